@@ -1,0 +1,68 @@
+/*
+ * An arena owns blocks of memory until it is released, so a function that fails can simply
+ * return. Blocks are zeroed, aligned to a cache line, and counted against the run's memory limit.
+ * Threads may share an arena.
+ */
+#ifndef MLC_BASE_ARENA_H
+#define MLC_BASE_ARENA_H
+
+#include "base/run.h"
+
+#define MLC_CACHE_LINE 64
+
+typedef struct MlcBlock MlcBlock;
+
+/* Start one as (MlcArena){.run = run}. */
+typedef struct MlcArena {
+    MlcRun *run;
+    MlcBlock *blocks;
+} MlcArena;
+
+/* Frees every block. The arena can be used again. */
+void mlc_arena_release(MlcArena *arena);
+
+/* Declares an arena that is released when it goes out of scope. */
+#define MLC_SCRATCH(name, owner)                                                                   \
+    MlcArena name __attribute__((cleanup(mlc_arena_release))) = {.run = (owner)}
+
+/* NULL on failure, which includes an overflow of count * size. A count of 0 is fine. */
+void *mlc_alloc(MlcArena *arena, size_t count, size_t size);
+#define MLC_NEW(arena, type, count) ((type *)mlc_alloc(arena, count, sizeof(type)))
+
+/* Frees one block early. NULL is fine. */
+void mlc_free(MlcArena *arena, void *block);
+
+/* Fails at once if a peak of more_bytes beyond what is in use would pass the memory limit. */
+bool mlc_expect_memory(MlcRun *run, size_t more_bytes);
+
+/* A growing array. Start it zeroed, and always give it the same arena. */
+#define MLC_VECTOR(type)                                                                           \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wanted, size_t size);
+
+/* Makes room for wanted items in all. It keeps the contents, and new room is zeroed. */
+#define MLC_RESERVE(arena, vector, wanted)                                                         \
+    ((size_t)(wanted) <= (vector)->capacity ||                                                     \
+     mlc_grow(arena, &(vector)->items, &(vector)->capacity, wanted, sizeof(*(vector)->items)))
+
+#define MLC_PUSH(arena, vector, ...)                                                               \
+    (MLC_RESERVE(arena, vector, (vector)->count + 1) &&                                            \
+     ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
+
+typedef MLC_VECTOR(uint8_t) MlcBytes;
+typedef MLC_VECTOR(uint32_t) MlcIds;
+
+/* Hands out small pieces that never move, without a block for each. Start it zeroed. */
+typedef struct MlcPool {
+    uint8_t *next;
+    size_t left, slab_bytes;
+} MlcPool;
+
+/* A piece of bytes, aligned to 8. It lives as long as the arena. */
+void *mlc_pool_take(MlcArena *arena, MlcPool *pool, size_t bytes);
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * Prediction, for any method. A model is a view of an image, which must stay in place and be
+ * aligned to MLC_CACHE_LINE, plus working memory in the arena that opened it. One thread uses it
+ * at a time, and what a call returns is valid until the next call on that model.
+ */
+#ifndef MLC_MODEL_MODEL_H
+#define MLC_MODEL_MODEL_H
+
+#include "base/candidate.h"
+#include "base/slice.h"
+
+typedef struct MlcModel MlcModel;
+
+/* Checks every byte that prediction could rely on. It takes time in proportion to the size. */
+bool mlc_model_verify(MlcRun *run, const void *image, size_t bytes);
+
+/* Opens, in constant time, an image that has passed mlc_model_verify. */
+MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
+
+/* No call reads more of a text than this many characters. */
+size_t mlc_model_max_chars(const MlcModel *model);
+
+uint32_t mlc_model_label_count(const MlcModel *model);
+MlcText mlc_model_label(const MlcModel *model, uint32_t label);
+uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);
+
+/* Per-call options, parsed for one model. All zeros means the defaults. */
+typedef struct MlcCallOptions {
+    int64_t beam;
+    double min_score;
+    const bool *eligible; /* [labels], or NULL for all */
+} MlcCallOptions;
+
+/* What the options point to lives in arena, and errors go to that arena's run. */
+bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char *options_json,
+                             MlcCallOptions *options);
+
+typedef struct MlcRanking {
+    const MlcCandidate *items; /* best first */
+    size_t count;
+} MlcRanking;
+
+/* A candidate's score, from 0 to 1. */
+double mlc_score(MlcCandidate candidate);
+
+/* At most k labels. Any k is fine: memory follows the model's size, not k. */
+bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
+                       MlcRanking *labels);
+
+bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
+                             const MlcCallOptions *options, MlcRanking *clusters);
+
+/* The labels of a cluster that mlc_model_rank_clusters returned, in order. This keeps its result. */
+const uint32_t *mlc_model_cluster_labels(const MlcModel *model, uint32_t cluster, size_t *count);
+
+/* The tokens that the model reads in body, as valid UTF-8. */
+bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count);
+
+#endif

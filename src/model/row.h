@@ -1,0 +1,31 @@
+/* A labelled row as the caller hands it to training or to evaluation. */
+#ifndef MLC_MODEL_ROW_H
+#define MLC_MODEL_ROW_H
+
+#include "base/arena.h"
+#include "base/slice.h"
+
+#define MLC_MAX_LABELS_PER_ROW 10000
+#define MLC_MAX_WEIGHT 1e6
+
+typedef enum MlcSplit {
+    MLC_SPLIT_TRAIN,
+    MLC_SPLIT_VALIDATION,
+    MLC_SPLIT_TEST,
+} MlcSplit;
+
+/* Text that is not valid UTF-8 is tolerated in title and body, and refused in a label. */
+typedef struct MlcRow {
+    MlcText title; /* read as the first line, unless it is empty */
+    MlcText body;
+    const MlcText *labels; /* as given: the core splits, trims, normalises and drops repeats */
+    size_t label_count;
+    double weight; /* 1 by default; 0 skips the row */
+    MlcSplit split;
+} MlcRow;
+
+/* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
+bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
+                  MlcText *text);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * Training, for any method: take rows, hold some out, fit, measure, and return one image.
+ * Everything lives in the arena given to mlc_trainer_create.
+ */
+#ifndef MLC_MODEL_TRAIN_H
+#define MLC_MODEL_TRAIN_H
+
+#include "model/evaluate.h"
+#include "model/row.h"
+
+/* The options that every method takes. */
+typedef struct MlcTrainOptions {
+    double validation;
+    int64_t seed;
+    int64_t threads;
+    int64_t max_chars;
+    const char *label_separator; /* or NULL */
+} MlcTrainOptions;
+
+typedef struct MlcTrained {
+    const uint8_t *image;
+    size_t image_bytes;
+    const char *method;
+    uint64_t rows, skipped; /* rows counts every row that was not skipped, whatever its split */
+    uint32_t labels;
+    const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
+    MlcMetrics metrics;      /* empty where measured_on is NULL */
+} MlcTrained;
+
+typedef struct MlcTrainer MlcTrainer;
+
+/* method and options_json may be NULL for the defaults. */
+MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json);
+const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer);
+
+/* Copies what it needs. */
+bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row);
+
+/* Counts a row that had no text or no label list. */
+void mlc_trainer_skip_row(MlcTrainer *trainer);
+
+/* Adds a name, an alias or a description to a label's text. Call it after the last row. */
+bool mlc_trainer_describe_label(MlcTrainer *trainer, MlcText label, MlcText text);
+
+/* The long step, and the only one that starts threads. They have all ended when it returns. */
+bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
+
+#endif
