@@ -1,0 +1,88 @@
+# The shared library and the extension script, built and installed by PGXS.
+
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+ifeq ($(wildcard $(PGXS)),)
+$(error "$(PG_CONFIG) --pgxs" finds no PostgreSQL development files. \
+	Run "scripts/setup build", or set PG_CONFIG to your server's pg_config)
+endif
+
+EXTENSION = mlcseq
+EXTENSION_VERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" mlcseq.control)
+SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
+DATA_built = build/mlcseq--$(EXTENSION_VERSION).sql
+# The override keeps the DATA of `make bench DATA=folder` out of the installation.
+override DATA := $(wildcard sql/upgrade/*.sql)
+
+MODULE_big = mlcseq
+PG_OBJECTS = $(PG_SOURCES:%.c=$(OBJECT_DIR)/%.o)
+CORE_OBJECTS = $(CORE_SOURCES:%.c=$(OBJECT_DIR)/%.o)
+OBJS = $(PG_OBJECTS) $(CORE_OBJECTS)
+SHLIB_LINK = $(MLC_LIBS)
+
+REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
+
+# build/demo stays: it is the only record of where a running demo server lives.
+EXTRA_CLEAN = $(filter-out build/demo,$(wildcard build/*))
+
+# JIT inlining gains nothing for functions this large, and bitcode would need clang.
+override with_llvm = no
+
+include $(PGXS)
+
+ifeq ($(PORTNAME),linux)
+# The server loads libraries globally; this keeps another extension's symbols from replacing ours.
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
+SERVER_INCLUDES = $(includedir_server) $(includedir_internal)
+BASE_CPPFLAGS = $(MLC_CPPFLAGS) $(filter-out $(addprefix -I,$(SERVER_INCLUDES)),$(CPPFLAGS))
+
+# The server's headers do not pass -Wextra, and the server dictates its callbacks' parameters.
+PG_FLAGS = $(BASE_CPPFLAGS) $(addprefix -isystem ,$(SERVER_INCLUDES)) \
+	$(CFLAGS) $(MLC_CFLAGS) -Wno-unused-parameter
+# The core is not given the server's headers, so it cannot come to depend on them.
+CORE_FLAGS = $(BASE_CPPFLAGS) $(CFLAGS) $(MLC_CFLAGS) -O3 -fno-math-errno -fvisibility=hidden
+
+$(PG_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(PG_FLAGS) -MMD -MP -c -o $@ $<
+
+$(CORE_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(CORE_FLAGS) -MMD -MP -c -o $@ $<
+
+-include $(OBJS:.o=.d)
+
+$(OBJECT_DIR)/flags: FORCE
+	$(call record,$(VERSION) $(CC) $(PG_FLAGS) $(CORE_FLAGS))
+
+$(shlib): build/link-inputs
+build/link-inputs: FORCE
+	$(call record,$(OBJS) $(LDFLAGS) $(SHLIB_LINK))
+
+$(DATA_built): $(SCRIPT_PARTS) build/script-inputs
+	cat $(SCRIPT_PARTS) </dev/null >$@
+build/script-inputs: FORCE
+	$(call record,$(SCRIPT_PARTS))
+
+.PHONY: check-libraries
+check-libraries:
+	@for library in utf8proc jansson xxhash; do \
+		$(CC) $(BASE_CPPFLAGS) -M -include $$library.h -x c /dev/null >/dev/null 2>&1 || { \
+			echo "$(CC) cannot find $$library.h. Install lib$$library-dev" \
+				"(or $$library-devel), or run \"scripts/setup build\"." >&2; \
+			exit 1; }; \
+	done
+
+# An installation that throwaway servers load, so that nothing needs root.
+.PHONY: stage
+stage: all
+	rm -rf build/stage
+	$(MAKE) --no-print-directory install DESTDIR=build/stage
+
+# `make print-NAME` gives a variable to the scripts.
+print-%:
+	@echo '$($*)'

@@ -1,0 +1,28 @@
+# The C sources, and the flags that the extension, the unit tests and clang-tidy have in common.
+
+SOURCES := $(sort $(wildcard src/*/*.c src/methods/*/*.c))
+PG_SOURCES := $(filter src/pg/%,$(SOURCES))
+CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES))
+
+MLC_CPPFLAGS = -Isrc -D_GNU_SOURCE -DXXH_INLINE_ALL=
+MLC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes -Wvla \
+	-Wno-declaration-after-statement
+MLC_LIBS = -lutf8proc -ljansson -pthread -lm
+
+# A newer compiler's warnings must not stop an installation, so only the tests set WERROR=1.
+# Each setting has its own objects: otherwise a warning in an earlier build would go unnoticed.
+ifeq ($(WERROR),1)
+MLC_CFLAGS += -Werror
+OBJECT_DIR = build/objects-werror
+else
+OBJECT_DIR = build/objects
+endif
+
+# Writes $(1) to the target only if it differs, so that dependants rebuild when flags or lists do.
+define record
+@mkdir -p $(@D)
+@text='$(subst ','\'',$(1))'; [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+endef
+
+.PHONY: FORCE
+FORCE:

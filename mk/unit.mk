@@ -1,0 +1,32 @@
+# One cmocka program for each test/unit/test_*.c, linked with the whole core under sanitizers.
+
+UNIT_DIR = build/unit
+UNIT_MAINS := $(sort $(wildcard test/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out $(UNIT_MAINS),$(sort $(wildcard test/unit/*.c)))
+UNIT_PROGRAMS = $(UNIT_MAINS:test/unit/%.c=$(UNIT_DIR)/%)
+UNIT_SHARED_OBJECTS = $(patsubst %.c,$(UNIT_DIR)/%.o,$(CORE_SOURCES) $(UNIT_SUPPORT))
+UNIT_OBJECTS = $(UNIT_SHARED_OBJECTS) $(UNIT_MAINS:%.c=$(UNIT_DIR)/%.o)
+
+# The server's CFLAGS are left out: its -fwrapv would hide signed overflow from the sanitizer.
+UNIT_FLAGS = $(MLC_CPPFLAGS) $(MLC_CFLAGS) -g -O1 -fno-math-errno -fno-omit-frame-pointer \
+	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+.PHONY: unit-programs
+unit-programs: $(UNIT_PROGRAMS)
+
+# cmocka passes every test a state that few of them use.
+$(UNIT_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(UNIT_FLAGS) $(if $(filter test/%,$<),-Wno-unused-parameter) -MMD -MP -c -o $@ $<
+
+$(UNIT_PROGRAMS): $(UNIT_DIR)/%: $(UNIT_DIR)/test/unit/%.o $(UNIT_SHARED_OBJECTS) \
+		$(UNIT_DIR)/link-inputs
+	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS)
+
+-include $(UNIT_OBJECTS:.o=.d)
+
+$(UNIT_DIR)/flags: FORCE
+	$(call record,$(CC) $(UNIT_FLAGS))
+
+$(UNIT_DIR)/link-inputs: FORCE
+	$(call record,$(UNIT_SHARED_OBJECTS) $(MLC_LIBS))
