@@ -46,6 +46,11 @@ PG_FLAGS = $(BASE_CPPFLAGS) $(addprefix -isystem ,$(SERVER_INCLUDES)) \
 # The core is not given the server's headers, so it cannot come to depend on them.
 CORE_FLAGS = $(BASE_CPPFLAGS) $(CFLAGS) $(MLC_CFLAGS) -O3 -fno-math-errno -fvisibility=hidden
 
+# The server's CFLAGS are for its own compiler, so clang-tidy gets only ours.
+TIDY_CORE_FLAGS = $(BASE_CPPFLAGS) $(MLC_CFLAGS)
+TIDY_TEST_FLAGS = $(TIDY_CORE_FLAGS) -Wno-unused-parameter
+TIDY_PG_FLAGS = $(TIDY_TEST_FLAGS) $(addprefix -isystem ,$(SERVER_INCLUDES))
+
 $(PG_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
 	@mkdir -p $(@D)
 	$(CC) $(PG_FLAGS) -MMD -MP -c -o $@ $<

@@ -1,3 +1,55 @@
 # Targets that do their own set-up. Each is a thin name for a script.
 
-TASKS =
+SUITES = unit regress isolation installcheck tap bench
+TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-accept lint format bench
+.PHONY: $(TASKS)
+
+# The scripts call make with a job count of their own, so they get a caller's variables (through
+# the environment) but not its flags.
+TASK = MAKEFLAGS=
+
+define HELP
+make                   build the extension (PG_CONFIG selects the server)
+make install           install it into that server
+make installcheck      run the SQL tests against a running server that has it
+make stage             install it into build/stage, for scripts/server
+
+make demo              train and predict on real text, on a throwaway server
+make demo-psql         open psql on that server
+make demo-stop         stop and delete that server
+
+make test              run every test
+make test-SUITE        run one of: $(SUITES)
+                       (TESTS="a b" picks tests by name)
+make test-accept       take the last run's SQL output as the expected output
+make lint              run every linter
+make format            format the C and Python sources
+make bench DATA=dir    compare with other classifiers (SETS="a b", BENCH_ARGS=...)
+endef
+
+help:
+	@: $(info $(HELP))
+
+demo:
+	@$(TASK) demo/run start
+
+demo-psql demo-stop: demo-%:
+	@$(TASK) demo/run $*
+
+test:
+	@$(TASK) scripts/test $(SUITES)
+
+$(SUITES:%=test-%): test-%:
+	@$(TASK) scripts/test $*
+
+test-accept:
+	@scripts/accept-results
+
+lint format:
+	@$(TASK) scripts/$@
+
+bench:
+	@[ -d "$$DATA" ] || { echo 'usage: make bench DATA=folder [SETS="a b"] [BENCH_ARGS=...]' >&2; exit 1; }
+	@scripts/setup build server bench
+	@$(TASK) $(MAKE) --no-print-directory --silent --jobs="$$(nproc)" stage
+	@$(TASK) bench/run "$$DATA" $(if $(SETS),--sets $(SETS)) $(BENCH_ARGS)

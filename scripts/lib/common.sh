@@ -25,7 +25,7 @@ quietly() {
     return "$status"
 }
 
-# Runs make on every core. Variables given to a calling make still arrive through MAKEFLAGS.
+# Runs make on every core, without echoing commands.
 run_make() {
     make -C "$ROOT" --no-print-directory --silent --jobs="$(nproc)" "$@"
 }

@@ -1,0 +1,55 @@
+# What the programs in scripts/suites share: choosing tests, a time limit, and reporting.
+
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+source "$ROOT/scripts/lib/throwaway.sh"
+cd "$ROOT" || exit
+forget_pg_environment
+shopt -s nullglob
+
+SUITE=$(basename "$0")
+OUTPUT=build/test/$SUITE
+rm -rf "$OUTPUT"
+mkdir -p "$OUTPUT"
+
+# Turns a test that hangs into one that fails.
+# shellcheck disable=SC2034 # the suites use it
+TIME_LIMIT=(timeout --foreground --verbose --kill-after=10 "${TEST_TIMEOUT:-300}")
+
+# choose_tests PREFIX SUFFIX: sets "tests" to the names between the two, or to those in TESTS.
+choose_tests() {
+    local i file
+    read -ra tests <<<"${TESTS:-}"
+    if ((${#tests[@]} == 0)); then
+        tests=("$1"*"$2")
+    fi
+    ((${#tests[@]} > 0)) || die "There are no tests named $1*$2."
+    for i in "${!tests[@]}"; do
+        file=$(basename "${tests[i]}" "$2")
+        tests[i]=${file#"${1##*/}"}
+        [[ -f $1${tests[i]}$2 ]] || die "There is no test $1${tests[i]}$2."
+    done
+}
+
+count_lines() {
+    grep -acE "$1" "$2" || true
+}
+
+# report NAME EXIT_STATUS PASSED FAILED [FILE_TO_SHOW_ON_FAILURE...]
+# A program that crashed or checked nothing has failed, whatever its own counts say.
+report() {
+    local name=$1 status=$2 passed=$3 failed=$4 file
+    if ((failed == 0 && (status != 0 || passed == 0))); then
+        failed=1
+    fi
+    echo "$passed $failed $SUITE/$name" >>"$TALLY"
+    if ((failed == 0)); then
+        echo "ok      $SUITE/$name ($passed)"
+        return
+    fi
+    echo "FAILED  $SUITE/$name ($passed passed, $failed failed, exit status $status)"
+    for file in "${@:5}"; do
+        [[ -s $file ]] || continue
+        echo "------- $file"
+        tail -n 150 "$file"
+    done
+}
