@@ -1,0 +1,1 @@
+"""Measure mlcseq beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,118 @@
+"""Measure mlcseq beside its peers. Markdown goes to standard output, progress to standard error."""
+
+import argparse
+import dataclasses
+import json
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from mlcbench.datasets import DataError, DataSet, find_data_sets, read_examples
+from mlcbench.environment import describe_environment
+from mlcbench.measure_extension import measure_extension
+from mlcbench.measure_peer import measure_peer
+from mlcbench.peer_input import label_names
+from mlcbench.processes import CHECKOUT, MeasurementError
+from mlcbench.report import markdown
+from mlcbench.results import RunResult, SetResult
+from mlcbench.systems import SYSTEMS, ExtensionSystem, System
+from mlcbench.workload import Workload
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
+    return int(text)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    names = [system.name for system in SYSTEMS]
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument(
+        "data", type=Path, help="a folder with train.tsv[.xz] and test.tsv[.xz], or such folders"
+    )
+    parser.add_argument("--sets", nargs="+", default=[], metavar="SET", help="default: all")
+    parser.add_argument(
+        "--systems",
+        nargs="+",
+        choices=names,
+        default=names,
+        metavar="SYSTEM",
+        help=f"default: {' '.join(names)}",
+    )
+    parser.add_argument(
+        "--repeats",
+        type=_positive,
+        default=5,
+        help="the most attempts at a short measurement (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=_positive,
+        default=600,
+        metavar="SECONDS",
+        help="for one statement, or one process of a peer (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--json",
+        type=Path,
+        default=CHECKOUT / "build" / "bench.json",
+        metavar="FILE",
+        help="where to write the unrounded figures (default: build/bench.json)",
+    )
+    return parser.parse_args()
+
+
+def _measure_system(system: System, workload: Workload, result: SetResult) -> None:
+    print(f"{result.name}: {system.name}", file=sys.stderr)
+    try:
+        if isinstance(system, ExtensionSystem):
+            result.figures[system.name] = measure_extension(system, workload)
+        else:
+            result.figures[system.name] = measure_peer(system, workload)
+    except MeasurementError as error:
+        print(*getattr(error, "__notes__", []), error, sep="\n", file=sys.stderr)
+        result.failures[system.name] = str(error)
+
+
+def _measure_set(files: DataSet, systems: list[System], args: argparse.Namespace) -> SetResult:
+    train, test = read_examples(files.train), read_examples(files.test)
+    result = SetResult(files.name, len(train), len(test), len(label_names(train)))
+    with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
+        workload = Workload(files, train, test, args.repeats, args.time_limit, Path(folder))
+        for system in systems:
+            _measure_system(system, workload, result)
+    return result
+
+
+def _write_json(path: Path, run: RunResult) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(dataclasses.asdict(run), indent=2) + "\n")
+
+
+def main() -> int:
+    """Return 1 if mlcseq itself could not be measured. A missed target is a result."""
+    args = _parse_arguments()
+    systems = [system for system in SYSTEMS if system.name in args.systems]
+    data_sets = find_data_sets(args.data, args.sets)
+    run = RunResult(describe_environment(systems))
+    # Writing early and often finds a bad path at once, and keeps an interrupted run's sets.
+    _write_json(args.json, run)
+    for files in data_sets:
+        run.sets.append(_measure_set(files, systems, args))
+        _write_json(args.json, run)
+    print(markdown(run))
+    own = [system.name for system in systems if isinstance(system, ExtensionSystem)]
+    return int(any(name in result.failures for result in run.sets for name in own))
+
+
+if __name__ == "__main__":
+    # Unwind on SIGTERM as on Ctrl-C, so that no server or peer is left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except (DataError, OSError) as error:
+        sys.exit(f"bench/run: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench/run: interrupted")

@@ -1,0 +1,122 @@
+"""Measure mlcseq as a client sees it: whole statements, on a server of their own."""
+
+import json
+import uuid
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+
+import psycopg
+
+from mlcbench.measuring import best_of, best_when_warm, peak_memory, timed
+from mlcbench.metrics import TOP_K, precisions
+from mlcbench.processes import MeasurementError
+from mlcbench.results import Figures, Scaling
+from mlcbench.server import Connection, Server, loaded_server
+from mlcbench.systems import ExtensionSystem
+from mlcbench.workload import Workload
+
+_TRAIN = "SELECT * FROM mlc_train(%s, 'SELECT body, labels FROM train', options => %s::jsonb)"
+_PREDICT = f"SELECT mlc_predict(body, {TOP_K}) FROM test"
+_PREDICT_ONE = f"SELECT mlc_predict(%s::text, {TOP_K})"
+_MODEL_BYTES = "SELECT bytes FROM mlc_models WHERE name = %s"
+
+# One worker and the leader make two processes, to match the two training threads.
+_ALLOW_PARALLEL_PLAN = """
+    ALTER TABLE test SET (parallel_workers = 1);
+    SET max_parallel_workers_per_gather = 1;
+    SET parallel_setup_cost = 0;
+    SET parallel_tuple_cost = 0;
+"""
+
+_NEW_CONNECTIONS = 15
+
+
+@dataclass(frozen=True)
+class _Training:
+    model: str
+    start_bytes: int
+    peak_bytes: int
+
+
+def _train(server: Server, system: ExtensionSystem, threads: int) -> tuple[float, _Training]:
+    """Train a new model in a new backend, whose peak memory is then this training's."""
+    model = f"bench-{uuid.uuid4().hex}"
+    options = json.dumps({**system.options, "threads": threads})
+    with server.connect() as connection:
+        backend = connection.info.backend_pid
+        start_bytes = peak_memory(backend)
+        seconds, _ = timed(lambda: connection.execute(_TRAIN, (model, options)))
+        training = _Training(model, start_bytes, peak_memory(backend))
+        # Otherwise the server writes this model out during a later measurement.
+        connection.execute("CHECKPOINT")
+    return seconds, training
+
+
+def _row_seconds(connection: Connection, workload: Workload) -> float:
+    # execute returns once every row has reached libpq, and makes no Python object of any.
+    seconds, _ = best_when_warm(workload.repeats, lambda: connection.execute(_PREDICT))
+    return seconds / len(workload.test)
+
+
+def _parallel_row_seconds(server: Server, workload: Workload) -> float:
+    with server.connect() as connection:
+        connection.execute(_ALLOW_PARALLEL_PLAN)
+        explain = f"EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) {_PREDICT}"
+        plan = connection.execute(explain).fetchall()[0][0][0]["Plan"]
+        # A Gather above a bare scan would leave all the predicting to the leader.
+        if not plan.get("Workers Launched") or "mlc_predict" not in plan["Plans"][0]["Output"][0]:
+            raise MeasurementError("the planner did not give mlc_predict to a parallel worker")
+        return _row_seconds(connection, workload)
+
+
+def _new_connection_seconds(server: Server, workload: Workload) -> tuple[float, float]:
+    """Return the median times to connect and to run the first statement, a prediction."""
+    connecting, predicting = [], []
+    for attempt in range(_NEW_CONNECTIONS):
+        body = workload.test[attempt * len(workload.test) // _NEW_CONNECTIONS].body
+        seconds, connection = timed(server.connect)
+        connecting.append(seconds)
+        with connection:
+            seconds, _ = timed(partial(connection.execute, _PREDICT_ONE, (body,)))
+            predicting.append(seconds)
+    return median(connecting), median(predicting)
+
+
+def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Figures:
+    train_seconds, training = best_of(workload.repeats, lambda: _train(server, system, 1))
+    with server.connect() as connection:
+        connection.execute("SELECT mlc_set_default(%s)", (training.model,))
+        model_bytes = connection.execute(_MODEL_BYTES, (training.model,)).fetchall()[0][0]
+        row_seconds = _row_seconds(connection, workload)
+        rankings = [labels for (labels,) in connection.execute(f"{_PREDICT} ORDER BY line")]
+        connect_seconds, first_prediction_seconds = _new_connection_seconds(server, workload)
+    scaling = None
+    if system.with_scaling:
+        parallel_row_seconds = _parallel_row_seconds(server, workload)
+        two_thread_seconds, _ = best_of(workload.repeats, lambda: _train(server, system, 2))
+        scaling = Scaling(two_thread_seconds, parallel_row_seconds, connect_seconds)
+    return Figures(
+        precision=precisions(rankings, workload.truth),
+        train_seconds=train_seconds,
+        row_seconds=row_seconds,
+        model_bytes=int(model_bytes),
+        start_bytes=training.start_bytes,
+        peak_bytes=training.peak_bytes,
+        load_seconds=first_prediction_seconds,
+        scaling=scaling,
+    )
+
+
+def measure_extension(system: ExtensionSystem, workload: Workload) -> Figures:
+    """Return mlcseq's figures. The server is gone before the next system starts."""
+    try:
+        with loaded_server(workload) as server:
+            return _measure(server, system, workload)
+    except psycopg.errors.QueryCanceled as error:
+        limit = f"{workload.time_limit:g} s"
+        raise MeasurementError(f"a statement passed the time limit of {limit}") from error
+    except psycopg.Error as error:
+        failure = MeasurementError(f"SQL failed: {str(error).splitlines()[0]}")
+        failure.add_note(str(error))
+        raise failure from error

@@ -1,0 +1,57 @@
+"""The rules for time and memory, which are the same for every system."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Noise matters most in short measurements, and repeating long ones would take hours.
+REPEAT_BUDGET_SECONDS = 8.0
+
+
+def timed(action: Callable[[], T]) -> tuple[float, T]:
+    """Return the wall-clock seconds that the action takes, and its result."""
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def best_of(repeats: int, attempt: Callable[[], tuple[float, T]]) -> tuple[float, T]:
+    """Return the fastest of several attempts, each of which reports its own seconds.
+
+    No attempt starts once the earlier ones have used up the budget.
+    """
+    best = attempt()
+    spent = best[0]
+    for _ in range(repeats - 1):
+        if spent >= REPEAT_BUDGET_SECONDS:
+            break
+        latest = attempt()
+        spent += latest[0]
+        if latest[0] < best[0]:
+            best = latest
+    return best
+
+
+def best_when_warm(repeats: int, action: Callable[[], T]) -> tuple[float, T]:
+    """Time an action that gains from warm caches. The first attempt is the warm-up.
+
+    That attempt competes too, so an action that is longer than the budget runs only once.
+    """
+    return best_of(repeats + 1, lambda: timed(action))
+
+
+def peak_memory(pid: int) -> int:
+    """Return the most bytes that the process has had resident."""
+    match = re.search(r"^VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+    if match is None:
+        raise OSError(f"process {pid} reports no VmHWM")
+    return int(match[1]) * 1024
+
+
+def reset_own_peak_memory() -> None:
+    """Lower this process's peak to what is resident now."""
+    Path("/proc/self/clear_refs").write_text("5")

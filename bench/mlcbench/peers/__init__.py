@@ -1,0 +1,1 @@
+"""Code that runs in a peer's own process and virtual environment."""

@@ -1,0 +1,74 @@
+"""A throwaway PostgreSQL server with the staged extension and one data set."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from mlcbench.datasets import read_lines
+from mlcbench.processes import CHECKOUT, run_command
+from mlcbench.workload import Workload
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+_SCRIPT = CHECKOUT / "scripts" / "server"
+
+
+@dataclass(frozen=True)
+class Server:
+    """The address that scripts/server printed, by libpq variable."""
+
+    address: dict[str, str]
+
+    def connect(self) -> Connection:
+        """Start a backend. Each statement commits, and none is kept prepared."""
+        return psycopg.connect(
+            host=self.address["PGHOST"],
+            port=self.address["PGPORT"],
+            user=self.address["PGUSER"],
+            dbname=self.address["PGDATABASE"],
+            autocommit=True,
+            prepare_threshold=None,
+        )
+
+
+def _load_table(connection: Connection, name: str, path: Path) -> None:
+    table = sql.Identifier(name)
+    # A scan need not return rows in the file's order, so each records its line.
+    columns = "id text, body text, labels text[], line bigint GENERATED ALWAYS AS IDENTITY"
+    connection.execute(sql.SQL("CREATE TABLE {} ({})").format(table, sql.SQL(columns)))
+    statement = sql.SQL("COPY {} (id, body, labels) FROM STDIN").format(table)
+    with connection.cursor().copy(statement) as copy:
+        for line in read_lines(path):
+            copy.write(line)
+    connection.execute(sql.SQL("VACUUM (FREEZE, ANALYZE) {}").format(table))
+
+
+@contextmanager
+def loaded_server(workload: Workload) -> Iterator[Server]:
+    """Yield a server that has the tables train and test, and remove it afterwards."""
+    # Settings meant for the user's own server must not redirect or alter these connections.
+    for name in [name for name in os.environ if name.startswith("PG") and name != "PG_CONFIG"]:
+        del os.environ[name]
+    state = workload.folder / "server"
+    settings = [
+        f"statement_timeout = {round(workload.time_limit * 1000)}",
+        "max_parallel_workers_per_gather = 0",
+    ]
+    try:
+        exports = run_command("starting the server", [_SCRIPT, "start", state, *settings])
+        pairs = (line.removeprefix("export ").partition("=") for line in exports.splitlines())
+        server = Server({name: value for name, _, value in pairs})
+        with server.connect() as connection:
+            connection.execute("CREATE EXTENSION mlcseq")
+            _load_table(connection, "train", workload.files.train)
+            _load_table(connection, "test", workload.files.test)
+            connection.execute("CHECKPOINT")
+        yield server
+    finally:
+        run_command("stopping the server", [_SCRIPT, "stop", state])

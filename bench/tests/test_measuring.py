@@ -1,0 +1,26 @@
+import sys
+
+import pytest
+
+from mlcbench.measuring import REPEAT_BUDGET_SECONDS, best_of
+from mlcbench.processes import MeasurementError, run_command
+
+
+def test_the_fastest_of_the_allowed_attempts_counts() -> None:
+    attempts = iter([(0.3, "cold"), (0.1, "best"), (0.2, "noisy"), (0.01, "one too many")])
+    assert best_of(3, lambda: next(attempts)) == (0.1, "best")
+
+
+def test_a_long_attempt_is_not_repeated() -> None:
+    attempts = iter([(REPEAT_BUDGET_SECONDS, "long"), (0.1, "second")])
+    assert best_of(5, lambda: next(attempts))[1] == "long"
+
+
+def test_a_failure_gives_its_last_line() -> None:
+    with pytest.raises(MeasurementError, match="train failed: ValueError: no rows"):
+        run_command("train", [sys.executable, "-c", "raise ValueError('no rows')"])
+
+
+def test_the_time_limit_is_reported() -> None:
+    with pytest.raises(MeasurementError, match=r"train passed the time limit of 0\.1 s"):
+        run_command("train", [sys.executable, "-c", "import time; time.sleep(60)"], 0.1)
