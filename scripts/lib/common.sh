@@ -2,6 +2,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export PG_CONFIG=${PG_CONFIG:-pg_config}
+export PYTHON=${PYTHON:-python3}
 
 # Messages go to stderr, since some scripts' stdout is read by other programs.
 say() {
