@@ -75,6 +75,7 @@ build/script-inputs: FORCE
 
 .PHONY: check-libraries
 check-libraries:
+	@$(CC) --version >/dev/null || { echo "Install $(CC), or name a compiler: make CC=cc" >&2; exit 1; }
 	@for library in utf8proc jansson xxhash; do \
 		$(CC) $(BASE_CPPFLAGS) -M -include $$library.h -x c /dev/null >/dev/null 2>&1 || { \
 			echo "$(CC) cannot find $$library.h. Install lib$$library-dev" \

@@ -4,9 +4,10 @@ SUITES = unit regress isolation installcheck tap bench
 TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-accept lint format bench
 .PHONY: $(TASKS)
 
-# The scripts call make with a job count of their own, so they get a caller's variables (through
-# the environment) but not its flags.
-TASK = MAKEFLAGS=
+# The scripts call make with a job count of their own, so they get the caller's variables, such as
+# CC=clang, but not its flags.
+export TASK_VARIABLES = $(MAKEOVERRIDES)
+TASK = MAKEFLAGS="$$TASK_VARIABLES"
 
 define HELP
 make                   build the extension (PG_CONFIG selects the server)
