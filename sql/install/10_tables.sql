@@ -1,0 +1,66 @@
+-- The tables. Only the extension's C code writes them, under a lock on the model's name, so they
+-- need no foreign keys, which would slow both the storing of chunks and a backend's first read.
+-- src/pg/catalog_read.c mirrors the columns.
+
+CREATE SCHEMA mlcseq;
+
+CREATE TABLE mlcseq.models (
+    name text COLLATE "C" PRIMARY KEY,
+    owner regrole NOT NULL,
+    active_version integer NOT NULL,
+    last_version integer NOT NULL -- outlives a dropped version, so that no number is used twice
+);
+
+CREATE TABLE mlcseq.versions (
+    name text COLLATE "C",
+    version integer,
+    bytes bigint NOT NULL,
+    digest bytea NOT NULL, -- SHA-256 of the image
+    labels integer NOT NULL,
+    method text NOT NULL,
+    trained_at timestamptz NOT NULL,
+    recipe jsonb NOT NULL,
+    metrics jsonb NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+CREATE TABLE mlcseq.chunks (
+    name text COLLATE "C",
+    version integer,
+    n integer, -- from 0
+    chunk bytea NOT NULL,
+    PRIMARY KEY (name, version, n)
+);
+
+-- A chunk fills one page, which is written faster than the four rows that TOAST would make of it.
+ALTER TABLE mlcseq.chunks ALTER chunk SET STORAGE PLAIN;
+
+-- At most one row, whose key is true.
+CREATE TABLE mlcseq.default_model (
+    singleton boolean PRIMARY KEY,
+    name text COLLATE "C" NOT NULL
+);
+
+SELECT pg_extension_config_dump('mlcseq.models', '');
+SELECT pg_extension_config_dump('mlcseq.versions', '');
+SELECT pg_extension_config_dump('mlcseq.chunks', '');
+SELECT pg_extension_config_dump('mlcseq.default_model', '');
+
+-- ALTER DEFAULT PRIVILEGES may have opened the new schema and tables to other roles.
+DO $$
+DECLARE
+    role_name text;
+BEGIN
+    FOR role_name IN
+        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_namespace AS n
+        JOIN pg_class AS c ON c.relnamespace = n.oid
+        CROSS JOIN aclexplode(n.nspacl || c.relacl)
+        WHERE n.nspname = 'mlcseq' AND grantee <> n.nspowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq FROM %s', role_name);
+        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq FROM %s', role_name);
+    END LOOP;
+END
+$$;
+

@@ -1,0 +1,22 @@
+-- Training and evaluation. Both run a query that may call anything, so they are volatile.
+
+CREATE FUNCTION @extschema@.mlc_train(
+    model text, query text DEFAULT NULL, method text DEFAULT NULL, taxonomy text DEFAULT NULL,
+    options jsonb DEFAULT NULL)
+RETURNS TABLE (
+    name text, version integer, active boolean, rows bigint, skipped bigint, labels integer,
+    seconds float8, metrics jsonb)
+LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 1
+AS 'MODULE_PATHNAME', 'mlcseq_train';
+
+COMMENT ON FUNCTION @extschema@.mlc_train(text, text, text, text, jsonb)
+IS 'train a new version of a model on the text and labels that a query returns';
+
+CREATE FUNCTION @extschema@.mlc_evaluate(model text, query text, options jsonb DEFAULT NULL)
+RETURNS TABLE (metric text, value float8)
+LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 20
+AS 'MODULE_PATHNAME', 'mlcseq_evaluate';
+
+COMMENT ON FUNCTION @extschema@.mlc_evaluate(text, text, jsonb)
+IS 'measure a model on the text and labels that a query returns';
+

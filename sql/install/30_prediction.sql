@@ -1,0 +1,43 @@
+-- Prediction. The functions are not strict, because a NULL model means the default one.
+-- COST 200 earns a parallel plan on a table of some megabytes without setting off JIT optimisation.
+
+CREATE FUNCTION mlcseq.estimate_k_rows(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_estimate_k_rows';
+
+CREATE FUNCTION @extschema@.mlc_predict(
+    body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS text[]
+LANGUAGE c STABLE PARALLEL SAFE COST 200
+AS 'MODULE_PATHNAME', 'mlcseq_predict';
+
+COMMENT ON FUNCTION @extschema@.mlc_predict(text, bigint, text, jsonb)
+IS 'the k best labels for a text, best first';
+
+CREATE FUNCTION @extschema@.mlc_scores(
+    body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS TABLE (label text, score float8)
+LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 5 SUPPORT mlcseq.estimate_k_rows
+AS 'MODULE_PATHNAME', 'mlcseq_scores';
+
+COMMENT ON FUNCTION @extschema@.mlc_scores(text, bigint, text, jsonb)
+IS 'the k best labels for a text, with their scores';
+
+CREATE FUNCTION @extschema@.mlc_rank_clusters(
+    body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS TABLE (cluster integer, score float8, labels text[])
+LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 5 SUPPORT mlcseq.estimate_k_rows
+AS 'MODULE_PATHNAME', 'mlcseq_rank_clusters';
+
+COMMENT ON FUNCTION @extschema@.mlc_rank_clusters(text, bigint, text, jsonb)
+IS 'the k best clusters of labels for a text';
+
+CREATE FUNCTION @extschema@.mlc_tokens(
+    body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS text[]
+LANGUAGE c STABLE PARALLEL SAFE COST 200
+AS 'MODULE_PATHNAME', 'mlcseq_tokens';
+
+COMMENT ON FUNCTION @extschema@.mlc_tokens(text, text, jsonb)
+IS 'the tokens that a model reads in a text';
+

@@ -1,0 +1,190 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "pg/access.h"
+
+/* The last field of an advisory lock's tag. SQL can take only those with 1 or 2 there. */
+enum {
+    LOCK_KIND_MODEL = 0x6d6c,
+    LOCK_KIND_DEFAULT
+};
+
+#if PG_VERSION_NUM >= 160000
+#define database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
+#define database_ownercheck(...) object_ownercheck(DatabaseRelationId, __VA_ARGS__)
+#else
+#define database_aclcheck pg_database_aclcheck
+#define database_ownercheck pg_database_ownercheck
+#endif
+
+void check_can_write(const char *call)
+{
+    PreventCommandDuringRecovery(call);
+    PreventCommandIfReadOnly(call);
+    PreventCommandIfParallelMode(call);
+}
+
+void check_can_train(void)
+{
+    if (database_aclcheck(MyDatabaseId, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to train a model"),
+                errhint("Training needs the CREATE privilege on database \"%s\".",
+                        get_database_name(MyDatabaseId)));
+}
+
+/* If the owner has been dropped, only a superuser passes. */
+static bool acts_as_owner(const ModelRow *row)
+{
+    return has_privs_of_role(GetUserId(), row->owner);
+}
+
+static void check_owner(const char *name, const ModelRow *row)
+{
+    if (!acts_as_owner(row))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for model \"%s\"", name),
+                errhint("A model is private to the role that trained it and that role's members."));
+}
+
+static __attribute__((noreturn)) void report_missing_model(const char *name)
+{
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("model \"%s\" does not exist", name),
+            errhint("The view mlc_models lists the models that you can use."));
+}
+
+StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
+{
+    ModelRow row;
+    if (!catalog_find_model(model->name, snapshot, &row))
+        report_missing_model(model->name);
+    check_owner(model->name, &row);
+
+    StoredImage image;
+    int32 version = model->version == ACTIVE_VERSION ? row.active_version : model->version;
+    if (!catalog_find_image(model->name, version, snapshot, &image))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("model \"%s\" has no version %d", model->name, version),
+                errhint("The view mlc_versions lists the versions."));
+    return image;
+}
+
+static void lock_until_transaction_ends(uint16 kind, uint64 key)
+{
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32)(key >> 32), (uint32)key, kind);
+    (void)LockAcquire(&tag, ExclusiveLock, false, false);
+    AcceptInvalidationMessages();
+}
+
+static bool find_model_in(Snapshot snapshot, const char *name, ModelRow *row)
+{
+    PushActiveSnapshot(snapshot);
+    bool found = catalog_find_model(name, GetActiveSnapshot(), row);
+    PopActiveSnapshot();
+    return found;
+}
+
+static char *default_model_in(Snapshot snapshot)
+{
+    PushActiveSnapshot(snapshot);
+    char *name = catalog_default_model(GetActiveSnapshot());
+    PopActiveSnapshot();
+    return name;
+}
+
+static __attribute__((noreturn)) void report_concurrent_change(const char *name)
+{
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access due to a concurrent change of model \"%s\"", name),
+            errhint("Run the transaction again."));
+}
+
+static bool find_own_model(const char *name, ModelRow *row)
+{
+    bool exists = find_model_in(GetLatestSnapshot(), name, row);
+    if (exists)
+        check_owner(name, row);
+    return exists;
+}
+
+bool lock_model(const char *name, ModelRow *row)
+{
+    /* Checked first too, so that a stranger cannot get in the queue for the lock. */
+    (void)find_own_model(name, row);
+    lock_until_transaction_ends(
+        LOCK_KIND_MODEL, hash_bytes_extended((const unsigned char *)name, (int)strlen(name), 0));
+    bool exists = find_own_model(name, row);
+
+    /* The write would fail in the same way, but only after the training. */
+    if (IsolationUsesXactSnapshot()) {
+        ModelRow seen;
+        bool is_seen = find_model_in(GetTransactionSnapshot(), name, &seen);
+        if (is_seen != exists || (exists && !ItemPointerEquals(&seen.location, &row->location)))
+            report_concurrent_change(name);
+    }
+    return exists;
+}
+
+ModelRow lock_existing_model(const char *name)
+{
+    ModelRow row;
+    if (!lock_model(name, &row))
+        report_missing_model(name);
+    return row;
+}
+
+void set_default_if_none(const char *name)
+{
+    if (default_model_in(GetTransactionSnapshot()) || default_model_in(GetLatestSnapshot()))
+        return;
+    /* Of two first models, the second waits here and then finds that it is not needed. */
+    lock_until_transaction_ends(LOCK_KIND_DEFAULT, 0);
+    if (!default_model_in(GetLatestSnapshot()))
+        catalog_set_default(name);
+}
+
+/* Other roles' queries may rely on the default, so it cannot be taken from its owner at will. */
+static void check_can_replace_default(void)
+{
+    const char *current = default_model_in(GetLatestSnapshot());
+    ModelRow row;
+    if (!current || !find_model_in(GetLatestSnapshot(), current, &row))
+        return;
+    if (!acts_as_owner(&row) && !database_ownercheck(MyDatabaseId, GetUserId()))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to replace the default model \"%s\"", current),
+                errdetail("Only its owner or the database's owner can do that."),
+                errhint("SET mlcseq.model chooses a model for your own session."));
+}
+
+void replace_default(const char *name)
+{
+    check_can_replace_default();
+    lock_until_transaction_ends(LOCK_KIND_DEFAULT, 0);
+    check_can_replace_default();
+    catalog_set_default(name);
+}
+
+static bool is_default_in(Snapshot snapshot, const char *name)
+{
+    const char *current = default_model_in(snapshot);
+    return current && strcmp(current, name) == 0;
+}
+
+void check_default_is_visible(const char *name)
+{
+    if (is_default_in(GetLatestSnapshot(), name) && !is_default_in(GetTransactionSnapshot(), name))
+        report_concurrent_change(name);
+}

@@ -1,0 +1,76 @@
+/*
+ * The tables in the schema mlcseq. Nothing here checks a privilege or locks a model's name; the
+ * callers do both, through access.h.
+ */
+#ifndef MLC_PG_CATALOG_H
+#define MLC_PG_CATALOG_H
+
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+#include "utils/snapshot.h"
+
+#include "pg/digest.h"
+#include "pg/name.h"
+
+typedef struct ModelRow {
+    Oid owner;
+    int32 active_version;
+    int32 last_version;
+    ItemPointerData location; /* changes with every update of the row */
+} ModelRow;
+
+/* What it takes to find a version's image and to check it. */
+typedef struct StoredImage {
+    ModelReference model; /* with its version's number */
+    size_t bytes;
+    Digest digest;
+} StoredImage;
+
+/* Reading: catalog_read.c. */
+
+bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
+bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
+
+/* The default model's name, or NULL. */
+char *catalog_default_model(Snapshot snapshot);
+
+/* A Digest for every version that exists or that a running transaction is adding or dropping. */
+List *catalog_digests_in_use(void);
+
+/* Takes the locks that catalog_read_chunks needs, so that it will not have to wait. */
+void catalog_lock_chunks(void);
+
+/* Fills buffer with image->bytes bytes. False if the chunks do not add up to exactly that. */
+bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer);
+
+Oid catalog_owner(void);
+
+/* Writing: catalog_write.c. */
+
+typedef struct Recipe {
+    const char *query;
+    const char *method;
+    const char *taxonomy;    /* or NULL */
+    struct varlena *options; /* jsonb, or NULL */
+    const char *search_path;
+} Recipe;
+
+typedef struct NewVersion {
+    ModelReference model;
+    const uint8 *image;
+    size_t bytes;
+    int32 labels;
+    Recipe recipe;
+    Datum metrics; /* jsonb */
+} NewVersion;
+
+/* Stores a version and makes it the active one. owner is used only if the model is new. */
+void catalog_add_version(const NewVersion *version, Oid owner);
+
+void catalog_set_default(const char *name);
+void catalog_delete_version(const ModelReference *version);
+
+/* The database is left with no default if this model was it. */
+void catalog_delete_model(const char *name);
+
+#endif

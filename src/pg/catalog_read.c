@@ -1,0 +1,228 @@
+/*
+ * Every read of the extension's tables from C. They are direct scans, not SQL: a backend's first
+ * prediction would spend longer in the planner than in all the rest, and a scan needs no grant.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/catalog.h"
+
+#define SCHEMA "mlcseq"
+#define MAX_COLUMNS_READ 4
+
+/* The leading columns of each table, as sql/install defines them. */
+enum {
+    COLUMN_NAME = 1,
+    COLUMN_VERSION
+};
+enum {
+    MODELS_OWNER = 2,
+    MODELS_ACTIVE_VERSION,
+    MODELS_LAST_VERSION
+};
+enum {
+    VERSIONS_BYTES = 3,
+    VERSIONS_DIGEST
+};
+enum {
+    CHUNKS_N = 3,
+    CHUNKS_CHUNK
+};
+enum {
+    DEFAULT_MODEL_NAME = 2
+};
+
+typedef struct Table {
+    const char *name;
+    const char *primary_key;
+    Oid types[MAX_COLUMNS_READ];
+} Table;
+
+static const Table models = {"models", "models_pkey", {TEXTOID, REGROLEOID, INT4OID, INT4OID}};
+static const Table versions = {"versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID}};
+static const Table chunks = {"chunks", "chunks_pkey", {TEXTOID, INT4OID, INT4OID, BYTEAOID}};
+static const Table default_model = {"default_model", "default_model_pkey", {BOOLOID, TEXTOID}};
+
+typedef struct TableScan {
+    Relation table;
+    SysScanDesc scan;
+    HeapTuple row;
+} TableScan;
+
+static __attribute__((noreturn)) void report_altered(const char *relation)
+{
+    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+            errmsg("relation \"%s.%s\" is not as the extension mlcseq made it", SCHEMA, relation),
+            errhint("Undo any change to it, or restore the database from a backup."));
+}
+
+static Oid find_relation(const char *name)
+{
+    Oid relation = get_relname_relid(name, get_namespace_oid(SCHEMA, false));
+    if (!OidIsValid(relation))
+        report_altered(name);
+    return relation;
+}
+
+static Relation open_table(const Table *table)
+{
+    Relation relation = table_open(find_relation(table->name), AccessShareLock);
+    TupleDesc columns = RelationGetDescr(relation);
+    for (int i = 0; i < MAX_COLUMNS_READ && OidIsValid(table->types[i]); i++) {
+        if (i >= columns->natts || TupleDescAttr(columns, i)->atttypid != table->types[i])
+            report_altered(table->name);
+    }
+    return relation;
+}
+
+/* Scans for one name, or all if it is NULL, and for one version unless that is ACTIVE_VERSION. */
+static TableScan begin_scan(const Table *table, const char *name, int32 version, Snapshot snapshot)
+{
+    ScanKeyData keys[2];
+    int key_count = 0;
+    if (name)
+        ScanKeyInit(&keys[key_count++], COLUMN_NAME, BTEqualStrategyNumber, F_TEXTEQ,
+                    CStringGetTextDatum(name));
+    if (version != ACTIVE_VERSION)
+        ScanKeyInit(&keys[key_count++], COLUMN_VERSION, BTEqualStrategyNumber, F_INT4EQ,
+                    Int32GetDatum(version));
+
+    TableScan scan = {.table = open_table(table)};
+    Oid index = name ? find_relation(table->primary_key) : InvalidOid;
+    scan.scan = systable_beginscan(scan.table, index, OidIsValid(index), snapshot, key_count, keys);
+    return scan;
+}
+
+static bool next_row(TableScan *scan)
+{
+    CHECK_FOR_INTERRUPTS();
+    scan->row = systable_getnext(scan->scan);
+    return HeapTupleIsValid(scan->row);
+}
+
+static Datum column(const TableScan *scan, int number)
+{
+    bool is_null = false;
+    Datum value = heap_getattr(scan->row, number, RelationGetDescr(scan->table), &is_null);
+    if (is_null)
+        report_altered(RelationGetRelationName(scan->table));
+    return value;
+}
+
+/* Like a query, it keeps its lock until the transaction ends. */
+static void end_scan(const TableScan *scan)
+{
+    systable_endscan(scan->scan);
+    table_close(scan->table, NoLock);
+}
+
+bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
+{
+    TableScan scan = begin_scan(&models, name, ACTIVE_VERSION, snapshot);
+    bool found = next_row(&scan);
+    if (found) {
+        *row = (ModelRow){
+            .owner = DatumGetObjectId(column(&scan, MODELS_OWNER)),
+            .active_version = DatumGetInt32(column(&scan, MODELS_ACTIVE_VERSION)),
+            .last_version = DatumGetInt32(column(&scan, MODELS_LAST_VERSION)),
+            .location = scan.row->t_self,
+        };
+    }
+    end_scan(&scan);
+    return found;
+}
+
+/* A digest of the wrong length comes out as zeros, which no image will match. */
+static Digest digest_column(const TableScan *scan)
+{
+    Digest digest = {{0}};
+    const bytea *stored = DatumGetByteaPP(column(scan, VERSIONS_DIGEST));
+    if (VARSIZE_ANY_EXHDR(stored) == sizeof(digest.bytes))
+        memcpy(digest.bytes, VARDATA_ANY(stored), sizeof(digest.bytes));
+    return digest;
+}
+
+bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image)
+{
+    TableScan scan = begin_scan(&versions, name, version, snapshot);
+    bool found = next_row(&scan);
+    if (found) {
+        strlcpy(image->model.name, name, sizeof(image->model.name));
+        image->model.version = version;
+        image->bytes = (size_t)DatumGetInt64(column(&scan, VERSIONS_BYTES));
+        image->digest = digest_column(&scan);
+    }
+    end_scan(&scan);
+    return found;
+}
+
+char *catalog_default_model(Snapshot snapshot)
+{
+    TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
+    char *name = next_row(&scan) ? TextDatumGetCString(column(&scan, DEFAULT_MODEL_NAME)) : NULL;
+    end_scan(&scan);
+    return name;
+}
+
+List *catalog_digests_in_use(void)
+{
+    SnapshotData uncommitted_too = {0};
+    InitDirtySnapshot(uncommitted_too);
+
+    List *digests = NIL;
+    TableScan scan = begin_scan(&versions, NULL, ACTIVE_VERSION, &uncommitted_too);
+    while (next_row(&scan)) {
+        Digest *digest = palloc(sizeof(Digest));
+        *digest = digest_column(&scan);
+        digests = lappend(digests, digest);
+    }
+    end_scan(&scan);
+    return digests;
+}
+
+void catalog_lock_chunks(void)
+{
+    table_close(open_table(&chunks), NoLock);
+    index_close(index_open(find_relation(chunks.primary_key), AccessShareLock), NoLock);
+}
+
+bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer)
+{
+    size_t filled = 0;
+    bool fits = true;
+    TableScan scan = begin_scan(&chunks, image->model.name, image->model.version, snapshot);
+    for (int64 n = 0; fits && next_row(&scan); n++) {
+        Datum stored = column(&scan, CHUNKS_CHUNK);
+        bytea *chunk = DatumGetByteaPP(stored);
+        size_t length = VARSIZE_ANY_EXHDR(chunk);
+        fits = DatumGetInt32(column(&scan, CHUNKS_N)) == n && length <= image->bytes - filled;
+        if (fits) {
+            memcpy(buffer + filled, VARDATA_ANY(chunk), length);
+            filled += length;
+        }
+        if (PointerGetDatum(chunk) != stored)
+            pfree(chunk);
+    }
+    end_scan(&scan);
+    return fits && filled == image->bytes;
+}
+
+Oid catalog_owner(void)
+{
+    Relation table = open_table(&models);
+    Oid owner = table->rd_rel->relowner;
+    table_close(table, NoLock);
+    return owner;
+}

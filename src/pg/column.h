@@ -1,0 +1,32 @@
+/*
+ * Reads a column of any type as a list of texts: an array's elements, a JSON array's, or one
+ * scalar. NULL elements are left out. The texts are UTF-8, and live in the current memory context
+ * or point into the value.
+ */
+#ifndef MLC_PG_COLUMN_H
+#define MLC_PG_COLUMN_H
+
+#include "base/slice.h"
+
+typedef struct Column Column;
+
+typedef struct TextList {
+    const MlcText *items; /* good until the column's next read */
+    size_t count;
+    bool is_null;   /* SQL's NULL or JSON's */
+    bool is_scalar; /* one value, and not a list of one */
+} TextList;
+
+/* It lives in the current memory context. */
+Column *column_create(Oid type);
+
+TextList column_read(Column *column, Datum value, bool is_null);
+
+/* For a column of a string type: at least the first max_chars characters. */
+MlcText column_read_prefix(Column *column, Datum value, size_t max_chars);
+
+/* These two look through domains. */
+bool is_string_type(Oid type);
+bool is_array_type(Oid type);
+
+#endif

@@ -1,0 +1,11 @@
+/* Gets a stored image into memory, verified, and shared with other backends if at all possible. */
+#ifndef MLC_PG_IMAGE_H
+#define MLC_PG_IMAGE_H
+
+#include "pg/catalog.h"
+
+/* A read-only mapping of stored->bytes bytes. snapshot is the one that found the version. */
+void *image_map(const StoredImage *stored, Snapshot snapshot);
+void image_unmap(void *image, size_t bytes);
+
+#endif

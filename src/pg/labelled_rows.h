@@ -1,0 +1,18 @@
+/* Reads the query of mlc_train or mlc_evaluate: text, labels, and any of title, weight, split. */
+#ifndef MLC_PG_LABELLED_ROWS_H
+#define MLC_PG_LABELLED_ROWS_H
+
+#include "model/row.h"
+
+typedef struct RowConsumer {
+    size_t max_chars;
+    const char *label_separator; /* the option, or NULL */
+
+    /* row is NULL if it had no text or no label list, and is good only during the call. */
+    void (*take)(void *state, const MlcRow *row);
+    void *state;
+} RowConsumer;
+
+void read_labelled_rows(const char *query, const RowConsumer *consumer);
+
+#endif

@@ -1,0 +1,204 @@
+#include "postgres.h"
+
+#include "lib/ilist.h"
+#include "utils/memutils.h"
+
+#include "pg/image.h"
+#include "pg/open_model.h"
+#include "pg/settings.h"
+#include "pg/values.h"
+
+/* A mapping is cheap, but it keeps the disk space of a dropped model from being freed. */
+#define MAX_OPEN_MODELS 32
+
+struct OpenModel {
+    dlist_node by_last_use;
+    Digest digest;
+    void *image;
+    size_t bytes;
+    int pins;
+    Predictor *predictor; /* made at its first use, in a memory context of its own */
+};
+
+static dlist_head open_models = DLIST_STATIC_INIT(open_models); /* the last used comes first */
+static int open_model_count;
+
+uint64 open_model_closings;
+
+static void discard_predictor(OpenModel *open)
+{
+    if (open->predictor)
+        MemoryContextDelete(open->predictor->core->context);
+    open->predictor = NULL;
+}
+
+static void close_model(OpenModel *open)
+{
+    discard_predictor(open);
+    image_unmap(open->image, open->bytes);
+    dlist_delete(&open->by_last_use);
+    pfree(open);
+    open_model_count--;
+    open_model_closings++;
+}
+
+static OpenModel *least_recently_used(void)
+{
+    dlist_iter each;
+    dlist_reverse_foreach(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (open->pins == 0)
+            return open;
+    }
+    return NULL;
+}
+
+static void make_room(void)
+{
+    OpenModel *unused = NULL;
+    while (open_model_count >= MAX_OPEN_MODELS && (unused = least_recently_used()))
+        close_model(unused);
+}
+
+static OpenModel *find_open(const Digest *digest)
+{
+    dlist_iter each;
+    dlist_foreach(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (digests_equal(&open->digest, digest))
+            return open;
+    }
+    return NULL;
+}
+
+OpenModel *open_model(const StoredImage *stored, Snapshot snapshot)
+{
+    OpenModel *open = find_open(&stored->digest);
+    if (open) {
+        dlist_move_head(&open_models, &open->by_last_use);
+        return open;
+    }
+
+    make_room();
+    void *image = image_map(stored, snapshot);
+    open = MemoryContextAllocExtended(TopMemoryContext, sizeof(OpenModel), MCXT_ALLOC_NO_OOM);
+    if (!open) {
+        image_unmap(image, stored->bytes);
+        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+    }
+    *open = (OpenModel){.digest = stored->digest, .image = image, .bytes = stored->bytes};
+    dlist_push_head(&open_models, &open->by_last_use);
+    open_model_count++;
+    return open;
+}
+
+static MlcModel *open_in_run(const OpenModel *open, CoreRun *core)
+{
+    MlcModel *model = mlc_model_open(&core->arena, open->image, open->bytes);
+    core_run_check(core, model != NULL);
+    return model;
+}
+
+static void release_options(void *argument)
+{
+    Predictor *predictor = argument;
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++)
+        mlc_arena_release(&predictor->parsed[i].arena);
+}
+
+static Predictor *create_predictor(const OpenModel *open)
+{
+    /* It starts under the caller's context, so that an error on the way frees it. */
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "mlcseq predictor", ALLOCSET_SMALL_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
+
+    Predictor *predictor = palloc0(sizeof(Predictor));
+    predictor->core = core_run_create();
+    predictor->model = open_in_run(open, predictor->core);
+    predictor->max_chars = mlc_model_max_chars(predictor->model);
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++)
+        predictor->parsed[i].arena = (MlcArena){.run = &predictor->core->run};
+    predictor->release = (MemoryContextCallback){.func = release_options, .arg = predictor};
+    MemoryContextRegisterResetCallback(context, &predictor->release);
+
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextSetParent(context, TopMemoryContext);
+    return predictor;
+}
+
+Predictor *open_model_predictor(OpenModel *open)
+{
+    /* A model picks its kernels when it is opened, so a change of mlcseq.simd opens it anew. */
+    if (open->predictor && open->predictor->core->run.host.portable_kernels == settings.simd)
+        discard_predictor(open);
+    if (!open->predictor)
+        open->predictor = create_predictor(open);
+    return open->predictor;
+}
+
+static const MlcCallOptions *parse_options(Predictor *predictor, const struct varlena *jsonb)
+{
+    ParsedOptions *slot = &predictor->parsed[predictor->oldest_parsed];
+    if (slot->jsonb)
+        pfree(slot->jsonb);
+    slot->jsonb = NULL;
+    mlc_arena_release(&slot->arena);
+
+    core_run_check(predictor->core, mlc_model_parse_options(predictor->model, &slot->arena,
+                                                            core_json(jsonb), &slot->options));
+    slot->jsonb = MemoryContextAlloc(predictor->core->context, VARSIZE(jsonb));
+    memcpy(slot->jsonb, jsonb, VARSIZE(jsonb));
+    predictor->oldest_parsed = (predictor->oldest_parsed + 1) % REMEMBERED_OPTIONS;
+    return &slot->options;
+}
+
+const MlcCallOptions *predictor_options(Predictor *predictor, const struct varlena *jsonb)
+{
+    static const MlcCallOptions defaults = {0};
+    if (!jsonb)
+        return &defaults;
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++) {
+        const ParsedOptions *slot = &predictor->parsed[i];
+        if (slot->jsonb && VARSIZE(slot->jsonb) == VARSIZE(jsonb) &&
+            memcmp(slot->jsonb, jsonb, VARSIZE(jsonb)) == 0)
+            return &slot->options;
+    }
+    return parse_options(predictor, jsonb);
+}
+
+static void unpin(void *open)
+{
+    ((OpenModel *)open)->pins--;
+}
+
+MlcModel *open_model_pin(OpenModel *open, CoreRun *core)
+{
+    MemoryContextCallback *release = MemoryContextAlloc(core->context, sizeof(*release));
+    *release = (MemoryContextCallback){.func = unpin, .arg = open};
+    MemoryContextRegisterResetCallback(core->context, release);
+    open->pins++;
+    return open_in_run(open, core);
+}
+
+static bool is_among(const Digest *digest, const List *digests)
+{
+    for (int i = 0; i < list_length(digests); i++) {
+        if (digests_equal(digest, list_nth(digests, i)))
+            return true;
+    }
+    return false;
+}
+
+void open_model_close_others(const List *digests_in_use)
+{
+    dlist_mutable_iter each;
+    dlist_foreach_modify(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (open->pins == 0 && !is_among(&open->digest, digests_in_use))
+            close_model(open);
+    }
+}

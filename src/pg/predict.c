@@ -1,0 +1,207 @@
+/* The SQL functions that read a model: the prediction calls, and the rows of mlc_labels. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/tuplestore.h"
+
+#include "pg/resolve.h"
+#include "pg/values.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_predict);
+PG_FUNCTION_INFO_V1(mlcseq_scores);
+PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
+PG_FUNCTION_INFO_V1(mlcseq_tokens);
+PG_FUNCTION_INFO_V1(mlcseq_version_labels);
+PG_FUNCTION_INFO_V1(mlcseq_estimate_k_rows);
+
+enum {
+    ARGUMENT_BODY,
+    ARGUMENT_K,
+    ARGUMENT_MODEL
+};
+enum {
+    TOKENS_ARGUMENT_MODEL = 1
+};
+
+#define LABELS_ON_STACK 32
+
+/* A larger k usually means "all", and a search seldom reaches more labels than this. */
+#define MAX_ESTIMATED_ROWS 1000
+
+typedef struct Call {
+    Predictor *predictor;
+    const MlcCallOptions *options;
+    MlcText body;
+} Call;
+
+/* Every call starts with the body, which must not be NULL here, and ends with model, options. */
+static inline Call read_call(FunctionCallInfo fcinfo, int model_position)
+{
+    Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
+    return (Call){
+        .predictor = predictor,
+        .options =
+            predictor_options(predictor, optional_jsonb_argument(fcinfo, model_position + 1)),
+        .body = core_text_from_datum_prefix(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars),
+    };
+}
+
+static inline uint64 read_k(FunctionCallInfo fcinfo)
+{
+    if (PG_ARGISNULL(ARGUMENT_K))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("k must not be NULL"),
+                errhint("Give the number of results that you want, or leave k out for 5."));
+    int64 k = PG_GETARG_INT64(ARGUMENT_K);
+    if (k < 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("k must not be negative, but is %lld", (long long)k),
+                errhint("For all results, give any k that is at least the number of labels."));
+    return (uint64)k;
+}
+
+static inline MlcRanking rank_labels(FunctionCallInfo fcinfo, const MlcModel **model)
+{
+    uint64 k = read_k(fcinfo);
+    Call call = read_call(fcinfo, ARGUMENT_MODEL);
+    MlcRanking ranking;
+    core_run_check(call.predictor->core,
+                   mlc_model_predict(call.predictor->model, call.body, k, call.options, &ranking));
+    *model = call.predictor->model;
+    return ranking;
+}
+
+/* The caller's row type saves building one from the catalog at every call. */
+static ReturnSetInfo *begin_rows(FunctionCallInfo fcinfo)
+{
+    ReturnSetInfo *rows = (ReturnSetInfo *)fcinfo->resultinfo;
+    bool has_row_type = rows && IsA(rows, ReturnSetInfo) && rows->expectedDesc;
+    InitMaterializedSRF(fcinfo, has_row_type ? MAT_SRF_USE_EXPECTED_DESC : 0);
+    return rows;
+}
+
+/* It frees the value in allocated_column, since there may be millions of rows. */
+static void add_row(ReturnSetInfo *rows, Datum *values, int allocated_column)
+{
+    bool nulls[3] = {false};
+    CHECK_FOR_INTERRUPTS();
+    tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+    pfree(DatumGetPointer(values[allocated_column]));
+}
+
+Datum mlcseq_predict(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_NULL();
+    const MlcModel *model = NULL;
+    MlcRanking ranking = rank_labels(fcinfo, &model);
+
+    MlcText few[LABELS_ON_STACK];
+    MlcText *labels =
+        ranking.count <= LABELS_ON_STACK ? few : palloc(ranking.count * sizeof(MlcText));
+    for (size_t i = 0; i < ranking.count; i++)
+        labels[i] = mlc_model_label(model, ranking.items[i].id);
+    return server_text_array(ranking.count ? labels : NULL, ranking.count);
+}
+
+Datum mlcseq_scores(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_VOID();
+    const MlcModel *model = NULL;
+    MlcRanking ranking = rank_labels(fcinfo, &model);
+
+    for (size_t i = 0; i < ranking.count; i++) {
+        MlcCandidate label = ranking.items[i];
+        Datum values[] = {server_text(mlc_model_label(model, label.id)),
+                          Float8GetDatum(mlc_score(label))};
+        add_row(rows, values, 0);
+    }
+    PG_RETURN_VOID();
+}
+
+static Datum cluster_labels(const MlcModel *model, uint32 cluster)
+{
+    size_t count = 0;
+    const uint32_t *ids = mlc_model_cluster_labels(model, cluster, &count);
+    MlcText *labels = palloc(count * sizeof(MlcText));
+    for (size_t i = 0; i < count; i++)
+        labels[i] = mlc_model_label(model, ids[i]);
+    Datum array = server_text_array(labels, count);
+    pfree(labels);
+    return array;
+}
+
+Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_VOID();
+    uint64 k = read_k(fcinfo);
+    Call call = read_call(fcinfo, ARGUMENT_MODEL);
+    MlcModel *model = call.predictor->model;
+    MlcRanking ranking;
+    core_run_check(call.predictor->core,
+                   mlc_model_rank_clusters(model, call.body, k, call.options, &ranking));
+
+    for (size_t i = 0; i < ranking.count; i++) {
+        MlcCandidate cluster = ranking.items[i];
+        Datum values[] = {Int32GetDatum((int32)cluster.id), Float8GetDatum(mlc_score(cluster)),
+                          cluster_labels(model, cluster.id)};
+        add_row(rows, values, 2);
+    }
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_tokens(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_NULL();
+    Call call = read_call(fcinfo, TOKENS_ARGUMENT_MODEL);
+    const MlcText *tokens = NULL;
+    size_t count = 0;
+    core_run_check(call.predictor->core,
+                   mlc_model_tokens(call.predictor->model, call.body, &tokens, &count));
+    return server_text_array(tokens, count);
+}
+
+Datum mlcseq_version_labels(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    const MlcModel *model = open_model_predictor(resolve_model_argument(fcinfo, 0))->model;
+    for (uint32 label = 0; label < mlc_model_label_count(model); label++) {
+        Datum values[] = {server_text(mlc_model_label(model, label)),
+                          Int64GetDatum(mlc_model_label_support(model, label))};
+        add_row(rows, values, 0);
+    }
+    PG_RETURN_VOID();
+}
+
+/* Tells the planner that a call returns k rows, where k is known. */
+Datum mlcseq_estimate_k_rows(PG_FUNCTION_ARGS)
+{
+    Node *request = (Node *)PG_GETARG_POINTER(0);
+    if (!IsA(request, SupportRequestRows))
+        PG_RETURN_POINTER(NULL);
+    SupportRequestRows *estimate = (SupportRequestRows *)request;
+    if (!estimate->node || !IsA(estimate->node, FuncExpr))
+        PG_RETURN_POINTER(NULL);
+    const List *arguments = ((FuncExpr *)estimate->node)->args;
+    if (list_length(arguments) <= ARGUMENT_K)
+        PG_RETURN_POINTER(NULL);
+
+    Node *argument = list_nth(arguments, ARGUMENT_K);
+    if (estimate->root)
+        argument = estimate_expression_value(estimate->root, argument);
+    const Const *k = (const Const *)argument;
+    if (!IsA(argument, Const) || k->consttype != INT8OID || k->constisnull)
+        PG_RETURN_POINTER(NULL);
+
+    int64 rows = DatumGetInt64(k->constvalue);
+    estimate->rows = (double)Max(1, Min(rows, MAX_ESTIMATED_ROWS));
+    PG_RETURN_POINTER(estimate);
+}

@@ -1,0 +1,17 @@
+/* From a call's model argument to an open model that the current role may use. */
+#ifndef MLC_PG_RESOLVE_H
+#define MLC_PG_RESOLVE_H
+
+#include "fmgr.h"
+
+#include "pg/open_model.h"
+
+/* A NULL argument means mlcseq.model, or else the default. It reads under the active snapshot. */
+OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
+
+/* Forgets the remembered answers. Safe anywhere, and cannot fail. */
+void resolve_forget(void);
+
+void resolve_register_callbacks(void);
+
+#endif

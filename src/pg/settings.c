@@ -1,0 +1,44 @@
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "pg/resolve.h"
+#include "pg/settings.h"
+
+#define DEFAULT_TRAINING_MEMORY_KB (2 * 1024 * 1024)
+#define MIN_TRAINING_MEMORY_KB 1024
+#define DEFAULT_THREADS 4
+#define MAX_THREADS 256
+#define DEFAULT_PROGRESS_INTERVAL_MS 10000
+
+Settings settings;
+
+static void assign_model(const char *value, void *extra)
+{
+    resolve_forget();
+}
+
+void settings_define(void)
+{
+    DefineCustomStringVariable("mlcseq.model", "Sets the model for calls that name none.",
+                               "An empty string selects the database's default model.",
+                               &settings.model, "", PGC_USERSET, 0, NULL, assign_model, NULL);
+    DefineCustomIntVariable(
+        "mlcseq.max_training_memory", "Sets the most memory that one training run may use.", NULL,
+        &settings.max_training_memory_kb, DEFAULT_TRAINING_MEMORY_KB, MIN_TRAINING_MEMORY_KB,
+        MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomIntVariable(
+        "mlcseq.max_threads", "Sets the most threads that one training run may use.", NULL,
+        &settings.max_threads, DEFAULT_THREADS, 1, MAX_THREADS, PGC_SUSET, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable(
+        "mlcseq.progress_interval", "Sets the time between reports of training progress.",
+        "The first comes after half of it. 0 reports every step, and -1 turns reports off.",
+        &settings.progress_interval_ms, DEFAULT_PROGRESS_INTERVAL_MS, -1, INT_MAX, PGC_USERSET,
+        GUC_UNIT_MS, NULL, NULL, NULL);
+    DefineCustomBoolVariable("mlcseq.simd", "Enables the kernels written for this kind of CPU.",
+                             "When off, the portable kernels are used.", &settings.simd, true,
+                             PGC_USERSET, 0, NULL, NULL, NULL);
+    MarkGUCPrefixReserved("mlcseq");
+}

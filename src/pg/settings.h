@@ -1,0 +1,17 @@
+/* The mlcseq.* settings. */
+#ifndef MLC_PG_SETTINGS_H
+#define MLC_PG_SETTINGS_H
+
+typedef struct Settings {
+    char *model; /* empty for the database's default */
+    int max_training_memory_kb;
+    int max_threads;
+    int progress_interval_ms; /* negative for no reports */
+    bool simd;
+} Settings;
+
+extern Settings settings;
+
+void settings_define(void);
+
+#endif

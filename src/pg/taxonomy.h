@@ -1,0 +1,10 @@
+/* Reads the taxonomy of mlc_train: a column label, and any of name, aliases and description. */
+#ifndef MLC_PG_TAXONOMY_H
+#define MLC_PG_TAXONOMY_H
+
+#include "model/train.h"
+#include "pg/core_run.h"
+
+void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core);
+
+#endif

@@ -1,0 +1,58 @@
+/* mlc_set_default and mlc_drop. */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/snapmgr.h"
+
+#include "pg/access.h"
+#include "pg/cache_file.h"
+#include "pg/open_model.h"
+#include "pg/query.h"
+#include "pg/values.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_set_default);
+PG_FUNCTION_INFO_V1(mlcseq_drop);
+
+Datum mlcseq_set_default(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_set_default()");
+    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    (void)lock_existing_model(model.name);
+    replace_default(model.name);
+    PG_RETURN_VOID();
+}
+
+/* Falling back on an older version would change what applications get, without being asked to. */
+static void drop_version(const ModelReference *version, const ModelRow *row)
+{
+    if (version->version == row->active_version)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+                errmsg("cannot drop version %d of model \"%s\" because it is the active one",
+                       version->version, version->name),
+                errhint("Train a new version first, or drop the whole model with mlc_drop('%s').",
+                        version->name));
+
+    push_statement_snapshot();
+    (void)find_usable_image(version, GetActiveSnapshot());
+    PopActiveSnapshot();
+    catalog_delete_version(version);
+}
+
+Datum mlcseq_drop(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_drop()");
+    ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    if (model.version == ACTIVE_VERSION) {
+        check_default_is_visible(model.name);
+        catalog_delete_model(model.name);
+    } else {
+        drop_version(&model, &row);
+    }
+
+    /* This need not wait for the commit: after a rollback, the next use fills the cache again. */
+    const List *in_use = catalog_digests_in_use();
+    open_model_close_others(in_use);
+    cache_file_remove_others(in_use);
+    PG_RETURN_VOID();
+}

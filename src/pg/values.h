@@ -1,0 +1,42 @@
+/*
+ * Values crossing between the server, which speaks the database's encoding, and the core, which
+ * speaks UTF-8. Results are in the current memory context, or point into the argument.
+ */
+#ifndef MLC_PG_VALUES_H
+#define MLC_PG_VALUES_H
+
+#include "fmgr.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#include "base/slice.h"
+
+/* In a SQL_ASCII database the bytes pass unchecked, since the core copes with invalid UTF-8. */
+MlcText core_text_from_bytes(const char *bytes, size_t length);
+
+MlcText core_text_from_datum(Datum value);
+
+/* At least the first max_chars characters. The rest of a toasted value is not fetched. */
+MlcText core_text_from_datum_prefix(Datum value, size_t max_chars);
+
+/* These two give NULL for NULL. */
+const char *core_string(const char *string);
+const char *core_json(const struct varlena *jsonb);
+
+/*
+ * The way back cannot fail on content: a character that the database's encoding lacks becomes
+ * \uXXXX, and an invalid byte \xNN. Only server_string looks for invalid bytes, because labels and
+ * tokens have none.
+ */
+char *server_string(const char *utf8);
+Datum server_text(MlcText text);
+Datum server_text_array(const MlcText *texts, size_t count);
+
+/* A text argument as a C string, or NULL. */
+char *optional_string_argument(FunctionCallInfo fcinfo, int position);
+
+/* A detoasted jsonb argument, or NULL. */
+struct varlena *optional_jsonb_argument(FunctionCallInfo fcinfo, int position);
+
+#endif
