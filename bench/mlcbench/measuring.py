@@ -9,7 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Noise matters most in short measurements, and repeating long ones would take hours.
-REPEAT_BUDGET_SECONDS = 8.0
+REPEAT_BUDGET_SECONDS = 5.0
 
 
 def timed(action: Callable[[], T]) -> tuple[float, T]:

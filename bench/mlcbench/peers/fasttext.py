@@ -13,8 +13,8 @@ _LABEL_PREFIX = "__label__"
 _MOST_LABELS_FOR_SOFTMAX = 1000
 
 # The defaults, 5 epochs at rate 0.1, leave sets of this size far from trained.
-_EPOCHS = 50
-_LEARNING_RATE = 0.5
+_EPOCHS = 25
+_LEARNING_RATE = 1.0
 
 
 class FastText(Peer):

@@ -35,7 +35,7 @@ class Stopwatch:
 
 
 class Peer(ABC):
-    """One process calls train and save; another calls load, predict and rankings."""
+    """One process calls train and save; another calls the rest, in order."""
 
     def __init__(self, model_folder: Path, scratch_folder: Path) -> None:
         self.model_folder = model_folder
@@ -52,6 +52,9 @@ class Peer(ABC):
     @abstractmethod
     def load(self) -> None:
         """Get ready to predict, from the model folder."""
+
+    def optimise(self) -> None:  # noqa: B027 (most peers have nothing to do)
+        """Trade time and memory for faster prediction. Neither is charged."""
 
     @abstractmethod
     def predict(self, texts: list[str]) -> Any:

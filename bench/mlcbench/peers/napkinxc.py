@@ -5,7 +5,7 @@ from typing import Any
 from napkinxc.models import PLT
 
 from mlcbench.metrics import TOP_K
-from mlcbench.peers.interface import Peer, Stopwatch, TrainingSet
+from mlcbench.peers.interface import BEAM, Peer, Stopwatch, TrainingSet
 from mlcbench.peers.tfidf import WORDS, Vectoriser
 
 
@@ -13,7 +13,17 @@ class NapkinXC(Peer):
     """A PLT on TF-IDF of words."""
 
     def _new_model(self) -> Any:
-        return PLT(str(self.model_folder / "plt"), threads=1, seed=1)
+        # The defaults (logistic loss, exact search, hashed weights) are several times slower.
+        return PLT(
+            str(self.model_folder / "plt"),
+            loss="l2",
+            liblinear_c=1,
+            tree_search_type="beam",
+            beam_search_width=BEAM,
+            load_as="sparse",
+            threads=1,
+            seed=1,
+        )
 
     def train(self, rows: TrainingSet, stopwatch: Stopwatch) -> None:
         with stopwatch.running():

@@ -43,14 +43,15 @@ class Omikuji(Peer):
     def load(self) -> None:
         self._vectoriser = Vectoriser.load(self.model_folder)
         self._model = omikuji.Model.load(str(self.model_folder / "omikuji"))
-        self._model.init_prediction_thread_pool(1)
-        self._model.densify_weights()
+
+    def optimise(self) -> None:
+        self._model.densify_weights(max_sparse_density=0.01, n_threads=1)
 
     def predict(self, texts: list[str]) -> Any:
-        # Model.predict sorts, checks and copies each feature in Python. To spare Omikuji
-        # that cost, hand the matrix's rows to the C function that it wraps.
+        # Model.predict sorts, checks and copies each feature in Python, then wakes a pool's
+        # thread. To spare Omikuji both costs, call the C function that it wraps, with no pool.
         ffi, predict_row = omikuji.ffi, omikuji.lib.omikuji_predict
-        model, pool = self._model._model_ptr, self._model._thread_pool.ptr
+        model, pool = self._model._model_ptr, ffi.NULL
         x = self._vectoriser.transform(texts)
         indices = ffi.from_buffer("uint32_t[]", x.indices.astype("uint32"))
         values = ffi.from_buffer("float[]", x.data)

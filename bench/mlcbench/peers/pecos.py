@@ -44,6 +44,14 @@ class Pecos(Peer):
         self._vectoriser = Vectoriser.load(self.model_folder)
         self._model = XLinearModel.load(str(self.model_folder / "xlinear"), is_predict_only=True)
 
+    def optimise(self) -> None:
+        # The default layout loads sooner, and this one predicts faster.
+        self._model = XLinearModel.load(
+            str(self.model_folder / "xlinear"),
+            is_predict_only=True,
+            weight_matrix_type="HASH_CHUNKED",
+        )
+
     def predict(self, texts: list[str]) -> Any:
         x = self._vectoriser.transform(texts)
         return self._model.predict(x, beam_size=BEAM, only_topk=TOP_K, threads=1)

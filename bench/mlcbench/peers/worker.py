@@ -36,6 +36,7 @@ def _load(peer: Peer) -> dict[str, Any]:
 def _predict(peer: Peer, input_folder: Path, repeats: int) -> dict[str, Any]:
     texts = peer_input.read_texts(input_folder / peer_input.TEST_TEXTS)
     peer.load()
+    peer.optimise()
     seconds, predictions = best_when_warm(repeats, lambda: peer.predict(texts))
     return {"seconds": seconds, "rankings": peer.rankings(predictions)}
 
