@@ -71,7 +71,7 @@ typedef struct MlcRun {
     pthread_mutex_t lock; /* guards error, the memory counts and every arena's list */
     atomic_bool failed;
     size_t memory_used, memory_peak;
-    size_t memory_estimate; /* the expected peak, quoted when the limit is hit */
+    size_t memory_estimate; /* the highest peak that mlc_expect_memory was told of */
 
     const char *phase;
     MlcSpan phase_span;
@@ -96,6 +96,12 @@ void mlc_notice(MlcRun *run, const char *hint, const char *format, ...) MLC_PRIN
 
 /* False once the run has failed or been interrupted. Every long loop calls it, on any thread. */
 bool mlc_poll(MlcRun *run);
+
+/* The same for a loop of short steps: it polls at one step in 1,024. */
+static inline bool mlc_poll_at(MlcRun *run, size_t step)
+{
+    return step % 1024 != 1023 || mlc_poll(run);
+}
 
 /* Starts a phase that fills span, and is complete after mlc_advance has counted work units. */
 void mlc_begin_phase(MlcRun *run, const char *phase, MlcSpan span, uint64_t work);

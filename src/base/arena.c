@@ -1,0 +1,194 @@
+#include "base/arena.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/bits.h"
+
+#define MEGABYTE ((size_t)1 << 20)
+#define HUGE_PAGE (2 * MEGABYTE)
+#define FIRST_SLAB_BYTES 4096
+#define LARGEST_SLAB_BYTES (4 * MEGABYTE)
+
+/* Sits just before the bytes that the caller sees. */
+struct MlcBlock {
+    MlcBlock *previous, *next;
+    void *allocation;
+    size_t bytes;
+};
+
+/*
+ * Large blocks are mapped, so that they return to the system as soon as they are freed and can use
+ * huge pages. Training reads them at random, and small pages cost it many faults and TLB misses.
+ */
+static bool is_mapped(size_t bytes)
+{
+#ifdef __SANITIZE_ADDRESS__
+    (void)bytes;
+    return false;
+#else
+    return bytes >= HUGE_PAGE;
+#endif
+}
+
+static void *allocate(const MlcAllocator *allocator, size_t bytes)
+{
+    if (allocator->allocate_zeroed)
+        return allocator->allocate_zeroed(allocator->context, bytes);
+    if (!is_mapped(bytes))
+        return calloc(1, bytes);
+    void *block = mmap(NULL, mlc_round_up(bytes, HUGE_PAGE), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    (void)madvise(block, mlc_round_up(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
+static void release(const MlcAllocator *allocator, void *block, size_t bytes)
+{
+    if (allocator->allocate_zeroed)
+        allocator->release(allocator->context, block, bytes);
+    else if (is_mapped(bytes))
+        (void)munmap(block, mlc_round_up(bytes, HUGE_PAGE));
+    else
+        free(block);
+}
+
+static bool fail_over_limit(MlcRun *run, const char *bound, size_t needed)
+{
+    return MLC_FAIL(run, MLC_OVER_MEMORY_LIMIT,
+                    "Use fewer rows, fewer threads or a lower max_chars, or raise the limit.",
+                    "training needs %s %zu MB of memory, but the limit is %zu MB", bound,
+                    mlc_divide_up(needed, MEGABYTE), run->host.memory_limit / MEGABYTE);
+}
+
+static bool charge(MlcRun *run, size_t bytes)
+{
+    pthread_mutex_lock(&run->lock);
+    size_t needed = run->memory_used + bytes;
+    bool fits = !run->host.memory_limit || needed <= run->host.memory_limit;
+    if (fits) {
+        run->memory_used = needed;
+        run->memory_peak = MLC_MAX(run->memory_peak, needed);
+    }
+    pthread_mutex_unlock(&run->lock);
+    return fits || fail_over_limit(run, "at least", needed);
+}
+
+static void refund(MlcRun *run, size_t bytes)
+{
+    pthread_mutex_lock(&run->lock);
+    run->memory_used -= bytes;
+    pthread_mutex_unlock(&run->lock);
+}
+
+bool mlc_expect_memory(MlcRun *run, size_t more_bytes)
+{
+    size_t needed = run->memory_used + more_bytes;
+    run->memory_estimate = MLC_MAX(run->memory_estimate, needed);
+    if (run->host.memory_limit && needed > run->host.memory_limit)
+        return fail_over_limit(run, "about", needed);
+    return true;
+}
+
+void *mlc_alloc(MlcArena *arena, size_t count, size_t size)
+{
+    MlcRun *run = arena->run;
+    size_t bytes;
+    /* The bound leaves room for the header, and for sums of sizes, without overflow. */
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) {
+        mlc_record_error(run, MLC_OUT_OF_MEMORY, NULL, "cannot allocate %zu items of %zu bytes",
+                         count, size);
+        return NULL;
+    }
+    bytes += sizeof(MlcBlock) + MLC_CACHE_LINE;
+    if (!charge(run, bytes))
+        return NULL;
+    uint8_t *allocation = allocate(&run->host.allocator, bytes);
+    if (!allocation) {
+        refund(run, bytes);
+        mlc_record_error(run, MLC_OUT_OF_MEMORY, NULL, "out of memory on a request for %zu bytes",
+                         bytes);
+        return NULL;
+    }
+
+    uint8_t *payload = allocation + sizeof(MlcBlock);
+    payload += MLC_CACHE_LINE - (uintptr_t)payload % MLC_CACHE_LINE;
+    MlcBlock *block = (MlcBlock *)payload - 1;
+    pthread_mutex_lock(&run->lock);
+    *block = (MlcBlock){.next = arena->blocks, .allocation = allocation, .bytes = bytes};
+    if (block->next)
+        block->next->previous = block;
+    arena->blocks = block;
+    pthread_mutex_unlock(&run->lock);
+    return payload;
+}
+
+void mlc_free(MlcArena *arena, void *block)
+{
+    if (!block)
+        return;
+    MlcRun *run = arena->run;
+    MlcBlock *header = (MlcBlock *)block - 1;
+    pthread_mutex_lock(&run->lock);
+    if (header->next)
+        header->next->previous = header->previous;
+    if (header->previous)
+        header->previous->next = header->next;
+    else
+        arena->blocks = header->next;
+    run->memory_used -= header->bytes;
+    pthread_mutex_unlock(&run->lock);
+    release(&run->host.allocator, header->allocation, header->bytes);
+}
+
+void mlc_arena_release(MlcArena *arena)
+{
+    MlcBlock *next;
+    for (MlcBlock *block = arena->blocks; block; block = next) {
+        next = block->next;
+        refund(arena->run, block->bytes);
+        release(&arena->run->host.allocator, block->allocation, block->bytes);
+    }
+    arena->blocks = NULL;
+}
+
+bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wanted, size_t size)
+{
+    size_t grown = MLC_MAX(wanted, MLC_MAX(*capacity * 2, 16));
+    void *items = mlc_alloc(arena, grown, size);
+    if (!items)
+        return false;
+    void *old_items;
+    memcpy(&old_items, items_field, sizeof(old_items));
+    if (old_items)
+        memcpy(items, old_items, *capacity * size);
+    mlc_free(arena, old_items);
+    memcpy(items_field, &items, sizeof(items));
+    *capacity = grown;
+    return true;
+}
+
+void *mlc_pool_take(MlcArena *arena, MlcPool *pool, size_t bytes)
+{
+    if (bytes > LARGEST_SLAB_BYTES / 8)
+        return mlc_alloc(arena, bytes, 1);
+    bytes = mlc_round_up(bytes, 8);
+    if (!pool->next || bytes > pool->left) {
+        pool->slab_bytes = MLC_MAX(pool->slab_bytes * 2, MLC_MAX(bytes * 2, FIRST_SLAB_BYTES));
+        pool->slab_bytes = MLC_MIN(pool->slab_bytes, LARGEST_SLAB_BYTES);
+        /* Leaves room for the header, so that a full slab is a whole number of huge pages. */
+        pool->left = pool->slab_bytes - 2 * (size_t)MLC_CACHE_LINE;
+        pool->next = mlc_alloc(arena, pool->left, 1);
+        if (!pool->next)
+            return NULL;
+    }
+    void *piece = pool->next;
+    pool->next += bytes;
+    pool->left -= bytes;
+    return piece;
+}

@@ -1,0 +1,26 @@
+#include "base/candidate.h"
+
+#include <stdlib.h>
+
+#define INSERTION_SORT_LIMIT 24
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const MlcCandidate *a = left, *b = right;
+    return mlc_outranks(*b, *a) - mlc_outranks(*a, *b);
+}
+
+void mlc_sort_candidates(MlcCandidate *candidates, size_t count)
+{
+    if (count > INSERTION_SORT_LIMIT) {
+        qsort(candidates, count, sizeof(*candidates), compare_candidates);
+        return;
+    }
+    for (size_t next = 1; next < count; next++) {
+        MlcCandidate moving = candidates[next];
+        size_t at = next;
+        for (; at > 0 && mlc_outranks(moving, candidates[at - 1]); at--)
+            candidates[at] = candidates[at - 1];
+        candidates[at] = moving;
+    }
+}

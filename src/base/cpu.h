@@ -1,0 +1,24 @@
+/* Run-time choice of kernels. The build itself assumes nothing beyond the baseline CPU. */
+#ifndef MLC_BASE_CPU_H
+#define MLC_BASE_CPU_H
+
+#include <stdbool.h>
+
+#if defined(__x86_64__)
+#define MLC_HAVE_AVX2 1
+#define MLC_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
+#define MLC_PICK_KERNEL(run, avx2, portable) ((run)->use_avx2 ? (avx2) : (portable))
+#else
+#define MLC_HAVE_AVX2 0
+#define MLC_PICK_KERNEL(run, avx2, portable) ((void)(run), (portable))
+#endif
+
+#define MLC_INLINE static inline __attribute__((always_inline))
+
+/* Whether functions marked MLC_AVX2 can run here. */
+bool mlc_cpu_has_avx2(void);
+
+/* The cores that this process may run on; at least 1. */
+int mlc_cpu_count(void);
+
+#endif

@@ -1,0 +1,155 @@
+#include "labels/dictionary.h"
+
+#include "base/hash.h"
+#include "base/bits.h"
+#include "labels/spelling.h"
+
+uint32_t mlc_dictionary_find(const MlcDictionary *dictionary, MlcText label)
+{
+    uint32_t low = 0, high = dictionary->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        int order = mlc_text_compare(label, mlc_dictionary_label(dictionary, middle));
+        if (order == 0)
+            return middle;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return MLC_NO_ID;
+}
+
+/* Merges the sorted runs from[0, middle) and from[middle, count) into to. */
+static void merge_runs(const MlcText *labels, const uint32_t *from, size_t middle, size_t count,
+                       uint32_t *to)
+{
+    size_t left = 0, right = middle;
+    for (size_t i = 0; i < count; i++) {
+        bool take_right =
+            left == middle ||
+            (right < count && mlc_text_compare(labels[from[right]], labels[from[left]]) < 0);
+        to[i] = take_right ? from[right++] : from[left++];
+    }
+}
+
+/* A merge sort, because qsort cannot be cancelled. Returns ids or spare, whichever is sorted. */
+static uint32_t *sort_labels(MlcRun *run, const MlcText *labels, uint32_t *ids, uint32_t *spare,
+                             size_t count)
+{
+    for (size_t width = 1; width < count; width *= 2) {
+        if (!mlc_poll(run))
+            return NULL;
+        for (size_t start = 0; start < count; start += 2 * width) {
+            size_t length = MLC_MIN(2 * width, count - start);
+            merge_runs(labels, ids + start, MLC_MIN(width, length), length, spare + start);
+        }
+        uint32_t *merged = spare;
+        spare = ids;
+        ids = merged;
+    }
+    return ids;
+}
+
+bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_t *support,
+                          uint32_t *renumbered, MlcDictionary *dictionary)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    const MlcText *labels = set->labels.items;
+    uint32_t *ids = MLC_NEW(&scratch, uint32_t, 2 * set->labels.count);
+    if (!ids)
+        return false;
+    uint32_t count = 0;
+    size_t total_bytes = 0;
+    for (uint32_t id = 0; id < set->labels.count; id++) {
+        renumbered[id] = MLC_NO_ID;
+        if (support[id] > 0) {
+            ids[count++] = id;
+            total_bytes += labels[id].length;
+        }
+    }
+
+    const uint32_t *sorted = sort_labels(arena->run, labels, ids, ids + count, count);
+    uint64_t *starts = MLC_NEW(arena, uint64_t, (size_t)count + 1);
+    char *bytes = MLC_NEW(arena, char, total_bytes);
+    uint32_t *sorted_support = MLC_NEW(arena, uint32_t, count);
+    if (!sorted || !starts || !bytes || !sorted_support)
+        return false;
+    for (uint32_t label = 0; label < count; label++) {
+        uint32_t id = sorted[label];
+        memcpy(bytes + starts[label], labels[id].bytes, labels[id].length);
+        starts[label + 1] = starts[label] + labels[id].length;
+        sorted_support[label] = support[id];
+        renumbered[id] = label;
+    }
+    *dictionary = (MlcDictionary){count, starts, bytes, sorted_support};
+    return true;
+}
+
+bool mlc_report_case_twins(MlcRun *run, const MlcDictionary *dictionary)
+{
+    MLC_SCRATCH(scratch, run);
+    MlcKeyTable seen = {0}; /* the payload is the first label of that spelling, plus one */
+    MlcUnicodeBuffer buffer = {0};
+    if (!mlc_key_table_reserve(&scratch, &seen, dictionary->count))
+        return false;
+    for (uint32_t label = 0; label < dictionary->count; label++) {
+        MlcText text = mlc_dictionary_label(dictionary, label), caseless;
+        if (!mlc_poll_at(run, label) ||
+            !mlc_normalize(&scratch, text, MLC_FORM_CASELESS, &buffer, &caseless))
+            return false;
+        MlcKeySlot *slot =
+            mlc_key_table_add(&seen, mlc_hash_bytes(caseless.bytes, caseless.length));
+        if (slot->payload) {
+            MlcText twin = mlc_dictionary_label(dictionary, slot->payload - 1);
+            mlc_notice(run, "To merge them, apply lower() to the labels in the query.",
+                       "labels that differ only in case stay apart, such as \"%.*s\" and \"%.*s\"",
+                       MLC_QUOTE(twin), MLC_QUOTE(text));
+            break;
+        }
+        slot->payload = label + 1;
+    }
+    return true;
+}
+
+bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionary)
+{
+    size_t count = dictionary->count;
+    return mlc_add_section(writer, "label.support", 0, dictionary->support,
+                           count * sizeof(uint32_t)) &&
+           mlc_add_section(writer, "label.starts", 0, dictionary->starts,
+                           (count + 1) * sizeof(uint64_t)) &&
+           mlc_add_section(writer, "label.bytes", 0, dictionary->bytes, dictionary->starts[count]);
+}
+
+static bool verify_labels(MlcRun *run, const MlcDictionary *dictionary, size_t byte_count)
+{
+    MlcText previous = {"", 0};
+    for (uint32_t label = 0; label < dictionary->count; label++) {
+        if (!mlc_poll_at(run, label))
+            return false;
+        uint64_t start = dictionary->starts[label], end = dictionary->starts[label + 1];
+        if (start >= end || end > byte_count || end - start > MLC_MAX_LABEL_BYTES)
+            return MLC_DAMAGED(run, "label.starts");
+        MlcText text = mlc_dictionary_label(dictionary, label);
+        if (!mlc_is_valid_text(text) || mlc_text_compare(previous, text) >= 0)
+            return MLC_DAMAGED(run, "label.bytes");
+        previous = text;
+    }
+    return true;
+}
+
+bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary)
+{
+    size_t count, byte_count;
+    dictionary->support = mlc_read_array(reader, "label.support", 0, sizeof(uint32_t), &count);
+    if (!dictionary->support)
+        return false;
+    if (count == 0 || count > MLC_MAX_LABELS)
+        return MLC_DAMAGED(reader->run, "label.support");
+    dictionary->count = (uint32_t)count;
+    dictionary->starts = mlc_read_exact(reader, "label.starts", 0, sizeof(uint64_t), count + 1);
+    dictionary->bytes = mlc_read_array(reader, "label.bytes", 0, 1, &byte_count);
+    return dictionary->starts && dictionary->bytes &&
+           (!reader->untrusted || verify_labels(reader->run, dictionary, byte_count));
+}

@@ -1,0 +1,37 @@
+/* A model's labels, numbered in byte order, with the number of training rows that carried each. */
+#ifndef MLC_LABELS_DICTIONARY_H
+#define MLC_LABELS_DICTIONARY_H
+
+#include "base/image.h"
+#include "labels/label_set.h"
+
+typedef struct MlcDictionary {
+    uint32_t count;
+    const uint64_t *starts; /* [count + 1], into bytes */
+    const char *bytes;
+    const uint32_t *support; /* [count] */
+} MlcDictionary;
+
+static inline MlcText mlc_dictionary_label(const MlcDictionary *dictionary, uint32_t label)
+{
+    uint64_t start = dictionary->starts[label];
+    return (MlcText){dictionary->bytes + start, dictionary->starts[label + 1] - start};
+}
+
+/* MLC_NO_ID where the label is absent. */
+uint32_t mlc_dictionary_find(const MlcDictionary *dictionary, MlcText label);
+
+/*
+ * Takes the labels of set whose support is above 0. renumbered gives each label of set its number
+ * in the dictionary, or MLC_NO_ID.
+ */
+bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_t *support,
+                          uint32_t *renumbered, MlcDictionary *dictionary);
+
+/* Raises a notice if some labels differ only in case. */
+bool mlc_report_case_twins(MlcRun *run, const MlcDictionary *dictionary);
+
+bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionary);
+bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary);
+
+#endif

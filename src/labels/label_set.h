@@ -1,0 +1,24 @@
+/* A growing set of labels, numbered in order of first sight. */
+#ifndef MLC_LABELS_LABEL_SET_H
+#define MLC_LABELS_LABEL_SET_H
+
+#include "base/key_table.h"
+#include "base/slice.h"
+
+#define MLC_MAX_LABELS 10000000
+
+/* Start it as (MlcLabelSet){.arena = ...}. */
+typedef struct MlcLabelSet {
+    MlcArena *arena;
+    MLC_VECTOR(MlcText) labels;
+    MlcKeyTable table;
+    MlcPool bytes;
+} MlcLabelSet;
+
+/* Copies the label if it is new. */
+bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id);
+
+/* MLC_NO_ID where the label is absent. */
+uint32_t mlc_label_set_find(const MlcLabelSet *set, MlcText label);
+
+#endif

@@ -1,0 +1,41 @@
+/* Turns words into features. A feature is known by a 64-bit key, whose top bits give its kind. */
+#ifndef MLC_TEXT_FEATURES_H
+#define MLC_TEXT_FEATURES_H
+
+#include "text/tokens.h"
+
+#define MLC_MAX_PREFIX_CHARS 8
+
+typedef enum MlcFeatureKind {
+    MLC_FEATURE_WORD,    /* also each pair of touching characters in a script without spaces */
+    MLC_FEATURE_PAIR,    /* two words in a row */
+    MLC_FEATURE_PREFIX,  /* a word's first characters, which stand in for its stem */
+    MLC_FEATURE_LEADING, /* a word near the start, where titles and definitions are */
+    MLC_FEATURE_KINDS
+} MlcFeatureKind;
+
+/* Stored in the image. */
+typedef struct MlcFeatureSpec {
+    float weights[MLC_FEATURE_KINDS]; /* a kind with weight 0 is left out */
+    uint32_t prefix_chars;
+    uint32_t leading_words;
+} MlcFeatureSpec;
+
+/* Start it zeroed. */
+typedef struct MlcFeatureKeys {
+    MLC_VECTOR(uint64_t) keys; /* with repeats, kind after kind */
+    size_t kind_ends[MLC_FEATURE_KINDS];
+} MlcFeatureKeys;
+
+static inline MlcFeatureKind mlc_feature_kind(uint64_t key)
+{
+    return (MlcFeatureKind)(key >> 62);
+}
+
+bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec);
+
+/* tokens come from mlc_read_words. */
+bool mlc_extract_features(MlcArena *arena, const MlcFeatureSpec *spec, const MlcTokens *tokens,
+                          MlcFeatureKeys *features);
+
+#endif

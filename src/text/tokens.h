@@ -1,0 +1,33 @@
+/* What a method reads in a text: its tokens, and where each came from. */
+#ifndef MLC_TEXT_TOKENS_H
+#define MLC_TEXT_TOKENS_H
+
+#include "base/arena.h"
+#include "base/slice.h"
+
+/* The most characters that any text may have once it is cut. Offsets then fit in 32 bits. */
+#define MLC_MAX_CHARS 1000000
+
+typedef struct MlcToken {
+    uint64_t id;         /* a word's hash, or a subword's number */
+    uint32_t start, end; /* bytes of the text */
+    uint32_t spelling;   /* where the normalised form starts in MlcTokens.spellings */
+    uint16_t spelling_length;
+    bool unspaced; /* one character of a script that is written without spaces */
+} MlcToken;
+
+/* Start it as (MlcTokens){.arena = ...}, and reuse it from text to text. */
+typedef struct MlcTokens {
+    MlcArena *arena;
+    MLC_VECTOR(MlcToken) list;
+    MlcBytes spellings;
+    MlcIds edges; /* the tokenizer's working memory */
+} MlcTokens;
+
+static inline MlcText mlc_spelling(const MlcTokens *tokens, const MlcToken *token)
+{
+    return (MlcText){(const char *)tokens->spellings.items + token->spelling,
+                     token->spelling_length};
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* Whole-string Unicode operations, for labels and other short text. */
+#ifndef MLC_TEXT_UNICODE_H
+#define MLC_TEXT_UNICODE_H
+
+#include "base/arena.h"
+#include "base/slice.h"
+
+/* Valid UTF-8 with no zero byte. */
+bool mlc_is_valid_text(MlcText text);
+
+/* Drops white space and byte order marks from both ends. */
+MlcText mlc_trim(MlcText text);
+
+typedef enum MlcForm {
+    MLC_FORM_NFC,
+    MLC_FORM_CASELESS, /* NFC after case folding */
+} MlcForm;
+
+typedef MLC_VECTOR(int32_t) MlcUnicodeBuffer;
+
+/*
+ * text is valid, and short: sorting a run of marks takes quadratic time.
+ * The result points into text or into buffer.
+ */
+bool mlc_normalize(MlcArena *arena, MlcText text, MlcForm form, MlcUnicodeBuffer *buffer,
+                   MlcText *normalized);
+
+#endif

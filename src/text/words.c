@@ -1,0 +1,247 @@
+/*
+ * tokens->spellings starts as a lower-cased copy of the text, so a short ASCII word is spelt in
+ * place. Any other run is normalised character by character and spelt after that copy.
+ */
+#include "text/words.h"
+
+#include <utf8proc.h>
+
+#include "base/cpu.h"
+#include "text/word_edges.h"
+
+#define MAX_SUFFIX 2
+#define MAX_DECOMPOSITION 24 /* the longest in Unicode has 18 characters */
+#define ZERO_WIDTH_SPACE 0x200B
+
+typedef enum CharClass {
+    CHAR_SEPARATOR,
+    CHAR_LETTER,
+    CHAR_MARK,
+    CHAR_UNSPACED,
+    CHAR_PICTOGRAPH,
+} CharClass;
+
+typedef struct OpenWord {
+    CharClass kind; /* CHAR_SEPARATOR where no word is open */
+    uint32_t start, end;
+    int count;
+    int32_t chars[MLC_MAX_WORD_CHARS];
+} OpenWord;
+
+static bool is_ascii_alphanumeric(int32_t c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+}
+
+static bool is_plain_ideograph(int32_t c)
+{
+    return c >= 0x4E00 && c <= 0x9FFF;
+}
+
+static bool is_unspaced(int32_t c)
+{
+    static const int32_t ranges[][2] = {
+        {0x0E00, 0x0EFF},   /* Thai, Lao */
+        {0x1000, 0x109F},   /* Myanmar */
+        {0x1780, 0x17FF},   /* Khmer */
+        {0x1950, 0x1B7F},   /* Tai scripts, Buginese, Balinese */
+        {0x3005, 0x312F},   /* ideographic marks, kana, Bopomofo */
+        {0x31A0, 0xA4CF},   /* more kana, ideographs, Yi */
+        {0xA980, 0xA9FF},   /* Javanese */
+        {0xF900, 0xFAFF},   /* compatibility ideographs */
+        {0x20000, 0x3FFFF}, /* the ideographic planes */
+    };
+    for (size_t i = 0; i < MLC_COUNT_OF(ranges) && c >= ranges[i][0]; i++) {
+        if (c <= ranges[i][1])
+            return true;
+    }
+    return false;
+}
+
+static CharClass classify(int32_t c)
+{
+    utf8proc_category_t category = utf8proc_category(c);
+    if (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME)
+        return CHAR_MARK;
+    if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO)
+        return is_unspaced(c) ? CHAR_UNSPACED : CHAR_LETTER;
+    return category == UTF8PROC_CATEGORY_SO ? CHAR_PICTOGRAPH : CHAR_SEPARATOR;
+}
+
+/* How many of the bytes after a word belong to it, as in "c++", "c#" and "gtk+", but not "a+b". */
+static inline uint32_t suffix_length(const uint8_t *after)
+{
+    if (after[0] != '+' && after[0] != '#')
+        return 0;
+    if (after[0] == '+' && after[1] == '+')
+        return 2;
+    return !is_ascii_alphanumeric(after[1]);
+}
+
+static bool close_word(MlcTokens *tokens, OpenWord *word)
+{
+    CharClass kind = word->kind;
+    word->kind = CHAR_SEPARATOR;
+    if (kind == CHAR_SEPARATOR)
+        return true;
+    MlcBytes *spellings = &tokens->spellings;
+    size_t most_bytes = (size_t)word->count * 4 + MAX_SUFFIX + MLC_SHORT_WORD;
+    if (!MLC_RESERVE(tokens->arena, spellings, spellings->count + most_bytes))
+        return false;
+
+    uint8_t *spelling = spellings->items + spellings->count;
+    size_t length = 0;
+    for (int i = 0; i < word->count; i++) {
+        if (word->chars[i] < 128)
+            spelling[length++] = (uint8_t)word->chars[i];
+        else
+            length += (size_t)utf8proc_encode_char(word->chars[i], spelling + length);
+    }
+    const uint8_t *after = spellings->items + word->end;
+    uint32_t suffix = kind == CHAR_LETTER ? suffix_length(after) : 0;
+    memcpy(spelling + length, after, MAX_SUFFIX);
+    length += suffix;
+
+    MlcToken token = {
+        .id = mlc_hash_word(spelling, length),
+        .start = word->start,
+        .end = word->end + suffix,
+        .spelling = (uint32_t)spellings->count,
+        .spelling_length = (uint16_t)length,
+        .unspaced = kind == CHAR_UNSPACED,
+    };
+    spellings->count += length;
+    return MLC_PUSH(tokens->arena, &tokens->list, token);
+}
+
+/* Keeps marks in canonical order, so that equivalent spellings hash alike. */
+static void insert_mark(OpenWord *word, int32_t mark)
+{
+    int order = utf8proc_get_property(mark)->combining_class;
+    int at = word->count++;
+    for (; order > 0 && at > 0 && word->chars[at - 1] >= 128 &&
+           utf8proc_get_property(word->chars[at - 1])->combining_class > order;
+         at--)
+        word->chars[at] = word->chars[at - 1];
+    word->chars[at] = mark;
+}
+
+/* Takes one normalised character, which came from the bytes from start to end. */
+MLC_INLINE bool add_char(MlcTokens *tokens, OpenWord *word, int32_t c, CharClass kind,
+                         uint32_t start, uint32_t end)
+{
+    bool continues = kind == CHAR_MARK || (kind == CHAR_LETTER && word->kind == CHAR_LETTER);
+    if (!continues) {
+        if (!close_word(tokens, word))
+            return false;
+        word->kind = kind;
+        word->start = start;
+        word->count = 0;
+    }
+    word->end = end;
+    if (word->count == MLC_MAX_WORD_CHARS)
+        return true;
+    if (kind == CHAR_MARK)
+        insert_mark(word, c);
+    else
+        word->chars[word->count++] = c;
+    return true;
+}
+
+static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint32_t start,
+                             uint32_t end)
+{
+    if (is_plain_ideograph(c))
+        return add_char(tokens, word, c, CHAR_UNSPACED, start, end);
+    if (c == ZERO_WIDTH_SPACE)
+        return close_word(tokens, word);
+    /* A sign such as the trade mark decomposes into letters, which must not join the word. */
+    if (utf8proc_category(c) == UTF8PROC_CATEGORY_SO && !close_word(tokens, word))
+        return false;
+
+    int32_t parts[MAX_DECOMPOSITION];
+    utf8proc_ssize_t count = utf8proc_decompose_char(
+        c, parts, MAX_DECOMPOSITION,
+        UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE, NULL);
+    for (utf8proc_ssize_t i = 0; i < MLC_MIN(count, MAX_DECOMPOSITION); i++) {
+        if (!add_char(tokens, word, parts[i], classify(parts[i]), start, end))
+            return false;
+    }
+    return true;
+}
+
+static bool read_long_or_unicode_run(MlcTokens *tokens, uint32_t start, uint32_t end)
+{
+    OpenWord word;
+    word.kind = CHAR_SEPARATOR;
+    word.count = 0;
+    for (uint32_t at = start, next; at < end; at = next) {
+        /* Closing a word may move the spellings, so the address is taken afresh. */
+        const uint8_t *bytes = tokens->spellings.items + at;
+        int32_t c = *bytes;
+        utf8proc_ssize_t width = c < 128 ? 1 : utf8proc_iterate(bytes, end - at, &c);
+        next = at + (width > 0 ? (uint32_t)width : 1);
+
+        bool added;
+        if (width < 0)
+            added = close_word(tokens, &word);
+        else if (c < 128)
+            added = add_char(tokens, &word, c, CHAR_LETTER, at, next);
+        else
+            added = add_unicode_char(tokens, &word, c, at, next);
+        if (!added)
+            return false;
+    }
+    return close_word(tokens, &word);
+}
+
+/* Reads runs until one is not a short ASCII word, and returns that one's edge. */
+static size_t read_short_ascii_runs(MlcTokens *tokens, size_t edge)
+{
+    const uint8_t *text = tokens->spellings.items;
+    const uint32_t *edges = tokens->edges.items;
+    size_t edge_count = tokens->edges.count;
+    MlcToken *token = tokens->list.items + tokens->list.count;
+    for (; edge < edge_count; edge += 2) {
+        uint32_t start = edges[edge];
+        uint32_t end = edges[edge + 1] + suffix_length(text + edges[edge + 1]);
+        if (end - start > MLC_SHORT_WORD)
+            break;
+        MlcShortWord word = mlc_load_short_word(text + start, end - start);
+        if (!mlc_is_ascii_word(word))
+            break;
+        *token++ = (MlcToken){mlc_hash_short_word(word), start, end, start,
+                              (uint16_t)(end - start),   false};
+    }
+    tokens->list.count = (size_t)(token - tokens->list.items);
+    return edge;
+}
+
+bool mlc_read_words(MlcTokens *tokens, MlcText text)
+{
+    MlcArena *arena = tokens->arena;
+    tokens->list.count = 0;
+    if (text.length == 0)
+        return true;
+    size_t padded = mlc_round_up(text.length + MLC_SHORT_WORD, MLC_EDGE_BLOCK);
+    if (!MLC_RESERVE(arena, &tokens->spellings, padded) ||
+        !MLC_RESERVE(arena, &tokens->edges, padded))
+        return false;
+    memset(tokens->spellings.items + text.length, 0, padded - text.length);
+    memcpy(tokens->spellings.items, text.bytes, text.length);
+    tokens->spellings.count = padded;
+
+    uint32_t *edges = tokens->edges.items;
+    size_t edge_count =
+        MLC_PICK_KERNEL(arena->run, mlc_find_word_edges_avx2,
+                        mlc_find_word_edges_portable)(tokens->spellings.items, padded, edges);
+    tokens->edges.count = edge_count;
+    for (size_t edge = 0; edge < edge_count; edge += 2) {
+        if (!MLC_RESERVE(arena, &tokens->list, tokens->list.count + (edge_count - edge) / 2))
+            return false;
+        edge = read_short_ascii_runs(tokens, edge);
+        if (edge < edge_count && !read_long_or_unicode_run(tokens, edges[edge], edges[edge + 1]))
+            return false;
+    }
+    return true;
+}
