@@ -1,0 +1,304 @@
+#include "sparse/cluster.h"
+
+#include <math.h>
+
+#include "base/order.h"
+#include "base/parallel.h"
+#include "base/random.h"
+
+/* A split is settled once fewer than one label in this many changes side in a round. */
+#define SETTLED_ONE_IN 50
+
+enum {
+    LEFT,
+    RIGHT
+};
+
+/* One column of the two halves' sums. Side by side, one load serves both dot products. */
+typedef float Pair __attribute__((vector_size(2 * sizeof(float))));
+
+/* Sibling nodes, from and up to to, whose labels are not yet divided among them. */
+typedef struct Group {
+    uint32_t from, to;
+} Group;
+
+typedef MLC_VECTOR(Group) Groups;
+
+typedef struct Clusterer {
+    MlcArena *scratch;
+    const MlcMatrix *embeddings;
+    const MlcClusterOptions *options;
+    const MlcTree *tree;
+    const Group *wave;
+    Pair **sums; /* [workers][columns]; all zero between splits */
+
+    /* By slot. A split uses only its own stretch of each. */
+    uint32_t *labels;
+    uint8_t *sides;
+    Pair *dots;
+    uint64_t *order;
+} Clusterer;
+
+typedef struct Split {
+    MlcRun *run;
+    const MlcSparseRow *embeddings;
+    Pair *sums;
+    uint32_t count, left_count;
+    uint32_t *labels;
+    uint8_t *sides;
+    Pair *dots;
+    uint64_t *order;
+} Split;
+
+static uint32_t first_slot(const MlcTree *tree, uint32_t node)
+{
+    while (node < tree->node_count)
+        node = tree->first_output[node];
+    return node - tree->node_count;
+}
+
+static uint32_t end_slot(const MlcTree *tree, uint32_t node)
+{
+    while (node < tree->node_count)
+        node = tree->first_output[node + 1] - 1;
+    return node + 1 - tree->node_count;
+}
+
+static void add_to_sums(const Split *split, uint32_t member, Pair factors)
+{
+    MlcSparseRow row = split->embeddings[split->labels[member]];
+    Pair *sums = split->sums;
+    for (uint32_t i = 0; i < row.count; i++)
+        sums[row.entries[i].column] += factors * row.entries[i].value;
+}
+
+static void clear_sums(const Split *split, uint32_t member)
+{
+    MlcSparseRow row = split->embeddings[split->labels[member]];
+    Pair *sums = split->sums;
+    for (uint32_t i = 0; i < row.count; i++)
+        sums[row.entries[i].column] = (Pair){0};
+}
+
+static Pair dot_sums(const Pair *sums, MlcSparseRow row)
+{
+    /* Four running totals, so that no addition waits for the one before. */
+    Pair totals[4] = {0};
+    const MlcEntry *entry = row.entries;
+    uint32_t left = row.count;
+    for (; left >= 4; left -= 4, entry += 4) {
+        for (int i = 0; i < 4; i++)
+            totals[i] += sums[entry[i].column] * entry[i].value;
+    }
+    for (; left > 0; left--, entry++)
+        totals[0] += sums[entry->column] * entry->value;
+    return (totals[0] + totals[1]) + (totals[2] + totals[3]);
+}
+
+static bool take_dots(const Split *split)
+{
+    for (uint32_t i = 0; i < split->count; i++) {
+        if (!mlc_poll_at(split->run, i))
+            return false;
+        split->dots[i] = dot_sums(split->sums, split->embeddings[split->labels[i]]);
+    }
+    return true;
+}
+
+/* What turns each half's sum into its centre. */
+static Pair centre_scales(const Split *split, MlcClustering kind)
+{
+    if (kind == MLC_CLUSTER_PLAIN)
+        return 1 / (Pair){(float)split->left_count, (float)(split->count - split->left_count)};
+    /* A sum's squared length is the total of its members' dot products with it. */
+    double squares[2] = {0};
+    for (uint32_t i = 0; i < split->count; i++)
+        squares[split->sides[i]] += split->dots[i][split->sides[i]];
+    return (Pair){(float)(1 / sqrt(fmax(squares[LEFT], 1e-12))),
+                  (float)(1 / sqrt(fmax(squares[RIGHT], 1e-12)))};
+}
+
+/* Puts the members that lean most to the left at the front of split->order. */
+static void order_by_leaning(const Split *split, Pair scales)
+{
+    for (uint32_t i = 0; i < split->count; i++) {
+        Pair similarity = split->dots[i] * scales;
+        split->order[i] = mlc_order_key(similarity[RIGHT] - similarity[LEFT], i);
+    }
+    mlc_select_smallest(split->order, split->count, split->left_count);
+}
+
+/* The first round, whose centres are two members. */
+static bool seed_halves(const Split *split, uint64_t seed)
+{
+    MlcRandom random = {seed};
+    uint32_t left = mlc_random_below(&random, split->count);
+    uint32_t right = (left + 1 + mlc_random_below(&random, split->count - 1)) % split->count;
+    add_to_sums(split, left, (Pair){1, 0});
+    add_to_sums(split, right, (Pair){0, 1});
+    if (!take_dots(split))
+        return false;
+    clear_sums(split, left);
+    clear_sums(split, right);
+
+    order_by_leaning(split, (Pair){1, 1});
+    for (uint32_t rank = 0; rank < split->count; rank++)
+        split->sides[(uint32_t)split->order[rank]] = rank >= split->left_count;
+    for (uint32_t i = 0; i < split->count; i++) {
+        if (!mlc_poll_at(split->run, i))
+            return false;
+        add_to_sums(split, i, (Pair){split->sides[i] == LEFT, split->sides[i] == RIGHT});
+    }
+    return true;
+}
+
+/* Follows split->order, and returns how many members changed side. */
+static uint32_t move_members(const Split *split)
+{
+    uint32_t moved = 0;
+    for (uint32_t rank = 0; rank < split->count; rank++) {
+        uint32_t member = (uint32_t)split->order[rank];
+        uint8_t side = rank >= split->left_count;
+        if (split->sides[member] != side) {
+            split->sides[member] = side;
+            add_to_sums(split, member, side == LEFT ? (Pair){1, -1} : (Pair){-1, 1});
+            moved++;
+        }
+    }
+    return moved;
+}
+
+/* Gathers each half's labels in the order they had, which is that of their rows in memory. */
+static bool finish_split(const Split *split)
+{
+    uint32_t next[2] = {0, split->left_count};
+    for (uint32_t i = 0; i < split->count; i++) {
+        if (!mlc_poll_at(split->run, i))
+            return false;
+        clear_sums(split, i);
+        split->order[next[split->sides[i]]++] = split->labels[i];
+    }
+    for (uint32_t i = 0; i < split->count; i++)
+        split->labels[i] = (uint32_t)split->order[i];
+    return true;
+}
+
+static uint32_t middle_of(Group group)
+{
+    return group.from + (group.to - group.from) / 2;
+}
+
+static bool split_group(void *context, size_t task, int worker)
+{
+    const Clusterer *clusterer = context;
+    const MlcClusterOptions *options = clusterer->options;
+    Pair **sums = &clusterer->sums[worker];
+    if (!*sums)
+        *sums = MLC_NEW(clusterer->scratch, Pair, clusterer->embeddings->column_count);
+
+    Group group = clusterer->wave[task];
+    uint32_t start = first_slot(clusterer->tree, group.from);
+    uint32_t middle = first_slot(clusterer->tree, middle_of(group));
+    Split split = {
+        .run = clusterer->scratch->run,
+        .embeddings = clusterer->embeddings->rows,
+        .sums = *sums,
+        .count = end_slot(clusterer->tree, group.to - 1) - start,
+        .left_count = middle - start,
+        .labels = clusterer->labels + start,
+        .sides = clusterer->sides + start,
+        .dots = clusterer->dots + start,
+        .order = clusterer->order + start,
+    };
+    /* No two splits share a middle, so it names this one's random stream. */
+    if (!split.sums || !seed_halves(&split, mlc_derive_seed(options->seed, middle)))
+        return false;
+    for (uint32_t round = 1; round < options->max_rounds; round++) {
+        if (!take_dots(&split))
+            return false;
+        order_by_leaning(&split, centre_scales(&split, options->kind));
+        if (move_members(&split) <= split.count / SETTLED_ONE_IN)
+            break;
+    }
+    mlc_advance(split.run, split.count);
+    return finish_split(&split);
+}
+
+/* A group of one inner node stands for that node's children. A group of one leaf is finished. */
+static bool queue_group(MlcArena *scratch, const MlcTree *tree, Groups *wave, Group group)
+{
+    while (group.to - group.from == 1) {
+        if (group.from >= mlc_first_leaf(tree))
+            return true;
+        group = (Group){tree->first_output[group.from], tree->first_output[group.to]};
+    }
+    return MLC_PUSH(scratch, wave, group);
+}
+
+static bool split_in_waves(Clusterer *clusterer)
+{
+    MlcArena *scratch = clusterer->scratch;
+    Groups groups = {0};
+    if (!queue_group(scratch, clusterer->tree, &groups, (Group){0, 1}))
+        return false;
+    for (size_t done = 0, end; done < (end = groups.count);) {
+        clusterer->wave = groups.items + done;
+        if (!mlc_parallel(scratch->run, end - done, split_group, clusterer))
+            return false;
+        for (; done < end; done++) {
+            Group group = groups.items[done];
+            uint32_t middle = middle_of(group);
+            if (!queue_group(scratch, clusterer->tree, &groups, (Group){group.from, middle}) ||
+                !queue_group(scratch, clusterer->tree, &groups, (Group){middle, group.to}))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Common labels then share solver blocks, and a search meets its best candidates first. */
+static bool sort_leaves(MlcArena *scratch, const MlcTree *tree, const uint32_t *support,
+                        uint32_t *labels)
+{
+    MlcSortItem *items = MLC_NEW(scratch, MlcSortItem, tree->label_count);
+    if (!items)
+        return false;
+    for (uint32_t leaf = mlc_first_leaf(tree); leaf < tree->node_count; leaf++) {
+        for (uint32_t slot = first_slot(tree, leaf); slot < end_slot(tree, leaf); slot++)
+            items[slot] = (MlcSortItem){~support[labels[slot]], leaf, labels[slot]};
+    }
+    if (!mlc_sort_items(scratch->run, items, tree->label_count))
+        return false;
+    for (uint32_t slot = 0; slot < tree->label_count; slot++)
+        labels[slot] = items[slot].payload;
+    return true;
+}
+
+bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint32_t *support,
+                        const MlcClusterOptions *options, MlcSpan span, MlcTree *tree)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    uint32_t count = tree->label_count;
+    Clusterer clusterer = {
+        .scratch = &scratch,
+        .embeddings = embeddings,
+        .options = options,
+        .tree = tree,
+        .sums = MLC_NEW(&scratch, Pair *, arena->run->threads),
+        .labels = MLC_NEW(arena, uint32_t, count),
+        .sides = MLC_NEW(&scratch, uint8_t, count),
+        .dots = MLC_NEW(&scratch, Pair, count),
+        .order = MLC_NEW(&scratch, uint64_t, count),
+    };
+    if (!clusterer.sums || !clusterer.labels || !clusterer.sides || !clusterer.dots ||
+        !clusterer.order)
+        return false;
+    for (uint32_t label = 0; label < count; label++)
+        clusterer.labels[label] = label;
+    tree->labels = clusterer.labels;
+
+    double splits_per_label = log2(tree->node_count - mlc_first_leaf(tree));
+    mlc_begin_phase(arena->run, "clustering the labels", span,
+                    (uint64_t)(count * splits_per_label));
+    return split_in_waves(&clusterer) && sort_leaves(&scratch, tree, support, clusterer.labels);
+}

@@ -1,0 +1,321 @@
+#include "sparse/node_fit.h"
+
+#include "base/cpu.h"
+#include "sparse/ranker.h"
+
+/* In MlcNodeFitter.numbers: the feature is in one row only, and the rest is its local number. */
+#define SINGLE 0x80000000U
+
+struct MlcNodeFitter {
+    MlcArena *scratch;
+    uint32_t *numbers;   /* [matrix columns]: a count, then a number; all zero between nodes */
+    uint64_t *present;   /* a bit for each matrix column; likewise */
+    uint32_t *positions; /* [matrix rows]: the row's place in this node */
+
+    MlcIds features; /* the node's, ascending; an index into it is a local number */
+    MLC_VECTOR(MlcWeightSource) sources; /* by local number */
+    uint32_t shared_count;               /* features in more than one row: the solver's */
+    MlcIds row_ids;
+    MLC_VECTOR(MlcSolverRow) rows;
+    MLC_VECTOR(MlcEntry) entries;
+
+    MLC_VECTOR(MlcTargets) targets;
+    MlcIds order;
+    MLC_VECTOR(MlcLanes) lanes; /* the solver's weights, then its duals */
+
+    MLC_VECTOR(int8_t) quantized; /* [blocks][local features][lanes] */
+    MLC_VECTOR(uint16_t) nonzero; /* [blocks][local features] */
+    MLC_VECTOR(uint16_t) totals;  /* [local features]: the weights that are not zero */
+    MlcPool results;
+};
+
+/* Like MLC_RESERVE, but the contents are dropped: nothing is copied, and no room is spare. */
+#define RENEW(fitter, vector, wanted)                                                              \
+    ((size_t)(wanted) < (vector)->capacity ||                                                      \
+     (mlc_free((fitter)->scratch, (vector)->items), (vector)->items = NULL,                        \
+      (vector)->capacity = 0, MLC_RESERVE((fitter)->scratch, vector, (size_t)(wanted) + 1)))
+
+MlcNodeFitter *mlc_node_fitter_create(MlcArena *scratch, const MlcMatrix *matrix)
+{
+    MlcNodeFitter *fitter = MLC_NEW(scratch, MlcNodeFitter, 1);
+    if (!fitter)
+        return NULL;
+    fitter->scratch = scratch;
+    fitter->numbers = MLC_NEW(scratch, uint32_t, matrix->column_count);
+    fitter->present = MLC_NEW(scratch, uint64_t, mlc_divide_up(matrix->column_count, 64));
+    fitter->positions = MLC_NEW(scratch, uint32_t, matrix->row_count);
+    return fitter->numbers && fitter->present && fitter->positions ? fitter : NULL;
+}
+
+static bool list_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
+{
+    size_t count = (size_t)problem->rows.count + problem->positive_rows.count;
+    if (!RENEW(fitter, &fitter->row_ids, count) || !RENEW(fitter, &fitter->rows, count) ||
+        !RENEW(fitter, &fitter->targets, count) || !RENEW(fitter, &fitter->order, count))
+        return false;
+    fitter->row_ids.count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t row = i < problem->rows.count
+                           ? problem->rows.ids[i]
+                           : problem->positive_rows.ids[i - problem->rows.count];
+        fitter->row_ids.items[i] = row;
+        fitter->positions[row] = i;
+    }
+    return true;
+}
+
+static void prefetch_row(const MlcMatrix *matrix, const MlcIds *row_ids, size_t at)
+{
+    if (at + 4 >= row_ids->count)
+        return;
+    __builtin_prefetch(&matrix->rows[row_ids->items[at + 4]]);
+    MlcSparseRow row = matrix->rows[row_ids->items[at + 2]];
+    for (uint32_t i = 0; i < row.count; i += MLC_CACHE_LINE / sizeof(MlcEntry))
+        __builtin_prefetch(row.entries + i);
+}
+
+static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
+{
+    uint32_t *numbers = fitter->numbers;
+    size_t entry_count = 0;
+    for (size_t at = 0; at < fitter->row_ids.count; at++)
+        entry_count += matrix->rows[fitter->row_ids.items[at]].count;
+    if (!RENEW(fitter, &fitter->entries, entry_count) ||
+        !RENEW(fitter, &fitter->features, MLC_MIN(entry_count, matrix->column_count)))
+        return false;
+
+    uint32_t *features = fitter->features.items;
+    size_t feature_count = 0;
+    for (size_t at = 0; at < fitter->row_ids.count; at++) {
+        if (!mlc_poll_at(fitter->scratch->run, at))
+            return false;
+        prefetch_row(matrix, &fitter->row_ids, at);
+        MlcSparseRow row = matrix->rows[fitter->row_ids.items[at]];
+        for (uint32_t i = 0; i < row.count; i++) {
+            uint32_t feature = row.entries[i].column;
+            features[feature_count] = feature;
+            feature_count += numbers[feature]++ == 0;
+        }
+    }
+    fitter->features.count = feature_count;
+    return true;
+}
+
+/* Through a bitmap. Common features then sit together in the solver, and the result is in order. */
+static void sort_features(MlcNodeFitter *fitter)
+{
+    uint32_t *features = fitter->features.items;
+    for (size_t i = 0; i < fitter->features.count; i++)
+        fitter->present[features[i] / 64] |= (uint64_t)1 << features[i] % 64;
+    for (size_t word = 0, sorted = 0; sorted < fitter->features.count; word++) {
+        for (uint64_t bits = fitter->present[word]; bits; bits &= bits - 1)
+            features[sorted++] = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(bits);
+        fitter->present[word] = 0;
+    }
+}
+
+static bool number_features(MlcNodeFitter *fitter)
+{
+    /* One spare source takes the writes that gather_row makes for shared features. */
+    if (!RENEW(fitter, &fitter->sources, fitter->features.count + 1))
+        return false;
+    uint32_t shared = 0;
+    for (uint32_t local = 0; local < fitter->features.count; local++) {
+        uint32_t *number = &fitter->numbers[fitter->features.items[local]];
+        bool is_shared = *number > 1;
+        fitter->sources.items[local] = (MlcWeightSource){shared, 1};
+        *number = is_shared ? shared : local | SINGLE;
+        shared += is_shared;
+    }
+    fitter->shared_count = shared;
+    return true;
+}
+
+/* Copies the shared features to entries, and points each single one at this row's duals. */
+static MlcSolverRow gather_row(const MlcNodeFitter *fitter, MlcSparseRow row, uint32_t position,
+                               MlcEntry *entries)
+{
+    const uint32_t *numbers = fitter->numbers;
+    MlcWeightSource *sources = fitter->sources.items;
+    uint32_t spare = (uint32_t)fitter->features.count, duals = fitter->shared_count + position;
+    MlcSolverRow gathered = {.entries = entries};
+    for (uint32_t i = 0; i < row.count; i++) {
+        uint32_t number = numbers[row.entries[i].column], is_single = number >> 31;
+        float value = row.entries[i].value;
+        entries[gathered.count] = (MlcEntry){number, value};
+        gathered.count += !is_single;
+        sources[spare ^ ((spare ^ (number & ~SINGLE)) & (0U - is_single))] =
+            (MlcWeightSource){duals, value};
+        gathered.squares += value * value;
+        gathered.own_squares += value * value * (float)is_single;
+    }
+    return gathered;
+}
+
+static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
+{
+    MlcEntry *entries = fitter->entries.items;
+    for (uint32_t at = 0; at < fitter->row_ids.count; at++) {
+        if (!mlc_poll_at(fitter->scratch->run, at))
+            return false;
+        prefetch_row(problem->matrix, &fitter->row_ids, at);
+        uint32_t id = fitter->row_ids.items[at];
+        MlcSolverRow row = gather_row(fitter, problem->matrix->rows[id], at, entries);
+        row.squares += problem->solver.bias * problem->solver.bias;
+        row.cost = problem->cost * problem->row_weights[id];
+        fitter->rows.items[at] = row;
+        entries += row.count;
+    }
+    for (size_t local = 0; local < fitter->features.count; local++)
+        fitter->numbers[fitter->features.items[local]] = 0;
+    return true;
+}
+
+static void set_targets(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t first_output,
+                        uint32_t lanes)
+{
+    MlcTargets *targets = fitter->targets.items;
+    uint16_t all_lanes = (uint16_t)((1U << lanes) - 1);
+    for (size_t at = 0; at < fitter->row_ids.count; at++)
+        targets[at] = (MlcTargets){0, at < problem->rows.count ? all_lanes : 0};
+    for (uint32_t lane = 0; lane < lanes; lane++) {
+        MlcList positives = mlc_list(problem->positives, first_output + lane);
+        for (uint32_t i = 0; i < positives.count; i++) {
+            MlcTargets *target = &targets[fitter->positions[positives.ids[i]]];
+            target->positive |= (uint16_t)(1U << lane);
+            target->trained |= (uint16_t)(1U << lane);
+        }
+    }
+}
+
+static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t block,
+                      float *scales, float *intercepts)
+{
+    MlcRun *run = fitter->scratch->run;
+    uint32_t first_output = problem->first_output + block * MLC_LANES;
+    uint32_t lanes = MLC_MIN(MLC_LANES, problem->width - block * MLC_LANES);
+    set_targets(fitter, problem, first_output, lanes);
+    MlcBlockProblem solving = {
+        .options = problem->solver,
+        .rows = fitter->rows.items,
+        .targets = fitter->targets.items,
+        .row_count = (uint32_t)fitter->row_ids.count,
+        .feature_count = fitter->shared_count,
+        .weights = fitter->lanes.items,
+        .duals = fitter->lanes.items + fitter->shared_count,
+    };
+    if (!mlc_solve_block(run, &solving, mlc_derive_seed(problem->seed, first_output),
+                         fitter->order.items))
+        return false;
+
+    size_t count = fitter->features.count;
+    MlcQuantizing quantizing = {
+        .lanes = fitter->lanes.items,
+        .sources = fitter->sources.items,
+        .count = count,
+        .threshold = problem->threshold,
+        .weights = (int8_t(*)[MLC_LANES])fitter->quantized.items + block * count,
+        .nonzero = fitter->nonzero.items + block * count,
+    };
+    MLC_PICK_KERNEL(run, mlc_quantize_avx2, mlc_quantize_portable)(&quantizing);
+    memcpy(scales + first_output, quantizing.scales.of, lanes * sizeof(float));
+    memcpy(intercepts + first_output, solving.intercept.of, lanes * sizeof(float));
+    return true;
+}
+
+/* Written so that the compiler can vectorise it on any CPU. */
+static inline uint16_t count_bits(uint16_t bits)
+{
+    bits = (uint16_t)(bits - (bits >> 1 & 0x5555));
+    bits = (uint16_t)((bits & 0x3333) + (bits >> 2 & 0x3333));
+    bits = (uint16_t)((bits + (bits >> 4)) & 0x0F0F);
+    return (uint16_t)((bits + (bits >> 8)) & 0x1F);
+}
+
+/* A dense row is quicker to add, so it is chosen even where it is up to twice the size. */
+static inline uint32_t form_for(uint32_t weights, uint32_t width)
+{
+    return weights > MLC_MIN(MLC_MAX_THIN_WEIGHTS, width / 4) ? MLC_DENSE_FORM : weights;
+}
+
+/* A dense row may overrun its end by less than a block. */
+static void write_row(const MlcNodeFitter *fitter, size_t local, uint32_t blocks, uint32_t form,
+                      uint8_t *bytes)
+{
+    size_t stride = fitter->features.count;
+    const int8_t *weights = fitter->quantized.items + local * MLC_LANES;
+    if (form == MLC_DENSE_FORM) {
+        for (size_t block = 0; block < blocks; block++)
+            memcpy(bytes + block * MLC_LANES, weights + block * stride * MLC_LANES, MLC_LANES);
+        return;
+    }
+    for (size_t first = 0; first < blocks; first += 4) {
+        uint64_t outputs = 0;
+        for (size_t block = first; block < MLC_MIN(blocks, first + 4); block++)
+            outputs |= (uint64_t)fitter->nonzero.items[block * stride + local]
+                       << (block - first) * MLC_LANES;
+        for (; outputs; outputs &= outputs - 1) {
+            size_t output = first * MLC_LANES + (size_t)__builtin_ctzll(outputs);
+            *bytes++ = (uint8_t)output;
+            *bytes++ =
+                (uint8_t)weights[output / MLC_LANES * stride * MLC_LANES + output % MLC_LANES];
+        }
+    }
+}
+
+static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t blocks, MlcArena *arena,
+                            MlcNodeWeights *weights)
+{
+    size_t count = fitter->features.count, row_count = 0, byte_count = 0;
+    uint16_t *totals = fitter->totals.items;
+    memset(totals, 0, count * sizeof(*totals));
+    for (size_t block = 0; block < blocks; block++) {
+        const uint16_t *nonzero = fitter->nonzero.items + block * count;
+        for (size_t local = 0; local < count; local++)
+            totals[local] += count_bits(nonzero[local]);
+    }
+    for (size_t local = 0; local < count; local++) {
+        row_count += totals[local] > 0;
+        byte_count += mlc_row_bytes(form_for(totals[local], width), width);
+    }
+    MlcWeightRow *rows = mlc_pool_take(arena, &fitter->results, (row_count + 1) * sizeof(*rows));
+    uint8_t *bytes = mlc_pool_take(arena, &fitter->results, byte_count + MLC_LANES);
+    if (!rows || !bytes)
+        return false;
+
+    /* Lists the local numbers first, so that no branch asks whether a feature has a weight. */
+    for (uint32_t local = 0, listed = 0; local < count; local++) {
+        rows[listed].feature = local;
+        listed += totals[local] > 0;
+    }
+    for (size_t i = 0; i < row_count; i++) {
+        uint32_t local = rows[i].feature, form = form_for(totals[local], width);
+        rows[i] = (MlcWeightRow){fitter->features.items[local], form, bytes};
+        write_row(fitter, local, blocks, form, bytes);
+        bytes += mlc_row_bytes(form, width);
+    }
+    *weights = (MlcNodeWeights){rows, row_count};
+    return true;
+}
+
+bool mlc_fit_node(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena,
+                  MlcNodeWeights *weights, float *scales, float *intercepts)
+{
+    if (!list_rows(fitter, problem) || !count_features(fitter, problem->matrix))
+        return false;
+    sort_features(fitter);
+    if (!number_features(fitter) || !gather_rows(fitter, problem))
+        return false;
+
+    uint32_t blocks = (uint32_t)mlc_divide_up(problem->width, MLC_LANES);
+    size_t count = fitter->features.count;
+    if (!RENEW(fitter, &fitter->lanes, fitter->shared_count + fitter->row_ids.count) ||
+        !RENEW(fitter, &fitter->quantized, count * blocks * MLC_LANES) ||
+        !RENEW(fitter, &fitter->nonzero, count * blocks) || !RENEW(fitter, &fitter->totals, count))
+        return false;
+    for (uint32_t block = 0; block < blocks; block++) {
+        if (!fit_block(fitter, problem, block, scales, intercepts))
+            return false;
+    }
+    return collect_weights(fitter, problem->width, blocks, arena, weights);
+}

@@ -1,0 +1,11 @@
+/* Turns weights that were trained node by node into a ranker's records, feature by feature. */
+#ifndef MLC_SPARSE_PACK_H
+#define MLC_SPARSE_PACK_H
+
+#include "sparse/node_fit.h"
+#include "sparse/ranker.h"
+
+/* nodes is [tree.node_count]. Sets the ranker's roots and records, which live in arena. */
+bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcRanker *ranker);
+
+#endif

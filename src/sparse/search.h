@@ -1,0 +1,45 @@
+/*
+ * Beam search over a ranker. An output's log score is its node's plus a term that is never above
+ * zero, so scores only fall on the way down. Nodes are therefore opened best first, at most beam
+ * on each level, and the search ends once no waiting node can reach the top k. That gives what a
+ * level-by-level beam search gives, from far fewer nodes.
+ */
+#ifndef MLC_SPARSE_SEARCH_H
+#define MLC_SPARSE_SEARCH_H
+
+#include "base/candidate.h"
+#include "sparse/hits.h"
+
+typedef struct MlcSearchRequest {
+    uint64_t k;
+    uint32_t beam; /* doubles for as long as it yields fewer than k results */
+    /* Rank the nodes of this level. At tree.level_count, the results are labels. */
+    uint32_t level;
+    const bool *eligible; /* [labels], or NULL for all */
+} MlcSearchRequest;
+
+/* An inner node whose children have been scored. */
+typedef struct MlcOpenNode {
+    uint32_t node, level, next_child;
+    size_t first_hit, hit_count;
+    float child_scores[MLC_MAX_BRANCHING]; /* -infinity once a child is taken */
+} MlcOpenNode;
+
+/* Working memory for one thread. Start it as (MlcSearcher){.arena = ...}. */
+typedef struct MlcSearcher {
+    MlcArena *arena;
+    MLC_VECTOR(MlcHit) hits;
+    MLC_VECTOR(MlcOpenNode) open;
+    MlcCandidates frontier; /* a heap of open nodes, each scored by its best waiting child */
+    MlcCandidates parked;   /* those whose children's level has used up its beam */
+    int32_t sums[MLC_MAX_LEAF_SIZE];
+} MlcSearcher;
+
+/* query has length 1. results come best first, and grow in the searcher's arena. */
+bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
+                const MlcSearchRequest *request, MlcCandidates *results);
+
+/* The term that a margin adds to a log score. */
+float mlc_margin_score(MlcLoss loss, float margin);
+
+#endif

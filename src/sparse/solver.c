@@ -1,0 +1,131 @@
+#include "sparse/solver.h"
+
+#include <math.h>
+
+#include "base/cpu.h"
+
+#define ROWS_BETWEEN_POLLS 512
+
+static inline float sign_of(MlcTargets targets, int lane)
+{
+    return (float)((targets.positive >> lane & 1) * 2 - 1) * (float)(targets.trained >> lane & 1);
+}
+
+/*
+ * At the optimum a dual is cost * p, where p is the chance that the margin gives the wrong class.
+ * The step goes as far that way as the loss's steepest curvature on the way allows.
+ */
+float mlc_logistic_step(const MlcSolverRow *row, MlcTargets targets, const MlcLanes *margins,
+                        const MlcLanes *duals, MlcLanes *step)
+{
+    float violation = 0;
+    for (int lane = 0; lane < MLC_LANES; lane++) {
+        float y = sign_of(targets, lane);
+        float margin = y * (margins->of[lane] + row->own_squares * duals->of[lane]);
+        float wanted = 1 / (1 + expf(MLC_MIN(margin, 30)));
+        float held = y * duals->of[lane] / row->cost;
+        float low = MLC_MIN(held, wanted), high = MLC_MAX(held, wanted);
+        float steepest = MLC_MIN(MLC_MAX(low, 0.5F), high);
+        float gap = y * (wanted - held);
+        step->of[lane] =
+            row->cost * gap / (1 + row->squares * row->cost * steepest * (1 - steepest));
+        violation = MLC_MAX(violation, 4 * fabsf(gap));
+    }
+    return violation;
+}
+
+/* settled says that no lane has a dual, and that all are clear of the hinge by more than slack. */
+static float hinge_step(const MlcSolverRow *row, MlcTargets targets, const MlcLanes *margins,
+                        const MlcLanes *duals, float slack, MlcLanes *step, bool *settled)
+{
+    float diagonal = 0.5F / row->cost, rate = 1 / (row->squares + diagonal), violation = 0;
+    *settled = true;
+    for (int lane = 0; lane < MLC_LANES; lane++) {
+        float y = sign_of(targets, lane), dual = y * duals->of[lane];
+        float gradient = y * margins->of[lane] - y * y + (diagonal + row->own_squares) * dual;
+        float change = MLC_MAX(-dual, -gradient * rate);
+        step->of[lane] = y * change;
+        violation = MLC_MAX(violation, fabsf(change));
+        *settled &= y == 0 || (dual == 0 && gradient > slack);
+    }
+    return violation / rate;
+}
+
+MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
+                            float slack, uint32_t *kept)
+{
+    MlcSweep sweep = {0};
+    float bias_squared = problem->options.bias * problem->options.bias;
+    for (uint32_t at = 0; at < count; at++) {
+        uint32_t index = order[at];
+        const MlcSolverRow *row = &problem->rows[index];
+        MlcLanes margins = problem->intercept, step, *duals = &problem->duals[index];
+        for (uint32_t i = 0; i < row->count; i++) {
+            MlcEntry entry = row->entries[i];
+            for (int lane = 0; lane < MLC_LANES; lane++)
+                margins.of[lane] += entry.value * problem->weights[entry.column].of[lane];
+        }
+
+        bool settled = false;
+        MlcTargets targets = problem->targets[index];
+        float violation = problem->options.loss == MLC_LOSS_LOGISTIC
+                              ? mlc_logistic_step(row, targets, &margins, duals, &step)
+                              : hinge_step(row, targets, &margins, duals, slack, &step, &settled);
+        sweep.violation = MLC_MAX(sweep.violation, violation);
+        kept[sweep.kept] = index;
+        sweep.kept += !settled;
+        if (violation <= 0.1 * problem->options.tolerance)
+            continue;
+
+        for (int lane = 0; lane < MLC_LANES; lane++) {
+            duals->of[lane] += step.of[lane];
+            problem->intercept.of[lane] += bias_squared * step.of[lane];
+        }
+        for (uint32_t i = 0; i < row->count; i++) {
+            MlcEntry entry = row->entries[i];
+            for (int lane = 0; lane < MLC_LANES; lane++)
+                problem->weights[entry.column].of[lane] += entry.value * step.of[lane];
+        }
+    }
+    return sweep;
+}
+
+/* One pass over the first *count rows of order, which it shortens to the rows that are kept. */
+static bool run_pass(MlcRun *run, MlcBlockProblem *problem, uint32_t *order, uint32_t *count,
+                     float slack, float *violation)
+{
+    uint32_t kept = 0;
+    *violation = 0;
+    for (uint32_t from = 0; from < *count; from += ROWS_BETWEEN_POLLS) {
+        if (!mlc_poll(run))
+            return false;
+        MlcSweep sweep = MLC_PICK_KERNEL(run, mlc_sweep_avx2, mlc_sweep_portable)(
+            problem, order + from, MLC_MIN(ROWS_BETWEEN_POLLS, *count - from), slack, order + kept);
+        kept += sweep.kept;
+        *violation = MLC_MAX(*violation, sweep.violation);
+    }
+    *count = kept;
+    return true;
+}
+
+bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint32_t *order)
+{
+    memset(problem->weights, 0, problem->feature_count * sizeof(MlcLanes));
+    memset(problem->duals, 0, problem->row_count * sizeof(MlcLanes));
+    for (int lane = 0; lane < MLC_LANES; lane++)
+        problem->intercept.of[lane] = problem->options.prior;
+    uint32_t active = problem->row_count;
+    for (uint32_t row = 0; row < active; row++)
+        order[row] = row;
+
+    MlcRandom random = {seed};
+    float violation = INFINITY;
+    for (uint32_t pass = 0;
+         pass < problem->options.max_passes && violation > problem->options.tolerance; pass++) {
+        mlc_shuffle(&random, order, active);
+        /* No margin is likely to move further than the last pass's largest gradient. */
+        if (!run_pass(run, problem, order, &active, violation * 0.5, &violation))
+            return false;
+    }
+    return true;
+}

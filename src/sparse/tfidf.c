@@ -1,0 +1,120 @@
+#include "sparse/tfidf.h"
+
+#include <math.h>
+
+#include "base/bits.h"
+#include "base/cpu.h"
+
+/* These keep every row's length finite and above zero, whatever an image holds. */
+#define MIN_IDF 1e-3F
+#define MAX_IDF 1e3F
+
+bool mlc_write_tfidf(MlcImageWriter *writer, const MlcTfidf *tfidf)
+{
+    return mlc_add_section(writer, "features", 0, tfidf->spec, sizeof(*tfidf->spec)) &&
+           mlc_add_section(writer, "idf", 0, tfidf->idf, tfidf->feature_count * sizeof(float)) &&
+           mlc_write_vocabulary(writer, &tfidf->vocabulary);
+}
+
+bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf)
+{
+    size_t count;
+    tfidf->spec = mlc_read_exact(reader, "features", 0, sizeof(MlcFeatureSpec), 1);
+    tfidf->idf = mlc_read_array(reader, "idf", 0, sizeof(float), &count);
+    if (!tfidf->spec || !tfidf->idf)
+        return false;
+    if (!mlc_feature_spec_is_valid(tfidf->spec))
+        return MLC_DAMAGED(reader->run, "features");
+    if (count > MLC_MAX_FEATURES ||
+        (reader->untrusted && !mlc_all_within(tfidf->idf, count, MIN_IDF, MAX_IDF)))
+        return MLC_DAMAGED(reader->run, "idf");
+    tfidf->feature_count = (uint32_t)count;
+    return mlc_read_vocabulary(reader, tfidf->feature_count, &tfidf->vocabulary);
+}
+
+bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens)
+{
+    MlcArena *arena = vectorizer->arena;
+    return mlc_extract_features(arena, spec, tokens, &vectorizer->features) &&
+           MLC_RESERVE(arena, &vectorizer->ids, vectorizer->features.keys.count + 1) &&
+           MLC_RESERVE(arena, &vectorizer->entries, vectorizer->features.keys.count + 1);
+}
+
+static inline float term_frequency(uint8_t count)
+{
+    /* 1 + ln count, for the counts that nearly all features have. */
+    static const float small[] = {1.0000000F, 1.0000000F, 1.6931472F, 2.0986123F,
+                                  2.3862944F, 2.6094379F, 2.7917595F, 2.9459101F,
+                                  3.0794415F, 3.1972246F, 3.3025851F, 3.3978953F,
+                                  3.4849066F, 3.5649494F, 3.6390573F, 3.7080502F};
+    return count < MLC_COUNT_OF(small) ? small[count] : 1 + logf(count);
+}
+
+uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
+                            MlcEntry *entries)
+{
+    uint32_t distinct = 0;
+    for (size_t i = 0; i < id_count; i++) {
+        uint32_t id = ids[i];
+        uint8_t count = counts[id];
+        entries[distinct].column = id;
+        distinct += count == 0;
+        counts[id] = (uint8_t)(count + (count < UINT8_MAX));
+    }
+    for (uint32_t i = 0; i < distinct; i++) {
+        uint32_t id = entries[i].column;
+        entries[i].value = term_frequency(counts[id]);
+        counts[id] = 0;
+    }
+    return distinct;
+}
+
+void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
+                   const uint32_t kind_ends[MLC_FEATURE_KINDS])
+{
+    const float *idf = tfidf->idf;
+    float scales[MLC_FEATURE_KINDS], row_squares = 0;
+    uint32_t at = 0;
+    for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
+        float squares = 0, weight = tfidf->spec->weights[kind];
+        for (; at < kind_ends[kind]; at++) {
+            entries[at].value *= idf[entries[at].column];
+            squares += entries[at].value * entries[at].value;
+        }
+        scales[kind] = squares > 0 ? weight / sqrtf(squares) : 0;
+        row_squares += squares > 0 ? weight * weight : 0;
+    }
+    float row_scale = row_squares > 0 ? 1 / sqrtf(row_squares) : 0;
+    at = 0;
+    for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
+        for (float scale = scales[kind] * row_scale; at < kind_ends[kind]; at++)
+            entries[at].value *= scale;
+    }
+}
+
+bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+                   MlcSparseRow *row)
+{
+    if (!mlc_start_row(vectorizer, tfidf->spec, tokens) ||
+        !MLC_RESERVE(vectorizer->arena, &vectorizer->counts, tfidf->feature_count))
+        return false;
+    const MlcFeatureKeys *features = &vectorizer->features;
+    mlc_prefetch_features(&tfidf->vocabulary, features->keys.items, features->keys.count);
+
+    MlcEntry *entries = vectorizer->entries.items;
+    uint32_t kind_ends[MLC_FEATURE_KINDS], count = 0;
+    size_t start = 0;
+    for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
+        size_t known = MLC_PICK_KERNEL(vectorizer->arena->run, mlc_find_features_avx2,
+                                       mlc_find_features_portable)(
+            &tfidf->vocabulary, features->keys.items + start, features->kind_ends[kind] - start,
+            vectorizer->ids.items);
+        count += mlc_count_features(vectorizer->ids.items, known, vectorizer->counts.items,
+                                    entries + count);
+        kind_ends[kind] = count;
+        start = features->kind_ends[kind];
+    }
+    mlc_weigh_row(tfidf, entries, kind_ends);
+    *row = (MlcSparseRow){entries, count};
+    return true;
+}

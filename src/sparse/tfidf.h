@@ -1,0 +1,52 @@
+/*
+ * TF-IDF rows. A feature's value is (1 + ln count) * idf. Each kind of feature is scaled to its
+ * weight, so that a few leading words hold their own in a long text, and then the row to length 1.
+ */
+#ifndef MLC_SPARSE_TFIDF_H
+#define MLC_SPARSE_TFIDF_H
+
+#include "sparse/matrix.h"
+#include "text/features.h"
+#include "text/vocabulary.h"
+
+#define MLC_MAX_FEATURES ((uint32_t)1 << 30)
+
+typedef struct MlcTfidf {
+    const MlcFeatureSpec *spec;
+    MlcVocabulary vocabulary;
+    const float *idf; /* [feature_count]; features are numbered from the commonest down */
+    uint32_t feature_count;
+} MlcTfidf;
+
+bool mlc_write_tfidf(MlcImageWriter *writer, const MlcTfidf *tfidf);
+bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf);
+
+/* Working memory for one thread. Start it as (MlcVectorizer){.arena = ...}. */
+typedef struct MlcVectorizer {
+    MlcArena *arena;
+    MlcFeatureKeys features;
+    MlcIds ids;
+    MlcBytes counts; /* by feature; all zero between rows */
+    MLC_VECTOR(MlcEntry) entries;
+} MlcVectorizer;
+
+/* row is valid until the next call. It is empty where the text has no known feature. */
+bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+                   MlcSparseRow *row);
+
+/*
+ * The steps that fitting shares with mlc_vectorize.
+ */
+
+/* Extracts the keys, and makes room for as many ids and entries. */
+bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens);
+
+/* Lists the distinct ids, each with its 1 + ln count. counts must cover them. Returns how many. */
+uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
+                            MlcEntry *entries);
+
+/* Applies the idf and both scalings to entries that run kind after kind. */
+void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
+                   const uint32_t kind_ends[MLC_FEATURE_KINDS]);
+
+#endif

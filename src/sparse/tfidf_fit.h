@@ -1,0 +1,18 @@
+/* Learns a vocabulary and its idf from texts, and turns those texts into rows. */
+#ifndef MLC_SPARSE_TFIDF_FIT_H
+#define MLC_SPARSE_TFIDF_FIT_H
+
+#include "sparse/tfidf.h"
+
+typedef struct MlcCorpus {
+    const MlcText *texts;
+    uint32_t count;
+    MlcFeatureSpec spec;
+    uint32_t min_rows[MLC_FEATURE_KINDS]; /* a feature in fewer texts than this is dropped */
+} MlcCorpus;
+
+/* tfidf lives in model_arena and matrix in matrix_arena. Neither depends on the thread count. */
+bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf,
+                   MlcArena *matrix_arena, MlcMatrix *matrix);
+
+#endif

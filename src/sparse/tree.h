@@ -1,0 +1,54 @@
+/*
+ * The label tree. Nodes are numbered level by level from the root, 0, and all leaves are on the
+ * last level. Every node scores its outputs: an inner node's are its child nodes, and a leaf's are
+ * label slots, which are numbered on from the last node.
+ */
+#ifndef MLC_SPARSE_TREE_H
+#define MLC_SPARSE_TREE_H
+
+#include "base/image.h"
+
+#define MLC_MAX_BRANCHING 64  /* a node's children fit in a 64-bit mask */
+#define MLC_MAX_LEAF_SIZE 256 /* a node's outputs are numbered in a byte */
+#define MLC_MAX_LEVELS 32
+
+typedef struct MlcTree {
+    const uint32_t *first_output; /* [node_count + 1] */
+    const uint32_t *labels;       /* [label_count]: the label in each slot */
+    uint32_t node_count, label_count;
+    uint32_t level_count;
+    uint32_t level_starts[MLC_MAX_LEVELS + 1]; /* the last is node_count */
+} MlcTree;
+
+static inline uint32_t mlc_tree_width(const MlcTree *tree, uint32_t node)
+{
+    return tree->first_output[node + 1] - tree->first_output[node];
+}
+
+static inline uint32_t mlc_first_leaf(const MlcTree *tree)
+{
+    return tree->level_starts[tree->level_count - 1];
+}
+
+static inline size_t mlc_output_count(const MlcTree *tree)
+{
+    return (size_t)tree->node_count + tree->label_count;
+}
+
+static inline const uint32_t *mlc_leaf_labels(const MlcTree *tree, uint32_t leaf)
+{
+    return tree->labels + (tree->first_output[leaf] - tree->node_count);
+}
+
+/* Lays out the fewest leaves that hold the labels, evenly filled. It leaves tree->labels unset. */
+bool mlc_shape_tree(MlcArena *arena, uint32_t label_count, uint32_t leaf_size, uint32_t branching,
+                    MlcTree *tree);
+
+/* For each output, the node that scores it. The root's own entry is 0. */
+uint32_t *mlc_tree_parents(MlcArena *arena, const MlcTree *tree);
+
+bool mlc_write_tree(MlcImageWriter *writer, uint32_t index, const MlcTree *tree);
+bool mlc_read_tree(const MlcImageReader *reader, uint32_t index, uint32_t label_count,
+                   MlcTree *tree);
+
+#endif
