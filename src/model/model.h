@@ -7,7 +7,7 @@
 #define MLC_MODEL_MODEL_H
 
 #include "base/candidate.h"
-#include "base/slice.h"
+#include "model/options.h"
 
 typedef struct MlcModel MlcModel;
 
@@ -20,9 +20,13 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 /* No call reads more of a text than this many characters. */
 size_t mlc_model_max_chars(const MlcModel *model);
 
+uint64_t mlc_model_training_rows(const MlcModel *model);
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);
+
+/* The number of a cleaned label, or MLC_NO_ID. */
+uint32_t mlc_model_find_label(const MlcModel *model, MlcText label);
 
 /* Per-call options, parsed for one model. All zeros means the defaults. */
 typedef struct MlcCallOptions {
@@ -34,6 +38,10 @@ typedef struct MlcCallOptions {
 /* What the options point to lives in arena, and errors go to that arena's run. */
 bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char *options_json,
                              MlcCallOptions *options);
+
+/* The second half of that, for a caller that parses them together with options of its own. */
+bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
+                            const MlcGivenCallOptions *given, MlcCallOptions *options);
 
 typedef struct MlcRanking {
     const MlcCandidate *items; /* best first */
@@ -50,7 +58,7 @@ bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallO
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options, MlcRanking *clusters);
 
-/* The labels of a cluster that mlc_model_rank_clusters returned, in order. This keeps its result. */
+/* A ranked cluster's labels, commonest first. Unlike other calls, it leaves the ranking valid. */
 const uint32_t *mlc_model_cluster_labels(const MlcModel *model, uint32_t cluster, size_t *count);
 
 /* The tokens that the model reads in body, as valid UTF-8. */

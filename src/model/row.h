@@ -2,10 +2,10 @@
 #ifndef MLC_MODEL_ROW_H
 #define MLC_MODEL_ROW_H
 
-#include "base/arena.h"
-#include "base/slice.h"
+#include "text/unicode.h"
 
 #define MLC_MAX_LABELS_PER_ROW 10000
+#define MLC_MIN_WEIGHT 1e-6 /* a smaller one, other than 0, counts as this */
 #define MLC_MAX_WEIGHT 1e6
 
 typedef enum MlcSplit {
@@ -27,5 +27,19 @@ typedef struct MlcRow {
 /* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
 bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
                   MlcText *text);
+
+/* Splits and cleans the labels of row after row. Start it with the first two members. */
+typedef struct MlcLabelReader {
+    MlcArena *arena;
+    const char *separator; /* or NULL */
+    MlcUnicodeBuffer buffer;
+} MlcLabelReader;
+
+/* label is valid during the call. */
+typedef bool (*MlcLabelVisitor)(void *context, MlcText label);
+
+/* Visits each label that is not blank, repeats included. */
+bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,
+                      void *context);
 
 #endif

@@ -6,16 +6,8 @@
 #define MLC_MODEL_TRAIN_H
 
 #include "model/evaluate.h"
+#include "model/options.h"
 #include "model/row.h"
-
-/* The options that every method takes. */
-typedef struct MlcTrainOptions {
-    double validation;
-    int64_t seed;
-    int64_t threads;
-    int64_t max_chars;
-    const char *label_separator; /* or NULL */
-} MlcTrainOptions;
 
 typedef struct MlcTrained {
     const uint8_t *image;

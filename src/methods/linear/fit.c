@@ -1,0 +1,168 @@
+/* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
+#include "methods/linear/linear.h"
+#include "methods/linear/options.h"
+#include "sparse/tfidf_fit.h"
+#include "text/words.h"
+
+#define EMBEDDING_ENTRIES 128
+#define CLUSTER_ROUNDS 20
+
+/* For progress reports: where two steps end, and the embeddings' share of the second. */
+#define FEATURES_DONE 0.12
+#define TREES_DONE 0.3
+#define EMBEDDING_SHARE 0.25
+
+typedef struct Fitting {
+    const MlcFitRequest *request;
+    const MlcLinearOptions *options;
+    MlcImageWriter *writer;
+    MlcArena *scratch;
+    MlcTfidf tfidf;
+    MlcMatrix matrix;
+    MlcExamples examples;
+} Fitting;
+
+static bool fit_features(Fitting *fitting)
+{
+    const MlcDataset *data = fitting->request->data;
+    const MlcLinearOptions *options = fitting->options;
+    uint32_t min_rows = (uint32_t)options->min_pair_rows;
+    MlcCorpus corpus = {
+        .texts = data->texts,
+        .count = data->row_count,
+        .spec.weights = {[MLC_FEATURE_WORD] = 1,
+                         [MLC_FEATURE_PAIR] = (float)options->pair_weight,
+                         [MLC_FEATURE_PREFIX] = (float)options->prefix_weight,
+                         [MLC_FEATURE_LEADING] = (float)options->leading_weight},
+        .spec.prefix_chars = (uint32_t)options->prefix_chars,
+        .spec.leading_words = (uint32_t)options->leading_words,
+        .min_rows = {(uint32_t)options->min_word_rows, min_rows, min_rows, min_rows},
+    };
+    if (!mlc_fit_tfidf(&corpus, mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
+                       fitting->writer->arena, &fitting->tfidf, fitting->scratch, &fitting->matrix))
+        return false;
+    if (fitting->tfidf.feature_count == 0)
+        return MLC_FAIL(fitting->scratch->run, MLC_BAD_DATA, "Lower the option min_word_rows.",
+                        "no word is in %u or more of the %u rows",
+                        corpus.min_rows[MLC_FEATURE_WORD], data->row_count);
+    fitting->examples =
+        (MlcExamples){&fitting->matrix, data->weights, data->labels, data->label_count};
+    return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
+}
+
+static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMatrix *features)
+{
+    const MlcDataset *data = fitting->request->data;
+    *features = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, data->label_count), data->label_count,
+                            fitting->tfidf.feature_count};
+    MlcTokens tokens = {.arena = arena};
+    MlcVectorizer vectorizer = {.arena = arena};
+    MlcPool pool = {0};
+    for (uint32_t label = 0; features->rows && label < data->label_count; label++) {
+        MlcSparseRow row;
+        if (!mlc_poll(arena->run) || !mlc_read_words(&tokens, data->label_texts[label]) ||
+            !mlc_vectorize(&vectorizer, &fitting->tfidf, &tokens, &row))
+            return false;
+        MlcEntry *kept = mlc_pool_take(arena, &pool, row.count * sizeof(MlcEntry));
+        if (!kept)
+            return false;
+        features->rows[label] =
+            (MlcSparseRow){memcpy(kept, row.entries, row.count * sizeof(MlcEntry)), row.count};
+    }
+    return features->rows != NULL;
+}
+
+static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
+                         MlcMatrix *embeddings)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    const float alphas[] = {[MLC_EMBED_PIFA] = 1,
+                            [MLC_EMBED_TEXT] = 0,
+                            [MLC_EMBED_BLEND] = (float)fitting->options->alpha};
+    float alpha = alphas[fitting->options->label_embedding];
+    MlcMatrix label_features = {0};
+    return (alpha == 1 || vectorize_label_texts(fitting, &scratch, &label_features)) &&
+           mlc_embed_labels(arena, &fitting->examples, &label_features, alpha, EMBEDDING_ENTRIES,
+                            span, embeddings);
+}
+
+static MlcSpan share_of(MlcSpan span, uint32_t index, uint32_t count)
+{
+    return mlc_subspan(span, (double)index / count, (index + 1.0) / count);
+}
+
+/* Builds all the trees before any ranker, so that the embeddings are gone by then. */
+static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, MlcTree *trees)
+{
+    MlcArena *arena = fitting->writer->arena;
+    MLC_SCRATCH(scratch, arena->run);
+    const MlcLists *labels = &fitting->examples.labels;
+    uint32_t *support = MLC_NEW(&scratch, uint32_t, fitting->examples.label_count);
+    if (!support)
+        return false;
+    for (size_t i = 0; i < labels->starts[labels->count]; i++)
+        support[labels->ids[i]]++;
+
+    MlcMatrix embeddings = {0};
+    if (trees[0].node_count > 1 &&
+        !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        MlcClusterOptions options = {fitting->options->clustering, CLUSTER_ROUNDS,
+                                     mlc_derive_seed(fitting->request->seed, i)};
+        trees[i] = trees[0];
+        if (!mlc_cluster_labels(arena, &embeddings, support, &options,
+                                share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
+                                &trees[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tree, MlcSpan span)
+{
+    const MlcLinearOptions *options = fitting->options;
+    MlcRankerOptions ranker_options = {
+        .solver = {.loss = options->loss,
+                   .tolerance = (float)options->tolerance,
+                   .max_passes = (uint32_t)options->max_passes,
+                   .bias = 1,
+                   .prior = 0},
+        .cost = (float)options->cost,
+        .threshold = (float)options->min_weight,
+        .negatives = options->negatives,
+        .matcher_beam = (uint32_t)options->beam,
+        .seed = mlc_derive_seed(fitting->request->seed, MLC_MAX_TREES + index),
+    };
+    MlcRanker ranker = {.tree = *tree};
+    return mlc_fit_ranker(fitting->writer->arena, &fitting->examples, &ranker_options, span,
+                          &ranker) &&
+           mlc_write_ranker(fitting->writer, index, &ranker);
+}
+
+bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
+{
+    MLC_SCRATCH(scratch, writer->arena->run);
+    const MlcLinearOptions *options = request->options;
+    Fitting fitting = {
+        .request = request, .options = options, .writer = writer, .scratch = &scratch};
+    MlcTree trees[MLC_MAX_TREES];
+    MlcLinearHeader *header = MLC_NEW(writer->arena, MlcLinearHeader, 1);
+    if (!header ||
+        !mlc_shape_tree(writer->arena, request->data->label_count, (uint32_t)options->leaf_size,
+                        (uint32_t)options->branching, trees))
+        return false;
+    uint32_t count = trees[0].node_count > 1 ? (uint32_t)options->trees : 1;
+    *header = (MlcLinearHeader){count, options->loss, (uint32_t)options->beam};
+
+    if (!mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
+        return false;
+    if (!build_trees(&fitting, count, mlc_subspan(request->span, FEATURES_DONE, TREES_DONE), trees))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!fit_ranker(&fitting, i, &trees[i],
+                        share_of(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,163 @@
+/* Opens a linear model and predicts with it. */
+#include "methods/linear/linear.h"
+
+#include <math.h>
+
+#include "methods/linear/options.h"
+#include "sparse/search.h"
+#include "sparse/tfidf.h"
+#include "text/words.h"
+
+/* Each of several trees names at least this many labels, so that a small k does not change them. */
+#define FEWEST_VOTES 20
+
+typedef struct Linear {
+    MlcArena *arena;
+    const MlcLinearHeader *header;
+    MlcTfidf tfidf;
+    MlcRanker *rankers;
+
+    MlcVectorizer vectorizer;
+    MlcSearcher searcher;
+    MlcCandidates votes;
+    MlcIds places; /* by label: 1 + its place among the votes so far; all zero between calls */
+} Linear;
+
+static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
+{
+    const MlcLinearHeader *header = mlc_read_exact(reader, "linear", 0, sizeof(*header), 1);
+    if (!header)
+        return NULL;
+    if (header->tree_count < 1 || header->tree_count > MLC_MAX_TREES ||
+        header->loss > MLC_LOSS_LOGISTIC || header->beam < 1 || header->beam > MLC_MAX_BEAM) {
+        mlc_record_damage(reader->run, "linear");
+        return NULL;
+    }
+    Linear *linear = MLC_NEW(arena, Linear, 1);
+    MlcRanker *rankers = MLC_NEW(arena, MlcRanker, header->tree_count);
+    if (!linear || !rankers || !mlc_read_tfidf(reader, &linear->tfidf))
+        return NULL;
+    for (uint32_t i = 0; i < header->tree_count; i++) {
+        rankers[i].loss = header->loss;
+        rankers[i].feature_count = linear->tfidf.feature_count;
+        if (!mlc_read_ranker(reader, i, label_count, &rankers[i]))
+            return NULL;
+    }
+    linear->arena = linear->vectorizer.arena = linear->searcher.arena = arena;
+    linear->header = header;
+    linear->rankers = rankers;
+    return linear;
+}
+
+static bool read_words(MlcView *view, MlcText text, MlcTokens *tokens)
+{
+    (void)view;
+    return mlc_read_words(tokens, text);
+}
+
+static MlcSearchRequest search_for(const Linear *linear, const MlcScoreRequest *request)
+{
+    return (MlcSearchRequest){.k = request->k,
+                              .beam = request->beam ? request->beam : linear->header->beam,
+                              .eligible = request->eligible};
+}
+
+static float add_log_scores(float a, float b)
+{
+    return MLC_MAX(a, b) + log1pf(expf(-fabsf(a - b)));
+}
+
+static bool add_votes(Linear *linear, MlcCandidates *labels)
+{
+    if (!MLC_RESERVE(linear->arena, labels, labels->count + linear->votes.count))
+        return false;
+    for (size_t i = 0; i < linear->votes.count; i++) {
+        MlcCandidate vote = linear->votes.items[i];
+        uint32_t *place = &linear->places.items[vote.id];
+        if (*place) {
+            MlcCandidate *earlier = &labels->items[*place - 1];
+            earlier->log_score = add_log_scores(earlier->log_score, vote.log_score);
+        } else {
+            labels->items[labels->count++] = vote;
+            *place = (uint32_t)labels->count;
+        }
+    }
+    return true;
+}
+
+/* A label's score is its mean over the trees, with 0 from a tree that does not name it. */
+static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest search,
+                          MlcCandidates *labels)
+{
+    uint64_t k = search.k;
+    search.k = MLC_MAX(k, FEWEST_VOTES);
+    bool found = MLC_RESERVE(linear->arena, &linear->places, linear->rankers[0].tree.label_count);
+    for (uint32_t i = 0; found && i < linear->header->tree_count; i++) {
+        search.level = linear->rankers[i].tree.level_count;
+        found =
+            mlc_search(&linear->searcher, &linear->rankers[i], query, &search, &linear->votes) &&
+            add_votes(linear, labels);
+    }
+    float log_trees = logf((float)linear->header->tree_count);
+    for (size_t i = 0; i < labels->count; i++) {
+        linear->places.items[labels->items[i].id] = 0;
+        labels->items[i].log_score = MLC_MIN(labels->items[i].log_score - log_trees, 0);
+    }
+    mlc_sort_candidates(labels->items, labels->count);
+    labels->count = MLC_MIN(labels->count, k);
+    return found;
+}
+
+static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels)
+{
+    Linear *linear = view;
+    MlcSparseRow query;
+    labels->count = 0;
+    if (!mlc_vectorize(&linear->vectorizer, &linear->tfidf, request->tokens, &query))
+        return false;
+    if (query.count == 0)
+        return true;
+    MlcSearchRequest search = search_for(linear, request);
+    if (linear->header->tree_count > 1)
+        return average_trees(linear, query, search, labels);
+    search.level = linear->rankers[0].tree.level_count;
+    return mlc_search(&linear->searcher, &linear->rankers[0], query, &search, labels);
+}
+
+/* The clusters are the first tree's leaves. */
+static bool rank_clusters(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters)
+{
+    Linear *linear = view;
+    const MlcRanker *ranker = &linear->rankers[0];
+    MlcSparseRow query;
+    clusters->count = 0;
+    if (!mlc_vectorize(&linear->vectorizer, &linear->tfidf, request->tokens, &query))
+        return false;
+    MlcSearchRequest search = search_for(linear, request);
+    search.level = ranker->tree.level_count - 1;
+    if (query.count > 0 && !mlc_search(&linear->searcher, ranker, query, &search, clusters))
+        return false;
+    for (size_t i = 0; i < clusters->count; i++)
+        clusters->items[i].id -= mlc_first_leaf(&ranker->tree);
+    return true;
+}
+
+static MlcList cluster_labels(const MlcView *view, uint32_t cluster)
+{
+    const MlcTree *tree = &((const Linear *)view)->rankers[0].tree;
+    uint32_t leaf = mlc_first_leaf(tree) + cluster;
+    return (MlcList){mlc_leaf_labels(tree, leaf), mlc_tree_width(tree, leaf)};
+}
+
+const MlcMethod mlc_linear_method = {
+    .name = "linear",
+    .options = mlc_linear_options,
+    .options_bytes = sizeof(MlcLinearOptions),
+    .preset = mlc_linear_preset,
+    .fit = mlc_fit_linear,
+    .open = open_linear,
+    .read = read_words,
+    .score = score_labels,
+    .rank_clusters = rank_clusters,
+    .cluster_labels = cluster_labels,
+};

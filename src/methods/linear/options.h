@@ -1,0 +1,43 @@
+/* The linear method's options. options.c explains each. */
+#ifndef MLC_METHODS_LINEAR_OPTIONS_H
+#define MLC_METHODS_LINEAR_OPTIONS_H
+
+#include "base/options.h"
+#include "sparse/cluster.h"
+#include "sparse/ranker_fit.h"
+
+typedef enum MlcEffort {
+    MLC_EFFORT_FAST,
+    MLC_EFFORT_BALANCED,
+    MLC_EFFORT_BEST,
+} MlcEffort;
+
+typedef enum MlcLabelEmbedding {
+    MLC_EMBED_PIFA,
+    MLC_EMBED_TEXT,
+    MLC_EMBED_BLEND,
+} MlcLabelEmbedding;
+
+typedef struct MlcLinearOptions {
+    MlcEffort effort;
+
+    double pair_weight, prefix_weight, leading_weight;
+    int64_t prefix_chars, leading_words;
+    int64_t min_word_rows, min_pair_rows;
+
+    MlcLabelEmbedding label_embedding;
+    double alpha;
+    MlcClustering clustering;
+    int64_t branching, leaf_size, trees;
+
+    MlcLoss loss;
+    MlcNegatives negatives;
+    double cost, tolerance, min_weight;
+    int64_t max_passes, beam;
+} MlcLinearOptions;
+
+extern const MlcOption mlc_linear_options[];
+
+const char *mlc_linear_preset(const void *options);
+
+#endif

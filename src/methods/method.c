@@ -1,0 +1,16 @@
+#include "methods/method.h"
+
+#include "methods/linear/linear.h"
+
+const MlcMethod *const mlc_methods[] = {
+    &mlc_linear_method,
+    NULL,
+};
+
+const MlcMethod *mlc_find_method(const char *name)
+{
+    const MlcMethod *const *method = mlc_methods;
+    while (*method && strcmp((*method)->name, name) != 0)
+        method++;
+    return *method;
+}
