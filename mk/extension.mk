@@ -24,8 +24,8 @@ REGRESS_OPTS = --encoding=UTF8 --no-locale
 ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 
-# build/demo stays: it is the only record of where a running demo server lives.
-EXTRA_CLEAN = $(filter-out build/demo,$(wildcard build/*))
+# Not all of build/: the state directories there are the only record of running throwaway servers.
+EXTRA_CLEAN = $(addprefix build/,objects objects-werror unit stage test link-inputs script-inputs)
 
 # JIT inlining gains nothing for functions this large, and bitcode would need clang.
 override with_llvm = no
