@@ -3,10 +3,12 @@
 ANALYZE docs;
 
 \echo '\n1. Train, leaving some rows out for the test below.\n'
-\set ECHO queries
+\set train 'SELECT body, tags FROM docs WHERE NOT held_out'
+\echo 'CREATE EXTENSION mlcseq;'
+\echo 'SELECT * FROM mlc_train(''topics'',' :'train'');'
+
 CREATE EXTENSION mlcseq;
-SELECT * FROM mlc_train('topics', 'SELECT body, tags FROM docs WHERE NOT held_out') \gset
-\set ECHO none
+SELECT * FROM mlc_train('topics', :'train') \gset
 SELECT :rows AS rows, :labels AS labels, round(:seconds, 2) AS seconds;
 
 \echo '2. Predict labels for new text.\n'
