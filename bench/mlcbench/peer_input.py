@@ -51,5 +51,5 @@ def read_texts(path: Path) -> list[str]:
 
 
 def read_labels(path: Path) -> list[list[int]]:
-    """Return the rows of a file of label numbers."""
-    return [[int(number) for number in line.split()] for line in read_texts(path)]
+    """Return the rows of a file of label numbers, ascending, or napkinXC can crash."""
+    return [sorted(map(int, line.split())) for line in read_texts(path)]

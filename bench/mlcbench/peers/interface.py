@@ -13,7 +13,7 @@ BEAM = 10
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Rows of space-separated words, and the numbers of each row's labels."""
+    """Rows of space-separated words, and the ascending numbers of each row's labels."""
 
     texts: list[str]
     labels: list[list[int]]

@@ -14,7 +14,7 @@ from mlcbench.peers.tfidf import WORDS, WORDS_AND_PAIRS, Vectoriser
 
 
 def _label_matrix(rows: TrainingSet) -> Any:
-    columns = [label for labels in rows.labels for label in sorted(labels)]
+    columns = [label for labels in rows.labels for label in labels]
     starts = np.cumsum([0, *map(len, rows.labels)])
     ones = np.ones(len(columns), dtype=np.float32)
     return csr_matrix((ones, columns, starts), shape=(len(rows.labels), rows.label_count))
