@@ -9,6 +9,8 @@
 
 #include "pg/catalog.h"
 
+#pragma GCC visibility push(hidden)
+
 /* Fails in a read-only transaction and on a standby. call is the name for the message. */
 void check_can_write(const char *call);
 void check_can_train(void);
@@ -29,5 +31,7 @@ void replace_default(const char *name);
 
 /* Fails if a REPEATABLE READ transaction cannot see that the locked model is now the default. */
 void check_default_is_visible(const char *name);
+
+#pragma GCC visibility pop
 
 #endif

@@ -10,6 +10,8 @@
 
 #include "pg/catalog.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A read-only shared mapping for munmap to end, or NULL if the cache lacks the image. */
 void *cache_file_map(const StoredImage *stored);
 
@@ -25,5 +27,7 @@ void cache_file_unlock(const StoredImage *stored, int lock);
 
 /* Removes this database's files, apart from those of the given Digests. */
 void cache_file_remove_others(const List *digests_in_use);
+
+#pragma GCC visibility pop
 
 #endif

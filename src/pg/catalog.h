@@ -12,6 +12,8 @@
 #include "pg/digest.h"
 #include "pg/name.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct ModelRow {
     Oid owner;
     int32 active_version;
@@ -72,5 +74,7 @@ void catalog_delete_version(const ModelReference *version);
 
 /* The database is left with no default if this model was it. */
 void catalog_delete_model(const char *name);
+
+#pragma GCC visibility pop
 
 #endif

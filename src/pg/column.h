@@ -8,6 +8,8 @@
 
 #include "base/slice.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct Column Column;
 
 typedef struct TextList {
@@ -28,5 +30,7 @@ MlcText column_read_prefix(Column *column, Datum value, size_t max_chars);
 /* These two look through domains. */
 bool is_string_type(Oid type);
 bool is_array_type(Oid type);
+
+#pragma GCC visibility pop
 
 #endif

@@ -10,6 +10,8 @@
 #include "base/arena.h"
 #include "pg/progress.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct CoreRun {
     MlcRun run;
     MlcArena arena;
@@ -31,5 +33,7 @@ static inline void core_run_check(CoreRun *core, bool succeeded)
     if (unlikely(!succeeded || core->callback_error))
         core_run_raise(core);
 }
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,12 @@
 
 #include "pg/catalog.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A read-only mapping of stored->bytes bytes. snapshot is the one that found the version. */
 void *image_map(const StoredImage *stored, Snapshot snapshot);
 void image_unmap(void *image, size_t bytes);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "model/row.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct RowConsumer {
     size_t max_chars;
     const char *label_separator; /* the option, or NULL */
@@ -14,5 +16,7 @@ typedef struct RowConsumer {
 } RowConsumer;
 
 void read_labelled_rows(const char *query, const RowConsumer *consumer);
+
+#pragma GCC visibility pop
 
 #endif

@@ -1,4 +1,8 @@
-/* The library's entry point. It needs no preloading, and loading it reads no table. */
+/*
+ * The library's entry point. It needs no preloading, and loading it reads no table.
+ *
+ * The server loads libraries into one namespace, so the headers of this folder hide their symbols.
+ */
 #include "postgres.h"
 
 #include "fmgr.h"

@@ -11,6 +11,8 @@
 #include "pg/catalog.h"
 #include "pg/core_run.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct OpenModel OpenModel;
 
 #define REMEMBERED_OPTIONS 8
@@ -50,5 +52,7 @@ MlcModel *open_model_pin(OpenModel *open, CoreRun *core);
 
 /* Closes every model that is not pinned, apart from those of the given Digests. */
 void open_model_close_others(const List *digests_in_use);
+
+#pragma GCC visibility pop
 
 #endif

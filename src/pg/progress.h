@@ -2,6 +2,8 @@
 #ifndef MLC_PG_PROGRESS_H
 #define MLC_PG_PROGRESS_H
 
+#pragma GCC visibility push(hidden)
+
 typedef struct Progress {
     const char *model;
     int interval_ms;
@@ -21,5 +23,7 @@ void progress_report_rows(Progress *progress, uint64 rows);
 /* Cheap, and raises no error. done is the share of the core's work, from 0 to 1. */
 bool progress_is_due(Progress *progress, const char *phase, double done);
 void progress_report(Progress *progress, const char *phase, double done);
+
+#pragma GCC visibility pop
 
 #endif

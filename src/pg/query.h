@@ -4,6 +4,8 @@
 
 #include "access/tupdesc.h"
 
+#pragma GCC visibility push(hidden)
+
 typedef struct QueryReader {
     const char *argument; /* the argument that holds the query, for messages */
 
@@ -23,5 +25,7 @@ void push_statement_snapshot(void);
 
 /* For instance "(id integer, body text)". */
 char *describe_columns(TupleDesc columns);
+
+#pragma GCC visibility pop
 
 #endif

@@ -6,6 +6,8 @@
 
 #include "pg/open_model.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A NULL argument means mlcseq.model, or else the default. It reads under the active snapshot. */
 OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 
@@ -13,5 +15,7 @@ OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 void resolve_forget(void);
 
 void resolve_register_callbacks(void);
+
+#pragma GCC visibility pop
 
 #endif

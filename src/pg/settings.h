@@ -2,6 +2,8 @@
 #ifndef MLC_PG_SETTINGS_H
 #define MLC_PG_SETTINGS_H
 
+#pragma GCC visibility push(hidden)
+
 typedef struct Settings {
     char *model; /* empty for the database's default */
     int max_training_memory_kb;
@@ -13,5 +15,7 @@ typedef struct Settings {
 extern Settings settings;
 
 void settings_define(void);
+
+#pragma GCC visibility pop
 
 #endif

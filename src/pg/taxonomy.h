@@ -5,6 +5,10 @@
 #include "model/train.h"
 #include "pg/core_run.h"
 
+#pragma GCC visibility push(hidden)
+
 void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core);
+
+#pragma GCC visibility pop
 
 #endif

@@ -12,6 +12,8 @@
 
 #include "base/slice.h"
 
+#pragma GCC visibility push(hidden)
+
 /* In a SQL_ASCII database the bytes pass unchecked, since the core copes with invalid UTF-8. */
 MlcText core_text_from_bytes(const char *bytes, size_t length);
 
@@ -38,5 +40,7 @@ char *optional_string_argument(FunctionCallInfo fcinfo, int position);
 
 /* A detoasted jsonb argument, or NULL. */
 struct varlena *optional_jsonb_argument(FunctionCallInfo fcinfo, int position);
+
+#pragma GCC visibility pop
 
 #endif
