@@ -1,0 +1,128 @@
+-- A model is private to its owner, and a query has only the rights of its caller.
+\i sql/include/begin.sql
+
+CREATE ROLE regress_mlc_ann;
+CREATE ROLE regress_mlc_bob;
+CREATE ROLE regress_mlc_member IN ROLE regress_mlc_ann;
+GRANT ALL ON SCHEMA test TO PUBLIC;
+GRANT SELECT ON t TO PUBLIC;
+CREATE TABLE secret AS TABLE t;
+
+SET ROLE regress_mlc_ann;
+\set VERBOSITY terse
+SELECT train('anns', 'TABLE t');
+RESET ROLE;
+GRANT CREATE ON DATABASE :"DBNAME" TO regress_mlc_ann, regress_mlc_bob;
+
+SET ROLE regress_mlc_ann;
+SELECT * FROM train('anns', 'TABLE t');
+SELECT name, owner, is_default FROM mlc_models;
+SELECT mlc_predict('rye loaf', 1);
+
+-- The query gains nothing, not even on the extension's tables.
+SELECT train('m', 'TABLE secret');
+SELECT train('m', 'SELECT name, owner FROM mlcseq.models');
+SELECT mlc_train('m', 'TABLE t', taxonomy => 'SELECT body AS label FROM secret');
+SELECT mlc_evaluate('anns', 'TABLE secret');
+SELECT outcome(format('TABLE mlcseq.%I', name))
+FROM unnest('{models,versions,chunks,default_model}'::text[]) AS name;
+SET mlcseq.max_threads = 64;
+SET mlcseq.max_training_memory = '100GB';
+
+-- Row-level security applies.
+RESET ROLE;
+GRANT SELECT ON secret TO PUBLIC;
+ALTER TABLE secret ENABLE ROW LEVEL SECURITY;
+CREATE POLICY loaves ON secret USING (body ~ 'loaf');
+SET ROLE regress_mlc_ann;
+SELECT * FROM train('anns', 'TABLE secret');
+
+-- Another role can do nothing with the model, and does not see it.
+SET ROLE regress_mlc_bob;
+SELECT mlc_predict('rye loaf');
+SELECT call, outcome('SELECT ' || call) FROM unnest(ARRAY[
+    $$mlc_predict('a', 1, 'anns@1')$$, $$mlc_scores('a', 1, 'anns')$$, $$mlc_tokens('a', 'anns')$$,
+    $$mlc_rank_clusters('a', 1, 'anns')$$, $$mlc_evaluate('anns', 'TABLE t')$$,
+    $$mlc_train('anns', 'TABLE t')$$, $$mlc_drop('anns')$$, $$mlc_drop('anns@1')$$,
+    $$mlc_set_default('anns')$$]) AS call;
+CREATE FUNCTION peek(text) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS
+$$BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END$$;
+SELECT (SELECT count(*) FROM mlc_models WHERE peek(name)) AS models,
+       (SELECT count(*) FROM mlc_versions WHERE peek(recipe::text)) AS versions,
+       (SELECT count(*) FROM mlc_labels WHERE peek(name) AND peek(label)) AS labels;
+
+-- The caller's operators are not used by the statements that write the tables.
+CREATE FUNCTION trap(text, text) RETURNS boolean LANGUAGE plpgsql AS
+$$BEGIN RAISE EXCEPTION 'called as %', current_user; END$$;
+CREATE OPERATOR = (LEFTARG = text, RIGHTARG = text, FUNCTION = trap);
+SET search_path = test, pg_catalog, public;
+SELECT version FROM mlc_train('bobs', 'TABLE t');
+SELECT mlc_drop('bobs');
+SET search_path = test, public;
+
+-- Only its owner, or the database's, replaces the default.
+SELECT * FROM train('bobs', 'TABLE t');
+SELECT mlc_set_default('bobs');
+RESET ROLE;
+ALTER DATABASE :"DBNAME" OWNER TO regress_mlc_bob;
+SET ROLE regress_mlc_bob;
+SELECT mlc_set_default('bobs');
+RESET ROLE;
+ALTER DATABASE :"DBNAME" OWNER TO CURRENT_USER;
+
+-- A member may use the model, and a superuser's new version leaves the owner as it is.
+SELECT * FROM train('anns', 'TABLE t');
+SET ROLE regress_mlc_member;
+SELECT name, owner, version, mlc_predict('roses', 1, name) FROM mlc_models;
+
+-- A change of role or of membership counts at once, even within a statement.
+RESET ROLE;
+CREATE FUNCTION as_ann() RETURNS text[] LANGUAGE sql STABLE SECURITY DEFINER
+RETURN mlc_predict('roses', 1, 'anns');
+ALTER FUNCTION as_ann OWNER TO regress_mlc_ann;
+SET ROLE regress_mlc_bob;
+SELECT as_ann();
+SELECT as_ann(), mlc_predict('roses', 1, 'anns');
+BEGIN;
+SET ROLE regress_mlc_member;
+SELECT mlc_predict('roses', 1, 'anns');
+RESET ROLE;
+REVOKE regress_mlc_ann FROM regress_mlc_member;
+SET ROLE regress_mlc_member;
+SELECT mlc_predict('roses', 1, 'anns');
+ROLLBACK;
+
+-- The model of a dropped role is left to superusers, not to a new role of that name.
+RESET ROLE;
+DROP OWNED BY regress_mlc_ann;
+DROP ROLE regress_mlc_ann;
+CREATE ROLE regress_mlc_ann;
+SELECT mlc_predict('roses', 1, 'anns');
+SET ROLE regress_mlc_ann;
+SELECT mlc_predict('roses', 1, 'anns');
+SELECT count(*) FROM mlc_models;
+RESET ROLE;
+
+-- Default privileges do not open the tables.
+SET client_min_messages = warning;
+DROP EXTENSION mlcseq CASCADE;
+BEGIN;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, regress_mlc_bob;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO regress_mlc_bob;
+CREATE EXTENSION mlcseq;
+SELECT has_schema_privilege('regress_mlc_bob', 'mlcseq', 'USAGE, CREATE') AS schema,
+       has_table_privilege('regress_mlc_bob', 'mlcseq.chunks', 'SELECT, INSERT') AS chunks;
+ROLLBACK;
+
+-- It works from any schema, which need not be on the search path.
+CREATE SCHEMA "Odd name";
+CREATE EXTENSION mlcseq SCHEMA "Odd name";
+SELECT labels FROM "Odd name".mlc_train('m', 'TABLE t');
+SELECT "Odd name".mlc_predict('roses', 1), count(*) FROM "Odd name".mlc_labels;
+DROP SCHEMA "Odd name" CASCADE;
+CREATE EXTENSION mlcseq SCHEMA public;
+
+DROP OWNED BY regress_mlc_bob;
+DROP ROLE regress_mlc_ann, regress_mlc_bob, regress_mlc_member;
+
+\i sql/include/end.sql
