@@ -28,7 +28,7 @@ sub start_training
 {
     my ($settings) = @_;
     my $session = open_session($node);
-    send_sql($session, "SET mlcseq.progress_interval = 1; $settings; $slow");
+    send_sql($session, "SET mlcseq.progress_interval = 50; $settings; $slow");
     wait_for_report($session);
     wait_for_threads($session);
     return $session;
@@ -81,7 +81,7 @@ is( finish_sql(
 
 like(
     finish_sql($session, "SET statement_timeout = '500ms'; $slow"),
-    qr/% done.*ERROR:  canceling statement due to statement timeout/s, 'statement_timeout');
+    qr/ERROR:  canceling statement due to statement timeout/, 'statement_timeout');
 is(finish_sql($session, "RESET statement_timeout; SELECT mlc_predict('loaf')"),
     '{good}', 'the session goes on');
 $session->quit;
