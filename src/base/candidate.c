@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define INSERTION_SORT_LIMIT 24
-
 static int compare_candidates(const void *left, const void *right)
 {
     const MlcCandidate *a = left, *b = right;
@@ -12,15 +10,6 @@ static int compare_candidates(const void *left, const void *right)
 
 void mlc_sort_candidates(MlcCandidate *candidates, size_t count)
 {
-    if (count > INSERTION_SORT_LIMIT) {
+    if (count > 1)
         qsort(candidates, count, sizeof(*candidates), compare_candidates);
-        return;
-    }
-    for (size_t next = 1; next < count; next++) {
-        MlcCandidate moving = candidates[next];
-        size_t at = next;
-        for (; at > 0 && mlc_outranks(moving, candidates[at - 1]); at--)
-            candidates[at] = candidates[at - 1];
-        candidates[at] = moving;
-    }
 }

@@ -7,6 +7,8 @@
 #if defined(__x86_64__)
 #define MLC_HAVE_AVX2 1
 #define MLC_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
+/* For a kernel that must round as its twin does: the compiler cannot fuse its operations. */
+#define MLC_AVX2_UNFUSED __attribute__((target("avx2")))
 #define MLC_PICK_KERNEL(run, avx2, portable) ((run)->use_avx2 ? (avx2) : (portable))
 #else
 #define MLC_HAVE_AVX2 0

@@ -13,6 +13,15 @@ static inline uint64_t mlc_order_key(float value, uint32_t index)
     return (uint64_t)bits << 32 | index;
 }
 
+static inline float mlc_order_value(uint64_t key)
+{
+    uint32_t bits = (uint32_t)(key >> 32);
+    bits ^= ((bits >> 31) - 1) | 0x80000000U;
+    float value;
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}
+
 /* Moves the wanted smallest keys to the front, in no order. The keys must be distinct. */
 void mlc_select_smallest(uint64_t *keys, size_t count, size_t wanted);
 

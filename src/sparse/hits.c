@@ -18,6 +18,23 @@ MLC_INLINE void add_product(int32_t *sum, int16_t value, uint8_t weight)
     *sum = (int32_t)((uint32_t)*sum + (uint32_t)(value * (int8_t)weight));
 }
 
+void mlc_prefetch_hits(const MlcHits *hits, bool is_leaf)
+{
+    /* A dense row's feature tends to have links to most children, and a thin row's to few. */
+    size_t dense_bytes = is_leaf ? hits->width : hits->width * (1 + sizeof(uint32_t));
+    size_t thin_bytes = is_leaf ? 2 * MLC_MAX_THIN_WEIGHTS : 4 * MLC_MAX_THIN_WEIGHTS;
+    uintptr_t extra = dense_bytes - thin_bytes;
+    for (size_t i = 0; i < hits->count; i++) {
+        uintptr_t row = (uintptr_t)row_of(hits->records, hits->items[i]);
+        uintptr_t reach =
+            thin_bytes - 1 + (extra & (0 - (uintptr_t)(form_of(hits->items[i]) == MLC_DENSE_FORM)));
+        __builtin_prefetch((const void *)row);
+        __builtin_prefetch((const void *)(row + reach));
+        if (dense_bytes > MLC_CACHE_LINE)
+            __builtin_prefetch((const void *)(row + reach / 2));
+    }
+}
+
 /* Where the child has no record, the link read is some other bytes, and the hit is overwritten. */
 MLC_INLINE size_t descend(const MlcHits *hits, uint32_t child, MlcHit *child_hits)
 {
@@ -126,7 +143,6 @@ MLC_AVX2 void mlc_sum_hits_avx2(const MlcHits *hits, int32_t sums[MLC_MAX_LEAF_S
         for (size_t i = from, end = MLC_MIN(hits->count, from + BATCH_HITS); i < end; i++) {
             MlcHit hit = hits->items[i];
             const uint8_t *row = row_of(records, hit);
-            __builtin_prefetch(row);
             dense_rows[dense_count] = row;
             dense_values[dense_count] = mlc_hit_value(hit);
             thin[thin_count] = hit;

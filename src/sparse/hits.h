@@ -34,6 +34,9 @@ typedef struct MlcHits {
     uint32_t width; /* of their node */
 } MlcHits;
 
+/* Starts loading the records of the hits. */
+void mlc_prefetch_hits(const MlcHits *hits, bool is_leaf);
+
 /* Writes the hits of one child, for which child_hits has room for all. Returns how many. */
 size_t mlc_descend_portable(const MlcHits *hits, uint32_t child, MlcHit *child_hits);
 size_t mlc_descend_avx2(const MlcHits *hits, uint32_t child, MlcHit *child_hits);

@@ -24,6 +24,7 @@
 /* The records start with this many zeros: place 0, for features with no weight anywhere. */
 #define MLC_EMPTY_RECORD_BYTES 8
 
+/* Kernels load whole vectors, so MLC_IMAGE_SLACK readable bytes follow each array. */
 typedef struct MlcRanker {
     MlcTree tree;
     MlcLoss loss;
@@ -31,7 +32,7 @@ typedef struct MlcRanker {
     const float *intercepts; /* [outputs] */
     const uint64_t *roots;   /* [feature_count]: the place of each feature's root record */
     uint32_t feature_count;
-    const uint8_t *records; /* followed by MLC_IMAGE_SLACK readable bytes */
+    const uint8_t *records;
     size_t record_bytes;
 } MlcRanker;
 

@@ -255,13 +255,14 @@ bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRanke
                     MlcSpan span, MlcRanker *ranker)
 {
     MLC_SCRATCH(scratch, arena->run);
+    size_t padded_outputs = mlc_output_count(&ranker->tree) + MLC_IMAGE_SLACK / sizeof(float);
     Fitting fitting = {
         .scratch = &scratch,
         .examples = examples,
         .options = options,
         .ranker = ranker,
-        .scales = MLC_NEW(arena, float, mlc_output_count(&ranker->tree)),
-        .intercepts = MLC_NEW(arena, float, mlc_output_count(&ranker->tree)),
+        .scales = MLC_NEW(arena, float, padded_outputs),
+        .intercepts = MLC_NEW(arena, float, padded_outputs),
         .nodes = MLC_NEW(&scratch, MlcNodeWeights, ranker->tree.node_count),
     };
     ranker->loss = options->solver.loss;

@@ -4,66 +4,70 @@
 
 #include "base/cpu.h"
 #include "base/heap.h"
+#include "sparse/scores.h"
+
+#define KERNEL(search, name) MLC_PICK_KERNEL((search)->run, name##_avx2, name##_portable)
+
+/* A node whose hits are known, and whose rows are on their way from memory. */
+typedef struct Reached {
+    uint32_t node, level;
+    float score;
+    size_t first_hit, hit_count;
+} Reached;
 
 typedef struct Search {
     MlcSearcher *searcher;
     MlcRun *run;
     const MlcRanker *ranker;
+    const MlcTree *tree;
     const MlcSearchRequest *request;
-    MlcCandidates *results; /* a heap with the worst on top, until the end */
-    size_t k;
-    float floor; /* the score that a result must reach */
     uint64_t beam;
     uint32_t opened[MLC_MAX_LEVELS];
+
+    /*
+     * Most of a search is spent waiting for memory. So a node that yields results is not scored
+     * until the next node has been reached, which changes nothing but when the floor rises.
+     */
+    Reached delayed;
+    bool has_delayed;
 } Search;
 
-/*
- * PECOS's cubed hinge. It is flat above a margin of 1, so a small term that keeps shrinking is
- * added, and sure labels are still ranked by their margins.
- */
-static inline float hinge_score(float margin)
+static MlcHits hits_at(const Search *search, uint32_t node, size_t first_hit, size_t count)
 {
-    float shortfall = (1 - margin + fabsf(1 - margin)) / 2;
-    float excess = (margin + fabsf(margin)) / 2;
-    return -shortfall * shortfall * shortfall - 0.02 / (1 + excess);
+    return (MlcHits){search->ranker->records, search->searcher->hits.items + first_hit, count,
+                     mlc_tree_width(search->tree, node)};
 }
 
-float mlc_margin_score(MlcLoss loss, float margin)
+static void prefetch_node(const Search *search, const Reached *reached)
 {
-    if (loss == MLC_LOSS_SQUARED_HINGE)
-        return hinge_score(margin);
-    return MLC_MIN(margin, 0) - log1pf(expf(-fabsf(margin)));
+    const MlcTree *tree = search->tree;
+    MlcHits hits = hits_at(search, reached->node, reached->first_hit, reached->hit_count);
+    bool is_leaf = reached->node >= mlc_first_leaf(tree);
+    mlc_prefetch_hits(&hits, is_leaf);
+    uint32_t first = tree->first_output[reached->node];
+    for (uint32_t i = 0; i < hits.width; i += MLC_CACHE_LINE / sizeof(float)) {
+        __builtin_prefetch(search->ranker->scales + first + i);
+        __builtin_prefetch(search->ranker->intercepts + first + i);
+    }
+    __builtin_prefetch(is_leaf ? mlc_leaf_labels(tree, reached->node) : tree->first_output + first);
 }
 
-static void score_outputs(const Search *search, uint32_t node, float node_score,
-                          const MlcHits *hits, float *restrict scores)
+static void score_outputs(const Search *search, const Reached *reached, float *scores)
 {
     const MlcRanker *ranker = search->ranker;
-    int32_t *sums = search->searcher->sums;
-    const float *scales = ranker->scales + ranker->tree.first_output[node];
-    const float *intercepts = ranker->intercepts + ranker->tree.first_output[node];
-    uint32_t width = hits->width;
-    for (uint32_t i = 0; i < width; i += MLC_CACHE_LINE / sizeof(float)) {
-        __builtin_prefetch(scales + i);
-        __builtin_prefetch(intercepts + i);
-    }
-    MLC_PICK_KERNEL(search->run, mlc_sum_hits_avx2, mlc_sum_hits_portable)(hits, sums);
-
-    for (uint32_t i = 0; i < width; i++)
-        scores[i] = (float)sums[i] * (1.0F / MLC_HIT_ONE) * scales[i] + intercepts[i];
-    if (ranker->loss == MLC_LOSS_SQUARED_HINGE) {
-        for (uint32_t i = 0; i < width; i++)
-            scores[i] = node_score + hinge_score(scores[i]);
-    } else {
-        for (uint32_t i = 0; i < width; i++)
-            scores[i] = node_score + mlc_margin_score(ranker->loss, scores[i]);
-    }
+    MlcHits hits = hits_at(search, reached->node, reached->first_hit, reached->hit_count);
+    KERNEL(search, mlc_sum_hits)(&hits, search->searcher->sums);
+    uint32_t first = search->tree->first_output[reached->node];
+    MlcNodeSums sums = {
+        search->searcher->sums, ranker->scales + first, ranker->intercepts + first, hits.width,
+        ranker->loss,           reached->score};
+    KERNEL(search, mlc_score_outputs)(&sums, scores);
 }
 
 /* A leaf without an eligible label is neither opened nor ranked. */
 static bool is_ruled_out(const Search *search, uint32_t node)
 {
-    const MlcTree *tree = &search->ranker->tree;
+    const MlcTree *tree = search->tree;
     if (!search->request->eligible || node < mlc_first_leaf(tree))
         return false;
     for (uint32_t i = 0; i < mlc_tree_width(tree, node); i++) {
@@ -73,64 +77,57 @@ static bool is_ruled_out(const Search *search, uint32_t node)
     return true;
 }
 
-static void offer(Search *search, MlcCandidate candidate)
+static void offer_outputs(const Search *search, const Reached *reached)
 {
-    MlcCandidates *results = search->results;
-    if (results->count < search->k)
-        mlc_heap_push(results, candidate, MLC_WORST_ON_TOP);
-    else if (mlc_outranks(candidate, results->items[0]))
-        mlc_heap_replace_top(results, candidate, MLC_WORST_ON_TOP);
-    if (results->count == search->k)
-        search->floor = results->items[0].log_score;
-}
+    const MlcTree *tree = search->tree;
+    MlcTop *top = &search->searcher->top;
+    float scores[MLC_MAX_LEAF_SIZE];
+    score_outputs(search, reached, scores);
 
-static void offer_outputs(Search *search, uint32_t node, const float *scores)
-{
-    const MlcTree *tree = &search->ranker->tree;
+    uint32_t node = reached->node, width = mlc_tree_width(tree, node);
     const uint32_t *labels = node >= mlc_first_leaf(tree) ? mlc_leaf_labels(tree, node) : NULL;
     const bool *eligible = search->request->eligible;
-    for (uint32_t i = 0, width = mlc_tree_width(tree, node); i < width; i++) {
-        if (scores[i] < search->floor)
-            continue;
-        uint32_t id = labels ? labels[i] : tree->first_output[node] + i;
-        if (!eligible || (labels ? eligible[id] : !is_ruled_out(search, id)))
-            offer(search, (MlcCandidate){id, scores[i]});
+    /* A short first stretch gives the floor a chance to rise before the rest is scanned. */
+    for (uint32_t from = 0, count; from < width; from += count) {
+        count = MLC_MIN(width - from, mlc_top_is_full(top) ? 64 : MLC_SCORE_STEP);
+        uint64_t reaching = KERNEL(search, mlc_scores_reaching)(scores + from, count, top->floor);
+        for (; reaching; reaching &= reaching - 1) {
+            uint32_t output = from + (uint32_t)__builtin_ctzll(reaching);
+            uint32_t id = labels ? labels[output] : tree->first_output[node] + output;
+            if (!eligible || (labels ? eligible[id] : !is_ruled_out(search, id)))
+                mlc_top_offer(top, (MlcCandidate){id, scores[output]});
+        }
     }
 }
 
-static uint32_t best_child(const float *scores, uint32_t width)
+static void score_delayed(Search *search)
 {
-    uint32_t best = 0;
-    float best_score = scores[0];
-    for (uint32_t i = 1; i < width; i++) {
-        best = scores[i] > best_score ? i : best;
-        best_score = MLC_MAX(scores[i], best_score);
-    }
-    return best;
+    if (search->has_delayed && search->delayed.score >= search->searcher->top.floor)
+        offer_outputs(search, &search->delayed);
+    search->has_delayed = false;
 }
 
 /* Puts an open node on the frontier, unless all its children are taken. */
-static void await_children(MlcSearcher *searcher, const MlcTree *tree, uint32_t index)
+static void await_children(const Search *search, uint32_t index)
 {
-    MlcOpenNode *open = &searcher->open.items[index];
-    open->next_child = best_child(open->child_scores, mlc_tree_width(tree, open->node));
+    MlcOpenNode *open = &search->searcher->open.items[index];
+    open->next_child = KERNEL(search, mlc_best_score)(open->child_scores,
+                                                      mlc_tree_width(search->tree, open->node));
     float score = open->child_scores[open->next_child];
     if (score > -INFINITY)
-        mlc_heap_push(&searcher->frontier, (MlcCandidate){index, score}, MLC_BEST_ON_TOP);
+        mlc_heap_push(&search->searcher->frontier, (MlcCandidate){index, score});
 }
 
-/* The node's hit_count hits lie just past the end of searcher->hits. */
-static bool open_node(Search *search, uint32_t node, uint32_t level, float score, size_t hit_count)
+static bool open_node(Search *search, Reached reached)
 {
     MlcSearcher *searcher = search->searcher;
-    const MlcTree *tree = &search->ranker->tree;
-    MlcHits hits = {search->ranker->records, searcher->hits.items + searcher->hits.count, hit_count,
-                    mlc_tree_width(tree, node)};
-    search->opened[level]++;
-    if (level + 1 == search->request->level) {
-        float scores[MLC_MAX_LEAF_SIZE];
-        score_outputs(search, node, score, &hits, scores);
-        offer_outputs(search, node, scores);
+    search->opened[reached.level]++;
+    searcher->hits.count += reached.hit_count;
+    prefetch_node(search, &reached);
+    score_delayed(search);
+    if (reached.level + 1 == search->request->level) {
+        search->delayed = reached;
+        search->has_delayed = true;
         return true;
     }
 
@@ -139,13 +136,12 @@ static bool open_node(Search *search, uint32_t node, uint32_t level, float score
         !MLC_RESERVE(searcher->arena, &searcher->frontier, index + 1))
         return false;
     MlcOpenNode *open = &searcher->open.items[searcher->open.count++];
-    open->node = node;
-    open->level = level;
-    open->first_hit = searcher->hits.count;
-    open->hit_count = hit_count;
-    searcher->hits.count += hit_count;
-    score_outputs(search, node, score, &hits, open->child_scores);
-    await_children(searcher, tree, (uint32_t)index);
+    open->node = reached.node;
+    open->level = reached.level;
+    open->first_hit = reached.first_hit;
+    open->hit_count = reached.hit_count;
+    score_outputs(search, &reached, open->child_scores);
+    await_children(search, (uint32_t)index);
     return true;
 }
 
@@ -157,50 +153,53 @@ static bool open_root(Search *search, MlcSparseRow query)
     const uint64_t *roots = search->ranker->roots;
     MlcHit *hits = searcher->hits.items;
     size_t count = 0;
+    for (uint32_t i = 0; i < query.count; i++)
+        __builtin_prefetch(&roots[query.entries[i].column]);
     for (uint32_t i = 0; i < query.count; i++) {
-        MlcEntry entry = query.entries[i];
-        float value = entry.value * MLC_HIT_ONE;
-        hits[count] = mlc_make_hit(roots[entry.column], (int16_t)(value + copysignf(0.5F, value)));
-        count += roots[entry.column] != 0;
+        uint64_t place = roots[query.entries[i].column];
+        float value = query.entries[i].value * MLC_HIT_ONE;
+        hits[count] = mlc_make_hit(place, (int16_t)(value + copysignf(0.5F, value)));
+        count += place != 0;
     }
-    return open_node(search, 0, 0, 0, count);
+    return open_node(search, (Reached){.hit_count = count});
 }
 
 static bool open_next_child(Search *search, MlcCandidate waiting)
 {
     MlcSearcher *searcher = search->searcher;
-    const MlcTree *tree = &search->ranker->tree;
     MlcOpenNode *parent = &searcher->open.items[waiting.id];
-    uint32_t child = parent->next_child, node = tree->first_output[parent->node] + child;
+    uint32_t child = parent->next_child;
+    Reached reached = {search->tree->first_output[parent->node] + child, parent->level + 1,
+                       waiting.log_score, searcher->hits.count, 0};
     parent->child_scores[child] = -INFINITY;
-    await_children(searcher, tree, waiting.id);
-    if (is_ruled_out(search, node))
+    if (is_ruled_out(search, reached.node)) {
+        await_children(search, waiting.id);
         return true;
-
+    }
     if (!MLC_RESERVE(searcher->arena, &searcher->hits, searcher->hits.count + parent->hit_count))
         return false;
-    MlcHits hits = {search->ranker->records, searcher->hits.items + parent->first_hit,
-                    parent->hit_count, mlc_tree_width(tree, parent->node)};
-    size_t hit_count = MLC_PICK_KERNEL(search->run, mlc_descend_avx2, mlc_descend_portable)(
-        &hits, child, searcher->hits.items + searcher->hits.count);
-    return open_node(search, node, parent->level + 1, waiting.log_score, hit_count);
+    MlcHits hits = hits_at(search, parent->node, parent->first_hit, parent->hit_count);
+    reached.hit_count =
+        KERNEL(search, mlc_descend)(&hits, child, searcher->hits.items + reached.first_hit);
+    await_children(search, waiting.id);
+    return open_node(search, reached);
 }
 
 static bool drain_frontier(Search *search)
 {
     MlcSearcher *searcher = search->searcher;
+    MlcCandidates *frontier = &searcher->frontier;
     for (size_t step = 0;
-         searcher->frontier.count > 0 && searcher->frontier.items[0].log_score >= search->floor;
-         step++) {
+         frontier->count > 0 && frontier->items[0].log_score >= searcher->top.floor; step++) {
         if (!mlc_poll_at(search->run, step))
             return false;
-        MlcCandidate waiting = mlc_heap_pop(&searcher->frontier, MLC_BEST_ON_TOP);
-        uint32_t level = searcher->open.items[waiting.id].level + 1;
-        if (search->opened[level] < search->beam
-                ? !open_next_child(search, waiting)
-                : !MLC_PUSH(searcher->arena, &searcher->parked, waiting))
+        MlcCandidate waiting = mlc_heap_pop(frontier);
+        bool has_room = search->opened[searcher->open.items[waiting.id].level + 1] < search->beam;
+        if (has_room ? !open_next_child(search, waiting)
+                     : !MLC_PUSH(searcher->arena, &searcher->parked, waiting))
             return false;
     }
+    score_delayed(search);
     return true;
 }
 
@@ -211,30 +210,27 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
         .searcher = searcher,
         .run = searcher->arena->run,
         .ranker = ranker,
+        .tree = &ranker->tree,
         .request = request,
-        .results = results,
-        .k = MLC_MIN(request->k, ranker->tree.label_count),
-        .floor = -INFINITY,
         .beam = request->beam,
     };
     searcher->hits.count = searcher->open.count = 0;
     searcher->frontier.count = searcher->parked.count = results->count = 0;
-    if (search.k == 0)
+    if (request->k == 0)
         return true;
     if (request->level == 0)
         return is_ruled_out(&search, 0) || MLC_PUSH(searcher->arena, results, (MlcCandidate){0, 0});
-    if (!MLC_RESERVE(searcher->arena, results, search.k) || !open_root(&search, query) ||
-        !drain_frontier(&search))
+    if (!mlc_top_start(searcher->arena, &searcher->top,
+                       MLC_MIN(request->k, ranker->tree.label_count)) ||
+        !open_root(&search, query) || !drain_frontier(&search))
         return false;
 
-    while (results->count < search.k && searcher->parked.count > 0) {
+    while (!mlc_top_is_full(&searcher->top) && searcher->parked.count > 0) {
         search.beam *= 2;
         while (searcher->parked.count > 0)
-            mlc_heap_push(&searcher->frontier, searcher->parked.items[--searcher->parked.count],
-                          MLC_BEST_ON_TOP);
+            mlc_heap_push(&searcher->frontier, searcher->parked.items[--searcher->parked.count]);
         if (!drain_frontier(&search))
             return false;
     }
-    mlc_sort_candidates(results->items, results->count);
-    return true;
+    return mlc_top_finish(searcher->arena, &searcher->top, results);
 }

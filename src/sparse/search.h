@@ -7,7 +7,7 @@
 #ifndef MLC_SPARSE_SEARCH_H
 #define MLC_SPARSE_SEARCH_H
 
-#include "base/candidate.h"
+#include "base/top.h"
 #include "sparse/hits.h"
 
 typedef struct MlcSearchRequest {
@@ -32,14 +32,12 @@ typedef struct MlcSearcher {
     MLC_VECTOR(MlcOpenNode) open;
     MlcCandidates frontier; /* a heap of open nodes, each scored by its best waiting child */
     MlcCandidates parked;   /* those whose children's level has used up its beam */
+    MlcTop top;
     int32_t sums[MLC_MAX_LEAF_SIZE];
 } MlcSearcher;
 
 /* query has length 1. results come best first, and grow in the searcher's arena. */
 bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
                 const MlcSearchRequest *request, MlcCandidates *results);
-
-/* The term that a margin adds to a log score. */
-float mlc_margin_score(MlcLoss loss, float margin);
 
 #endif

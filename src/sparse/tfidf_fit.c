@@ -172,7 +172,7 @@ static bool build_model(const Fitting *fitting, MlcArena *arena)
         bool as_before = feature > 0 && item->major == item[-1].major;
         idf[feature] =
             as_before ? idf[feature - 1]
-                      : (float)(1 + log((1.0 + fitting->corpus->count) / (1.0 + ~item->major)));
+                      : (float)(0.5 + log((1.0 + fitting->corpus->count) / (1.0 + ~item->major)));
         keys[feature] = item->minor;
         renumbered[item->payload] = feature | (uint32_t)mlc_feature_kind(item->minor) << KIND_SHIFT;
     }

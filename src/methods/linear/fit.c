@@ -4,7 +4,7 @@
 #include "sparse/tfidf_fit.h"
 #include "text/words.h"
 
-#define EMBEDDING_ENTRIES 128
+#define EMBEDDING_ENTRIES 64
 #define CLUSTER_ROUNDS 20
 
 /* For progress reports: where two steps end, and the embeddings' share of the second. */
@@ -126,8 +126,8 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
         .solver = {.loss = options->loss,
                    .tolerance = (float)options->tolerance,
                    .max_passes = (uint32_t)options->max_passes,
-                   .bias = 1,
-                   .prior = 0},
+                   .bias = 0.3F,
+                   .prior = -1},
         .cost = (float)options->cost,
         .threshold = (float)options->min_weight,
         .negatives = options->negatives,
