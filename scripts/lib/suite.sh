@@ -50,6 +50,6 @@ report() {
     for file in "${@:5}"; do
         [[ -s $file ]] || continue
         echo "------- $file"
-        tail -n 150 "$file"
+        tail -n 100 "$file"
     done
 }
