@@ -54,6 +54,8 @@ void mlc_describe_option(const MlcOption *option, char *buffer, size_t size)
     static const char *const kinds[] = {
         [MLC_OPTION_INTEGER] = "an integer",
         [MLC_OPTION_NUMBER] = "a number",
+        [MLC_OPTION_BOOLEAN] = "true or false",
+        [MLC_OPTION_OBJECT] = "an object",
         [MLC_OPTION_STRING] = "a string that is not empty",
         [MLC_OPTION_STRINGS] = "a string or a list of strings",
         [MLC_OPTION_INTEGERS] = "an integer or a list of integers",
@@ -184,6 +186,12 @@ static bool read_value(MlcArena *arena, const MlcOption *option, const json_t *v
         return read_integer(arena->run, option, value, field);
     case MLC_OPTION_NUMBER:
         return read_number(arena->run, option, value, field);
+    case MLC_OPTION_BOOLEAN:
+        *(bool *)field = json_is_true(value);
+        return json_is_boolean(value) || refuse_value(arena->run, option, value);
+    case MLC_OPTION_OBJECT:
+        *(bool *)field = true;
+        return json_is_object(value) || refuse_value(arena->run, option, value);
     case MLC_OPTION_CHOICE:
         return read_choice(arena->run, option, value, field);
     case MLC_OPTION_STRINGS:
@@ -265,6 +273,10 @@ void mlc_default_options(MlcOptionGroup group)
             break;
         case MLC_OPTION_NUMBER:
             *(double *)field = option->initial;
+            break;
+        case MLC_OPTION_BOOLEAN:
+        case MLC_OPTION_OBJECT:
+            *(bool *)field = option->initial != 0;
             break;
         case MLC_OPTION_CHOICE:
             *(int *)field = (int)option->initial;

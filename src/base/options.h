@@ -9,6 +9,8 @@
 typedef enum MlcOptionType {
     MLC_OPTION_INTEGER,  /* int64_t */
     MLC_OPTION_NUMBER,   /* double */
+    MLC_OPTION_BOOLEAN,  /* bool */
+    MLC_OPTION_OBJECT,   /* bool: whether it was given; the host reads its contents */
     MLC_OPTION_CHOICE,   /* an enum: the index into choices */
     MLC_OPTION_STRING,   /* const char *: not empty, NULL by default */
     MLC_OPTION_STRINGS,  /* MlcStringList */
@@ -31,7 +33,7 @@ typedef struct MlcOption {
     const char *name;
     MlcOptionType type;
     size_t offset;
-    double initial; /* the default of a number or a choice */
+    double initial; /* the default of a number, a boolean or a choice */
     double min, max;
     const char *const *choices; /* ends with NULL */
     const char *help;

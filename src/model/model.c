@@ -7,6 +7,10 @@
 #include "methods/method.h"
 #include "model/header.h"
 
+/* Just under the score of a margin of 0 in a leaf that is certain. */
+#define TAG_CUT_OFF 0.35
+#define MOST_TAGS 24
+
 struct MlcModel {
     MlcArena *arena;
     const MlcModelHeader *header;
@@ -73,6 +77,11 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes)
 size_t mlc_model_max_chars(const MlcModel *model)
 {
     return model->header->max_chars;
+}
+
+const char *mlc_model_method(const MlcModel *model)
+{
+    return model->method->name;
 }
 
 uint64_t mlc_model_training_rows(const MlcModel *model)
@@ -173,6 +182,14 @@ bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallO
                        MlcRanking *labels)
 {
     return rank(model, body, k, options, model->method->score, labels);
+}
+
+bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
+                    MlcRanking *labels)
+{
+    MlcCallOptions cut = *options;
+    cut.min_score = options->min_score > 0 ? options->min_score : TAG_CUT_OFF;
+    return mlc_model_predict(model, body, MOST_TAGS, &cut, labels);
 }
 
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,

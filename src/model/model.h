@@ -20,6 +20,7 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 /* No call reads more of a text than this many characters. */
 size_t mlc_model_max_chars(const MlcModel *model);
 
+const char *mlc_model_method(const MlcModel *model);
 uint64_t mlc_model_training_rows(const MlcModel *model);
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
@@ -54,6 +55,10 @@ double mlc_score(MlcCandidate candidate);
 /* At most k labels. Any k is fine: memory follows the model's size, not k. */
 bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                        MlcRanking *labels);
+
+/* As many labels as fit, possibly none: those that reach min_score, or else the model's cut-off. */
+bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
+                    MlcRanking *labels);
 
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options, MlcRanking *clusters);

@@ -5,6 +5,8 @@
 
 #define SEPARATOR_HELP "Splits each label at this text, so that \",\" reads 'a, b' as two labels."
 
+static const char *const promotions[] = {"always", "never", "if_better", NULL};
+
 #define TRAIN(field, kind) MLC_OPTION(MlcTrainOptions, field, kind)
 const MlcOption mlc_train_options[] = {
     {TRAIN(validation, NUMBER), .initial = 0.1, .min = 0, .max = 0.5,
@@ -17,6 +19,10 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(max_chars, INTEGER), .initial = 20000, .min = 1, .max = MLC_MAX_CHARS,
      .help = "How much of a text is read, in training and in prediction."},
     {TRAIN(label_separator, STRING), .help = SEPARATOR_HELP},
+    {TRAIN(promote, CHOICE), .initial = MLC_PROMOTE_ALWAYS, .choices = promotions,
+     .help = "Whether the new version becomes the active one. To be better, it must beat that one "
+             "on the test rows."},
+    {TRAIN(settings, OBJECT), .help = "Server settings, by name, under which the queries run."},
     {0},
 };
 

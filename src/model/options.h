@@ -4,13 +4,21 @@
 
 #include "base/options.h"
 
-/* The options that every method takes. */
+typedef enum MlcPromote {
+    MLC_PROMOTE_ALWAYS,
+    MLC_PROMOTE_NEVER,
+    MLC_PROMOTE_IF_BETTER,
+} MlcPromote;
+
+/* The options that every method takes. The host acts on the last two. */
 typedef struct MlcTrainOptions {
     double validation;
     int64_t seed;
     int64_t threads;
     int64_t max_chars;
     const char *label_separator; /* or NULL */
+    MlcPromote promote;
+    bool settings;
 } MlcTrainOptions;
 
 /* Per-call options as they are given, before they are bound to a model's labels. */

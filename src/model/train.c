@@ -223,19 +223,35 @@ static bool validate(const MlcTrainer *trainer, MlcSpan span, MlcTrained *traine
                    trained);
 }
 
+uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer)
+{
+    return trainer->store.split_counts[MLC_SPLIT_TEST];
+}
+
+bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
+                      MlcMetrics *metrics)
+{
+    MlcTrained other = {.image = verified_image, .image_bytes = bytes};
+    bool measured = mlc_trainer_test_rows(trainer) == 0 ||
+                    measure(trainer, MLC_SPLIT_TEST, (MlcSpan){1, 1}, &other);
+    *metrics = other.metrics;
+    return measured;
+}
+
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
 {
     MlcRun *run = trainer->arena->run;
     const MlcRowStore *store = &trainer->store;
     *trained = (MlcTrained){
         .method = trainer->method->name, .rows = store->rows.count, .skipped = store->skipped};
+    uint64_t read = trained->rows + trained->skipped;
     if (!has_labelled_row(store, MLC_SPLIT_VALIDATION))
         return MLC_FAIL(
             run, MLC_BAD_DATA,
             "Training needs a row, outside the test split, that has a word and a label. "
             "Rows with NULL text, NULL labels, no word or weight 0 are skipped.",
-            "nothing to train on: %" PRIu64 " rows read, %" PRIu64 " skipped",
-            trained->rows + trained->skipped, trained->skipped);
+            "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
+            read == 1 ? "row" : "rows", trained->skipped);
 
     /* Test rows measure the final model itself, which makes a trial model needless. */
     if (store->split_counts[MLC_SPLIT_TEST] > 0)

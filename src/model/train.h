@@ -37,4 +37,12 @@ bool mlc_trainer_describe_label(MlcTrainer *trainer, MlcText label, MlcText text
 /* The long step, and the only one that starts threads. They have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
 
+/*
+ * The test rows can measure any model, such as the version that the new one would replace.
+ * The metrics live in the trainer's arena. They are empty where there are no test rows.
+ */
+uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer);
+bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
+                      MlcMetrics *metrics);
+
 #endif
