@@ -21,6 +21,7 @@ typedef struct MlcDataset {
     MlcLists labels;      /* by row, without repeats */
 
     uint32_t label_count;
+    const uint32_t *support;    /* [labels]: how many rows have it */
     const MlcText *label_texts; /* [labels]: the label, then its names and descriptions */
 } MlcDataset;
 

@@ -175,6 +175,7 @@ bool mlc_draw_dataset(MlcArena *arena, const MlcRowStore *store, MlcSplit last_s
     for (size_t i = 0; i < data->labels.starts[data->row_count]; i++)
         labels[i] = renumbered[labels[i]];
     data->label_count = dictionary->count;
+    data->support = dictionary->support;
     data->label_texts = list_label_texts(arena, store, renumbered, dictionary->count);
     return data->label_texts != NULL;
 }

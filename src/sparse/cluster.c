@@ -147,7 +147,7 @@ static bool seed_halves(const Split *split, uint64_t seed)
     for (uint32_t i = 0; i < split->count; i++) {
         if (!mlc_poll_at(split->run, i))
             return false;
-        add_to_sums(split, i, (Pair){split->sides[i] == LEFT, split->sides[i] == RIGHT});
+        add_to_sums(split, i, split->sides[i] == LEFT ? (Pair){1, 0} : (Pair){0, 1});
     }
     return true;
 }

@@ -135,11 +135,6 @@ static bool fit_scheduled_node(void *context, size_t task, int worker_index)
         .threshold = fitting->options->threshold,
         .seed = fitting->options->seed,
     };
-    if (node < mlc_first_leaf(tree)) {
-        problem.threshold *= 1;
-        problem.cost *= 1;
-        problem.solver.prior = problem.solver.prior;
-    }
     if (fitting->matched &&
         !merge_matches(fitting, worker, mlc_list(fitting->matched, node), &problem))
         return false;

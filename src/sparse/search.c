@@ -153,8 +153,6 @@ static bool open_root(Search *search, MlcSparseRow query)
     const uint64_t *roots = search->ranker->roots;
     MlcHit *hits = searcher->hits.items;
     size_t count = 0;
-    for (uint32_t i = 0; i < query.count; i++)
-        __builtin_prefetch(&roots[query.entries[i].column]);
     for (uint32_t i = 0; i < query.count; i++) {
         uint64_t place = roots[query.entries[i].column];
         float value = query.entries[i].value * MLC_HIT_ONE;

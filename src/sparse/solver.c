@@ -74,7 +74,7 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
         sweep.violation = MLC_MAX(sweep.violation, violation);
         kept[sweep.kept] = index;
         sweep.kept += !settled;
-        if (violation <= 0.1 * problem->options.tolerance)
+        if (violation <= MLC_NEGLIGIBLE_SHARE * problem->options.tolerance)
             continue;
 
         for (int lane = 0; lane < MLC_LANES; lane++) {
@@ -123,8 +123,8 @@ bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint3
     for (uint32_t pass = 0;
          pass < problem->options.max_passes && violation > problem->options.tolerance; pass++) {
         mlc_shuffle(&random, order, active);
-        /* No margin is likely to move further than the last pass's largest gradient. */
-        if (!run_pass(run, problem, order, &active, violation * 0.5, &violation))
+        /* Gradients shrink from pass to pass, so few margins will move this far again. */
+        if (!run_pass(run, problem, order, &active, violation / 2, &violation))
             return false;
     }
     return true;

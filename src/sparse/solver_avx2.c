@@ -111,7 +111,7 @@ MLC_AVX2 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order
     MlcSolverOptions options = problem->options;
     MlcLanes *weights = problem->weights;
     Lanes intercept = load(&problem->intercept);
-    float negligible = 0.1 * options.tolerance;
+    float negligible = MLC_NEGLIGIBLE_SHARE * options.tolerance;
     for (uint32_t at = 0; at < count; at++) {
         prefetch_rows(problem, order + at, count - at);
         uint32_t index = order[at];

@@ -92,27 +92,48 @@ void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
     }
 }
 
+/* Finds the known features, kind after kind, and starts loading what is kept about each. */
+static void find_features(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
+                          size_t kind_ends[MLC_FEATURE_KINDS])
+{
+    const MlcFeatureKeys *features = &vectorizer->features;
+    uint32_t *ids = vectorizer->ids.items;
+    mlc_prefetch_features(&tfidf->vocabulary, features->keys.items, features->keys.count);
+    size_t start = 0, known = 0;
+    for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
+        known += MLC_PICK_KERNEL(vectorizer->arena->run, mlc_find_features_avx2,
+                                 mlc_find_features_portable)(
+            &tfidf->vocabulary, features->keys.items + start, features->kind_ends[kind] - start,
+            ids + known);
+        kind_ends[kind] = known;
+        start = features->kind_ends[kind];
+    }
+    const uint8_t *counts = vectorizer->counts.items;
+    const uint64_t *needed_next = vectorizer->needed_next;
+    for (size_t i = 0; i < known; i++) {
+        __builtin_prefetch(&counts[ids[i]]);
+        __builtin_prefetch(&tfidf->idf[ids[i]]);
+        if (needed_next)
+            __builtin_prefetch(&needed_next[ids[i]]);
+    }
+}
+
 bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row)
 {
     if (!mlc_start_row(vectorizer, tfidf->spec, tokens) ||
         !MLC_RESERVE(vectorizer->arena, &vectorizer->counts, tfidf->feature_count))
         return false;
-    const MlcFeatureKeys *features = &vectorizer->features;
-    mlc_prefetch_features(&tfidf->vocabulary, features->keys.items, features->keys.count);
+    size_t id_ends[MLC_FEATURE_KINDS];
+    find_features(vectorizer, tfidf, id_ends);
 
     MlcEntry *entries = vectorizer->entries.items;
     uint32_t kind_ends[MLC_FEATURE_KINDS], count = 0;
-    size_t start = 0;
     for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
-        size_t known = MLC_PICK_KERNEL(vectorizer->arena->run, mlc_find_features_avx2,
-                                       mlc_find_features_portable)(
-            &tfidf->vocabulary, features->keys.items + start, features->kind_ends[kind] - start,
-            vectorizer->ids.items);
-        count += mlc_count_features(vectorizer->ids.items, known, vectorizer->counts.items,
-                                    entries + count);
+        size_t start = kind > 0 ? id_ends[kind - 1] : 0;
+        count += mlc_count_features(vectorizer->ids.items + start, id_ends[kind] - start,
+                                    vectorizer->counts.items, entries + count);
         kind_ends[kind] = count;
-        start = features->kind_ends[kind];
     }
     mlc_weigh_row(tfidf, entries, kind_ends);
     *row = (MlcSparseRow){entries, count};

@@ -14,6 +14,9 @@
 #define BATCH_ROWS 128
 #define PREFETCH_AHEAD 16
 
+/* The idf of a feature that every row has. Above 0, so that a single row can be learnt from. */
+#define IDF_FLOOR 0.5
+
 typedef struct Reader {
     _Alignas(MLC_CACHE_LINE) MlcTokens tokens;
     MlcVectorizer vectorizer;
@@ -171,8 +174,9 @@ static bool build_model(const Fitting *fitting, MlcArena *arena)
         const MlcSortItem *item = &ranked[feature];
         bool as_before = feature > 0 && item->major == item[-1].major;
         idf[feature] =
-            as_before ? idf[feature - 1]
-                      : (float)(0.5 + log((1.0 + fitting->corpus->count) / (1.0 + ~item->major)));
+            as_before
+                ? idf[feature - 1]
+                : (float)(IDF_FLOOR + log((1.0 + fitting->corpus->count) / (1.0 + ~item->major)));
         keys[feature] = item->minor;
         renumbered[item->payload] = feature | (uint32_t)mlc_feature_kind(item->minor) << KIND_SHIFT;
     }

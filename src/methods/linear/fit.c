@@ -1,11 +1,22 @@
 /* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
 #include "methods/linear/linear.h"
-#include "methods/linear/options.h"
 #include "sparse/tfidf_fit.h"
 #include "text/words.h"
 
+/* Longer label embeddings take longer to cluster, and were no more accurate. */
 #define EMBEDDING_ENTRIES 64
 #define CLUSTER_ROUNDS 20
+
+/*
+ * Most rows are negatives, so a hinge ranker's intercept ends up near -1. Starting it there lets
+ * the bias feature be small, and a small one saves a third of the passes: all rows share it.
+ */
+#define HINGE_PRIOR (-1.0F)
+#define HINGE_BIAS 0.3F
+#define LOGISTIC_BIAS 1.0F
+
+/* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
+#define LOGISTIC_COST_FACTOR 30
 
 /* For progress reports: where two steps end, and the embeddings' share of the second. */
 #define FEATURES_DONE 0.12
@@ -96,13 +107,6 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
 {
     MlcArena *arena = fitting->writer->arena;
     MLC_SCRATCH(scratch, arena->run);
-    const MlcLists *labels = &fitting->examples.labels;
-    uint32_t *support = MLC_NEW(&scratch, uint32_t, fitting->examples.label_count);
-    if (!support)
-        return false;
-    for (size_t i = 0; i < labels->starts[labels->count]; i++)
-        support[labels->ids[i]]++;
-
     MlcMatrix embeddings = {0};
     if (trees[0].node_count > 1 &&
         !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
@@ -111,7 +115,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
         MlcClusterOptions options = {fitting->options->clustering, CLUSTER_ROUNDS,
                                      mlc_derive_seed(fitting->request->seed, i)};
         trees[i] = trees[0];
-        if (!mlc_cluster_labels(arena, &embeddings, support, &options,
+        if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
                                 share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
                                 &trees[i]))
             return false;
@@ -122,13 +126,14 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
 static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tree, MlcSpan span)
 {
     const MlcLinearOptions *options = fitting->options;
+    bool is_hinge = options->loss == MLC_LOSS_SQUARED_HINGE;
     MlcRankerOptions ranker_options = {
         .solver = {.loss = options->loss,
                    .tolerance = (float)options->tolerance,
                    .max_passes = (uint32_t)options->max_passes,
-                   .bias = 0.3F,
-                   .prior = -1},
-        .cost = (float)options->cost,
+                   .bias = is_hinge ? HINGE_BIAS : LOGISTIC_BIAS,
+                   .prior = is_hinge ? HINGE_PRIOR : 0},
+        .cost = (float)options->cost * (is_hinge ? 1 : LOGISTIC_COST_FACTOR),
         .threshold = (float)options->min_weight,
         .negatives = options->negatives,
         .matcher_beam = (uint32_t)options->beam,
@@ -155,7 +160,9 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
     uint32_t count = trees[0].node_count > 1 ? (uint32_t)options->trees : 1;
     *header = (MlcLinearHeader){count, options->loss, (uint32_t)options->beam};
 
-    if (!mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
+    MlcRun *run = scratch.run;
+    if (!mlc_expect_memory(run, mlc_estimate_linear_memory(request->data, options, run->threads)) ||
+        !mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
         return false;
     if (!build_trees(&fitting, count, mlc_subspan(request->span, FEATURES_DONE, TREES_DONE), trees))
         return false;

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "methods/linear/options.h"
 #include "sparse/search.h"
 #include "sparse/tfidf.h"
 #include "text/words.h"
@@ -44,6 +43,7 @@ static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint3
             return NULL;
     }
     linear->arena = linear->vectorizer.arena = linear->searcher.arena = arena;
+    linear->vectorizer.needed_next = rankers[0].roots;
     linear->header = header;
     linear->rankers = rankers;
     return linear;

@@ -2,6 +2,7 @@
 #ifndef MLC_METHODS_LINEAR_LINEAR_H
 #define MLC_METHODS_LINEAR_LINEAR_H
 
+#include "methods/linear/options.h"
 #include "methods/method.h"
 
 #define MLC_MAX_TREES 16
@@ -16,5 +17,8 @@ typedef struct MlcLinearHeader {
 extern const MlcMethod mlc_linear_method;
 
 bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer);
+
+size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcLinearOptions *options,
+                                  int threads);
 
 #endif

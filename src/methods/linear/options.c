@@ -37,9 +37,9 @@ const MlcOption mlc_linear_options[] = {
      .help = "The share of the rows' text in a blend."},
     {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = clusterings,
      .help = "Whether k-means scales its centres to length 1."},
-    {OPTION(branching, INTEGER), .initial = 32, .min = 2, .max = MLC_MAX_BRANCHING,
+    {OPTION(branching, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_BRANCHING,
      .help = "The most children that a node of the tree has."},
-    {OPTION(leaf_size, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_LEAF_SIZE,
+    {OPTION(leaf_size, INTEGER), .initial = 96, .min = 2, .max = MLC_MAX_LEAF_SIZE,
      .help = "The most labels in a cluster."},
     {OPTION(trees, INTEGER), .initial = 1, .min = 1, .max = MLC_MAX_TREES,
      .help = "How many trees are averaged. Labels that fit in one cluster get one tree."},
@@ -50,7 +50,8 @@ const MlcOption mlc_linear_options[] = {
      .help = "A cluster's negative rows: those with a label in it, those that the tree sends to "
              "it, or both."},
     {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,
-     .help = "The price of a training error. Lower values give a smoother model."},
+     .help = "The price of a training error. Lower values give a smoother model. The logistic loss "
+             "counts it 30 times, so that one range suits both."},
     {OPTION(tolerance, NUMBER), .initial = 0.5, .min = 0.0001, .max = 1,
      .help = "The gradient below which a ranker counts as solved."},
     {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
@@ -65,9 +66,10 @@ const MlcOption mlc_linear_options[] = {
 const char *mlc_linear_preset(const void *options)
 {
     static const char *const presets[] = {
-        [MLC_EFFORT_FAST] = "{\"pair_weight\": 0, \"prefix_weight\": 0}",
+        [MLC_EFFORT_FAST] =
+            "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 8}",
         [MLC_EFFORT_BALANCED] = NULL,
-        [MLC_EFFORT_BEST] = "{\"trees\": 3, \"negatives\": \"both\"}",
+        [MLC_EFFORT_BEST] = "{\"trees\": 3}",
     };
     return presets[((const MlcLinearOptions *)options)->effort];
 }
