@@ -2,13 +2,13 @@
 -- need no foreign keys, which would slow both the storing of chunks and a backend's first read.
 -- src/pg/catalog_read.c mirrors the columns.
 
-CREATE SCHEMA mlcseq;
-
 CREATE TABLE mlcseq.models (
     name text COLLATE "C" PRIMARY KEY,
-    owner regrole NOT NULL,
+    owner mlcseq.role NOT NULL,
     active_version integer NOT NULL,
-    last_version integer NOT NULL -- outlives a dropped version, so that no number is used twice
+    last_version integer NOT NULL, -- outlives a dropped version, so that no number is used twice
+    is_public boolean NOT NULL DEFAULT false,
+    grantees mlcseq.role[] NOT NULL DEFAULT '{}'
 );
 
 CREATE TABLE mlcseq.versions (
@@ -45,22 +45,4 @@ SELECT pg_extension_config_dump('mlcseq.models', '');
 SELECT pg_extension_config_dump('mlcseq.versions', '');
 SELECT pg_extension_config_dump('mlcseq.chunks', '');
 SELECT pg_extension_config_dump('mlcseq.default_model', '');
-
--- ALTER DEFAULT PRIVILEGES may have opened the new schema and tables to other roles.
-DO $$
-DECLARE
-    role_name text;
-BEGIN
-    FOR role_name IN
-        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-        FROM pg_namespace AS n
-        JOIN pg_class AS c ON c.relnamespace = n.oid
-        CROSS JOIN aclexplode(n.nspacl || c.relacl)
-        WHERE n.nspname = 'mlcseq' AND grantee <> n.nspowner
-    LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq FROM %s', role_name);
-        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq FROM %s', role_name);
-    END LOOP;
-END
-$$;
 

@@ -23,6 +23,15 @@ AS 'MODULE_PATHNAME', 'mlcseq_scores';
 COMMENT ON FUNCTION @extschema@.mlc_scores(text, bigint, text, jsonb)
 IS 'the k best labels for a text, with their scores';
 
+CREATE FUNCTION @extschema@.mlc_tags(
+    body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS text[]
+LANGUAGE c STABLE PARALLEL SAFE COST 200
+AS 'MODULE_PATHNAME', 'mlcseq_tags';
+
+COMMENT ON FUNCTION @extschema@.mlc_tags(text, text, jsonb)
+IS 'as many labels as fit a text, possibly none';
+
 CREATE FUNCTION @extschema@.mlc_rank_clusters(
     body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS TABLE (cluster integer, score float8, labels text[])

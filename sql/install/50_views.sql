@@ -1,22 +1,33 @@
 -- The views show each role the models that it may use. The barrier keeps a function in the
 -- caller's WHERE clause from seeing the others.
 
-CREATE VIEW @extschema@.mlc_models WITH (security_barrier) AS
-SELECT m.name, m.owner, v.method, v.version,
-       EXISTS (SELECT FROM mlcseq.default_model AS d WHERE d.name = m.name) AS is_default,
-       v.labels, v.bytes, v.metrics
+CREATE VIEW mlcseq.usable_models AS
+SELECT m.*, pg_has_role(m.owner::oid, 'USAGE') AS is_own
 FROM mlcseq.models AS m
-JOIN mlcseq.versions AS v ON v.name = m.name AND v.version = m.active_version
-WHERE pg_has_role(m.owner::oid, 'USAGE');
+WHERE pg_has_role(m.owner::oid, 'USAGE') OR m.is_public
+      OR EXISTS (SELECT FROM unnest(m.grantees) AS g WHERE pg_has_role(g::oid, 'USAGE'));
+
+CREATE VIEW @extschema@.mlc_models WITH (security_barrier) AS
+SELECT m.name, (SELECT r.oid::regrole FROM pg_roles AS r WHERE r.oid = m.owner::oid) AS owner,
+       v.method, v.version,
+       EXISTS (SELECT FROM mlcseq.default_model AS d WHERE d.name = m.name) AS is_default,
+       v.labels, v.bytes, v.metrics,
+       CASE WHEN m.is_own THEN ARRAY(
+           SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees::oid[])
+           UNION ALL SELECT 'public' WHERE m.is_public ORDER BY 1)
+       END AS granted_to
+FROM mlcseq.usable_models AS m
+JOIN mlcseq.versions AS v ON v.name = m.name AND v.version = m.active_version;
 
 COMMENT ON VIEW @extschema@.mlc_models IS 'each model, with its active version';
 
+-- A recipe may hold anything that its owner wrote in a query or a setting, so grantees get NULL.
 CREATE VIEW @extschema@.mlc_versions WITH (security_barrier) AS
-SELECT v.name, v.version, v.version = m.active_version AS active, v.trained_at, v.recipe,
+SELECT v.name, v.version, v.version = m.active_version AS active, v.trained_at,
+       CASE WHEN m.is_own THEN v.recipe END AS recipe,
        v.metrics, v.bytes, encode(v.digest, 'hex') AS digest
 FROM mlcseq.versions AS v
-JOIN mlcseq.models AS m ON m.name = v.name
-WHERE pg_has_role(m.owner::oid, 'USAGE');
+JOIN mlcseq.usable_models AS m ON m.name = v.name;
 
 COMMENT ON VIEW @extschema@.mlc_versions IS 'every version of every model';
 
@@ -35,3 +46,4 @@ CROSS JOIN LATERAL mlcseq.version_labels(v.name || '@' || v.version::text) AS l;
 COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with their training rows';
 
 GRANT SELECT ON @extschema@.mlc_models, @extschema@.mlc_versions, @extschema@.mlc_labels TO PUBLIC;
+

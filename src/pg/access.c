@@ -5,7 +5,6 @@
 #include "commands/dbcommands.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/inval.h"
@@ -13,12 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/access.h"
-
-/* The last field of an advisory lock's tag. SQL can take only those with 1 or 2 there. */
-enum {
-    LOCK_KIND_MODEL = 0x6d6c,
-    LOCK_KIND_DEFAULT
-};
+#include "pg/locks.h"
 
 #if PG_VERSION_NUM >= 160000
 #define database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
@@ -55,7 +49,17 @@ static void check_owner(const char *name, const ModelRow *row)
     if (!acts_as_owner(row))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for model \"%s\"", name),
-                errhint("A model is private to the role that trained it and that role's members."));
+                errhint("Only its owner can change or export a model."));
+}
+
+static bool is_granted(const char *name, Snapshot snapshot)
+{
+    Grants grants = catalog_grants(name, snapshot);
+    for (int i = 0; i < list_length(grants.roles); i++) {
+        if (has_privs_of_role(GetUserId(), list_nth_oid(grants.roles, i)))
+            return true;
+    }
+    return grants.is_public;
 }
 
 static __attribute__((noreturn)) void report_missing_model(const char *name)
@@ -69,7 +73,10 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
     ModelRow row;
     if (!catalog_find_model(model->name, snapshot, &row))
         report_missing_model(model->name);
-    check_owner(model->name, &row);
+    if (!acts_as_owner(&row) && !is_granted(model->name, snapshot))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for model \"%s\"", model->name),
+                errhint("Its owner can let you predict with it, by mlc_grant."));
 
     StoredImage image;
     int32 version = model->version == ACTIVE_VERSION ? row.active_version : model->version;
@@ -80,10 +87,9 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
     return image;
 }
 
-static void lock_until_transaction_ends(uint16 kind, uint64 key)
+static void lock_until_transaction_ends(LockKind kind, uint64 key)
 {
-    LOCKTAG tag;
-    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32)(key >> 32), (uint32)key, kind);
+    LOCKTAG tag = lock_tag(MyDatabaseId, kind, key);
     (void)LockAcquire(&tag, ExclusiveLock, false, false);
     AcceptInvalidationMessages();
 }

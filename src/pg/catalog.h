@@ -21,6 +21,11 @@ typedef struct ModelRow {
     ItemPointerData location; /* changes with every update of the row */
 } ModelRow;
 
+typedef struct Grants {
+    bool is_public;
+    List *roles; /* of OIDs */
+} Grants;
+
 /* What it takes to find a version's image and to check it. */
 typedef struct StoredImage {
     ModelReference model; /* with its version's number */
@@ -31,6 +36,7 @@ typedef struct StoredImage {
 /* Reading: catalog_read.c. */
 
 bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
+Grants catalog_grants(const char *name, Snapshot snapshot);
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
 
 /* The default model's name, or NULL. */
@@ -68,6 +74,9 @@ typedef struct NewVersion {
 
 /* Stores a version and makes it the active one. owner is used only if the model is new. */
 void catalog_add_version(const NewVersion *version, Oid owner);
+
+/* role may be ACL_ID_PUBLIC. */
+void catalog_set_grant(const char *name, Oid role, bool is_granted);
 
 void catalog_set_default(const char *name);
 void catalog_delete_version(const ModelReference *version);

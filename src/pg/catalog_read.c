@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -20,7 +21,7 @@
 #include "pg/catalog.h"
 
 #define SCHEMA "mlcseq"
-#define MAX_COLUMNS_READ 4
+#define MAX_COLUMNS_READ 6
 
 /* The leading columns of each table, as sql/install defines them. */
 enum {
@@ -30,7 +31,9 @@ enum {
 enum {
     MODELS_OWNER = 2,
     MODELS_ACTIVE_VERSION,
-    MODELS_LAST_VERSION
+    MODELS_LAST_VERSION,
+    MODELS_IS_PUBLIC,
+    MODELS_GRANTEES
 };
 enum {
     VERSIONS_BYTES = 3,
@@ -47,10 +50,11 @@ enum {
 typedef struct Table {
     const char *name;
     const char *primary_key;
-    Oid types[MAX_COLUMNS_READ];
+    Oid types[MAX_COLUMNS_READ]; /* ANYOID for a type of the extension, whose OID varies */
 } Table;
 
-static const Table models = {"models", "models_pkey", {TEXTOID, REGROLEOID, INT4OID, INT4OID}};
+static const Table models = {
+    "models", "models_pkey", {TEXTOID, ANYOID, INT4OID, INT4OID, BOOLOID, ANYOID}};
 static const Table versions = {"versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID}};
 static const Table chunks = {"chunks", "chunks_pkey", {TEXTOID, INT4OID, INT4OID, BYTEAOID}};
 static const Table default_model = {"default_model", "default_model_pkey", {BOOLOID, TEXTOID}};
@@ -81,7 +85,8 @@ static Relation open_table(const Table *table)
     Relation relation = table_open(find_relation(table->name), AccessShareLock);
     TupleDesc columns = RelationGetDescr(relation);
     for (int i = 0; i < MAX_COLUMNS_READ && OidIsValid(table->types[i]); i++) {
-        if (i >= columns->natts || TupleDescAttr(columns, i)->atttypid != table->types[i])
+        if (i >= columns->natts ||
+            (table->types[i] != ANYOID && TupleDescAttr(columns, i)->atttypid != table->types[i]))
             report_altered(table->name);
     }
     return relation;
@@ -142,6 +147,34 @@ bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
     }
     end_scan(&scan);
     return found;
+}
+
+static List *grantees_column(const TableScan *scan)
+{
+    Oid type = TupleDescAttr(RelationGetDescr(scan->table), MODELS_GRANTEES - 1)->atttypid;
+    if (!type_is_array(type))
+        report_altered(models.name);
+
+    List *roles = NIL;
+    Datum role = 0;
+    bool is_null = false;
+    ArrayIterator each =
+        array_create_iterator(DatumGetArrayTypeP(column(scan, MODELS_GRANTEES)), 0, NULL);
+    while (array_iterate(each, &role, &is_null)) {
+        if (!is_null)
+            roles = lappend_oid(roles, DatumGetObjectId(role));
+    }
+    return roles;
+}
+
+Grants catalog_grants(const char *name, Snapshot snapshot)
+{
+    Grants grants = {0};
+    TableScan scan = begin_scan(&models, name, ACTIVE_VERSION, snapshot);
+    if (next_row(&scan))
+        grants = (Grants){DatumGetBool(column(&scan, MODELS_IS_PUBLIC)), grantees_column(&scan)};
+    end_scan(&scan);
+    return grants;
 }
 
 /* A digest of the wrong length comes out as zeros, which no image will match. */

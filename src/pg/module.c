@@ -9,6 +9,7 @@
 
 #include "pg/resolve.h"
 #include "pg/settings.h"
+#include "pg/tagging.h"
 
 PG_MODULE_MAGIC;
 
@@ -20,4 +21,5 @@ void _PG_init(void)
 {
     settings_define();
     resolve_register_callbacks();
+    tagging_init();
 }

@@ -174,12 +174,17 @@ static void unpin(void *open)
     ((OpenModel *)open)->pins--;
 }
 
+void open_model_hold(OpenModel *open, MemoryContext context)
+{
+    MemoryContextCallback *release = MemoryContextAlloc(context, sizeof(*release));
+    *release = (MemoryContextCallback){.func = unpin, .arg = open};
+    MemoryContextRegisterResetCallback(context, release);
+    open->pins++;
+}
+
 MlcModel *open_model_pin(OpenModel *open, CoreRun *core)
 {
-    MemoryContextCallback *release = MemoryContextAlloc(core->context, sizeof(*release));
-    *release = (MemoryContextCallback){.func = unpin, .arg = open};
-    MemoryContextRegisterResetCallback(core->context, release);
-    open->pins++;
+    open_model_hold(open, core->context);
     return open_in_run(open, core);
 }
 

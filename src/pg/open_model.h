@@ -44,6 +44,9 @@ Predictor *open_model_predictor(OpenModel *open);
 /* The options in a detoasted jsonb value, or the defaults for NULL. Good until the next call. */
 const MlcCallOptions *predictor_options(Predictor *predictor, const struct varlena *jsonb);
 
+/* Pins the model until the context is reset. */
+void open_model_hold(OpenModel *open, MemoryContext context);
+
 /*
  * A model with working memory of its own, for a caller that runs a user's query while using it.
  * The image stays mapped until the run's memory context goes.

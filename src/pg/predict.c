@@ -13,6 +13,7 @@
 
 PG_FUNCTION_INFO_V1(mlcseq_predict);
 PG_FUNCTION_INFO_V1(mlcseq_scores);
+PG_FUNCTION_INFO_V1(mlcseq_tags);
 PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
 PG_FUNCTION_INFO_V1(mlcseq_tokens);
 PG_FUNCTION_INFO_V1(mlcseq_version_labels);
@@ -24,7 +25,7 @@ enum {
     ARGUMENT_MODEL
 };
 enum {
-    TOKENS_ARGUMENT_MODEL = 1
+    ARGUMENT_MODEL_WITHOUT_K = 1
 };
 
 #define LABELS_ON_STACK 32
@@ -92,19 +93,34 @@ static void add_row(ReturnSetInfo *rows, Datum *values, int allocated_column)
     pfree(DatumGetPointer(values[allocated_column]));
 }
 
-Datum mlcseq_predict(PG_FUNCTION_ARGS)
+static inline Datum label_array(const MlcModel *model, MlcRanking ranking)
 {
-    if (PG_ARGISNULL(ARGUMENT_BODY))
-        PG_RETURN_NULL();
-    const MlcModel *model = NULL;
-    MlcRanking ranking = rank_labels(fcinfo, &model);
-
     MlcText few[LABELS_ON_STACK];
     MlcText *labels =
         ranking.count <= LABELS_ON_STACK ? few : palloc(ranking.count * sizeof(MlcText));
     for (size_t i = 0; i < ranking.count; i++)
         labels[i] = mlc_model_label(model, ranking.items[i].id);
     return server_text_array(ranking.count ? labels : NULL, ranking.count);
+}
+
+Datum mlcseq_predict(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_NULL();
+    const MlcModel *model = NULL;
+    MlcRanking ranking = rank_labels(fcinfo, &model);
+    return label_array(model, ranking);
+}
+
+Datum mlcseq_tags(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_NULL();
+    Call call = read_call(fcinfo, ARGUMENT_MODEL_WITHOUT_K);
+    MlcModel *model = call.predictor->model;
+    MlcRanking ranking;
+    core_run_check(call.predictor->core, mlc_model_tags(model, call.body, call.options, &ranking));
+    return label_array(model, ranking);
 }
 
 Datum mlcseq_scores(PG_FUNCTION_ARGS)
@@ -161,7 +177,7 @@ Datum mlcseq_tokens(PG_FUNCTION_ARGS)
 {
     if (PG_ARGISNULL(ARGUMENT_BODY))
         PG_RETURN_NULL();
-    Call call = read_call(fcinfo, TOKENS_ARGUMENT_MODEL);
+    Call call = read_call(fcinfo, ARGUMENT_MODEL_WITHOUT_K);
     const MlcText *tokens = NULL;
     size_t count = 0;
     core_run_check(call.predictor->core,

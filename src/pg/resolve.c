@@ -100,7 +100,7 @@ static void forget_if_circumstances_differ(Snapshot snapshot)
     };
 }
 
-static const char *implied_model(Snapshot snapshot)
+const char *implied_model(Snapshot snapshot)
 {
     if (settings.model[0] != '\0')
         return settings.model;

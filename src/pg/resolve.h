@@ -11,6 +11,9 @@
 /* A NULL argument means mlcseq.model, or else the default. It reads under the active snapshot. */
 OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 
+/* What a NULL argument stands for. Fails if that is nothing. */
+const char *implied_model(Snapshot snapshot);
+
 /* Forgets the remembered answers. Safe anywhere, and cannot fail. */
 void resolve_forget(void);
 

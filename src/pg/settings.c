@@ -11,6 +11,10 @@
 #define MIN_TRAINING_MEMORY_KB 1024
 #define DEFAULT_THREADS 4
 #define MAX_THREADS 256
+#define DEFAULT_WORKERS 3
+#define MAX_WORKERS 1024
+#define DEFAULT_CACHE_SIZE_MB (8 * 1024)
+#define DEFAULT_LAUNCHER_INTERVAL_S 300
 #define DEFAULT_PROGRESS_INTERVAL_MS 10000
 
 Settings settings;
@@ -18,6 +22,22 @@ Settings settings;
 static void assign_model(const char *value, void *extra)
 {
     resolve_forget();
+}
+
+static void define_server_settings(void)
+{
+    DefineCustomIntVariable(
+        "mlcseq.max_workers", "Sets how many background workers may be at work at once.",
+        "Training leaves one of them to tagging, unless there is only one.", &settings.max_workers,
+        DEFAULT_WORKERS, 1, MAX_WORKERS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable("mlcseq.max_cache_size",
+                            "Sets the size at which the model cache sheds its oldest files.", NULL,
+                            &settings.max_cache_size_mb, DEFAULT_CACHE_SIZE_MB, 1, INT_MAX,
+                            PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+    DefineCustomIntVariable(
+        "mlcseq.launcher_interval", "Sets the time between the launcher's visits to the databases.",
+        "0 means one visit, when the server starts.", &settings.launcher_interval_s,
+        DEFAULT_LAUNCHER_INTERVAL_S, 0, INT_MAX / 1000, PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
 }
 
 void settings_define(void)
@@ -40,5 +60,6 @@ void settings_define(void)
     DefineCustomBoolVariable("mlcseq.simd", "Enables the kernels written for this kind of CPU.",
                              "When off, the portable kernels are used.", &settings.simd, true,
                              PGC_USERSET, 0, NULL, NULL, NULL);
+    define_server_settings();
     MarkGUCPrefixReserved("mlcseq");
 }

@@ -8,6 +8,9 @@ typedef struct Settings {
     char *model; /* empty for the database's default */
     int max_training_memory_kb;
     int max_threads;
+    int max_workers;
+    int max_cache_size_mb;
+    int launcher_interval_s;  /* 0 for one round, at the start */
     int progress_interval_ms; /* negative for no reports */
     bool simd;
 } Settings;

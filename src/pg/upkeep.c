@@ -1,16 +1,20 @@
-/* mlc_set_default and mlc_drop. */
+/* The SQL functions that choose, share and delete models. */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/acl.h"
 #include "utils/snapmgr.h"
 
 #include "pg/access.h"
 #include "pg/cache_file.h"
 #include "pg/open_model.h"
 #include "pg/query.h"
+#include "pg/tagging.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_set_default);
+PG_FUNCTION_INFO_V1(mlcseq_grant);
+PG_FUNCTION_INFO_V1(mlcseq_revoke);
 PG_FUNCTION_INFO_V1(mlcseq_drop);
 
 Datum mlcseq_set_default(PG_FUNCTION_ARGS)
@@ -19,6 +23,30 @@ Datum mlcseq_set_default(PG_FUNCTION_ARGS)
     ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
     (void)lock_existing_model(model.name);
     replace_default(model.name);
+    PG_RETURN_VOID();
+}
+
+static void set_grant(FunctionCallInfo fcinfo, bool is_granted)
+{
+    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    if (PG_ARGISNULL(1))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("role must not be NULL"),
+                errhint("Give the name of a role, or 'public' for every role."));
+    (void)lock_existing_model(model.name);
+    catalog_set_grant(model.name, get_role_oid_or_public(NameStr(*PG_GETARG_NAME(1))), is_granted);
+}
+
+Datum mlcseq_grant(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_grant()");
+    set_grant(fcinfo, true);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_revoke(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_revoke()");
+    set_grant(fcinfo, false);
     PG_RETURN_VOID();
 }
 
@@ -43,6 +71,7 @@ Datum mlcseq_drop(PG_FUNCTION_ARGS)
     check_can_write("mlc_drop()");
     ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
     ModelRow row = lock_existing_model(model.name);
+    check_no_tagger_uses(&model);
     if (model.version == ACTIVE_VERSION) {
         check_default_is_visible(model.name);
         catalog_delete_model(model.name);

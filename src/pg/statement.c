@@ -1,0 +1,91 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "pg/catalog.h"
+#include "pg/statement.h"
+
+void add_nullable_parameter(Parameters *parameters, Oid type, Datum value, bool is_null)
+{
+    Assert(parameters->count < MAX_PARAMETERS);
+    parameters->types[parameters->count] = type;
+    parameters->values[parameters->count] = value;
+    parameters->nulls[parameters->count] = is_null ? 'n' : ' ';
+    parameters->count++;
+}
+
+void add_parameter(Parameters *parameters, Oid type, Datum value)
+{
+    add_nullable_parameter(parameters, type, value, false);
+}
+
+void add_string_parameter(Parameters *parameters, const char *string_or_null)
+{
+    Datum value = string_or_null ? CStringGetTextDatum(string_or_null) : 0;
+    add_nullable_parameter(parameters, TEXTOID, value, !string_or_null);
+}
+
+Caller become_restricted(Oid role)
+{
+    Caller caller;
+    GetUserIdAndSecContext(&caller.user, &caller.security_context);
+    SetUserIdAndSecContext(role, caller.security_context | SECURITY_LOCAL_USERID_CHANGE |
+                                     SECURITY_RESTRICTED_OPERATION);
+    caller.settings_level = NewGUCNestLevel();
+    return caller;
+}
+
+void restore_caller(const Caller *caller)
+{
+    AtEOXact_GUC(false, caller->settings_level);
+    SetUserIdAndSecContext(caller->user, caller->security_context);
+}
+
+void set_until_restored(const char *name, const char *value)
+{
+    (void)set_config_option(name, value, superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
+                            GUC_ACTION_SAVE, true, 0, false);
+}
+
+Caller begin_statements(void)
+{
+    Caller caller = become_restricted(catalog_owner());
+    set_until_restored("search_path", "pg_catalog, pg_temp");
+    SPI_connect();
+    return caller;
+}
+
+void end_statements(const Caller *caller)
+{
+    SPI_finish();
+    restore_caller(caller);
+}
+
+void check_spi(int result, const char *sql)
+{
+    if (result < 0)
+        elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
+}
+
+uint64 execute_statement(const char *sql, Parameters *parameters)
+{
+    Parameters none = {0};
+    if (!parameters)
+        parameters = &none;
+    check_spi(SPI_execute_with_args(sql, parameters->count, parameters->types, parameters->values,
+                                    parameters->nulls, false, 0),
+              sql);
+    return SPI_processed;
+}
+
+uint64 execute_alone(const char *sql, Parameters *parameters)
+{
+    Caller caller = begin_statements();
+    uint64 rows = execute_statement(sql, parameters);
+    end_statements(&caller);
+    return rows;
+}

@@ -1,0 +1,231 @@
+/*
+ * Without preloading there is no shared memory of our own, so workers agree through locks.
+ *
+ * A new worker takes its queue's waiting place, or exits if another has it. It gives the place up
+ * once it holds one of the mlcseq.max_workers seats, and only then reads the queue. Whoever finds
+ * the place taken therefore knows that the rows it has committed will be seen.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/wait_event.h"
+
+#include "pg/locks.h"
+#include "pg/settings.h"
+#include "pg/worker.h"
+
+#define SEAT_POLL_MS 50
+#define RESTART_SECONDS 1
+
+PGDLLEXPORT void mlcseq_worker_main(Datum database);
+
+static const WorkerKind *kinds[MAX_WORKER_KINDS];
+static bool is_wanted_at_commit[MAX_WORKER_KINDS];
+static int kind_count;
+
+/* These describe this process, if it is a worker. */
+static int own_kind;
+static bool restarts_after_failure;
+
+void nap(long milliseconds)
+{
+    (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+                    PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+}
+
+BackgroundWorker worker_template(const char *name, const char *function)
+{
+    BackgroundWorker worker = {
+        .bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+        .bgw_start_time = BgWorkerStart_RecoveryFinished,
+        .bgw_restart_time = RESTART_SECONDS,
+        .bgw_library_name = "mlcseq",
+    };
+    (void)snprintf(worker.bgw_name, sizeof(worker.bgw_name), "mlcseq %s", name);
+    strlcpy(worker.bgw_type, worker.bgw_name, sizeof(worker.bgw_type));
+    strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+    return worker;
+}
+
+bool worker_start(int kind_number, Oid database, BackgroundWorkerHandle **handle)
+{
+    BackgroundWorker worker = worker_template(kinds[kind_number]->name, "mlcseq_worker_main");
+    worker.bgw_main_arg = ObjectIdGetDatum(database);
+    worker.bgw_extra[0] = (char)kind_number;
+    worker.bgw_notify_pid = handle ? MyProcPid : 0;
+    return RegisterDynamicBackgroundWorker(&worker, handle);
+}
+
+static bool try_session_lock(const LOCKTAG *tag, LOCKMODE mode)
+{
+    return LockAcquire(tag, mode, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+static LOCKTAG waiting_place(int kind_number)
+{
+    return lock_tag(MyDatabaseId, LOCK_KIND_WORKER_WAITING, (uint64)kind_number);
+}
+
+/* It runs after a commit, where an error would be a PANIC, so a full lock table must not be one. */
+static bool launch(int kind_number)
+{
+    LOCKTAG place = waiting_place(kind_number);
+#if PG_VERSION_NUM >= 180000
+    LockAcquireResult probe =
+        LockAcquireExtended(&place, AccessShareLock, true, true, false, NULL, false);
+#else
+    LockAcquireResult probe = LockAcquireExtended(&place, AccessShareLock, true, true, false, NULL);
+#endif
+    if (probe == LOCKACQUIRE_NOT_AVAIL)
+        return true;
+    (void)LockRelease(&place, AccessShareLock, true);
+    return worker_start(kind_number, MyDatabaseId, NULL);
+}
+
+static int number_of(const WorkerKind *kind)
+{
+    for (int number = 0; number < kind_count; number++) {
+        if (kinds[number] == kind)
+            return number;
+    }
+    elog(ERROR, "worker kind \"%s\" is not registered", kind->name);
+}
+
+bool worker_launch(const WorkerKind *kind)
+{
+    return launch(number_of(kind));
+}
+
+void worker_launch_at_commit(const WorkerKind *kind)
+{
+    is_wanted_at_commit[number_of(kind)] = true;
+}
+
+static void on_transaction_event(XactEvent event, void *argument)
+{
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+        return;
+    for (int number = 0; number < kind_count; number++) {
+        bool is_wanted = is_wanted_at_commit[number];
+        is_wanted_at_commit[number] = false;
+        if (is_wanted && event == XACT_EVENT_COMMIT)
+            (void)launch(number);
+    }
+}
+
+void worker_register_kind(const WorkerKind *kind)
+{
+    if (kind_count == MAX_WORKER_KINDS)
+        elog(ERROR, "too many kinds of worker");
+    if (kind_count == 0)
+        RegisterXactCallback(on_transaction_event, NULL);
+    kinds[kind_count++] = kind;
+}
+
+int worker_kind_count(void)
+{
+    return kind_count;
+}
+
+void worker_restart_after_failure(bool restart)
+{
+    restarts_after_failure = restart;
+}
+
+void worker_hand_over(void)
+{
+    /* With no other process free, a restart gives a new one in this one's slot. */
+    restarts_after_failure = true;
+    proc_exit(launch(own_kind) ? 0 : 1);
+}
+
+/* The server restarts a worker until it exits with 0, even one whose database has been dropped. */
+static void prevent_restart(int code, Datum argument)
+{
+    if (code != 0 && !restarts_after_failure)
+        proc_exit(0);
+}
+
+static void connect_to(Oid database)
+{
+    pqsignal(SIGTERM, die);
+    pqsignal(SIGHUP, SignalHandlerForConfigReload);
+    BackgroundWorkerUnblockSignals();
+    BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+
+    /* The database's owner can set these for everyone who connects. */
+    SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
+    SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
+    SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+    SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+static bool has_work(const WorkerKind *kind)
+{
+    StartTransactionCommand();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    bool found = OidIsValid(get_extension_oid("mlcseq", true)) && kind->has_work();
+    PopActiveSnapshot();
+    CommitTransactionCommand();
+    return found;
+}
+
+static bool try_any_seat(const WorkerKind *kind)
+{
+    int first = kind->runs_long && settings.max_workers > 1 ? 1 : 0;
+    for (int number = first; number < settings.max_workers; number++) {
+        LOCKTAG seat = lock_tag(InvalidOid, LOCK_KIND_WORKER_SEAT, (uint64)number);
+        if (try_session_lock(&seat, ExclusiveLock))
+            return true;
+    }
+    return false;
+}
+
+/* False if another worker is already waiting. */
+static bool wait_for_turn(const WorkerKind *kind)
+{
+    /* The first mode shuts out other workers only, so that launch's probe cannot turn one away. */
+    LOCKTAG place = waiting_place(own_kind);
+    if (!try_session_lock(&place, ShareUpdateExclusiveLock))
+        return false;
+    (void)LockAcquire(&place, AccessExclusiveLock, true, false);
+
+    if (!kind->runs_long) {
+        LOCKTAG turn = lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
+        (void)LockAcquire(&turn, ExclusiveLock, true, false);
+    }
+    while (!try_any_seat(kind)) {
+        nap(SEAT_POLL_MS);
+        if (ConfigReloadPending) {
+            ConfigReloadPending = false;
+            ProcessConfigFile(PGC_SIGHUP);
+        }
+    }
+    (void)LockRelease(&place, ShareUpdateExclusiveLock, true);
+    (void)LockRelease(&place, AccessExclusiveLock, true);
+    return true;
+}
+
+void mlcseq_worker_main(Datum database)
+{
+    on_proc_exit(prevent_restart, 0);
+    own_kind = (unsigned char)MyBgworkerEntry->bgw_extra[0];
+    if (own_kind >= kind_count)
+        elog(ERROR, "unknown kind of worker %d", own_kind);
+    const WorkerKind *kind = kinds[own_kind];
+
+    connect_to(DatumGetObjectId(database));
+    /* The extension may have been dropped during the wait. */
+    if (has_work(kind) && wait_for_turn(kind) && has_work(kind))
+        kind->work();
+}
