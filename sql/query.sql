@@ -40,7 +40,7 @@ CREATE FUNCTION same_as_base(weight text) RETURNS boolean LANGUAGE sql AS $$
     SELECT digest('m') = digest('base');
 $$;
 SELECT weight, same_as_base(weight)
-FROM unnest('{1::int2,1,1::int8,1::real,1::float8,1.0,NULL::int,2}'::text[]) AS weight;
+FROM unnest('{1::int2,1,1::int8,1::real,1::float8,1.0,NULL::int,2,length(body)}'::text[]) AS weight;
 
 -- Splits decide what the metrics are measured on.
 CREATE TYPE part AS ENUM ('train', 'validation', 'test');

@@ -43,7 +43,8 @@ static void *allocate(const MlcAllocator *allocator, size_t bytes)
     if (block == MAP_FAILED)
         return NULL;
 #ifdef MADV_HUGEPAGE
-    (void)madvise(block, mlc_round_up(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+    /* A huge page that is only partly used would hold memory that the limit does not count. */
+    (void)madvise(block, (bytes + MLC_CACHE_LINE) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 #endif
     return block;
 }
@@ -160,11 +161,11 @@ void mlc_arena_release(MlcArena *arena)
 bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wanted, size_t size)
 {
     size_t grown = MLC_MAX(wanted, MLC_MAX(*capacity * 2, 16));
+    void *old_items;
+    memcpy(&old_items, items_field, sizeof(old_items));
     void *items = mlc_alloc(arena, grown, size);
     if (!items)
         return false;
-    void *old_items;
-    memcpy(&old_items, items_field, sizeof(old_items));
     if (old_items)
         memcpy(items, old_items, *capacity * size);
     mlc_free(arena, old_items);

@@ -44,9 +44,10 @@ bool mlc_expect_memory(MlcRun *run, size_t more_bytes);
 
 bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wanted, size_t size);
 
-/* Makes room for wanted items in all. It keeps the contents, and new room is zeroed. */
+/* Makes room for wanted items in all. Contents are kept, new room is zeroed, and items is never
+ * NULL after. */
 #define MLC_RESERVE(arena, vector, wanted)                                                         \
-    ((size_t)(wanted) <= (vector)->capacity ||                                                     \
+    (((vector)->items && (size_t)(wanted) <= (vector)->capacity) ||                                \
      mlc_grow(arena, &(vector)->items, &(vector)->capacity, wanted, sizeof(*(vector)->items)))
 
 #define MLC_PUSH(arena, vector, ...)                                                               \

@@ -1,11 +1,23 @@
 #include "base/key_table.h"
 
+#include <time.h>
+
+#include "base/bits.h"
+
 #define FEWEST_SLOTS 64
 #define MOST_KEYS ((size_t)1 << 30)
 
 static bool has_room(size_t slot_count, size_t keys)
 {
     return keys < slot_count / 8 * 5;
+}
+
+/* Odd, and unknown outside the process. No result depends on it. */
+static uint64_t new_secret(const void *address)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return mlc_mix(mlc_mix((uintptr_t)address) + (uint64_t)now.tv_nsec) | 1;
 }
 
 bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more)
@@ -23,7 +35,11 @@ bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more)
     grown.slots = MLC_NEW(arena, MlcKeySlot, grown.slot_count);
     if (!grown.slots)
         return false;
+    grown.secret = table->secret ? table->secret : new_secret(grown.slots);
+    grown.shift = 64 - __builtin_ctzll(grown.slot_count);
     for (size_t i = 0; i < table->slot_count; i++) {
+        if (!mlc_poll_at(arena->run, i))
+            return false;
         if (table->slots[i].id_plus_one)
             *mlc_key_table_probe(&grown, table->slots[i].key) = table->slots[i];
     }

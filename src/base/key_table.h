@@ -1,4 +1,4 @@
-/* Numbers distinct 64-bit keys in order of first sight. Keys must already be well mixed. */
+/* Numbers distinct 64-bit keys in order of first sight. */
 #ifndef MLC_BASE_KEY_TABLE_H
 #define MLC_BASE_KEY_TABLE_H
 
@@ -17,6 +17,9 @@ typedef struct MlcKeyTable {
     MlcKeySlot *slots;
     size_t slot_count; /* a power of two */
     uint32_t count;
+    /* Keys are hashes of users' text. A secret keeps a text's author from piling them up. */
+    uint64_t secret;
+    int shift;
 } MlcKeyTable;
 
 /* Makes room for more keys. Call it before mlc_key_table_add. Slots may move. */
@@ -24,7 +27,7 @@ bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more);
 
 static inline MlcKeySlot *mlc_key_table_home(const MlcKeyTable *table, uint64_t key)
 {
-    return &table->slots[key & (table->slot_count - 1)];
+    return &table->slots[key * table->secret >> table->shift];
 }
 
 /* The key's slot, or the empty one where it belongs. */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/cpu.h"
 
@@ -23,16 +24,19 @@ void mlc_clear_error(MlcRun *run)
     atomic_store(&run->failed, false);
 }
 
-/* Where the text does not fit, drops the last character, which may have been cut in two. */
+/* Users' text may be invalid, and the buffer's end may cut a character in two. */
 static MLC_PRINTF(3, 0) void format_utf8(char *buffer, size_t size, const char *format,
                                          va_list arguments)
 {
-    if (vsnprintf(buffer, size, format, arguments) < (int)size)
-        return;
-    size_t last = size - 2;
-    while (last > 0 && (buffer[last] & 0xC0) == 0x80)
-        last--;
-    buffer[last] = '\0';
+    (void)vsnprintf(buffer, size, format, arguments);
+    for (uint8_t *at = (uint8_t *)buffer, *end = at + strlen(buffer); at < end;) {
+        int32_t character;
+        utf8proc_ssize_t width = utf8proc_iterate(at, end - at, &character);
+        if (width < 0)
+            *at++ = '?';
+        else
+            at += width;
+    }
 }
 
 void mlc_record_error(MlcRun *run, MlcStatus status, const char *hint, const char *format, ...)

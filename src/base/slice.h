@@ -19,7 +19,7 @@ static inline MlcText mlc_text(const char *string)
 static inline int mlc_text_compare(MlcText a, MlcText b)
 {
     size_t shared = a.length < b.length ? a.length : b.length;
-    int order = shared ? memcmp(a.bytes, b.bytes, shared) : 0;
+    int order = a.bytes && b.bytes ? memcmp(a.bytes, b.bytes, shared) : 0;
     return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 

@@ -115,7 +115,7 @@ static bool mark_labels(const MlcModel *model, MlcArena *arena, MlcStringList la
 {
     MLC_SCRATCH(scratch, arena->run);
     MlcUnicodeBuffer buffer = {0};
-    for (size_t i = 0; i < labels.count; i++) {
+    for (size_t i = 0; labels.items && i < labels.count; i++) {
         MlcText label;
         if (!mlc_poll_at(arena->run, i) ||
             !mlc_clean_label(&scratch, labels.items[i], &buffer, &label))
@@ -131,7 +131,7 @@ bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
                             const MlcGivenCallOptions *given, MlcCallOptions *options)
 {
     *options = (MlcCallOptions){.beam = given->beam, .min_score = given->min_score};
-    if (!given->allow.items && given->deny.count == 0)
+    if (!given->allow.items && !given->deny.items)
         return true;
     bool *eligible = MLC_NEW(arena, bool, model->dictionary.count);
     if (!eligible)

@@ -130,6 +130,16 @@ static const MlcText *list_label_texts(MlcArena *arena, const MlcRowStore *store
     return texts;
 }
 
+/* Only their proportions count. Their scale would otherwise act as the cost of an error. */
+static void scale_to_mean_one(float *weights, uint32_t count)
+{
+    double total = 0;
+    for (uint32_t i = 0; i < count; i++)
+        total += weights[i];
+    for (uint32_t i = 0; i < count; i++)
+        weights[i] = (float)(weights[i] * (count / total));
+}
+
 /* Copies the drawn rows, whose labels still have the store's numbers, and counts their support. */
 static uint32_t *draw_rows(MlcArena *arena, const MlcRowStore *store, MlcSplit last_split,
                            uint32_t *support, MlcDataset *data)
@@ -157,6 +167,7 @@ static uint32_t *draw_rows(MlcArena *arena, const MlcRowStore *store, MlcSplit l
         starts[count + 1] = starts[count] + list.count;
         count++;
     }
+    scale_to_mean_one(weights, count);
     *data = (MlcDataset){
         .row_count = count, .texts = texts, .weights = weights, .labels = {starts, labels, count}};
     return labels;

@@ -261,8 +261,9 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
 
     if (store->split_counts[MLC_SPLIT_VALIDATION] == 0 && !hold_out_rows(trainer))
         return false;
-    bool validates =
-        store->split_counts[MLC_SPLIT_VALIDATION] > 0 && has_labelled_row(store, MLC_SPLIT_TRAIN);
+    bool validates = trainer->options.validation > 0 &&
+                     store->split_counts[MLC_SPLIT_VALIDATION] > 0 &&
+                     has_labelled_row(store, MLC_SPLIT_TRAIN);
     return (!validates || validate(trainer, (MlcSpan){0, 0.5}, trained)) &&
            fit(trainer, MLC_SPLIT_VALIDATION, (MlcSpan){validates ? 0.5 : 0, 1}, trainer->arena,
                trained);

@@ -50,20 +50,6 @@ typedef struct Split {
     uint64_t *order;
 } Split;
 
-static uint32_t first_slot(const MlcTree *tree, uint32_t node)
-{
-    while (node < tree->node_count)
-        node = tree->first_output[node];
-    return node - tree->node_count;
-}
-
-static uint32_t end_slot(const MlcTree *tree, uint32_t node)
-{
-    while (node < tree->node_count)
-        node = tree->first_output[node + 1] - 1;
-    return node + 1 - tree->node_count;
-}
-
 static void add_to_sums(const Split *split, uint32_t member, Pair factors)
 {
     MlcSparseRow row = split->embeddings[split->labels[member]];
@@ -197,13 +183,13 @@ static bool split_group(void *context, size_t task, int worker)
         *sums = MLC_NEW(clusterer->scratch, Pair, clusterer->embeddings->column_count);
 
     Group group = clusterer->wave[task];
-    uint32_t start = first_slot(clusterer->tree, group.from);
-    uint32_t middle = first_slot(clusterer->tree, middle_of(group));
+    uint32_t start = mlc_first_slot(clusterer->tree, group.from);
+    uint32_t middle = mlc_first_slot(clusterer->tree, middle_of(group));
     Split split = {
         .run = clusterer->scratch->run,
         .embeddings = clusterer->embeddings->rows,
         .sums = *sums,
-        .count = end_slot(clusterer->tree, group.to - 1) - start,
+        .count = mlc_end_slot(clusterer->tree, group.to - 1) - start,
         .left_count = middle - start,
         .labels = clusterer->labels + start,
         .sides = clusterer->sides + start,
@@ -264,7 +250,7 @@ static bool sort_leaves(MlcArena *scratch, const MlcTree *tree, const uint32_t *
     if (!items)
         return false;
     for (uint32_t leaf = mlc_first_leaf(tree); leaf < tree->node_count; leaf++) {
-        for (uint32_t slot = first_slot(tree, leaf); slot < end_slot(tree, leaf); slot++)
+        for (uint32_t slot = mlc_first_slot(tree, leaf); slot < mlc_end_slot(tree, leaf); slot++)
             items[slot] = (MlcSortItem){~support[labels[slot]], leaf, labels[slot]};
     }
     if (!mlc_sort_items(scratch->run, items, tree->label_count))

@@ -31,9 +31,8 @@ struct MlcNodeFitter {
 
 /* Like MLC_RESERVE, but the contents are dropped: nothing is copied, and no room is spare. */
 #define RENEW(fitter, vector, wanted)                                                              \
-    ((size_t)(wanted) < (vector)->capacity ||                                                      \
-     (mlc_free((fitter)->scratch, (vector)->items), (vector)->items = NULL,                        \
-      (vector)->capacity = 0, MLC_RESERVE((fitter)->scratch, vector, (size_t)(wanted) + 1)))
+    ((vector)->capacity = (size_t)(wanted) < (vector)->capacity ? (vector)->capacity : 0,          \
+     MLC_RESERVE((fitter)->scratch, vector, (size_t)(wanted) + 1))
 
 MlcNodeFitter *mlc_node_fitter_create(MlcArena *scratch, const MlcMatrix *matrix)
 {

@@ -9,7 +9,7 @@
 
 void mlc_quantize_portable(MlcQuantizing *job)
 {
-    MlcLanes peaks, inverses;
+    MlcLanes peaks, inverses, thresholds;
     for (int lane = 0; lane < MLC_LANES; lane++)
         peaks.of[lane] = SMALLEST_PEAK;
     for (size_t i = 0; i < job->count; i++) {
@@ -21,6 +21,7 @@ void mlc_quantize_portable(MlcQuantizing *job)
     }
     for (int lane = 0; lane < MLC_LANES; lane++) {
         job->scales.of[lane] = peaks.of[lane] / INT8_MAX;
+        thresholds.of[lane] = MLC_MIN(job->threshold, peaks.of[lane] * MLC_KEPT_SHARE);
         inverses.of[lane] = INT8_MAX / peaks.of[lane];
     }
     for (size_t i = 0; i < job->count; i++) {
@@ -28,7 +29,8 @@ void mlc_quantize_portable(MlcQuantizing *job)
         unsigned nonzero = 0;
         for (int lane = 0; lane < MLC_LANES; lane++) {
             float weight = job->lanes[from.source].of[lane] * from.factor;
-            long units = fabsf(weight) >= job->threshold ? lrintf(weight * inverses.of[lane]) : 0;
+            long units =
+                fabsf(weight) >= thresholds.of[lane] ? lrintf(weight * inverses.of[lane]) : 0;
             job->weights[i][lane] = (int8_t)units;
             nonzero |= (unsigned)(units != 0) << lane;
         }
@@ -67,12 +69,14 @@ MLC_AVX2 void mlc_quantize_avx2(MlcQuantizing *job)
     __m256 most = _mm256_set1_ps(INT8_MAX), threshold = _mm256_set1_ps(in.threshold);
     _mm256_store_ps(job->scales.of, low / most);
     _mm256_store_ps(job->scales.of + 8, high / most);
+    __m256 low_threshold = _mm256_min_ps(threshold, low * MLC_KEPT_SHARE);
+    __m256 high_threshold = _mm256_min_ps(threshold, high * MLC_KEPT_SHARE);
     low = most / low;
     high = most / high;
     for (size_t i = 0; i < in.count; i++) {
         __m128i units =
-            _mm_packs_epi16(to_int16(weights_of(in.lanes, in.sources[i], 0), threshold, low),
-                            to_int16(weights_of(in.lanes, in.sources[i], 8), threshold, high));
+            _mm_packs_epi16(to_int16(weights_of(in.lanes, in.sources[i], 0), low_threshold, low),
+                            to_int16(weights_of(in.lanes, in.sources[i], 8), high_threshold, high));
         _mm_storeu_si128((__m128i *)in.weights[i], units);
         in.nonzero[i] = (uint16_t)~_mm_movemask_epi8(_mm_cmpeq_epi8(units, _mm_setzero_si128()));
     }

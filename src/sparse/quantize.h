@@ -4,6 +4,12 @@
 
 #include "sparse/solver.h"
 
+/*
+ * A weight above this share of its lane's largest is always kept. A label with a few long rows
+ * has only small weights, and would otherwise lose them all.
+ */
+#define MLC_KEPT_SHARE 0.25F
+
 /* A feature's weights are lanes[source] times factor: its own, or its only row's duals. */
 typedef struct MlcWeightSource {
     uint32_t source;
@@ -14,7 +20,7 @@ typedef struct MlcQuantizing {
     const MlcLanes *lanes;
     const MlcWeightSource *sources; /* [count] */
     size_t count;
-    float threshold; /* smaller magnitudes become 0 */
+    float threshold; /* smaller magnitudes become 0, unless they are large for their lane */
 
     int8_t (*weights)[MLC_LANES]; /* [count] */
     uint16_t *nonzero;            /* [count]: a bit for each lane */

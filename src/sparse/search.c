@@ -64,14 +64,16 @@ static void score_outputs(const Search *search, const Reached *reached, float *s
     KERNEL(search, mlc_score_outputs)(&sums, scores);
 }
 
-/* A leaf without an eligible label is neither opened nor ranked. */
+/* A node without an eligible label is neither opened nor ranked, so it uses none of the beam. */
 static bool is_ruled_out(const Search *search, uint32_t node)
 {
     const MlcTree *tree = search->tree;
-    if (!search->request->eligible || node < mlc_first_leaf(tree))
+    const bool *eligible = search->request->eligible;
+    if (!eligible)
         return false;
-    for (uint32_t i = 0; i < mlc_tree_width(tree, node); i++) {
-        if (search->request->eligible[mlc_leaf_labels(tree, node)[i]])
+    for (uint32_t slot = mlc_first_slot(tree, node), end = mlc_end_slot(tree, node); slot < end;
+         slot++) {
+        if (eligible[tree->labels[slot]])
             return false;
     }
     return true;

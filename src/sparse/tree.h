@@ -40,6 +40,21 @@ static inline const uint32_t *mlc_leaf_labels(const MlcTree *tree, uint32_t leaf
     return tree->labels + (tree->first_output[leaf] - tree->node_count);
 }
 
+/* The slots of the labels under a node run from the first of these up to the second. */
+static inline uint32_t mlc_first_slot(const MlcTree *tree, uint32_t node)
+{
+    while (node < tree->node_count)
+        node = tree->first_output[node];
+    return node - tree->node_count;
+}
+
+static inline uint32_t mlc_end_slot(const MlcTree *tree, uint32_t node)
+{
+    while (node < tree->node_count)
+        node = tree->first_output[node + 1] - 1;
+    return node + 1 - tree->node_count;
+}
+
 /* Lays out the fewest leaves that hold the labels, evenly filled. It leaves tree->labels unset. */
 bool mlc_shape_tree(MlcArena *arena, uint32_t label_count, uint32_t leaf_size, uint32_t branching,
                     MlcTree *tree);

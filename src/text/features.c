@@ -31,13 +31,17 @@ static inline bool is_character_pair(const MlcToken *first)
     return first[0].unspaced && first[1].unspaced && first[1].start <= first[0].end;
 }
 
-static inline uint64_t hash_prefix(const uint8_t *spelling, size_t length, size_t chars)
+/* False where the word is shorter than a prefix. */
+static inline bool hash_prefix(const uint8_t *spelling, size_t length, size_t chars, uint64_t *hash)
 {
     MlcShortWord prefix = mlc_load_short_word(spelling, MLC_MIN(length, chars));
-    if (mlc_is_ascii_word(prefix))
-        return mlc_hash_short_word(prefix);
-    return mlc_hash_word(spelling,
-                         mlc_text_prefix((MlcText){(const char *)spelling, length}, chars));
+    if (mlc_is_ascii_word(prefix)) {
+        *hash = mlc_hash_short_word(prefix);
+        return length >= chars;
+    }
+    MlcText word = {(const char *)spelling, length};
+    *hash = mlc_hash_word(spelling, mlc_text_prefix(word, chars));
+    return mlc_text_prefix(word, chars - 1) < length;
 }
 
 static uint64_t *add_words(const MlcToken *words, size_t count, uint64_t *key)
@@ -64,9 +68,11 @@ static uint64_t *add_prefixes(const MlcTokens *tokens, size_t chars, uint64_t *k
     const MlcToken *word = tokens->list.items;
     const uint8_t *spellings = tokens->spellings.items;
     for (size_t left = tokens->list.count; left > 0; left--, word++) {
-        uint64_t hash = hash_prefix(spellings + word->spelling, word->spelling_length, chars);
+        uint64_t hash;
+        bool has_prefix =
+            hash_prefix(spellings + word->spelling, word->spelling_length, chars, &hash);
         *key = make_key(MLC_FEATURE_PREFIX, hash);
-        key += word->spelling_length >= chars && !word->unspaced;
+        key += has_prefix && !word->unspaced;
     }
     return key;
 }

@@ -68,6 +68,15 @@ static CharClass classify(int32_t c)
     return category == UTF8PROC_CATEGORY_SO ? CHAR_PICTOGRAPH : CHAR_SEPARATOR;
 }
 
+/* At least four bytes can be read. A script without spaces starts a word of its own anyway. */
+static bool starts_word(const uint8_t *bytes)
+{
+    int32_t c = *bytes;
+    if (c < 128)
+        return is_ascii_alphanumeric(c);
+    return utf8proc_iterate(bytes, 4, &c) > 0 && classify(c) == CHAR_LETTER;
+}
+
 /* How many of the bytes after a word belong to it, as in "c++", "c#" and "gtk+", but not "a+b". */
 static inline uint32_t suffix_length(const uint8_t *after)
 {
@@ -75,7 +84,7 @@ static inline uint32_t suffix_length(const uint8_t *after)
         return 0;
     if (after[0] == '+' && after[1] == '+')
         return 2;
-    return !is_ascii_alphanumeric(after[1]);
+    return !starts_word(after + 1);
 }
 
 static bool close_word(MlcTokens *tokens, OpenWord *word)
@@ -155,8 +164,9 @@ static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint3
         return add_char(tokens, word, c, CHAR_UNSPACED, start, end);
     if (c == ZERO_WIDTH_SPACE)
         return close_word(tokens, word);
-    /* A sign such as the trade mark decomposes into letters, which must not join the word. */
-    if (utf8proc_category(c) == UTF8PROC_CATEGORY_SO && !close_word(tokens, word))
+    /* A sign such as the trade mark decomposes into letters, which must not join its neighbours. */
+    bool stands_alone = utf8proc_category(c) == UTF8PROC_CATEGORY_SO;
+    if (stands_alone && !close_word(tokens, word))
         return false;
 
     int32_t parts[MAX_DECOMPOSITION];
@@ -167,7 +177,7 @@ static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint3
         if (!add_char(tokens, word, parts[i], classify(parts[i]), start, end))
             return false;
     }
-    return true;
+    return !stands_alone || close_word(tokens, word);
 }
 
 static bool read_long_or_unicode_run(MlcTokens *tokens, uint32_t start, uint32_t end)

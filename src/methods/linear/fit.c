@@ -16,7 +16,7 @@
 #define LOGISTIC_BIAS 1.0F
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
-#define LOGISTIC_COST_FACTOR 30
+#define LOGISTIC_COST_FACTOR 30.0F
 
 /* For progress reports: where two steps end, and the embeddings' share of the second. */
 #define FEATURES_DONE 0.12

@@ -34,7 +34,7 @@ const MlcOption mlc_linear_options[] = {
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
     {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
-     .help = "The share of the rows' text in a blend."},
+     .help = "The share of the rows' text, where label_embedding is a blend."},
     {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = clusterings,
      .help = "Whether k-means scales its centres to length 1."},
     {OPTION(branching, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_BRANCHING,
@@ -57,7 +57,8 @@ const MlcOption mlc_linear_options[] = {
     {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
      .help = "The most passes that a ranker makes over its rows."},
     {OPTION(min_weight, NUMBER), .initial = 0.1, .min = 0, .max = 1,
-     .help = "Smaller weights are dropped. Lower values give a larger model."},
+     .help = "Smaller weights are dropped, unless they are among a ranker's largest. Lower values "
+             "give a larger model."},
     {OPTION(beam, INTEGER), .initial = 10, .min = 1, .max = MLC_MAX_BEAM,
      .help = "How many nodes on each level a prediction may open."},
     {0},
@@ -67,7 +68,7 @@ const char *mlc_linear_preset(const void *options)
 {
     static const char *const presets[] = {
         [MLC_EFFORT_FAST] =
-            "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 8}",
+            "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 5}",
         [MLC_EFFORT_BALANCED] = NULL,
         [MLC_EFFORT_BEST] = "{\"trees\": 3}",
     };
