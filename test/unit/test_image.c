@@ -1,0 +1,169 @@
+/*
+ * Damaged images. Each is either refused, or safe to predict with. The sanitizers judge that, so
+ * every copy has a heap block of exactly its own size.
+ */
+#include "base/image.h"
+#include "topics.h"
+
+typedef struct Specimen {
+    MlcArena *arena;
+    MlcTrained trained;
+    MlcImageReader directory;
+    MlcText every_word; /* reaches the records of every feature */
+    int refused, accepted;
+} Specimen;
+
+static Specimen make_specimen(MlcArena *arena)
+{
+    Topics topics = make_topics(arena, 40, 20, 1);
+    Specimen specimen = {.arena = arena};
+    specimen.trained = train(arena, &topics,
+                             "{\"effort\": \"fast\", \"leaf_size\": 5, \"branching\": 2, "
+                             "\"trees\": 2, \"min_weight\": 0.3, \"leading_weight\": 0}");
+    assert_ok(arena->run, mlc_open_image(arena->run, specimen.trained.image,
+                                         specimen.trained.image_bytes, true, &specimen.directory));
+    const char *words = "";
+    for (uint32_t i = 0; i < topics.row_count; i++)
+        words = format_text(arena, "%s %s", words, topics.rows[i].body.bytes);
+    specimen.every_word = mlc_text(words);
+    return specimen;
+}
+
+static uint8_t *copy_image(const Specimen *specimen, size_t bytes)
+{
+    void *copy;
+    assert_that(posix_memalign(&copy, MLC_CACHE_LINE, bytes) == 0, "out of memory");
+    return memcpy(copy, specimen->trained.image, bytes);
+}
+
+static void assert_predicts_sanely(MlcArena *arena, MlcModel *model, MlcText body)
+{
+    MlcRanking ranking;
+    assert_ok(arena->run, mlc_model_predict(model, body, 1000, &(MlcCallOptions){0}, &ranking));
+    for (size_t i = 0; i < ranking.count; i++) {
+        assert_true(isfinite(ranking.items[i].log_score) && ranking.items[i].log_score <= 0);
+        assert_true(ranking.items[i].id < mlc_model_label_count(model));
+        assert_true(mlc_is_valid_text(mlc_model_label(model, ranking.items[i].id)));
+    }
+    assert_ok(arena->run, mlc_model_rank_clusters(model, body, 9, &(MlcCallOptions){0}, &ranking));
+    for (size_t i = 0, count; i < ranking.count; i++) {
+        const uint32_t *labels = mlc_model_cluster_labels(model, ranking.items[i].id, &count);
+        assert_true(labels[count - 1] < mlc_model_label_count(model));
+    }
+}
+
+/* Frees the image. */
+static void judge(Specimen *specimen, uint8_t *image, size_t bytes)
+{
+    MlcRun *run = specimen->arena->run;
+    MLC_SCRATCH(scratch, run);
+    if (mlc_model_verify(run, image, bytes)) {
+        MlcModel *model = mlc_model_open(&scratch, image, bytes);
+        assert_ok(run, model);
+        bool has_avx2 = run->use_avx2;
+        run->use_avx2 &= specimen->accepted++ % 2;
+        assert_predicts_sanely(&scratch, model, specimen->every_word);
+        run->use_avx2 = has_avx2;
+    } else {
+        assert_true(run->error.status == MLC_BAD_IMAGE || run->error.status == MLC_UNSUPPORTED);
+        assert_true(mlc_is_valid_text(mlc_text(run->error.message)));
+        mlc_clear_error(run);
+        specimen->refused++;
+    }
+    free(image);
+}
+
+/* Where the header keeps them. */
+enum {
+    VERSION_AT = 8,
+    LENGTH_AT = 16,
+    DIRECTORY_AT = 24
+};
+
+static void a_cut_image_is_refused_even_if_its_header_agrees(void **state)
+{
+    Specimen specimen = make_specimen(*state);
+    for (uint64_t bytes = 0; bytes < specimen.trained.image_bytes; bytes++) {
+        uint8_t *image = copy_image(&specimen, bytes);
+        if (bytes >= DIRECTORY_AT && bytes % 4)
+            memcpy(image + LENGTH_AT, &bytes, sizeof(bytes));
+        judge(&specimen, image, bytes);
+    }
+    assert_int_equal(specimen.accepted, 0);
+    judge(&specimen, copy_image(&specimen, specimen.trained.image_bytes),
+          specimen.trained.image_bytes);
+    assert_int_equal(specimen.accepted, 1);
+}
+
+static void a_newer_format_asks_for_a_newer_release(void **state)
+{
+    Specimen specimen = make_specimen(*state);
+    MlcRun *run = specimen.arena->run;
+    uint8_t *image = copy_image(&specimen, specimen.trained.image_bytes);
+    image[VERSION_AT]++;
+    bool verified = mlc_model_verify(run, image, specimen.trained.image_bytes);
+    free(image);
+    assert_refused(run, verified, MLC_UNSUPPORTED, "newer release");
+}
+
+static void damage(MlcRandom *random, uint8_t *bytes, size_t length)
+{
+    /* The edges of integers, and as floats a NaN, an infinity and the largest finite value. */
+    const uint32_t edges[] = {0, 1, 255, 256, UINT32_MAX, 0x80000000, 0x7F800000, 0x7F7FFFFF};
+    size_t at = mlc_random_below(random, (uint32_t)length), word = at - at % sizeof(uint32_t);
+    switch (mlc_random_below(random, 4)) {
+    case 0:
+        bytes[at] ^= (uint8_t)(1U << mlc_random_below(random, 8));
+        break;
+    case 1:
+        bytes[at] = (uint8_t)random_bits(random);
+        break;
+    case 2:
+        bytes[word] += mlc_random_below(random, 2) ? 1 : UINT8_MAX;
+        break;
+    default:
+        memcpy(bytes + word, &edges[mlc_random_below(random, MLC_COUNT_OF(edges))],
+               sizeof(uint32_t));
+    }
+}
+
+static void damage_stretch(Specimen *specimen, size_t from, size_t length, int rounds)
+{
+    MlcRandom random = {from};
+    for (int round = 0; round < rounds; round++) {
+        uint8_t *image = copy_image(specimen, specimen->trained.image_bytes);
+        for (int i = 0; i <= round % 3; i++)
+            damage(&random, image + from, length);
+        judge(specimen, image, specimen->trained.image_bytes);
+    }
+}
+
+static void damage_to_the_directory_is_refused_or_harmless(void **state)
+{
+    Specimen specimen = make_specimen(*state);
+    size_t length = DIRECTORY_AT + specimen.directory.section_count * sizeof(MlcSectionEntry);
+    damage_stretch(&specimen, 0, length, 4000);
+    assert_true(specimen.refused > 2000 && specimen.accepted > 100);
+}
+
+static void damage_to_any_section_is_refused_or_harmless(void **state)
+{
+    Specimen specimen = make_specimen(*state);
+    for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
+        const MlcSectionEntry *section = &specimen.directory.sections[i];
+        if (section->bytes > 0)
+            damage_stretch(&specimen, section->offset, section->bytes, 300);
+    }
+    assert_true(specimen.refused > 1000 && specimen.accepted > 500);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_cut_image_is_refused_even_if_its_header_agrees),
+        TEST(a_newer_format_asks_for_a_newer_release),
+        TEST(damage_to_the_directory_is_refused_or_harmless),
+        TEST(damage_to_any_section_is_refused_or_harmless),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
