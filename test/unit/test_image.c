@@ -106,6 +106,25 @@ static void a_newer_format_asks_for_a_newer_release(void **state)
     assert_refused(run, verified, MLC_UNSUPPORTED, "newer release");
 }
 
+static void a_float_that_could_overflow_a_score_is_refused(void **state)
+{
+    Specimen specimen = make_specimen(*state);
+    const float values[] = {NAN, INFINITY, 1e30F, -1e30F};
+    for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
+        const MlcSectionEntry *section = &specimen.directory.sections[i];
+        if (!strstr("idf ranker.scales ranker.intercepts", section->name))
+            continue;
+        for (size_t value = 0; value < MLC_COUNT_OF(values); value++) {
+            uint8_t *image = copy_image(&specimen, specimen.trained.image_bytes);
+            memcpy(image + section->offset + section->bytes - sizeof(float), &values[value],
+                   sizeof(float));
+            judge(&specimen, image, specimen.trained.image_bytes);
+        }
+    }
+    assert_int_equal(specimen.accepted, 0);
+    assert_true(specimen.refused >= 20);
+}
+
 static void damage(MlcRandom *random, uint8_t *bytes, size_t length)
 {
     /* The edges of integers, and as floats a NaN, an infinity and the largest finite value. */
@@ -162,6 +181,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_cut_image_is_refused_even_if_its_header_agrees),
         TEST(a_newer_format_asks_for_a_newer_release),
+        TEST(a_float_that_could_overflow_a_score_is_refused),
         TEST(damage_to_the_directory_is_refused_or_harmless),
         TEST(damage_to_any_section_is_refused_or_harmless),
     };

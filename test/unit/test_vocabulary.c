@@ -55,6 +55,22 @@ static void colliding_keys_are_dropped_but_never_confused(void **state)
         assert_int_equal(found[i], i);
 }
 
+static void a_stored_feature_number_past_the_last_is_refused(void **state)
+{
+    MlcArena *arena = *state;
+    MlcRun *run = arena->run;
+    MlcImageWriter writer = {.arena = arena};
+    MlcVocabulary vocabulary;
+    assert_ok(run, mlc_build_vocabulary(arena, (uint64_t[]){2, 4, 6}, 3, &vocabulary) &&
+                       mlc_write_vocabulary(&writer, &vocabulary));
+    size_t bytes;
+    const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
+    MlcImageReader reader;
+    assert_ok(run, image && mlc_open_image(run, image, bytes, true, &reader));
+    assert_ok(run, mlc_read_vocabulary(&reader, 3, &vocabulary));
+    assert_refused(run, mlc_read_vocabulary(&reader, 2, &vocabulary), MLC_BAD_IMAGE, "vocabulary");
+}
+
 /* A stored table is read in place, so where a key lives is part of the format. */
 static void a_key_has_this_fixed_place(void **state)
 {
@@ -74,6 +90,7 @@ int main(void)
         TEST(keys_are_numbered_in_order_of_first_sight),
         TEST(known_keys_are_found_and_others_passed_over),
         TEST(colliding_keys_are_dropped_but_never_confused),
+        TEST(a_stored_feature_number_past_the_last_is_refused),
         TEST(a_key_has_this_fixed_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
