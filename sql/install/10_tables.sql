@@ -16,11 +16,11 @@ CREATE TABLE mlcseq.versions (
     version integer,
     bytes bigint NOT NULL,
     digest bytea NOT NULL, -- SHA-256 of the image
+    metrics jsonb NOT NULL,
     labels integer NOT NULL,
     method text NOT NULL,
     trained_at timestamptz NOT NULL,
-    recipe jsonb NOT NULL,
-    metrics jsonb NOT NULL,
+    recipe jsonb, -- NULL for an imported version
     PRIMARY KEY (name, version)
 );
 

@@ -28,3 +28,29 @@ AS 'MODULE_PATHNAME', 'mlcseq_revoke';
 COMMENT ON FUNCTION @extschema@.mlc_revoke(text, name)
 IS 'take back what mlc_grant gave';
 
+CREATE FUNCTION @extschema@.mlc_promote(model text) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_promote';
+
+COMMENT ON FUNCTION @extschema@.mlc_promote(text) IS 'make name@version the active version';
+
+CREATE FUNCTION @extschema@.mlc_prewarm(model text DEFAULT NULL) RETURNS bigint
+LANGUAGE c VOLATILE PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_prewarm';
+
+COMMENT ON FUNCTION @extschema@.mlc_prewarm(text)
+IS 'bring a model into the cache ahead of its first use, and return its size in bytes';
+
+CREATE FUNCTION @extschema@.mlc_export(model text) RETURNS TABLE (n integer, chunk bytea)
+LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 20
+AS 'MODULE_PATHNAME', 'mlcseq_export';
+
+COMMENT ON FUNCTION @extschema@.mlc_export(text) IS 'a version of a model, as rows for mlc_import';
+
+CREATE FUNCTION @extschema@.mlc_import(model text, query text) RETURNS integer
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_import';
+
+COMMENT ON FUNCTION @extschema@.mlc_import(text, text)
+IS 'add a version from the rows of mlc_export, which a query returns, and return its number';
+

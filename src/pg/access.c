@@ -20,6 +20,7 @@
 #else
 #define database_aclcheck pg_database_aclcheck
 #define database_ownercheck pg_database_ownercheck
+#define member_can_set_role is_member_of_role
 #endif
 
 void check_can_write(const char *call)
@@ -87,6 +88,30 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
     return image;
 }
 
+StoredImage find_latest_image(const ModelReference *model)
+{
+    PushActiveSnapshot(GetLatestSnapshot());
+    StoredImage image = find_usable_image(model, GetActiveSnapshot());
+    PopActiveSnapshot();
+    return image;
+}
+
+StoredImage find_own_image(const ModelReference *model, Snapshot snapshot)
+{
+    ModelRow row;
+    if (catalog_find_model(model->name, snapshot, &row))
+        check_owner(model->name, &row);
+    return find_usable_image(model, snapshot);
+}
+
+void check_can_store_recipe(const char *name, const ModelRow *row)
+{
+    if (!member_can_set_role(GetUserId(), row->owner))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to train model \"%s\"", name),
+                errhint("Training a model needs the right to SET ROLE to its owner."));
+}
+
 static void lock_until_transaction_ends(LockKind kind, uint64 key)
 {
     LOCKTAG tag = lock_tag(MyDatabaseId, kind, key);
@@ -117,7 +142,7 @@ static __attribute__((noreturn)) void report_concurrent_change(const char *name)
             errhint("Run the transaction again."));
 }
 
-static bool find_own_model(const char *name, ModelRow *row)
+bool find_own_model(const char *name, ModelRow *row)
 {
     bool exists = find_model_in(GetLatestSnapshot(), name, row);
     if (exists)
@@ -151,7 +176,16 @@ ModelRow lock_existing_model(const char *name)
     return row;
 }
 
-void set_default_if_none(const char *name)
+int32 next_version(const char *name, const ModelRow *row)
+{
+    if (row && row->last_version == PG_INT32_MAX)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("model \"%s\" has used all %d version numbers", name, row->last_version),
+                errhint("Train under another name."));
+    return row ? row->last_version + 1 : 1;
+}
+
+static void set_default_if_none(const char *name)
 {
     if (default_model_in(GetTransactionSnapshot()) || default_model_in(GetLatestSnapshot()))
         return;
@@ -159,6 +193,13 @@ void set_default_if_none(const char *name)
     lock_until_transaction_ends(LOCK_KIND_DEFAULT, 0);
     if (!default_model_in(GetLatestSnapshot()))
         catalog_set_default(name);
+}
+
+void add_version(const NewVersion *version)
+{
+    catalog_add_version(version, GetUserId());
+    set_default_if_none(version->model.name);
+    catalog_forget_dropped_roles();
 }
 
 /* Other roles' queries may rely on the default, so it cannot be taken from its owner at will. */

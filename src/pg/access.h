@@ -18,6 +18,18 @@ void check_can_train(void);
 /* The version's image. Fails unless it exists and the current role may predict with it. */
 StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot);
 
+/* The same, under the latest snapshot. */
+StoredImage find_latest_image(const ModelReference *model);
+
+/* The same as find_usable_image, but a grant is not enough. */
+StoredImage find_own_image(const ModelReference *model, Snapshot snapshot);
+
+/* Returns whether the model exists now. Fails if it is another role's. */
+bool find_own_model(const char *name, ModelRow *row);
+
+/* A recipe runs as the owner, so only a role that could become the owner may leave one. */
+void check_can_store_recipe(const char *name, const ModelRow *row);
+
 /*
  * Locks the name until the transaction ends, and returns whether the model exists. Fails if it is
  * another role's, or if it has changed since the snapshot of a REPEATABLE READ transaction.
@@ -25,8 +37,9 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot);
 bool lock_model(const char *name, ModelRow *row);
 ModelRow lock_existing_model(const char *name);
 
-/* These two expect the model to be locked. */
-void set_default_if_none(const char *name);
+/* These three expect the model to be locked. row is NULL for a new one, which the caller owns. */
+int32 next_version(const char *name, const ModelRow *row);
+void add_version(const NewVersion *version);
 void replace_default(const char *name);
 
 /* Fails if a REPEATABLE READ transaction cannot see that the locked model is now the default. */

@@ -13,10 +13,11 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
-#include "utils/wait_event.h"
+#include "utils/syscache.h"
 
 #include "pg/cache_file.h"
+#include "pg/settings.h"
+#include "pg/worker.h"
 
 #define TEMPORARY_DIRECTORY "base/" PG_TEMP_FILES_DIR
 #define CACHE_DIRECTORY TEMPORARY_DIRECTORY "/" PG_TEMP_FILE_PREFIX ".mlcseq"
@@ -50,6 +51,8 @@ void *cache_file_map(const StoredImage *stored)
     void *image = MAP_FAILED;
     if (fstat(descriptor, &status) == 0 && (size_t)status.st_size == stored->bytes)
         image = mmap(NULL, stored->bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+    /* Its time of modification says when it was last wanted. */
+    (void)futimens(descriptor, NULL);
     (void)CloseTransientFile(descriptor);
     return image == MAP_FAILED ? NULL : image;
 }
@@ -122,12 +125,8 @@ int cache_file_lock(const StoredImage *stored)
 {
     CachePath file = path_of(&stored->digest, ".lock");
     int lock = create_file(&file, 0);
-    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_POLL_MS,
-                        PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-    }
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        nap(LOCK_POLL_MS);
     return lock;
 }
 
@@ -138,6 +137,35 @@ void cache_file_unlock(const StoredImage *stored, int lock)
     CachePath file = path_of(&stored->digest, ".lock");
     (void)unlink(file.path);
     (void)CloseTransientFile(lock);
+}
+
+typedef struct CacheEntry {
+    char *path;
+    Oid database;
+    const char *digest; /* in hex, and then the suffix of a lock or of a file being written */
+    uint64 bytes;
+    struct timespec last_mapped;
+} CacheEntry;
+
+static List *list_entries(void)
+{
+    List *entries = NIL;
+    DIR *directory = AllocateDir(CACHE_DIRECTORY);
+    if (!directory)
+        return NIL;
+    for (const struct dirent *file; (file = ReadDirExtended(directory, CACHE_DIRECTORY, LOG));) {
+        char *path = psprintf(CACHE_DIRECTORY "/%s", file->d_name);
+        char *rest = NULL;
+        Oid database = (Oid)strtoul(path + sizeof(CACHE_DIRECTORY), &rest, 10);
+        struct stat status;
+        if (*rest != '-' || stat(path, &status) != 0)
+            continue;
+        CacheEntry *entry = palloc(sizeof(CacheEntry));
+        *entry = (CacheEntry){path, database, rest + 1, (uint64)status.st_size, status.st_mtim};
+        entries = lappend(entries, entry);
+    }
+    (void)FreeDir(directory);
+    return entries;
 }
 
 static int compare_hex(const void *a, const void *b)
@@ -153,17 +181,39 @@ void cache_file_remove_others(const List *digests_in_use)
         digest_to_hex(list_nth(digests_in_use, (int)i), in_use[i]);
     qsort(in_use, count, DIGEST_HEX_SIZE, compare_hex);
 
-    DIR *directory = AllocateDir(CACHE_DIRECTORY);
-    if (!directory)
-        return;
-    const char *prefix = psprintf("%u-", MyDatabaseId);
-    size_t prefix_length = strlen(prefix);
-    const struct dirent *entry = NULL;
-    while ((entry = ReadDirExtended(directory, CACHE_DIRECTORY, LOG))) {
-        const char *name = entry->d_name;
-        if (strncmp(name, prefix, prefix_length) == 0 &&
-            !bsearch(name + prefix_length, in_use, count, DIGEST_HEX_SIZE, compare_hex))
-            (void)unlink(psprintf(CACHE_DIRECTORY "/%s", name));
+    const List *entries = list_entries();
+    for (int i = 0; i < list_length(entries); i++) {
+        const CacheEntry *entry = list_nth(entries, i);
+        if (entry->database == MyDatabaseId &&
+            !bsearch(entry->digest, in_use, count, DIGEST_HEX_SIZE, compare_hex))
+            (void)unlink(entry->path);
     }
-    (void)FreeDir(directory);
+}
+
+static int newest_first(const ListCell *a, const ListCell *b)
+{
+    const struct timespec *first = &((const CacheEntry *)lfirst(a))->last_mapped;
+    const struct timespec *second = &((const CacheEntry *)lfirst(b))->last_mapped;
+    if (first->tv_sec != second->tv_sec)
+        return first->tv_sec < second->tv_sec ? 1 : -1;
+    return (first->tv_nsec < second->tv_nsec) - (first->tv_nsec > second->tv_nsec);
+}
+
+void cache_file_trim(size_t room_wanted)
+{
+    const uint64 limit = (uint64)settings.max_cache_size_mb * 1024 * 1024;
+    List *entries = list_entries();
+    list_sort(entries, newest_first);
+
+    uint64 total = room_wanted;
+    for (int i = 0; i < list_length(entries); i++) {
+        const CacheEntry *entry = list_nth(entries, i);
+        bool is_whole = strlen(entry->digest) == DIGEST_HEX_SIZE - 1;
+        /* One image stays whatever its size, or each backend would need a copy of its own. */
+        bool is_too_much = is_whole && total > 0 && total + entry->bytes > limit;
+        if (is_too_much || !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(entry->database)))
+            (void)unlink(entry->path);
+        else if (is_whole)
+            total += entry->bytes;
+    }
 }

@@ -28,6 +28,12 @@ void cache_file_unlock(const StoredImage *stored, int lock);
 /* Removes this database's files, apart from those of the given Digests. */
 void cache_file_remove_others(const List *digests_in_use);
 
+/*
+ * Removes the files of dropped databases, and then the least recently mapped, until the rest and
+ * room_wanted more bytes fit in mlcseq.max_cache_size.
+ */
+void cache_file_trim(size_t room_wanted);
+
 #pragma GCC visibility pop
 
 #endif

@@ -39,6 +39,9 @@ bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
 Grants catalog_grants(const char *name, Snapshot snapshot);
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
 
+/* The jsonb metrics of a version that exists. */
+struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot);
+
 /* The default model's name, or NULL. */
 char *catalog_default_model(Snapshot snapshot);
 
@@ -51,29 +54,32 @@ void catalog_lock_chunks(void);
 /* Fills buffer with image->bytes bytes. False if the chunks do not add up to exactly that. */
 bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer);
 
+/* Whether a model or a job holds the OID of a role that no longer exists. */
+bool catalog_names_dropped_role(void);
+bool role_exists(Oid role);
+
 Oid catalog_owner(void);
 
 /* Writing: catalog_write.c. */
-
-typedef struct Recipe {
-    const char *query;
-    const char *method;
-    const char *taxonomy;    /* or NULL */
-    struct varlena *options; /* jsonb, or NULL */
-    const char *search_path;
-} Recipe;
 
 typedef struct NewVersion {
     ModelReference model;
     const uint8 *image;
     size_t bytes;
+    Digest digest;
     int32 labels;
-    Recipe recipe;
+    const char *method;
+    Datum recipe;  /* jsonb, or 0 */
     Datum metrics; /* jsonb */
+    bool is_active;
 } NewVersion;
 
-/* Stores a version and makes it the active one. owner is used only if the model is new. */
+/* owner is used only if the model is new, in which case the version is the active one. */
 void catalog_add_version(const NewVersion *version, Oid owner);
+void catalog_set_active(const ModelReference *version);
+
+/* Blanks the OIDs of dropped roles, before the server's counter can come round to them again. */
+void catalog_forget_dropped_roles(void);
 
 /* role may be ACL_ID_PUBLIC. */
 void catalog_set_grant(const char *name, Oid role, bool is_granted);

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "pg/catalog.h"
 
@@ -37,7 +38,8 @@ enum {
 };
 enum {
     VERSIONS_BYTES = 3,
-    VERSIONS_DIGEST
+    VERSIONS_DIGEST,
+    VERSIONS_METRICS
 };
 enum {
     CHUNKS_N = 3,
@@ -45,6 +47,10 @@ enum {
 };
 enum {
     DEFAULT_MODEL_NAME = 2
+};
+enum {
+    JOBS_SUBMITTER = 3,
+    JOBS_OWNER
 };
 
 typedef struct Table {
@@ -55,9 +61,11 @@ typedef struct Table {
 
 static const Table models = {
     "models", "models_pkey", {TEXTOID, ANYOID, INT4OID, INT4OID, BOOLOID, ANYOID}};
-static const Table versions = {"versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID}};
+static const Table versions = {
+    "versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID, JSONBOID}};
 static const Table chunks = {"chunks", "chunks_pkey", {TEXTOID, INT4OID, INT4OID, BYTEAOID}};
 static const Table default_model = {"default_model", "default_model_pkey", {BOOLOID, TEXTOID}};
+static const Table jobs = {"jobs", "jobs_pkey", {UUIDOID, TEXTOID, ANYOID, ANYOID}};
 
 typedef struct TableScan {
     Relation table;
@@ -201,6 +209,16 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
     return found;
 }
 
+struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot)
+{
+    TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);
+    if (!next_row(&scan))
+        report_altered(versions.name);
+    struct varlena *metrics = PG_DETOAST_DATUM_COPY(column(&scan, VERSIONS_METRICS));
+    end_scan(&scan);
+    return metrics;
+}
+
 char *catalog_default_model(Snapshot snapshot)
 {
     TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
@@ -250,6 +268,43 @@ bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buf
     }
     end_scan(&scan);
     return fits && filled == image->bytes;
+}
+
+bool role_exists(Oid role)
+{
+    return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role));
+}
+
+static List *roles_in_tables(Snapshot snapshot)
+{
+    List *roles = NIL;
+    TableScan scan = begin_scan(&models, NULL, ACTIVE_VERSION, snapshot);
+    while (next_row(&scan)) {
+        roles = lappend_oid(roles, DatumGetObjectId(column(&scan, MODELS_OWNER)));
+        roles = list_concat(roles, grantees_column(&scan));
+    }
+    end_scan(&scan);
+
+    scan = begin_scan(&jobs, NULL, ACTIVE_VERSION, snapshot);
+    while (next_row(&scan)) {
+        roles = lappend_oid(roles, DatumGetObjectId(column(&scan, JOBS_SUBMITTER)));
+        roles = lappend_oid(roles, DatumGetObjectId(column(&scan, JOBS_OWNER)));
+    }
+    end_scan(&scan);
+    return roles;
+}
+
+bool catalog_names_dropped_role(void)
+{
+    PushActiveSnapshot(GetLatestSnapshot());
+    const List *roles = roles_in_tables(GetActiveSnapshot());
+    PopActiveSnapshot();
+    for (int i = 0; i < list_length(roles); i++) {
+        Oid role = list_nth_oid(roles, i);
+        if (OidIsValid(role) && !role_exists(role))
+            return true;
+    }
+    return false;
 }
 
 Oid catalog_owner(void)

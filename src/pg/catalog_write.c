@@ -1,6 +1,7 @@
 /* Every write to the tables that hold the models. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/acl.h"
@@ -15,12 +16,8 @@
 /* Enough to hide the cost of a statement, and few enough to stay in the CPU's cache. */
 #define CHUNKS_PER_INSERT 64
 
-static Parameters name_key(const char *name)
-{
-    Parameters parameters = {0};
-    add_string_parameter(&parameters, name);
-    return parameters;
-}
+#define KNOWN_ROLES "ARRAY(SELECT oid FROM pg_roles UNION ALL SELECT 0::oid)"
+#define ROLE_OR_NONE(column) "coalesce((SELECT oid FROM pg_roles WHERE oid = " column "::oid), 0)"
 
 static Parameters version_key(const ModelReference *version)
 {
@@ -29,39 +26,32 @@ static Parameters version_key(const ModelReference *version)
     return parameters;
 }
 
-static void upsert_model(const ModelReference *version, Oid owner)
+static void upsert_model(const NewVersion *version, Oid owner)
 {
-    Parameters parameters = version_key(version);
+    Parameters parameters = version_key(&version->model);
     add_parameter(&parameters, OIDOID, ObjectIdGetDatum(owner));
-    execute_statement("INSERT INTO mlcseq.models (name, owner, active_version, last_version)"
-                      " VALUES ($1, $3, $2, $2)"
-                      " ON CONFLICT (name) DO UPDATE SET active_version = $2, last_version = $2",
+    add_parameter(&parameters, BOOLOID, BoolGetDatum(version->is_active));
+    execute_statement("INSERT INTO mlcseq.models AS m (name, owner, active_version, last_version)"
+                      " VALUES ($1, $3, $2, $2) ON CONFLICT (name) DO UPDATE SET last_version = $2,"
+                      " active_version = CASE WHEN $4 THEN $2 ELSE m.active_version END",
                       &parameters);
 }
 
 static void insert_version(const NewVersion *version)
 {
-    const Recipe *recipe = &version->recipe;
-    Digest digest = digest_of(version->image, version->bytes);
     char hex[DIGEST_HEX_SIZE];
-    digest_to_hex(&digest, hex);
+    digest_to_hex(&version->digest, hex);
 
     Parameters parameters = version_key(&version->model);
     add_parameter(&parameters, INT8OID, Int64GetDatum((int64)version->bytes));
     add_string_parameter(&parameters, hex);
     add_parameter(&parameters, INT4OID, Int32GetDatum(version->labels));
     add_parameter(&parameters, JSONBOID, version->metrics);
-    add_string_parameter(&parameters, recipe->method);
-    add_string_parameter(&parameters, recipe->query);
-    add_string_parameter(&parameters, recipe->taxonomy);
-    add_nullable_parameter(&parameters, JSONBOID, PointerGetDatum(recipe->options),
-                           !recipe->options);
-    add_string_parameter(&parameters, recipe->search_path);
+    add_string_parameter(&parameters, version->method);
+    add_nullable_parameter(&parameters, JSONBOID, version->recipe, version->recipe == 0);
     execute_statement("INSERT INTO mlcseq.versions"
-                      " (name, version, bytes, digest, labels, metrics, method, trained_at, recipe)"
-                      " VALUES ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, clock_timestamp(),"
-                      " jsonb_build_object('method', $7, 'query', $8, 'taxonomy', $9,"
-                      " 'options', coalesce($10, '{}'), 'search_path', $11))",
+                      " (name, version, bytes, digest, labels, metrics, method, recipe, trained_at)"
+                      " VALUES ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, clock_timestamp())",
                       &parameters);
 }
 
@@ -96,9 +86,40 @@ static void insert_chunks(const NewVersion *version)
 void catalog_add_version(const NewVersion *version, Oid owner)
 {
     Caller caller = begin_statements();
-    upsert_model(&version->model, owner);
+    upsert_model(version, owner);
     insert_version(version);
     insert_chunks(version);
+    end_statements(&caller);
+}
+
+void catalog_set_active(const ModelReference *version)
+{
+    Parameters key = version_key(version);
+    execute_alone("UPDATE mlcseq.models SET active_version = $2 WHERE name = $1", &key);
+}
+
+/* It touches other roles' models in passing, so it must never wait for them or conflict. */
+void catalog_forget_dropped_roles(void)
+{
+    if (IsolationUsesXactSnapshot() || !catalog_names_dropped_role())
+        return;
+    Caller caller = begin_statements();
+    execute_statement(
+        "UPDATE mlcseq.models SET owner = " ROLE_OR_NONE(
+            "owner") ","
+                     " grantees = ARRAY(SELECT oid FROM pg_roles WHERE oid = ANY (grantees::oid[]))"
+                     " WHERE name IN (SELECT name FROM mlcseq.models"
+                     " WHERE NOT owner::oid || grantees::oid[] <@ " KNOWN_ROLES
+                     " FOR UPDATE SKIP LOCKED)",
+        NULL);
+    execute_statement(
+        "UPDATE mlcseq.jobs SET owner = " ROLE_OR_NONE(
+            "owner") ","
+                     " submitter = " ROLE_OR_NONE(
+                         "submitter") " WHERE job IN (SELECT job FROM mlcseq.jobs"
+                                      " WHERE NOT ARRAY[owner::oid, submitter::oid] <@ " KNOWN_ROLES
+                                      " FOR UPDATE SKIP LOCKED)",
+        NULL);
     end_statements(&caller);
 }
 

@@ -64,19 +64,25 @@ static PrivateCopy *allocate_copy(const StoredImage *stored)
     return copy;
 }
 
+const char *image_flaw(const uint8 *image, size_t bytes)
+{
+    CoreRun *core = core_run_create();
+    bool is_sound = mlc_model_verify(&core->run, image, bytes);
+    if (!is_sound && core->run.error.status == MLC_BAD_IMAGE)
+        return psprintf("Verification failed: %s.", server_string(core->run.error.message));
+    core_run_check(core, is_sound);
+    return NULL;
+}
+
 /* The digest catches accidents. It proves nothing about whoever wrote both it and the chunks. */
 static void verify(const StoredImage *stored, const uint8 *image)
 {
     Digest digest = digest_of(image, stored->bytes);
     if (!digests_equal(&digest, &stored->digest))
         report_damage(stored, "Its chunks do not match its digest.");
-
-    CoreRun *core = core_run_create();
-    bool is_sound = mlc_model_verify(&core->run, image, stored->bytes);
-    if (!is_sound && core->run.error.status == MLC_BAD_IMAGE)
-        report_damage(stored,
-                      psprintf("Verification failed: %s.", server_string(core->run.error.message)));
-    core_run_check(core, is_sound);
+    const char *flaw = image_flaw(image, stored->bytes);
+    if (flaw)
+        report_damage(stored, flaw);
 }
 
 static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
@@ -86,6 +92,7 @@ static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
         report_damage(stored, "Its chunks do not add up to its recorded size.");
     verify(stored, copy->image);
 
+    cache_file_trim(stored->bytes);
     void *image = cache_file_write(stored, copy->image) ? cache_file_map(stored) : NULL;
     if (!image) {
         image = copy->image;

@@ -10,6 +10,9 @@
 void *image_map(const StoredImage *stored, Snapshot snapshot);
 void image_unmap(void *image, size_t bytes);
 
+/* Checks every structure. Returns a sentence that says what is wrong, or NULL. */
+const char *image_flaw(const uint8 *image, size_t bytes);
+
 #pragma GCC visibility pop
 
 #endif

@@ -233,5 +233,6 @@ void read_labelled_rows(const char *query, const RowConsumer *consumer)
         .weight_position = ABSENT,
         .split_position = ABSENT,
     };
-    query_stream(query, &(QueryReader){"query", check_columns, take_row, &reader});
+    query_stream(query,
+                 &(QueryReader){"query", check_columns, take_row, &reader, consumer->inspect});
 }

@@ -2,13 +2,16 @@
 #ifndef MLC_PG_LABELLED_ROWS_H
 #define MLC_PG_LABELLED_ROWS_H
 
+#include "nodes/pg_list.h"
+
 #include "model/row.h"
 
 #pragma GCC visibility push(hidden)
 
 typedef struct RowConsumer {
     size_t max_chars;
-    const char *label_separator; /* the option, or NULL */
+    const char *label_separator;          /* the option, or NULL */
+    void (*inspect)(const List *queries); /* as in QueryReader */
 
     /* row is NULL if it had no text or no label list, and is good only during the call. */
     void (*take)(void *state, const MlcRow *row);

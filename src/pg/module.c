@@ -7,6 +7,8 @@
 
 #include "fmgr.h"
 
+#include "pg/job.h"
+#include "pg/launcher.h"
 #include "pg/resolve.h"
 #include "pg/settings.h"
 #include "pg/tagging.h"
@@ -21,5 +23,7 @@ void _PG_init(void)
 {
     settings_define();
     resolve_register_callbacks();
+    worker_register_kind(&training_worker);
     tagging_init();
+    launcher_register();
 }

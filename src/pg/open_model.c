@@ -13,9 +13,8 @@
 
 struct OpenModel {
     dlist_node by_last_use;
-    Digest digest;
+    StoredImage stored; /* the first version that it was opened for */
     void *image;
-    size_t bytes;
     int pins;
     Predictor *predictor; /* made at its first use, in a memory context of its own */
 };
@@ -35,7 +34,7 @@ static void discard_predictor(OpenModel *open)
 static void close_model(OpenModel *open)
 {
     discard_predictor(open);
-    image_unmap(open->image, open->bytes);
+    image_unmap(open->image, open->stored.bytes);
     dlist_delete(&open->by_last_use);
     pfree(open);
     open_model_count--;
@@ -54,8 +53,24 @@ static OpenModel *least_recently_used(void)
     return NULL;
 }
 
-static void make_room(void)
+static bool has_open_version(const char *name)
 {
+    dlist_iter each;
+    dlist_foreach(each, &open_models)
+    {
+        const OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (strcmp(open->stored.model.name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void make_room(const char *name)
+{
+    /* A pooled connection that follows a model's retraining lets go of its dropped versions. */
+    if (has_open_version(name))
+        open_model_close_others(catalog_digests_in_use());
+
     OpenModel *unused = NULL;
     while (open_model_count >= MAX_OPEN_MODELS && (unused = least_recently_used()))
         close_model(unused);
@@ -67,7 +82,7 @@ static OpenModel *find_open(const Digest *digest)
     dlist_foreach(each, &open_models)
     {
         OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (digests_equal(&open->digest, digest))
+        if (digests_equal(&open->stored.digest, digest))
             return open;
     }
     return NULL;
@@ -81,22 +96,27 @@ OpenModel *open_model(const StoredImage *stored, Snapshot snapshot)
         return open;
     }
 
-    make_room();
+    make_room(stored->model.name);
     void *image = image_map(stored, snapshot);
     open = MemoryContextAllocExtended(TopMemoryContext, sizeof(OpenModel), MCXT_ALLOC_NO_OOM);
     if (!open) {
         image_unmap(image, stored->bytes);
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
     }
-    *open = (OpenModel){.digest = stored->digest, .image = image, .bytes = stored->bytes};
+    *open = (OpenModel){.stored = *stored, .image = image};
     dlist_push_head(&open_models, &open->by_last_use);
     open_model_count++;
     return open;
 }
 
+const uint8 *open_model_image(const OpenModel *open)
+{
+    return open->image;
+}
+
 static MlcModel *open_in_run(const OpenModel *open, CoreRun *core)
 {
-    MlcModel *model = mlc_model_open(&core->arena, open->image, open->bytes);
+    MlcModel *model = mlc_model_open(&core->arena, open->image, open->stored.bytes);
     core_run_check(core, model != NULL);
     return model;
 }
@@ -203,7 +223,7 @@ void open_model_close_others(const List *digests_in_use)
     dlist_foreach_modify(each, &open_models)
     {
         OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (open->pins == 0 && !is_among(&open->digest, digests_in_use))
+        if (open->pins == 0 && !is_among(&open->stored.digest, digests_in_use))
             close_model(open);
     }
 }

@@ -36,6 +36,8 @@ typedef struct Predictor {
 /* Finds the image among the open ones, or maps it. */
 OpenModel *open_model(const StoredImage *stored, Snapshot snapshot);
 
+const uint8 *open_model_image(const OpenModel *open);
+
 /* Changes whenever a model is closed, which tells a holder of pointers to forget them. */
 extern uint64 open_model_closings;
 

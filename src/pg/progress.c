@@ -11,6 +11,9 @@
 #define MIN_DONE_FOR_ESTIMATE 0.02
 #define MAX_SECONDS_SHOWN 120
 
+/* A sink hears of every phase and every percent, and of the time left this often. */
+#define SINK_INTERVAL_MS 1000
+
 static double now(void)
 {
     instr_time time;
@@ -23,9 +26,13 @@ static int percent(double done)
     return (int)(100 * done);
 }
 
-void progress_start(Progress *progress, const char *model)
+void progress_start(Progress *progress, const char *model, ProgressSink sink)
 {
-    *progress = (Progress){.model = model, .interval_ms = settings.progress_interval_ms};
+    *progress = (Progress){
+        .model = model,
+        .sink = sink,
+        .interval_ms = sink ? SINK_INTERVAL_MS : settings.progress_interval_ms,
+    };
     progress->started = now();
     progress->next_report = progress->started + progress->interval_ms / 2000.0;
 }
@@ -45,36 +52,62 @@ static void restart_interval(Progress *progress)
     progress->next_report = now() + progress->interval_ms / 1000.0;
 }
 
+static ProgressState state_of(const char *phase, double done, double seconds_left)
+{
+    ProgressState state = {.done = done, .seconds_left = seconds_left};
+    strlcpy(state.phase, phase, sizeof(state.phase));
+    return state;
+}
+
+void progress_enter(const Progress *progress, const char *phase, double done)
+{
+    ProgressState state = state_of(phase, done, NAN);
+    if (progress->sink)
+        progress->sink(&state);
+}
+
+static void send_notice(Progress *progress, const char *news)
+{
+    bool gives_hint = !progress->has_given_hint;
+    progress->has_given_hint = true;
+    ereport(NOTICE, errmsg("training \"%s\": %s", progress->model, news),
+            gives_hint ? errhint("mlc_train_async trains in the background, where a long run keeps "
+                                 "no transaction open.")
+                       : 0,
+            errhidecontext(true));
+}
+
 void progress_report_rows(Progress *progress, uint64 rows)
 {
-    if (!interval_has_passed(progress))
+    if (progress->sink || !interval_has_passed(progress))
         return;
     restart_interval(progress);
-    ereport(NOTICE,
-            errmsg("training \"%s\": %llu rows read", progress->model, (unsigned long long)rows),
-            errhidecontext(true));
+    send_notice(progress, psprintf("%llu rows read", (unsigned long long)rows));
 }
 
 bool progress_is_due(Progress *progress, const char *phase, double done)
 {
     if (progress->fitting_started == 0)
         progress->fitting_started = now();
+    bool has_moved = phase != progress->last_phase || percent(done) != progress->last_percent;
     if (progress->interval_ms == 0)
-        return phase != progress->last_phase || percent(done) != progress->last_percent;
-    return interval_has_passed(progress);
+        return has_moved;
+    return (progress->sink && has_moved) || interval_has_passed(progress);
 }
 
-static void describe_time_left(const Progress *progress, double done, char *words, size_t size)
+static void send_state(Progress *progress, const ProgressState *state)
 {
-    if (done < MIN_DONE_FOR_ESTIMATE) {
-        words[0] = '\0';
-        return;
-    }
-    double seconds = ceil((now() - progress->fitting_started) * (1 - done) / done);
-    if (seconds <= MAX_SECONDS_SHOWN)
-        (void)snprintf(words, size, ", about %.0f s left", seconds);
-    else
-        (void)snprintf(words, size, ", about %.0f min left", seconds / 60);
+    char time_left[64] = "";
+    if (state->seconds_left <= MAX_SECONDS_SHOWN)
+        (void)snprintf(time_left, sizeof(time_left), ", about %.0f s left", state->seconds_left);
+    else if (!isnan(state->seconds_left))
+        (void)snprintf(time_left, sizeof(time_left), ", about %.0f min left",
+                       state->seconds_left / 60);
+
+    char news[sizeof(state->phase) + sizeof(time_left) + 32];
+    (void)snprintf(news, sizeof(news), "%s, %d%% done%s", state->phase, percent(state->done),
+                   time_left);
+    send_notice(progress, news);
 }
 
 void progress_report(Progress *progress, const char *phase, double done)
@@ -83,10 +116,21 @@ void progress_report(Progress *progress, const char *phase, double done)
     progress->last_phase = phase;
     progress->last_percent = percent(done);
 
-    char time_left[64];
-    describe_time_left(progress, done, time_left, sizeof(time_left));
-    ereport(NOTICE,
-            errmsg("training \"%s\": %s, %d%% done%s", progress->model, phase, percent(done),
-                   time_left),
-            errhidecontext(true));
+    double seconds_left = done < MIN_DONE_FOR_ESTIMATE
+                              ? NAN
+                              : ceil((now() - progress->fitting_started) * (1 - done) / done);
+    ProgressState state = state_of(phase, done, seconds_left);
+    if (progress->sink)
+        progress->sink(&state);
+    else
+        send_state(progress, &state);
+}
+
+void progress_relay(Progress *progress, const ProgressState *state)
+{
+    if (!interval_has_passed(progress))
+        return;
+    restart_interval(progress);
+    progress->has_given_hint = true; /* the run is in the background already */
+    send_state(progress, state);
 }

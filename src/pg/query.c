@@ -87,6 +87,9 @@ static void plan_and_run(const char *sql, const QueryReader *reader)
         elog(ERROR, "could not prepare the %s: %s", reader->argument,
              SPI_result_code_string(SPI_result));
     check_is_one_select(plan, reader->argument);
+    if (reader->inspect)
+        reader->inspect(
+            ((CachedPlanSource *)linitial(SPI_plan_get_plan_sources(plan)))->query_list);
 
     Receiver receiver = {
         .base = {receive_row, start_receiving, do_nothing, do_nothing, DestNone},

@@ -16,6 +16,9 @@ typedef struct QueryReader {
     void (*take_row)(void *state, const Datum *values, const bool *nulls);
 
     void *state;
+
+    /* If it is not NULL, it is shown the rewritten Querys before they run. */
+    void (*inspect)(const List *queries);
 } QueryReader;
 
 void query_stream(const char *sql, const QueryReader *reader);

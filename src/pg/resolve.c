@@ -113,11 +113,16 @@ const char *implied_model(Snapshot snapshot)
     return name;
 }
 
+ModelReference resolve_model_reference(const char *argument, Snapshot snapshot)
+{
+    return parse_model_reference(argument ? argument : implied_model(snapshot));
+}
+
 static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot snapshot)
 {
     uint64 forgotten_before = times_forgotten;
     ModelReference model =
-        parse_model_reference(length == NO_NAME ? implied_model(snapshot) : pnstrdup(name, length));
+        resolve_model_reference(length == NO_NAME ? NULL : pnstrdup(name, length), snapshot);
     StoredImage stored = find_usable_image(&model, snapshot);
     OpenModel *open = open_model(&stored, snapshot);
 

@@ -14,6 +14,9 @@ OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 /* What a NULL argument stands for. Fails if that is nothing. */
 const char *implied_model(Snapshot snapshot);
 
+/* Parses a model argument, which may be NULL. */
+ModelReference resolve_model_reference(const char *argument, Snapshot snapshot);
+
 /* Forgets the remembered answers. Safe anywhere, and cannot fail. */
 void resolve_forget(void);
 

@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
 #include "pg/catalog.h"
 #include "pg/statement.h"
@@ -27,6 +28,13 @@ void add_string_parameter(Parameters *parameters, const char *string_or_null)
 {
     Datum value = string_or_null ? CStringGetTextDatum(string_or_null) : 0;
     add_nullable_parameter(parameters, TEXTOID, value, !string_or_null);
+}
+
+Parameters name_key(const char *name)
+{
+    Parameters parameters = {0};
+    add_string_parameter(&parameters, name);
+    return parameters;
 }
 
 Caller become_restricted(Oid role)
@@ -79,6 +87,21 @@ uint64 execute_statement(const char *sql, Parameters *parameters)
     check_spi(SPI_execute_with_args(sql, parameters->count, parameters->types, parameters->values,
                                     parameters->nulls, false, 0),
               sql);
+    return SPI_processed;
+}
+
+uint64 execute_on_latest(const char *sql, Parameters *parameters)
+{
+    Parameters none = {0};
+    if (!parameters)
+        parameters = &none;
+    PushActiveSnapshot(GetLatestSnapshot());
+    SPIPlanPtr plan = SPI_prepare(sql, parameters->count, parameters->types);
+    check_spi(plan ? 0 : SPI_result, sql);
+    check_spi(SPI_execute_snapshot(plan, parameters->values, parameters->nulls, GetLatestSnapshot(),
+                                   InvalidSnapshot, false, true, 0),
+              sql);
+    PopActiveSnapshot();
     return SPI_processed;
 }
 

@@ -21,6 +21,9 @@ void add_parameter(Parameters *parameters, Oid type, Datum value);
 void add_nullable_parameter(Parameters *parameters, Oid type, Datum value, bool is_null);
 void add_string_parameter(Parameters *parameters, const char *string_or_null);
 
+/* A model's name as the first parameter. */
+Parameters name_key(const char *name);
+
 typedef struct Caller {
     Oid user;
     int security_context;
@@ -44,7 +47,10 @@ void end_statements(const Caller *caller);
 /* Returns the number of rows. Any result is in SPI_tuptable. parameters may be NULL. */
 uint64 execute_statement(const char *sql, Parameters *parameters);
 
-/* The same, for a statement that needs no other and whose result is not read. */
+/* The same, but it sees what is committed now, whatever the transaction's isolation level. */
+uint64 execute_on_latest(const char *sql, Parameters *parameters);
+
+/* execute_statement, for a statement that needs no other and whose result is not read. */
 uint64 execute_alone(const char *sql, Parameters *parameters);
 
 void check_spi(int result, const char *sql);

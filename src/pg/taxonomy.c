@@ -89,5 +89,5 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
 void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core)
 {
     TaxonomyReader reader = {.trainer = trainer, .core = core};
-    query_stream(query, &(QueryReader){"taxonomy", check_columns, take_row, &reader});
+    query_stream(query, &(QueryReader){"taxonomy", check_columns, take_row, &reader, NULL});
 }

@@ -1,18 +1,23 @@
-/* The SQL functions that choose, share and delete models. */
+/* The SQL functions that choose, share, prewarm and delete models. */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
 
 #include "pg/access.h"
 #include "pg/cache_file.h"
-#include "pg/open_model.h"
-#include "pg/query.h"
+#include "pg/job.h"
+#include "pg/resolve.h"
 #include "pg/tagging.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_set_default);
+PG_FUNCTION_INFO_V1(mlcseq_promote);
+PG_FUNCTION_INFO_V1(mlcseq_prewarm);
 PG_FUNCTION_INFO_V1(mlcseq_grant);
 PG_FUNCTION_INFO_V1(mlcseq_revoke);
 PG_FUNCTION_INFO_V1(mlcseq_drop);
@@ -26,6 +31,39 @@ Datum mlcseq_set_default(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
+Datum mlcseq_promote(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_promote()");
+    ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    if (model.version == ACTIVE_VERSION)
+        ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+                errmsg("this call takes a version, but \"%s\" is a model", model.name),
+                errhint("Write, for instance, \"%s@%d\".", model.name, row.last_version));
+
+    /* Opening it refuses a damaged version, and spares the first prediction the wait. */
+    PushActiveSnapshot(GetLatestSnapshot());
+    StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
+    (void)open_model(&stored, GetActiveSnapshot());
+    PopActiveSnapshot();
+    catalog_set_active(&model);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_prewarm(PG_FUNCTION_ARGS)
+{
+    Snapshot snapshot = GetActiveSnapshot();
+    ModelReference model = resolve_model_reference(optional_string_argument(fcinfo, 0), snapshot);
+    StoredImage stored = find_usable_image(&model, snapshot);
+    const volatile uint8 *image = open_model_image(open_model(&stored, snapshot));
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t at = 0; at < stored.bytes; at += page_bytes) {
+        CHECK_FOR_INTERRUPTS();
+        (void)image[at];
+    }
+    PG_RETURN_INT64((int64)stored.bytes);
+}
+
 static void set_grant(FunctionCallInfo fcinfo, bool is_granted)
 {
     ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
@@ -34,6 +72,7 @@ static void set_grant(FunctionCallInfo fcinfo, bool is_granted)
                 errhint("Give the name of a role, or 'public' for every role."));
     (void)lock_existing_model(model.name);
     catalog_set_grant(model.name, get_role_oid_or_public(NameStr(*PG_GETARG_NAME(1))), is_granted);
+    catalog_forget_dropped_roles();
 }
 
 Datum mlcseq_grant(PG_FUNCTION_ARGS)
@@ -54,16 +93,25 @@ Datum mlcseq_revoke(PG_FUNCTION_ARGS)
 static void drop_version(const ModelReference *version, const ModelRow *row)
 {
     if (version->version == row->active_version)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-                errmsg("cannot drop version %d of model \"%s\" because it is the active one",
-                       version->version, version->name),
-                errhint("Train a new version first, or drop the whole model with mlc_drop('%s').",
-                        version->name));
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("cannot drop version %d of model \"%s\" because it is the active one",
+                   version->version, version->name),
+            errhint("Promote another version first, or drop the whole model with mlc_drop('%s').",
+                    version->name));
 
-    push_statement_snapshot();
-    (void)find_usable_image(version, GetActiveSnapshot());
-    PopActiveSnapshot();
+    (void)find_latest_image(version);
     catalog_delete_version(version);
+}
+
+static void drop_model(const char *name)
+{
+    check_default_is_visible(name);
+    catalog_delete_model(name);
+    /* An open job would bring the model back. */
+    const Job *job = job_find_newest(name);
+    if (job)
+        (void)job_cancel(job);
 }
 
 Datum mlcseq_drop(PG_FUNCTION_ARGS)
@@ -72,16 +120,15 @@ Datum mlcseq_drop(PG_FUNCTION_ARGS)
     ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
     ModelRow row = lock_existing_model(model.name);
     check_no_tagger_uses(&model);
-    if (model.version == ACTIVE_VERSION) {
-        check_default_is_visible(model.name);
-        catalog_delete_model(model.name);
-    } else {
+    if (model.version == ACTIVE_VERSION)
+        drop_model(model.name);
+    else
         drop_version(&model, &row);
-    }
 
     /* This need not wait for the commit: after a rollback, the next use fills the cache again. */
     const List *in_use = catalog_digests_in_use();
     open_model_close_others(in_use);
     cache_file_remove_others(in_use);
+    cache_file_trim(0);
     PG_RETURN_VOID();
 }

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
@@ -77,15 +78,16 @@ const char *core_json(const struct varlena *jsonb)
     return core_string(JsonbToCString(NULL, &((Jsonb *)jsonb)->root, (int)VARSIZE(jsonb)));
 }
 
-/* conversion is InvalidOid where the database takes UTF-8 as it is. */
+/* conversion is InvalidOid where none is needed, or none can be looked up. */
 static void append_character(StringInfo result, const char *utf8, int length, Oid conversion)
 {
-    if (!OidIsValid(conversion) || length == 1) {
+    if (database_holds_utf8() || length == 1) {
         appendBinaryStringInfo(result, utf8, length);
         return;
     }
     unsigned char converted[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
-    if (pg_do_encoding_conversion_buf(conversion, PG_UTF8, GetDatabaseEncoding(),
+    if (OidIsValid(conversion) &&
+        pg_do_encoding_conversion_buf(conversion, PG_UTF8, GetDatabaseEncoding(),
                                       (unsigned char *)utf8, length, converted, sizeof(converted),
                                       true) == length) {
         appendStringInfoString(result, (const char *)converted);
@@ -98,7 +100,8 @@ static void append_character(StringInfo result, const char *utf8, int length, Oi
 static MlcText convert_with_escapes(MlcText text)
 {
     Oid conversion = InvalidOid;
-    if (!database_holds_utf8() && !is_ascii(text.bytes, text.length)) {
+    /* A worker that is fitting a model is in no transaction, so it cannot read the catalog. */
+    if (!database_holds_utf8() && !is_ascii(text.bytes, text.length) && IsTransactionState()) {
         conversion = FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding());
         if (!OidIsValid(conversion))
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -156,14 +156,25 @@ static void prevent_restart(int code, Datum argument)
         proc_exit(0);
 }
 
-static void connect_to(Oid database)
+void worker_connect(Oid database)
 {
     pqsignal(SIGTERM, die);
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+}
 
-    /* The database's owner can set these for everyone who connects. */
+void worker_reload_settings(void)
+{
+    if (ConfigReloadPending) {
+        ConfigReloadPending = false;
+        ProcessConfigFile(PGC_SIGHUP);
+    }
+}
+
+/* The database's owner can set these for everyone who connects. */
+static void pin_settings(void)
+{
     SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
@@ -206,10 +217,7 @@ static bool wait_for_turn(const WorkerKind *kind)
     }
     while (!try_any_seat(kind)) {
         nap(SEAT_POLL_MS);
-        if (ConfigReloadPending) {
-            ConfigReloadPending = false;
-            ProcessConfigFile(PGC_SIGHUP);
-        }
+        worker_reload_settings();
     }
     (void)LockRelease(&place, ShareUpdateExclusiveLock, true);
     (void)LockRelease(&place, AccessExclusiveLock, true);
@@ -224,7 +232,8 @@ void mlcseq_worker_main(Datum database)
         elog(ERROR, "unknown kind of worker %d", own_kind);
     const WorkerKind *kind = kinds[own_kind];
 
-    connect_to(DatumGetObjectId(database));
+    worker_connect(DatumGetObjectId(database));
+    pin_settings();
     /* The extension may have been dropped during the wait. */
     if (has_work(kind) && wait_for_turn(kind) && has_work(kind))
         kind->work();

@@ -52,6 +52,10 @@ void worker_hand_over(void) __attribute__((noreturn));
 int worker_kind_count(void);
 bool worker_start(int kind_number, Oid database, BackgroundWorkerHandle **handle);
 BackgroundWorker worker_template(const char *name, const char *function);
+void worker_connect(Oid database);
+
+/* Rereads the configuration, if the server has been told to. */
+void worker_reload_settings(void);
 
 /* Sleeps until the latch is set or the time is up, and serves interrupts. */
 void nap(long milliseconds);

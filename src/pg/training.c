@@ -1,0 +1,295 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/namespace.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/snapmgr.h"
+
+#include "pg/access.h"
+#include "pg/labelled_rows.h"
+#include "pg/open_model.h"
+#include "pg/query.h"
+#include "pg/tagging.h"
+#include "pg/taxonomy.h"
+#include "pg/training.h"
+#include "pg/values.h"
+
+enum {
+    ARGUMENT_MODEL,
+    ARGUMENT_QUERY,
+    ARGUMENT_METHOD,
+    ARGUMENT_TAXONOMY,
+    ARGUMENT_OPTIONS
+};
+
+#define ROWS_BETWEEN_PROGRESS_CHECKS 1024
+
+/* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
+#define DECIDING_METRIC "ndcg@5"
+
+ModelReference training_model_argument(FunctionCallInfo fcinfo)
+{
+    const char *model = optional_string_argument(fcinfo, ARGUMENT_MODEL);
+    return PG_ARGISNULL(ARGUMENT_QUERY) ? parse_model_reference(model) : parse_model_name(model);
+}
+
+static __attribute__((noreturn)) void report_nothing_to_rerun(const char *name)
+{
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("model \"%s\" does not exist, so it has no recipe to run again", name),
+            errhint("Give a query, as in mlc_train('%s', 'SELECT body, labels FROM docs').", name));
+}
+
+/* row is NULL if the model does not exist. */
+static void check_model_still_fits(const TrainingRequest *request, const ModelRow *row)
+{
+    const char *name = request->model.name;
+    if (row)
+        check_can_store_recipe(name, row);
+    if (!request->is_rerun)
+        return;
+    if (!row)
+        report_nothing_to_rerun(name);
+    if (row->owner != request->owner || !role_exists(row->owner))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the role that the recipe of model \"%s\" runs as no longer owns it", name),
+                errhint("Give a query."));
+}
+
+void training_check_request(const TrainingRequest *request)
+{
+    check_can_train();
+    ModelRow row;
+    check_model_still_fits(request, find_own_model(request->model.name, &row) ? &row : NULL);
+}
+
+TrainingRequest training_request(FunctionCallInfo fcinfo)
+{
+    TrainingRequest request = {
+        .model = training_model_argument(fcinfo),
+        .recipe = {.query = optional_string_argument(fcinfo, ARGUMENT_QUERY),
+                   .method = optional_string_argument(fcinfo, ARGUMENT_METHOD),
+                   .taxonomy = optional_string_argument(fcinfo, ARGUMENT_TAXONOMY),
+                   .options = optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS),
+                   .search_path = pstrdup(namespace_search_path)},
+        .caller = GetUserId(),
+        .is_rerun = PG_ARGISNULL(ARGUMENT_QUERY),
+    };
+    ModelRow row;
+    bool exists = find_own_model(request.model.name, &row);
+    request.owner = exists ? row.owner : request.caller;
+    check_model_still_fits(&request, exists ? &row : NULL);
+    if (request.is_rerun) {
+        request.model = find_latest_image(&request.model).model;
+        request.recipe = recipe_inherit(&request.model, &request.recipe);
+    }
+    return request;
+}
+
+Training *training_create(const TrainingRequest *request, ProgressSink sink)
+{
+    Training *training = palloc0(sizeof(Training));
+    training->request = *request;
+    training->is_job = sink != NULL;
+    progress_start(&training->progress, training->request.model.name, sink);
+    training->core = core_run_create_for_training(&training->progress);
+    training->trainer =
+        mlc_trainer_create(&training->core->arena, core_string(request->recipe.method),
+                           core_json(request->recipe.options));
+    core_run_check(training->core, training->trainer != NULL);
+    recipe_check_settings_option(&request->recipe);
+    return training;
+}
+
+static void take_row(void *state, const MlcRow *row)
+{
+    Training *training = state;
+    if (row)
+        core_run_check(training->core, mlc_trainer_add_row(training->trainer, row));
+    else
+        mlc_trainer_skip_row(training->trainer);
+    if (++training->rows_read % ROWS_BETWEEN_PROGRESS_CHECKS == 0)
+        progress_report_rows(&training->progress, training->rows_read);
+}
+
+static void run_queries(Training *training)
+{
+    const Recipe *recipe = &training->request.recipe;
+    const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
+    RowConsumer consumer = {
+        .max_chars = (size_t)options->max_chars,
+        .label_separator = options->label_separator,
+        .inspect = warn_if_labels_are_tags,
+        .take = take_row,
+        .state = training,
+    };
+    push_statement_snapshot();
+    read_labelled_rows(recipe->query, &consumer);
+    if (recipe->taxonomy)
+        read_taxonomy(recipe->taxonomy, training->trainer, training->core);
+    PopActiveSnapshot();
+}
+
+/* The server's error for row_security = off names a setting that the user never touched. */
+static void run_queries_explaining_policies(Training *training)
+{
+    MemoryContext context = CurrentMemoryContext;
+    PG_TRY();
+    {
+        run_queries(training);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        ErrorData *error = CopyErrorData();
+        if (!error->funcname || strcmp(error->funcname, "check_enable_rls") != 0)
+            PG_RE_THROW();
+        FlushErrorState();
+        error->detail = "A rerun or a background job lacks the settings that a policy may read.";
+        error->hint = "Give them in the option \"settings\", or give {\"settings\": {}} if the "
+                      "policy needs none.";
+        ReThrowError(error);
+    }
+    PG_END_TRY();
+}
+
+static void run_queries_restricted(Training *training, bool is_detached)
+{
+    const TrainingRequest *request = &training->request;
+    Caller caller = become_restricted(training_role(request));
+    if (is_detached)
+        recipe_replace_session_settings(&request->recipe);
+    recipe_apply_settings_option(&request->recipe);
+    run_queries_explaining_policies(training);
+    restore_caller(&caller);
+}
+
+void training_read(Training *training)
+{
+    const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
+    bool is_detached = training->is_job || training->request.is_rerun;
+    progress_enter(&training->progress, "reading rows", 0);
+    if (is_detached || options->settings)
+        run_queries_restricted(training, is_detached);
+    else
+        run_queries(training);
+
+    if (options->promote == MLC_PROMOTE_IF_BETTER && mlc_trainer_test_rows(training->trainer) == 0)
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("\"promote\": \"if_better\" needs test rows, but the query returned none"),
+                errhint("Add a column named split that is 'test' for some rows, and keep those "
+                        "rows the same from version to version."));
+}
+
+void training_fit(Training *training)
+{
+    core_run_check(training->core, mlc_trainer_finish(training->trainer, &training->trained));
+}
+
+static Datum metrics_as_jsonb(const MlcTrained *trained)
+{
+    StringInfoData json;
+    initStringInfo(&json);
+    appendStringInfoString(&json, "{\"measured_on\": ");
+    if (trained->measured_on)
+        escape_json(&json, trained->measured_on);
+    else
+        appendStringInfoString(&json, "null");
+
+    for (size_t i = 0; i < trained->metrics.count; i++) {
+        const MlcMetric *metric = &trained->metrics.items[i];
+        appendStringInfoChar(&json, ',');
+        escape_json(&json, metric->name);
+        if (isfinite(metric->value))
+            appendStringInfo(&json, ": %.15g", metric->value);
+        else
+            appendStringInfoString(&json, ": null");
+    }
+    appendStringInfoChar(&json, '}');
+    return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
+}
+
+static double deciding_metric(const MlcMetrics *metrics)
+{
+    for (size_t i = 0; i < metrics->count; i++) {
+        if (strcmp(metrics->items[i].name, DECIDING_METRIC) == 0)
+            return metrics->items[i].value;
+    }
+    return NAN;
+}
+
+static double test_active_version(Training *training, int32 version)
+{
+    ModelReference active = training->request.model;
+    active.version = version;
+    push_statement_snapshot();
+    StoredImage stored = find_usable_image(&active, GetActiveSnapshot());
+    const uint8 *image = open_model_image(open_model(&stored, GetActiveSnapshot()));
+    PopActiveSnapshot();
+    /* This can take long, and would hold back vacuum. */
+    InvalidateCatalogSnapshot();
+
+    MlcMetrics metrics;
+    core_run_check(training->core,
+                   mlc_trainer_test(training->trainer, image, stored.bytes, &metrics));
+    return deciding_metric(&metrics);
+}
+
+static bool beats_active_version(Training *training, int32 active_version)
+{
+    double new_score = deciding_metric(&training->trained.metrics);
+    double active_score = test_active_version(training, active_version);
+    if (new_score > active_score)
+        return true;
+    ereport(NOTICE,
+            errmsg("version %d of model \"%s\" is no better than version %d, which stays active",
+                   training->version, training->request.model.name, active_version),
+            errdetail("On the test rows, their " DECIDING_METRIC " is %.4f and %.4f.", new_score,
+                      active_score));
+    return false;
+}
+
+/* row is NULL for a new model. */
+static bool should_activate(Training *training, const ModelRow *row)
+{
+    MlcPromote promote = mlc_trainer_options(training->trainer)->promote;
+    if (!row && promote == MLC_PROMOTE_NEVER)
+        ereport(NOTICE, errmsg("version 1 of model \"%s\" is active, since it is the only one",
+                               training->request.model.name));
+    if (!row || promote == MLC_PROMOTE_ALWAYS)
+        return true;
+    return promote == MLC_PROMOTE_IF_BETTER && beats_active_version(training, row->active_version);
+}
+
+/* The cache file is left to the first prediction, since the transaction may yet roll back. */
+void training_publish(Training *training)
+{
+    const TrainingRequest *request = &training->request;
+    progress_enter(&training->progress, "storing the model", 1);
+    ModelRow locked;
+    const ModelRow *row = lock_model(request->model.name, &locked) ? &locked : NULL;
+    check_model_still_fits(request, row);
+    training->version = next_version(request->model.name, row);
+    training->is_active = should_activate(training, row);
+    training->metrics = metrics_as_jsonb(&training->trained);
+
+    Recipe recipe = request->recipe;
+    recipe.method = training->trained.method;
+    NewVersion version = {
+        .model = request->model,
+        .image = training->trained.image,
+        .bytes = training->trained.image_bytes,
+        .digest = digest_of(training->trained.image, training->trained.image_bytes),
+        .labels = (int32)training->trained.labels,
+        .method = training->trained.method,
+        .recipe = recipe_to_jsonb(&recipe),
+        .metrics = training->metrics,
+        .is_active = training->is_active,
+    };
+    version.model.version = training->version;
+    add_version(&version);
+}
