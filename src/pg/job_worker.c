@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/pmsignal.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -66,13 +67,21 @@ static void adopt_role_and_limits(const Job *job)
     set_for_good("session_authorization", GetUserNameFromId(training_role(request), false));
 }
 
+/* Fitting never waits, which is where a worker would otherwise find that the server has died. */
+static void report_progress(const ProgressState *state)
+{
+    job_status_report(state);
+    if (!PostmasterIsAlive())
+        InterruptPending = ProcDiePending = true;
+}
+
 static Training *read_rows(const Job *job)
 {
     begin_step();
     adopt_role_and_limits(job);
     Caller worker = become_restricted(job->request.caller);
     training_check_request(&job->request);
-    Training *training = training_create(&job->request, job_status_report);
+    Training *training = training_create(&job->request, report_progress);
     training_read(training);
     restore_caller(&worker);
     commit_step();

@@ -49,7 +49,7 @@ BackgroundWorker worker_template(const char *name, const char *function)
         .bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
         .bgw_start_time = BgWorkerStart_RecoveryFinished,
         .bgw_restart_time = RESTART_SECONDS,
-        .bgw_library_name = "mlcseq",
+        .bgw_library_name = "$libdir/mlcseq",
     };
     (void)snprintf(worker.bgw_name, sizeof(worker.bgw_name), "mlcseq %s", name);
     strlcpy(worker.bgw_type, worker.bgw_name, sizeof(worker.bgw_type));
