@@ -11,6 +11,7 @@ typedef enum LockKind {
     LOCK_KIND_WORKER_WAITING,
     LOCK_KIND_WORKER_TURN,
     LOCK_KIND_WORKER_SEAT,
+    LOCK_KIND_TAGGERS,
 } LockKind;
 
 /* database is InvalidOid for a lock that spans the cluster. */

@@ -9,8 +9,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(start_node prepare_database sql sql_error train make_sql open_session send_sql
-  finish_sql wait_until);
+our @EXPORT = qw(start_node preload prepare_database sql sql_error train make_sql open_session send_sql
+  finish_sql wait_until submit_sql job_is wait_for_job training_workers $slow_options);
 
 # t has six rows. generate(n, m) makes n rows, each with two of m labels and words that tell which.
 my $schema = q{
@@ -31,6 +31,10 @@ my $schema = q{
     $$;
 };
 
+# With these, generate(60000, 3000) takes far longer than any test lets it run.
+our $slow_options = q{'{"threads": 2, "trees": 16, "negatives": "both", "beam": 100,
+    "loss": "logistic", "cost": 1000}'};
+
 sub prepare_database
 {
     my ($node, $database) = @_;
@@ -47,6 +51,15 @@ sub start_node
     $node->start;
     prepare_database($node, 'postgres');
     return $node;
+}
+
+# Takes effect at the next start. Before 18, only $libdir leads to a staged library.
+sub preload
+{
+    my ($node) = @_;
+    my $library = $node->pg_version >= 18 ? 'mlcseq' : '$libdir/mlcseq';
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = '$library'");
+    return;
 }
 
 sub sql
@@ -109,6 +122,37 @@ sub wait_until
     my ($node, $condition) = @_;
     $node->poll_query_until('postgres', "SELECT $condition") or die "gave up on: $condition";
     return;
+}
+
+# Like make_sql, but for a job. It stops in its query while a session holds advisory lock 1.
+sub submit_sql
+{
+    my ($model, $label) = @_;
+    return "SELECT FROM mlc_train_async('$model',
+        'SELECT body, ''$label'' FROM t, pg_advisory_xact_lock_shared(1)');";
+}
+
+# Some columns of a model's newest job.
+sub job_is
+{
+    my ($node, $model, $columns) = @_;
+    return sql($node,
+        "SELECT $columns FROM mlc_jobs WHERE name = '$model' ORDER BY submitted_at DESC LIMIT 1");
+}
+
+sub wait_for_job
+{
+    my ($node, $model, $condition) = @_;
+    wait_until($node,
+        "$condition FROM mlc_jobs WHERE name = '$model' ORDER BY submitted_at DESC LIMIT 1");
+    return;
+}
+
+# The end of a query on the training workers' rows of pg_stat_activity.
+sub training_workers
+{
+    my ($condition) = @_;
+    return "FROM pg_stat_activity WHERE backend_type = 'mlcseq training' AND " . ($condition // 'true');
 }
 
 1;
