@@ -1,20 +1,108 @@
+/* The taggers of a database as a whole: the rows of mlc_taggers, and the models that they use. */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+
+#include "pg/locks.h"
+#include "pg/tag_queue.h"
 #include "pg/tagging.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_taggers);
 
 void tagging_init(void)
 {
+    worker_register_kind(&tagging_worker);
+}
+
+/* Not the lock on the model's name, which a training run holds for as long as it takes. */
+static void lock_taggers_of(const char *name, LOCKMODE mode)
+{
+    uint64 key = hash_bytes_extended((const unsigned char *)name, (int)strlen(name), 0);
+    LOCKTAG tag = lock_tag(MyDatabaseId, LOCK_KIND_TAGGERS, key);
+    (void)LockAcquire(&tag, mode, false, false);
+    AcceptInvalidationMessages();
+    InvalidateCatalogSnapshot();
+}
+
+void lock_model_for_tagger(const char *name)
+{
+    lock_taggers_of(name, ShareLock);
+}
+
+static bool uses(const Tagger *tagger, const ModelReference *model)
+{
+    size_t length = strcspn(tagger->model, "@");
+    if (length != strlen(model->name) || memcmp(tagger->model, model->name, length) != 0)
+        return false;
+    return model->version == ACTIVE_VERSION ||
+           strcmp(tagger->model + length, psprintf("@%d", model->version)) == 0;
 }
 
 void check_no_tagger_uses(const ModelReference *model)
 {
+    lock_taggers_of(model->name, ExclusiveLock);
+    const List *taggers = list_taggers();
+    for (int i = 0; i < list_length(taggers); i++) {
+        const Tagger *tagger = list_nth(taggers, i);
+        const char *column = get_attname(tagger->table, tagger->tag_column, true);
+        if (!column || !uses(tagger, model))
+            continue;
+        const char *table =
+            DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(tagger->table)));
+        ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+                errmsg("cannot drop model \"%s\" because a tagger uses it", tagger->model),
+                errhint("The table's owner can end that with mlc_stop_tagging(%s, %s).",
+                        quote_literal_cstr(table), quote_literal_cstr(column)));
+    }
 }
 
-void warn_if_labels_are_tags(const List *queries)
+/* False if the table has been dropped since it was listed. */
+static bool find_column_name(const Tagger *tagger, AttrNumber column, Datum *name)
 {
+    const char *found = get_attname(tagger->table, column, true);
+    if (found)
+        *name = DirectFunctionCall1(namein, CStringGetDatum(found));
+    return found != NULL;
 }
 
-bool tagging_has_backlog(void)
+static void add_tagger_row(const ReturnSetInfo *result, const Tagger *tagger)
 {
-    return false;
+    Datum tag_column = 0, text_columns[MAX_TEXT_COLUMNS];
+    if (!find_column_name(tagger, tagger->tag_column, &tag_column))
+        return;
+    for (int i = 0; i < tagger->text_column_count; i++) {
+        if (!find_column_name(tagger, tagger->text_columns[i], &text_columns[i]))
+            return;
+    }
+    Datum values[] = {
+        Int64GetDatum(tagger->id),
+        ObjectIdGetDatum(tagger->table),
+        tag_column,
+        CStringGetTextDatum(tagger->model),
+        CStringGetTextDatum(tag_mode_names[tagger->mode]),
+        PointerGetDatum(construct_array(text_columns, tagger->text_column_count, NAMEOID,
+                                        NAMEDATALEN, false, TYPALIGN_CHAR)),
+        CStringGetTextDatum(tagger->options),
+    };
+    bool nulls[lengthof(values)] = {false};
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* It checks no privilege, because anyone can read all of this in pg_trigger. */
+Datum mlcseq_taggers(PG_FUNCTION_ARGS)
+{
+    InitMaterializedSRF(fcinfo, 0);
+    const List *taggers = list_taggers();
+    for (int i = 0; i < list_length(taggers); i++)
+        add_tagger_row((ReturnSetInfo *)fcinfo->resultinfo, list_nth(taggers, i));
+    PG_RETURN_VOID();
 }

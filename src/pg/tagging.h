@@ -13,11 +13,11 @@ void tagging_init(void);
 /* Fails if a tagger uses the model, or the one version that is given. Expects it to be locked. */
 void check_no_tagger_uses(const ModelReference *model);
 
+/* Makes that check wait until this transaction, which is adding a tagger, has ended. */
+void lock_model_for_tagger(const char *name);
+
 /* Warns if a training query's labels come from a tagger's column. queries are rewritten Querys. */
 void warn_if_labels_are_tags(const List *queries);
-
-/* Whether this database has queued rows to tag. Needs a transaction. */
-bool tagging_has_backlog(void);
 
 #pragma GCC visibility pop
 

@@ -1,0 +1,88 @@
+-- Tagging. A tagger is defined by its trigger alone; src/pg/tagger.h gives the form.
+
+-- Rows that wait for a background worker. A row that changes again gets a second entry.
+CREATE TABLE mlcseq.tag_queue (
+    tagger bigint, -- the id in the trigger's arguments
+    due timestamptz, -- infinity once the row has been given up
+    nonce bigint, -- random, to make the primary key unique without a sequence
+    attempts integer NOT NULL,
+    key text[] COLLATE "C" NOT NULL, -- the row's primary key
+    error text, -- of the last attempt
+    PRIMARY KEY (tagger, due, nonce)
+);
+
+SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
+
+-- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
+-- The private schema sees to that. Revoking EXECUTE would stop owners from adding partitions.
+CREATE FUNCTION mlcseq.tag_row() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
+
+CREATE FUNCTION @extschema@.mlc_auto_tag(
+    tbl regclass, text_column name, tag_column name, model text DEFAULT NULL,
+    options jsonb DEFAULT NULL)
+RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_auto_tag';
+
+COMMENT ON FUNCTION @extschema@.mlc_auto_tag(regclass, name, name, text, jsonb)
+IS 'tag the rows of a table as they are written';
+
+CREATE FUNCTION @extschema@.mlc_auto_tag(
+    tbl regclass, text_columns name[], tag_column name, model text DEFAULT NULL,
+    options jsonb DEFAULT NULL)
+RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_auto_tag_columns';
+
+COMMENT ON FUNCTION @extschema@.mlc_auto_tag(regclass, name[], name, text, jsonb)
+IS 'tag the rows of a table as they are written, from several columns joined by newlines';
+
+CREATE FUNCTION @extschema@.mlc_stop_tagging(tbl regclass, tag_column name) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_stop_tagging';
+
+COMMENT ON FUNCTION @extschema@.mlc_stop_tagging(regclass, name)
+IS 'remove a tagger, and keep its column';
+
+CREATE PROCEDURE @extschema@.mlc_backfill(tbl regclass, tag_column name, options jsonb DEFAULT NULL)
+LANGUAGE c
+AS 'MODULE_PATHNAME', 'mlcseq_backfill';
+
+COMMENT ON PROCEDURE @extschema@.mlc_backfill(regclass, name, jsonb)
+IS 'tag the rows that have no tags, in committed batches';
+
+CREATE FUNCTION @extschema@.mlc_tag_batch(tbl regclass, tag_column name, n bigint DEFAULT 1000)
+RETURNS bigint
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_tag_batch';
+
+COMMENT ON FUNCTION @extschema@.mlc_tag_batch(regclass, name, bigint)
+IS 'tag up to n rows that have no tags, and return how many';
+
+CREATE FUNCTION mlcseq.taggers()
+RETURNS TABLE (
+    id bigint, tbl regclass, tag_column name, model text, mode text, text_columns name[],
+    options text)
+LANGUAGE c STABLE PARALLEL SAFE ROWS 10
+AS 'MODULE_PATHNAME', 'mlcseq_taggers';
+
+-- The counts and the error tell of rows that a policy may hide, so they are for the owner alone.
+CREATE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
+SELECT t.tbl, t.tag_column, t.model, t.mode,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due < 'infinity') AS backlog,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
+       t.text_columns, t.options::jsonb AS options,
+       (SELECT min(q.error) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due = 'infinity') AS error
+FROM mlcseq.taggers() AS t
+JOIN pg_class AS c ON c.oid = t.tbl::oid
+WHERE pg_has_role(c.relowner, 'USAGE');
+
+COMMENT ON VIEW @extschema@.mlc_taggers IS 'each tagger, with the rows that wait for it';
+
+GRANT SELECT ON @extschema@.mlc_taggers TO PUBLIC;
+

@@ -1,0 +1,37 @@
+/* The options of mlc_auto_tag and mlc_backfill. */
+#ifndef MLC_PG_TAG_OPTIONS_H
+#define MLC_PG_TAG_OPTIONS_H
+
+#include "model/options.h"
+#include "pg/core_run.h"
+#include "pg/tagger.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef enum OnError {
+    ON_ERROR_WARN,
+    ON_ERROR_FAIL
+} OnError;
+
+typedef struct TagOptions {
+    int64_t k; /* 0 for as many labels as fit */
+    TagMode mode;
+    bool overwrite;
+    const char *when; /* in UTF-8, or NULL */
+    OnError on_error;
+    MlcGivenCallOptions call;
+} TagOptions;
+
+typedef struct BackfillOptions {
+    int64_t batch_size;
+    bool overwrite;
+} BackfillOptions;
+
+/* json is in UTF-8, or NULL. The tagger supplies the defaults of mode and overwrite. */
+TagOptions parse_tag_options(CoreRun *core, const char *json, const Tagger *tagger);
+
+BackfillOptions parse_backfill_options(const char *json);
+
+#pragma GCC visibility pop
+
+#endif

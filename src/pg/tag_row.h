@@ -1,0 +1,62 @@
+/* Finds the tags for rows of one table or partition, with one version of the tagger's model. */
+#ifndef MLC_PG_TAG_ROW_H
+#define MLC_PG_TAG_ROW_H
+
+#include "nodes/execnodes.h"
+
+#include "pg/column.h"
+#include "pg/open_model.h"
+#include "pg/statement.h"
+#include "pg/tag_column.h"
+#include "pg/tag_options.h"
+
+#pragma GCC visibility push(hidden)
+
+/* It holds no relation and no buffer, so it stays usable after a subtransaction's abort. */
+typedef struct RowTagger {
+    const Tagger *tagger;
+    Oid root;
+    Oid owner; /* of root */
+    TagOptions options;
+    TagColumn tags;
+    Column *texts[MAX_TEXT_COLUMNS];
+    CoreRun *core;
+
+    /* False if nothing but the model can fail or run a user's code, whatever the row holds. */
+    bool needs_guard;
+
+    ExprContext *condition_context;
+    ExprState *condition; /* NULL until it is first used, and after it has failed */
+
+    OpenModel *model; /* NULL until row_tagger_open_model succeeds */
+    MlcCallOptions call_options;
+} RowTagger;
+
+/* Checks the options and the columns' types. It lives in the current memory context. */
+RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns);
+
+/* Resolves the name with the owner's rights, under the active snapshot, unless that is done. */
+void row_tagger_open_model(RowTagger *row_tagger);
+
+/* Until restore_caller. Where needs_guard is set, the next two must be called in between. */
+Caller row_tagger_become_owner(const RowTagger *row_tagger);
+
+bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
+
+/* False if every text column is NULL. The model must be open. */
+bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags);
+
+bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);
+
+static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
+{
+    NullableDatum value;
+    value.value = slot_getattr(row, column, &value.isnull);
+    return value;
+}
+
+Oid table_owner(Oid table);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,116 @@
+# Tagging goes on after a restore, a restart and a standby's promotion.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use MlcseqTest;
+
+my $node = start_node(allows_streaming => 1);
+train($node, 'topics', 'TABLE t');
+
+# With no process for a worker, the queue keeps its entries.
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->restart;
+
+# The dropped columns make the restored tables' column numbers differ.
+sql($node, q{
+    CREATE ROLE ann;
+    GRANT CREATE ON SCHEMA public TO ann;
+    SELECT mlc_grant('topics', 'ann');
+    SET ROLE ann;
+    CREATE TABLE docs (gone int, id int, title text, content text) PARTITION BY RANGE (id);
+    CREATE TABLE rest PARTITION OF docs DEFAULT;
+    INSERT INTO docs VALUES (0, 1, 'rye', 'loaf');
+    SELECT mlc_auto_tag('docs', ARRAY['title', 'content'], 'The Tags', NULL,
+                        '{"k": 1, "deny": "it''s \\\\ é", "when": "id < 5 OR title = ''yes''"}');
+    ALTER TABLE docs RENAME content TO body;
+    ALTER TABLE docs DROP gone;
+    INSERT INTO docs VALUES (2, 'rye', 'loaf', '{mine}'), (3, NULL, 'roses', NULL);
+
+    CREATE TABLE queued (gone int, id int PRIMARY KEY, body text, tags jsonb);
+    INSERT INTO queued VALUES (0, 1, 'roses');
+    SELECT mlc_auto_tag('queued', 'body', 'tags', NULL, '{"k": 1, "mode": "queued"}');
+    ALTER TABLE queued DROP gone;
+    INSERT INTO queued VALUES (2, 'rye loaf');
+});
+my $state = q{
+    SELECT * FROM mlc_taggers ORDER BY tbl::text;
+    SELECT * FROM docs ORDER BY id;
+    SELECT * FROM queued ORDER BY id;
+};
+my $expected = sql($node, $state);
+like($expected, qr/^queued\|tags\|topics\|queued\|1\|0/m, 'a row is waiting');
+
+my $dumps = PostgreSQL::Test::Utils::tempdir();
+my %ways = (
+    plain => [ [], [ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-f' ] ],
+    parallel => [ [ '-Fd', '-j2' ], [ 'pg_restore', '--exit-on-error', '-j2' ] ]);
+for my $way (sort keys %ways)
+{
+    my ($dump_options, $restore) = @{ $ways{$way} };
+    sql($node, "CREATE DATABASE $way");
+    $node->command_ok([ 'pg_dump', @$dump_options, '-f', "$dumps/$way", 'postgres' ], "$way dump");
+    $node->command_ok([ $restore->[0], '-d', $way, @$restore[ 1 .. $#$restore ], "$dumps/$way" ],
+        "$way restore");
+    is($node->safe_psql($way, $state), $expected, "$way: the same taggers, and no row tagged again");
+}
+
+$node->backup('base');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->append_conf('postgresql.conf', 'max_worker_processes = 8');
+$standby->start;
+is(sql($standby, $state), $expected, 'a standby shows the same');
+like(sql_error($standby, "CALL mlc_backfill('docs', 'The Tags')"),
+    qr/during recovery/, 'and refuses to tag');
+$standby->promote;
+
+sub queued_tags
+{
+    my ($server, $database) = @_;
+    $server->poll_query_until($database, 'SELECT sum(backlog) = 0 FROM mlc_taggers')
+      or die 'the backlog stays';
+    return $server->safe_psql($database, 'SELECT array_agg(tags ->> 0 ORDER BY id) FROM queued');
+}
+
+for my $database ('postgres', sort keys %ways)
+{
+    is( $standby->safe_psql($database, q{
+            INSERT INTO docs VALUES (4, 'brake', NULL), (5, 'no', 'roses'), (6, 'yes', 'roses')
+            RETURNING "The Tags" IS NOT NULL;
+            UPDATE docs SET body = 'rye loaf' WHERE id = 3 RETURNING "The Tags";
+            INSERT INTO queued VALUES (3, 'brake pads');
+        }),
+        "t\nf\nt\n{baking}",
+        "$database: immediate tagging goes on");
+    is(queued_tags($standby, $database),
+        '{NULL,baking,cycling}', "$database: the next queued row brings a worker for the backlog");
+    like(($standby->psql($database, "SELECT mlc_drop('topics')"))[2],
+        qr/a tagger uses it/, "$database: the model is still in use");
+}
+
+$node->append_conf('postgresql.conf', 'max_worker_processes = 8');
+preload($node);
+$node->restart;
+is(queued_tags($node, 'plain'), '{NULL,baking}', 'with preloading, a backlog needs no new row');
+
+sql($node, "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
+is( $node->safe_psql('latin', q{
+        SET client_encoding = 'UTF8';
+        CREATE EXTENSION mlcseq;
+        SELECT FROM mlc_train('m', $$VALUES ('crème brûlée', 'café'), ('vélo', 'été')$$);
+        CREATE TABLE docs (body text, j jsonb);
+        INSERT INTO docs VALUES ('CRÈME');
+        SELECT FROM unnest('{j,a}'::name[]) AS c,
+            mlc_auto_tag('docs', 'body', c, NULL, '{"k": 2, "deny": "été", "when": "body <> ''vélo''"}');
+        CALL mlc_backfill('docs', 'j');
+        INSERT INTO docs VALUES ('brûlée'), ('vélo');
+        SELECT count(*) FILTER (WHERE j = '["café"]'), count(*) FILTER (WHERE a = '{café}') FROM docs;
+    }),
+    '2|1',
+    'text, labels and options are converted in another encoding');
+
+done_testing();
