@@ -55,6 +55,11 @@ def _parse_arguments() -> argparse.Namespace:
         help="for one statement, or one process of a peer (default: %(default)s)",
     )
     parser.add_argument(
+        "--skip-serving",
+        action="store_true",
+        help="leave out the trigger, the many connections and the million predictions",
+    )
+    parser.add_argument(
         "--json",
         type=Path,
         default=CHECKOUT / "build" / "bench.json",
@@ -80,7 +85,9 @@ def _measure_set(files: DataSet, systems: list[System], args: argparse.Namespace
     train, test = read_examples(files.train), read_examples(files.test)
     result = SetResult(files.name, len(train), len(test), len(label_names(train)))
     with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        workload = Workload(files, train, test, args.repeats, args.time_limit, Path(folder))
+        workload = Workload(
+            files, train, test, args.repeats, args.time_limit, Path(folder), not args.skip_serving
+        )
         for system in systems:
             _measure_system(system, workload, result)
     return result

@@ -8,6 +8,7 @@ from statistics import median
 
 import psycopg
 
+from mlcbench.measure_serving import measure_serving
 from mlcbench.measuring import best_of, best_when_warm, peak_memory, timed
 from mlcbench.metrics import TOP_K, precisions
 from mlcbench.processes import MeasurementError
@@ -91,11 +92,13 @@ def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Fig
         row_seconds = _row_seconds(connection, workload)
         rankings = [labels for (labels,) in connection.execute(f"{_PREDICT} ORDER BY line")]
         connect_seconds, first_prediction_seconds = _new_connection_seconds(server, workload)
-    scaling = None
+    scaling = serving = None
     if system.with_scaling:
         parallel_row_seconds = _parallel_row_seconds(server, workload)
         two_thread_seconds, _ = best_of(workload.repeats, lambda: _train(server, system, 2))
         scaling = Scaling(two_thread_seconds, parallel_row_seconds, connect_seconds)
+        if workload.with_serving:
+            serving = measure_serving(server, workload)
     return Figures(
         precision=precisions(rankings, workload.truth),
         train_seconds=train_seconds,
@@ -105,6 +108,7 @@ def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Fig
         peak_bytes=training.peak_bytes,
         load_seconds=first_prediction_seconds,
         scaling=scaling,
+        serving=serving,
     )
 
 

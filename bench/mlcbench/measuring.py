@@ -44,12 +44,22 @@ def best_when_warm(repeats: int, action: Callable[[], T]) -> tuple[float, T]:
     return best_of(repeats + 1, lambda: timed(action))
 
 
+def _process_bytes(pid: int, file: str, field: str) -> int:
+    report = Path(f"/proc/{pid}/{file}").read_text()
+    match = re.search(rf"^{field}:\s+(\d+) kB", report, re.MULTILINE)
+    if match is None:
+        raise OSError(f"process {pid} reports no {field}")
+    return int(match[1]) * 1024
+
+
 def peak_memory(pid: int) -> int:
     """Return the most bytes that the process has had resident."""
-    match = re.search(r"^VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
-    if match is None:
-        raise OSError(f"process {pid} reports no VmHWM")
-    return int(match[1]) * 1024
+    return _process_bytes(pid, "status", "VmHWM")
+
+
+def proportional_memory(pid: int) -> int:
+    """Return the resident bytes, with each shared page divided among the processes that map it."""
+    return _process_bytes(pid, "smaps_rollup", "Pss")
 
 
 def reset_own_peak_memory() -> None:

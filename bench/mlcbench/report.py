@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from mlcbench.metrics import CUT_OFFS
-from mlcbench.results import Figures, RunResult, SetResult
+from mlcbench.results import MEGABYTE, Figures, RunResult, SetResult
 from mlcbench.systems import MLCSEQ_FAST, SYSTEMS
 from mlcbench.targets import TARGETS, Target
-
-_MEGABYTE = 1e6
 
 
 def _number(value: float) -> str:
@@ -27,8 +25,8 @@ def _figure_cells(figures: Figures) -> list[str]:
         *(f"{figures.precision[k]:.2f}" for k in CUT_OFFS),
         _number(figures.train_seconds),
         _number(figures.row_seconds * 1e6),
-        _number(figures.model_bytes / _MEGABYTE),
-        f"{figures.peak_bytes / _MEGABYTE:,.0f} ({figures.start_bytes / _MEGABYTE:,.0f})",
+        _number(figures.model_bytes / MEGABYTE),
+        f"{figures.peak_bytes / MEGABYTE:,.0f} ({figures.start_bytes / MEGABYTE:,.0f})",
         _number(figures.load_seconds * 1e3),
     ]
 
@@ -70,8 +68,27 @@ def _scaling_section(results: Sequence[SetResult]) -> list[str]:
     return ["### Two cores and new connections", _table(header, rows)] if rows else []
 
 
+def _serving_section(results: Sequence[SetResult]) -> list[str]:
+    header = ["set", "COPY s", "predict s", "COPY with trigger s", "model MB"]
+    header += ["20 connections MB", "growth MB"]
+    rows = []
+    for result in results:
+        figures = result.figures.get(MLCSEQ_FAST.name)
+        if figures and figures.serving:
+            values = (
+                figures.serving.copy_seconds,
+                figures.serving.predict_seconds,
+                figures.serving.tagging_copy_seconds,
+                figures.model_bytes / MEGABYTE,
+                figures.serving.connections_bytes / MEGABYTE,
+                figures.serving.growth_bytes / MEGABYTE,
+            )
+            rows.append([result.name, *map(_number, values)])
+    return ["### Tagging and memory", _table(header, rows)] if rows else []
+
+
 def _target_row(target: Target, results: Sequence[SetResult]) -> list[str]:
-    suffix = {"points": "", "times": "\N{MULTIPLICATION SIGN}", "%": "%"}[target.unit]
+    suffix = {"points": "", "times": "\N{MULTIPLICATION SIGN}", "%": "%", "MB": " MB"}[target.unit]
     scope = f" on {target.only_on}" if target.only_on else ""
     cells = [target.title, f"{target.relation} {target.bound:g}{suffix}{scope}"]
     for result in results:
@@ -98,6 +115,7 @@ def markdown(run: RunResult) -> str:
         "\n".join(f"- {name}: {value}" for name, value in run.environment.items()),
         *(block for result in run.sets for block in _set_section(result)),
         *_scaling_section(run.sets),
+        *_serving_section(run.sets),
         *_targets_section(run.sets),
     ]
     return "\n\n".join(blocks)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+MEGABYTE = 1e6
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -10,6 +12,18 @@ class Scaling:
     two_thread_train_seconds: float
     parallel_row_seconds: float
     connect_seconds: float
+
+
+@dataclass(frozen=True)
+class Serving:
+    """mlcseq behind a trigger, in many connections, and over many predictions."""
+
+    copy_seconds: float
+    predict_seconds: float
+    tagging_copy_seconds: float
+    connections_bytes: int
+    """What using the model adds to the proportional set sizes of the connections, summed."""
+    growth_bytes: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,7 @@ class Figures:
     load_seconds: float
     """For a peer, loading the model; for mlcseq, a new connection's first prediction."""
     scaling: Scaling | None = None
+    serving: Serving | None = None
 
 
 @dataclass

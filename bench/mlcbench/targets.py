@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from mlcbench.results import Figures, SetResult
+from mlcbench.results import MEGABYTE, Figures, Serving, SetResult
 from mlcbench.systems import MLCSEQ_FAST, OTHER_PEERS, PECOS, System
 
 Verdict = Literal["met", "missed", "no target", "not measured"]
@@ -55,6 +55,17 @@ def _parallel_speed_up(figures: Figures) -> float:
     return figures.row_seconds / figures.scaling.parallel_row_seconds
 
 
+def _serving(figures: Figures) -> Serving:
+    if figures.serving is None:
+        raise _NotMeasuredError
+    return figures.serving
+
+
+def _trigger_cost(figures: Figures) -> float:
+    serving = _serving(figures)
+    return serving.tagging_copy_seconds / (serving.copy_seconds + serving.predict_seconds)
+
+
 @dataclass(frozen=True)
 class Target:
     """A figure and its bound. With only_on, other sets show the figure without a verdict."""
@@ -63,7 +74,7 @@ class Target:
     measure: Callable[[SetResult], float]
     relation: Literal["at least", "over", "at most", "under"]
     bound: float
-    unit: Literal["points", "times", "%"]
+    unit: Literal["points", "times", "%", "MB"]
     only_on: str | None = None
 
     def judge(self, result: SetResult) -> tuple[float | None, Verdict]:
@@ -143,5 +154,28 @@ TARGETS = (
         1,
         "%",
         only_on="tib-sid",
+    ),
+    Target(
+        "COPY through a trigger, against COPY and prediction apart",
+        lambda r: _own(r, _trigger_cost),
+        "at most",
+        1.3,
+        "times",
+        only_on="debtags",
+    ),
+    Target(
+        "memory of twenty connections, against the model's size",
+        lambda r: _own(r, lambda f: _serving(f).connections_bytes / f.model_bytes),
+        "at most",
+        1.5,
+        "times",
+        only_on="tib-sid",
+    ),
+    Target(
+        "a backend's growth over a million predictions",
+        lambda r: _own(r, lambda f: _serving(f).growth_bytes / MEGABYTE),
+        "under",
+        1,
+        "MB",
     ),
 )

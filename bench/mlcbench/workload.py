@@ -16,6 +16,7 @@ class Workload:
     repeats: int
     time_limit: float
     folder: Path
+    with_serving: bool
 
     @property
     def truth(self) -> list[tuple[str, ...]]:
