@@ -51,6 +51,7 @@ DELETE FROM mlcseq.chunks WHERE name = 'm';
 SELECT count(*) FROM mlc_labels WHERE name = 'sound';
 SELECT count(*) FROM mlc_labels WHERE upper(name) LIKE 'S%';
 SELECT outcome('SELECT count(*) FROM mlc_labels');
+SELECT outcome($$SELECT mlc_promote('m@1')$$), outcome($$SELECT mlc_export('m')$$);
 SELECT mlc_drop('m');
 ROLLBACK;
 

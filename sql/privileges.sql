@@ -25,7 +25,7 @@ SELECT train('m', 'SELECT name, owner FROM mlcseq.models');
 SELECT mlc_train('m', 'TABLE t', taxonomy => 'SELECT body AS label FROM secret');
 SELECT mlc_evaluate('anns', 'TABLE secret');
 SELECT outcome(format('TABLE mlcseq.%I', name))
-FROM unnest('{models,versions,chunks,default_model}'::text[]) AS name;
+FROM unnest('{models,versions,chunks,default_model,jobs}'::text[]) AS name;
 SET mlcseq.max_threads = 64;
 SET mlcseq.max_training_memory = '100GB';
 
@@ -44,12 +44,45 @@ SELECT call, outcome('SELECT ' || call) FROM unnest(ARRAY[
     $$mlc_predict('a', 1, 'anns@1')$$, $$mlc_scores('a', 1, 'anns')$$, $$mlc_tokens('a', 'anns')$$,
     $$mlc_rank_clusters('a', 1, 'anns')$$, $$mlc_evaluate('anns', 'TABLE t')$$,
     $$mlc_train('anns', 'TABLE t')$$, $$mlc_drop('anns')$$, $$mlc_drop('anns@1')$$,
-    $$mlc_set_default('anns')$$]) AS call;
+    $$mlc_set_default('anns')$$, $$mlc_tags('a', 'anns')$$, $$mlc_prewarm('anns')$$,
+    $$mlc_export('anns')$$, $$mlc_import('anns', 'SELECT')$$, $$mlc_train('anns')$$,
+    $$mlc_train_async('anns')$$, $$mlc_train_async('anns', 'TABLE t')$$, $$mlc_promote('anns@1')$$,
+    $$mlc_grant('anns', 'public')$$, $$mlc_revoke('anns', 'public')$$]) AS call;
 CREATE FUNCTION peek(text) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS
 $$BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END$$;
 SELECT (SELECT count(*) FROM mlc_models WHERE peek(name)) AS models,
        (SELECT count(*) FROM mlc_versions WHERE peek(recipe::text)) AS versions,
        (SELECT count(*) FROM mlc_labels WHERE peek(name) AND peek(label)) AS labels;
+
+-- A grantee may predict and read the labels, but sees no recipe and changes nothing.
+SET ROLE regress_mlc_ann;
+SELECT mlc_grant('anns', 'regress_mlc_bob'), mlc_grant('anns', 'regress_mlc_bob');
+SELECT name, granted_to FROM mlc_models;
+SELECT mlc_grant('anns', 'regress_mlc_nobody');
+SELECT outcome($$SELECT mlc_grant('anns', NULL)$$), outcome($$SELECT mlc_grant('anns@1', 'public')$$);
+SET ROLE regress_mlc_bob;
+SELECT mlc_predict('rye loaf', 1), labels_of('anns');
+SELECT name, owner, granted_to, count(*) AS versions, count(recipe) AS recipes
+FROM mlc_models JOIN mlc_versions USING (name) GROUP BY 1, 2, 3;
+SELECT count(*) FROM mlc_versions WHERE peek(recipe::text) AND recipe IS NOT NULL;
+SELECT call, outcome('SELECT ' || call) FROM unnest(ARRAY[
+    $$mlc_tags('a', 'anns@1')$$, $$mlc_evaluate('anns', 'TABLE t')$$, $$mlc_prewarm('anns')$$,
+    $$mlc_export('anns')$$, $$mlc_import('anns', 'SELECT')$$, $$mlc_train('anns')$$,
+    $$mlc_train_async('anns')$$, $$mlc_promote('anns@1')$$, $$mlc_drop('anns')$$,
+    $$mlc_set_default('anns')$$, $$mlc_grant('anns', 'public')$$]) AS call;
+
+-- A grant to a role and one to public are separate, and a revoke counts at once.
+BEGIN;
+SET ROLE regress_mlc_ann;
+SELECT mlc_grant('anns', 'public'), mlc_revoke('anns', 'regress_mlc_bob');
+SELECT granted_to FROM mlc_models;
+SET ROLE regress_mlc_bob;
+SELECT mlc_predict('rye loaf', 1), count(*) FROM mlc_models;
+SET ROLE regress_mlc_ann;
+SELECT mlc_revoke('anns', 'public');
+SET ROLE regress_mlc_bob;
+SELECT outcome($$SELECT mlc_predict('rye loaf')$$), count(*) FROM mlc_models;
+COMMIT;
 
 -- The caller's operators are not used by the statements that write the tables.
 CREATE FUNCTION trap(text, text) RETURNS boolean LANGUAGE plpgsql AS
@@ -102,6 +135,8 @@ SET ROLE regress_mlc_ann;
 SELECT mlc_predict('roses', 1, 'anns');
 SELECT count(*) FROM mlc_models;
 RESET ROLE;
+SELECT name, owner FROM mlc_models ORDER BY name;
+SELECT mlc_train('anns');
 
 -- Default privileges do not open the tables.
 SET client_min_messages = warning;

@@ -19,6 +19,16 @@ SELECT answer('a@0');
 SELECT name, outcome(format('SELECT answer(%L)', name))
 FROM unnest('{A,"",@1,a@,a@-1,a@1x,a@1@1,a@2147483648,a@99999999999999999999}'::text[]) AS name;
 
+-- Any version can be made the active one.
+SELECT mlc_promote('a@1');
+SELECT answer('a'), version FROM mlc_models WHERE name = 'a';
+SELECT mlc_promote('a');
+SELECT outcome($$SELECT mlc_promote('a@4')$$), outcome($$SELECT mlc_promote('c@1')$$),
+       outcome('SELECT mlc_promote(NULL)');
+SELECT mlc_promote('a@3');
+SELECT mlc_prewarm('a@2') = bytes AS by_name, mlc_prewarm() > 0 AS by_default
+FROM mlc_versions WHERE name = 'a' AND version = 2;
+
 -- An argument comes before the setting, and the setting before the default.
 SET mlcseq.model = 'a@2';
 SELECT answer(), answer('b');

@@ -53,15 +53,29 @@ static void set_for_good(const char *name, const char *value)
     SetConfigOption(name, value, PGC_SUSET, PGC_S_SESSION);
 }
 
-/* A policy or a view may go by session_user, so that must not stay a superuser. */
-static void adopt_role_and_limits(const Job *job)
+static void check_roles_exist(const TrainingRequest *request)
 {
-    const TrainingRequest *request = &job->request;
     if (!role_exists(request->caller) || !role_exists(training_role(request)))
         ereport(
             ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
             errmsg("the role of the job for model \"%s\" has been dropped", request->model.name),
             errhint("Submit it again as another role."));
+}
+
+/* Rights may have changed since the job was submitted, and again since it began. */
+static Caller become_submitter(const TrainingRequest *request)
+{
+    check_roles_exist(request);
+    Caller worker = become_restricted(request->caller);
+    training_check_request(request);
+    return worker;
+}
+
+/* A policy or a view may go by session_user, so that must not stay a superuser. */
+static void adopt_role_and_limits(const Job *job)
+{
+    const TrainingRequest *request = &job->request;
+    check_roles_exist(request);
     set_for_good("mlcseq.max_threads", psprintf("%d", job->max_threads));
     set_for_good("mlcseq.max_training_memory", psprintf("%d", job->max_memory_kb));
     set_for_good("session_authorization", GetUserNameFromId(training_role(request), false));
@@ -79,8 +93,7 @@ static Training *read_rows(const Job *job)
 {
     begin_step();
     adopt_role_and_limits(job);
-    Caller worker = become_restricted(job->request.caller);
-    training_check_request(&job->request);
+    Caller worker = become_submitter(&job->request);
     Training *training = training_create(&job->request, report_progress);
     training_read(training);
     restore_caller(&worker);
@@ -92,8 +105,7 @@ static Training *read_rows(const Job *job)
 static void publish(const Job *job, Training *training)
 {
     begin_step();
-    Caller worker = become_restricted(job->request.caller);
-    training_check_request(&job->request);
+    Caller worker = become_submitter(&job->request);
     training_publish(training);
     restore_caller(&worker);
     if (!job_mark_done(job, training->version))

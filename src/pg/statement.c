@@ -63,6 +63,8 @@ Caller begin_statements(void)
 {
     Caller caller = become_restricted(catalog_owner());
     set_until_restored("search_path", "pg_catalog, pg_temp");
+    /* SPI wants one, and a worker or a procedure may be without. */
+    PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
     SPI_connect();
     return caller;
 }
@@ -70,6 +72,7 @@ Caller begin_statements(void)
 void end_statements(const Caller *caller)
 {
     SPI_finish();
+    PopActiveSnapshot();
     restore_caller(caller);
 }
 
@@ -95,13 +98,11 @@ uint64 execute_on_latest(const char *sql, Parameters *parameters)
     Parameters none = {0};
     if (!parameters)
         parameters = &none;
-    PushActiveSnapshot(GetLatestSnapshot());
     SPIPlanPtr plan = SPI_prepare(sql, parameters->count, parameters->types);
     check_spi(plan ? 0 : SPI_result, sql);
     check_spi(SPI_execute_snapshot(plan, parameters->values, parameters->nulls, GetLatestSnapshot(),
                                    InvalidSnapshot, false, true, 0),
               sql);
-    PopActiveSnapshot();
     return SPI_processed;
 }
 

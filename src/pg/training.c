@@ -56,7 +56,8 @@ static void check_model_still_fits(const TrainingRequest *request, const ModelRo
         report_nothing_to_rerun(name);
     if (row->owner != request->owner || !role_exists(row->owner))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the role that the recipe of model \"%s\" runs as no longer owns it", name),
+                errmsg("cannot run the recipe of model \"%s\"", name),
+                errdetail("It runs as the model's owner, which has been dropped or replaced."),
                 errhint("Give a query."));
 }
 

@@ -28,8 +28,10 @@
 PGDLLEXPORT void mlcseq_worker_main(Datum database);
 
 static const WorkerKind *kinds[MAX_WORKER_KINDS];
-static bool is_wanted_at_commit[MAX_WORKER_KINDS];
 static int kind_count;
+
+static bool is_wanted_at_commit[MAX_WORKER_KINDS];
+static bool is_owed[MAX_WORKER_KINDS]; /* no process was free, so each later commit tries again */
 
 /* These describe this process, if it is a worker. */
 static int own_kind;
@@ -116,10 +118,10 @@ static void on_transaction_event(XactEvent event, void *argument)
     if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
         return;
     for (int number = 0; number < kind_count; number++) {
-        bool is_wanted = is_wanted_at_commit[number];
+        bool is_wanted = is_wanted_at_commit[number] || is_owed[number];
         is_wanted_at_commit[number] = false;
         if (is_wanted && event == XACT_EVENT_COMMIT)
-            (void)launch(number);
+            is_owed[number] = !launch(number);
     }
 }
 
@@ -179,6 +181,10 @@ static void pin_settings(void)
     SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
+    SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+#if PG_VERSION_NUM >= 170000
+    SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+#endif
 }
 
 static bool has_work(const WorkerKind *kind)

@@ -15,14 +15,13 @@ my $quick = "SELECT FROM mlc_train('quick', 'TABLE docs LIMIT 3000');";
 my $reports = sql_error($node, "SET mlcseq.progress_interval = 0; $quick");
 like($reports, qr/NOTICE:  training "quick": 2048 rows read/, 'reading is reported');
 like($reports, qr/NOTICE:  training "quick": .+, \d+% done, about \d+ s left/, 'so is the time left');
+is(scalar(() = $reports =~ /HINT:  mlc_train_async/g), 1, 'the background is recommended once');
 my @percents = $reports =~ /(\d+)% done/g;
 is_deeply(\@percents, [ sort { $a <=> $b } @percents ], 'progress never goes back');
 is(sql_error($node, "SET mlcseq.progress_interval = '1h'; $quick"), '', 'a short run is silent');
 sql($node, "SELECT mlc_drop('quick')");
 
-# This takes far longer than any test here lets it run.
-my $slow = q{SELECT FROM mlc_train('m', 'TABLE docs', options => '{"threads": 2, "trees": 16,
-    "negatives": "both", "beam": 100, "loss": "logistic", "cost": 1000}');};
+my $slow = "SELECT FROM mlc_train('m', 'TABLE docs', options => $slow_options);";
 
 sub start_training
 {

@@ -67,6 +67,21 @@ wait_until($node, "pg_blocking_pids($two->{pid}) = '{$one->{pid}}'");
 $one->query_safe(make_sql('m', 'v6') . "SELECT mlc_drop('m\@5'), pg_advisory_unlock(2)");
 is(finish_sql($two), "{v5}\n{v5}", 'one statement sees one version');
 
+like(
+    race("SELECT mlc_promote('m\@1')", "SELECT mlc_drop('m\@1');", 'COMMIT'),
+    qr/because it is the active one/,
+    'a version that is being promoted is not dropped');
+like(
+    race("SELECT mlc_drop('m\@2')", "SELECT mlc_promote('m\@2');", 'COMMIT'),
+    qr/has no version 2/,
+    'nor the other way round');
+sql($node, "SELECT mlc_promote('m\@6')");
+
+my $submit = submit_sql('job', 'x');
+like(race("SELECT pg_advisory_lock(1); $submit", $submit, 'COMMIT'),
+    qr/already has a job/, 'of two submissions, one is refused');
+$one->query_safe("SELECT mlc_cancel('job'), pg_advisory_unlock(1)");
+
 $two->query_safe($repeatable);
 $one->query_safe("SELECT mlc_drop('m'); VACUUM mlcseq.chunks");
 is(finish_sql($two, "SELECT mlc_predict('loaf', 1, 'm')"),

@@ -13,12 +13,17 @@ sql($node, 'CREATE ROLE ann; GRANT CREATE ON DATABASE postgres TO ann; GRANT SEL
 sql($node, 'SET ROLE ann;' . make_sql('anns', 'first') . make_sql('anns', 'second'));
 train($node, 'topics', 'SELECT * FROM generate(3000, 100)');
 sql($node, "SELECT mlc_set_default('topics'), mlc_drop('anns\@1')");
+sql($node, "SELECT mlc_grant('topics', 'ann'), mlc_grant('anns', 'public')");
+sql($node, q{SELECT mlc_train_async('topics', options => '{"seed": 1, "promote": "never"}');
+             CALL mlc_wait('topics')});
 
 my $state = q{
     SELECT * FROM mlc_models ORDER BY name;
     SELECT * FROM mlc_versions ORDER BY name, version;
     SELECT * FROM mlc_labels ORDER BY name, version, label;
     SELECT s.* FROM generate(50, 100), mlc_scores(body) AS s;
+    SET ROLE ann;
+    SELECT mlc_tags(body), mlc_predict(body, 1, 'topics@2') FROM generate(5, 100);
 };
 my $expected = sql($node, $state);
 like($expected, qr/^topic\d+\|0\.\d+$/m, 'the state to compare includes predictions');
@@ -37,6 +42,12 @@ for my $way (sort keys %ways)
     is($node->safe_psql($way, $state), $expected, "$way: the same models and predictions");
     is($node->safe_psql($way, make_sql('anns', 'third') . make_sql('new', 'x')),
         "3\n1", "$way: training goes on");
+    is($node->safe_psql($way, 'SELECT count(*) FROM mlc_jobs'), 0, "$way: no job is restored");
+    is( $node->safe_psql(
+            $way, "SELECT FROM mlc_train_async('topics'); CALL mlc_wait('topics');
+            SELECT count(*), count(DISTINCT digest) FROM mlc_versions WHERE name = 'topics'"),
+        '3|2',
+        "$way: a restored recipe gives the same model");
 }
 
 $node->backup('base');
@@ -51,6 +62,11 @@ like(
     sql_error($standby, "SELECT mlc_train('m', 'SELECT body, 1 / 0 FROM t')"),
     qr/cannot execute mlc_train\(\) during recovery/,
     'but refuses to train');
+like(sql_error($standby, "SELECT $_"), qr/during recovery/, "or to run $_")
+  for "mlc_train_async('anns')", "mlc_cancel('anns')", "mlc_promote('anns\@2')";
+my $export = "SELECT mlc_prewarm('topics'), md5(string_agg(chunk, '')) FROM mlc_export('topics')";
+is(sql($standby, $export), sql($node, $export), 'it can prewarm and export');
+is(sql($standby, "CALL mlc_wait('topics'); SELECT state FROM mlc_jobs"), 'done', 'and sees the jobs');
 
 my $reader = open_session($standby);
 my $predict = "SELECT mlc_predict('loaf', 1, 'anns')";

@@ -1,0 +1,130 @@
+# The rights of a job, and what is left of a role that has been dropped.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use MlcseqTest;
+
+my $node = start_node();
+sql(
+    $node, q{
+    CREATE ROLE ann; CREATE ROLE bob; CREATE ROLE "Odd ""role""";
+    GRANT CREATE ON DATABASE postgres TO PUBLIC;
+    GRANT SELECT ON t TO PUBLIC;
+    CREATE TABLE secret AS TABLE t;
+    CREATE TABLE tenants AS SELECT body, i::text AS label FROM t, generate_series(1, 2) AS i;
+    ALTER TABLE tenants ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY own ON tenants USING (label = current_setting('app.tenant', true));
+    GRANT SELECT ON tenants TO PUBLIC});
+
+# Runs a job for the model m after the given statements. Returns its labels or its error.
+sub run_job
+{
+    my ($before, $query, $options) = @_;
+    my $arguments = ($query ? "\$q\$$query\$q\$" : 'NULL') . ", options => '" . ($options // '{}') . "'";
+    my (undef, $labels, $error) = $node->psql(
+        'postgres', "$before; SELECT FROM mlc_train_async('m', $arguments); CALL mlc_wait('m');
+        SELECT label FROM mlc_labels JOIN mlc_models USING (name, version) WHERE name = 'm'");
+    return $labels . $error;
+}
+
+is(run_job('SET ROLE ann', "SELECT body, current_user || ' ' || session_user FROM t"),
+    'ann ann', 'a job runs as its submitter, who need not be able to log in');
+is(sql($node, 'SELECT owner FROM mlc_models'), 'ann', 'and who owns the model');
+is(run_job('RESET ROLE'), 'ann ann', "a superuser's rerun runs as the owner");
+like(run_job('SET ROLE ann', 'TABLE secret'), qr/permission denied for table/, 'it gains no table');
+like(
+    run_job('SET ROLE ann', "SELECT body, set_config('$_', session_user, false) FROM t"),
+    qr/cannot set parameter "$_"/,
+    "and cannot set $_") for qw(role session_authorization);
+like(
+    run_job('SET ROLE ann', 'TABLE t', '{"settings": {"mlcseq.max_threads": 99}}'),
+    qr/permission denied to set parameter/,
+    'or raise a limit');
+like(
+    run_job("SET mlcseq.max_training_memory = '2MB'; SET ROLE ann", 'SELECT * FROM generate(50000, 9)'),
+    qr/mlcseq\.max_training_memory/,
+    "the submitter's limits hold");
+like(
+    run_job('SET ROLE ann; SET app.tenant = 1', 'TABLE tenants'),
+    qr/row-level security.*HINT:  Give them in the option "settings"/s,
+    'a policy is not applied blindly');
+is(run_job('SET ROLE ann', 'TABLE tenants', '{"settings": {"app.tenant": 2}}'),
+    '2', 'but is with settings');
+
+sql($node, "SELECT mlc_grant('m', 'bob')");
+is(sql($node, 'SET ROLE bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a grantee sees no job');
+like(sql_error($node, "SET ROLE bob; $_"), qr/permission denied for the job/, "and cannot $_")
+  for "CALL mlc_wait('m')", "SELECT mlc_cancel('m')";
+
+# Changes while a job is in its query.
+my $gate = open_session($node);
+for my $case (
+    [ 'taken', 'SET ROLE bob;' . make_sql('taken', 'x'), qr/permission denied for model/ ],
+    [ 'late', 'REVOKE CREATE ON DATABASE postgres FROM PUBLIC', qr/permission denied to train/ ])
+{
+    my ($model, $change, $error) = @$case;
+    $gate->query_safe('SELECT pg_advisory_lock(1)');
+    sql($node, 'SET ROLE ann;' . submit_sql($model, 'x'));
+    wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
+    sql($node, $change);
+    $gate->query_safe('SELECT pg_advisory_unlock(1)');
+    like(sql_error($node, "CALL mlc_wait('$model')"), $error, "rights are checked again: $model");
+}
+sql($node, 'GRANT CREATE ON DATABASE postgres TO PUBLIC');
+
+sql($node, 'CREATE ROLE gone');
+sql($node, 'BEGIN; SET ROLE gone;' . submit_sql('orphan', 'x') . 'RESET ROLE; DROP ROLE gone; COMMIT');
+like(sql_error($node, "CALL mlc_wait('orphan')"), qr/has been dropped/, "a dropped role's job fails");
+
+sql($node, 'CREATE ROLE gone');
+sql($node, 'SET ROLE gone;' . submit_sql('orphan', 'x') . "CALL mlc_wait('orphan')");
+$gate->query_safe('SELECT pg_advisory_lock(1)');
+sql($node, 'SET ROLE gone;' . submit_sql('posthumous', 'x'));
+wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
+sql($node, q{SELECT mlc_grant('m', 'gone'), mlc_grant('m', 'Odd "role"'); ALTER ROLE ann RENAME TO anna});
+my $oid = sql($node, "SELECT 'gone'::regrole::oid");
+sql($node, 'DROP ROLE gone');
+$gate->quit;
+like(sql_error($node, "CALL mlc_wait('posthumous')"), qr/has been dropped/, 'even once it has begun');
+is(sql($node, "SET ROLE anna; SELECT mlc_predict('loaf', 1, 'm')"), '{2}', 'a renamed role keeps its own');
+
+# Makes a role with the dropped one's OID, and returns what it can see and do.
+sub reuse_oid
+{
+    my ($server) = @_;
+    return sql(
+        $server, "CREATE ROLE heir; UPDATE pg_authid SET oid = $oid WHERE rolname = 'heir';
+        SET ROLE heir; SELECT (SELECT count(*) FROM mlc_models), count(*) FROM mlc_jobs")
+      . sql_error($server, "SET ROLE heir; SELECT mlc_predict('loaf', 1, 'orphan')");
+}
+my $nothing = qr/^0\|0.*permission denied for model/;
+
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
+$node->command_ok([ 'pg_dump', '-f', $dump, 'postgres' ], 'a dump with a dropped role in it');
+my $target = PostgreSQL::Test::Cluster->new('target');
+$target->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
+$target->start;
+sql($target, 'CREATE ROLE anna; CREATE ROLE "Odd ""role"""');
+like(sql_error($target, slurp_file($dump)), qr/WARNING:  role "bob" does not exist/, 'a missing role');
+is( sql($target, 'SELECT name, owner, granted_to FROM mlc_models ORDER BY name'),
+    qq(m|anna|{"Odd \\"role\\""}\norphan||{}\ntaken||{}),
+    'costs a restore only its own rights');
+sql($target, "UPDATE pg_authid SET oid = oid::int + 1000 WHERE oid = $oid");
+like(reuse_oid($target), $nothing, "the dropped role's OID means nothing in another cluster");
+
+sql($node, "SELECT mlc_revoke('m', 'bob')");
+like(reuse_oid($node), $nothing, 'nor in its own, after any change to a model');
+
+sql($node, "UPDATE mlcseq.models SET owner = 'heir' WHERE name = 'orphan'");
+is(sql($node, "SET ROLE heir; SELECT active FROM mlc_train('orphan')"), 't', 'a model can be handed on');
+sql($node, 'DROP ROLE heir');
+preload($node);
+$node->restart;
+wait_until($node, "owner::oid = 0 FROM mlcseq.models WHERE name = 'orphan'");
+like(reuse_oid($node), $nothing, 'the launcher needs no such change');
+
+done_testing();
