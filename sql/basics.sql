@@ -16,6 +16,9 @@ SELECT array_agg(label ORDER BY n) = mlc_predict('rye loaf') AS same_labels,
 FROM mlc_scores('rye loaf') WITH ORDINALITY AS s(label, score, n);
 SELECT (mlc_scores('roses', 1)).label;
 
+SELECT mlc_tags('rye loaf'), mlc_tags('zzqx') AS unknown, mlc_tags(NULL) AS null;
+SELECT mlc_tags('a loaf by bike', options => o) = mlc_predict('a loaf by bike', 9, options => o) AS same
+FROM (VALUES ('{"min_score": 0.01}'::jsonb)) AS given (o);
 SELECT 'garden' = ANY (labels) AS has_garden, score BETWEEN 0 AND 1 AS in_range
 FROM mlc_rank_clusters('roses', 1);
 

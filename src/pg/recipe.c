@@ -111,7 +111,8 @@ static bool can_change_results(const struct config_generic *setting)
     if (setting->context != PGC_USERSET || strcmp(setting->name, "client_encoding") == 0)
         return false;
     return setting->group == CUSTOM_OPTIONS || setting->group == CLIENT_CONN_LOCALE ||
-           setting->group == COMPAT_OPTIONS_PREVIOUS || setting->group == COMPAT_OPTIONS_CLIENT;
+           setting->group == COMPAT_OPTIONS_PREVIOUS ||
+           strcmp(setting->name, "transform_null_equals") == 0;
 }
 
 static void forget_session_settings(void)
