@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include "base/bits.h"
 
 #define MEGABYTE ((size_t)1 << 20)
@@ -119,6 +123,11 @@ void *mlc_alloc(MlcArena *arena, size_t count, size_t size)
 
     uint8_t *payload = allocation + sizeof(MlcBlock);
     payload += MLC_CACHE_LINE - (uintptr_t)payload % MLC_CACHE_LINE;
+#ifdef __SANITIZE_ADDRESS__
+    /* The room for alignment would otherwise hide a small overrun. */
+    uint8_t *end = payload + count * size;
+    ASAN_POISON_MEMORY_REGION(end, (size_t)(allocation + bytes - end));
+#endif
     MlcBlock *block = (MlcBlock *)payload - 1;
     pthread_mutex_lock(&run->lock);
     *block = (MlcBlock){.next = arena->blocks, .allocation = allocation, .bytes = bytes};

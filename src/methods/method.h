@@ -17,7 +17,7 @@
 typedef struct MlcDataset {
     uint32_t row_count;
     const MlcText *texts; /* [rows], cut to max_chars */
-    const float *weights; /* [rows], above 0, with a mean of 1 */
+    const float *weights; /* [rows], above 0, with a geometric mean of 1 */
     MlcLists labels;      /* by row, without repeats */
 
     uint32_t label_count;

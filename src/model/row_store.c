@@ -1,5 +1,7 @@
 #include "model/row_store.h"
 
+#include <math.h>
+
 #include "labels/spelling.h"
 #include "text/words.h"
 
@@ -130,14 +132,18 @@ static const MlcText *list_label_texts(MlcArena *arena, const MlcRowStore *store
     return texts;
 }
 
-/* Only their proportions count. Their scale would otherwise act as the cost of an error. */
+/*
+ * Only their proportions count: their scale would otherwise act as the cost of an error.
+ * The mean is the geometric one, which a single huge weight hardly moves.
+ */
 static void scale_to_mean_one(float *weights, uint32_t count)
 {
-    double total = 0;
+    double log_total = 0;
     for (uint32_t i = 0; i < count; i++)
-        total += weights[i];
+        log_total += log((double)weights[i]);
+    double mean = exp(log_total / count);
     for (uint32_t i = 0; i < count; i++)
-        weights[i] = (float)(weights[i] * (count / total));
+        weights[i] = (float)fmin(fmax(weights[i] / mean, MLC_MIN_WEIGHT), MLC_MAX_WEIGHT);
 }
 
 /* Copies the drawn rows, whose labels still have the store's numbers, and counts their support. */

@@ -6,6 +6,9 @@
 
 #define ROWS_BETWEEN_POLLS 512
 
+/* Under this tolerance, the rows that were set aside are checked again before a solve ends. */
+#define LOOSE_TOLERANCE 0.25F
+
 static inline float sign_of(MlcTargets targets, int lane)
 {
     return (float)((targets.positive >> lane & 1) * 2 - 1) * (float)(targets.trained >> lane & 1);
@@ -114,18 +117,23 @@ bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint3
     memset(problem->duals, 0, problem->row_count * sizeof(MlcLanes));
     for (int lane = 0; lane < MLC_LANES; lane++)
         problem->intercept.of[lane] = problem->options.prior;
-    uint32_t active = problem->row_count;
-    for (uint32_t row = 0; row < active; row++)
-        order[row] = row;
-
     MlcRandom random = {seed};
-    float violation = INFINITY;
-    for (uint32_t pass = 0;
-         pass < problem->options.max_passes && violation > problem->options.tolerance; pass++) {
+    MlcSolverOptions options = problem->options;
+    uint32_t active = 0;
+    float violation = 0;
+    for (uint32_t pass = 0; pass < options.max_passes; pass++) {
+        if (violation <= options.tolerance) {
+            for (active = 0; active < problem->row_count; active++)
+                order[active] = active;
+            violation = INFINITY;
+        }
+        bool saw_all = active == problem->row_count;
         mlc_shuffle(&random, order, active);
         /* Gradients shrink from pass to pass, so few margins will move this far again. */
         if (!run_pass(run, problem, order, &active, violation / 2, &violation))
             return false;
+        if (violation <= options.tolerance && (saw_all || options.tolerance >= LOOSE_TOLERANCE))
+            break;
     }
     return true;
 }

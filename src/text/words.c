@@ -177,7 +177,7 @@ static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint3
         if (!add_char(tokens, word, parts[i], classify(parts[i]), start, end))
             return false;
     }
-    return !stands_alone || close_word(tokens, word);
+    return !stands_alone || word->kind != CHAR_LETTER || close_word(tokens, word);
 }
 
 static bool read_long_or_unicode_run(MlcTokens *tokens, uint32_t start, uint32_t end)

@@ -130,6 +130,14 @@ static void only_the_proportions_of_weights_count(void **state)
     assert_true(same_image(&plain, &light));
 }
 
+static void one_heavy_row_leaves_the_others_learnt(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 180, 30, 1);
+    topics.rows[0].weight = MLC_MAX_WEIGHT;
+    assert_true(precision_with(arena, &topics, "\"seed\": 1") > 0.85);
+}
+
 /* Every weight of such a label is small, so a fixed threshold would drop them all. */
 static void labels_with_one_long_row_are_learnt(void **state)
 {
@@ -247,6 +255,7 @@ int main(void)
         TEST(extreme_costs_and_weights_give_a_valid_model),
         TEST(the_heavier_of_two_equal_texts_wins),
         TEST(only_the_proportions_of_weights_count),
+        TEST(one_heavy_row_leaves_the_others_learnt),
         TEST(labels_with_one_long_row_are_learnt),
         TEST(useless_rows_are_skipped_and_bad_weights_refused),
         TEST(held_out_rows_measure_the_model_and_lose_it_no_label),

@@ -86,6 +86,22 @@ static void equivalent_spellings_read_alike(void **state)
         assert_same_words(*state, cases[i][0], cases[i][1]);
 }
 
+static void every_character_reads_like_its_decomposition(void **state)
+{
+    size_t compared = 0;
+    for (int32_t c = 0x80; c < 0x3400; c++) {
+        uint8_t composed[8] = "a";
+        composed[1 + utf8proc_encode_char(c, composed + 1)] = 'b';
+        char *decomposed = (char *)utf8proc_NFD(composed);
+        if (strcmp(decomposed, (const char *)composed) != 0) {
+            assert_same_words(*state, (const char *)composed, decomposed);
+            compared++;
+        }
+        free(decomposed);
+    }
+    assert_true(compared > 500);
+}
+
 static void a_long_word_is_known_by_its_start(void **state)
 {
     MlcArena *arena = *state;
@@ -168,6 +184,7 @@ int main(void)
         TEST(text_splits_into_these_words),
         TEST(tokens_point_at_their_bytes),
         TEST(equivalent_spellings_read_alike),
+        TEST(every_character_reads_like_its_decomposition),
         TEST(a_long_word_is_known_by_its_start),
         TEST(the_ascii_path_equals_the_unicode_path),
         TEST(random_bytes_give_valid_tokens_in_order),
