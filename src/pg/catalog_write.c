@@ -16,8 +16,7 @@
 /* Enough to hide the cost of a statement, and few enough to stay in the CPU's cache. */
 #define CHUNKS_PER_INSERT 64
 
-#define KNOWN_ROLES "ARRAY(SELECT oid FROM pg_roles UNION ALL SELECT 0::oid)"
-#define ROLE_OR_NONE(column) "coalesce((SELECT oid FROM pg_roles WHERE oid = " column "::oid), 0)"
+#define WITH_KNOWN_ROLES "WITH known AS (SELECT array_agg(oid) || 0::oid AS roles FROM pg_roles)"
 
 static Parameters version_key(const ModelReference *version)
 {
@@ -104,21 +103,23 @@ void catalog_forget_dropped_roles(void)
     if (IsolationUsesXactSnapshot() || !catalog_names_dropped_role())
         return;
     Caller caller = begin_statements();
+    execute_statement(WITH_KNOWN_ROLES
+                      " UPDATE mlcseq.models"
+                      " SET owner = CASE WHEN owner = ANY (roles) THEN owner::oid ELSE 0 END,"
+                      " grantees = ARRAY(SELECT unnest(grantees::oid[])"
+                      " INTERSECT SELECT unnest(roles))"
+                      " FROM known WHERE name IN (SELECT name FROM mlcseq.models AS m, known"
+                      " WHERE NOT owner::oid || grantees::oid[] <@ roles"
+                      " FOR UPDATE OF m SKIP LOCKED)",
+                      NULL);
     execute_statement(
-        "UPDATE mlcseq.models SET owner = " ROLE_OR_NONE(
-            "owner") ","
-                     " grantees = ARRAY(SELECT oid FROM pg_roles WHERE oid = ANY (grantees::oid[]))"
-                     " WHERE name IN (SELECT name FROM mlcseq.models"
-                     " WHERE NOT owner::oid || grantees::oid[] <@ " KNOWN_ROLES
-                     " FOR UPDATE SKIP LOCKED)",
-        NULL);
-    execute_statement(
-        "UPDATE mlcseq.jobs SET owner = " ROLE_OR_NONE(
-            "owner") ","
-                     " submitter = " ROLE_OR_NONE(
-                         "submitter") " WHERE job IN (SELECT job FROM mlcseq.jobs"
-                                      " WHERE NOT ARRAY[owner::oid, submitter::oid] <@ " KNOWN_ROLES
-                                      " FOR UPDATE SKIP LOCKED)",
+        WITH_KNOWN_ROLES
+        " UPDATE mlcseq.jobs"
+        " SET owner = CASE WHEN owner = ANY (roles) THEN owner::oid ELSE 0 END,"
+        " submitter = CASE WHEN submitter = ANY (roles) THEN submitter::oid ELSE 0 END"
+        " FROM known WHERE job IN (SELECT job FROM mlcseq.jobs AS j, known"
+        " WHERE NOT ARRAY[owner::oid, submitter::oid] <@ roles"
+        " FOR UPDATE OF j SKIP LOCKED)",
         NULL);
     end_statements(&caller);
 }
