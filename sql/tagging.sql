@@ -95,6 +95,18 @@ SELECT mlc_auto_tag('noisy', 'body', 'tags', 'topics', '{"k": 1}');
 INSERT INTO noisy SELECT 'roses' FROM generate_series(1, 100);
 \set VERBOSITY default
 
+-- A statement's memory does not grow with its rows, even if they fail.
+CREATE FUNCTION used_bytes() RETURNS numeric LANGUAGE sql AS
+'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
+CREATE TABLE many (n int, body text, bytes numeric);
+SELECT mlc_auto_tag('many', 'body', 'plain'),
+       mlc_auto_tag('many', 'body', 'failing', NULL, '{"when": "1 / (n % 2) > 0"}');
+SET client_min_messages = error;
+INSERT INTO many SELECT n, 'rye loaf', CASE WHEN n IN (100, 20000) THEN used_bytes() END
+FROM generate_series(1, 20000) AS n;
+RESET client_min_messages;
+SELECT count(plain), count(failing), max(bytes) - min(bytes) < 200000 AS is_flat FROM many;
+
 -- Awkward labels arrive byte for byte.
 CREATE VIEW awkward AS SELECT 'word' || n AS body, label
 FROM unnest(ARRAY['New York', 'salt, coarse', '12" pan', 'cook''s tip', 'NULL', '{x}', 'a\b',

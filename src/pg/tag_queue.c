@@ -55,6 +55,16 @@ void tag_queue_add(const Tagger *tagger, Datum key)
     insert_entry(tagger, key, GetCurrentTimestamp(), 0, NULL);
 }
 
+/* A queue's statistics are always out of date, and would have each batch sort the whole backlog. */
+static Caller begin_reading_in_order(void)
+{
+    Caller caller = begin_statements();
+    set_until_restored("enable_seqscan", "off");
+    set_until_restored("enable_bitmapscan", "off");
+    set_until_restored("jit", "off");
+    return caller;
+}
+
 static void copy_taken_rows(TakenRows *taken, MemoryContext context)
 {
     MemoryContext spi_context = MemoryContextSwitchTo(context);
@@ -75,7 +85,7 @@ static void copy_taken_rows(TakenRows *taken, MemoryContext context)
 TakenRows tag_queue_take(const Tagger *tagger, TimestampTz due, int limit)
 {
     MemoryContext caller_context = CurrentMemoryContext;
-    Caller caller = begin_statements();
+    Caller caller = begin_reading_in_order();
     Parameters parameters = tagger_key(tagger);
     add_parameter(&parameters, TIMESTAMPTZOID, TimestampTzGetDatum(due));
     add_parameter(&parameters, INT4OID, Int32GetDatum(limit));
@@ -120,10 +130,12 @@ void tag_queue_retry_failed(const Tagger *tagger)
 
 bool tag_queue_has_backlog(const Tagger *tagger)
 {
+    Caller caller = begin_reading_in_order();
     Parameters key = tagger_key(tagger);
-    return execute_alone("SELECT FROM mlcseq.tag_queue WHERE tagger = $1 AND due < 'infinity'"
-                         " ORDER BY due LIMIT 1",
-                         &key) > 0;
+    uint64 found = execute_statement(
+        "SELECT FROM mlcseq.tag_queue WHERE tagger = $1 AND due < 'infinity' LIMIT 1", &key);
+    end_statements(&caller);
+    return found > 0;
 }
 
 /* The function reads the catalog after the snapshot is taken, so it knows any entry's tagger. */

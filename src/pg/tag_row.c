@@ -3,11 +3,11 @@
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
-#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -57,8 +57,11 @@ RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns)
     /* Text in another encoding may hold a character that Unicode lacks. */
     row_tagger->needs_guard = tagger->condition || tags->parses_labels || tags->is_domain ||
                               GetDatabaseEncoding() != PG_UTF8;
-    if (tagger->condition)
+    if (tagger->condition) {
         row_tagger->condition_context = CreateStandaloneExprContext();
+        row_tagger->condition_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "mlcseq condition", ALLOCSET_SMALL_SIZES);
+    }
     return row_tagger;
 }
 
@@ -94,9 +97,10 @@ Caller row_tagger_become_owner(const RowTagger *row_tagger)
 /* Planning runs immutable functions, and preparing checks the right to call the others. */
 static ExprState *prepare_condition(const RowTagger *row_tagger)
 {
+    MemoryContextReset(row_tagger->condition_memory);
+    MemoryContext caller_context = MemoryContextSwitchTo(row_tagger->condition_memory);
     Expr *planned = expression_planner(row_tagger->tagger->condition);
-    MemoryContext caller_context = MemoryContextSwitchTo(row_tagger->core->context);
-    ExprState *condition = ExecInitQual(list_make1(copyObjectImpl(planned)), NULL);
+    ExprState *condition = ExecInitQual(list_make1(planned), NULL);
     MemoryContextSwitchTo(caller_context);
     return condition;
 }

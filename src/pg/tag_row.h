@@ -27,6 +27,7 @@ typedef struct RowTagger {
 
     ExprContext *condition_context;
     ExprState *condition; /* NULL until it is first used, and after it has failed */
+    MemoryContext condition_memory;
 
     OpenModel *model; /* NULL until row_tagger_open_model succeeds */
     MlcCallOptions call_options;

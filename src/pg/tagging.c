@@ -9,7 +9,6 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/locks.h"
@@ -30,7 +29,6 @@ static void lock_taggers_of(const char *name, LOCKMODE mode)
     LOCKTAG tag = lock_tag(MyDatabaseId, LOCK_KIND_TAGGERS, key);
     (void)LockAcquire(&tag, mode, false, false);
     AcceptInvalidationMessages();
-    InvalidateCatalogSnapshot();
 }
 
 void lock_model_for_tagger(const char *name)
