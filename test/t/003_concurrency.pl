@@ -101,9 +101,9 @@ $one->query_safe("SELECT mlc_set_default('unrelated')");
 like(finish_sql($two, "SELECT mlc_drop('unrelated'); ROLLBACK"),
     $conflict, 'and a drop does not overlook a new default');
 
-sql($node, 'CREATE ROLE ann; GRANT CREATE ON DATABASE postgres TO ann; GRANT SELECT ON t TO ann');
+sql($node, 'CREATE ROLE regress_ann; GRANT CREATE ON DATABASE postgres TO regress_ann; GRANT SELECT ON t TO regress_ann');
 like(
-    race(make_sql('claimed', 'x'), 'SET ROLE ann;' . make_sql('claimed', 'y'), 'COMMIT'),
+    race(make_sql('claimed', 'x'), 'SET ROLE regress_ann;' . make_sql('claimed', 'y'), 'COMMIT'),
     qr/permission denied for model "claimed"/,
     'of two roles that want one name, the first gets it');
 

@@ -9,11 +9,11 @@ use Test::More;
 use MlcseqTest;
 
 my $node = start_node(allows_streaming => 1);
-sql($node, 'CREATE ROLE ann; GRANT CREATE ON DATABASE postgres TO ann; GRANT SELECT ON t TO ann');
-sql($node, 'SET ROLE ann;' . make_sql('anns', 'first') . make_sql('anns', 'second'));
+sql($node, 'CREATE ROLE regress_ann; GRANT CREATE ON DATABASE postgres TO regress_ann; GRANT SELECT ON t TO regress_ann');
+sql($node, 'SET ROLE regress_ann;' . make_sql('anns', 'first') . make_sql('anns', 'second'));
 train($node, 'topics', 'SELECT * FROM generate(3000, 100)');
 sql($node, "SELECT mlc_set_default('topics'), mlc_drop('anns\@1')");
-sql($node, "SELECT mlc_grant('topics', 'ann'), mlc_grant('anns', 'public')");
+sql($node, "SELECT mlc_grant('topics', 'regress_ann'), mlc_grant('anns', 'public')");
 sql($node, q{SELECT mlc_train_async('topics', options => '{"seed": 1, "promote": "never"}');
              CALL mlc_wait('topics')});
 
@@ -22,7 +22,7 @@ my $state = q{
     SELECT * FROM mlc_versions ORDER BY name, version;
     SELECT * FROM mlc_labels ORDER BY name, version, label;
     SELECT s.* FROM generate(50, 100), mlc_scores(body) AS s;
-    SET ROLE ann;
+    SET ROLE regress_ann;
     SELECT mlc_tags(body), mlc_predict(body, 1, 'topics@2') FROM generate(5, 100);
 };
 my $expected = sql($node, $state);

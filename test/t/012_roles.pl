@@ -11,7 +11,7 @@ use MlcseqTest;
 my $node = start_node();
 sql(
     $node, q{
-    CREATE ROLE ann; CREATE ROLE bob; CREATE ROLE "Odd ""role""";
+    CREATE ROLE regress_ann; CREATE ROLE regress_bob; CREATE ROLE "Odd ""role""";
     GRANT CREATE ON DATABASE postgres TO PUBLIC;
     GRANT SELECT ON t TO PUBLIC;
     CREATE TABLE secret AS TABLE t;
@@ -31,44 +31,44 @@ sub run_job
     return $labels . $error;
 }
 
-is(run_job('SET ROLE ann', "SELECT body, current_user || ' ' || session_user FROM t"),
-    'ann ann', 'a job runs as its submitter, who need not be able to log in');
-is(sql($node, 'SELECT owner FROM mlc_models'), 'ann', 'and who owns the model');
-is(run_job('RESET ROLE'), 'ann ann', "a superuser's rerun runs as the owner");
-like(run_job('SET ROLE ann', 'TABLE secret'), qr/permission denied for table/, 'it gains no table');
+is(run_job('SET ROLE regress_ann', "SELECT body, current_user || ' ' || session_user FROM t"),
+    'regress_ann regress_ann', 'a job runs as its submitter, who need not be able to log in');
+is(sql($node, 'SELECT owner FROM mlc_models'), 'regress_ann', 'and who owns the model');
+is(run_job('RESET ROLE'), 'regress_ann regress_ann', "a superuser's rerun runs as the owner");
+like(run_job('SET ROLE regress_ann', 'TABLE secret'), qr/permission denied for table/, 'it gains no table');
 like(
-    run_job('SET ROLE ann', "SELECT body, set_config('$_', session_user, false) FROM t"),
+    run_job('SET ROLE regress_ann', "SELECT body, set_config('$_', session_user, false) FROM t"),
     qr/cannot set parameter "$_"/,
     "and cannot set $_") for qw(role session_authorization);
 like(
-    run_job('SET ROLE ann', 'TABLE t', '{"settings": {"mlcseq.max_threads": 99}}'),
+    run_job('SET ROLE regress_ann', 'TABLE t', '{"settings": {"mlcseq.max_threads": 99}}'),
     qr/permission denied to set parameter/,
     'or raise a limit');
 like(
-    run_job("SET mlcseq.max_training_memory = '2MB'; SET ROLE ann", 'SELECT * FROM generate(50000, 9)'),
+    run_job("SET mlcseq.max_training_memory = '2MB'; SET ROLE regress_ann", 'SELECT * FROM generate(50000, 9)'),
     qr/mlcseq\.max_training_memory/,
     "the submitter's limits hold");
 like(
-    run_job('SET ROLE ann; SET app.tenant = 1', 'TABLE tenants'),
+    run_job('SET ROLE regress_ann; SET app.tenant = 1', 'TABLE tenants'),
     qr/row-level security.*HINT:  Give them in the option "settings"/s,
     'a policy is not applied blindly');
-is(run_job('SET ROLE ann', 'TABLE tenants', '{"settings": {"app.tenant": 2}}'),
+is(run_job('SET ROLE regress_ann', 'TABLE tenants', '{"settings": {"app.tenant": 2}}'),
     '2', 'but is with settings');
 
-sql($node, "SELECT mlc_grant('m', 'bob')");
-is(sql($node, 'SET ROLE bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a grantee sees no job');
-like(sql_error($node, "SET ROLE bob; $_"), qr/permission denied for the job/, "and cannot $_")
+sql($node, "SELECT mlc_grant('m', 'regress_bob')");
+is(sql($node, 'SET ROLE regress_bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a grantee sees no job');
+like(sql_error($node, "SET ROLE regress_bob; $_"), qr/permission denied for the job/, "and cannot $_")
   for "CALL mlc_wait('m')", "SELECT mlc_cancel('m')";
 
 # Changes while a job is in its query.
 my $gate = open_session($node);
 for my $case (
-    [ 'taken', 'SET ROLE bob;' . make_sql('taken', 'x'), qr/permission denied for model/ ],
+    [ 'taken', 'SET ROLE regress_bob;' . make_sql('taken', 'x'), qr/permission denied for model/ ],
     [ 'late', 'REVOKE CREATE ON DATABASE postgres FROM PUBLIC', qr/permission denied to train/ ])
 {
     my ($model, $change, $error) = @$case;
     $gate->query_safe('SELECT pg_advisory_lock(1)');
-    sql($node, 'SET ROLE ann;' . submit_sql($model, 'x'));
+    sql($node, 'SET ROLE regress_ann;' . submit_sql($model, 'x'));
     wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
     sql($node, $change);
     $gate->query_safe('SELECT pg_advisory_unlock(1)');
@@ -76,30 +76,30 @@ for my $case (
 }
 sql($node, 'GRANT CREATE ON DATABASE postgres TO PUBLIC');
 
-sql($node, 'CREATE ROLE gone');
-sql($node, 'BEGIN; SET ROLE gone;' . submit_sql('orphan', 'x') . 'RESET ROLE; DROP ROLE gone; COMMIT');
+sql($node, 'CREATE ROLE regress_gone');
+sql($node, 'BEGIN; SET ROLE regress_gone;' . submit_sql('orphan', 'x') . 'RESET ROLE; DROP ROLE regress_gone; COMMIT');
 like(sql_error($node, "CALL mlc_wait('orphan')"), qr/has been dropped/, "a dropped role's job fails");
 
-sql($node, 'CREATE ROLE gone');
-sql($node, 'SET ROLE gone;' . submit_sql('orphan', 'x') . "CALL mlc_wait('orphan')");
+sql($node, 'CREATE ROLE regress_gone');
+sql($node, 'SET ROLE regress_gone;' . submit_sql('orphan', 'x') . "CALL mlc_wait('orphan')");
 $gate->query_safe('SELECT pg_advisory_lock(1)');
-sql($node, 'SET ROLE gone;' . submit_sql('posthumous', 'x'));
+sql($node, 'SET ROLE regress_gone;' . submit_sql('posthumous', 'x'));
 wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
-sql($node, q{SELECT mlc_grant('m', 'gone'), mlc_grant('m', 'Odd "role"'); ALTER ROLE ann RENAME TO anna});
-my $oid = sql($node, "SELECT 'gone'::regrole::oid");
-sql($node, 'DROP ROLE gone');
+sql($node, q{SELECT mlc_grant('m', 'regress_gone'), mlc_grant('m', 'Odd "role"'); ALTER ROLE regress_ann RENAME TO regress_anna});
+my $oid = sql($node, "SELECT 'regress_gone'::regrole::oid");
+sql($node, 'DROP ROLE regress_gone');
 $gate->quit;
 like(sql_error($node, "CALL mlc_wait('posthumous')"), qr/has been dropped/, 'even once it has begun');
-is(sql($node, "SET ROLE anna; SELECT mlc_predict('loaf', 1, 'm')"), '{2}', 'a renamed role keeps its own');
+is(sql($node, "SET ROLE regress_anna; SELECT mlc_predict('loaf', 1, 'm')"), '{2}', 'a renamed role keeps its own');
 
 # Makes a role with the dropped one's OID, and returns what it can see and do.
 sub reuse_oid
 {
     my ($server) = @_;
     return sql(
-        $server, "CREATE ROLE heir; UPDATE pg_authid SET oid = $oid WHERE rolname = 'heir';
-        SET ROLE heir; SELECT (SELECT count(*) FROM mlc_models), count(*) FROM mlc_jobs")
-      . sql_error($server, "SET ROLE heir; SELECT mlc_predict('loaf', 1, 'orphan')");
+        $server, "CREATE ROLE regress_heir; UPDATE pg_authid SET oid = $oid WHERE rolname = 'regress_heir';
+        SET ROLE regress_heir; SELECT (SELECT count(*) FROM mlc_models), count(*) FROM mlc_jobs")
+      . sql_error($server, "SET ROLE regress_heir; SELECT mlc_predict('loaf', 1, 'orphan')");
 }
 my $nothing = qr/^0\|0.*permission denied for model/;
 
@@ -108,20 +108,20 @@ $node->command_ok([ 'pg_dump', '-f', $dump, 'postgres' ], 'a dump with a dropped
 my $target = PostgreSQL::Test::Cluster->new('target');
 $target->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
 $target->start;
-sql($target, 'CREATE ROLE anna; CREATE ROLE "Odd ""role"""');
-like(sql_error($target, slurp_file($dump)), qr/WARNING:  role "bob" does not exist/, 'a missing role');
+sql($target, 'CREATE ROLE regress_anna; CREATE ROLE "Odd ""role"""');
+like(sql_error($target, slurp_file($dump)), qr/WARNING:  role "regress_bob" does not exist/, 'a missing role');
 is( sql($target, 'SELECT name, owner, granted_to FROM mlc_models ORDER BY name'),
-    qq(m|anna|{"Odd \\"role\\""}\norphan||{}\ntaken||{}),
+    qq(m|regress_anna|{"Odd \\"role\\""}\norphan||{}\ntaken||{}),
     'costs a restore only its own rights');
 sql($target, "UPDATE pg_authid SET oid = oid::int + 1000 WHERE oid = $oid");
 like(reuse_oid($target), $nothing, "the dropped role's OID means nothing in another cluster");
 
-sql($node, "SELECT mlc_revoke('m', 'bob')");
+sql($node, "SELECT mlc_revoke('m', 'regress_bob')");
 like(reuse_oid($node), $nothing, 'nor in its own, after any change to a model');
 
-sql($node, "UPDATE mlcseq.models SET owner = 'heir' WHERE name = 'orphan'");
-is(sql($node, "SET ROLE heir; SELECT active FROM mlc_train('orphan')"), 't', 'a model can be handed on');
-sql($node, 'DROP ROLE heir');
+sql($node, "UPDATE mlcseq.models SET owner = 'regress_heir' WHERE name = 'orphan'");
+is(sql($node, "SET ROLE regress_heir; SELECT active FROM mlc_train('orphan')"), 't', 'a model can be handed on');
+sql($node, 'DROP ROLE regress_heir');
 preload($node);
 $node->restart;
 wait_until($node, "owner::oid = 0 FROM mlcseq.models WHERE name = 'orphan'");

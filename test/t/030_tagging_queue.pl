@@ -11,10 +11,10 @@ train($node, 'topics', 'TABLE t');
 
 # The condition holds the worker, and nobody else, between reading a row and writing it.
 sql($node, q{
-    CREATE ROLE ann;
-    GRANT CREATE ON SCHEMA public TO ann;
-    SELECT mlc_grant('topics', 'ann');
-    SET ROLE ann;
+    CREATE ROLE regress_ann;
+    GRANT CREATE ON SCHEMA public TO regress_ann;
+    SELECT mlc_grant('topics', 'regress_ann');
+    SET ROLE regress_ann;
     CREATE FUNCTION gate() RETURNS boolean LANGUAGE sql AS $$
         SELECT pg_advisory_xact_lock_shared(1) WHERE current_setting('application_name') = '';
         SELECT true
@@ -70,7 +70,7 @@ is(tags_of("parts WHERE tags IS DISTINCT FROM '{baking}'"),
 
 sql($node, q{
     CREATE TABLE history (id int, body text, tags text[], writer name);
-    GRANT INSERT ON history TO ann;
+    GRANT INSERT ON history TO regress_ann;
     CREATE FUNCTION record() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN INSERT INTO history VALUES (NEW.id, NEW.body, NEW.tags, current_user); RETURN NULL; END $$;
     CREATE CONSTRAINT TRIGGER record AFTER UPDATE ON docs INITIALLY DEFERRED
@@ -80,7 +80,7 @@ while_worker_is_held("INSERT INTO docs VALUES (2, 'rye loaf')",
     "UPDATE docs SET body = 'brake pads' WHERE id = 2");
 drain();
 is(sql($node, 'SELECT DISTINCT body, tags, writer FROM history'),
-    'brake pads|{cycling}|ann', 'tags for an older text are never written, and the owner writes');
+    'brake pads|{cycling}|regress_ann', 'tags for an older text are never written, and the owner writes');
 
 while_worker_is_held("INSERT INTO docs VALUES (3, 'rye loaf')",
     "UPDATE docs SET tags = '{mine}' WHERE id = 3");
@@ -111,7 +111,7 @@ is(tags_of('docs WHERE id >= 10'), '{garden} {garden}', 'the next worker takes o
 
 sql($node, q{
     CREATE SEQUENCE attempts;
-    GRANT USAGE ON SEQUENCE attempts TO ann;
+    GRANT USAGE ON SEQUENCE attempts TO regress_ann;
     ALTER TABLE parts ADD CONSTRAINT picky
         CHECK (CASE WHEN id < -1 AND tags = '{garden}' THEN nextval('attempts') < 0 END);
     INSERT INTO parts SELECT 'north', id, 'roses' FROM generate_series(2001, 2100) AS id
@@ -129,10 +129,10 @@ sql($node, "ALTER TABLE parts DROP CONSTRAINT picky; CALL mlc_backfill('parts', 
 is(tags_of('parts WHERE id < 0') . sql($node, $failures),
     '{garden} {baking}0|', 'which mlc_backfill clears');
 
-sql($node, "SELECT mlc_revoke('topics', 'ann'); INSERT INTO parts VALUES ('north', -4, 'roses')");
+sql($node, "SELECT mlc_revoke('topics', 'regress_ann'); INSERT INTO parts VALUES ('north', -4, 'roses')");
 drain();
 like(sql($node, $failures), qr/^1\|permission denied for model/, "the worker has the owner's rights");
-sql($node, "SELECT mlc_grant('topics', 'ann')");
+sql($node, "SELECT mlc_grant('topics', 'regress_ann')");
 
 sql($node, q{
     BEGIN;

@@ -17,10 +17,10 @@ $node->restart;
 
 # The dropped columns make the restored tables' column numbers differ.
 sql($node, q{
-    CREATE ROLE ann;
-    GRANT CREATE ON SCHEMA public TO ann;
-    SELECT mlc_grant('topics', 'ann');
-    SET ROLE ann;
+    CREATE ROLE regress_ann;
+    GRANT CREATE ON SCHEMA public TO regress_ann;
+    SELECT mlc_grant('topics', 'regress_ann');
+    SET ROLE regress_ann;
     CREATE TABLE docs (gone int, id int, title text, content text) PARTITION BY RANGE (id);
     CREATE TABLE rest PARTITION OF docs DEFAULT;
     INSERT INTO docs VALUES (0, 1, 'rye', 'loaf');
