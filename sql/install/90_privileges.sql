@@ -15,3 +15,27 @@ BEGIN
     END LOOP;
 END
 $$;
+
+CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE insufficient_privilege USING
+        MESSAGE = format('permission denied to write to table mlcseq.%I', TG_TABLE_NAME),
+        DETAIL = 'Its rows decide which query runs as which role.',
+        HINT = 'Use the functions of mlcseq, or do this as a superuser.';
+END
+$$;
+
+-- pg_write_all_data needs no grant, and must not be a way to run a query as a superuser.
+-- It does not give TRIGGER, which the tables' owner has.
+CREATE TRIGGER owner_only BEFORE INSERT OR UPDATE ON mlcseq.models
+WHEN (NOT has_table_privilege('mlcseq.models'::regclass, 'TRIGGER'))
+EXECUTE FUNCTION mlcseq.refuse_write();
+
+CREATE TRIGGER owner_only BEFORE INSERT OR UPDATE ON mlcseq.versions
+WHEN (NOT has_table_privilege('mlcseq.versions'::regclass, 'TRIGGER'))
+EXECUTE FUNCTION mlcseq.refuse_write();
+
+CREATE TRIGGER owner_only BEFORE INSERT OR UPDATE ON mlcseq.jobs
+WHEN (NOT has_table_privilege('mlcseq.jobs'::regclass, 'TRIGGER'))
+EXECUTE FUNCTION mlcseq.refuse_write();

@@ -60,6 +60,14 @@ is(sql($node, 'SET ROLE regress_bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a
 like(sql_error($node, "SET ROLE regress_bob; $_"), qr/permission denied for the job/, "and cannot $_")
   for "CALL mlc_wait('m')", "SELECT mlc_cancel('m')";
 
+sql($node, 'CREATE ROLE regress_app IN ROLE pg_read_all_data, pg_write_all_data');
+like(
+    sql_error($node, "SET ROLE regress_app; $_"),
+    qr/permission denied to write to table mlcseq/,
+    "pg_write_all_data cannot $_")
+  for 'INSERT INTO mlcseq.jobs TABLE mlcseq.jobs', 'UPDATE mlcseq.jobs SET submitter = 10::oid',
+  'UPDATE mlcseq.models SET owner = 10::oid', "UPDATE mlcseq.versions SET recipe = '{}'";
+
 # Changes while a job is in its query.
 my $gate = open_session($node);
 for my $case (
