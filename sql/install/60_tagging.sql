@@ -19,6 +19,30 @@ CREATE FUNCTION mlcseq.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
+-- Members of pg_read_all_data and pg_write_all_data can use every schema, and are stopped here.
+CREATE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    table_name name;
+BEGIN
+    SELECT c.relname INTO table_name
+    FROM pg_event_trigger_ddl_commands() AS command
+    JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
+    JOIN pg_proc AS p ON p.oid = t.tgfoid
+    JOIN pg_class AS c ON c.oid = t.tgrelid
+    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq'::regnamespace
+          AND NOT pg_has_role(c.relowner, 'USAGE');
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('must be owner of table %s', table_name),
+            HINT = 'A tagger works with the owner''s rights, so only the owner controls it.';
+    END IF;
+END
+$$;
+
+CREATE EVENT TRIGGER mlcseq_check_new_trigger ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+EXECUTE FUNCTION mlcseq.check_new_trigger();
+
 CREATE FUNCTION @extschema@.mlc_auto_tag(
     tbl regclass, text_column name, tag_column name, model text DEFAULT NULL,
     options jsonb DEFAULT NULL)

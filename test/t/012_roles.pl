@@ -68,6 +68,13 @@ like(
   for 'INSERT INTO mlcseq.jobs TABLE mlcseq.jobs', 'UPDATE mlcseq.jobs SET submitter = 10::oid',
   'UPDATE mlcseq.models SET owner = 10::oid', "UPDATE mlcseq.versions SET recipe = '{}'";
 
+sql($node, 'GRANT TRIGGER ON t TO regress_app');
+my $attach = 'SET ROLE regress_app; CREATE TRIGGER by_hand BEFORE UPDATE ON t FOR EACH ROW EXECUTE';
+like(sql_error($node, "$attach FUNCTION mlcseq.tag_row()"),
+    qr/must be owner of table t/, "nor attach a tagger to another role's table");
+is(sql_error($node, "$attach FUNCTION suppress_redundant_updates_trigger()"),
+    '', 'though it can any other trigger');
+
 # Changes while a job is in its query.
 my $gate = open_session($node);
 for my $case (
