@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -71,6 +72,15 @@ static void tag_taken(void *argument)
     (void)batch_end(batch);
 }
 
+/* A policy or a trigger may go by session_user, so that must not stay a superuser. */
+static Caller adopt_owner(Oid table)
+{
+    Oid owner = table_owner(table);
+    (void)set_config_option("session_authorization", GetUserNameFromId(owner, false), PGC_SUSET,
+                            PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+    return become_restricted(owner);
+}
+
 /* True if the batch was full. */
 static bool run_batch(const Tagger *listed)
 {
@@ -82,7 +92,9 @@ static bool run_batch(const Tagger *listed)
         return false;
 
     make_constraints_immediate();
+    Caller caller = adopt_owner(tagger->table);
     ErrorData *error = attempt(tag_taken, &taken);
+    restore_caller(&caller);
     if (error) {
         /* It is the tagger's, such as a model that the owner may no longer use. */
         for (int i = 0; i < taken.count; i++)

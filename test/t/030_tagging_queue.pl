@@ -149,5 +149,28 @@ is(tags_of('papers AS p (id) WHERE id = 12'), '{garden}', 'tables may be renamed
 sql($node, "SELECT mlc_stop_tagging('papers', 'tags')");
 is(sql($node, 'SELECT count(*) FROM mlcseq.tag_queue'), 0, "and a dropped table's entries go");
 
+# One worker serves the tables of two owners, which need not be able to log in.
+sql($node, q{
+    CREATE ROLE regress_bob;
+    SELECT mlc_grant('topics', 'public');
+    CREATE FUNCTION sign() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        NEW.writer = session_user;
+        IF NEW.id = 2 THEN CREATE TEMPORARY TABLE leftover (); END IF;
+        RETURN NEW;
+    END $$});
+sql($node, qq{
+    CREATE TABLE of_$_ (id int PRIMARY KEY, body text, writer name);
+    ALTER TABLE of_$_ OWNER TO regress_$_;
+    CREATE TRIGGER sign BEFORE UPDATE ON of_$_ FOR EACH ROW EXECUTE FUNCTION sign();
+    SELECT mlc_auto_tag('of_$_', 'body', 'tags', NULL, '{"mode": "queued"}')}) for qw(ann bob);
+sql($node, "BEGIN; INSERT INTO of_ann VALUES (1, 'loaf'), (2, 'loaf');
+    INSERT INTO of_bob VALUES (1, 'loaf'); COMMIT");
+drain();
+is(sql($node, 'SELECT a.writer, b.writer FROM of_ann AS a JOIN of_bob AS b USING (id)'),
+    'regress_ann|regress_bob', "the worker's session_user is the table's owner");
+like(sql($node, 'SELECT max(error) FROM mlc_taggers'),
+    qr/security-restricted/, 'who can leave nothing in its session for the next');
+
 $session->quit;
 done_testing();
