@@ -197,11 +197,25 @@ static bool has_work(const WorkerKind *kind)
     return found;
 }
 
+/* Held while a user's code runs, so it must be out of the reach of pg_advisory_unlock_all. */
+static LOCKTAG lasting_lock_tag(Oid database, LockKind kind, uint64 key)
+{
+    LOCKTAG tag = lock_tag(database, kind, key);
+    tag.locktag_lockmethodid = DEFAULT_LOCKMETHOD;
+    return tag;
+}
+
+/* The server does this only if the process exits in a transaction. */
+static void release_lasting_locks(int code, Datum argument)
+{
+    LockReleaseSession(DEFAULT_LOCKMETHOD);
+}
+
 static bool try_any_seat(const WorkerKind *kind)
 {
     int first = kind->runs_long && settings.max_workers > 1 ? 1 : 0;
     for (int number = first; number < settings.max_workers; number++) {
-        LOCKTAG seat = lock_tag(InvalidOid, LOCK_KIND_WORKER_SEAT, (uint64)number);
+        LOCKTAG seat = lasting_lock_tag(InvalidOid, LOCK_KIND_WORKER_SEAT, (uint64)number);
         if (try_session_lock(&seat, ExclusiveLock))
             return true;
     }
@@ -218,7 +232,7 @@ static bool wait_for_turn(const WorkerKind *kind)
     (void)LockAcquire(&place, AccessExclusiveLock, true, false);
 
     if (!kind->runs_long) {
-        LOCKTAG turn = lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
+        LOCKTAG turn = lasting_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
         (void)LockAcquire(&turn, ExclusiveLock, true, false);
     }
     while (!try_any_seat(kind)) {
@@ -233,6 +247,7 @@ static bool wait_for_turn(const WorkerKind *kind)
 void mlcseq_worker_main(Datum database)
 {
     on_proc_exit(prevent_restart, 0);
+    before_shmem_exit(release_lasting_locks, 0);
     own_kind = (unsigned char)MyBgworkerEntry->bgw_extra[0];
     if (own_kind >= kind_count)
         elog(ERROR, "unknown kind of worker %d", own_kind);

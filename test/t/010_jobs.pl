@@ -86,6 +86,18 @@ is(sql($node, "SELECT string_agg(name, ' ' ORDER BY name) FROM mlc_models"),
     'a b d m same', 'the others all run');
 wait_for_no_worker();
 
+$gate->query_safe('SELECT pg_advisory_lock(1)');
+sql($node, q{SELECT mlc_train_async(name, 'SELECT t.* FROM t, pg_advisory_unlock_all() AS unlocked,
+    pg_advisory_xact_lock_shared(1 + length(unlocked::text))') FROM unnest('{a,b,d}'::text[]) AS name});
+wait_until($node, "count(*) >= 2 $is_blocked");
+wait_until($node, 'count(*) = 3 ' . training_workers("wait_event IN ('advisory', 'Extension')"));
+is(sql($node, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = 0"),
+    2, "a job's query cannot give up its worker's seat");
+$gate->query_safe('SELECT pg_advisory_unlock(1)');
+sql($node, "CALL mlc_wait('a'); CALL mlc_wait('b'); CALL mlc_wait('d')");
+wait_for_no_worker();
+is(sql($node, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), 0, 'but its exit does');
+
 # While it fits.
 sql($node, "SELECT mlc_train_async('m', 'TABLE docs', options => $slow_options)");
 wait_for_job($node, 'm', "state = 'running' AND progress > 0 AND eta > '0 s'");
