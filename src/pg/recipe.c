@@ -8,6 +8,7 @@
 #include "utils/jsonb.h"
 
 #include "pg/recipe.h"
+#include "pg/settings.h"
 
 static void append_member(StringInfo json, const char *key, const char *string_or_null)
 {
@@ -117,13 +118,8 @@ static bool can_change_results(const struct config_generic *setting)
 
 static void forget_session_settings(void)
 {
-#if PG_VERSION_NUM >= 160000
     int count = 0;
-    struct config_generic **all = get_guc_variables(&count);
-#else
-    int count = GetNumConfigOptions();
-    struct config_generic **all = get_guc_variables();
-#endif
+    struct config_generic **all = server_settings(&count);
     for (int i = 0; i < count; i++) {
         const struct config_generic *setting = all[i];
         if (!can_change_results(setting))

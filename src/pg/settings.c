@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "utils/guc.h"
+#include "utils/guc_tables.h"
 
 #include "pg/resolve.h"
 #include "pg/settings.h"
@@ -22,6 +22,41 @@ Settings settings;
 static void assign_model(const char *value, void *extra)
 {
     resolve_forget();
+}
+
+struct config_generic **server_settings(int *count)
+{
+#if PG_VERSION_NUM >= 160000
+    return get_guc_variables(count);
+#else
+    *count = GetNumConfigOptions();
+    return get_guc_variables();
+#endif
+}
+
+static bool is_connection_option(const char *name)
+{
+    int count = 0;
+    struct config_generic **all = server_settings(&count);
+    for (int i = 0; i < count; i++) {
+        if (pg_strcasecmp(all[i]->name, name) == 0)
+            return all[i]->reset_source == PGC_S_CLIENT;
+    }
+    return false;
+}
+
+/*
+ * Until a setting is defined, anyone's connection option replaces the administrator's value. The
+ * server refuses the option now, but falls back on the default, which may be higher than that was.
+ */
+static void define_limit(const char *name, const char *description, int *value, int initial,
+                         int min, int max, int flags)
+{
+    bool was_given = is_connection_option(name);
+    DefineCustomIntVariable(name, description, NULL, value, initial, min, max, PGC_SUSET, flags,
+                            NULL, NULL, NULL);
+    if (was_given && !is_connection_option(name))
+        SetConfigOption(name, psprintf("%d", min), PGC_SUSET, PGC_S_CLIENT);
 }
 
 static void define_server_settings(void)
@@ -45,13 +80,12 @@ void settings_define(void)
     DefineCustomStringVariable("mlcseq.model", "Sets the model for calls that name none.",
                                "An empty string selects the database's default model.",
                                &settings.model, "", PGC_USERSET, 0, NULL, assign_model, NULL);
-    DefineCustomIntVariable(
-        "mlcseq.max_training_memory", "Sets the most memory that one training run may use.", NULL,
-        &settings.max_training_memory_kb, DEFAULT_TRAINING_MEMORY_KB, MIN_TRAINING_MEMORY_KB,
-        MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
-    DefineCustomIntVariable(
-        "mlcseq.max_threads", "Sets the most threads that one training run may use.", NULL,
-        &settings.max_threads, DEFAULT_THREADS, 1, MAX_THREADS, PGC_SUSET, 0, NULL, NULL, NULL);
+    define_limit("mlcseq.max_training_memory",
+                 "Sets the most memory that one training run may use.",
+                 &settings.max_training_memory_kb, DEFAULT_TRAINING_MEMORY_KB,
+                 MIN_TRAINING_MEMORY_KB, MAX_KILOBYTES, GUC_UNIT_KB);
+    define_limit("mlcseq.max_threads", "Sets the most threads that one training run may use.",
+                 &settings.max_threads, DEFAULT_THREADS, 1, MAX_THREADS, 0);
     DefineCustomIntVariable(
         "mlcseq.progress_interval", "Sets the time between reports of training progress.",
         "The first comes after half of it. 0 reports every step, and -1 turns reports off.",

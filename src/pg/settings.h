@@ -19,6 +19,9 @@ extern Settings settings;
 
 void settings_define(void);
 
+/* Every setting that this process knows, not only those above. */
+struct config_generic **server_settings(int *count);
+
 #pragma GCC visibility pop
 
 #endif

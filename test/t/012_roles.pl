@@ -75,6 +75,17 @@ like(sql_error($node, "$attach FUNCTION mlcseq.tag_row()"),
 is(sql_error($node, "$attach FUNCTION suppress_redundant_updates_trigger()"),
     '', 'though it can any other trigger');
 
+sql($node, 'CREATE ROLE regress_limited LOGIN; ALTER ROLE regress_limited SET mlcseq.max_threads = 2');
+for my $case ([ 'regress_limited', '', 2 ], [ 'regress_limited', '-c mlcseq.max_threads=9', 1 ],
+    [ sql($node, 'SELECT session_user'), '-c mlcseq.max_threads=9', 9 ])
+{
+    my ($role, $options, $limit) = @$case;
+    my (undef, $shown) = $node->psql(
+        'postgres', 'SELECT FROM mlc_predict(NULL); SHOW mlcseq.max_threads',
+        connstr => $node->connstr('postgres') . " user='$role' options='$options'");
+    is($shown, $limit, "only a superuser's connection options raise a limit: $limit");
+}
+
 # Changes while a job is in its query.
 my $gate = open_session($node);
 for my $case (
