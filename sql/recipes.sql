@@ -34,6 +34,12 @@ SELECT version FROM mlc_train('m', taxonomy => $$SELECT 'garden' AS label, 'rose
 SELECT rerun('m');
 SELECT recipe ->> 'taxonomy' FROM mlc_versions WHERE active;
 
+-- JSON null is no options at all.
+SELECT version FROM train('plain', 'TABLE t', 'null');
+SELECT rerun('plain', '{"seed": 7}'), rerun('plain', 'null');
+SELECT recipe -> 'options' AS options FROM mlc_versions WHERE name = 'plain' ORDER BY version;
+SELECT mlc_drop('plain');
+
 -- A model always has an active version.
 SELECT active FROM mlc_train('first', 'TABLE t', options => '{"promote": "never"}');
 

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
+#include "utils/jsonb.h"
 #include "utils/snapmgr.h"
 
 #include "pg/access.h"
@@ -68,6 +69,16 @@ void training_check_request(const TrainingRequest *request)
     check_model_still_fits(request, find_own_model(request->model.name, &row) ? &row : NULL);
 }
 
+/* A driver may send JSON null for no options, and a recipe must hold an object. */
+static struct varlena *options_argument(FunctionCallInfo fcinfo)
+{
+    struct varlena *options = optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS);
+    JsonbValue scalar;
+    if (options && JsonbExtractScalar(&((Jsonb *)options)->root, &scalar) && scalar.type == jbvNull)
+        return NULL;
+    return options;
+}
+
 TrainingRequest training_request(FunctionCallInfo fcinfo)
 {
     TrainingRequest request = {
@@ -75,7 +86,7 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
         .recipe = {.query = optional_string_argument(fcinfo, ARGUMENT_QUERY),
                    .method = optional_string_argument(fcinfo, ARGUMENT_METHOD),
                    .taxonomy = optional_string_argument(fcinfo, ARGUMENT_TAXONOMY),
-                   .options = optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS),
+                   .options = options_argument(fcinfo),
                    .search_path = pstrdup(namespace_search_path)},
         .caller = GetUserId(),
         .is_rerun = PG_ARGISNULL(ARGUMENT_QUERY),
