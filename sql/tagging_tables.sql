@@ -69,6 +69,7 @@ CREATE TABLE plain (id int, body text, upper text GENERATED ALWAYS AS (upper(bod
                     words text[] GENERATED ALWAYS AS (string_to_array(body, ' ')) STORED);
 CREATE TEMP TABLE fleeting (id int PRIMARY KEY, body text);
 SELECT mlc_auto_tag('plain', 'Body', 'tags');
+SELECT mlc_auto_tag('plain', '{body,title}', 'tags');
 SELECT mlc_auto_tag('plain', 'id', 'tags');
 SELECT mlc_auto_tag('plain', 'body', 'id');
 SELECT mlc_auto_tag('plain', 'upper', 'tags');

@@ -104,7 +104,8 @@ static AttrNumber find_column(Oid table, const char *name)
     if (column <= 0)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
                 errmsg("table \"%s\" has no column \"%s\"", get_rel_name(table), name),
-                errhint("Spell the name as it is stored, without double quotes."));
+                name[0] == '{' ? errhint("Cast a list of text columns to name[].")
+                               : errhint("Spell the name as it is stored, without double quotes."));
     return column;
 }
 
