@@ -4,6 +4,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 use MlcseqTest;
 
@@ -86,6 +87,28 @@ sql($node, "TRUNCATE docs; INSERT INTO docs VALUES ('loaf', '{third}')");
 sql($node, 'SELECT pg_terminate_backend(pid) ' . training_workers());
 wait_for_job($node, 'm', "state = 'done' AND attempts = 2");
 is(stored(), '3|3|{third}', 'so is one that was terminated while fitting');
+
+# Nothing signals a worker when the postmaster dies, and a new one cannot start while it lives.
+if (-d "/proc/$$")
+{
+    sql($node, 'TRUNCATE docs; INSERT INTO docs SELECT * FROM generate(60000, 3000)');
+    sql($node, "SELECT mlc_train_async('orphan', 'TABLE docs', options => $slow_options)");
+    wait_for_job($node, 'orphan', 'progress > 0');
+    sql($node, 'TRUNCATE docs; INSERT INTO docs TABLE t');
+    my @processes = split /\n/, sql($node, 'SELECT pid FROM pg_stat_activity');
+    push @processes, $node->{_pid};
+    my $log_size = -s $node->logfile;
+    $node->kill9;
+    $node->wait_for_log(qr/FATAL: .*\n.*CONTEXT:  job for model "orphan"/, $log_size);
+    pass('a worker stops fitting when the postmaster dies');
+
+    # Where init reaps no orphans, the dead postmaster would seem to hold its lock files.
+    usleep(10_000) while grep { (eval { slurp_file("/proc/$_/stat") } // '') =~ /\) [^Z]/ } @processes;
+    unlink $node->data_dir . '/postmaster.pid', glob $node->host . '/.s.PGSQL.*.lock';
+    $node->start;
+    sql($node, "CALL mlc_wait('orphan')");
+    is(job_is($node, 'orphan', 'state, attempts, version'), 'done|2|1', 'and its job is run again');
+}
 
 sql($node, gated_sql('m', 'fourth'));
 wait_at_gate('m', 1);
