@@ -149,6 +149,15 @@ SELECT has_schema_privilege('regress_mlc_bob', 'mlcseq', 'USAGE, CREATE') AS sch
        has_table_privilege('regress_mlc_bob', 'mlcseq.chunks', 'SELECT, INSERT') AS chunks;
 ROLLBACK;
 
+-- Nor do they close what the views and the taggers need.
+BEGIN;
+ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+CREATE EXTENSION mlcseq SCHEMA public;
+SELECT has_function_privilege('regress_mlc_bob', 'mlcseq.tag_row()', 'EXECUTE') AS tagging;
+SET ROLE regress_mlc_bob;
+SELECT name FROM mlc_labels UNION SELECT name FROM mlc_jobs UNION SELECT model FROM mlc_taggers;
+ROLLBACK;
+
 -- It works from any schema, which need not be on the search path.
 CREATE SCHEMA "Odd name";
 CREATE EXTENSION mlcseq SCHEMA "Odd name";

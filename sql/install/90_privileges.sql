@@ -16,6 +16,10 @@ BEGIN
 END
 $$;
 
+-- It may also have closed the private functions, which the views and triggers call as their user.
+GRANT EXECUTE ON FUNCTION mlcseq.version_labels, mlcseq.running_job, mlcseq.taggers, mlcseq.tag_row
+TO PUBLIC;
+
 CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
