@@ -1,6 +1,12 @@
 #include "base/candidate.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+double mlc_score(MlcCandidate candidate)
+{
+    return exp((double)candidate.log_score);
+}
 
 static int compare_candidates(const void *left, const void *right)
 {

@@ -109,19 +109,33 @@ bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untruste
     return check_directory(reader, length) || MLC_DAMAGED(run, "directory");
 }
 
-const void *mlc_read_array(const MlcImageReader *reader, const char *name, uint32_t index,
-                           size_t item_bytes, size_t *count)
+static const MlcSectionEntry *find_section(const MlcImageReader *reader, const char *name,
+                                           uint32_t index)
 {
     for (uint32_t i = 0; i < reader->section_count; i++) {
         const MlcSectionEntry *entry = &reader->sections[i];
         if (entry->member == reader->member && entry->index == index &&
-            strcmp(entry->name, name) == 0 && entry->bytes % item_bytes == 0) {
-            *count = entry->bytes / item_bytes;
-            return reader->bytes + entry->offset;
-        }
+            strcmp(entry->name, name) == 0)
+            return entry;
     }
-    mlc_record_damage(reader->run, name);
     return NULL;
+}
+
+bool mlc_has_section(const MlcImageReader *reader, const char *name)
+{
+    return find_section(reader, name, 0) != NULL;
+}
+
+const void *mlc_read_array(const MlcImageReader *reader, const char *name, uint32_t index,
+                           size_t item_bytes, size_t *count)
+{
+    const MlcSectionEntry *entry = find_section(reader, name, index);
+    if (!entry || entry->bytes % item_bytes != 0) {
+        mlc_record_damage(reader->run, name);
+        return NULL;
+    }
+    *count = entry->bytes / item_bytes;
+    return reader->bytes + entry->offset;
 }
 
 const void *mlc_read_exact(const MlcImageReader *reader, const char *name, uint32_t index,

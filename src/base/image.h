@@ -54,6 +54,9 @@ typedef struct MlcImageReader {
 bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untrusted,
                     MlcImageReader *reader);
 
+/* For sections that a model may lack. */
+bool mlc_has_section(const MlcImageReader *reader, const char *name);
+
 /* A section as an array of any length. NULL, with an error, if it is missing or ends mid-item. */
 const void *mlc_read_array(const MlcImageReader *reader, const char *name, uint32_t index,
                            size_t item_bytes, size_t *count);

@@ -58,6 +58,7 @@ void mlc_describe_option(const MlcOption *option, char *buffer, size_t size)
         [MLC_OPTION_OBJECT] = "an object",
         [MLC_OPTION_STRING] = "a string that is not empty",
         [MLC_OPTION_STRINGS] = "a string or a list of strings",
+        [MLC_OPTION_OBJECTS] = "a list of objects",
         [MLC_OPTION_INTEGERS] = "an integer or a list of integers",
     };
     if (option->type == MLC_OPTION_CHOICE)
@@ -153,13 +154,26 @@ static const json_t *list_item(const json_t *value, size_t index)
     return json_is_array(value) ? json_array_get(value, index) : value;
 }
 
+static bool copy_object(MlcArena *arena, MlcPool *pool, const MlcOption *option,
+                        const json_t *value, MlcText *text)
+{
+    if (!json_is_object(value))
+        return refuse_value(arena->run, option, value);
+    size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT);
+    char *copy = mlc_pool_take(arena, pool, length + 1);
+    if (copy)
+        *text = (MlcText){copy, json_dumpb(value, copy, length, JSON_COMPACT)};
+    return copy != NULL;
+}
+
 static bool read_strings(MlcArena *arena, MlcPool *pool, const MlcOption *option,
                          const json_t *value, MlcStringList *list)
 {
     list->count = list_length(value);
     list->items = MLC_NEW(arena, MlcText, list->count);
     for (size_t i = 0; list->items && i < list->count; i++) {
-        if (!read_string(arena, pool, option, list_item(value, i), &list->items[i]))
+        if (!(option->type == MLC_OPTION_OBJECTS ? copy_object : read_string)(
+                arena, pool, option, list_item(value, i), &list->items[i]))
             return false;
     }
     return list->items != NULL;
@@ -195,6 +209,7 @@ static bool read_value(MlcArena *arena, const MlcOption *option, const json_t *v
     case MLC_OPTION_CHOICE:
         return read_choice(arena->run, option, value, field);
     case MLC_OPTION_STRINGS:
+    case MLC_OPTION_OBJECTS:
         return read_strings(arena, &pool, option, value, field);
     case MLC_OPTION_INTEGERS:
         return read_integers(arena, option, value, field);
@@ -208,7 +223,7 @@ static bool read_value(MlcArena *arena, const MlcOption *option, const json_t *v
 }
 
 static bool read_option(MlcArena *arena, const char *key, const json_t *value,
-                        const MlcOptionGroup *groups, size_t group_count)
+                        const MlcOptionGroup *groups, size_t group_count, bool strict)
 {
     MlcNearest nearest = {.given = mlc_text(key)};
     for (size_t i = 0; i < group_count; i++) {
@@ -219,6 +234,8 @@ static bool read_option(MlcArena *arena, const char *key, const json_t *value,
             mlc_consider_name(&nearest, option->name);
         }
     }
+    if (!strict)
+        return true;
     char hint[128];
     (void)snprintf(hint, sizeof(hint), "Did you mean \"%s\"?", nearest.name);
     return MLC_FAIL(arena->run, MLC_BAD_OPTION, hint, "unknown option \"%.*s\"",
@@ -226,7 +243,7 @@ static bool read_option(MlcArena *arena, const char *key, const json_t *value,
 }
 
 static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *groups,
-                        size_t group_count)
+                        size_t group_count, bool strict)
 {
     if (!json_is_object(object) && !json_is_null(object)) {
         char given[256];
@@ -236,14 +253,14 @@ static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *g
     }
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         if (!read_option(arena, json_object_iter_key(at), json_object_iter_value(at), groups,
-                         group_count))
+                         group_count, strict))
             return false;
     }
     return true;
 }
 
-bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
-                       size_t group_count)
+static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
+                  size_t group_count, bool strict)
 {
     if (!json)
         return true;
@@ -258,9 +275,20 @@ bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *
         return MLC_FAIL(arena->run, MLC_BAD_OPTION,
                         "Use a JSON object in valid UTF-8, with numbers that fit a float8.",
                         "the options cannot be read at byte %d", error.position);
-    bool read = read_object(arena, object, groups, group_count);
+    bool read = read_object(arena, object, groups, group_count, strict);
     json_decref(object);
     return read;
+}
+
+bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
+                       size_t group_count)
+{
+    return parse(arena, json, groups, group_count, true);
+}
+
+bool mlc_peek_options(MlcArena *arena, const char *json, MlcOptionGroup group)
+{
+    return parse(arena, json, &group, 1, false);
 }
 
 void mlc_default_options(MlcOptionGroup group)
@@ -285,6 +313,7 @@ void mlc_default_options(MlcOptionGroup group)
             *(const char **)field = NULL;
             break;
         case MLC_OPTION_STRINGS:
+        case MLC_OPTION_OBJECTS:
             *(MlcStringList *)field = (MlcStringList){0};
             break;
         case MLC_OPTION_INTEGERS:

@@ -14,6 +14,7 @@ typedef enum MlcOptionType {
     MLC_OPTION_CHOICE,   /* an enum: the index into choices */
     MLC_OPTION_STRING,   /* const char *: not empty, NULL by default */
     MLC_OPTION_STRINGS,  /* MlcStringList */
+    MLC_OPTION_OBJECTS,  /* MlcStringList: each object as JSON, with a zero byte after it */
     MLC_OPTION_INTEGERS, /* MlcIntegerList */
 } MlcOptionType;
 
@@ -56,6 +57,9 @@ void mlc_default_options(MlcOptionGroup group);
  */
 bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
                        size_t group_count);
+
+/* The same for a first look at some keys: any other key is passed over. */
+bool mlc_peek_options(MlcArena *arena, const char *json, MlcOptionGroup group);
 
 /* Writes what an option accepts, such as "an integer from 1 to 10". */
 void mlc_describe_option(const MlcOption *option, char *buffer, size_t size);

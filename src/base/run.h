@@ -113,4 +113,10 @@ static inline MlcSpan mlc_subspan(MlcSpan span, double from, double to)
     return (MlcSpan){span.from + from * length, span.from + to * length};
 }
 
+/* One of count equal parts. */
+static inline MlcSpan mlc_share_of(MlcSpan span, uint32_t index, uint32_t count)
+{
+    return mlc_subspan(span, (double)index / count, (index + 1.0) / count);
+}
+
 #endif

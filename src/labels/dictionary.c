@@ -51,7 +51,7 @@ static uint32_t *sort_labels(MlcRun *run, const MlcText *labels, uint32_t *ids, 
     return ids;
 }
 
-bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_t *support,
+bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t *wanted,
                           uint32_t *renumbered, MlcDictionary *dictionary)
 {
     MLC_SCRATCH(scratch, arena->run);
@@ -63,7 +63,7 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_
     size_t total_bytes = 0;
     for (uint32_t id = 0; id < set->labels.count; id++) {
         renumbered[id] = MLC_NO_ID;
-        if (support[id] > 0) {
+        if (wanted[id]) {
             ids[count++] = id;
             total_bytes += labels[id].length;
         }
@@ -72,17 +72,15 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_
     const uint32_t *sorted = sort_labels(arena->run, labels, ids, ids + count, count);
     uint64_t *starts = MLC_NEW(arena, uint64_t, (size_t)count + 1);
     char *bytes = MLC_NEW(arena, char, total_bytes);
-    uint32_t *sorted_support = MLC_NEW(arena, uint32_t, count);
-    if (!sorted || !starts || !bytes || !sorted_support)
+    if (!sorted || !starts || !bytes)
         return false;
     for (uint32_t label = 0; label < count; label++) {
         uint32_t id = sorted[label];
         memcpy(bytes + starts[label], labels[id].bytes, labels[id].length);
         starts[label + 1] = starts[label] + labels[id].length;
-        sorted_support[label] = support[id];
         renumbered[id] = label;
     }
-    *dictionary = (MlcDictionary){count, starts, bytes, sorted_support};
+    *dictionary = (MlcDictionary){count, starts, bytes, NULL};
     return true;
 }
 

@@ -22,10 +22,10 @@ static inline MlcText mlc_dictionary_label(const MlcDictionary *dictionary, uint
 uint32_t mlc_dictionary_find(const MlcDictionary *dictionary, MlcText label);
 
 /*
- * Takes the labels of set whose support is above 0. renumbered gives each label of set its number
- * in the dictionary, or MLC_NO_ID.
+ * Takes the wanted labels of set, and leaves the support unset. renumbered gives each label of set
+ * its number in the dictionary, or MLC_NO_ID.
  */
-bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint32_t *support,
+bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t *wanted,
                           uint32_t *renumbered, MlcDictionary *dictionary);
 
 /* Raises a notice if some labels differ only in case. */

@@ -42,7 +42,7 @@ void mlc_add_outcome(MlcRankingSums *sums, const MlcOutcome *outcome)
     sums->ndcg += dcg / best_dcg;
 }
 
-static double ratio(double part, double whole)
+double mlc_ratio(double part, double whole)
 {
     return whole > 0 ? part / whole : NAN;
 }
@@ -50,9 +50,9 @@ static double ratio(double part, double whole)
 MlcRankingMetrics mlc_ranking_metrics(const MlcRankingSums *sums)
 {
     return (MlcRankingMetrics){
-        .precision = ratio((double)sums->hits, (double)sums->rows * sums->k),
-        .recall = ratio(sums->recall, (double)sums->labelled_rows),
-        .ndcg = ratio(sums->ndcg, (double)sums->labelled_rows),
-        .propensity_precision = ratio(sums->propensity_gain, sums->best_propensity_gain),
+        .precision = mlc_ratio((double)sums->hits, (double)sums->rows * sums->k),
+        .recall = mlc_ratio(sums->recall, (double)sums->labelled_rows),
+        .ndcg = mlc_ratio(sums->ndcg, (double)sums->labelled_rows),
+        .propensity_precision = mlc_ratio(sums->propensity_gain, sums->best_propensity_gain),
     };
 }

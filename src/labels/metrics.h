@@ -23,6 +23,9 @@ typedef struct MlcOutcome {
 
 void mlc_add_outcome(MlcRankingSums *sums, const MlcOutcome *outcome);
 
+/* NaN where whole is 0. */
+double mlc_ratio(double part, double whole);
+
 /* Each is NaN where it is undefined. */
 typedef struct MlcRankingMetrics {
     double precision, recall, ndcg, propensity_precision;

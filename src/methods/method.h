@@ -13,7 +13,7 @@
 
 #define MLC_MAX_BEAM 10000
 
-/* The rows to learn from. A label may have no row, and a row no label. */
+/* The rows to learn from. Every label has a row, but a row may have no label. */
 typedef struct MlcDataset {
     uint32_t row_count;
     const MlcText *texts; /* [rows], cut to max_chars */

@@ -2,15 +2,9 @@
 #ifndef MLC_MODEL_EVALUATE_H
 #define MLC_MODEL_EVALUATE_H
 
+#include "labels/scorecard.h"
 #include "model/model.h"
 #include "model/row.h"
-
-typedef struct MlcMetric {
-    char name[24];
-    double value; /* NaN where a ratio is undefined */
-} MlcMetric;
-
-typedef MLC_VECTOR(MlcMetric) MlcMetrics;
 
 typedef struct MlcEvaluation MlcEvaluation;
 
@@ -25,5 +19,16 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row);
 
 /* The metrics live in the evaluation's arena. */
 bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics);
+
+typedef struct MlcLabelResult {
+    MlcText label;
+    uint64_t support; /* the evaluated rows that have it */
+    MlcTagMetrics as_tag;
+} MlcLabelResult;
+
+typedef MLC_VECTOR(MlcLabelResult) MlcLabelResults;
+
+/* Each label that was true or was given as a tag: the model's in order, and then the others. */
+bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results);
 
 #endif

@@ -1,20 +1,19 @@
-/* The sections that model/ itself keeps in an image. */
+/* The section "model". */
 #ifndef MLC_MODEL_HEADER_H
 #define MLC_MODEL_HEADER_H
 
 #include <stdint.h>
 
-/* The member number of the method's sections. Member 0 holds "model" and the dictionary. */
-#define MLC_FIRST_MEMBER 1
+/* Names, in the directory, the sections that the members share. Members count from 1. */
+#define MLC_SHARED_SECTIONS 0
 
-/* The section "model". */
+/* A method's name is stored padded with zeros to this length. */
+#define MLC_METHOD_NAME_BYTES 16
+
 typedef struct MlcModelHeader {
     uint64_t training_rows;
     uint32_t max_chars;
-    uint32_t member_count;
+    uint32_t rows_carry_ancestors; /* 0 or 1 */
 } MlcModelHeader;
-
-/* A member's section "method" holds the method's name, padded with zeros to this length. */
-#define MLC_METHOD_NAME_BYTES 16
 
 #endif

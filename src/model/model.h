@@ -7,6 +7,7 @@
 #define MLC_MODEL_MODEL_H
 
 #include "base/candidate.h"
+#include "base/lists.h"
 #include "model/options.h"
 
 typedef struct MlcModel MlcModel;
@@ -26,6 +27,8 @@ uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);
 
+MlcList mlc_model_label_parents(const MlcModel *model, uint32_t label);
+
 /* The number of a cleaned label, or MLC_NO_ID. */
 uint32_t mlc_model_find_label(const MlcModel *model, MlcText label);
 
@@ -33,7 +36,13 @@ uint32_t mlc_model_find_label(const MlcModel *model, MlcText label);
 typedef struct MlcCallOptions {
     int64_t beam;
     double min_score;
-    const bool *eligible; /* [labels], or NULL for all */
+    double min_precision;
+    MlcAncestors ancestors;
+
+    /* NULL for all. The second goes by the members' numbers. */
+    const bool *eligible, *eligible_trained;
+    uint32_t eligible_count, eligible_trained_count;
+    bool fills_up; /* eligible labels are returned even where nothing speaks for them */
 } MlcCallOptions;
 
 /* What the options point to lives in arena, and errors go to that arena's run. */
@@ -43,14 +52,6 @@ bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char 
 /* The second half of that, for a caller that parses them together with options of its own. */
 bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
                             const MlcGivenCallOptions *given, MlcCallOptions *options);
-
-typedef struct MlcRanking {
-    const MlcCandidate *items; /* best first */
-    size_t count;
-} MlcRanking;
-
-/* A candidate's score, from 0 to 1. */
-double mlc_score(MlcCandidate candidate);
 
 /* At most k labels. Any k is fine: memory follows the model's size, not k. */
 bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
@@ -64,7 +65,25 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options, MlcRanking *clusters);
 
 /* A ranked cluster's labels, commonest first. Unlike other calls, it leaves the ranking valid. */
-const uint32_t *mlc_model_cluster_labels(const MlcModel *model, uint32_t cluster, size_t *count);
+bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels);
+
+typedef struct MlcPath {
+    MlcList labels; /* from a root down */
+    double score;
+} MlcPath;
+
+/* At most k paths, best first. */
+bool mlc_model_paths(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
+                     const MlcPath **paths, size_t *count);
+
+typedef struct MlcTerm {
+    MlcText text;  /* part of the body, and valid UTF-8 */
+    double weight; /* how far the label's log odds fall without it; above 0 */
+} MlcTerm;
+
+/* At most k words that spoke for the label, weightiest first. */
+bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
+                       const MlcCallOptions *options, const MlcTerm **terms, size_t *count);
 
 /* The tokens that the model reads in body, as valid UTF-8. */
 bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count);

@@ -7,11 +7,27 @@
 
 static const char *const promotions[] = {"always", "never", "if_better", NULL};
 
+static const char *const combinations[] = {"mean", "rank", NULL};
+static const char *const ancestries[] = {"auto", "add", "none", NULL};
+
 #define TRAIN(field, kind) MLC_OPTION(MlcTrainOptions, field, kind)
 const MlcOption mlc_train_options[] = {
     {TRAIN(validation, NUMBER), .initial = 0.1, .min = 0, .max = 0.5,
-     .help = "The share of rows that is held out to measure the model, which is then trained "
-             "again on all rows. 0 turns that off."},
+     .help = "The share of rows that is held out to fit the rescoring stage, calibrate, choose "
+             "cut-offs and measure. The model is then trained again on all rows. 0 turns all that "
+             "off."},
+    {TRAIN(validation_rows, INTEGER), .initial = 2000, .min = 0, .max = 200000,
+     .help = "While fewer rows than this have been held out, another share is, at the price of "
+             "another fit."},
+    {TRAIN(rescore, BOOLEAN), .initial = true,
+     .help = "Whether a second stage weighs label names and other evidence. It is kept only if it "
+             "wins on held-out rows."},
+    {TRAIN(neighbours, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_NEIGHBOURS,
+     .help = "How many of the most similar training rows vote in that stage."},
+    {TRAIN(members, OBJECTS),
+     .help = "Trains an ensemble. Each object holds one member's method, seed and method options."},
+    {TRAIN(combine, CHOICE), .initial = MLC_COMBINE_MEAN, .choices = combinations,
+     .help = "Whether the members' scores or their ranks are averaged."},
     {TRAIN(seed, INTEGER), .initial = 0, .min = 0, .max = UINT32_MAX,
      .help = "The same rows, in the same order, and the same seed give the same model."},
     {TRAIN(threads, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_THREADS,
@@ -19,10 +35,20 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(max_chars, INTEGER), .initial = 20000, .min = 1, .max = MLC_MAX_CHARS,
      .help = "How much of a text is read, in training and in prediction."},
     {TRAIN(label_separator, STRING), .help = SEPARATOR_HELP},
+    {TRAIN(path_separator, STRING),
+     .help = "Reads each label as a path, so that \"/\" puts 'food/bread' under 'food'."},
     {TRAIN(promote, CHOICE), .initial = MLC_PROMOTE_ALWAYS, .choices = promotions,
      .help = "Whether the new version becomes the active one. To be better, it must beat that one "
              "on the test rows."},
     {TRAIN(settings, OBJECT), .help = "Server settings, by name, under which the queries run."},
+    {0},
+};
+
+#define MEMBER(field, kind) MLC_OPTION(MlcMemberOptions, field, kind)
+const MlcOption mlc_member_options[] = {
+    {MEMBER(method, STRING), .help = "The member's method, in place of the model's."},
+    {MEMBER(seed, INTEGER), .min = 0, .max = UINT32_MAX,
+     .help = "In place of the model's seed plus the member's place in the list."},
     {0},
 };
 
@@ -31,9 +57,15 @@ const MlcOption mlc_call_options[] = {
     {CALL(beam, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_BEAM,
      .help = "Replaces the beam that the model was trained with, unless it is 0."},
     {CALL(min_score, NUMBER), .initial = 0, .min = 0, .max = 1,
-     .help = "Leaves out results with a lower score."},
+     .help = "Leaves out results with a lower score. For tags, it replaces the model's cut-off."},
+    {CALL(min_precision, NUMBER), .initial = 0, .min = 0, .max = 1,
+     .help = "For tags: sets the cut-off at which this share of held-out tags was right."},
+    {CALL(under, STRINGS), .help = "Only these labels and their descendants may be returned."},
     {CALL(allow, STRINGS), .help = "Only these labels may be returned."},
     {CALL(deny, STRINGS), .help = "These labels are never returned."},
+    {CALL(ancestors, CHOICE), .initial = MLC_ANCESTORS_AUTO, .choices = ancestries,
+     .help =
+         "Whether labels come with their ancestors: as in the training rows, always, or never."},
     {0},
 };
 

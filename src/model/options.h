@@ -10,22 +10,50 @@ typedef enum MlcPromote {
     MLC_PROMOTE_IF_BETTER,
 } MlcPromote;
 
+#define MLC_MAX_MEMBERS 16
+#define MLC_MAX_NEIGHBOURS 200
+
+typedef enum MlcCombine {
+    MLC_COMBINE_MEAN,
+    MLC_COMBINE_RANK,
+} MlcCombine;
+
+typedef enum MlcAncestors {
+    MLC_ANCESTORS_AUTO,
+    MLC_ANCESTORS_ADD,
+    MLC_ANCESTORS_NONE,
+} MlcAncestors;
+
 /* The options that every method takes. The host acts on the last two. */
 typedef struct MlcTrainOptions {
     double validation;
+    int64_t validation_rows;
+    bool rescore;
+    int64_t neighbours;
+    MlcStringList members;
+    MlcCombine combine;
     int64_t seed;
     int64_t threads;
     int64_t max_chars;
     const char *label_separator; /* or NULL */
+    const char *path_separator;  /* or NULL */
     MlcPromote promote;
     bool settings;
 } MlcTrainOptions;
+
+/* What a member of an ensemble takes besides its method's options. */
+typedef struct MlcMemberOptions {
+    const char *method; /* or NULL */
+    int64_t seed;
+} MlcMemberOptions;
 
 /* Per-call options as they are given, before they are bound to a model's labels. */
 typedef struct MlcGivenCallOptions {
     int64_t beam;
     double min_score;
-    MlcStringList allow, deny;
+    double min_precision;
+    MlcStringList under, allow, deny;
+    MlcAncestors ancestors;
 } MlcGivenCallOptions;
 
 typedef struct MlcEvaluateOptions {
@@ -34,6 +62,7 @@ typedef struct MlcEvaluateOptions {
 } MlcEvaluateOptions;
 
 extern const MlcOption mlc_train_options[];
+extern const MlcOption mlc_member_options[];
 extern const MlcOption mlc_call_options[];
 extern const MlcOption mlc_evaluate_options[];
 

@@ -1,19 +1,23 @@
-/* The rows of a training run, copied out of the caller's hands, and the data sets drawn from them.
- */
+/* The rows of a training run, copied out of the caller's hands. */
 #ifndef MLC_MODEL_ROW_STORE_H
 #define MLC_MODEL_ROW_STORE_H
 
-#include "labels/dictionary.h"
-#include "methods/method.h"
+#include "base/lists.h"
+#include "labels/label_set.h"
 #include "model/options.h"
 #include "model/row.h"
+#include "text/tokens.h"
 
 #define MLC_MAX_ROWS ((uint32_t)1 << 30)
+
+/* The fold of a row that is never held out, and the number of the fit that holds out none. */
+#define MLC_NO_FOLD UINT8_MAX
 
 typedef struct MlcStoredRow {
     MlcText text;
     float weight;
-    MlcSplit split;
+    uint8_t split; /* an MlcSplit */
+    uint8_t fold;  /* the trial fit that holds it out */
 } MlcStoredRow;
 
 typedef struct MlcRowStore {
@@ -26,8 +30,7 @@ typedef struct MlcRowStore {
     uint32_t split_counts[MLC_SPLIT_TEST + 1];
 
     MlcLabelReader label_reader;
-    MlcIds last_rows;                  /* by label: the last row that had it, counting from 1 */
-    MLC_VECTOR(MlcBytes) descriptions; /* by label; shorter than label_set if the rest have none */
+    MlcIds last_rows; /* by label: the last row that had it, counting from 1 */
     MlcPool texts;
     MlcBytes joined;
     MlcTokens tokens;
@@ -38,10 +41,18 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
 
-bool mlc_store_description(MlcRowStore *store, MlcText label, MlcText text);
+static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
+{
+    MlcLists labels = mlc_built_lists(&store->labels);
+    return mlc_list(&labels, row);
+}
 
-/* The rows of every split up to last_split, and the labels that they carry. */
-bool mlc_draw_dataset(MlcArena *arena, const MlcRowStore *store, MlcSplit last_split,
-                      MlcDataset *data, MlcDictionary *dictionary);
+/* Whether the fit that holds out this fold learns from the row. */
+static inline bool mlc_is_learnt(const MlcStoredRow *row, uint8_t fold)
+{
+    return row->split != MLC_SPLIT_TEST && (fold == MLC_NO_FOLD || row->fold != fold);
+}
+
+bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "model/evaluate.h"
 #include "model/options.h"
-#include "model/row.h"
+#include "model/taxonomy.h"
 
 typedef struct MlcTrained {
     const uint8_t *image;
@@ -31,8 +31,11 @@ bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row);
 /* Counts a row that had no text or no label list. */
 void mlc_trainer_skip_row(MlcTrainer *trainer);
 
-/* Adds a name, an alias or a description to a label's text. Call it after the last row. */
-bool mlc_trainer_describe_label(MlcTrainer *trainer, MlcText label, MlcText text);
+/* Copies what it needs. */
+bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
+
+/* For labels of a type that is a path. The option path_separator wins. The string must last. */
+void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
 /* The long step, and the only one that starts threads. They have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);

@@ -21,6 +21,11 @@ static inline uint64_t make_key(MlcFeatureKind kind, uint64_t hash)
     return (uint64_t)kind << 62 | (hash * (2 * (uint64_t)kind + 1)) >> 2;
 }
 
+uint64_t mlc_word_key(const MlcToken *word)
+{
+    return make_key(MLC_FEATURE_WORD, word->id);
+}
+
 static inline uint64_t hash_pair(const MlcToken *first)
 {
     return mlc_mix(first[0].id * 3 + first[1].id);

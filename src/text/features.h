@@ -32,6 +32,8 @@ static inline MlcFeatureKind mlc_feature_kind(uint64_t key)
     return (MlcFeatureKind)(key >> 62);
 }
 
+uint64_t mlc_word_key(const MlcToken *word);
+
 bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec);
 
 /* tokens come from mlc_read_words. */

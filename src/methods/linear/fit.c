@@ -97,11 +97,6 @@ static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
                             span, embeddings);
 }
 
-static MlcSpan share_of(MlcSpan span, uint32_t index, uint32_t count)
-{
-    return mlc_subspan(span, (double)index / count, (index + 1.0) / count);
-}
-
 /* Builds all the trees before any ranker, so that the embeddings are gone by then. */
 static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, MlcTree *trees)
 {
@@ -116,7 +111,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
                                      mlc_derive_seed(fitting->request->seed, i)};
         trees[i] = trees[0];
         if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
-                                share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
+                                mlc_share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
                                 &trees[i]))
             return false;
     }
@@ -168,7 +163,7 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
         return false;
     for (uint32_t i = 0; i < count; i++) {
         if (!fit_ranker(&fitting, i, &trees[i],
-                        share_of(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
+                        mlc_share_of(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
             return false;
     }
     return true;

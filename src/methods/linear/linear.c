@@ -1,17 +1,12 @@
 /* Opens a linear model and predicts with it. */
 #include "methods/linear/linear.h"
 
-#include <math.h>
-
+#include "base/votes.h"
 #include "sparse/search.h"
 #include "sparse/tfidf.h"
 #include "text/words.h"
 
-/* Each of several trees names at least this many labels, so that a small k does not change them. */
-#define FEWEST_VOTES 20
-
 typedef struct Linear {
-    MlcArena *arena;
     const MlcLinearHeader *header;
     MlcTfidf tfidf;
     MlcRanker *rankers;
@@ -19,7 +14,7 @@ typedef struct Linear {
     MlcVectorizer vectorizer;
     MlcSearcher searcher;
     MlcCandidates votes;
-    MlcIds places; /* by label: 1 + its place among the votes so far; all zero between calls */
+    MlcTally tally;
 } Linear;
 
 static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
@@ -42,7 +37,7 @@ static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint3
         if (!mlc_read_ranker(reader, i, label_count, &rankers[i]))
             return NULL;
     }
-    linear->arena = linear->vectorizer.arena = linear->searcher.arena = arena;
+    linear->tally.arena = linear->vectorizer.arena = linear->searcher.arena = arena;
     linear->vectorizer.needed_next = rankers[0].roots;
     linear->header = header;
     linear->rankers = rankers;
@@ -62,50 +57,20 @@ static MlcSearchRequest search_for(const Linear *linear, const MlcScoreRequest *
                               .eligible = request->eligible};
 }
 
-static float add_log_scores(float a, float b)
-{
-    return MLC_MAX(a, b) + log1pf(expf(-fabsf(a - b)));
-}
-
-static bool add_votes(Linear *linear, MlcCandidates *labels)
-{
-    if (!MLC_RESERVE(linear->arena, labels, labels->count + linear->votes.count))
-        return false;
-    for (size_t i = 0; i < linear->votes.count; i++) {
-        MlcCandidate vote = linear->votes.items[i];
-        uint32_t *place = &linear->places.items[vote.id];
-        if (*place) {
-            MlcCandidate *earlier = &labels->items[*place - 1];
-            earlier->log_score = add_log_scores(earlier->log_score, vote.log_score);
-        } else {
-            labels->items[labels->count++] = vote;
-            *place = (uint32_t)labels->count;
-        }
-    }
-    return true;
-}
-
-/* A label's score is its mean over the trees, with 0 from a tree that does not name it. */
 static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest search,
                           MlcCandidates *labels)
 {
     uint64_t k = search.k;
-    search.k = MLC_MAX(k, FEWEST_VOTES);
-    bool found = MLC_RESERVE(linear->arena, &linear->places, linear->rankers[0].tree.label_count);
-    for (uint32_t i = 0; found && i < linear->header->tree_count; i++) {
+    search.k = MLC_MAX(k, MLC_FEWEST_VOTES);
+    if (!mlc_tally_start(&linear->tally, linear->rankers[0].tree.label_count))
+        return false;
+    for (uint32_t i = 0; i < linear->header->tree_count; i++) {
         search.level = linear->rankers[i].tree.level_count;
-        found =
-            mlc_search(&linear->searcher, &linear->rankers[i], query, &search, &linear->votes) &&
-            add_votes(linear, labels);
+        if (!mlc_search(&linear->searcher, &linear->rankers[i], query, &search, &linear->votes) ||
+            !mlc_tally_add(&linear->tally, &linear->votes))
+            return false;
     }
-    float log_trees = logf((float)linear->header->tree_count);
-    for (size_t i = 0; i < labels->count; i++) {
-        linear->places.items[labels->items[i].id] = 0;
-        labels->items[i].log_score = MLC_MIN(labels->items[i].log_score - log_trees, 0);
-    }
-    mlc_sort_candidates(labels->items, labels->count);
-    labels->count = MLC_MIN(labels->count, k);
-    return found;
+    return mlc_tally_finish(&linear->tally, k, labels);
 }
 
 static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels)

@@ -67,10 +67,10 @@ const MlcOption mlc_linear_options[] = {
 const char *mlc_linear_preset(const void *options)
 {
     static const char *const presets[] = {
-        [MLC_EFFORT_FAST] =
-            "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 5}",
+        [MLC_EFFORT_FAST] = "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, "
+                            "\"beam\": 5, \"rescore\": false}",
         [MLC_EFFORT_BALANCED] = NULL,
-        [MLC_EFFORT_BEST] = "{\"trees\": 3}",
+        [MLC_EFFORT_BEST] = "{\"trees\": 3, \"neighbours\": 30, \"validation_rows\": 25000}",
     };
     return presets[((const MlcLinearOptions *)options)->effort];
 }

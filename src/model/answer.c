@@ -1,0 +1,113 @@
+#include "model/answer.h"
+
+#include <math.h>
+
+#include "base/bits.h"
+
+/* Each level down costs this share of a log score, so that a child never ties with its parent. */
+#define DEPTH_PENALTY 1e-6
+
+/* Keeps both a chance and its complement above 0, so that their logarithms are finite. */
+#define SMALLEST_LOG 1e-30
+
+bool mlc_adds_ancestors(const MlcAnswerer *answerer, MlcAncestors ancestors)
+{
+    return answerer->hierarchy->edge_count > 0 &&
+           (ancestors == MLC_ANCESTORS_ADD ||
+            (ancestors == MLC_ANCESTORS_AUTO && answerer->rows_carry_ancestors));
+}
+
+/* From the log of a chance to the log of its complement, and so also back. */
+static double complement(double log_chance)
+{
+    log_chance = fmin(log_chance, -SMALLEST_LOG);
+    return fmin(log_chance < -1 ? log1p(-exp(log_chance)) : log(-expm1(log_chance)), -SMALLEST_LOG);
+}
+
+/*
+ * Where rows carry ancestors, a label's own score already covers its descendants, and is only
+ * raised to the best of theirs. Otherwise each descendant is an independent way to belong.
+ */
+static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label)
+{
+    MlcLineage *lineage = &answerer->lineage;
+    if (!mlc_lineage_start(lineage, answerer->hierarchy) ||
+        !mlc_lineage_add(lineage, (MlcList){&label.id, 1}) ||
+        !MLC_RESERVE(answerer->arena, &answerer->nodes,
+                     answerer->nodes.count + lineage->members.count))
+        return false;
+    double log_miss = complement(label.log_score);
+    for (size_t i = 0; i < lineage->members.count; i++) {
+        uint32_t node = lineage->members.items[i];
+        double *total = &answerer->log_misses.items[node];
+        if (*total == 0)
+            answerer->nodes.items[answerer->nodes.count++] = node;
+        *total = answerer->rows_carry_ancestors ? fmin(*total, log_miss) : *total + log_miss;
+    }
+    return true;
+}
+
+bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
+{
+    MlcArena *arena = answerer->lineage.arena = answerer->arena;
+    if (answerer->hierarchy->edge_count == 0)
+        return true;
+    if (!MLC_RESERVE(arena, &answerer->log_misses, answerer->hierarchy->label_count))
+        return false;
+    while (answerer->nodes.count > 0)
+        answerer->log_misses.items[answerer->nodes.items[--answerer->nodes.count]] = 0;
+    for (size_t i = 0; i < labels->count; i++) {
+        if (!mlc_poll_at(arena->run, i) || !credit_ancestors(answerer, labels->items[i]))
+            return false;
+    }
+
+    if (!MLC_RESERVE(arena, labels, answerer->nodes.count))
+        return false;
+    labels->count = answerer->nodes.count;
+    for (size_t i = 0; i < labels->count; i++) {
+        uint32_t node = answerer->nodes.items[i];
+        double penalty = 1 + DEPTH_PENALTY * answerer->hierarchy->depths[node];
+        labels->items[i] =
+            (MlcCandidate){node, (float)(complement(answerer->log_misses.items[node]) * penalty)};
+    }
+    mlc_sort_candidates(labels->items, labels->count);
+    return true;
+}
+
+void mlc_filter_labels(MlcCandidates *labels, const bool *eligible, double min_score)
+{
+    size_t kept = 0;
+    for (size_t i = 0;
+         i < labels->count && (min_score == 0 || mlc_score(labels->items[i]) >= min_score); i++) {
+        if (!eligible || eligible[labels->items[i].id])
+            labels->items[kept++] = labels->items[i];
+    }
+    labels->count = kept;
+}
+
+bool mlc_drop_ancestors(MlcAnswerer *answerer, uint64_t k, MlcCandidates *labels)
+{
+    MlcLineage *ancestors = &answerer->lineage;
+    ancestors->arena = answerer->arena;
+    if (!mlc_lineage_start(ancestors, answerer->hierarchy))
+        return false;
+    size_t kept = 0;
+    for (size_t next = 0; kept < k && next < labels->count;) {
+        for (; kept < k && next < labels->count; next++) {
+            labels->items[kept++] = labels->items[next];
+            if (!mlc_lineage_add(ancestors,
+                                 mlc_parents(answerer->hierarchy, labels->items[next].id)))
+                return false;
+        }
+        size_t taken = kept;
+        kept = 0;
+        for (size_t i = 0; i < taken; i++) {
+            if (!mlc_lineage_has(ancestors, labels->items[i].id))
+                labels->items[kept++] = labels->items[i];
+        }
+        if (!mlc_poll(answerer->arena->run))
+            return false;
+    }
+    labels->count = kept;
+    return true;
+}

@@ -1,0 +1,34 @@
+/* The last steps of a prediction, from labels with probabilities to the ones that are returned. */
+#ifndef MLC_MODEL_ANSWER_H
+#define MLC_MODEL_ANSWER_H
+
+#include "base/candidate.h"
+#include "labels/hierarchy.h"
+#include "model/options.h"
+
+/* Working memory. Start it with the first three members. */
+typedef struct MlcAnswerer {
+    MlcArena *arena;
+    const MlcHierarchy *hierarchy;
+    bool rows_carry_ancestors;
+
+    MlcLineage lineage;
+    MlcIds nodes;
+    MLC_VECTOR(double) log_misses; /* by label; all zero between calls */
+} MlcAnswerer;
+
+bool mlc_adds_ancestors(const MlcAnswerer *answerer, MlcAncestors ancestors);
+
+/*
+ * Adds the labels' ancestors, and gives each the chance that the text belongs at or under it.
+ * They come best first, and so every label after all its ancestors.
+ */
+bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels);
+
+/* Drops the labels that are not eligible or score too low. eligible may be NULL. */
+void mlc_filter_labels(MlcCandidates *labels, const bool *eligible, double min_score);
+
+/* Leaves the k best labels of which none is an ancestor of another. */
+bool mlc_drop_ancestors(MlcAnswerer *answerer, uint64_t k, MlcCandidates *labels);
+
+#endif

@@ -1,0 +1,80 @@
+#include "model/assemble.h"
+
+/* For progress reports. */
+#define ENSEMBLE_SHARE 0.8
+
+static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
+                         MlcImageWriter *writer)
+{
+    const MlcLabelSpace *space = assembly->space;
+    MlcDictionary dictionary = space->dictionary;
+    dictionary.support = sample->support;
+    MlcModelHeader *header = MLC_NEW(writer->arena, MlcModelHeader, 1);
+    if (!header)
+        return false;
+    *header = (MlcModelHeader){sample->data.row_count, (uint32_t)assembly->plan->options.max_chars,
+                               space->rows_carry_ancestors};
+    return mlc_add_section(writer, "model", 0, header, sizeof(*header)) &&
+           mlc_write_dictionary(writer, &dictionary) &&
+           mlc_write_hierarchy(writer, &space->hierarchy);
+}
+
+/* Whether the taxonomy has a label without rows or children, which only its text can suggest. */
+static bool has_label_to_suggest(MlcRun *run, const MlcSample *sample, bool *found)
+{
+    MLC_SCRATCH(scratch, run);
+    const MlcHierarchy *hierarchy = &sample->space->hierarchy;
+    const uint8_t *has_children = mlc_flag_parents(&scratch, hierarchy);
+    *found = false;
+    for (uint32_t label = 0; has_children && label < hierarchy->label_count; label++)
+        *found |= sample->support[label] == 0 && !has_children[label];
+    return has_children != NULL;
+}
+
+static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
+                            MlcImageWriter *writer)
+{
+    const MlcTrainOptions *options = &assembly->plan->options;
+    const MlcNetwork *network = assembly->tuned ? assembly->tuned->network : NULL;
+    bool is_trial = !assembly->tuned, suggests = false;
+    if (!options->rescore)
+        return true;
+    if (!is_trial && !network && !has_label_to_suggest(writer->arena->run, sample, &suggests))
+        return false;
+    if (!is_trial && !network && !suggests)
+        return true;
+
+    MlcRescoringHeader *header = MLC_NEW(writer->arena, MlcRescoringHeader, 1);
+    if (!header)
+        return false;
+    *header =
+        (MlcRescoringHeader){network != NULL, network && assembly->tuned->network_scores_unseen};
+    return mlc_add_section(writer, "rescoring", 0, header, sizeof(*header)) &&
+           (!network || mlc_add_section(writer, "network", 0, network, sizeof(*network))) &&
+           mlc_fit_evidence(sample, suggests ? 0 : (uint32_t)options->neighbours, span, writer);
+}
+
+static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
+{
+    const MlcCalibration *calibration = assembly->tuned ? assembly->tuned->calibration : NULL;
+    return !calibration ||
+           (mlc_add_section(writer, "calibration", 0, calibration, sizeof(*calibration)) &&
+            mlc_add_section(writer, "filler", 0, assembly->filler.ids,
+                            assembly->filler.count * sizeof(uint64_t)));
+}
+
+const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, MlcSpan span,
+                            size_t *bytes)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcSample sample;
+    MlcImageWriter writer = {.arena = &scratch};
+    double share = assembly->plan->options.rescore ? ENSEMBLE_SHARE : 1;
+    bool written =
+        mlc_draw_sample(&scratch, assembly->store, assembly->space, assembly->fold, &sample) &&
+        write_labels(assembly, &sample, &writer) &&
+        mlc_fit_ensemble(assembly->plan, &sample, mlc_subspan(span, 0, share), &writer) &&
+        write_rescoring(assembly, &sample, mlc_subspan(span, share, 1), &writer) &&
+        write_calibration(assembly, &writer);
+    return written ? mlc_finish_image(&writer, arena, bytes) : NULL;
+}

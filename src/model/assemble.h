@@ -1,0 +1,23 @@
+/* One fit: the shared sections, the members and the later stages, joined into an image. */
+#ifndef MLC_MODEL_ASSEMBLE_H
+#define MLC_MODEL_ASSEMBLE_H
+
+#include "model/tuning.h"
+
+typedef struct MlcAssembly {
+    const MlcPlan *plan;
+    const MlcRowStore *store;
+    const MlcLabelSpace *space;
+    uint8_t fold; /* the rows to leave out */
+
+    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage.
+     */
+    const MlcTuned *tuned;
+    MlcFiller filler;
+} MlcAssembly;
+
+/* The image lives in arena. */
+const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, MlcSpan span,
+                            size_t *bytes);
+
+#endif

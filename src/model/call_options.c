@@ -1,0 +1,93 @@
+/* Binds per-call options to one model's labels. */
+#include "labels/spelling.h"
+#include "model/open_model.h"
+
+/*
+ * A label of allow or deny that the model lacks is passed over: the next version may have it, or
+ * the last had. One of under is refused, because a slip there would empty every answer.
+ */
+static bool mark_labels(const MlcModel *model, MlcRun *run, MlcStringList labels, bool must_exist,
+                        bool value, bool *marks)
+{
+    MLC_SCRATCH(scratch, run);
+    MlcUnicodeBuffer buffer = {0};
+    for (size_t i = 0; labels.items && i < labels.count; i++) {
+        MlcText label;
+        if (!mlc_poll_at(run, i) || !mlc_clean_label(&scratch, labels.items[i], &buffer, &label))
+            return false;
+        uint32_t id = mlc_model_find_label(model, label);
+        if (id != MLC_NO_ID)
+            marks[id] = value;
+        else if (must_exist)
+            return mlc_refuse_unknown_label(run, label);
+    }
+    return true;
+}
+
+bool mlc_refuse_unknown_label(MlcRun *run, MlcText label)
+{
+    return MLC_FAIL(run, MLC_BAD_OPTION, "The view mlc_labels lists the model's labels.",
+                    "the model has no label \"%.*s\"", MLC_QUOTE(label));
+}
+
+static bool find_eligible(const MlcModel *model, MlcRun *run, const MlcGivenCallOptions *given,
+                          bool *eligible)
+{
+    MLC_SCRATCH(scratch, run);
+    uint32_t count = model->dictionary.count;
+    bool *is_under = MLC_NEW(&scratch, bool, count);
+    if (!is_under || !mark_labels(model, run, given->under, true, true, is_under) ||
+        (given->under.items && !mlc_mark_descendants(run, &model->hierarchy, is_under)) ||
+        !mark_labels(model, run, given->allow, false, true, eligible))
+        return false;
+    for (uint32_t label = 0; label < count; label++)
+        eligible[label] =
+            (eligible[label] || !given->allow.items) && (is_under[label] || !given->under.items);
+    return mark_labels(model, run, given->deny, false, false, eligible);
+}
+
+bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
+                      MlcCallOptions *options)
+{
+    const MlcEnsemble *ensemble = &model->ensemble;
+    bool *trained = MLC_NEW(arena, bool, ensemble->trained_count);
+    if (!trained)
+        return false;
+    options->eligible = eligible;
+    options->eligible_trained = trained;
+    options->eligible_count = options->eligible_trained_count = 0;
+    for (uint32_t label = 0; label < model->dictionary.count; label++)
+        options->eligible_count += eligible[label];
+    for (uint32_t i = 0; i < ensemble->trained_count; i++) {
+        trained[i] = eligible[ensemble->trained[i]];
+        options->eligible_trained_count += trained[i];
+    }
+    return true;
+}
+
+bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
+                            const MlcGivenCallOptions *given, MlcCallOptions *options)
+{
+    *options = (MlcCallOptions){
+        .beam = given->beam,
+        .min_score = given->min_score,
+        .min_precision = given->min_precision,
+        .ancestors = given->ancestors,
+        .fills_up = given->under.items || given->allow.items,
+    };
+    if (!options->fills_up && !given->deny.items)
+        return true;
+    bool *eligible = MLC_NEW(arena, bool, model->dictionary.count);
+    return eligible && find_eligible(model, arena->run, given, eligible) &&
+           mlc_set_eligible(model, arena, eligible, options);
+}
+
+bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char *options_json,
+                             MlcCallOptions *options)
+{
+    MlcGivenCallOptions given;
+    MlcOptionGroup group = {mlc_call_options, &given};
+    mlc_default_options(group);
+    return mlc_parse_options(arena, options_json, &group, 1) &&
+           mlc_model_bind_options(model, arena, &given, options);
+}

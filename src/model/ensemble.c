@@ -1,0 +1,141 @@
+#include "model/ensemble.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/bits.h"
+#include "model/header.h"
+
+/* The section "ensemble". */
+typedef struct Header {
+    uint32_t member_count;
+    uint32_t combine;
+} Header;
+
+bool mlc_fit_ensemble(const MlcPlan *plan, const MlcSample *sample, MlcSpan span,
+                      MlcImageWriter *writer)
+{
+    uint32_t count = plan->member_count;
+    Header *header = MLC_NEW(writer->arena, Header, 1);
+    char *name = mlc_alloc(writer->arena, count, MLC_METHOD_NAME_BYTES);
+    if (!header || !name || !mlc_add_section(writer, "ensemble", 0, header, sizeof(*header)) ||
+        !mlc_add_section(writer, "label.trained", 0, sample->trained,
+                         sample->data.label_count * sizeof(uint32_t)))
+        return false;
+    *header = (Header){count, plan->options.combine};
+    for (uint32_t i = 0; i < count; i++, name += MLC_METHOD_NAME_BYTES) {
+        const MlcMemberPlan *member = &plan->members[i];
+        MlcFitRequest request = {&sample->data, member->options, member->seed,
+                                 mlc_share_of(span, i, count)};
+        (void)snprintf(name, MLC_METHOD_NAME_BYTES, "%s", member->method->name);
+        writer->member = i + 1;
+        if (!mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES) ||
+            !member->method->fit(&request, writer))
+            return false;
+    }
+    writer->member = MLC_SHARED_SECTIONS;
+    return true;
+}
+
+static bool open_member(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
+                        MlcMember *member)
+{
+    const char *name = mlc_read_exact(reader, "method", 0, 1, MLC_METHOD_NAME_BYTES);
+    if (!name)
+        return false;
+    if (name[MLC_METHOD_NAME_BYTES - 1] != '\0')
+        return MLC_DAMAGED(reader->run, "method");
+    member->method = mlc_find_method(name);
+    if (!member->method)
+        return MLC_FAIL(reader->run, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
+                        "the model's method \"%s\" is unknown", name);
+    member->tokens.arena = arena;
+    member->view = member->method->open(arena, reader, label_count);
+    return member->view != NULL;
+}
+
+static bool read_trained_labels(const MlcImageReader *reader, MlcEnsemble *ensemble)
+{
+    size_t count;
+    const uint32_t *trained = mlc_read_array(reader, "label.trained", 0, sizeof(uint32_t), &count);
+    if (!trained)
+        return false;
+    bool is_valid = count >= 1 && count <= ensemble->label_count;
+    for (size_t i = 0; reader->untrusted && i < count; i++)
+        is_valid &= trained[i] < ensemble->label_count && (i == 0 || trained[i] > trained[i - 1]);
+    ensemble->trained = trained;
+    ensemble->trained_count = (uint32_t)count;
+    return is_valid || MLC_DAMAGED(reader->run, "label.trained");
+}
+
+bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
+                       MlcEnsemble *ensemble)
+{
+    const Header *header = mlc_read_exact(reader, "ensemble", 0, sizeof(*header), 1);
+    ensemble->label_count = label_count;
+    if (!header || !read_trained_labels(reader, ensemble))
+        return false;
+    if (header->member_count < 1 || header->member_count > MLC_MAX_MEMBERS ||
+        header->combine > MLC_COMBINE_RANK)
+        return MLC_DAMAGED(reader->run, "ensemble");
+    ensemble->member_count = header->member_count;
+    ensemble->combine = header->combine;
+    ensemble->tally.arena = arena;
+    MlcImageReader member_reader = *reader;
+    for (uint32_t i = 0; i < header->member_count; i++) {
+        member_reader.member = i + 1;
+        if (!open_member(arena, &member_reader, ensemble->trained_count, &ensemble->members[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_ensemble_read(MlcEnsemble *ensemble, MlcText text)
+{
+    for (uint32_t i = 0; i < ensemble->member_count; i++) {
+        MlcMember *member = &ensemble->members[i];
+        if (!member->method->read(member->view, text, &member->tokens))
+            return false;
+    }
+    return true;
+}
+
+static bool score_with(const MlcMember *member, MlcScoreRequest request, MlcCandidates *labels)
+{
+    request.tokens = &member->tokens;
+    return member->method->score(member->view, &request, labels);
+}
+
+/* X-Transformer's rank averaging: of m labels, the one at rank r from 0 earns (m - r) / m. */
+static void score_by_rank(MlcCandidates *votes)
+{
+    for (size_t rank = 0; rank < votes->count; rank++)
+        votes->items[rank].log_score = logf(1 - (float)rank / (float)votes->count);
+}
+
+static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels)
+{
+    uint64_t k = request.k;
+    request.k = MLC_MAX(k, MLC_FEWEST_VOTES);
+    if (!mlc_tally_start(&ensemble->tally, ensemble->trained_count))
+        return false;
+    for (uint32_t i = 0; i < ensemble->member_count; i++) {
+        if (!score_with(&ensemble->members[i], request, &ensemble->votes))
+            return false;
+        if (ensemble->combine == MLC_COMBINE_RANK)
+            score_by_rank(&ensemble->votes);
+        if (!mlc_tally_add(&ensemble->tally, &ensemble->votes))
+            return false;
+    }
+    return mlc_tally_finish(&ensemble->tally, k, labels);
+}
+
+bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels)
+{
+    if (ensemble->member_count > 1 ? !combine_members(ensemble, request, labels)
+                                   : !score_with(&ensemble->members[0], request, labels))
+        return false;
+    for (size_t i = 0; ensemble->trained_count < ensemble->label_count && i < labels->count; i++)
+        labels->items[i].id = ensemble->trained[labels->items[i].id];
+    return true;
+}

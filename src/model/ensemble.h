@@ -1,0 +1,38 @@
+/* The first stage: one or more members, each of some method, that rank the labels with rows. */
+#ifndef MLC_MODEL_ENSEMBLE_H
+#define MLC_MODEL_ENSEMBLE_H
+
+#include "base/votes.h"
+#include "model/plan.h"
+#include "model/sample.h"
+
+bool mlc_fit_ensemble(const MlcPlan *plan, const MlcSample *sample, MlcSpan span,
+                      MlcImageWriter *writer);
+
+typedef struct MlcMember {
+    const MlcMethod *method;
+    MlcView *view;
+    MlcTokens tokens;
+} MlcMember;
+
+typedef struct MlcEnsemble {
+    MlcMember members[MLC_MAX_MEMBERS];
+    uint32_t member_count;
+    MlcCombine combine;
+    const uint32_t *trained; /* the model's number for each label that the members know */
+    uint32_t trained_count, label_count;
+
+    MlcCandidates votes;
+    MlcTally tally;
+} MlcEnsemble;
+
+bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
+                       MlcEnsemble *ensemble);
+
+/* Has every member read the text, for the calls to mlc_ensemble_score that follow. */
+bool mlc_ensemble_read(MlcEnsemble *ensemble, MlcText text);
+
+/* request.eligible goes by the members' numbers, and labels come back with the model's. */
+bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * What the rescoring stage knows about a label besides the first stage's score: how like the text
+ * is to the label's rows, how much of the label's name the text holds, and how similar training
+ * rows were labelled. It reads the text for itself, so it serves every method.
+ */
+#ifndef MLC_MODEL_EVIDENCE_H
+#define MLC_MODEL_EVIDENCE_H
+
+#include "model/sample.h"
+#include "sparse/packed.h"
+#include "sparse/tfidf.h"
+#include "text/names.h"
+
+/* The inputs of the rescoring network. Stored networks depend on their order and meaning. */
+typedef enum MlcClue {
+    MLC_CLUE_RANKED, /* 1 if the first stage named the label */
+    MLC_CLUE_MARGIN, /* minus the cube root of its penalty, which for a hinge is like a margin */
+    MLC_CLUE_SCORE,
+    MLC_CLUE_BEHIND_BEST,
+    MLC_CLUE_RANK,
+    MLC_CLUE_SCORE_TOTAL,
+    MLC_CLUE_SUPPORT,
+    MLC_CLUE_UNSEEN, /* 1 if the label has no row */
+    MLC_CLUE_HAS_CHILDREN,
+    MLC_CLUE_CENTROID,
+    MLC_CLUE_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
+    MLC_CLUE_TEXT,
+    MLC_CLUE_TEXT_SHARE,
+    MLC_CLUE_NAME_WHOLE,
+    MLC_CLUE_NAME_STEM,
+    MLC_CLUE_NAME_ENDING,
+    MLC_CLUE_NAME_COMPLETE,
+    MLC_CLUE_NAME_IN_FIRST_LINE,
+    MLC_CLUE_NAME_WEIGHT,
+    MLC_CLUE_NAME_PHRASE,
+    MLC_CLUE_NAME_WORDS,
+    MLC_CLUE_NAME_FIRST_WORD,
+    MLC_CLUE_NAME_LAST_WORD,
+    MLC_CLUE_NAME_EARLY,
+    MLC_CLUE_NAME_AT_START,
+    MLC_CLUE_NAME_RIVALS, /* how many other candidates' names match completely */
+    MLC_CLUE_TEXT_LENGTH,
+    MLC_CLUE_VOTE_SHARE,
+    MLC_CLUE_NEAREST_VOTER,
+    MLC_CLUE_NEAREST_ROW,
+    MLC_CLUE_SIBLINGS, /* the first stage's scores for the label's parents and siblings */
+    MLC_CLUE_CHILDREN,
+    MLC_CLUES
+} MlcClue;
+
+typedef struct MlcClues {
+    float of[MLC_CLUES];
+} MlcClues;
+
+/* The section "evidence". */
+typedef struct MlcEvidenceHeader {
+    uint32_t neighbours; /* with 0, no row is stored */
+    uint32_t row_count;
+} MlcEvidenceHeader;
+
+/* The most entries in a label's centroid, and in a column of an inverted index. */
+#define MLC_MAX_EVIDENCE_ENTRIES 4096
+
+bool mlc_fit_evidence(const MlcSample *sample, uint32_t neighbours, MlcSpan span,
+                      MlcImageWriter *writer);
+
+/* How many of the first stage's labels are rescored, unless a call asks for more. */
+#define MLC_SLATE_LABELS ((size_t)24)
+
+/* Candidates with their clues. */
+typedef struct MlcSlate {
+    MlcCandidates candidates; /* the first stage's, in its order, and then the others */
+    size_t ranked_count;
+    MLC_VECTOR(MlcClues) clues;
+} MlcSlate;
+
+typedef struct MlcEvidence MlcEvidence;
+
+MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
+                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy);
+
+/*
+ * Given the first stage's candidates in the slate, adds those that the text or similar rows
+ * suggest, and sets all the clues. The slate grows in the evidence's arena.
+ */
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, MlcSlate *slate);
+
+#endif

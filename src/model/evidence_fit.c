@@ -1,0 +1,146 @@
+#include "base/stored_lists.h"
+#include "model/evidence.h"
+#include "sparse/embedding.h"
+#include "sparse/tfidf_fit.h"
+#include "text/words.h"
+
+#define CENTROID_ENTRIES 48
+
+/* A common word says little, and a cap on its entries bounds the time that it can take. */
+#define LABELS_PER_FEATURE 24
+#define ROWS_PER_FEATURE 100
+
+typedef struct Fitting {
+    const MlcSample *sample;
+    MlcImageWriter *writer;
+    MlcArena *scratch;
+    MlcTfidf tfidf;
+    MlcMatrix rows, label_texts;
+} Fitting;
+
+/* A label that only held-out rows have must stay unknown, or its name would always be right. */
+static bool is_known(const MlcSample *sample, uint32_t label)
+{
+    return sample->support[label] > 0 || sample->space->is_listed[label];
+}
+
+/* The labels' texts count as rows, so that a word that only a name has is known too. */
+static bool fit_features(Fitting *fitting, MlcSpan span)
+{
+    const MlcSample *sample = fitting->sample;
+    uint32_t rows = sample->data.row_count, labels = sample->space->dictionary.count;
+    MlcText *texts = MLC_NEW(fitting->scratch, MlcText, (size_t)rows + labels);
+    if (!texts)
+        return false;
+    memcpy(texts, sample->data.texts, rows * sizeof(*texts));
+    for (uint32_t label = 0; label < labels; label++)
+        texts[rows + label] = is_known(sample, label) ? sample->space->texts[label] : (MlcText){0};
+    MlcCorpus corpus = {
+        .texts = texts,
+        .count = rows + labels,
+        .spec = {.weights = {[MLC_FEATURE_WORD] = 1,
+                             [MLC_FEATURE_PREFIX] = 0.7F,
+                             [MLC_FEATURE_LEADING] = 0.6F},
+                 .prefix_chars = 5,
+                 .leading_words = 12},
+        .min_rows = {1, 2, 2, 2},
+    };
+    MlcMatrix all;
+    if (!mlc_fit_tfidf(&corpus, span, fitting->writer->arena, &fitting->tfidf, fitting->scratch,
+                       &all))
+        return false;
+    fitting->rows = (MlcMatrix){all.rows, rows, all.column_count};
+    fitting->label_texts = (MlcMatrix){all.rows + rows, labels, all.column_count};
+    return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
+}
+
+static bool fit_centroids(const Fitting *fitting, MlcSpan span)
+{
+    MLC_SCRATCH(scratch, fitting->scratch->run);
+    const MlcSample *sample = fitting->sample;
+    MlcExamples examples = {&fitting->rows, sample->data.weights, sample->labels,
+                            fitting->label_texts.row_count};
+    MlcMatrix centroids;
+    MlcLists packed;
+    return mlc_embed_labels(&scratch, &examples, NULL, 1, CENTROID_ENTRIES, span, &centroids) &&
+           mlc_pack_rows(fitting->writer->arena, &centroids, &packed) &&
+           mlc_write_lists(fitting->writer, "evidence.centroids", &packed);
+}
+
+static bool index_columns(const Fitting *fitting, const char *section, const MlcMatrix *matrix,
+                          uint32_t most_entries)
+{
+    MlcLists columns;
+    return mlc_pack_columns(fitting->writer->arena, matrix, most_entries, &columns) &&
+           mlc_write_lists(fitting->writer, section, &columns);
+}
+
+static float idf_of(const MlcTfidf *tfidf, const MlcToken *word)
+{
+    uint64_t key = mlc_word_key(word);
+    uint32_t feature;
+    return mlc_find_features_portable(&tfidf->vocabulary, &key, 1, &feature) ? tfidf->idf[feature]
+                                                                             : 0;
+}
+
+static bool add_names(const Fitting *fitting, MlcText names, MlcTokens *words, MlcIds *items)
+{
+    if (!mlc_read_words(words, names))
+        return false;
+    size_t count = MLC_MIN(words->list.count, MLC_MAX_NAME_WORDS);
+    for (size_t i = 0; i < count; i++) {
+        const MlcToken *word = &words->list.items[i];
+        bool ends_name =
+            i + 1 == count || (word[1].start > word->end &&
+                               memchr(names.bytes + word->end, '\n', word[1].start - word->end));
+        if (!mlc_add_name_word(fitting->writer->arena, words, i, idf_of(&fitting->tfidf, word),
+                               ends_name, items))
+            return false;
+    }
+    return true;
+}
+
+static bool list_names(const Fitting *fitting)
+{
+    MlcArena *arena = fitting->writer->arena;
+    MlcTokens words = {.arena = fitting->scratch};
+    MlcListBuilder builder;
+    if (!mlc_start_lists(arena, &builder))
+        return false;
+    for (uint32_t label = 0; label < fitting->label_texts.row_count; label++) {
+        if (!mlc_poll(arena->run) ||
+            !add_names(fitting, fitting->sample->space->names[label], &words, &builder.ids) ||
+            !mlc_end_list(arena, &builder))
+            return false;
+    }
+    MlcLists names = mlc_built_lists(&builder);
+    return mlc_write_lists(fitting->writer, "evidence.names", &names);
+}
+
+static bool flag_parents(const Fitting *fitting)
+{
+    const MlcHierarchy *hierarchy = &fitting->sample->space->hierarchy;
+    const uint8_t *has_children = mlc_flag_parents(fitting->writer->arena, hierarchy);
+    return has_children && mlc_add_section(fitting->writer, "evidence.parents", 0, has_children,
+                                           hierarchy->label_count);
+}
+
+bool mlc_fit_evidence(const MlcSample *sample, uint32_t neighbours, MlcSpan span,
+                      MlcImageWriter *writer)
+{
+    MLC_SCRATCH(scratch, writer->arena->run);
+    Fitting fitting = {.sample = sample, .writer = writer, .scratch = &scratch};
+    MlcEvidenceHeader *header = MLC_NEW(writer->arena, MlcEvidenceHeader, 1);
+    if (!header)
+        return false;
+    *header = (MlcEvidenceHeader){neighbours, neighbours ? sample->data.row_count : 0};
+    if (!mlc_add_section(writer, "evidence", 0, header, sizeof(*header)) ||
+        !fit_features(&fitting, mlc_subspan(span, 0, 0.6)) ||
+        !fit_centroids(&fitting, mlc_subspan(span, 0.6, 0.9)) ||
+        !index_columns(&fitting, "evidence.texts", &fitting.label_texts, LABELS_PER_FEATURE) ||
+        !list_names(&fitting) || !flag_parents(&fitting))
+        return false;
+    return neighbours == 0 ||
+           (index_columns(&fitting, "evidence.rows", &fitting.rows, ROWS_PER_FEATURE) &&
+            mlc_write_lists(writer, "evidence.row_labels", &sample->labels));
+}

@@ -1,0 +1,23 @@
+/* Rows that a trial fit never saw, each with the candidates that the trial model found for it. */
+#ifndef MLC_MODEL_HOLDOUT_H
+#define MLC_MODEL_HOLDOUT_H
+
+#include "model/evidence.h"
+
+/* Deals rows out to folds. There are none where validation is off or the rows are too few. */
+bool mlc_choose_folds(MlcRowStore *store, const MlcTrainOptions *options, uint8_t *fold_count);
+
+typedef struct MlcHeldOutRow {
+    uint32_t row;  /* in the store */
+    MlcList truth; /* with the model's numbers */
+    MlcSlate slate;
+} MlcHeldOutRow;
+
+typedef MLC_VECTOR(MlcHeldOutRow) MlcHeldOutRows;
+
+/* Runs the trial model's image on the rows of its fold, and appends them to rows, in arena. */
+bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
+                  uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
+                  MlcHeldOutRows *rows);
+
+#endif

@@ -1,0 +1,24 @@
+/* What is to be trained: the options, resolved down to each member's method and seed. */
+#ifndef MLC_MODEL_PLAN_H
+#define MLC_MODEL_PLAN_H
+
+#include "methods/method.h"
+#include "model/options.h"
+
+typedef struct MlcMemberPlan {
+    const MlcMethod *method;
+    void *options;
+    uint64_t seed;
+} MlcMemberPlan;
+
+typedef struct MlcPlan {
+    const MlcMethod *method; /* the one asked for, which is that of members that name none */
+    MlcTrainOptions options;
+    MlcMemberPlan members[MLC_MAX_MEMBERS];
+    uint32_t member_count;
+} MlcPlan;
+
+/* method and options_json may be NULL for the defaults. It also sets the run's thread count. */
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json, MlcPlan *plan);
+
+#endif

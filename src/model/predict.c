@@ -1,0 +1,269 @@
+/* Prediction flows one way: read, score, combine, rescore, calibrate, hierarchy, cut-off. */
+#include <math.h>
+
+#include "base/cpu.h"
+#include "model/open_model.h"
+
+/* For scores that are not calibrated: just under that of a margin of 0 in a certain leaf. */
+#define UNCALIBRATED_CUT_OFF 0.35
+
+/* The fixed rule's score for a label without rows whose whole name, or text, matches. */
+#define SUGGESTION_SCORE 0.45F
+
+/* Filler scores a tenth of what it would. */
+#define FILLER_PENALTY 2.3F
+
+static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions *options,
+                              bool filtered, MlcCandidates *labels)
+{
+    MlcScoreRequest request = {.k = k, .beam = (uint32_t)options->beam};
+    if (filtered && options->eligible) {
+        request.eligible = options->eligible_trained;
+        request.k = MLC_MIN(k, options->eligible_trained_count);
+    }
+    return mlc_ensemble_score(&model->ensemble, request, labels);
+}
+
+/* The filtered labels are searched for apart, since a score depends on the rivals that it has. */
+static bool add_eligible_labels(MlcModel *model, uint64_t k, const MlcCallOptions *options)
+{
+    MlcCandidates *slate = &model->slate.candidates;
+    size_t unfiltered = slate->count;
+    if (!score_first_stage(model, k, options, true, &model->filtered))
+        return false;
+    for (size_t i = 0; i < model->filtered.count; i++) {
+        bool is_new = true;
+        for (size_t j = 0; j < unfiltered; j++)
+            is_new &= slate->items[j].id != model->filtered.items[i].id;
+        if (is_new && !MLC_PUSH(model->arena, slate, model->filtered.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options)
+{
+    MlcSlate *slate = &model->slate;
+    body = mlc_readable_part(model, body);
+    k = MLC_MAX(k, MLC_SLATE_LABELS);
+    if (!mlc_ensemble_read(&model->ensemble, body) ||
+        !score_first_stage(model, options->eligible ? MLC_SLATE_LABELS : k, options, false,
+                           &slate->candidates) ||
+        (options->eligible && !add_eligible_labels(model, k, options)))
+        return false;
+    slate->ranked_count = slate->candidates.count;
+    slate->clues.count = 0;
+    if (!model->evidence)
+        return true;
+    if (!mlc_gather_evidence(model->evidence, body, slate))
+        return false;
+    slate->clues.count = slate->candidates.count;
+    return true;
+}
+
+/* MLC_LOWEST_LOG_SCORE where nothing speaks for the label. A heading is never suggested. */
+static float suggestion_score(const MlcClues *clues)
+{
+    const float *of = clues->of;
+    float name = (of[MLC_CLUE_NAME_WHOLE] + of[MLC_CLUE_NAME_STEM]) / 2;
+    float match = MLC_MAX(name * name, of[MLC_CLUE_TEXT]);
+    return match > 0 && of[MLC_CLUE_HAS_CHILDREN] == 0 ? logf(SUGGESTION_SCORE * match)
+                                                       : MLC_LOWEST_LOG_SCORE;
+}
+
+/* The first stage's order is nearly right, which suits an insertion sort. */
+static void sort_labels(MlcCandidates *labels)
+{
+    if (labels->count > 4 * MLC_SLATE_LABELS) {
+        mlc_sort_candidates(labels->items, labels->count);
+        return;
+    }
+    for (size_t next = 1; next < labels->count; next++) {
+        MlcCandidate moving = labels->items[next];
+        size_t at = next;
+        for (; at > 0 && mlc_outranks(moving, labels->items[at - 1]); at--)
+            labels->items[at] = labels->items[at - 1];
+        labels->items[at] = moving;
+    }
+}
+
+bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
+                     float *odds, MlcCandidates *labels)
+{
+    size_t count = slate->candidates.count;
+    if (!MLC_RESERVE(arena, labels, count))
+        return false;
+    memset(odds, 0, count * sizeof(*odds));
+    for (int i = 0; i < stages->half_count; i++)
+        MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable)
+        (&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count, odds);
+
+    labels->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        MlcCandidate label = slate->candidates.items[i];
+        bool is_unseen = slate->clues.count > 0 && slate->clues.items[i].of[MLC_CLUE_UNSEEN] > 0;
+        if (is_unseen && !stages->network_scores_unseen) {
+            label.log_score = suggestion_score(&slate->clues.items[i]);
+            if (label.log_score <= MLC_LOWEST_LOG_SCORE)
+                continue;
+        } else if (stages->half_count > 0) {
+            label.log_score = mlc_log_score_of_odds(
+                stages->calibration
+                    ? stages->calibration->odds_slope * odds[i] + stages->calibration->offset
+                    : odds[i]);
+        } else if (i >= slate->ranked_count) {
+            continue;
+        } else if (stages->calibration) {
+            label.log_score = mlc_calibrate(stages->calibration, label.log_score);
+        }
+        labels->items[labels->count++] = label;
+    }
+    sort_labels(labels);
+    return true;
+}
+
+static void lower_filler_scores(MlcModel *model)
+{
+    if (!mlc_is_filler(&model->filler, &model->ensemble.members[0].tokens))
+        return;
+    for (size_t i = 0; i < model->labels.count; i++)
+        model->labels.items[i].log_score -= FILLER_PENALTY;
+}
+
+bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options)
+{
+    MlcLaterStages stages = {
+        .halves = model->network ? model->network->halves : NULL,
+        .half_count = model->network ? MLC_NETWORK_HALVES : 0,
+        .network_scores_unseen = model->network && model->rescoring->network_scores_unseen,
+        .calibration = model->calibration,
+    };
+    if (!mlc_fill_slate(model, body, k, options) ||
+        !MLC_RESERVE(model->arena, &model->odds, model->slate.candidates.count) ||
+        !mlc_score_slate(model->arena, &stages, &model->slate, model->odds.items, &model->labels))
+        return false;
+    lower_filler_scores(model);
+    return true;
+}
+
+/* With no stage that compares labels, the first stage's k best are the answer. */
+static bool weigh_few_labels(MlcModel *model, MlcText body, uint64_t k,
+                             const MlcCallOptions *options)
+{
+    MlcCandidates *labels = &model->labels;
+    if (!mlc_ensemble_read(&model->ensemble, mlc_readable_part(model, body)) ||
+        !score_first_stage(model, k, options, true, labels))
+        return false;
+    for (size_t i = 0; model->calibration && i < labels->count; i++)
+        labels->items[i].log_score = mlc_calibrate(model->calibration, labels->items[i].log_score);
+    lower_filler_scores(model);
+    return true;
+}
+
+/* A filter asks for its labels by name, so those that nothing speaks for still fill up the k. */
+static bool fill_up(MlcModel *model, uint64_t k, const bool *eligible)
+{
+    MlcCandidates *labels = &model->labels;
+    MLC_SCRATCH(scratch, model->arena->run);
+    bool *is_present = MLC_NEW(&scratch, bool, model->dictionary.count);
+    if (!is_present)
+        return false;
+    for (size_t i = 0; i < labels->count; i++)
+        is_present[labels->items[i].id] = true;
+    float last = labels->count > 0 ? labels->items[labels->count - 1].log_score : 0;
+    for (uint32_t label = 0; label < model->dictionary.count && labels->count < k; label++) {
+        if (eligible[label] && !is_present[label] &&
+            !MLC_PUSH(model->arena, labels,
+                      (MlcCandidate){label, MLC_MIN(last, MLC_LOWEST_LOG_SCORE)}))
+            return false;
+    }
+    return true;
+}
+
+static bool rank_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
+                        double min_score, bool *has_more)
+{
+    MlcCandidates *labels = &model->labels;
+    bool adds = mlc_adds_ancestors(&model->answerer, options->ancestors);
+    bool drops = model->hierarchy.edge_count > 0 && options->ancestors == MLC_ANCESTORS_NONE;
+    bool is_plain = !model->evidence && !adds && !drops;
+    if (is_plain ? !weigh_few_labels(model, body, k, options)
+                 : !mlc_weigh_labels(model, body, k, options))
+        return false;
+    bool knows_text = labels->count > 0 ||
+                      (is_plain && options->eligible && options->eligible_trained_count == 0);
+    if (adds && !mlc_add_ancestors(&model->answerer, labels))
+        return false;
+    mlc_filter_labels(labels, options->eligible, min_score);
+    *has_more = labels->count >= k;
+    if (options->fills_up && knows_text && min_score == 0 &&
+        labels->count < MLC_MIN(k, options->eligible_count) &&
+        !fill_up(model, k, options->eligible))
+        return false;
+    return !drops || mlc_drop_ancestors(&model->answerer, min_score > 0 ? UINT64_MAX : k, labels);
+}
+
+bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
+                       MlcRanking *labels)
+{
+    bool has_more;
+    if (!rank_labels(model, body, k, options, options->min_score, &has_more))
+        return false;
+    *labels = (MlcRanking){model->labels.items, MLC_MIN(model->labels.count, k)};
+    return true;
+}
+
+double mlc_tag_cut_off(const MlcCalibration *calibration, const MlcCallOptions *options)
+{
+    if (options->min_precision > 0) {
+        /* The small term keeps 0.9, which is stored as a little more, from rounding up to 0.91. */
+        int step = (int)ceil(options->min_precision * MLC_PRECISION_STEPS - 1e-6);
+        return fmax(options->min_score,
+                    calibration ? calibration->precision_cut_offs[step] : options->min_precision);
+    }
+    if (options->min_score > 0)
+        return options->min_score;
+    return calibration ? calibration->cut_off : UNCALIBRATED_CUT_OFF;
+}
+
+bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
+                    MlcRanking *labels)
+{
+    double cut_off = fmax(mlc_tag_cut_off(model->calibration, options), 1e-9);
+    bool has_more = true;
+    for (uint64_t k = MLC_SLATE_LABELS; has_more; k *= 4) {
+        if (!rank_labels(model, body, k, options, cut_off, &has_more))
+            return false;
+    }
+    *labels = (MlcRanking){model->labels.items, model->labels.count};
+    return true;
+}
+
+bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
+                             const MlcCallOptions *options, MlcRanking *clusters)
+{
+    MlcMember *first = &model->ensemble.members[0];
+    if (!first->method->rank_clusters)
+        return MLC_FAIL(model->arena->run, MLC_UNSUPPORTED, "Use a model of the method linear.",
+                        "the method %s has no label clusters", first->method->name);
+    MlcScoreRequest request = {&first->tokens, k, (uint32_t)options->beam,
+                               options->eligible_trained};
+    if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens) ||
+        !first->method->rank_clusters(first->view, &request, &model->labels))
+        return false;
+    mlc_filter_labels(&model->labels, NULL, options->min_score);
+    *clusters = (MlcRanking){model->labels.items, model->labels.count};
+    return true;
+}
+
+bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels)
+{
+    const MlcMember *first = &model->ensemble.members[0];
+    MlcList own = first->method->cluster_labels(first->view, cluster);
+    if (!MLC_RESERVE(model->arena, &model->ids, own.count))
+        return false;
+    for (uint32_t i = 0; i < own.count; i++)
+        model->ids.items[i] = model->ensemble.trained[own.ids[i]];
+    *labels = (MlcList){model->ids.items, own.count};
+    return true;
+}

@@ -1,0 +1,263 @@
+#include "model/taxonomy.h"
+
+#include "base/bits.h"
+#include "labels/spelling.h"
+
+/* In a label that serves as its own name, this many digits in a row are an id, not a word. */
+#define ID_DIGITS 5
+
+/* Rows carry ancestors if this share of their labels' parents are among their labels too. */
+#define CARRIED_SHARE 0.9
+
+static bool cover_all_labels(MlcTaxonomy *taxonomy)
+{
+    return MLC_RESERVE(taxonomy->store->arena, &taxonomy->notes,
+                       taxonomy->store->label_set.labels.count);
+}
+
+/* MLC_NO_ID for a blank label. */
+static bool number_label(MlcTaxonomy *taxonomy, MlcText given, uint32_t *id)
+{
+    MlcRowStore *store = taxonomy->store;
+    MlcText label;
+    *id = MLC_NO_ID;
+    return mlc_clean_label(store->arena, given, &store->label_reader.buffer, &label) &&
+           (label.length == 0 || mlc_label_set_add(&store->label_set, label, id)) &&
+           cover_all_labels(taxonomy);
+}
+
+static bool add_edge(MlcTaxonomy *taxonomy, uint32_t label, MlcText parent)
+{
+    MlcArena *arena = taxonomy->store->arena;
+    MlcEdge edge = {.label = label};
+    if (taxonomy->edges.count == MLC_MAX_EDGES)
+        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "List only each label's direct parents.",
+                        "the taxonomy has more than %d links", MLC_MAX_EDGES);
+    return number_label(taxonomy, parent, &edge.parent) &&
+           (edge.parent == MLC_NO_ID || MLC_PUSH(arena, &taxonomy->edges, edge));
+}
+
+/* A label with several parents has several rows, which tend to repeat its texts. */
+static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
+{
+    line = mlc_trim(line);
+    line.length = mlc_text_prefix(line, store->max_chars);
+    /* At 4 bytes a character, that many bytes hold all that will be read. */
+    if (line.length == 0 || lines->count / 4 > store->max_chars)
+        return true;
+    if (!MLC_RESERVE(store->arena, lines, lines->count + line.length + 1))
+        return false;
+    uint8_t *added = memcpy(lines->items + lines->count, line.bytes, line.length);
+    added[line.length] = '\n';
+    const uint8_t *earlier = memmem(lines->items, lines->count, added, line.length + 1);
+    if (!earlier || (earlier > lines->items && earlier[-1] != '\n'))
+        lines->count += line.length + 1;
+    return true;
+}
+
+bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
+{
+    uint32_t label;
+    if (!number_label(taxonomy, taxon->label, &label))
+        return false;
+    if (label == MLC_NO_ID)
+        return true;
+    if (!add_edge(taxonomy, label, taxon->parent))
+        return false;
+    MlcLabelNotes *notes = &taxonomy->notes.items[label];
+    bool added = notes->is_listed = true;
+    for (size_t i = 0; added && i < taxon->name_count; i++)
+        added = add_line(taxonomy->store, &notes->names, taxon->names[i]);
+    for (size_t i = 0; added && i < taxon->description_count; i++)
+        added = add_line(taxonomy->store, &notes->descriptions, taxon->descriptions[i]);
+    return added;
+}
+
+/* Where the last separator with text on both sides starts, or 0. */
+static size_t last_separator(MlcText label, const char *separator)
+{
+    size_t length = separator ? strlen(separator) : label.length;
+    for (size_t end = label.length - 1; end > length; end--) {
+        if (memcmp(label.bytes + end - length, separator, length) == 0)
+            return end - length;
+    }
+    return 0;
+}
+
+static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
+                                   MlcBytes *is_wanted)
+{
+    const MlcRowStore *store = taxonomy->store;
+    if (!MLC_RESERVE(scratch, is_wanted, store->label_set.labels.count))
+        return false;
+    for (size_t id = 0; id < store->label_set.labels.count; id++)
+        is_wanted->items[id] = taxonomy->notes.items[id].is_listed;
+    for (size_t i = 0; i < taxonomy->edges.count; i++)
+        is_wanted->items[taxonomy->edges.items[i].parent] = true;
+    for (size_t row = 0; row < store->rows.count; row++) {
+        MlcList labels = mlc_stored_labels(store, row);
+        for (uint32_t i = 0; i < labels.count && store->rows.items[row].split != MLC_SPLIT_TEST;
+             i++)
+            is_wanted->items[labels.ids[i]] = true;
+    }
+    return true;
+}
+
+/* Adds each wanted label's shorter paths, until it meets one that is wanted already. */
+static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcBytes *is_wanted)
+{
+    const MlcLabelSet *set = &taxonomy->store->label_set;
+    for (uint32_t start = 0, count = (uint32_t)set->labels.count; start < count; start++) {
+        for (uint32_t label = start; is_wanted->items[start];) {
+            MlcText parent = set->labels.items[label];
+            parent.length = last_separator(parent, taxonomy->path_separator);
+            if (parent.length == 0)
+                break;
+            if (!mlc_poll_at(scratch->run, taxonomy->edges.count) ||
+                !add_edge(taxonomy, label, parent) ||
+                !MLC_RESERVE(scratch, is_wanted, set->labels.count))
+                return false;
+            label = taxonomy->edges.items[taxonomy->edges.count - 1].parent;
+            if (is_wanted->items[label])
+                break;
+            is_wanted->items[label] = true;
+        }
+    }
+    return true;
+}
+
+static void report_unlisted(const MlcTaxonomy *taxonomy, const MlcLabelSpace *space)
+{
+    uint32_t count = 0, first = 0;
+    for (uint32_t label = space->dictionary.count; label-- > 0;) {
+        if (!space->is_listed[label] && mlc_parents(&space->hierarchy, label).count == 0) {
+            count++;
+            first = label;
+        }
+    }
+    MlcRun *run = taxonomy->store->arena->run;
+    const char *hint = "Give each label a row in the taxonomy, with a NULL parent for a root.";
+    MlcText label = mlc_dictionary_label(&space->dictionary, first);
+    if (count == 1)
+        mlc_notice(run, hint, "label \"%.*s\" is not in the taxonomy, and becomes a root",
+                   MLC_QUOTE(label));
+    else if (count > 1)
+        mlc_notice(run, hint,
+                   "label \"%.*s\" and %u more are not in the taxonomy, and become roots",
+                   MLC_QUOTE(label), count - 1);
+}
+
+/* The last step of its path, less any id. Returns its length. */
+static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
+{
+    size_t cut = last_separator(label, taxonomy->path_separator);
+    size_t start = cut ? cut + strlen(taxonomy->path_separator) : 0, length = 0, digits = 0;
+    for (size_t at = start; at <= label.length; at++) {
+        char c = at < label.length ? label.bytes[at] : '\n';
+        bool is_digit = c >= '0' && c <= '9';
+        length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
+        digits = is_digit ? digits + 1 : 0;
+        name[length++] = c;
+    }
+    return length;
+}
+
+static bool write_text(const MlcTaxonomy *taxonomy, MlcPool *pool, size_t id, MlcText *names,
+                       MlcText *text)
+{
+    const MlcRowStore *store = taxonomy->store;
+    const MlcLabelNotes *notes = &taxonomy->notes.items[id];
+    MlcText label = store->label_set.labels.items[id];
+    char *bytes = mlc_pool_take(store->arena, pool,
+                                label.length + 1 + notes->names.count + notes->descriptions.count);
+    if (!bytes)
+        return false;
+    size_t length = notes->names.count;
+    if (length > 0)
+        memcpy(bytes, notes->names.items, length);
+    else
+        length = name_after_label(taxonomy, label, bytes);
+    if (notes->descriptions.count > 0)
+        memcpy(bytes + length, notes->descriptions.items, notes->descriptions.count);
+    *text = (MlcText){bytes, length + notes->descriptions.count};
+    text->length = mlc_text_prefix(*text, store->max_chars);
+    *names = (MlcText){bytes, MLC_MIN(length, text->length)};
+    return true;
+}
+
+static bool describe_labels(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MlcArena *arena = taxonomy->store->arena;
+    bool *is_listed = MLC_NEW(arena, bool, space->dictionary.count);
+    MlcText *names = MLC_NEW(arena, MlcText, space->dictionary.count);
+    MlcText *texts = MLC_NEW(arena, MlcText, space->dictionary.count);
+    MlcPool pool = {0};
+    if (!is_listed || !names || !texts)
+        return false;
+    for (size_t id = 0; id < taxonomy->store->label_set.labels.count; id++) {
+        uint32_t label = space->renumbered[id];
+        if (label == MLC_NO_ID)
+            continue;
+        is_listed[label] = taxonomy->notes.items[id].is_listed;
+        if (!mlc_poll_at(arena->run, label) ||
+            !write_text(taxonomy, &pool, id, &names[label], &texts[label]))
+            return false;
+    }
+    space->is_listed = is_listed;
+    space->names = names;
+    space->texts = texts;
+    return true;
+}
+
+static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    size_t *last_rows = MLC_NEW(&scratch, size_t, space->dictionary.count); /* plus one */
+    double parents = 0, carried = 0;
+    for (size_t row = 0; last_rows && row < store->rows.count; row++) {
+        MlcList labels = store->rows.items[row].split == MLC_SPLIT_TEST
+                             ? (MlcList){0}
+                             : mlc_stored_labels(store, row);
+        for (uint32_t i = 0; i < labels.count; i++)
+            last_rows[space->renumbered[labels.ids[i]]] = row + 1;
+        for (uint32_t i = 0; i < labels.count; i++) {
+            MlcList own = mlc_parents(&space->hierarchy, space->renumbered[labels.ids[i]]);
+            parents += own.count;
+            for (uint32_t j = 0; j < own.count; j++)
+                carried += last_rows[own.ids[j]] == row + 1;
+        }
+        if (!mlc_poll_at(scratch.run, row))
+            return false;
+    }
+    space->rows_carry_ancestors = parents > 0 && carried >= CARRIED_SHARE * parents;
+    return last_rows != NULL;
+}
+
+bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    const MlcRowStore *store = taxonomy->store;
+    MlcArena *arena = store->arena;
+    MLC_SCRATCH(scratch, arena->run);
+    MlcBytes is_wanted = {0};
+    bool lists_parents = taxonomy->edges.count > 0;
+    if (!cover_all_labels(taxonomy) || !list_learnt_and_listed(&scratch, taxonomy, &is_wanted) ||
+        (taxonomy->path_separator && !follow_paths(&scratch, taxonomy, &is_wanted)))
+        return false;
+
+    uint32_t *renumbered = MLC_NEW(arena, uint32_t, store->label_set.labels.count);
+    space->renumbered = renumbered;
+    if (!renumbered || !mlc_build_dictionary(arena, &store->label_set, is_wanted.items, renumbered,
+                                             &space->dictionary))
+        return false;
+    for (size_t i = 0; i < taxonomy->edges.count; i++) {
+        MlcEdge *edge = &taxonomy->edges.items[i];
+        *edge = (MlcEdge){renumbered[edge->label], renumbered[edge->parent]};
+    }
+    if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
+                             taxonomy->edges.count, &space->hierarchy) ||
+        !describe_labels(taxonomy, space) || !mlc_report_case_twins(arena->run, &space->dictionary))
+        return false;
+    if (lists_parents)
+        report_unlisted(taxonomy, space);
+    return space->hierarchy.edge_count == 0 || learn_whether_rows_carry_ancestors(store, space);
+}
