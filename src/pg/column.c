@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/tupmacs.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -8,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "pg/column.h"
 #include "pg/values.h"
@@ -46,6 +48,20 @@ bool is_string_type(Oid type)
 bool is_array_type(Oid type)
 {
     return OidIsValid(get_base_element_type(type));
+}
+
+/* An extension's type has no fixed OID or schema, so only its name can tell. */
+bool holds_ltree(Oid type)
+{
+    while (is_array_type(type))
+        type = get_base_element_type(type);
+    HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(getBaseType(type)));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for type %u", type);
+    const FormData_pg_type *base = (Form_pg_type)GETSTRUCT(row);
+    bool is_ltree = base->typtype == TYPTYPE_BASE && strcmp(NameStr(base->typname), "ltree") == 0;
+    ReleaseSysCache(row);
+    return is_ltree;
 }
 
 static Form form_of(Oid type)

@@ -31,6 +31,11 @@ MlcText column_read_prefix(Column *column, Datum value, size_t max_chars);
 bool is_string_type(Oid type);
 bool is_array_type(Oid type);
 
+#define LTREE_SEPARATOR "."
+
+/* Whether it is ltree, under any layers of domains and arrays. */
+bool holds_ltree(Oid type);
+
 #pragma GCC visibility pop
 
 #endif

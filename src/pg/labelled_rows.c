@@ -114,6 +114,10 @@ static void check_columns(void *state, TupleDesc columns)
     reader->labels = column_create(column_type(columns, LABELS_POSITION));
     for (int position = FIRST_NAMED_POSITION; position < columns->natts; position++)
         check_named_column(reader, columns, position);
+
+    const RowConsumer *consumer = reader->consumer;
+    if (consumer->expect_paths && holds_ltree(column_type(columns, LABELS_POSITION)))
+        consumer->expect_paths(consumer->state, LTREE_SEPARATOR);
 }
 
 static char *quotable(MlcText text)

@@ -13,6 +13,9 @@ typedef struct RowConsumer {
     const char *label_separator;          /* the option, or NULL */
     void (*inspect)(const List *queries); /* as in QueryReader */
 
+    /* If it is not NULL, it is called before the first row where the labels' type is a path. */
+    void (*expect_paths)(void *state, const char *separator);
+
     /* row is NULL if it had no text or no label list, and is good only during the call. */
     void (*take)(void *state, const MlcRow *row);
     void *state;

@@ -140,14 +140,12 @@ Datum mlcseq_scores(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
-static Datum cluster_labels(const MlcModel *model, uint32 cluster)
+static Datum label_list_array(const MlcModel *model, MlcList list)
 {
-    size_t count = 0;
-    const uint32_t *ids = mlc_model_cluster_labels(model, cluster, &count);
-    MlcText *labels = palloc(count * sizeof(MlcText));
-    for (size_t i = 0; i < count; i++)
-        labels[i] = mlc_model_label(model, ids[i]);
-    Datum array = server_text_array(labels, count);
+    MlcText *labels = palloc(list.count * sizeof(MlcText));
+    for (uint32 i = 0; i < list.count; i++)
+        labels[i] = mlc_model_label(model, list.ids[i]);
+    Datum array = server_text_array(labels, list.count);
     pfree(labels);
     return array;
 }
@@ -166,8 +164,10 @@ Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
 
     for (size_t i = 0; i < ranking.count; i++) {
         MlcCandidate cluster = ranking.items[i];
+        MlcList labels;
+        core_run_check(call.predictor->core, mlc_model_cluster_labels(model, cluster.id, &labels));
         Datum values[] = {Int32GetDatum((int32)cluster.id), Float8GetDatum(mlc_score(cluster)),
-                          cluster_labels(model, cluster.id)};
+                          label_list_array(model, labels)};
         add_row(rows, values, 2);
     }
     PG_RETURN_VOID();

@@ -63,7 +63,10 @@ Recipe recipe_from_jsonb(Datum jsonb)
     };
 }
 
-/* A given null stays in the options, where it means the default, so that its key is checked too. */
+/*
+ * A given null stays in the options, where it means the default, so that its key is checked too.
+ * A stored one goes, but not from within a member, where it overrides the model's own option.
+ */
 static Recipe read_with_options(const ModelReference *version, struct varlena *options)
 {
     Parameters parameters = name_key(version->name);
@@ -74,7 +77,9 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
     Caller caller = begin_statements();
     Recipe recipe = {0};
     if (execute_on_latest("SELECT recipe || jsonb_build_object('options',"
-                          " jsonb_strip_nulls((recipe -> 'options') - 'promote')"
+                          " (SELECT coalesce(jsonb_object_agg(key, value), '{}')"
+                          " FROM jsonb_each(recipe -> 'options')"
+                          " WHERE key <> 'promote' AND value <> 'null')"
                           " || coalesce($3, '{}'))"
                           " FROM mlcseq.versions"
                           " WHERE name = $1 AND version = $2 AND recipe IS NOT NULL",

@@ -1,19 +1,22 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "pg/column.h"
 #include "pg/query.h"
 #include "pg/taxonomy.h"
 
-/* A label's text is put together in this order, whatever the order of the query's columns. */
 enum {
     FIELD_LABEL,
+    FIELD_PARENT,
     FIELD_NAME,
     FIELD_ALIASES,
     FIELD_DESCRIPTION,
     FIELD_COUNT
 };
 
-static const char *const field_names[FIELD_COUNT] = {"label", "name", "aliases", "description"};
+static const char *const field_names[FIELD_COUNT] = {"label", "parent", "name", "aliases",
+                                                     "description"};
 
 typedef struct TaxonomyReader {
     MlcTrainer *trainer;
@@ -24,9 +27,10 @@ typedef struct TaxonomyReader {
 
 static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char *problem)
 {
-    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
-            errdetail("The taxonomy returns %s.", describe_columns(columns)),
-            errhint("Select a column named label, and any of name, aliases and description."));
+    ereport(
+        ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
+        errdetail("The taxonomy returns %s.", describe_columns(columns)),
+        errhint("Select a column named label, and any of parent, name, aliases and description."));
 }
 
 static int field_of_column(TupleDesc columns, const char *name)
@@ -35,10 +39,6 @@ static int field_of_column(TupleDesc columns, const char *name)
         if (strcmp(name, field_names[field]) == 0)
             return field;
     }
-    if (strcmp(name, "parent") == 0)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("a taxonomy with a column \"parent\" is not supported"),
-                errhint("Leave that column out. A taxonomy supplies the text of labels."));
     report_shape(columns, psprintf("the taxonomy has an unexpected column \"%s\"", name));
 }
 
@@ -53,6 +53,8 @@ static void check_columns(void *state, TupleDesc columns)
                          psprintf("the taxonomy has two columns named \"%s\"", field_names[field]));
         if (field == FIELD_LABEL && is_array_type(column->atttypid))
             report_shape(columns, "the taxonomy's column \"label\" must not be an array");
+        if (field == FIELD_LABEL && holds_ltree(column->atttypid))
+            mlc_trainer_read_labels_as_paths(reader->trainer, LTREE_SEPARATOR);
         reader->columns[field] = column_create(column->atttypid);
         reader->positions[field] = position;
     }
@@ -69,6 +71,16 @@ static TextList read_field(const TaxonomyReader *reader, int field, const Datum 
     return column_read(reader->columns[field], values[position], nulls[position]);
 }
 
+static TextList concatenate(TextList first, TextList second)
+{
+    MlcText *items = palloc((first.count + second.count) * sizeof(MlcText));
+    for (size_t i = 0; i < first.count; i++)
+        items[i] = first.items[i];
+    for (size_t i = 0; i < second.count; i++)
+        items[first.count + i] = second.items[i];
+    return (TextList){.items = items, .count = first.count + second.count};
+}
+
 static void take_row(void *state, const Datum *values, const bool *nulls)
 {
     const TaxonomyReader *reader = state;
@@ -78,11 +90,23 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
                 errmsg("a label in the taxonomy is %s", label.is_null ? "NULL" : "a list"),
                 errhint("Give each row of the taxonomy one label."));
 
-    for (int field = FIELD_LABEL + 1; field < FIELD_COUNT; field++) {
-        TextList texts = read_field(reader, field, values, nulls);
-        for (size_t i = 0; i < texts.count; i++)
-            core_run_check(reader->core, mlc_trainer_describe_label(reader->trainer, label.items[0],
-                                                                    texts.items[i]));
+    TextList parents = read_field(reader, FIELD_PARENT, values, nulls);
+    TextList names = concatenate(read_field(reader, FIELD_NAME, values, nulls),
+                                 read_field(reader, FIELD_ALIASES, values, nulls));
+    TextList descriptions = read_field(reader, FIELD_DESCRIPTION, values, nulls);
+    MlcTaxon taxon = {
+        .label = label.items[0],
+        .parent = parents.count > 0 ? parents.items[0] : mlc_text(""),
+        .names = names.items,
+        .name_count = names.count,
+        .descriptions = descriptions.items,
+        .description_count = descriptions.count,
+    };
+    core_run_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &taxon));
+    for (size_t i = 1; i < parents.count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        MlcTaxon link = {.label = taxon.label, .parent = parents.items[i]};
+        core_run_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &link));
     }
 }
 

@@ -1,4 +1,4 @@
-/* Reads the taxonomy of mlc_train: a column label, and any of name, aliases and description. */
+/* Reads the taxonomy of mlc_train: label, and any of parent, name, aliases and description. */
 #ifndef MLC_PG_TAXONOMY_H
 #define MLC_PG_TAXONOMY_H
 

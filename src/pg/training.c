@@ -128,6 +128,12 @@ static void take_row(void *state, const MlcRow *row)
         progress_report_rows(&training->progress, training->rows_read);
 }
 
+static void expect_paths(void *state, const char *separator)
+{
+    const Training *training = state;
+    mlc_trainer_read_labels_as_paths(training->trainer, separator);
+}
+
 static void run_queries(Training *training)
 {
     const Recipe *recipe = &training->request.recipe;
@@ -136,6 +142,7 @@ static void run_queries(Training *training)
         .max_chars = (size_t)options->max_chars,
         .label_separator = options->label_separator,
         .inspect = warn_if_labels_are_tags,
+        .expect_paths = expect_paths,
         .take = take_row,
         .state = training,
     };
