@@ -56,5 +56,6 @@ $$;
 
 CREATE VIEW stored_rows AS
 SELECT (SELECT count(*) FROM mlcseq.models) + (SELECT count(*) FROM mlcseq.versions) +
-       (SELECT count(*) FROM mlcseq.chunks) + (SELECT count(*) FROM mlcseq.default_model) AS count;
+       (SELECT count(*) FROM mlcseq.chunks) + (SELECT count(*) FROM mlcseq.hierarchy) +
+       (SELECT count(*) FROM mlcseq.default_model) AS count;
 \set ECHO all

@@ -35,6 +35,17 @@ CREATE TABLE mlcseq.chunks (
 -- A chunk fills one page, which is written faster than the four rows that TOAST would make of it.
 ALTER TABLE mlcseq.chunks ALTER chunk SET STORAGE PLAIN;
 
+-- A copy of the links in the image, for the view. Two long labels would not fit in an index entry,
+-- so the key is a number. A version with no link has no rows.
+CREATE TABLE mlcseq.hierarchy (
+    name text COLLATE "C",
+    version integer,
+    n integer, -- from 0
+    label text NOT NULL,
+    parent text, -- NULL for a root
+    PRIMARY KEY (name, version, n)
+);
+
 -- At most one row, whose key is true.
 CREATE TABLE mlcseq.default_model (
     singleton boolean PRIMARY KEY,
@@ -44,5 +55,6 @@ CREATE TABLE mlcseq.default_model (
 SELECT pg_extension_config_dump('mlcseq.models', '');
 SELECT pg_extension_config_dump('mlcseq.versions', '');
 SELECT pg_extension_config_dump('mlcseq.chunks', '');
+SELECT pg_extension_config_dump('mlcseq.hierarchy', '');
 SELECT pg_extension_config_dump('mlcseq.default_model', '');
 

@@ -1,4 +1,4 @@
--- Training and evaluation. Both run a query that may call anything, so they are volatile.
+-- Training and evaluation. They run a query that may call anything, so they are volatile.
 
 CREATE FUNCTION @extschema@.mlc_train(
     model text, query text DEFAULT NULL, method text DEFAULT NULL, taxonomy text DEFAULT NULL,
@@ -19,4 +19,12 @@ AS 'MODULE_PATHNAME', 'mlcseq_evaluate';
 
 COMMENT ON FUNCTION @extschema@.mlc_evaluate(text, text, jsonb)
 IS 'measure a model on the text and labels that a query returns';
+
+CREATE FUNCTION @extschema@.mlc_evaluate_labels(model text, query text, options jsonb DEFAULT NULL)
+RETURNS TABLE (label text, support bigint, "precision" float8, recall float8, f1 float8)
+LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 100
+AS 'MODULE_PATHNAME', 'mlcseq_evaluate_labels';
+
+COMMENT ON FUNCTION @extschema@.mlc_evaluate_labels(text, text, jsonb)
+IS 'measure each label as a tag on the text and labels that a query returns';
 

@@ -32,6 +32,15 @@ AS 'MODULE_PATHNAME', 'mlcseq_tags';
 COMMENT ON FUNCTION @extschema@.mlc_tags(text, text, jsonb)
 IS 'as many labels as fit a text, possibly none';
 
+CREATE FUNCTION @extschema@.mlc_predict_paths(
+    body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS TABLE (path text[], score float8)
+LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 5 SUPPORT mlcseq.estimate_k_rows
+AS 'MODULE_PATHNAME', 'mlcseq_predict_paths';
+
+COMMENT ON FUNCTION @extschema@.mlc_predict_paths(text, bigint, text, jsonb)
+IS 'the k best paths through the hierarchy for a text, each from a root';
+
 CREATE FUNCTION @extschema@.mlc_rank_clusters(
     body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS TABLE (cluster integer, score float8, labels text[])
@@ -40,6 +49,15 @@ AS 'MODULE_PATHNAME', 'mlcseq_rank_clusters';
 
 COMMENT ON FUNCTION @extschema@.mlc_rank_clusters(text, bigint, text, jsonb)
 IS 'the k best clusters of labels for a text';
+
+CREATE FUNCTION @extschema@.mlc_explain(
+    body text, label text, k bigint DEFAULT 10, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS TABLE (term text, weight float8)
+LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 10 SUPPORT mlcseq.estimate_k_rows
+AS 'MODULE_PATHNAME', 'mlcseq_explain';
+
+COMMENT ON FUNCTION @extschema@.mlc_explain(text, text, bigint, text, jsonb)
+IS 'the k words of a text that spoke most for a label';
 
 CREATE FUNCTION @extschema@.mlc_tokens(
     body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)

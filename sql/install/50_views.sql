@@ -45,5 +45,14 @@ CROSS JOIN LATERAL mlcseq.version_labels(v.name || '@' || v.version::text) AS l;
 
 COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with their training rows';
 
-GRANT SELECT ON @extschema@.mlc_models, @extschema@.mlc_versions, @extschema@.mlc_labels TO PUBLIC;
+CREATE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
+SELECT h.name, h.version, h.label, h.parent
+FROM mlcseq.hierarchy AS h
+JOIN mlcseq.usable_models AS m ON m.name = h.name;
+
+COMMENT ON VIEW @extschema@.mlc_hierarchy
+IS 'each label of a version that has a hierarchy, with each of its parents';
+
+GRANT SELECT ON @extschema@.mlc_models, @extschema@.mlc_versions, @extschema@.mlc_labels,
+                @extschema@.mlc_hierarchy TO PUBLIC;
 

@@ -78,6 +78,9 @@ typedef struct NewVersion {
 void catalog_add_version(const NewVersion *version, Oid owner);
 void catalog_set_active(const ModelReference *version);
 
+/* The part of catalog_add_version that is in catalog_hierarchy.c. It needs begin_statements. */
+void catalog_insert_hierarchy(const NewVersion *version);
+
 /* Blanks the OIDs of dropped roles, before the server's counter can come round to them again. */
 void catalog_forget_dropped_roles(void);
 

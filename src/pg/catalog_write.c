@@ -1,4 +1,4 @@
-/* Every write to the tables that hold the models. */
+/* The writes to the tables that hold the models. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -88,6 +88,7 @@ void catalog_add_version(const NewVersion *version, Oid owner)
     upsert_model(version, owner);
     insert_version(version);
     insert_chunks(version);
+    catalog_insert_hierarchy(version);
     end_statements(&caller);
 }
 
@@ -153,6 +154,7 @@ void catalog_delete_version(const ModelReference *version)
     Parameters key = version_key(version);
     execute_statement("DELETE FROM mlcseq.versions WHERE name = $1 AND version = $2", &key);
     execute_statement("DELETE FROM mlcseq.chunks WHERE name = $1 AND version = $2", &key);
+    execute_statement("DELETE FROM mlcseq.hierarchy WHERE name = $1 AND version = $2", &key);
     end_statements(&caller);
 }
 
@@ -164,5 +166,6 @@ void catalog_delete_model(const char *name)
     execute_statement("DELETE FROM mlcseq.models WHERE name = $1", &key);
     execute_statement("DELETE FROM mlcseq.versions WHERE name = $1", &key);
     execute_statement("DELETE FROM mlcseq.chunks WHERE name = $1", &key);
+    execute_statement("DELETE FROM mlcseq.hierarchy WHERE name = $1", &key);
     end_statements(&caller);
 }

@@ -1,9 +1,13 @@
-/* mlc_evaluate. Its query may itself predict, so it pins the image and has a run of its own. */
+/*
+ * mlc_evaluate and mlc_evaluate_labels. The query may itself predict, so each pins the image and
+ * has a run of its own.
+ */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -16,6 +20,7 @@
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_evaluate);
+PG_FUNCTION_INFO_V1(mlcseq_evaluate_labels);
 
 enum {
     ARGUMENT_MODEL,
@@ -35,7 +40,7 @@ static void take_row(void *state, const MlcRow *row)
         core_run_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, row));
 }
 
-static MlcMetrics measure(FunctionCallInfo fcinfo)
+static Evaluator measure(FunctionCallInfo fcinfo)
 {
     CoreRun *core = core_run_create();
     MlcModel *model = open_model_pin(resolve_model_argument(fcinfo, ARGUMENT_MODEL), core);
@@ -50,32 +55,62 @@ static MlcMetrics measure(FunctionCallInfo fcinfo)
         .state = &evaluator,
     };
     read_labelled_rows(optional_string_argument(fcinfo, ARGUMENT_QUERY), &consumer);
-
-    MlcMetrics metrics = {0};
-    core_run_check(core, mlc_evaluation_finish(evaluator.evaluation, &metrics));
-    return metrics;
+    return evaluator;
 }
 
-Datum mlcseq_evaluate(PG_FUNCTION_ARGS)
+static void report_metrics(const Evaluator *evaluator, ReturnSetInfo *rows)
+{
+    MlcMetrics metrics = {0};
+    core_run_check(evaluator->core, mlc_evaluation_finish(evaluator->evaluation, &metrics));
+    for (size_t i = 0; i < metrics.count; i++) {
+        const MlcMetric *metric = &metrics.items[i];
+        Datum values[] = {CStringGetTextDatum(metric->name), Float8GetDatum(metric->value)};
+        bool nulls[] = {false, isnan(metric->value)};
+        tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+    }
+}
+
+static void report_labels(const Evaluator *evaluator, ReturnSetInfo *rows)
+{
+    MlcLabelResults results = {0};
+    core_run_check(evaluator->core, mlc_evaluation_labels(evaluator->evaluation, &results));
+    for (size_t i = 0; i < results.count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        const MlcLabelResult *result = &results.items[i];
+        MlcTagMetrics tag = result->as_tag;
+        Datum values[] = {server_text(result->label), Int64GetDatum((int64)result->support),
+                          Float8GetDatum(tag.precision), Float8GetDatum(tag.recall),
+                          Float8GetDatum(tag.f1)};
+        bool nulls[] = {false, false, isnan(tag.precision), isnan(tag.recall), isnan(tag.f1)};
+        tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+        pfree(DatumGetPointer(values[0]));
+    }
+}
+
+static void evaluate(FunctionCallInfo fcinfo, void (*report)(const Evaluator *, ReturnSetInfo *))
 {
     InitMaterializedSRF(fcinfo, 0);
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq evaluation", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     push_statement_snapshot();
-    MlcMetrics metrics = measure(fcinfo);
+    Evaluator evaluator = measure(fcinfo);
     PopActiveSnapshot();
-
-    for (size_t i = 0; i < metrics.count; i++) {
-        const MlcMetric *metric = &metrics.items[i];
-        Datum values[] = {CStringGetTextDatum(metric->name), Float8GetDatum(metric->value)};
-        bool nulls[] = {false, isnan(metric->value)};
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-    }
+    report(&evaluator, (ReturnSetInfo *)fcinfo->resultinfo);
 
     MemoryContextSwitchTo(caller_context);
     MemoryContextDelete(context);
+}
+
+Datum mlcseq_evaluate(PG_FUNCTION_ARGS)
+{
+    evaluate(fcinfo, report_metrics);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_evaluate_labels(PG_FUNCTION_ARGS)
+{
+    evaluate(fcinfo, report_labels);
     PG_RETURN_VOID();
 }

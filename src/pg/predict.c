@@ -14,18 +14,22 @@
 PG_FUNCTION_INFO_V1(mlcseq_predict);
 PG_FUNCTION_INFO_V1(mlcseq_scores);
 PG_FUNCTION_INFO_V1(mlcseq_tags);
+PG_FUNCTION_INFO_V1(mlcseq_predict_paths);
 PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
+PG_FUNCTION_INFO_V1(mlcseq_explain);
 PG_FUNCTION_INFO_V1(mlcseq_tokens);
 PG_FUNCTION_INFO_V1(mlcseq_version_labels);
 PG_FUNCTION_INFO_V1(mlcseq_estimate_k_rows);
 
 enum {
     ARGUMENT_BODY,
-    ARGUMENT_K,
-    ARGUMENT_MODEL
+    ARGUMENT_LABEL /* of mlc_explain */
 };
+
+/* Every call ends with model and options, and has any k just before them. */
 enum {
-    ARGUMENT_MODEL_WITHOUT_K = 1
+    MODEL_FROM_END = 2,
+    K_FROM_END
 };
 
 #define LABELS_ON_STACK 32
@@ -39,9 +43,10 @@ typedef struct Call {
     MlcText body;
 } Call;
 
-/* Every call starts with the body, which must not be NULL here, and ends with model, options. */
-static inline Call read_call(FunctionCallInfo fcinfo, int model_position)
+/* The body must not be NULL here. */
+static inline Call read_call(FunctionCallInfo fcinfo)
 {
+    int model_position = PG_NARGS() - MODEL_FROM_END;
     Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
     return (Call){
         .predictor = predictor,
@@ -53,10 +58,11 @@ static inline Call read_call(FunctionCallInfo fcinfo, int model_position)
 
 static inline uint64 read_k(FunctionCallInfo fcinfo)
 {
-    if (PG_ARGISNULL(ARGUMENT_K))
+    int position = PG_NARGS() - K_FROM_END;
+    if (PG_ARGISNULL(position))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("k must not be NULL"),
-                errhint("Give the number of results that you want, or leave k out for 5."));
-    int64 k = PG_GETARG_INT64(ARGUMENT_K);
+                errhint("Give the number of results that you want, or leave k out."));
+    int64 k = PG_GETARG_INT64(position);
     if (k < 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("k must not be negative, but is %lld", (long long)k),
@@ -67,7 +73,7 @@ static inline uint64 read_k(FunctionCallInfo fcinfo)
 static inline MlcRanking rank_labels(FunctionCallInfo fcinfo, const MlcModel **model)
 {
     uint64 k = read_k(fcinfo);
-    Call call = read_call(fcinfo, ARGUMENT_MODEL);
+    Call call = read_call(fcinfo);
     MlcRanking ranking;
     core_run_check(call.predictor->core,
                    mlc_model_predict(call.predictor->model, call.body, k, call.options, &ranking));
@@ -116,7 +122,7 @@ Datum mlcseq_tags(PG_FUNCTION_ARGS)
 {
     if (PG_ARGISNULL(ARGUMENT_BODY))
         PG_RETURN_NULL();
-    Call call = read_call(fcinfo, ARGUMENT_MODEL_WITHOUT_K);
+    Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     MlcRanking ranking;
     core_run_check(call.predictor->core, mlc_model_tags(model, call.body, call.options, &ranking));
@@ -150,13 +156,33 @@ static Datum label_list_array(const MlcModel *model, MlcList list)
     return array;
 }
 
+Datum mlcseq_predict_paths(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_VOID();
+    uint64 k = read_k(fcinfo);
+    Call call = read_call(fcinfo);
+    MlcModel *model = call.predictor->model;
+    const MlcPath *paths = NULL;
+    size_t count = 0;
+    core_run_check(call.predictor->core,
+                   mlc_model_paths(model, call.body, k, call.options, &paths, &count));
+
+    for (size_t i = 0; i < count; i++) {
+        Datum values[] = {label_list_array(model, paths[i].labels), Float8GetDatum(paths[i].score)};
+        add_row(rows, values, 0);
+    }
+    PG_RETURN_VOID();
+}
+
 Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
 {
     ReturnSetInfo *rows = begin_rows(fcinfo);
     if (PG_ARGISNULL(ARGUMENT_BODY))
         PG_RETURN_VOID();
     uint64 k = read_k(fcinfo);
-    Call call = read_call(fcinfo, ARGUMENT_MODEL);
+    Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     MlcRanking ranking;
     core_run_check(call.predictor->core,
@@ -173,11 +199,34 @@ Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
+Datum mlcseq_explain(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_VOID();
+    if (PG_ARGISNULL(ARGUMENT_LABEL))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("label must not be NULL"),
+                errhint("Give the label to explain, such as one that mlc_predict returned."));
+    MlcText label = core_text_from_datum(PG_GETARG_DATUM(ARGUMENT_LABEL));
+    uint64 k = read_k(fcinfo);
+    Call call = read_call(fcinfo);
+    const MlcTerm *terms = NULL;
+    size_t count = 0;
+    core_run_check(call.predictor->core, mlc_model_explain(call.predictor->model, call.body, label,
+                                                           k, call.options, &terms, &count));
+
+    for (size_t i = 0; i < count; i++) {
+        Datum values[] = {server_text(terms[i].text), Float8GetDatum(terms[i].weight)};
+        add_row(rows, values, 0);
+    }
+    PG_RETURN_VOID();
+}
+
 Datum mlcseq_tokens(PG_FUNCTION_ARGS)
 {
     if (PG_ARGISNULL(ARGUMENT_BODY))
         PG_RETURN_NULL();
-    Call call = read_call(fcinfo, ARGUMENT_MODEL_WITHOUT_K);
+    Call call = read_call(fcinfo);
     const MlcText *tokens = NULL;
     size_t count = 0;
     core_run_check(call.predictor->core,
@@ -207,10 +256,10 @@ Datum mlcseq_estimate_k_rows(PG_FUNCTION_ARGS)
     if (!estimate->node || !IsA(estimate->node, FuncExpr))
         PG_RETURN_POINTER(NULL);
     const List *arguments = ((FuncExpr *)estimate->node)->args;
-    if (list_length(arguments) <= ARGUMENT_K)
+    if (list_length(arguments) < K_FROM_END)
         PG_RETURN_POINTER(NULL);
 
-    Node *argument = list_nth(arguments, ARGUMENT_K);
+    Node *argument = list_nth(arguments, list_length(arguments) - K_FROM_END);
     if (estimate->root)
         argument = estimate_expression_value(estimate->root, argument);
     const Const *k = (const Const *)argument;
