@@ -1,6 +1,7 @@
--- mlc_evaluate, against calculations by hand.
+-- mlc_evaluate and mlc_evaluate_labels, against calculations by hand.
 \i sql/include/begin.sql
 
+SET client_min_messages = warning;
 SELECT * FROM train('base', 'TABLE t');
 CREATE FUNCTION measure(query text, options jsonb = NULL)
 RETURNS TABLE (metric text, value numeric) LANGUAGE sql AS $$
@@ -21,7 +22,37 @@ SELECT * FROM measure($$VALUES ('rye loaf', 'baking'), ('roses', 'cycling'), ('?
 WHERE metric <> 'psp@1';
 
 -- With no rows, every ratio is undefined.
-SELECT * FROM measure('TABLE t LIMIT 0', '{"k": [1]}');
+SELECT * FROM mlc_evaluate('base', 'TABLE t LIMIT 0', '{"k": [1]}');
+SELECT * FROM mlc_evaluate_labels('base', 'TABLE t LIMIT 0');
+
+-- Three tags, of which two are among the five true labels. Micro F1 is 2 * 2 / (3 + 5), macro F1
+-- is (2/3 + 0 + 1 + 0) / 4, and 4 of the 3 * 4 decisions are wrong.
+CREATE TABLE judged (body text, labels text[]);
+INSERT INTO judged VALUES ('rye loaf', '{baking,sailing}'), ('sour rye loaf', '{cycling}'),
+                          ('prune the roses', '{garden,sailing}');
+SELECT body, mlc_tags(body) FROM judged;
+SELECT metric, round(value::numeric, 4) AS value FROM mlc_evaluate('base', 'TABLE judged')
+WHERE metric !~ '@|calibration';
+SELECT label, support, precision, recall, round(f1::numeric, 4) AS f1
+FROM mlc_evaluate_labels('base', 'TABLE judged');
+SELECT label, precision, recall
+FROM mlc_evaluate_labels('base', $$VALUES ('rye loaf', 'garden; baking'), ('roses', 'baking')$$,
+                         '{"label_separator": ";", "deny": ["garden"]}');
+SELECT * FROM mlc_evaluate_labels('base', $$VALUES ('rye loaf', '{}'::text[])$$);
+
+-- With baking and cycling under hobby, the tags gain hobby twice and so do the true labels, which
+-- makes 2 * (2 + 2) / (5 + 7).
+SELECT labels FROM mlc_train('tree', 'TABLE t', taxonomy => $$
+    SELECT unnest('{baking,cycling}'::text[]) AS label, 'hobby' AS parent$$);
+SELECT metric, round(value::numeric, 4) AS value FROM mlc_evaluate('tree', 'TABLE judged')
+WHERE metric IN ('micro_f1', 'hierarchical_f1');
+
+-- The calibration error sums, over ten bins, how far the scores are from the hits.
+WITH bins AS (
+    SELECT abs(sum(score - (label = ANY (labels))::int)) AS gap, count(*) AS scores
+    FROM judged, mlc_scores(body, 5) GROUP BY least(floor(score * 10), 9))
+SELECT abs(value - (SELECT sum(gap) / sum(scores) FROM bins)) < 1e-6 AS agrees
+FROM mlc_evaluate('base', 'TABLE judged') WHERE metric = 'calibration_error';
 
 -- The options of prediction apply.
 SELECT * FROM measure($$VALUES ('rye loaf', 'baking')$$, '{"k": [1], "deny": ["baking"]}')
@@ -51,7 +82,8 @@ SELECT outcome($$SELECT measure('SELECT body, 1 / (cardinality(labels) - 2) FROM
        outcome($$SELECT measure('DELETE FROM t RETURNING *')$$) AS writes,
        outcome($$SELECT measure(NULL)$$) AS no_query,
        outcome($$SELECT measure('TABLE t', '{"k": [0]}')$$) AS bad_k,
-       outcome($$SELECT mlc_evaluate('absent', 'TABLE t')$$) AS no_model;
+       outcome($$SELECT mlc_evaluate('absent', 'TABLE t')$$) AS no_model,
+       outcome($$SELECT mlc_evaluate_labels('base', NULL)$$) AS labels_no_query;
 SELECT count(*) FILTER (WHERE name = 'mlcseq evaluation') AS left_behind,
        count(*) FILTER (WHERE name = 'mlcseq predictor') <= 32 AS bounded
 FROM pg_backend_memory_contexts;

@@ -11,6 +11,9 @@ SELECT mlc_predict('rye loaf', 0), (SELECT count(*) FROM mlc_rank_clusters('rye 
 SELECT mlc_predict('rye loaf', -1);
 SELECT mlc_predict('rye loaf', NULL);
 SELECT outcome($$SELECT mlc_scores('rye loaf', -1)$$), outcome($$SELECT mlc_rank_clusters('a', -1)$$);
+SELECT (SELECT count(*) FROM mlc_predict_paths('rye loaf', 0)) AS no_paths,
+       (SELECT count(*) FROM mlc_predict_paths('rye loaf', 9223372036854775807)) AS all_paths,
+       outcome($$SELECT mlc_predict_paths('rye loaf', -1)$$);
 
 -- The array is built by hand, so compare it with one that the server builds, byte for byte.
 SELECT ROW(mlc_predict('rye loaf'))::record *= ROW(array_agg(label))::record AS identical
@@ -28,7 +31,8 @@ FROM unnest(ARRAY['{"beem": 1}', '{"beam": -1}', '{"min_score": 2}', '{"allow": 
 SELECT * FROM train('invoices', $$
     SELECT 'invoice from ' || firm, firm
     FROM (VALUES ('acme', 60), ('borel', 20), ('cato', 20)) AS f(firm, n), generate_series(1, n)$$);
-SELECT body, mlc_predict(body, 5, 'invoices', '{"min_score": 0.8}')
+SELECT body, mlc_predict(body, 5, 'invoices', '{"min_score": 0.8}'),
+       mlc_tags(body, 'invoices', '{"min_score": 0.8}')
 FROM unnest(ARRAY['invoice from dunmore', 'invoice from cato']) AS body;
 
 -- The model and the options can change with every row, with more values than are remembered.
@@ -67,6 +71,7 @@ $$;
 SELECT call, expected_rows(call) FROM unnest(ARRAY[
     $$mlc_scores('a')$$, $$mlc_scores('a', 12)$$, $$mlc_scores(k => 3, body => 'a')$$,
     $$mlc_scores('a', 2147483647)$$, $$mlc_scores('a', NULL)$$, $$mlc_scores('a', (random() * 9)::int)$$,
-    $$mlc_rank_clusters('a', 2)$$]) AS call;
+    $$mlc_rank_clusters('a', 2)$$, $$mlc_predict_paths('a', 4)$$, $$mlc_explain('a', 'b')$$,
+    $$mlc_explain('a', 'b', 3)$$]) AS call;
 
 \i sql/include/end.sql

@@ -25,7 +25,7 @@ SELECT train('m', 'SELECT name, owner FROM mlcseq.models');
 SELECT mlc_train('m', 'TABLE t', taxonomy => 'SELECT body AS label FROM secret');
 SELECT mlc_evaluate('anns', 'TABLE secret');
 SELECT outcome(format('TABLE mlcseq.%I', name))
-FROM unnest('{models,versions,chunks,default_model,jobs}'::text[]) AS name;
+FROM unnest('{models,versions,chunks,hierarchy,default_model,jobs}'::text[]) AS name;
 SET mlcseq.max_threads = 64;
 SET mlcseq.max_training_memory = '100GB';
 
@@ -47,7 +47,9 @@ SELECT call, outcome('SELECT ' || call) FROM unnest(ARRAY[
     $$mlc_set_default('anns')$$, $$mlc_tags('a', 'anns')$$, $$mlc_prewarm('anns')$$,
     $$mlc_export('anns')$$, $$mlc_import('anns', 'SELECT')$$, $$mlc_train('anns')$$,
     $$mlc_train_async('anns')$$, $$mlc_train_async('anns', 'TABLE t')$$, $$mlc_promote('anns@1')$$,
-    $$mlc_grant('anns', 'public')$$, $$mlc_revoke('anns', 'public')$$]) AS call;
+    $$mlc_grant('anns', 'public')$$, $$mlc_revoke('anns', 'public')$$,
+    $$mlc_predict_paths('a', 1, 'anns')$$, $$mlc_explain('a', 'baking', 1, 'anns')$$,
+    $$mlc_evaluate_labels('anns', 'TABLE t')$$]) AS call;
 CREATE FUNCTION peek(text) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS
 $$BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END$$;
 SELECT (SELECT count(*) FROM mlc_models WHERE peek(name)) AS models,
@@ -69,7 +71,9 @@ SELECT call, outcome('SELECT ' || call) FROM unnest(ARRAY[
     $$mlc_tags('a', 'anns@1')$$, $$mlc_evaluate('anns', 'TABLE t')$$, $$mlc_prewarm('anns')$$,
     $$mlc_export('anns')$$, $$mlc_import('anns', 'SELECT')$$, $$mlc_train('anns')$$,
     $$mlc_train_async('anns')$$, $$mlc_promote('anns@1')$$, $$mlc_drop('anns')$$,
-    $$mlc_set_default('anns')$$, $$mlc_grant('anns', 'public')$$]) AS call;
+    $$mlc_set_default('anns')$$, $$mlc_grant('anns', 'public')$$,
+    $$mlc_predict_paths('a', 1, 'anns')$$, $$mlc_explain('a', 'baking', 1, 'anns')$$,
+    $$mlc_evaluate_labels('anns', 'TABLE t')$$]) AS call;
 
 -- A grant to a role and one to public are separate, and a revoke counts at once.
 BEGIN;

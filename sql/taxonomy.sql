@@ -25,12 +25,11 @@ SELECT count(DISTINCT digest_with(taxonomy)) FROM unnest(ARRAY[
 SELECT count(DISTINCT digest_with(taxonomy)) FROM unnest(ARRAY[
     NULL, 'SELECT label FROM topics', 'SELECT label, NULL AS name FROM topics']) AS taxonomy;
 
--- A label that no row has does no harm.
+-- A label that no row has joins the model.
 SELECT labels FROM mlc_train('m', 'TABLE t', taxonomy => $$SELECT 'bagel' AS label, 'ring' AS name$$);
 SELECT recipe ->> 'taxonomy' AS taxonomy FROM mlc_versions WHERE active;
 SELECT mlc_drop('m');
 
-SELECT digest_with('SELECT label, label AS parent FROM topics');
 SELECT digest_with('SELECT label, 1 AS id FROM topics');
 \set VERBOSITY terse
 SELECT digest_with('SELECT name FROM topics');

@@ -35,8 +35,8 @@ CREATE TABLE mlcseq.chunks (
 -- A chunk fills one page, which is written faster than the four rows that TOAST would make of it.
 ALTER TABLE mlcseq.chunks ALTER chunk SET STORAGE PLAIN;
 
--- A copy of the links in the image, for the view. Two long labels would not fit in an index entry,
--- so the key is a number. A version with no link has no rows.
+-- A copy of the links in the image, for the view. The key is a number, since two long labels may
+-- not fit in an index entry. A version with no link has no rows.
 CREATE TABLE mlcseq.hierarchy (
     name text COLLATE "C",
     version integer,

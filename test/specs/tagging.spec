@@ -38,7 +38,8 @@ step drop { SELECT mlc_drop('m'); }
 step hold { SELECT pg_advisory_xact_lock(5); }
 step retrain
 {
-    SELECT version FROM mlc_train('m', 'SELECT body, ''second'' FROM t');
+    SELECT version FROM mlc_train('m', 'SELECT body, ''second'' FROM t',
+                                  options => jsonb_build_object('validation', 0));
     SELECT mlc_drop('m@1');
 }
 step tag_by_hand { UPDATE docs SET tags = ARRAY['mine'] WHERE id = 1; }

@@ -99,7 +99,8 @@ SKIP:
     is(scalar(my @left = mappings($session)), 0, 'and ends the mapping');
     $session->query_safe(
         q{SELECT count(*) FROM generate_series(1, 50) AS i,
-                               mlc_train('m' || i, format('SELECT body, %s FROM t', i));
+                               mlc_train('m' || i, format('SELECT body, %s FROM t', i),
+                                         options => '{"validation": 0}');
           SELECT count(*) FROM mlc_labels});
     is(scalar(my @open = mappings($session)), 32, 'a backend keeps 32 models mapped');
 }

@@ -11,7 +11,8 @@ use MlcseqTest;
 my $node = start_node(allows_streaming => 1);
 sql($node, 'CREATE ROLE regress_ann; GRANT CREATE ON DATABASE postgres TO regress_ann; GRANT SELECT ON t TO regress_ann');
 sql($node, 'SET ROLE regress_ann;' . make_sql('anns', 'first') . make_sql('anns', 'second'));
-train($node, 'topics', 'SELECT * FROM generate(3000, 100)');
+sql($node, q{SELECT FROM mlc_train('topics', 'SELECT * FROM generate(3000, 100)', taxonomy => $$
+    SELECT 'topic' || i AS label, 'group' || i % 7 AS parent FROM generate_series(0, 99) AS i$$)});
 sql($node, "SELECT mlc_set_default('topics'), mlc_drop('anns\@1')");
 sql($node, "SELECT mlc_grant('topics', 'regress_ann'), mlc_grant('anns', 'public')");
 sql($node, q{SELECT mlc_train_async('topics', options => '{"seed": 1, "promote": "never"}');
@@ -21,12 +22,16 @@ my $state = q{
     SELECT * FROM mlc_models ORDER BY name;
     SELECT * FROM mlc_versions ORDER BY name, version;
     SELECT * FROM mlc_labels ORDER BY name, version, label;
+    SELECT * FROM mlc_hierarchy ORDER BY name, version, label;
     SELECT s.* FROM generate(50, 100), mlc_scores(body) AS s;
+    SELECT p.* FROM generate(5, 100), mlc_predict_paths(body) AS p;
+    SELECT e.* FROM generate(5, 100), mlc_explain(body, labels[1]) AS e;
     SET ROLE regress_ann;
     SELECT mlc_tags(body), mlc_predict(body, 1, 'topics@2') FROM generate(5, 100);
 };
 my $expected = sql($node, $state);
 like($expected, qr/^topic\d+\|0\.\d+$/m, 'the state to compare includes predictions');
+like($expected, qr/^topics\|2\|topic8\|group1$/m, 'and a hierarchy');
 
 my $dumps = PostgreSQL::Test::Utils::tempdir();
 my %ways = (

@@ -40,6 +40,18 @@ like($expected, qr/^3\n\{pâtisserie\}\|\{brûlée\}\|\{vélo\}\n/, 'UTF8');
 is($node->safe_psql($_, $french), $expected, "$_ gives the same model and results")
   for qw(LATIN1 SQL_ASCII);
 
+my $tree = q{
+    SELECT labels FROM mlc_train('tree', 'TABLE t', taxonomy => $$
+        SELECT 'pâtisserie' AS label, 'goûter' AS parent$$);
+    SELECT path FROM mlc_predict_paths('crème', 1, 'tree');
+    SELECT label, parent FROM mlc_hierarchy WHERE parent IS NOT NULL;
+    SELECT term FROM mlc_explain('Ça, où ? CRÈME', 'pâtisserie', 1, 'tree');
+    SELECT label FROM mlc_evaluate_labels('tree', $$VALUES ('crème brûlée', 'thé')$$);
+};
+is( $node->safe_psql($_, $tree),
+    "4\n{goûter,pâtisserie}\npâtisserie|goûter\nCRÈME\npâtisserie\nthé",
+    "$_ keeps the spelling of paths, links, terms and evaluated labels") for qw(UTF8 LATIN1 SQL_ASCII);
+
 like(errors_in('LATIN1', q{SELECT mlc_train('n', 'TABLE t', options => '{"côté": 1}')}),
     qr/ERROR: .*"côté"/, 'an error is converted');
 like(errors_in('LATIN1', q{SELECT mlc_train('n', $$VALUES ('un', 'été'), ('deux', 'Été')$$)}),
@@ -68,6 +80,9 @@ is( $node->safe_psql(
                    mlc_predict(repeat(E'\x80', 10000000), 1, 'b')}),
     "2\n{baking}|{loaf}|{}",
     'invalid bytes in a text are passed over');
+is( $node->safe_psql(
+        'SQL_ASCII', q{SELECT term FROM mlc_explain(E'\xffLoaf\xc3 chain', 'baking', 1, 'b')}),
+    'Loaf', 'and are no part of a term');
 like(
     errors_in('SQL_ASCII', q{SELECT mlc_train('c', $$VALUES ('loaf', E'caf\xe9')$$)}),
     qr/ERROR: .*not valid UTF-8/,

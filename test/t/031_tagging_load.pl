@@ -38,10 +38,10 @@ my %scripts = (
     'retrain@1' => q{
         BEGIN;
         SELECT version FROM mlc_train('m', format('SELECT body, %L FROM t', gen_random_uuid()),
-                                      options => '{"promote": "never"}') \gset
+                                      options => '{"promote": "never", "validation": 0}') \gset
         SELECT mlc_promote('m@' || :version);
         SELECT mlc_drop('m@' || version) FROM mlc_versions WHERE name = 'm' AND NOT active;
-        SELECT FROM mlc_train('topics', 'TABLE t');
+        SELECT FROM mlc_train('topics', 'TABLE t', options => '{"validation": 0}');
         COMMIT;
     });
 my $folder = PostgreSQL::Test::Utils::tempdir();

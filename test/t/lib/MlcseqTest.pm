@@ -35,6 +35,9 @@ my $schema = q{
 our $slow_options = q{'{"threads": 2, "trees": 16, "negatives": "both", "beam": 100,
     "loss": "logistic", "cost": 1000}'};
 
+# With these, training on a few rows does not remark that they are too few to calibrate.
+my $no_validation = q{'{"validation": 0}'};
+
 sub prepare_database
 {
     my ($node, $database) = @_;
@@ -87,7 +90,8 @@ sub train
 sub make_sql
 {
     my ($model, $label) = @_;
-    return "SELECT version FROM mlc_train('$model', 'SELECT body, ''$label'' FROM t');";
+    return "SELECT version FROM mlc_train('$model', 'SELECT body, ''$label'' FROM t',
+        options => $no_validation);";
 }
 
 # A connection that stays open, also after an error. Its field pid is the backend's.

@@ -1,0 +1,60 @@
+-- Scores as probabilities, and how many tags follow from them.
+\i sql/include/begin.sql
+
+-- Six rows cannot be calibrated, which training says unless it was told not to try.
+SELECT metrics FROM mlc_train('base', 'TABLE t');
+SELECT metrics FROM mlc_train('base', 'TABLE t', options => '{"validation": 0}');
+SELECT mlc_tags('rye loaf'), mlc_predict('roses', 1), mlc_tags('zzqx vlorp') AS unknown;
+
+-- A label without examples is suggested by its name, an alias or its description.
+SELECT labels FROM mlc_train('named', 'TABLE t', options => '{"validation": 0}', taxonomy => $$
+    SELECT 's1' AS label, 'sailing' AS name, '{yachts}'::text[] AS aliases,
+           'regatta harbour' AS description$$);
+SELECT body, mlc_predict(body, 1, 'named')
+FROM unnest(ARRAY['gone sailing', 'Yachts', 'harbour regatta', 'rye loaf']) AS body;
+SELECT 's1' = ANY (mlc_predict('rye loaf', 10, 'named')) AS suggested_for_no_reason;
+
+-- In a sixth of these rows one label is wrong, so no model can be sure of every tag.
+CREATE TABLE docs AS
+SELECT id, body, held_out,
+       CASE WHEN md5('swap' || id) < '55' AND labels[1] ~ '[0-4]$'
+            THEN ARRAY['topic' || get_byte(sha256(int4send(id)), 0) % 60, labels[2]]
+            ELSE labels END AS labels
+FROM generated;
+SET client_min_messages = warning;
+SELECT metrics ->> 'measured_on' AS measured_on,
+       (metrics ->> 'max_precision')::float8 BETWEEN 0.9 AND 1 AS can_be_precise
+FROM mlc_train('noisy', 'SELECT body, labels FROM docs WHERE NOT held_out');
+CREATE FUNCTION measure(wanted text, options jsonb = NULL) RETURNS float8 LANGUAGE sql AS $$
+    SELECT value FROM mlc_evaluate('noisy', 'SELECT body, labels FROM docs WHERE held_out', options)
+    WHERE metric = wanted
+$$;
+SELECT measure('calibration_error') < 0.05 AS calibrated, measure('micro_f1') > 0.75 AS tags_fit;
+SELECT bool_and(score BETWEEN 0 AND 1) AS in_range,
+       abs(avg(score) - avg((label = ANY (labels))::int)) < 0.06 AS as_often_right_as_it_says
+FROM docs, mlc_scores(body, 3, 'noisy') WHERE held_out;
+
+-- min_precision is held on new rows, and a higher one costs recall.
+SELECT measure('micro_precision', '{"min_precision": 0.9}') > 0.87 AS held,
+       measure('micro_precision', '{"min_precision": 0.96}') > measure('micro_precision') AS rises,
+       measure('micro_recall', '{"min_precision": 0.96}') < measure('micro_recall') AS costs_recall;
+
+-- min_score replaces the cut-off.
+SELECT bool_and(mlc_tags(body, 'noisy', '{"min_score": 0.7}') =
+                ARRAY(SELECT label FROM mlc_scores(body, 20, 'noisy') WHERE score >= 0.7)) AS agrees
+FROM docs WHERE held_out;
+
+-- Filler gets no tag.
+SELECT mlc_tags('the and the', 'noisy'), max(score) < 0.3 AS unsure
+FROM mlc_scores('the and the', 5, 'noisy');
+
+-- Where the labels have nothing to do with the text, no precision can be held, so no tag is given.
+SELECT (metrics ->> 'max_precision')::float8 < 0.9 AS cannot_be_precise
+FROM mlc_train('random', $$SELECT body, left(md5('label' || id), 1) FROM docs$$);
+SELECT max(cardinality(mlc_tags(body, 'random', '{"min_precision": 0.9}'))) AS tags FROM docs;
+
+SELECT options, outcome(format('SELECT mlc_tags(''loaf'', options => %L)', options))
+FROM unnest(ARRAY['{"min_precision": 1}', '{"min_precision": 1.1}', '{"min_precision": "high"}',
+                  '{"ancestors": "all"}', '{"under": "baking"}']) AS options;
+
+\i sql/include/end.sql
