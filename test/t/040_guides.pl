@@ -1,0 +1,26 @@
+# Runs the SQL examples of each guide in order. In them, a line that starts "-- " is a row of output.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use MlcseqTest;
+
+my $node = start_node();
+
+for my $guide (qw(good-labels taxonomies))
+{
+    sql($node, "CREATE DATABASE \"$guide\"");
+    $node->safe_psql($guide, 'CREATE EXTENSION mlcseq');
+
+    my @examples = slurp_file("docs/$guide.md") =~ /^```sql\n(.*?)^```$/msg;
+    ok(@examples > 0, "$guide has examples");
+    while (my ($index, $example) = each @examples)
+    {
+        my $shown = join("\n", $example =~ /^-- (.*)$/mg);
+        is($node->safe_psql($guide, $example), $shown, "$guide: example " . ($index + 1));
+    }
+}
+
+done_testing();
