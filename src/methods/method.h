@@ -48,7 +48,7 @@ typedef struct MlcMethod {
     const MlcOption *options;
     size_t options_bytes;
     /* Given the parsed options, the JSON that stands between the defaults and the user's. */
-    const char *(*preset)(const void *options);
+    const char *(*preset)(const void *options, uint32_t label_count);
 
     /* Adds the method's sections, whose bytes live in the writer's arena. */
     bool (*fit)(const MlcFitRequest *request, MlcImageWriter *writer);

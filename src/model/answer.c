@@ -7,6 +7,8 @@
 /* Each level down costs this share of a log score, so that a child never ties with its parent. */
 #define DEPTH_PENALTY 1e-6
 
+#define SURE_LOG_SHARE (-0.693F)
+
 /* Keeps both a chance and its complement above 0, so that their logarithms are finite. */
 #define SMALLEST_LOG 1e-30
 
@@ -85,29 +87,56 @@ void mlc_filter_labels(MlcCandidates *labels, const bool *eligible, double min_s
     labels->count = kept;
 }
 
-bool mlc_drop_ancestors(MlcAnswerer *answerer, uint64_t k, MlcCandidates *labels)
+typedef enum Fate {
+    KEPT,
+    PASSED,  /* for a sure descendant */
+    COVERED, /* by a kept ancestor */
+} Fate;
+
+/* Sets fate for whichever of one label and its ancestors in the list deserve it. */
+static bool compare_with_ancestors(MlcAnswerer *answerer, const MlcCandidates *labels, size_t place,
+                                   Fate fate)
 {
     MlcLineage *ancestors = &answerer->lineage;
-    ancestors->arena = answerer->arena;
-    if (!mlc_lineage_start(ancestors, answerer->hierarchy))
+    MlcCandidate label = labels->items[place];
+    uint8_t *fates = answerer->fates.items;
+    if (!mlc_poll_at(answerer->arena->run, place) ||
+        !mlc_lineage_start(ancestors, answerer->hierarchy) ||
+        !mlc_lineage_add(ancestors, mlc_parents(answerer->hierarchy, label.id)))
         return false;
+    for (size_t i = 0; i < ancestors->members.count; i++) {
+        uint32_t above = answerer->places.items[ancestors->members.items[i]];
+        if (above-- == 0)
+            continue;
+        if (fate == PASSED && label.log_score >= labels->items[above].log_score + SURE_LOG_SHARE)
+            fates[above] = PASSED;
+        if (fate == COVERED && fates[above] == KEPT && fates[place] == KEPT)
+            fates[place] = COVERED;
+    }
+    return true;
+}
+
+bool mlc_keep_specific_labels(MlcAnswerer *answerer, bool drops_unsure, MlcCandidates *labels)
+{
+    MlcArena *arena = answerer->lineage.arena = answerer->arena;
+    if (!MLC_RESERVE(arena, &answerer->places, answerer->hierarchy->label_count) ||
+        !MLC_RESERVE(arena, &answerer->fates, labels->count))
+        return false;
+    memset(answerer->fates.items, KEPT, labels->count);
+    for (uint32_t i = 0; i < labels->count; i++)
+        answerer->places.items[labels->items[i].id] = i + 1;
+    bool compared = true;
+    for (size_t i = 0; compared && i < labels->count; i++)
+        compared = compare_with_ancestors(answerer, labels, i, PASSED);
+    for (size_t i = 0; compared && drops_unsure && i < labels->count; i++)
+        compared = compare_with_ancestors(answerer, labels, i, COVERED);
+
     size_t kept = 0;
-    for (size_t next = 0; kept < k && next < labels->count;) {
-        for (; kept < k && next < labels->count; next++) {
-            labels->items[kept++] = labels->items[next];
-            if (!mlc_lineage_add(ancestors,
-                                 mlc_parents(answerer->hierarchy, labels->items[next].id)))
-                return false;
-        }
-        size_t taken = kept;
-        kept = 0;
-        for (size_t i = 0; i < taken; i++) {
-            if (!mlc_lineage_has(ancestors, labels->items[i].id))
-                labels->items[kept++] = labels->items[i];
-        }
-        if (!mlc_poll(answerer->arena->run))
-            return false;
+    for (size_t i = 0; i < labels->count; i++) {
+        answerer->places.items[labels->items[i].id] = 0;
+        if (answerer->fates.items[i] == KEPT)
+            labels->items[kept++] = labels->items[i];
     }
     labels->count = kept;
-    return true;
+    return compared;
 }

@@ -14,6 +14,8 @@ typedef struct MlcAnswerer {
 
     MlcLineage lineage;
     MlcIds nodes;
+    MlcIds places;                 /* by label: 1 + its place in a list; all zero between calls */
+    MlcBytes fates;                /* by place */
     MLC_VECTOR(double) log_misses; /* by label; all zero between calls */
 } MlcAnswerer;
 
@@ -28,7 +30,10 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels);
 /* Drops the labels that are not eligible or score too low. eligible may be NULL. */
 void mlc_filter_labels(MlcCandidates *labels, const bool *eligible, double min_score);
 
-/* Leaves the k best labels of which none is an ancestor of another. */
-bool mlc_drop_ancestors(MlcAnswerer *answerer, uint64_t k, MlcCandidates *labels);
+/*
+ * Drops each label that has a sure descendant among the labels: one with half its score or more.
+ * With drops_unsure, the descendants of the labels that are left go too, so none is under another.
+ */
+bool mlc_keep_specific_labels(MlcAnswerer *answerer, bool drops_unsure, MlcCandidates *labels);
 
 #endif

@@ -12,8 +12,9 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
     MlcModelHeader *header = MLC_NEW(writer->arena, MlcModelHeader, 1);
     if (!header)
         return false;
-    *header = (MlcModelHeader){sample->data.row_count, (uint32_t)assembly->plan->options.max_chars,
-                               space->rows_carry_ancestors};
+    *header =
+        (MlcModelHeader){sample->data.row_count, (uint32_t)assembly->plan->options.max_chars,
+                         (uint16_t)assembly->plan->options.candidates, space->rows_carry_ancestors};
     return mlc_add_section(writer, "model", 0, header, sizeof(*header)) &&
            mlc_write_dictionary(writer, &dictionary) &&
            mlc_write_hierarchy(writer, &space->hierarchy);
@@ -51,7 +52,8 @@ static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample
         (MlcRescoringHeader){network != NULL, network && assembly->tuned->network_scores_unseen};
     return mlc_add_section(writer, "rescoring", 0, header, sizeof(*header)) &&
            (!network || mlc_add_section(writer, "network", 0, network, sizeof(*network))) &&
-           mlc_fit_evidence(sample, suggests ? 0 : (uint32_t)options->neighbours, span, writer);
+           mlc_fit_evidence(sample, (uint32_t)options->candidates,
+                            suggests ? 0 : (uint32_t)options->neighbours, span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)

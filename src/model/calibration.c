@@ -19,6 +19,9 @@
 /* The odds' slope never reaches 0, so that unequal scores stay unequal. */
 #define LEAST_ODDS_SLOPE 0.01
 
+/* Lower scores belong mostly to labels that held-out rows never had as candidates. */
+#define LOWEST_CUT_OFF 0.02F
+
 enum {
     ODDS,
     MARGIN,
@@ -183,13 +186,14 @@ bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uin
             continue;
         double tags = (double)i + 1;
         best_f1 = fmax(best_f1, 2 * hits / (tags + (double)true_labels));
-        cut_offs[(int)(safe_precision(hits, tags) * MLC_PRECISION_STEPS)] = expf(verdict.log_score);
+        cut_offs[(int)(safe_precision(hits, tags) * MLC_PRECISION_STEPS)] =
+            MLC_MAX(nextafterf(expf(verdict.log_score), 0), LOWEST_CUT_OFF);
     }
     for (int step = MLC_PRECISION_STEPS; step > 0; step--)
         cut_offs[step - 1] = MLC_MIN(cut_offs[step - 1], cut_offs[step]);
 
     /* For true probabilities, half the best F1 is the best cut-off (Lipton et al., ECML 2014). */
-    calibration->cut_off = (float)fmax(best_f1 / 2, 0.05);
+    calibration->cut_off = (float)fmax(best_f1 / 2, LOWEST_CUT_OFF);
     return true;
 }
 

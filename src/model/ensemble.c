@@ -6,6 +6,8 @@
 #include "base/bits.h"
 #include "model/header.h"
 
+#define SCORE_TRACE 1e-3F
+
 /* The section "ensemble". */
 typedef struct Header {
     uint32_t member_count;
@@ -106,11 +108,25 @@ static bool score_with(const MlcMember *member, MlcScoreRequest request, MlcCand
     return member->method->score(member->view, &request, labels);
 }
 
-/* X-Transformer's rank averaging: of m labels, the one at rank r from 0 earns (m - r) / m. */
-static void score_by_rank(MlcCandidates *votes)
+/*
+ * X-Transformer's rank averaging: of m labels, the one at rank r from 0 earns (m - r) / m. The
+ * ranks are among all labels, whatever the filter. A trace of the score orders those past m.
+ */
+static bool score_by_rank(MlcEnsemble *ensemble, const MlcMember *member, MlcScoreRequest request)
 {
-    for (size_t rank = 0; rank < votes->count; rank++)
-        votes->items[rank].log_score = logf(1 - (float)rank / (float)votes->count);
+    const MlcCandidates *best = &ensemble->best;
+    if (!score_with(member, (MlcScoreRequest){.k = MLC_FEWEST_VOTES, .beam = request.beam},
+                    &ensemble->best))
+        return false;
+    for (size_t i = 0, rank = 0; i < ensemble->votes.count; i++) {
+        MlcCandidate *vote = &ensemble->votes.items[i];
+        while (rank < best->count && mlc_outranks(best->items[rank], *vote))
+            rank++;
+        float points = 1 - (float)rank / MLC_FEWEST_VOTES;
+        float trace = SCORE_TRACE * expf(MLC_MAX(vote->log_score, MLC_LOWEST_LOG_SCORE));
+        vote->log_score = logf((1 - SCORE_TRACE) * points + trace);
+    }
+    return true;
 }
 
 static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels)
@@ -122,9 +138,9 @@ static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcC
     for (uint32_t i = 0; i < ensemble->member_count; i++) {
         if (!score_with(&ensemble->members[i], request, &ensemble->votes))
             return false;
-        if (ensemble->combine == MLC_COMBINE_RANK)
-            score_by_rank(&ensemble->votes);
-        if (!mlc_tally_add(&ensemble->tally, &ensemble->votes))
+        if ((ensemble->combine == MLC_COMBINE_RANK &&
+             !score_by_rank(ensemble, &ensemble->members[i], request)) ||
+            !mlc_tally_add(&ensemble->tally, &ensemble->votes))
             return false;
     }
     return mlc_tally_finish(&ensemble->tally, k, labels);

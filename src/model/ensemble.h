@@ -22,7 +22,7 @@ typedef struct MlcEnsemble {
     const uint32_t *trained; /* the model's number for each label that the members know */
     uint32_t trained_count, label_count;
 
-    MlcCandidates votes;
+    MlcCandidates votes, best;
     MlcTally tally;
 } MlcEnsemble;
 

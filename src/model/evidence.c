@@ -5,9 +5,12 @@
 #include "base/stored_lists.h"
 #include "text/words.h"
 
-/* How many candidates the labels' texts, and the similar rows, may each add. */
-#define SUGGESTED_BY_TEXT 8
-#define SUGGESTED_BY_VOTES 10
+/* How many candidates the labels' texts and the similar rows may add. */
+#define SUGGESTED_BY_TEXT(evidence) ((evidence)->candidates * 3 / 8)
+#define SUGGESTED_BY_VOTES(evidence) ((evidence)->candidates / 4)
+
+/* How many of a text's features find its neighbours. */
+#define TELLING_FEATURES(evidence) (12 + (evidence)->header->neighbours * 3 / 4)
 
 /* A worse margin counts as this, as does having none. */
 #define WORST_MARGIN (-3.0F)
@@ -24,6 +27,7 @@ struct MlcEvidence {
     const MlcDictionary *dictionary;
     const MlcHierarchy *hierarchy;
     const MlcEvidenceHeader *header;
+    uint32_t candidates;
     MlcTfidf tfidf;
     MlcLists centroids, names; /* by label */
     MlcLists texts, rows;      /* by feature */
@@ -36,6 +40,8 @@ struct MlcEvidence {
     MlcMatcher text_matcher, row_matcher;
     MLC_VECTOR(Totals) totals;
     MlcIds touched; /* the labels whose totals are in use; some twice */
+    MLC_VECTOR(uint64_t) order;
+    MLC_VECTOR(MlcEntry) telling;
     float vote_total;
     MlcTop top;
     MlcCandidates most_voted;
@@ -55,7 +61,8 @@ static bool read_neighbours(const MlcImageReader *reader, MlcEvidence *evidence)
 }
 
 MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
-                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy)
+                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
+                               uint32_t candidates)
 {
     MlcEvidence *evidence = MLC_NEW(arena, MlcEvidence, 1);
     if (!evidence || !mlc_read_tfidf(reader, &evidence->tfidf))
@@ -64,6 +71,7 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
     evidence->text_matcher.arena = evidence->row_matcher.arena = arena;
     evidence->dictionary = dictionary;
     evidence->hierarchy = hierarchy;
+    evidence->candidates = candidates;
 
     uint32_t labels = dictionary->count, features = evidence->tfidf.feature_count;
     MlcListShape centroids = {labels, MLC_MAX_EVIDENCE_ENTRIES, (uint64_t)features << 8};
@@ -109,12 +117,32 @@ static bool suggest(MlcEvidence *evidence, const MlcCandidates *suggested, MlcSl
     return true;
 }
 
+/* The row's largest entries, which decide what it is near to and have the shortest columns. */
+static bool keep_telling_features(MlcEvidence *evidence, MlcSparseRow *row)
+{
+    uint32_t wanted = TELLING_FEATURES(evidence);
+    if (row->count <= wanted)
+        return true;
+    if (!MLC_RESERVE(evidence->arena, &evidence->order, row->count) ||
+        !MLC_RESERVE(evidence->arena, &evidence->telling, wanted))
+        return false;
+    uint64_t *order = evidence->order.items;
+    for (uint32_t i = 0; i < row->count; i++)
+        order[i] = mlc_order_key(-row->entries[i].value, i);
+    mlc_select_smallest(order, row->count, wanted);
+    for (uint32_t i = 0; i < wanted; i++)
+        evidence->telling.items[i] = row->entries[(uint32_t)order[i]];
+    *row = (MlcSparseRow){evidence->telling.items, wanted};
+    return true;
+}
+
 static bool take_votes(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
 {
     const MlcCandidates *nearest = &evidence->row_matcher.best;
-    if (!mlc_match(&evidence->row_matcher, &evidence->rows, evidence->header->row_count, row,
+    if (!keep_telling_features(evidence, &row) ||
+        !mlc_match(&evidence->row_matcher, &evidence->rows, evidence->header->row_count, row,
                    evidence->header->neighbours) ||
-        !mlc_top_start(evidence->arena, &evidence->top, SUGGESTED_BY_VOTES))
+        !mlc_top_start(evidence->arena, &evidence->top, SUGGESTED_BY_VOTES(evidence)))
         return false;
     size_t first_voted = evidence->touched.count;
     evidence->vote_total = 0;
@@ -154,9 +182,25 @@ static bool fill_slate(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
             return false;
     }
     return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
-                     SUGGESTED_BY_TEXT) &&
+                     SUGGESTED_BY_TEXT(evidence)) &&
            suggest(evidence, &evidence->text_matcher.best, slate) &&
            (evidence->header->neighbours == 0 || take_votes(evidence, row, slate));
+}
+
+/* One that was suggested too keeps its clues. It only gains a score, for models with no network. */
+static bool add_further(MlcEvidence *evidence, const MlcCandidates *further, MlcSlate *slate)
+{
+    slate->usual_count = slate->candidates.count;
+    for (size_t i = 0; i < further->count; i++) {
+        MlcCandidate label = further->items[i];
+        uint32_t place = evidence->totals.items[label.id].place;
+        if (place)
+            slate->candidates.items[place - 1] = label;
+        else if (!place_on_slate(evidence, label.id, slate->candidates.count) ||
+                 !MLC_PUSH(evidence->arena, &slate->candidates, label))
+            return false;
+    }
+    return true;
 }
 
 /* Close enough to the binary logarithm for a clue, and far quicker. value is at least 1. */
@@ -170,16 +214,15 @@ static void set_score_clues(const MlcSlate *slate)
     MlcClues *clues = slate->clues.items;
     float total = 0;
     for (size_t i = 0; i < slate->candidates.count; i++) {
-        bool is_ranked = i < slate->ranked_count;
+        bool is_ranked = i < slate->ranked_count || i >= slate->usual_count;
         float log_score = slate->candidates.items[i].log_score;
         float *of = clues[i].of;
         of[MLC_CLUE_RANKED] = is_ranked;
         of[MLC_CLUE_MARGIN] = is_ranked ? MLC_MAX(-cbrtf(-log_score), WORST_MARGIN) : WORST_MARGIN;
         of[MLC_CLUE_SCORE] = is_ranked ? expf(MLC_MAX(log_score, -30)) : 0;
         of[MLC_CLUE_BEHIND_BEST] = clues[0].of[MLC_CLUE_MARGIN] - of[MLC_CLUE_MARGIN];
-        of[MLC_CLUE_RANK] =
-            rough_log((float)(is_ranked ? MLC_MIN(i, MLC_SLATE_LABELS) : MLC_SLATE_LABELS) + 1);
-        total += i < MLC_SLATE_LABELS ? of[MLC_CLUE_SCORE] : 0;
+        of[MLC_CLUE_RANK] = rough_log((float)MLC_MIN(i, slate->ranked_count) + 1);
+        total += i < slate->ranked_count ? of[MLC_CLUE_SCORE] : 0;
     }
     for (size_t i = 0; i < slate->candidates.count; i++)
         clues[i].of[MLC_CLUE_SCORE_TOTAL] = rough_log(1 + total);
@@ -221,22 +264,14 @@ static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *
     of[MLC_CLUE_NEAREST_ROW] = nearest->count > 0 ? MLC_MIN(nearest->items[0].log_score, 1) : 0;
 }
 
-/* Candidates that only a long or filtered ranking has set no standard, so they change no score. */
-static bool is_usual(const MlcSlate *slate, size_t place)
-{
-    return place < MLC_SLATE_LABELS || place >= slate->ranked_count;
-}
-
 static void set_comparing_clues(const MlcSlate *slate)
 {
     float best_centroid = 1e-3F, best_text = 1e-3F, complete = 0;
-    for (size_t i = 0; i < slate->candidates.count; i++) {
+    for (size_t i = 0; i < slate->usual_count; i++) {
         const float *of = slate->clues.items[i].of;
-        if (is_usual(slate, i)) {
-            best_centroid = MLC_MAX(best_centroid, of[MLC_CLUE_CENTROID]);
-            best_text = MLC_MAX(best_text, of[MLC_CLUE_TEXT]);
-            complete += of[MLC_CLUE_NAME_COMPLETE];
-        }
+        best_centroid = MLC_MAX(best_centroid, of[MLC_CLUE_CENTROID]);
+        best_text = MLC_MAX(best_text, of[MLC_CLUE_TEXT]);
+        complete += of[MLC_CLUE_NAME_COMPLETE];
     }
     for (size_t i = 0; i < slate->candidates.count; i++) {
         float *of = slate->clues.items[i].of;
@@ -248,14 +283,12 @@ static void set_comparing_clues(const MlcSlate *slate)
 
 static float ranked_score(const MlcSlate *slate, size_t place)
 {
-    return place < MLC_MIN(slate->candidates.count, MLC_SLATE_LABELS)
-               ? slate->clues.items[place].of[MLC_CLUE_SCORE]
-               : 0;
+    return place < slate->ranked_count ? slate->clues.items[place].of[MLC_CLUE_SCORE] : 0;
 }
 
 static bool set_family_clues(MlcEvidence *evidence, const MlcSlate *slate)
 {
-    for (size_t i = 0; i < MLC_MIN(slate->ranked_count, MLC_SLATE_LABELS); i++) {
+    for (size_t i = 0; i < slate->ranked_count; i++) {
         MlcList parents = mlc_parents(evidence->hierarchy, slate->candidates.items[i].id);
         for (uint32_t j = 0; j < parents.count; j++) {
             Totals *totals = touch(evidence, parents.ids[j]);
@@ -297,13 +330,14 @@ static void prefetch_labels(const MlcEvidence *evidence, const MlcSlate *slate)
     }
 }
 
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, MlcSlate *slate)
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcCandidates *further,
+                         MlcSlate *slate)
 {
     MlcArena *arena = evidence->arena;
     MlcSparseRow row;
     if (!mlc_read_words(&evidence->words, text) ||
         !mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, &evidence->words, &row) ||
-        !fill_slate(evidence, row, slate) ||
+        !fill_slate(evidence, row, slate) || !add_further(evidence, further, slate) ||
         !MLC_RESERVE(arena, &slate->clues, slate->candidates.count) ||
         !MLC_RESERVE(arena, &evidence->spread, evidence->tfidf.feature_count))
         return false;

@@ -61,28 +61,31 @@ typedef struct MlcEvidenceHeader {
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_EVIDENCE_ENTRIES 4096
 
-bool mlc_fit_evidence(const MlcSample *sample, uint32_t neighbours, MlcSpan span,
-                      MlcImageWriter *writer);
-
-/* How many of the first stage's labels are rescored, unless a call asks for more. */
-#define MLC_SLATE_LABELS ((size_t)24)
+bool mlc_fit_evidence(const MlcSample *sample, uint32_t candidates, uint32_t neighbours,
+                      MlcSpan span, MlcImageWriter *writer);
 
 /* Candidates with their clues. */
 typedef struct MlcSlate {
-    MlcCandidates candidates; /* the first stage's, in its order, and then the others */
-    size_t ranked_count;
+    /*
+     * The first stage's best, then those that the evidence suggests, and then further ones that a
+     * long or filtered ranking asks for. The last are no rivals, so they change no other score.
+     */
+    MlcCandidates candidates;
+    size_t ranked_count, usual_count; /* where the first two kinds end */
     MLC_VECTOR(MlcClues) clues;
 } MlcSlate;
 
 typedef struct MlcEvidence MlcEvidence;
 
 MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
-                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy);
+                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
+                               uint32_t candidates);
 
 /*
- * Given the first stage's candidates in the slate, adds those that the text or similar rows
- * suggest, and sets all the clues. The slate grows in the evidence's arena.
+ * Given the first stage's best in the slate, adds the suggested and the further candidates, and
+ * sets all the clues. The slate grows in the evidence's arena.
  */
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, MlcSlate *slate);
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcCandidates *further,
+                         MlcSlate *slate);
 
 #endif

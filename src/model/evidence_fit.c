@@ -4,16 +4,19 @@
 #include "sparse/tfidf_fit.h"
 #include "text/words.h"
 
-#define CENTROID_ENTRIES 48
-
-/* A common word says little, and a cap on its entries bounds the time that it can take. */
-#define LABELS_PER_FEATURE 24
-#define ROWS_PER_FEATURE 100
+/*
+ * The evidence grows with the two options that say how much time it may take. A common word says
+ * little, and a cap on its entries in an index bounds the time that it takes.
+ */
+#define CENTROID_ENTRIES(candidates) ((candidates)*8 / 5)
+#define LABELS_PER_FEATURE(candidates) ((candidates) / 2)
+#define ROWS_PER_FEATURE(neighbours) ((neighbours)*5)
 
 typedef struct Fitting {
     const MlcSample *sample;
     MlcImageWriter *writer;
     MlcArena *scratch;
+    uint32_t candidates;
     MlcTfidf tfidf;
     MlcMatrix rows, label_texts;
 } Fitting;
@@ -62,7 +65,8 @@ static bool fit_centroids(const Fitting *fitting, MlcSpan span)
                             fitting->label_texts.row_count};
     MlcMatrix centroids;
     MlcLists packed;
-    return mlc_embed_labels(&scratch, &examples, NULL, 1, CENTROID_ENTRIES, span, &centroids) &&
+    return mlc_embed_labels(&scratch, &examples, NULL, 1, CENTROID_ENTRIES(fitting->candidates),
+                            span, &centroids) &&
            mlc_pack_rows(fitting->writer->arena, &centroids, &packed) &&
            mlc_write_lists(fitting->writer, "evidence.centroids", &packed);
 }
@@ -125,11 +129,12 @@ static bool flag_parents(const Fitting *fitting)
                                            hierarchy->label_count);
 }
 
-bool mlc_fit_evidence(const MlcSample *sample, uint32_t neighbours, MlcSpan span,
-                      MlcImageWriter *writer)
+bool mlc_fit_evidence(const MlcSample *sample, uint32_t candidates, uint32_t neighbours,
+                      MlcSpan span, MlcImageWriter *writer)
 {
     MLC_SCRATCH(scratch, writer->arena->run);
-    Fitting fitting = {.sample = sample, .writer = writer, .scratch = &scratch};
+    Fitting fitting = {
+        .sample = sample, .writer = writer, .scratch = &scratch, .candidates = candidates};
     MlcEvidenceHeader *header = MLC_NEW(writer->arena, MlcEvidenceHeader, 1);
     if (!header)
         return false;
@@ -137,10 +142,11 @@ bool mlc_fit_evidence(const MlcSample *sample, uint32_t neighbours, MlcSpan span
     if (!mlc_add_section(writer, "evidence", 0, header, sizeof(*header)) ||
         !fit_features(&fitting, mlc_subspan(span, 0, 0.6)) ||
         !fit_centroids(&fitting, mlc_subspan(span, 0.6, 0.9)) ||
-        !index_columns(&fitting, "evidence.texts", &fitting.label_texts, LABELS_PER_FEATURE) ||
+        !index_columns(&fitting, "evidence.texts", &fitting.label_texts,
+                       LABELS_PER_FEATURE(candidates)) ||
         !list_names(&fitting) || !flag_parents(&fitting))
         return false;
     return neighbours == 0 ||
-           (index_columns(&fitting, "evidence.rows", &fitting.rows, ROWS_PER_FEATURE) &&
+           (index_columns(&fitting, "evidence.rows", &fitting.rows, ROWS_PER_FEATURE(neighbours)) &&
             mlc_write_lists(writer, "evidence.row_labels", &sample->labels));
 }

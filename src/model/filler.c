@@ -8,6 +8,9 @@
 #define COMMON_ONE_IN 8
 #define RARE_ONE_IN 200
 
+/* A token tells of a label if it raises that label's share of the rows by this much. */
+#define TELLING_RISE 0.2
+
 static bool is_common(const MlcFiller *filler, uint64_t id)
 {
     size_t low = 0;
@@ -30,9 +33,13 @@ typedef struct Sampler {
     MlcMember *member;
     size_t stride;
     uint32_t rows, filler_rows;
-    MlcKeyTable seen;               /* the payload is the last row that had the token */
-    MLC_VECTOR(MlcSortItem) tokens; /* in order of first sight: the id, 0, and its rows */
+    MlcKeyTable seen; /* the payload is the last row that had the token */
+    MLC_VECTOR(MlcSortItem)
+    tokens; /* in order of first sight: the id, whether it tells, and its rows */
     MlcFiller filler;
+    size_t row;
+    uint32_t *label_rows; /* by the store's label */
+    MlcKeyTable together; /* the rows that have both a common token and a label */
 } Sampler;
 
 static bool count_tokens(Sampler *sampler, const MlcTokens *tokens)
@@ -41,12 +48,46 @@ static bool count_tokens(Sampler *sampler, const MlcTokens *tokens)
         !MLC_RESERVE(sampler->scratch, &sampler->tokens, sampler->seen.count + tokens->list.count))
         return false;
     sampler->rows++;
+    MlcList labels = mlc_stored_labels(sampler->store, sampler->row);
+    for (uint32_t i = 0; i < labels.count; i++)
+        sampler->label_rows[labels.ids[i]]++;
     for (size_t i = 0; i < tokens->list.count; i++) {
         MlcKeySlot *slot = mlc_key_table_add(&sampler->seen, tokens->list.items[i].id);
         MlcSortItem *token = &sampler->tokens.items[slot->id_plus_one - 1];
         token->minor = slot->key;
         token->payload += slot->payload != sampler->rows;
         slot->payload = sampler->rows;
+    }
+    return true;
+}
+
+static bool is_frequent(const Sampler *sampler, const MlcSortItem *token)
+{
+    return token->payload * COMMON_ONE_IN >= sampler->rows;
+}
+
+/* Sets major in each common token that tells of a label, as "acme" does in a pile of invoices. */
+static bool find_telling_tokens(Sampler *sampler, const MlcTokens *tokens)
+{
+    MlcList labels = mlc_stored_labels(sampler->store, sampler->row);
+    uint32_t mark = sampler->rows + 1 + (uint32_t)sampler->row;
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        MlcKeySlot *slot = mlc_key_table_probe(&sampler->seen, tokens->list.items[i].id);
+        MlcSortItem *token = &sampler->tokens.items[slot->id_plus_one - 1];
+        if (slot->payload == mark || token->major || !is_frequent(sampler, token))
+            continue;
+        slot->payload = mark;
+        if (!mlc_poll(sampler->scratch->run) ||
+            !mlc_key_table_reserve(sampler->scratch, &sampler->together, labels.count))
+            return false;
+        for (uint32_t j = 0; j < labels.count; j++) {
+            double needed =
+                ((double)sampler->label_rows[labels.ids[j]] / sampler->rows + TELLING_RISE) *
+                token->payload;
+            uint64_t pair = (uint64_t)slot->id_plus_one << 32 | labels.ids[j];
+            if (sampler->label_rows[labels.ids[j]] >= needed)
+                token->major |= ++mlc_key_table_add(&sampler->together, pair)->payload >= needed;
+        }
     }
     return true;
 }
@@ -62,6 +103,7 @@ static bool read_sample(Sampler *sampler, bool (*count)(Sampler *, const MlcToke
     MlcMember *member = sampler->member;
     for (size_t i = 0; i < sampler->store->rows.count; i += sampler->stride) {
         const MlcStoredRow *row = &sampler->store->rows.items[i];
+        sampler->row = i;
         if (mlc_is_learnt(row, MLC_NO_FOLD) &&
             (!mlc_poll(sampler->scratch->run) ||
              !member->method->read(member->view, row->text, &member->tokens) ||
@@ -81,11 +123,13 @@ bool mlc_find_filler(MlcArena *arena, const MlcRowStore *store, MlcMember *membe
                        .store = store,
                        .member = member,
                        .stride = learnt_rows / SAMPLED_ROWS | 1};
-    if (!read_sample(&sampler, count_tokens))
+    sampler.label_rows = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count);
+    if (!sampler.label_rows || !read_sample(&sampler, count_tokens) ||
+        !read_sample(&sampler, find_telling_tokens))
         return false;
     size_t count = 0;
     for (size_t i = 0; i < sampler.seen.count; i++) {
-        if (sampler.tokens.items[i].payload * COMMON_ONE_IN >= sampler.rows)
+        if (is_frequent(&sampler, &sampler.tokens.items[i]) && !sampler.tokens.items[i].major)
             sampler.tokens.items[count++] = sampler.tokens.items[i];
     }
     uint64_t *ids = MLC_NEW(arena, uint64_t, count);

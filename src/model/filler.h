@@ -1,7 +1,7 @@
 /*
- * A text of nothing but very common tokens, such as "the and the", would get the commonest labels
- * with confidence: it is unlike any held-out row, so calibration knows nothing of it. Such a text
- * is recognised, and its scores are lowered.
+ * A text of nothing but common tokens that tell of no label, such as "the and the", would get the
+ * commonest labels with confidence: it is unlike any held-out row, so calibration knows nothing of
+ * it. Such a text is recognised, and its scores are lowered.
  */
 #ifndef MLC_MODEL_FILLER_H
 #define MLC_MODEL_FILLER_H

@@ -13,7 +13,8 @@
 typedef struct MlcModelHeader {
     uint64_t training_rows;
     uint32_t max_chars;
-    uint32_t rows_carry_ancestors; /* 0 or 1 */
+    uint16_t candidates;
+    uint16_t rows_carry_ancestors; /* 0 or 1 */
 } MlcModelHeader;
 
 #endif

@@ -3,35 +3,16 @@
 #include <math.h>
 
 #include "base/parallel.h"
-#include "base/random.h"
+#include "model/copies.h"
 #include "model/open_model.h"
-#include "text/words.h"
 
 /* With fewer different texts than this, held-out rows say too little. */
 #define FEWEST_TEXTS 200
 #define MOST_ROWS_PER_FOLD 20000
+#define MOST_GIVEN_ROWS 50000
 #define MOST_FOLDS 10
 
-#define SHINGLE_WORDS 8
-#define FINGERPRINTED_CHARS 1000
 #define BATCH_ROWS 64
-
-/*
- * The smallest hash of any few words in a row. Near copies tend to share it, and so a fold: were
- * one learnt and the other held out, the model would seem surer than it is on new text.
- */
-static uint64_t fingerprint(const MlcTokens *words, uint64_t seed)
-{
-    const MlcToken *word = words->list.items;
-    size_t count = words->list.count, window = MLC_MIN(count, (size_t)SHINGLE_WORDS);
-    uint64_t sum = seed, smallest = UINT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        sum += word[i].id - (i >= window ? word[i - window].id : 0);
-        if (i + 1 >= window)
-            smallest = MLC_MIN(smallest, mlc_mix(sum));
-    }
-    return mlc_mix(smallest);
-}
 
 static bool deal_rows(MlcRowStore *store, const MlcTrainOptions *options, uint8_t *fold_count)
 {
@@ -42,14 +23,12 @@ static bool deal_rows(MlcRowStore *store, const MlcTrainOptions *options, uint8_
     folds = fmin(fmax(folds, 1), MOST_FOLDS);
 
     MlcKeyTable held_out = {0};
-    if (!mlc_key_table_reserve(&scratch, &held_out, FEWEST_TEXTS))
+    const uint64_t *keys = mlc_group_copies(&scratch, store, (uint64_t)options->seed);
+    if (!keys || !mlc_key_table_reserve(&scratch, &held_out, FEWEST_TEXTS))
         return false;
     for (size_t i = 0; i < store->rows.count; i++) {
         MlcStoredRow *row = &store->rows.items[i];
-        MlcText opening = {row->text.bytes, mlc_text_prefix(row->text, FINGERPRINTED_CHARS)};
-        if (!mlc_poll_at(scratch.run, i) || !mlc_read_words(&store->tokens, opening))
-            return false;
-        uint64_t print = fingerprint(&store->tokens, (uint64_t)options->seed);
+        uint64_t print = keys[i];
         double fold = (double)print * 0x1p-64 / share;
         if (row->split == MLC_SPLIT_TRAIN && fold < folds) {
             row->fold = (uint8_t)fold;
@@ -68,8 +47,10 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcTrainOptions *options, uint8_
         return true;
     if (store->split_counts[MLC_SPLIT_VALIDATION] == 0)
         return deal_rows(store, options, fold_count);
-    for (size_t i = 0; i < store->rows.count; i++) {
-        if (store->rows.items[i].split == MLC_SPLIT_VALIDATION)
+    /* Rows past the limit are learnt from instead. */
+    size_t stride = mlc_divide_up(store->split_counts[MLC_SPLIT_VALIDATION], MOST_GIVEN_ROWS);
+    for (size_t i = 0, seen = 0; i < store->rows.count; i++) {
+        if (store->rows.items[i].split == MLC_SPLIT_VALIDATION && seen++ % stride == 0)
             store->rows.items[i].fold = 0;
     }
     *fold_count = 1;

@@ -8,7 +8,8 @@ static bool read_header(const MlcImageReader *reader, MlcModel *model)
     if (!header)
         return false;
     return (header->max_chars >= 1 && header->max_chars <= MLC_MAX_CHARS &&
-            header->training_rows >= 1) ||
+            header->training_rows >= 1 && header->candidates >= MLC_MIN_CANDIDATES &&
+            header->candidates <= MLC_MAX_CANDIDATES) ||
            MLC_DAMAGED(reader->run, "model");
 }
 
@@ -17,8 +18,8 @@ static bool read_rescoring(const MlcImageReader *reader, MlcModel *model)
     if (!mlc_has_section(reader, "rescoring"))
         return true;
     model->rescoring = mlc_read_exact(reader, "rescoring", 0, sizeof(MlcRescoringHeader), 1);
-    model->evidence =
-        mlc_open_evidence(model->arena, reader, &model->dictionary, &model->hierarchy);
+    model->evidence = mlc_open_evidence(model->arena, reader, &model->dictionary, &model->hierarchy,
+                                        model->header->candidates);
     if (!model->rescoring || !model->evidence)
         return false;
     if (!model->rescoring->has_network)

@@ -8,15 +8,17 @@
 #define MAX_WEIGHT 1e5F
 
 #define BATCH 64
-#define PASSES 20
-#define MOST_BATCHES 20000
-#define LEARNING_RATE 0.005F
-#define WEIGHT_DECAY 0.05F
+#define PASSES 14
+#define MOST_BATCHES 100000
+#define LEARNING_RATE 0.01F
+#define WEIGHT_DECAY 0.01F
 #define FIRST_MOMENT_DECAY 0.9F
 #define SECOND_MOMENT_DECAY 0.995F
 
 /* A half as a flat array, for the optimiser. */
 #define PARAMETERS (sizeof(MlcHalfNetwork) / sizeof(float))
+
+#define DECAYED_PARAMETERS (offsetof(MlcHalfNetwork, output_bias) / sizeof(float))
 
 /* The compiler splits these where the CPU's registers are narrower. */
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
@@ -50,8 +52,10 @@ MLC_INLINE void forward(const MlcHalfNetwork *half, const MlcClues *first, const
             hidden[i][j] = (Eight)((EightFlags)input & ~((EightFlags)input >> 31));
             sum += hidden[i][j] * ((const Eight *)half->outputs)[j];
         }
-        odds[i] = half->output_bias + (((sum[0] + sum[4]) + (sum[1] + sum[5])) +
-                                       ((sum[2] + sum[6]) + (sum[3] + sum[7])));
+        odds[i] =
+            half->output_bias +
+            half->margin_weight * (i == 0 ? first : second)->of[MLC_CLUE_MARGIN] +
+            (((sum[0] + sum[4]) + (sum[1] + sum[5])) + ((sum[2] + sum[6]) + (sum[3] + sum[7])));
     }
 }
 
@@ -95,6 +99,7 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
             float error =
                 1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
             gradient->output_bias += error;
+            gradient->margin_weight += error * learner->batch[first + i].of[MLC_CLUE_MARGIN];
             for (int j = 0; j < EIGHTS; j++) {
                 EightFlags is_active = -(EightFlags)hidden[i][j] >> 31;
                 Eight unit_errors =
@@ -126,7 +131,8 @@ MLC_INLINE void take_step(Learner *learner, const MlcExample *examples, float ra
         float first = learner->first_moments[i], second = learner->second_moments[i];
         first += (1 - FIRST_MOMENT_DECAY) * (gradient[i] + 1e-15F - first);
         second += (1 - SECOND_MOMENT_DECAY) * (gradient[i] * gradient[i] + 1e-8F - second);
-        parameters[i] = parameters[i] * kept - rate * first / sqrtf(second);
+        parameters[i] =
+            parameters[i] * (i < DECAYED_PARAMETERS ? kept : 1) - rate * first / sqrtf(second);
         learner->first_moments[i] = first;
         learner->second_moments[i] = second;
     }
@@ -188,6 +194,7 @@ static void start_half(Learner *learner, MlcRandom *random)
         learner->half.outputs[unit] = small_weight(random);
     }
     learner->half.output_bias = -3;
+    learner->half.margin_weight = 2;
     for (size_t i = 0; i < PARAMETERS; i++)
         learner->second_moments[i] = 1;
 }
@@ -197,6 +204,8 @@ static void finish_half(const Learner *learner, MlcHalfNetwork *half)
 {
     *half = learner->half;
     memset(half->padding, 0, sizeof(half->padding));
+    half->margin_weight *= learner->scales.of[MLC_CLUE_MARGIN];
+    half->output_bias -= half->margin_weight * learner->means.of[MLC_CLUE_MARGIN];
     for (int clue = 0; clue < MLC_CLUES; clue++) {
         for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
             half->weights[clue][unit] *= learner->scales.of[clue];

@@ -15,8 +15,9 @@ typedef struct MlcHalfNetwork {
     float weights[MLC_CLUES][MLC_HIDDEN_UNITS];
     float biases[MLC_HIDDEN_UNITS];
     float outputs[MLC_HIDDEN_UNITS];
-    float output_bias;
-    float padding[15]; /* zeros, so that the next half starts on a cache line */
+    /* These two go straight to the output, so that weight decay pulls towards the first stage. */
+    float output_bias, margin_weight;
+    float padding[14]; /* zeros, so that the next half starts on a cache line */
 } MlcHalfNetwork;
 
 /* The section "network". */

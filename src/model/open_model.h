@@ -31,10 +31,9 @@ struct MlcModel {
     MlcFiller filler;
 
     MlcSlate slate;
-    MlcCandidates filtered, labels;
+    MlcCandidates further, labels;
     MLC_VECTOR(float) odds;
     MlcAnswerer answerer;
-    MlcIds places; /* by label; all zero between calls */
 
     /* What calls return. */
     MlcIds ids;

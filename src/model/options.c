@@ -22,6 +22,9 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(rescore, BOOLEAN), .initial = true,
      .help = "Whether a second stage weighs label names and other evidence. It is kept only if it "
              "wins on held-out rows."},
+    {TRAIN(candidates, INTEGER), .initial = 20, .min = MLC_MIN_CANDIDATES,
+     .max = MLC_MAX_CANDIDATES,
+     .help = "How many of the first stage's labels that stage weighs. The evidence grows with it."},
     {TRAIN(neighbours, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_NEIGHBOURS,
      .help = "How many of the most similar training rows vote in that stage."},
     {TRAIN(members, OBJECTS),
@@ -59,10 +62,11 @@ const MlcOption mlc_call_options[] = {
     {CALL(min_score, NUMBER), .initial = 0, .min = 0, .max = 1,
      .help = "Leaves out results with a lower score. For tags, it replaces the model's cut-off."},
     {CALL(min_precision, NUMBER), .initial = 0, .min = 0, .max = 1,
-     .help = "For tags: sets the cut-off at which this share of held-out tags was right."},
+     .help = "For tags alone: sets the cut-off at which this share of held-out tags was right."},
     {CALL(under, STRINGS), .help = "Only these labels and their descendants may be returned."},
     {CALL(allow, STRINGS), .help = "Only these labels may be returned."},
-    {CALL(deny, STRINGS), .help = "These labels are never returned."},
+    {CALL(deny, STRINGS),
+     .help = "These labels are never returned. A path may still pass through them."},
     {CALL(ancestors, CHOICE), .initial = MLC_ANCESTORS_AUTO, .choices = ancestries,
      .help =
          "Whether labels come with their ancestors: as in the training rows, always, or never."},

@@ -11,6 +11,8 @@ typedef enum MlcPromote {
 } MlcPromote;
 
 #define MLC_MAX_MEMBERS 16
+#define MLC_MIN_CANDIDATES 8
+#define MLC_MAX_CANDIDATES 100
 #define MLC_MAX_NEIGHBOURS 200
 
 typedef enum MlcCombine {
@@ -29,7 +31,7 @@ typedef struct MlcTrainOptions {
     double validation;
     int64_t validation_rows;
     bool rescore;
-    int64_t neighbours;
+    int64_t candidates, neighbours;
     MlcStringList members;
     MlcCombine combine;
     int64_t seed;

@@ -1,44 +1,9 @@
 /* Paths from a root, which go on for as long as one child holds most of its parent's chance. */
-#include <math.h>
-
 #include "base/bits.h"
 #include "model/open_model.h"
 
 /* Shared parents can make the number of paths grow exponentially. */
 #define MAX_PATHS 100000
-
-/* A child is sure if it has at least half of its parent's score. */
-#define SURE_CHILD_LOG_SHARE (-0.693F)
-
-/* Leaves the labels that have no sure child. Parents come before their children. */
-static bool keep_path_ends(MlcModel *model)
-{
-    MlcCandidates *labels = &model->labels;
-    MlcIds *places = &model->places;
-    if (!MLC_RESERVE(model->arena, places, model->dictionary.count) ||
-        !MLC_RESERVE(model->arena, &model->ids, labels->count))
-        return false;
-    uint32_t *is_passed = memset(model->ids.items, 0, labels->count * sizeof(uint32_t));
-    for (uint32_t i = 0; i < labels->count; i++)
-        places->items[labels->items[i].id] = i + 1;
-    for (size_t i = 0; i < labels->count; i++) {
-        MlcList parents = mlc_parents(&model->hierarchy, labels->items[i].id);
-        for (uint32_t j = 0; j < parents.count; j++) {
-            uint32_t place = places->items[parents.ids[j]];
-            if (place && labels->items[i].log_score >=
-                             labels->items[place - 1].log_score + SURE_CHILD_LOG_SHARE)
-                is_passed[place - 1] = true;
-        }
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < labels->count; i++) {
-        places->items[labels->items[i].id] = 0;
-        if (!is_passed[i])
-            labels->items[kept++] = labels->items[i];
-    }
-    labels->count = kept;
-    return true;
-}
 
 /* Only lengths are set for now, since the ids may still move. */
 static bool add_path(MlcModel *model, const uint32_t *upwards, uint32_t length, MlcCandidate end)
@@ -77,7 +42,7 @@ bool mlc_model_paths(MlcModel *model, MlcText body, uint64_t k, const MlcCallOpt
         !mlc_add_ancestors(&model->answerer, &model->labels))
         return false;
     mlc_filter_labels(&model->labels, options->eligible, options->min_score);
-    if (!keep_path_ends(model))
+    if (!mlc_keep_specific_labels(&model->answerer, false, &model->labels))
         return false;
 
     model->paths.count = model->ids.count = 0;

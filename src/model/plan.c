@@ -25,8 +25,8 @@ static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMe
  * Lays the layers of JSON over the defaults, twice: first to choose the preset, and then to
  * override it. The last layer must hold only known keys. shared takes those not of the method.
  */
-static void *read_options(MlcArena *arena, const MlcMethod *method, MlcOptionGroup shared,
-                          const char *inherited, const char *own)
+static void *read_options(MlcArena *arena, const MlcMethod *method, uint32_t label_count,
+                          MlcOptionGroup shared, const char *inherited, const char *own)
 {
     MlcOptionGroup groups[] = {shared,
                                {method->options, mlc_alloc(arena, 1, method->options_bytes)}};
@@ -35,7 +35,7 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, MlcOptionGro
     mlc_default_options(groups[1]);
     if (!mlc_peek_options(arena, inherited, groups[1]) || !mlc_parse_options(arena, own, groups, 2))
         return NULL;
-    const char *preset = method->preset(groups[1].values);
+    const char *preset = method->preset(groups[1].values, label_count);
     bool read =
         mlc_peek_options(arena, preset, groups[0]) && mlc_peek_options(arena, preset, groups[1]) &&
         mlc_peek_options(arena, inherited, groups[1]) && mlc_parse_options(arena, own, groups, 2);
@@ -54,7 +54,7 @@ static bool plan_member(MlcArena *arena, const char *model_json, uint32_t index,
     member->seed = (uint64_t)own.seed;
     member->method = choose_method(arena->run, own.method, plan->method);
     member->options = member->method
-                          ? read_options(arena, member->method, group,
+                          ? read_options(arena, member->method, plan->label_count, group,
                                          member->method == plan->method ? model_json : NULL, json)
                           : NULL;
     return member->options != NULL;
@@ -88,13 +88,16 @@ static bool choose_threads(MlcRun *run, int wanted)
     return true;
 }
 
-bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json, MlcPlan *plan)
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
+                   uint32_t label_count, MlcPlan *plan)
 {
+    plan->label_count = label_count;
     plan->method = choose_method(arena->run, method, mlc_methods[0]);
     MlcOptionGroup shared = {mlc_train_options, &plan->options};
     mlc_default_options(shared);
-    void *options =
-        plan->method ? read_options(arena, plan->method, shared, NULL, options_json) : NULL;
+    void *options = plan->method
+                        ? read_options(arena, plan->method, label_count, shared, NULL, options_json)
+                        : NULL;
     plan->members[0] = (MlcMemberPlan){plan->method, options, (uint64_t)plan->options.seed};
     plan->member_count = 1;
     return options && (!plan->options.members.items || plan_members(arena, options_json, plan)) &&

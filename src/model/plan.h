@@ -15,10 +15,13 @@ typedef struct MlcPlan {
     const MlcMethod *method; /* the one asked for, which is that of members that name none */
     MlcTrainOptions options;
     MlcMemberPlan members[MLC_MAX_MEMBERS];
-    uint32_t member_count;
+    uint32_t member_count, label_count;
 } MlcPlan;
 
-/* method and options_json may be NULL for the defaults. It also sets the run's thread count. */
-bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json, MlcPlan *plan);
+/* method and options_json may be NULL for the defaults. It also sets the run's thread count.
+ * Some defaults depend on how many labels have rows, so the plan is made again once that is known.
+ */
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
+                   uint32_t label_count, MlcPlan *plan);
 
 #endif

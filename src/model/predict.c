@@ -24,20 +24,25 @@ static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions 
     return mlc_ensemble_score(&model->ensemble, request, labels);
 }
 
-/* The filtered labels are searched for apart, since a score depends on the rivals that it has. */
-static bool add_eligible_labels(MlcModel *model, uint64_t k, const MlcCallOptions *options)
+/* Those of a long or filtered ranking that are not among the best. */
+static bool find_further_labels(MlcModel *model, uint64_t k, const MlcCallOptions *options)
 {
-    MlcCandidates *slate = &model->slate.candidates;
-    size_t unfiltered = slate->count;
-    if (!score_first_stage(model, k, options, true, &model->filtered))
+    const MlcCandidates *best = &model->slate.candidates;
+    MlcCandidates *further = &model->further;
+    further->count = 0;
+    if (!options->eligible && k <= model->header->candidates)
+        return true;
+    if (!score_first_stage(model, MLC_MAX(k, model->header->candidates), options, true, further))
         return false;
-    for (size_t i = 0; i < model->filtered.count; i++) {
+    size_t kept = 0;
+    for (size_t i = 0; i < further->count; i++) {
         bool is_new = true;
-        for (size_t j = 0; j < unfiltered; j++)
-            is_new &= slate->items[j].id != model->filtered.items[i].id;
-        if (is_new && !MLC_PUSH(model->arena, slate, model->filtered.items[i]))
-            return false;
+        for (size_t j = 0; j < best->count; j++)
+            is_new &= best->items[j].id != further->items[i].id;
+        further->items[kept] = further->items[i];
+        kept += is_new;
     }
+    further->count = kept;
     return true;
 }
 
@@ -45,17 +50,20 @@ bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOpti
 {
     MlcSlate *slate = &model->slate;
     body = mlc_readable_part(model, body);
-    k = MLC_MAX(k, MLC_SLATE_LABELS);
     if (!mlc_ensemble_read(&model->ensemble, body) ||
-        !score_first_stage(model, options->eligible ? MLC_SLATE_LABELS : k, options, false,
-                           &slate->candidates) ||
-        (options->eligible && !add_eligible_labels(model, k, options)))
+        !score_first_stage(model, model->header->candidates, options, false, &slate->candidates) ||
+        !find_further_labels(model, k, options))
         return false;
-    slate->ranked_count = slate->candidates.count;
+    slate->ranked_count = slate->usual_count = slate->candidates.count;
     slate->clues.count = 0;
-    if (!model->evidence)
+    if (!model->evidence) {
+        for (size_t i = 0; i < model->further.count; i++) {
+            if (!MLC_PUSH(model->arena, &slate->candidates, model->further.items[i]))
+                return false;
+        }
         return true;
-    if (!mlc_gather_evidence(model->evidence, body, slate))
+    }
+    if (!mlc_gather_evidence(model->evidence, body, &model->further, slate))
         return false;
     slate->clues.count = slate->candidates.count;
     return true;
@@ -74,7 +82,7 @@ static float suggestion_score(const MlcClues *clues)
 /* The first stage's order is nearly right, which suits an insertion sort. */
 static void sort_labels(MlcCandidates *labels)
 {
-    if (labels->count > 4 * MLC_SLATE_LABELS) {
+    if (labels->count > MLC_MAX_CANDIDATES) {
         mlc_sort_candidates(labels->items, labels->count);
         return;
     }
@@ -111,7 +119,8 @@ bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSla
                 stages->calibration
                     ? stages->calibration->odds_slope * odds[i] + stages->calibration->offset
                     : odds[i]);
-        } else if (i >= slate->ranked_count) {
+        } else if (i >= slate->ranked_count && i < slate->usual_count &&
+                   label.log_score == MLC_LOWEST_LOG_SCORE) {
             continue;
         } else if (stages->calibration) {
             label.log_score = mlc_calibrate(stages->calibration, label.log_score);
@@ -186,21 +195,20 @@ static bool rank_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCall
     MlcCandidates *labels = &model->labels;
     bool adds = mlc_adds_ancestors(&model->answerer, options->ancestors);
     bool drops = model->hierarchy.edge_count > 0 && options->ancestors == MLC_ANCESTORS_NONE;
-    bool is_plain = !model->evidence && !adds && !drops;
+    bool is_plain = !model->evidence && !adds && !drops && !options->fills_up;
     if (is_plain ? !weigh_few_labels(model, body, k, options)
                  : !mlc_weigh_labels(model, body, k, options))
         return false;
-    bool knows_text = labels->count > 0 ||
-                      (is_plain && options->eligible && options->eligible_trained_count == 0);
+    bool knows_text = labels->count > 0;
     if (adds && !mlc_add_ancestors(&model->answerer, labels))
         return false;
     mlc_filter_labels(labels, options->eligible, min_score);
     *has_more = labels->count >= k;
-    if (options->fills_up && knows_text && min_score == 0 &&
-        labels->count < MLC_MIN(k, options->eligible_count) &&
-        !fill_up(model, k, options->eligible))
-        return false;
-    return !drops || mlc_drop_ancestors(&model->answerer, min_score > 0 ? UINT64_MAX : k, labels);
+    if (drops)
+        return mlc_keep_specific_labels(&model->answerer, true, labels);
+    bool is_short = labels->count < MLC_MIN(k, options->eligible_count);
+    return !(options->fills_up && knows_text && min_score == 0 && is_short) ||
+           fill_up(model, k, options->eligible);
 }
 
 bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
@@ -231,7 +239,7 @@ bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options
 {
     double cut_off = fmax(mlc_tag_cut_off(model->calibration, options), 1e-9);
     bool has_more = true;
-    for (uint64_t k = MLC_SLATE_LABELS; has_more; k *= 4) {
+    for (uint64_t k = model->header->candidates; has_more; k *= 4) {
         if (!rank_labels(model, body, k, options, cut_off, &has_more))
             return false;
     }

@@ -6,6 +6,9 @@
 /* In a label that serves as its own name, this many digits in a row are an id, not a word. */
 #define ID_DIGITS 5
 
+/* How much of a label's earlier text is searched for a repeat. */
+#define COMPARED_BYTES 16384
+
 /* Rows carry ancestors if this share of their labels' parents are among their labels too. */
 #define CARRIED_SHARE 0.9
 
@@ -49,7 +52,8 @@ static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
         return false;
     uint8_t *added = memcpy(lines->items + lines->count, line.bytes, line.length);
     added[line.length] = '\n';
-    const uint8_t *earlier = memmem(lines->items, lines->count, added, line.length + 1);
+    const uint8_t *earlier =
+        memmem(lines->items, MLC_MIN(lines->count, COMPARED_BYTES), added, line.length + 1);
     if (!earlier || (earlier > lines->items && earlier[-1] != '\n'))
         lines->count += line.length + 1;
     return true;
@@ -85,21 +89,23 @@ static size_t last_separator(MlcText label, const char *separator)
 }
 
 static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
-                                   MlcBytes *is_wanted)
+                                   MlcBytes *is_wanted, uint32_t *learnt_count)
 {
     const MlcRowStore *store = taxonomy->store;
     if (!MLC_RESERVE(scratch, is_wanted, store->label_set.labels.count))
         return false;
-    for (size_t id = 0; id < store->label_set.labels.count; id++)
-        is_wanted->items[id] = taxonomy->notes.items[id].is_listed;
-    for (size_t i = 0; i < taxonomy->edges.count; i++)
-        is_wanted->items[taxonomy->edges.items[i].parent] = true;
     for (size_t row = 0; row < store->rows.count; row++) {
         MlcList labels = mlc_stored_labels(store, row);
         for (uint32_t i = 0; i < labels.count && store->rows.items[row].split != MLC_SPLIT_TEST;
              i++)
             is_wanted->items[labels.ids[i]] = true;
     }
+    for (size_t id = 0; id < store->label_set.labels.count; id++) {
+        *learnt_count += is_wanted->items[id];
+        is_wanted->items[id] |= taxonomy->notes.items[id].is_listed;
+    }
+    for (size_t i = 0; i < taxonomy->edges.count; i++)
+        is_wanted->items[taxonomy->edges.items[i].parent] = true;
     return true;
 }
 
@@ -240,7 +246,8 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     MLC_SCRATCH(scratch, arena->run);
     MlcBytes is_wanted = {0};
     bool lists_parents = taxonomy->edges.count > 0;
-    if (!cover_all_labels(taxonomy) || !list_learnt_and_listed(&scratch, taxonomy, &is_wanted) ||
+    if (!cover_all_labels(taxonomy) ||
+        !list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
         (taxonomy->path_separator && !follow_paths(&scratch, taxonomy, &is_wanted)))
         return false;
 

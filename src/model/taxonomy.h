@@ -35,7 +35,8 @@ typedef struct MlcLabelSpace {
     MlcDictionary dictionary; /* without support, which depends on the fit */
     MlcHierarchy hierarchy;
     const uint32_t
-        *renumbered; /* from the store's numbers; MLC_NO_ID for labels of test rows alone */
+        *renumbered;       /* from the store's numbers; MLC_NO_ID for labels of test rows alone */
+    uint32_t learnt_count; /* the labels that have rows */
     bool rows_carry_ancestors;
 
     /* By label, and cut to max_chars. */

@@ -14,6 +14,7 @@
 
 struct MlcTrainer {
     MlcArena *arena;
+    char *options_json;
     MlcPlan plan;
     MlcRowStore store;
     MlcTaxonomy taxonomy;
@@ -25,10 +26,17 @@ struct MlcTrainer {
 MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
 {
     MlcTrainer *trainer = MLC_NEW(arena, MlcTrainer, 1);
-    if (!trainer || !mlc_make_plan(arena, method, options_json, &trainer->plan) ||
+    if (!trainer || !mlc_make_plan(arena, method, options_json, 0, &trainer->plan) ||
         !mlc_init_row_store(arena, &trainer->plan.options, &trainer->store))
         return NULL;
     trainer->arena = arena;
+    if (options_json) {
+        size_t json_bytes = strlen(options_json) + 1;
+        trainer->options_json = mlc_alloc(arena, json_bytes, 1);
+        if (!trainer->options_json)
+            return NULL;
+        memcpy(trainer->options_json, options_json, json_bytes);
+    }
     trainer->taxonomy = (MlcTaxonomy){.store = &trainer->store,
                                       .path_separator = trainer->plan.options.path_separator};
     return trainer;
@@ -193,6 +201,8 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
             read == 1 ? "row" : "rows", trained->skipped);
     uint8_t folds;
     if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
+        !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
+                       trainer->space.learnt_count, &trainer->plan) ||
         !mlc_choose_folds(store, &trainer->plan.options, &folds))
         return false;
     bool tests = mlc_trainer_test_rows(trainer) > 0;

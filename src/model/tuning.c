@@ -150,7 +150,7 @@ static bool calibrate(MlcArena *arena, Tuner *tuner)
     uint64_t true_labels = 0;
     for (size_t i = 0; i < tuner->rows->count; i++)
         true_labels += tuner->rows->items[i].truth.count;
-    return judge_rows(tuner, answer_row, MLC_SLATE_LABELS, &gain) &&
+    return judge_rows(tuner, answer_row, MLC_MAX_CANDIDATES, &gain) &&
            mlc_fit_cut_offs(arena->run, tuner->verdicts.items, tuner->verdicts.count, true_labels,
                             calibration);
 }

@@ -48,7 +48,8 @@ bool mlc_add_name_word(MlcArena *arena, const MlcTokens *name, size_t word, floa
     return true;
 }
 
-/* There is no probing: where two words want one slot, the earlier has it. Few ever do. */
+/* There is no probing: where two words want one slot, the earlier has it. A word near
+ * the 500th loses one time in six, and one near the 50th one time in fifty. */
 void mlc_place_words(MlcWordPlaces *places, MlcText text, const MlcTokens *words)
 {
     for (uint32_t i = 0; i < places->used_count; i++)

@@ -64,13 +64,15 @@ const MlcOption mlc_linear_options[] = {
     {0},
 };
 
-const char *mlc_linear_preset(const void *options)
+const char *mlc_linear_preset(const void *options, uint32_t label_count)
 {
-    static const char *const presets[] = {
-        [MLC_EFFORT_FAST] = "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, "
-                            "\"beam\": 5, \"rescore\": false}",
-        [MLC_EFFORT_BALANCED] = NULL,
-        [MLC_EFFORT_BEST] = "{\"trees\": 3, \"neighbours\": 30, \"validation_rows\": 25000}",
-    };
-    return presets[((const MlcLinearOptions *)options)->effort];
+    MlcEffort effort = ((const MlcLinearOptions *)options)->effort;
+    if (effort == MLC_EFFORT_FAST)
+        return "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 5, "
+               "\"rescore\": false}";
+    if (effort == MLC_EFFORT_BEST)
+        return "{\"trees\": 3, \"candidates\": 48, \"neighbours\": 60, \"validation_rows\": 15000}";
+    if (label_count <= MLC_FEW_LABELS)
+        return "{\"min_weight\": 0.05, \"neighbours\": 20}";
+    return "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 6}";
 }

@@ -36,8 +36,14 @@ typedef struct MlcLinearOptions {
     int64_t max_passes, beam;
 } MlcLinearOptions;
 
+/*
+ * With up to this many labels the search is short, so the balanced effort spends its time on more
+ * features and on neighbours. With more, label names gain far more than those do.
+ */
+#define MLC_FEW_LABELS 256
+
 extern const MlcOption mlc_linear_options[];
 
-const char *mlc_linear_preset(const void *options);
+const char *mlc_linear_preset(const void *options, uint32_t label_count);
 
 #endif
