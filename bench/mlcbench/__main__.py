@@ -6,6 +6,7 @@ import json
 import signal
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from mlcbench.datasets import DataError, DataSet, find_data_sets, read_examples
@@ -16,7 +17,7 @@ from mlcbench.peer_input import label_names
 from mlcbench.processes import CHECKOUT, MeasurementError
 from mlcbench.report import markdown
 from mlcbench.results import RunResult, SetResult
-from mlcbench.systems import SYSTEMS, ExtensionSystem, System
+from mlcbench.systems import SYSTEMS, Choice, ExtensionSystem, System, parse_choice
 from mlcbench.workload import Workload
 
 
@@ -24,6 +25,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
     return int(text)
+
+
+def _choice(text: str) -> Choice:
+    try:
+        return parse_choice(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from error
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -36,9 +44,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--systems",
         nargs="+",
-        choices=names,
-        default=names,
-        metavar="SYSTEM",
+        type=_choice,
+        default=[Choice(system) for system in SYSTEMS],
+        metavar="SYSTEM[:SET,...]",
         help=f"default: {' '.join(names)}",
     )
     parser.add_argument(
@@ -60,6 +68,11 @@ def _parse_arguments() -> argparse.Namespace:
         help="leave out the trigger, the many connections and the million predictions",
     )
     parser.add_argument(
+        "--trim-taxonomy",
+        action="store_true",
+        help="keep only the training rows' labels, and their ancestors, in the taxonomy",
+    )
+    parser.add_argument(
         "--json",
         type=Path,
         default=CHECKOUT / "build" / "bench.json",
@@ -67,6 +80,11 @@ def _parse_arguments() -> argparse.Namespace:
         help="where to write the unrounded figures (default: build/bench.json)",
     )
     return parser.parse_args()
+
+
+def _systems(choices: Iterable[Choice]) -> list[System]:
+    chosen = [choice.system for choice in choices]
+    return [system for system in SYSTEMS if system in chosen]
 
 
 def _measure_system(system: System, workload: Workload, result: SetResult) -> None:
@@ -81,14 +99,21 @@ def _measure_system(system: System, workload: Workload, result: SetResult) -> No
         result.failures[system.name] = str(error)
 
 
-def _measure_set(files: DataSet, systems: list[System], args: argparse.Namespace) -> SetResult:
+def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
     train, test = read_examples(files.train), read_examples(files.test)
     result = SetResult(files.name, len(train), len(test), len(label_names(train)))
     with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
         workload = Workload(
-            files, train, test, args.repeats, args.time_limit, Path(folder), not args.skip_serving
+            files,
+            train,
+            test,
+            args.repeats,
+            args.time_limit,
+            Path(folder),
+            with_serving=not args.skip_serving,
+            trim_taxonomy=args.trim_taxonomy,
         )
-        for system in systems:
+        for system in _systems(choice for choice in args.systems if choice.covers(files.name)):
             _measure_system(system, workload, result)
     return result
 
@@ -101,13 +126,17 @@ def _write_json(path: Path, run: RunResult) -> None:
 def main() -> int:
     """Return 1 if mlcseq itself could not be measured. A missed target is a result."""
     args = _parse_arguments()
-    systems = [system for system in SYSTEMS if system.name in args.systems]
+    systems = _systems(args.systems)
     data_sets = find_data_sets(args.data, args.sets)
+    # A misspelt set would otherwise drop its system without a word.
+    find_data_sets(args.data, [name for choice in args.systems for name in choice.sets])
     run = RunResult(describe_environment(systems))
+    if args.trim_taxonomy:
+        run.environment["taxonomy"] = "trimmed to the training rows' labels and their ancestors"
     # Writing early and often finds a bad path at once, and keeps an interrupted run's sets.
     _write_json(args.json, run)
     for files in data_sets:
-        run.sets.append(_measure_set(files, systems, args))
+        run.sets.append(_measure_set(files, args))
         _write_json(args.json, run)
     print(markdown(run))
     own = [system.name for system in systems if isinstance(system, ExtensionSystem)]

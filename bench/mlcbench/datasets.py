@@ -22,21 +22,26 @@ class Example:
 
 @dataclass(frozen=True)
 class DataSet:
-    """A named pair of files in COPY text format: id, body, labels."""
+    """A set's files, in COPY text format. The rows are id, body and labels."""
 
     name: str
     train: Path
     test: Path
+    hierarchy: Path | None
+    """Rows of label and parent."""
+    label_names: Path | None
+    """Rows of label and name."""
 
 
-def _find_file(folder: Path, split: str) -> Path | None:
-    candidates = (folder / f"{split}.tsv", folder / f"{split}.tsv.xz")
+def _find_file(folder: Path, stem: str) -> Path | None:
+    candidates = (folder / f"{stem}.tsv", folder / f"{stem}.tsv.xz")
     return next((path for path in candidates if path.is_file()), None)
 
 
 def _as_data_set(folder: Path) -> DataSet | None:
     train, test = _find_file(folder, "train"), _find_file(folder, "test")
-    return DataSet(folder.resolve().name, train, test) if train and test else None
+    hierarchy, names = _find_file(folder, "hierarchy"), _find_file(folder, "label_names")
+    return DataSet(folder.resolve().name, train, test, hierarchy, names) if train and test else None
 
 
 def find_data_sets(folder: Path, names: Sequence[str]) -> list[DataSet]:

@@ -9,15 +9,20 @@ from statistics import median
 import psycopg
 
 from mlcbench.measure_serving import measure_serving
+from mlcbench.measure_trust import measure_trust
 from mlcbench.measuring import best_of, best_when_warm, peak_memory, timed
 from mlcbench.metrics import TOP_K, precisions
 from mlcbench.processes import MeasurementError
 from mlcbench.results import Figures, Scaling
 from mlcbench.server import Connection, Server, loaded_server
 from mlcbench.systems import ExtensionSystem
+from mlcbench.taxonomy import load_taxonomy
 from mlcbench.workload import Workload
 
-_TRAIN = "SELECT * FROM mlc_train(%s, 'SELECT body, labels FROM train', options => %s::jsonb)"
+_TRAIN = """
+    SELECT * FROM mlc_train(%s, 'SELECT body, labels FROM train',
+                            taxonomy => %s::text, options => %s::jsonb)
+"""
 _PREDICT = f"SELECT mlc_predict(body, {TOP_K}) FROM test"
 _PREDICT_ONE = f"SELECT mlc_predict(%s::text, {TOP_K})"
 _MODEL_BYTES = "SELECT bytes FROM mlc_models WHERE name = %s"
@@ -31,6 +36,7 @@ _ALLOW_PARALLEL_PLAN = """
 """
 
 _NEW_CONNECTIONS = 15
+_EVERY_CORE = 0
 
 
 @dataclass(frozen=True)
@@ -40,14 +46,16 @@ class _Training:
     peak_bytes: int
 
 
-def _train(server: Server, system: ExtensionSystem, threads: int) -> tuple[float, _Training]:
+def _train(
+    server: Server, system: ExtensionSystem, taxonomy: str | None, threads: int
+) -> tuple[float, _Training]:
     """Train a new model in a new backend, whose peak memory is then this training's."""
     model = f"bench-{uuid.uuid4().hex}"
     options = json.dumps({**system.options, "threads": threads})
     with server.connect() as connection:
         backend = connection.info.backend_pid
         start_bytes = peak_memory(backend)
-        seconds, _ = timed(lambda: connection.execute(_TRAIN, (model, options)))
+        seconds, _ = timed(lambda: connection.execute(_TRAIN, (model, taxonomy, options)))
         training = _Training(model, start_bytes, peak_memory(backend))
         # Otherwise the server writes this model out during a later measurement.
         connection.execute("CHECKPOINT")
@@ -85,17 +93,26 @@ def _new_connection_seconds(server: Server, workload: Workload) -> tuple[float, 
 
 
 def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Figures:
-    train_seconds, training = best_of(workload.repeats, lambda: _train(server, system, 1))
+    with server.connect() as connection:
+        taxonomy = load_taxonomy(connection, workload) if system.with_trust else None
+    train = partial(_train, server, system, taxonomy)
+    train_seconds, training = (
+        train(_EVERY_CORE) if system.is_slow else best_of(workload.repeats, lambda: train(1))
+    )
     with server.connect() as connection:
         connection.execute("SELECT mlc_set_default(%s)", (training.model,))
         model_bytes = connection.execute(_MODEL_BYTES, (training.model,)).fetchall()[0][0]
-        row_seconds = _row_seconds(connection, workload)
-        rankings = [labels for (labels,) in connection.execute(f"{_PREDICT} ORDER BY line")]
+        seconds, rows = timed(lambda: connection.execute(f"{_PREDICT} ORDER BY line"))
+        rankings = [labels for (labels,) in rows]
+        row_seconds = (
+            seconds / len(rankings) if system.is_slow else _row_seconds(connection, workload)
+        )
         connect_seconds, first_prediction_seconds = _new_connection_seconds(server, workload)
+        trust = measure_trust(connection, training.model, workload) if system.with_trust else None
     scaling = serving = None
     if system.with_scaling:
         parallel_row_seconds = _parallel_row_seconds(server, workload)
-        two_thread_seconds, _ = best_of(workload.repeats, lambda: _train(server, system, 2))
+        two_thread_seconds, _ = best_of(workload.repeats, lambda: train(2))
         scaling = Scaling(two_thread_seconds, parallel_row_seconds, connect_seconds)
         if workload.with_serving:
             serving = measure_serving(server, workload)
@@ -109,6 +126,7 @@ def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Fig
         load_seconds=first_prediction_seconds,
         scaling=scaling,
         serving=serving,
+        trust=trust,
     )
 
 

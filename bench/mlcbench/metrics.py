@@ -1,9 +1,10 @@
-"""The one accuracy measure that scores every system's predictions."""
+"""The accuracy measures that score every system's predictions."""
 
 from collections.abc import Collection, Sequence
 
 TOP_K = 5
 CUT_OFFS = (1, 3, TOP_K)
+WANTED_PRECISION = 0.9
 
 Rankings = Sequence[Sequence[str]]
 Truth = Sequence[Collection[str]]
@@ -24,3 +25,10 @@ def precision_at(k: int, rankings: Rankings, truth: Truth) -> float:
 def precisions(rankings: Rankings, truth: Truth) -> dict[int, float]:
     """Return the precision at each reported cut-off."""
     return {k: precision_at(k, rankings, truth) for k in CUT_OFFS}
+
+
+def tag_precision_and_recall(tags: Rankings, truth: Truth) -> tuple[float | None, float]:
+    """Return micro-averaged percentages. With no tag at all, there is no precision."""
+    hits = sum(len(set(row).intersection(labels)) for row, labels in zip(tags, truth, strict=True))
+    given, true = sum(map(len, tags)), sum(map(len, truth))
+    return 100 * hits / given if given else None, 100 * hits / max(true, 1)

@@ -15,12 +15,12 @@ TEST_TEXTS = "test.txt"
 
 # Kana and Han are written without spaces, so each character stands for a word.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
 
 
 def split_words(text: str) -> str:
     """Return the text's lower-cased words, with one space between them."""
-    return " ".join(_WORD.findall(text.lower()))
+    return " ".join(WORD.findall(text.lower()))
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:

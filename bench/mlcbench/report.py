@@ -1,12 +1,12 @@
 """Lay out a run's results as Markdown."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from mlcbench.metrics import CUT_OFFS
-from mlcbench.results import MEGABYTE, Figures, RunResult, SetResult
-from mlcbench.systems import MLCSEQ_FAST, SYSTEMS
-from mlcbench.targets import TARGETS, Target
+from mlcbench.metrics import CUT_OFFS, WANTED_PRECISION
+from mlcbench.results import MEGABYTE, Figures, RunResult, SetResult, Trust
+from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_FAST, PECOS, SYSTEMS
+from mlcbench.targets import TARGETS, Target, pecos_rivals
 
 
 def _number(value: float) -> str:
@@ -40,11 +40,13 @@ def _set_section(result: SetResult) -> list[str]:
             rows.append([name, *_figure_cells(result.figures[name])])
         elif name in result.failures:
             rows.append([name, *["-"] * (len(header) - 1)])
+    slow = MLCSEQ_BEST.name
     return [
         f"### {result.name}",
         f"{result.train_rows:,} training rows, {result.test_rows:,} test rows, "
         f"{result.labels:,} labels.",
         _table(header, rows),
+        *([f"{slow} trained on every core, and was timed once."] if slow in result.figures else []),
         *(f"**{name} was not measured**: {reason}" for name, reason in result.failures.items()),
     ]
 
@@ -87,25 +89,80 @@ def _serving_section(results: Sequence[SetResult]) -> list[str]:
     return ["### Tagging and memory", _table(header, rows)] if rows else []
 
 
+def _percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _trust_cells(trust: Trust) -> list[str]:
+    paths = trust.paths
+    return [
+        _percent(trust.micro_f1),
+        _percent(trust.ndcg_at_5),
+        f"{trust.calibration_error:.4f}",
+        "-" if trust.max_precision is None else f"{trust.max_precision:.0f}",
+        _percent(trust.held_precision),
+        _percent(trust.held_recall),
+        f"{paths.valid_percent:.4g}%" if paths else "-",
+        str(paths.outscoring_children) if paths else "-",
+        f"{paths.full_under_percent:.4g}%" if paths else "-",
+        f"{trust.explanations.named_fall:.3f}",
+        f"{trust.explanations.random_fall:.3f}",
+    ]
+
+
+def _trust_section(results: Sequence[SetResult]) -> list[str]:
+    header = ["set", "system", "micro-F1", "nDCG@5", "calibration error", "max_precision"]
+    header += [f"precision at {WANTED_PRECISION}", f"recall at {WANTED_PRECISION}"]
+    header += ["valid paths", "children above a parent", "full under"]
+    header += ["fall, named words", "fall, random words"]
+    rows = [
+        [result.name, name, *_trust_cells(figures.trust)]
+        for result in results
+        for name, figures in result.figures.items()
+        if figures.trust
+    ]
+    return ["### Trust", _table(header, rows, text_columns=2)] if rows else []
+
+
+def _suffix(target: Target) -> str:
+    return {"times": "\N{MULTIPLICATION SIGN}", "%": "%", "MB": " MB"}.get(target.unit, "")
+
+
+def _target_cell(target: Target, result: SetResult) -> str:
+    value, verdict = target.judge(result)
+    if value is None:
+        return verdict
+    formats = {"points": "+.2f", "score": ".2f", "error": ".4f", "count": ".0f"}
+    figure = format(value, formats[target.unit]) if target.unit in formats else _number(value)
+    mark = {"met": " met", "missed": " **missed**"}.get(verdict, "")
+    if mark and isinstance(target.bound, Mapping):
+        mark += f" ({target.bound[result.name]:g})"
+    return f"{figure}{_suffix(target)}{mark}"
+
+
 def _target_row(target: Target, results: Sequence[SetResult]) -> list[str]:
-    suffix = {"points": "", "times": "\N{MULTIPLICATION SIGN}", "%": "%", "MB": " MB"}[target.unit]
-    scope = f" on {target.only_on}" if target.only_on else ""
-    cells = [target.title, f"{target.relation} {target.bound:g}{suffix}{scope}"]
-    for result in results:
-        value, verdict = target.judge(result)
-        if value is None:
-            cells.append(verdict)
-        else:
-            figure = f"{value:+.2f}" if target.unit == "points" else _number(value)
-            mark = {"met": " met", "missed": " **missed**"}.get(verdict, "")
-            cells.append(f"{figure}{suffix}{mark}")
-    return cells
+    bound = (
+        "(by set)" if isinstance(target.bound, Mapping) else f"{target.bound:g}{_suffix(target)}"
+    )
+    cells = (_target_cell(target, result) for result in results)
+    return [target.title, f"{target.relation} {bound}", *cells]
 
 
 def _targets_section(results: Sequence[SetResult]) -> list[str]:
-    header = [MLCSEQ_FAST.name, "target", *(result.name for result in results)]
-    rows = (_target_row(target, results) for target in TARGETS)
-    return ["### Targets", _table(header, rows, text_columns=2)]
+    blocks = []
+    for name, targets in TARGETS.items():
+        tried = [result for result in results if result.tried(name)]
+        if tried:
+            header = [name, "target", *(result.name for result in tried)]
+            rows = (_target_row(target, tried) for target in targets)
+            blocks.append(_table(header, rows, text_columns=2))
+    if not blocks:
+        return []
+    words = PECOS[0]
+    alone = [r.name for r in results if words.name in r.figures and pecos_rivals(r) == (words,)]
+    if alone:
+        blocks.append(f"PECOS here is {words.name} alone on {', '.join(alone)}.")
+    return ["### Targets", *blocks]
 
 
 def markdown(run: RunResult) -> str:
@@ -116,6 +173,7 @@ def markdown(run: RunResult) -> str:
         *(block for result in run.sets for block in _set_section(result)),
         *_scaling_section(run.sets),
         *_serving_section(run.sets),
+        *_trust_section(run.sets),
         *_targets_section(run.sets),
     ]
     return "\n\n".join(blocks)

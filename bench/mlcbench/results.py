@@ -27,8 +27,42 @@ class Serving:
 
 
 @dataclass(frozen=True)
+class Paths:
+    """Whether answers keep to the hierarchy, on a sample of the test rows."""
+
+    valid_percent: float
+    outscoring_children: int
+    full_under_percent: float
+    """The calls with `under` that gave as many labels as they could, and none from outside."""
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """The mean fall in the best label's score once words are deleted, on a sample of the rows."""
+
+    named_fall: float
+    random_fall: float
+
+
+@dataclass(frozen=True)
+class Trust:
+    """mlcseq beyond a ranking. The numbers are percentages, but for the calibration error."""
+
+    micro_f1: float
+    ndcg_at_5: float
+    calibration_error: float
+    max_precision: float | None
+    """What training said it can hold, or None where it could not calibrate."""
+    held_precision: float | None
+    """Of the tags given with min_precision, or None where there were none."""
+    held_recall: float
+    explanations: Explanations
+    paths: Paths | None
+
+
+@dataclass(frozen=True)
 class Figures:
-    """One system on one set, on one thread."""
+    """One system on one set."""
 
     precision: dict[int, float]
     """Percentages, by cut-off."""
@@ -42,6 +76,7 @@ class Figures:
     """For a peer, loading the model; for mlcseq, a new connection's first prediction."""
     scaling: Scaling | None = None
     serving: Serving | None = None
+    trust: Trust | None = None
 
 
 @dataclass
@@ -54,6 +89,10 @@ class SetResult:
     labels: int
     figures: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+
+    def tried(self, system: str) -> bool:
+        """Say whether the system was selected for this set."""
+        return system in self.figures or system in self.failures
 
 
 @dataclass

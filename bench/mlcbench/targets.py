@@ -1,14 +1,32 @@
 """The project's targets, each a comparison between figures from one run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from mlcbench.results import MEGABYTE, Figures, Serving, SetResult
-from mlcbench.systems import MLCSEQ_FAST, OTHER_PEERS, PECOS, System
+from mlcbench.metrics import WANTED_PRECISION
+from mlcbench.results import MEGABYTE, Figures, Paths, Serving, SetResult, Trust
+from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_DEFAULT, MLCSEQ_FAST, OTHER_PEERS, PECOS, System
 
 Verdict = Literal["met", "missed", "no target", "not measured"]
 Reading = Callable[[Figures], float]
+
+
+# What the default options must reach, by set: P@1, P@5 and micro-F1.
+_ACCURACY = {
+    "tib-sid": (56.0, 25.5, None),
+    "wordnet": (48.0, 14.2, None),
+    "debdeps": (71.0, 37.0, None),
+    "debtags": (95.5, 72.4, 69.5),
+    "ohsumed": (78.5, None, 68.5),
+    "duee-zh": (96.4, None, 91.0),
+    "aapd-rebuilt": (82.5, None, 70.0),
+}
+_MOST_LABELS = ("debdeps", "debtags", "tib-sid", "wordnet")
+
+
+class _NoTargetError(Exception):
+    """The figure does not apply to this set."""
 
 
 class _NotMeasuredError(Exception):
@@ -23,8 +41,21 @@ def _readings(result: SetResult, systems: Iterable[System], read: Reading) -> li
         raise _NotMeasuredError from None
 
 
-def _own(result: SetResult, read: Reading) -> float:
-    return _readings(result, [MLCSEQ_FAST], read)[0]
+def _own(result: SetResult, read: Reading, system: System = MLCSEQ_FAST) -> float:
+    return _readings(result, [system], read)[0]
+
+
+def _default(read: Reading) -> Callable[[SetResult], float]:
+    return lambda result: _own(result, read, MLCSEQ_DEFAULT)
+
+
+def _best(read: Reading) -> Callable[[SetResult], float]:
+    return lambda result: _own(result, read, MLCSEQ_BEST)
+
+
+def pecos_rivals(result: SetResult) -> tuple[System, ...]:
+    """Return PECOS's rows. The slow one, with word pairs, may be left out, but may not fail."""
+    return PECOS if result.tried(PECOS[1].name) else PECOS[:1]
 
 
 def _points_ahead(result: SetResult, k: int) -> float:
@@ -32,15 +63,17 @@ def _points_ahead(result: SetResult, k: int) -> float:
         return figures.precision[k]
 
     # Rounding keeps a gap of exactly the allowance from failing on its last bit.
-    return round(_own(result, read) - max(_readings(result, PECOS, read)), 9)
+    return round(_own(result, read) - max(_readings(result, pecos_rivals(result), read)), 9)
 
 
-def _speed_up(result: SetResult, rivals: Iterable[System], seconds: Reading) -> float:
-    return min(_readings(result, rivals, seconds)) / _own(result, seconds)
+def _speed_up(
+    result: SetResult, rivals: Iterable[System], seconds: Reading, own: System = MLCSEQ_FAST
+) -> float:
+    return min(_readings(result, rivals, seconds)) / _own(result, seconds, own)
 
 
 def _percent_of_pecos(result: SetResult, read: Reading) -> float:
-    return 100 * _own(result, read) / min(_readings(result, PECOS, read))
+    return 100 * _own(result, read) / min(_readings(result, pecos_rivals(result), read))
 
 
 def _two_thread_speed_up(figures: Figures) -> float:
@@ -66,16 +99,49 @@ def _trigger_cost(figures: Figures) -> float:
     return serving.tagging_copy_seconds / (serving.copy_seconds + serving.predict_seconds)
 
 
+def _trust(figures: Figures) -> Trust:
+    if figures.trust is None:
+        raise _NotMeasuredError
+    return figures.trust
+
+
+def _paths(figures: Figures) -> Paths:
+    paths = _trust(figures).paths
+    if paths is None:
+        raise _NoTargetError
+    return paths
+
+
+def _held_precision(figures: Figures) -> float:
+    """Training is excused where it said that it cannot hold the precision, or calibrate."""
+    trust = _trust(figures)
+    if trust.max_precision is None or trust.max_precision < 100 * WANTED_PRECISION:
+        raise _NoTargetError
+    return trust.held_precision or 0
+
+
+def _random_share_of_fall(figures: Figures) -> float:
+    falls = _trust(figures).explanations
+    return 100 * falls.random_fall / falls.named_fall if falls.named_fall > 0 else 100
+
+
+def _accuracy_bounds(column: int) -> dict[str, float]:
+    return {name: bound for name, row in _ACCURACY.items() if (bound := row[column]) is not None}
+
+
 @dataclass(frozen=True)
 class Target:
-    """A figure and its bound. With only_on, other sets show the figure without a verdict."""
+    """A figure and its bound. With bounds by set, other sets show the figure without a verdict."""
 
     title: str
     measure: Callable[[SetResult], float]
     relation: Literal["at least", "over", "at most", "under"]
-    bound: float
-    unit: Literal["points", "times", "%", "MB"]
-    only_on: str | None = None
+    bound: float | Mapping[str, float]
+    unit: Literal["points", "score", "times", "%", "MB", "error", "count"]
+
+    def bound_on(self, set_name: str) -> float | None:
+        """Return the bound that this set must meet, if any."""
+        return self.bound.get(set_name) if isinstance(self.bound, Mapping) else self.bound
 
     def judge(self, result: SetResult) -> tuple[float | None, Verdict]:
         """Return the figure on this set, and whether it meets the bound."""
@@ -83,23 +149,26 @@ class Target:
             value = self.measure(result)
         except _NotMeasuredError:
             return None, "not measured"
-        if self.only_on not in (None, result.name):
+        except _NoTargetError:
+            return None, "no target"
+        bound = self.bound_on(result.name)
+        if bound is None:
             return value, "no target"
         holds = {
-            "at least": value >= self.bound,
-            "over": value > self.bound,
-            "at most": value <= self.bound,
-            "under": value < self.bound,
+            "at least": value >= bound,
+            "over": value > bound,
+            "at most": value <= bound,
+            "under": value < bound,
         }
         return value, "met" if holds[self.relation] else "missed"
 
 
-TARGETS = (
+_FAST_TARGETS = (
     Target("P@1 minus PECOS's", lambda r: _points_ahead(r, 1), "at least", -0.3, "points"),
     Target("P@5 minus PECOS's", lambda r: _points_ahead(r, 5), "at least", -0.3, "points"),
     Target(
         "prediction speed against PECOS",
-        lambda r: _speed_up(r, PECOS, lambda f: f.row_seconds),
+        lambda r: _speed_up(r, pecos_rivals(r), lambda f: f.row_seconds),
         "at least",
         10,
         "times",
@@ -113,7 +182,7 @@ TARGETS = (
     ),
     Target(
         "training speed against PECOS",
-        lambda r: _speed_up(r, PECOS, lambda f: f.train_seconds),
+        lambda r: _speed_up(r, pecos_rivals(r), lambda f: f.train_seconds),
         "at least",
         6,
         "times",
@@ -136,9 +205,8 @@ TARGETS = (
         "training speed, two threads against one",
         lambda r: _own(r, _two_thread_speed_up),
         "at least",
-        1.6,
+        {"debdeps": 1.6},
         "times",
-        only_on="debdeps",
     ),
     Target(
         "prediction speed, parallel plan against serial",
@@ -151,25 +219,22 @@ TARGETS = (
         "first prediction, of PECOS's load time",
         lambda r: _percent_of_pecos(r, lambda f: f.load_seconds),
         "under",
-        1,
+        {"tib-sid": 1},
         "%",
-        only_on="tib-sid",
     ),
     Target(
         "COPY through a trigger, against COPY and prediction apart",
         lambda r: _own(r, _trigger_cost),
         "at most",
-        1.3,
+        {"debtags": 1.3},
         "times",
-        only_on="debtags",
     ),
     Target(
         "memory of twenty connections, against the model's size",
         lambda r: _own(r, lambda f: _serving(f).connections_bytes / f.model_bytes),
         "at most",
-        1.5,
+        {"tib-sid": 1.5},
         "times",
-        only_on="tib-sid",
     ),
     Target(
         "a backend's growth over a million predictions",
@@ -179,3 +244,71 @@ TARGETS = (
         "MB",
     ),
 )
+
+_DEFAULT_TARGETS = (
+    Target("P@1", _default(lambda f: f.precision[1]), "at least", _accuracy_bounds(0), "score"),
+    Target("P@5", _default(lambda f: f.precision[5]), "at least", _accuracy_bounds(1), "score"),
+    Target(
+        "micro-F1", _default(lambda f: _trust(f).micro_f1), "at least", _accuracy_bounds(2), "score"
+    ),
+    Target(
+        "prediction speed against PECOS",
+        lambda r: _speed_up(r, pecos_rivals(r), lambda f: f.row_seconds, MLCSEQ_DEFAULT),
+        "at least",
+        dict.fromkeys(_MOST_LABELS, 3),
+        "times",
+    ),
+    Target(
+        "training speed against PECOS",
+        lambda r: _speed_up(r, pecos_rivals(r), lambda f: f.train_seconds, MLCSEQ_DEFAULT),
+        "at least",
+        dict.fromkeys(_MOST_LABELS, 1.5),
+        "times",
+    ),
+    Target(
+        "calibration error",
+        _default(lambda f: _trust(f).calibration_error),
+        "at most",
+        0.03,
+        "error",
+    ),
+    Target(
+        f"precision with min_precision {WANTED_PRECISION}",
+        _default(_held_precision),
+        "at least",
+        87,
+        "score",
+    ),
+    Target("valid paths", _default(lambda f: _paths(f).valid_percent), "at least", 100, "%"),
+    Target(
+        "children that outscore a parent",
+        _default(lambda f: _paths(f).outscoring_children),
+        "at most",
+        0,
+        "count",
+    ),
+    Target(
+        "full answers with under",
+        _default(lambda f: _paths(f).full_under_percent),
+        "at least",
+        100,
+        "%",
+    ),
+    Target(
+        "fall without random words, of that without the named ones",
+        _default(_random_share_of_fall),
+        "at most",
+        33,
+        "%",
+    ),
+)
+
+_BEST_TARGETS = (
+    Target("P@5", _best(lambda f: f.precision[5]), "at least", {"tib-sid": 27.0}, "score"),
+)
+
+TARGETS: dict[str, tuple[Target, ...]] = {
+    MLCSEQ_FAST.name: _FAST_TARGETS,
+    MLCSEQ_DEFAULT.name: _DEFAULT_TARGETS,
+    MLCSEQ_BEST.name: _BEST_TARGETS,
+}

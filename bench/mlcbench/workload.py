@@ -17,6 +17,7 @@ class Workload:
     time_limit: float
     folder: Path
     with_serving: bool
+    trim_taxonomy: bool
 
     @property
     def truth(self) -> list[tuple[str, ...]]:

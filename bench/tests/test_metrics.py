@@ -1,6 +1,6 @@
 import pytest
 
-from mlcbench.metrics import precision_at, precisions
+from mlcbench.metrics import precision_at, precisions, tag_precision_and_recall
 
 
 def test_precision_counts_hits_in_the_first_places() -> None:
@@ -17,3 +17,9 @@ def test_short_or_repetitive_rankings_gain_nothing() -> None:
 def test_a_missing_row_is_an_error() -> None:
     with pytest.raises(ValueError, match="zip"):
         precision_at(1, [["a"]], [{"a"}, {"b"}])
+
+
+def test_tags_are_pooled_over_rows() -> None:
+    truth = [{"a", "b", "c"}, {"a"}]
+    assert tag_precision_and_recall([["a", "x"], []], truth) == (50, 25)
+    assert tag_precision_and_recall([[], []], truth) == (None, 0)

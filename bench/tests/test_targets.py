@@ -1,7 +1,16 @@
 from dataclasses import replace
 
 from mlcbench.report import markdown
-from mlcbench.results import Figures, RunResult, Scaling, Serving, SetResult
+from mlcbench.results import (
+    Explanations,
+    Figures,
+    Paths,
+    RunResult,
+    Scaling,
+    Serving,
+    SetResult,
+    Trust,
+)
 from mlcbench.targets import TARGETS, Verdict
 
 PEER = Figures(
@@ -12,6 +21,17 @@ PEER = Figures(
     start_bytes=100,
     peak_bytes=2000,
     load_seconds=4,
+)
+
+TRUST = Trust(
+    micro_f1=69.5,
+    ndcg_at_5=80,
+    calibration_error=0.04,
+    max_precision=90,
+    held_precision=86,
+    held_recall=40,
+    explanations=Explanations(named_fall=0.5, random_fall=0.125),
+    paths=Paths(valid_percent=100, outscoring_children=1, full_under_percent=99),
 )
 
 
@@ -43,8 +63,10 @@ def invented_result(name: str = "debdeps") -> SetResult:
     return SetResult(name, train_rows=10, test_rows=5, labels=3, figures=figures)
 
 
-def judged(result: SetResult) -> dict[str, tuple[float | None, Verdict]]:
-    return {target.title: target.judge(result) for target in TARGETS}
+def judged(
+    result: SetResult, system: str = "mlcseq-fast"
+) -> dict[str, tuple[float | None, Verdict]]:
+    return {target.title: target.judge(result) for target in TARGETS[system]}
 
 
 def test_each_target_faces_the_strongest_rival() -> None:
@@ -87,3 +109,49 @@ def test_a_failed_peer_is_reported_and_concedes_nothing() -> None:
     assert verdicts["prediction speed against the fastest other peer"] == (None, "not measured")
     report = markdown(RunResult({}, [result]))
     assert "**fasttext was not measured**: installing failed: no compiler" in report
+
+
+def test_pecos_with_pairs_may_be_left_out_but_may_not_fail() -> None:
+    result = invented_result()
+    assert "pecos-1gram alone" not in markdown(RunResult({}, [result]))
+    del result.figures["pecos-2gram"]
+    assert judged(result)["P@1 minus PECOS's"] == (0.7, "met")
+    assert "pecos-1gram alone on debdeps" in markdown(RunResult({}, [result]))
+    result.failures["pecos-2gram"] = "out of memory"
+    assert judged(result)["P@1 minus PECOS's"] == (None, "not measured")
+
+
+def with_default(name: str, trust: Trust) -> SetResult:
+    result = invented_result(name)
+    result.figures["mlcseq-default"] = replace(
+        PEER, precision={1: 96, 3: 80, 5: 72}, row_seconds=4, trust=trust
+    )
+    return result
+
+
+def test_the_default_faces_its_sets_own_bounds() -> None:
+    result = with_default("debtags", TRUST)
+    assert judged(result, "mlcseq-default") == {
+        "P@1": (96, "met"),
+        "P@5": (72, "missed"),
+        "micro-F1": (69.5, "met"),
+        "prediction speed against PECOS": (4, "met"),
+        "training speed against PECOS": (1, "missed"),
+        "calibration error": (0.04, "missed"),
+        "precision with min_precision 0.9": (86, "missed"),
+        "valid paths": (100, "met"),
+        "children that outscore a parent": (1, "missed"),
+        "full answers with under": (99, "missed"),
+        "fall without random words, of that without the named ones": (25, "met"),
+    }
+    report = markdown(RunResult({}, [result]))
+    assert "### Trust" in report
+    assert "72.00 **missed** (72.4)" in report
+
+
+def test_what_does_not_apply_gets_no_verdict() -> None:
+    trust = replace(TRUST, max_precision=89, held_precision=None, paths=None)
+    verdicts = judged(with_default("ohsumed", trust), "mlcseq-default")
+    assert verdicts["P@5"] == (72, "no target")
+    assert verdicts["precision with min_precision 0.9"] == (None, "no target")
+    assert verdicts["valid paths"] == (None, "no target")
