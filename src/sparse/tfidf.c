@@ -73,7 +73,7 @@ void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
                    const uint32_t kind_ends[MLC_FEATURE_KINDS])
 {
     const float *idf = tfidf->idf;
-    float scales[MLC_FEATURE_KINDS], row_squares = 0;
+    float scales[MLC_FEATURE_KINDS], row_squares = 0, word_squares = 0;
     uint32_t at = 0;
     for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
         float squares = 0, weight = tfidf->spec->weights[kind];
@@ -81,8 +81,12 @@ void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
             entries[at].value *= idf[entries[at].column];
             squares += entries[at].value * entries[at].value;
         }
-        scales[kind] = squares > 0 ? weight / sqrtf(squares) : 0;
-        row_squares += squares > 0 ? weight * weight : 0;
+        word_squares = kind == MLC_FEATURE_WORD ? squares : word_squares;
+        /* A text with a handful of pairs or prefixes, as Chinese has, must not lean on them. */
+        float length =
+            sqrtf(kind == MLC_FEATURE_LEADING ? squares : MLC_MAX(squares, word_squares));
+        scales[kind] = squares > 0 ? weight / length : 0;
+        row_squares += squares * scales[kind] * scales[kind];
     }
     float row_scale = row_squares > 0 ? 1 / sqrtf(row_squares) : 0;
     at = 0;

@@ -1,6 +1,7 @@
 /*
  * TF-IDF rows. A feature's value is (1 + ln count) * idf. Each kind of feature is scaled to its
  * weight, so that a few leading words hold their own in a long text, and then the row to length 1.
+ * Pairs and prefixes fall short of their weight where they are shorter than the words.
  */
 #ifndef MLC_SPARSE_TFIDF_H
 #define MLC_SPARSE_TFIDF_H

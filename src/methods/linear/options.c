@@ -64,15 +64,21 @@ const MlcOption mlc_linear_options[] = {
     {0},
 };
 
+/* Parts of the presets. */
+#define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"
+#define FULLER_RANKERS                                                                             \
+    "\"pair_weight\": 1, \"leading_weight\": 0.2, \"min_weight\": 0.02, \"tolerance\": 0.3"
+#define MORE_EVIDENCE                                                                              \
+    "\"trees\": 3, \"candidates\": 48, \"neighbours\": 60, \"validation_rows\": 15000"
+
 const char *mlc_linear_preset(const void *options, uint32_t label_count)
 {
+    bool has_few = label_count <= MLC_FEW_LABELS;
     MlcEffort effort = ((const MlcLinearOptions *)options)->effort;
     if (effort == MLC_EFFORT_FAST)
-        return "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 5, "
-               "\"rescore\": false}";
+        return "{" FEWER_FEATURES ", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
-        return "{\"trees\": 3, \"candidates\": 48, \"neighbours\": 60, \"validation_rows\": 15000}";
-    if (label_count <= MLC_FEW_LABELS)
-        return "{\"min_weight\": 0.05, \"neighbours\": 20}";
-    return "{\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15, \"beam\": 6}";
+        return has_few ? "{" FULLER_RANKERS ", " MORE_EVIDENCE "}" : "{" MORE_EVIDENCE "}";
+    return has_few ? "{" FULLER_RANKERS ", \"neighbours\": 20}"
+                   : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
