@@ -2,12 +2,13 @@
 #include "counting_heap.h"
 #include "topics.h"
 
-/* Two trees, the matcher and label text, so that little code is left out. */
+/* Two trees, the matcher, label text and neighbours, so that little code is left out. */
 static const char *options_for(MlcArena *arena, int threads)
 {
     return format_text(arena,
                        "{\"effort\": \"fast\", \"leaf_size\": 3, \"trees\": 2, \"max_passes\": 2, "
-                       "\"negatives\": \"both\", \"label_embedding\": \"blend\", \"threads\": %d}",
+                       "\"negatives\": \"both\", \"label_embedding\": \"blend\", \"rescore\": "
+                       "true, \"neighbours\": 2, \"threads\": %d}",
                        threads);
 }
 
@@ -18,6 +19,7 @@ static Topics small_topics(MlcArena *arena)
     topics.rows[1].labels = &topics.rows[0].title;
     topics.rows[1].label_count = 1;
     topics.rows[11].split = MLC_SPLIT_TEST;
+    add_taxonomy(arena, &topics);
     return topics;
 }
 
@@ -26,8 +28,13 @@ static bool use_model(MlcArena *arena, MlcModel *model, MlcText body)
     MlcCallOptions options;
     MlcRanking ranking;
     const MlcText *tokens;
+    const MlcPath *paths;
+    const MlcTerm *terms;
     size_t count;
-    return mlc_model_parse_options(model, arena, "{\"deny\": \"e\u0301\"}", &options) &&
+    const char *json = "{\"deny\": \"e\u0301\", \"under\": \"all\", \"ancestors\": \"none\"}";
+    return mlc_model_parse_options(model, arena, json, &options) &&
+           mlc_model_paths(model, body, 5, &options, &paths, &count) &&
+           mlc_model_explain(model, body, mlc_text("t0002"), 5, &options, &terms, &count) &&
            mlc_model_predict(model, body, 30, &options, &ranking) &&
            mlc_model_tags(model, body, &options, &ranking) &&
            mlc_model_rank_clusters(model, body, 2, &options, &ranking) &&
@@ -117,10 +124,32 @@ static void an_interrupt_stops_all_threads(void **state)
     interrupt_at_polls(*state, 3, 3);
 }
 
+/* One attempt at this model is slow, so it fails at a sample of points. */
+static void a_model_with_every_stage_may_fail_at_any_stage(void **state)
+{
+    enum {
+        POINTS = 24
+    };
+    Topics topics = make_named_topics(*state);
+    const char *options = "{\"effort\": \"fast\", " EVERY_STAGE ", \"threads\": 1}";
+    Heap whole = {0};
+    int polls_left = 0;
+    MlcHost polled = {.interrupted = count_down, .context = &polls_left};
+    assert_int_equal(attempt(polled, &whole, &topics, options), MLC_OK);
+    int polls = -polls_left;
+    for (int point = 1; point <= POINTS; point++) {
+        Heap heap = {.refused_request = whole.requests * (size_t)point / POINTS};
+        assert_int_equal(attempt((MlcHost){0}, &heap, &topics, options), MLC_OUT_OF_MEMORY);
+        polls_left = polls * point / POINTS;
+        assert_int_equal(attempt(polled, &(Heap){0}, &topics, options), MLC_CANCELLED);
+    }
+}
+
 static void memory_never_passes_the_limit(void **state)
 {
     MlcArena *arena = *state;
-    Topics topics = make_topics(arena, 300, 60, 1);
+    Topics topics = make_topics(arena, 120, 60, 1);
+    add_taxonomy(arena, &topics);
     const char *options = options_for(arena, 2);
     int refusals = 0;
     for (size_t limit = 1000;; limit += limit / 5) {
@@ -157,8 +186,8 @@ static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
 static void a_model_still_works_after_a_failed_call(void **state)
 {
     MlcArena *arena = *state;
-    Topics topics = small_topics(arena);
-    MlcTrained trained = train(arena, &topics, options_for(arena, 1));
+    Topics topics = make_named_topics(arena);
+    MlcTrained trained = train(arena, &topics, "{" EVERY_STAGE "}");
     MlcText body = topics.rows[2].body;
     MlcRanking expected, found;
     assert_ok(arena->run, mlc_model_predict(open_trained(arena, &trained), body, 5,
@@ -188,6 +217,7 @@ int main(void)
         TEST(an_allocation_may_fail_on_any_thread),
         TEST(every_poll_may_be_interrupted),
         TEST(an_interrupt_stops_all_threads),
+        TEST(a_model_with_every_stage_may_fail_at_any_stage),
         TEST(memory_never_passes_the_limit),
         TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),
         TEST(a_model_still_works_after_a_failed_call),

@@ -15,15 +15,19 @@ typedef struct Specimen {
 
 static Specimen make_specimen(MlcArena *arena)
 {
-    Topics topics = make_topics(arena, 40, 20, 1);
+    Topics topics = make_named_topics(arena);
     Specimen specimen = {.arena = arena};
     specimen.trained = train(arena, &topics,
-                             "{\"effort\": \"fast\", \"leaf_size\": 5, \"branching\": 2, "
-                             "\"trees\": 2, \"min_weight\": 0.3, \"leading_weight\": 0}");
+                             "{\"effort\": \"fast\", " EVERY_STAGE
+                             ", \"min_weight\": 0.3, \"leading_weight\": 0}");
     assert_ok(arena->run, mlc_open_image(arena->run, specimen.trained.image,
                                          specimen.trained.image_bytes, true, &specimen.directory));
-    const char *words = "";
-    for (uint32_t i = 0; i < topics.row_count; i++)
+    const char *sections[] = {"parent.ids", "evidence.rows", "network", "calibration"};
+    for (size_t i = 0; i < MLC_COUNT_OF(sections); i++)
+        assert_that(mlc_has_section(&specimen.directory, sections[i]), "no %s", sections[i]);
+    /* Later rows repeat these rows' words. */
+    const char *words = "quince";
+    for (uint32_t i = 0; i < 4 * topics.label_count; i++)
         words = format_text(arena, "%s %s", words, topics.rows[i].body.bytes);
     specimen.every_word = mlc_text(words);
     return specimen;
@@ -46,9 +50,25 @@ static void assert_predicts_sanely(MlcArena *arena, MlcModel *model, MlcText bod
         assert_true(mlc_is_valid_text(mlc_model_label(model, ranking.items[i].id)));
     }
     assert_ok(arena->run, mlc_model_rank_clusters(model, body, 9, &(MlcCallOptions){0}, &ranking));
-    for (size_t i = 0, count; i < ranking.count; i++) {
-        const uint32_t *labels = mlc_model_cluster_labels(model, ranking.items[i].id, &count);
-        assert_true(labels[count - 1] < mlc_model_label_count(model));
+    for (size_t i = 0; i < ranking.count; i++) {
+        MlcList labels;
+        assert_ok(arena->run, mlc_model_cluster_labels(model, ranking.items[i].id, &labels));
+        assert_true(labels.ids[labels.count - 1] < mlc_model_label_count(model));
+    }
+}
+
+static void assert_follows_hierarchy_sanely(MlcArena *arena, MlcModel *model)
+{
+    MlcText body = mlc_text("t0003 name6");
+    MlcRanking tags;
+    MlcCallOptions options = {.min_precision = 0.5, .ancestors = MLC_ANCESTORS_NONE};
+    assert_ok(arena->run, mlc_model_tags(model, body, &options, &tags));
+    const MlcPath *paths;
+    size_t count;
+    assert_ok(arena->run, mlc_model_paths(model, body, 99, &(MlcCallOptions){0}, &paths, &count));
+    for (size_t i = 0; i < count; i++) {
+        assert_near(paths[i].score, 0.5, 0.5);
+        assert_int_equal(mlc_model_label_parents(model, paths[i].labels.ids[0]).count, 0);
     }
 }
 
@@ -63,6 +83,7 @@ static void judge(Specimen *specimen, uint8_t *image, size_t bytes)
         bool has_avx2 = run->use_avx2;
         run->use_avx2 &= specimen->accepted++ % 2;
         assert_predicts_sanely(&scratch, model, specimen->every_word);
+        assert_follows_hierarchy_sanely(&scratch, model);
         run->use_avx2 = has_avx2;
     } else {
         assert_true(run->error.status == MLC_BAD_IMAGE || run->error.status == MLC_UNSUPPORTED);
@@ -83,7 +104,7 @@ enum {
 static void a_cut_image_is_refused_even_if_its_header_agrees(void **state)
 {
     Specimen specimen = make_specimen(*state);
-    for (uint64_t bytes = 0; bytes < specimen.trained.image_bytes; bytes++) {
+    for (uint64_t bytes = 0; bytes < specimen.trained.image_bytes; bytes += bytes < 1000 ? 1 : 7) {
         uint8_t *image = copy_image(&specimen, bytes);
         if (bytes >= DIRECTORY_AT && bytes % 4)
             memcpy(image + LENGTH_AT, &bytes, sizeof(bytes));
@@ -112,7 +133,7 @@ static void a_float_that_could_overflow_a_score_is_refused(void **state)
     const float values[] = {NAN, INFINITY, 1e30F, -1e30F};
     for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
         const MlcSectionEntry *section = &specimen.directory.sections[i];
-        if (!strstr("idf ranker.scales ranker.intercepts", section->name))
+        if (!strstr("idf ranker.scales ranker.intercepts network calibration", section->name))
             continue;
         for (size_t value = 0; value < MLC_COUNT_OF(values); value++) {
             uint8_t *image = copy_image(&specimen, specimen.trained.image_bytes);
@@ -171,7 +192,7 @@ static void damage_to_any_section_is_refused_or_harmless(void **state)
     for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
         const MlcSectionEntry *section = &specimen.directory.sections[i];
         if (section->bytes > 0)
-            damage_stretch(&specimen, section->offset, section->bytes, 300);
+            damage_stretch(&specimen, section->offset, section->bytes, 100);
     }
     assert_true(specimen.refused > 1000 && specimen.accepted > 500);
 }

@@ -39,30 +39,31 @@ static void invalid_and_overlong_labels_are_refused(void **state)
     assert_refused(arena->run, clean(arena, growing, &label), MLC_TOO_LARGE, "limit");
 }
 
-static void the_dictionary_holds_supported_labels_in_byte_order(void **state)
+static void the_dictionary_holds_the_wanted_labels_in_byte_order(void **state)
 {
     MlcArena *arena = *state;
     enum {
         COUNT = 333
     };
     MlcLabelSet set = {.arena = arena};
-    uint32_t support[COUNT], renumbered[COUNT], id;
+    uint32_t renumbered[COUNT], id;
+    uint8_t wanted[COUNT];
     for (uint32_t i = 0; i < 2 * COUNT; i++) {
         MlcText label =
             mlc_text(format_text(arena, "%s%u", i % COUNT % 2 ? "\u00E9" : "", i % COUNT));
         assert_ok(arena->run, mlc_label_set_add(&set, label, &id));
         assert_int_equal(id, i % COUNT);
-        support[id] = id % 3;
+        wanted[id] = id % 3 != 0;
     }
     assert_int_equal(mlc_label_set_find(&set, mlc_text("1")), MLC_NO_ID);
 
     MlcDictionary dictionary;
-    assert_ok(arena->run, mlc_build_dictionary(arena, &set, support, renumbered, &dictionary));
+    assert_ok(arena->run, mlc_build_dictionary(arena, &set, wanted, renumbered, &dictionary));
     assert_int_equal(dictionary.count, COUNT / 3 * 2);
     for (id = 0; id < COUNT; id++) {
         uint32_t label = mlc_dictionary_find(&dictionary, set.labels.items[id]);
         assert_int_equal(label, renumbered[id]);
-        assert_int_equal(label == MLC_NO_ID ? 0 : dictionary.support[label], support[id]);
+        assert_int_equal(label != MLC_NO_ID, wanted[id]);
     }
     for (uint32_t label = 1; label < dictionary.count; label++)
         assert_true(mlc_text_compare(mlc_dictionary_label(&dictionary, label - 1),
@@ -74,7 +75,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_label_is_trimmed_and_composed_and_otherwise_kept),
         TEST(invalid_and_overlong_labels_are_refused),
-        TEST(the_dictionary_holds_supported_labels_in_byte_order),
+        TEST(the_dictionary_holds_the_wanted_labels_in_byte_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,27 +39,59 @@ static void write_options(MlcArena *arena, FILE *page, MlcOptionGroup group)
     }
 }
 
+/* Each effort, with few labels and with more. */
+enum {
+    PRESETS = 2 * (MLC_EFFORT_BEST + 1)
+};
+
+/* by_preset is an array of the structs that the table describes. */
+static void write_differences(MlcArena *arena, FILE *page, const MlcOption *table,
+                              const void *by_preset, size_t struct_bytes)
+{
+    for (const MlcOption *option = table; option->name; option++) {
+        const char *cells = "", *first = show_value(arena, option, by_preset);
+        bool differs = false;
+        for (size_t i = 0; i < PRESETS; i++) {
+            const char *value =
+                show_value(arena, option, (const char *)by_preset + i * struct_bytes);
+            cells = format_text(arena, "%s %s |", cells, value);
+            differs |= strcmp(value, first) != 0;
+        }
+        if (differs)
+            fprintf(page, "| `%s` |%s\n", option->name, cells);
+        /* The first option is effort itself, so its row is the heading. */
+        if (option == mlc_linear_options)
+            fprintf(page,
+                    "|---|---|---|---|---|---|---|\n| labels | up to %d | more | up to %d | more | "
+                    "up to %d | more |\n",
+                    MLC_FEW_LABELS, MLC_FEW_LABELS, MLC_FEW_LABELS);
+    }
+}
+
 static void write_efforts(MlcArena *arena, FILE *page)
 {
-    MlcLinearOptions efforts[MLC_EFFORT_BEST + 1];
-    for (MlcEffort effort = 0; effort <= MLC_EFFORT_BEST; effort++) {
-        MlcTrainOptions shared;
-        MlcOptionGroup groups[] = {{mlc_linear_options, &efforts[effort]},
-                                   {mlc_train_options, &shared}};
+    MlcLinearOptions own[PRESETS];
+    MlcTrainOptions shared[PRESETS];
+    for (int i = 0; i < PRESETS; i++) {
+        MlcOptionGroup groups[] = {{mlc_linear_options, &own[i]}, {mlc_train_options, &shared[i]}};
         mlc_default_options(groups[0]);
-        efforts[effort].effort = effort;
-        assert_ok(arena->run, mlc_parse_options(arena, mlc_linear_preset(&efforts[effort]), groups,
-                                                MLC_COUNT_OF(groups)));
+        mlc_default_options(groups[1]);
+        own[i].effort = (MlcEffort)(i / 2);
+        const char *preset = mlc_linear_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
+        assert_ok(arena->run, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
     }
-    /* The first option is effort itself, so its row is the heading. */
-    for (const MlcOption *option = mlc_linear_options; option->name; option++) {
-        const char *fast = show_value(arena, option, &efforts[MLC_EFFORT_FAST]);
-        const char *balanced = show_value(arena, option, &efforts[MLC_EFFORT_BALANCED]);
-        const char *best = show_value(arena, option, &efforts[MLC_EFFORT_BEST]);
-        if (strcmp(fast, balanced) != 0 || strcmp(balanced, best) != 0)
-            fprintf(page, "| `%s` | %s | %s | %s |\n", option->name, fast, balanced, best);
-        if (option == mlc_linear_options)
-            fputs("|---|---|---|---|\n", page);
+    write_differences(arena, page, mlc_linear_options, own, sizeof(*own));
+    write_differences(arena, page, mlc_train_options, shared, sizeof(*shared));
+}
+
+/* A member's defaults are the model's, so this table has no such column. */
+static void write_member_options(FILE *page)
+{
+    fputs("| option | accepts | meaning |\n|---|---|---|\n", page);
+    for (const MlcOption *option = mlc_member_options; option->name; option++) {
+        char accepted[256];
+        mlc_describe_option(option, accepted, sizeof(accepted));
+        fprintf(page, "| `%s` | %s | %s |\n", option->name, accepted, option->help);
     }
 }
 
@@ -77,6 +109,8 @@ static void write_table(MlcArena *arena, FILE *page, const char *name)
         write_options(arena, page, (MlcOptionGroup){mlc_call_options, &call});
     else if (strcmp(name, "evaluation") == 0)
         write_options(arena, page, (MlcOptionGroup){mlc_evaluate_options, &evaluation});
+    else if (strcmp(name, "member") == 0)
+        write_member_options(page);
     else if (strcmp(name, "effort") == 0)
         write_efforts(arena, page);
     else

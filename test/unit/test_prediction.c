@@ -1,4 +1,5 @@
 /* Predicting and evaluating with a trained model. */
+#include "find_metric.h"
 #include "topics.h"
 
 enum {
@@ -13,20 +14,6 @@ static MlcModel *train_model(MlcArena *arena, const char *more_options)
               format_text(arena, "{\"effort\": \"fast\", \"leaf_size\": 4, \"branching\": 3, %s}",
                           more_options));
     return open_trained(arena, &trained);
-}
-
-/* A copy, which later calls leave alone. */
-static MlcRanking predict(MlcArena *arena, MlcModel *model, const char *body, uint64_t k,
-                          const char *json)
-{
-    MlcCallOptions options;
-    MlcRanking ranking;
-    assert_ok(arena->run, mlc_model_parse_options(model, arena, json, &options) &&
-                              mlc_model_predict(model, mlc_text(body), k, &options, &ranking));
-    MlcCandidate *items = NEW(arena, MlcCandidate, ranking.count);
-    for (size_t i = 0; i < ranking.count; i++)
-        items[i] = ranking.items[i];
-    return (MlcRanking){items, ranking.count};
 }
 
 static void assert_same_ranking(MlcRanking a, MlcRanking b)
@@ -109,24 +96,15 @@ static void clusters_share_out_the_labels_and_the_best_holds_the_answer(void **s
                                                   &(MlcCallOptions){0}, &clusters));
     int places[LABELS] = {0};
     for (size_t rank = 0; rank < clusters.count; rank++) {
-        size_t count;
-        const uint32_t *labels = mlc_model_cluster_labels(model, clusters.items[rank].id, &count);
-        for (size_t i = 0; i < count; i++) {
-            places[labels[i]]++;
-            assert_true(labels[i] != 7 || rank == 0);
+        MlcList labels;
+        assert_ok(arena->run, mlc_model_cluster_labels(model, clusters.items[rank].id, &labels));
+        for (size_t i = 0; i < labels.count; i++) {
+            places[labels.ids[i]]++;
+            assert_true(labels.ids[i] != 7 || rank == 0);
         }
     }
     for (size_t label = 0; label < LABELS; label++)
         assert_int_equal(places[label], 1);
-}
-
-static double metric(const MlcMetrics *metrics, const char *name)
-{
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (strcmp(metrics->items[i].name, name) == 0)
-            return metrics->items[i].value;
-    }
-    fail_at(__FILE__, __LINE__, "there is no metric %s", name);
 }
 
 static void evaluation_counts_an_unseen_label_as_a_miss_and_a_repeat_once(void **state)

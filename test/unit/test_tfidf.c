@@ -67,17 +67,22 @@ static void counts_are_damped_and_stop_at_255(void **state)
     }
 }
 
-static void each_kind_is_scaled_to_its_weight(void **state)
+static void each_kind_is_scaled_to_its_weight_unless_it_is_scarce(void **state)
 {
     MlcFeatureSpec spec = {{1, 0.5F, 0.7F, 2}, .prefix_chars = 4, .leading_words = 1};
     MlcSparseRow row = fit_bakery(*state, spec, 1).matrix.rows[0];
     const uint32_t kind_ends[] = {3, 6, 7, 8};
     assert_int_equal(row.count, 8);
+    double words = hypot(hypot(idf(1), idf(3)), (1 + log(3)) * idf(2));
+    double pairs = hypot(hypot(idf(1), idf(2)), (1 + log(2)) * idf(1));
+    assert_true(pairs > words && idf(1) < words);
+    /* The one prefix falls short of its weight, and the one leading word does not. */
+    const double lengths[] = {1, 0.5, 0.7 * idf(1) / words, 2};
     for (uint32_t kind = 0, at = 0; kind < MLC_FEATURE_KINDS; kind++) {
         double length = 0;
         for (; at < kind_ends[kind]; at++)
             length = hypot(length, row.entries[at].value);
-        assert_near(length, spec.weights[kind] / sqrt(1 + 0.25 + 0.49 + 4), 1e-6);
+        assert_near(length, lengths[kind] / sqrt(1 + 0.25 + lengths[2] * lengths[2] + 4), 1e-6);
     }
 }
 
@@ -118,7 +123,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(values_equal_a_calculation_by_hand),
         TEST(counts_are_damped_and_stop_at_255),
-        TEST(each_kind_is_scaled_to_its_weight),
+        TEST(each_kind_is_scaled_to_its_weight_unless_it_is_scarce),
         TEST(rare_and_unknown_words_count_for_nothing),
         TEST(fitted_rows_equal_vectorized_ones_at_any_thread_count),
     };

@@ -75,6 +75,15 @@ static void the_image_is_the_same_at_any_thread_count(void **state)
     }
 }
 
+static void so_is_that_of_a_model_with_every_stage(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_named_topics(arena);
+    MlcTrained alone = train(arena, &topics, "{" EVERY_STAGE ", \"threads\": 1}");
+    MlcTrained shared = train(arena, &topics, "{" EVERY_STAGE ", \"threads\": 3}");
+    assert_true(same_image(&alone, &shared));
+}
+
 static void the_portable_kernels_learn_as_well(void **state)
 {
     MlcArena *arena = *state;
@@ -114,7 +123,7 @@ static void the_heavier_of_two_equal_texts_wins(void **state)
                                       .label_count = 1,
                                       .weight = i == heavy ? 5 : 1};
         MlcTrained trained = train_with(arena, &topics, "\"tolerance\": 0.01");
-        Topics heavier = {&topics.rows[heavy], 1, 2};
+        Topics heavier = {.rows = &topics.rows[heavy], .row_count = 1};
         assert_near(precision_at_one(arena, open_trained(arena, &trained), &heavier), 1, 0);
     }
 }
@@ -179,11 +188,11 @@ static void useless_rows_are_skipped_and_bad_weights_refused(void **state)
 static void held_out_rows_measure_the_model_and_lose_it_no_label(void **state)
 {
     MlcArena *arena = *state;
-    Topics topics = make_topics(arena, 300, 300, 1);
+    Topics topics = make_topics(arena, 900, 900, 1);
     MlcTrained trained = train(arena, &topics, "{\"effort\": \"fast\", \"validation\": 0.3}");
     assert_string_equal(trained.measured_on, "validation");
     assert_true(trained.metrics.count > 0);
-    assert_int_equal(trained.labels, 300);
+    assert_int_equal(trained.labels, 900);
 
     topics.rows[0].split = MLC_SPLIT_VALIDATION;
     assert_null(train(arena, &topics, "{\"effort\": \"fast\", \"validation\": 0}").measured_on);
@@ -251,6 +260,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(each_option_changes_the_model_and_still_learns),
         TEST(the_image_is_the_same_at_any_thread_count),
+        TEST(so_is_that_of_a_model_with_every_stage),
         TEST(the_portable_kernels_learn_as_well),
         TEST(extreme_costs_and_weights_give_a_valid_model),
         TEST(the_heavier_of_two_equal_texts_wins),

@@ -31,7 +31,50 @@ Topics make_topics(MlcArena *arena, uint32_t row_count, uint32_t label_count, ui
             .weight = 1,
         };
     }
-    return (Topics){rows, row_count, label_count};
+    return (Topics){.rows = rows, .row_count = row_count, .label_count = label_count};
+}
+
+static void add_taxon(MlcArena *arena, Topics *topics, const char *label, const char *parent,
+                      const char *name)
+{
+    MlcText *names = NEW(arena, MlcText, 1);
+    *names = mlc_text(name);
+    topics->taxa[topics->taxon_count++] = (MlcTaxon){
+        .label = mlc_text(label), .parent = mlc_text(parent), .names = names, .name_count = 1};
+}
+
+void add_taxonomy(MlcArena *arena, Topics *topics)
+{
+    topics->taxa = NEW(arena, MlcTaxon, 3 * ((size_t)topics->label_count + 1));
+    add_taxon(arena, topics, "all", "", "");
+    add_taxon(arena, topics, "odd", "all", "");
+    add_taxon(arena, topics, "unused", "all", "quince");
+    for (uint32_t i = 0; i < topics->label_count; i++) {
+        const char *label = format_text(arena, "t%04u", i);
+        const char *family = format_text(arena, "f%u", i / LABELS_PER_FAMILY);
+        add_taxon(arena, topics, family, "all", "");
+        add_taxon(arena, topics, label, family, format_text(arena, "name%u", i));
+        if (i % 3 == 0)
+            add_taxon(arena, topics, label, "odd", "");
+    }
+}
+
+Topics make_named_topics(MlcArena *arena)
+{
+    enum {
+        LABELS = 12,
+        LEARNT_ROWS = 2 * LABELS,
+        VALIDATION_ROWS = 512
+    };
+    Topics topics = make_topics(arena, LEARNT_ROWS + VALIDATION_ROWS, LABELS, 1);
+    add_taxonomy(arena, &topics);
+    for (uint32_t i = LEARNT_ROWS; i < topics.row_count; i++) {
+        MlcRow *row = &topics.rows[i];
+        row->body = mlc_text(format_text(arena, "The name%u n%u", i % LABELS, i % 23));
+        row->label_count = 1;
+        row->split = MLC_SPLIT_VALIDATION;
+    }
+    return topics;
 }
 
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained)
@@ -39,6 +82,10 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
     MlcTrainer *trainer = mlc_trainer_create(arena, NULL, options);
     for (uint32_t i = 0; trainer && i < topics->row_count; i++) {
         if (!mlc_trainer_add_row(trainer, &topics->rows[i]))
+            return false;
+    }
+    for (uint32_t i = 0; trainer && i < topics->taxon_count; i++) {
+        if (!mlc_trainer_add_taxon(trainer, &topics->taxa[i]))
             return false;
     }
     return trainer && mlc_trainer_finish(trainer, trained);
@@ -57,6 +104,18 @@ MlcModel *open_trained(MlcArena *arena, const MlcTrained *trained)
     MlcModel *model = mlc_model_open(arena, trained->image, trained->image_bytes);
     assert_ok(arena->run, model);
     return model;
+}
+
+MlcRanking predict(MlcArena *arena, MlcModel *model, const char *body, uint64_t k, const char *json)
+{
+    MlcCallOptions options;
+    MlcRanking ranking;
+    assert_ok(arena->run, mlc_model_parse_options(model, arena, json, &options) &&
+                              mlc_model_predict(model, mlc_text(body), k, &options, &ranking));
+    MlcCandidate *items = NEW(arena, MlcCandidate, ranking.count);
+    for (size_t i = 0; i < ranking.count; i++)
+        items[i] = ranking.items[i];
+    return (MlcRanking){items, ranking.count};
 }
 
 static bool has_label(const MlcRow *row, MlcText label)

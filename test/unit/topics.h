@@ -11,10 +11,27 @@
 typedef struct Topics {
     MlcRow *rows;
     uint32_t row_count, label_count;
+    MlcTaxon *taxa;
+    uint32_t taxon_count;
 } Topics;
 
 /* Row i's first label is number i % label_count. Label numbers follow the labels' byte order. */
 Topics make_topics(MlcArena *arena, uint32_t row_count, uint32_t label_count, uint64_t seed);
+
+/*
+ * Puts every four labels under a family "f0", "f1" and so on, every third label under "odd" too,
+ * and those under "all". Label 7 is named "name7". "unused" has the name "quince" and no row.
+ */
+void add_taxonomy(MlcArena *arena, Topics *topics);
+
+/*
+ * 12 such labels, and validation rows that hold only their labels' names. The trial fit cannot know
+ * those, so the rescoring network wins, and with EVERY_STAGE the model has every section.
+ */
+Topics make_named_topics(MlcArena *arena);
+#define EVERY_STAGE                                                                                \
+    "\"rescore\": true, \"neighbours\": 3, \"leaf_size\": 5, \"branching\": 2, \"members\": "      \
+    "[{\"trees\": 1}, {\"trees\": 2}]"
 
 /* False where the core fails. */
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained);
@@ -23,6 +40,10 @@ MlcTrained train(MlcArena *arena, const Topics *topics, const char *options);
 
 /* Verifies the image first. */
 MlcModel *open_trained(MlcArena *arena, const MlcTrained *trained);
+
+/* A copy of the ranking, which later calls leave alone. */
+MlcRanking predict(MlcArena *arena, MlcModel *model, const char *body, uint64_t k,
+                   const char *json);
 
 /* The share of rows whose best label is a true one. */
 double precision_at_one(MlcArena *arena, MlcModel *model, const Topics *topics);
