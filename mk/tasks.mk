@@ -1,7 +1,7 @@
 # Targets that do their own set-up. Each is a thin name for a script.
 
 SUITES = unit regress isolation installcheck tap bench
-TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-accept lint format bench
+TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-reference test-accept lint format bench
 .PHONY: $(TASKS)
 
 # The scripts call make with a job count of their own, so they get the caller's variables, such as
@@ -19,7 +19,8 @@ make demo              train and predict on real text, on a throwaway server
 make demo-psql         open psql on that server
 make demo-stop         stop and delete that server
 
-make test              run every test
+make test              run every test but the next line's
+make test-reference    check the metrics against scikit-learn and napkinXC
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-accept       take the last run's SQL output as the expected output
@@ -40,7 +41,7 @@ demo-psql demo-stop: demo-%:
 test:
 	@$(TASK) scripts/test $(SUITES)
 
-$(SUITES:%=test-%): test-%:
+$(SUITES:%=test-%) test-reference: test-%:
 	@$(TASK) scripts/test $*
 
 test-accept:
