@@ -14,6 +14,7 @@
 
 /* A worse margin counts as this, as does having none. */
 #define WORST_MARGIN (-3.0F)
+#define WORST_PENALTY 27.0F
 
 /* What is summed for a label during one text. All zero between texts. */
 typedef struct Totals {
@@ -84,6 +85,7 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
                   mlc_read_lists(reader, "evidence.texts", texts, &evidence->texts) &&
                   mlc_read_lists(reader, "evidence.names", names, &evidence->names) &&
                   (evidence->header->neighbours == 0 || read_neighbours(reader, evidence));
+    evidence->vectorizer.needed_next = evidence->texts.starts;
     return opened ? evidence : NULL;
 }
 
@@ -170,7 +172,17 @@ static bool take_votes(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
            suggest(evidence, &evidence->most_voted, slate);
 }
 
-static bool fill_slate(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
+static void prefetch_labels(const MlcEvidence *evidence, const MlcSlate *slate, size_t from)
+{
+    for (size_t i = from; i < slate->candidates.count; i++) {
+        MlcList centroid = mlc_list(&evidence->centroids, slate->candidates.items[i].id);
+        for (uint32_t at = 0; at <= centroid.count; at += MLC_CACHE_LINE / sizeof(uint32_t))
+            __builtin_prefetch(centroid.ids + at);
+        __builtin_prefetch(mlc_list(&evidence->names, slate->candidates.items[i].id).ids);
+    }
+}
+
+static bool start_slate(MlcEvidence *evidence, MlcSlate *slate)
 {
     if (!MLC_RESERVE(evidence->arena, &evidence->totals, evidence->dictionary->count))
         return false;
@@ -181,6 +193,11 @@ static bool fill_slate(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
         if (!place_on_slate(evidence, slate->candidates.items[i].id, i))
             return false;
     }
+    return true;
+}
+
+static bool add_suggestions(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
+{
     return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
                      SUGGESTED_BY_TEXT(evidence)) &&
            suggest(evidence, &evidence->text_matcher.best, slate) &&
@@ -209,6 +226,17 @@ static inline float rough_log(float value)
     return (float)(mlc_load32(&value) - 0x3F800000U) * (1.0F / (1 << 23));
 }
 
+/* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
+static inline float cube_root(float value)
+{
+    value += 1e-9F;
+    uint32_t bits = mlc_load32(&value) / 3 + 0x2A514067U;
+    float root;
+    memcpy(&root, &bits, sizeof(root));
+    float cube = root * root * root;
+    return root * (cube + 2 * value) / (2 * cube + value);
+}
+
 static void set_score_clues(const MlcSlate *slate)
 {
     MlcClues *clues = slate->clues.items;
@@ -218,7 +246,8 @@ static void set_score_clues(const MlcSlate *slate)
         float log_score = slate->candidates.items[i].log_score;
         float *of = clues[i].of;
         of[MLC_CLUE_RANKED] = is_ranked;
-        of[MLC_CLUE_MARGIN] = is_ranked ? MLC_MAX(-cbrtf(-log_score), WORST_MARGIN) : WORST_MARGIN;
+        of[MLC_CLUE_MARGIN] =
+            is_ranked ? -cube_root(MLC_MIN(-log_score, WORST_PENALTY)) : WORST_MARGIN;
         of[MLC_CLUE_SCORE] = is_ranked ? expf(MLC_MAX(log_score, -30)) : 0;
         of[MLC_CLUE_BEHIND_BEST] = clues[0].of[MLC_CLUE_MARGIN] - of[MLC_CLUE_MARGIN];
         of[MLC_CLUE_RANK] = rough_log((float)MLC_MIN(i, slate->ranked_count) + 1);
@@ -320,30 +349,22 @@ static void spread_row(MlcEvidence *evidence, MlcSparseRow row, bool on)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
 }
 
-static void prefetch_labels(const MlcEvidence *evidence, const MlcSlate *slate)
-{
-    for (size_t i = 0; i < slate->candidates.count; i++) {
-        MlcList centroid = mlc_list(&evidence->centroids, slate->candidates.items[i].id);
-        for (uint32_t at = 0; at < centroid.count; at += MLC_CACHE_LINE / sizeof(uint32_t))
-            __builtin_prefetch(centroid.ids + at);
-        __builtin_prefetch(mlc_list(&evidence->names, slate->candidates.items[i].id).ids);
-    }
-}
-
 bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcCandidates *further,
                          MlcSlate *slate)
 {
     MlcArena *arena = evidence->arena;
     MlcSparseRow row;
-    if (!mlc_read_words(&evidence->words, text) ||
-        !mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, &evidence->words, &row) ||
-        !fill_slate(evidence, row, slate) || !add_further(evidence, further, slate) ||
+    /* Each step runs while the memory that a later one needs is loading. */
+    if (!start_slate(evidence, slate) || !mlc_read_words(&evidence->words, text))
+        return false;
+    prefetch_labels(evidence, slate, 0);
+    if (!mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, &evidence->words, &row) ||
+        !add_suggestions(evidence, row, slate) || !add_further(evidence, further, slate) ||
         !MLC_RESERVE(arena, &slate->clues, slate->candidates.count) ||
         !MLC_RESERVE(arena, &evidence->spread, evidence->tfidf.feature_count))
         return false;
-
-    prefetch_labels(evidence, slate);
     mlc_place_words(&evidence->word_places, text, &evidence->words);
+    prefetch_labels(evidence, slate, slate->ranked_count);
     set_score_clues(slate);
     spread_row(evidence, row, true);
     bool running = true;

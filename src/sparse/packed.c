@@ -89,7 +89,8 @@ bool mlc_pack_columns(MlcArena *arena, const MlcMatrix *matrix, uint32_t most_en
         return false;
     for (uint32_t i = 0; i < whole.count; i++)
         starts[i + 1] = starts[i] + MLC_MIN(mlc_list(&whole, i).count, most_entries);
-    uint32_t *packed = MLC_NEW(arena, uint32_t, starts[whole.count]);
+    uint32_t *packed =
+        MLC_NEW(arena, uint32_t, starts[whole.count] + MLC_IMAGE_SLACK / sizeof(uint32_t));
     for (uint32_t i = 0; packed && i < whole.count; i++) {
         MlcList column = mlc_list(&whole, i);
         if (!mlc_poll_at(arena->run, i))
@@ -112,38 +113,68 @@ float mlc_packed_dot(MlcList row, const uint8_t *spread)
     return (float)sum * (1.0F / (MLC_PACKED_ONE * MLC_PACKED_ONE));
 }
 
-/* A column's entries are seldom in cache, so all columns are asked for before any is read. */
-static void prefetch_columns(const MlcLists *columns, MlcSparseRow query)
+/*
+ * Copies the columns end to end, each entry beside the query's value. Most columns are short, and
+ * copying a fixed stretch of each leaves one long loop in place of many unpredictable ones.
+ */
+static bool line_up_columns(MlcMatcher *matcher, const MlcLists *columns, MlcSparseRow query,
+                            size_t *total)
 {
-    for (uint32_t i = 0; i < query.count; i++)
-        __builtin_prefetch(&columns->starts[query.entries[i].column]);
-    for (uint32_t i = 0; i < query.count; i++)
-        __builtin_prefetch(mlc_list(columns, query.entries[i].column).ids);
+    enum {
+        STRETCH = MLC_IMAGE_SLACK / sizeof(uint32_t)
+    };
+    size_t most = STRETCH;
+    for (uint32_t i = 0; i < query.count; i++) {
+        MlcList column = mlc_list(columns, query.entries[i].column);
+        __builtin_prefetch(column.ids);
+        __builtin_prefetch(column.ids + STRETCH - 1);
+        most += column.count;
+    }
+    if (!MLC_RESERVE(matcher->arena, &matcher->matched, most) ||
+        !MLC_RESERVE(matcher->arena, &matcher->factors, most))
+        return false;
+    uint32_t *entries = matcher->matched.items;
+    float *factors = matcher->factors.items;
+    size_t count = 0;
+    for (uint32_t i = 0; i < query.count; i++) {
+        MlcList column = mlc_list(columns, query.entries[i].column);
+        float factor = query.entries[i].value / MLC_PACKED_ONE;
+        uint32_t at = 0;
+        do {
+            memcpy(entries + count + at, column.ids + at, STRETCH * sizeof(uint32_t));
+            for (int j = 0; j < STRETCH; j++)
+                factors[count + at + j] = factor;
+            at += STRETCH;
+        } while (at < column.count);
+        count += column.count;
+    }
+    *total = count;
+    return true;
 }
 
-static bool add_column(MlcMatcher *matcher, MlcList column, float value)
+/* Sums the lined-up entries, and leaves the distinct ids in their place. */
+static void add_entries(MlcMatcher *matcher, size_t total)
 {
-    if (!MLC_RESERVE(matcher->arena, &matcher->matched, matcher->matched.count + column.count))
-        return false;
     float *cosines = matcher->cosines.items;
     uint32_t *matched = matcher->matched.items;
-    size_t count = matcher->matched.count;
-    for (uint32_t i = 0; i < column.count; i++) {
-        uint32_t id = column.ids[i] >> 8;
+    const float *factors = matcher->factors.items;
+    size_t count = 0;
+    for (size_t i = 0; i < total; i++) {
+        uint32_t entry = matched[i], id = entry >> 8;
         matched[count] = id;
         count += mlc_load32(&cosines[id]) == 0;
         /* Never adding 0 means that an id is listed once. */
-        cosines[id] += value * (float)(column.ids[i] & 0xFF) + 1e-12F;
+        cosines[id] += factors[i] * (float)(entry & 0xFF) + 1e-12F;
     }
     matcher->matched.count = count;
-    return true;
 }
 
 bool mlc_match(MlcMatcher *matcher, const MlcLists *columns, uint32_t id_count, MlcSparseRow query,
                size_t k)
 {
     MlcArena *arena = matcher->arena;
-    prefetch_columns(columns, query);
+    for (uint32_t i = 0; i < query.count; i++)
+        __builtin_prefetch(&columns->starts[query.entries[i].column]);
     if (!MLC_RESERVE(arena, &matcher->cosines, id_count) || !mlc_top_start(arena, &matcher->top, k))
         return false;
     float *cosines = matcher->cosines.items;
@@ -151,12 +182,10 @@ bool mlc_match(MlcMatcher *matcher, const MlcLists *columns, uint32_t id_count, 
         cosines[matcher->matched.items[i]] = 0;
     matcher->matched.count = 0;
 
-    for (uint32_t i = 0; i < query.count; i++) {
-        MlcEntry entry = query.entries[i];
-        if (!mlc_poll_at(arena->run, i) ||
-            !add_column(matcher, mlc_list(columns, entry.column), entry.value / MLC_PACKED_ONE))
-            return false;
-    }
+    size_t total;
+    if (!line_up_columns(matcher, columns, query, &total))
+        return false;
+    add_entries(matcher, total);
     for (size_t i = 0; i < matcher->matched.count; i++) {
         uint32_t id = matcher->matched.items[i];
         if (cosines[id] >= matcher->top.floor)

@@ -14,7 +14,8 @@
 /* The rows of a matrix. */
 bool mlc_pack_rows(MlcArena *arena, const MlcMatrix *matrix, MlcLists *rows);
 
-/* Its columns, as an inverted index. Each keeps only its most_entries largest values. */
+/* Its columns, as an inverted index. Like a section, it can be read past its end. Each keeps only
+ * its most_entries largest values. */
 bool mlc_pack_columns(MlcArena *arena, const MlcMatrix *matrix, uint32_t most_entries,
                       MlcLists *columns);
 
@@ -31,6 +32,7 @@ typedef struct MlcMatcher {
     MlcArena *arena;
     MLC_VECTOR(float) cosines; /* by id: those of the last search */
     MlcIds matched;
+    MLC_VECTOR(float) factors;
     MlcTop top;
     MlcCandidates best; /* log_score holds the cosine itself */
 } MlcMatcher;

@@ -25,7 +25,7 @@ bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf);
 /* Working memory for one thread. Start it as (MlcVectorizer){.arena = ...}. */
 typedef struct MlcVectorizer {
     MlcArena *arena;
-    const uint64_t *needed_next; /* NULL, or a table by feature that the caller will read */
+    const void *needed_next; /* NULL, or a table of 8 bytes a feature that the caller will read */
     MlcFeatureKeys features;
     MlcIds ids;
     MlcBytes counts; /* by feature; all zero between rows */
