@@ -10,7 +10,7 @@ import psycopg
 
 from mlcbench.measure_serving import measure_serving
 from mlcbench.measure_trust import measure_trust
-from mlcbench.measuring import best_of, best_when_warm, peak_memory, timed
+from mlcbench.measuring import best_of, best_prediction, peak_memory, timed
 from mlcbench.metrics import TOP_K, precisions
 from mlcbench.processes import MeasurementError
 from mlcbench.results import Figures, Scaling
@@ -64,7 +64,7 @@ def _train(
 
 def _row_seconds(connection: Connection, workload: Workload) -> float:
     # execute returns once every row has reached libpq, and makes no Python object of any.
-    seconds, _ = best_when_warm(workload.repeats, lambda: connection.execute(_PREDICT))
+    seconds, _ = best_prediction(workload.repeats, lambda: connection.execute(_PREDICT))
     return seconds / len(workload.test)
 
 

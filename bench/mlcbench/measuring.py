@@ -1,6 +1,7 @@
 """The rules for time and memory, which are the same for every system."""
 
 import re
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,9 @@ T = TypeVar("T")
 # Noise matters most in short measurements, and repeating long ones would take hours.
 REPEAT_BUDGET_SECONDS = 5.0
 
+# A shared machine has slow spells of a second or so, which a few short attempts may never leave.
+PREDICTION_WINDOW_SECONDS = 4.0
+
 
 def timed(action: Callable[[], T]) -> tuple[float, T]:
     """Return the wall-clock seconds that the action takes, and its result."""
@@ -19,7 +23,7 @@ def timed(action: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, result
 
 
-def best_of(repeats: int, attempt: Callable[[], tuple[float, T]]) -> tuple[float, T]:
+def best_of(repeats: int, attempt: Callable[[], tuple[float, T]], budget: float = REPEAT_BUDGET_SECONDS) -> tuple[float, T]:
     """Return the fastest of several attempts, each of which reports its own seconds.
 
     No attempt starts once the earlier ones have used up the budget.
@@ -27,13 +31,19 @@ def best_of(repeats: int, attempt: Callable[[], tuple[float, T]]) -> tuple[float
     best = attempt()
     spent = best[0]
     for _ in range(repeats - 1):
-        if spent >= REPEAT_BUDGET_SECONDS:
+        if spent >= budget:
             break
         latest = attempt()
         spent += latest[0]
         if latest[0] < best[0]:
             best = latest
     return best
+
+
+def best_prediction(repeats: int, action: Callable[[], T]) -> tuple[float, T]:
+    """Time an action over and over for the whole window, unless only one attempt is wanted."""
+    attempts = sys.maxsize if repeats > 1 else 1
+    return best_of(attempts, lambda: timed(action), PREDICTION_WINDOW_SECONDS)
 
 
 def best_when_warm(repeats: int, action: Callable[[], T]) -> tuple[float, T]:

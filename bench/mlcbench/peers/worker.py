@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlcbench import peer_input
-from mlcbench.measuring import best_when_warm, peak_memory, reset_own_peak_memory, timed
+from mlcbench.measuring import best_prediction, peak_memory, reset_own_peak_memory, timed
 from mlcbench.peers.interface import Peer, Stopwatch, TrainingSet
 
 
@@ -37,7 +37,7 @@ def _predict(peer: Peer, input_folder: Path, repeats: int) -> dict[str, Any]:
     texts = peer_input.read_texts(input_folder / peer_input.TEST_TEXTS)
     peer.load()
     peer.optimise()
-    seconds, predictions = best_when_warm(repeats, lambda: peer.predict(texts))
+    seconds, predictions = best_prediction(repeats, lambda: peer.predict(texts))
     return {"seconds": seconds, "rankings": peer.rankings(predictions)}
 
 
