@@ -23,4 +23,13 @@ for my $guide (qw(good-labels taxonomies))
     }
 }
 
+my ($quick_start) = slurp_file('README.md') =~ /^```sql\n(.*?)^```$/ms;
+sql($node, 'CREATE DATABASE readme');
+$node->safe_psql('readme', q{
+    CREATE TABLE docs (body text, tags text[]);
+    INSERT INTO docs VALUES ('bake a rye loaf', '{baking}'), ('oil the chain', '{cycling}');
+} . $quick_start);
+is($node->safe_psql('readme', "INSERT INTO docs (body) VALUES ('rye loaf') RETURNING auto_tags"),
+    '{baking}', "the README's statements train a model that tags new rows");
+
 done_testing();
