@@ -23,7 +23,9 @@ def timed(action: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, result
 
 
-def best_of(repeats: int, attempt: Callable[[], tuple[float, T]], budget: float = REPEAT_BUDGET_SECONDS) -> tuple[float, T]:
+def best_of(
+    repeats: int, attempt: Callable[[], tuple[float, T]], budget: float = REPEAT_BUDGET_SECONDS
+) -> tuple[float, T]:
     """Return the fastest of several attempts, each of which reports its own seconds.
 
     No attempt starts once the earlier ones have used up the budget.

@@ -50,7 +50,7 @@ static bool refuse_cycle(const Climb *climb, uint32_t again)
 {
     char members[sizeof(climb->scratch->run->error.message)];
     size_t at = 0, used = 0;
-    while (climb->path.items[at] != again)
+    while (at < climb->path.count && climb->path.items[at] != again)
         at++;
     for (; at <= climb->path.count && used < sizeof(members); at++) {
         uint32_t label = at < climb->path.count ? climb->path.items[at] : again;

@@ -263,7 +263,7 @@ static void set_name_clues(MlcNameMatch match, float *of)
     of[MLC_CLUE_NAME_WHOLE] = match.whole;
     of[MLC_CLUE_NAME_STEM] = match.stem;
     of[MLC_CLUE_NAME_ENDING] = match.ending;
-    of[MLC_CLUE_NAME_COMPLETE] = match.whole > 0.999F;
+    of[MLC_CLUE_NAME_COMPLETE] = (float)(match.whole > 0.999F);
     of[MLC_CLUE_NAME_IN_FIRST_LINE] = match.in_first_line;
     of[MLC_CLUE_NAME_WEIGHT] = rough_log(1 + match.weight);
     of[MLC_CLUE_NAME_PHRASE] = match.phrase;
@@ -271,7 +271,7 @@ static void set_name_clues(MlcNameMatch match, float *of)
     of[MLC_CLUE_NAME_FIRST_WORD] = match.first_word;
     of[MLC_CLUE_NAME_LAST_WORD] = match.last_word;
     of[MLC_CLUE_NAME_EARLY] = rough_log((MLC_SEARCHED_WORDS + 1) / (place + 1)) * match.stem;
-    of[MLC_CLUE_NAME_AT_START] = match.first_place == 0;
+    of[MLC_CLUE_NAME_AT_START] = (float)(match.first_place == 0);
 }
 
 static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *of)
@@ -280,8 +280,8 @@ static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *
     const Totals *totals = &evidence->totals.items[label];
     const MlcCandidates *nearest = &evidence->row_matcher.best;
     of[MLC_CLUE_SUPPORT] = rough_log((float)support + 1);
-    of[MLC_CLUE_UNSEEN] = support == 0;
-    of[MLC_CLUE_HAS_CHILDREN] = evidence->has_children[label] != 0;
+    of[MLC_CLUE_UNSEEN] = (float)(support == 0);
+    of[MLC_CLUE_HAS_CHILDREN] = (float)(evidence->has_children[label] != 0);
     of[MLC_CLUE_CENTROID] = sqrtf(
         MLC_MIN(mlc_packed_dot(mlc_list(&evidence->centroids, label), evidence->spread.items), 1));
     of[MLC_CLUE_TEXT] = MLC_MIN(evidence->text_matcher.cosines.items[label], 1);

@@ -31,7 +31,7 @@ typedef struct Sampler {
     MlcArena *scratch;
     const MlcRowStore *store;
     MlcMember *member;
-    size_t stride;
+    size_t one_in;
     uint32_t rows, filler_rows;
     MlcKeyTable seen; /* the payload is the last row that had the token */
     MLC_VECTOR(MlcSortItem)
@@ -101,10 +101,11 @@ static bool count_filler(Sampler *sampler, const MlcTokens *tokens)
 static bool read_sample(Sampler *sampler, bool (*count)(Sampler *, const MlcTokens *))
 {
     MlcMember *member = sampler->member;
-    for (size_t i = 0; i < sampler->store->rows.count; i += sampler->stride) {
+    for (size_t i = 0; i < sampler->store->rows.count; i++) {
         const MlcStoredRow *row = &sampler->store->rows.items[i];
         sampler->row = i;
-        if (mlc_is_learnt(row, MLC_NO_FOLD) &&
+        /* By a hash, since a fixed step could fall in with rows whose labels take turns. */
+        if (mlc_mix(i) % sampler->one_in == 0 && mlc_is_learnt(row, MLC_NO_FOLD) &&
             (!mlc_poll(sampler->scratch->run) ||
              !member->method->read(member->view, row->text, &member->tokens) ||
              !count(sampler, &member->tokens)))
@@ -118,11 +119,10 @@ bool mlc_find_filler(MlcArena *arena, const MlcRowStore *store, MlcMember *membe
 {
     MLC_SCRATCH(scratch, arena->run);
     size_t learnt_rows = store->rows.count - store->split_counts[MLC_SPLIT_TEST];
-    /* An odd stride does not fall in step with a split that takes every second or tenth row. */
     Sampler sampler = {.scratch = &scratch,
                        .store = store,
                        .member = member,
-                       .stride = learnt_rows / SAMPLED_ROWS | 1};
+                       .one_in = learnt_rows / SAMPLED_ROWS + 1};
     sampler.label_rows = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count);
     if (!sampler.label_rows || !read_sample(&sampler, count_tokens) ||
         !read_sample(&sampler, find_telling_tokens))

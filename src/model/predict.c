@@ -104,7 +104,7 @@ bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSla
     memset(odds, 0, count * sizeof(*odds));
     for (int i = 0; i < stages->half_count; i++)
         MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable)
-        (&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count, odds);
+    (&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count, odds);
 
     labels->count = 0;
     for (size_t i = 0; i < count; i++) {

@@ -80,7 +80,9 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
 /* Where the last separator with text on both sides starts, or 0. */
 static size_t last_separator(MlcText label, const char *separator)
 {
-    size_t length = separator ? strlen(separator) : label.length;
+    if (!separator)
+        return 0;
+    size_t length = strlen(separator);
     for (size_t end = label.length - 1; end > length; end--) {
         if (memcmp(label.bytes + end - length, separator, length) == 0)
             return end - length;
@@ -157,9 +159,10 @@ static void report_unlisted(const MlcTaxonomy *taxonomy, const MlcLabelSpace *sp
 static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
 {
     size_t cut = last_separator(label, taxonomy->path_separator);
-    size_t start = cut ? cut + strlen(taxonomy->path_separator) : 0, length = 0, digits = 0;
+    const char *separator = taxonomy->path_separator;
+    size_t start = separator && cut ? cut + strlen(separator) : 0, length = 0, digits = 0;
     for (size_t at = start; at <= label.length; at++) {
-        char c = at < label.length ? label.bytes[at] : '\n';
+        char c = (char)(at < label.length ? label.bytes[at] : '\n');
         bool is_digit = c >= '0' && c <= '9';
         length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
         digits = is_digit ? digits + 1 : 0;

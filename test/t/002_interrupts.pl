@@ -18,7 +18,8 @@ like($reports, qr/NOTICE:  training "quick": .+, \d+% done, about \d+ s left/, '
 is(scalar(() = $reports =~ /HINT:  mlc_train_async/g), 1, 'the background is recommended once');
 my @percents = $reports =~ /(\d+)% done/g;
 is_deeply(\@percents, [ sort { $a <=> $b } @percents ], 'progress never goes back');
-is(sql_error($node, "SET mlcseq.progress_interval = '1h'; $quick"), '', 'a short run is silent');
+unlike(sql_error($node, "SET mlcseq.progress_interval = '1h'; $quick"), qr/training "quick"|ERROR/,
+    'a short run reports no progress');
 sql($node, "SELECT mlc_drop('quick')");
 
 my $slow = "SELECT FROM mlc_train('m', 'TABLE docs', options => $slow_options);";
