@@ -28,10 +28,11 @@ static double complement(double log_chance)
 
 /*
  * Where rows carry ancestors, a label's own score already covers its descendants, and is only
- * raised to the best of theirs. Otherwise each descendant is an independent way to belong.
+ * raised to the best of theirs. Otherwise each likely descendant is an independent way to belong.
  */
-static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label)
+static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t rank)
 {
+    bool adds_up = !answerer->rows_carry_ancestors && rank < answerer->summed_labels;
     MlcLineage *lineage = &answerer->lineage;
     if (!mlc_lineage_start(lineage, answerer->hierarchy) ||
         !mlc_lineage_add(lineage, (MlcList){&label.id, 1}) ||
@@ -44,7 +45,7 @@ static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label)
         double *total = &answerer->log_misses.items[node];
         if (*total == 0)
             answerer->nodes.items[answerer->nodes.count++] = node;
-        *total = answerer->rows_carry_ancestors ? fmin(*total, log_miss) : *total + log_miss;
+        *total = adds_up ? *total + log_miss : fmin(*total, log_miss);
     }
     return true;
 }
@@ -59,7 +60,7 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
     while (answerer->nodes.count > 0)
         answerer->log_misses.items[answerer->nodes.items[--answerer->nodes.count]] = 0;
     for (size_t i = 0; i < labels->count; i++) {
-        if (!mlc_poll_at(arena->run, i) || !credit_ancestors(answerer, labels->items[i]))
+        if (!mlc_poll_at(arena->run, i) || !credit_ancestors(answerer, labels->items[i], i))
             return false;
     }
 

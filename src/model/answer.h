@@ -6,11 +6,13 @@
 #include "labels/hierarchy.h"
 #include "model/options.h"
 
-/* Working memory. Start it with the first three members. */
+/* Working memory. Start it with the first four members. */
 typedef struct MlcAnswerer {
     MlcArena *arena;
     const MlcHierarchy *hierarchy;
     bool rows_carry_ancestors;
+    size_t
+        summed_labels; /* how many of the best add up in an ancestor, so that k does not matter */
 
     MlcLineage lineage;
     MlcIds nodes;

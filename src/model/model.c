@@ -52,7 +52,8 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     model->answerer =
         (MlcAnswerer){.arena = arena,
                       .hierarchy = &model->hierarchy,
-                      .rows_carry_ancestors = model->header->rows_carry_ancestors != 0};
+                      .rows_carry_ancestors = model->header->rows_carry_ancestors != 0,
+                      .summed_labels = model->header->candidates};
     bool opened = mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
                   read_rescoring(&reader, model) && read_calibration(&reader, model);

@@ -18,7 +18,7 @@ const MlcOption mlc_train_options[] = {
              "off."},
     {TRAIN(validation_rows, INTEGER), .initial = 2000, .min = 0, .max = 200000,
      .help = "While fewer rows than this have been held out, another share is, at the price of "
-             "another fit."},
+             "another fit, up to 10 in all."},
     {TRAIN(rescore, BOOLEAN), .initial = true,
      .help = "Whether a second stage weighs label names and other evidence. It is kept only if it "
              "wins on held-out rows."},
@@ -68,8 +68,8 @@ const MlcOption mlc_call_options[] = {
     {CALL(deny, STRINGS),
      .help = "These labels are never returned. A path may still pass through them."},
     {CALL(ancestors, CHOICE), .initial = MLC_ANCESTORS_AUTO, .choices = ancestries,
-     .help =
-         "Whether labels come with their ancestors: as in the training rows, always, or never."},
+     .help = "Whether labels come with their ancestors: as in the training rows, always, or with "
+             "no label above another."},
     {0},
 };
 

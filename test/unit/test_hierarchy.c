@@ -106,7 +106,7 @@ static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
 {
     MlcArena *arena = *state;
     MlcRandom random = {2};
-    MlcAnswerer answerer = {.arena = arena};
+    MlcAnswerer answerer = {.arena = arena, .summed_labels = LABELS};
     for (int round = 0; round < GRAPHS; round++) {
         Graph graph = random_graph(arena, &random);
         answerer.hierarchy = &graph.hierarchy;
@@ -132,6 +132,22 @@ static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
     }
 }
 
+static void labels_past_the_summed_ones_leave_an_ancestor_alone(void **state)
+{
+    MlcArena *arena = *state;
+    const uint32_t starts[] = {0, 0, 1, 2, 3}, parents[] = {0, 0, 0};
+    const uint8_t depths[] = {0, 1, 1, 1};
+    MlcHierarchy three_children = {4, 3, starts, parents, depths};
+    MlcAnswerer answerer = {.arena = arena, .hierarchy = &three_children, .summed_labels = 2};
+    MlcCandidates labels = {0};
+    for (uint32_t child = 1; child <= 3; child++)
+        assert_ok(arena->run, MLC_PUSH(arena, &labels, (MlcCandidate){child, logf(0.5F)}));
+    assert_ok(arena->run, mlc_add_ancestors(&answerer, &labels));
+    assert_int_equal(labels.count, 4);
+    assert_near(mlc_score(labels.items[0]), 0.75, 1e-4);
+    assert_near(mlc_score(labels.items[3]), 0.5, 1e-4);
+}
+
 static void a_parent_gives_way_only_to_a_sure_descendant(void **state)
 {
     MlcArena *arena = *state;
@@ -154,6 +170,7 @@ int main(void)
         TEST(a_chain_may_reach_the_depth_limit_but_not_pass_it),
         TEST(lineages_and_descendants_match_brute_force),
         TEST(an_ancestor_gets_its_subtrees_chance_and_comes_first),
+        TEST(labels_past_the_summed_ones_leave_an_ancestor_alone),
         TEST(a_parent_gives_way_only_to_a_sure_descendant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
