@@ -7,7 +7,7 @@ from functools import partial
 from psycopg import sql
 
 from mlcbench.datasets import read_lines
-from mlcbench.measuring import best_of, best_when_warm, peak_memory, proportional_memory, timed
+from mlcbench.measuring import peak_memory, proportional_memory, timed
 from mlcbench.metrics import TOP_K
 from mlcbench.processes import MeasurementError
 from mlcbench.results import Serving
@@ -50,11 +50,11 @@ def _copy(connection: Connection, table: sql.Identifier, rows: bytes) -> None:
         copy.write(rows)
 
 
-def _copy_afresh(connection: Connection, name: str, rows: bytes) -> tuple[float, None]:
+def _copy_afresh(connection: Connection, name: str, rows: bytes) -> float:
     table = sql.Identifier(name)
     connection.execute(sql.SQL("TRUNCATE {}").format(table))
     connection.execute("CHECKPOINT")
-    return timed(partial(_copy, connection, table, rows))
+    return timed(partial(_copy, connection, table, rows))[0]
 
 
 def _copy_seconds(server: Server, workload: Workload) -> tuple[float, float, float]:
@@ -62,11 +62,16 @@ def _copy_seconds(server: Server, workload: Workload) -> tuple[float, float, flo
     rows = b"".join(read_lines(workload.files.train))
     with _connect(server) as connection:
         connection.execute(_CREATE_TABLES)
-        plain, _ = best_of(workload.repeats, partial(_copy_afresh, connection, "untagged", rows))
-        predicting, _ = best_when_warm(
-            workload.repeats, partial(connection.execute, _PREDICT_COPIED)
-        )
-        tagging, _ = best_of(workload.repeats, partial(_copy_afresh, connection, "tagged", rows))
+        # The three take turns, so that a slow spell of the machine falls on all of them.
+        rounds = [
+            (
+                _copy_afresh(connection, "untagged", rows),
+                timed(partial(connection.execute, _PREDICT_COPIED))[0],
+                _copy_afresh(connection, "tagged", rows),
+            )
+            for _ in range(workload.repeats)
+        ]
+        plain, predicting, tagging = map(min, zip(*rounds, strict=True))
         if connection.execute(_COUNT_WRONG).fetchall()[0][0]:
             raise MeasurementError("the trigger's tags differ from mlc_predict's")
         connection.execute("DROP TABLE untagged, tagged")

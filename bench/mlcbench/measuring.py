@@ -48,14 +48,6 @@ def best_prediction(repeats: int, action: Callable[[], T]) -> tuple[float, T]:
     return best_of(attempts, lambda: timed(action), PREDICTION_WINDOW_SECONDS)
 
 
-def best_when_warm(repeats: int, action: Callable[[], T]) -> tuple[float, T]:
-    """Time an action that gains from warm caches. The first attempt is the warm-up.
-
-    That attempt competes too, so an action that is longer than the budget runs only once.
-    """
-    return best_of(repeats + 1, lambda: timed(action))
-
-
 def _process_bytes(pid: int, file: str, field: str) -> int:
     report = Path(f"/proc/{pid}/{file}").read_text()
     match = re.search(rf"^{field}:\s+(\d+) kB", report, re.MULTILINE)
