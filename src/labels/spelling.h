@@ -2,7 +2,7 @@
 #ifndef MLC_LABELS_SPELLING_H
 #define MLC_LABELS_SPELLING_H
 
-#include "text/unicode.h"
+#include "base/unicode.h"
 
 #define MLC_MAX_LABEL_BYTES 1000
 

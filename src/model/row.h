@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_ROW_H
 #define MLC_MODEL_ROW_H
 
-#include "text/unicode.h"
+#include "base/unicode.h"
 
 #define MLC_MAX_LABELS_PER_ROW 10000
 #define MLC_MIN_WEIGHT 1e-6 /* a smaller one, other than 0, counts as this */

@@ -4,7 +4,7 @@
 
 #include "base/parallel.h"
 #include "harness.h"
-#include "text/unicode.h"
+#include "base/unicode.h"
 
 #define THREADS 4
 #define TASKS 500

@@ -2,7 +2,7 @@
 #include <utf8proc.h>
 
 #include "harness.h"
-#include "text/unicode.h"
+#include "base/unicode.h"
 #include "text/words.h"
 
 static MlcTokens read_text(MlcArena *arena, const char *text)

@@ -1,6 +1,6 @@
 /* Whole-string Unicode operations, for labels and other short text. */
-#ifndef MLC_TEXT_UNICODE_H
-#define MLC_TEXT_UNICODE_H
+#ifndef MLC_BASE_UNICODE_H
+#define MLC_BASE_UNICODE_H
 
 #include "base/arena.h"
 #include "base/slice.h"
