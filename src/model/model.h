@@ -22,7 +22,6 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 size_t mlc_model_max_chars(const MlcModel *model);
 
 const char *mlc_model_method(const MlcModel *model);
-uint64_t mlc_model_training_rows(const MlcModel *model);
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);

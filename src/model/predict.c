@@ -102,9 +102,11 @@ bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSla
     if (!MLC_RESERVE(arena, labels, count))
         return false;
     memset(odds, 0, count * sizeof(*odds));
+    void (*add_odds)(const MlcHalfNetwork *, const MlcClues *, size_t, float, float *) =
+        MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable);
     for (int i = 0; i < stages->half_count; i++)
-        MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable)
-    (&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count, odds);
+        add_odds(&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count,
+                 odds);
 
     labels->count = 0;
     for (size_t i = 0; i < count; i++) {
