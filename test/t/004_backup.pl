@@ -33,17 +33,9 @@ my $expected = sql($node, $state);
 like($expected, qr/^topic\d+\|0\.\d+$/m, 'the state to compare includes predictions');
 like($expected, qr/^topics\|2\|topic8\|group1$/m, 'and a hierarchy');
 
-my $dumps = PostgreSQL::Test::Utils::tempdir();
-my %ways = (
-    plain => [ [], [ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-f' ] ],
-    parallel => [ [ '-Fd', '-j2' ], [ 'pg_restore', '--exit-on-error', '-j2' ] ]);
-for my $way (sort keys %ways)
+for my $way (qw(parallel plain))
 {
-    my ($dump_options, $restore) = @{ $ways{$way} };
-    sql($node, "CREATE DATABASE $way");
-    $node->command_ok([ 'pg_dump', @$dump_options, '-f', "$dumps/$way", 'postgres' ], "$way dump");
-    $node->command_ok([ $restore->[0], '-d', $way, @$restore[ 1 .. $#$restore ], "$dumps/$way" ],
-        "$way restore");
+    dump_and_restore($node, $way);
     is($node->safe_psql($way, $state), $expected, "$way: the same models and predictions");
     is($node->safe_psql($way, make_sql('anns', 'third') . make_sql('new', 'x')),
         "3\n1", "$way: training goes on");

@@ -44,17 +44,9 @@ my $state = q{
 my $expected = sql($node, $state);
 like($expected, qr/^queued\|tags\|topics\|queued\|1\|0/m, 'a row is waiting');
 
-my $dumps = PostgreSQL::Test::Utils::tempdir();
-my %ways = (
-    plain => [ [], [ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-f' ] ],
-    parallel => [ [ '-Fd', '-j2' ], [ 'pg_restore', '--exit-on-error', '-j2' ] ]);
-for my $way (sort keys %ways)
+for my $way (qw(parallel plain))
 {
-    my ($dump_options, $restore) = @{ $ways{$way} };
-    sql($node, "CREATE DATABASE $way");
-    $node->command_ok([ 'pg_dump', @$dump_options, '-f', "$dumps/$way", 'postgres' ], "$way dump");
-    $node->command_ok([ $restore->[0], '-d', $way, @$restore[ 1 .. $#$restore ], "$dumps/$way" ],
-        "$way restore");
+    dump_and_restore($node, $way);
     is($node->safe_psql($way, $state), $expected, "$way: the same taggers, and no row tagged again");
 }
 
@@ -76,7 +68,7 @@ sub queued_tags
     return $server->safe_psql($database, 'SELECT array_agg(tags ->> 0 ORDER BY id) FROM queued');
 }
 
-for my $database ('postgres', sort keys %ways)
+for my $database (qw(postgres parallel plain))
 {
     is( $standby->safe_psql($database, q{
             INSERT INTO docs VALUES (4, 'brake', NULL), (5, 'no', 'roses'), (6, 'yes', 'roses')

@@ -9,7 +9,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(start_node preload prepare_database sql sql_error train make_sql open_session send_sql
+our @EXPORT = qw(dump_and_restore
+  start_node preload prepare_database sql sql_error train make_sql open_session send_sql
   finish_sql wait_until submit_sql job_is wait_for_job training_workers $slow_options);
 
 # t has six rows. generate(n, m) makes n rows, each with two of m labels and words that tell which.
@@ -157,6 +158,21 @@ sub training_workers
 {
     my ($condition) = @_;
     return "FROM pg_stat_activity WHERE backend_type = 'mlcseq training' AND " . ($condition // 'true');
+}
+
+# Copies the database "postgres" into a new one that is named after the way: plain or parallel.
+sub dump_and_restore
+{
+    my ($node, $way) = @_;
+    my %ways = (
+        plain => [ [], [ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-f' ] ],
+        parallel => [ [ '-Fd', '-j2' ], [ 'pg_restore', '--exit-on-error', '-j2' ] ]);
+    my ($dump_options, $restore) = @{ $ways{$way} };
+    my $dump = PostgreSQL::Test::Utils::tempdir() . "/$way";
+    sql($node, "CREATE DATABASE $way");
+    $node->command_ok([ 'pg_dump', @$dump_options, '-f', $dump, 'postgres' ], "$way dump");
+    $node->command_ok([ $restore->[0], '-d', $way, @$restore[ 1 .. $#$restore ], $dump ],
+        "$way restore");
 }
 
 1;
