@@ -7,8 +7,10 @@
 
 #include "base/candidate.h"
 #include "base/image.h"
+#include "base/journal.h"
 #include "base/lists.h"
 #include "base/options.h"
+#include "labels/hierarchy.h"
 #include "text/tokens.h"
 
 #define MLC_MAX_BEAM 10000
@@ -19,17 +21,38 @@ typedef struct MlcDataset {
     const MlcText *texts; /* [rows], cut to max_chars */
     const float *weights; /* [rows], above 0, with a geometric mean of 1 */
     MlcLists labels;      /* by row, without repeats */
+    const uint32_t *ids;  /* [rows], ascending: the same for a row in every fit of one training */
 
     uint32_t label_count;
     const uint32_t *support;    /* [labels]: how many rows have it */
     const MlcText *label_texts; /* [labels]: the label, then its names and descriptions */
+
+    /*
+     * Only for a method that generates. The nodes are the labels and, numbered on from them, their
+     * ancestors that have no rows. nodes.label_count counts both.
+     */
+    MlcHierarchy nodes;
+    const MlcText *node_names; /* [nodes]: the taxonomy's name, else the label or its last part */
 } MlcDataset;
+
+/* What a slow method's first fit leaves for its second. The arena outlives both. */
+typedef struct MlcKeepsake {
+    MlcArena *arena;
+    void *state; /* NULL in the first */
+} MlcKeepsake;
 
 typedef struct MlcFitRequest {
     const MlcDataset *data;
     const void *options; /* the method's own */
     uint64_t seed;
     MlcSpan span;
+    MlcJournal *journal;
+
+    /* The rest is only for a slow method. */
+    const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
+    MlcKeepsake *keepsake;
+    const MlcImageReader *pretrained; /* verified, and set to the member to read; or NULL */
+    uint64_t fingerprint;             /* of all else in the request that shapes the result */
 } MlcFitRequest;
 
 typedef struct MlcScoreRequest {
@@ -38,6 +61,12 @@ typedef struct MlcScoreRequest {
     uint32_t beam;        /* 0 for the model's own */
     const bool *eligible; /* [labels], or NULL for all */
 } MlcScoreRequest;
+
+typedef struct MlcSequence {
+    MlcList nodes; /* in the order generated; see MlcDataset */
+    MlcText text;  /* as the decoder spelt it; no bytes where it writes whole labels */
+    double log_prob;
+} MlcSequence;
 
 /* A method's view of its sections, with its working memory. One thread uses it at a time. */
 typedef void MlcView;
@@ -49,6 +78,17 @@ typedef struct MlcMethod {
     size_t options_bytes;
     /* Given the parsed options, the JSON that stands between the defaults and the user's. */
     const char *(*preset)(const void *options, uint32_t label_count);
+
+    const char *paper; /* the JSON that follows it under "preset": "paper" */
+
+    /* Optional: the name of the model or checkpoint whose weights the options ask for, or NULL. */
+    const char *(*pretrained)(const void *options);
+
+    /*
+     * A slow method trains its network once. Where rows are held out, it is fitted without them,
+     * and then again with them, with the same labels and the keepsake of the first fit.
+     */
+    bool is_slow;
 
     /* Adds the method's sections, whose bytes live in the writer's arena. */
     bool (*fit)(const MlcFitRequest *request, MlcImageWriter *writer);
@@ -67,6 +107,20 @@ typedef struct MlcMethod {
     /* Optional: both or neither. Clusters are numbered from 0. */
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);
     MlcList (*cluster_labels)(const MlcView *view, uint32_t cluster);
+
+    /* Optional: both or neither. Up to k sequences, best first, valid until the next call. */
+    bool (*generate)(MlcView *view, const MlcScoreRequest *request, const MlcSequence **sequences,
+                     size_t *count);
+    uint32_t (*node_count)(const MlcView *view);
+
+    /* Optional: the mean of the encoder's token states, valid until the next call. */
+    bool (*embed)(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width);
+
+    /*
+     * Optional: says that calls on these texts come next, so that they can be encoded together.
+     * It changes no result. The texts are not read after it returns.
+     */
+    bool (*expect)(MlcView *view, const MlcText *texts, size_t count);
 } MlcMethod;
 
 /* Ends with NULL. The first is the default. */

@@ -27,8 +27,10 @@ bool mlc_fit_ensemble(const MlcPlan *plan, const MlcSample *sample, MlcSpan span
     *header = (Header){count, plan->options.combine};
     for (uint32_t i = 0; i < count; i++, name += MLC_METHOD_NAME_BYTES) {
         const MlcMemberPlan *member = &plan->members[i];
-        MlcFitRequest request = {&sample->data, member->options, member->seed,
-                                 mlc_share_of(span, i, count)};
+        MlcFitRequest request = {.data = &sample->data,
+                                 .options = member->options,
+                                 .seed = member->seed,
+                                 .span = mlc_share_of(span, i, count)};
         (void)snprintf(name, MLC_METHOD_NAME_BYTES, "%s", member->method->name);
         writer->member = i + 1;
         if (!mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES) ||
