@@ -27,6 +27,8 @@ typedef enum MlcStatus {
     MLC_TOO_LARGE, /* input past a fixed limit */
     MLC_BAD_IMAGE,
     MLC_UNSUPPORTED,
+    MLC_MISSING_FILE,
+    MLC_UNREADABLE_FILE,
 } MlcStatus;
 
 /* Both strings are UTF-8. The message is a lower-case phrase; the hint is sentences, or empty. */

@@ -175,6 +175,10 @@ static int sqlstate_of(MlcStatus status)
         return ERRCODE_DATA_CORRUPTED;
     case MLC_UNSUPPORTED:
         return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case MLC_MISSING_FILE:
+        return ERRCODE_UNDEFINED_FILE;
+    case MLC_UNREADABLE_FILE:
+        return ERRCODE_IO_ERROR;
     case MLC_OK:
         break;
     }

@@ -1,0 +1,61 @@
+/*
+ * The subword tokenizers of pretrained models: WordPiece, byte-level BPE and Unigram. They give
+ * the ids that Hugging Face's tokenizers library gives for the same tokenizer.json.
+ */
+#ifndef MLC_TEXT_SUBWORDS_H
+#define MLC_TEXT_SUBWORDS_H
+
+#include "base/files.h"
+#include "base/image.h"
+#include "base/key_table.h"
+#include "text/tokens.h"
+
+/*
+ * Adds the sections "subwords" and "subwords.*" to the writer's member, from tokenizer.json, or
+ * else from vocab.txt and tokenizer_config.json.
+ */
+bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder);
+
+/* The writer borrows the reader's bytes. */
+bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer);
+
+/* It points into an image, and threads may share it. */
+typedef struct MlcSubwords {
+    uint32_t size;            /* every id is below it */
+    uint32_t unknown_id;      /* or MLC_NO_ID */
+    uint32_t template_tokens; /* how many the template adds to a text's */
+} MlcSubwords;
+
+bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords);
+
+/*
+ * Replaces tokens with the first ones of text, inside the template: at most max_tokens in all,
+ * but never less than the template, whose tokens have empty spans. A long text's tail is not read.
+ * Invalid bytes are read as U+FFFD. text holds at most MLC_MAX_CHARS characters.
+ */
+bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
+                       MlcTokens *tokens);
+
+/* The same without the template. */
+bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
+                            MlcTokens *tokens);
+
+/* The template's type id for the token at position, among count from mlc_read_subwords. */
+uint32_t mlc_subword_type(const MlcSubwords *subwords, size_t position, size_t count);
+
+/* As the vocabulary has it, in valid UTF-8. Empty for an id that has no token. */
+MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id);
+
+/* The id with this spelling, or MLC_NO_ID. */
+uint32_t mlc_find_subword(const MlcSubwords *subwords, MlcText spelling);
+
+bool mlc_is_special_subword(const MlcSubwords *subwords, uint32_t id);
+
+/*
+ * Appends the text that a Unigram tokenizer's ids spell: U+2581 becomes a space, except at the
+ * start. Special tokens are spelled too, so leave out those that are not wanted.
+ */
+bool mlc_decode_subwords(const MlcSubwords *subwords, const uint32_t *ids, size_t count,
+                         MlcArena *arena, MlcBytes *text);
+
+#endif
