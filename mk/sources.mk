@@ -7,7 +7,7 @@ CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES))
 MLC_CPPFLAGS = -Isrc -D_GNU_SOURCE -DXXH_INLINE_ALL=
 MLC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes -Wvla \
 	-Wno-declaration-after-statement -fopenmp-simd -fno-trapping-math
-MLC_LIBS = -lutf8proc -ljansson -pthread -lm
+MLC_LIBS = -lutf8proc -ljansson -pthread -ldl -lm
 
 # A newer compiler's warnings must not stop an installation, so only the tests set WERROR=1.
 # Each setting has its own objects: otherwise a warning in an earlier build would go unnoticed.

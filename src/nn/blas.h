@@ -14,4 +14,10 @@ bool mlc_open_blas(MlcArena *arena, MlcBlas **blas);
 /* Puts back what another user of the library had set. NULL is fine. */
 void mlc_close_blas(MlcBlas *blas);
 
+/* Whether the library can do this product, and should. NULL is fine. */
+bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product);
+
+/* For mlc_multiply, which callers use instead. */
+void mlc_blas_multiply(MlcRun *run, const MlcBlas *blas, const MlcProduct *product);
+
 #endif

@@ -21,6 +21,13 @@ static inline MlcOperand mlc_transposed(const float *values, size_t step)
     return (MlcOperand){values, 1, step};
 }
 
+/* The part of a matrix that starts at this element. */
+static inline MlcOperand mlc_operand_from(MlcOperand matrix, size_t row, size_t column)
+{
+    matrix.values += row * matrix.row_step + column * matrix.column_step;
+    return matrix;
+}
+
 /* result [rows, columns] = left [rows, depth] * right [depth, columns]. Any size may be 0. */
 typedef struct MlcProduct {
     size_t rows, columns, depth;

@@ -1,0 +1,202 @@
+/*
+ * The AVX2 kernels. A tile keeps its sums in registers: six rows of one panel, or fewer rows of
+ * several. With under eight vectors of sums, each FMA would wait for the one before it.
+ */
+#include "nn/panels.h"
+
+#if MLC_HAVE_AVX2
+#include <immintrin.h>
+
+#include "base/arena.h"
+
+#define MOST_VECTORS 8 /* in one row of a tile */
+
+/* All ones in the first count lanes. The count may lie outside 0 to 8. */
+MLC_AVX2 MLC_INLINE __m256i first_lanes(int count)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+/* Four values from each of eight columns become four half lines of a panel. */
+MLC_AVX2 MLC_INLINE void transpose(const float *const *columns, size_t k, float *lines)
+{
+    __m256 pairs[4];
+    for (size_t j = 0; j < 4; j++)
+        pairs[j] = _mm256_loadu2_m128(columns[j + 4] + k, columns[j] + k);
+    __m256 low = _mm256_unpacklo_ps(pairs[0], pairs[1]);
+    __m256 next_low = _mm256_unpacklo_ps(pairs[2], pairs[3]);
+    __m256 high = _mm256_unpackhi_ps(pairs[0], pairs[1]);
+    __m256 next_high = _mm256_unpackhi_ps(pairs[2], pairs[3]);
+    _mm256_storeu_ps(lines, _mm256_shuffle_ps(low, next_low, 0x44));
+    _mm256_storeu_ps(lines + MLC_PANEL_WIDTH, _mm256_shuffle_ps(low, next_low, 0xEE));
+    _mm256_storeu_ps(lines + 2 * MLC_PANEL_WIDTH, _mm256_shuffle_ps(high, next_high, 0x44));
+    _mm256_storeu_ps(lines + 3 * MLC_PANEL_WIDTH, _mm256_shuffle_ps(high, next_high, 0xEE));
+}
+
+MLC_AVX2 static void pack_transposed(MlcOperand right, size_t depth, size_t columns, float *panel)
+{
+    for (size_t half = 0; half < MLC_PANEL_WIDTH; half += 8) {
+        const float *sources[8];
+        for (size_t j = 0; j < 8; j++)
+            sources[j] = mlc_operand_from(right, 0, MLC_MIN(half + j, columns - 1)).values;
+        size_t k = 0;
+        for (; k + 4 <= depth; k += 4)
+            transpose(sources, k, panel + k * MLC_PANEL_WIDTH + half);
+        for (; k < depth; k++) {
+            for (size_t j = 0; j < 8; j++)
+                panel[k * MLC_PANEL_WIDTH + half + j] = sources[j][k];
+        }
+    }
+}
+
+MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns, float *panel)
+{
+    if (right.column_step != 1) {
+        pack_transposed(right, depth, columns, panel);
+        return;
+    }
+    __m256i low = first_lanes((int)columns), high = first_lanes((int)columns - 8);
+    size_t high_at = columns > 8 ? 8 : 0;
+    for (size_t k = 0; k < depth; k++) {
+        const float *line = right.values + k * right.row_step;
+        _mm256_storeu_ps(panel + k * MLC_PANEL_WIDTH, _mm256_maskload_ps(line, low));
+        _mm256_storeu_ps(panel + k * MLC_PANEL_WIDTH + 8, _mm256_maskload_ps(line + high_at, high));
+    }
+}
+
+typedef struct Tile {
+    const MlcProduct *product;
+    const float *bias;
+    size_t row, column;
+    const float *panel;
+    size_t panel_step;
+    uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
+    size_t ahead_step;
+} Tile;
+
+MLC_AVX2 MLC_INLINE void store_tile(const Tile *tile, __m256 sums[][MOST_VECTORS], size_t rows,
+                                    size_t vectors)
+{
+    const MlcProduct product = *tile->product;
+    const float *bias = tile->bias;
+    size_t columns = product.columns - tile->column;
+    if (columns < 8 * vectors) {
+        float lines[MLC_TILE_ROWS][8 * MOST_VECTORS];
+#pragma GCC unroll 6
+        for (size_t i = 0; i < rows; i++) {
+#pragma GCC unroll 8
+            for (size_t j = 0; j < vectors; j++)
+                _mm256_storeu_ps(lines[i] + 8 * j, sums[i][j]);
+        }
+        for (size_t i = 0; i < rows; i++)
+            mlc_store_sums(&product, bias, tile->row + i, tile->column, lines[i], columns);
+        return;
+    }
+#pragma GCC unroll 6
+    for (size_t i = 0; i < rows; i++) {
+        float *result = product.result + (tile->row + i) * product.result_step + tile->column;
+#pragma GCC unroll 8
+        for (size_t j = 0; j < vectors; j++) {
+            __m256 sum = sums[i][j];
+            if (bias)
+                sum += _mm256_loadu_ps(bias + tile->column + 8 * j);
+            if (product.adds)
+                sum += _mm256_loadu_ps(result + 8 * j);
+            _mm256_storeu_ps(result + 8 * j, sum);
+        }
+    }
+}
+
+/* rows and panels are constants, so that the loops over them unroll. */
+MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t panels)
+{
+    const MlcProduct *product = tile->product;
+    MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
+    __m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
+    for (size_t i = 0; i < rows; i++) {
+        for (size_t j = 0; j < 2 * panels; j++)
+            sums[i][j] = _mm256_setzero_ps();
+    }
+#pragma GCC unroll 2
+    for (size_t k = 0; k < product->depth; k++) {
+        const float *line = tile->panel + k * product->right.row_step;
+        if (panels == 1)
+            __builtin_prefetch((const void *)(tile->ahead + k * tile->ahead_step));
+        for (size_t i = 0; i < rows; i++) {
+            __m256 factor = _mm256_set1_ps(*mlc_operand_from(left, i, k).values);
+            for (size_t j = 0; j < 2 * panels; j++)
+                sums[i][j] = _mm256_fmadd_ps(
+                    factor, _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8),
+                    sums[i][j]);
+        }
+    }
+    store_tile(tile, sums, rows, 2 * panels);
+}
+
+#define TILE_KERNEL(rows, panels)                                                                  \
+    MLC_AVX2 static void multiply_##rows##_by_##panels(const Tile *tile)                           \
+    {                                                                                              \
+        multiply_tile(tile, rows, panels);                                                         \
+    }
+
+TILE_KERNEL(1, 1)
+TILE_KERNEL(2, 1)
+TILE_KERNEL(3, 1)
+TILE_KERNEL(4, 1)
+TILE_KERNEL(5, 1)
+TILE_KERNEL(6, 1)
+TILE_KERNEL(1, 4)
+TILE_KERNEL(2, 2)
+TILE_KERNEL(3, 2)
+
+typedef void (*TileKernel)(const Tile *tile);
+
+/* Both by the number of rows, less one. */
+static const TileKernel narrow_kernels[MLC_TILE_ROWS] = {
+    multiply_1_by_1, multiply_2_by_1, multiply_3_by_1,
+    multiply_4_by_1, multiply_5_by_1, multiply_6_by_1,
+};
+static const struct {
+    TileKernel kernel;
+    size_t panels;
+} wide_kernels[] = {{multiply_1_by_4, 4}, {multiply_2_by_2, 2}, {multiply_3_by_2, 2}};
+
+/* Each tile prefetches its share of the next panel, so that memory is never idle. */
+static void multiply_panel(Tile *tile)
+{
+    const MlcProduct *product = tile->product;
+    tile->ahead = (uintptr_t)tile->panel + tile->panel_step * sizeof(float);
+    for (tile->row = 0; tile->row < product->rows;) {
+        size_t remaining = product->rows - tile->row;
+        /* Two middling tiles are faster than a full one and a thin one. */
+        size_t rows = remaining <= MLC_TILE_ROWS      ? remaining
+                      : remaining < MLC_TILE_ROWS + 4 ? remaining / 2
+                                                      : MLC_TILE_ROWS;
+        narrow_kernels[rows - 1](tile);
+        tile->row += rows;
+        tile->ahead += tile->ahead_step * product->depth;
+    }
+}
+
+void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias)
+{
+    Tile tile = {.product = product, .bias = bias, .panel_step = panel_step};
+    size_t panel = 0, panels = mlc_divide_up(product->columns, MLC_PANEL_WIDTH);
+    if (product->rows <= MLC_COUNT_OF(wide_kernels)) {
+        size_t width = wide_kernels[product->rows - 1].panels;
+        for (; panel + width <= panels; panel += width) {
+            tile.column = panel * MLC_PANEL_WIDTH;
+            tile.panel = product->right.values + panel * panel_step;
+            wide_kernels[product->rows - 1].kernel(&tile);
+        }
+    }
+    tile.ahead_step = mlc_divide_up(product->right.row_step * sizeof(float),
+                                    mlc_divide_up(product->rows, MLC_TILE_ROWS));
+    for (; panel < panels; panel++) {
+        tile.column = panel * MLC_PANEL_WIDTH;
+        tile.panel = product->right.values + panel * panel_step;
+        multiply_panel(&tile);
+    }
+}
+
+#endif

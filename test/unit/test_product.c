@@ -1,0 +1,99 @@
+/* Products against sums in double. Each operand has a heap block of exactly its own size. */
+#include "base/bits.h"
+#include "harness.h"
+#include "nn/product.h"
+#include "random_products.h"
+
+/* Around the edges of tiles, panels and blocks. */
+static size_t random_size(MlcRandom *random, bool is_large)
+{
+    static const size_t large[] = {63, 64, 65, 97, 121, 129, 257, 300};
+    return is_large ? large[mlc_random_below(random, MLC_COUNT_OF(large))]
+                    : mlc_random_below(random, 36);
+}
+
+static MlcProduct random_shape(MlcRandom *random, uint32_t turn)
+{
+    return (MlcProduct){
+        .rows = turn % 3 ? random_size(random, turn % 7 == 0) : 1 + turn / 3 % 6,
+        .columns = random_size(random, turn % 4 == 0),
+        .depth = random_size(random, turn % 5 == 0),
+    };
+}
+
+static void test_every_layout_gives_the_sums(void **state)
+{
+    MlcArena *arena = *state;
+    MlcRandom random = {1};
+    bool has_avx2 = arena->run->use_avx2;
+    for (uint32_t turn = 0; turn < 500; turn++) {
+        arena->run->use_avx2 = has_avx2 && mlc_random_below(&random, 3);
+        RandomProduct made = make_product(&random, random_shape(&random, turn));
+        mlc_multiply(arena->run, NULL, &made.product);
+        assert_multiplied(&made);
+        free_product(&made);
+    }
+}
+
+static void test_a_wide_product_is_cut_into_bands(void **state)
+{
+    MlcArena *arena = *state;
+    MlcRandom random = {2};
+    for (int turn = 0; turn < 4; turn++) {
+        RandomProduct made =
+            make_product(&random, (MlcProduct){.rows = 2, .columns = 4200, .depth = 5});
+        mlc_multiply(arena->run, NULL, &made.product);
+        assert_multiplied(&made);
+        free_product(&made);
+    }
+}
+
+static void test_a_row_does_not_depend_on_the_others(void **state)
+{
+    MlcArena *arena = *state;
+    MlcRandom random = {3};
+    bool has_avx2 = arena->run->use_avx2;
+    for (uint32_t turn = 0; turn < 150; turn++) {
+        arena->run->use_avx2 = has_avx2 && mlc_random_below(&random, 3);
+        RandomProduct made = make_product(&random, random_shape(&random, turn));
+        mlc_multiply(arena->run, NULL, &made.product);
+        MlcProduct alone = made.product;
+        alone.rows = 1;
+        for (size_t row = 0; row < made.product.rows; row++) {
+            alone.left = mlc_operand_from(made.product.left, row, 0);
+            alone.result = made.before + row * alone.result_step;
+            mlc_multiply(arena->run, NULL, &alone);
+        }
+        assert_memory_equal(made.before, made.product.result, made.result_count * sizeof(float));
+        free_product(&made);
+    }
+}
+
+static bool always(void *context)
+{
+    return true;
+}
+
+static void test_a_large_product_can_be_cancelled(void **state)
+{
+    MlcArena *arena = *state;
+    RandomProduct made =
+        make_product(&(MlcRandom){4}, (MlcProduct){.rows = 500, .columns = 20, .depth = 20});
+    arena->run->host.interrupted = always;
+    mlc_multiply(arena->run, NULL, &made.product);
+    size_t last = made.result_count - 1;
+    assert_true(made.product.result[last] == made.before[last]);
+    assert_refused(arena->run, false, MLC_CANCELLED, "interrupted");
+    free_product(&made);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_every_layout_gives_the_sums),
+        TEST(test_a_wide_product_is_cut_into_bands),
+        TEST(test_a_row_does_not_depend_on_the_others),
+        TEST(test_a_large_product_can_be_cancelled),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
