@@ -21,7 +21,10 @@ $(UNIT_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
 
 $(UNIT_PROGRAMS): $(UNIT_DIR)/%: $(UNIT_DIR)/test/unit/%.o $(UNIT_SHARED_OBJECTS) \
 		$(UNIT_DIR)/link-inputs
-	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS)
+	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS) $(UNIT_WRAP)
+
+# This program adds a method of its own.
+$(UNIT_DIR)/test_slow_methods: UNIT_WRAP = -Wl,--wrap=mlc_find_method
 
 -include $(UNIT_OBJECTS:.o=.d)
 

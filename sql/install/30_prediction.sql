@@ -41,6 +41,15 @@ AS 'MODULE_PATHNAME', 'mlcseq_predict_paths';
 COMMENT ON FUNCTION @extschema@.mlc_predict_paths(text, bigint, text, jsonb)
 IS 'the k best paths through the hierarchy for a text, each from a root';
 
+CREATE FUNCTION @extschema@.mlc_generate(
+    body text, n bigint DEFAULT 1, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS TABLE (labels text[], sequence text, log_prob float8)
+LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 1 SUPPORT mlcseq.estimate_k_rows
+AS 'MODULE_PATHNAME', 'mlcseq_generate';
+
+COMMENT ON FUNCTION @extschema@.mlc_generate(text, bigint, text, jsonb)
+IS 'the n likeliest sequences of labels for a text';
+
 CREATE FUNCTION @extschema@.mlc_rank_clusters(
     body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS TABLE (cluster integer, score float8, labels text[])
@@ -68,3 +77,12 @@ AS 'MODULE_PATHNAME', 'mlcseq_tokens';
 COMMENT ON FUNCTION @extschema@.mlc_tokens(text, text, jsonb)
 IS 'the tokens that a model reads in a text';
 
+
+CREATE FUNCTION @extschema@.mlc_embed(
+    body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS real[]
+LANGUAGE c STABLE PARALLEL SAFE COST 200
+AS 'MODULE_PATHNAME', 'mlcseq_embed';
+
+COMMENT ON FUNCTION @extschema@.mlc_embed(text, text, jsonb)
+IS 'the mean of an encoder''s token states for a text';

@@ -18,6 +18,8 @@ typedef struct MlcJournal {
     const char *resume_path;
     double resume_interval; /* seconds between saves */
 
+    bool was_hurried; /* a fit that did less for lack of time sets it, and training then says so */
+
     MlcArena *arena;
     MLC_VECTOR(MlcEpoch) epochs;
 } MlcJournal;

@@ -1,7 +1,8 @@
 #include "model/assemble.h"
 
 /* For progress reports. */
-#define ENSEMBLE_SHARE 0.8
+#define MEMBERS_SHARE 0.8
+#define NETWORKS_SHARE 0.995
 
 static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
                          MlcImageWriter *writer)
@@ -12,9 +13,9 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
     MlcModelHeader *header = MLC_NEW(writer->arena, MlcModelHeader, 1);
     if (!header)
         return false;
-    *header =
-        (MlcModelHeader){sample->data.row_count, (uint32_t)assembly->plan->options.max_chars,
-                         (uint16_t)assembly->plan->options.candidates, space->rows_carry_ancestors};
+    *header = (MlcModelHeader){
+        sample->data.row_count, (uint32_t)assembly->round.plan->options.max_chars,
+        (uint16_t)assembly->round.plan->options.candidates, space->rows_carry_ancestors};
     return mlc_add_section(writer, "model", 0, header, sizeof(*header)) &&
            mlc_write_dictionary(writer, &dictionary) &&
            mlc_write_hierarchy(writer, &space->hierarchy);
@@ -35,7 +36,7 @@ static bool has_label_to_suggest(MlcRun *run, const MlcSample *sample, bool *fou
 static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
                             MlcImageWriter *writer)
 {
-    const MlcTrainOptions *options = &assembly->plan->options;
+    const MlcTrainOptions *options = &assembly->round.plan->options;
     const MlcNetwork *network = assembly->tuned ? assembly->tuned->network : NULL;
     bool is_trial = !assembly->tuned, suggests = false;
     if (!options->rescore)
@@ -65,18 +66,35 @@ static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *write
                             assembly->filler.count * sizeof(uint64_t)));
 }
 
-const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, MlcSpan span,
-                            size_t *bytes)
+static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)
+{
+    bool generates_tags = mlc_follows_paper(plan) && plan->generates && plan->member_count == 1;
+    return !generates_tags || mlc_add_section(writer, "tags.generated", 0, NULL, 0);
+}
+
+static bool draw_sample(MlcArena *arena, const MlcAssembly *assembly, MlcSample *sample)
+{
+    const MlcPlan *plan = assembly->round.plan;
+    return mlc_draw_sample(arena, assembly->store, assembly->space, assembly->fold, sample) &&
+           (!plan->generates || mlc_add_nodes(arena, sample)) &&
+           (!plan->is_slow || assembly->fold == MLC_NO_FOLD ||
+            mlc_add_held_out(arena, assembly->store, assembly->fold, sample));
+}
+
+const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t *bytes)
 {
     MLC_SCRATCH(scratch, arena->run);
     MlcSample sample;
     MlcImageWriter writer = {.arena = &scratch};
-    double share = assembly->plan->options.rescore ? ENSEMBLE_SHARE : 1;
+    MlcRound members = assembly->round;
+    double share = members.trains_networks ? NETWORKS_SHARE : MEMBERS_SHARE;
+    share = members.plan->options.rescore ? share : 1;
+    members.span = mlc_subspan(members.span, 0, share);
+    members.max_seconds *= share;
     bool written =
-        mlc_draw_sample(&scratch, assembly->store, assembly->space, assembly->fold, &sample) &&
-        write_labels(assembly, &sample, &writer) &&
-        mlc_fit_ensemble(assembly->plan, &sample, mlc_subspan(span, 0, share), &writer) &&
-        write_rescoring(assembly, &sample, mlc_subspan(span, share, 1), &writer) &&
-        write_calibration(assembly, &writer);
+        draw_sample(&scratch, assembly, &sample) && write_labels(assembly, &sample, &writer) &&
+        mlc_fit_members(&members, &sample, &writer) &&
+        write_rescoring(assembly, &sample, mlc_subspan(assembly->round.span, share, 1), &writer) &&
+        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer);
     return written ? mlc_finish_image(&writer, arena, bytes) : NULL;
 }

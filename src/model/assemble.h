@@ -2,10 +2,11 @@
 #ifndef MLC_MODEL_ASSEMBLE_H
 #define MLC_MODEL_ASSEMBLE_H
 
+#include "model/members.h"
 #include "model/tuning.h"
 
 typedef struct MlcAssembly {
-    const MlcPlan *plan;
+    MlcRound round;
     const MlcRowStore *store;
     const MlcLabelSpace *space;
     uint8_t fold; /* the rows to leave out */
@@ -17,7 +18,6 @@ typedef struct MlcAssembly {
 } MlcAssembly;
 
 /* The image lives in arena. */
-const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, MlcSpan span,
-                            size_t *bytes);
+const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t *bytes);
 
 #endif

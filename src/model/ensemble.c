@@ -1,45 +1,11 @@
 #include "model/ensemble.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/bits.h"
 #include "model/header.h"
 
 #define SCORE_TRACE 1e-3F
-
-/* The section "ensemble". */
-typedef struct Header {
-    uint32_t member_count;
-    uint32_t combine;
-} Header;
-
-bool mlc_fit_ensemble(const MlcPlan *plan, const MlcSample *sample, MlcSpan span,
-                      MlcImageWriter *writer)
-{
-    uint32_t count = plan->member_count;
-    Header *header = MLC_NEW(writer->arena, Header, 1);
-    char *name = mlc_alloc(writer->arena, count, MLC_METHOD_NAME_BYTES);
-    if (!header || !name || !mlc_add_section(writer, "ensemble", 0, header, sizeof(*header)) ||
-        !mlc_add_section(writer, "label.trained", 0, sample->trained,
-                         sample->data.label_count * sizeof(uint32_t)))
-        return false;
-    *header = (Header){count, plan->options.combine};
-    for (uint32_t i = 0; i < count; i++, name += MLC_METHOD_NAME_BYTES) {
-        const MlcMemberPlan *member = &plan->members[i];
-        MlcFitRequest request = {.data = &sample->data,
-                                 .options = member->options,
-                                 .seed = member->seed,
-                                 .span = mlc_share_of(span, i, count)};
-        (void)snprintf(name, MLC_METHOD_NAME_BYTES, "%s", member->method->name);
-        writer->member = i + 1;
-        if (!mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES) ||
-            !member->method->fit(&request, writer))
-            return false;
-    }
-    writer->member = MLC_SHARED_SECTIONS;
-    return true;
-}
 
 static bool open_member(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
                         MlcMember *member)
@@ -72,12 +38,26 @@ static bool read_trained_labels(const MlcImageReader *reader, MlcEnsemble *ensem
     return is_valid || MLC_DAMAGED(reader->run, "label.trained");
 }
 
+static bool read_headings(const MlcImageReader *reader, MlcEnsemble *ensemble)
+{
+    if (!mlc_has_section(reader, "label.headings"))
+        return true;
+    ensemble->headings =
+        mlc_read_array(reader, "label.headings", 0, sizeof(uint32_t), &ensemble->heading_count);
+    if (!ensemble->headings)
+        return false;
+    bool is_valid = true;
+    for (size_t i = 0; reader->untrusted && i < ensemble->heading_count; i++)
+        is_valid &= ensemble->headings[i] < ensemble->label_count;
+    return is_valid || MLC_DAMAGED(reader->run, "label.headings");
+}
+
 bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
                        MlcEnsemble *ensemble)
 {
-    const Header *header = mlc_read_exact(reader, "ensemble", 0, sizeof(*header), 1);
+    const MlcEnsembleHeader *header = mlc_read_exact(reader, "ensemble", 0, sizeof(*header), 1);
     ensemble->label_count = label_count;
-    if (!header || !read_trained_labels(reader, ensemble))
+    if (!header || !read_trained_labels(reader, ensemble) || !read_headings(reader, ensemble))
         return false;
     if (header->member_count < 1 || header->member_count > MLC_MAX_MEMBERS ||
         header->combine > MLC_COMBINE_RANK)
@@ -88,8 +68,12 @@ bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t l
     MlcImageReader member_reader = *reader;
     for (uint32_t i = 0; i < header->member_count; i++) {
         member_reader.member = i + 1;
-        if (!open_member(arena, &member_reader, ensemble->trained_count, &ensemble->members[i]))
+        MlcMember *member = &ensemble->members[i];
+        if (!open_member(arena, &member_reader, ensemble->trained_count, member))
             return false;
+        if (member->method->node_count && member->method->node_count(member->view) >
+                                              ensemble->trained_count + ensemble->heading_count)
+            return MLC_DAMAGED(reader->run, "label.headings");
     }
     return true;
 }

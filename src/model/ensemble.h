@@ -3,11 +3,14 @@
 #define MLC_MODEL_ENSEMBLE_H
 
 #include "base/votes.h"
-#include "model/plan.h"
-#include "model/sample.h"
+#include "methods/method.h"
+#include "model/options.h"
 
-bool mlc_fit_ensemble(const MlcPlan *plan, const MlcSample *sample, MlcSpan span,
-                      MlcImageWriter *writer);
+/* The section "ensemble". */
+typedef struct MlcEnsembleHeader {
+    uint32_t member_count;
+    uint32_t combine;
+} MlcEnsembleHeader;
 
 typedef struct MlcMember {
     const MlcMethod *method;
@@ -21,10 +24,18 @@ typedef struct MlcEnsemble {
     MlcCombine combine;
     const uint32_t *trained; /* the model's number for each label that the members know */
     uint32_t trained_count, label_count;
+    const uint32_t *headings; /* the same for the nodes that follow those */
+    size_t heading_count;
 
     MlcCandidates votes, best;
     MlcTally tally;
 } MlcEnsemble;
+
+static inline uint32_t mlc_label_of_node(const MlcEnsemble *ensemble, uint32_t node)
+{
+    return node < ensemble->trained_count ? ensemble->trained[node]
+                                          : ensemble->headings[node - ensemble->trained_count];
+}
 
 bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
                        MlcEnsemble *ensemble);

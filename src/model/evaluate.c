@@ -2,6 +2,12 @@
 
 #include "model/open_model.h"
 
+/* A row that waits for its batch to fill. */
+typedef struct Waiting {
+    MlcBytes text;
+    MlcIds truth;
+} Waiting;
+
 struct MlcEvaluation {
     MlcArena *arena;
     MlcModel *model;
@@ -13,7 +19,8 @@ struct MlcEvaluation {
     MlcBytes text;
     uint64_t row;
     MLC_VECTOR(uint64_t) last_rows; /* by label: the last row that had it, counting from 1 */
-    MlcIds truth;
+    Waiting waiting[MLC_BATCH_TEXTS];
+    size_t waiting_count;
     MlcCandidates ranking;
 };
 
@@ -55,40 +62,92 @@ static bool add_true_label(void *context, MlcText text)
     if (evaluation->last_rows.items[label] == evaluation->row)
         return true;
     evaluation->last_rows.items[label] = evaluation->row;
-    return MLC_PUSH(evaluation->arena, &evaluation->truth, label);
+    return MLC_PUSH(evaluation->arena, &evaluation->waiting[evaluation->waiting_count].truth,
+                    label);
+}
+
+/* Into the first free place among the waiting rows. */
+static Waiting *read_truth(MlcEvaluation *evaluation, const MlcRow *row)
+{
+    Waiting *waiting = &evaluation->waiting[evaluation->waiting_count];
+    waiting->text.count = waiting->truth.count = 0;
+    evaluation->row++;
+    return mlc_visit_labels(&evaluation->label_reader, row, add_true_label, evaluation) ? waiting
+                                                                                        : NULL;
+}
+
+static bool mark(MlcEvaluation *evaluation, const Waiting *row, MlcAnswer answer)
+{
+    MlcList truth = {row->truth.items, (uint32_t)row->truth.count};
+    return mlc_scorecard_add(evaluation->card, truth, answer.ranking, answer.tags);
+}
+
+uint32_t mlc_evaluation_depth(const MlcEvaluation *evaluation)
+{
+    return mlc_scorecard_depth(evaluation->card);
+}
+
+bool mlc_evaluation_add_answer(MlcEvaluation *evaluation, const MlcRow *row, MlcAnswer answer)
+{
+    const Waiting *waiting = read_truth(evaluation, row);
+    return waiting && mark(evaluation, waiting, answer);
+}
+
+static bool answer_row(MlcEvaluation *evaluation, const Waiting *row, MlcText text)
+{
+    MlcModel *model = evaluation->model;
+    const MlcCallOptions *options = &evaluation->call_options;
+    MlcAnswer answer;
+    if (!mlc_poll(evaluation->arena->run) ||
+        !mlc_model_predict(model, text, mlc_evaluation_depth(evaluation), options,
+                           &answer.ranking) ||
+        !MLC_RESERVE(evaluation->arena, &evaluation->ranking, answer.ranking.count))
+        return false;
+    for (size_t i = 0; i < answer.ranking.count; i++)
+        evaluation->ranking.items[i] = answer.ranking.items[i];
+    answer.ranking.items = evaluation->ranking.items;
+    return mlc_model_tags(model, text, options, &answer.tags) && mark(evaluation, row, answer);
+}
+
+static bool answer_waiting_rows(MlcEvaluation *evaluation)
+{
+    MlcText texts[MLC_BATCH_TEXTS] = {0};
+    size_t count = evaluation->waiting_count;
+    evaluation->waiting_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const MlcBytes *text = &evaluation->waiting[i].text;
+        texts[i] = (MlcText){(const char *)text->items, text->count};
+    }
+    bool answered = mlc_model_expect(evaluation->model, texts, count);
+    for (size_t i = 0; answered && i < count; i++)
+        answered = answer_row(evaluation, &evaluation->waiting[i], texts[i]);
+    return answered;
 }
 
 bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 {
-    MlcModel *model = evaluation->model;
-    const MlcCallOptions *options = &evaluation->call_options;
-    evaluation->row++;
-    evaluation->truth.count = 0;
+    Waiting *waiting = read_truth(evaluation, row);
     MlcText text;
-    MlcRanking ranking, tags;
-    if (!mlc_visit_labels(&evaluation->label_reader, row, add_true_label, evaluation) ||
-        !mlc_row_text(evaluation->arena, row, mlc_model_max_chars(model), &evaluation->text,
-                      &text) ||
-        !mlc_model_predict(model, text, mlc_scorecard_depth(evaluation->card), options, &ranking) ||
-        !MLC_RESERVE(evaluation->arena, &evaluation->ranking, ranking.count))
+    if (!waiting ||
+        !mlc_row_text(evaluation->arena, row, mlc_model_max_chars(evaluation->model),
+                      &evaluation->text, &text) ||
+        !mlc_append_text(evaluation->arena, &waiting->text, text))
         return false;
-    for (size_t i = 0; i < ranking.count; i++)
-        evaluation->ranking.items[i] = ranking.items[i];
-    ranking.items = evaluation->ranking.items;
-    MlcList truth = {evaluation->truth.items, (uint32_t)evaluation->truth.count};
-    return mlc_model_tags(model, text, options, &tags) &&
-           mlc_scorecard_add(evaluation->card, truth, ranking, tags);
+    return ++evaluation->waiting_count < MLC_BATCH_TEXTS || answer_waiting_rows(evaluation);
 }
 
 bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
-    return mlc_scorecard_metrics(evaluation->card, evaluation->arena, metrics);
+    return answer_waiting_rows(evaluation) &&
+           mlc_scorecard_metrics(evaluation->card, evaluation->arena, metrics);
 }
 
 bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
 {
     *results = (MlcLabelResults){0};
+    if (!answer_waiting_rows(evaluation))
+        return false;
     size_t count, known = mlc_model_label_count(evaluation->model);
     const MlcLabelCounts *labels = mlc_scorecard_labels(evaluation->card, &count);
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* Measures a model on labelled rows, one row at a time. */
+/* Measures a model on labelled rows. */
 #ifndef MLC_MODEL_EVALUATE_H
 #define MLC_MODEL_EVALUATE_H
 
@@ -14,8 +14,16 @@ MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const cha
 /* The label_separator option, or NULL. */
 const char *mlc_evaluation_label_separator(const MlcEvaluation *evaluation);
 
-/* Every row counts once: its weight and split are not read. */
+/* Every row counts once: its weight and split are not read. Copies what it needs. */
 bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row);
+
+typedef struct MlcAnswer {
+    MlcRanking ranking, tags;
+} MlcAnswer;
+
+/* The same for a caller that predicts for itself, with rankings as deep as this. */
+uint32_t mlc_evaluation_depth(const MlcEvaluation *evaluation);
+bool mlc_evaluation_add_answer(MlcEvaluation *evaluation, const MlcRow *row, MlcAnswer answer);
 
 /* The metrics live in the evaluation's arena. */
 bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics);

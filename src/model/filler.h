@@ -7,6 +7,7 @@
 #define MLC_MODEL_FILLER_H
 
 #include "model/ensemble.h"
+#include "model/row_store.h"
 
 /* The ids of the common tokens, ascending. None where real rows are made of them alone. */
 typedef struct MlcFiller {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/parallel.h"
+#include "model/batches.h"
 #include "model/copies.h"
 #include "model/open_model.h"
 
@@ -12,106 +12,132 @@
 #define MOST_GIVEN_ROWS 50000
 #define MOST_FOLDS 10
 
-#define BATCH_ROWS 64
+/* The least that validation_rows counts as for a slow plan, whose one fold must reach the above. */
+#define FEWEST_SLOW_ROWS (2 * FEWEST_TEXTS)
 
-static bool deal_rows(MlcRowStore *store, const MlcTrainOptions *options, uint8_t *fold_count)
+static void mark_labels(const MlcRowStore *store, size_t row, bool *is_learnt, bool *was_new)
+{
+    MlcList labels = mlc_stored_labels(store, row);
+    *was_new = false;
+    for (uint32_t i = 0; i < labels.count; i++) {
+        *was_new |= !is_learnt[labels.ids[i]];
+        is_learnt[labels.ids[i]] = true;
+    }
+}
+
+/*
+ * Takes out of the fold a row for each label that has no other, since a network cannot gain
+ * outputs later. Its copies go with it, if there are keys.
+ */
+static bool keep_every_label(MlcRowStore *store, const uint64_t *keys)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    bool *is_learnt = MLC_NEW(&scratch, bool, store->label_set.labels.count), was_new;
+    MlcKeyTable kept = {0};
+    if (!is_learnt)
+        return false;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (mlc_is_learnt(&store->rows.items[i], 0))
+            mark_labels(store, i, is_learnt, &was_new);
+    }
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (!mlc_poll_at(scratch.run, i) || !mlc_key_table_reserve(&scratch, &kept, 1))
+            return false;
+        if (store->rows.items[i].fold != 0)
+            continue;
+        mark_labels(store, i, is_learnt, &was_new);
+        if (was_new)
+            mlc_key_table_add(&kept, keys ? keys[i] : i);
+    }
+    for (size_t i = 0; kept.count > 0 && i < store->rows.count; i++) {
+        if (mlc_key_table_probe(&kept, keys ? keys[i] : i)->id_plus_one)
+            store->rows.items[i].fold = MLC_NO_FOLD;
+    }
+    return true;
+}
+
+static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
 {
     MLC_SCRATCH(scratch, store->arena->run);
     double rows = store->split_counts[MLC_SPLIT_TRAIN];
-    double share = fmin(options->validation, MOST_ROWS_PER_FOLD / rows);
-    double folds = fmin(ceil((double)options->validation_rows / (share * rows)), floor(1 / share));
-    folds = fmin(fmax(folds, 1), MOST_FOLDS);
+    double wanted = (double)plan->options.validation_rows;
+    double most = plan->is_slow ? fmax(wanted, FEWEST_SLOW_ROWS) : MOST_ROWS_PER_FOLD;
+    double share = fmin(plan->options.validation, most / rows);
+    double folds = fmin(ceil(wanted / (share * rows)), floor(1 / share));
+    folds = fmin(fmax(folds, 1), plan->is_slow ? 1 : MOST_FOLDS);
 
     MlcKeyTable held_out = {0};
-    const uint64_t *keys = mlc_group_copies(&scratch, store, (uint64_t)options->seed);
+    const uint64_t *keys = mlc_group_copies(&scratch, store, (uint64_t)plan->options.seed);
     if (!keys || !mlc_key_table_reserve(&scratch, &held_out, FEWEST_TEXTS))
         return false;
     for (size_t i = 0; i < store->rows.count; i++) {
-        MlcStoredRow *row = &store->rows.items[i];
-        uint64_t print = keys[i];
-        double fold = (double)print * 0x1p-64 / share;
-        if (row->split == MLC_SPLIT_TRAIN && fold < folds) {
-            row->fold = (uint8_t)fold;
-            if (held_out.count < FEWEST_TEXTS)
-                mlc_key_table_add(&held_out, print);
-        }
+        double fold = (double)keys[i] * 0x1p-64 / share;
+        if (store->rows.items[i].split == MLC_SPLIT_TRAIN && fold < folds)
+            store->rows.items[i].fold = (uint8_t)fold;
+    }
+    if (plan->is_slow && !keep_every_label(store, keys))
+        return false;
+    for (size_t i = 0; i < store->rows.count && held_out.count < FEWEST_TEXTS; i++) {
+        if (store->rows.items[i].fold != MLC_NO_FOLD)
+            mlc_key_table_add(&held_out, keys[i]);
     }
     *fold_count = held_out.count < FEWEST_TEXTS ? 0 : (uint8_t)folds;
     return true;
 }
 
-bool mlc_choose_folds(MlcRowStore *store, const MlcTrainOptions *options, uint8_t *fold_count)
+static bool take_given_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
 {
-    *fold_count = 0;
-    if (options->validation == 0)
-        return true;
-    if (store->split_counts[MLC_SPLIT_VALIDATION] == 0)
-        return deal_rows(store, options, fold_count);
     /* Rows past the limit are learnt from instead. */
     size_t stride = mlc_divide_up(store->split_counts[MLC_SPLIT_VALIDATION], MOST_GIVEN_ROWS);
     for (size_t i = 0, seen = 0; i < store->rows.count; i++) {
         if (store->rows.items[i].split == MLC_SPLIT_VALIDATION && seen++ % stride == 0)
             store->rows.items[i].fold = 0;
     }
-    *fold_count = 1;
+    if (plan->is_slow && !keep_every_label(store, NULL))
+        return false;
+    *fold_count = mlc_fold_rows(store, 0) > 0;
     return true;
 }
 
-typedef struct Runner {
-    _Alignas(MLC_CACHE_LINE) MlcModel *model;
-    MlcPool kept;
-} Runner;
-
-typedef struct Holding {
-    MlcArena *arena, *scratch;
-    const MlcRowStore *store;
-    const MlcLabelSpace *space;
-    const void *image;
-    size_t image_bytes;
-    MlcHeldOutRow *rows;
-    size_t count;
-    Runner *runners;
-} Holding;
-
-static void *keep(const Holding *holding, Runner *runner, const void *items, size_t bytes)
+bool mlc_choose_folds(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
 {
-    void *copy = mlc_pool_take(holding->arena, &runner->kept, bytes);
-    return copy && bytes > 0 ? memcpy(copy, items, bytes) : copy;
+    *fold_count = 0;
+    if (plan->options.validation == 0)
+        return true;
+    return store->split_counts[MLC_SPLIT_VALIDATION] == 0
+               ? deal_rows(store, plan, fold_count)
+               : take_given_rows(store, plan, fold_count);
 }
 
-static bool run_row(const Holding *holding, Runner *runner, MlcHeldOutRow *held)
+typedef struct Holding {
+    const MlcRowStore *store;
+    const MlcLabelSpace *space;
+    MlcHeldOutRow *rows;
+} Holding;
+
+static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text)
 {
-    if (!mlc_fill_slate(runner->model, holding->store->rows.items[held->row].text, 0,
-                        &(MlcCallOptions){0}))
+    const Holding *holding = context;
+    const MlcCallOptions defaults = {0};
+    MlcHeldOutRow *held = &holding->rows[place];
+    if (runner->model->generates_tags &&
+        (!mlc_generate_tags(runner->model, text, &defaults, &held->generated) ||
+         !mlc_keep_ranking(runner, &held->generated)))
+        return false;
+    if (!mlc_fill_slate(runner->model, text, 0, &defaults))
         return false;
     const MlcSlate *slate = &runner->model->slate;
     MlcList labels = mlc_stored_labels(holding->store, held->row);
-    uint32_t *truth = keep(holding, runner, labels.ids, labels.count * sizeof(*truth));
+    uint32_t *truth = mlc_keep(runner, labels.ids, labels.count * sizeof(*truth));
     held->slate = *slate;
-    held->slate.candidates.items = keep(holding, runner, slate->candidates.items,
-                                        slate->candidates.count * sizeof(MlcCandidate));
+    held->slate.candidates.items =
+        mlc_keep(runner, slate->candidates.items, slate->candidates.count * sizeof(MlcCandidate));
     held->slate.clues.items =
-        keep(holding, runner, slate->clues.items, slate->clues.count * sizeof(MlcClues));
+        mlc_keep(runner, slate->clues.items, slate->clues.count * sizeof(MlcClues));
     for (uint32_t i = 0; truth && i < labels.count; i++)
         truth[i] = holding->space->renumbered[truth[i]];
     held->truth = (MlcList){truth, labels.count};
     return truth && held->slate.candidates.items && held->slate.clues.items;
-}
-
-static bool run_batch(void *context, size_t batch, int worker)
-{
-    const Holding *holding = context;
-    Runner *runner = &holding->runners[worker];
-    if (!runner->model)
-        runner->model = mlc_model_open(holding->scratch, holding->image, holding->image_bytes);
-    MlcRange rows = mlc_batch(batch, BATCH_ROWS, holding->count);
-    for (size_t i = rows.from; i < rows.to; i++) {
-        if (!runner->model || !mlc_poll(holding->arena->run) ||
-            !run_row(holding, runner, &holding->rows[i]))
-            return false;
-    }
-    mlc_advance(holding->arena->run, 1);
-    return true;
 }
 
 bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
@@ -119,26 +145,21 @@ bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace
                   MlcHeldOutRows *rows)
 {
     MLC_SCRATCH(scratch, arena->run);
-    size_t earlier = rows->count;
+    MlcIds ids = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
         if (store->rows.items[row].fold == fold &&
-            !MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = row}))
+            (!MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = row}) || !MLC_PUSH(&scratch, &ids, row)))
             return false;
     }
-    if (rows->count == earlier)
+    if (ids.count == 0)
         return true;
-    Holding holding = {
-        .arena = arena,
-        .scratch = &scratch,
-        .store = store,
-        .space = space,
-        .image = image,
-        .image_bytes = image_bytes,
-        .rows = rows->items + earlier,
-        .count = rows->count - earlier,
-        .runners = MLC_NEW(&scratch, Runner, arena->run->threads),
-    };
-    size_t batches = mlc_divide_up(holding.count, BATCH_ROWS);
-    mlc_begin_phase(arena->run, "predicting held-out rows", span, batches);
-    return holding.runners && mlc_parallel(arena->run, batches, run_batch, &holding);
+    Holding holding = {store, space, rows->items + rows->count - ids.count};
+    return mlc_run_batches(arena, &(MlcBatches){.store = store,
+                                                .rows = {ids.items, (uint32_t)ids.count},
+                                                .image = image,
+                                                .image_bytes = image_bytes,
+                                                .run_row = run_row,
+                                                .context = &holding,
+                                                .phase = "predicting held-out rows",
+                                                .span = span});
 }

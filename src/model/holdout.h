@@ -3,14 +3,19 @@
 #define MLC_MODEL_HOLDOUT_H
 
 #include "model/evidence.h"
+#include "model/plan.h"
 
-/* Deals rows out to folds. There are none where validation is off or the rows are too few. */
-bool mlc_choose_folds(MlcRowStore *store, const MlcTrainOptions *options, uint8_t *fold_count);
+/*
+ * Deals rows out to folds. There are none where validation is off or the rows are too few.
+ * A slow plan gets one at most, and every label keeps a row outside it.
+ */
+bool mlc_choose_folds(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count);
 
 typedef struct MlcHeldOutRow {
     uint32_t row;  /* in the store */
     MlcList truth; /* with the model's numbers */
     MlcSlate slate;
+    MlcRanking generated; /* its tags, if the model generates them; else no items */
 } MlcHeldOutRow;
 
 typedef MLC_VECTOR(MlcHeldOutRow) MlcHeldOutRows;

@@ -57,6 +57,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     bool opened = mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
                   read_rescoring(&reader, model) && read_calibration(&reader, model);
+    model->generates_tags = mlc_has_section(&reader, "tags.generated");
     return opened ? model : NULL;
 }
 
@@ -110,15 +111,11 @@ MlcList mlc_model_label_parents(const MlcModel *model, uint32_t label)
  */
 static bool add_spelling(MlcModel *model, const MlcToken *token)
 {
-    MlcBytes *bytes = &model->spelling_bytes;
     MlcText composed;
-    if (!mlc_normalize(model->arena, mlc_spelling(&model->ensemble.members[0].tokens, token),
-                       MLC_FORM_NFC, &model->unicode, &composed) ||
-        !MLC_RESERVE(model->arena, bytes, bytes->count + composed.length))
-        return false;
-    memcpy(bytes->items + bytes->count, composed.bytes, composed.length);
-    bytes->count += composed.length;
-    return MLC_PUSH(model->arena, &model->spellings, (MlcText){NULL, composed.length});
+    return mlc_normalize(model->arena, mlc_spelling(&model->ensemble.members[0].tokens, token),
+                         MLC_FORM_NFC, &model->unicode, &composed) &&
+           mlc_append_text(model->arena, &model->spelling_bytes, composed) &&
+           MLC_PUSH(model->arena, &model->spellings, (MlcText){NULL, composed.length});
 }
 
 bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count)

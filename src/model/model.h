@@ -66,6 +66,20 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
 /* A ranked cluster's labels, commonest first. Unlike other calls, it leaves the ranking valid. */
 bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels);
 
+/* Finds at most n label sequences. */
+bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCallOptions *options,
+                        size_t *count);
+
+typedef struct MlcGenerated {
+    MlcList labels;
+    MlcText text; /* may be invalid UTF-8 */
+    double log_prob;
+} MlcGenerated;
+
+/* One of those, where 0 is the best. It leaves the others valid. */
+bool mlc_model_generated(MlcModel *model, size_t rank, const MlcCallOptions *options,
+                         MlcGenerated *generated);
+
 typedef struct MlcPath {
     MlcList labels; /* from a root down */
     double score;
@@ -86,5 +100,19 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
 
 /* The tokens that the model reads in body, as valid UTF-8. */
 bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count);
+
+/* The mean of an encoder's token states. */
+bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t *width);
+
+#define MLC_BATCH_TEXTS 32
+
+/*
+ * Says that calls on these texts come next, so that they can be encoded together. It changes no
+ * result, and passes over all but the first MLC_BATCH_TEXTS.
+ */
+bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count);
+
+/* Whether that gains anything. */
+bool mlc_model_batches(const MlcModel *model);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "model/answer.h"
 #include "model/calibration.h"
+#include "model/evidence.h"
 #include "model/filler.h"
 #include "model/header.h"
 #include "model/model.h"
@@ -22,6 +23,7 @@ struct MlcModel {
     MlcDictionary dictionary;
     MlcHierarchy hierarchy;
     MlcEnsemble ensemble;
+    bool generates_tags; /* they are the best sequence, unless a call sets a cut-off */
 
     /* Each of these may be absent. */
     MlcEvidence *evidence;
@@ -42,7 +44,21 @@ struct MlcModel {
     MlcUnicodeBuffer unicode;
     MLC_VECTOR(MlcPath) paths;
     MLC_VECTOR(MlcTerm) terms;
+    const MlcSequence *sequences;
 };
+
+typedef enum MlcAbility {
+    MLC_CAN_RANK_CLUSTERS,
+    MLC_CAN_GENERATE,
+    MLC_CAN_EMBED,
+} MlcAbility;
+
+/* The first member that can. NULL, with an error that names the methods that can, if none does. */
+MlcMember *mlc_member_for(MlcModel *model, MlcAbility ability);
+
+/* The labels of the best sequence, in its order and each with its probability. */
+bool mlc_generate_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
+                       MlcRanking *tags);
 
 static inline MlcText mlc_readable_part(const MlcModel *model, MlcText body)
 {

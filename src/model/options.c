@@ -7,18 +7,24 @@
 
 static const char *const promotions[] = {"always", "never", "if_better", NULL};
 
+static const char *const presets[] = {"default", "paper", NULL};
 static const char *const combinations[] = {"mean", "rank", NULL};
 static const char *const ancestries[] = {"auto", "add", "none", NULL};
 
 #define TRAIN(field, kind) MLC_OPTION(MlcTrainOptions, field, kind)
 const MlcOption mlc_train_options[] = {
+    {TRAIN(preset, CHOICE), .initial = MLC_PRESET_DEFAULT, .choices = presets,
+     .help = "With \"paper\", the method has its published settings and no later stage: no "
+             "rescoring and no calibration. Options that you give still count."},
     {TRAIN(validation, NUMBER), .initial = 0.1, .min = 0, .max = 0.5,
      .help = "The share of rows that is held out to fit the rescoring stage, calibrate, choose "
              "cut-offs and measure. The model is then trained again on all rows. 0 turns all that "
              "off."},
     {TRAIN(validation_rows, INTEGER), .initial = 2000, .min = 0, .max = 200000,
-     .help = "While fewer rows than this have been held out, another share is, at the price of "
-             "another fit, up to 10 in all."},
+     .help =
+         "While fewer rows than this have been held out, another share is, at the price of "
+         "another fit, up to 10 in all. A neural method holds out one share, of at most about this "
+         "many rows."},
     {TRAIN(rescore, BOOLEAN), .initial = true,
      .help = "Whether a second stage weighs label names and other evidence. It is kept only if it "
              "wins on held-out rows."},
@@ -35,6 +41,9 @@ const MlcOption mlc_train_options[] = {
      .help = "The same rows, in the same order, and the same seed give the same model."},
     {TRAIN(threads, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_THREADS,
      .help = "How many threads train. 0 means one for each core, up to the server's limit."},
+    {TRAIN(max_seconds, NUMBER), .initial = 0, .min = 0, .max = 1e8,
+     .help = "The time that training aims to end in, once the rows are read. It does less to get "
+             "there, and always gives a model. 0 means no limit."},
     {TRAIN(max_chars, INTEGER), .initial = 20000, .min = 1, .max = MLC_MAX_CHARS,
      .help = "How much of a text is read, in training and in prediction."},
     {TRAIN(label_separator, STRING), .help = SEPARATOR_HELP},

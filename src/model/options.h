@@ -10,6 +10,11 @@ typedef enum MlcPromote {
     MLC_PROMOTE_IF_BETTER,
 } MlcPromote;
 
+typedef enum MlcPreset {
+    MLC_PRESET_DEFAULT,
+    MLC_PRESET_PAPER,
+} MlcPreset;
+
 #define MLC_MAX_MEMBERS 16
 #define MLC_MIN_CANDIDATES 8
 #define MLC_MAX_CANDIDATES 100
@@ -28,6 +33,7 @@ typedef enum MlcAncestors {
 
 /* The options that every method takes. The host acts on the last two. */
 typedef struct MlcTrainOptions {
+    MlcPreset preset;
     double validation;
     int64_t validation_rows;
     bool rescore;
@@ -36,6 +42,7 @@ typedef struct MlcTrainOptions {
     MlcCombine combine;
     int64_t seed;
     int64_t threads;
+    double max_seconds;
     int64_t max_chars;
     const char *label_separator; /* or NULL */
     const char *path_separator;  /* or NULL */

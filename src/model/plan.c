@@ -25,7 +25,7 @@ static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMe
  * Lays the layers of JSON over the defaults, twice: first to choose the preset, and then to
  * override it. The last layer must hold only known keys. shared takes those not of the method.
  */
-static void *read_options(MlcArena *arena, const MlcMethod *method, uint32_t label_count,
+static void *read_options(MlcArena *arena, const MlcMethod *method, const MlcPlan *plan,
                           MlcOptionGroup shared, const char *inherited, const char *own)
 {
     MlcOptionGroup groups[] = {shared,
@@ -35,9 +35,15 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, uint32_t lab
     mlc_default_options(groups[1]);
     if (!mlc_peek_options(arena, inherited, groups[1]) || !mlc_parse_options(arena, own, groups, 2))
         return NULL;
-    const char *preset = method->preset(groups[1].values, label_count);
+    const char *presets[] = {method->preset(groups[1].values, plan->label_count), method->paper,
+                             "{\"rescore\": false}"};
+    size_t preset_count = mlc_follows_paper(plan) ? MLC_COUNT_OF(presets) : 1;
+    for (size_t i = 0; i < preset_count; i++) {
+        if (!mlc_peek_options(arena, presets[i], groups[0]) ||
+            !mlc_peek_options(arena, presets[i], groups[1]))
+            return NULL;
+    }
     bool read =
-        mlc_peek_options(arena, preset, groups[0]) && mlc_peek_options(arena, preset, groups[1]) &&
         mlc_peek_options(arena, inherited, groups[1]) && mlc_parse_options(arena, own, groups, 2);
     return read ? groups[1].values : NULL;
 }
@@ -54,7 +60,7 @@ static bool plan_member(MlcArena *arena, const char *model_json, uint32_t index,
     member->seed = (uint64_t)own.seed;
     member->method = choose_method(arena->run, own.method, plan->method);
     member->options = member->method
-                          ? read_options(arena, member->method, plan->label_count, group,
+                          ? read_options(arena, member->method, plan, group,
                                          member->method == plan->method ? model_json : NULL, json)
                           : NULL;
     return member->options != NULL;
@@ -95,11 +101,19 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
     plan->method = choose_method(arena->run, method, mlc_methods[0]);
     MlcOptionGroup shared = {mlc_train_options, &plan->options};
     mlc_default_options(shared);
-    void *options = plan->method
-                        ? read_options(arena, plan->method, label_count, shared, NULL, options_json)
-                        : NULL;
+    void *options =
+        plan->method ? read_options(arena, plan->method, plan, shared, NULL, options_json) : NULL;
     plan->members[0] = (MlcMemberPlan){plan->method, options, (uint64_t)plan->options.seed};
     plan->member_count = 1;
-    return options && (!plan->options.members.items || plan_members(arena, options_json, plan)) &&
-           choose_threads(arena->run, (int)plan->options.threads);
+    if (!options || (plan->options.members.items && !plan_members(arena, options_json, plan)))
+        return false;
+    if (mlc_follows_paper(plan) && plan->options.rescore)
+        return MLC_FAIL(arena->run, MLC_BAD_OPTION, "Leave out one of the two.",
+                        "option \"rescore\" adds a stage that the preset \"paper\" does not have");
+    plan->is_slow = plan->generates = false;
+    for (uint32_t i = 0; i < plan->member_count; i++) {
+        plan->is_slow |= plan->members[i].method->is_slow;
+        plan->generates |= plan->members[i].method->generate != NULL;
+    }
+    return choose_threads(arena->run, (int)plan->options.threads);
 }

@@ -16,7 +16,13 @@ typedef struct MlcPlan {
     MlcTrainOptions options;
     MlcMemberPlan members[MLC_MAX_MEMBERS];
     uint32_t member_count, label_count;
+    bool is_slow, generates; /* true of some member */
 } MlcPlan;
+
+static inline bool mlc_follows_paper(const MlcPlan *plan)
+{
+    return plan->options.preset == MLC_PRESET_PAPER;
+}
 
 /* method and options_json may be NULL for the defaults. It also sets the run's thread count.
  * Some defaults depend on how many labels have rows, so the plan is made again once that is known.

@@ -239,6 +239,8 @@ double mlc_tag_cut_off(const MlcCalibration *calibration, const MlcCallOptions *
 bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
                     MlcRanking *labels)
 {
+    if (model->generates_tags && options->min_score == 0 && options->min_precision == 0)
+        return mlc_generate_tags(model, body, options, labels);
     double cut_off = fmax(mlc_tag_cut_off(model->calibration, options), 1e-9);
     bool has_more = true;
     for (uint64_t k = model->header->candidates; has_more; k *= 4) {
@@ -252,10 +254,9 @@ bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options, MlcRanking *clusters)
 {
-    MlcMember *first = &model->ensemble.members[0];
-    if (!first->method->rank_clusters)
-        return MLC_FAIL(model->arena->run, MLC_UNSUPPORTED, "Use a model of the method linear.",
-                        "the method %s has no label clusters", first->method->name);
+    MlcMember *first = mlc_member_for(model, MLC_CAN_RANK_CLUSTERS);
+    if (!first)
+        return false;
     MlcScoreRequest request = {&first->tokens, k, (uint32_t)options->beam,
                                options->eligible_trained};
     if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens) ||
@@ -268,7 +269,9 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
 
 bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels)
 {
-    const MlcMember *first = &model->ensemble.members[0];
+    const MlcMember *first = mlc_member_for(model, MLC_CAN_RANK_CLUSTERS);
+    if (!first)
+        return false;
     MlcList own = first->method->cluster_labels(first->view, cluster);
     if (!MLC_RESERVE(model->arena, &model->ids, own.count))
         return false;

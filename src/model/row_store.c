@@ -93,3 +93,11 @@ bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold)
     }
     return false;
 }
+
+uint32_t mlc_fold_rows(const MlcRowStore *store, uint8_t fold)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < store->rows.count; i++)
+        count += store->rows.items[i].fold == fold;
+    return count;
+}

@@ -54,5 +54,6 @@ static inline bool mlc_is_learnt(const MlcStoredRow *row, uint8_t fold)
 }
 
 bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold);
+uint32_t mlc_fold_rows(const MlcRowStore *store, uint8_t fold);
 
 #endif

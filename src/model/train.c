@@ -1,13 +1,21 @@
 #include "model/train.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "model/assemble.h"
+#include "model/testing.h"
 
-/* For progress reports: the time of each other step, where one fit takes 1. */
-#define HOLDING_OUT_TIME 0.1
-#define TUNING_TIME 0.2
-#define TESTING_TIME 0.1
+/* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
+typedef struct Timetable {
+    double holding_out, tuning, final_fit, testing;
+} Timetable;
+
+/* A network's time to predict a row, against that to learn it in all its epochs. */
+#define SLOW_PREDICTION_TIME 0.15
+
+/* What a fit is given once the time is up, since 0 would mean no limit. */
+#define NO_TIME_LEFT 1e-9
 
 /* Training says so if no cut-off holds this precision. */
 #define USUAL_PRECISION 0.9
@@ -20,7 +28,12 @@ struct MlcTrainer {
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
 
+    MlcMemberState members[MLC_MAX_MEMBERS];
+
+    Timetable timetable;
     double time_done, time_total;
+    double started; /* by mlc_now */
+    bool skipped_folds;
 };
 
 MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
@@ -75,15 +88,40 @@ static MlcSpan next_span(MlcTrainer *trainer, double time)
     return (MlcSpan){MLC_MIN(from, 1), MLC_MIN(trainer->time_done / trainer->time_total, 1)};
 }
 
-static bool evaluate_row(const MlcRowStore *store, size_t index, MlcText *label_buffer,
-                         MlcEvaluation *evaluation)
+static void draw_up_timetable(MlcTrainer *trainer, uint8_t folds)
 {
-    MlcList list = mlc_stored_labels(store, index);
-    for (uint32_t i = 0; i < list.count; i++)
-        label_buffer[i] = store->label_set.labels.items[list.ids[i]];
-    MlcRow row = {
-        .body = store->rows.items[index].text, .labels = label_buffer, .label_count = list.count};
-    return mlc_evaluation_add_row(evaluation, &row);
+    const MlcRowStore *store = &trainer->store;
+    double test_rows = store->split_counts[MLC_SPLIT_TEST];
+    double per_row = SLOW_PREDICTION_TIME / ((double)store->rows.count - test_rows);
+    Timetable times = {.holding_out = 0.1, .tuning = 0.2, .final_fit = 1, .testing = 0.1};
+    if (trainer->plan.is_slow)
+        times = (Timetable){.holding_out = per_row * mlc_fold_rows(store, 0),
+                            .tuning = 0.002,
+                            .final_fit = folds > 0 ? 0.02 : 1,
+                            .testing = per_row * test_rows};
+    trainer->timetable = times;
+    trainer->time_total = folds * (1 + times.holding_out) + (folds > 0) * times.tuning +
+                          times.final_fit + (test_rows > 0) * times.testing;
+}
+
+static double seconds_left(const MlcTrainer *trainer)
+{
+    return trainer->plan.options.max_seconds - (mlc_now() - trainer->started);
+}
+
+/* The networks' time does not depend on the clock, so that it is the same in a resumed run. */
+static MlcRound next_round(MlcTrainer *trainer, bool is_final)
+{
+    const MlcPlan *plan = &trainer->plan;
+    MlcRound round = {.plan = plan,
+                      .states = trainer->members,
+                      .trains_networks = plan->is_slow && trainer->time_done == 0};
+    round.span = next_span(trainer, is_final ? trainer->timetable.final_fit : 1);
+    if (round.trains_networks)
+        round.max_seconds = plan->options.max_seconds * round.span.to;
+    else if (plan->options.max_seconds > 0)
+        round.max_seconds = fmax(seconds_left(trainer) / (is_final ? 1 : 2), NO_TIME_LEFT);
+    return round;
 }
 
 uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer)
@@ -95,32 +133,9 @@ bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t by
                       MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
-    if (mlc_trainer_test_rows(trainer) == 0)
-        return true;
-    MlcRun *run = trainer->arena->run;
-    MLC_SCRATCH(scratch, run);
-    const MlcRowStore *store = &trainer->store;
-    MlcModel *model = mlc_model_open(&scratch, verified_image, bytes);
-    MlcEvaluation *evaluation = model ? mlc_evaluation_create(&scratch, model, NULL) : NULL;
-    MlcText *label_buffer = MLC_NEW(&scratch, MlcText, MLC_MAX_LABELS_PER_ROW);
-    if (!evaluation || !label_buffer)
-        return false;
-    mlc_begin_phase(run, "measuring the model", next_span(trainer, TESTING_TIME),
-                    mlc_trainer_test_rows(trainer));
-    for (size_t i = 0; i < store->rows.count; i++) {
-        if (store->rows.items[i].split != MLC_SPLIT_TEST)
-            continue;
-        if (!mlc_poll(run) || !evaluate_row(store, i, label_buffer, evaluation))
-            return false;
-        mlc_advance(run, 1);
-    }
-    MlcMetrics measured;
-    if (!mlc_evaluation_finish(evaluation, &measured) ||
-        !MLC_RESERVE(trainer->arena, metrics, measured.count))
-        return false;
-    memcpy(metrics->items, measured.items, measured.count * sizeof(MlcMetric));
-    metrics->count = measured.count;
-    return true;
+    return mlc_trainer_test_rows(trainer) == 0 ||
+           mlc_measure_test_rows(&trainer->store, verified_image, bytes,
+                                 next_span(trainer, trainer->timetable.testing), metrics);
 }
 
 /* Fits a model without one fold, runs it on that fold, and throws it away. */
@@ -129,21 +144,26 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
 {
     MlcRun *run = arena->run;
     MLC_SCRATCH(scratch, run);
-    MlcSpan fitting = next_span(trainer, 1), holding_out = next_span(trainer, HOLDING_OUT_TIME);
+    MlcAssembly trial = {.round = next_round(trainer, false),
+                         .store = &trainer->store,
+                         .space = &trainer->space,
+                         .fold = fold};
+    MlcSpan holding_out = next_span(trainer, trainer->timetable.holding_out);
     if (!mlc_learns_a_label(&trainer->store, fold))
         return true;
-    MlcAssembly trial = {
-        .plan = &trainer->plan, .store = &trainer->store, .space = &trainer->space, .fold = fold};
     size_t bytes;
-    const uint8_t *image = mlc_assemble(&scratch, &trial, fitting, &bytes);
+    const uint8_t *image = mlc_assemble(&scratch, &trial, &bytes);
     if (!image) {
-        /* All the rows may be enough where these were not. If not, the final fit will say so. */
-        if (run->error.status != MLC_BAD_DATA)
+        /*
+         * All the rows may be enough where these were not. If not, the final fit will say so.
+         * A network gets no second try, which would take as long again.
+         */
+        if (run->error.status != MLC_BAD_DATA || trainer->plan.is_slow)
             return false;
         mlc_clear_error(run);
         return true;
     }
-    if (!final->filler.ids) {
+    if (!final->filler.ids && !mlc_follows_paper(&trainer->plan)) {
         MlcModel *model = mlc_model_open(&scratch, image, bytes);
         if (!model || !mlc_find_filler(trainer->arena, &trainer->store, &model->ensemble.members[0],
                                        &final->filler))
@@ -153,19 +173,62 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
                         rows);
 }
 
+/* For another trial and the final fit, with half as much again to spare for the other steps. */
+static bool has_time_for_trial(const MlcTrainer *trainer, uint8_t trials_done)
+{
+    if (trials_done == 0 || trainer->plan.options.max_seconds == 0)
+        return true;
+    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / trials_done;
+}
+
 static bool tune(MlcTrainer *trainer, uint8_t folds, MlcAssembly *final, MlcTuned *tuned)
 {
     MLC_SCRATCH(scratch, trainer->arena->run);
     MlcHeldOutRows rows = {0};
     for (uint8_t fold = 0; fold < folds; fold++) {
-        if (!run_trial(trainer, fold, &scratch, &rows, final))
+        trainer->skipped_folds |= !has_time_for_trial(trainer, fold);
+        if (trainer->skipped_folds)
+            (void)next_span(trainer, 1 + trainer->timetable.holding_out);
+        else if (!run_trial(trainer, fold, &scratch, &rows, final))
             return false;
     }
     MlcSample all;
     return rows.count == 0 ||
            (mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, &all) &&
-            mlc_tune(trainer->arena, &rows, &all, (uint64_t)trainer->plan.options.seed,
-                     next_span(trainer, TUNING_TIME), tuned));
+            mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
+                     next_span(trainer, trainer->timetable.tuning), tuned));
+}
+
+static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained *trained)
+{
+    MLC_SCRATCH(keepsakes, trainer->arena->run);
+    trained->member_count = trainer->plan.member_count;
+    for (uint32_t i = 0; i < trained->member_count; i++) {
+        MlcMemberState *member = &trainer->members[i];
+        member->keepsake = (MlcKeepsake){.arena = &keepsakes};
+        member->journal.arena = trainer->arena;
+        trained->journals[i] = &member->journal;
+    }
+    MlcAssembly final = {
+        .store = &trainer->store, .space = &trainer->space, .fold = MLC_NO_FOLD, .tuned = tuned};
+    if (tune(trainer, folds, &final, tuned)) {
+        final.round = next_round(trainer, true);
+        trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
+    }
+    for (uint32_t i = 0; i < trained->member_count; i++)
+        trainer->members[i].keepsake = (MlcKeepsake){0};
+    return trained->image != NULL;
+}
+
+static void report_hurry(const MlcTrainer *trainer)
+{
+    bool was_hurried = trainer->skipped_folds;
+    for (uint32_t i = 0; i < trainer->plan.member_count; i++)
+        was_hurried |= trainer->members[i].journal.was_hurried;
+    if (was_hurried)
+        mlc_notice(trainer->arena->run, "With more time, the model may be more accurate.",
+                   "training was cut short, since max_seconds is %g",
+                   trainer->plan.options.max_seconds);
 }
 
 static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
@@ -173,7 +236,7 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
 {
     MlcRun *run = trainer->arena->run;
     if (!tuned->calibration) {
-        if (trainer->plan.options.validation > 0)
+        if (trainer->plan.options.validation > 0 && !mlc_follows_paper(&trainer->plan))
             mlc_notice(run,
                        "Scores still rank labels. Calibration takes a few hundred different texts.",
                        "too few rows can be held out, so the scores are not calibrated");
@@ -200,31 +263,24 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
             "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
             read == 1 ? "row" : "rows", trained->skipped);
     uint8_t folds;
+    trainer->started = mlc_now();
     if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
         !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan) ||
-        !mlc_choose_folds(store, &trainer->plan.options, &folds))
+        !mlc_choose_folds(store, &trainer->plan, &folds))
         return false;
-    bool tests = mlc_trainer_test_rows(trainer) > 0;
-    trainer->time_total =
-        1 + folds * (1 + HOLDING_OUT_TIME) + (folds > 0) * TUNING_TIME + tests * TESTING_TIME;
+    draw_up_timetable(trainer, folds);
 
     MlcTuned tuned = {0};
-    MlcAssembly final = {.plan = &trainer->plan,
-                         .store = store,
-                         .space = &trainer->space,
-                         .fold = MLC_NO_FOLD,
-                         .tuned = &tuned};
-    if (!tune(trainer, folds, &final, &tuned))
+    if (!fit(trainer, folds, &tuned, trained))
         return false;
+    report_hurry(trainer);
+    bool tests = mlc_trainer_test_rows(trainer) > 0;
     trained->labels = trainer->space.dictionary.count;
-    trained->image =
-        mlc_assemble(trainer->arena, &final, next_span(trainer, 1), &trained->image_bytes);
     trained->metrics = tuned.metrics;
     if (tests || tuned.metrics.count > 0)
         trained->measured_on = tests ? "test" : "validation";
-    return trained->image &&
-           (!tests ||
+    return (!tests ||
             mlc_trainer_test(trainer, trained->image, trained->image_bytes, &trained->metrics)) &&
            report_calibration(trainer, &tuned, trained);
 }

@@ -5,6 +5,7 @@
 #ifndef MLC_MODEL_TRAIN_H
 #define MLC_MODEL_TRAIN_H
 
+#include "base/journal.h"
 #include "model/evaluate.h"
 #include "model/options.h"
 #include "model/taxonomy.h"
@@ -17,6 +18,8 @@ typedef struct MlcTrained {
     uint32_t labels;
     const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
     MlcMetrics metrics;      /* empty where measured_on is NULL */
+    const MlcJournal *journals[MLC_MAX_MEMBERS]; /* by member */
+    uint32_t member_count;
 } MlcTrained;
 
 typedef struct MlcTrainer MlcTrainer;
@@ -37,7 +40,7 @@ bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
 /* For labels of a type that is a path. The option path_separator wins. The string must last. */
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
-/* The long step, and the only one that starts threads. They have all ended when it returns. */
+/* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
 
 /*

@@ -163,8 +163,10 @@ static bool measure(Tuner *tuner, MlcScorecard *card)
             return false;
         MlcRanking ranking = {tuner->labels.items, tuner->labels.count};
         mlc_filter_labels(&tuner->labels, NULL, cut_off);
-        if (!mlc_scorecard_add(card, tuner->rows->items[i].truth, ranking,
-                               (MlcRanking){ranking.items, tuner->labels.count}))
+        const MlcHeldOutRow *row = &tuner->rows->items[i];
+        MlcRanking tags = {ranking.items, tuner->labels.count};
+        if (!mlc_scorecard_add(card, row->truth, ranking,
+                               row->generated.items ? row->generated : tags))
             return false;
     }
     return true;
@@ -179,8 +181,8 @@ static bool has_clues(const MlcHeldOutRows *rows)
     return false;
 }
 
-bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all, uint64_t seed,
-              MlcSpan span, MlcTuned *tuned)
+bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
+              const MlcPlan *plan, MlcSpan span, MlcTuned *tuned)
 {
     MLC_SCRATCH(scratch, arena->run);
     const MlcLabelSpace *space = all->space;
@@ -189,7 +191,7 @@ bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
     Tuner tuner = {
         .scratch = &scratch,
         .rows = rows,
-        .seed = seed,
+        .seed = (uint64_t)plan->options.seed,
         .tuned = tuned,
         .answerer = {.arena = &scratch,
                      .hierarchy = &space->hierarchy,
@@ -197,7 +199,8 @@ bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
     };
     if ((rows->count >= FEWEST_ROWS_TO_RESCORE && has_clues(rows) &&
          !try_network(arena, &tuner, span)) ||
-        (rows->count >= FEWEST_ROWS_TO_CALIBRATE && !calibrate(arena, &tuner)))
+        (rows->count >= FEWEST_ROWS_TO_CALIBRATE && !mlc_follows_paper(plan) &&
+         !calibrate(arena, &tuner)))
         return false;
     MlcScorecard *card = mlc_scorecard_create(&scratch, &dictionary, &space->hierarchy,
                                               all->data.row_count, (MlcIntegerList){0});

@@ -14,7 +14,7 @@ typedef struct MlcTuned {
 } MlcTuned;
 
 /* all is the sample of the final fit. The results live in arena. */
-bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all, uint64_t seed,
-              MlcSpan span, MlcTuned *tuned);
+bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
+              const MlcPlan *plan, MlcSpan span, MlcTuned *tuned);
 
 #endif

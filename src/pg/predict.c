@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/tuplestore.h"
 
 #include "pg/resolve.h"
@@ -15,9 +16,11 @@ PG_FUNCTION_INFO_V1(mlcseq_predict);
 PG_FUNCTION_INFO_V1(mlcseq_scores);
 PG_FUNCTION_INFO_V1(mlcseq_tags);
 PG_FUNCTION_INFO_V1(mlcseq_predict_paths);
+PG_FUNCTION_INFO_V1(mlcseq_generate);
 PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
 PG_FUNCTION_INFO_V1(mlcseq_explain);
 PG_FUNCTION_INFO_V1(mlcseq_tokens);
+PG_FUNCTION_INFO_V1(mlcseq_embed);
 PG_FUNCTION_INFO_V1(mlcseq_version_labels);
 PG_FUNCTION_INFO_V1(mlcseq_estimate_k_rows);
 
@@ -56,18 +59,24 @@ static inline Call read_call(FunctionCallInfo fcinfo)
     };
 }
 
-static inline uint64 read_k(FunctionCallInfo fcinfo)
+static inline uint64 read_count(FunctionCallInfo fcinfo, const char *name)
 {
     int position = PG_NARGS() - K_FROM_END;
     if (PG_ARGISNULL(position))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("k must not be NULL"),
-                errhint("Give the number of results that you want, or leave k out."));
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be NULL", name),
+                errhint("Give the number of results that you want, or leave %s out.", name));
     int64 k = PG_GETARG_INT64(position);
     if (k < 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("k must not be negative, but is %lld", (long long)k),
-                errhint("For all results, give any k that is at least the number of labels."));
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("%s must not be negative, but is %lld", name, (long long)k),
+            errhint("For all results, give any %s that is at least the number of labels.", name));
     return (uint64)k;
+}
+
+static inline uint64 read_k(FunctionCallInfo fcinfo)
+{
+    return read_count(fcinfo, "k");
 }
 
 static inline MlcRanking rank_labels(FunctionCallInfo fcinfo, const MlcModel **model)
@@ -176,6 +185,29 @@ Datum mlcseq_predict_paths(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
+Datum mlcseq_generate(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *rows = begin_rows(fcinfo);
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_VOID();
+    uint64 n = read_count(fcinfo, "n");
+    Call call = read_call(fcinfo);
+    MlcModel *model = call.predictor->model;
+    size_t count = 0;
+    core_run_check(call.predictor->core,
+                   mlc_model_generate(model, call.body, n, call.options, &count));
+
+    for (size_t i = 0; i < count; i++) {
+        MlcGenerated generated;
+        core_run_check(call.predictor->core,
+                       mlc_model_generated(model, i, call.options, &generated));
+        Datum values[] = {label_list_array(model, generated.labels),
+                          server_checked_text(generated.text), Float8GetDatum(generated.log_prob)};
+        add_row(rows, values, 0);
+    }
+    PG_RETURN_VOID();
+}
+
 Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
 {
     ReturnSetInfo *rows = begin_rows(fcinfo);
@@ -232,6 +264,22 @@ Datum mlcseq_tokens(PG_FUNCTION_ARGS)
     core_run_check(call.predictor->core,
                    mlc_model_tokens(call.predictor->model, call.body, &tokens, &count));
     return server_text_array(tokens, count);
+}
+
+Datum mlcseq_embed(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(ARGUMENT_BODY))
+        PG_RETURN_NULL();
+    Call call = read_call(fcinfo);
+    const float *values = NULL;
+    size_t width = 0;
+    core_run_check(call.predictor->core,
+                   mlc_model_embed(call.predictor->model, call.body, &values, &width));
+    Datum *elements = palloc(width * sizeof(Datum));
+    for (size_t i = 0; i < width; i++)
+        elements[i] = Float4GetDatum(values[i]);
+    PG_RETURN_ARRAYTYPE_P(
+        construct_array(elements, (int)width, FLOAT4OID, sizeof(float4), true, TYPALIGN_INT));
 }
 
 Datum mlcseq_version_labels(PG_FUNCTION_ARGS)

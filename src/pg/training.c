@@ -209,6 +209,38 @@ void training_fit(Training *training)
     core_run_check(training->core, mlc_trainer_finish(training->trainer, &training->trained));
 }
 
+/* As a further member of an object. */
+static void append_number(StringInfo json, const char *name, double value)
+{
+    appendStringInfoChar(json, ',');
+    escape_json(json, name);
+    if (isfinite(value))
+        appendStringInfo(json, ": %.15g", value);
+    else
+        appendStringInfoString(json, ": null");
+}
+
+static void append_epochs(StringInfo json, const MlcTrained *trained)
+{
+    bool is_first = true;
+    for (uint32 member = 0; member < trained->member_count; member++) {
+        const MlcJournal *journal = trained->journals[member];
+        for (size_t i = 0; i < journal->epochs.count; i++, is_first = false) {
+            const MlcEpoch *epoch = &journal->epochs.items[i];
+            appendStringInfo(json, "%s{\"member\": %u, \"epoch\": %zu, \"kept\": %s",
+                             is_first ? ", \"epochs\": [" : ",", member + 1, i + 1,
+                             epoch->is_kept ? "true" : "false");
+            append_number(json, "loss", epoch->loss);
+            append_number(json, "validation_loss", epoch->validation_loss);
+            append_number(json, "validation_score", epoch->validation_score);
+            append_number(json, "seconds", round(epoch->seconds * 1000) / 1000);
+            appendStringInfoChar(json, '}');
+        }
+    }
+    if (!is_first)
+        appendStringInfoChar(json, ']');
+}
+
 static Datum metrics_as_jsonb(const MlcTrained *trained)
 {
     StringInfoData json;
@@ -219,15 +251,9 @@ static Datum metrics_as_jsonb(const MlcTrained *trained)
     else
         appendStringInfoString(&json, "null");
 
-    for (size_t i = 0; i < trained->metrics.count; i++) {
-        const MlcMetric *metric = &trained->metrics.items[i];
-        appendStringInfoChar(&json, ',');
-        escape_json(&json, metric->name);
-        if (isfinite(metric->value))
-            appendStringInfo(&json, ": %.15g", metric->value);
-        else
-            appendStringInfoString(&json, ": null");
-    }
+    for (size_t i = 0; i < trained->metrics.count; i++)
+        append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
+    append_epochs(&json, trained);
     appendStringInfoChar(&json, '}');
     return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
 }

@@ -135,6 +135,12 @@ char *server_string(const char *utf8)
     return (char *)convert_with_escapes(mlc_text(utf8)).bytes;
 }
 
+Datum server_checked_text(MlcText text)
+{
+    text = convert_with_escapes(text);
+    return PointerGetDatum(cstring_to_text_with_len(text.bytes, (int)text.length));
+}
+
 static void check_value_size(size_t bytes)
 {
     if (!AllocSizeIsValid(bytes))

@@ -28,10 +28,11 @@ const char *core_json(const struct varlena *jsonb);
 
 /*
  * The way back cannot fail on content: a character that the database's encoding lacks becomes
- * \uXXXX, and an invalid byte \xNN. Only server_string looks for invalid bytes, because labels and
+ * \uXXXX, and an invalid byte \xNN. Only the first two look for invalid bytes, because labels and
  * tokens have none.
  */
 char *server_string(const char *utf8);
+Datum server_checked_text(MlcText text);
 Datum server_text(MlcText text);
 Datum server_text_array(const MlcText *texts, size_t count);
 

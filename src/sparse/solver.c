@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/cpu.h"
+#include "base/journal.h"
 
 #define ROWS_BETWEEN_POLLS 512
 
@@ -133,6 +134,8 @@ bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint3
         if (!run_pass(run, problem, order, &active, violation / 2, &violation))
             return false;
         if (violation <= options.tolerance && (saw_all || options.tolerance >= LOOSE_TOLERANCE))
+            break;
+        if (pass > 0 && options.deadline > 0 && mlc_now() > options.deadline)
             break;
     }
     return true;

@@ -49,6 +49,7 @@ typedef struct MlcSolverOptions {
     float tolerance; /* the largest gradient at which a lane counts as solved */
     uint32_t max_passes;
     float bias, prior;
+    double deadline; /* by mlc_now, or 0 for none; after it, a solve ends with its second pass */
 } MlcSolverOptions;
 
 typedef struct MlcBlockProblem {

@@ -31,6 +31,7 @@ typedef struct Fitting {
     MlcTfidf tfidf;
     MlcMatrix matrix;
     MlcExamples examples;
+    double deadline; /* by mlc_now, or 0 */
 } Fitting;
 
 static bool fit_features(Fitting *fitting)
@@ -127,7 +128,8 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
                    .tolerance = (float)options->tolerance,
                    .max_passes = (uint32_t)options->max_passes,
                    .bias = is_hinge ? HINGE_BIAS : LOGISTIC_BIAS,
-                   .prior = is_hinge ? HINGE_PRIOR : 0},
+                   .prior = is_hinge ? HINGE_PRIOR : 0,
+                   .deadline = fitting->deadline},
         .cost = (float)options->cost * (is_hinge ? 1 : LOGISTIC_COST_FACTOR),
         .threshold = (float)options->min_weight,
         .negatives = options->negatives,
@@ -146,6 +148,8 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
     const MlcLinearOptions *options = request->options;
     Fitting fitting = {
         .request = request, .options = options, .writer = writer, .scratch = &scratch};
+    if (request->journal->max_seconds > 0)
+        fitting.deadline = mlc_now() + request->journal->max_seconds;
     MlcTree trees[MLC_MAX_TREES];
     MlcLinearHeader *header = MLC_NEW(writer->arena, MlcLinearHeader, 1);
     if (!header ||
@@ -166,5 +170,6 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
                         mlc_share_of(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
             return false;
     }
+    request->journal->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
     return true;
 }

@@ -119,6 +119,7 @@ const MlcMethod mlc_linear_method = {
     .options = mlc_linear_options,
     .options_bytes = sizeof(MlcLinearOptions),
     .preset = mlc_linear_preset,
+    .paper = mlc_linear_paper,
     .fit = mlc_fit_linear,
     .open = open_linear,
     .read = read_words,

@@ -64,6 +64,12 @@ const MlcOption mlc_linear_options[] = {
     {0},
 };
 
+/* XR-Linear, as PECOS ships it. */
+const char mlc_linear_paper[] =
+    "{\"pair_weight\": 0, \"prefix_weight\": 0, \"leading_weight\": 0, \"branching\": 16, "
+    "\"leaf_size\": 100, \"trees\": 1, \"tolerance\": 0.1, \"max_passes\": 100, "
+    "\"min_weight\": 0.1, \"beam\": 10}";
+
 /* Parts of the presets. */
 #define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"
 #define FULLER_RANKERS                                                                             \

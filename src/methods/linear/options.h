@@ -43,6 +43,7 @@ typedef struct MlcLinearOptions {
 #define MLC_FEW_LABELS 256
 
 extern const MlcOption mlc_linear_options[];
+extern const char mlc_linear_paper[];
 
 const char *mlc_linear_preset(const void *options, uint32_t label_count);
 
