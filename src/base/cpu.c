@@ -3,6 +3,10 @@
 #include <sched.h>
 #include <unistd.h>
 
+#if MLC_HAVE_AVX2
+#include <pmmintrin.h>
+#endif
+
 bool mlc_cpu_has_avx2(void)
 {
 #if MLC_HAVE_AVX2
@@ -23,4 +27,24 @@ int mlc_cpu_count(void)
 #endif
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 0 ? (int)online : 1;
+}
+
+MlcFloatMode mlc_flush_tiny_floats(void)
+{
+#if MLC_HAVE_AVX2
+    MlcFloatMode mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    return mode;
+#else
+    return 0;
+#endif
+}
+
+void mlc_restore_float_mode(MlcFloatMode mode)
+{
+#if MLC_HAVE_AVX2
+    _mm_setcsr(mode);
+#else
+    (void)mode;
+#endif
 }

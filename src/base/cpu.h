@@ -20,6 +20,12 @@
 /* Whether functions marked MLC_AVX2 can run here. */
 bool mlc_cpu_has_avx2(void);
 
+/* Until it is restored, this thread takes denormal floats for 0: some CPUs are far slower on them.
+ */
+typedef unsigned MlcFloatMode;
+MlcFloatMode mlc_flush_tiny_floats(void);
+void mlc_restore_float_mode(MlcFloatMode mode);
+
 /* The cores that this process may run on; at least 1. */
 int mlc_cpu_count(void);
 

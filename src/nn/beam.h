@@ -18,7 +18,7 @@ typedef struct MlcHypothesis {
     uint32_t length;
     uint32_t token;  /* its last, or MLC_NO_TOKEN for the empty one */
     uint32_t from;   /* the place, among the live ones of the step before, of the one it extends */
-    uint32_t prefix; /* the same hypothesis in MlcBeam.past */
+    uint32_t prefix; /* the place of that one in MlcBeam.past */
 } MlcHypothesis;
 
 typedef MLC_VECTOR(MlcHypothesis) MlcHypotheses;
@@ -29,7 +29,7 @@ typedef struct MlcBeam {
     uint32_t width, wanted;
     float margin;
     MlcHypotheses live, ended; /* best first; of equals, the first offered */
-    MlcHypotheses next, past;
+    MlcHypotheses next, past;  /* the best offers so far, and all that were ever live */
     MlcIds tokens;
 } MlcBeam;
 

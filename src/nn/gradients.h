@@ -27,4 +27,7 @@ static inline float *mlc_weight_gradients(const MlcGradients *gradients, const M
 /* The sums of one row of any trained weight, valid until the next call. NULL on failure. */
 float *mlc_row_gradients(MlcGradients *gradients, const MlcWeight *weight, uint32_t row);
 
+/* Forgets a table's rows, whose sums the caller has zeroed. */
+void mlc_forget_rows(MlcGradient *gradient);
+
 #endif

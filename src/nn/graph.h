@@ -56,6 +56,7 @@ typedef struct MlcGraph {
     MlcRun *run;
     MlcArena *arena;
     MlcSlab *first_slab;
+    size_t slab_bytes; /* of all slabs, or where there is none, of the next */
     MlcMark next;
 
     /* A network may clear this around its frozen layers. Dropout acts only while it is set. */
@@ -126,6 +127,9 @@ void mlc_hand_over_gradients(MlcGraph *graph, MlcTensor *tensor, float *values);
 
 /* A new mask for this share of elements, or one that drops nothing unless the graph records. */
 MlcDropout mlc_draw_dropout(MlcGraph *graph, float share);
+
+/* sums[i] += values[i] */
+void mlc_accumulate(const MlcRun *run, float *sums, const float *values, size_t count);
 
 static inline void mlc_graph_multiply(const MlcGraph *graph, MlcProduct product)
 {

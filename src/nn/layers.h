@@ -17,6 +17,9 @@ bool mlc_declare_linear(MlcWeights *weights, MlcLinear *layer, uint32_t inputs, 
 /* [rows, inputs] to [rows, outputs]. */
 MlcTensor *mlc_linear(MlcGraph *graph, const MlcLinear *layer, MlcTensor *inputs);
 
+/* For operations that are being written: mlc_project, with scratch memory from the graph. */
+bool mlc_graph_project(MlcGraph *graph, MlcProjection projection);
+
 /* The rows of a weight of any role: [count, columns]. Each id is below weight->rows. */
 MlcTensor *mlc_embed(MlcGraph *graph, const MlcWeight *weight, const uint32_t *ids, uint32_t count);
 

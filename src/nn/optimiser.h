@@ -12,13 +12,13 @@ typedef struct MlcUpdate {
 } MlcUpdate;
 
 typedef struct MlcOptimiser {
-    MlcRun *run;
     const MlcWeights *weights;
     MlcGradients *shards; /* one for each thread that adds gradients */
     uint32_t shard_count;
     float **moments; /* by slot: [2, the weight's count] */
     uint64_t steps;
 
+    MlcArena *arena;
     MLC_VECTOR(struct MlcPiece) pieces;
 } MlcOptimiser;
 

@@ -38,8 +38,8 @@ typedef struct MlcTrainingOptions {
     {MLC_TRAINING_OPTION(holder, min_steps, INTEGER, min_steps_), .min = 0, .max = 1e6,            \
      .help = "Few rows get more epochs, up to 10 times as many, to make this many steps."},        \
     {MLC_TRAINING_OPTION(holder, patience, INTEGER, 3), .min = 0, .max = 1000,                     \
-     .help = "Training stops after this many epochs without a better validation score. 0 never "   \
-             "stops early. The best epoch is kept either way."},                                   \
+     .help = "Training stops after this many epochs with no better validation score or loss. "   \
+             "0 never stops early. The best-scoring epoch is kept."},                                   \
     {MLC_TRAINING_OPTION(holder, batch_size, INTEGER, batch_size_), .min = 1, .max = 4096,         \
      .help = "The rows of one step."},                                                             \
     {MLC_TRAINING_OPTION(holder, learning_rate, NUMBER, learning_rate_), .min = 1e-8, .max = 10,   \
