@@ -21,6 +21,14 @@ static inline MlcList mlc_list(const MlcLists *lists, size_t index)
     return (MlcList){lists->ids + start, (uint32_t)(lists->starts[index + 1] - start)};
 }
 
+static inline bool mlc_list_has(MlcList list, uint32_t id)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < list.count; i++)
+        found |= list.ids[i] == id;
+    return found;
+}
+
 /* Push one list's ids, call mlc_end_list, and repeat. */
 typedef struct MlcListBuilder {
     MLC_VECTOR(size_t) starts;

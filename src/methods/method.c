@@ -1,9 +1,11 @@
 #include "methods/method.h"
 
 #include "methods/linear/linear.h"
+#include "methods/sgm/sgm.h"
 
 const MlcMethod *const mlc_methods[] = {
     &mlc_linear_method,
+    &mlc_sgm_method,
     NULL,
 };
 

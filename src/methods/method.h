@@ -76,7 +76,8 @@ typedef struct MlcMethod {
 
     const MlcOption *options;
     size_t options_bytes;
-    /* Given the parsed options, the JSON that stands between the defaults and the user's. */
+    /* Optional: given the parsed options, the JSON that stands between the defaults and the user's.
+     */
     const char *(*preset)(const void *options, uint32_t label_count);
 
     const char *paper; /* the JSON that follows it under "preset": "paper" */

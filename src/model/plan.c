@@ -35,8 +35,9 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, const MlcPla
     mlc_default_options(groups[1]);
     if (!mlc_peek_options(arena, inherited, groups[1]) || !mlc_parse_options(arena, own, groups, 2))
         return NULL;
-    const char *presets[] = {method->preset(groups[1].values, plan->label_count), method->paper,
-                             "{\"rescore\": false}"};
+    const char *presets[] = {method->preset ? method->preset(groups[1].values, plan->label_count)
+                                            : NULL,
+                             method->paper, "{\"rescore\": false}"};
     size_t preset_count = mlc_follows_paper(plan) ? MLC_COUNT_OF(presets) : 1;
     for (size_t i = 0; i < preset_count; i++) {
         if (!mlc_peek_options(arena, presets[i], groups[0]) ||

@@ -1,0 +1,169 @@
+/* Trains SGM: the vocabulary, the rows as numbers, and then the network. */
+#include "methods/sgm/sgm.h"
+#include "methods/sgm/targets.h"
+#include "methods/sgm/teaching.h"
+#include "methods/sgm/words.h"
+
+/* The most values on one thread's tape, unless a single row needs more. */
+#define TAPE_VALUES ((size_t)12 << 20)
+
+/* What the first fit leaves for the second, which only writes it again. */
+typedef struct Trained {
+    MlcSgm sgm;
+    MlcVocabulary vocabulary;
+} Trained;
+
+static MlcSgmShape shape_for(const MlcSgmOptions *options, const MlcDataset *data)
+{
+    return (MlcSgmShape){
+        .node_count = options->constrained ? data->nodes.label_count : data->label_count,
+        .embedding_size = (uint32_t)options->embedding_size,
+        .encoder_size = (uint32_t)options->encoder_size,
+        .encoder_layers = (uint32_t)options->encoder_layers,
+        .decoder_size = (uint32_t)options->decoder_size,
+        .decoder_layers = (uint32_t)options->decoder_layers,
+        .attention = options->attention,
+        .global_embedding = options->global_embedding,
+        .mask = options->mask,
+        .constrained = options->constrained,
+        .max_tokens = (uint32_t)options->max_tokens,
+        .max_labels = 1,
+        .beam = (uint32_t)options->beam,
+        .precision = options->precision,
+    };
+}
+
+static MlcHierarchy nodes_for(const MlcSgmShape *shape, const MlcDataset *data)
+{
+    return shape->constrained ? data->nodes : (MlcHierarchy){.label_count = data->label_count};
+}
+
+/* The values and gradients on the tape for one word, and for one step of the decoder. */
+static size_t word_values(const MlcSgmShape *shape)
+{
+    return 4 * (size_t)shape->embedding_size +
+           (2 + 26 * (size_t)shape->encoder_layers) * shape->encoder_size;
+}
+
+static size_t step_values(const MlcSgmShape *shape)
+{
+    return 18 * (size_t)shape->embedding_size + 20 * (size_t)shape->encoder_size +
+           (10 + 24 * (size_t)shape->decoder_layers) * shape->decoder_size +
+           (shape->global_embedding ? 6 : 2) * (size_t)shape->node_count + shape->max_tokens;
+}
+
+static bool number_rows(MlcArena *arena, const Trained *trained, const MlcDataset *data,
+                        MlcListBuilder *words, float *weights)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcTokens tokens = {.arena = &scratch};
+    for (uint32_t row = 0; data && row < data->row_count; row++) {
+        size_t known;
+        weights[words->starts.count - 1] = data->weights[row];
+        if (!mlc_poll(arena->run) ||
+            !mlc_read_sgm_words(&tokens, data->texts[row], trained->sgm.shape.max_tokens) ||
+            !mlc_number_sgm_words(arena, &trained->vocabulary, &tokens, &words->ids, &known) ||
+            (tokens.list.count == 0 && !MLC_PUSH(arena, &words->ids, MLC_SGM_UNKNOWN_WORD)) ||
+            !mlc_end_list(arena, words))
+            return false;
+    }
+    return true;
+}
+
+static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, Trained *trained,
+                            MlcSgmLessons *lessons)
+{
+    MlcSgm *sgm = &trained->sgm;
+    *lessons = (MlcSgmLessons){
+        .sgm = sgm, .word_dropout = (float)((const MlcSgmOptions *)request->options)->word_dropout};
+    if (!mlc_order_sgm_targets(arena, request, &sgm->nodes, &lessons->targets))
+        return false;
+    for (uint32_t row = 0; row < request->data->row_count; row++)
+        sgm->shape.max_labels =
+            MLC_MAX(sgm->shape.max_labels, mlc_list(&lessons->targets, row).count);
+    MlcListBuilder words = {0};
+    float *weights = MLC_NEW(arena, float, lessons->targets.count);
+    if (!weights || !mlc_start_lists(arena, &words) ||
+        !number_rows(arena, trained, request->data, &words, weights) ||
+        !number_rows(arena, trained, request->held_out, &words, weights))
+        return false;
+    lessons->words = mlc_built_lists(&words);
+    lessons->weights = weights;
+    return true;
+}
+
+/* A row's cost is its part of the tape, in words, which follows its time closely enough. */
+static bool weigh_rows(MlcArena *arena, const MlcSgmLessons *lessons, MlcCourse *course,
+                       size_t *graph_bytes)
+{
+    const MlcSgmShape *shape = &lessons->sgm->shape;
+    uint32_t *costs = MLC_NEW(arena, uint32_t, lessons->words.count);
+    float *shares = MLC_NEW(arena, float, lessons->words.count);
+    if (!costs || !shares)
+        return false;
+    size_t step_cost = mlc_divide_up(step_values(shape), word_values(shape)), highest = 0;
+    for (uint32_t row = 0; row < lessons->words.count; row++) {
+        size_t steps = mlc_list(&lessons->targets, row).count + 1;
+        size_t cost = mlc_list(&lessons->words, row).count + steps * step_cost;
+        costs[row] = (uint32_t)MLC_MIN(cost, UINT32_MAX);
+        shares[row] = lessons->weights[row] * (float)steps;
+        highest = MLC_MAX(highest, cost);
+    }
+    course->costs = costs;
+    course->shares = shares;
+    course->portion_cost = (uint32_t)(TAPE_VALUES / word_values(shape));
+    size_t rows = MLC_MAX((size_t)course->options->batch_size, course->held_out_count);
+    size_t fullest = MLC_MAX(highest, MLC_MIN(course->portion_cost, rows * highest));
+    *graph_bytes = fullest * word_values(shape) * sizeof(float);
+    return true;
+}
+
+static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *trained)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    const MlcSgmOptions *options = request->options;
+    const MlcDataset *data = request->data;
+    MlcSgm *sgm = &trained->sgm;
+    sgm->shape = shape_for(options, data);
+    sgm->nodes = nodes_for(&sgm->shape, data);
+    sgm->dropout = (float)options->training.dropout;
+
+    MlcSgmLessons lessons;
+    MlcCourse course = {.weights = &sgm->weights,
+                        .options = &options->training,
+                        .row_count = data->row_count,
+                        .held_out_count = request->held_out ? request->held_out->row_count : 0,
+                        .add_loss = mlc_add_sgm_loss,
+                        .context = &lessons,
+                        .seed = request->seed,
+                        .fingerprint = request->fingerprint,
+                        .journal = request->journal,
+                        .phase = "training the network",
+                        .span = request->span};
+    size_t graph_bytes;
+    return mlc_choose_sgm_words(arena, data, sgm->shape.max_tokens,
+                                (uint32_t)options->vocabulary_size, &trained->vocabulary,
+                                &sgm->shape.word_count) &&
+           prepare_lessons(&scratch, request, trained, &lessons) &&
+           weigh_rows(&scratch, &lessons, &course, &graph_bytes) && mlc_declare_sgm(arena, sgm) &&
+           mlc_expect_memory(arena->run,
+                             mlc_training_bytes(&sgm->weights, arena->run->threads, graph_bytes)) &&
+           mlc_initialise_weights(&sgm->weights, request->seed) &&
+           mlc_train_network(arena->run, &course);
+}
+
+bool mlc_fit_sgm(const MlcFitRequest *request, MlcImageWriter *writer)
+{
+    MlcKeepsake *keepsake = request->keepsake;
+    if (!keepsake->state) {
+        keepsake->state = MLC_NEW(keepsake->arena, Trained, 1);
+        if (!keepsake->state || !train(request, keepsake->arena, keepsake->state))
+            return false;
+    }
+    const Trained *trained = keepsake->state;
+    const MlcSgmShape *shape = &trained->sgm.shape;
+    return mlc_add_section(writer, "sgm", 0, shape, sizeof(*shape)) &&
+           mlc_write_vocabulary(writer, &trained->vocabulary) &&
+           (!shape->constrained || mlc_write_hierarchy(writer, &request->data->nodes)) &&
+           mlc_write_weights(writer, 0, &trained->sgm.weights, shape->precision);
+}

@@ -1,0 +1,54 @@
+#include "methods/sgm/options.h"
+
+#define OPTION(field, kind) MLC_OPTION(MlcSgmOptions, field, kind)
+
+/* In the order of their enums. */
+static const char *const attentions[] = {"additive", "bilinear", NULL};
+static const char *const orders[] = {"common_first", "rare_first", "shuffled", NULL};
+
+const MlcOption mlc_sgm_options[] = {
+    {OPTION(embedding_size, INTEGER), .initial = 128, .min = 1, .max = MLC_SGM_MAX_SIZE,
+     .help = "The width of the words' and the labels' embeddings."},
+    {OPTION(encoder_size, INTEGER), .initial = 64, .min = 1, .max = MLC_SGM_MAX_SIZE,
+     .help = "The width of the encoder in each direction. It decides most of the time."},
+    {OPTION(encoder_layers, INTEGER), .initial = 1, .min = 1, .max = MLC_SGM_MAX_LAYERS,
+     .help = "How many bidirectional layers the encoder stacks."},
+    {OPTION(decoder_size, INTEGER), .initial = 128, .min = 1, .max = MLC_SGM_MAX_SIZE,
+     .help = "The width of the decoder."},
+    {OPTION(decoder_layers, INTEGER), .initial = 1, .min = 1, .max = MLC_SGM_MAX_LAYERS,
+     .help = "How many layers the decoder stacks."},
+    {OPTION(attention, CHOICE), .initial = MLC_SGM_ADDITIVE, .choices = attentions,
+     .help = "How the decoder scores a word: as in the paper, or as in its released code."},
+    {OPTION(global_embedding, BOOLEAN), .initial = true,
+     .help = "Whether the decoder sees its whole last distribution, beside the label it emitted."},
+    {OPTION(mask, BOOLEAN), .initial = true,
+     .help = "Whether the softmax forbids a label that was already emitted."},
+    {OPTION(label_order, CHOICE), .initial = MLC_COMMON_FIRST, .choices = orders,
+     .help = "The order in which a row's labels are learnt."},
+    {OPTION(constrained, BOOLEAN), .initial = false,
+     .help = "Whether sequences hold their labels' ancestors, and a label can come only after one "
+             "of its parents."},
+    {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = MLC_SGM_MAX_WORDS - 1,
+     .help = "How many words are known: those that the most rows have."},
+    {OPTION(max_tokens, INTEGER), .initial = 256, .min = 1, .max = MLC_SGM_MAX_TOKENS,
+     .help = "How many of a text's words are read."},
+    {OPTION(max_labels, INTEGER), .initial = 32, .min = 1, .max = MLC_SGM_MAX_LABELS,
+     .help = "The longest sequence. A row's later labels are not learnt."},
+    {OPTION(beam, INTEGER), .initial = 5, .min = 1, .max = MLC_SGM_MAX_BEAM,
+     .help = "How many sequences a prediction extends at each step."},
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+     .help = "How the weights are stored. int8 is smaller and quicker."},
+    {OPTION(word_dropout, NUMBER), .initial = 0.2, .min = 0, .max = 0.9,
+     .help = "The share of words that training treats as unknown."},
+    MLC_TRAINING_OPTIONS(MlcSgmOptions, 6, 2000, 32, 0.003, 3, 0.03, 0.05, 0.2),
+    {0},
+};
+
+/* The paper's sizes for RCV1-V2, and the optimiser of the code that was released with it. */
+const char mlc_sgm_paper[] =
+    "{\"embedding_size\": 512, \"encoder_size\": 256, \"encoder_layers\": 2, "
+    "\"decoder_size\": 512, \"decoder_layers\": 2, \"vocabulary_size\": 50000, "
+    "\"max_tokens\": 500, \"max_labels\": 25, \"word_dropout\": 0, \"epochs\": 50, "
+    "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 64, \"learning_rate\": 0.001, "
+    "\"embedding_rate\": 1, \"schedule\": \"cosine\", \"warmup\": 0, \"weight_decay\": 0, "
+    "\"clip\": 10, \"dropout\": 0.5}";

@@ -1,0 +1,31 @@
+/* The options of the method sgm. */
+#ifndef MLC_METHODS_SGM_OPTIONS_H
+#define MLC_METHODS_SGM_OPTIONS_H
+
+#include "methods/sgm/network.h"
+#include "nn/training.h"
+
+/* A search keeps every step's tensors, so its memory grows with the beam. */
+#define MLC_SGM_MAX_BEAM 1000
+
+typedef enum MlcLabelOrder {
+    MLC_COMMON_FIRST,
+    MLC_RARE_FIRST,
+    MLC_SHUFFLED,
+} MlcLabelOrder;
+
+typedef struct MlcSgmOptions {
+    int64_t embedding_size, encoder_size, encoder_layers, decoder_size, decoder_layers;
+    MlcSgmAttention attention;
+    bool global_embedding, mask, constrained;
+    MlcLabelOrder label_order;
+    int64_t vocabulary_size, max_tokens, max_labels, beam;
+    double word_dropout;
+    MlcPrecision precision;
+    MlcTrainingOptions training;
+} MlcSgmOptions;
+
+extern const MlcOption mlc_sgm_options[];
+extern const char mlc_sgm_paper[];
+
+#endif

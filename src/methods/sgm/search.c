@@ -1,0 +1,67 @@
+#include "methods/sgm/search.h"
+
+#include "nn/losses.h"
+#include "nn/twins.h"
+
+MLC_TWINS(find_shares, (float *shares, const float *logits, size_t count, float *log_total),
+          (shares, logits, count, log_total))
+{
+    memcpy(shares, logits, count * sizeof(float));
+    *log_total = mlc_softmax_of(shares, count);
+}
+
+static bool plan_step(MlcGraph *graph, MlcBeam *beam, MlcSgmStep *step)
+{
+    if (!mlc_sgm_plan_step(graph, (uint32_t)beam->live.count, beam->live.items[0].length, step))
+        return false;
+    for (size_t i = 0; i < step->count; i++) {
+        MlcList labels;
+        if (!mlc_spell_hypothesis(beam, &beam->live.items[i], &labels))
+            return false;
+        memcpy(step->labels + i * step->length, labels.ids, labels.count * sizeof(uint32_t));
+        step->from[i] = beam->live.items[i].from;
+    }
+    return true;
+}
+
+static void offer_classes(const MlcSgm *sgm, const MlcSgmSearch *search, uint32_t from,
+                          const float *logits, float log_total, MlcBeam *beam)
+{
+    uint32_t end = sgm->shape.node_count;
+    mlc_offer(beam, from, end, logits[end] - log_total, true);
+    if (beam->live.items[from].length >= sgm->shape.max_labels)
+        return;
+    for (uint32_t node = 0; node < end; node++) {
+        if (logits[node] > MLC_BARRED &&
+            (!search->eligible || node >= search->label_count || search->eligible[node]))
+            mlc_offer(beam, from, node, logits[node] - log_total, false);
+    }
+}
+
+bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *search, MlcBeam *beam)
+{
+    mlc_clear_graph(graph);
+    size_t classes = (size_t)sgm->shape.node_count + 1;
+    const uint32_t starts[] = {0, search->words.count};
+    float *shares = MLC_TAKE(graph, float, classes), log_total;
+    MlcSgmState state;
+    if (!shares ||
+        !mlc_sgm_encode(graph, sgm, search->words.ids, (MlcSequences){starts, 1}, &state))
+        return false;
+    while (beam->live.count > 0) {
+        MlcSgmStep step;
+        if (!plan_step(graph, beam, &step) || !mlc_sgm_decode(graph, sgm, &step, &state))
+            return false;
+        for (uint32_t i = 0; i < step.count; i++) {
+            const float *logits = mlc_row_of(state.logits, i);
+            find_shares(graph->run, shares, logits, classes, &log_total);
+            if (search->chances)
+                mlc_add_scaled(search->chances, shares, expf(beam->live.items[i].log_prob),
+                               classes);
+            offer_classes(sgm, search, i, logits, log_total, beam);
+        }
+        if (!mlc_advance_beam(beam))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,185 @@
+/* Opens an SGM model and predicts with it. */
+#include "methods/sgm/sgm.h"
+
+#include "base/top.h"
+#include "labels/label_set.h"
+#include "methods/sgm/search.h"
+#include "methods/sgm/words.h"
+
+/* For scores, a prefix this far below the best sequence in log probability adds too little. */
+#define SCORING_MARGIN 5.0F
+
+typedef struct View {
+    MlcSgm sgm;
+    MlcVocabulary vocabulary;
+    uint32_t label_count;
+
+    MlcGraph graph;
+    MlcBeam beam;
+    MlcIds words, nodes;
+    MLC_VECTOR(float) chances;
+    MlcTop top;
+    MLC_VECTOR(MlcSequence) sequences;
+} View;
+
+static bool is_within(uint32_t value, uint32_t most)
+{
+    return value >= 1 && value <= most;
+}
+
+static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
+{
+    uint32_t most_nodes = shape->constrained ? MLC_MAX_LABELS : label_count;
+    return is_within(shape->word_count, MLC_SGM_MAX_WORDS) && shape->node_count >= label_count &&
+           shape->node_count <= most_nodes && is_within(shape->embedding_size, MLC_SGM_MAX_SIZE) &&
+           is_within(shape->encoder_size, MLC_SGM_MAX_SIZE) &&
+           is_within(shape->decoder_size, MLC_SGM_MAX_SIZE) &&
+           is_within(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
+           is_within(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
+           shape->attention <= MLC_SGM_BILINEAR && shape->precision <= MLC_PRECISION_INT8 &&
+           is_within(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
+           is_within(shape->max_labels, MLC_SGM_MAX_LABELS) &&
+           is_within(shape->beam, MLC_SGM_MAX_BEAM);
+}
+
+static MlcView *open_sgm(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
+{
+    const MlcSgmShape *shape = mlc_read_exact(reader, "sgm", 0, sizeof(*shape), 1);
+    if (!shape || !(shape_is_valid(shape, label_count) || MLC_DAMAGED(reader->run, "sgm")))
+        return NULL;
+    View *view = MLC_NEW(arena, View, 1);
+    if (!view)
+        return NULL;
+    view->sgm.shape = *shape;
+    view->label_count = label_count;
+    view->graph = mlc_graph_in(arena);
+    view->beam.arena = arena;
+    bool opened =
+        mlc_read_vocabulary(reader, shape->word_count - 1, &view->vocabulary) &&
+        mlc_declare_sgm(arena, &view->sgm) &&
+        mlc_read_weights(reader, 0, &view->sgm.weights, shape->precision) &&
+        (!shape->constrained || mlc_read_hierarchy(reader, shape->node_count, &view->sgm.nodes));
+    return opened ? view : NULL;
+}
+
+static bool read_words(MlcView *opened, MlcText text, MlcTokens *tokens)
+{
+    const View *view = opened;
+    return mlc_read_sgm_words(tokens, text, view->sgm.shape.max_tokens);
+}
+
+/* Leaves no ended sequence where the model knows no word of the text. */
+static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wanted, float margin,
+                        MlcSgmSearch search)
+{
+    uint64_t width = request->beam ? request->beam : MLC_MAX(view->sgm.shape.beam, wanted);
+    if (MLC_MAX(width, wanted) > MLC_SGM_MAX_BEAM)
+        return MLC_FAIL(view->graph.run, MLC_TOO_LARGE,
+                        "Ask for fewer sequences or a smaller beam.",
+                        "a search of %llu sequences is past the limit of %d for the method sgm",
+                        (unsigned long long)MLC_MAX(width, wanted), MLC_SGM_MAX_BEAM);
+    size_t known;
+    view->words.count = view->beam.ended.count = 0;
+    if (!mlc_number_sgm_words(view->graph.arena, &view->vocabulary, request->tokens, &view->words,
+                              &known))
+        return false;
+    search.words = (MlcList){view->words.items, (uint32_t)view->words.count};
+    search.label_count = view->label_count;
+    return known == 0 || (mlc_start_beam(&view->beam, (uint32_t)width,
+                                         (uint32_t)(wanted ? wanted : width), margin) &&
+                          mlc_search_sgm(&view->graph, &view->sgm, &search, &view->beam));
+}
+
+/* The search ignores the filter, so that a label's score does not depend on it. */
+static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCandidates *labels)
+{
+    View *view = opened;
+    MlcArena *arena = view->graph.arena;
+    size_t classes = (size_t)view->sgm.shape.node_count + 1;
+    labels->count = 0;
+    if (!MLC_RESERVE(arena, &view->chances, classes))
+        return false;
+    float *chances = memset(view->chances.items, 0, classes * sizeof(float));
+    if (!search_text(view, request, 0, SCORING_MARGIN, (MlcSgmSearch){.chances = chances}))
+        return false;
+    if (view->beam.ended.count == 0 || request->k == 0)
+        return true;
+    if (!mlc_top_start(arena, &view->top, MLC_MIN(request->k, view->label_count)))
+        return false;
+    for (uint32_t label = 0; label < view->label_count; label++) {
+        /* fmaxf also turns a NaN, which only forged weights can give, into the lowest score. */
+        float log_score = fminf(fmaxf(logf(chances[label]), MLC_LOWEST_LOG_SCORE), 0);
+        if (!request->eligible || request->eligible[label])
+            mlc_top_offer(&view->top, (MlcCandidate){label, log_score});
+    }
+    return mlc_top_finish(arena, &view->top, labels);
+}
+
+static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcSequence **sequences,
+                     size_t *count)
+{
+    View *view = opened;
+    MlcArena *arena = view->graph.arena;
+    MlcBeam *beam = &view->beam;
+    *count = 0;
+    if (request->k == 0)
+        return true;
+    if (!search_text(view, request, request->k, INFINITY,
+                     (MlcSgmSearch){.eligible = request->eligible}) ||
+        !MLC_RESERVE(arena, &view->sequences, beam->ended.count) ||
+        !MLC_RESERVE(arena, &view->nodes, beam->ended.count * view->sgm.shape.max_labels))
+        return false;
+    for (size_t i = 0; i < beam->ended.count; i++) {
+        uint32_t *nodes = view->nodes.items + i * view->sgm.shape.max_labels;
+        MlcList classes;
+        if (!mlc_spell_hypothesis(beam, &beam->ended.items[i], &classes))
+            return false;
+        memcpy(nodes, classes.ids, (classes.count - 1) * sizeof(uint32_t));
+        view->sequences.items[i] = (MlcSequence){.nodes = {nodes, classes.count - 1},
+                                                 .log_prob = beam->ended.items[i].log_prob};
+    }
+    *sequences = view->sequences.items;
+    *count = beam->ended.count;
+    return true;
+}
+
+static uint32_t count_nodes(const MlcView *opened)
+{
+    return ((const View *)opened)->sgm.shape.node_count;
+}
+
+static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **values,
+                       size_t *width)
+{
+    View *view = opened;
+    size_t known;
+    view->words.count = *width = 0;
+    if (!mlc_number_sgm_words(view->graph.arena, &view->vocabulary, tokens, &view->words, &known))
+        return false;
+    if (view->words.count == 0 && !MLC_PUSH(view->graph.arena, &view->words, MLC_SGM_UNKNOWN_WORD))
+        return false;
+    const uint32_t starts[] = {0, (uint32_t)view->words.count};
+    MlcSgmState state;
+    mlc_clear_graph(&view->graph);
+    if (!mlc_sgm_encode(&view->graph, &view->sgm, view->words.items, (MlcSequences){starts, 1},
+                        &state))
+        return false;
+    *values = state.context->values;
+    *width = state.context->columns;
+    return true;
+}
+
+const MlcMethod mlc_sgm_method = {
+    .name = "sgm",
+    .options = mlc_sgm_options,
+    .options_bytes = sizeof(MlcSgmOptions),
+    .paper = mlc_sgm_paper,
+    .is_slow = true,
+    .fit = mlc_fit_sgm,
+    .open = open_sgm,
+    .read = read_words,
+    .score = score_labels,
+    .generate = generate,
+    .node_count = count_nodes,
+    .embed = embed_text,
+};
