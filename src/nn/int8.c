@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "nn/twins.h"
+
 
 #define MOST_WEIGHT 127
 #define MOST_INPUT 255
@@ -72,17 +72,25 @@ void mlc_pack_int8_panel(MlcOperand right, size_t depth, size_t columns, MlcInt8
     }
 }
 
-MLC_TWINS(round_row, (const float *restrict values, size_t depth, MlcInt8Row *restrict row),
-          (values, depth, row))
+/* The range of the values and zero. Comparing them as integers vectorises, and keeps a NaN. */
+MLC_INLINE void find_range(const float *values, size_t count, float *low, float *high)
 {
-    float low = 0, high = 0, poison = 0;
-#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : poison)
-    for (size_t k = 0; k < depth; k++) {
-        low = low < values[k] ? low : values[k];
-        high = high > values[k] ? high : values[k];
-        poison += values[k] * 0;
+    uint32_t lowest = 0x80000000U;
+    int32_t highest = 0;
+    for (size_t k = 0; k < count; k++) {
+        uint32_t bits = mlc_load32(values + k);
+        lowest = MLC_MAX(lowest, bits);
+        highest = MLC_MAX(highest, (int32_t)bits);
     }
-    if (!isfinite(high - low + poison)) {
+    memcpy(low, &lowest, sizeof(*low));
+    memcpy(high, &highest, sizeof(*high));
+}
+
+MLC_INLINE void round_row(const float *restrict values, size_t depth, MlcInt8Row *restrict row)
+{
+    float low, high;
+    find_range(values, depth, &low, &high);
+    if (!isfinite(high - low)) {
         memset(row, 0, mlc_int8_row_bytes(depth));
         row->scale = NAN;
         return;
@@ -93,29 +101,64 @@ MLC_TWINS(round_row, (const float *restrict values, size_t depth, MlcInt8Row *re
     row->zero = zero;
     for (size_t k = 0; k < depth; k++)
         row->bytes[k] = (uint8_t)(int)(values[k] * inverse + (zero + 0.5F));
-    memset(row->bytes + depth, 0, mlc_round_up(depth, MLC_GROUP_DEPTH) - depth);
+    for (size_t k = depth; k % MLC_GROUP_DEPTH != 0; k++)
+        row->bytes[k] = 0;
 }
+
+static void round_row_portable(const float *values, size_t depth, MlcInt8Row *row)
+{
+    round_row(values, depth, row);
+}
+
+#if MLC_HAVE_AVX2
+MLC_AVX2_UNFUSED static void round_row_avx2(const float *values, size_t depth, MlcInt8Row *row)
+{
+    round_row(values, depth, row);
+}
+#endif
 
 void mlc_round_inputs(const MlcRun *run, const MlcProduct *product, void *rows)
 {
+    void (*round_one)(const float *, size_t, MlcInt8Row *) =
+        MLC_PICK_KERNEL(run, round_row_avx2, round_row_portable);
     for (size_t i = 0; i < product->rows; i++)
-        round_row(run, mlc_operand_from(product->left, i, 0).values, product->depth,
+        round_one(mlc_operand_from(product->left, i, 0).values, product->depth,
                   (MlcInt8Row *)mlc_int8_row(rows, product->depth, i));
+}
+
+/* Four outputs' worth of a line, seen in lanes of 16 or 32 bits. The unsigned ones may wrap. */
+typedef int16_t Shorts __attribute__((vector_size(16)));
+typedef uint16_t UnsignedShorts __attribute__((vector_size(16), may_alias));
+typedef int32_t Ints __attribute__((vector_size(16)));
+typedef uint32_t UnsignedInts __attribute__((vector_size(16)));
+
+#define VECTORS (MLC_PANEL_WIDTH / 4)
+
+MLC_INLINE void add_group(const uint8_t *inputs, const UnsignedShorts *lines, Ints *sums)
+{
+    UnsignedShorts shared[VECTORS] = {0};
+    for (size_t line = 0; line < MLC_GROUP_LINES; line++) {
+        UnsignedShorts four =
+            (UnsignedShorts)((UnsignedInts){0} + mlc_load32(inputs + line * MLC_LINE_DEPTH));
+        for (size_t j = 0; j < VECTORS; j++) {
+            UnsignedShorts pairs = lines[line * VECTORS + j];
+            shared[j] += (four & 0xFF) * (UnsignedShorts)((Shorts)(pairs << 8) >> 8) +
+                         (four >> 8) * (UnsignedShorts)((Shorts)pairs >> 8);
+        }
+    }
+    for (size_t j = 0; j < VECTORS; j++)
+        sums[j] += ((Ints)((UnsignedInts)shared[j] << 16) >> 16) + ((Ints)shared[j] >> 16);
 }
 
 static void multiply_row(const MlcInt8Row *row, const MlcInt8Panel *panel, size_t depth,
                          float *results)
 {
-    int32_t sums[MLC_PANEL_WIDTH] = {0};
-    for (size_t line = 0; line < mlc_divide_up(depth, MLC_LINE_DEPTH); line++) {
-        for (size_t j = 0; j < MLC_PANEL_WIDTH; j++) {
-            for (size_t k = 0; k < MLC_LINE_DEPTH; k++)
-                sums[j] += row->bytes[line * MLC_LINE_DEPTH + k] * panel->lines[line][j][k];
-        }
-    }
+    Ints sums[VECTORS] = {0};
+    for (size_t k = 0; k < depth; k += MLC_GROUP_DEPTH)
+        add_group(row->bytes + k, (const void *)panel->lines[k / MLC_LINE_DEPTH], sums);
     for (size_t j = 0; j < MLC_PANEL_WIDTH; j++)
-        results[j] =
-            ((float)sums[j] - row->zero * panel->totals[j]) * (row->scale * panel->scales[j]);
+        results[j] = ((float)sums[j / 4][j % 4] - row->zero * panel->totals[j]) *
+                     (row->scale * panel->scales[j]);
 }
 
 void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,
@@ -127,8 +170,7 @@ void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, con
             float results[MLC_PANEL_WIDTH];
             multiply_row(mlc_int8_row(rows, depth, i), mlc_int8_panel(panels, depth, column), depth,
                          results);
-            mlc_store_sums(product, bias, i, column, results,
-                           MLC_MIN(MLC_PANEL_WIDTH, product->columns - column));
+            mlc_store_sums(product, bias, i, column, results);
         }
     }
 }

@@ -41,6 +41,17 @@ void mlc_pack_panel_portable(MlcOperand right, size_t depth, size_t columns, flo
     }
 }
 
+void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
+                    const float *sums)
+{
+    float *restrict result = product->result + row * product->result_step + column;
+    size_t count = MLC_MIN(MLC_PANEL_WIDTH, product->columns - column);
+    for (size_t i = 0; i < count; i++) {
+        float sum = bias ? sums[i] + bias[column + i] : sums[i];
+        result[i] = product->adds ? sum + result[i] : sum;
+    }
+}
+
 MLC_INLINE void multiply_tile(const MlcProduct *product, const float *panel, const float *bias,
                               size_t row, size_t column, size_t rows)
 {
@@ -58,8 +69,7 @@ MLC_INLINE void multiply_tile(const MlcProduct *product, const float *panel, con
         float line[MLC_PANEL_WIDTH];
         for (size_t j = 0; j < QUADS; j++)
             *(Quad *)(line + 4 * j) = sums[i][j];
-        mlc_store_sums(product, bias, row + i, column, line,
-                       MLC_MIN(MLC_PANEL_WIDTH, product->columns - column));
+        mlc_store_sums(product, bias, row + i, column, line);
     }
 }
 

@@ -57,15 +57,8 @@ static inline MlcProduct mlc_product_depth(MlcProduct product, size_t first, siz
     return product;
 }
 
-/* Puts count sums into the result, from this element on. */
-MLC_INLINE void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row,
-                               size_t column, const float *sums, size_t count)
-{
-    float *result = product->result + row * product->result_step + column;
-    for (size_t i = 0; i < count; i++) {
-        float sum = bias ? sums[i] + bias[column + i] : sums[i];
-        result[i] = product->adds ? sum + result[i] : sum;
-    }
-}
+/* Puts one row of a panel's sums into the result, from this element on, as far as it has columns. */
+void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
+                    const float *sums);
 
 #endif

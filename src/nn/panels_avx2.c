@@ -2,12 +2,9 @@
  * The AVX2 kernels. A tile keeps its sums in registers: six rows of one panel, or fewer rows of
  * several. With under eight vectors of sums, each FMA would wait for the one before it.
  */
-#include "nn/panels.h"
+#include "nn/panels_avx2.h"
 
 #if MLC_HAVE_AVX2
-#include <immintrin.h>
-
-#include "base/arena.h"
 
 #define MOST_VECTORS 8 /* in one row of a tile */
 
@@ -74,47 +71,15 @@ typedef struct Tile {
     size_t ahead_step;
 } Tile;
 
-MLC_AVX2 MLC_INLINE void store_tile(const Tile *tile, __m256 sums[][MOST_VECTORS], size_t rows,
-                                    size_t vectors)
-{
-    const MlcProduct product = *tile->product;
-    const float *bias = tile->bias;
-    size_t columns = product.columns - tile->column;
-    if (columns < 8 * vectors) {
-        float lines[MLC_TILE_ROWS][8 * MOST_VECTORS];
-#pragma GCC unroll 6
-        for (size_t i = 0; i < rows; i++) {
-#pragma GCC unroll 8
-            for (size_t j = 0; j < vectors; j++)
-                _mm256_storeu_ps(lines[i] + 8 * j, sums[i][j]);
-        }
-        for (size_t i = 0; i < rows; i++)
-            mlc_store_sums(&product, bias, tile->row + i, tile->column, lines[i], columns);
-        return;
-    }
-#pragma GCC unroll 6
-    for (size_t i = 0; i < rows; i++) {
-        float *result = product.result + (tile->row + i) * product.result_step + tile->column;
-#pragma GCC unroll 8
-        for (size_t j = 0; j < vectors; j++) {
-            __m256 sum = sums[i][j];
-            if (bias)
-                sum += _mm256_loadu_ps(bias + tile->column + 8 * j);
-            if (product.adds)
-                sum += _mm256_loadu_ps(result + 8 * j);
-            _mm256_storeu_ps(result + 8 * j, sum);
-        }
-    }
-}
-
 /* rows and panels are constants, so that the loops over them unroll. */
 MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t panels)
 {
     const MlcProduct *product = tile->product;
     MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
-    __m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
+    size_t vectors = 2 * panels;
+__m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
     for (size_t i = 0; i < rows; i++) {
-        for (size_t j = 0; j < 2 * panels; j++)
+        for (size_t j = 0; j < vectors; j++)
             sums[i][j] = _mm256_setzero_ps();
     }
 #pragma GCC unroll 2
@@ -122,15 +87,20 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t pan
         const float *line = tile->panel + k * product->right.row_step;
         if (panels == 1)
             __builtin_prefetch((const void *)(tile->ahead + k * tile->ahead_step));
-        for (size_t i = 0; i < rows; i++) {
-            __m256 factor = _mm256_set1_ps(*mlc_operand_from(left, i, k).values);
-            for (size_t j = 0; j < 2 * panels; j++)
-                sums[i][j] = _mm256_fmadd_ps(
-                    factor, _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8),
-                    sums[i][j]);
+        /* The shorter side of the tile is inside, where it stays in registers. */
+        for (size_t n = 0; n < rows * vectors; n++) {
+            size_t i = rows < vectors ? n % rows : n / vectors;
+            size_t j = rows < vectors ? n / rows : n % vectors;
+            sums[i][j] = _mm256_fmadd_ps(_mm256_set1_ps(*mlc_operand_from(left, i, k).values),
+                 _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8), sums[i][j]);
         }
     }
-    store_tile(tile, sums, rows, 2 * panels);
+#pragma GCC unroll 6
+    for (size_t i = 0; i < rows; i++) {
+#pragma GCC unroll 4
+        for (size_t j = 0; j < panels; j++)
+            mlc_store_line_avx2(product, tile->bias, tile->row + i, tile->column + j * MLC_PANEL_WIDTH, sums[i][2 * j], sums[i][2 * j + 1]);
+    }
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \
