@@ -18,7 +18,7 @@
 #define MOST_CALLERS 50
 
 /* The least that every size must be for the library to repay its packing of both operands. */
-#define LEAST_SIZE_AGAINST_AVX2 384
+#define LEAST_SIZE_AGAINST_AVX2 256
 #define LEAST_SIZE_AGAINST_PORTABLE 8
 
 /* One call cannot be interrupted, so none is larger than this in any size. */

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-
-
 #define MOST_WEIGHT 127
 #define MOST_INPUT 255
 #define MOST_SHARED (INT16_MAX / MOST_INPUT)

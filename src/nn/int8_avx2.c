@@ -57,7 +57,8 @@ MLC_AVX2_UNFUSED MLC_INLINE void add_group(const MlcInt8Row *const *inputs, size
 MLC_AVX2_UNFUSED MLC_INLINE __m256 to_floats(Ints sums, const MlcInt8Row *inputs,
                                              const MlcInt8Panel *panel, size_t lane)
 {
-    return (_mm256_cvtepi32_ps((__m256i)sums) - inputs->zero * _mm256_load_ps(panel->totals + lane)) *
+    return (_mm256_cvtepi32_ps((__m256i)sums) -
+            inputs->zero * _mm256_load_ps(panel->totals + lane)) *
            (inputs->scale * _mm256_load_ps(panel->scales + lane));
 }
 
@@ -72,6 +73,7 @@ MLC_AVX2_UNFUSED MLC_INLINE void multiply_tile(Tile *tile, size_t rows)
         sums[i][0] = sums[i][1] = (Ints){0};
     }
     for (size_t k = 0; k < product->depth; k += MLC_GROUP_DEPTH) {
+        /* Between them, the tiles of a panel prefetch the next one. */
         __builtin_prefetch((const void *)tile->ahead);
         for (size_t line = 1; tile->ahead_step > MLC_CACHE_LINE && line < MLC_GROUP_LINES; line++)
             __builtin_prefetch((const void *)(tile->ahead + line * MLC_CACHE_LINE));

@@ -57,7 +57,8 @@ static inline MlcProduct mlc_product_depth(MlcProduct product, size_t first, siz
     return product;
 }
 
-/* Puts one row of a panel's sums into the result, from this element on, as far as it has columns. */
+/* Puts one row of a panel's sums into the result, from this element on, as far as it has columns.
+ */
 void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
                     const float *sums);
 

@@ -61,6 +61,13 @@ MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns
     }
 }
 
+/*
+ * Each tile prefetches its share of what comes next, so that memory is never idle. That is the next
+ * panel, or with few rows this many panels in turn: memory delivers several streams faster than
+ * one.
+ */
+#define STREAMS 4
+
 typedef struct Tile {
     const MlcProduct *product;
     const float *bias;
@@ -68,7 +75,7 @@ typedef struct Tile {
     const float *panel;
     size_t panel_step;
     uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
-    size_t ahead_step;
+    size_t ahead_step, stream_gap;
 } Tile;
 
 /* rows and panels are constants, so that the loops over them unroll. */
@@ -77,7 +84,7 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t pan
     const MlcProduct *product = tile->product;
     MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
     size_t vectors = 2 * panels;
-__m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
+    __m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
     for (size_t i = 0; i < rows; i++) {
         for (size_t j = 0; j < vectors; j++)
             sums[i][j] = _mm256_setzero_ps();
@@ -85,21 +92,26 @@ __m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
 #pragma GCC unroll 2
     for (size_t k = 0; k < product->depth; k++) {
         const float *line = tile->panel + k * product->right.row_step;
+        size_t stream = rows < MLC_TILE_ROWS ? k % STREAMS : 0;
         if (panels == 1)
-            __builtin_prefetch((const void *)(tile->ahead + k * tile->ahead_step));
+            __builtin_prefetch(
+                (const void *)(tile->ahead + k * tile->ahead_step + stream * tile->stream_gap));
         /* The shorter side of the tile is inside, where it stays in registers. */
         for (size_t n = 0; n < rows * vectors; n++) {
             size_t i = rows < vectors ? n % rows : n / vectors;
             size_t j = rows < vectors ? n / rows : n % vectors;
-            sums[i][j] = _mm256_fmadd_ps(_mm256_set1_ps(*mlc_operand_from(left, i, k).values),
-                 _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8), sums[i][j]);
+            sums[i][j] = _mm256_fmadd_ps(
+                _mm256_set1_ps(*mlc_operand_from(left, i, k).values),
+                _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8), sums[i][j]);
         }
     }
 #pragma GCC unroll 6
     for (size_t i = 0; i < rows; i++) {
 #pragma GCC unroll 4
         for (size_t j = 0; j < panels; j++)
-            mlc_store_line_avx2(product, tile->bias, tile->row + i, tile->column + j * MLC_PANEL_WIDTH, sums[i][2 * j], sums[i][2 * j + 1]);
+            mlc_store_line_avx2(product, tile->bias, tile->row + i,
+                                tile->column + j * MLC_PANEL_WIDTH, sums[i][2 * j],
+                                sums[i][2 * j + 1]);
     }
 }
 
@@ -131,11 +143,9 @@ static const struct {
     size_t panels;
 } wide_kernels[] = {{multiply_1_by_4, 4}, {multiply_2_by_2, 2}, {multiply_3_by_2, 2}};
 
-/* Each tile prefetches its share of the next panel, so that memory is never idle. */
 static void multiply_panel(Tile *tile)
 {
     const MlcProduct *product = tile->product;
-    tile->ahead = (uintptr_t)tile->panel + tile->panel_step * sizeof(float);
     for (tile->row = 0; tile->row < product->rows;) {
         size_t remaining = product->rows - tile->row;
         /* Two middling tiles are faster than a full one and a thin one. */
@@ -160,11 +170,15 @@ void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, cons
             wide_kernels[product->rows - 1].kernel(&tile);
         }
     }
+    size_t streams = product->rows < MLC_TILE_ROWS ? STREAMS : 1;
+    tile.stream_gap = streams > 1 ? panel_step * sizeof(float) : 0;
     tile.ahead_step = mlc_divide_up(product->right.row_step * sizeof(float),
-                                    mlc_divide_up(product->rows, MLC_TILE_ROWS));
+                                    streams * mlc_divide_up(product->rows, MLC_TILE_ROWS));
     for (; panel < panels; panel++) {
         tile.column = panel * MLC_PANEL_WIDTH;
         tile.panel = product->right.values + panel * panel_step;
+        if (panel % STREAMS == 0)
+            tile.ahead = (uintptr_t)tile.panel + streams * panel_step * sizeof(float);
         multiply_panel(&tile);
     }
 }

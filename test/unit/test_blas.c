@@ -1,0 +1,162 @@
+/* OpenBLAS does the products that it is given, and leaves no trace in the process. */
+#include <dlfcn.h>
+#include <glob.h>
+#include <signal.h>
+
+#include "base/parallel.h"
+#include "nn/blas.h"
+#include "random_products.h"
+
+#define LIBRARY "libopenblas.so.0"
+
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs at the time */
+
+static size_t count_threads(void)
+{
+    glob_t found;
+    assert_that(glob("/proc/self/task/*", 0, NULL, &found) == 0, "cannot list the threads");
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+/* Against the portable kernels, the library is taken whichever CPU this is. */
+static MlcBlas *open_blas(MlcArena *arena)
+{
+    arena->run->use_avx2 = false;
+    MlcBlas *blas;
+    assert_ok(arena->run, mlc_open_blas(arena, &blas));
+    assert_that(blas, "cannot use " LIBRARY "; run scripts/setup unit");
+    return blas;
+}
+
+static void test_it_leaves_the_process_as_it_was(void **state)
+{
+    MlcArena *arena = *state;
+    setenv("OPENBLAS_NUM_THREADS", "2", true);
+    unsetenv("OMP_NUM_THREADS");
+    size_t threads = count_threads();
+    assert_null(dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD));
+
+    MlcBlas *blas = open_blas(arena);
+    RandomProduct made =
+        make_product(&(MlcRandom){1}, (MlcProduct){.rows = 300, .columns = 300, .depth = 300});
+    mlc_multiply(arena->run, blas, &made.product);
+    free_product(&made);
+
+    assert_int_equal(count_threads(), threads);
+    assert_string_equal(getenv("OPENBLAS_NUM_THREADS"), "2");
+    assert_null(getenv("OMP_NUM_THREADS"));
+    assert_null(dlsym(RTLD_DEFAULT, "cblas_sgemm"));
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    assert_false(sigismember(&blocked, SIGINT));
+    mlc_close_blas(blas);
+    assert_null(dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD));
+}
+
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+static void test_it_gives_the_sums_in_every_layout(void **state)
+{
+    MlcArena *arena = *state;
+    MlcBlas *blas = open_blas(arena);
+    MlcRandom random = {2};
+    for (size_t turn = 0; turn < 40; turn++) {
+        size_t sizes[3];
+        for (size_t i = 0; i < 3; i++)
+            sizes[i] = turn % 10 == i ? 1600 : 8 + mlc_random_below(&random, 20);
+        RandomProduct made = make_product(
+            &random, (MlcProduct){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
+        assert_true(mlc_suits_blas(blas, &made.product));
+        mlc_multiply(arena->run, blas, &made.product);
+        assert_multiplied(&made);
+        free_product(&made);
+    }
+    mlc_close_blas(blas);
+}
+
+/* The library orders a deep sum in its own way, so the last bits show who did the work. */
+static void test_it_really_does_the_work(void **state)
+{
+    MlcArena *arena = *state;
+    MlcBlas *blas = open_blas(arena);
+    MlcProduct shape = {.rows = 40, .columns = 40, .depth = 1000};
+    RandomProduct theirs = make_product(&(MlcRandom){3}, shape);
+    RandomProduct ours = make_product(&(MlcRandom){3}, shape);
+    mlc_multiply(arena->run, blas, &theirs.product);
+    mlc_multiply(arena->run, NULL, &ours.product);
+    assert_memory_not_equal(theirs.product.result, ours.product.result,
+                            ours.result_count * sizeof(float));
+    for (size_t i = 0; i < ours.result_count; i++)
+        assert_near(theirs.product.result[i], ours.product.result[i], 1e-4);
+
+    MlcProduct repeated = ours.product, thin = ours.product;
+    repeated.left = mlc_as_is(repeated.left.values, 0);
+    thin.rows = 1;
+    assert_false(mlc_suits_blas(blas, &repeated));
+    assert_false(mlc_suits_blas(blas, &thin));
+    free_product(&theirs);
+    free_product(&ours);
+    mlc_close_blas(blas);
+}
+
+typedef struct Callers {
+    MlcRun *run;
+    MlcBlas *blas;
+    RandomProduct products[16];
+} Callers;
+
+static bool multiply_one(void *context, size_t task, int worker)
+{
+    Callers *callers = context;
+    mlc_multiply(callers->run, callers->blas, &callers->products[task].product);
+    return true;
+}
+
+static void test_threads_may_call_it_at_once(void **state)
+{
+    MlcArena *arena = *state;
+    arena->run->threads = 4;
+    Callers callers = {.run = arena->run, .blas = open_blas(arena)};
+    size_t count = MLC_COUNT_OF(callers.products);
+    for (size_t i = 0; i < count; i++)
+        callers.products[i] =
+            make_product(&(MlcRandom){i}, (MlcProduct){.rows = 90, .columns = 90, .depth = 90});
+    assert_ok(arena->run, mlc_parallel(arena->run, count, multiply_one, &callers));
+    for (size_t i = 0; i < count; i++) {
+        assert_multiplied(&callers.products[i]);
+        free_product(&callers.products[i]);
+    }
+    mlc_close_blas(callers.blas);
+
+    arena->run->threads = MLC_MAX_THREADS;
+    assert_ok(arena->run, mlc_open_blas(arena, &callers.blas));
+    assert_null(callers.blas);
+}
+
+static void test_another_user_gets_its_thread_count_back(void **state)
+{
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    assert_that(library, "cannot load " LIBRARY);
+    int (*get_threads)(void) = dlsym(library, "openblas_get_num_threads");
+    void (*set_threads)(int) = dlsym(library, "openblas_set_num_threads");
+    set_threads(2);
+    MlcBlas *blas = open_blas(*state);
+    assert_int_equal(get_threads(), 1);
+    mlc_close_blas(blas);
+    assert_int_equal(get_threads(), 2);
+    dlclose(library);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_it_leaves_the_process_as_it_was),
+        TEST(test_it_gives_the_sums_in_every_layout),
+        TEST(test_it_really_does_the_work),
+        TEST(test_threads_may_call_it_at_once),
+        TEST(test_another_user_gets_its_thread_count_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
