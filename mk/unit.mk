@@ -33,3 +33,19 @@ $(UNIT_DIR)/flags: FORCE
 
 $(UNIT_DIR)/link-inputs: FORCE
 	$(call record,$(UNIT_SHARED_OBJECTS) $(MLC_LIBS))
+
+# The same programs without sanitizers, on the extension's own objects, for real checkpoints.
+build/optimised/%: test/unit/%.c $(UNIT_SUPPORT) $(wildcard test/unit/*.h) $(CORE_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -Wno-unused-parameter -O1 -o $@ $(filter-out %.h,$^) \
+		-lcmocka $(MLC_LIBS)
+
+# Writes a tiny checkpoint of each model type to build/checkpoints/TYPE.
+.PHONY: checkpoints
+checkpoints: build/write_checkpoints
+	@mkdir -p build/checkpoints
+	build/write_checkpoints build/checkpoints
+
+build/write_checkpoints: test/tools/write_checkpoints.c test/unit/tiny_checkpoint.c \
+		test/unit/tiny_checkpoint.h $(patsubst %,$(OBJECT_DIR)/src/base/%.o,arena run cpu)
+	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -o $@ $(filter-out %.h,$^) $(MLC_LIBS)

@@ -2,13 +2,14 @@
 #ifndef MLC_NN_CHECKPOINT_H
 #define MLC_NN_CHECKPOINT_H
 
+#include "base/files.h"
 #include "nn/layers.h"
 #include "nn/norm.h"
 
 typedef struct MlcCheckpoint MlcCheckpoint;
 
 /* The weights that it loads live in arena. Close it before releasing that. NULL on failure. */
-MlcCheckpoint *mlc_open_checkpoint(MlcArena *arena, const char *folder);
+MlcCheckpoint *mlc_open_checkpoint(MlcArena *arena, const MlcFolder *folder);
 void mlc_close_checkpoint(MlcCheckpoint *checkpoint);
 
 /*
@@ -20,6 +21,9 @@ bool mlc_config_count(MlcCheckpoint *checkpoint, const char *key, uint32_t least
 bool mlc_config_number(MlcCheckpoint *checkpoint, const char *key, float least, float most,
                        float *value);
 bool mlc_config_flag(MlcCheckpoint *checkpoint, const char *key, bool *value);
+
+/* For a flag that is supported only while it is off. */
+bool mlc_config_forbid(MlcCheckpoint *checkpoint, const char *key);
 
 /* The place of a string among choices, which end with NULL. A default past them is required. */
 bool mlc_config_choice(MlcCheckpoint *checkpoint, const char *key, const char *const *choices,

@@ -1,5 +1,7 @@
 #include "nn/layers.h"
 
+#include "nn/operations.h"
+
 bool mlc_declare_linear(MlcWeights *weights, MlcLinear *layer, uint32_t inputs, uint32_t outputs,
                         bool has_bias, float spread)
 {
@@ -124,4 +126,13 @@ MlcTensor *mlc_weight_tensor(MlcGraph *graph, const MlcWeight *weight)
     return record_rows(
         graph, weight, NULL,
         mlc_constant(graph, mlc_plain_values(weight), weight->rows, weight->columns));
+}
+
+MlcTensor *mlc_add_bias(MlcGraph *graph, const MlcWeight *bias, MlcTensor *x)
+{
+    uint32_t *zeros = x ? MLC_TAKE(graph, uint32_t, x->rows) : NULL;
+    if (!zeros)
+        return NULL;
+    memset(zeros, 0, x->rows * sizeof(*zeros));
+    return mlc_add(graph, x, mlc_embed(graph, bias, zeros, x->rows));
 }

@@ -23,6 +23,9 @@ bool mlc_graph_project(MlcGraph *graph, MlcProjection projection);
 /* The rows of a weight of any role: [count, columns]. Each id is below weight->rows. */
 MlcTensor *mlc_embed(MlcGraph *graph, const MlcWeight *weight, const uint32_t *ids, uint32_t count);
 
+/* Adds a weight of one row to every row. */
+MlcTensor *mlc_add_bias(MlcGraph *graph, const MlcWeight *bias, MlcTensor *x);
+
 /* A plain weight as a tensor, through which gradients reach it. */
 MlcTensor *mlc_weight_tensor(MlcGraph *graph, const MlcWeight *weight);
 

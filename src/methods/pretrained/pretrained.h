@@ -2,6 +2,7 @@
 #ifndef MLC_METHODS_PRETRAINED_H
 #define MLC_METHODS_PRETRAINED_H
 
+#include "base/files.h"
 #include "methods/method.h"
 
 /*
@@ -9,6 +10,9 @@
  * the memory limit against the peak, which is twice the f32 weights with mlc_finish_image's copy.
  */
 bool mlc_import_checkpoint(const char *folder, MlcImageWriter *writer);
+
+/* The same for a folder that may be in memory. */
+bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer);
 
 /* It has only open, read and embed, and is not among mlc_methods. */
 extern const MlcMethod mlc_pretrained_method;

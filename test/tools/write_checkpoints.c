@@ -1,0 +1,29 @@
+/* write_checkpoints FOLDER [SEED] writes a tiny checkpoint of each model type to FOLDER/TYPE. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../unit/tiny_checkpoint.h"
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || argc > 3) {
+        (void)fputs("usage: write_checkpoints FOLDER [SEED]\n", stderr);
+        return EXIT_FAILURE;
+    }
+    MlcRun run;
+    mlc_run_init(&run, &(MlcHost){0});
+    MLC_SCRATCH(arena, &run);
+    uint64_t seed = argc == 3 ? strtoull(argv[2], NULL, 10) : 0;
+
+    for (const char *const *type = tiny_model_types; *type; type++) {
+        char path[4096];
+        (void)snprintf(path, sizeof(path), "%s/%s", argv[1], *type);
+        MlcFolder folder =
+            make_tiny_checkpoint(&arena, (TinyCheckpoint){.model_type = *type, .seed = seed});
+        if (!save_folder(&folder, path)) {
+            perror(path);
+            return EXIT_FAILURE;
+        }
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,18 @@
+/* Encoders from checkpoint folders. A failure ends the test. */
+#ifndef MLC_TEST_LOADED_ENCODER_H
+#define MLC_TEST_LOADED_ENCODER_H
+
+#include "harness.h"
+#include "nn/encoder.h"
+#include "tiny_checkpoint.h"
+
+/* The model type is one of tiny_model_types, or "xlm-roberta". The weights are f32 rows. */
+MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *model_type);
+
+/* A copy that has been written to an image and opened again. */
+MlcEncoder *reopen_encoder(MlcArena *arena, const MlcEncoder *encoder, MlcPrecision precision);
+
+/* The least cosine between a row of the tensor and the same row of expected. */
+double least_cosine(const MlcTensor *tensor, const float *expected);
+
+#endif

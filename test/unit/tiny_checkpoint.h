@@ -1,0 +1,36 @@
+/*
+ * Tiny Hugging Face checkpoints with random weights, which transformers loads too. Their tokenizers
+ * spell out words by letters and digits. test/tools/write_checkpoints.c writes them for other
+ * tests.
+ */
+#ifndef MLC_TEST_TINY_CHECKPOINT_H
+#define MLC_TEST_TINY_CHECKPOINT_H
+
+#include "base/files.h"
+
+#define TINY_WIDTH 16
+#define TINY_LAYERS 2
+#define TINY_POSITIONS 64
+
+/* The model types in the order of MlcFamily, and then NULL. */
+extern const char *const tiny_model_types[];
+
+/* Only the model type must be set. Every way of storing holds the same values exactly. */
+typedef struct TinyCheckpoint {
+    const char *model_type;
+    uint64_t seed;
+    const char *storage; /* "F32", which is the default, "F16" or "BF16" */
+    bool is_sharded;
+    bool has_prefix;       /* such as "bert." */
+    bool has_greek_norms;  /* gamma and beta */
+    const char *settings;  /* a JSON object that overrides config.json, but changes no tensor */
+    const char *leave_out; /* the tensors whose names hold this */
+} TinyCheckpoint;
+
+/* A folder in memory. A failure ends the program. */
+MlcFolder make_tiny_checkpoint(MlcArena *arena, TinyCheckpoint tiny);
+
+/* Writes such a folder to disk, and makes the directory if it is missing. */
+bool save_folder(const MlcFolder *folder, const char *path);
+
+#endif
