@@ -52,8 +52,8 @@ static bool fit_features(Fitting *fitting, MlcSpan span)
     if (!mlc_fit_tfidf(&corpus, span, fitting->writer->arena, &fitting->tfidf, fitting->scratch,
                        &all))
         return false;
-    fitting->rows = (MlcMatrix){all.rows, rows, all.column_count};
-    fitting->label_texts = (MlcMatrix){all.rows + rows, labels, all.column_count};
+    fitting->rows = (MlcMatrix){all.rows, rows, all.column_count, {0}};
+    fitting->label_texts = (MlcMatrix){all.rows + rows, labels, all.column_count, {0}};
     return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
 }
 

@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "sparse/dense.h"
 
 /* A split is settled once fewer than one label in this many changes side in a round. */
 #define SETTLED_ONE_IN 50
@@ -30,7 +31,8 @@ typedef struct Clusterer {
     const MlcClusterOptions *options;
     const MlcTree *tree;
     const Group *wave;
-    Pair **sums; /* [workers][columns]; all zero between splits */
+    Pair **sums;         /* [workers][columns]; all zero between splits */
+    MlcDense dense_sums; /* [workers][2 halves]; likewise */
 
     /* By slot. A split uses only its own stretch of each. */
     uint32_t *labels;
@@ -43,6 +45,7 @@ typedef struct Split {
     MlcRun *run;
     const MlcSparseRow *embeddings;
     Pair *sums;
+    MlcDense dense, dense_sums; /* by label, and by half */
     uint32_t count, left_count;
     uint32_t *labels;
     uint8_t *sides;
@@ -56,6 +59,10 @@ static void add_to_sums(const Split *split, uint32_t member, Pair factors)
     Pair *sums = split->sums;
     for (uint32_t i = 0; i < row.count; i++)
         sums[row.entries[i].column] += factors * row.entries[i].value;
+    for (int side = LEFT; split->dense.width > 0 && side <= RIGHT; side++)
+        mlc_dense_add(mlc_dense_row(split->dense_sums, side),
+                      mlc_dense_row(split->dense, split->labels[member]), factors[side],
+                      split->dense.width);
 }
 
 static void clear_sums(const Split *split, uint32_t member)
@@ -64,6 +71,18 @@ static void clear_sums(const Split *split, uint32_t member)
     Pair *sums = split->sums;
     for (uint32_t i = 0; i < row.count; i++)
         sums[row.entries[i].column] = (Pair){0};
+}
+
+static void clear_dense_sums(const Split *split)
+{
+    memset(split->dense_sums.values, 0, 2 * sizeof(float) * split->dense.width);
+}
+
+static Pair dot_dense_sums(const Split *split, uint32_t member)
+{
+    const float *row = mlc_dense_row(split->dense, split->labels[member]);
+    return (Pair){mlc_dense_dot(row, mlc_dense_row(split->dense_sums, LEFT), split->dense.width),
+                  mlc_dense_dot(row, mlc_dense_row(split->dense_sums, RIGHT), split->dense.width)};
 }
 
 static Pair dot_sums(const Pair *sums, MlcSparseRow row)
@@ -87,6 +106,8 @@ static bool take_dots(const Split *split)
         if (!mlc_poll_at(split->run, i))
             return false;
         split->dots[i] = dot_sums(split->sums, split->embeddings[split->labels[i]]);
+        if (split->dense.width > 0)
+            split->dots[i] += dot_dense_sums(split, i);
     }
     return true;
 }
@@ -126,6 +147,7 @@ static bool seed_halves(const Split *split, uint64_t seed)
         return false;
     clear_sums(split, left);
     clear_sums(split, right);
+    clear_dense_sums(split);
 
     order_by_leaning(split, (Pair){1, 1});
     for (uint32_t rank = 0; rank < split->count; rank++)
@@ -158,6 +180,7 @@ static uint32_t move_members(const Split *split)
 static bool finish_split(const Split *split)
 {
     uint32_t next[2] = {0, split->left_count};
+    clear_dense_sums(split);
     for (uint32_t i = 0; i < split->count; i++) {
         if (!mlc_poll_at(split->run, i))
             return false;
@@ -189,6 +212,9 @@ static bool split_group(void *context, size_t task, int worker)
         .run = clusterer->scratch->run,
         .embeddings = clusterer->embeddings->rows,
         .sums = *sums,
+        .dense = clusterer->embeddings->dense,
+        .dense_sums = {mlc_dense_row(clusterer->dense_sums, 2 * (size_t)worker),
+                       clusterer->dense_sums.width},
         .count = mlc_end_slot(clusterer->tree, group.to - 1) - start,
         .left_count = middle - start,
         .labels = clusterer->labels + start,
@@ -264,26 +290,28 @@ bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint
                         const MlcClusterOptions *options, MlcSpan span, MlcTree *tree)
 {
     MLC_SCRATCH(scratch, arena->run);
-    uint32_t count = tree->label_count;
+    uint32_t count = tree->label_count, width = embeddings->dense.width;
     Clusterer clusterer = {
         .scratch = &scratch,
         .embeddings = embeddings,
         .options = options,
         .tree = tree,
         .sums = MLC_NEW(&scratch, Pair *, arena->run->threads),
+        .dense_sums = {mlc_alloc(&scratch, 2 * (size_t)arena->run->threads, width * sizeof(float)),
+                       width},
         .labels = MLC_NEW(arena, uint32_t, count),
         .sides = MLC_NEW(&scratch, uint8_t, count),
         .dots = MLC_NEW(&scratch, Pair, count),
         .order = MLC_NEW(&scratch, uint64_t, count),
     };
-    if (!clusterer.sums || !clusterer.labels || !clusterer.sides || !clusterer.dots ||
-        !clusterer.order)
+    if (!clusterer.sums || !clusterer.dense_sums.values || !clusterer.labels || !clusterer.sides ||
+        !clusterer.dots || !clusterer.order)
         return false;
     for (uint32_t label = 0; label < count; label++)
         clusterer.labels[label] = label;
     tree->labels = clusterer.labels;
 
-    double splits_per_label = log2(tree->node_count - mlc_first_leaf(tree));
+    double splits_per_label = log2(mlc_cluster_count(tree));
     mlc_begin_phase(arena->run, "clustering the labels", span,
                     (uint64_t)(count * splits_per_label));
     return split_in_waves(&clusterer) && sort_leaves(&scratch, tree, support, clusterer.labels);

@@ -4,15 +4,17 @@
 
 #include "base/order.h"
 #include "base/parallel.h"
+#include "sparse/dense.h"
 
 #define BATCH_LABELS 64
 
-/* A sum of sparse rows. */
+/* A sum of rows. */
 typedef struct Summer {
     _Alignas(MLC_CACHE_LINE) float *sums; /* [columns]; all zero between labels */
     uint8_t *listed;                      /* [columns]; likewise */
     uint32_t *columns;                    /* those in use */
     uint32_t count;
+    MlcDense dense; /* one row: that of the label's embedding */
     MLC_VECTOR(uint64_t) order;
     MlcPool entries;
 } Summer;
@@ -28,8 +30,12 @@ typedef struct Embedder {
     Summer *summers;
 } Embedder;
 
-static void add_row(Summer *summer, MlcSparseRow row, float factor)
+static void add_row(Summer *summer, const MlcMatrix *matrix, size_t index, float factor)
 {
+    if (summer->dense.width > 0)
+        mlc_dense_add(summer->dense.values, mlc_dense_row(matrix->dense, index), factor,
+                      summer->dense.width);
+    MlcSparseRow row = matrix->rows[index];
     float *sums = summer->sums;
     uint8_t *listed = summer->listed;
     uint32_t *columns = summer->columns, count = summer->count;
@@ -71,12 +77,14 @@ static bool keep_largest(MlcArena *scratch, Summer *summer, uint32_t wanted)
 
 static void scale_to_length(Summer *summer, float length)
 {
-    float squares = 0;
+    float squares = mlc_dense_dot(summer->dense.values, summer->dense.values, summer->dense.width);
     for (uint32_t i = 0; i < summer->count; i++)
         squares += summer->sums[summer->columns[i]] * summer->sums[summer->columns[i]];
     float scale = squares > 0 ? length / sqrtf(squares) : 0;
     for (uint32_t i = 0; i < summer->count; i++)
         summer->sums[summer->columns[i]] *= scale;
+    for (uint32_t i = 0; i < summer->dense.width; i++)
+        summer->dense.values[i] *= scale;
 }
 
 static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
@@ -88,7 +96,7 @@ static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
             return false;
         uint32_t row = rows.ids[i];
         float label_count = (float)mlc_list(&examples->labels, row).count;
-        add_row(summer, examples->rows->rows[row], examples->weights[row] / sqrtf(label_count));
+        add_row(summer, examples->rows, row, examples->weights[row] / sqrtf(label_count));
     }
     if (!keep_largest(embedder->scratch, summer, embedder->max_entries))
         return false;
@@ -98,11 +106,13 @@ static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
 
 static bool embed_label(const Embedder *embedder, Summer *summer, size_t label)
 {
+    MlcDense dense = embedder->embeddings->dense;
+    summer->dense = (MlcDense){mlc_dense_row(dense, label), dense.width};
     summer->count = 0;
     if (embedder->alpha > 0 && !add_pifa(embedder, summer, label))
         return false;
     if (embedder->alpha < 1)
-        add_row(summer, embedder->label_features->rows[label], 1 - embedder->alpha);
+        add_row(summer, embedder->label_features, label, 1 - embedder->alpha);
 
     MlcEntry *entries =
         mlc_pool_take(embedder->arena, &summer->entries, summer->count * sizeof(MlcEntry));
@@ -139,9 +149,11 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
                       float alpha, uint32_t max_entries, MlcSpan span, MlcMatrix *embeddings)
 {
     MLC_SCRATCH(scratch, arena->run);
-    uint32_t labels = examples->label_count;
-    *embeddings =
-        (MlcMatrix){MLC_NEW(arena, MlcSparseRow, labels), labels, examples->rows->column_count};
+    uint32_t labels = examples->label_count, width = examples->rows->dense.width;
+    *embeddings = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, labels),
+                              labels,
+                              examples->rows->column_count,
+                              {mlc_alloc(arena, labels, width * sizeof(float)), width}};
     Embedder embedder = {
         .arena = arena,
         .scratch = &scratch,
@@ -154,7 +166,7 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
     };
     size_t batches = mlc_divide_up(labels, BATCH_LABELS);
     mlc_begin_phase(arena->run, "embedding the labels", span, batches);
-    return embeddings->rows && embedder.summers &&
+    return embeddings->rows && embeddings->dense.values && embedder.summers &&
            mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
            mlc_parallel(arena->run, batches, embed_batch, &embedder);
 }

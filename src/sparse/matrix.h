@@ -1,4 +1,7 @@
-/* Sparse rows. A matrix only points at its rows, so threads can fill them apart. */
+/*
+ * Sparse rows, which may go on with a dense part. A matrix only points at its sparse rows, so
+ * threads can fill them apart.
+ */
 #ifndef MLC_SPARSE_MATRIX_H
 #define MLC_SPARSE_MATRIX_H
 
@@ -16,9 +19,20 @@ typedef struct MlcSparseRow {
     uint32_t count;
 } MlcSparseRow;
 
+typedef struct MlcDense {
+    float *values; /* [rows, width] */
+    uint32_t width;
+} MlcDense;
+
 typedef struct MlcMatrix {
     MlcSparseRow *rows;
-    uint32_t row_count, column_count;
+    uint32_t row_count, column_count; /* the columns of the sparse part */
+    MlcDense dense;                   /* zeroed where there is none */
 } MlcMatrix;
+
+static inline float *mlc_dense_row(MlcDense dense, size_t row)
+{
+    return dense.values + row * dense.width;
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include "sparse/node_fit.h"
 
 #include "base/cpu.h"
+#include "sparse/dense.h"
 #include "sparse/ranker.h"
 
 /* In MlcNodeFitter.numbers: the feature is in one row only, and the rest is its local number. */
@@ -18,10 +19,11 @@ struct MlcNodeFitter {
     MlcIds row_ids;
     MLC_VECTOR(MlcSolverRow) rows;
     MLC_VECTOR(MlcEntry) entries;
+    MLC_VECTOR(const float *) dense_rows;
 
     MLC_VECTOR(MlcTargets) targets;
     MlcIds order;
-    MLC_VECTOR(MlcLanes) lanes; /* the solver's weights, then its duals */
+    MLC_VECTOR(MlcLanes) lanes; /* the solver's weights, its duals, and its dense weights */
 
     MLC_VECTOR(int8_t) quantized; /* [blocks][local features][lanes] */
     MLC_VECTOR(uint16_t) nonzero; /* [blocks][local features] */
@@ -170,6 +172,20 @@ static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
     return true;
 }
 
+static bool gather_dense_rows(MlcNodeFitter *fitter, MlcDense dense)
+{
+    if (!RENEW(fitter, &fitter->dense_rows, fitter->row_ids.count))
+        return false;
+    for (size_t at = 0; at < fitter->row_ids.count; at++) {
+        if (!mlc_poll_at(fitter->scratch->run, at))
+            return false;
+        const float *values = mlc_dense_row(dense, fitter->row_ids.items[at]);
+        fitter->dense_rows.items[at] = values;
+        fitter->rows.items[at].squares += mlc_dense_dot(values, values, dense.width);
+    }
+    return true;
+}
+
 static void set_targets(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t first_output,
                         uint32_t lanes)
 {
@@ -188,7 +204,7 @@ static void set_targets(MlcNodeFitter *fitter, const MlcNodeProblem *problem, ui
 }
 
 static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t block,
-                      float *scales, float *intercepts)
+                      const MlcOutputWeights *outputs)
 {
     MlcRun *run = fitter->scratch->run;
     uint32_t first_output = problem->first_output + block * MLC_LANES;
@@ -202,6 +218,9 @@ static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint
         .feature_count = fitter->shared_count,
         .weights = fitter->lanes.items,
         .duals = fitter->lanes.items + fitter->shared_count,
+        .dense_rows = fitter->dense_rows.items,
+        .dense_width = problem->matrix->dense.width,
+        .dense_weights = fitter->lanes.items + fitter->shared_count + fitter->row_ids.count,
     };
     if (!mlc_solve_block(run, &solving, mlc_derive_seed(problem->seed, first_output),
                          fitter->order.items))
@@ -217,8 +236,12 @@ static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint
         .nonzero = fitter->nonzero.items + block * count,
     };
     MLC_PICK_KERNEL(run, mlc_quantize_avx2, mlc_quantize_portable)(&quantizing);
-    memcpy(scales + first_output, quantizing.scales.of, lanes * sizeof(float));
-    memcpy(intercepts + first_output, solving.intercept.of, lanes * sizeof(float));
+    memcpy(outputs->scales + first_output, quantizing.scales.of, lanes * sizeof(float));
+    memcpy(outputs->intercepts + first_output, solving.intercept.of, lanes * sizeof(float));
+    for (size_t lane = 0, width = solving.dense_width; width > 0 && lane < lanes; lane++)
+        outputs->dense_scales[first_output + lane] =
+            mlc_quantize_dense(solving.dense_weights, width, (int)lane,
+                               outputs->dense + (first_output + lane) * width);
     return true;
 }
 
@@ -298,22 +321,25 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
 }
 
 bool mlc_fit_node(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena,
-                  MlcNodeWeights *weights, float *scales, float *intercepts)
+                  MlcNodeWeights *weights, const MlcOutputWeights *outputs)
 {
     if (!list_rows(fitter, problem) || !count_features(fitter, problem->matrix))
         return false;
     sort_features(fitter);
-    if (!number_features(fitter) || !gather_rows(fitter, problem))
+    MlcDense dense = problem->matrix->dense;
+    if (!number_features(fitter) || !gather_rows(fitter, problem) ||
+        (dense.width > 0 && !gather_dense_rows(fitter, dense)))
         return false;
 
     uint32_t blocks = (uint32_t)mlc_divide_up(problem->width, MLC_LANES);
     size_t count = fitter->features.count;
-    if (!RENEW(fitter, &fitter->lanes, fitter->shared_count + fitter->row_ids.count) ||
+    if (!RENEW(fitter, &fitter->lanes,
+               fitter->shared_count + fitter->row_ids.count + dense.width) ||
         !RENEW(fitter, &fitter->quantized, count * blocks * MLC_LANES) ||
         !RENEW(fitter, &fitter->nonzero, count * blocks) || !RENEW(fitter, &fitter->totals, count))
         return false;
     for (uint32_t block = 0; block < blocks; block++) {
-        if (!fit_block(fitter, problem, block, scales, intercepts))
+        if (!fit_block(fitter, problem, block, outputs))
             return false;
     }
     return collect_weights(fitter, problem->width, blocks, arena, weights);

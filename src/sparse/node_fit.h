@@ -32,13 +32,20 @@ typedef struct MlcNodeWeights {
     size_t count;
 } MlcNodeWeights;
 
+/* By output, as in a ranker. The last two are only for rows with a dense part. */
+typedef struct MlcOutputWeights {
+    float *scales, *intercepts;
+    float *dense_scales;
+    int8_t *dense;
+} MlcOutputWeights;
+
 /* Working memory for one thread. */
 typedef struct MlcNodeFitter MlcNodeFitter;
 
 MlcNodeFitter *mlc_node_fitter_create(MlcArena *scratch, const MlcMatrix *matrix);
 
-/* weights live in arena. scales and intercepts are [outputs]; it sets this node's. */
+/* weights live in arena. Of outputs, it sets this node's. */
 bool mlc_fit_node(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena,
-                  MlcNodeWeights *weights, float *scales, float *intercepts);
+                  MlcNodeWeights *weights, const MlcOutputWeights *outputs);
 
 #endif

@@ -4,14 +4,11 @@
 
 #include "base/cpu.h"
 
-/* Keeps the scale's inverse finite in a lane whose weights are all but zero. */
-#define SMALLEST_PEAK 1e-20F
-
 void mlc_quantize_portable(MlcQuantizing *job)
 {
     MlcLanes peaks, inverses, thresholds;
     for (int lane = 0; lane < MLC_LANES; lane++)
-        peaks.of[lane] = SMALLEST_PEAK;
+        peaks.of[lane] = MLC_SMALLEST_PEAK;
     for (size_t i = 0; i < job->count; i++) {
         MlcWeightSource from = job->sources[i];
         for (int lane = 0; lane < MLC_LANES; lane++) {
@@ -61,7 +58,7 @@ MLC_AVX2 MLC_INLINE __m128i to_int16(__m256 weights, __m256 threshold, __m256 in
 MLC_AVX2 void mlc_quantize_avx2(MlcQuantizing *job)
 {
     const MlcQuantizing in = *job;
-    __m256 low = _mm256_set1_ps(SMALLEST_PEAK), high = low;
+    __m256 low = _mm256_set1_ps(MLC_SMALLEST_PEAK), high = low;
     for (size_t i = 0; i < in.count; i++) {
         low = _mm256_max_ps(low, magnitude(weights_of(in.lanes, in.sources[i], 0)));
         high = _mm256_max_ps(high, magnitude(weights_of(in.lanes, in.sources[i], 8)));

@@ -10,6 +10,9 @@
  */
 #define MLC_KEPT_SHARE 0.25F
 
+/* Keeps the scale's inverse finite in a lane whose weights are all but zero. */
+#define MLC_SMALLEST_PEAK 1e-20F
+
 /* A feature's weights are lanes[source] times factor: its own, or its only row's duals. */
 typedef struct MlcWeightSource {
     uint32_t source;

@@ -1,11 +1,22 @@
 #include "sparse/ranker.h"
 
+#include "sparse/dense.h"
+
 /* Far above what training gives, and low enough that no sum of cubed margins overflows. */
 #define MAX_SCALE 1e3F
 #define MAX_INTERCEPT 1e6F
 
 /* A place shares 64 bits with a 16-bit value during a search. */
 #define MAX_RECORD_BYTES ((uint64_t)1 << 40)
+
+static bool write_dense(MlcImageWriter *writer, uint32_t index, const MlcRanker *ranker)
+{
+    size_t outputs = mlc_output_count(&ranker->tree);
+    return mlc_add_section(writer, "ranker.dense", index, ranker->dense_weights,
+                           outputs * ranker->dense_width) &&
+           mlc_add_section(writer, "ranker.dense_scales", index, ranker->dense_scales,
+                           outputs * sizeof(float));
+}
 
 bool mlc_write_ranker(MlcImageWriter *writer, uint32_t index, const MlcRanker *ranker)
 {
@@ -15,7 +26,9 @@ bool mlc_write_ranker(MlcImageWriter *writer, uint32_t index, const MlcRanker *r
            mlc_add_section(writer, "ranker.intercepts", index, ranker->intercepts, output_bytes) &&
            mlc_add_section(writer, "ranker.roots", index, ranker->roots,
                            ranker->feature_count * sizeof(uint64_t)) &&
-           mlc_add_section(writer, "ranker.records", index, ranker->records, ranker->record_bytes);
+           mlc_add_section(writer, "ranker.records", index, ranker->records,
+                           ranker->record_bytes) &&
+           (ranker->dense_width == 0 || write_dense(writer, index, ranker));
 }
 
 typedef struct Verifier {
@@ -71,6 +84,21 @@ static bool verify_ranker(MlcRun *run, const MlcRanker *ranker)
     return true;
 }
 
+static bool read_dense(const MlcImageReader *reader, uint32_t index, MlcRanker *ranker)
+{
+    if (ranker->dense_width > MLC_MAX_DENSE_WIDTH)
+        return MLC_DAMAGED(reader->run, "ranker.dense");
+    size_t outputs = mlc_output_count(&ranker->tree);
+    ranker->dense_weights =
+        mlc_read_exact(reader, "ranker.dense", index, ranker->dense_width, outputs);
+    ranker->dense_scales =
+        mlc_read_exact(reader, "ranker.dense_scales", index, sizeof(float), outputs);
+    if (!ranker->dense_weights || !ranker->dense_scales)
+        return false;
+    return !reader->untrusted || mlc_all_within(ranker->dense_scales, outputs, 0, MAX_SCALE) ||
+           MLC_DAMAGED(reader->run, "ranker.dense_scales");
+}
+
 bool mlc_read_ranker(const MlcImageReader *reader, uint32_t index, uint32_t label_count,
                      MlcRanker *ranker)
 {
@@ -83,5 +111,6 @@ bool mlc_read_ranker(const MlcImageReader *reader, uint32_t index, uint32_t labe
         mlc_read_exact(reader, "ranker.roots", index, sizeof(uint64_t), ranker->feature_count);
     ranker->records = mlc_read_array(reader, "ranker.records", index, 1, &ranker->record_bytes);
     return ranker->scales && ranker->intercepts && ranker->roots && ranker->records &&
+           (ranker->dense_width == 0 || read_dense(reader, index, ranker)) &&
            (!reader->untrusted || verify_ranker(reader->run, ranker));
 }

@@ -9,6 +9,8 @@
  *
  * A place is offset << 4 | form, and a link is (distance back) << 4 | form. Forms 0 to 8 are thin
  * rows of that many (output, weight) byte pairs. MLC_DENSE_FORM is a byte for every output.
+ *
+ * Where rows have a dense part, each output also has a plain row of int8 weights for that.
  */
 #ifndef MLC_SPARSE_RANKER_H
 #define MLC_SPARSE_RANKER_H
@@ -34,6 +36,10 @@ typedef struct MlcRanker {
     uint32_t feature_count;
     const uint8_t *records;
     size_t record_bytes;
+
+    uint32_t dense_width;        /* with 0, the next two are NULL */
+    const int8_t *dense_weights; /* [outputs, dense_width] */
+    const float *dense_scales;   /* [outputs] */
 } MlcRanker;
 
 static inline size_t mlc_row_bytes(uint32_t form, uint32_t width)
@@ -54,7 +60,7 @@ static inline uint64_t mlc_follow_link(uint64_t place, uint32_t link)
 
 bool mlc_write_ranker(MlcImageWriter *writer, uint32_t index, const MlcRanker *ranker);
 
-/* The caller sets ranker->loss and ranker->feature_count first. */
+/* The caller sets loss, feature_count and dense_width first. */
 bool mlc_read_ranker(const MlcImageReader *reader, uint32_t index, uint32_t label_count,
                      MlcRanker *ranker);
 

@@ -25,7 +25,8 @@ typedef struct Fitting {
     const MlcExamples *examples;
     const MlcRankerOptions *options;
     MlcRanker *ranker;
-    float *scales, *intercepts;
+    MlcOutputWeights outputs;
+    const MlcLists *given_matches; /* by row, or NULL where the levels above are the matcher */
     MlcLists rows_under; /* by output: the rows with a label at or under it; all, for the root */
     MlcNodeWeights *nodes;
 
@@ -33,7 +34,7 @@ typedef struct Fitting {
     MlcArena *stage;
     Worker *workers;
     MlcSortItem *schedule;
-    const MlcLists *matched; /* by node, or NULL under teacher forcing */
+    const MlcLists *matched; /* by node of the level, or NULL under teacher forcing */
     uint32_t level, matches_per_row;
     uint32_t *matches; /* [rows][matches_per_row] */
 } Fitting;
@@ -108,12 +109,17 @@ static bool merge_matches(const Fitting *fitting, Worker *worker, MlcList matche
     return true;
 }
 
+static MlcList rows_matched(const Fitting *fitting, uint32_t node)
+{
+    return mlc_list(fitting->matched, node - fitting->ranker->tree.level_starts[fitting->level]);
+}
+
 /* Rows times blocks, and one block's worth for gathering them. */
 static uint64_t work_of(const Fitting *fitting, uint32_t node)
 {
     uint64_t rows = mlc_list(&fitting->rows_under, node).count;
     if (fitting->matched)
-        rows += mlc_list(fitting->matched, node).count;
+        rows += rows_matched(fitting, node).count;
     return rows * (1 + mlc_divide_up(mlc_tree_width(&fitting->ranker->tree, node), MLC_LANES));
 }
 
@@ -135,14 +141,12 @@ static bool fit_scheduled_node(void *context, size_t task, int worker_index)
         .threshold = fitting->options->threshold,
         .seed = fitting->options->seed,
     };
-    if (fitting->matched &&
-        !merge_matches(fitting, worker, mlc_list(fitting->matched, node), &problem))
+    if (fitting->matched && !merge_matches(fitting, worker, rows_matched(fitting, node), &problem))
         return false;
     if (!worker->fitter)
         worker->fitter = mlc_node_fitter_create(fitting->stage, problem.matrix);
-    if (!worker->fitter ||
-        !mlc_fit_node(worker->fitter, &problem, fitting->scratch, &fitting->nodes[node],
-                      fitting->scales, fitting->intercepts))
+    if (!worker->fitter || !mlc_fit_node(worker->fitter, &problem, fitting->scratch,
+                                         &fitting->nodes[node], &fitting->outputs))
         return false;
     mlc_advance(fitting->stage->run, work_of(fitting, node));
     return true;
@@ -176,11 +180,13 @@ static bool match_batch(void *context, size_t batch, int worker_index)
                                 .level = fitting->level};
     MlcRange rows = mlc_batch(batch, BATCH_ROWS, matrix->row_count);
     for (size_t row = rows.from; row < rows.to; row++) {
+        request.dense = matrix->dense.width ? mlc_dense_row(matrix->dense, row) : NULL;
         if (!mlc_search(&worker->searcher, fitting->ranker, matrix->rows[row], &request,
                         &worker->matches))
             return false;
         for (size_t i = 0; i < worker->matches.count; i++)
-            fitting->matches[row * fitting->matches_per_row + i] = worker->matches.items[i].id;
+            fitting->matches[row * fitting->matches_per_row + i] =
+                worker->matches.items[i].id - fitting->ranker->tree.level_starts[fitting->level];
     }
     mlc_advance(fitting->stage->run, 1);
     return true;
@@ -194,6 +200,8 @@ static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists 
     uint32_t rows = fitting->examples->rows->row_count;
     uint32_t level_size = tree->level_starts[level + 1] - tree->level_starts[level];
     fitting->level = level;
+    if (fitting->given_matches)
+        return mlc_invert_lists(fitting->stage, fitting->given_matches, level_size, matched);
     fitting->matches_per_row = MLC_MIN(fitting->options->matcher_beam, level_size);
     fitting->matches = MLC_NEW(&scratch, uint32_t, (size_t)rows * fitting->matches_per_row);
     size_t *starts = MLC_NEW(&scratch, size_t, (size_t)rows + 1);
@@ -207,7 +215,7 @@ static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists 
     MlcLists row_nodes = {starts, fitting->matches, rows};
     return mlc_pack_ranker(&scratch, fitting->nodes, fitting->ranker) &&
            mlc_parallel(scratch.run, batches, match_batch, fitting) &&
-           mlc_invert_lists(fitting->stage, &row_nodes, tree->node_count, matched);
+           mlc_invert_lists(fitting->stage, &row_nodes, level_size, matched);
 }
 
 /* Trains the levels from and up to to at once. Only a single level can use the matcher. */
@@ -220,7 +228,7 @@ static bool fit_levels(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan spa
     if (!staged.workers)
         return false;
     MlcLists matched;
-    if (from > 0) {
+    if (from > 0 && fitting->options->negatives != MLC_NEGATIVES_TEACHER) {
         if (!match_rows(&staged, from, mlc_subspan(span, 0, MATCHING_SHARE), &matched))
             return false;
         staged.matched = &matched;
@@ -233,6 +241,8 @@ static bool fit_levels(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan spa
 static bool fit_all_levels(Fitting *fitting, MlcSpan span)
 {
     uint32_t levels = fitting->ranker->tree.level_count;
+    if (fitting->given_matches)
+        return fit_levels(fitting, levels - 1, levels, span);
     if (fitting->options->negatives == MLC_NEGATIVES_TEACHER)
         return fit_levels(fitting, 0, levels, span);
     /* Each level takes several times as long as the one above. */
@@ -246,25 +256,46 @@ static bool fit_all_levels(Fitting *fitting, MlcSpan span)
     return true;
 }
 
-bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRankerOptions *options,
-                    MlcSpan span, MlcRanker *ranker)
+static bool start_outputs(MlcArena *arena, const MlcMatrix *rows, MlcRanker *ranker,
+                          MlcOutputWeights *outputs)
+{
+    size_t count = mlc_output_count(&ranker->tree),
+           padded = count + MLC_IMAGE_SLACK / sizeof(float);
+    ranker->feature_count = rows->column_count;
+    ranker->dense_width = rows->dense.width;
+    ranker->scales = outputs->scales = MLC_NEW(arena, float, padded);
+    ranker->intercepts = outputs->intercepts = MLC_NEW(arena, float, padded);
+    if (ranker->dense_width > 0) {
+        ranker->dense_scales = outputs->dense_scales = MLC_NEW(arena, float, count);
+        ranker->dense_weights = outputs->dense = mlc_alloc(arena, count, ranker->dense_width);
+        if (!outputs->dense_scales || !outputs->dense)
+            return false;
+    }
+    return outputs->scales && outputs->intercepts;
+}
+
+/* With NULL matches, it trains every level. */
+bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const MlcLists *matches,
+                             const MlcRankerOptions *options, MlcSpan span, MlcRanker *ranker)
 {
     MLC_SCRATCH(scratch, arena->run);
-    size_t padded_outputs = mlc_output_count(&ranker->tree) + MLC_IMAGE_SLACK / sizeof(float);
     Fitting fitting = {
         .scratch = &scratch,
         .examples = examples,
         .options = options,
         .ranker = ranker,
-        .scales = MLC_NEW(arena, float, padded_outputs),
-        .intercepts = MLC_NEW(arena, float, padded_outputs),
+        .given_matches = matches,
         .nodes = MLC_NEW(&scratch, MlcNodeWeights, ranker->tree.node_count),
     };
     ranker->loss = options->solver.loss;
-    ranker->feature_count = examples->rows->column_count;
-    ranker->scales = fitting.scales;
-    ranker->intercepts = fitting.intercepts;
-    return fitting.scales && fitting.intercepts && fitting.nodes && find_rows_under(&fitting) &&
+    return fitting.nodes && start_outputs(arena, examples->rows, ranker, &fitting.outputs) &&
+           find_rows_under(&fitting) &&
            fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_SHARE)) &&
            mlc_pack_ranker(arena, fitting.nodes, ranker);
+}
+
+bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRankerOptions *options,
+                    MlcSpan span, MlcRanker *ranker)
+{
+    return mlc_fit_cluster_rankers(arena, examples, NULL, options, span, ranker);
 }

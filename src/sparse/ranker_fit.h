@@ -25,4 +25,11 @@ typedef struct MlcRankerOptions {
 bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRankerOptions *options,
                     MlcSpan span, MlcRanker *ranker);
 
+/*
+ * The same for the leaves alone, under a matcher of the caller's, which sends each row to some
+ * clusters: leaves, numbered from 0. The result serves mlc_search_clusters, and not mlc_search.
+ */
+bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const MlcLists *matches,
+                             const MlcRankerOptions *options, MlcSpan span, MlcRanker *ranker);
+
 #endif

@@ -22,6 +22,11 @@ static inline float hinge_penalty(float margin)
     return shortfall * shortfall * shortfall + TAIL / (1 + MLC_MAX(margin, 0));
 }
 
+float mlc_hinge_log_score(float margin)
+{
+    return -hinge_penalty(margin);
+}
+
 static inline float logistic_penalty(float margin)
 {
     return log1pf(expf(-fabsf(margin))) - MLC_MIN(margin, 0);

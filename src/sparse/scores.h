@@ -17,6 +17,9 @@ typedef struct MlcNodeSums {
     float node_score;
 } MlcNodeSums;
 
+/* The log score of one hinge margin: below 0, and rising with it. */
+float mlc_hinge_log_score(float margin);
+
 /* Scores past the width become -infinity. */
 void mlc_score_outputs_portable(const MlcNodeSums *node, float *scores);
 void mlc_score_outputs_avx2(const MlcNodeSums *node, float *scores);

@@ -4,6 +4,7 @@
 
 #include "base/cpu.h"
 #include "base/heap.h"
+#include "sparse/dense.h"
 #include "sparse/scores.h"
 
 #define KERNEL(search, name) MLC_PICK_KERNEL((search)->run, name##_avx2, name##_portable)
@@ -52,31 +53,39 @@ static void prefetch_node(const Search *search, const Reached *reached)
     __builtin_prefetch(is_leaf ? mlc_leaf_labels(tree, reached->node) : tree->first_output + first);
 }
 
+/* The intercepts of a node's outputs, each plus what the query's dense part adds to its margin. */
+static const float *add_dense_margins(const Search *search, uint32_t first, uint32_t width)
+{
+    const MlcRanker *ranker = search->ranker;
+    MlcSearcher *searcher = search->searcher;
+    KERNEL(search, mlc_sum_dense)
+    (ranker->dense_weights + (size_t)first * ranker->dense_width, searcher->dense.items,
+     ranker->dense_width, width, searcher->sums);
+    for (uint32_t i = 0; i < width; i++)
+        searcher->offsets[i] = ranker->intercepts[first + i] + (float)searcher->sums[i] *
+                                                                   (1.0F / MLC_HIT_ONE) *
+                                                                   ranker->dense_scales[first + i];
+    return searcher->offsets;
+}
+
 static void score_outputs(const Search *search, const Reached *reached, float *scores)
 {
     const MlcRanker *ranker = search->ranker;
     MlcHits hits = hits_at(search, reached->node, reached->first_hit, reached->hit_count);
-    KERNEL(search, mlc_sum_hits)(&hits, search->searcher->sums);
     uint32_t first = search->tree->first_output[reached->node];
-    MlcNodeSums sums = {
-        search->searcher->sums, ranker->scales + first, ranker->intercepts + first, hits.width,
-        ranker->loss,           reached->score};
+    const float *offsets = ranker->dense_width > 0 ? add_dense_margins(search, first, hits.width)
+                                                   : ranker->intercepts + first;
+    KERNEL(search, mlc_sum_hits)(&hits, search->searcher->sums);
+    MlcNodeSums sums = {search->searcher->sums, ranker->scales + first, offsets, hits.width,
+                        ranker->loss,           reached->score};
     KERNEL(search, mlc_score_outputs)(&sums, scores);
 }
 
 /* A node without an eligible label is neither opened nor ranked, so it uses none of the beam. */
 static bool is_ruled_out(const Search *search, uint32_t node)
 {
-    const MlcTree *tree = search->tree;
     const bool *eligible = search->request->eligible;
-    if (!eligible)
-        return false;
-    for (uint32_t slot = mlc_first_slot(tree, node), end = mlc_end_slot(tree, node); slot < end;
-         slot++) {
-        if (eligible[tree->labels[slot]])
-            return false;
-    }
-    return true;
+    return eligible && !mlc_has_eligible_label(search->tree, node, eligible);
 }
 
 static void offer_outputs(const Search *search, const Reached *reached)
@@ -147,21 +156,33 @@ static bool open_node(Search *search, Reached reached)
     return true;
 }
 
-static bool open_root(Search *search, MlcSparseRow query)
+static inline int16_t to_fixed_point(float value)
+{
+    value *= MLC_HIT_ONE;
+    return (int16_t)(value + copysignf(0.5F, value));
+}
+
+/* Lists the root's hits first in searcher->hits, without counting them there. */
+MLC_INLINE bool reach_root(const Search *search, MlcSparseRow query, Reached *root)
 {
     MlcSearcher *searcher = search->searcher;
-    if (!MLC_RESERVE(searcher->arena, &searcher->hits, (size_t)query.count + 1))
+    uint32_t dense_width = search->ranker->dense_width;
+    if (!MLC_RESERVE(searcher->arena, &searcher->hits, (size_t)query.count + 1) ||
+        (dense_width > 0 && !MLC_RESERVE(searcher->arena, &searcher->dense, dense_width)))
         return false;
+    for (uint32_t i = 0; i < dense_width; i++)
+        searcher->dense.items[i] = to_fixed_point(search->request->dense[i]);
+
     const uint64_t *roots = search->ranker->roots;
     MlcHit *hits = searcher->hits.items;
     size_t count = 0;
     for (uint32_t i = 0; i < query.count; i++) {
         uint64_t place = roots[query.entries[i].column];
-        float value = query.entries[i].value * MLC_HIT_ONE;
-        hits[count] = mlc_make_hit(place, (int16_t)(value + copysignf(0.5F, value)));
+        hits[count] = mlc_make_hit(place, to_fixed_point(query.entries[i].value));
         count += place != 0;
     }
-    return open_node(search, (Reached){.hit_count = count});
+    *root = (Reached){.hit_count = count};
+    return true;
 }
 
 static bool open_next_child(Search *search, MlcCandidate waiting)
@@ -203,10 +224,12 @@ static bool drain_frontier(Search *search)
     return true;
 }
 
-bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
-                const MlcSearchRequest *request, MlcCandidates *results)
+static Search start_search(MlcSearcher *searcher, const MlcRanker *ranker,
+                           const MlcSearchRequest *request)
 {
-    Search search = {
+    searcher->hits.count = searcher->open.count = 0;
+    searcher->frontier.count = searcher->parked.count = 0;
+    return (Search){
         .searcher = searcher,
         .run = searcher->arena->run,
         .ranker = ranker,
@@ -214,15 +237,21 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
         .request = request,
         .beam = request->beam,
     };
-    searcher->hits.count = searcher->open.count = 0;
-    searcher->frontier.count = searcher->parked.count = results->count = 0;
+}
+
+bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
+                const MlcSearchRequest *request, MlcCandidates *results)
+{
+    Search search = start_search(searcher, ranker, request);
+    Reached root;
+    results->count = 0;
     if (request->k == 0)
         return true;
     if (request->level == 0)
         return is_ruled_out(&search, 0) || MLC_PUSH(searcher->arena, results, (MlcCandidate){0, 0});
     if (!mlc_top_start(searcher->arena, &searcher->top,
                        MLC_MIN(request->k, ranker->tree.label_count)) ||
-        !open_root(&search, query) || !drain_frontier(&search))
+        !reach_root(&search, query, &root) || !open_node(&search, root) || !drain_frontier(&search))
         return false;
 
     while (!mlc_top_is_full(&searcher->top) && searcher->parked.count > 0) {
@@ -233,4 +262,56 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
             return false;
     }
     return mlc_top_finish(searcher->arena, &searcher->top, results);
+}
+
+/* Follows the hits down to a leaf. Each level's are listed after those of the level above. */
+static bool reach_leaf(const Search *search, uint32_t leaf, Reached *reached)
+{
+    MlcSearcher *searcher = search->searcher;
+    const MlcTree *tree = search->tree;
+    uint32_t slot = mlc_first_slot(tree, leaf);
+    while (reached->node != leaf) {
+        uint32_t first = tree->first_output[reached->node], child = 0;
+        while (mlc_end_slot(tree, first + child) <= slot)
+            child++;
+        size_t next = reached->first_hit + reached->hit_count;
+        if (!MLC_RESERVE(searcher->arena, &searcher->hits, next + reached->hit_count))
+            return false;
+        MlcHits hits = hits_at(search, reached->node, reached->first_hit, reached->hit_count);
+        reached->hit_count = KERNEL(search, mlc_descend)(&hits, child, searcher->hits.items + next);
+        reached->first_hit = next;
+        reached->node = first + child;
+    }
+    return true;
+}
+
+bool mlc_search_clusters(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
+                         MlcRanking clusters, const MlcSearchRequest *request,
+                         MlcCandidates *labels)
+{
+    Search search = start_search(searcher, ranker, request);
+    MlcTop *top = &searcher->top;
+    Reached root;
+    labels->count = 0;
+    if (request->k == 0)
+        return true;
+    if (!mlc_top_start(searcher->arena, top, MLC_MIN(request->k, ranker->tree.label_count)) ||
+        !reach_root(&search, query, &root))
+        return false;
+
+    for (size_t i = 0, opened = 0; i < clusters.count; i++) {
+        if (opened == search.beam && !mlc_top_is_full(top))
+            search.beam *= 2;
+        if (opened == search.beam || clusters.items[i].log_score < top->floor)
+            break;
+        uint32_t leaf = mlc_first_leaf(search.tree) + clusters.items[i].id;
+        if (is_ruled_out(&search, leaf))
+            continue;
+        Reached reached = root;
+        reached.score = clusters.items[i].log_score;
+        if (!mlc_poll_at(search.run, opened++) || !reach_leaf(&search, leaf, &reached))
+            return false;
+        offer_outputs(&search, &reached);
+    }
+    return mlc_top_finish(searcher->arena, top, labels);
 }

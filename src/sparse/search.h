@@ -16,6 +16,7 @@ typedef struct MlcSearchRequest {
     /* Rank the nodes of this level. At tree.level_count, the results are labels. */
     uint32_t level;
     const bool *eligible; /* [labels], or NULL for all */
+    const float *dense;   /* the query's dense part, where the ranker has weights for one */
 } MlcSearchRequest;
 
 /* An inner node whose children have been scored. */
@@ -29,15 +30,27 @@ typedef struct MlcOpenNode {
 typedef struct MlcSearcher {
     MlcArena *arena;
     MLC_VECTOR(MlcHit) hits;
+    MLC_VECTOR(int16_t) dense; /* in fixed point, like a hit's value */
     MLC_VECTOR(MlcOpenNode) open;
     MlcCandidates frontier; /* a heap of open nodes, each scored by its best waiting child */
     MlcCandidates parked;   /* those whose children's level has used up its beam */
     MlcTop top;
     int32_t sums[MLC_MAX_LEAF_SIZE];
+    float offsets[MLC_MAX_LEAF_SIZE];
 } MlcSearcher;
 
-/* query has length 1. results come best first, and grow in the searcher's arena. */
+/* Both parts of the query together have length 1. results come best first, and grow in the
+ * searcher's arena. */
 bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
                 const MlcSearchRequest *request, MlcCandidates *results);
+
+/*
+ * The same for labels, where the caller's matcher stands in for the levels above the leaves.
+ * clusters are leaves, numbered from 0, in the order to open them. Their log scores, which must
+ * not rise, are what the labels' start from. The request's level is not used.
+ */
+bool mlc_search_clusters(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
+                         MlcRanking clusters, const MlcSearchRequest *request,
+                         MlcCandidates *labels);
 
 #endif

@@ -55,6 +55,12 @@ static float hinge_step(const MlcSolverRow *row, MlcTargets targets, const MlcLa
     return violation / rate;
 }
 
+static inline void add_lanes(MlcLanes *sums, float factor, const MlcLanes *lanes)
+{
+    for (int lane = 0; lane < MLC_LANES; lane++)
+        sums->of[lane] += factor * lanes->of[lane];
+}
+
 MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
                             float slack, uint32_t *kept)
 {
@@ -64,11 +70,10 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
         uint32_t index = order[at];
         const MlcSolverRow *row = &problem->rows[index];
         MlcLanes margins = problem->intercept, step, *duals = &problem->duals[index];
-        for (uint32_t i = 0; i < row->count; i++) {
-            MlcEntry entry = row->entries[i];
-            for (int lane = 0; lane < MLC_LANES; lane++)
-                margins.of[lane] += entry.value * problem->weights[entry.column].of[lane];
-        }
+        for (uint32_t i = 0; i < row->count; i++)
+            add_lanes(&margins, row->entries[i].value, &problem->weights[row->entries[i].column]);
+        for (uint32_t i = 0; i < problem->dense_width; i++)
+            add_lanes(&margins, problem->dense_rows[index][i], &problem->dense_weights[i]);
 
         bool settled = false;
         MlcTargets targets = problem->targets[index];
@@ -85,11 +90,10 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
             duals->of[lane] += step.of[lane];
             problem->intercept.of[lane] += bias_squared * step.of[lane];
         }
-        for (uint32_t i = 0; i < row->count; i++) {
-            MlcEntry entry = row->entries[i];
-            for (int lane = 0; lane < MLC_LANES; lane++)
-                problem->weights[entry.column].of[lane] += entry.value * step.of[lane];
-        }
+        for (uint32_t i = 0; i < row->count; i++)
+            add_lanes(&problem->weights[row->entries[i].column], row->entries[i].value, &step);
+        for (uint32_t i = 0; i < problem->dense_width; i++)
+            add_lanes(&problem->dense_weights[i], problem->dense_rows[index][i], &step);
     }
     return sweep;
 }
@@ -115,6 +119,8 @@ static bool run_pass(MlcRun *run, MlcBlockProblem *problem, uint32_t *order, uin
 bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint32_t *order)
 {
     memset(problem->weights, 0, problem->feature_count * sizeof(MlcLanes));
+    for (uint32_t i = 0; i < problem->dense_width; i++)
+        problem->dense_weights[i] = (MlcLanes){0};
     memset(problem->duals, 0, problem->row_count * sizeof(MlcLanes));
     for (int lane = 0; lane < MLC_LANES; lane++)
         problem->intercept.of[lane] = problem->options.prior;

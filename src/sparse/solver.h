@@ -9,6 +9,7 @@
  *
  * A feature that only one row has gets no weight here: it is always that row's dual times its
  * value. Most features of a small node are like that, and leaving them out keeps w in cache.
+ * The rows' dense part, if any, needs no column numbers, and its weights are read in order.
  */
 #ifndef MLC_SPARSE_SOLVER_H
 #define MLC_SPARSE_SOLVER_H
@@ -55,12 +56,14 @@ typedef struct MlcSolverOptions {
 typedef struct MlcBlockProblem {
     MlcSolverOptions options;
     const MlcSolverRow *rows;
-    const MlcTargets *targets; /* [rows] */
-    uint32_t row_count, feature_count;
+    const MlcTargets *targets;      /* [rows] */
+    const float *const *dense_rows; /* [rows], unless dense_width is 0 */
+    uint32_t row_count, feature_count, dense_width;
 
-    MlcLanes *weights;  /* [features] */
-    MlcLanes *duals;    /* [rows]: y times the dual variable */
-    MlcLanes intercept; /* prior + bias * its weight */
+    MlcLanes *weights;       /* [features] */
+    MlcLanes *dense_weights; /* [dense_width] */
+    MlcLanes *duals;         /* [rows]: y times the dual variable */
+    MlcLanes intercept;      /* prior + bias * its weight */
 } MlcBlockProblem;
 
 /* Fills the weights, the duals and the intercept. order is room for row_count numbers. */

@@ -55,6 +55,30 @@ MLC_AVX2 MLC_INLINE void update(MlcLanes *weights, const MlcSolverRow *row, Lane
     }
 }
 
+MLC_AVX2 MLC_INLINE Lanes dot_dense(const MlcLanes *weights, const float *values, size_t width,
+                                    Lanes start)
+{
+    Lanes a = start, b = {0}, c = {0}, d = {0};
+    size_t i = 0;
+    for (; i + 4 <= width; i += 4) {
+        a = add_scaled(a, values[i], load(&weights[i]));
+        b = add_scaled(b, values[i + 1], load(&weights[i + 1]));
+        c = add_scaled(c, values[i + 2], load(&weights[i + 2]));
+        d = add_scaled(d, values[i + 3], load(&weights[i + 3]));
+    }
+    for (; i < width; i++)
+        b = add_scaled(b, values[i], load(&weights[i]));
+    return (Lanes){(a.low + c.low) + (b.low + d.low), (a.high + c.high) + (b.high + d.high)};
+}
+
+MLC_AVX2 MLC_INLINE void update_dense(MlcLanes *weights, const float *values, size_t width,
+                                      Lanes step)
+{
+#pragma GCC unroll 2
+    for (size_t i = 0; i < width; i++)
+        store(&weights[i], add_scaled(load(&weights[i]), values[i], step));
+}
+
 /* 1 in each of 8 lanes whose bit is set, else 0. */
 MLC_AVX2 MLC_INLINE __m256 spread_bits(unsigned bits)
 {
@@ -93,7 +117,7 @@ MLC_AVX2 MLC_INLINE __m256 hinge_step(Hinge hinge, unsigned positive, unsigned t
 
 /* The rows come in random order, so the hardware cannot foresee them. */
 MLC_AVX2 MLC_INLINE void prefetch_rows(const MlcBlockProblem *problem, const uint32_t *order,
-                                       uint32_t left)
+                                       uint32_t left, uint32_t dense_width)
 {
     if (left < 4)
         return;
@@ -102,10 +126,13 @@ MLC_AVX2 MLC_INLINE void prefetch_rows(const MlcBlockProblem *problem, const uin
     const MlcSolverRow *row = &problem->rows[order[1]];
     for (size_t line = 0; line < 4; line++)
         __builtin_prefetch((const void *)((uintptr_t)row->entries + line * 64));
+    for (size_t i = 0; i < dense_width; i += 64 / sizeof(float))
+        __builtin_prefetch(problem->dense_rows[order[1]] + i);
 }
 
-MLC_AVX2 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
-                                 float slack, uint32_t *kept)
+MLC_AVX2 MLC_INLINE MlcSweep sweep_rows(MlcBlockProblem *problem, const uint32_t *order,
+                                        uint32_t count, float slack, uint32_t *kept,
+                                        uint32_t dense_width)
 {
     MlcSweep sweep = {0};
     MlcSolverOptions options = problem->options;
@@ -113,11 +140,14 @@ MLC_AVX2 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order
     Lanes intercept = load(&problem->intercept);
     float negligible = MLC_NEGLIGIBLE_SHARE * options.tolerance;
     for (uint32_t at = 0; at < count; at++) {
-        prefetch_rows(problem, order + at, count - at);
+        prefetch_rows(problem, order + at, count - at, dense_width);
         uint32_t index = order[at];
         const MlcSolverRow *row = &problem->rows[index];
         MlcTargets targets = problem->targets[index];
         Lanes margins = dot(weights, row, intercept), duals = load(&problem->duals[index]), step;
+        const float *dense = dense_width ? problem->dense_rows[index] : NULL;
+        if (dense)
+            margins = dot_dense(problem->dense_weights, dense, dense_width, margins);
 
         unsigned unsettled = options.loss == MLC_LOSS_LOGISTIC;
         float violation;
@@ -143,9 +173,20 @@ MLC_AVX2 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order
             store(&problem->duals[index], add_scaled(duals, 1, step));
             intercept = add_scaled(intercept, options.bias * options.bias, step);
             update(weights, row, step);
+            if (dense)
+                update_dense(problem->dense_weights, dense, dense_width, step);
         }
     }
     store(&problem->intercept, intercept);
     return sweep;
+}
+
+/* Compiled twice, so that rows without a dense part pay nothing for it. */
+MLC_AVX2 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
+                                 float slack, uint32_t *kept)
+{
+    return problem->dense_width == 0
+               ? sweep_rows(problem, order, count, slack, kept, 0)
+               : sweep_rows(problem, order, count, slack, kept, problem->dense_width);
 }
 #endif

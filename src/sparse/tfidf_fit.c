@@ -222,7 +222,8 @@ bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena,
     MlcRun *run = model_arena->run;
     MLC_SCRATCH(scratch, run);
     size_t batches = mlc_divide_up(corpus->count, BATCH_ROWS);
-    *matrix = (MlcMatrix){MLC_NEW(matrix_arena, MlcSparseRow, corpus->count), corpus->count, 0};
+    *matrix =
+        (MlcMatrix){MLC_NEW(matrix_arena, MlcSparseRow, corpus->count), corpus->count, 0, {0}};
     Fitting fitting = {
         .corpus = corpus,
         .scratch = &scratch,

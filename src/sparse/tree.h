@@ -7,6 +7,7 @@
 #define MLC_SPARSE_TREE_H
 
 #include "base/image.h"
+#include "base/lists.h"
 
 #define MLC_MAX_BRANCHING 64  /* a node's children fit in a 64-bit mask */
 #define MLC_MAX_LEAF_SIZE 256 /* a node's outputs are numbered in a byte */
@@ -53,6 +54,29 @@ static inline uint32_t mlc_end_slot(const MlcTree *tree, uint32_t node)
     while (node < tree->node_count)
         node = tree->first_output[node + 1] - 1;
     return node + 1 - tree->node_count;
+}
+
+/* eligible is [labels]. */
+static inline bool mlc_has_eligible_label(const MlcTree *tree, uint32_t node, const bool *eligible)
+{
+    for (uint32_t slot = mlc_first_slot(tree, node), end = mlc_end_slot(tree, node); slot < end;
+         slot++) {
+        if (eligible[tree->labels[slot]])
+            return true;
+    }
+    return false;
+}
+
+/* The leaves are also called clusters, and then numbered from 0. */
+static inline uint32_t mlc_cluster_count(const MlcTree *tree)
+{
+    return tree->node_count - mlc_first_leaf(tree);
+}
+
+static inline MlcList mlc_cluster_members(const MlcTree *tree, uint32_t cluster)
+{
+    uint32_t leaf = mlc_first_leaf(tree) + cluster;
+    return (MlcList){mlc_leaf_labels(tree, leaf), mlc_tree_width(tree, leaf)};
 }
 
 /* Lays out the fewest leaves that hold the labels, evenly filled. It leaves tree->labels unset. */

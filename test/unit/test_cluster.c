@@ -23,7 +23,7 @@ static MlcTree cluster(MlcArena *arena, const MlcMatrix *embeddings, uint32_t le
 static MlcMatrix random_embeddings(MlcArena *arena, uint32_t count, uint32_t entries)
 {
     MlcRandom random = {count};
-    MlcMatrix matrix = {NEW(arena, MlcSparseRow, count), count, COLUMNS};
+    MlcMatrix matrix = {NEW(arena, MlcSparseRow, count), count, COLUMNS, {0}};
     for (uint32_t label = 0; label < count; label++)
         matrix.rows[label] = random_row(arena, &random, entries, COLUMNS);
     return matrix;

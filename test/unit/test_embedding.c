@@ -16,14 +16,14 @@ static MlcMatrix embed(MlcArena *arena, float alpha, uint32_t max_entries)
         {(MlcEntry[]){{0, 1}}, 1},
     };
     MlcExamples examples = {
-        .rows = &(MlcMatrix){rows, 3, 4},
+        .rows = &(MlcMatrix){rows, 3, 4, {0}},
         .weights = (float[]){1, 3, 1},
         .labels = {(size_t[]){0, 1, 3, 4}, (uint32_t[]){0, 0, 1, 1}, 3},
         .label_count = 3,
     };
     MlcMatrix embeddings;
-    assert_ok(arena->run, mlc_embed_labels(arena, &examples, &(MlcMatrix){label_rows, 3, 4}, alpha,
-                                           max_entries, WHOLE_SPAN, &embeddings));
+    assert_ok(arena->run, mlc_embed_labels(arena, &examples, &(MlcMatrix){label_rows, 3, 4, {0}},
+                                           alpha, max_entries, WHOLE_SPAN, &embeddings));
     return embeddings;
 }
 

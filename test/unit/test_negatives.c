@@ -29,7 +29,7 @@ static MlcRanker fit(MlcArena *arena, MlcNegatives negatives)
         weights[i] = 1;
         starts[i + 1] = i + 1;
     }
-    MlcMatrix matrix = {rows, ROWS, FIRST_OWN_FEATURE + ROWS};
+    MlcMatrix matrix = {rows, ROWS, FIRST_OWN_FEATURE + ROWS, {0}};
     MlcExamples examples = {&matrix, weights, {starts, labels, ROWS}, LABELS};
     MlcRankerOptions options = {
         .solver = {.tolerance = 1e-3F, .max_passes = 200, .bias = 0.5F},

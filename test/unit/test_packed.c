@@ -16,7 +16,7 @@ static MlcMatrix random_matrix(MlcArena *arena, MlcRandom *random)
     MlcSparseRow *rows = NEW(arena, MlcSparseRow, ROWS);
     for (int i = 1; i < ROWS; i++)
         rows[i] = random_row(arena, random, ENTRIES, COLUMNS - 1);
-    return (MlcMatrix){rows, ROWS, COLUMNS}; /* the first row and the last column are empty */
+    return (MlcMatrix){rows, ROWS, COLUMNS, {0}}; /* the first row and the last column are empty */
 }
 
 static double dot(MlcSparseRow a, MlcSparseRow b)

@@ -156,7 +156,7 @@ static MlcLists list_positives(MlcArena *arena, const Problem *problem)
 
 static Node fit_node(MlcArena *arena, Problem *problem, float threshold)
 {
-    MlcMatrix matrix = {problem->rows, ROWS, COLUMNS};
+    MlcMatrix matrix = {problem->rows, ROWS, COLUMNS, {0}};
     MlcLists positives = list_positives(arena, problem);
     uint32_t ids[ROWS];
     float row_weights[ROWS];
@@ -178,8 +178,8 @@ static Node fit_node(MlcArena *arena, Problem *problem, float threshold)
     Node node = {0};
     MlcNodeWeights weights;
     MlcNodeFitter *fitter = mlc_node_fitter_create(arena, &matrix);
-    assert_ok(arena->run, fitter && mlc_fit_node(fitter, &request, arena, &weights, node.scales,
-                                                 node.intercepts));
+    MlcOutputWeights outputs = {.scales = node.scales, .intercepts = node.intercepts};
+    assert_ok(arena->run, fitter && mlc_fit_node(fitter, &request, arena, &weights, &outputs));
     for (const MlcWeightRow *row = weights.rows; row < weights.rows + weights.count; row++) {
         if (row->form == MLC_DENSE_FORM)
             memcpy(node.units[row->feature], row->bytes, OUTPUTS);

@@ -65,8 +65,10 @@ static bool fit_features(Fitting *fitting)
 static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMatrix *features)
 {
     const MlcDataset *data = fitting->request->data;
-    *features = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, data->label_count), data->label_count,
-                            fitting->tfidf.feature_count};
+    *features = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, data->label_count),
+                            data->label_count,
+                            fitting->tfidf.feature_count,
+                            {0}};
     MlcTokens tokens = {.arena = arena};
     MlcVectorizer vectorizer = {.arena = arena};
     MlcPool pool = {0};

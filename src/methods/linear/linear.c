@@ -109,9 +109,7 @@ static bool rank_clusters(MlcView *view, const MlcScoreRequest *request, MlcCand
 
 static MlcList cluster_labels(const MlcView *view, uint32_t cluster)
 {
-    const MlcTree *tree = &((const Linear *)view)->rankers[0].tree;
-    uint32_t leaf = mlc_first_leaf(tree) + cluster;
-    return (MlcList){mlc_leaf_labels(tree, leaf), mlc_tree_width(tree, leaf)};
+    return mlc_cluster_members(&((const Linear *)view)->rankers[0].tree, cluster);
 }
 
 const MlcMethod mlc_linear_method = {

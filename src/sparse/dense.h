@@ -1,0 +1,26 @@
+/* The dense part of rows: its arithmetic, and a ranker's int8 weights for it. */
+#ifndef MLC_SPARSE_DENSE_H
+#define MLC_SPARSE_DENSE_H
+
+#include "sparse/solver.h"
+
+/* Up to this width, no weights can overflow the sum for a query of length 1. */
+#define MLC_MAX_DENSE_WIDTH 65536
+
+/* These round alike on every CPU. */
+float mlc_dense_dot(const float *a, const float *b, size_t width);
+void mlc_dense_add(float *sums, const float *values, float factor, size_t width);
+
+/* Zeros stay zeros, and a row with a value that is not finite becomes zeros. */
+void mlc_scale_dense_to(float *values, size_t width, float length);
+
+/* Writes one lane of weights [width] as int8, and returns what one unit is worth. */
+float mlc_quantize_dense(const MlcLanes *weights, size_t width, int lane, int8_t *quantized);
+
+/* Sets sums[i] to query . weights[i], where weights is [count, width]. */
+void mlc_sum_dense_portable(const int8_t *weights, const int16_t *query, size_t width,
+                            uint32_t count, int32_t *sums);
+void mlc_sum_dense_avx2(const int8_t *weights, const int16_t *query, size_t width, uint32_t count,
+                        int32_t *sums);
+
+#endif
