@@ -30,4 +30,16 @@ static inline bool mlc_json_is(const json_t *value, const char *string)
     return json_is_string(value) && mlc_text_compare(mlc_json_text(value), mlc_text(string)) == 0;
 }
 
+static inline bool mlc_json_is_absent(const json_t *value)
+{
+    return !value || json_is_null(value);
+}
+
+/* An object's member, or fallback where it is not a boolean. */
+static inline bool mlc_json_flag(const json_t *object, const char *name, bool fallback)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
 #endif

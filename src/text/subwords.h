@@ -6,8 +6,9 @@
 #define MLC_TEXT_SUBWORDS_H
 
 #include "base/files.h"
-#include "base/image.h"
-#include "base/key_table.h"
+#include "text/charmap.h"
+#include "text/pair_table.h"
+#include "text/subword_rules.h"
 #include "text/tokens.h"
 
 /*
@@ -24,6 +25,13 @@ typedef struct MlcSubwords {
     uint32_t size;            /* every id is below it */
     uint32_t unknown_id;      /* or MLC_NO_ID */
     uint32_t template_tokens; /* how many the template adds to a text's */
+
+    const MlcSubwordRules *rules;
+    const MlcStoredSubword *entries; /* [size] */
+    const char *spellings;
+    const double *scores; /* [size], for Unigram */
+    MlcCharmap charmap;
+    MlcPairTable trie, merges;
 } MlcSubwords;
 
 bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords);
@@ -48,6 +56,10 @@ MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id);
 
 /* The id with this spelling, or MLC_NO_ID. */
 uint32_t mlc_find_subword(const MlcSubwords *subwords, MlcText spelling);
+
+/* The length of the longest token that chars spell from a node of the trie, or 0 and no id. */
+size_t mlc_longest_subword(const MlcSubwords *subwords, uint32_t node, MlcChars chars,
+                           uint32_t *id);
 
 bool mlc_is_special_subword(const MlcSubwords *subwords, uint32_t id);
 

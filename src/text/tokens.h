@@ -16,12 +16,16 @@ typedef struct MlcToken {
     bool unspaced; /* one character of a script that is written without spaces */
 } MlcToken;
 
+typedef struct MlcSubwordBuffers MlcSubwordBuffers;
+
 /* Start it as (MlcTokens){.arena = ...}, and reuse it from text to text. */
 typedef struct MlcTokens {
     MlcArena *arena;
     MLC_VECTOR(MlcToken) list;
     MlcBytes spellings;
-    MlcIds edges; /* the tokenizer's working memory */
+    /* The tokenizers' working memory. */
+    MlcIds edges;
+    MlcSubwordBuffers *subword_buffers;
 } MlcTokens;
 
 static inline MlcText mlc_spelling(const MlcTokens *tokens, const MlcToken *token)
