@@ -18,8 +18,8 @@ int main(int argc, char **argv)
     for (const char *const *type = tiny_model_types; *type; type++) {
         char path[4096];
         (void)snprintf(path, sizeof(path), "%s/%s", argv[1], *type);
-        MlcFolder folder =
-            make_tiny_checkpoint(&arena, (TinyCheckpoint){.model_type = *type, .seed = seed});
+        MlcFolder folder = make_tiny_checkpoint(
+            &arena, (TinyCheckpoint){.model_type = *type, .seed = seed, .has_prefix = true});
         if (!save_folder(&folder, path)) {
             perror(path);
             return EXIT_FAILURE;
