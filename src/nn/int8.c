@@ -154,9 +154,11 @@ static void multiply_row(const MlcInt8Row *row, const MlcInt8Panel *panel, size_
     Ints sums[VECTORS] = {0};
     for (size_t k = 0; k < depth; k += MLC_GROUP_DEPTH)
         add_group(row->bytes + k, (const void *)panel->lines[k / MLC_LINE_DEPTH], sums);
+    int32_t lanes[MLC_PANEL_WIDTH];
+    memcpy(lanes, sums, sizeof(lanes));
     for (size_t j = 0; j < MLC_PANEL_WIDTH; j++)
-        results[j] = ((float)sums[j / 4][j % 4] - row->zero * panel->totals[j]) *
-                     (row->scale * panel->scales[j]);
+        results[j] =
+            ((float)lanes[j] - row->zero * panel->totals[j]) * (row->scale * panel->scales[j]);
 }
 
 void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,

@@ -6,7 +6,7 @@
 
 #if MLC_HAVE_AVX2
 
-#define MOST_VECTORS 8 /* in one row of a tile */
+#define MOST_SUMS 12 /* vectors, of 16 registers */
 
 /* All ones in the first count lanes. The count may lie outside 0 to 8. */
 MLC_AVX2 MLC_INLINE __m256i first_lanes(int count)
@@ -62,9 +62,8 @@ MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns
 }
 
 /*
- * Each tile prefetches its share of what comes next, so that memory is never idle. That is the next
- * panel, or with few rows this many panels in turn: memory delivers several streams faster than
- * one.
+ * Each tile prefetches its share of the next panel, so that memory is never idle. With few rows it
+ * takes this many panels in turn, because memory delivers several streams faster than one.
  */
 #define STREAMS 4
 
@@ -78,17 +77,16 @@ typedef struct Tile {
     size_t ahead_step, stream_gap;
 } Tile;
 
-/* rows and panels are constants, so that the loops over them unroll. */
+/*
+ * rows and panels are constants, so the sums stay in registers. The loops over them have fixed
+ * bounds because Clang unrolls before it inlines.
+ */
 MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t panels)
 {
     const MlcProduct *product = tile->product;
     MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
     size_t vectors = 2 * panels;
-    __m256 sums[MLC_TILE_ROWS][MOST_VECTORS];
-    for (size_t i = 0; i < rows; i++) {
-        for (size_t j = 0; j < vectors; j++)
-            sums[i][j] = _mm256_setzero_ps();
-    }
+    __m256 sums[MOST_SUMS] = {0}; /* [rows][vectors] */
 #pragma GCC unroll 2
     for (size_t k = 0; k < product->depth; k++) {
         const float *line = tile->panel + k * product->right.row_step;
@@ -96,22 +94,25 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t pan
         if (panels == 1)
             __builtin_prefetch(
                 (const void *)(tile->ahead + k * tile->ahead_step + stream * tile->stream_gap));
-        /* The shorter side of the tile is inside, where it stays in registers. */
-        for (size_t n = 0; n < rows * vectors; n++) {
+            /* The shorter side of the tile is inside, where it stays in registers. */
+#pragma GCC unroll 12
+        for (size_t n = 0; n < MOST_SUMS; n++) {
+            if (n >= rows * vectors)
+                continue;
             size_t i = rows < vectors ? n % rows : n / vectors;
             size_t j = rows < vectors ? n / rows : n % vectors;
-            sums[i][j] = _mm256_fmadd_ps(
-                _mm256_set1_ps(*mlc_operand_from(left, i, k).values),
-                _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8), sums[i][j]);
+            sums[i * vectors + j] =
+                _mm256_fmadd_ps(_mm256_set1_ps(*mlc_operand_from(left, i, k).values),
+                                _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8),
+                                sums[i * vectors + j]);
         }
     }
 #pragma GCC unroll 6
-    for (size_t i = 0; i < rows; i++) {
-#pragma GCC unroll 4
-        for (size_t j = 0; j < panels; j++)
-            mlc_store_line_avx2(product, tile->bias, tile->row + i,
-                                tile->column + j * MLC_PANEL_WIDTH, sums[i][2 * j],
-                                sums[i][2 * j + 1]);
+    for (size_t n = 0; n < MOST_SUMS / 2; n++) {
+        if (n < rows * panels)
+            mlc_store_line_avx2(product, tile->bias, tile->row + n / panels,
+                                tile->column + n % panels * MLC_PANEL_WIDTH, sums[2 * n],
+                                sums[2 * n + 1]);
     }
 }
 

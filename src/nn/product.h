@@ -1,4 +1,4 @@
-/* Dense matrix products. Each runs on the calling thread alone. */
+/* Dense matrix products. Each runs on the calling thread alone, and takes 64 kB of its stack. */
 #ifndef MLC_NN_PRODUCT_H
 #define MLC_NN_PRODUCT_H
 

@@ -56,9 +56,10 @@ void mlc_copy_weight_row(const MlcWeight *weight, uint32_t row, float *values)
     }
     case MLC_WEIGHT_INT8_PANELS: {
         const MlcInt8Panel *panel = mlc_int8_panel(weight->bytes, columns, row);
-        for (size_t k = 0; k < columns; k++)
-            values[k] = panel->scales[lane] *
-                        (float)panel->lines[k / MLC_LINE_DEPTH][lane][k % MLC_LINE_DEPTH];
+        for (size_t k = 0; k < columns; k++) {
+            const int8_t *four = panel->lines[k / MLC_LINE_DEPTH][lane];
+            values[k] = panel->scales[lane] * (float)four[k % MLC_LINE_DEPTH];
+        }
         break;
     }
     }

@@ -70,7 +70,7 @@ bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed);
 
 /*
  * The section "weights" of this index: all that are listed, from whatever form each is in.
- * A value that is not finite is an error.
+ * A value that is not finite, or is beyond a million, is an error.
  */
 bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights *weights,
                        MlcPrecision precision);
@@ -82,7 +82,10 @@ bool mlc_read_weights(const MlcImageReader *reader, uint32_t index, MlcWeights *
 /* One row as f32, from any form. values is [columns]. */
 void mlc_copy_weight_row(const MlcWeight *weight, uint32_t row, float *values);
 
-/* The bytes of a matrix once it is packed, and the packing itself. The target is 64-aligned. */
+/*
+ * The bytes of a matrix once it is packed, or SIZE_MAX, and the packing itself. The target is
+ * 64-aligned. For int8, the values are finite and there are at most 65,536 columns.
+ */
 size_t mlc_packed_bytes(const MlcWeight *matrix, MlcPrecision precision);
 void mlc_pack_matrix(MlcOperand values, uint32_t rows, uint32_t columns, MlcPrecision precision,
                      void *bytes, MlcWeight *packed);
