@@ -27,6 +27,7 @@ class DataSet:
     name: str
     train: Path
     test: Path
+    valid: Path | None
     hierarchy: Path | None
     """Rows of label and parent."""
     label_names: Path | None
@@ -41,7 +42,10 @@ def _find_file(folder: Path, stem: str) -> Path | None:
 def _as_data_set(folder: Path) -> DataSet | None:
     train, test = _find_file(folder, "train"), _find_file(folder, "test")
     hierarchy, names = _find_file(folder, "hierarchy"), _find_file(folder, "label_names")
-    return DataSet(folder.resolve().name, train, test, hierarchy, names) if train and test else None
+    if not train or not test:
+        return None
+    valid = _find_file(folder, "valid")
+    return DataSet(folder.resolve().name, train, test, valid, hierarchy, names)
 
 
 def find_data_sets(folder: Path, names: Sequence[str]) -> list[DataSet]:

@@ -15,7 +15,8 @@ def _number(value: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    """Return Markdown, with the columns after the first text_columns set to the right."""
     rule = ["---" if column < text_columns else "--:" for column in range(len(header))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
@@ -45,7 +46,7 @@ def _set_section(result: SetResult) -> list[str]:
         f"### {result.name}",
         f"{result.train_rows:,} training rows, {result.test_rows:,} test rows, "
         f"{result.labels:,} labels.",
-        _table(header, rows),
+        table(header, rows),
         *([f"{slow} trained on every core, and was timed once."] if slow in result.figures else []),
         *(f"**{name} was not measured**: {reason}" for name, reason in result.failures.items()),
     ]
@@ -67,7 +68,7 @@ def _scaling_section(results: Sequence[SetResult]) -> list[str]:
                 figures.load_seconds * 1e3,
             )
             rows.append([result.name, *map(_number, values)])
-    return ["### Two cores and new connections", _table(header, rows)] if rows else []
+    return ["### Two cores and new connections", table(header, rows)] if rows else []
 
 
 def _serving_section(results: Sequence[SetResult]) -> list[str]:
@@ -86,7 +87,7 @@ def _serving_section(results: Sequence[SetResult]) -> list[str]:
                 figures.serving.growth_bytes / MEGABYTE,
             )
             rows.append([result.name, *map(_number, values)])
-    return ["### Tagging and memory", _table(header, rows)] if rows else []
+    return ["### Tagging and memory", table(header, rows)] if rows else []
 
 
 def _percent(value: float | None) -> str:
@@ -121,7 +122,7 @@ def _trust_section(results: Sequence[SetResult]) -> list[str]:
         for name, figures in result.figures.items()
         if figures.trust
     ]
-    return ["### Trust", _table(header, rows, text_columns=2)] if rows else []
+    return ["### Trust", table(header, rows, text_columns=2)] if rows else []
 
 
 def _suffix(target: Target) -> str:
@@ -155,7 +156,7 @@ def _targets_section(results: Sequence[SetResult]) -> list[str]:
         if tried:
             header = [name, "target", *(result.name for result in tried)]
             rows = (_target_row(target, tried) for target in targets)
-            blocks.append(_table(header, rows, text_columns=2))
+            blocks.append(table(header, rows, text_columns=2))
     if not blocks:
         return []
     words = PECOS[0]

@@ -37,7 +37,8 @@ class Server:
         )
 
 
-def _load_table(connection: Connection, name: str, path: Path) -> None:
+def load_table(connection: Connection, name: str, path: Path) -> None:
+    """Make a table of a data set's rows."""
     table = sql.Identifier(name)
     # A scan need not return rows in the file's order, so each records its line.
     columns = "id text, body text, labels text[], line bigint GENERATED ALWAYS AS IDENTITY"
@@ -50,7 +51,7 @@ def _load_table(connection: Connection, name: str, path: Path) -> None:
 
 
 @contextmanager
-def loaded_server(workload: Workload) -> Iterator[Server]:
+def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server]:
     """Yield a server that has the tables train and test, and remove it afterwards."""
     # Settings meant for the user's own server must not redirect or alter these connections.
     for name in [name for name in os.environ if name.startswith("PG") and name != "PG_CONFIG"]:
@@ -59,6 +60,7 @@ def loaded_server(workload: Workload) -> Iterator[Server]:
     settings = [
         f"statement_timeout = {round(workload.time_limit * 1000)}",
         "max_parallel_workers_per_gather = 0",
+        *further_settings,
     ]
     try:
         exports = run_command("starting the server", [_SCRIPT, "start", state, *settings])
@@ -66,8 +68,8 @@ def loaded_server(workload: Workload) -> Iterator[Server]:
         server = Server({name: value for name, _, value in pairs})
         with server.connect() as connection:
             connection.execute("CREATE EXTENSION mlcseq")
-            _load_table(connection, "train", workload.files.train)
-            _load_table(connection, "test", workload.files.test)
+            load_table(connection, "train", workload.files.train)
+            load_table(connection, "test", workload.files.test)
             connection.execute("CHECKPOINT")
         yield server
     finally:

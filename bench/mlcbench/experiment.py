@@ -1,0 +1,171 @@
+"""Train several models on one data set through background jobs, and compare their accuracy.
+
+Run `make stage` first. A valid.tsv[.xz] in the set gives the validation rows.
+"""
+
+import argparse
+import json
+import signal
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+from psycopg import sql
+
+from mlcbench.datasets import DataError, DataSet, find_data_sets
+from mlcbench.measuring import timed
+from mlcbench.processes import MeasurementError
+from mlcbench.report import table
+from mlcbench.server import Connection, load_table, loaded_server
+from mlcbench.stored_models import export_model, import_checkpoint, import_model
+from mlcbench.taxonomy import load_taxonomy
+from mlcbench.workload import Workload
+
+_NO_TIME_LIMIT = 0
+_PERCENT_METRICS = {
+    "p@1": "P@1",
+    "p@5": "P@5",
+    "micro_precision": "precision",
+    "micro_recall": "recall",
+    "micro_f1": "micro-F1",
+    "macro_f1": "macro-F1",
+    "hierarchical_f1": "hierarchical F1",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A model to train."""
+
+    name: str
+    method: str
+    options: dict[str, object]
+
+
+def parse_run(text: str) -> Run:
+    """Read NAME=METHOD, with any options as a JSON object after a colon."""
+    name, _, recipe = text.partition("=")
+    method, _, options = recipe.partition(":")
+    try:
+        parsed = json.loads(options or "{}")
+    except ValueError:
+        parsed = None
+    if not name or not method or not isinstance(parsed, dict):
+        raise argparse.ArgumentTypeError(f"{text} is not of the form NAME=METHOD[:JSON]")
+    return Run(name, method, parsed)
+
+
+def _named_path(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not name or not path or not Path(path).exists():
+        raise argparse.ArgumentTypeError(f"{text} is not NAME=PATH with a path that exists")
+    return name, Path(path)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/experiment", description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with train.tsv[.xz] and test.tsv[.xz]")
+    parser.add_argument("runs", nargs="+", type=parse_run, metavar="NAME=METHOD[:JSON]")
+    parser.add_argument(
+        "--options", type=json.loads, default={}, metavar="JSON", help="under every run's own"
+    )
+    for flag, value, purpose in (
+        ("--checkpoint", "NAME=FOLDER", "import a Hugging Face folder first"),
+        ("--model", "NAME=FILE", "import a model that --keep wrote first"),
+    ):
+        parser.add_argument(
+            flag, type=_named_path, action="append", default=[], metavar=value, help=purpose
+        )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="export each model there")
+    parser.add_argument("--rows", type=int, help="train on this many rows, chosen by a hash")
+    parser.add_argument("--test-rows", type=int, help="likewise for the test rows")
+    parser.add_argument("--no-taxonomy", action="store_true", help="leave out the set's taxonomy")
+    parser.add_argument(
+        "--on-validation",
+        action="store_true",
+        help="report training's own figures, from its held-out rows, and read no test row",
+    )
+    return parser.parse_args()
+
+
+def _sample(connection: Connection, name: str, count: int | None) -> None:
+    statement = "DELETE FROM {0} WHERE line IN (SELECT line FROM {0} ORDER BY md5(id) OFFSET %s)"
+    if count is not None:
+        connection.execute(sql.SQL(statement).format(sql.Identifier(name)), (count,))
+
+
+def _training_query(connection: Connection, files: DataSet) -> str:
+    if not files.valid:
+        return "SELECT body, labels FROM train ORDER BY line"
+    load_table(connection, "valid", files.valid)
+    return """SELECT body, labels, split
+              FROM (SELECT *, 'train' AS split FROM train
+                    UNION ALL SELECT *, 'validation' FROM valid) AS both_parts
+              ORDER BY split, line"""
+
+
+def _cells(run: Run, seconds: float, metrics: dict[str, float | None]) -> list[str]:
+    def show(name: str, factor: int, digits: int) -> str:
+        value = metrics.get(name)
+        return "" if value is None else f"{value * factor:.{digits}f}"
+
+    percents = (show(name, 100, 2) for name in _PERCENT_METRICS)
+    return [run.name, *percents, show("hamming_loss", 1, 4), f"{seconds:.0f}"]
+
+
+def _measure(
+    connection: Connection, run: Run, queries: tuple[str, str | None], args: argparse.Namespace
+) -> list[str]:
+    options = json.dumps({**args.options, **run.options})
+    connection.execute(
+        "SELECT mlc_train_async(%s, %s, %s, %s::text, %s::jsonb)",
+        (run.name, queries[0], run.method, queries[1], options),
+    )
+    seconds, _ = timed(lambda: connection.execute("CALL mlc_wait(%s)", (run.name,)))
+    found = connection.execute("SELECT metrics FROM mlc_models WHERE name = %s", (run.name,))
+    metrics = found.fetchall()[0][0] or {}
+    for epoch in metrics.get("epochs", []):
+        print(f"{run.name}: {json.dumps(epoch)}", file=sys.stderr)
+    if args.keep:
+        export_model(connection, run.name, args.keep / f"{run.name}.copy")
+    if not args.on_validation:
+        evaluate = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
+        metrics = {row[0]: row[1] for row in connection.execute(evaluate, (run.name,))}
+    return _cells(run, seconds, metrics)
+
+
+def main() -> None:
+    """Print a Markdown table. Its rows, and progress, go to standard error as they come."""
+    args = _parse_arguments()
+    files, *others = find_data_sets(args.data, [])
+    if others:
+        raise DataError(f"{args.data} holds several sets; name one set's folder")
+    rows = []
+    with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
+        workload = Workload(files, [], [], 1, _NO_TIME_LIMIT, Path(folder), False, False)
+        with loaded_server(workload) as server, server.connect() as connection:
+            connection.add_notice_handler(lambda it: print(it.message_primary, file=sys.stderr))
+            _sample(connection, "train", args.rows)
+            _sample(connection, "test", args.test_rows)
+            taxonomy = None if args.no_taxonomy else load_taxonomy(connection, workload)
+            queries = (_training_query(connection, files), taxonomy)
+            for name, path in args.checkpoint:
+                import_checkpoint(connection, name, path)
+            for name, path in args.model:
+                import_model(connection, name, path)
+            for run in args.runs:
+                rows.append(_measure(connection, run, queries, args))
+                print(" | ".join(rows[-1]), file=sys.stderr)
+    print(table(["model", *_PERCENT_METRICS.values(), "Hamming loss", "training s"], rows))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except (DataError, MeasurementError, OSError, psycopg.Error) as error:
+        sys.exit(f"bench/experiment: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench/experiment: interrupted")
