@@ -1,0 +1,85 @@
+/* Turns a Hugging Face folder into one member's sections. */
+#include "methods/pretrained/pretrained.h"
+
+#include "nn/encoder_import.h"
+#include "text/subwords.h"
+
+typedef enum ModelType {
+    BERT,
+    DISTILBERT,
+    ROBERTA,
+    XLM_ROBERTA,
+    XLNET,
+    TYPE_COUNT
+} ModelType;
+
+static const char *const model_types[TYPE_COUNT + 1] = {
+    [BERT] = "bert",       [DISTILBERT] = "distilbert",
+    [ROBERTA] = "roberta", [XLM_ROBERTA] = "xlm-roberta",
+    [XLNET] = "xlnet",
+};
+
+static const MlcFamily families[TYPE_COUNT] = {
+    [BERT] = MLC_BERT,           [DISTILBERT] = MLC_DISTILBERT, [ROBERTA] = MLC_ROBERTA,
+    [XLM_ROBERTA] = MLC_ROBERTA, [XLNET] = MLC_XLNET,
+};
+
+/* It goes through a small image of its own, so that it can be opened at once. */
+static bool import_tokenizer(const MlcFolder *folder, MlcImageWriter *writer, MlcSubwords *subwords)
+{
+    MlcRun *run = writer->arena->run;
+    MLC_SCRATCH(scratch, run);
+    MlcImageWriter own = {.arena = &scratch};
+    if (!mlc_compile_subwords(&own, folder))
+        return false;
+    size_t bytes;
+    const uint8_t *image = mlc_finish_image(&own, writer->arena, &bytes);
+    MlcImageReader reader;
+    return image && mlc_open_image(run, image, bytes, false, &reader) &&
+           mlc_open_subwords(&reader, subwords) && mlc_copy_subwords(&reader, writer);
+}
+
+static bool check_tokenizer(MlcRun *run, const MlcFolder *folder, const MlcSubwords *subwords,
+                            uint32_t vocabulary)
+{
+    const char *hint = "Check that the tokenizer and the weights come from the same checkpoint.";
+    if (subwords->size > vocabulary)
+        return MLC_FAIL(run, MLC_BAD_DATA, hint,
+                        "the tokenizer in \"%.300s\" has %u tokens, but the model embeds only %u",
+                        folder->path, subwords->size, vocabulary);
+    if (subwords->template_tokens == 0)
+        return MLC_FAIL(run, MLC_BAD_DATA, hint,
+                        "the tokenizer in \"%.300s\" adds no special token to a text",
+                        folder->path);
+    return true;
+}
+
+static bool import(MlcArena *scratch, const MlcFolder *folder, MlcCheckpoint *checkpoint,
+                   MlcImageWriter *writer)
+{
+    uint32_t type = TYPE_COUNT;
+    MlcSubwords subwords;
+    if (!mlc_config_choice(checkpoint, "model_type", model_types, &type) ||
+        !import_tokenizer(folder, writer, &subwords))
+        return false;
+    MlcEncoder encoder;
+    return mlc_load_encoder(scratch, checkpoint, families[type], &encoder) &&
+           check_tokenizer(scratch->run, folder, &subwords, encoder.shape.vocabulary) &&
+           mlc_write_encoder(writer, &encoder, MLC_PRECISION_F32);
+}
+
+bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer)
+{
+    MLC_SCRATCH(scratch, writer->arena->run);
+    MlcCheckpoint *checkpoint = mlc_open_checkpoint(&scratch, folder);
+    if (!checkpoint)
+        return false;
+    bool is_imported = import(&scratch, folder, checkpoint, writer);
+    mlc_close_checkpoint(checkpoint);
+    return is_imported;
+}
+
+bool mlc_import_checkpoint(const char *folder, MlcImageWriter *writer)
+{
+    return mlc_import_folder(&(MlcFolder){.path = folder}, writer);
+}

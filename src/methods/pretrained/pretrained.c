@@ -1,0 +1,67 @@
+/* Opens an imported checkpoint, to read and embed texts. */
+#include "methods/pretrained/pretrained.h"
+
+#include <float.h>
+
+#include "nn/encoder.h"
+#include "nn/operations.h"
+#include "text/subwords.h"
+
+#define MAX_TOKENS 512
+
+typedef struct Pretrained {
+    MlcSubwords subwords;
+    MlcEncoder encoder;
+    MlcGraph graph;
+} Pretrained;
+
+static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
+{
+    (void)label_count;
+    Pretrained *pretrained = MLC_NEW(arena, Pretrained, 1);
+    if (!pretrained || !mlc_open_subwords(reader, &pretrained->subwords) ||
+        !mlc_open_encoder(arena, reader, &pretrained->encoder))
+        return NULL;
+    if (pretrained->subwords.size > pretrained->encoder.shape.vocabulary) {
+        mlc_record_damage(reader->run, "encoder");
+        return NULL;
+    }
+    pretrained->graph = mlc_graph_in(arena);
+    return pretrained;
+}
+
+static bool read_subwords(MlcView *view, MlcText text, MlcTokens *tokens)
+{
+    const Pretrained *pretrained = view;
+    uint32_t longest = mlc_longest_sequence(&pretrained->encoder.shape);
+    return mlc_read_subwords(&pretrained->subwords, text, MLC_MIN(longest, MAX_TOKENS), tokens);
+}
+
+static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width)
+{
+    Pretrained *pretrained = view;
+    MlcGraph *graph = &pretrained->graph;
+    mlc_clear_graph(graph);
+    uint32_t starts[] = {0, (uint32_t)tokens->list.count};
+    uint32_t *ids = MLC_TAKE(graph, uint32_t, starts[1]);
+    if (!ids)
+        return false;
+    for (uint32_t i = 0; i < starts[1]; i++)
+        ids[i] = (uint32_t)tokens->list.items[i].id;
+
+    MlcSequences text = {starts, 1};
+    MlcTensor *mean =
+        mlc_mean_rows(graph, mlc_encode(graph, &pretrained->encoder, ids, text), text);
+    if (!mean)
+        return false;
+    *values = mean->values;
+    *width = mean->columns;
+    return mlc_all_within(*values, *width, -FLT_MAX, FLT_MAX) || MLC_DAMAGED(graph->run, "weights");
+}
+
+const MlcMethod mlc_pretrained_method = {
+    .name = "pretrained",
+    .open = open_pretrained,
+    .read = read_subwords,
+    .embed = embed,
+};
