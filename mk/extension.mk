@@ -21,6 +21,9 @@ SHLIB_LINK = $(MLC_LIBS)
 
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
+# The server must be able to read this folder, or the copy of it that the variable names.
+REGRESS_PREP = checkpoints
+export MLCSEQ_CHECKPOINTS ?= $(CURDIR)/build/checkpoints
 ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 

@@ -4,10 +4,12 @@ start_test_server() {
     local exports
     scripts/setup build server
     run_make stage
+    run_make checkpoints
     server_state=$(mktemp -d)
     trap 'scripts/server stop "$server_state"' EXIT
     exports=$(scripts/server start "$server_state" 'fsync = off')
     eval "$exports"
+    copy_checkpoints "$PGHOST"
 }
 
 # run_on_server NAME DIFFS COMMAND...: reports the command as one test. A server process that

@@ -38,6 +38,13 @@ give_to_server_user() {
     ((EUID != 0)) || chown -R "$UNPRIVILEGED_USER:" "$1"
 }
 
+# Copies build/checkpoints into the given directory, and tells the tests of that copy.
+copy_checkpoints() {
+    export MLCSEQ_CHECKPOINTS=$1/checkpoints
+    cp -R "$ROOT/build/checkpoints" "$MLCSEQ_CHECKPOINTS"
+    give_to_server_user "$MLCSEQ_CHECKPOINTS"
+}
+
 # Copies build/stage into the given directory, since the server's user may be unable to read the
 # checkout and a rebuild must not change a running server. Prints the settings that load the copy.
 copy_staged_extension() {

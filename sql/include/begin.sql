@@ -7,6 +7,9 @@ SET mlcseq.progress_interval = -1;
 \set SHOW_CONTEXT never
 \pset null '(null)'
 
+-- A folder on the server, with a tiny checkpoint of each model type in it.
+\getenv checkpoints MLCSEQ_CHECKPOINTS
+
 CREATE TABLE t (body text, labels text[]);
 INSERT INTO t VALUES
     ('knead the dough and bake the loaf', '{baking}'),

@@ -17,7 +17,7 @@ CREATE TABLE mlcseq.versions (
     bytes bigint NOT NULL,
     digest bytea NOT NULL, -- SHA-256 of the image
     metrics jsonb NOT NULL,
-    labels integer NOT NULL,
+    labels integer NOT NULL, -- 0 for a checkpoint
     method text NOT NULL,
     trained_at timestamptz NOT NULL,
     recipe jsonb, -- NULL for an imported version

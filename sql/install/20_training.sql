@@ -12,6 +12,13 @@ AS 'MODULE_PATHNAME', 'mlcseq_train';
 COMMENT ON FUNCTION @extschema@.mlc_train(text, text, text, text, jsonb)
 IS 'train a new version of a model on the text and labels that a query returns';
 
+CREATE FUNCTION @extschema@.mlc_import_pretrained(name text, path text) RETURNS integer
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_import_pretrained';
+
+COMMENT ON FUNCTION @extschema@.mlc_import_pretrained(text, text)
+IS 'store a Hugging Face checkpoint from a folder on the server';
+
 CREATE FUNCTION @extschema@.mlc_evaluate(model text, query text, options jsonb DEFAULT NULL)
 RETURNS TABLE (metric text, value float8)
 LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 20

@@ -28,7 +28,8 @@ static void refuse(const MlcModel *model, MlcAbility ability)
             (void)snprintf(able + used, sizeof(able) - used, "%s%s", used ? " or " : "",
                            (*method)->name);
     }
-    (void)snprintf(hint, sizeof(hint), "Use a model of the method %s.", able);
+    (void)snprintf(hint, sizeof(hint), "Use %sa model of the method %s.",
+                   ability == MLC_CAN_EMBED ? "a checkpoint, or " : "", able);
     mlc_record_error(model->arena->run, MLC_UNSUPPORTED, hint, "the method %s %s",
                      mlc_model_method(model), lacks[ability]);
 }
@@ -51,17 +52,17 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
            member->method->embed(member->view, &member->tokens, values, width);
 }
 
-bool mlc_model_batches(const MlcModel *model)
+bool mlc_model_has_transformer(const MlcModel *model)
 {
-    bool batches = false;
+    bool found = false;
     for (uint32_t i = 0; i < model->ensemble.member_count; i++)
-        batches |= model->ensemble.members[i].method->expect != NULL;
-    return batches;
+        found |= model->ensemble.members[i].method->pretrained != NULL;
+    return found;
 }
 
 bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count)
 {
-    if (count == 0 || !mlc_model_batches(model))
+    if (count == 0)
         return true;
     MlcText texts[MLC_BATCH_TEXTS];
     count = MLC_MIN(count, MLC_BATCH_TEXTS);

@@ -77,6 +77,8 @@ bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
     };
     if (!options->fills_up && !given->deny.items)
         return true;
+    if (!mlc_model_check_labels(model, arena->run))
+        return false;
     bool *eligible = MLC_NEW(arena, bool, model->dictionary.count);
     return eligible && find_eligible(model, arena->run, given, eligible) &&
            mlc_set_eligible(model, arena, eligible, options);

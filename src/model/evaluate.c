@@ -32,7 +32,8 @@ MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const cha
     mlc_default_options(groups[0]);
     mlc_default_options(groups[1]);
     MlcEvaluation *evaluation = MLC_NEW(arena, MlcEvaluation, 1);
-    if (!evaluation || !mlc_parse_options(arena, options_json, groups, MLC_COUNT_OF(groups)) ||
+    if (!evaluation || !mlc_model_check_labels(model, arena->run) ||
+        !mlc_parse_options(arena, options_json, groups, MLC_COUNT_OF(groups)) ||
         !mlc_model_bind_options(model, arena, &call_options, &evaluation->call_options))
         return NULL;
     evaluation->arena = evaluation->unseen.arena = evaluation->label_reader.arena = arena;

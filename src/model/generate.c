@@ -11,7 +11,7 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
     MlcMember *member = mlc_member_for(model, MLC_CAN_GENERATE);
     if (!member)
         return false;
-    MlcScoreRequest request = {&member->tokens, MLC_MIN(n, MLC_MAX_BEAM), (uint32_t)options->beam,
+    MlcScoreRequest request = {&member->tokens, n, (uint32_t)options->beam,
                                options->eligible_trained};
     *count = 0;
     if (n > 0 &&

@@ -11,7 +11,7 @@
 #define MLC_METHOD_NAME_BYTES 16
 
 typedef struct MlcModelHeader {
-    uint64_t training_rows;
+    uint64_t training_rows; /* 0 for a checkpoint */
     uint32_t max_chars;
     uint16_t candidates;
     uint16_t rows_carry_ancestors; /* 0 or 1 */

@@ -2,9 +2,8 @@
 
 #include <stdio.h>
 
-#include "model/ensemble.h"
 #include "model/fingerprint.h"
-#include "model/header.h"
+#include "model/open_model.h"
 
 /* The time of any other fit, where training a network takes 1. */
 #define QUICK_TIME 0.03
@@ -34,6 +33,23 @@ bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method)
     return mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES);
 }
 
+bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
+                         MlcImageReader *reader)
+{
+    MLC_SCRATCH(scratch, run);
+    const MlcModel *model = mlc_model_open(&scratch, image, bytes);
+    if (!model || !mlc_open_image(run, image, bytes, false, reader))
+        return false;
+    for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+        reader->member = i + 1;
+        if (mlc_is_checkpoint(model) || model->ensemble.members[i].method == member->method)
+            return true;
+    }
+    return MLC_FAIL(run, MLC_BAD_OPTION, "Name a checkpoint, or a model of the same method.",
+                    "the method %s cannot start from a model of the method %s",
+                    member->method->name, mlc_model_method(model));
+}
+
 static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *sample,
                        MlcImageWriter *writer)
 {
@@ -46,6 +62,9 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
                              .seed = member->seed,
                              .span = mlc_subspan(round->span, turn.from, turn.to),
                              .journal = &state->journal};
+    if (mlc_pretrained_name(member) && !state->pretrained.bytes)
+        return MLC_FAIL(writer->arena->run, MLC_BAD_OPTION, NULL,
+                        "the pretrained model was not supplied");
     if (member->method->is_slow) {
         request.held_out = sample->held_out;
         request.keepsake = &state->keepsake;

@@ -24,6 +24,10 @@ typedef struct MlcRound {
 
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer);
 
+/* Sets reader to the member of a verified image that the planned one is to start from. */
+bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
+                         MlcImageReader *reader);
+
 /* Names the method of the writer's member. */
 bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method);
 

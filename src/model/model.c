@@ -8,8 +8,7 @@ static bool read_header(const MlcImageReader *reader, MlcModel *model)
     if (!header)
         return false;
     return (header->max_chars >= 1 && header->max_chars <= MLC_MAX_CHARS &&
-            header->training_rows >= 1 && header->candidates >= MLC_MIN_CANDIDATES &&
-            header->candidates <= MLC_MAX_CANDIDATES) ||
+            header->candidates >= MLC_MIN_CANDIDATES && header->candidates <= MLC_MAX_CANDIDATES) ||
            MLC_DAMAGED(reader->run, "model");
 }
 
@@ -46,7 +45,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     MlcImageReader reader;
     MlcModel *model = MLC_NEW(arena, MlcModel, 1);
     if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
-        !read_header(&reader, model) || !mlc_read_dictionary(&reader, &model->dictionary))
+        !read_header(&reader, model))
         return NULL;
     model->arena = arena;
     model->answerer =
@@ -54,7 +53,10 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .hierarchy = &model->hierarchy,
                       .rows_carry_ancestors = model->header->rows_carry_ancestors != 0,
                       .summed_labels = model->header->candidates};
-    bool opened = mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
+    if (mlc_is_checkpoint(model))
+        return mlc_open_as_checkpoint(&reader, model) ? model : NULL;
+    bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
+                  mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
                   read_rescoring(&reader, model) && read_calibration(&reader, model);
     model->generates_tags = mlc_has_section(&reader, "tags.generated");

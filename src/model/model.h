@@ -22,6 +22,13 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 size_t mlc_model_max_chars(const MlcModel *model);
 
 const char *mlc_model_method(const MlcModel *model);
+
+/* Whether a member is a transformer, and so takes milliseconds over a text. */
+bool mlc_model_has_transformer(const MlcModel *model);
+
+/* Fails for a checkpoint, as every call that needs labels does. */
+bool mlc_model_check_labels(const MlcModel *model, MlcRun *run);
+
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);
@@ -111,8 +118,5 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
  * result, and passes over all but the first MLC_BATCH_TEXTS.
  */
 bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count);
-
-/* Whether that gains anything. */
-bool mlc_model_batches(const MlcModel *model);
 
 #endif

@@ -47,6 +47,14 @@ struct MlcModel {
     const MlcSequence *sequences;
 };
 
+static inline bool mlc_is_checkpoint(const MlcModel *model)
+{
+    return model->header->training_rows == 0;
+}
+
+/* The rest of opening, once the header has shown a checkpoint. */
+bool mlc_open_as_checkpoint(const MlcImageReader *reader, MlcModel *model);
+
 typedef enum MlcAbility {
     MLC_CAN_RANK_CLUSTERS,
     MLC_CAN_GENERATE,

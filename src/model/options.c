@@ -44,7 +44,7 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(max_seconds, NUMBER), .initial = 0, .min = 0, .max = 1e8,
      .help = "The time that training aims to end in, once the rows are read. It does less to get "
              "there, and always gives a model. 0 means no limit."},
-    {TRAIN(max_chars, INTEGER), .initial = 20000, .min = 1, .max = MLC_MAX_CHARS,
+    {TRAIN(max_chars, INTEGER), .initial = MLC_USUAL_MAX_CHARS, .min = 1, .max = MLC_MAX_CHARS,
      .help = "How much of a text is read, in training and in prediction."},
     {TRAIN(label_separator, STRING), .help = SEPARATOR_HELP},
     {TRAIN(path_separator, STRING),

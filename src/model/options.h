@@ -15,6 +15,7 @@ typedef enum MlcPreset {
     MLC_PRESET_PAPER,
 } MlcPreset;
 
+#define MLC_USUAL_MAX_CHARS 20000
 #define MLC_MAX_MEMBERS 16
 #define MLC_MIN_CANDIDATES 8
 #define MLC_MAX_CANDIDATES 100

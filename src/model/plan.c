@@ -5,12 +5,20 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "base/parallel.h"
+#include "model/checkpoint.h"
 
 static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMethod *otherwise)
 {
     const MlcMethod *chosen = name ? mlc_find_method(name) : otherwise;
     if (chosen || !name)
         return chosen;
+    if (strcmp(name, MLC_CHECKPOINT_METHOD) == 0) {
+        mlc_record_error(run, MLC_BAD_OPTION,
+                         "Import a checkpoint with mlc_import_pretrained, and name it in the "
+                         "option \"pretrained\" of a transformer method.",
+                         "the method \"%s\" cannot be trained", name);
+        return NULL;
+    }
     MlcNearest nearest = {.given = mlc_text(name)};
     for (const MlcMethod *const *method = mlc_methods; *method; method++)
         mlc_consider_name(&nearest, (*method)->name);

@@ -11,6 +11,11 @@ typedef struct MlcMemberPlan {
     uint64_t seed;
 } MlcMemberPlan;
 
+static inline const char *mlc_pretrained_name(const MlcMemberPlan *member)
+{
+    return member->method->pretrained ? member->method->pretrained(member->options) : NULL;
+}
+
 typedef struct MlcPlan {
     const MlcMethod *method; /* the one asked for, which is that of members that name none */
     MlcTrainOptions options;

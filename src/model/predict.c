@@ -13,6 +13,12 @@
 /* Filler scores a tenth of what it would. */
 #define FILLER_PENALTY 2.3F
 
+static bool read_body(MlcModel *model, MlcText readable)
+{
+    return mlc_is_checkpoint(model) ? mlc_model_check_labels(model, model->arena->run)
+                                    : mlc_ensemble_read(&model->ensemble, readable);
+}
+
 static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions *options,
                               bool filtered, MlcCandidates *labels)
 {
@@ -50,7 +56,7 @@ bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOpti
 {
     MlcSlate *slate = &model->slate;
     body = mlc_readable_part(model, body);
-    if (!mlc_ensemble_read(&model->ensemble, body) ||
+    if (!read_body(model, body) ||
         !score_first_stage(model, model->header->candidates, options, false, &slate->candidates) ||
         !find_further_labels(model, k, options))
         return false;
@@ -162,7 +168,7 @@ static bool weigh_few_labels(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options)
 {
     MlcCandidates *labels = &model->labels;
-    if (!mlc_ensemble_read(&model->ensemble, mlc_readable_part(model, body)) ||
+    if (!read_body(model, mlc_readable_part(model, body)) ||
         !score_first_stage(model, k, options, true, labels))
         return false;
     for (size_t i = 0; model->calibration && i < labels->count; i++)

@@ -81,6 +81,35 @@ void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator
         trainer->taxonomy.path_separator = separator;
 }
 
+bool mlc_trainer_is_slow(const MlcTrainer *trainer)
+{
+    return trainer->plan.is_slow;
+}
+
+uint32_t mlc_trainer_member_count(const MlcTrainer *trainer)
+{
+    return trainer->plan.member_count;
+}
+
+void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
+                         double interval_seconds)
+{
+    trainer->members[member].journal.resume_path = path;
+    trainer->members[member].journal.resume_interval = interval_seconds;
+}
+
+const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member)
+{
+    return mlc_pretrained_name(&trainer->plan.members[member]);
+}
+
+bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start)
+{
+    trainer->members[member].pretrained_print = start.print;
+    return mlc_find_pretrained(trainer->arena->run, &trainer->plan.members[member], start.image,
+                               start.bytes, &trainer->members[member].pretrained);
+}
+
 static MlcSpan next_span(MlcTrainer *trainer, double time)
 {
     double from = trainer->time_done / trainer->time_total;

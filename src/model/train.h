@@ -40,6 +40,25 @@ bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
 /* For labels of a type that is a path. The option path_separator wins. The string must last. */
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
+/* Whether it trains a network. */
+bool mlc_trainer_is_slow(const MlcTrainer *trainer);
+uint32_t mlc_trainer_member_count(const MlcTrainer *trainer);
+
+/* Has the member's network saved to a file, and resumed from it. The path must last. */
+void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
+                         double interval_seconds);
+
+/* The model or checkpoint that the member asks for, or NULL. The caller must then supply it. */
+const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member);
+
+typedef struct MlcStartingPoint {
+    const void *image; /* verified, and in place until training ends */
+    size_t bytes;
+    uint64_t print; /* differs between images */
+} MlcStartingPoint;
+
+bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start);
+
 /* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
 

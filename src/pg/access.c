@@ -104,6 +104,39 @@ StoredImage find_own_image(const ModelReference *model, Snapshot snapshot)
     return find_usable_image(model, snapshot);
 }
 
+/* Whoever trains from a model can export the result, and so most of that model's weights. */
+StoredImage find_image_to_train_from(const ModelReference *model, Snapshot snapshot)
+{
+    StoredImage image = find_usable_image(model, snapshot);
+    ModelRow row;
+    if (!image.is_checkpoint && catalog_find_model(model->name, snapshot, &row) &&
+        !acts_as_owner(&row))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to train from model \"%s\"", model->name),
+                errhint("That copies its weights, which only its owner may do."));
+    return image;
+}
+
+/* No name holds both kinds, so a new version cannot take the labels from a tagger or a query. */
+void check_model_kind(const char *name, const ModelRow *row, bool is_checkpoint)
+{
+    if (!row)
+        return;
+    StoredImage active;
+    PushActiveSnapshot(GetLatestSnapshot());
+    bool found = catalog_find_image(name, row->active_version, GetActiveSnapshot(), &active);
+    PopActiveSnapshot();
+    if (!found || active.is_checkpoint == is_checkpoint)
+        return;
+    if (is_checkpoint)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" is a trained model, not a pretrained checkpoint", name),
+                errhint("Give the checkpoint a name of its own."));
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is a pretrained checkpoint, not a trained model", name),
+            errhint("Train under another name, with the option {\"pretrained\": \"%s\"}.", name));
+}
+
 void check_can_store_recipe(const char *name, const ModelRow *row)
 {
     if (!member_can_set_role(GetUserId(), row->owner))
@@ -198,7 +231,8 @@ static void set_default_if_none(const char *name)
 void add_version(const NewVersion *version)
 {
     catalog_add_version(version, GetUserId());
-    set_default_if_none(version->model.name);
+    if (version->labels > 0)
+        set_default_if_none(version->model.name);
     catalog_forget_dropped_roles();
 }
 

@@ -31,6 +31,7 @@ typedef struct StoredImage {
     ModelReference model; /* with its version's number */
     size_t bytes;
     Digest digest;
+    bool is_checkpoint;
 } StoredImage;
 
 /* Reading: catalog_read.c. */
@@ -67,7 +68,7 @@ typedef struct NewVersion {
     const uint8 *image;
     size_t bytes;
     Digest digest;
-    int32 labels;
+    int32 labels; /* 0 for a checkpoint */
     const char *method;
     Datum recipe;  /* jsonb, or 0 */
     Datum metrics; /* jsonb */

@@ -39,7 +39,8 @@ enum {
 enum {
     VERSIONS_BYTES = 3,
     VERSIONS_DIGEST,
-    VERSIONS_METRICS
+    VERSIONS_METRICS,
+    VERSIONS_LABELS
 };
 enum {
     CHUNKS_N = 3,
@@ -62,7 +63,7 @@ typedef struct Table {
 static const Table models = {
     "models", "models_pkey", {TEXTOID, ANYOID, INT4OID, INT4OID, BOOLOID, ANYOID}};
 static const Table versions = {
-    "versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID, JSONBOID}};
+    "versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID, JSONBOID, INT4OID}};
 static const Table chunks = {"chunks", "chunks_pkey", {TEXTOID, INT4OID, INT4OID, BYTEAOID}};
 static const Table default_model = {"default_model", "default_model_pkey", {BOOLOID, TEXTOID}};
 static const Table jobs = {"jobs", "jobs_pkey", {UUIDOID, TEXTOID, ANYOID, ANYOID}};
@@ -204,6 +205,7 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
         image->model.version = version;
         image->bytes = (size_t)DatumGetInt64(column(&scan, VERSIONS_BYTES));
         image->digest = digest_column(&scan);
+        image->is_checkpoint = DatumGetInt32(column(&scan, VERSIONS_LABELS)) == 0;
     }
     end_scan(&scan);
     return found;

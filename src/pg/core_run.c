@@ -144,10 +144,20 @@ CoreRun *core_run_create(void)
     return create_run((MlcHost){.thread_limit = 1});
 }
 
+static size_t memory_limit(void)
+{
+    return (size_t)settings.max_training_memory_kb * 1024;
+}
+
+CoreRun *core_run_create_for_import(void)
+{
+    return create_run((MlcHost){.memory_limit = memory_limit(), .thread_limit = 1});
+}
+
 CoreRun *core_run_create_for_training(Progress *progress)
 {
     CoreRun *core = create_run((MlcHost){
-        .memory_limit = (size_t)settings.max_training_memory_kb * 1024,
+        .memory_limit = memory_limit(),
         .thread_limit = settings.max_threads,
         .progress = on_progress,
     });

@@ -21,8 +21,9 @@ typedef struct CoreRun {
     MemoryContextCallback release;
 } CoreRun;
 
-/* Both allocate in the current memory context. Only training has limits and reports progress. */
+/* All allocate in the current memory context. The first has no limit on memory. */
 CoreRun *core_run_create(void);
+CoreRun *core_run_create_for_import(void);
 CoreRun *core_run_create_for_training(Progress *progress);
 
 /* Raises the error of the core call that just failed, and leaves the run fit for another call. */

@@ -13,7 +13,10 @@
 
 #pragma GCC visibility push(hidden)
 
-/* A job that brings the server down, say by exhausting its memory, must not do so for ever. */
+/*
+ * A job that brings the server down, say by exhausting its memory, must not do so for ever.
+ * The count starts again after an attempt that saved work and got further than any before it.
+ */
 #define MAX_JOB_ATTEMPTS 3
 #define JOB_GIVEN_UP_MESSAGE "the job's worker was lost " CppAsString2(MAX_JOB_ATTEMPTS) " times"
 
@@ -56,6 +59,7 @@ Job *job_find_newest(const char *name);
 
 /* Whether the row says that it runs, but its worker is gone. A standby cannot tell. */
 bool job_is_abandoned(const Job *job);
+bool job_has_attempts_left(const Job *job);
 bool job_any_needs_worker(void);
 
 /* Queues the abandoned jobs again, or fails those with no attempt left. name may be NULL for all.

@@ -16,6 +16,7 @@
 
 #include "pg/access.h"
 #include "pg/job.h"
+#include "pg/pretrained.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train_async);
@@ -37,7 +38,7 @@ Datum mlcseq_train_async(PG_FUNCTION_ARGS)
     TrainingRequest request = training_request(fcinfo);
     const char *name = request.model.name;
     /* A mistake in the options is better told now than by the job. */
-    (void)training_create(&request, NULL);
+    pretrained_check(training_create(&request, NULL));
 
     job_settle_abandoned(name);
     Job *job = job_insert(&request);
@@ -207,7 +208,7 @@ Datum mlcseq_running_job(PG_FUNCTION_ARGS)
         nulls[ETA] = isnan(status.progress.seconds_left);
         values[ETA] = nulls[ETA] ? 0 : seconds_as_interval(status.progress.seconds_left);
     } else if (job && (job->state == JOB_QUEUED || job_is_abandoned(job))) {
-        state = job->attempts < MAX_JOB_ATTEMPTS ? JOB_QUEUED : JOB_FAILED;
+        state = job_has_attempts_left(job) ? JOB_QUEUED : JOB_FAILED;
         values[MESSAGE] = CStringGetTextDatum(JOB_GIVEN_UP_MESSAGE);
         nulls[MESSAGE] = state != JOB_FAILED;
     }

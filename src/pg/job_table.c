@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "pg/job.h"
+#include "pg/resume.h"
 #include "pg/settings.h"
 
 #define COLUMNS                                                                                    \
@@ -178,6 +179,11 @@ bool job_is_abandoned(const Job *job)
     return latest && latest->state == JOB_RUNNING && latest->attempts == job->attempts;
 }
 
+bool job_has_attempts_left(const Job *job)
+{
+    return job->attempts - resume_read_mark(job).attempt < MAX_JOB_ATTEMPTS;
+}
+
 bool job_any_needs_worker(void)
 {
     if (query_job(SELECT_JOBS " WHERE state = 'queued' LIMIT 1", NULL))
@@ -198,7 +204,7 @@ static void settle(const Job *job)
         .hint = "The server's log says why. If memory ran out, lower mlcseq.max_training_memory.",
     };
     Parameters key = attempt_key(job);
-    if (job->attempts >= MAX_JOB_ATTEMPTS)
+    if (!job_has_attempts_left(job))
         job_mark_stopped(job, &given_up);
     else
         (void)query_job("UPDATE mlcseq.jobs SET state = 'queued', status_segment = 0"
@@ -215,6 +221,7 @@ void job_settle_abandoned(const char *name)
         if (job_is_abandoned(list_nth(running, i)))
             settle(list_nth(running, i));
     }
+    resume_remove_ended();
 }
 
 /* It waits for a locked row: if a cancel of it rolled back, nothing would start another worker. */
@@ -265,5 +272,6 @@ bool job_cancel(const Job *job)
     JobStatus status;
     if (cancelled && job_status_read(cancelled, &status))
         (void)kill(status.pid, SIGINT);
+    resume_remove_ended();
     return cancelled != NULL;
 }

@@ -13,6 +13,7 @@
 
 #include "pg/access.h"
 #include "pg/job.h"
+#include "pg/resume.h"
 
 /* What a step allocates has to outlive its transaction. */
 static MemoryContext job_context;
@@ -85,6 +86,7 @@ static void adopt_role_and_limits(const Job *job)
 static void report_progress(const ProgressState *state)
 {
     job_status_report(state);
+    resume_note_progress(state->done);
     if (!PostmasterIsAlive())
         InterruptPending = ProcDiePending = true;
 }
@@ -144,6 +146,7 @@ static void run_job(Job *job)
     PG_TRY();
     {
         Training *training = read_rows(job);
+        resume_enable(job, training);
         training_fit(training);
         publish(job, training);
     }
@@ -166,6 +169,7 @@ static void work(void)
     run_job(job);
 
     begin_step();
+    resume_remove_ended();
     bool has_more = job_any_needs_worker();
     commit_step();
     if (has_more)

@@ -59,7 +59,7 @@ static inline Call read_call(FunctionCallInfo fcinfo)
     };
 }
 
-static inline uint64 read_count(FunctionCallInfo fcinfo, const char *name)
+static inline uint64 read_count(FunctionCallInfo fcinfo, const char *name, const char *if_negative)
 {
     int position = PG_NARGS() - K_FROM_END;
     if (PG_ARGISNULL(position))
@@ -67,16 +67,16 @@ static inline uint64 read_count(FunctionCallInfo fcinfo, const char *name)
                 errhint("Give the number of results that you want, or leave %s out.", name));
     int64 k = PG_GETARG_INT64(position);
     if (k < 0)
-        ereport(
-            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("%s must not be negative, but is %lld", name, (long long)k),
-            errhint("For all results, give any %s that is at least the number of labels.", name));
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("%s must not be negative, but is %lld", name, (long long)k),
+                errhint("%s", if_negative));
     return (uint64)k;
 }
 
 static inline uint64 read_k(FunctionCallInfo fcinfo)
 {
-    return read_count(fcinfo, "k");
+    return read_count(fcinfo, "k",
+                      "For all results, give any k that is at least the number of labels.");
 }
 
 static inline MlcRanking rank_labels(FunctionCallInfo fcinfo, const MlcModel **model)
@@ -190,7 +190,7 @@ Datum mlcseq_generate(PG_FUNCTION_ARGS)
     ReturnSetInfo *rows = begin_rows(fcinfo);
     if (PG_ARGISNULL(ARGUMENT_BODY))
         PG_RETURN_VOID();
-    uint64 n = read_count(fcinfo, "n");
+    uint64 n = read_count(fcinfo, "n", "Give the number of sequences that you want.");
     Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     size_t count = 0;

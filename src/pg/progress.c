@@ -87,7 +87,7 @@ void progress_report_rows(Progress *progress, uint64 rows)
 
 bool progress_is_due(Progress *progress, const char *phase, double done)
 {
-    if (progress->fitting_started == 0)
+    if (progress->fitting_started == 0 && done >= progress->done_before)
         progress->fitting_started = now();
     bool has_moved = phase != progress->last_phase || percent(done) != progress->last_percent;
     if (progress->interval_ms == 0)
@@ -116,9 +116,10 @@ void progress_report(Progress *progress, const char *phase, double done)
     progress->last_phase = phase;
     progress->last_percent = percent(done);
 
-    double seconds_left = done < MIN_DONE_FOR_ESTIMATE
+    double done_here = done - progress->done_before;
+    double seconds_left = done_here < MIN_DONE_FOR_ESTIMATE
                               ? NAN
-                              : ceil((now() - progress->fitting_started) * (1 - done) / done);
+                              : ceil((now() - progress->fitting_started) * (1 - done) / done_here);
     ProgressState state = state_of(phase, done, seconds_left);
     if (progress->sink)
         progress->sink(&state);

@@ -22,7 +22,8 @@ typedef struct Progress {
     ProgressSink sink;
     int interval_ms;
     double started;         /* in seconds, like the other times */
-    double fitting_started; /* when the core first reported, or 0 */
+    double fitting_started; /* when the core first reported new work, or 0 */
+    double done_before;     /* the share that earlier attempts did, which goes by in a moment */
     double next_report;
     const char *last_phase;
     int last_percent;

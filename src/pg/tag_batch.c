@@ -215,15 +215,36 @@ static void locate_by_key(const RowRange *range)
     }
 }
 
-/* NULL if the row should stay as it is. */
-static char *predict_as_text(const Partition *partition)
+/* Rows that need tags, with copies of what was read, so that the model can take them together. */
+typedef struct RowGroup {
+    size_t count;
+    BatchRow *rows[MLC_BATCH_TEXTS];
+    MlcText texts[MLC_BATCH_TEXTS];
+    NullableDatum old_tags[MLC_BATCH_TEXTS];
+} RowGroup;
+
+static void add_if_due(RowGroup *group, const Batch *batch, const Partition *partition,
+                       BatchRow *row)
 {
     RowTagger *row_tagger = partition->row_tagger;
-    Datum tags = 0;
-    if (!row_tagger_meets_condition(row_tagger, partition->row) ||
-        !row_tagger_predict(row_tagger, partition->row, &tags))
-        return NULL;
+    if (row->partition != RelationGetRelid(partition->relation) ||
+        !fetch_candidate(batch, partition, &row->location) ||
+        !row_tagger_meets_condition(row_tagger, partition->row))
+        return;
+    MlcText text = row_tagger_read_text(row_tagger, partition->row);
     NullableDatum old = row_value(partition->row, row_tagger->tags.number);
+    if (!old.isnull)
+        old.value = datumCopy(old.value, false, -1);
+    group->rows[group->count] = row;
+    group->texts[group->count] =
+        (MlcText){memcpy(palloc(text.length), text.bytes, text.length), text.length};
+    group->old_tags[group->count++] = old;
+}
+
+/* NULL if the row should stay as it is. */
+static char *predict_as_text(RowTagger *row_tagger, MlcText text, NullableDatum old)
+{
+    Datum tags = row_tagger_tags_of(row_tagger, text);
     if (!old.isnull && datum_image_eq(old.value, tags, false, -1))
         return NULL;
 
@@ -235,19 +256,24 @@ static char *predict_as_text(const Partition *partition)
 
 static void predict_rows(const RowRange *range, const Partition *partition)
 {
-    MemoryContext row_context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
-    for (BatchRow *row = range->rows; row < range->rows + range->count; row++) {
-        if (row->partition != RelationGetRelid(partition->relation) ||
-            !fetch_candidate(range->batch, partition, &row->location))
-            continue;
-        MemoryContext caller_context = MemoryContextSwitchTo(row_context);
-        const char *tags = predict_as_text(partition);
-        MemoryContextSwitchTo(caller_context);
-        row->tags = tags ? pstrdup(tags) : NULL;
-        MemoryContextReset(row_context);
+    MemoryContext group_context =
+        AllocSetContextCreate(CurrentMemoryContext, "mlcseq rows", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(group_context);
+    for (int next = 0; next < range->count; MemoryContextReset(group_context)) {
+        RowGroup group = {0};
+        while (next < range->count && group.count < MLC_BATCH_TEXTS)
+            add_if_due(&group, range->batch, partition, &range->rows[next++]);
+        if (group.count > 0)
+            row_tagger_expect(partition->row_tagger, group.texts, group.count);
+        for (size_t i = 0; i < group.count; i++) {
+            CHECK_FOR_INTERRUPTS();
+            const char *tags =
+                predict_as_text(partition->row_tagger, group.texts[i], group.old_tags[i]);
+            group.rows[i]->tags = tags ? MemoryContextStrdup(caller_context, tags) : NULL;
+        }
     }
-    MemoryContextDelete(row_context);
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextDelete(group_context);
 }
 
 static bool lock_unchanged(Batch *batch, const Partition *partition, BatchRow *row)

@@ -195,9 +195,8 @@ static const RowTagger *try_tagger(const Tagger *tagger)
 /* A transformer takes too long over a row to keep a writer waiting. */
 static TagMode default_mode(OpenModel *model)
 {
-    const char *method = mlc_model_method(open_model_predictor(model)->model);
-    bool is_transformer = strcmp(method, "xtransformer") == 0 || strcmp(method, "hia_t5") == 0;
-    return is_transformer ? TAG_MODE_QUEUED : TAG_MODE_IMMEDIATE;
+    const MlcModel *opened = open_model_predictor(model)->model;
+    return mlc_model_has_transformer(opened) ? TAG_MODE_QUEUED : TAG_MODE_IMMEDIATE;
 }
 
 static void check_can_queue(Oid table)

@@ -77,9 +77,10 @@ void row_tagger_open_model(RowTagger *row_tagger)
     CoreRun *core = row_tagger->core;
     OpenModel *open = open_model(&stored, GetActiveSnapshot());
     open_model_hold(open, core->context);
-    core_run_check(core,
-                   mlc_model_bind_options(open_model_predictor(open)->model, &core->arena,
-                                          &row_tagger->options.call, &row_tagger->call_options));
+    const MlcModel *opened = open_model_predictor(open)->model;
+    core_run_check(core, mlc_model_check_labels(opened, &core->run) &&
+                             mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
+                                                    &row_tagger->call_options));
     row_tagger->model = open;
 }
 
@@ -141,8 +142,9 @@ static MlcText join_lines(MlcText first, MlcText second, size_t max_chars)
 }
 
 /* Like concat_ws, it passes over NULLs. The result's bytes are NULL if there is nothing else. */
-static MlcText read_text(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars)
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
 {
+    size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
     MlcText whole = {0};
     for (int i = 0; i < row_tagger->tagger->text_column_count; i++) {
         NullableDatum value = row_value(row, row_tagger->tagger->text_columns[i]);
@@ -154,24 +156,33 @@ static MlcText read_text(const RowTagger *row_tagger, TupleTableSlot *row, size_
     return whole;
 }
 
-bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
+void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count)
 {
     const Predictor *predictor = open_model_predictor(row_tagger->model);
-    MlcText body = read_text(row_tagger, row, predictor->max_chars);
-    if (!body.bytes)
-        return false;
+    core_run_check(predictor->core, mlc_model_expect(predictor->model, texts, count));
+}
 
+Datum row_tagger_tags_of(RowTagger *row_tagger, MlcText text)
+{
+    const Predictor *predictor = open_model_predictor(row_tagger->model);
     MlcModel *model = predictor->model;
     const MlcCallOptions *options = &row_tagger->call_options;
     uint64 k = (uint64)row_tagger->options.k;
     MlcRanking ranking;
-    core_run_check(predictor->core, k > 0 ? mlc_model_predict(model, body, k, options, &ranking)
-                                          : mlc_model_tags(model, body, options, &ranking));
+    core_run_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
+                                          : mlc_model_tags(model, text, options, &ranking));
 
     /* These point into the image, so they survive a domain's check that uses the predictor. */
     MlcText *labels = palloc(ranking.count * sizeof(MlcText));
     for (size_t i = 0; i < ranking.count; i++)
         labels[i] = mlc_model_label(model, ranking.items[i].id);
-    *tags = tag_column_value(&row_tagger->tags, labels, ranking.count);
-    return true;
+    return tag_column_value(&row_tagger->tags, labels, ranking.count);
+}
+
+bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
+{
+    MlcText text = row_tagger_read_text(row_tagger, row);
+    if (text.bytes)
+        *tags = row_tagger_tags_of(row_tagger, text);
+    return text.bytes != NULL;
 }

@@ -47,6 +47,11 @@ bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
 /* False if every text column is NULL. The model must be open. */
 bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags);
 
+/* The same in steps, for rows that are predicted together. The text may point into the row. */
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
+void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count);
+Datum row_tagger_tags_of(RowTagger *row_tagger, MlcText text);
+
 bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);
 
 static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)

@@ -13,6 +13,7 @@
 #include "pg/access.h"
 #include "pg/labelled_rows.h"
 #include "pg/open_model.h"
+#include "pg/pretrained.h"
 #include "pg/query.h"
 #include "pg/tagging.h"
 #include "pg/taxonomy.h"
@@ -51,6 +52,7 @@ static void check_model_still_fits(const TrainingRequest *request, const ModelRo
     const char *name = request->model.name;
     if (row)
         check_can_store_recipe(name, row);
+    check_model_kind(name, row, false);
     if (!request->is_rerun)
         return;
     if (!row)
@@ -192,6 +194,7 @@ void training_read(Training *training)
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     bool is_detached = training->is_job || training->request.is_rerun;
     progress_enter(&training->progress, "reading rows", 0);
+    pretrained_open(training);
     if (is_detached || options->settings)
         run_queries_restricted(training, is_detached);
     else

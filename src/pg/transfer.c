@@ -271,6 +271,7 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
     Import import = read_chunks(optional_string_argument(fcinfo, 1));
     read_preamble(&import, &version);
     read_image(&import, &version);
+    check_model_kind(version.model.name, exists ? &row : NULL, version.labels == 0);
     add_version(&version);
 
     MemoryContextSwitchTo(caller_context);

@@ -26,7 +26,8 @@ Datum mlcseq_set_default(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_set_default()");
     ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
-    (void)lock_existing_model(model.name);
+    ModelRow row = lock_existing_model(model.name);
+    check_model_kind(model.name, &row, false);
     replace_default(model.name);
     PG_RETURN_VOID();
 }

@@ -252,6 +252,33 @@ static void the_paper_tags_with_the_best_sequence(void **state)
     assert_text_equal(mlc_model_label(model, tags.items[1].id), "t0003");
 }
 
+static bool check_deletions(MlcView *view, const MlcText *texts, size_t count)
+{
+    assert_int_equal(count, 3);
+    assert_text_equal(texts[0], "t0001, caf\u00E9");
+    assert_text_equal(texts[1], "The , the caf\u00E9");
+    assert_text_equal(texts[2], "The t0001, the");
+    return announce(view, texts, count);
+}
+
+static void explanations_delete_whole_words_and_try_few(void **state)
+{
+    MlcArena *arena = *state;
+    MlcModel *model = train_generator(arena, "{" SPY "}");
+    const char *long_text = "";
+    for (int i = 0; i < 300; i++)
+        long_text = format_text(arena, "%s w%d", long_text, i);
+    const char *texts[] = {long_text, "The t0001, the caf\u00E9"};
+    for (size_t i = 0; i < MLC_COUNT_OF(texts); i++) {
+        const MlcTerm *terms;
+        size_t count;
+        assert_ok(arena->run, mlc_model_explain(model, mlc_text(texts[i]), mlc_text("t0001"), 1,
+                                                &(MlcCallOptions){0}, &terms, &count));
+        spy_method.expect = check_deletions;
+    }
+    assert_int_equal(spy.announced, 200 + 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +288,7 @@ int main(void)
         TEST(the_fingerprint_follows_rows_and_options),
         TEST(sequences_come_back_as_labels),
         TEST(the_paper_tags_with_the_best_sequence),
+        TEST(explanations_delete_whole_words_and_try_few),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
