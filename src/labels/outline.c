@@ -1,0 +1,234 @@
+/* Stores an outline, and turns sets of labels into sequences and back. */
+#include "labels/outline.h"
+
+#include <stdlib.h>
+
+#include "base/bits.h"
+#include "base/stored_lists.h"
+
+bool mlc_write_outline(MlcImageWriter *writer, const MlcOutline *outline)
+{
+    const MlcOutlineHeader *header = &outline->header;
+    return mlc_add_section(writer, "outline", 0, header, sizeof(*header)) &&
+           mlc_add_section(writer, "outline.terms", 0, outline->terms,
+                           header->term_count * sizeof(MlcTerm)) &&
+           mlc_add_section(writer, "outline.tokens", 0, outline->tokens,
+                           header->letter_count * sizeof(uint32_t)) &&
+           mlc_write_lists(writer, "outline.spellings", &outline->spellings) &&
+           mlc_write_hierarchy(writer, &outline->hierarchy);
+}
+
+static bool verify_term(const MlcOutline *outline, uint32_t id)
+{
+    const MlcTerm *term = &outline->terms[id];
+    MlcList spelling = mlc_list(&outline->spellings, id);
+    MlcList parents = mlc_parents(&outline->hierarchy, id);
+    bool is_sound = spelling.count > 0 && term->node < outline->header.node_count &&
+                    term->share > 0 && term->share < 1 && term->first_child > id &&
+                    (parents.count == 0 || parents.ids[parents.count - 1] < id);
+    for (uint32_t i = 0; i < spelling.count; i++)
+        is_sound &= spelling.ids[i] >= MLC_SEPARATOR_COUNT;
+    return is_sound;
+}
+
+/* Ranges of children that follow one another make every level ascending and without repeats. */
+static bool verify_terms(MlcRun *run, const MlcOutline *outline, uint32_t label_count)
+{
+    MLC_SCRATCH(scratch, run);
+    bool *has_term = MLC_NEW(&scratch, bool, label_count);
+    uint64_t next_child = outline->header.root_count;
+    for (uint32_t id = 0; has_term && id < outline->header.term_count; id++) {
+        const MlcTerm *term = &outline->terms[id];
+        if (!mlc_poll_at(run, id) || !verify_term(outline, id) || term->first_child != next_child ||
+            (term->is_label && (term->node >= label_count || has_term[term->node])))
+            return false;
+        if (term->is_label)
+            has_term[term->node] = true;
+        next_child += term->child_count;
+    }
+    return has_term && next_child == outline->header.term_count;
+}
+
+static bool verify_tokens(const MlcOutline *outline, uint32_t token_count)
+{
+    bool within = true;
+    for (uint32_t letter = 0; letter < outline->header.letter_count; letter++)
+        within &= outline->tokens[letter] < token_count;
+    return within;
+}
+
+bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32_t token_count,
+                      MlcOutline *outline)
+{
+    const MlcOutlineHeader *header = mlc_read_exact(reader, "outline", 0, sizeof(*header), 1);
+    if (!header)
+        return false;
+    if (header->root_count < 1 || header->root_count > header->term_count ||
+        header->node_count < label_count || header->letter_count < MLC_SEPARATOR_COUNT ||
+        header->letter_count > token_count || header->length_limit < 1 ||
+        header->length_limit > MLC_MAX_LENGTH_LIMIT)
+        return MLC_DAMAGED(reader->run, "outline");
+    outline->header = *header;
+    outline->terms =
+        mlc_read_exact(reader, "outline.terms", 0, sizeof(MlcTerm), header->term_count);
+    outline->tokens =
+        mlc_read_exact(reader, "outline.tokens", 0, sizeof(uint32_t), header->letter_count);
+    MlcListShape shape = {header->term_count, MLC_MAX_SPELLING, header->letter_count};
+    if (!outline->terms || !outline->tokens ||
+        !mlc_read_lists(reader, "outline.spellings", shape, &outline->spellings) ||
+        !mlc_read_hierarchy(reader, header->term_count, &outline->hierarchy))
+        return false;
+    return !reader->untrusted ||
+           (verify_tokens(outline, token_count) &&
+            verify_terms(reader->run, outline, label_count)) ||
+           MLC_DAMAGED(reader->run, "outline.terms");
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return (mlc_load32(a) > mlc_load32(b)) - (mlc_load32(a) < mlc_load32(b));
+}
+
+static uint32_t depth_of(const MlcOutline *outline, uint32_t term)
+{
+    return outline->hierarchy.edge_count > 0 ? outline->hierarchy.depths[term] : 0;
+}
+
+/* The terms are ascending, so those that the length limit leaves out are no other's parents. */
+static bool add_target(MlcArena *arena, const MlcOutline *outline, const MlcIds *terms,
+                       MlcTargets *targets)
+{
+    MlcIds *letters = &targets->letters.ids;
+    size_t start = letters->count, i = 0;
+    for (; i < terms->count && letters->count - start < outline->header.length_limit; i++) {
+        uint32_t term = terms->items[i];
+        MlcList spelling = mlc_list(&outline->spellings, term);
+        if (!MLC_PUSH(arena, &targets->terms.ids, term) ||
+            !MLC_RESERVE(arena, letters, letters->count + 1 + spelling.count))
+            return false;
+        if (i > 0) {
+            bool is_deeper = depth_of(outline, term) > depth_of(outline, terms->items[i - 1]);
+            letters->items[letters->count++] = is_deeper ? MLC_BETWEEN : MLC_WITHIN;
+        }
+        memcpy(letters->items + letters->count, spelling.ids, spelling.count * sizeof(uint32_t));
+        letters->count += spelling.count;
+    }
+    targets->cut_rows += i < terms->count;
+    return MLC_PUSH(arena, letters, MLC_END) && mlc_end_list(arena, &targets->letters) &&
+           mlc_end_list(arena, &targets->terms);
+}
+
+bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists *rows,
+                     MlcTargets *targets)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcLineage lineage = {.arena = &scratch};
+    uint32_t *label_terms = MLC_NEW(&scratch, uint32_t, outline->header.node_count);
+    if (!label_terms || !MLC_RESERVE(&scratch, &lineage.members, 1) ||
+        (!targets->terms.starts.items &&
+         !(mlc_start_lists(arena, &targets->terms) && mlc_start_lists(arena, &targets->letters))))
+        return false;
+    for (uint32_t term = 0; term < outline->header.term_count; term++) {
+        if (outline->terms[term].is_label)
+            label_terms[outline->terms[term].node] = term;
+    }
+    for (uint32_t row = 0; row < rows->count; row++) {
+        MlcList labels = mlc_list(rows, row);
+        if (!mlc_poll_at(arena->run, row) || !mlc_lineage_start(&lineage, &outline->hierarchy))
+            return false;
+        for (uint32_t i = 0; i < labels.count; i++) {
+            if (!mlc_lineage_add(&lineage, (MlcList){&label_terms[labels.ids[i]], 1}))
+                return false;
+        }
+        qsort(lineage.members.items, lineage.members.count, sizeof(uint32_t), compare_ids);
+        if (!add_target(arena, outline, &lineage.members, targets))
+            return false;
+    }
+    return true;
+}
+
+static bool holds(MlcList ascending, uint32_t id)
+{
+    return ascending.count > 0 &&
+           bsearch(&id, ascending.ids, ascending.count, sizeof(id), compare_ids);
+}
+
+void mlc_mark_paths(const MlcOutline *outline, MlcList terms, uint32_t length, bool *on_path)
+{
+    memset(on_path, 0, (size_t)length * length);
+    on_path[0] = true;
+    /* The start takes the place of the first term's separator. */
+    for (uint32_t i = 0, first = 0; i < terms.count; i++) {
+        MlcList parents = mlc_parents(&outline->hierarchy, terms.ids[i]);
+        bool *path = on_path + (size_t)first * length;
+        path[0] = path[first] = true;
+        /* A parent's last input has all of that parent, and its ancestors. */
+        for (uint32_t earlier = 0, end = 0; earlier < i; earlier++) {
+            end += 1 + mlc_list(&outline->spellings, terms.ids[earlier]).count;
+            bool is_parent = holds(parents, terms.ids[earlier]);
+            for (uint32_t input = 0; is_parent && input < end; input++)
+                path[input] |= on_path[(size_t)(end - 1) * length + input];
+        }
+        uint32_t end = first + 1 + mlc_list(&outline->spellings, terms.ids[i]).count;
+        for (first++; first < end; first++, path += length) {
+            memcpy(path + length, path, length);
+            path[length + first] = true;
+        }
+    }
+    memset(on_path + (size_t)(length - 1) * length, true, length);
+}
+
+static uint32_t find_term(const MlcOutline *outline, const uint32_t *tokens, uint32_t count)
+{
+    for (uint32_t term = 0; term < outline->header.term_count; term++) {
+        MlcList spelling = mlc_list(&outline->spellings, term);
+        bool is_same = spelling.count == count;
+        for (uint32_t i = 0; is_same && i < count; i++)
+            is_same = outline->tokens[spelling.ids[i]] == tokens[i];
+        if (is_same)
+            return term;
+    }
+    return MLC_NO_ID;
+}
+
+static bool has_read(const MlcReading *reading, uint32_t term)
+{
+    size_t at = 0;
+    while (at < reading->terms.count && reading->terms.items[at] != term)
+        at++;
+    return at < reading->terms.count;
+}
+
+static bool read_name(const MlcOutline *outline, const uint32_t *tokens, uint32_t count,
+                      MlcReading *reading)
+{
+    uint32_t term = find_term(outline, tokens, count);
+    reading->names++;
+    reading->invalid += term == MLC_NO_ID;
+    return mlc_poll(reading->arena->run) && (term == MLC_NO_ID || has_read(reading, term) ||
+                                             MLC_PUSH(reading->arena, &reading->terms, term));
+}
+
+bool mlc_read_sequence(const MlcOutline *outline, MlcList tokens, MlcReading *reading)
+{
+    const uint32_t *separators = outline->tokens;
+    reading->terms.count = reading->names = reading->invalid = 0;
+    bool has_ended = false;
+    for (uint32_t at = 0, start = 0; !has_ended; at++) {
+        uint32_t token = at < tokens.count ? tokens.ids[at] : separators[MLC_END];
+        has_ended = token == separators[MLC_END];
+        if (!has_ended && token != separators[MLC_WITHIN] && token != separators[MLC_BETWEEN])
+            continue;
+        if (at > start && !read_name(outline, tokens.ids + start, at - start, reading))
+            return false;
+        start = at + 1;
+    }
+    for (size_t i = 0; i < reading->terms.count; i++) {
+        MlcList parents = mlc_parents(&outline->hierarchy, reading->terms.items[i]);
+        uint32_t written = 0;
+        while (written < parents.count && has_read(reading, parents.ids[written]))
+            written++;
+        reading->invalid += written < parents.count;
+    }
+    return true;
+}
