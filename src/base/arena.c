@@ -183,6 +183,16 @@ bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wante
     return true;
 }
 
+bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text)
+{
+    if (!MLC_RESERVE(arena, bytes, bytes->count + text.length))
+        return false;
+    if (text.length > 0)
+        memcpy(bytes->items + bytes->count, text.bytes, text.length);
+    bytes->count += text.length;
+    return true;
+}
+
 void *mlc_pool_take(MlcArena *arena, MlcPool *pool, size_t bytes)
 {
     if (bytes > LARGEST_SLAB_BYTES / 8)

@@ -7,6 +7,7 @@
 #define MLC_BASE_ARENA_H
 
 #include "base/run.h"
+#include "base/slice.h"
 
 #define MLC_CACHE_LINE 64
 
@@ -56,6 +57,8 @@ bool mlc_grow(MlcArena *arena, void *items_field, size_t *capacity, size_t wante
 
 typedef MLC_VECTOR(uint8_t) MlcBytes;
 typedef MLC_VECTOR(uint32_t) MlcIds;
+
+bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text);
 
 /* Hands out small pieces that never move, without a block for each. Start it zeroed. */
 typedef struct MlcPool {

@@ -11,6 +11,12 @@ typedef struct MlcEpoch {
     bool is_kept;   /* the model has the weights that this epoch ended with */
 } MlcEpoch;
 
+/* A further measure of one fit. The name is a constant, and the value may be NaN. */
+typedef struct MlcFigure {
+    const char *name;
+    double value;
+} MlcFigure;
+
 typedef struct MlcJournal {
     double max_seconds; /* for this fit; 0 for no limit */
 
@@ -22,6 +28,7 @@ typedef struct MlcJournal {
 
     MlcArena *arena;
     MLC_VECTOR(MlcEpoch) epochs;
+    MLC_VECTOR(MlcFigure) figures; /* of the epoch that is kept */
 } MlcJournal;
 
 /* Seconds on a clock that never steps back. */

@@ -63,8 +63,9 @@ typedef struct MlcScoreRequest {
 } MlcScoreRequest;
 
 typedef struct MlcSequence {
-    MlcList nodes; /* in the order generated; see MlcDataset */
-    MlcText text;  /* as the decoder spelt it; no bytes where it writes whole labels */
+    MlcList nodes;  /* in the order generated; see MlcDataset */
+    MlcList labels; /* those that a row would carry; no ids where the method cannot tell */
+    MlcText text;   /* as the decoder spelt it; no bytes where it writes whole labels */
     double log_prob;
 } MlcSequence;
 

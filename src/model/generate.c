@@ -76,8 +76,11 @@ static bool drop_ancestors(MlcModel *model)
 }
 
 /* Into model->ids. */
-static bool list_labels(MlcModel *model, MlcList nodes, const MlcCallOptions *options)
+static bool list_labels(MlcModel *model, const MlcSequence *sequence, const MlcCallOptions *options)
 {
+    bool is_exact = options->ancestors == MLC_ANCESTORS_AUTO && sequence->labels.ids &&
+                    !model->header->rows_carry_ancestors;
+    MlcList nodes = is_exact ? sequence->labels : sequence->nodes;
     if (!MLC_RESERVE(model->arena, &model->ids, nodes.count))
         return false;
     for (uint32_t i = 0; i < nodes.count; i++)
@@ -86,7 +89,8 @@ static bool list_labels(MlcModel *model, MlcList nodes, const MlcCallOptions *op
     bool drops = options->ancestors == MLC_ANCESTORS_NONE ||
                  (options->ancestors == MLC_ANCESTORS_AUTO && !model->header->rows_carry_ancestors);
     return (options->ancestors != MLC_ANCESTORS_ADD || append_ancestors(model)) &&
-           keep_eligible_once(model, options->eligible) && (!drops || drop_ancestors(model));
+           keep_eligible_once(model, options->eligible) &&
+           (!drops || is_exact || drop_ancestors(model));
 }
 
 static bool spell_nodes(MlcModel *model, MlcList nodes, MlcText *text)
@@ -107,7 +111,7 @@ bool mlc_model_generated(MlcModel *model, size_t rank, const MlcCallOptions *opt
                          MlcGenerated *generated)
 {
     const MlcSequence *sequence = &model->sequences[rank];
-    if (!list_labels(model, sequence->nodes, options))
+    if (!list_labels(model, sequence, options))
         return false;
     *generated = (MlcGenerated){
         {model->ids.items, (uint32_t)model->ids.count}, sequence->text, sequence->log_prob};
@@ -124,7 +128,7 @@ bool mlc_generate_tags(MlcModel *model, MlcText body, const MlcCallOptions *opti
     if (count == 0)
         return true;
     const MlcSequence *best = &model->sequences[0];
-    if (!list_labels(model, best->nodes, options) ||
+    if (!list_labels(model, best, options) ||
         !MLC_RESERVE(model->arena, &model->labels, model->ids.count))
         return false;
     for (size_t i = 0; i < model->ids.count; i++)

@@ -2,16 +2,6 @@
 
 #include "labels/spelling.h"
 
-bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text)
-{
-    if (!MLC_RESERVE(arena, bytes, bytes->count + text.length))
-        return false;
-    if (text.length > 0)
-        memcpy(bytes->items + bytes->count, text.bytes, text.length);
-    bytes->count += text.length;
-    return true;
-}
-
 bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
                   MlcText *text)
 {

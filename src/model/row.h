@@ -24,8 +24,6 @@ typedef struct MlcRow {
     MlcSplit split;
 } MlcRow;
 
-bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text);
-
 /* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
 bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
                   MlcText *text);

@@ -237,6 +237,9 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
             append_number(json, "validation_loss", epoch->validation_loss);
             append_number(json, "validation_score", epoch->validation_score);
             append_number(json, "seconds", round(epoch->seconds * 1000) / 1000);
+            for (size_t j = 0; epoch->is_kept && j < journal->figures.count; j++)
+                append_number(json, journal->figures.items[j].name,
+                              journal->figures.items[j].value);
             appendStringInfoChar(json, '}');
         }
     }
