@@ -20,6 +20,7 @@
 #define MLC_AVX2_TWIN(name, parameters, arguments)
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
 /* Put it before a body in braces. It defines `static void name(const MlcRun *run, parameters)`. */
 #define MLC_TWINS(name, parameters, arguments)                                                     \
     MLC_INLINE void name##_body parameters;                                                        \
@@ -33,5 +34,6 @@
         MLC_PICK_KERNEL(run, name##_avx2, name##_portable) arguments;                              \
     }                                                                                              \
     MLC_INLINE void name##_body parameters
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -30,6 +30,7 @@ static bool use_model(MlcArena *arena, MlcModel *model, MlcText body)
     const MlcText *tokens;
     const MlcPath *paths;
     const MlcTerm *terms;
+    const float *values;
     size_t count;
     const char *json = "{\"deny\": \"e\u0301\", \"under\": \"all\", \"ancestors\": \"none\"}";
     return mlc_model_parse_options(model, arena, json, &options) &&
@@ -37,7 +38,10 @@ static bool use_model(MlcArena *arena, MlcModel *model, MlcText body)
            mlc_model_explain(model, body, mlc_text("t0002"), 5, &options, &terms, &count) &&
            mlc_model_predict(model, body, 30, &options, &ranking) &&
            mlc_model_tags(model, body, &options, &ranking) &&
-           mlc_model_rank_clusters(model, body, 2, &options, &ranking) &&
+           served_if_able(arena->run,
+                          mlc_model_rank_clusters(model, body, 2, &options, &ranking)) &&
+           served_if_able(arena->run, mlc_model_generate(model, body, 3, &options, &count)) &&
+           served_if_able(arena->run, mlc_model_embed(model, body, &values, &count)) &&
            mlc_model_tokens(model, body, &tokens, &count);
 }
 
@@ -66,10 +70,9 @@ static MlcStatus attempt(MlcHost host, Heap *heap, const Topics *topics, const c
     return run.error.status;
 }
 
-static void refuse_allocations(MlcArena *arena, int threads, size_t stride)
+static void refuse_allocations(MlcArena *arena, const char *options, size_t stride)
 {
     Topics topics = small_topics(arena);
-    const char *options = options_for(arena, threads);
     for (size_t request = 1;; request += stride) {
         Heap heap = {.refused_request = request};
         MlcStatus status = attempt((MlcHost){0}, &heap, &topics, options);
@@ -84,12 +87,12 @@ static void refuse_allocations(MlcArena *arena, int threads, size_t stride)
 
 static void every_allocation_may_fail(void **state)
 {
-    refuse_allocations(*state, 1, 1);
+    refuse_allocations(*state, options_for(*state, 1), 1);
 }
 
 static void an_allocation_may_fail_on_any_thread(void **state)
 {
-    refuse_allocations(*state, 3, 5);
+    refuse_allocations(*state, options_for(*state, 3), 5);
 }
 
 static bool count_down(void *context)
@@ -98,10 +101,9 @@ static bool count_down(void *context)
     return --*polls_left == 0;
 }
 
-static void interrupt_at_polls(MlcArena *arena, int threads, int stride)
+static void interrupt_at_polls(MlcArena *arena, const char *options, int stride)
 {
     Topics topics = small_topics(arena);
-    const char *options = options_for(arena, threads);
     for (int poll = 1;; poll += stride) {
         int polls_left = poll;
         MlcStatus status = attempt((MlcHost){.interrupted = count_down, .context = &polls_left},
@@ -116,12 +118,19 @@ static void interrupt_at_polls(MlcArena *arena, int threads, int stride)
 
 static void every_poll_may_be_interrupted(void **state)
 {
-    interrupt_at_polls(*state, 1, 1);
+    interrupt_at_polls(*state, options_for(*state, 1), 1);
 }
 
 static void an_interrupt_stops_all_threads(void **state)
 {
-    interrupt_at_polls(*state, 3, 3);
+    interrupt_at_polls(*state, options_for(*state, 3), 3);
+}
+
+static void a_network_may_fail_anywhere(void **state)
+{
+    const char *options = "{\"members\": [" TINY_SGM "], \"rescore\": false, \"threads\": 2}";
+    refuse_allocations(*state, options, 1);
+    interrupt_at_polls(*state, options, 7);
 }
 
 /* One attempt at this model is slow, so it fails at a sample of points. */
@@ -217,6 +226,7 @@ int main(void)
         TEST(an_allocation_may_fail_on_any_thread),
         TEST(every_poll_may_be_interrupted),
         TEST(an_interrupt_stops_all_threads),
+        TEST(a_network_may_fail_anywhere),
         TEST(a_model_with_every_stage_may_fail_at_any_stage),
         TEST(memory_never_passes_the_limit),
         TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),

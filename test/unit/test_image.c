@@ -13,23 +13,27 @@ typedef struct Specimen {
     int refused, accepted;
 } Specimen;
 
-static Specimen make_specimen(MlcArena *arena)
+static Specimen train_specimen(MlcArena *arena, const char *options)
 {
     Topics topics = make_named_topics(arena);
-    Specimen specimen = {.arena = arena};
-    specimen.trained = train(arena, &topics,
-                             "{\"effort\": \"fast\", " EVERY_STAGE
-                             ", \"min_weight\": 0.3, \"leading_weight\": 0}");
+    Specimen specimen = {.arena = arena, .trained = train(arena, &topics, options)};
     assert_ok(arena->run, mlc_open_image(arena->run, specimen.trained.image,
                                          specimen.trained.image_bytes, true, &specimen.directory));
-    const char *sections[] = {"parent.ids", "evidence.rows", "network", "calibration"};
-    for (size_t i = 0; i < MLC_COUNT_OF(sections); i++)
-        assert_that(mlc_has_section(&specimen.directory, sections[i]), "no %s", sections[i]);
     /* Later rows repeat these rows' words. */
     const char *words = "quince";
     for (uint32_t i = 0; i < 4 * topics.label_count; i++)
         words = format_text(arena, "%s %s", words, topics.rows[i].body.bytes);
     specimen.every_word = mlc_text(words);
+    return specimen;
+}
+
+static Specimen make_specimen(MlcArena *arena)
+{
+    Specimen specimen = train_specimen(arena, "{\"effort\": \"fast\", " EVERY_STAGE
+                                              ", \"min_weight\": 0.3, \"leading_weight\": 0}");
+    const char *sections[] = {"parent.ids", "evidence.rows", "network", "calibration"};
+    for (size_t i = 0; i < MLC_COUNT_OF(sections); i++)
+        assert_that(mlc_has_section(&specimen.directory, sections[i]), "no %s", sections[i]);
     return specimen;
 }
 
@@ -49,11 +53,28 @@ static void assert_predicts_sanely(MlcArena *arena, MlcModel *model, MlcText bod
         assert_true(ranking.items[i].id < mlc_model_label_count(model));
         assert_true(mlc_is_valid_text(mlc_model_label(model, ranking.items[i].id)));
     }
-    assert_ok(arena->run, mlc_model_rank_clusters(model, body, 9, &(MlcCallOptions){0}, &ranking));
+    ranking.count = 0;
+    assert_ok(arena->run,
+              served_if_able(arena->run, mlc_model_rank_clusters(model, body, 9,
+                                                                 &(MlcCallOptions){0}, &ranking)));
     for (size_t i = 0; i < ranking.count; i++) {
         MlcList labels;
         assert_ok(arena->run, mlc_model_cluster_labels(model, ranking.items[i].id, &labels));
         assert_true(labels.ids[labels.count - 1] < mlc_model_label_count(model));
+    }
+}
+
+static void assert_generates_sanely(MlcRun *run, MlcModel *model, MlcText body)
+{
+    const MlcCallOptions options = {0};
+    size_t count = 0;
+    assert_ok(run, served_if_able(run, mlc_model_generate(model, body, 4, &options, &count)));
+    for (size_t rank = 0; rank < count; rank++) {
+        MlcGenerated generated;
+        assert_ok(run, mlc_model_generated(model, rank, &options, &generated));
+        assert_true(isfinite(generated.log_prob) && generated.log_prob <= 0);
+        for (uint32_t i = 0; i < generated.labels.count; i++)
+            assert_true(generated.labels.ids[i] < mlc_model_label_count(model));
     }
 }
 
@@ -83,6 +104,7 @@ static void judge(Specimen *specimen, uint8_t *image, size_t bytes)
         bool has_avx2 = run->use_avx2;
         run->use_avx2 &= specimen->accepted++ % 2;
         assert_predicts_sanely(&scratch, model, specimen->every_word);
+        assert_generates_sanely(run, model, specimen->every_word);
         assert_follows_hierarchy_sanely(&scratch, model);
         run->use_avx2 = has_avx2;
     } else {
@@ -197,6 +219,17 @@ static void damage_to_any_section_is_refused_or_harmless(void **state)
     assert_true(specimen.refused > 1000 && specimen.accepted > 500);
 }
 
+static void damage_to_a_network_is_refused_or_harmless(void **state)
+{
+    Specimen specimen = train_specimen(*state, "{\"members\": [" TINY_SGM "], \"rescore\": false}");
+    for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
+        const MlcSectionEntry *section = &specimen.directory.sections[i];
+        if (section->bytes > 0)
+            damage_stretch(&specimen, section->offset, section->bytes, section->member ? 150 : 20);
+    }
+    assert_true(specimen.refused > 300 && specimen.accepted > 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +238,7 @@ int main(void)
         TEST(a_float_that_could_overflow_a_score_is_refused),
         TEST(damage_to_the_directory_is_refused_or_harmless),
         TEST(damage_to_any_section_is_refused_or_harmless),
+        TEST(damage_to_a_network_is_refused_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

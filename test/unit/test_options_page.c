@@ -1,6 +1,7 @@
 /* Keeps the tables in docs/options.md equal to the option tables. */
 #include "harness.h"
 #include "methods/linear/options.h"
+#include "methods/method.h"
 #include "model/options.h"
 
 #define PAGE "docs/options.md"
@@ -98,13 +99,14 @@ static void write_member_options(FILE *page)
 static void write_table(MlcArena *arena, FILE *page, const char *name)
 {
     MlcTrainOptions training;
-    MlcLinearOptions linear;
+    const MlcMethod *method = mlc_find_method(name);
     MlcGivenCallOptions call;
     MlcEvaluateOptions evaluation;
     if (strcmp(name, "training") == 0)
         write_options(arena, page, (MlcOptionGroup){mlc_train_options, &training});
-    else if (strcmp(name, "linear") == 0)
-        write_options(arena, page, (MlcOptionGroup){mlc_linear_options, &linear});
+    else if (method)
+        write_options(arena, page,
+                      (MlcOptionGroup){method->options, NEW(arena, char, method->options_bytes)});
     else if (strcmp(name, "call") == 0)
         write_options(arena, page, (MlcOptionGroup){mlc_call_options, &call});
     else if (strcmp(name, "evaluation") == 0)
@@ -153,6 +155,10 @@ static const char *refresh_page(MlcArena *arena, const char *rest)
 static void the_page_matches_the_tables(void **state)
 {
     const char *fresh = refresh_page(*state, read_page(*state));
+    for (const MlcMethod *const *method = mlc_methods; *method; method++) {
+        const char *mark = format_text(*state, TABLE_START "%s ", (*method)->name);
+        assert_that(!(*method)->fit || strstr(fresh, mark), PAGE " lacks \"%s\"", mark);
+    }
     if (getenv(REWRITE)) { // NOLINT(concurrency-mt-unsafe): this program has one thread
         FILE *file = fopen(PAGE, "w");
         assert_that(file, "cannot write " PAGE);

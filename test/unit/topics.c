@@ -77,6 +77,14 @@ Topics make_named_topics(MlcArena *arena)
     return topics;
 }
 
+bool served_if_able(MlcRun *run, bool succeeded)
+{
+    if (succeeded || run->error.status != MLC_UNSUPPORTED)
+        return succeeded;
+    mlc_clear_error(run);
+    return true;
+}
+
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained)
 {
     MlcTrainer *trainer = mlc_trainer_create(arena, NULL, options);

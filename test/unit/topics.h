@@ -33,6 +33,15 @@ Topics make_named_topics(MlcArena *arena);
     "\"rescore\": true, \"neighbours\": 3, \"leaf_size\": 5, \"branching\": 2, \"members\": "      \
     "[{\"trees\": 1}, {\"trees\": 2}]"
 
+/* Options for a network that trains in no time, and has every part. */
+#define TINY_SGM                                                                                   \
+    "{\"method\": \"sgm\", \"embedding_size\": 3, \"encoder_size\": 2, \"encoder_layers\": 2, "    \
+    "\"decoder_size\": 3, \"max_tokens\": 5, \"constrained\": true, \"beam\": 2, \"epochs\": 1, "  \
+    "\"min_steps\": 0, \"batch_size\": 8}"
+
+/* Whether a call that only some methods serve succeeded, or was refused for that reason. */
+bool served_if_able(MlcRun *run, bool succeeded);
+
 /* False where the core fails. */
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained);
 

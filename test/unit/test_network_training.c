@@ -1,0 +1,257 @@
+/* The training loop, on a network of one table and one layer that tells words apart. */
+#include <unistd.h>
+
+#include "gradient_check.h"
+#include "nn/losses.h"
+#include "nn/operations.h"
+#include "nn/training.h"
+
+enum {
+    ROWS = 40,
+    HELD_OUT = 10,
+    WORDS = 6, /* the last is in no row */
+    CLASSES = 5
+};
+
+typedef struct Toy {
+    MlcWeights weights;
+    MlcWeight table;
+    MlcLinear layer;
+    uint32_t costs[ROWS + HELD_OUT];
+    float shares[ROWS + HELD_OUT];
+
+    MlcTrainingOptions options;
+    MlcJournal journal;
+    MlcCourse course;
+    bool held_out_rows_lie;
+    atomic_int rows_learnt;
+    int rows_before_failure, rows_before_nan, microseconds_a_portion;
+} Toy;
+
+static void mark_rows(const MlcTensor *logits, const uint32_t *classes, MlcMarks *marks)
+{
+    for (size_t row = 0; row < logits->rows; row++) {
+        bool is_best = true;
+        for (size_t j = 0; j < CLASSES; j++)
+            is_best &= mlc_row_of(logits, row)[j] <= mlc_row_of(logits, row)[classes[row]];
+        *marks = (MlcMarks){marks->hits + is_best, marks->guesses + 1, marks->truths + 1};
+    }
+}
+
+static bool add_toy_loss(void *context, MlcGraph *graph, const MlcPortion *portion)
+{
+    Toy *toy = context;
+    uint32_t *words = MLC_TAKE(graph, uint32_t, portion->count);
+    uint32_t *classes = MLC_TAKE(graph, uint32_t, portion->count);
+    float *scales = MLC_TAKE(graph, float, portion->count);
+    int learnt = portion->marks ? 0 : (toy->rows_learnt += (int)portion->count);
+    if (learnt > toy->rows_before_failure)
+        return MLC_FAIL(graph->run, MLC_CANCELLED, NULL, "the work was interrupted");
+    for (uint32_t i = 0; i < portion->count; i++) {
+        words[i] = portion->rows[i] % CLASSES;
+        classes[i] = (words[i] + (portion->marks && toy->held_out_rows_lie)) % CLASSES;
+        scales[i] = learnt > toy->rows_before_nan ? NAN : portion->scale;
+    }
+    if (toy->microseconds_a_portion)
+        usleep((useconds_t)toy->microseconds_a_portion);
+    MlcTensor *embedded = mlc_embed(graph, &toy->table, words, portion->count);
+    MlcTensor *logits =
+        mlc_linear(graph, &toy->layer, mlc_dropout(graph, embedded, (float)toy->options.dropout));
+    if (logits && portion->marks)
+        mark_rows(logits, classes, portion->marks);
+    return mlc_add_cross_entropy(graph, logits, classes, scales);
+}
+
+static Toy *make_toy(MlcArena *arena)
+{
+    Toy *toy = NEW(arena, Toy, 1);
+    toy->weights.arena = toy->journal.arena = arena;
+    MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = WORDS, .columns = 8, .spread = 0.1F};
+    assert_ok(arena->run, mlc_declare_weight(&toy->weights, &toy->table, table) &&
+                              mlc_declare_linear(&toy->weights, &toy->layer, 8, CLASSES, true, 0) &&
+                              mlc_initialise_weights(&toy->weights, 1));
+    for (uint32_t row = 0; row < ROWS + HELD_OUT; row++) {
+        toy->costs[row] = 1 + row % 7;
+        toy->shares[row] = 1;
+    }
+    toy->options = (MlcTrainingOptions){.epochs = 6,
+                                        .batch_size = 12,
+                                        .learning_rate = 0.1,
+                                        .embedding_rate = 1,
+                                        .warmup = 0.1,
+                                        .weight_decay = 0.1,
+                                        .clip = 1,
+                                        .dropout = 0.1};
+    toy->course = (MlcCourse){&toy->weights,
+                              &toy->options,
+                              ROWS,
+                              HELD_OUT,
+                              toy->costs,
+                              toy->shares,
+                              10,
+                              add_toy_loss,
+                              toy,
+                              .journal = &toy->journal,
+                              .phase = "training",
+                              .span = WHOLE_SPAN};
+    toy->rows_before_failure = toy->rows_before_nan = INT32_MAX;
+    arena->run->threads = 2;
+    return toy;
+}
+
+static bool train_toy(Toy *toy)
+{
+    return mlc_train_network(toy->weights.arena->run, &toy->course);
+}
+
+static Toy *trained_toy(Toy *toy)
+{
+    assert_ok(toy->weights.arena->run, train_toy(toy));
+    return toy;
+}
+
+static double distance(const Toy *a, const Toy *b)
+{
+    double furthest = 0;
+    for (size_t slot = 0; slot < a->weights.list.count; slot++) {
+        const MlcWeight *own = a->weights.list.items[slot], *other = b->weights.list.items[slot];
+        for (size_t i = 0; i < mlc_weight_count(own); i++)
+            furthest = fmax(furthest, fabsf(own->trained[i] - other->trained[i]));
+    }
+    return furthest;
+}
+
+static void every_schedule_learns_and_unused_rows_stay(void **state)
+{
+    const Toy *fresh = make_toy(*state), *earlier = fresh;
+    for (int schedule = 0; mlc_schedule_names[schedule]; schedule++) {
+        Toy *toy = make_toy(*state);
+        toy->options.schedule = schedule;
+        const MlcEpoch *epochs = trained_toy(toy)->journal.epochs.items;
+        assert_int_equal(toy->journal.epochs.count, 6);
+        assert_int_equal(toy->rows_learnt, 6 * ROWS);
+        assert_true(epochs[5].loss < epochs[0].loss / 2 && epochs[5].is_kept);
+        assert_near(epochs[5].validation_score, 1, 0);
+        size_t unused = (size_t)CLASSES * 8;
+        assert_memory_equal(toy->table.trained + unused, fresh->table.trained + unused,
+                            8 * sizeof(float));
+        assert_true(distance(toy, earlier) > 0.01);
+        earlier = toy;
+    }
+}
+
+static void threads_and_portions_change_only_the_rounding(void **state)
+{
+    Toy *whole = make_toy(*state), *split = make_toy(*state);
+    whole->options.dropout = split->options.dropout = 0;
+    whole->course.portion_cost = 1000;
+    whole->weights.arena->run->threads = 1;
+    trained_toy(whole);
+    split->weights.arena->run->threads = 3;
+    assert_true(distance(whole, trained_toy(split)) < 1e-4);
+}
+
+static void training_stops_early_and_keeps_the_best_epoch(void **state)
+{
+    Toy *toy = make_toy(*state), *brief = make_toy(*state);
+    toy->held_out_rows_lie = true;
+    toy->options.schedule = brief->options.schedule = MLC_SCHEDULE_CONSTANT;
+    toy->options.warmup = brief->options.warmup = 0;
+    toy->options.patience = 2;
+    brief->options.epochs = 1;
+    assert_int_equal(trained_toy(toy)->journal.epochs.count, 3);
+    assert_true(toy->journal.epochs.items[0].is_kept);
+    assert_near(distance(toy, trained_toy(brief)), 0, 0);
+}
+
+static void few_rows_get_more_epochs_up_to_a_limit(void **state)
+{
+    Toy *toy = make_toy(*state), *capped = make_toy(*state);
+    toy->options.min_steps = 33;
+    capped->options.min_steps = 100000;
+    capped->course.held_out_count = 0;
+    assert_int_equal(trained_toy(toy)->journal.epochs.count, 9);
+    assert_int_equal(trained_toy(capped)->journal.epochs.count, 60);
+    const MlcEpoch *last = &capped->journal.epochs.items[59];
+    assert_true(last->is_kept && isnan(last->validation_score));
+}
+
+static void a_time_limit_ends_training_with_a_model(void **state)
+{
+    Toy *toy = make_toy(*state);
+    toy->options.epochs = 1000;
+    toy->microseconds_a_portion = 1000;
+    toy->journal.max_seconds = 0.05;
+    assert_in_range(trained_toy(toy)->journal.epochs.count, 1, 20);
+    assert_true(distance(toy, make_toy(*state)) > 0);
+}
+
+static void divergence_is_an_error(void **state)
+{
+    Toy *toy = make_toy(*state);
+    toy->rows_before_nan = ROWS + 5;
+    assert_refused(toy->weights.arena->run, train_toy(toy), MLC_BAD_OPTION, "diverged in epoch 2");
+}
+
+static const char *interrupt_toy(MlcArena *arena, int rows)
+{
+    char *path = format_text(arena, "%s/mlcseq-resume-XXXXXX", P_tmpdir);
+    close(mkstemp(path));
+    Toy *toy = make_toy(arena);
+    toy->journal.resume_path = path;
+    toy->rows_before_failure = rows;
+    assert_refused(arena->run, train_toy(toy), MLC_CANCELLED, "interrupted");
+    return path;
+}
+
+/* Returns how many rows were learnt from, having checked that the result is the usual one. */
+static int resume_toy(MlcArena *arena, const char *path, uint64_t fingerprint)
+{
+    Toy *toy = make_toy(arena);
+    toy->journal.resume_path = path;
+    toy->course.fingerprint = fingerprint;
+    const Toy *unbroken = trained_toy(make_toy(arena));
+    assert_near(distance(trained_toy(toy), unbroken), 0, 0);
+    assert_int_equal(toy->journal.epochs.count, 6);
+    for (size_t i = 0; i < 6; i++)
+        assert_near(toy->journal.epochs.items[i].loss, unbroken->journal.epochs.items[i].loss, 0);
+    return toy->rows_learnt;
+}
+
+static void a_resumed_run_ends_as_an_unbroken_one(void **state)
+{
+    /* The first step is saved at once, and the later ones as time allows. */
+    const char *path = interrupt_toy(*state, 3 * ROWS + 20);
+    assert_in_range(resume_toy(*state, path, 0), 3 * ROWS - 12, 6 * ROWS - 12);
+    assert_int_equal(resume_toy(*state, path, 0), 0);
+    unlink(path);
+}
+
+static void a_file_that_does_not_fit_is_passed_over(void **state)
+{
+    const char *path = interrupt_toy(*state, ROWS);
+    assert_int_equal(resume_toy(*state, path, 1), 6 * ROWS);
+    FILE *file = fopen(path, "r+");
+    assert_true(file && fseek(file, 500, SEEK_SET) == 0 && fputs("damage", file) >= 0);
+    fclose(file);
+    assert_int_equal(resume_toy(*state, path, 1), 6 * ROWS);
+    assert_int_equal(truncate(path, 700), 0);
+    assert_int_equal(resume_toy(*state, path, 1), 6 * ROWS);
+    assert_int_equal(resume_toy(*state, format_text(*state, "%s/unwritable", path), 1), 6 * ROWS);
+    unlink(path);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(every_schedule_learns_and_unused_rows_stay),
+        TEST(threads_and_portions_change_only_the_rounding),
+        TEST(training_stops_early_and_keeps_the_best_epoch),
+        TEST(few_rows_get_more_epochs_up_to_a_limit),
+        TEST(a_time_limit_ends_training_with_a_model),
+        TEST(divergence_is_an_error),
+        TEST(a_resumed_run_ends_as_an_unbroken_one),
+        TEST(a_file_that_does_not_fit_is_passed_over),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
