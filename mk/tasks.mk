@@ -14,6 +14,7 @@ make                   build the extension (PG_CONFIG selects the server)
 make install           install it into that server
 make installcheck      run the SQL tests against a running server that has it
 make stage             install it into build/stage, for scripts/server
+make checkpoints       write tiny random checkpoints to build/checkpoints
 
 make demo              train and predict on real text, on a throwaway server
 make demo-psql         open psql on that server

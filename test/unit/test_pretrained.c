@@ -167,6 +167,21 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
                    "about 129 MB");
 }
 
+static void the_estimate_of_memory_holds(void **state)
+{
+    for (const char *const *type = tiny_model_types; *type; type++) {
+        MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){.model_type = *type});
+        MlcRun run;
+        mlc_run_init(&run, &(MlcHost){0});
+        MLC_SCRATCH(arena, &run);
+        MlcImageWriter writer = {.arena = &arena};
+        size_t bytes;
+        assert_ok(&run,
+                  mlc_import_folder(&folder, &writer) && mlc_finish_image(&writer, &arena, &bytes));
+        assert_in_range(run.memory_estimate, run.memory_used, 2 * run.memory_peak);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +192,7 @@ int main(void)
         TEST(a_bad_folder_is_refused_with_its_cause),
         TEST(a_tokenizer_must_fit_the_embeddings),
         TEST(memory_is_checked_before_any_tensor_is_read),
+        TEST(the_estimate_of_memory_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

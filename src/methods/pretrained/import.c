@@ -24,12 +24,15 @@ static const MlcFamily families[TYPE_COUNT] = {
     [XLM_ROBERTA] = MLC_ROBERTA, [XLNET] = MLC_XLNET,
 };
 
-/* It goes through a small image of its own, so that it can be opened at once. */
-static bool import_tokenizer(const MlcFolder *folder, MlcImageWriter *writer, MlcSubwords *subwords)
+/*
+ * It goes through a small image of its own, so that it can be opened at once. What that leaves in
+ * scratch stands, in the estimate of memory, for the tokenizer's part of the final image.
+ */
+static bool import_tokenizer(MlcArena *scratch, const MlcFolder *folder, MlcImageWriter *writer,
+                             MlcSubwords *subwords)
 {
-    MlcRun *run = writer->arena->run;
-    MLC_SCRATCH(scratch, run);
-    MlcImageWriter own = {.arena = &scratch};
+    MlcRun *run = scratch->run;
+    MlcImageWriter own = {.arena = scratch};
     if (!mlc_compile_subwords(&own, folder))
         return false;
     size_t bytes;
@@ -60,7 +63,7 @@ static bool import(MlcArena *scratch, const MlcFolder *folder, MlcCheckpoint *ch
     uint32_t type = TYPE_COUNT;
     MlcSubwords subwords;
     if (!mlc_config_choice(checkpoint, "model_type", model_types, &type) ||
-        !import_tokenizer(folder, writer, &subwords))
+        !import_tokenizer(scratch, folder, writer, &subwords))
         return false;
     MlcEncoder encoder;
     return mlc_load_encoder(scratch, checkpoint, families[type], &encoder) &&
