@@ -8,6 +8,7 @@
 
 #define MAX_CONFIG_BYTES ((size_t)16 << 20)
 #define NAME_BYTES 256
+#define BLOCK_OVERHEAD 256 /* more than an arena or a section adds to a weight */
 
 struct MlcCheckpoint {
     MlcArena *arena;
@@ -127,7 +128,7 @@ bool mlc_expect_weights(const MlcWeights *weights)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < weights->list.count; i++)
-        bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float) + 4 * MLC_CACHE_LINE;
+        bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float) + BLOCK_OVERHEAD;
     /* The section is held first beside the loaded weights, and then beside the image. */
     return mlc_expect_memory(weights->arena->run, 2 * bytes);
 }

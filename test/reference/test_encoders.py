@@ -12,8 +12,9 @@ from typing import Any
 import pytest
 import torch
 import transformers
-from hub import download_checkpoint
 from safetensors.torch import save_file
+
+from hub import download_checkpoint
 
 ROOT = Path(__file__).parents[2]
 CHECKER = "build/optimised/test_encoder_cases"
@@ -34,12 +35,11 @@ def programs() -> None:
 
 def load(folder: Path) -> tuple[Any, Any]:
     """The encoder, and what pools its states if the folder has the weights for that."""
-    library: Any = transformers
     options = {"dtype": torch.float32, "output_loading_info": True}
-    if library.AutoConfig.from_pretrained(folder).model_type == "xlnet":
-        model, _ = library.XLNetForSequenceClassification.from_pretrained(folder, **options)
+    if transformers.AutoConfig.from_pretrained(folder).model_type == "xlnet":
+        model, _ = transformers.XLNetForSequenceClassification.from_pretrained(folder, **options)
         return model, lambda output: model.sequence_summary(output.last_hidden_state)
-    model, info = library.AutoModel.from_pretrained(folder, **options)
+    model, info = transformers.AutoModel.from_pretrained(folder, **options)
     if not hasattr(model, "pooler") or "pooler.dense.weight" in info["missing_keys"]:
         return model, None
     return model, lambda output: output.pooler_output
@@ -68,8 +68,7 @@ def make_case(model: Any, pool: Any, rows: list[list[int]]) -> dict[str, torch.T
 def find_gradients(model: Any, case: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     outputs = [case[name].flatten() for name in ("states", "summaries") if name in case]
     terms = [values @ torch.arange(len(values)).double().sin().float() for values in outputs]
-    loss: Any = sum(terms)
-    loss.backward()
+    torch.stack(terms).sum().backward()
     return {name: it.grad for name, it in model.named_parameters() if it.grad is not None}
 
 
@@ -97,8 +96,7 @@ def check(folder: Path, rows: list[list[int]], cases: Path, gradients: torch.dty
 
 
 def tokenize(folder: Path) -> list[list[int]]:
-    library: Any = transformers
-    rows: list[list[int]] = library.AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
+    rows: list[list[int]] = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
     return rows
 
 
@@ -126,12 +124,11 @@ def test_real_checkpoints(name: str, gradients: torch.dtype | None, tmp_path: Pa
 
 def test_a_random_xlnet(tmp_path: Path) -> None:
     """It has xlnet-base-cased's width, and weights large enough for uneven attention."""
-    library: Any = transformers
     torch.manual_seed(1)
-    config = library.XLNetConfig(
+    config = transformers.XLNetConfig(
         vocab_size=500, d_model=768, n_layer=3, n_head=12, d_inner=3072, initializer_range=0.05
     )
-    library.XLNetForSequenceClassification(config).save_pretrained(tmp_path / "model")
+    transformers.XLNetForSequenceClassification(config).save_pretrained(tmp_path / "model")
     rows = [torch.randint(500, (length,)).tolist() for length in (2, 150, 33)]
     check(tmp_path / "model", rows, tmp_path, torch.float32)
 

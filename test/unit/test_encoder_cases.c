@@ -131,13 +131,18 @@ static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFo
     check_backward(&test, encoder, load_encoder(arena, &(MlcFolder){name, files, 2}, type));
 }
 
+static const char *setting(const char *name)
+{
+    return getenv(name); // NOLINT(concurrency-mt-unsafe): this program has one thread
+}
+
 static void encoders_match_transformers(void **state)
 {
     MlcArena *arena = *state;
-    const char *cases = getenv("MLCSEQ_CASE_FOLDER");
+    const char *cases = setting("MLCSEQ_CASE_FOLDER");
     if (cases) {
-        check_case(arena, &(MlcFolder){.path = getenv("MLCSEQ_CHECKPOINT")},
-                   &(MlcFolder){.path = cases}, getenv("MLCSEQ_MODEL_TYPE"));
+        check_case(arena, &(MlcFolder){.path = setting("MLCSEQ_CHECKPOINT")},
+                   &(MlcFolder){.path = cases}, setting("MLCSEQ_MODEL_TYPE"));
         return;
     }
     for (const char *const *type = tiny_model_types; *type; type++) {
