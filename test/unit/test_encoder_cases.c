@@ -3,35 +3,14 @@
  * a case file. By default, the cases are the stored ones, of the tiny checkpoints. Otherwise
  * MLCSEQ_CASE_FOLDER holds one named by MLCSEQ_MODEL_TYPE, for the folder MLCSEQ_CHECKPOINT.
  */
+#include "case_file.h"
 #include "loaded_encoder.h"
 
-#include "nn/safetensors.h"
-
 typedef struct Case {
-    MlcArena *arena;
-    MlcSafetensors tensors;
+    CaseFile file;
     const uint32_t *ids;
     MlcSequences sequences;
 } Case;
-
-static const float *read_floats(const Case *test, const char *name, size_t *count)
-{
-    const MlcFileTensor *tensor = mlc_find_tensor(&test->tensors, name);
-    assert_that(tensor, "the case has no %s", name);
-    *count = tensor->count;
-    const float *values = mlc_load_tensor(test->arena, &test->tensors, name, tensor->shape);
-    assert_ok(test->arena->run, values);
-    return values;
-}
-
-static const uint32_t *read_counts(const Case *test, const char *name, size_t *count)
-{
-    const float *values = read_floats(test, name, count);
-    uint32_t *counts = NEW(test->arena, uint32_t, *count);
-    for (size_t i = 0; i < *count; i++)
-        counts[i] = (uint32_t)values[i];
-    return counts;
-}
 
 /* The length of the difference, as a share of the expected length. */
 static double relative_error(const float *actual, const float *expected, size_t count)
@@ -49,7 +28,7 @@ static void check_output(const Case *test, MlcGraph *graph, MlcTensor *output, c
 {
     assert_ok(graph->run, output);
     size_t count;
-    const float *expected = read_floats(test, name, &count);
+    const float *expected = case_floats(&test->file, name, &count);
     assert_int_equal(count, mlc_value_count(output));
     print_message("%s: least cosine %.7f, relative error %.1e\n", name,
                   least_cosine(output, expected), relative_error(output->values, expected, count));
@@ -63,7 +42,7 @@ static void check_output(const Case *test, MlcGraph *graph, MlcTensor *output, c
 static void check_outputs(const Case *test, MlcGraph *graph, const MlcEncoder *encoder)
 {
     check_output(test, graph, mlc_encode(graph, encoder, test->ids, test->sequences), "states");
-    if (!mlc_find_tensor(&test->tensors, "summaries"))
+    if (!mlc_find_tensor(&test->file.tensors, "summaries"))
         return;
     MlcTensor *inputs = mlc_embed_tokens(graph, encoder, test->ids, test->sequences);
     check_output(test, graph, mlc_summarise(graph, encoder, inputs, test->sequences, 0),
@@ -82,7 +61,7 @@ static MlcText read_file(MlcArena *arena, const MlcFolder *folder, const char *n
 /* The case holds the gradients under the weights' names, so they load as a checkpoint does. */
 static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncoder *expected)
 {
-    MlcArena *arena = test->arena;
+    MlcArena *arena = test->file.arena;
     MlcGradients gradients;
     assert_ok(arena->run, mlc_tune_encoder(encoder, UINT32_MAX) &&
                               mlc_start_gradients(arena, &encoder->weights, &gradients));
@@ -92,7 +71,7 @@ static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncod
     check_outputs(test, &graph, encoder);
     assert_ok(arena->run, mlc_backward(&graph));
 
-    size_t unpooled = mlc_find_tensor(&test->tensors, "summaries") ? 0 : 2;
+    size_t unpooled = mlc_find_tensor(&test->file.tensors, "summaries") ? 0 : 2;
     double worst = 0;
     for (size_t i = 0; i < encoder->weights.list.count - unpooled; i++) {
         const MlcWeight *weight = encoder->weights.list.items[i];
@@ -113,18 +92,17 @@ static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFo
                        const char *type)
 {
     const char *name = format_text(arena, "%s.safetensors", type);
-    Case test = {.arena = arena};
-    assert_ok(arena->run, mlc_open_safetensors_file(arena, cases, name, &test.tensors));
+    Case test = {.file = open_case_file(arena, cases, name)};
     size_t count;
-    test.ids = read_counts(&test, "ids", &count);
-    test.sequences.starts = read_counts(&test, "starts", &count);
+    test.ids = case_counts(&test.file, "ids", &count);
+    test.sequences.starts = case_counts(&test.file, "starts", &count);
     test.sequences.count = (uint32_t)count - 1;
 
     MlcEncoder *encoder =
         reopen_encoder(arena, load_encoder(arena, checkpoint, type), MLC_PRECISION_F32);
     MlcGraph graph = mlc_graph_in(arena);
     check_outputs(&test, &graph, encoder);
-    if (test.tensors.count <= 4)
+    if (test.file.tensors.count <= 4)
         return;
     MlcMemoryFile files[] = {{"config.json", read_file(arena, checkpoint, "config.json")},
                              {"model.safetensors", read_file(arena, cases, name)}};
