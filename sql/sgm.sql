@@ -59,6 +59,11 @@ SELECT count(*), count(DISTINCT digest) AS digests FROM mlc_versions;
 SELECT sequence, jsonb_array_length(metrics -> 'epochs') AS epochs
 FROM mlc_generate('deliver a loaf by bike', 1, 'copy'), mlc_models WHERE name = 'copy';
 
+-- A history that would be too long for an export is thinned out.
+SELECT jsonb_array_length(metrics -> 'epochs') AS epochs, metrics #> '{epochs,-1,epoch}' AS last
+FROM mlc_train('long', 'TABLE t LIMIT 1', 'sgm', options => :'tiny'::jsonb || '{"epochs": 1000, "min_steps": 10000}');
+SELECT mlc_import('long', $$SELECT * FROM mlc_export('long')$$);
+
 -- Tagging.
 CREATE TABLE docs (body text);
 INSERT INTO docs SELECT body FROM t, generate_series(1, 12);

@@ -10,6 +10,7 @@
 #include "utils/jsonb.h"
 #include "utils/snapmgr.h"
 
+#include "base/bits.h"
 #include "pg/access.h"
 #include "pg/labelled_rows.h"
 #include "pg/open_model.h"
@@ -29,6 +30,9 @@ enum {
 };
 
 #define ROWS_BETWEEN_PROGRESS_CHECKS 1024
+
+/* Longer histories are thinned out, so that the metrics fit in an export. */
+#define MAX_EPOCHS_KEPT 3000
 
 /* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
 #define DECIDING_METRIC "ndcg@5"
@@ -228,8 +232,12 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
     bool is_first = true;
     for (uint32 member = 0; member < trained->member_count; member++) {
         const MlcJournal *journal = trained->journals[member];
-        for (size_t i = 0; i < journal->epochs.count; i++, is_first = false) {
+        size_t stride =
+            mlc_divide_up(journal->epochs.count * trained->member_count, MAX_EPOCHS_KEPT);
+        for (size_t i = 0; i < journal->epochs.count; i++) {
             const MlcEpoch *epoch = &journal->epochs.items[i];
+            if (i % stride != 0 && !epoch->is_kept)
+                continue;
             appendStringInfo(json, "%s{\"member\": %u, \"epoch\": %zu, \"kept\": %s",
                              is_first ? ", \"epochs\": [" : ",", member + 1, i + 1,
                              epoch->is_kept ? "true" : "false");
@@ -241,6 +249,7 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
                 append_number(json, journal->figures.items[j].name,
                               journal->figures.items[j].value);
             appendStringInfoChar(json, '}');
+            is_first = false;
         }
     }
     if (!is_first)
