@@ -11,4 +11,5 @@ ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 include mk/sources.mk
 include mk/extension.mk
 include mk/unit.mk
+include mk/fuzz.mk
 endif

@@ -1,7 +1,7 @@
 # Targets that do their own set-up. Each is a thin name for a script.
 
-SUITES = unit regress isolation installcheck tap bench
-TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-reference test-accept lint format bench
+SUITES = unit mutation regress isolation installcheck tap bench
+TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-reference test-accept fuzz lint format bench
 .PHONY: $(TASKS)
 
 # The scripts call make with a job count of their own, so they get the caller's variables, such as
@@ -25,6 +25,7 @@ make test-reference    check the metrics against scikit-learn and napkinXC
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-accept       take the last run's SQL output as the expected output
+make fuzz              run the fuzzers (FUZZ_SECONDS=60 each, TESTS="a b")
 make lint              run every linter
 make format            format the C and Python sources
 make bench DATA=dir    compare with other classifiers (SETS="a b", BENCH_ARGS=...)
@@ -47,6 +48,9 @@ $(SUITES:%=test-%) test-reference: test-%:
 
 test-accept:
 	@scripts/accept-results
+
+fuzz:
+	@$(TASK) scripts/test fuzz
 
 lint format:
 	@$(TASK) scripts/$@
