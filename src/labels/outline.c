@@ -11,7 +11,7 @@ bool mlc_write_outline(MlcImageWriter *writer, const MlcOutline *outline)
     const MlcOutlineHeader *header = &outline->header;
     return mlc_add_section(writer, "outline", 0, header, sizeof(*header)) &&
            mlc_add_section(writer, "outline.terms", 0, outline->terms,
-                           header->term_count * sizeof(MlcTerm)) &&
+                           header->term_count * sizeof(MlcOutlineTerm)) &&
            mlc_add_section(writer, "outline.tokens", 0, outline->tokens,
                            header->letter_count * sizeof(uint32_t)) &&
            mlc_write_lists(writer, "outline.spellings", &outline->spellings) &&
@@ -20,7 +20,7 @@ bool mlc_write_outline(MlcImageWriter *writer, const MlcOutline *outline)
 
 static bool verify_term(const MlcOutline *outline, uint32_t id)
 {
-    const MlcTerm *term = &outline->terms[id];
+    const MlcOutlineTerm *term = &outline->terms[id];
     MlcList spelling = mlc_list(&outline->spellings, id);
     MlcList parents = mlc_parents(&outline->hierarchy, id);
     bool is_sound = spelling.count > 0 && term->node < outline->header.node_count &&
@@ -38,7 +38,7 @@ static bool verify_terms(MlcRun *run, const MlcOutline *outline, uint32_t label_
     bool *has_term = MLC_NEW(&scratch, bool, label_count);
     uint64_t next_child = outline->header.root_count;
     for (uint32_t id = 0; has_term && id < outline->header.term_count; id++) {
-        const MlcTerm *term = &outline->terms[id];
+        const MlcOutlineTerm *term = &outline->terms[id];
         if (!mlc_poll_at(run, id) || !verify_term(outline, id) || term->first_child != next_child ||
             (term->is_label && (term->node >= label_count || has_term[term->node])))
             return false;
@@ -70,7 +70,7 @@ bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32
         return MLC_DAMAGED(reader->run, "outline");
     outline->header = *header;
     outline->terms =
-        mlc_read_exact(reader, "outline.terms", 0, sizeof(MlcTerm), header->term_count);
+        mlc_read_exact(reader, "outline.terms", 0, sizeof(MlcOutlineTerm), header->term_count);
     outline->tokens =
         mlc_read_exact(reader, "outline.tokens", 0, sizeof(uint32_t), header->letter_count);
     MlcListShape shape = {header->term_count, MLC_MAX_SPELLING, header->letter_count};
@@ -96,7 +96,7 @@ static uint32_t depth_of(const MlcOutline *outline, uint32_t term)
 
 /* The terms are ascending, so those that the length limit leaves out are no other's parents. */
 static bool add_target(MlcArena *arena, const MlcOutline *outline, const MlcIds *terms,
-                       MlcTargets *targets)
+                       MlcOutlineTargets *targets)
 {
     MlcIds *letters = &targets->letters.ids;
     size_t start = letters->count, i = 0;
@@ -119,7 +119,7 @@ static bool add_target(MlcArena *arena, const MlcOutline *outline, const MlcIds 
 }
 
 bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists *rows,
-                     MlcTargets *targets)
+                     MlcOutlineTargets *targets)
 {
     MLC_SCRATCH(scratch, arena->run);
     MlcLineage lineage = {.arena = &scratch};
@@ -193,10 +193,7 @@ static uint32_t find_term(const MlcOutline *outline, const uint32_t *tokens, uin
 
 static bool has_read(const MlcReading *reading, uint32_t term)
 {
-    size_t at = 0;
-    while (at < reading->terms.count && reading->terms.items[at] != term)
-        at++;
-    return at < reading->terms.count;
+    return mlc_list_has((MlcList){reading->terms.items, (uint32_t)reading->terms.count}, term);
 }
 
 static bool read_name(const MlcOutline *outline, const uint32_t *tokens, uint32_t count,

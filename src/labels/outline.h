@@ -33,12 +33,12 @@ enum {
     MLC_SEPARATOR_COUNT,
 };
 
-typedef struct MlcTerm {
+typedef struct MlcOutlineTerm {
     uint32_t node;
     uint32_t is_label;                 /* 1 if it stands for the label, 0 if only for an ancestor */
     uint32_t first_child, child_count; /* the terms whose last parent it is */
     float share;                       /* of the rows with its last parent, those with it too */
-} MlcTerm;
+} MlcOutlineTerm;
 
 /* The section "outline". */
 typedef struct MlcOutlineHeader {
@@ -48,7 +48,7 @@ typedef struct MlcOutlineHeader {
 
 typedef struct MlcOutline {
     MlcOutlineHeader header;
-    const MlcTerm *terms;
+    const MlcOutlineTerm *terms;
     MlcHierarchy hierarchy; /* of the terms */
     MlcLists spellings;     /* by term, in letters */
     const uint32_t *tokens; /* by letter */
@@ -80,14 +80,14 @@ bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32
                       MlcOutline *outline);
 
 /* Start it zeroed. */
-typedef struct MlcTargets {
+typedef struct MlcOutlineTargets {
     MlcListBuilder terms, letters; /* by row; the letters end with MLC_END */
     uint32_t cut_rows;             /* that lost their last terms to the length limit */
-} MlcTargets;
+} MlcOutlineTargets;
 
 /* Adds the sequences of rows of labels. */
 bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists *rows,
-                     MlcTargets *targets);
+                     MlcOutlineTargets *targets);
 
 /*
  * The path mask of the terms' sequence: [length, length], where length counts the letters with the

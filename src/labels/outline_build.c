@@ -17,7 +17,7 @@ typedef struct Builder {
     MlcIds rows;            /* by entry: how many are at or under it */
     bool *is_bare;          /* by node: whether some row is under it without carrying it */
     uint64_t *order;        /* by term: the entry, in the low half */
-    MlcTerm *terms;
+    MlcOutlineTerm *terms;
 
     MlcKeyTable names, spellings, letters; /* a payload counts the times that its key was seen */
     MlcIds tokens;
@@ -104,7 +104,7 @@ static void place_siblings(Builder *builder, uint32_t first, uint32_t end, uint3
         uint32_t entry = entry_of(builder, term);
         bool is_itself = entry >= builder->nodes.label_count;
         double share = (builder->rows.items[entry] + 0.5) / (parent_rows + 1.0);
-        builder->terms[term] = (MlcTerm){
+        builder->terms[term] = (MlcOutlineTerm){
             .node = is_itself ? mlc_list(&parents, entry).ids[0] : entry,
             .is_label =
                 is_itself || (entry < builder->plan->label_count && !builder->is_bare[entry]),
@@ -120,7 +120,7 @@ static bool order_terms(Builder *builder, MlcOutlineHeader *header)
     uint32_t count = header->term_count = parents.count, end = 0;
     uint32_t *parents_placed = MLC_NEW(builder->scratch, uint32_t, count);
     builder->order = MLC_NEW(builder->scratch, uint64_t, count);
-    builder->terms = MLC_NEW(builder->arena, MlcTerm, count);
+    builder->terms = MLC_NEW(builder->arena, MlcOutlineTerm, count);
     if (!parents_placed || !builder->order || !builder->terms ||
         !mlc_invert_lists(builder->scratch, &parents, count, &children))
         return false;

@@ -105,7 +105,7 @@ static bool list_next_level(MlcPrefixTree *tree, const MlcPrefix *prefix, const 
         return false;
     size_t first = most;
     for (const MlcWritten *parent = written; parent != start->written; parent = parent->previous) {
-        const MlcTerm *above = &outline->terms[parent->term];
+        const MlcOutlineTerm *above = &outline->terms[parent->term];
         for (uint32_t term = above->first_child + above->child_count; term > above->first_child;) {
             if (!mlc_poll_at(tree->arena->run, --term))
                 return false;

@@ -38,7 +38,7 @@ static bool is_on_trail(const MlcTermChances *chances, const MlcPrefix *prefix)
 
 static void share_out(MlcTermChances *chances, MlcList terms, double mass)
 {
-    const MlcTerm *all = chances->outline->terms;
+    const MlcOutlineTerm *all = chances->outline->terms;
     double total = 0;
     for (uint32_t i = 0; i < terms.count; i++)
         total += all[terms.ids[i]].share;

@@ -4,6 +4,22 @@
 
 #include "../unit/tiny_checkpoint.h"
 
+static bool write_types(MlcArena *arena, const char *parent, const char *const *types,
+                        uint64_t seed)
+{
+    for (; *types; types++) {
+        char path[4096];
+        (void)snprintf(path, sizeof(path), "%s/%s", parent, *types);
+        MlcFolder folder = make_tiny_checkpoint(
+            arena, (TinyCheckpoint){.model_type = *types, .seed = seed, .has_prefix = true});
+        if (!save_folder(&folder, path)) {
+            perror(path);
+            return false;
+        }
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2 || argc > 3) {
@@ -14,16 +30,8 @@ int main(int argc, char **argv)
     mlc_run_init(&run, &(MlcHost){0});
     MLC_SCRATCH(arena, &run);
     uint64_t seed = argc == 3 ? strtoull(argv[2], NULL, 10) : 0;
-
-    for (const char *const *type = tiny_model_types; *type; type++) {
-        char path[4096];
-        (void)snprintf(path, sizeof(path), "%s/%s", argv[1], *type);
-        MlcFolder folder = make_tiny_checkpoint(
-            &arena, (TinyCheckpoint){.model_type = *type, .seed = seed, .has_prefix = true});
-        if (!save_folder(&folder, path)) {
-            perror(path);
-            return EXIT_FAILURE;
-        }
-    }
-    return EXIT_SUCCESS;
+    return write_types(&arena, argv[1], tiny_model_types, seed) &&
+                   write_types(&arena, argv[1], tiny_t5_types, seed)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }

@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "harness.h"
+#include "nn/gradients.h"
 #include "nn/safetensors.h"
 
 typedef struct CaseFile {
@@ -22,5 +23,19 @@ const uint32_t *case_counts(const CaseFile *file, const char *name, size_t *coun
 
 /* The ids are the tensor NAME, and the lists' starts the tensor NAME.starts. */
 MlcLists case_lists(const CaseFile *file, const char *name);
+
+/* An environment variable, by which test/reference names a fresh case; or NULL. */
+const char *case_setting(const char *name);
+
+/* The length of the difference, as a share of the expected length. */
+double relative_error(const float *actual, const float *expected, size_t count);
+
+/* A case holds gradients under the weights' names, so they load as a checkpoint does. */
+const MlcFolder *gradients_as_checkpoint(MlcArena *arena, const MlcFolder *checkpoint,
+                                         const MlcFolder *cases, const char *name);
+
+/* Those of the first count weights, with the values of a network that was loaded from that. */
+void compare_gradients(MlcGradients *gradients, const MlcWeights *weights,
+                       const MlcWeights *expected, size_t count);
 
 #endif

@@ -12,17 +12,6 @@ typedef struct Case {
     MlcSequences sequences;
 } Case;
 
-/* The length of the difference, as a share of the expected length. */
-static double relative_error(const float *actual, const float *expected, size_t count)
-{
-    double error = 0, length = 0;
-    for (size_t i = 0; i < count; i++) {
-        error += pow(actual[i] - expected[i], 2);
-        length += pow(expected[i], 2);
-    }
-    return sqrt(error / length);
-}
-
 /* On a tape, it also adds the sum of sin(i) * values[i] to the loss. */
 static void check_output(const Case *test, MlcGraph *graph, MlcTensor *output, const char *name)
 {
@@ -49,16 +38,6 @@ static void check_outputs(const Case *test, MlcGraph *graph, const MlcEncoder *e
                  "summaries");
 }
 
-static MlcText read_file(MlcArena *arena, const MlcFolder *folder, const char *name)
-{
-    MlcFile file;
-    MlcText contents;
-    assert_ok(arena->run, mlc_find_file(arena, folder, name, &file) &&
-                              mlc_read_whole_file(arena, &file, SIZE_MAX, &contents));
-    return contents;
-}
-
-/* The case holds the gradients under the weights' names, so they load as a checkpoint does. */
 static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncoder *expected)
 {
     MlcArena *arena = test->file.arena;
@@ -72,20 +51,8 @@ static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncod
     assert_ok(arena->run, mlc_backward(&graph));
 
     size_t unpooled = mlc_find_tensor(&test->file.tensors, "summaries") ? 0 : 2;
-    double worst = 0;
-    for (size_t i = 0; i < encoder->weights.list.count - unpooled; i++) {
-        const MlcWeight *weight = encoder->weights.list.items[i];
-        float *sums = NEW(arena, float, mlc_weight_count(weight));
-        for (uint32_t row = 0; row < weight->rows; row++)
-            memcpy(sums + (size_t)row * weight->columns, mlc_row_gradients(&gradients, weight, row),
-                   weight->columns * sizeof(float));
-        double error = relative_error(sums, mlc_plain_values(expected->weights.list.items[i]),
-                                      mlc_weight_count(weight));
-        /* Stored gradients are rounded to F16. */
-        assert_that(error < 1e-3, "the gradients of weight %zu are off by %g", i, error);
-        worst = MLC_MAX(worst, error);
-    }
-    print_message("gradients: worst relative error %.1e\n", worst);
+    compare_gradients(&gradients, &encoder->weights, &expected->weights,
+                      encoder->weights.list.count - unpooled);
 }
 
 static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFolder *cases,
@@ -104,23 +71,18 @@ static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFo
     check_outputs(&test, &graph, encoder);
     if (test.file.tensors.count <= 4)
         return;
-    MlcMemoryFile files[] = {{"config.json", read_file(arena, checkpoint, "config.json")},
-                             {"model.safetensors", read_file(arena, cases, name)}};
-    check_backward(&test, encoder, load_encoder(arena, &(MlcFolder){name, files, 2}, type));
-}
-
-static const char *setting(const char *name)
-{
-    return getenv(name); // NOLINT(concurrency-mt-unsafe): this program has one thread
+    check_backward(
+        &test, encoder,
+        load_encoder(arena, gradients_as_checkpoint(arena, checkpoint, cases, name), type));
 }
 
 static void encoders_match_transformers(void **state)
 {
     MlcArena *arena = *state;
-    const char *cases = setting("MLCSEQ_CASE_FOLDER");
+    const char *cases = case_setting("MLCSEQ_CASE_FOLDER");
     if (cases) {
-        check_case(arena, &(MlcFolder){.path = setting("MLCSEQ_CHECKPOINT")},
-                   &(MlcFolder){.path = cases}, setting("MLCSEQ_MODEL_TYPE"));
+        check_case(arena, &(MlcFolder){.path = case_setting("MLCSEQ_CHECKPOINT")},
+                   &(MlcFolder){.path = cases}, case_setting("MLCSEQ_MODEL_TYPE"));
         return;
     }
     for (const char *const *type = tiny_model_types; *type; type++) {

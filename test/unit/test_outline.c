@@ -29,9 +29,9 @@ static MlcOutline outline_of(MlcArena *arena, const char *const *names, const Ml
     return outline;
 }
 
-static MlcTargets targets_of(MlcArena *arena, const MlcOutline *outline, MlcLists rows)
+static MlcOutlineTargets targets_of(MlcArena *arena, const MlcOutline *outline, MlcLists rows)
 {
-    MlcTargets targets = {0};
+    MlcOutlineTargets targets = {0};
     assert_ok(arena->run, mlc_add_targets(arena, outline, &rows, &targets));
     return targets;
 }
@@ -54,7 +54,7 @@ static MlcText text_of(MlcArena *arena, const MlcOutline *outline, MlcList lette
 static void check_mask(MlcArena *arena, const MlcOutline *outline, MlcLists row,
                        const char *sequence, const char *const *expected)
 {
-    MlcTargets targets = targets_of(arena, outline, row);
+    MlcOutlineTargets targets = targets_of(arena, outline, row);
     MlcList letters = row_of(&targets.letters, 0);
     assert_text_equal(text_of(arena, outline, letters), sequence);
     size_t length = letters.count;
@@ -97,7 +97,7 @@ static void awkward_names_get_spellings_of_their_own(void **state)
     MlcHierarchy nodes = build_hierarchy(arena, 9, (MlcEdge[]){{2, 0}, {3, 1}}, 2);
     MlcLists rows = LISTS(3, (0, 9, 10, 12), 0, 1, 2, 3, 4, 5, 6, 7, 8, 3, 1, 8);
     MlcOutline outline = outline_of(arena, names, &nodes, rows);
-    MlcTargets targets = targets_of(arena, &outline, rows);
+    MlcOutlineTargets targets = targets_of(arena, &outline, rows);
     const char *expected[] = {"p_ab_b_a-b_a-b2_-_a-b22/px_p*_bx.", "p/px.", "p_ab/p*."};
     for (uint32_t row = 0; row < rows.count; row++)
         assert_text_equal(text_of(arena, &outline, row_of(&targets.letters, row)), expected[row]);
@@ -182,7 +182,7 @@ static void every_row_comes_back_from_a_sequence_that_is_allowed(void **state)
         uint32_t limit = round % 4 ? MLC_MAX_LENGTH_LIMIT : 1 + mlc_random_below(&random, 20);
         RandomOutline *made = random_outline(&arena, &random, MOST_OUTLINE_NODES, limit);
         MlcOutline outline = reopen(&arena, made);
-        MlcTargets targets = targets_of(&arena, &outline, made->plan.rows);
+        MlcOutlineTargets targets = targets_of(&arena, &outline, made->plan.rows);
         MlcPrefixTree *tree = plant(&arena, &outline);
         uint32_t changed_rows = 0;
         for (uint32_t row = 0; row < made->plan.rows.count; row++) {

@@ -12,10 +12,13 @@
 #define HEADS 2
 #define INNER_WIDTH 24
 #define VOCABULARY 80
+#define T5_HEAD_WIDTH 6 /* T5's heads need not add up to its width */
+#define T5_BUCKETS 8
 #define NAME_BYTES 128
 #define SYMBOLS "abcdefghijklmnopqrstuvwxyz0123456789"
 
 const char *const tiny_model_types[] = {"bert", "distilbert", "roberta", "xlnet", NULL};
+const char *const tiny_t5_types[] = {"t5", "flan-t5", NULL};
 
 typedef struct Shard {
     json_t *header;
@@ -70,7 +73,7 @@ static MlcBytes dump(Maker *maker, json_t *value)
 
 static void add_config(Maker *maker, json_t *config)
 {
-    json_object_set_new(config, "model_type", json_string(maker->tiny.model_type));
+    json_object_update_missing_new(config, json_pack("{ss}", "model_type", maker->tiny.model_type));
     json_object_set_new(config, "vocab_size", json_integer(VOCABULARY));
     if (maker->tiny.settings)
         need(json_object_update_new(config, json_loads(maker->tiny.settings, 0, NULL)) == 0);
@@ -221,6 +224,58 @@ static void add_xlnet(Maker *maker)
     add_linear(maker, "summary", TINY_WIDTH, TINY_WIDTH);
 }
 
+static void add_t5_matrix(Maker *maker, const char *name, uint32_t inputs, uint32_t outputs)
+{
+    add_tensor(maker, name, ".weight", 0, SIZES(outputs, inputs));
+}
+
+/* Starts one of a block's parts, with its norm. */
+static void start_t5_part(Maker *maker, const char *stack, int layer, int part, const char *name)
+{
+    set_scope(maker, "%s.block.%d.layer.%d.", stack, layer, part);
+    add_tensor(maker, "layer_norm", ".weight", 1, SIZES(TINY_WIDTH));
+    set_scope(maker, "%s.block.%d.layer.%d.%s.", stack, layer, part, name);
+}
+
+static void add_t5_stack(Maker *maker, const char *stack, int attentions, bool is_gated)
+{
+    for (int layer = 0; layer < TINY_LAYERS; layer++) {
+        for (int part = 0; part < attentions; part++) {
+            start_t5_part(maker, stack, layer, part, part ? "EncDecAttention" : "SelfAttention");
+            add_t5_matrix(maker, "q", TINY_WIDTH, HEADS * T5_HEAD_WIDTH);
+            add_t5_matrix(maker, "k", TINY_WIDTH, HEADS * T5_HEAD_WIDTH);
+            add_t5_matrix(maker, "v", TINY_WIDTH, HEADS * T5_HEAD_WIDTH);
+            add_t5_matrix(maker, "o", HEADS * T5_HEAD_WIDTH, TINY_WIDTH);
+            if (layer == 0 && part == 0)
+                add_t5_matrix(maker, "relative_attention_bias", HEADS, T5_BUCKETS);
+        }
+        start_t5_part(maker, stack, layer, attentions, "DenseReluDense");
+        add_t5_matrix(maker, is_gated ? "wi_0" : "wi", TINY_WIDTH, INNER_WIDTH);
+        if (is_gated)
+            add_t5_matrix(maker, "wi_1", TINY_WIDTH, INNER_WIDTH);
+        add_t5_matrix(maker, "wo", INNER_WIDTH, TINY_WIDTH);
+    }
+    set_scope(maker, "%s.", stack);
+    add_tensor(maker, "final_layer_norm", ".weight", 1, SIZES(TINY_WIDTH));
+}
+
+static void add_t5(Maker *maker, bool is_gated)
+{
+    add_config(maker,
+               json_pack("{ss si si si si si si si si ss sb}", "model_type", "t5", "d_model",
+                         TINY_WIDTH, "num_layers", TINY_LAYERS, "num_heads", HEADS, "d_kv",
+                         T5_HEAD_WIDTH, "d_ff", INNER_WIDTH, "relative_attention_num_buckets",
+                         T5_BUCKETS, "relative_attention_max_distance", 10,
+                         "decoder_start_token_id", 0, "feed_forward_proj",
+                         is_gated ? "gated-gelu" : "relu", "tie_word_embeddings", !is_gated));
+    maker->prefix = "";
+    add_table(maker, "shared", VOCABULARY);
+    if (is_gated)
+        add_table(maker, "lm_head", VOCABULARY);
+    add_t5_stack(maker, "encoder", 1, is_gated);
+    add_t5_stack(maker, "decoder", 2, is_gated);
+}
+
 /* The special tokens, each symbol, and each symbol after the marker. */
 static json_t *list_tokens(json_t *specials, const char *marker)
 {
@@ -271,12 +326,30 @@ static void add_bpe(Maker *maker)
                             "merges", merges));
 }
 
-static void add_unigram(Maker *maker)
+static json_t *unigram_model(json_t *specials, int unknown_id)
 {
-    json_auto_t *tokens = list_tokens(json_pack("[ssss]", "<unk>", "<sep>", "<cls>", "▁"), "▁");
+    json_auto_t *tokens = list_tokens(specials, "▁");
     json_t *scored = json_array();
     for (size_t i = 0; i < json_array_size(tokens); i++)
         json_array_append_new(scored, json_pack("[Of]", json_array_get(tokens, i), -1.0));
+    return json_pack("{ss si so}", "type", "Unigram", "unk_id", unknown_id, "vocab", scored);
+}
+
+static void add_t5_unigram(Maker *maker)
+{
+    add_tokenizer(
+        maker,
+        "{\"pre_tokenizer\": {\"type\": \"Metaspace\", \"replacement\": \"▁\"},"
+        " \"post_processor\": {\"type\": \"TemplateProcessing\", \"pair\": [], \"single\": ["
+        "     {\"Sequence\": {\"id\": \"A\", \"type_id\": 0}},"
+        "     {\"SpecialToken\": {\"id\": \"</s>\", \"type_id\": 0}}], \"special_tokens\": {"
+        "     \"</s>\": {\"id\": \"</s>\", \"ids\": [1], \"tokens\": [\"</s>\"]}}}}",
+        unigram_model(
+            json_pack("[ssssssss]", "<pad>", "</s>", "<unk>", "▁", "_", "/", "-", "▁itself"), 2));
+}
+
+static void add_unigram(Maker *maker)
+{
     add_tokenizer(
         maker,
         "{\"pre_tokenizer\": {\"type\": \"Metaspace\", \"replacement\": \"▁\"},"
@@ -286,7 +359,7 @@ static void add_unigram(Maker *maker)
         "     {\"SpecialToken\": {\"id\": \"<cls>\", \"type_id\": 2}}], \"special_tokens\": {"
         "     \"<sep>\": {\"id\": \"<sep>\", \"ids\": [1], \"tokens\": [\"<sep>\"]},"
         "     \"<cls>\": {\"id\": \"<cls>\", \"ids\": [2], \"tokens\": [\"<cls>\"]}}}}",
-        json_pack("{ss si so}", "type", "Unigram", "unk_id", 0, "vocab", scored));
+        unigram_model(json_pack("[ssss]", "<unk>", "<sep>", "<cls>", "▁"), 0));
 }
 
 static void add_shard(Maker *maker, const char *name, Shard *shard)
@@ -316,6 +389,9 @@ MlcFolder make_tiny_checkpoint(MlcArena *arena, TinyCheckpoint tiny)
     } else if (strcmp(tiny.model_type, "roberta") == 0) {
         add_bert(&maker, true);
         add_bpe(&maker);
+    } else if (strstr(tiny.model_type, "t5")) {
+        add_t5(&maker, strcmp(tiny.model_type, "flan-t5") == 0);
+        add_t5_unigram(&maker);
     } else {
         need(strcmp(tiny.model_type, "xlnet") == 0);
         add_xlnet(&maker);

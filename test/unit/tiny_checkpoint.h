@@ -15,6 +15,9 @@
 /* The model types in the order of MlcFamily, and then NULL. */
 extern const char *const tiny_model_types[];
 
+/* The original T5 and the gated one, which serve as model types too, and then NULL. */
+extern const char *const tiny_t5_types[];
+
 /* Only the model type must be set. Every way of storing holds the same values exactly. */
 typedef struct TinyCheckpoint {
     const char *model_type;

@@ -2,6 +2,7 @@
 #include "methods/pretrained/pretrained.h"
 
 #include "nn/encoder_import.h"
+#include "nn/t5.h"
 #include "text/subwords.h"
 
 typedef enum ModelType {
@@ -10,13 +11,14 @@ typedef enum ModelType {
     ROBERTA,
     XLM_ROBERTA,
     XLNET,
+    T5,
     TYPE_COUNT
 } ModelType;
 
 static const char *const model_types[TYPE_COUNT + 1] = {
     [BERT] = "bert",       [DISTILBERT] = "distilbert",
     [ROBERTA] = "roberta", [XLM_ROBERTA] = "xlm-roberta",
-    [XLNET] = "xlnet",
+    [XLNET] = "xlnet",     [T5] = "t5",
 };
 
 static const MlcFamily families[TYPE_COUNT] = {
@@ -65,6 +67,12 @@ static bool import(MlcArena *scratch, const MlcFolder *folder, MlcCheckpoint *ch
     if (!mlc_config_choice(checkpoint, "model_type", model_types, &type) ||
         !import_tokenizer(scratch, folder, writer, &subwords))
         return false;
+    if (type == T5) {
+        MlcT5 t5;
+        return mlc_load_t5(scratch, checkpoint, &t5) &&
+               check_tokenizer(scratch->run, folder, &subwords, t5.shape.vocabulary) &&
+               mlc_write_t5(writer, &t5, MLC_PRECISION_F32);
+    }
     MlcEncoder encoder;
     return mlc_load_encoder(scratch, checkpoint, families[type], &encoder) &&
            check_tokenizer(scratch->run, folder, &subwords, encoder.shape.vocabulary) &&

@@ -5,13 +5,18 @@
 
 #include "nn/encoder.h"
 #include "nn/operations.h"
+#include "nn/t5.h"
 #include "text/subwords.h"
 
 #define MAX_TOKENS 512
 
 typedef struct Pretrained {
     MlcSubwords subwords;
-    MlcEncoder encoder;
+    bool is_t5;
+    union {
+        MlcEncoder encoder;
+        MlcT5 t5;
+    };
     MlcGraph graph;
 } Pretrained;
 
@@ -19,11 +24,15 @@ static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, u
 {
     (void)label_count;
     Pretrained *pretrained = MLC_NEW(arena, Pretrained, 1);
-    if (!pretrained || !mlc_open_subwords(reader, &pretrained->subwords) ||
-        !mlc_open_encoder(arena, reader, &pretrained->encoder))
+    if (!pretrained || !mlc_open_subwords(reader, &pretrained->subwords))
         return NULL;
-    if (pretrained->subwords.size > pretrained->encoder.shape.vocabulary) {
-        mlc_record_damage(reader->run, "encoder");
+    bool is_t5 = pretrained->is_t5 = mlc_has_section(reader, "t5");
+    if (is_t5 ? !mlc_open_t5(arena, reader, &pretrained->t5)
+              : !mlc_open_encoder(arena, reader, &pretrained->encoder))
+        return NULL;
+    if (pretrained->subwords.size >
+        (is_t5 ? pretrained->t5.shape.vocabulary : pretrained->encoder.shape.vocabulary)) {
+        mlc_record_damage(reader->run, is_t5 ? "t5" : "encoder");
         return NULL;
     }
     pretrained->graph = mlc_graph_in(arena);
@@ -33,7 +42,8 @@ static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, u
 static bool read_subwords(MlcView *view, MlcText text, MlcTokens *tokens)
 {
     const Pretrained *pretrained = view;
-    uint32_t longest = mlc_longest_sequence(&pretrained->encoder.shape);
+    uint32_t longest =
+        pretrained->is_t5 ? MAX_TOKENS : mlc_longest_sequence(&pretrained->encoder.shape);
     return mlc_read_subwords(&pretrained->subwords, text, MLC_MIN(longest, MAX_TOKENS), tokens);
 }
 
@@ -50,8 +60,9 @@ static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, 
         ids[i] = (uint32_t)tokens->list.items[i].id;
 
     MlcSequences text = {starts, 1};
-    MlcTensor *mean =
-        mlc_mean_rows(graph, mlc_encode(graph, &pretrained->encoder, ids, text), text);
+    MlcTensor *states = pretrained->is_t5 ? mlc_t5_encode(graph, &pretrained->t5, ids, text)
+                                          : mlc_encode(graph, &pretrained->encoder, ids, text);
+    MlcTensor *mean = mlc_mean_rows(graph, states, text);
     if (!mean)
         return false;
     *values = mean->values;
