@@ -203,7 +203,8 @@ static MlcModel *train_generator(MlcArena *arena, const char *options)
     reset_spy();
     spy.inspect = check_nodes;
     spy.sequences[0] = (MlcSequence){.nodes = {nodes, 5}, .log_prob = log(0.6)};
-    spy.sequences[1] = (MlcSequence){{nodes, 2}, mlc_text("all / f0"), log(0.1)};
+    spy.sequences[1] =
+        (MlcSequence){.nodes = {nodes, 2}, .text = mlc_text("all / f0"), .log_prob = log(0.1)};
     Topics topics = make_topics(arena, 20, 4, 1);
     add_taxonomy(arena, &topics);
     MlcTrained trained = train(arena, &topics, options);
