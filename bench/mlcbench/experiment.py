@@ -16,6 +16,7 @@ from psycopg import sql
 
 from mlcbench.datasets import DataError, DataSet, find_data_sets
 from mlcbench.measuring import timed
+from mlcbench.metrics import tag_precision_and_recall
 from mlcbench.processes import MeasurementError
 from mlcbench.report import table
 from mlcbench.server import Connection, load_table, loaded_server
@@ -23,7 +24,13 @@ from mlcbench.stored_models import export_model, import_checkpoint, import_model
 from mlcbench.taxonomy import load_taxonomy
 from mlcbench.workload import Workload
 
+Metrics = dict[str, float | None]
+
 _NO_TIME_LIMIT = 0
+_EVALUATE = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
+_BEST_SEQUENCES = """
+    SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
+"""
 _PERCENT_METRICS = {
     "p@1": "P@1",
     "p@5": "P@5",
@@ -67,7 +74,7 @@ def _named_path(text: str) -> tuple[str, Path]:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/experiment", description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with train.tsv[.xz] and test.tsv[.xz]")
-    parser.add_argument("runs", nargs="+", type=parse_run, metavar="NAME=METHOD[:JSON]")
+    parser.add_argument("runs", nargs="*", type=parse_run, metavar="NAME=METHOD[:JSON]")
     parser.add_argument(
         "--options", type=json.loads, default={}, metavar="JSON", help="under every run's own"
     )
@@ -78,16 +85,22 @@ def _parse_arguments() -> argparse.Namespace:
         parser.add_argument(
             flag, type=_named_path, action="append", default=[], metavar=value, help=purpose
         )
+    parser.add_argument(
+        "--evaluate", action="append", default=[], metavar="NAME", help="score such a model too"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="export each model there")
     parser.add_argument("--rows", type=int, help="train on this many rows, chosen by a hash")
     parser.add_argument("--test-rows", type=int, help="likewise for the test rows")
     parser.add_argument("--no-taxonomy", action="store_true", help="leave out the set's taxonomy")
     parser.add_argument(
+        "--sequences", action="store_true", help="also score mlc_generate's best sequence"
+    )
+    parser.add_argument(
         "--on-validation",
         action="store_true",
         help="report training's own figures, from its held-out rows, and read no test row",
     )
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def _sample(connection: Connection, name: str, count: int | None) -> None:
@@ -106,34 +119,58 @@ def _training_query(connection: Connection, files: DataSet) -> str:
               ORDER BY split, line"""
 
 
-def _cells(run: Run, seconds: float, metrics: dict[str, float | None]) -> list[str]:
-    def show(name: str, factor: int, digits: int) -> str:
-        value = metrics.get(name)
+def _cells(name: str, metrics: Metrics, seconds: float | None = None) -> list[str]:
+    def show(value: float | None, factor: int, digits: int) -> str:
         return "" if value is None else f"{value * factor:.{digits}f}"
 
-    percents = (show(name, 100, 2) for name in _PERCENT_METRICS)
-    return [run.name, *percents, show("hamming_loss", 1, 4), f"{seconds:.0f}"]
+    percents = (show(metrics.get(metric), 100, 2) for metric in _PERCENT_METRICS)
+    cells = [name, *percents, show(metrics.get("hamming_loss"), 1, 4), show(seconds, 1, 0)]
+    print(" | ".join(cells), file=sys.stderr)
+    return cells
 
 
-def _measure(
+def _train(
     connection: Connection, run: Run, queries: tuple[str, str | None], args: argparse.Namespace
-) -> list[str]:
+) -> float:
     options = json.dumps({**args.options, **run.options})
     connection.execute(
         "SELECT mlc_train_async(%s, %s, %s, %s::text, %s::jsonb)",
         (run.name, queries[0], run.method, queries[1], options),
     )
     seconds, _ = timed(lambda: connection.execute("CALL mlc_wait(%s)", (run.name,)))
-    found = connection.execute("SELECT metrics FROM mlc_models WHERE name = %s", (run.name,))
-    metrics = found.fetchall()[0][0] or {}
-    for epoch in metrics.get("epochs", []):
-        print(f"{run.name}: {json.dumps(epoch)}", file=sys.stderr)
     if args.keep:
         export_model(connection, run.name, args.keep / f"{run.name}.copy")
-    if not args.on_validation:
-        evaluate = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
-        metrics = {row[0]: row[1] for row in connection.execute(evaluate, (run.name,))}
-    return _cells(run, seconds, metrics)
+    return seconds
+
+
+def _sequence_metrics(connection: Connection, name: str) -> Metrics:
+    generated = connection.execute(_BEST_SEQUENCES, (name,)).fetchall()
+    best, truth = [set(row[0] or ()) for row in generated], [set(row[1]) for row in generated]
+    precision, recall = tag_precision_and_recall([list(labels) for labels in best], truth)
+    errors = sum(len(found ^ true) for found, true in zip(best, truth, strict=True))
+    counted = connection.execute("SELECT labels FROM mlc_models WHERE name = %s", (name,))
+    return {
+        "micro_precision": precision and precision / 100,
+        "micro_recall": recall / 100,
+        "micro_f1": 1 - errors / sum(map(len, best + truth)),
+        "hamming_loss": errors / (len(truth) * counted.fetchall()[0][0]),
+    }
+
+
+def _score(
+    connection: Connection, name: str, seconds: float | None, args: argparse.Namespace
+) -> list[list[str]]:
+    found = connection.execute("SELECT metrics FROM mlc_models WHERE name = %s", (name,))
+    metrics = found.fetchall()[0][0] or {}
+    for epoch in metrics.get("epochs", []):
+        print(f"{name}: {json.dumps(epoch)}", file=sys.stderr)
+    if args.on_validation:
+        return [_cells(name, metrics, seconds)]
+    evaluated = {row[0]: row[1] for row in connection.execute(_EVALUATE, (name,))}
+    rows = [_cells(name, evaluated, seconds)]
+    if args.sequences:
+        rows.append(_cells(f"{name}, best sequence", _sequence_metrics(connection, name)))
+    return rows
 
 
 def main() -> None:
@@ -155,9 +192,10 @@ def main() -> None:
                 import_checkpoint(connection, name, path)
             for name, path in args.model:
                 import_model(connection, name, path)
+            for name in args.evaluate:
+                rows += _score(connection, name, None, args)
             for run in args.runs:
-                rows.append(_measure(connection, run, queries, args))
-                print(" | ".join(rows[-1]), file=sys.stderr)
+                rows += _score(connection, run.name, _train(connection, run, queries, args), args)
     print(table(["model", *_PERCENT_METRICS.values(), "Hamming loss", "training s"], rows))
 
 
