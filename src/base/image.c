@@ -109,6 +109,16 @@ bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untruste
     return check_directory(reader, length) || MLC_DAMAGED(run, "directory");
 }
 
+bool mlc_reopen_image(MlcImageWriter *writer, MlcArena *arena, MlcImageReader *reader)
+{
+    size_t length;
+    const uint8_t *bytes = mlc_finish_image(writer, arena, &length);
+    if (!bytes || !mlc_open_image(arena->run, bytes, length, false, reader))
+        return false;
+    reader->member = writer->member;
+    return true;
+}
+
 static const MlcSectionEntry *find_section(const MlcImageReader *reader, const char *name,
                                            uint32_t index)
 {

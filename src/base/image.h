@@ -54,6 +54,9 @@ typedef struct MlcImageReader {
 bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untrusted,
                     MlcImageReader *reader);
 
+/* Finishes an image in arena, and opens it for the writer's member. */
+bool mlc_reopen_image(MlcImageWriter *writer, MlcArena *arena, MlcImageReader *reader);
+
 /* For sections that a model may lack. */
 bool mlc_has_section(const MlcImageReader *reader, const char *name);
 

@@ -2,9 +2,11 @@
 
 #include "methods/linear/linear.h"
 #include "methods/sgm/sgm.h"
+#include "methods/xtransformer/xtransformer.h"
 
 const MlcMethod *const mlc_methods[] = {
     &mlc_linear_method,
+    &mlc_xtransformer_method,
     &mlc_sgm_method,
     NULL,
 };

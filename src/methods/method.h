@@ -15,7 +15,10 @@
 
 #define MLC_MAX_BEAM 10000
 
-/* The rows to learn from. Every label has a row, but a row may have no label. */
+/*
+ * The rows to learn from. A row may have no label. Every label has a row, unless the network that
+ * is being trained learns labels late.
+ */
 typedef struct MlcDataset {
     uint32_t row_count;
     const MlcText *texts; /* [rows], cut to max_chars */
@@ -56,10 +59,10 @@ typedef struct MlcFitRequest {
 } MlcFitRequest;
 
 typedef struct MlcScoreRequest {
-    const MlcTokens *tokens;
-    uint64_t k;           /* may be more than there are */
-    uint32_t beam;        /* 0 for the model's own */
-    const bool *eligible; /* [labels], or NULL for all */
+    const MlcTokens *tokens; /* from the view's last call of read */
+    uint64_t k;              /* may be more than there are */
+    uint32_t beam;           /* 0 for the model's own */
+    const bool *eligible;    /* [labels], or NULL for all */
 } MlcScoreRequest;
 
 typedef struct MlcSequence {
@@ -91,6 +94,12 @@ typedef struct MlcMethod {
      * and then again with them, with the same labels and the keepsake of the first fit.
      */
     bool is_slow;
+
+    /*
+     * Its second fit can learn a label that had no row in the first. Rare labels can then be held
+     * out whole, from which the later stages learn how to treat labels without rows.
+     */
+    bool learns_labels_late;
 
     /* Adds the method's sections, whose bytes live in the writer's arena. */
     bool (*fit)(const MlcFitRequest *request, MlcImageWriter *writer);

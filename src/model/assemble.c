@@ -75,10 +75,10 @@ static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)
 static bool draw_sample(MlcArena *arena, const MlcAssembly *assembly, MlcSample *sample)
 {
     const MlcPlan *plan = assembly->round.plan;
-    return mlc_draw_sample(arena, assembly->store, assembly->space, assembly->fold, sample) &&
-           (!plan->generates || mlc_add_nodes(arena, sample)) &&
-           (!plan->is_slow || assembly->fold == MLC_NO_FOLD ||
-            mlc_add_held_out(arena, assembly->store, assembly->fold, sample));
+    bool holds_out = plan->is_slow && assembly->fold != MLC_NO_FOLD;
+    return mlc_draw_sample(arena, assembly->store, assembly->space, assembly->fold, holds_out,
+                           sample) &&
+           (!plan->generates || mlc_add_nodes(arena, sample));
 }
 
 const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t *bytes)

@@ -75,7 +75,7 @@ static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_cou
         if (store->rows.items[i].split == MLC_SPLIT_TRAIN && fold < folds)
             store->rows.items[i].fold = (uint8_t)fold;
     }
-    if (plan->is_slow && !keep_every_label(store, keys))
+    if (plan->needs_every_label && !keep_every_label(store, keys))
         return false;
     for (size_t i = 0; i < store->rows.count && held_out.count < FEWEST_TEXTS; i++) {
         if (store->rows.items[i].fold != MLC_NO_FOLD)
@@ -93,7 +93,7 @@ static bool take_given_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fo
         if (store->rows.items[i].split == MLC_SPLIT_VALIDATION && seen++ % stride == 0)
             store->rows.items[i].fold = 0;
     }
-    if (plan->is_slow && !keep_every_label(store, NULL))
+    if (plan->needs_every_label && !keep_every_label(store, NULL))
         return false;
     *fold_count = mlc_fold_rows(store, 0) > 0;
     return true;
@@ -120,6 +120,7 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
     const Holding *holding = context;
     const MlcCallOptions defaults = {0};
     MlcHeldOutRow *held = &holding->rows[place];
+    runner->model->is_on_trial = true;
     if (runner->model->generates_tags &&
         (!mlc_generate_tags(runner->model, text, &defaults, &held->generated) ||
          !mlc_keep_ranking(runner, &held->generated)))

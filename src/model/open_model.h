@@ -24,6 +24,7 @@ struct MlcModel {
     MlcHierarchy hierarchy;
     MlcEnsemble ensemble;
     bool generates_tags; /* they are the best sequence, unless a call sets a cut-off */
+    bool is_on_trial;    /* its members may know labels that only the held-out rows have */
 
     /* Each of these may be absent. */
     MlcEvidence *evidence;

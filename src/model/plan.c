@@ -119,10 +119,12 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
     if (mlc_follows_paper(plan) && plan->options.rescore)
         return MLC_FAIL(arena->run, MLC_BAD_OPTION, "Leave out one of the two.",
                         "option \"rescore\" adds a stage that the preset \"paper\" does not have");
-    plan->is_slow = plan->generates = false;
+    plan->is_slow = plan->generates = plan->needs_every_label = false;
     for (uint32_t i = 0; i < plan->member_count; i++) {
-        plan->is_slow |= plan->members[i].method->is_slow;
-        plan->generates |= plan->members[i].method->generate != NULL;
+        const MlcMethod *own = plan->members[i].method;
+        plan->is_slow |= own->is_slow;
+        plan->generates |= own->generate != NULL;
+        plan->needs_every_label |= own->is_slow && !own->learns_labels_late;
     }
     return choose_threads(arena->run, (int)plan->options.threads);
 }

@@ -30,6 +30,17 @@ static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions 
     return mlc_ensemble_score(&model->ensemble, request, labels);
 }
 
+/* To rank a label without rows would give away that a held-out row has it. */
+static void hide_held_out_labels(const MlcModel *model, MlcCandidates *labels)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < labels->count; i++) {
+        labels->items[kept] = labels->items[i];
+        kept += model->dictionary.support[labels->items[i].id] > 0;
+    }
+    labels->count = kept;
+}
+
 /* Those of a long or filtered ranking that are not among the best. */
 static bool find_further_labels(MlcModel *model, uint64_t k, const MlcCallOptions *options)
 {
@@ -60,6 +71,8 @@ bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOpti
         !score_first_stage(model, model->header->candidates, options, false, &slate->candidates) ||
         !find_further_labels(model, k, options))
         return false;
+    if (model->is_on_trial)
+        hide_held_out_labels(model, &slate->candidates);
     slate->ranked_count = slate->usual_count = slate->candidates.count;
     slate->clues.count = 0;
     if (!model->evidence) {

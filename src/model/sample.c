@@ -67,7 +67,8 @@ static bool number_trained_labels(MlcArena *arena, MlcSample *sample)
     if (!sample->trained || !sample->numbers || !texts)
         return false;
     for (uint32_t label = 0; label < all; label++) {
-        if (sample->support[label] > 0) {
+        if (sample->support[label] > 0 ||
+            (sample->held_out && sample->held_out->support[label] > 0)) {
             sample->numbers[label] = count;
             sample->trained[count] = label;
             texts[count++] = sample->space->texts[label];
@@ -98,25 +99,22 @@ static bool renumber_rows(MlcArena *arena, const MlcSample *sample, MlcDataset *
 }
 
 bool mlc_draw_sample(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
-                     uint8_t fold, MlcSample *sample)
+                     uint8_t fold, bool adds_held_out, MlcSample *sample)
 {
-    *sample = (MlcSample){.space = space};
-    if (!draw_rows(arena, store, space, fold, false, &sample->data))
+    MlcDataset *held_out = adds_held_out ? MLC_NEW(arena, MlcDataset, 1) : NULL;
+    *sample = (MlcSample){.space = space, .held_out = held_out};
+    if (!draw_rows(arena, store, space, fold, false, &sample->data) ||
+        (adds_held_out && (!held_out || !draw_rows(arena, store, space, fold, true, held_out))))
         return false;
     sample->labels = sample->data.labels;
     sample->support = sample->data.support;
-    return number_trained_labels(arena, sample) && renumber_rows(arena, sample, &sample->data);
-}
-
-bool mlc_add_held_out(MlcArena *arena, const MlcRowStore *store, uint8_t fold, MlcSample *sample)
-{
-    MlcDataset *held_out = MLC_NEW(arena, MlcDataset, 1);
-    if (!held_out)
+    if (!number_trained_labels(arena, sample) || !renumber_rows(arena, sample, &sample->data))
         return false;
-    *held_out = sample->data;
-    sample->held_out = held_out;
-    return draw_rows(arena, store, sample->space, fold, true, held_out) &&
-           renumber_rows(arena, sample, held_out);
+    if (!held_out)
+        return true;
+    held_out->label_count = sample->data.label_count;
+    held_out->label_texts = sample->data.label_texts;
+    return renumber_rows(arena, sample, held_out);
 }
 
 static bool number_headings(MlcRun *run, MlcSample *sample, uint32_t *node_count)
@@ -164,5 +162,11 @@ bool mlc_add_nodes(MlcArena *arena, MlcSample *sample)
             edges[edge_count++] = (MlcEdge){node, sample->numbers[parents.ids[i]]};
     }
     sample->data.node_names = names;
-    return mlc_build_hierarchy(arena, &nodes, edges, edge_count, &sample->data.nodes);
+    if (!mlc_build_hierarchy(arena, &nodes, edges, edge_count, &sample->data.nodes))
+        return false;
+    if (sample->held_out) {
+        sample->held_out->nodes = sample->data.nodes;
+        sample->held_out->node_names = names;
+    }
+    return true;
 }

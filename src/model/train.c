@@ -223,7 +223,7 @@ static bool tune(MlcTrainer *trainer, uint8_t folds, MlcAssembly *final, MlcTune
     }
     MlcSample all;
     return rows.count == 0 ||
-           (mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, &all) &&
+           (mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
             mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
                      next_span(trainer, trainer->timetable.tuning), tuned));
 }

@@ -1,19 +1,6 @@
 /* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
 #include "methods/linear/linear.h"
-#include "sparse/tfidf_fit.h"
 #include "text/words.h"
-
-/* Longer label embeddings take longer to cluster, and were no more accurate. */
-#define EMBEDDING_ENTRIES 64
-#define CLUSTER_ROUNDS 20
-
-/*
- * Most rows are negatives, so a hinge ranker's intercept ends up near -1. Starting it there lets
- * the bias feature be small, and a small one saves a third of the passes: all rows share it.
- */
-#define HINGE_PRIOR (-1.0F)
-#define HINGE_BIAS 0.3F
-#define LOGISTIC_BIAS 1.0F
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
 #define LOGISTIC_COST_FACTOR 30.0F
@@ -37,26 +24,11 @@ typedef struct Fitting {
 static bool fit_features(Fitting *fitting)
 {
     const MlcDataset *data = fitting->request->data;
-    const MlcLinearOptions *options = fitting->options;
-    uint32_t min_rows = (uint32_t)options->min_pair_rows;
-    MlcCorpus corpus = {
-        .texts = data->texts,
-        .count = data->row_count,
-        .spec.weights = {[MLC_FEATURE_WORD] = 1,
-                         [MLC_FEATURE_PAIR] = (float)options->pair_weight,
-                         [MLC_FEATURE_PREFIX] = (float)options->prefix_weight,
-                         [MLC_FEATURE_LEADING] = (float)options->leading_weight},
-        .spec.prefix_chars = (uint32_t)options->prefix_chars,
-        .spec.leading_words = (uint32_t)options->leading_words,
-        .min_rows = {(uint32_t)options->min_word_rows, min_rows, min_rows, min_rows},
-    };
-    if (!mlc_fit_tfidf(&corpus, mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
-                       fitting->writer->arena, &fitting->tfidf, fitting->scratch, &fitting->matrix))
+    if (!mlc_fit_features(data->texts, data->row_count, &fitting->options->features,
+                          mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
+                          fitting->writer->arena, &fitting->tfidf, fitting->scratch,
+                          &fitting->matrix))
         return false;
-    if (fitting->tfidf.feature_count == 0)
-        return MLC_FAIL(fitting->scratch->run, MLC_BAD_DATA, "Lower the option min_word_rows.",
-                        "no word is in %u or more of the %u rows",
-                        corpus.min_rows[MLC_FEATURE_WORD], data->row_count);
     fitting->examples =
         (MlcExamples){&fitting->matrix, data->weights, data->labels, data->label_count};
     return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
@@ -96,8 +68,8 @@ static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
     float alpha = alphas[fitting->options->label_embedding];
     MlcMatrix label_features = {0};
     return (alpha == 1 || vectorize_label_texts(fitting, &scratch, &label_features)) &&
-           mlc_embed_labels(arena, &fitting->examples, &label_features, alpha, EMBEDDING_ENTRIES,
-                            span, embeddings);
+           mlc_embed_labels(arena, &fitting->examples, &label_features, alpha,
+                            MLC_EMBEDDING_ENTRIES, span, embeddings);
 }
 
 /* Builds all the trees before any ranker, so that the embeddings are gone by then. */
@@ -110,7 +82,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
         !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
         return false;
     for (uint32_t i = 0; i < count; i++) {
-        MlcClusterOptions options = {fitting->options->clustering, CLUSTER_ROUNDS,
+        MlcClusterOptions options = {fitting->options->clustering, MLC_CLUSTER_ROUNDS,
                                      mlc_derive_seed(fitting->request->seed, i)};
         trees[i] = trees[0];
         if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
@@ -126,18 +98,14 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
     const MlcLinearOptions *options = fitting->options;
     bool is_hinge = options->loss == MLC_LOSS_SQUARED_HINGE;
     MlcRankerOptions ranker_options = {
-        .solver = {.loss = options->loss,
-                   .tolerance = (float)options->tolerance,
-                   .max_passes = (uint32_t)options->max_passes,
-                   .bias = is_hinge ? HINGE_BIAS : LOGISTIC_BIAS,
-                   .prior = is_hinge ? HINGE_PRIOR : 0,
-                   .deadline = fitting->deadline},
+        .solver = mlc_solver_options(options->loss, options->tolerance, options->max_passes),
         .cost = (float)options->cost * (is_hinge ? 1 : LOGISTIC_COST_FACTOR),
         .threshold = (float)options->min_weight,
         .negatives = options->negatives,
         .matcher_beam = (uint32_t)options->beam,
         .seed = mlc_derive_seed(fitting->request->seed, MLC_MAX_TREES + index),
     };
+    ranker_options.solver.deadline = fitting->deadline;
     MlcRanker ranker = {.tree = *tree};
     return mlc_fit_ranker(fitting->writer->arena, &fitting->examples, &ranker_options, span,
                           &ranker) &&
@@ -162,7 +130,9 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
     *header = (MlcLinearHeader){count, options->loss, (uint32_t)options->beam};
 
     MlcRun *run = scratch.run;
-    if (!mlc_expect_memory(run, mlc_estimate_linear_memory(request->data, options, run->threads)) ||
+    if (!mlc_expect_memory(run,
+                           mlc_estimate_linear_memory(request->data, &options->features,
+                                                      (uint32_t)options->trees, run->threads)) ||
         !mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
         return false;
     if (!build_trees(&fitting, count, mlc_subspan(request->span, FEATURES_DONE, TREES_DONE), trees))

@@ -18,7 +18,4 @@ extern const MlcMethod mlc_linear_method;
 
 bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer);
 
-size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcLinearOptions *options,
-                                  int threads);
-
 #endif

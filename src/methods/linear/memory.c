@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "methods/linear/linear.h"
+#include "methods/linear/parts.h"
 
 /* Bytes of text for each distinct word, prefix and pair of a row. */
 #define BYTES_PER_WORD 10.0
@@ -26,8 +26,8 @@
 #define BYTES_PER_LABEL 100.0
 #define BYTES_PER_ROW 150.0
 
-size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcLinearOptions *options,
-                                  int threads)
+size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcFeatureOptions *options,
+                                  uint32_t trees, int threads)
 {
     double text_bytes = 0, root_support = 0;
     for (uint32_t row = 0; row < data->row_count; row++)
@@ -47,8 +47,8 @@ size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcLinearOptions
 
     double numbering = pairs * TABLE_BYTES_PER_PAIR + entries * TABLE_BYTES_PER_ENTRY;
     /* The root copies the whole matrix, and each further thread a large node's share. */
-    double solving = matrix * (1 + sqrt(threads) / 2) + tree * ((double)options->trees + 1);
-    double packing = tree * ((double)options->trees + PACKING_COPIES);
+    double solving = matrix * (1 + sqrt(threads) / 2) + tree * ((double)trees + 1);
+    double packing = tree * ((double)trees + PACKING_COPIES);
     double working = fmin(BYTES_PER_THREAD * threads, THREAD_BYTES_PER_TEXT_BYTE * text_bytes);
     return (size_t)(matrix + working + fmax(numbering, fmax(solving, packing)) +
                     BYTES_PER_LABEL * data->label_count + BYTES_PER_ROW * data->row_count);

@@ -1,41 +1,25 @@
 #include "methods/linear/options.h"
 
 #include "methods/linear/linear.h"
-#include "text/features.h"
 
 #define OPTION(field, kind) MLC_OPTION(MlcLinearOptions, field, kind)
 
 /* In the order of their enums. */
 static const char *const efforts[] = {"fast", "balanced", "best", NULL};
 static const char *const embeddings[] = {"pifa", "text", "blend", NULL};
-static const char *const clusterings[] = {"spherical", "plain", NULL};
 static const char *const losses[] = {"squared_hinge", "logistic", NULL};
-static const char *const negatives[] = {"teacher", "matcher", "both", NULL};
 
 const MlcOption mlc_linear_options[] = {
     {OPTION(effort, CHOICE), .initial = MLC_EFFORT_BALANCED, .choices = efforts,
      .help = "Trades time for accuracy, by changing the defaults of other options."},
 
-    {OPTION(pair_weight, NUMBER), .initial = 0.5, .min = 0, .max = 10,
-     .help = "The weight of word pairs, where words have 1. 0 leaves them out."},
-    {OPTION(prefix_weight, NUMBER), .initial = 0.7, .min = 0, .max = 10,
-     .help = "The same for word prefixes, which stand in for stems."},
-    {OPTION(leading_weight, NUMBER), .initial = 0.6, .min = 0, .max = 10,
-     .help = "The same for a text's first words."},
-    {OPTION(prefix_chars, INTEGER), .initial = 5, .min = 1, .max = MLC_MAX_PREFIX_CHARS,
-     .help = "The length of a prefix."},
-    {OPTION(leading_words, INTEGER), .initial = 8, .min = 1, .max = 1000,
-     .help = "How many words count as the first."},
-    {OPTION(min_word_rows, INTEGER), .initial = 1, .min = 1, .max = 1e6,
-     .help = "A word that fewer rows have is dropped."},
-    {OPTION(min_pair_rows, INTEGER), .initial = 2, .min = 1, .max = 1e6,
-     .help = "The same for a word pair, a prefix or a leading word."},
+    MLC_FEATURE_OPTIONS(MlcLinearOptions),
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
     {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
      .help = "The share of the rows' text, where label_embedding is a blend."},
-    {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = clusterings,
+    {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = mlc_clustering_names,
      .help = "Whether k-means scales its centres to length 1."},
     {OPTION(branching, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_BRANCHING,
      .help = "The most children that a node of the tree has."},
@@ -46,7 +30,7 @@ const MlcOption mlc_linear_options[] = {
 
     {OPTION(loss, CHOICE), .initial = MLC_LOSS_SQUARED_HINGE, .choices = losses,
      .help = "What each ranker minimises."},
-    {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_TEACHER, .choices = negatives,
+    {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_TEACHER, .choices = mlc_negatives_names,
      .help = "A cluster's negative rows: those with a label in it, those that the tree sends to "
              "it, or both."},
     {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,

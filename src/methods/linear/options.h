@@ -2,7 +2,7 @@
 #ifndef MLC_METHODS_LINEAR_OPTIONS_H
 #define MLC_METHODS_LINEAR_OPTIONS_H
 
-#include "base/options.h"
+#include "methods/linear/parts.h"
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
 
@@ -21,9 +21,7 @@ typedef enum MlcLabelEmbedding {
 typedef struct MlcLinearOptions {
     MlcEffort effort;
 
-    double pair_weight, prefix_weight, leading_weight;
-    int64_t prefix_chars, leading_words;
-    int64_t min_word_rows, min_pair_rows;
+    MlcFeatureOptions features;
 
     MlcLabelEmbedding label_embedding;
     double alpha;

@@ -33,14 +33,9 @@ static const MlcFamily families[TYPE_COUNT] = {
 static bool import_tokenizer(MlcArena *scratch, const MlcFolder *folder, MlcImageWriter *writer,
                              MlcSubwords *subwords)
 {
-    MlcRun *run = scratch->run;
     MlcImageWriter own = {.arena = scratch};
-    if (!mlc_compile_subwords(&own, folder))
-        return false;
-    size_t bytes;
-    const uint8_t *image = mlc_finish_image(&own, writer->arena, &bytes);
     MlcImageReader reader;
-    return image && mlc_open_image(run, image, bytes, false, &reader) &&
+    return mlc_compile_subwords(&own, folder) && mlc_reopen_image(&own, writer->arena, &reader) &&
            mlc_open_subwords(&reader, subwords) && mlc_copy_subwords(&reader, writer);
 }
 

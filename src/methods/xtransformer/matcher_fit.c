@@ -1,0 +1,386 @@
+#include "methods/xtransformer/matcher_fit.h"
+
+#include "methods/xtransformer/fresh.h"
+#include "methods/xtransformer/head_fit.h"
+#include "methods/xtransformer/indexing.h"
+#include "methods/xtransformer/memory.h"
+#include "methods/xtransformer/teaching.h"
+#include "methods/xtransformer/xtransformer.h"
+
+/* For progress reports and max_seconds, where a forward pass over the corpus takes 1. */
+#define QUICK_STEP_TIME 0.01
+#define TRAINING_STEP_TIME 3
+#define INT8_TIME 0.6
+
+typedef struct Fitting {
+    const MlcFitRequest *request;
+    const MlcXtOptions *options;
+    MlcArena *arena, *scratch;
+    MlcArena *cache_arena;
+    MlcXtFitted *fitted;
+
+    MlcImageReader tokenizer;
+    MlcXtMatcher matcher; /* the one that is trained */
+    uint32_t tuned_layers;
+    MlcWeights tuned;
+    MlcXtCorpus corpus;
+    MlcLists clusters;
+    float *shares;
+
+    bool needs_first_pass, has_final_embeddings;
+    MlcSpan span;
+    double time_done, time_total;
+    double started, first_pass_seconds;
+} Fitting;
+
+static bool open_encoder(Fitting *fitting)
+{
+    const MlcFitRequest *request = fitting->request;
+    const MlcXtOptions *options = fitting->options;
+    MlcRun *run = fitting->arena->run;
+    if (!request->pretrained) {
+        mlc_notice(run,
+                   "A pretrained encoder is far more accurate. Import one with "
+                   "mlc_import_pretrained, and name it in the option pretrained.",
+                   "training a small transformer from scratch");
+        return mlc_make_fresh_matcher(fitting->scratch, request->data, options, &fitting->tokenizer,
+                                      &fitting->matcher);
+    }
+    if (!mlc_has_section(request->pretrained, "encoder"))
+        return MLC_FAIL(run, MLC_BAD_OPTION,
+                        "Name a BERT, RoBERTa or XLNet checkpoint, or an xtransformer model.",
+                        "\"%.*s\" has no encoder that xtransformer can use",
+                        MLC_QUOTE(mlc_text(options->pretrained)));
+    fitting->tokenizer = *request->pretrained;
+    return mlc_open_xt_encoder(fitting->scratch, request->pretrained, &fitting->matcher);
+}
+
+static bool list_tuned(Fitting *fitting)
+{
+    MlcXtMatcher *matcher = &fitting->matcher;
+    uint32_t all = matcher->encoder.shape.layers + 1;
+    uint32_t wanted = fitting->request->pretrained ? (uint32_t)fitting->options->tuned_layers : all;
+    fitting->tuned_layers = MLC_MIN(wanted, all);
+    fitting->tuned.arena = fitting->scratch;
+    return fitting->tuned_layers == 0 ||
+           (mlc_list_tuned(&matcher->encoder, fitting->tuned_layers, &fitting->tuned) &&
+            MLC_PUSH(fitting->scratch, &fitting->tuned.list, &matcher->head.matrix) &&
+            MLC_PUSH(fitting->scratch, &fitting->tuned.list, &matcher->head.bias));
+}
+
+static uint32_t frozen_layers(const Fitting *fitting)
+{
+    uint32_t layers = fitting->matcher.encoder.shape.layers;
+    return layers - MLC_MIN(fitting->tuned_layers, layers);
+}
+
+/* Checks the estimate, and gives the memory that is left to the frozen layers' states. */
+static bool plan_memory(Fitting *fitting)
+{
+    MlcRun *run = fitting->arena->run;
+    MlcXtMemory needs =
+        mlc_estimate_xt_memory(fitting->request, &fitting->matcher, &fitting->corpus,
+                               &fitting->tuned, fitting->tuned_layers, run->threads);
+    if (!mlc_expect_memory(run, MLC_MAX(needs.for_matcher, needs.for_rankers)))
+        return false;
+    if (fitting->tuned_layers == 0 || frozen_layers(fitting) == 0)
+        return true;
+    size_t limit = run->host.memory_limit ? run->host.memory_limit : SIZE_MAX;
+    /* A tenth is spare, since the estimate is no bound. */
+    size_t left = (limit - run->memory_used - needs.for_matcher) / 10 * 9;
+    return mlc_start_state_cache(fitting->cache_arena, &fitting->corpus, frozen_layers(fitting),
+                                 fitting->matcher.encoder.shape.width, left);
+}
+
+static bool set_up(Fitting *fitting)
+{
+    const MlcFitRequest *request = fitting->request;
+    MlcXtFitted *fitted = fitting->fitted;
+    MlcXtMatcher *matcher = &fitting->matcher;
+    if (!open_encoder(fitting))
+        return false;
+    uint32_t longest = mlc_longest_sequence(&matcher->encoder.shape);
+    fitted->max_tokens = MLC_MIN((uint32_t)fitting->options->max_tokens, longest);
+    fitting->corpus.pooling = fitting->options->pooling;
+    if (!mlc_read_xt_corpus(fitting->scratch, request, &matcher->subwords, fitted->max_tokens,
+                            &fitting->corpus) ||
+        !mlc_shape_xt_tree(fitting->arena, fitting->options, request->data->label_count,
+                           &fitted->tree) ||
+        !mlc_declare_xt_head(fitting->scratch, mlc_cluster_count(&fitted->tree), matcher) ||
+        !list_tuned(fitting) || !plan_memory(fitting) ||
+        !mlc_initialise_weights(&matcher->encoder.weights, request->seed))
+        return false;
+
+    uint32_t width = matcher->encoder.shape.width, rows = fitting->corpus.row_count, last_id = 0;
+    for (uint32_t row = 0; row < rows; row++)
+        last_id = MLC_MAX(last_id, mlc_xt_row(request, row).id);
+    fitted->embeddings = (MlcDense){
+        mlc_alloc(fitting->arena, fitting->corpus.texts.count, width * sizeof(float)), width};
+    fitted->centre = MLC_NEW(fitting->arena, float, width);
+    fitted->places = MLC_NEW(fitting->arena, uint32_t, (size_t)last_id + 1);
+    fitting->shares = MLC_NEW(fitting->scratch, float, rows);
+    if (!fitted->embeddings.values || !fitted->centre || !fitted->places || !fitting->shares)
+        return false;
+    fitted->label_directions = (MlcDense){mlc_dense_row(fitted->embeddings, rows), width};
+    for (uint32_t row = 0; row < rows; row++) {
+        fitted->places[mlc_xt_row(request, row).id] = row;
+        fitting->shares[row] = mlc_xt_row(request, row).weight;
+    }
+    return true;
+}
+
+static bool names_labels(const Fitting *fitting)
+{
+    return fitting->tuned_layers > 0 && fitting->options->label_text_weight > 0;
+}
+
+static bool fits_head(const Fitting *fitting)
+{
+    return fitting->tuned_layers == 0 || fitting->options->warm_start;
+}
+
+/* The time of a pass whose tuned layers take this many times that of a forward pass. */
+static double pass_time(const Fitting *fitting, double tuned_factor)
+{
+    const MlcXtCorpus *corpus = &fitting->corpus;
+    double frozen = (double)frozen_layers(fitting) / fitting->matcher.encoder.shape.layers;
+    return frozen * (1 - (double)corpus->cache.text_count / corpus->row_count) +
+           (1 - frozen) * tuned_factor;
+}
+
+static double last_pass_time(const Fitting *fitting)
+{
+    if (fitting->tuned_layers == 0)
+        return 0;
+    return fitting->options->precision == MLC_PRECISION_INT8 ? INT8_TIME : pass_time(fitting, 1);
+}
+
+static double tuning_time(const Fitting *fitting)
+{
+    double epochs = (double)fitting->options->training.epochs;
+    return fitting->tuned_layers > 0 ? epochs * pass_time(fitting, TRAINING_STEP_TIME) : 0;
+}
+
+static MlcSpan next_span(Fitting *fitting, double time)
+{
+    double from = fitting->time_done / fitting->time_total;
+    fitting->time_done += time;
+    return mlc_subspan(fitting->span, from, fmin(fitting->time_done / fitting->time_total, 1));
+}
+
+static bool find_mean(MlcRun *run, MlcDense rows, uint32_t count, float *mean)
+{
+    MLC_SCRATCH(scratch, run);
+    double *sums = MLC_NEW(&scratch, double, rows.width);
+    for (uint32_t row = 0; sums && row < count; row++) {
+        if (!mlc_poll_at(run, row))
+            return false;
+        for (uint32_t i = 0; i < rows.width; i++)
+            sums[i] += mlc_dense_row(rows, row)[i];
+    }
+    for (uint32_t i = 0; sums && i < rows.width; i++)
+        mean[i] = (float)(sums[i] / count);
+    return sums != NULL;
+}
+
+/* With the option centre, centre becomes the mean of the first rows. Else it stays zeros. */
+static bool find_centre(const Fitting *fitting, MlcDense rows, uint32_t count, float *centre)
+{
+    return !fitting->options->centre || find_mean(fitting->arena->run, rows, count, centre);
+}
+
+/* Names are unlike rows, so the labels' texts have a centre of their own. */
+static bool embed_corpus(Fitting *fitting, const MlcEncoder *encoder, bool with_labels, double time)
+{
+    MlcXtFitted *fitted = fitting->fitted;
+    const MlcDataset *data = fitting->request->data;
+    MlcDense labels = fitted->label_directions;
+    uint32_t label_count = with_labels ? data->label_count : 0;
+    float *label_centre = MLC_NEW(fitting->scratch, float, labels.width);
+    if (!label_centre ||
+        !mlc_embed_corpus(fitting->arena->run, &fitting->corpus, encoder,
+                          fitting->corpus.row_count + label_count, next_span(fitting, time),
+                          fitted->embeddings) ||
+        (with_labels && !find_centre(fitting, labels, label_count, label_centre)))
+        return false;
+    for (uint32_t label = 0; label < label_count; label++)
+        mlc_direction_from(label_centre, mlc_dense_row(labels, label), labels.width,
+                           mlc_dense_row(labels, label));
+    return find_centre(fitting, fitted->embeddings, data->row_count, fitted->centre);
+}
+
+static bool index_labels(Fitting *fitting)
+{
+    MLC_SCRATCH(scratch, fitting->arena->run);
+    MlcXtFitted *fitted = fitting->fitted;
+    uint32_t width = fitted->embeddings.width, rows = fitting->corpus.row_count;
+    uint32_t count =
+        fitting->options->label_embedding == MLC_XT_PIFA ? 0 : fitting->corpus.texts.count;
+    MlcDense directions = {mlc_alloc(&scratch, count, width * sizeof(float)), width};
+    for (uint32_t text = 0; directions.values && text < count; text++) {
+        const float *embedding = mlc_dense_row(fitted->embeddings, text);
+        if (text < rows)
+            mlc_direction_from(fitted->centre, embedding, width, mlc_dense_row(directions, text));
+        else
+            memcpy(mlc_dense_row(directions, text), embedding, width * sizeof(float));
+    }
+    return directions.values &&
+           mlc_index_labels(fitting->arena, fitting->request, directions,
+                            next_span(fitting, QUICK_STEP_TIME), &fitted->tree) &&
+           mlc_list_clusters(fitting->scratch, fitting->request, &fitted->tree, &fitting->clusters);
+}
+
+static bool start_head(Fitting *fitting)
+{
+    const MlcXtOptions *options = fitting->options;
+    const MlcFitRequest *request = fitting->request;
+    MlcSpan span = next_span(fitting, QUICK_STEP_TIME);
+    if (!fits_head(fitting))
+        return mlc_initialise_weights(&fitting->matcher.head_weights, ~request->seed);
+    float *mean = MLC_NEW(fitting->scratch, float, fitting->fitted->embeddings.width);
+    MlcHeadProblem problem = {
+        .embeddings = fitting->fitted->embeddings,
+        .mean = mean,
+        .weights = request->data->weights,
+        .targets = {fitting->clusters.starts, fitting->clusters.ids, request->data->row_count},
+        .solver =
+            mlc_solver_options(MLC_LOSS_SQUARED_HINGE, options->tolerance, options->max_passes),
+        .seed = request->seed,
+    };
+    return mean &&
+           find_mean(fitting->arena->run, problem.embeddings, problem.targets.count, mean) &&
+           mlc_fit_head(fitting->scratch, &problem, span, &fitting->matcher.head);
+}
+
+/* What max_seconds leaves for tuning, once the passes before and after it are paid for. */
+static double seconds_to_tune(const Fitting *fitting)
+{
+    double left = fitting->request->journal->max_seconds - (mlc_now() - fitting->started);
+    if (fitting->needs_first_pass)
+        return left - last_pass_time(fitting) * fitting->first_pass_seconds;
+    return left * tuning_time(fitting) / (tuning_time(fitting) + last_pass_time(fitting));
+}
+
+static bool tune(Fitting *fitting)
+{
+    const MlcFitRequest *request = fitting->request;
+    MlcXtCorpus *corpus = &fitting->corpus;
+    uint32_t *costs = MLC_NEW(fitting->scratch, uint32_t, corpus->row_count);
+    if (!costs || !mlc_tune_encoder(&fitting->matcher.encoder, fitting->tuned_layers))
+        return false;
+    for (uint32_t row = 0; row < corpus->row_count; row++)
+        costs[row] = mlc_list(&corpus->texts, row).count;
+    fitting->matcher.encoder.dropout = (float)fitting->options->training.dropout;
+    MlcXtLessons lessons = {request,
+                            &fitting->matcher,
+                            corpus,
+                            fitting->clusters,
+                            (float)fitting->options->label_text_weight,
+                            fitting->fitted->label_directions,
+                            fitting->fitted->centre};
+    MlcCourse course = {.weights = &fitting->tuned,
+                        .options = &fitting->options->training,
+                        .row_count = request->data->row_count,
+                        .held_out_count = corpus->row_count - request->data->row_count,
+                        .costs = costs,
+                        .shares = fitting->shares,
+                        .portion_cost = MLC_XT_PORTION_TOKENS,
+                        .add_loss = mlc_add_xt_loss,
+                        .context = &lessons,
+                        .seed = request->seed,
+                        .fingerprint = request->fingerprint,
+                        .journal = request->journal,
+                        .phase = "training the matcher",
+                        .span = next_span(fitting, tuning_time(fitting))};
+    return mlc_train_network(fitting->arena->run, &course);
+}
+
+/* With no time left, a head that is fitted already goes with the frozen encoder. */
+static bool tune_in_time(Fitting *fitting)
+{
+    MlcJournal *journal = fitting->request->journal;
+    double allowed = journal->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
+    if (allowed > 0 && seconds <= 0 && fits_head(fitting)) {
+        journal->was_hurried = true;
+        fitting->has_final_embeddings =
+            fitting->options->precision == fitting->matcher.encoder.shape.precision;
+        return true;
+    }
+    journal->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
+    bool is_tuned = tune(fitting);
+    journal->max_seconds = allowed;
+    return is_tuned;
+}
+
+/* Opens the matcher as predictions will, so that the rankers learn from what those will see. */
+static bool store_matcher(const Fitting *fitting)
+{
+    MlcArena *arena = fitting->arena;
+    MLC_SCRATCH(scratch, arena->run);
+    MlcXtFitted *fitted = fitting->fitted;
+    MlcImageWriter writer = {.arena = &scratch};
+    return mlc_copy_subwords(&fitting->tokenizer, &writer) &&
+           mlc_write_xt_weights(&writer, &fitting->matcher, fitting->options->precision) &&
+           mlc_reopen_image(&writer, arena, &fitted->sections) &&
+           mlc_open_xt_matcher(arena, &fitted->sections, mlc_cluster_count(&fitted->tree),
+                               &fitted->matcher);
+}
+
+/* A frozen encoder makes its only pass at the stored precision. */
+static bool make_first_pass(Fitting *fitting)
+{
+    MLC_SCRATCH(scratch, fitting->arena->run);
+    MlcEncoder *encoder = &fitting->matcher.encoder, stored;
+    MlcPrecision precision = fitting->options->precision;
+    fitting->has_final_embeddings = fitting->tuned_layers == 0;
+    if (fitting->has_final_embeddings && precision != encoder->shape.precision) {
+        MlcImageWriter writer = {.arena = &scratch};
+        MlcImageReader reader;
+        if (!mlc_write_encoder(&writer, encoder, precision) ||
+            !mlc_reopen_image(&writer, &scratch, &reader) ||
+            !mlc_open_encoder(&scratch, &reader, &stored))
+            return false;
+        encoder = &stored;
+    }
+    double before = mlc_now();
+    bool is_embedded = embed_corpus(fitting, encoder, true, 1);
+    fitting->first_pass_seconds = mlc_now() - before;
+    return is_embedded;
+}
+
+/* Rows that were drawn to the labels' first embeddings must still be compared with those. */
+static bool make_last_pass(Fitting *fitting)
+{
+    if (fitting->options->precision != fitting->matcher.encoder.shape.precision) {
+        mlc_arena_release(fitting->cache_arena);
+        fitting->corpus.cache = (MlcStateCache){0};
+    }
+    return store_matcher(fitting) &&
+           (fitting->has_final_embeddings ||
+            embed_corpus(fitting, &fitting->fitted->matcher.encoder, !names_labels(fitting),
+                         last_pass_time(fitting)));
+}
+
+bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan span,
+                        MlcXtFitted *fitted)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(cache_arena, arena->run);
+    Fitting fitting = {.request = request,
+                       .options = request->options,
+                       .arena = arena,
+                       .scratch = &scratch,
+                       .cache_arena = &cache_arena,
+                       .fitted = fitted,
+                       .span = span,
+                       .started = mlc_now()};
+    if (!set_up(&fitting))
+        return false;
+    fitting.needs_first_pass = fits_head(&fitting) || names_labels(&fitting) ||
+                               fitting.options->label_embedding != MLC_XT_PIFA;
+    fitting.time_total = fitting.needs_first_pass + 2 * QUICK_STEP_TIME + tuning_time(&fitting) +
+                         last_pass_time(&fitting);
+    return (!fitting.needs_first_pass || make_first_pass(&fitting)) && index_labels(&fitting) &&
+           start_head(&fitting) && (fitting.tuned_layers == 0 || tune_in_time(&fitting)) &&
+           make_last_pass(&fitting);
+}

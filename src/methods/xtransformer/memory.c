@@ -1,0 +1,70 @@
+#include "methods/xtransformer/memory.h"
+
+#include "methods/xtransformer/options.h"
+#include "methods/xtransformer/teaching.h"
+
+/* A row's duals, targets and place in the order, for one of the solver's threads. */
+#define SOLVER_BYTES_PER_ROW 100
+
+/* A graph grows by slabs, and needs some room beyond its tensors. */
+#define GRAPH_SLACK 1.25
+
+static double stored_bytes(const MlcWeights *weights, MlcPrecision precision)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < weights->list.count; i++) {
+        const MlcWeight *weight = weights->list.items[i];
+        bool is_int8 = precision == MLC_PRECISION_INT8 && weight->role != MLC_ROLE_PLAIN;
+        bytes += (double)(mlc_weight_count(weight) * (is_int8 ? 1 : sizeof(float)));
+    }
+    return bytes;
+}
+
+static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matcher,
+                          const MlcXtCorpus *corpus, uint32_t tuned_layers)
+{
+    const MlcXtOptions *options = request->options;
+    const MlcEncoderShape *shape = &matcher->encoder.shape;
+    double all_tokens = (double)corpus->texts.starts[corpus->texts.count];
+    double tokens = fmin(MLC_MAX(MLC_XT_PORTION_TOKENS, corpus->longest), all_tokens);
+    double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest);
+    if (tuned_layers == 0)
+        return GRAPH_SLACK * bytes;
+    uint32_t labels = options->label_text_weight > 0 ? request->data->label_count : 0;
+    double outputs = MLC_MIN(labels, MLC_XT_NAMED_LABELS) + (double)matcher->head.matrix.rows;
+    double rows = fmin(2 * tokens * corpus->texts.count / all_tokens, corpus->row_count);
+    double rivals = labels > MLC_XT_NAMED_LABELS ? (double)MLC_XT_NAMED_LABELS * shape->width : 0;
+    return GRAPH_SLACK * (bytes + (2 * rows * outputs + rivals) * sizeof(float));
+}
+
+MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatcher *matcher,
+                                   const MlcXtCorpus *corpus, const MlcWeights *tuned,
+                                   uint32_t tuned_layers, int threads)
+{
+    const MlcXtOptions *options = request->options;
+    const MlcDataset *data = request->data;
+    double width = matcher->encoder.shape.width, rows = corpus->row_count;
+    double embeddings = corpus->texts.count * width * sizeof(float);
+    double stored = stored_bytes(&matcher->encoder.weights, options->precision) +
+                    stored_bytes(&matcher->head_weights, MLC_PRECISION_F32);
+    double graph = graph_bytes(request, matcher, corpus, tuned_layers);
+    double solver = SOLVER_BYTES_PER_ROW * rows * threads;
+    double sparse = (double)mlc_estimate_linear_memory(data, &options->features, 1, threads) *
+                    rows / data->row_count;
+
+    /* Indexing and the head's fit each copy the embeddings, and storing copies the weights twice.
+     */
+    double indexing = embeddings + data->label_count * width * sizeof(float) + solver +
+                      (options->label_embedding == MLC_XT_PIFA ? sparse : 0);
+    double tuning = (double)mlc_training_bytes(tuned, threads, (size_t)graph);
+    double storing =
+        stored_bytes(tuned, MLC_PRECISION_F32) + stored + fmax(stored, graph * threads);
+
+    /* More negatives give more weights than the linear method has. The image copies the matcher. */
+    double matches =
+        2 * rows * fmin((double)options->beam, matcher->head.matrix.rows) * sizeof(uint32_t);
+    double rankers = 2 * (sparse + data->label_count * width);
+    double ranking = stored + rankers + fmax(embeddings + matches + solver, stored);
+    return (MlcXtMemory){(size_t)(embeddings + fmax(indexing, fmax(tuning, storing))),
+                         (size_t)(embeddings + ranking)};
+}

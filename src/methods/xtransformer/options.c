@@ -1,0 +1,106 @@
+#include "methods/xtransformer/options.h"
+
+#include "methods/linear/options.h"
+#include "methods/xtransformer/xtransformer.h"
+
+#define OPTION(field, kind) MLC_OPTION(MlcXtOptions, field, kind)
+
+/* In the order of their enums. */
+static const char *const poolings[] = {"mean", "summary", NULL};
+static const char *const embeddings[] = {"pifa", "pifa_neural", "text", "blend", NULL};
+
+const MlcOption mlc_xt_options[] = {
+    {OPTION(pretrained, STRING),
+     .help = "The imported checkpoint, or the xtransformer model, whose encoder to start from. "
+             "Without one, a small encoder is trained from scratch."},
+    {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
+     .help = "The width of an encoder from scratch, rounded up to a multiple of 32."},
+    {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24, .help = "Its layers."},
+    {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = 200000,
+     .help = "The most words that it knows."},
+    {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_XT_MAX_TOKENS,
+     .help = "How many of a text's tokens the encoder reads, if it has positions for them. The "
+             "ranker's TF-IDF covers the whole text."},
+    {OPTION(pooling, CHOICE), .initial = MLC_POOL_MEAN, .choices = poolings,
+     .help = "A text's embedding: the mean of its token states, or its summary token's state "
+             "through a dense layer and tanh."},
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+     .help = "How the encoder's weights are stored. int8 is smaller and quicker."},
+
+    {OPTION(label_embedding, CHOICE), .initial = MLC_XT_BLEND, .choices = embeddings,
+     .help = "What labels are clustered by: their rows' TF-IDF, their rows' embeddings, their own "
+             "text's embedding, or the last two together."},
+    {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
+     .help = "The share of the rows' embeddings, where label_embedding is a blend."},
+    {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = mlc_clustering_names,
+     .help = "Whether k-means scales its centres to length 1."},
+    {OPTION(leaf_size, INTEGER), .initial = 100, .min = 1, .max = MLC_MAX_LEAF_SIZE,
+     .help = "The most labels in a cluster."},
+    {OPTION(min_clusters, INTEGER), .initial = 128, .min = 1, .max = 1e6,
+     .help = "Clusters shrink until there are this many, or until each holds one label."},
+
+    {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
+     .help = "How many of a pretrained encoder's top layers are trained. 0 leaves it frozen. With "
+             "more than it has, the embeddings are trained too."},
+    {OPTION(warm_start, BOOLEAN), .initial = true,
+     .help = "Whether the matcher's output layer is first fitted to the frozen encoder."},
+    {OPTION(label_text_weight, NUMBER), .initial = 1, .min = 0, .max = 1000,
+     .help = "The weight of a second loss, which draws a row's embedding to that of its label's "
+             "text. Set it to 0 where labels have only codes for names."},
+    MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1),
+
+    MLC_FEATURE_OPTIONS(MlcXtOptions),
+    {OPTION(embedding_weight, NUMBER), .initial = 1, .min = 0, .max = MLC_XT_MAX_WEIGHT,
+     .help = "The length of the embedding in the ranker's input, where TF-IDF has 1."},
+    {OPTION(centre, BOOLEAN), .initial = true,
+     .help = "Whether the rows' mean embedding is subtracted before an embedding is scaled."},
+    {OPTION(label_rows, BOOLEAN), .initial = true,
+     .help = "Whether the ranker learns from each label's own text as from one more row."},
+    {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_BOTH, .choices = mlc_negatives_names,
+     .help = "A cluster's negative rows: those with a label in it, those that the matcher sends to "
+             "it, or both. Where each cluster holds one label, the first means both."},
+    {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,
+     .help = "The price of a ranker's training error. Lower values give a smoother model."},
+    {OPTION(tolerance, NUMBER), .initial = 0.3, .min = 0.0001, .max = 1,
+     .help = "The gradient below which a ranker counts as solved."},
+    {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
+     .help = "The most passes that a ranker makes over its rows."},
+    {OPTION(min_weight, NUMBER), .initial = 0.05, .min = 0, .max = 1,
+     .help = "Smaller TF-IDF weights are dropped, unless they are among a ranker's largest."},
+    {OPTION(beam, INTEGER), .initial = 10, .min = 1, .max = MLC_MAX_BEAM,
+     .help = "To how many clusters the matcher sends a text."},
+    {OPTION(matcher_weight, NUMBER), .initial = 0.3, .min = 0, .max = MLC_XT_MAX_WEIGHT,
+     .help = "A label's score is the ranker's times the matcher's to this power. 1 is the paper's "
+             "product, and 0 what its released scripts do."},
+    {0},
+};
+
+/* The released scripts' settings for Eurlex-4K, whose 1,000 steps are 16 epochs. */
+const char mlc_xt_paper[] =
+    "{\"pooling\": \"summary\", \"label_embedding\": \"pifa\", \"leaf_size\": 100, "
+    "\"min_clusters\": 2, \"tuned_layers\": 1000, \"warm_start\": false, "
+    "\"label_text_weight\": 0, \"epochs\": 16, \"min_steps\": 0, \"patience\": 0, "
+    "\"batch_size\": 256, \"learning_rate\": 0.00005, \"embedding_rate\": 1, \"warmup\": 0.1, "
+    "\"weight_decay\": 0, \"dropout\": 0.1, \"pair_weight\": 0, \"prefix_weight\": 0, "
+    "\"leading_weight\": 0, \"embedding_weight\": 1, \"centre\": false, \"label_rows\": false, "
+    "\"tolerance\": 0.1, \"max_passes\": 100, \"min_weight\": 0.01, \"beam\": 10, "
+    "\"matcher_weight\": 0}";
+
+/* Parts of the presets. Beside an encoder, the fullest rescoring stage costs little. */
+#define MORE_EVIDENCE "\"candidates\": 48, \"neighbours\": 30, \"validation\": 0.15, \"validation_rows\": 5000"
+#define FEW_LABELS                                                                                 \
+    "\"label_text_weight\": 0, \"label_rows\": false, \"pair_weight\": 1, "                        \
+    "\"leading_weight\": 0.2, \"min_weight\": 0.02, \"embedding_weight\": 0.6, \"beam\": 32, "     \
+    "\"matcher_weight\": 0"
+#define FROM_SCRATCH                                                                               \
+    "\"label_embedding\": \"pifa\", \"warm_start\": false, \"label_text_weight\": 0, "             \
+    "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate\": 10, \"embedding_weight\": 0.3"
+
+const char *mlc_xt_preset(const void *options, uint32_t label_count)
+{
+    bool has_few = label_count <= MLC_FEW_LABELS;
+    if (((const MlcXtOptions *)options)->pretrained)
+        return has_few ? "{" MORE_EVIDENCE ", " FEW_LABELS "}" : "{" MORE_EVIDENCE "}";
+    return has_few ? "{" MORE_EVIDENCE ", " FEW_LABELS ", " FROM_SCRATCH "}"
+                   : "{" MORE_EVIDENCE ", " FROM_SCRATCH "}";
+}

@@ -1,0 +1,49 @@
+/* The xtransformer method's options. options.c explains each. */
+#ifndef MLC_METHODS_XTRANSFORMER_OPTIONS_H
+#define MLC_METHODS_XTRANSFORMER_OPTIONS_H
+
+#include "methods/linear/parts.h"
+#include "methods/xtransformer/matcher.h"
+#include "nn/training.h"
+#include "sparse/cluster.h"
+#include "sparse/ranker_fit.h"
+
+typedef enum MlcXtLabelEmbedding {
+    MLC_XT_PIFA,
+    MLC_XT_PIFA_NEURAL,
+    MLC_XT_TEXT,
+    MLC_XT_BLEND,
+} MlcXtLabelEmbedding;
+
+typedef struct MlcXtOptions {
+    const char *pretrained;
+    int64_t width, layers, vocabulary_size;
+    int64_t max_tokens;
+    MlcPooling pooling;
+    MlcPrecision precision;
+
+    MlcXtLabelEmbedding label_embedding;
+    double alpha;
+    MlcClustering clustering;
+    int64_t leaf_size, min_clusters;
+
+    int64_t tuned_layers;
+    bool warm_start;
+    double label_text_weight;
+    MlcTrainingOptions training;
+
+    MlcFeatureOptions features;
+    double embedding_weight;
+    bool centre, label_rows;
+    MlcNegatives negatives;
+    double cost, tolerance, min_weight;
+    int64_t max_passes, beam;
+    double matcher_weight;
+} MlcXtOptions;
+
+extern const MlcOption mlc_xt_options[];
+extern const char mlc_xt_paper[];
+
+const char *mlc_xt_preset(const void *options, uint32_t label_count);
+
+#endif
