@@ -4,7 +4,7 @@
 #include "model/members.h"
 #include "model/open_model.h"
 
-const uint8_t *mlc_checkpoint_image(MlcArena *arena, const char *folder, size_t *bytes)
+const uint8_t *mlc_checkpoint_image(MlcArena *arena, const MlcFolder *folder, size_t *bytes)
 {
     static const MlcModelHeader header = {.max_chars = MLC_USUAL_MAX_CHARS,
                                           .candidates = MLC_MIN_CANDIDATES};
@@ -13,8 +13,7 @@ const uint8_t *mlc_checkpoint_image(MlcArena *arena, const char *folder, size_t 
     if (!mlc_add_section(&writer, "model", 0, &header, sizeof(header)))
         return NULL;
     writer.member = 1;
-    if (!mlc_write_method(&writer, &mlc_pretrained_method) ||
-        !mlc_import_checkpoint(folder, &writer))
+    if (!mlc_write_method(&writer, &mlc_pretrained_method) || !mlc_import_folder(folder, &writer))
         return NULL;
     const uint8_t *image = mlc_finish_image(&writer, arena, bytes);
     mlc_arena_release(&scratch);

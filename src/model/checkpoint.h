@@ -2,11 +2,11 @@
 #ifndef MLC_MODEL_CHECKPOINT_H
 #define MLC_MODEL_CHECKPOINT_H
 
-#include "base/arena.h"
+#include "base/files.h"
 
 #define MLC_CHECKPOINT_METHOD "pretrained"
 
 /* The verified image of a Hugging Face folder, in arena. */
-const uint8_t *mlc_checkpoint_image(MlcArena *arena, const char *folder, size_t *bytes);
+const uint8_t *mlc_checkpoint_image(MlcArena *arena, const MlcFolder *folder, size_t *bytes);
 
 #endif

@@ -56,7 +56,8 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
     version.model.version = next_version(version.model.name, row);
 
     CoreRun *core = core_run_create_for_import();
-    version.image = mlc_checkpoint_image(&core->arena, folder, &version.bytes);
+    version.image =
+        mlc_checkpoint_image(&core->arena, &(MlcFolder){.path = folder}, &version.bytes);
     core_run_check(core, version.image != NULL);
     version.digest = digest_of(version.image, version.bytes);
     add_version(&version);

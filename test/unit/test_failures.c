@@ -20,6 +20,7 @@ static Topics small_topics(MlcArena *arena)
     topics.rows[1].label_count = 1;
     topics.rows[11].split = MLC_SPLIT_TEST;
     add_taxonomy(arena, &topics);
+    add_checkpoint(arena, &topics, "bert");
     return topics;
 }
 
@@ -133,6 +134,19 @@ static void a_network_may_fail_anywhere(void **state)
     interrupt_at_polls(*state, options, 7);
 }
 
+static void a_transformer_may_fail_anywhere(void **state)
+{
+    const char *options =
+        "{\"members\": [" TINY_XTRANSFORMER "], \"rescore\": false, \"threads\": 2}";
+    refuse_allocations(*state, options, 1);
+    interrupt_at_polls(*state, options, 37);
+    refuse_allocations(*state,
+                       "{\"members\": [{\"method\": \"xtransformer\", \"width\": 32, \"layers\": "
+                       "1, \"max_tokens\": 4, \"precision\": \"int8\", \"epochs\": 1, "
+                       "\"min_steps\": 0}], \"rescore\": false, \"threads\": 1}",
+                       7);
+}
+
 /* One attempt at this model is slow, so it fails at a sample of points. */
 static void a_model_with_every_stage_may_fail_at_any_stage(void **state)
 {
@@ -227,6 +241,7 @@ int main(void)
         TEST(every_poll_may_be_interrupted),
         TEST(an_interrupt_stops_all_threads),
         TEST(a_network_may_fail_anywhere),
+        TEST(a_transformer_may_fail_anywhere),
         TEST(a_model_with_every_stage_may_fail_at_any_stage),
         TEST(memory_never_passes_the_limit),
         TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),

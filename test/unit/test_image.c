@@ -16,6 +16,7 @@ typedef struct Specimen {
 static Specimen train_specimen(MlcArena *arena, const char *options)
 {
     Topics topics = make_named_topics(arena);
+    add_checkpoint(arena, &topics, "bert");
     Specimen specimen = {.arena = arena, .trained = train(arena, &topics, options)};
     assert_ok(arena->run, mlc_open_image(arena->run, specimen.trained.image,
                                          specimen.trained.image_bytes, true, &specimen.directory));
@@ -230,6 +231,18 @@ static void damage_to_a_network_is_refused_or_harmless(void **state)
     assert_true(specimen.refused > 300 && specimen.accepted > 200);
 }
 
+static void damage_to_a_transformer_is_refused_or_harmless(void **state)
+{
+    Specimen specimen = train_specimen(*state, "{\"members\": [" TINY_XTRANSFORMER
+                                               "], \"rescore\": false, \"validation\": 0}");
+    for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
+        const MlcSectionEntry *section = &specimen.directory.sections[i];
+        if (section->bytes > 0 && section->member)
+            damage_stretch(&specimen, section->offset, section->bytes, 60);
+    }
+    assert_true(specimen.refused > 200 && specimen.accepted > 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +252,7 @@ int main(void)
         TEST(damage_to_the_directory_is_refused_or_harmless),
         TEST(damage_to_any_section_is_refused_or_harmless),
         TEST(damage_to_a_network_is_refused_or_harmless),
+        TEST(damage_to_a_transformer_is_refused_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

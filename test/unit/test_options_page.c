@@ -2,6 +2,7 @@
 #include "harness.h"
 #include "methods/linear/options.h"
 #include "methods/method.h"
+#include "methods/xtransformer/options.h"
 #include "model/options.h"
 
 #define PAGE "docs/options.md"
@@ -47,12 +48,12 @@ enum {
 
 /* by_preset is an array of the structs that the table describes. */
 static void write_differences(MlcArena *arena, FILE *page, const MlcOption *table,
-                              const void *by_preset, size_t struct_bytes)
+                              const void *by_preset, size_t struct_bytes, size_t presets)
 {
     for (const MlcOption *option = table; option->name; option++) {
         const char *cells = "", *first = show_value(arena, option, by_preset);
         bool differs = false;
-        for (size_t i = 0; i < PRESETS; i++) {
+        for (size_t i = 0; i < presets; i++) {
             const char *value =
                 show_value(arena, option, (const char *)by_preset + i * struct_bytes);
             cells = format_text(arena, "%s %s |", cells, value);
@@ -81,8 +82,31 @@ static void write_efforts(MlcArena *arena, FILE *page)
         const char *preset = mlc_linear_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
         assert_ok(arena->run, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
     }
-    write_differences(arena, page, mlc_linear_options, own, sizeof(*own));
-    write_differences(arena, page, mlc_train_options, shared, sizeof(*shared));
+    write_differences(arena, page, mlc_linear_options, own, sizeof(*own), PRESETS);
+    write_differences(arena, page, mlc_train_options, shared, sizeof(*shared), PRESETS);
+}
+
+static void write_xtransformer_presets(MlcArena *arena, FILE *page)
+{
+    MlcXtOptions own[4];
+    MlcTrainOptions shared[MLC_COUNT_OF(own) + 1]; /* the last keeps every method's defaults */
+    mlc_default_options((MlcOptionGroup){mlc_train_options, &shared[MLC_COUNT_OF(own)]});
+    for (size_t i = 0; i < MLC_COUNT_OF(own); i++) {
+        MlcOptionGroup groups[] = {{mlc_xt_options, &own[i]}, {mlc_train_options, &shared[i]}};
+        mlc_default_options(groups[0]);
+        mlc_default_options(groups[1]);
+        own[i].pretrained = i < 2 ? "" : NULL;
+        const char *preset = mlc_xt_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
+        assert_ok(arena->run, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
+    }
+    fprintf(page,
+            "| option | pretrained, up to %d labels | pretrained, more | from scratch, up to %d | "
+            "from scratch, more |\n|---|---|---|---|---|\n",
+            MLC_FEW_LABELS, MLC_FEW_LABELS);
+    write_differences(arena, page, mlc_xt_options, own, sizeof(*own), MLC_COUNT_OF(own));
+    fputs("\n| training option | xtransformer | most methods |\n|---|---|---|\n", page);
+    write_differences(arena, page, mlc_train_options, &shared[MLC_COUNT_OF(own) - 1],
+                      sizeof(*shared), 2);
 }
 
 /* A member's defaults are the model's, so this table has no such column. */
@@ -115,6 +139,8 @@ static void write_table(MlcArena *arena, FILE *page, const char *name)
         write_member_options(page);
     else if (strcmp(name, "effort") == 0)
         write_efforts(arena, page);
+    else if (strcmp(name, "xtransformer_presets") == 0)
+        write_xtransformer_presets(arena, page);
     else
         fail_at(__FILE__, __LINE__, PAGE " asks for the unknown table \"%s\"", name);
 }

@@ -1,5 +1,8 @@
 #include "topics.h"
 
+#include "model/checkpoint.h"
+#include "tiny_checkpoint.h"
+
 #define LABELS_PER_FAMILY 4
 
 static const char *words_of(MlcArena *arena, MlcRandom *random, uint32_t label)
@@ -77,6 +80,13 @@ Topics make_named_topics(MlcArena *arena)
     return topics;
 }
 
+void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type)
+{
+    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = model_type});
+    topics->checkpoint.image = mlc_checkpoint_image(arena, &folder, &topics->checkpoint.bytes);
+    assert_ok(arena->run, topics->checkpoint.image);
+}
+
 bool served_if_able(MlcRun *run, bool succeeded)
 {
     if (succeeded || run->error.status != MLC_UNSUPPORTED)
@@ -94,6 +104,11 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
     }
     for (uint32_t i = 0; trainer && i < topics->taxon_count; i++) {
         if (!mlc_trainer_add_taxon(trainer, &topics->taxa[i]))
+            return false;
+    }
+    for (uint32_t i = 0; trainer && i < mlc_trainer_member_count(trainer); i++) {
+        if (mlc_trainer_pretrained_name(trainer, i) &&
+            !mlc_trainer_start_from(trainer, i, topics->checkpoint))
             return false;
     }
     return trainer && mlc_trainer_finish(trainer, trained);

@@ -13,6 +13,7 @@ typedef struct Topics {
     uint32_t row_count, label_count;
     MlcTaxon *taxa;
     uint32_t taxon_count;
+    MlcStartingPoint checkpoint; /* for each member that has the option pretrained */
 } Topics;
 
 /* Row i's first label is number i % label_count. Label numbers follow the labels' byte order. */
@@ -38,6 +39,16 @@ Topics make_named_topics(MlcArena *arena);
     "{\"method\": \"sgm\", \"embedding_size\": 3, \"encoder_size\": 2, \"encoder_layers\": 2, "    \
     "\"decoder_size\": 3, \"max_tokens\": 5, \"constrained\": true, \"beam\": 2, \"epochs\": 1, "  \
     "\"min_steps\": 0, \"batch_size\": 8}"
+
+/* The same for xtransformer. It needs add_checkpoint. */
+#define TINY_XTRANSFORMER                                                                          \
+    "{\"method\": \"xtransformer\", \"pretrained\": \"tiny\", \"tuned_layers\": 1, "               \
+    "\"max_tokens\": 6, \"min_clusters\": 2, \"label_text_weight\": 1, \"label_rows\": true, "     \
+    "\"pair_weight\": 0, \"prefix_weight\": 0, \"max_passes\": 2, \"epochs\": 1, \"min_steps\": "  \
+    "0, \"batch_size\": 8}"
+
+/* A tiny one of this model type. */
+void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type);
 
 /* Whether a call that only some methods serve succeeded, or was refused for that reason. */
 bool served_if_able(MlcRun *run, bool succeeded);

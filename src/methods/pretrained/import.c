@@ -84,8 +84,3 @@ bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer)
     mlc_close_checkpoint(checkpoint);
     return is_imported;
 }
-
-bool mlc_import_checkpoint(const char *folder, MlcImageWriter *writer)
-{
-    return mlc_import_folder(&(MlcFolder){.path = folder}, writer);
-}

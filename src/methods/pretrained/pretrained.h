@@ -9,9 +9,6 @@
  * Reads a Hugging Face folder, and adds one member's sections, all but "method". It first checks
  * the memory limit against the peak, which is twice the f32 weights with mlc_finish_image's copy.
  */
-bool mlc_import_checkpoint(const char *folder, MlcImageWriter *writer);
-
-/* The same for a folder that may be in memory. */
 bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer);
 
 /* It has only open, read and embed, and is not among mlc_methods. */

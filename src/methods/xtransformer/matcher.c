@@ -6,7 +6,7 @@
 #define HEAD_INDEX 1 /* of its section "weights" */
 #define HEAD_SPREAD 0.02F
 
-/* Far above what training gives, and low enough that its cube is a number. */
+/* Far above what training gives, and its cube is a number. A NaN counts as the lowest. */
 #define MAX_MARGIN 1e6F
 
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher)
@@ -101,10 +101,9 @@ bool mlc_pick_clusters(MlcClusterPicker *picker, const MlcLinear *head, const fl
         mlc_linear(graph, head, mlc_constant(graph, embedding, 1, head->matrix.columns));
     if (!margins || !mlc_top_start(graph->arena, &picker->top, k))
         return false;
-    if (!mlc_all_within(margins->values, margins->columns, -MAX_MARGIN, MAX_MARGIN))
-        return MLC_DAMAGED(graph->run, "weights");
     for (uint32_t cluster = 0; cluster < margins->columns; cluster++) {
-        float log_score = mlc_hinge_log_score(margins->values[cluster]);
+        float margin = fminf(fmaxf(margins->values[cluster], -MAX_MARGIN), MAX_MARGIN);
+        float log_score = mlc_hinge_log_score(margin);
         if (log_score >= picker->top.floor)
             mlc_top_offer(&picker->top, (MlcCandidate){cluster, log_score});
     }

@@ -21,15 +21,19 @@ static double stored_bytes(const MlcWeights *weights, MlcPrecision precision)
 }
 
 static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matcher,
-                          const MlcXtCorpus *corpus, uint32_t tuned_layers)
+                          const MlcXtCorpus *corpus, uint32_t tuned_layers, int threads)
 {
     const MlcXtOptions *options = request->options;
     const MlcEncoderShape *shape = &matcher->encoder.shape;
     double all_tokens = (double)corpus->texts.starts[corpus->texts.count];
     double tokens = fmin(MLC_MAX(MLC_XT_PORTION_TOKENS, corpus->longest), all_tokens);
-    double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest);
+    double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, 0, corpus->longest);
     if (tuned_layers == 0)
         return GRAPH_SLACK * bytes;
+    double taped =
+        fmin(tokens, ceil((double)options->training.batch_size / threads) * corpus->longest);
+    bytes = fmax(bytes,
+                 taped * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest));
     uint32_t labels = options->label_text_weight > 0 ? request->data->label_count : 0;
     double outputs = MLC_MIN(labels, MLC_XT_NAMED_LABELS) + (double)matcher->head.matrix.rows;
     double rows = fmin(2 * tokens * corpus->texts.count / all_tokens, corpus->row_count);
@@ -47,7 +51,7 @@ MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatc
     double embeddings = corpus->texts.count * width * sizeof(float);
     double stored = stored_bytes(&matcher->encoder.weights, options->precision) +
                     stored_bytes(&matcher->head_weights, MLC_PRECISION_F32);
-    double graph = graph_bytes(request, matcher, corpus, tuned_layers);
+    double graph = graph_bytes(request, matcher, corpus, tuned_layers, threads);
     double solver = SOLVER_BYTES_PER_ROW * rows * threads;
     double sparse = (double)mlc_estimate_linear_memory(data, &options->features, 1, threads) *
                     rows / data->row_count;

@@ -1,0 +1,307 @@
+/* X-Transformer's stages, with tiny checkpoints. test_failures and test_image cover it too. */
+#include "find_metric.h"
+#include "gradient_check.h"
+#include "methods/xtransformer/head_fit.h"
+#include "methods/xtransformer/teaching.h"
+#include "tiny_checkpoint.h"
+#include "topics.h"
+
+static const char *options_with(MlcArena *arena, const char *shared, const char *own)
+{
+    return format_text(arena,
+                       "{\"rescore\": false, \"validation\": 0, \"threads\": 2%s, \"members\": "
+                       "[{\"method\": \"xtransformer\", \"pretrained\": \"tiny\", \"max_tokens\": "
+                       "12, \"tuned_layers\": 1, \"epochs\": 1, \"min_steps\": 0, "
+                       "\"min_clusters\": 3%s}]}",
+                       shared, own);
+}
+
+static Topics tiny_topics(MlcArena *arena, uint32_t rows, uint32_t labels, const char *model_type)
+{
+    Topics topics = make_topics(arena, rows, labels, 1);
+    add_checkpoint(arena, &topics, model_type);
+    return topics;
+}
+
+static MlcModel *train_model(MlcArena *arena, const Topics *topics, const char *own)
+{
+    MlcTrained trained = train(arena, topics, options_with(arena, "", own));
+    return open_trained(arena, &trained);
+}
+
+static void every_family_and_setting_learns(void **state)
+{
+    const char *settings[] = {
+        ", \"label_embedding\": \"pifa\", \"pooling\": \"summary\", \"warm_start\": false",
+        ", \"label_embedding\": \"text\", \"negatives\": \"matcher\", \"precision\": \"int8\"",
+        ", \"label_embedding\": \"pifa_neural\", \"tuned_layers\": 9, \"centre\": false",
+        ", \"tuned_layers\": 0, \"precision\": \"int8\", \"label_rows\": true",
+        ", \"min_clusters\": 99, \"negatives\": \"teacher\", \"label_text_weight\": 1",
+        ", \"min_clusters\": 1, \"tuned_layers\": 2",
+    };
+    for (size_t i = 0; i < MLC_COUNT_OF(settings); i++) {
+        Topics topics = tiny_topics(*state, 48, 12, tiny_model_types[i % MLC_FAMILY_COUNT]);
+        Topics fresh = make_topics(*state, 24, 12, 2);
+        assert_near(precision_at_one(*state, train_model(*state, &topics, settings[i]), &fresh), 1,
+                    0.1);
+    }
+}
+
+/* The share of rows whose best cluster holds their first label. */
+static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *topics)
+{
+    double hits = 0;
+    for (const MlcRow *row = topics->rows; row < topics->rows + topics->row_count; row++) {
+        MlcRanking clusters;
+        MlcList labels;
+        assert_ok(arena->run,
+                  mlc_model_rank_clusters(model, row->body, 1, &(MlcCallOptions){0}, &clusters) &&
+                      mlc_model_cluster_labels(model, clusters.items[0].id, &labels));
+        for (uint32_t i = 0; i < labels.count; i++)
+            hits += labels.ids[i] == mlc_model_find_label(model, row->labels[0]);
+    }
+    return hits / topics->row_count;
+}
+
+static void tuning_teaches_the_matcher_and_can_be_built_on(void **state)
+{
+    Topics topics = tiny_topics(*state, 32, 4, "bert");
+    for (uint32_t i = 0; i < topics.row_count; i++)
+        topics.rows[i].label_count = 1;
+    const char *cold = ", \"warm_start\": false, \"dropout\": 0, \"batch_size\": 8";
+    const char *taught = format_text(*state, "%s, \"epochs\": 25, \"learning_rate\": 0.02", cold);
+    MlcTrained tuned = train(*state, &topics, options_with(*state, "", taught));
+    MlcModel *model = open_trained(*state, &tuned);
+    assert_true(matcher_precision(*state, train_model(*state, &topics, cold), &topics) < 0.6);
+    assert_true(matcher_precision(*state, model, &topics) > 0.95);
+
+    topics.checkpoint = (MlcStartingPoint){tuned.image, tuned.image_bytes, 1};
+    MlcModel *frozen = train_model(*state, &topics, ", \"tuned_layers\": 0");
+    assert_true(matcher_precision(*state, frozen, &topics) > 0.95);
+    const float *expected, *found;
+    size_t width;
+    assert_ok(((MlcArena *)*state)->run,
+              mlc_model_embed(model, topics.rows[0].body, &expected, &width) &&
+                  mlc_model_embed(frozen, topics.rows[0].body, &found, &width));
+    assert_memory_equal(found, expected, width * sizeof(float));
+}
+
+/* From a limit that is refused up to one that holds every row's states. */
+static void the_memory_limit_changes_no_result(void **state)
+{
+    Topics topics = tiny_topics(*state, 60, 6, "bert");
+    const char *options = options_with(*state, "", ", \"epochs\": 2");
+    MlcRun run;
+    mlc_run_init(&run, &(MlcHost){0});
+    MLC_SCRATCH(arena, &run);
+    MlcTrained trained, unlimited = train(*state, &topics, options);
+    train(&arena, &topics, options);
+    size_t peak = run.memory_peak, estimate = run.memory_estimate;
+    assert_in_range(estimate, peak / 2, peak * 3);
+
+    mlc_arena_release(&arena);
+    mlc_run_init(&run, &(MlcHost){.memory_limit = estimate - 1});
+    assert_refused(&run, try_training(&arena, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
+                   "needs about");
+    for (size_t spare = 0; spare <= 20000; spare += 10000) {
+        mlc_arena_release(&arena);
+        mlc_run_init(&run, &(MlcHost){.memory_limit = estimate + spare});
+        trained = train(&arena, &topics, options);
+        assert_true(same_image(&trained, &unlimited));
+    }
+}
+
+static void a_label_that_is_held_out_whole_is_hidden_and_then_learnt(void **state)
+{
+    Topics topics = tiny_topics(*state, 48, 12, "bert");
+    for (uint32_t i = 0; i < topics.row_count; i++) {
+        topics.rows[i].label_count = 1;
+        topics.rows[i].split = i % 12 == 5 ? MLC_SPLIT_VALIDATION : MLC_SPLIT_TRAIN;
+    }
+    const char *options = options_with(*state, ", \"validation\": 0.1", ", \"label_rows\": true");
+    MlcTrained trained = train(*state, &topics, options);
+    assert_near(metric(&trained.metrics, "r@5"), 0, 0);
+    assert_string_equal(trained.measured_on, "validation");
+    MlcModel *model = open_trained(*state, &trained);
+    assert_int_equal(predict(*state, model, "t0005 5x1", 1, NULL).items[0].id, 5);
+}
+
+static void the_matcher_weight_multiplies_in_the_clusters_score(void **state)
+{
+    Topics topics = tiny_topics(*state, 48, 12, "bert");
+    const char *body = topics.rows[0].body.bytes;
+    MlcModel *product = train_model(*state, &topics, ", \"matcher_weight\": 1");
+    MlcModel *ranker = train_model(*state, &topics, ", \"matcher_weight\": 0");
+    MlcRanking with = predict(*state, product, body, 99, NULL), clusters;
+    MlcRanking without = predict(*state, ranker, body, 99, NULL);
+    float differences[12] = {0};
+    assert_int_equal(with.count, 12);
+    for (size_t i = 0; i < 12; i++) {
+        differences[with.items[i].id] += with.items[i].log_score;
+        differences[without.items[i].id] -= without.items[i].log_score;
+    }
+    MlcRun *run = ((MlcArena *)*state)->run;
+    assert_ok(run,
+              mlc_model_rank_clusters(product, mlc_text(body), 9, &(MlcCallOptions){0}, &clusters));
+    assert_int_equal(clusters.count, 3);
+    for (size_t i = 0; i < clusters.count; i++) {
+        MlcList labels;
+        assert_ok(run, mlc_model_cluster_labels(product, clusters.items[i].id, &labels));
+        for (uint32_t j = 0; j < labels.count; j++)
+            assert_near(differences[labels.ids[j]], clusters.items[i].log_score, 1e-4);
+    }
+}
+
+static bool count_poll(void *context)
+{
+    ++*(int *)context;
+    return false;
+}
+
+static void announced_and_repeated_texts_are_encoded_once(void **state)
+{
+    Topics topics = tiny_topics(*state, 48, 12, "roberta");
+    MlcTrained trained = train(*state, &topics, options_with(*state, "", ", \"max_tokens\": 40"));
+    MlcModel *plain = open_trained(*state, &trained);
+    int polls = 0;
+    MlcRun run;
+    mlc_run_init(&run, &(MlcHost){.interrupted = count_poll, .context = &polls});
+    MLC_SCRATCH(arena, &run);
+    MlcModel *model = open_trained(&arena, &trained);
+    MlcText texts[MLC_BATCH_TEXTS];
+    for (size_t i = 0; i < MLC_BATCH_TEXTS; i++)
+        texts[i] = i == 3 ? mlc_text("") : topics.rows[i].body;
+    assert_ok(&run, mlc_model_expect(model, texts, MLC_BATCH_TEXTS));
+
+    /* Each operation polls, so polls count them. Rows from 32 on were not announced. */
+    const struct {
+        int row;
+        bool encodes;
+    } calls[] = {{31, false}, {40, true}, {40, false}, {0, false}, {41, true}, {17, false}};
+    for (size_t i = 0; i < MLC_COUNT_OF(calls); i++) {
+        const char *body = topics.rows[calls[i].row].body.bytes;
+        polls = 0;
+        MlcRanking found = predict(&arena, model, body, 5, NULL);
+        assert_int_equal(polls > 10, calls[i].encodes);
+        assert_memory_equal(found.items, predict(*state, plain, body, 5, NULL).items,
+                            5 * sizeof(MlcCandidate));
+    }
+}
+
+static void only_a_text_with_a_known_word_gets_labels(void **state)
+{
+    Topics topics = tiny_topics(*state, 48, 12, "bert");
+    MlcModel *model = train_model(*state, &topics, "");
+    const char *unknown[] = {"", " ", "?!,", "\u4E2D\u6587", "\xFF"};
+    for (size_t i = 0; i < MLC_COUNT_OF(unknown); i++)
+        assert_int_equal(predict(*state, model, unknown[i], 5, NULL).count, 0);
+    /* No row has this word, but the checkpoint spells it. */
+    assert_int_equal(predict(*state, model, "?! zebra", 5, NULL).count, 5);
+}
+
+enum {
+    ROWS = 6,
+    CLUSTERS = MLC_LANES + 2
+};
+
+static const size_t one_each[ROWS + 1] = {0, 1, 2, 3, 4, 5, 5};
+static const float row_weights[ROWS] = {1, 2, 0.5F, 1, 3, 1};
+
+static float *random_values(MlcArena *arena, size_t count, float centre)
+{
+    MlcRandom random = {count};
+    float *values = NEW(arena, float, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = centre + random_between(&random, -0.3F, 0.3F);
+    return values;
+}
+
+static void a_fitted_head_separates_rows_far_from_the_origin(void **state)
+{
+    MlcArena *arena = *state;
+    const uint32_t targets[] = {0, 3, 15, 16, 17};
+    float mean[TINY_WIDTH];
+    for (size_t i = 0; i < TINY_WIDTH; i++)
+        mean[i] = 50;
+    MlcHeadProblem problem = {{random_values(arena, (size_t)ROWS * TINY_WIDTH, 50), TINY_WIDTH},
+                              mean,
+                              (float[ROWS]){99, 99, 99, 99, 99, 99},
+                              {one_each, targets, ROWS},
+                              {.tolerance = 0.01F, .max_passes = 100, .bias = 0.3F, .prior = -1},
+                              1};
+    MlcXtMatcher matcher = {.encoder.shape.width = TINY_WIDTH};
+    assert_ok(arena->run, mlc_declare_xt_head(arena, CLUSTERS, &matcher) &&
+                              mlc_fit_head(arena, &problem, WHOLE_SPAN, &matcher.head));
+    MlcGraph graph = mlc_graph_in(arena);
+    const MlcTensor *margins = mlc_linear(
+        &graph, &matcher.head, mlc_constant(&graph, problem.embeddings.values, ROWS, TINY_WIDTH));
+    assert_ok(arena->run, margins);
+    for (uint32_t row = 0; row < ROWS; row++) {
+        for (uint32_t cluster = 0; cluster < CLUSTERS; cluster++) {
+            float sign = row < ROWS - 1 && targets[row] == cluster ? 1 : -1;
+            assert_true(sign * mlc_row_of(margins, row)[cluster] > 0.9F);
+        }
+    }
+}
+
+static bool add_loss(MlcGraph *graph, void *lessons)
+{
+    static const uint32_t rows[] = {4, 0, 5, 2};
+    return mlc_add_xt_loss(lessons, graph, &(MlcPortion){rows, 4, 0.5F, NULL, 0});
+}
+
+/* The second number of labels is too many for one softmax. It is slow, so few weights are tuned. */
+static void both_losses_have_the_right_gradients(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = tiny_topics(arena, ROWS, 2, "bert");
+    MlcImageReader reader;
+    assert_ok(arena->run, mlc_open_image(arena->run, topics.checkpoint.image,
+                                         topics.checkpoint.bytes, false, &reader));
+    reader.member = 1;
+    MlcText texts[ROWS];
+    for (uint32_t i = 0; i < ROWS; i++)
+        texts[i] = topics.rows[i].body;
+    for (uint32_t labels = 7; labels < 3 * MLC_XT_NAMED_LABELS; labels += 2 * MLC_XT_NAMED_LABELS) {
+        const uint32_t ids[ROWS] = {0, labels / 3, labels / 2, 1, labels - 1};
+        MlcDataset data = {ROWS, texts, row_weights, {one_each, ids, ROWS}, ids, .label_count = 0};
+        MlcFitRequest request = {.data = &data};
+        MlcXtMatcher matcher;
+        uint32_t layers = labels < MLC_XT_NAMED_LABELS;
+        MlcXtCorpus corpus = {.pooling = layers ? MLC_POOL_MEAN : MLC_POOL_SUMMARY};
+        assert_ok(arena->run,
+                  mlc_open_xt_encoder(arena, &reader, &matcher) &&
+                      mlc_declare_xt_head(arena, 3, &matcher) &&
+                      mlc_read_xt_corpus(arena, &request, &matcher.subwords, 9, &corpus) &&
+                      mlc_start_state_cache(arena, &corpus, 1, TINY_WIDTH, 1000) &&
+                      mlc_tune_encoder(&matcher.encoder, layers));
+        assert_in_range(corpus.cache.text_count, 1, 4);
+        data.label_count = labels;
+        MlcXtLessons lessons = {&request,
+                                &matcher,
+                                &corpus,
+                                {one_each, (uint32_t[]){0, 1, 2, 0, 1}, ROWS},
+                                0.3F,
+                                {random_values(arena, (size_t)labels * TINY_WIDTH, 0), TINY_WIDTH},
+                                random_values(arena, TINY_WIDTH, 0)};
+        MlcWeights *tuned = &matcher.head_weights;
+        assert_ok(arena->run, mlc_list_tuned(&matcher.encoder, layers, tuned));
+        check_gradients(tuned, add_loss, &lessons);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(every_family_and_setting_learns),
+        TEST(tuning_teaches_the_matcher_and_can_be_built_on),
+        TEST(the_memory_limit_changes_no_result),
+        TEST(a_label_that_is_held_out_whole_is_hidden_and_then_learnt),
+        TEST(the_matcher_weight_multiplies_in_the_clusters_score),
+        TEST(announced_and_repeated_texts_are_encoded_once),
+        TEST(only_a_text_with_a_known_word_gets_labels),
+        TEST(a_fitted_head_separates_rows_far_from_the_origin),
+        TEST(both_losses_have_the_right_gradients),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
