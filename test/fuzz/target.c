@@ -47,9 +47,10 @@ MlcFolder unpack_folder(MlcArena *arena, MlcText input)
     const char *mark = memmem(input.bytes, input.length, file_mark, sizeof(file_mark));
     while (mark && count < MAX_FILES) {
         const char *name = mark + sizeof(file_mark);
-        const char *contents = memchr(name, '\0', (size_t)(end - name));
-        if (!contents++)
+        const char *name_end = memchr(name, '\0', (size_t)(end - name));
+        if (!name_end)
             break;
+        const char *contents = name_end + 1;
         mark = memmem(contents, (size_t)(end - contents), file_mark, sizeof(file_mark));
         files[count++] =
             (MlcMemoryFile){name, {contents, (size_t)((mark ? mark : end) - contents)}};
