@@ -21,7 +21,7 @@ make demo-psql         open psql on that server
 make demo-stop         stop and delete that server
 
 make test              run every test but the next line's
-make test-reference    check the metrics against scikit-learn and napkinXC
+make test-reference    check metrics, networks and tokenizers against other libraries
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-accept       take the last run's SQL output as the expected output
