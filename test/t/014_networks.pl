@@ -127,6 +127,21 @@ is(sql($node, "SELECT count(*), count(DISTINCT digest), count(DISTINCT jsonb_arr
     '2|1|1', 'and the model is that of an uninterrupted run');
 ok(wait_for_saved_files(0), 'the files go when the job is done');
 
+# The weights stay mapped though their rows and their cache file go.
+my $tuning = q{'TABLE docs LIMIT 400', 'xtransformer', options => '{"pretrained": "tiny", "threads": 1,
+    "epochs": 1, "min_steps": 0, "validation": 0}'};
+sql($node, "SELECT mlc_import_pretrained('tiny', '$ENV{MLCSEQ_CHECKPOINTS}/bert');
+            SELECT FROM mlc_train('direct', $tuning)");
+my $blocker = open_session($node);
+$blocker->query_safe('BEGIN; LOCK docs');
+sql($node, "SELECT mlc_train_async('tuned', $tuning)");
+wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'relation'"));
+sql($node, "SELECT mlc_drop('tiny')");
+$blocker->quit;
+sql($node, "CALL mlc_wait('tuned')");
+is(sql($node, "SELECT count(*), count(DISTINCT digest) FROM mlc_versions WHERE name IN ('direct', 'tuned')"),
+    '2|1', 'a job goes on with a checkpoint that is dropped under it');
+
 my $submit = 'SELECT mlc_train_async(' . sgm_arguments('m', $endless) . ')';
 sql($node, $submit);
 wait_for_saved_files(1);

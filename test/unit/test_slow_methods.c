@@ -243,6 +243,14 @@ static void sequences_come_back_as_labels(void **state)
                         "t0003 " SPELT "all (all / f0)");
 }
 
+static void a_method_may_say_which_nodes_a_row_would_carry(void **state)
+{
+    static const uint32_t carried[] = {5, 1};
+    MlcModel *model = train_generator(*state, "{" SPY "}");
+    spy.sequences[0].labels = (MlcList){carried, 2};
+    assert_string_equal(show_sequences(*state, model, "{\"min_score\": 0.5}"), "f0 t0001 " SPELT);
+}
+
 static void the_paper_tags_with_the_best_sequence(void **state)
 {
     MlcArena *arena = *state;
@@ -288,6 +296,7 @@ int main(void)
         TEST(a_failed_network_is_not_tried_again),
         TEST(the_fingerprint_follows_rows_and_options),
         TEST(sequences_come_back_as_labels),
+        TEST(a_method_may_say_which_nodes_a_row_would_carry),
         TEST(the_paper_tags_with_the_best_sequence),
         TEST(explanations_delete_whole_words_and_try_few),
     };
