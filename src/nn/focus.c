@@ -123,14 +123,15 @@ MlcTensor *mlc_focus(MlcGraph *graph, const MlcMemory *memory, MlcTensor *querie
     for (size_t first = 0, row = 0; first < queries->rows; first = row) {
         Sizes sizes = sizes_of(&focus, first);
         Glance at = glance_of(&focus, first, false, shares);
-        for (; row < queries->rows && owners[row] == owners[first]; row++, shares += sizes.tokens)
+        for (; row < queries->rows && owners[row] == owners[first]; row++, shares += sizes.tokens) {
+            if (!mlc_poll(graph->run))
+                return NULL;
             find_shares(graph->run, glance_of(&focus, row, false, shares), sizes);
+        }
         mlc_graph_multiply(graph, (MlcProduct){row - first, sizes.value_width, sizes.tokens,
                                                mlc_as_is(at.shares, sizes.tokens),
                                                mlc_as_is(at.values, sizes.value_width), at.context,
                                                sizes.value_width, false});
-        if (!mlc_poll(graph->run))
-            return NULL;
     }
     return mlc_record(graph, focus.contexts, undo_focus, &focus, sizeof(focus));
 }

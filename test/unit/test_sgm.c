@@ -173,6 +173,45 @@ static void a_score_is_the_chance_that_a_sequence_holds_the_label(void **state)
     assert_near(chances[LABELS], 1, 1e-5);
 }
 
+/* The memory of a wide search that runs to this length, since each label is far likelier than the
+ * end. */
+static size_t search_bytes(MlcArena *arena, uint32_t length)
+{
+    MlcGraph graph = mlc_graph_in(arena);
+    MlcBeam beam = {.arena = arena};
+    MlcSgm *sgm = make_network(arena, 2);
+    sgm->shape.max_labels = length;
+    sgm->output.bias.trained[LABELS] = -1000;
+    MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS};
+    assert_ok(graph.run, mlc_start_beam(&beam, 200, 1, INFINITY) &&
+                             mlc_search_sgm(&graph, sgm, &search, &beam));
+    assert_true(beam.past.count >= 200 * (size_t)(length - 3));
+    return graph.slab_bytes;
+}
+
+static void a_longer_search_takes_little_more_memory(void **state)
+{
+    assert_true(search_bytes(*state, 40) < 2 * search_bytes(*state, 8));
+}
+
+static bool count_poll(void *context)
+{
+    ++*(size_t *)context;
+    return false;
+}
+
+static void attention_polls_for_each_hypothesis(void **state)
+{
+    MlcGraph graph = mlc_graph_in(*state);
+    static const uint32_t owners[100], starts[] = {0, 3};
+    MlcTensor *tokens = mlc_zeros(&graph, 3, 2), *queries = mlc_zeros(&graph, 100, 2);
+    size_t polls = 0;
+    graph.run->host = (MlcHost){.interrupted = count_poll, .context = &polls};
+    assert_non_null(
+        mlc_focus(&graph, &(MlcMemory){tokens, tokens, {starts, 1}, NULL}, queries, owners));
+    assert_true(polls >= 100);
+}
+
 /* The logits after every text has emitted label 1. */
 static MlcTensor *second_logits(MlcGraph *graph, const MlcSgm *sgm, uint32_t first, uint32_t count)
 {
@@ -260,6 +299,8 @@ int main(void)
         TEST(the_whole_network_has_the_right_gradients),
         TEST(a_wide_beam_finds_what_exhaustive_search_finds),
         TEST(a_score_is_the_chance_that_a_sequence_holds_the_label),
+        TEST(a_longer_search_takes_little_more_memory),
+        TEST(attention_polls_for_each_hypothesis),
         TEST(a_row_does_not_depend_on_its_batch),
         TEST(targets_go_by_frequency_with_parents_first),
         TEST(the_method_learns_and_repeats_itself),

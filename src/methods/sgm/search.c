@@ -38,21 +38,48 @@ static void offer_classes(const MlcSgm *sgm, const MlcSgmSearch *search, uint32_
     }
 }
 
+/*
+ * Frees the steps so far but for their state, so that memory does not grow with the length.
+ * Its tensors move down in the order in which they were made, so none lands on a later one.
+ */
+static bool keep_only_state(MlcGraph *graph, MlcMark mark, const MlcSgm *sgm, MlcSgmState *state)
+{
+    MlcTensor **kept[2 * MLC_SGM_MAX_LAYERS + 2];
+    size_t count = 0;
+    for (uint32_t i = 0; i < sgm->shape.decoder_layers; i++) {
+        kept[count++] = &state->layers[i].hidden;
+        kept[count++] = &state->layers[i].cell;
+    }
+    kept[count++] = &state->context;
+    kept[count++] = &state->logits;
+    mlc_rewind(graph, mark);
+    for (size_t i = 0; i < count; i++) {
+        *kept[i] = mlc_keep_only(graph, graph->next, *kept[i]);
+        if (!*kept[i])
+            return false;
+    }
+    return true;
+}
+
 bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *search, MlcBeam *beam)
 {
     mlc_clear_graph(graph);
     size_t classes = (size_t)sgm->shape.node_count + 1;
     const uint32_t starts[] = {0, search->words.count};
     float *shares = MLC_TAKE(graph, float, classes), log_total;
+    uint32_t *owners = MLC_TAKE(graph, uint32_t, beam->width);
     MlcSgmState state;
-    if (!shares ||
+    if (!shares || !owners ||
         !mlc_sgm_encode(graph, sgm, search->words.ids, (MlcSequences){starts, 1}, &state))
         return false;
+    memset(owners, 0, beam->width * sizeof(*owners));
+    MlcMark encoded = graph->next;
     while (beam->live.count > 0) {
         MlcSgmStep step;
+        state.owners = owners;
         if (!plan_step(graph, beam, &step) || !mlc_sgm_decode(graph, sgm, &step, &state))
             return false;
-        for (uint32_t i = 0; i < step.count; i++) {
+        for (uint32_t i = 0; i < step.count && mlc_poll(graph->run); i++) {
             const float *logits = mlc_row_of(state.logits, i);
             find_shares(graph->run, shares, logits, classes, &log_total);
             if (search->chances)
@@ -60,7 +87,7 @@ bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *sear
                                classes);
             offer_classes(sgm, search, i, logits, log_total, beam);
         }
-        if (!mlc_advance_beam(beam))
+        if (!mlc_advance_beam(beam) || !keep_only_state(graph, encoded, sgm, &state))
             return false;
     }
     return true;
