@@ -131,7 +131,6 @@ static bool save_if_due(Trainer *trainer)
 {
     MlcRun *run = trainer->arena->run;
     double before = mlc_now();
-    trainer->position.seconds = before - trainer->started;
     if (!trainer->file.path || (before < trainer->next_save && !trainer->position.has_ended))
         return true;
     int problem;
@@ -203,6 +202,7 @@ static bool take_step(Trainer *trainer)
         !mlc_optimise(&trainer->optimiser, update, &norm))
         return false;
     trainer->position.batch++;
+    trainer->position.seconds = mlc_now() - trainer->started;
     trainer->position.loss_sum += loss;
     return (isfinite(loss) && isfinite(norm)) || refuse_divergence(trainer);
 }
@@ -254,7 +254,7 @@ static bool end_epoch(Trainer *trainer)
         position->best_epoch = position->epoch;
     else if (!validate(trainer, epoch))
         return false;
-    epoch->seconds = mlc_now() - trainer->started;
+    position->seconds = epoch->seconds = mlc_now() - trainer->started;
     int64_t patience = trainer->course->options->patience;
     position->has_ended =
         progress(trainer) >= 1 || (patience > 0 && position->idle_epochs >= patience);

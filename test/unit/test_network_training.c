@@ -186,6 +186,14 @@ static void a_time_limit_ends_training_with_a_model(void **state)
     assert_true(distance(toy, make_toy(*state)) > 0);
 }
 
+static void no_step_starts_once_the_time_is_up(void **state)
+{
+    Toy *toy = make_toy(*state);
+    toy->microseconds_a_portion = 100;
+    toy->journal.max_seconds = 1e-6;
+    assert_int_equal(trained_toy(toy)->rows_learnt, toy->options.batch_size);
+}
+
 static void divergence_is_an_error(void **state)
 {
     Toy *toy = make_toy(*state);
@@ -227,9 +235,19 @@ static void a_resumed_run_ends_as_an_unbroken_one(void **state)
     unlink(path);
 }
 
+static void count_restart(void *context, const char *message, const char *hint)
+{
+    (void)hint;
+    *(int *)context += strstr(message, "training starts again") != NULL;
+}
+
 static void a_file_that_does_not_fit_is_passed_over(void **state)
 {
+    MlcHost *host = &((MlcArena *)*state)->run->host;
     const char *path = interrupt_toy(*state, ROWS);
+    int restarts = 0;
+    host->notice = count_restart;
+    host->context = &restarts;
     assert_int_equal(resume_toy(*state, path, 1), 6 * ROWS);
     FILE *file = fopen(path, "r+");
     assert_true(file && fseek(file, 500, SEEK_SET) == 0 && fputs("damage", file) >= 0);
@@ -238,6 +256,7 @@ static void a_file_that_does_not_fit_is_passed_over(void **state)
     assert_int_equal(truncate(path, 700), 0);
     assert_int_equal(resume_toy(*state, path, 1), 6 * ROWS);
     assert_int_equal(resume_toy(*state, format_text(*state, "%s/unwritable", path), 1), 6 * ROWS);
+    assert_int_equal(restarts, 3);
     unlink(path);
 }
 
@@ -249,6 +268,7 @@ int main(void)
         TEST(training_stops_early_and_keeps_the_best_epoch),
         TEST(few_rows_get_more_epochs_up_to_a_limit),
         TEST(a_time_limit_ends_training_with_a_model),
+        TEST(no_step_starts_once_the_time_is_up),
         TEST(divergence_is_an_error),
         TEST(a_resumed_run_ends_as_an_unbroken_one),
         TEST(a_file_that_does_not_fit_is_passed_over),
