@@ -17,6 +17,7 @@ sql($node, "SELECT mlc_set_default('topics'), mlc_drop('anns\@1')");
 sql($node, "SELECT mlc_grant('topics', 'regress_ann'), mlc_grant('anns', 'public')");
 sql($node, q{SELECT mlc_train_async('topics', options => '{"seed": 1, "promote": "never"}');
              CALL mlc_wait('topics')});
+sql($node, "SELECT mlc_import_pretrained('tiny', '$ENV{MLCSEQ_CHECKPOINTS}/bert')");
 
 my $state = q{
     SELECT * FROM mlc_models ORDER BY name;
@@ -26,6 +27,7 @@ my $state = q{
     SELECT s.* FROM generate(50, 100), mlc_scores(body) AS s;
     SELECT p.* FROM generate(5, 100), mlc_predict_paths(body) AS p;
     SELECT e.* FROM generate(5, 100), mlc_explain(body, labels[1]) AS e;
+    SELECT mlc_embed('rye loaf', 'tiny');
     SET ROLE regress_ann;
     SELECT mlc_tags(body), mlc_predict(body, 1, 'topics@2') FROM generate(5, 100);
 };
