@@ -173,8 +173,14 @@ bool mlc_decode_subwords(const MlcSubwords *subwords, const uint32_t *ids, size_
     const MlcSubwordRules *rules = subwords->rules;
     for (size_t i = 0; i < count; i++) {
         MlcText spelling = mlc_subword_spelling(subwords, ids[i]);
-        if (!MLC_RESERVE(arena, text, text->count + spelling.length))
+        if (!MLC_RESERVE(arena, text, text->count + spelling.length + 1))
             return false;
+        if (rules->model == MLC_WORDPIECE && i > 0) {
+            if (spelling.length > 2 && memcmp(spelling.bytes, "##", 2) == 0)
+                spelling = (MlcText){spelling.bytes + 2, spelling.length - 2};
+            else
+                text->items[text->count++] = ' ';
+        }
         for (size_t at = 0; at < spelling.length;) {
             size_t start = at;
             if (mlc_next_code(spelling, &at) != rules->marker) {

@@ -64,8 +64,8 @@ size_t mlc_longest_subword(const MlcSubwords *subwords, uint32_t node, MlcChars 
 bool mlc_is_special_subword(const MlcSubwords *subwords, uint32_t id);
 
 /*
- * Appends the text that a Unigram tokenizer's ids spell: U+2581 becomes a space, except at the
- * start. Special tokens are spelled too, so leave out those that are not wanted.
+ * Appends the text that a Unigram or WordPiece tokenizer's ids spell, with a space between words.
+ * Special tokens are spelled too, so leave out those that are not wanted.
  */
 bool mlc_decode_subwords(const MlcSubwords *subwords, const uint32_t *ids, size_t count,
                          MlcArena *arena, MlcBytes *text);
