@@ -25,7 +25,15 @@ static bool verify_term(const MlcOutline *outline, uint32_t id)
     MlcList parents = mlc_parents(&outline->hierarchy, id);
     bool is_sound = spelling.count > 0 && term->node < outline->header.node_count &&
                     term->share > 0 && term->share < 1 && term->first_child > id &&
+                    !(term->needs_child && term->is_label) &&
+                    (parents.count == 0) == (id < outline->header.root_count) &&
                     (parents.count == 0 || parents.ids[parents.count - 1] < id);
+    if (parents.count > 0 && is_sound) {
+        const MlcOutlineTerm *last = &outline->terms[parents.ids[parents.count - 1]];
+        is_sound = id - last->first_child < last->child_count;
+    }
+    for (uint32_t i = 0; i < parents.count && is_sound; i++)
+        is_sound = parents.count == 1 || !outline->terms[parents.ids[i]].needs_child;
     for (uint32_t i = 0; i < spelling.count; i++)
         is_sound &= spelling.ids[i] >= MLC_SEPARATOR_COUNT;
     return is_sound;

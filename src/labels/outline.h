@@ -35,7 +35,8 @@ enum {
 
 typedef struct MlcOutlineTerm {
     uint32_t node;
-    uint32_t is_label;                 /* 1 if it stands for the label, 0 if only for an ancestor */
+    uint16_t is_label;    /* 1 if it stands for the label, 0 if only for an ancestor */
+    uint16_t needs_child; /* 1 for such an ancestor whose children have no other parent */
     uint32_t first_child, child_count; /* the terms whose last parent it is */
     float share;                       /* of the rows with its last parent, those with it too */
 } MlcOutlineTerm;

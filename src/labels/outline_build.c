@@ -133,11 +133,15 @@ static bool order_terms(Builder *builder, MlcOutlineHeader *header)
     for (uint32_t term = 0; term < count; term++) {
         uint32_t entry = entry_of(builder, term), first = end;
         MlcList below = mlc_list(&children, entry);
+        bool needs_child = below.count > 0 && !builder->terms[term].is_label;
         for (uint32_t i = 0; i < below.count; i++) {
-            if (++parents_placed[below.ids[i]] == mlc_list(&parents, below.ids[i]).count)
+            uint32_t parent_count = mlc_list(&parents, below.ids[i]).count;
+            needs_child &= parent_count == 1;
+            if (++parents_placed[below.ids[i]] == parent_count)
                 builder->order[end++] = key_of(builder, below.ids[i]);
         }
         place_siblings(builder, first, end, builder->rows.items[entry]);
+        builder->terms[term].needs_child = needs_child;
         builder->terms[term].first_child = first;
         builder->terms[term].child_count = end - first;
         if (!mlc_poll_at(builder->arena->run, term))

@@ -2,6 +2,9 @@
 
 #include "base/bits.h"
 
+/* A prior is a product of many shares, and must have a logarithm. */
+#define LEAST_PRIOR 1e-12
+
 #define TAKE(tree, type, count)                                                                    \
     ((type *)mlc_pool_take((tree)->arena, &(tree)->pool, (size_t)(count) * sizeof(type)))
 
@@ -38,10 +41,15 @@ static MlcPrefix *add_choice(MlcPrefix *prefix, uint32_t letter)
     return choice;
 }
 
+static float as_prior(double chance)
+{
+    return (float)MLC_MAX(chance, LEAST_PRIOR);
+}
+
 /* What a prefix's terms leave for its separators. */
 typedef struct Whole {
     uint32_t term; /* the one that it has spelt in full, or MLC_NO_ID */
-    float prior;
+    double prior;  /* of that term; or at the root, of there being none */
 } Whole;
 
 /*
@@ -60,22 +68,25 @@ static Whole add_name_choices(MlcPrefixTree *tree, MlcPrefix *prefix, uint32_t *
         counts[choice->letter] = (uint32_t)i;
     }
     Whole whole = {MLC_NO_ID, 0};
-    float total = 0;
+    double total = 0, none = 1;
     for (uint32_t i = 0; i < prefix->terms.count; i++) {
         uint32_t term = prefix->terms.ids[i], letter = next_letter(tree->outline, prefix, term);
-        float prior = (1 - total) * tree->outline->terms[term].share;
+        double prior = none * tree->outline->terms[term].share;
         total += prior;
+        none = MLC_MAX(none - prior, LEAST_PRIOR);
         if (letter == MLC_END) {
             whole = (Whole){term, prior};
             continue;
         }
         MlcPrefix *choice = &prefix->choices[counts[letter]];
         sorted[choice->terms.ids - sorted + choice->terms.count++] = term;
-        choice->prior += prior;
+        choice->prior += (float)prior;
     }
+    if (!prefix->parent)
+        total += whole.prior = none;
     for (uint32_t i = 0; i < prefix->choice_count; i++) {
         counts[prefix->choices[i].letter] = 0;
-        prefix->choices[i].prior /= total;
+        prefix->choices[i].prior = as_prior(prefix->choices[i].prior / total);
     }
     whole.prior /= total;
     return whole;
@@ -124,20 +135,47 @@ static MlcList terms_after(MlcList level, uint32_t term)
     return level;
 }
 
-/* Adds a separator after which one of the terms follows, and returns the prior that it leaves. */
-static float add_separator(const MlcOutline *outline, MlcPrefix *prefix, uint32_t letter,
-                           const MlcWritten *written, MlcList terms, float prior)
+/*
+ * How many of a level's remaining terms there are up to the last child of the first parent that
+ * still needs one; or 0 if none does. The last term written has given its own parent a child.
+ */
+static uint32_t count_due_terms(const MlcOutline *outline, MlcList level, uint32_t last_written)
 {
-    if (terms.count == 0 || prefix->length >= outline->header.length_limit)
+    for (uint32_t i = 0; i < level.count; i++) {
+        MlcList parents = mlc_parents(&outline->hierarchy, level.ids[i]);
+        const MlcOutlineTerm *parent = parents.count ? &outline->terms[parents.ids[0]] : NULL;
+        if (parent && parent->needs_child && parent->first_child > last_written)
+            return i + parent->child_count;
+    }
+    return 0;
+}
+
+/*
+ * Adds a separator after which one of the level's terms follows. Returns the prior that it leaves
+ * for the separators after it, which is 0 only where a term must follow.
+ */
+static double add_separator(const MlcOutline *outline, MlcPrefix *prefix, uint32_t letter,
+                            const MlcWritten *written, MlcList level, double prior)
+{
+    if (prior == 0 || level.count == 0 || prefix->length >= outline->header.length_limit)
         return prior;
-    float any = 0;
-    for (uint32_t i = 0; i < terms.count; i++)
-        any += (1 - any) * outline->terms[terms.ids[i]].share;
+    uint32_t due = count_due_terms(outline, level, written->term);
+    double none = due ? 0 : 1;
+    for (uint32_t i = 0; !due && i < level.count; i++)
+        none = MLC_MAX(none * (1 - outline->terms[level.ids[i]].share), LEAST_PRIOR);
     MlcPrefix *choice = add_choice(prefix, letter);
     choice->written = written;
-    choice->level = choice->terms = terms;
-    choice->prior = prior * any;
-    return prior - choice->prior;
+    choice->level = level;
+    choice->terms = (MlcList){level.ids, due ? due : level.count};
+    choice->prior = as_prior(prior * (1 - none));
+    return prior * none;
+}
+
+static void add_end(MlcPrefix *prefix, const MlcWritten *written, double prior)
+{
+    MlcPrefix *end = add_choice(prefix, MLC_END);
+    end->written = written;
+    end->prior = as_prior(prior);
 }
 
 static bool add_separators(MlcPrefixTree *tree, MlcPrefix *prefix, Whole whole)
@@ -149,12 +187,11 @@ static bool add_separators(MlcPrefixTree *tree, MlcPrefix *prefix, Whole whole)
     *written = (MlcWritten){prefix->written, whole.term};
     if (!list_next_level(tree, prefix, written, &next_level))
         return false;
-    float prior = add_separator(tree->outline, prefix, MLC_WITHIN, written,
-                                terms_after(prefix->level, whole.term), whole.prior);
+    double prior = add_separator(tree->outline, prefix, MLC_WITHIN, written,
+                                 terms_after(prefix->level, whole.term), whole.prior);
     prior = add_separator(tree->outline, prefix, MLC_BETWEEN, written, next_level, prior);
-    MlcPrefix *end = add_choice(prefix, MLC_END);
-    end->written = written;
-    end->prior = prior;
+    if (prior > 0)
+        add_end(prefix, written, prior);
     return true;
 }
 
@@ -178,7 +215,7 @@ bool mlc_expand_prefix(MlcPrefixTree *tree, MlcPrefix *prefix)
         return false;
     Whole whole = add_name_choices(tree, prefix, sorted);
     if (!prefix->parent)
-        add_choice(prefix, MLC_END);
+        add_end(prefix, NULL, whole.prior);
     return whole.term == MLC_NO_ID || add_separators(tree, prefix, whole);
 }
 

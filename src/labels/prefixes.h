@@ -1,6 +1,7 @@
 /*
  * The tree of all the sequences that an outline allows, grown where a search goes. A sequence
- * writes a term only after all its parents, and in the outline's order, so never twice.
+ * writes a term only after all its parents, and in the outline's order, so never twice. A term
+ * that needs a child gets one, unless the length limit comes first.
  */
 #ifndef MLC_LABELS_PREFIXES_H
 #define MLC_LABELS_PREFIXES_H
@@ -19,9 +20,9 @@ typedef struct MlcPrefix {
 
     const MlcWritten *written; /* those that a separator has ended */
     MlcList level;             /* the terms of this level that may still be written, ascending */
-    MlcList terms;             /* those of them that start with the letters since the separator */
-    uint32_t spelt;            /* the count of those letters */
-    float prior;               /* a guess at chance, from the terms' shares */
+    MlcList terms;  /* those that may be next, and start with the letters since the separator */
+    uint32_t spelt; /* the count of those letters */
+    float prior;    /* what chance would be if the terms' shares were all there was to know */
 
     struct MlcPrefix *choices; /* one for each letter that may follow; NULL until it is expanded */
     uint32_t choice_count;
@@ -55,7 +56,7 @@ MlcPrefix *mlc_follow_forced(MlcPrefixTree *tree, MlcPrefix *prefix);
 /* An expanded prefix's choice of this letter, or NULL. */
 MlcPrefix *mlc_choice_of(const MlcPrefix *prefix, uint32_t letter);
 
-/* Extends a set of terms, given as a flag for each, to all their ancestors. */
+/* Extends a set of labels' terms, given as a flag for each, to all their ancestors. */
 void mlc_open_ancestors(const MlcOutline *outline, bool *is_open);
 
 /* Whether a sequence of open terms can take this choice, given that it came to the parent. */

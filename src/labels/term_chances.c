@@ -85,14 +85,14 @@ static void count_place(MlcTermChances *chances, const MlcPrefix *separator, dou
                         double stops, double weight)
 {
     uint32_t written = term_after(chances, separator);
+    for (uint32_t i = 0; separator->letter == MLC_BETWEEN && i < separator->level.count; i++) {
+        chances->terms.items[separator->level.ids[i]].weight += weight;
+        chances->terms.items[separator->level.ids[i]].waiting = 1;
+    }
     spread(chances, separator, goes_on);
     double from_here = stops; /* the chance of this term, a later one, or none */
     for (uint32_t i = separator->terms.count; i-- > 0;) {
         MlcTermChance *term = &chances->terms.items[separator->terms.ids[i]];
-        if (separator->letter == MLC_BETWEEN) {
-            term->weight += weight;
-            term->waiting = 1;
-        }
         from_here += term->next;
         if (separator->terms.ids[i] > written) {
             term->sum += weight * term->waiting * term->next;

@@ -167,7 +167,7 @@ MlcT5TokenBytes mlc_t5_token_bytes(const MlcT5Shape *shape, uint32_t top_layers,
     size_t tuned = MLC_MIN(top_layers, shape->encoder_layers) + 1;
     size_t of_text = tuned * (self + feed) + (size_t)shape->decoder_layers * 4 * inner;
     size_t of_target = shape->decoder_layers * (self + cross + feed) +
-                       2 * (size_t)(shape->outputs ? shape->outputs : shape->vocabulary);
+                       4 * (size_t)(shape->outputs ? shape->outputs : shape->vocabulary);
     return (MlcT5TokenBytes){(of_text + 10 * width) * sizeof(float),
                              (of_target + 10 * width) * sizeof(float)};
 }

@@ -53,7 +53,7 @@ typedef struct MlcT5 {
     MlcLinear output;
 } MlcT5;
 
-/* The shape of a small T5 to train from scratch. The width is a multiple of 32. */
+/* A small T5 to train from scratch, once its outputs are set. The width is a multiple of 32. */
 MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t layers);
 
 /* Declares the weights, which hold nothing until mlc_initialise_weights(&t5->weights, seed). */

@@ -11,7 +11,6 @@ _Static_assert(sizeof(MlcT5Shape) == 68, "the stored layout is fixed");
 MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t layers)
 {
     return (MlcT5Shape){.activation = MLC_RELU,
-                        .rescales = true,
                         .vocabulary = vocabulary,
                         .encoder_layers = layers,
                         .decoder_layers = layers,

@@ -103,6 +103,45 @@ static void awkward_names_get_spellings_of_their_own(void **state)
         assert_text_equal(text_of(arena, &outline, row_of(&targets.letters, row)), expected[row]);
 }
 
+static MlcPrefixTree *plant(MlcArena *arena, const MlcOutline *outline)
+{
+    MlcPrefixTree *tree = NEW(arena, MlcPrefixTree, 1);
+    *tree = (MlcPrefixTree){.arena = arena, .outline = outline};
+    assert_ok(arena->run, mlc_plant_prefixes(tree));
+    return tree;
+}
+
+static const char *choices_after(MlcPrefixTree *tree, const char *sequence)
+{
+    const uint32_t *tokens = tree->outline->tokens;
+    char *choices = NEW(tree->arena, char, 16);
+    for (MlcPrefix *prefix = &tree->root;; sequence++) {
+        assert_ok(tree->arena->run, mlc_expand_prefix(tree, prefix));
+        memset(choices, 0, 16);
+        for (uint32_t i = 0; i < prefix->choice_count; i++)
+            choices[i] = (char)tokens[prefix->choices[i].letter];
+        if (!*sequence)
+            return choices;
+        assert_non_null(strchr(choices, *sequence));
+        prefix = &prefix->choices[strchr(choices, *sequence) - choices];
+    }
+}
+
+static void a_mere_ancestor_is_followed_by_a_child(void **state)
+{
+    MlcArena *arena = *state;
+    MlcHierarchy nodes = build_hierarchy(arena, 6, (MlcEdge[]){{2, 0}, {3, 0}, {4, 1}, {5, 1}}, 4);
+    MlcOutline outline = outline_of(arena, (const char *[]){"a", "b", "c", "d", "e", "f"}, &nodes,
+                                    LISTS(1, (0, 4), 2, 3, 4, 5));
+    MlcPrefixTree *tree = plant(arena, &outline);
+    assert_string_equal(choices_after(tree, "a"), "_/");
+    assert_string_equal(choices_after(tree, "a_b"), "/");
+    assert_string_equal(choices_after(tree, "a_b/"), "cda");
+    assert_string_equal(choices_after(tree, "a_b/c"), "_");
+    assert_string_equal(choices_after(tree, "a_b/c_"), "daefb");
+    assert_string_equal(choices_after(tree, "a_b/c_e"), "_.");
+}
+
 static void equal_names_are_numbered_in_linear_time(void **state)
 {
     MlcArena *arena = *state;
@@ -131,14 +170,6 @@ static void a_free_sequence_is_read_for_what_it_holds(void **state)
     assert_memory_equal(reading.terms.items, ((uint32_t[]){2, 0}), 2 * sizeof(uint32_t));
     assert_int_equal(reading.names, 4);
     assert_int_equal(reading.invalid, 2);
-}
-
-static MlcPrefixTree *plant(MlcArena *arena, const MlcOutline *outline)
-{
-    MlcPrefixTree *tree = NEW(arena, MlcPrefixTree, 1);
-    *tree = (MlcPrefixTree){.arena = arena, .outline = outline};
-    assert_ok(arena->run, mlc_plant_prefixes(tree));
-    return tree;
 }
 
 static MlcPrefix *follow(MlcPrefixTree *tree, MlcList letters)
@@ -254,13 +285,14 @@ static uint32_t count_closed_sets(const MlcOutline *outline)
 {
     uint32_t count = 0;
     for (uint32_t set = 0; set < 1U << outline->header.term_count; set++) {
-        uint32_t above = 0;
+        uint32_t above = 0, needy = 0;
         for (uint32_t term = 0; term < outline->header.term_count; term++) {
             MlcList parents = mlc_parents(&outline->hierarchy, term);
             for (uint32_t i = 0; i < parents.count; i++)
                 above |= (set >> term & 1) << parents.ids[i];
+            needy |= set & (uint32_t)outline->terms[term].needs_child << term;
         }
-        count += (above & ~set) == 0;
+        count += (above & ~set) == 0 && (needy & ~above) == 0;
     }
     return count;
 }
@@ -290,7 +322,7 @@ static void the_constraint_allows_each_set_of_paths_once_and_no_other(void **sta
         const MlcOutline *outline = &random_outline(&arena, &random, 6, 1000)->outline;
         bool is_open[2 * MOST_OUTLINE_NODES];
         for (uint32_t term = 0; term < outline->header.term_count; term++)
-            is_open[term] = mlc_random_below(&random, 2);
+            is_open[term] = outline->terms[term].is_label && mlc_random_below(&random, 3);
         mlc_open_ancestors(outline, is_open);
         Census census = {&arena, plant(&arena, outline), &random, .is_open = is_open};
         visit(&census, &census.tree->root, true);
@@ -367,6 +399,7 @@ int main(void)
         TEST(the_papers_example_has_the_released_codes_mask),
         TEST(a_path_holds_every_token_of_every_parent),
         TEST(awkward_names_get_spellings_of_their_own),
+        TEST(a_mere_ancestor_is_followed_by_a_child),
         TEST(equal_names_are_numbered_in_linear_time),
         TEST(a_free_sequence_is_read_for_what_it_holds),
         TEST(every_row_comes_back_from_a_sequence_that_is_allowed),
