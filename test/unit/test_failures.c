@@ -147,6 +147,13 @@ static void a_transformer_may_fail_anywhere(void **state)
                        7);
 }
 
+static void a_t5_may_fail_anywhere(void **state)
+{
+    const char *options = "{\"members\": [" TINY_HIA_T5 "], \"rescore\": false, \"threads\": 2}";
+    refuse_allocations(*state, options, 5);
+    interrupt_at_polls(*state, options, 101);
+}
+
 /* One attempt at this model is slow, so it fails at a sample of points. */
 static void a_model_with_every_stage_may_fail_at_any_stage(void **state)
 {
@@ -242,6 +249,7 @@ int main(void)
         TEST(an_interrupt_stops_all_threads),
         TEST(a_network_may_fail_anywhere),
         TEST(a_transformer_may_fail_anywhere),
+        TEST(a_t5_may_fail_anywhere),
         TEST(a_model_with_every_stage_may_fail_at_any_stage),
         TEST(memory_never_passes_the_limit),
         TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),

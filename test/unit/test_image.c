@@ -231,16 +231,27 @@ static void damage_to_a_network_is_refused_or_harmless(void **state)
     assert_true(specimen.refused > 300 && specimen.accepted > 200);
 }
 
-static void damage_to_a_transformer_is_refused_or_harmless(void **state)
+static void damage_member(MlcArena *arena, const char *member, int rounds)
 {
-    Specimen specimen = train_specimen(*state, "{\"members\": [" TINY_XTRANSFORMER
-                                               "], \"rescore\": false, \"validation\": 0}");
+    Specimen specimen = train_specimen(
+        arena,
+        format_text(arena, "{\"members\": [%s], \"rescore\": false, \"validation\": 0}", member));
     for (uint32_t i = 0; i < specimen.directory.section_count; i++) {
         const MlcSectionEntry *section = &specimen.directory.sections[i];
         if (section->bytes > 0 && section->member)
-            damage_stretch(&specimen, section->offset, section->bytes, 60);
+            damage_stretch(&specimen, section->offset, section->bytes, rounds);
     }
-    assert_true(specimen.refused > 200 && specimen.accepted > 200);
+    assert_true(specimen.refused > 3 * rounds && specimen.accepted > 3 * rounds);
+}
+
+static void damage_to_a_transformer_is_refused_or_harmless(void **state)
+{
+    damage_member(*state, TINY_XTRANSFORMER, 60);
+}
+
+static void damage_to_a_t5_is_refused_or_harmless(void **state)
+{
+    damage_member(*state, TINY_HIA_T5, 40);
 }
 
 int main(void)
@@ -253,6 +264,7 @@ int main(void)
         TEST(damage_to_any_section_is_refused_or_harmless),
         TEST(damage_to_a_network_is_refused_or_harmless),
         TEST(damage_to_a_transformer_is_refused_or_harmless),
+        TEST(damage_to_a_t5_is_refused_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

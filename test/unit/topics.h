@@ -50,6 +50,10 @@ Topics make_named_topics(MlcArena *arena);
 /* A tiny one of this model type. */
 void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type);
 
+#define TINY_HIA_T5                                                                                \
+    "{\"method\": \"hia_t5\", \"width\": 32, \"layers\": 1, \"max_tokens\": 4, \"beam\": 2, "      \
+    "\"vocabulary_size\": 24, \"epochs\": 1, \"min_steps\": 0, \"audit_rows\": 1}"
+
 /* Whether a call that only some methods serve succeeded, or was refused for that reason. */
 bool served_if_able(MlcRun *run, bool succeeded);
 

@@ -1,0 +1,258 @@
+/* Trains hia_t5: the tokenizer and the network to start from, the rows as tokens, and the course.
+ */
+#include <inttypes.h>
+
+#include "methods/hia_t5/audit.h"
+#include "methods/hia_t5/hia_t5.h"
+#include "methods/hia_t5/wording.h"
+#include "text/fresh_subwords.h"
+
+/* The most on one thread's tape, unless a single row needs more. Costs are counted in kilobytes. */
+#define TAPE_BYTES ((size_t)384 << 20)
+#define COST_BYTES 1024
+
+/* Decoding a row without the constraint, against learning it once. */
+#define AUDIT_TIME 2.0
+
+/* What the first fit leaves for the second, which only writes it again. */
+typedef struct Trained {
+    MlcHia hia;
+    MlcImageReader subwords; /* the image that holds the tokenizer */
+} Trained;
+
+static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
+{
+    const MlcHiaOptions *options = request->options;
+    MlcHia *hia = &trained->hia;
+    trained->subwords = *request->pretrained;
+    if (!mlc_has_section(request->pretrained, "t5") ||
+        mlc_has_section(request->pretrained, "hia_t5"))
+        return MLC_FAIL(
+            arena->run, MLC_BAD_OPTION,
+            "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
+            "option \"pretrained\" must name a T5 checkpoint, which \"%s\" is not",
+            options->pretrained);
+    if (!mlc_open_subwords(request->pretrained, &hia->subwords) ||
+        !mlc_open_t5(arena, request->pretrained, &hia->t5))
+        return false;
+    bool outputs_all =
+        hia->t5.shape.outputs == 0 || hia->t5.shape.outputs == hia->t5.shape.vocabulary;
+    return (outputs_all && hia->subwords.size <= hia->t5.shape.vocabulary) ||
+           MLC_DAMAGED(arena->run, "t5");
+}
+
+static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
+{
+    const MlcHiaOptions *options = request->options;
+    MlcHia *hia = &trained->hia;
+    mlc_notice(arena->run,
+               "A pretrained one is far more accurate. Import it with mlc_import_pretrained, and "
+               "name it in the option \"pretrained\".",
+               "training a small T5 from scratch");
+    if (!mlc_make_hia_subwords(arena, request->data, options, &trained->subwords, &hia->subwords))
+        return false;
+    hia->t5.shape = mlc_fresh_t5_shape(
+        hia->subwords.size, (uint32_t)mlc_round_up(options->width, 32), (uint32_t)options->layers);
+    hia->t5.shape.end_id = MLC_FRESH_END_ID;
+    return true;
+}
+
+/* The output layer depends on the outline. */
+static bool finish_network(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia)
+{
+    MlcList letters = {hia->outline.tokens, hia->outline.header.letter_count};
+    if (request->pretrained)
+        return hia->header.full_softmax || mlc_narrow_t5_output(&hia->t5, letters);
+    MlcT5Shape shape = hia->t5.shape;
+    shape.outputs = hia->header.full_softmax ? shape.vocabulary : letters.count;
+    return mlc_declare_t5(arena, shape, &hia->t5);
+}
+
+/* The training rows, and then the held-out ones. */
+typedef struct Rows {
+    MlcArena *arena;
+    MlcListBuilder texts;
+    MlcOutlineTargets targets;
+    MLC_VECTOR(float) weights;
+} Rows;
+
+static bool add_rows(Rows *rows, const MlcHia *hia, const MlcDataset *data)
+{
+    MlcArena *arena = rows->arena;
+    MlcTokens tokens = {.arena = arena};
+    for (uint32_t row = 0; row < data->row_count; row++) {
+        if (!mlc_poll(arena->run) ||
+            !mlc_read_subwords(&hia->subwords, data->texts[row], hia->header.max_tokens, &tokens) ||
+            !mlc_append_token_ids(arena, &tokens, &rows->texts.ids) ||
+            !mlc_end_list(arena, &rows->texts) ||
+            !MLC_PUSH(arena, &rows->weights, data->weights[row]))
+            return false;
+    }
+    return mlc_add_targets(arena, &hia->outline, &data->labels, &rows->targets);
+}
+
+static uint32_t longest_of(MlcLists lists)
+{
+    uint32_t longest = 0;
+    for (uint32_t i = 0; i < lists.count; i++)
+        longest = MLC_MAX(longest, mlc_list(&lists, i).count);
+    return longest;
+}
+
+static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia,
+                            MlcHiaLessons *lessons)
+{
+    const MlcHiaOptions *options = request->options;
+    Rows rows = {.arena = arena};
+    if (!mlc_start_lists(arena, &rows.texts) || !add_rows(&rows, hia, request->data))
+        return false;
+    if (rows.targets.cut_rows > 0)
+        mlc_notice(arena->run,
+                   "Raise the option \"max_label_tokens\", or shorten the labels' names.",
+                   "the labels of %" PRIu32 " of the rows take more than %" PRId64
+                   " tokens, so the last of them are not learnt",
+                   rows.targets.cut_rows, options->max_label_tokens);
+    /* No sequence need be longer than any that was learnt. */
+    uint32_t *limit = &hia->outline.header.length_limit;
+    *limit = MLC_MIN(*limit, longest_of(mlc_built_lists(&rows.targets.letters)));
+    double mean_length = (double)rows.targets.letters.ids.count / request->data->row_count;
+    bool has_paths = hia->outline.hierarchy.edge_count > 0;
+
+    if (request->held_out && !add_rows(&rows, hia, request->held_out))
+        return false;
+    *lessons = (MlcHiaLessons){
+        .hia = hia,
+        .texts = mlc_built_lists(&rows.texts),
+        .terms = mlc_built_lists(&rows.targets.terms),
+        .letters = mlc_built_lists(&rows.targets.letters),
+        .weights = rows.weights.items,
+        /* The course takes a mean over tokens, and the mask loss is a mean over rows. */
+        .path_weight = has_paths ? (float)(options->pamm_weight * mean_length) : 0,
+    };
+    return true;
+}
+
+/* A row's cost is its part of the tape, which follows its time closely enough. */
+static bool weigh_rows(MlcArena *arena, const MlcHiaLessons *lessons, uint32_t top_layers,
+                       MlcCourse *course, size_t *graph_bytes)
+{
+    uint32_t longest = MLC_MAX(longest_of(lessons->texts), longest_of(lessons->letters));
+    MlcT5TokenBytes bytes = mlc_t5_token_bytes(&lessons->hia->t5.shape, top_layers, longest);
+    uint32_t *costs = MLC_NEW(arena, uint32_t, lessons->texts.count);
+    float *shares = MLC_NEW(arena, float, lessons->texts.count);
+    if (!costs || !shares)
+        return false;
+    size_t highest = 0;
+    for (uint32_t row = 0; row < lessons->texts.count; row++) {
+        size_t length = mlc_list(&lessons->letters, row).count;
+        size_t cost =
+            mlc_list(&lessons->texts, row).count * bytes.of_text + length * bytes.of_target;
+        costs[row] = (uint32_t)MLC_MIN(mlc_divide_up(cost, COST_BYTES), UINT32_MAX);
+        shares[row] = lessons->weights[row] * (float)length;
+        highest = MLC_MAX(highest, cost);
+    }
+    course->costs = costs;
+    course->shares = shares;
+    course->portion_cost = TAPE_BYTES / COST_BYTES;
+    size_t rows = MLC_MIN((size_t)course->options->batch_size, course->row_count);
+    *graph_bytes = MLC_MAX(highest, MLC_MIN(TAPE_BYTES, rows * highest));
+    return true;
+}
+
+static size_t bytes_of(const MlcWeights *weights)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < weights->list.count; i++)
+        bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float);
+    return bytes;
+}
+
+/* The peak is in training, or else when the weights are packed and then copied into the image. */
+static bool make_trainable(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
+{
+    MlcRun *run = tuned->arena->run;
+    size_t training = mlc_training_bytes(tuned, run->threads, graph_bytes);
+    size_t writing = bytes_of(tuned) + 2 * bytes_of(&t5->weights);
+    if (!mlc_expect_memory(run, MLC_MAX(training, writing)) ||
+        !mlc_initialise_weights(&t5->weights, seed))
+        return false;
+    for (size_t i = 0; i < tuned->list.count; i++) {
+        MlcWeight *weight = tuned->list.items[i];
+        if (!weight->trained && !mlc_own_weight(t5->weights.arena, weight))
+            return false;
+    }
+    return true;
+}
+
+/* Embeddings that are the output layer too must be trained. */
+static uint32_t tuned_layers(const MlcFitRequest *request, const MlcT5 *t5)
+{
+    const MlcHiaOptions *options = request->options;
+    return request->pretrained && t5->shape.outputs ? (uint32_t)options->tuned_layers
+                                                    : t5->shape.encoder_layers + 1;
+}
+
+static bool teach(const MlcFitRequest *request, MlcHia *hia)
+{
+    MLC_SCRATCH(scratch, hia->t5.weights.arena->run);
+    const MlcHiaOptions *options = request->options;
+    uint32_t top_layers = tuned_layers(request, &hia->t5), rows = request->data->row_count;
+    uint32_t held_out = request->held_out ? request->held_out->row_count : 0;
+    uint32_t audited = MLC_MIN(held_out, (uint32_t)options->audit_rows);
+    double learnt = (double)rows * (double)options->training.epochs;
+    double audit_start = learnt / (learnt + AUDIT_TIME * audited);
+
+    MlcHiaLessons lessons;
+    MlcWeights tuned = {.arena = &scratch};
+    MlcCourse course = {.weights = &tuned,
+                        .options = &options->training,
+                        .row_count = rows,
+                        .held_out_count = held_out,
+                        .add_loss = mlc_add_hia_loss,
+                        .context = &lessons,
+                        .seed = request->seed,
+                        .fingerprint = request->fingerprint,
+                        .journal = request->journal,
+                        .phase = "training the network",
+                        .span = mlc_subspan(request->span, 0, audit_start)};
+    size_t graph_bytes;
+    hia->t5.dropout = (float)options->training.dropout;
+    return prepare_lessons(&scratch, request, hia, &lessons) &&
+           weigh_rows(&scratch, &lessons, top_layers, &course, &graph_bytes) &&
+           mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) &&
+           make_trainable(&hia->t5, &tuned, graph_bytes, request->seed) &&
+           mlc_train_network(scratch.run, &course) &&
+           (audited == 0 ||
+            mlc_audit_hia(scratch.run, &lessons, (MlcRange){rows, (size_t)rows + held_out}, audited,
+                          mlc_subspan(request->span, audit_start, 1), request->journal));
+}
+
+static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
+{
+    const MlcHiaOptions *options = request->options;
+    MlcHia *hia = &trained->hia;
+    hia->header = (MlcHiaHeader){.max_tokens = (uint32_t)options->max_tokens,
+                                 .beam = (uint32_t)options->beam,
+                                 .constrained = options->constrained,
+                                 .full_softmax = options->full_softmax};
+    return (request->pretrained ? start_from_checkpoint(arena, request, trained)
+                                : start_from_scratch(arena, request, trained)) &&
+           mlc_outline_hia_labels(arena, request->data, options, hia) &&
+           finish_network(arena, request, hia) && teach(request, hia);
+}
+
+bool mlc_fit_hia(const MlcFitRequest *request, MlcImageWriter *writer)
+{
+    MlcKeepsake *keepsake = request->keepsake;
+    if (!keepsake->state) {
+        keepsake->state = MLC_NEW(keepsake->arena, Trained, 1);
+        if (!keepsake->state || !train(keepsake->arena, request, keepsake->state))
+            return false;
+    }
+    const Trained *trained = keepsake->state;
+    const MlcHia *hia = &trained->hia;
+    return mlc_add_section(writer, "hia_t5", 0, &hia->header, sizeof(hia->header)) &&
+           mlc_copy_subwords(&trained->subwords, writer) &&
+           mlc_write_outline(writer, &hia->outline) &&
+           mlc_write_t5(writer, &hia->t5, ((const MlcHiaOptions *)request->options)->precision);
+}

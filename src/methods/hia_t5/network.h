@@ -1,0 +1,40 @@
+/* The parts of a model of the method hia_t5. */
+#ifndef MLC_METHODS_HIA_T5_NETWORK_H
+#define MLC_METHODS_HIA_T5_NETWORK_H
+
+#include "labels/prefixes.h"
+#include "nn/t5.h"
+#include "text/subwords.h"
+
+/* The section "hia_t5". The flags are 0 or 1. */
+typedef struct MlcHiaHeader {
+    uint32_t max_tokens, beam;
+    uint32_t constrained;  /* in training and in generation; scores always are */
+    uint32_t full_softmax; /* the output layer is by token, and not by letter */
+} MlcHiaHeader;
+
+/* It must not move once it is made. */
+typedef struct MlcHia {
+    MlcHiaHeader header;
+    MlcSubwords subwords;
+    MlcOutline outline;
+    MlcT5 t5;
+} MlcHia;
+
+static inline uint32_t mlc_output_of_letter(const MlcHia *hia, uint32_t letter)
+{
+    return hia->header.full_softmax ? hia->outline.tokens[letter] : letter;
+}
+
+static inline uint32_t mlc_token_of_output(const MlcHia *hia, uint32_t output)
+{
+    return hia->header.full_softmax ? output : hia->outline.tokens[output];
+}
+
+/* A constrained network starts from the labels' frequencies, and learns what a text adds. */
+static inline float mlc_logit_offset(const MlcHia *hia, const MlcPrefix *choice)
+{
+    return hia->header.constrained ? logf(choice->prior) : 0;
+}
+
+#endif

@@ -1,0 +1,64 @@
+#include "methods/hia_t5/options.h"
+
+#include "labels/outline.h"
+
+#define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
+
+const MlcOption mlc_hia_options[] = {
+    {OPTION(pretrained, STRING),
+     .help = "The imported T5 checkpoint to start from. Without one, a small T5 is trained from "
+             "scratch."},
+    {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
+     .help = "How many of a pretrained encoder's top layers are trained, beside the decoder. With "
+             "more than it has, the embeddings are trained too."},
+    {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
+     .help = "The width of a T5 from scratch, rounded up to a multiple of 32."},
+    {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
+     .help = "The layers in its encoder, and in its decoder."},
+    {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = 200000,
+     .help = "The most words that it knows."},
+    {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_HIA_MAX_TOKENS,
+     .help = "How many of a text's tokens are read."},
+    {OPTION(max_label_tokens, INTEGER), .initial = 128, .min = 1, .max = MLC_MAX_LENGTH_LIMIT,
+     .help = "No label starts after this many tokens of a sequence. A row's later labels are not "
+             "learnt."},
+    {OPTION(hierarchical, BOOLEAN), .initial = true,
+     .help = "Whether a sequence holds the labels' ancestors, level by level, or only the labels."},
+    {OPTION(pamm_weight, NUMBER), .initial = 0.01, .min = 0, .max = 1000,
+     .help = "The weight of the path-adaptive mask loss: a row's attention off its paths, summed "
+             "over tokens and layers. It is added to the mean cross-entropy of a token."},
+    {OPTION(full_softmax, BOOLEAN), .initial = false,
+     .help = "Whether the output layer keeps the whole vocabulary, or only the labels' tokens."},
+    {OPTION(constrained, BOOLEAN), .initial = true,
+     .help = "Whether the decoder can write only labels, each once and after its parents, both "
+             "as it learns and as it generates."},
+    {OPTION(beam, INTEGER), .initial = 1, .min = 1, .max = MLC_HIA_MAX_BEAM,
+     .help = "How many sequences a prediction extends at each step."},
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+     .help = "How the weights are stored. int8 is smaller and quicker."},
+    {OPTION(audit_rows, INTEGER), .initial = 0, .min = 0, .max = 1e6,
+     .help = "On how many held-out rows to measure attention_on_path and, without the "
+             "constraint, invalid_paths."},
+    MLC_TRAINING_OPTIONS(MlcHiaOptions, 3, 300, 8, 0.001, 1, 0.03, 0, 0.1),
+    {0},
+};
+
+/* The released code averages its loss over 90 padded positions, so its rho of 100 is 100 / 90. */
+const char mlc_hia_paper[] =
+    "{\"tuned_layers\": 1000, \"max_tokens\": 300, \"max_label_tokens\": 90, "
+    "\"pamm_weight\": 1.11, \"full_softmax\": true, \"constrained\": false, \"epochs\": 3, "
+    "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 10, \"learning_rate\": 0.0003, "
+    "\"embedding_rate\": 1, \"warmup\": 0, \"weight_decay\": 0}";
+
+/* Beside a T5, the fullest rescoring stage costs little, but each held-out row costs a search. */
+#define LATER_STAGES "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
+#define FROM_SCRATCH                                                                               \
+    "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate\": 30, "            \
+    "\"weight_decay\": 0.05"
+
+const char *mlc_hia_preset(const void *options, uint32_t label_count)
+{
+    (void)label_count;
+    return ((const MlcHiaOptions *)options)->pretrained ? "{" LATER_STAGES "}"
+                                                        : "{" LATER_STAGES ", " FROM_SCRATCH "}";
+}

@@ -1,0 +1,41 @@
+/* Beam searches over the decoder's sequences. With a width of 1, both are greedy. */
+#ifndef MLC_METHODS_HIA_T5_SEARCH_H
+#define MLC_METHODS_HIA_T5_SEARCH_H
+
+#include "labels/prefixes.h"
+#include "methods/hia_t5/decoder.h"
+#include "nn/beam.h"
+
+/*
+ * A search among the sequences that the outline allows. Its chances are renormalised over the
+ * letters that may come next. Set the first members, and call mlc_start_hia_search.
+ */
+typedef struct MlcHiaSearch {
+    MlcHiaDecoder *decoder; /* with its text started */
+    const bool *is_open;    /* by term, with all their ancestors; or NULL for all */
+    bool goes_deep;         /* a sequence does not end while it can open a level */
+
+    MlcPrefixTree tree;
+    MlcPrefixes offered;       /* a hypothesis's token is its place here */
+    MlcPrefixes wanted, forks; /* of one step: those that it is for, and all that it weighs */
+    MlcIds slots;
+} MlcHiaSearch;
+
+/* The search's memory is in arena. */
+bool mlc_start_hia_search(MlcArena *arena, MlcHiaSearch *search);
+
+/* Runs a beam that has been started, until it holds its ended sequences. There is at least one. */
+bool mlc_run_hia_search(MlcHiaSearch *search, MlcBeam *beam);
+
+static inline MlcPrefix *mlc_prefix_of(const MlcHiaSearch *search, const MlcHypothesis *hypothesis)
+{
+    return search->offered.items[hypothesis->token];
+}
+
+/* Gives the choices of the forks in search->wanted their chances, in one step at most. */
+bool mlc_weigh_wanted_forks(MlcHiaSearch *search);
+
+/* The same as mlc_run_hia_search with no constraint. A hypothesis's tokens are the vocabulary's. */
+bool mlc_search_hia_freely(MlcHiaDecoder *decoder, MlcBeam *beam);
+
+#endif

@@ -1,0 +1,159 @@
+#include "methods/hia_t5/wording.h"
+
+#include <inttypes.h>
+
+#include "base/unicode.h"
+#include "text/fresh_subwords.h"
+
+#define WORD_MARKER "\u2581"
+#define FRESH_MARKS "0123456789_/-*:.,'&+#()"
+#define PATH_MARKS ":./\\|>_-"
+
+bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
+                           MlcImageReader *image, MlcSubwords *subwords)
+{
+    MlcFreshVocabulary vocabulary = {.texts = data->texts,
+                                     .text_count = data->row_count,
+                                     .max_tokens = (size_t)options->max_tokens,
+                                     .most_words = (size_t)options->vocabulary_size,
+                                     .names = data->node_names,
+                                     .name_count = data->nodes.label_count,
+                                     .marks = FRESH_MARKS};
+    return mlc_make_fresh_subwords(arena, &vocabulary, image, subwords);
+}
+
+bool mlc_append_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcIds *ids)
+{
+    if (!MLC_RESERVE(arena, ids, ids->count + tokens->list.count))
+        return false;
+    for (size_t i = 0; i < tokens->list.count; i++)
+        ids->items[ids->count++] = (uint32_t)tokens->list.items[i].id;
+    return true;
+}
+
+static bool is_wordlike(MlcText spelling)
+{
+    size_t marker = strlen(WORD_MARKER);
+    bool is_marked = spelling.length >= marker && memcmp(spelling.bytes, WORD_MARKER, marker) == 0;
+    for (size_t at = is_marked ? marker : 0; at < spelling.length; at++) {
+        uint8_t byte = (uint8_t)spelling.bytes[at], lower = byte | 0x20;
+        if (byte >= 0x80 || (byte >= '0' && byte <= '9') || (lower >= 'a' && lower <= 'z'))
+            return true;
+    }
+    return false;
+}
+
+bool mlc_has_known_word(const MlcSubwords *subwords, const MlcTokens *tokens)
+{
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        const MlcToken *token = &tokens->list.items[i];
+        if (token->end > token->start && token->id != subwords->unknown_id &&
+            is_wordlike(mlc_subword_spelling(subwords, (uint32_t)token->id)))
+            return true;
+    }
+    return false;
+}
+
+/* For each of MlcPunctuation's members after the end: its spelling, and one that will do. */
+static const char *const marks[][2] = {{"_"}, {"/"}, {"-"}, {WORD_MARKER "itself", "*"},
+                                       {"0"}, {"1"}, {"2"}, {"3"},
+                                       {"4"}, {"5"}, {"6"}, {"7"},
+                                       {"8"}, {"9"}};
+
+/* A mark that the tokenizer lacks takes one of the last tokens, which in T5's are spare. */
+static bool choose_punctuation(MlcRun *run, const MlcHia *hia, MlcPunctuation *punctuation)
+{
+    uint32_t ids[1 + MLC_COUNT_OF(marks)] = {hia->t5.shape.end_id}, spare = hia->subwords.size;
+    _Static_assert(sizeof(ids) == sizeof(*punctuation), "each member has its mark");
+    if (spare < MLC_COUNT_OF(ids))
+        return MLC_FAIL(run, MLC_BAD_DATA, "Use another checkpoint.",
+                        "a tokenizer of %" PRIu32 " tokens is too small to spell labels", spare);
+    for (uint32_t i = 1; i < MLC_COUNT_OF(ids); i++) {
+        const char *const *mark = marks[i - 1];
+        ids[i] = mlc_find_subword(&hia->subwords, mlc_text(mark[0]));
+        if (ids[i] == MLC_NO_ID && mark[1])
+            ids[i] = mlc_find_subword(&hia->subwords, mlc_text(mark[1]));
+        while (ids[i] == MLC_NO_ID || mlc_list_has((MlcList){ids, i}, ids[i]))
+            ids[i] = --spare;
+    }
+    memcpy(punctuation, ids, sizeof(ids));
+    return true;
+}
+
+/* Under "lang", the name "lang::perl" is "perl". The sequence has the parent already. */
+static MlcText own_name(const MlcDataset *data, uint32_t node)
+{
+    MlcText name = data->node_names[node];
+    MlcList parents = mlc_parents(&data->nodes, node);
+    for (uint32_t i = 0; i < parents.count; i++) {
+        MlcText above = data->node_names[parents.ids[i]];
+        size_t at = above.length;
+        while (at < name.length && name.bytes[at] && strchr(PATH_MARKS, name.bytes[at]))
+            at++;
+        if (at > above.length && at < name.length &&
+            mlc_text_compare((MlcText){name.bytes, above.length}, above) == 0)
+            return mlc_trim((MlcText){name.bytes + at, name.length - at});
+    }
+    return name;
+}
+
+static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
+                       const MlcSubwords *subwords, MlcListBuilder *names)
+{
+    MlcTokens tokens = {.arena = arena};
+    uint32_t unknown = 0, example = 0;
+    if (!mlc_start_lists(arena, names))
+        return false;
+    for (uint32_t node = 0; node < data->nodes.label_count; node++) {
+        MlcText name = is_flat ? data->node_names[node] : own_name(data, node);
+        if (!mlc_poll(arena->run) ||
+            !mlc_read_bare_subwords(subwords, name, MLC_MAX_NAME_TOKENS, &tokens) ||
+            !mlc_append_token_ids(arena, &tokens, &names->ids) || !mlc_end_list(arena, names))
+            return false;
+        MlcLists read = mlc_built_lists(names);
+        if (mlc_list_has(mlc_list(&read, node), subwords->unknown_id) && unknown++ == 0)
+            example = node;
+    }
+    if (unknown > 0)
+        mlc_notice(arena->run,
+                   "These labels are still told apart, but the model cannot read their names. "
+                   "The taxonomy's column \"name\" can give them others.",
+                   "the tokenizer lacks characters of %" PRIu32 " of the labels' names, such as "
+                   "\"%.*s\"",
+                   unknown, MLC_QUOTE(data->node_names[example]));
+    return true;
+}
+
+bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
+                            MlcHia *hia)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcListBuilder names;
+    MlcOutlinePlan plan = {.nodes = &data->nodes,
+                           .label_count = data->label_count,
+                           .rows = data->labels,
+                           .length_limit = (uint32_t)options->max_label_tokens,
+                           .is_flat = !options->hierarchical};
+    if (!choose_punctuation(arena->run, hia, &plan.punctuation) ||
+        !read_names(&scratch, data, plan.is_flat, &hia->subwords, &names))
+        return false;
+    plan.names = mlc_built_lists(&names);
+    return mlc_build_outline(arena, &plan, &hia->outline);
+}
+
+bool mlc_show_hia_sequence(MlcArena *arena, const MlcHia *hia, MlcList tokens, MlcBytes *text)
+{
+    static const char *const separators[MLC_SEPARATOR_COUNT] = {"", " _ ", " / "};
+    for (uint32_t at = 0, start = 0; at < tokens.count; at++) {
+        uint32_t letter = 0;
+        while (letter < MLC_SEPARATOR_COUNT && hia->outline.tokens[letter] != tokens.ids[at])
+            letter++;
+        if (letter == MLC_SEPARATOR_COUNT)
+            continue;
+        if (!mlc_decode_subwords(&hia->subwords, tokens.ids + start, at - start, arena, text) ||
+            !mlc_append_text(arena, text, mlc_text(separators[letter])))
+            return false;
+        start = at + 1;
+    }
+    return true;
+}

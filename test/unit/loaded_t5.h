@@ -1,0 +1,19 @@
+/* T5s from checkpoint folders. A failure ends the test. */
+#ifndef MLC_TEST_LOADED_T5_H
+#define MLC_TEST_LOADED_T5_H
+
+#include "harness.h"
+#include "nn/t5.h"
+#include "tiny_checkpoint.h"
+
+/* The weights are f32 rows. NULL, with the run's error, if the checkpoint is refused. */
+MlcT5 *try_loading_t5(MlcArena *arena, const MlcFolder *folder);
+MlcT5 *load_t5(MlcArena *arena, const MlcFolder *folder);
+
+/* Sets copy to one that has been written to an image and opened again. */
+void reopen_t5(MlcArena *arena, const MlcT5 *t5, MlcPrecision precision, MlcT5 *copy);
+
+/* Makes trainable the weights that mlc_list_tuned_t5 lists, and returns them. */
+MlcWeights tune_t5(MlcArena *arena, MlcT5 *t5, uint32_t top_layers);
+
+#endif
