@@ -66,10 +66,11 @@ class Memory:
 
     values: Tensor  # [texts, words, 2 encoder_size]
     keys: Tensor  # [texts, words, any]
-    padding: Tensor  # [texts, words]: 0 for a word, and -inf past the last
+    padding: Tensor | None  # [texts, 1, words]: 0 for a word, and -inf past the last
 
     def first(self, count: int) -> "Memory":
-        return Memory(self.values[:count], self.keys[:count], self.padding[:count])
+        padding = None if self.padding is None else self.padding[:count]
+        return Memory(self.values[:count], self.keys[:count], padding)
 
 
 @dataclass
@@ -99,11 +100,40 @@ def pad(lists: Sequence[list[int]], width: int, fillers: Sequence[int]) -> Tenso
     return torch.tensor([ids + [filler] * (width - len(ids)) for ids, filler in pairs])
 
 
-def reverse(values: Tensor, places: Tensor | None) -> Tensor:
-    """Turn each text round, leaving its padding at the end."""
-    if places is None:
+class Unpadded:
+    """What depends on where the texts end, for [texts, words, any]. These are of one length."""
+
+    padding: Tensor | None = None
+
+    def reverse(self, values: Tensor) -> Tensor:
         return values.flip(1)
-    return values.flatten(0, 1).index_select(0, places).view_as(values)
+
+    def last(self, values: Tensor) -> Tensor:
+        return values[:, -1]
+
+    def mean(self, values: Tensor) -> Tensor:
+        return values.mean(1)
+
+
+class Padded(Unpadded):
+    """A text that is turned round keeps its padding at the end."""
+
+    def __init__(self, lengths: list[int]) -> None:
+        ends, positions = torch.tensor(lengths)[:, None], torch.arange(max(lengths))
+        is_word = positions < ends
+        starts = torch.arange(len(lengths))[:, None] * len(positions)
+        self.mirrored = starts + torch.where(is_word, ends - 1 - positions, positions)
+        self.shares = (is_word / ends)[:, None]
+        self.padding = torch.where(is_word, 0.0, -math.inf)[:, None]
+
+    def reverse(self, values: Tensor) -> Tensor:
+        return values.flatten(0, 1).index_select(0, self.mirrored.flatten()).view_as(values)
+
+    def last(self, values: Tensor) -> Tensor:
+        return values.flatten(0, 1).index_select(0, self.mirrored[:, 0])
+
+    def mean(self, values: Tensor) -> Tensor:
+        return torch.bmm(self.shares, values)[:, 0]
 
 
 class Twin(nn.Module):
@@ -167,33 +197,25 @@ class Twin(nn.Module):
         return functional.dropout(values, self.settings.dropout) if self.training else values
 
     def encode(self, texts: Sequence[list[int]]) -> tuple[Memory, State]:
-        lengths = torch.tensor([len(text) for text in texts])[:, None]
-        longest = max(map(len, texts))
+        lengths = [len(text) for text in texts]
+        layout = Padded(lengths) if min(lengths) < max(lengths) else Unpadded()
         # Padding with a word that the text has leaves the table's other rows out of the update.
-        words = pad(texts, longest, [text[0] for text in texts])
+        words = pad(texts, max(lengths), [text[0] for text in texts])
         if self.training and self.settings.word_dropout > 0:
             words = words * (torch.rand(words.shape) >= self.settings.word_dropout)
-        positions = torch.arange(longest)
-        is_word = positions < lengths
-        starts = torch.arange(len(texts))[:, None] * longest
-        mirrored = starts + torch.where(is_word, lengths - 1 - positions, positions)
-        places = mirrored.flatten() if len(texts) > 1 else None
 
         h = self.words(words)
         for ahead_layer, back_layer in zip(self.ahead, self.back, strict=True):
             x = self._drop(h)
             ahead = ahead_layer(x)[0]
-            back = reverse(back_layer(reverse(x, places))[0], places)
+            back = layout.reverse(back_layer(layout.reverse(x))[0])
             h = torch.cat([ahead, back], 2)
-        ends = torch.cat([ahead.flatten(0, 1)[mirrored[:, 0]], back[:, 0]], 1)
-        first = self.bridge(ends).tanh()
-        mean = torch.bmm((is_word / lengths)[:, None], h)[:, 0]
+        first = self.bridge(torch.cat([layout.last(ahead), back[:, 0]], 1)).tanh()
 
-        padding = torch.where(is_word, 0.0, -math.inf)
         layers = [(first, torch.zeros_like(first))] * len(self.decoder)
         zeros = torch.zeros(len(texts), len(self.classes))
-        memory = Memory(h, self.key(h) if self.is_additive else h, padding)
-        return memory, State(layers, mean, zeros, zeros)
+        memory = Memory(h, self.key(h) if self.is_additive else h, layout.padding)
+        return memory, State(layers, layout.mean(h), zeros, zeros)
 
     def _embed(self, last: Tensor, last_logits: Tensor) -> Tensor:
         own = functional.embedding(last, self.classes)
@@ -208,7 +230,9 @@ class Twin(nn.Module):
             scores = (memory.keys[:, None] + queries[:, :, None]).tanh_() @ self.probe
         else:
             scores = torch.bmm(queries, memory.keys.mT)
-        return torch.bmm((scores + memory.padding[:, None]).softmax(2), memory.values).flatten(0, 1)
+        if memory.padding is not None:
+            scores = scores + memory.padding
+        return torch.bmm(scores.softmax(2), memory.values).flatten(0, 1)
 
     def decode(self, memory: Memory, state: State, last: Tensor | None) -> State:
         """Take one step, after each hypothesis's last label or, with None, from the start."""

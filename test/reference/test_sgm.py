@@ -40,7 +40,7 @@ TINY = Settings(
     beam=3,
     epochs=STEPS // BATCHES,
     batch_size=4,
-    learning_rate=0.03,
+    learning_rate=0.06,
     embedding_rate=3,
     schedule="linear",
     warmup=0.125,
@@ -49,8 +49,8 @@ TINY = Settings(
 )
 STORED = {
     "global": replace(TINY, encoder_layers=2, decoder_layers=2),
-    "plain": replace(TINY, global_embedding=False, schedule="cosine"),
-    "bilinear": replace(TINY, attention="bilinear", mask=False, schedule="halving", clip=0),
+    "plain": replace(TINY, global_embedding=False, schedule="halving"),
+    "bilinear": replace(TINY, attention="bilinear", mask=False, schedule="cosine", clip=0),
 }
 LARGE = replace(
     TINY,
@@ -105,14 +105,16 @@ def batches(rows: list[Row], settings: Settings) -> Iterator[list[Row]]:
 
 
 def random_rows(generator: random.Random, settings: Settings, longest: int) -> list[Row]:
-    """The last batch is short. A text may have one word, and a row no label."""
+    """A text's first word tells its labels. One text has no other word, and one row no label."""
+    topics = [
+        sorted(generator.sample(range(settings.label_count), count))
+        for count in range(1, settings.max_labels + 1)
+    ]
     rows = []
     for i in range(BATCHES * settings.batch_size - 1):
-        length = generator.randint(2, longest) if i > 0 else 1
-        label_count = generator.randint(1, settings.max_labels) if i != 1 else 0
-        words = [int(settings.word_count * generator.random() ** 2) for _ in range(length)]
-        labels = sorted(generator.sample(range(settings.label_count), label_count))
-        rows.append(Row(words, labels, generator.choice([0.25, 1, 3])))
+        topic, more = i % len(topics), generator.randrange(longest) if i > 0 else 0
+        words = [topic, *(int(settings.word_count * generator.random() ** 2) for _ in range(more))]
+        rows.append(Row(words, topics[topic] if i != 1 else [], generator.choice([0.25, 1, 3])))
     return rows
 
 
@@ -164,6 +166,7 @@ def make_case(settings: Settings, longest: int, seed: int) -> dict[str, Tensor]:
     assert max(norms) > settings.clip, "no step was clipped"
     with torch.inference_mode():
         generated = [twin.eval().generate(row.words) for row in rows]
+    assert any(it.labels for it in generated), "every search ended at once"
     return case | {
         "losses": torch.tensor(losses),
         "trained_logits": all_logits(twin, rows),
@@ -192,9 +195,9 @@ def test_a_stored_case_is_what_the_twin_gives(name: str) -> None:
     "settings",
     [
         LARGE,
-        replace(LARGE, attention="bilinear", schedule="cosine"),
-        replace(STACKED, mask=False, schedule="halving", warmup=0),
-        replace(STACKED, attention="bilinear", schedule="constant", weight_decay=0),
+        replace(LARGE, attention="bilinear", schedule="halving", warmup=0),
+        replace(STACKED, mask=False, schedule="constant", weight_decay=0),
+        replace(STACKED, attention="bilinear", schedule="cosine"),
     ],
     ids=["additive", "bilinear", "stacked-unmasked", "stacked-bilinear"],
 )

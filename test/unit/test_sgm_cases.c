@@ -15,6 +15,9 @@
 #define MOST_THREADS 3
 #define TOLERANCE 1e-4
 
+/* Adam divides a gradient by its own size, which magnifies the rounding of one that is near 0. */
+#define TRAINED_TOLERANCE 1e-3
+
 typedef struct Case {
     CaseFile file;
     MlcSgm sgm;
@@ -88,7 +91,7 @@ static const MlcSgm *reopen(MlcArena *arena, const MlcSgm *sgm)
 }
 
 /* Returns the largest difference. */
-static double check_logits(const Case *test, const MlcSgm *sgm, const char *name)
+static double check_logits(const Case *test, const MlcSgm *sgm, const char *name, double tolerance)
 {
     MlcGraph graph = mlc_graph_in(test->file.arena);
     size_t count, checked = 0;
@@ -107,7 +110,7 @@ static double check_logits(const Case *test, const MlcSgm *sgm, const char *name
             assert_ok(graph.run, mlc_sgm_decode(&graph, sgm, &step, &state));
             assert_true(checked + state.logits->columns <= count);
             for (uint32_t i = 0; i < state.logits->columns; i++, checked++) {
-                assert_near(state.logits->values[i], expected[checked], TOLERANCE);
+                assert_near(state.logits->values[i], expected[checked], tolerance);
                 worst = fmax(worst, fabsf(state.logits->values[i] - expected[checked]));
             }
         }
@@ -188,7 +191,7 @@ static void check_search(const Case *test, const MlcSgm *sgm)
                                  mlc_spell_hypothesis(&beam, &beam.ended.items[0], &classes));
         assert_int_equal(classes.count, expected.count + 1);
         assert_memory_equal(classes.ids, expected.ids, expected.count * sizeof(uint32_t));
-        assert_near(beam.ended.items[0].log_prob, log_probs[row], TOLERANCE);
+        assert_near(beam.ended.items[0].log_prob, log_probs[row], TRAINED_TOLERANCE);
         assert_int_equal(beam.past.count, expanded[row]);
     }
 }
@@ -199,11 +202,11 @@ static void check_case(MlcArena *arena, const char *folder, const char *name)
         arena->run->threads = threads;
         arena->run->use_avx2 = threads != 2 && mlc_cpu_has_avx2();
         Case *test = read_case(arena, folder, name);
-        double before = check_logits(test, reopen(arena, &test->sgm), "logits");
+        double before = check_logits(test, reopen(arena, &test->sgm), "logits", TOLERANCE);
         train(test);
         double losses = check_losses(test);
         const MlcSgm *trained = reopen(arena, &test->sgm);
-        double after = check_logits(test, trained, "trained_logits");
+        double after = check_logits(test, trained, "trained_logits", TRAINED_TOLERANCE);
         check_search(test, trained);
         print_message("%s, threads %d: logits within %.1e, losses %.1e, trained logits %.1e\n",
                       name, threads, before, losses, after);
