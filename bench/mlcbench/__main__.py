@@ -3,16 +3,19 @@
 import argparse
 import dataclasses
 import json
+import math
 import signal
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mlcbench.datasets import DataError, DataSet, find_data_sets, read_examples
 from mlcbench.environment import describe_environment
 from mlcbench.measure_extension import measure_extension
 from mlcbench.measure_peer import measure_peer
+from mlcbench.neural.methods import METHODS, measure_method
 from mlcbench.peer_input import label_names
 from mlcbench.processes import CHECKOUT, MeasurementError
 from mlcbench.report import markdown
@@ -25,6 +28,16 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
     return int(text)
+
+
+def _scale(text: str) -> float:
+    try:
+        scale = float(text)
+    except ValueError:
+        scale = math.nan
+    if not 0 < scale <= 1000:
+        raise argparse.ArgumentTypeError(f"{text} is not a number above 0 and up to 1000")
+    return scale
 
 
 def _choice(text: str) -> Choice:
@@ -45,9 +58,23 @@ def _parse_arguments() -> argparse.Namespace:
         "--systems",
         nargs="+",
         type=_choice,
-        default=[Choice(system) for system in SYSTEMS],
         metavar="SYSTEM[:SET,...]",
-        help=f"default: {' '.join(names)}",
+        help=f"default: {' '.join(names)}, or none with --neural",
+    )
+    parser.add_argument(
+        "--neural",
+        nargs="+",
+        choices=METHODS,
+        default=[],
+        metavar="METHOD",
+        help=f"compare the speed of these methods with their peers': {' '.join(METHODS)}",
+    )
+    parser.add_argument(
+        "--scale",
+        type=_scale,
+        default=1,
+        metavar="FACTOR",
+        help="multiplies the rows of the neural comparisons (default: %(default)s)",
     )
     parser.add_argument(
         "--repeats",
@@ -79,7 +106,10 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="FILE",
         help="where to write the unrounded figures (default: build/bench.json)",
     )
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.systems is None:
+        args.systems = [] if args.neural else [Choice(system) for system in SYSTEMS]
+    return args
 
 
 def _systems(choices: Iterable[Choice]) -> list[System]:
@@ -87,16 +117,22 @@ def _systems(choices: Iterable[Choice]) -> list[System]:
     return [system for system in SYSTEMS if system in chosen]
 
 
-def _measure_system(system: System, workload: Workload, result: SetResult) -> None:
-    print(f"{result.name}: {system.name}", file=sys.stderr)
+@contextmanager
+def _measuring(name: str, result: SetResult) -> Iterator[None]:
+    print(f"{result.name}: {name}", file=sys.stderr)
     try:
+        yield
+    except MeasurementError as error:
+        print(*getattr(error, "__notes__", []), error, sep="\n", file=sys.stderr)
+        result.failures[name] = str(error)
+
+
+def _measure_system(system: System, workload: Workload, result: SetResult) -> None:
+    with _measuring(system.name, result):
         if isinstance(system, ExtensionSystem):
             result.figures[system.name] = measure_extension(system, workload)
         else:
             result.figures[system.name] = measure_peer(system, workload)
-    except MeasurementError as error:
-        print(*getattr(error, "__notes__", []), error, sep="\n", file=sys.stderr)
-        result.failures[system.name] = str(error)
 
 
 def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
@@ -115,6 +151,10 @@ def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
         )
         for system in _systems(choice for choice in args.systems if choice.covers(files.name)):
             _measure_system(system, workload, result)
+        for name in args.neural:
+            with _measuring(name, result):
+                for race in measure_method(METHODS[name], workload, args.scale):
+                    result.races.append(race)
     return result
 
 
@@ -130,7 +170,8 @@ def main() -> int:
     data_sets = find_data_sets(args.data, args.sets)
     # A misspelt set would otherwise drop its system without a word.
     find_data_sets(args.data, [name for choice in args.systems for name in choice.sets])
-    run = RunResult(describe_environment(systems))
+    packages = [package for name in args.neural for package in METHODS[name].packages]
+    run = RunResult(describe_environment(systems, packages))
     if args.trim_taxonomy:
         run.environment["taxonomy"] = "trimmed to the training rows' labels and their ancestors"
     # Writing early and often finds a bad path at once, and keeps an interrupted run's sets.
@@ -139,7 +180,7 @@ def main() -> int:
         run.sets.append(_measure_set(files, args))
         _write_json(args.json, run)
     print(markdown(run))
-    own = [system.name for system in systems if isinstance(system, ExtensionSystem)]
+    own = [system.name for system in systems if isinstance(system, ExtensionSystem)] + args.neural
     return int(any(name in result.failures for result in run.sets for name in own))
 
 

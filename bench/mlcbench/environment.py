@@ -26,10 +26,17 @@ def _processor() -> str:
     return f"{name[1] if name else platform.machine()}, {cores} cores, {avx2} AVX2"
 
 
-def describe_environment(systems: Sequence[System]) -> dict[str, str]:
-    """Return the facts to print above the tables, by name."""
+def _pinned(package: str) -> str:
+    files = [CHECKOUT / "test/reference/requirements.txt", *CHECKOUT.glob("bench/requirements/*")]
+    lines = (line for file in files for line in file.read_text().splitlines())
+    return next(line for line in lines if line.startswith(f"{package}=="))
+
+
+def describe_environment(systems: Sequence[System], packages: Sequence[str]) -> dict[str, str]:
+    """Return the facts to print above the tables, by name. The packages are further peers."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    peers = (pins(system.requirements)[0] for system in systems if isinstance(system, PeerSystem))
+    peers = [pins(system.requirements)[0] for system in systems if isinstance(system, PeerSystem)]
+    peers += map(_pinned, packages)
     return {
         "processor": _processor(),
         "memory": f"{memory / 2**30:.0f} GiB",

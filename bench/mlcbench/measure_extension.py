@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
-import psycopg
-
 from mlcbench.measure_serving import measure_serving
 from mlcbench.measure_trust import measure_trust
 from mlcbench.measuring import best_of, best_prediction, peak_memory, timed
 from mlcbench.metrics import TOP_K, precisions
 from mlcbench.processes import MeasurementError
 from mlcbench.results import Figures, Scaling
-from mlcbench.server import Connection, Server, loaded_server
+from mlcbench.server import Connection, Server, loaded_server, sql_failures
 from mlcbench.systems import ExtensionSystem
 from mlcbench.taxonomy import load_taxonomy
 from mlcbench.workload import Workload
@@ -132,13 +130,5 @@ def _measure(server: Server, system: ExtensionSystem, workload: Workload) -> Fig
 
 def measure_extension(system: ExtensionSystem, workload: Workload) -> Figures:
     """Return mlcseq's figures. The server is gone before the next system starts."""
-    try:
-        with loaded_server(workload) as server:
-            return _measure(server, system, workload)
-    except psycopg.errors.QueryCanceled as error:
-        limit = f"{workload.time_limit:g} s"
-        raise MeasurementError(f"a statement passed the time limit of {limit}") from error
-    except psycopg.Error as error:
-        failure = MeasurementError(f"SQL failed: {str(error).splitlines()[0]}")
-        failure.add_note(str(error))
-        raise failure from error
+    with sql_failures(workload), loaded_server(workload) as server:
+        return _measure(server, system, workload)

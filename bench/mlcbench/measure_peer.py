@@ -17,7 +17,7 @@ from mlcbench.venvs import installed_python
 from mlcbench.workload import Workload
 
 # The adapters ask for one thread; these cover the libraries beneath them.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
 def _prepared_input(workload: Workload) -> Path:
@@ -52,7 +52,7 @@ class _Worker:
         if phase == "train":
             shutil.rmtree(self.model, ignore_errors=True)
             self.model.mkdir()
-        run_command(phase, [*self._command, phase], self._time_limit, os.environ | _ONE_THREAD)
+        run_command(phase, [*self._command, phase], self._time_limit, os.environ | ONE_THREAD)
         figures = json.loads(self._figures.read_text())
         return figures["seconds"], figures
 

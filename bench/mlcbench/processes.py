@@ -12,6 +12,17 @@ class MeasurementError(Exception):
     """A system could not be measured. The message is its reason in the report."""
 
 
+def failure_of(step: str, status: int, errors: str) -> MeasurementError:
+    """Describe a process that ended badly. Its errors go in a note."""
+    if status < 0:
+        cause = signal.strsignal(-status)
+    else:
+        cause = errors.splitlines()[-1] if errors else f"exit status {status}"
+    failure = MeasurementError(f"{step} failed: {cause}")
+    failure.add_note(errors)
+    return failure
+
+
 def run_command(
     step: str,
     command: Sequence[str | Path],
@@ -34,11 +45,4 @@ def run_command(
         raise MeasurementError(f"{step} failed: {error}") from error
     if process.returncode == 0:
         return process.stdout
-    errors = process.stderr.strip() or process.stdout.strip()
-    if process.returncode < 0:
-        cause = signal.strsignal(-process.returncode)
-    else:
-        cause = errors.splitlines()[-1] if errors else f"exit status {process.returncode}"
-    failure = MeasurementError(f"{step} failed: {cause}")
-    failure.add_note(errors)
-    raise failure
+    raise failure_of(step, process.returncode, process.stderr.strip() or process.stdout.strip())

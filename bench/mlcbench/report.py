@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from mlcbench.metrics import CUT_OFFS, WANTED_PRECISION
-from mlcbench.results import MEGABYTE, Figures, RunResult, SetResult, Trust
+from mlcbench.results import MEGABYTE, Figures, Race, Ratio, RunResult, SetResult, Trust
 from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_FAST, PECOS, SYSTEMS
 from mlcbench.targets import TARGETS, Target, pecos_rivals
 
@@ -32,6 +32,18 @@ def _figure_cells(figures: Figures) -> list[str]:
     ]
 
 
+def _races_table(races: Sequence[Race]) -> str:
+    rows = []
+    for race in races:
+        title = f"{race.title}; {race.rows:,} rows"
+        for name, seconds in race.seconds.items():
+            facts = ", ".join(f"{fact} {value:.4g}" for fact, value in race.facts[name].items())
+            speeds = (race.rows / min(seconds), 1e3 * min(seconds) / race.rows)
+            rows.append([title, name, facts, *map(_number, speeds)])
+            title = ""
+    return table(["work", "system", "check", "rows a second", "ms a row"], rows, text_columns=3)
+
+
 def _set_section(result: SetResult) -> list[str]:
     header = ["system", *(f"P@{k}" for k in CUT_OFFS)]
     header += ["train s", "µs a row", "model MB", "peak MB (at start)", "load ms"]
@@ -46,7 +58,8 @@ def _set_section(result: SetResult) -> list[str]:
         f"### {result.name}",
         f"{result.train_rows:,} training rows, {result.test_rows:,} test rows, "
         f"{result.labels:,} labels.",
-        table(header, rows),
+        *([table(header, rows)] if rows else []),
+        *([_races_table(result.races)] if result.races else []),
         *([f"{slow} trained on every core, and was timed once."] if slow in result.figures else []),
         *(f"**{name} was not measured**: {reason}" for name, reason in result.failures.items()),
     ]
@@ -166,6 +179,24 @@ def _targets_section(results: Sequence[SetResult]) -> list[str]:
     return ["### Targets", *blocks]
 
 
+def _ratio_cells(ratio: Ratio) -> list[str]:
+    times = "\N{MULTIPLICATION SIGN}"
+    return [
+        ratio.own,
+        ratio.peer,
+        "" if ratio.target is None else f"at least {ratio.target:g}{times}",
+        f"{_number(ratio.lowest)} to {_number(ratio.highest)}",
+        _number(ratio.value) + times + {True: " met", False: " **missed**", None: ""}[ratio.is_met],
+    ]
+
+
+def _neural_targets_section(result: SetResult) -> list[str]:
+    header = ["work", "system", "against", "target", "by round", "speed"]
+    rows = [[race.title, *_ratio_cells(ratio)] for race in result.races for ratio in race.ratios]
+    title = f"### Neural targets on {result.name}"
+    return [title, table(header, rows, text_columns=4)] if rows else []
+
+
 def markdown(run: RunResult) -> str:
     """Return the whole report, with the verdicts last, where a terminal leaves them in view."""
     blocks = [
@@ -176,5 +207,6 @@ def markdown(run: RunResult) -> str:
         *_serving_section(run.sets),
         *_trust_section(run.sets),
         *_targets_section(run.sets),
+        *(block for result in run.sets for block in _neural_targets_section(result)),
     ]
     return "\n\n".join(blocks)

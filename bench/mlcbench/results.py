@@ -79,9 +79,38 @@ class Figures:
     trust: Trust | None = None
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """How many times as fast as a peer mlcseq is, by the fastest attempt of each."""
+
+    own: str
+    peer: str
+    value: float
+    lowest: float
+    """Of the ratios within one round, which show the machine's noise."""
+    highest: float
+    target: float | None
+    is_met: bool | None
+
+
+@dataclass(frozen=True)
+class Race:
+    """A neural method and its peers at the same work. The dictionaries go by entrant."""
+
+    title: str
+    rows: int
+    seconds: dict[str, list[float]]
+    """For all the rows, in each round."""
+    facts: dict[str, dict[str, float]]
+    ratios: list[Ratio]
+
+
 @dataclass
 class SetResult:
-    """Every selected system is in either figures or failures, which holds its reason."""
+    """Every selected system is in either figures or failures, which holds its reason.
+
+    A neural method that fails is in failures too, and keeps the races that it had finished.
+    """
 
     name: str
     train_rows: int
@@ -89,6 +118,7 @@ class SetResult:
     labels: int
     figures: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    races: list[Race] = field(default_factory=list)
 
     def tried(self, system: str) -> bool:
         """Say whether the system was selected for this set."""

@@ -11,7 +11,7 @@ import psycopg
 from psycopg import sql
 
 from mlcbench.datasets import read_lines
-from mlcbench.processes import CHECKOUT, run_command
+from mlcbench.processes import CHECKOUT, MeasurementError, run_command
 from mlcbench.workload import Workload
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -74,3 +74,17 @@ def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server
         yield server
     finally:
         run_command("stopping the server", [_SCRIPT, "stop", state])
+
+
+@contextmanager
+def sql_failures(workload: Workload) -> Iterator[None]:
+    """Turn a failed statement into a reason that fits in a table."""
+    try:
+        yield
+    except psycopg.errors.QueryCanceled as error:
+        limit = f"{workload.time_limit:g} s"
+        raise MeasurementError(f"a statement passed the time limit of {limit}") from error
+    except psycopg.Error as error:
+        failure = MeasurementError(f"SQL failed: {str(error).splitlines()[0]}")
+        failure.add_note(str(error))
+        raise failure from error

@@ -1,0 +1,40 @@
+"""The neural methods that the benchmark measures."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from mlcbench.neural import sgm, xtransformer
+from mlcbench.neural.course import Course
+from mlcbench.neural.race import Heat, run_heat
+from mlcbench.results import Race
+from mlcbench.server import loaded_server, sql_failures
+from mlcbench.workload import Workload
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's races, and its peers' packages, whose versions the report gives."""
+
+    heats: Callable[[Course], Generator[Heat, None, None]]
+    packages: tuple[str, ...]
+
+
+METHODS = {
+    "sgm": Method(sgm.heats, ("torch",)),
+    "xtransformer": Method(
+        xtransformer.heats, ("torch", "transformers", "onnxruntime", "tokenizers")
+    ),
+}
+
+
+def measure_method(method: Method, workload: Workload, scale: float) -> Iterator[Race]:
+    """Yield each race as it ends, so that a failure leaves the earlier ones standing."""
+    with (
+        sql_failures(workload),
+        loaded_server(workload) as server,
+        server.connect() as connection,
+        closing(method.heats(Course(workload, connection, scale))) as heats,
+    ):
+        for heat in heats:
+            yield run_heat(heat, workload.repeats)

@@ -1,0 +1,108 @@
+"""X-Transformer with MiniLM: predicting against ONNX Runtime, and fine-tuning against PyTorch."""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlcbench.neural.course import EPOCHS, Course, default_options, threads_text
+from mlcbench.neural.peer import Peer, pytorch_python, running_peer
+from mlcbench.neural.race import Attempt, Comparison, Heat, as_rows, even_batches, spread
+from mlcbench.stored_models import import_checkpoint
+from mlcbench.venvs import installed_python
+
+_CHECKPOINT = "sentence-transformers/all-MiniLM-L6-v2"
+_ONNX_EXPORT = "Xenova/all-MiniLM-L6-v2"
+_ONNX_FILES = {"f32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
+_OPTIONS = {"pretrained": "minilm", "max_tokens": 128}
+
+_LESSON_ROWS = 256
+_PREDICTED_ROWS = 50
+_BATCH_SIZE = 16
+_EVERY_LAYER = 1000
+
+# mlcseq's precision, ONNX Runtime's, and the target.
+_PREDICTION_TARGETS = (("f32", "f32", 0.9), ("int8", "f32", 1.5), ("int8", "int8", 1.0))
+_TUNING_TARGET = 1.0
+_CALLS = {"mlc_predict": "mlc_predict(body, 5, %s)", "mlc_embed": "mlc_embed(body, %s)"}
+
+
+def cosine(first: Sequence[float], second: Sequence[float]) -> float:
+    """Return the cosine of the angle between two embeddings."""
+    product = sum(a * b for a, b in zip(first, second, strict=True))
+    return product / (math.hypot(*first) * math.hypot(*second))
+
+
+def _prediction(course: Course, pytorch: Peer, runtime: Peer, checkpoint: str) -> Heat:
+    rows = spread(course.workload.test, course.scaled(_PREDICTED_ROWS))
+    table = course.store(rows)
+    lessons = course.store(spread(course.workload.train, course.scaled(_LESSON_ROWS)))
+    entrants: dict[str, Attempt] = {}
+    for precision, file in _ONNX_FILES.items():
+        options = _OPTIONS | {"tuned_layers": 0, "precision": precision}
+        model = course.train("xtransformer", lessons, options)
+        for name, call in _CALLS.items():
+            entrants[f"{name} {precision}"] = course.query(f"SELECT {call} FROM {table}", model)
+        entrants[f"ONNX Runtime {precision}"] = runtime.entrant(
+            "embedding",
+            model=pytorch.call("download", name=_ONNX_EXPORT, file=file),
+            checkpoint=checkpoint,
+            max_tokens=_OPTIONS["max_tokens"],
+            texts=[row.body for row in rows],
+        )
+    _, exact = entrants["ONNX Runtime f32"]()
+
+    def describe(outputs: list[list[Any]]) -> dict[str, float]:
+        if not outputs[0] or isinstance(outputs[0][0], str):
+            return {}
+        return {"least cosine": min(map(cosine, outputs, exact))}
+
+    comparisons = [
+        Comparison(f"{name} {ours}", f"ONNX Runtime {theirs}", target)
+        for name in _CALLS
+        for ours, theirs, target in _PREDICTION_TARGETS
+    ]
+    return Heat("xtransformer, row by row", len(rows), entrants, comparisons, describe, rounds=5)
+
+
+def _fine_tuning(course: Course, pytorch: Peer, checkpoint: str) -> Iterator[Heat]:
+    batches = even_batches(course.workload.train, course.scaled(_BATCH_SIZE), _BATCH_SIZE)
+    rows = [row for batch in batches for row in batch]
+    table = course.store(rows)
+    defaults = default_options("xtransformer")
+    # The matcher's loss alone, with no pass over the rows before it.
+    plain = {"label_embedding": "pifa", "warm_start": False, "label_text_weight": 0}
+    for layers in (defaults["tuned_layers"], _EVERY_LAYER):
+        options = defaults | _OPTIONS | plain | {"tuned_layers": layers, "batch_size": _BATCH_SIZE}
+        what = "every weight" if layers == _EVERY_LAYER else f"the top {layers} layers"
+        for threads in (1, 2):
+            entrants = {
+                "mlcseq": course.training("xtransformer", table, options | {"threads": threads}),
+                "PyTorch": pytorch.entrant(
+                    "training",
+                    checkpoint=checkpoint,
+                    options=options | {"epochs": EPOCHS},
+                    batches=list(map(as_rows, batches)),
+                    threads=threads,
+                ),
+            }
+            yield Heat(
+                f"xtransformer fine-tuning, {what}, {threads_text(threads)}",
+                len(rows),
+                entrants,
+                [Comparison("mlcseq", "PyTorch", _TUNING_TARGET)],
+                lambda _: {},
+                rounds=3,
+            )
+
+
+def heats(course: Course) -> Generator[Heat, None, None]:
+    """The first run downloads the checkpoint and its ONNX export."""
+    time_limit = course.workload.time_limit
+    with running_peer(pytorch_python(), "mlcbench.peers.fine_tuning", time_limit) as pytorch:
+        checkpoint = pytorch.call("download", name=_CHECKPOINT)
+        import_checkpoint(course.connection, "minilm", Path(checkpoint))
+        python = installed_python(["onnxruntime"])
+        with running_peer(python, "mlcbench.peers.onnx_encoder", time_limit) as runtime:
+            yield _prediction(course, pytorch, runtime, checkpoint)
+        yield from _fine_tuning(course, pytorch, checkpoint)
