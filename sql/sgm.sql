@@ -96,10 +96,16 @@ CREATE TABLE tree (body text, label text);
 INSERT INTO tree VALUES ('win money', 'spam'), ('rye loaf', 'food/bread'), ('ripe brie', 'food/cheese'),
     ('bell and basket', 'bikes/accessories'), ('case and charger', 'phones/accessories');
 SELECT labels FROM mlc_train('tree', 'TABLE tree', 'sgm', $$SELECT 'food/bread/bagel' AS label$$,
-                             :'tiny'::jsonb || '{"path_separator": "/", "constrained": true}');
+                             :'tiny'::jsonb || '{"path_separator": "/", "hierarchical": true}');
 SELECT body, g.labels, g.sequence, a.labels AS with_ancestors, p.path
 FROM tree, mlc_generate(body, 1, 'tree') AS g, mlc_generate(body, 1, 'tree', '{"ancestors": "add"}') AS a,
      mlc_predict_paths(body, 1, 'tree') AS p;
+
+-- A filter's labels can be reached through ancestors that it leaves out.
+SELECT labels FROM mlc_train('full', $$SELECT body, ARRAY[split_part(label, '/', 1), label] FROM tree$$, 'sgm',
+                             options => :'tiny'::jsonb || '{"path_separator": "/", "hierarchical": true}');
+SELECT labels, sequence FROM mlc_generate('rye loaf', 1, 'full', '{"allow": "food/bread"}');
+SELECT mlc_drop('full');
 
 -- Awkward labels, one class, missing labels, and no spaces.
 CREATE TABLE odd AS

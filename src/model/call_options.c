@@ -46,6 +46,28 @@ static bool find_eligible(const MlcModel *model, MlcRun *run, const MlcGivenCall
     return mark_labels(model, run, given->deny, false, false, eligible);
 }
 
+static bool find_passable(const MlcModel *model, MlcArena *arena, MlcCallOptions *options)
+{
+    options->passable_trained = options->eligible_trained;
+    if (model->hierarchy.edge_count == 0)
+        return true;
+    MLC_SCRATCH(scratch, arena->run);
+    const MlcEnsemble *ensemble = &model->ensemble;
+    MlcLineage lineage = {.arena = &scratch};
+    bool *passable = MLC_NEW(arena, bool, ensemble->trained_count);
+    if (!passable || !mlc_lineage_start(&lineage, &model->hierarchy))
+        return false;
+    for (uint32_t i = 0; i < ensemble->trained_count; i++) {
+        if (options->eligible_trained[i] &&
+            !mlc_lineage_add(&lineage, (MlcList){&ensemble->trained[i], 1}))
+            return false;
+    }
+    for (uint32_t i = 0; i < ensemble->trained_count; i++)
+        passable[i] = mlc_lineage_has(&lineage, ensemble->trained[i]);
+    options->passable_trained = passable;
+    return true;
+}
+
 bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
                       MlcCallOptions *options)
 {
@@ -81,7 +103,8 @@ bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
         return false;
     bool *eligible = MLC_NEW(arena, bool, model->dictionary.count);
     return eligible && find_eligible(model, arena->run, given, eligible) &&
-           mlc_set_eligible(model, arena, eligible, options);
+           mlc_set_eligible(model, arena, eligible, options) &&
+           find_passable(model, arena, options);
 }
 
 bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char *options_json,

@@ -18,8 +18,8 @@ const MlcOption mlc_train_options[] = {
              "rescoring and no calibration. Options that you give still count."},
     {TRAIN(validation, NUMBER), .initial = 0.1, .min = 0, .max = 0.5,
      .help = "The share of rows that is held out to fit the rescoring stage, calibrate, choose "
-             "cut-offs and measure. The model is then trained again on all rows. 0 turns all that "
-             "off."},
+             "cut-offs and measure. All but a neural network is then trained again on all rows. 0 "
+             "turns all that off."},
     {TRAIN(validation_rows, INTEGER), .initial = 2000, .min = 0, .max = 200000,
      .help =
          "While fewer rows than this have been held out, another share is, at the price of "

@@ -174,7 +174,8 @@ static double scheduled_share(const Trainer *trainer)
     case MLC_SCHEDULE_COSINE:
         return (1 + cos(M_PI * fallen)) / 2;
     case MLC_SCHEDULE_HALVING:
-        return ldexp(1, -(int)trainer->position.epoch);
+        /* By the epochs that were asked for, which min_steps stretches and max_seconds squeezes. */
+        return ldexp(1, -(int)(done * (double)options->epochs + 1e-9));
     default:
         return 1;
     }
@@ -291,10 +292,8 @@ static bool finish(Trainer *trainer)
     const Position *position = &trainer->position;
     if (trainer->course->held_out_count > 0)
         copy_best(trainer, true);
-    if (progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer))
-        mlc_notice(trainer->arena->run, "With more time, the model may be more accurate.",
-                   "max_seconds left time for %.1f of %" PRIu32 " epochs",
-                   (double)trainer->optimiser.steps / trainer->batch_count, trainer->epoch_count);
+    journal->was_hurried |=
+        progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
     trainer->epochs[position->best_epoch].is_kept = true;
     for (uint32_t i = 0; i < position->epoch; i++) {
         if (!MLC_PUSH(journal->arena, &journal->epochs, trainer->epochs[i]))

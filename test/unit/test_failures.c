@@ -130,7 +130,7 @@ static void an_interrupt_stops_all_threads(void **state)
 static void a_network_may_fail_anywhere(void **state)
 {
     const char *options = "{\"members\": [" TINY_SGM "], \"rescore\": false, \"threads\": 2}";
-    refuse_allocations(*state, options, 1);
+    refuse_allocations(*state, options, 2);
     interrupt_at_polls(*state, options, 7);
 }
 
@@ -194,11 +194,8 @@ static void memory_never_passes_the_limit(void **state)
     assert_true(refusals > 10);
 }
 
-static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
+static void assert_fair_estimate(Topics topics, const char *options, double error_factor)
 {
-    MlcArena *arena = *state;
-    Topics topics = make_topics(arena, 4000, 1000, 1);
-    const char *options = "{\"effort\": \"fast\", \"validation\": 0, \"threads\": 1}";
     MlcRun run;
     MlcTrained trained;
     mlc_run_init(&run, &(MlcHost){0});
@@ -206,11 +203,21 @@ static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
     train(&scratch, &topics, options);
     mlc_arena_release(&scratch);
     size_t peak = run.memory_peak;
-    assert_in_range(run.memory_estimate, peak / 3, peak * 3);
+    assert_in_range(run.memory_estimate, (double)peak / error_factor, (double)peak * error_factor);
 
     mlc_run_init(&run, &(MlcHost){.memory_limit = MLC_MIN(peak, run.memory_estimate) * 3 / 4});
     assert_refused(&run, try_training(&scratch, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
                    "needs about");
+}
+
+static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
+{
+    assert_fair_estimate(make_topics(*state, 4000, 1000, 1),
+                         "{\"effort\": \"fast\", \"validation\": 0, \"threads\": 1}", 3);
+    assert_fair_estimate(
+        make_topics(*state, 64, 20, 1),
+        "{\"members\": [{\"method\": \"sgm\", \"epochs\": 1, \"min_steps\": 0}], \"threads\": 2}",
+        1.3);
 }
 
 static void a_model_still_works_after_a_failed_call(void **state)

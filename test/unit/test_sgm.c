@@ -51,7 +51,7 @@ static MlcSgm *make_network(MlcArena *arena, uint32_t variant)
 static MlcSgmLessons lessons_for(const MlcSgm *sgm)
 {
     return (MlcSgmLessons){
-        sgm, {word_starts, words, ROWS}, {target_starts, targets, ROWS}, row_weights, 0.2F};
+        sgm, {word_starts, words, ROWS}, {target_starts, targets, ROWS}, row_weights, 0.2F, LABELS};
 }
 
 static bool add_whole_loss(MlcGraph *graph, void *context)

@@ -58,6 +58,7 @@ static Case *read_case(MlcArena *arena, const char *folder, const char *name)
     test->sgm.shape = read_shape(&test->file);
     size_t count, used = 0;
     test->lessons = (MlcSgmLessons){.sgm = &test->sgm,
+                                    .label_count = test->sgm.shape.node_count,
                                     .words = case_lists(&test->file, "words"),
                                     .targets = case_lists(&test->file, "labels"),
                                     .weights = case_floats(&test->file, "row_weights", &count)};

@@ -37,7 +37,7 @@ Topics make_named_topics(MlcArena *arena);
 /* Options for a network that trains in no time, and has every part. */
 #define TINY_SGM                                                                                   \
     "{\"method\": \"sgm\", \"embedding_size\": 3, \"encoder_size\": 2, \"encoder_layers\": 2, "    \
-    "\"decoder_size\": 3, \"max_tokens\": 5, \"constrained\": true, \"beam\": 2, \"epochs\": 1, "  \
+    "\"decoder_size\": 3, \"max_tokens\": 5, \"hierarchical\": true, \"beam\": 2, \"epochs\": 1, " \
     "\"min_steps\": 0, \"batch_size\": 8}"
 
 /* The same for xtransformer. It needs add_checkpoint. */

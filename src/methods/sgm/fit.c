@@ -15,8 +15,9 @@ typedef struct Trained {
 
 static MlcSgmShape shape_for(const MlcSgmOptions *options, const MlcDataset *data)
 {
+    uint32_t node_count = options->hierarchical ? data->nodes.label_count : data->label_count;
     return (MlcSgmShape){
-        .node_count = options->constrained ? data->nodes.label_count : data->label_count,
+        .node_count = node_count,
         .embedding_size = (uint32_t)options->embedding_size,
         .encoder_size = (uint32_t)options->encoder_size,
         .encoder_layers = (uint32_t)options->encoder_layers,
@@ -25,10 +26,10 @@ static MlcSgmShape shape_for(const MlcSgmOptions *options, const MlcDataset *dat
         .attention = options->attention,
         .global_embedding = options->global_embedding,
         .mask = options->mask,
-        .constrained = options->constrained,
+        .constrained = options->hierarchical,
         .max_tokens = (uint32_t)options->max_tokens,
         .max_labels = 1,
-        .beam = (uint32_t)options->beam,
+        .beam = MLC_MIN((uint32_t)options->beam, mlc_widest_sgm_beam(node_count)),
         .precision = options->precision,
     };
 }
@@ -74,8 +75,10 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, Train
                             MlcSgmLessons *lessons)
 {
     MlcSgm *sgm = &trained->sgm;
-    *lessons = (MlcSgmLessons){
-        .sgm = sgm, .word_dropout = (float)((const MlcSgmOptions *)request->options)->word_dropout};
+    *lessons = (MlcSgmLessons){.sgm = sgm,
+                               .label_count = request->data->label_count,
+                               .word_dropout =
+                                   (float)((const MlcSgmOptions *)request->options)->word_dropout};
     if (!mlc_order_sgm_targets(arena, request, &sgm->nodes, &lessons->targets))
         return false;
     for (uint32_t row = 0; row < request->data->row_count; row++)
@@ -127,6 +130,9 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
     sgm->shape = shape_for(options, data);
     sgm->nodes = nodes_for(&sgm->shape, data);
     sgm->dropout = (float)options->training.dropout;
+    if (options->hierarchical && sgm->nodes.edge_count == 0)
+        mlc_notice(arena->run, "Give a taxonomy, or the option path_separator.",
+                   "the option hierarchical has no effect, since no label has a parent");
 
     MlcSgmLessons lessons;
     MlcCourse course = {.weights = &sgm->weights,

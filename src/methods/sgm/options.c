@@ -25,7 +25,7 @@ const MlcOption mlc_sgm_options[] = {
      .help = "Whether the softmax forbids a label that was already emitted."},
     {OPTION(label_order, CHOICE), .initial = MLC_COMMON_FIRST, .choices = orders,
      .help = "The order in which a row's labels are learnt."},
-    {OPTION(constrained, BOOLEAN), .initial = false,
+    {OPTION(hierarchical, BOOLEAN), .initial = false,
      .help = "Whether sequences hold their labels' ancestors, and a label can come only after one "
              "of its parents."},
     {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = MLC_SGM_MAX_WORDS - 1,
@@ -38,9 +38,9 @@ const MlcOption mlc_sgm_options[] = {
      .help = "How many sequences a prediction extends at each step."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
      .help = "How the weights are stored. int8 is smaller and quicker."},
-    {OPTION(word_dropout, NUMBER), .initial = 0.2, .min = 0, .max = 0.9,
+    {OPTION(word_dropout, NUMBER), .initial = 0.3, .min = 0, .max = 0.9,
      .help = "The share of words that training treats as unknown."},
-    MLC_TRAINING_OPTIONS(MlcSgmOptions, 6, 2000, 32, 0.003, 3, 0.03, 0.05, 0.2),
+    MLC_TRAINING_OPTIONS(MlcSgmOptions, 4, 3000, 32, 0.003, 2, 0.03, 0.05, 0.3),
     {0},
 };
 

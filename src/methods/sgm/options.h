@@ -5,8 +5,13 @@
 #include "methods/sgm/network.h"
 #include "nn/training.h"
 
-/* A search keeps every step's tensors, so its memory grows with the beam. */
 #define MLC_SGM_MAX_BEAM 1000
+
+/* A step holds a few values for each hypothesis and class, and prediction has no memory limit. */
+static inline uint32_t mlc_widest_sgm_beam(uint32_t node_count)
+{
+    return MLC_MIN(MLC_SGM_MAX_BEAM, (1U << 24) / (node_count + 1));
+}
 
 typedef enum MlcLabelOrder {
     MLC_COMMON_FIRST,
@@ -17,7 +22,7 @@ typedef enum MlcLabelOrder {
 typedef struct MlcSgmOptions {
     int64_t embedding_size, encoder_size, encoder_layers, decoder_size, decoder_layers;
     MlcSgmAttention attention;
-    bool global_embedding, mask, constrained;
+    bool global_embedding, mask, hierarchical;
     MlcLabelOrder label_order;
     int64_t vocabulary_size, max_tokens, max_labels, beam;
     double word_dropout;

@@ -1,6 +1,8 @@
 /* Opens an SGM model and predicts with it. */
 #include "methods/sgm/sgm.h"
 
+#include <inttypes.h>
+
 #include "base/top.h"
 #include "labels/label_set.h"
 #include "methods/sgm/search.h"
@@ -36,10 +38,11 @@ static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
            is_within(shape->decoder_size, MLC_SGM_MAX_SIZE) &&
            is_within(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
            is_within(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
+           (shape->global_embedding | shape->mask | shape->constrained) <= 1 &&
            shape->attention <= MLC_SGM_BILINEAR && shape->precision <= MLC_PRECISION_INT8 &&
            is_within(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
            is_within(shape->max_labels, MLC_SGM_MAX_LABELS) &&
-           is_within(shape->beam, MLC_SGM_MAX_BEAM);
+           is_within(shape->beam, mlc_widest_sgm_beam(shape->node_count));
 }
 
 static MlcView *open_sgm(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
@@ -73,11 +76,12 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
                         MlcSgmSearch search)
 {
     uint64_t width = request->beam ? request->beam : MLC_MAX(view->sgm.shape.beam, wanted);
-    if (MLC_MAX(width, wanted) > MLC_SGM_MAX_BEAM)
+    uint32_t limit = mlc_widest_sgm_beam(view->sgm.shape.node_count);
+    if (MLC_MAX(width, wanted) > limit)
         return MLC_FAIL(view->graph.run, MLC_TOO_LARGE,
                         "Ask for fewer sequences or a smaller beam.",
-                        "a search of %llu sequences is past the limit of %d for the method sgm",
-                        (unsigned long long)MLC_MAX(width, wanted), MLC_SGM_MAX_BEAM);
+                        "a search of %" PRIu64 " sequences is past this model's limit of %" PRIu32,
+                        MLC_MAX(width, wanted), limit);
     size_t known;
     view->words.count = view->beam.ended.count = 0;
     if (!mlc_number_sgm_words(view->graph.arena, &view->vocabulary, request->tokens, &view->words,

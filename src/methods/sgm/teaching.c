@@ -74,7 +74,9 @@ static bool mark_guesses(MlcGraph *graph, const MlcSgmLessons *lessons, const Ml
         return false;
     for (uint32_t i = 0; i < portion->count; i++) {
         step.from[i] = i;
-        portion->marks->truths += mlc_list(&lessons->targets, portion->rows[i]).count;
+        MlcList truth = mlc_list(&lessons->targets, portion->rows[i]);
+        for (uint32_t j = 0; j < truth.count; j++)
+            portion->marks->truths += truth.ids[j] < lessons->label_count;
     }
     for (; step.count > 0 && step.length < shape->max_labels; step = next) {
         if (!mlc_sgm_decode(graph, lessons->sgm, &step, &state) ||
@@ -86,7 +88,7 @@ static bool mark_guesses(MlcGraph *graph, const MlcSgmLessons *lessons, const Ml
             MlcList earlier = {step.labels + (size_t)i * step.length, step.length};
             if (guess == shape->node_count)
                 continue;
-            if (!mlc_list_has(earlier, guess)) {
+            if (guess < lessons->label_count && !mlc_list_has(earlier, guess)) {
                 uint32_t row = portion->rows[state.owners[i]];
                 portion->marks->guesses++;
                 portion->marks->hits += mlc_list_has(mlc_list(&lessons->targets, row), guess);

@@ -11,7 +11,8 @@ typedef struct MlcSgmLessons {
     MlcLists words;   /* none is empty */
     MlcLists targets; /* the labels in the order to emit them, without the end */
     const float *weights;
-    float word_dropout; /* the share of words that training replaces with the unknown word */
+    float word_dropout;   /* the share of words that training replaces with the unknown word */
+    uint32_t label_count; /* the score counts these, and not the ancestors numbered after them */
 } MlcSgmLessons;
 
 /* An MlcCourse's add_loss, whose context is the lessons: the cross-entropy of each class. */
