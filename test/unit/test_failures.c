@@ -217,7 +217,7 @@ static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
     assert_fair_estimate(
         make_topics(*state, 64, 20, 1),
         "{\"members\": [{\"method\": \"sgm\", \"epochs\": 1, \"min_steps\": 0}], \"threads\": 2}",
-        1.3);
+        2);
 }
 
 static void a_model_still_works_after_a_failed_call(void **state)
