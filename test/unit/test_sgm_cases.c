@@ -149,7 +149,8 @@ static void train(Case *test)
                         .row_count = rows,
                         .costs = costs,
                         .shares = shares,
-                        .portion_cost = (uint32_t)(3 * lessons->words.starts[rows] / rows),
+                        .portion_cost =
+                            (uint32_t)(3 * lessons->words.starts[rows] / MLC_MAX(rows, 1)),
                         .add_loss = add_and_note_loss,
                         .context = test,
                         .journal = &(MlcJournal){.arena = arena},
