@@ -34,6 +34,12 @@ typedef struct MlcPrefix {
 
 typedef MLC_VECTOR(MlcPrefix *) MlcPrefixes;
 
+static inline bool mlc_list_prefix(MlcArena *arena, MlcPrefixes *list, MlcPrefix *prefix)
+{
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+    return MLC_PUSH(arena, list, prefix);
+}
+
 /* Start it as (MlcPrefixTree){.arena = ..., .outline = ...}. Releasing that arena ends it. */
 typedef struct MlcPrefixTree {
     MlcArena *arena;

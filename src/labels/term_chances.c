@@ -16,7 +16,7 @@ static bool list_side_fork(MlcPrefixTree *tree, MlcPrefix *separator, MlcPrefixe
     if (!separator || separator->terms.count == 1)
         return true;
     MlcPrefix *fork = mlc_follow_forced(tree, separator);
-    return fork && MLC_PUSH(tree->arena, forks, fork);
+    return fork && mlc_list_prefix(tree->arena, forks, fork);
 }
 
 bool mlc_list_side_forks(MlcPrefixTree *tree, const MlcPrefix *end, MlcPrefixes *forks)
@@ -124,8 +124,9 @@ static void count_separator(MlcTermChances *chances, const MlcPrefix *taken, dou
 
 bool mlc_count_sequence(MlcTermChances *chances, const MlcPrefix *end, double weight)
 {
-    if (!mlc_poll(chances->arena->run) ||
-        !MLC_RESERVE(chances->arena, &chances->trail, (size_t)end->length + 1))
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+    if (!MLC_RESERVE(chances->arena, &chances->trail, (size_t)end->length + 1) ||
+        !mlc_poll(chances->arena->run))
         return false;
     const MlcPrefix **trail = chances->trail.items;
     chances->trail.count = (size_t)end->length + 1;

@@ -254,7 +254,7 @@ static void count_end(Census *census, MlcPrefix *end, bool is_open)
     for (uint32_t i = 0; i < terms.count; i++)
         are_all_open &= census->is_open[terms.ids[i]];
     assert_int_equal(is_open, are_all_open);
-    assert_ok(arena.run, MLC_PUSH(census->arena, &census->ends, end));
+    assert_ok(arena.run, mlc_list_prefix(census->arena, &census->ends, end));
 }
 
 static void visit(Census *census, MlcPrefix *prefix, bool is_open)
@@ -356,8 +356,9 @@ static double independent_chance(const MlcOutline *outline, const MlcPrefix *cho
 static void weigh_independently(MlcPrefixTree *tree, MlcPrefix *prefix, const double *given,
                                 MlcPrefixes *ends)
 {
-    assert_ok(tree->arena->run, mlc_expand_prefix(tree, prefix) &&
-                                    (prefix->choices || MLC_PUSH(tree->arena, ends, prefix)));
+    assert_ok(tree->arena->run,
+              mlc_expand_prefix(tree, prefix) &&
+                  (prefix->choices || mlc_list_prefix(tree->arena, ends, prefix)));
     for (uint32_t i = 0; i < prefix->choice_count; i++) {
         prefix->choices[i].chance =
             (float)independent_chance(tree->outline, &prefix->choices[i], given);

@@ -35,7 +35,7 @@ static bool queue_fork(MlcHiaSearch *search, MlcPrefix *fork)
                                  first->parent ? first->parent->slot : MLC_NO_ID, &first->slot))
             return false;
     }
-    return MLC_PUSH(search->tree.arena, &search->forks, fork) &&
+    return mlc_list_prefix(search->tree.arena, &search->forks, fork) &&
            MLC_PUSH(search->tree.arena, &search->slots, fork->slot);
 }
 
@@ -47,7 +47,8 @@ static bool is_open(const MlcHiaSearch *search, const MlcPrefix *choice)
 /* The list of forks grows behind the loop, so guesses go breadth first. */
 static bool queue_guesses(MlcHiaSearch *search)
 {
-    float needs[MOST_TOKENS_WITH_GUESSES]; /* by fork: the chance that the search comes to it */
+    float needs[MOST_TOKENS_WITH_GUESSES] = {
+        0}; /* by fork: the chance that the search comes to it */
     size_t certain = search->forks.count;
     for (size_t i = 0; i < search->forks.count; i++) {
         const MlcPrefix *fork = search->forks.items[i];
@@ -139,7 +140,7 @@ static MlcPrefix *next_best(const MlcHiaSearch *search, const MlcPrefix *fork,
 static bool offer(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, MlcPrefix *choice)
 {
     MlcPrefix *next = mlc_follow_forced(&search->tree, choice);
-    if (!next || !MLC_PUSH(search->tree.arena, &search->offered, next))
+    if (!next || !mlc_list_prefix(search->tree.arena, &search->offered, next))
         return false;
     mlc_offer(beam, from, (uint32_t)search->offered.count - 1, logf(choice->chance),
               next->letter == MLC_END);
@@ -170,8 +171,8 @@ bool mlc_run_hia_search(MlcHiaSearch *search, MlcBeam *beam)
 {
     while (beam->live.count > 0) {
         for (size_t i = 0; i < beam->live.count; i++) {
-            if (!MLC_PUSH(search->tree.arena, &search->wanted,
-                          fork_of(search, &beam->live.items[i])))
+            if (!mlc_list_prefix(search->tree.arena, &search->wanted,
+                                 fork_of(search, &beam->live.items[i])))
                 return false;
         }
         if (!weigh_forks(search, true))
