@@ -9,7 +9,7 @@
 
 /* What a token adds to a step's time, as a share of it. A guess must be likely enough to pay that.
  */
-#define TOKEN_COST 0.08F
+#define TOKEN_COST 0.1F
 #define MOST_TOKENS_WITH_GUESSES 12
 
 #define LEAST_CHANCE 1e-20F
