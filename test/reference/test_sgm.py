@@ -1,7 +1,7 @@
 """Checks SGM's logits, training and beam search against its PyTorch twin.
 
-Each test writes a case file, which test/unit/test_sgm_cases.c checks.
-MLCSEQ_REWRITE_CASES=1 also replaces the stored cases, which need no PyTorch.
+The twin's results go in a case file, which test/unit/test_sgm_cases.c checks.
+MLCSEQ_REWRITE_CASES=1 replaces the stored cases, which need no PyTorch.
 """
 
 import dataclasses
@@ -176,10 +176,6 @@ def make_case(settings: Settings, longest: int, seed: int) -> dict[str, Tensor]:
     }
 
 
-def check(path: Path) -> None:
-    subprocess.run([CHECKER], cwd=ROOT, env=os.environ | {"MLCSEQ_CASE": str(path)}, check=True)
-
-
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_case_is_what_the_twin_gives(name: str) -> None:
     path = ROOT / f"test/unit/sgm_cases/{name}.safetensors"
@@ -187,7 +183,6 @@ def test_a_stored_case_is_what_the_twin_gives(name: str) -> None:
     if os.environ.get("MLCSEQ_REWRITE_CASES") == "1":
         save_file(case, path)
     torch.testing.assert_close(load_file(path), case, rtol=0, atol=1e-4)
-    check(path)
 
 
 @pytest.mark.parametrize("global_embedding", [True, False])
@@ -204,4 +199,5 @@ def test_a_stored_case_is_what_the_twin_gives(name: str) -> None:
 def test_a_fresh_case(settings: Settings, global_embedding: bool, tmp_path: Path) -> None:
     case = make_case(replace(settings, global_embedding=global_embedding), longest=60, seed=2)
     save_file(case, tmp_path / "case.safetensors")
-    check(tmp_path / "case.safetensors")
+    environment = os.environ | {"MLCSEQ_CASE_FOLDER": str(tmp_path)}
+    subprocess.run([CHECKER], cwd=ROOT, env=environment, check=True)

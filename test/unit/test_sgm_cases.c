@@ -1,9 +1,8 @@
 /*
  * SGM against its PyTorch twin: the logits, the loss at each step of training, and then the logits
  * and the beam search of the trained network. test/reference/test_sgm.py writes the case files.
- * The cases are the stored ones, unless MLCSEQ_CASE is the path of another.
+ * The cases are the stored ones, or else the file case.safetensors in MLCSEQ_CASE_FOLDER.
  */
-#include <libgen.h>
 #include <stdatomic.h>
 
 #include "base/cpu.h"
@@ -218,10 +217,9 @@ static void check_case(MlcArena *arena, const char *folder, const char *name)
 static void sgm_matches_its_twin(void **state)
 {
     MlcArena *arena = *state;
-    const char *path = getenv("MLCSEQ_CASE");
-    if (path) {
-        check_case(arena, dirname(format_text(arena, "%s", path)),
-                   basename(format_text(arena, "%s", path)));
+    const char *folder = getenv("MLCSEQ_CASE_FOLDER");
+    if (folder) {
+        check_case(arena, folder, "case.safetensors");
         return;
     }
     check_case(arena, "test/unit/sgm_cases", "global.safetensors");
