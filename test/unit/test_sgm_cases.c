@@ -217,7 +217,7 @@ static void check_case(MlcArena *arena, const char *folder, const char *name)
 static void sgm_matches_its_twin(void **state)
 {
     MlcArena *arena = *state;
-    const char *folder = getenv("MLCSEQ_CASE_FOLDER");
+    const char *folder = case_setting("MLCSEQ_CASE_FOLDER");
     if (folder) {
         check_case(arena, folder, "case.safetensors");
         return;
