@@ -20,7 +20,7 @@ EPOCHS = 2
 """In an attempt at training. The faster counts, since the first also pays for its memory."""
 
 _FEWEST_ROWS = 4
-_TRAIN = "SELECT FROM mlc_train(%s, %s, %s, options => %s::jsonb)"
+_TRAIN = "SELECT FROM mlc_train(%s, %s, %s, %s::text, %s::jsonb)"
 _EPOCHS = "SELECT metrics -> 'epochs' FROM mlc_models WHERE name = %s"
 
 
@@ -71,11 +71,13 @@ class Course:
                 copy.write_row((line, example.body, list(example.labels)))
         return name
 
-    def train(self, method: str, table: str, options: Mapping[str, object]) -> str:
+    def train(
+        self, method: str, table: str, options: Mapping[str, object], taxonomy: str | None = None
+    ) -> str:
         """Return the name of a new model."""
         model = f"model_{self._next_number()}"
         query = f"SELECT body, labels FROM {table} ORDER BY line"
-        self.connection.execute(_TRAIN, (model, query, method, json.dumps(options)))
+        self.connection.execute(_TRAIN, (model, query, method, taxonomy, json.dumps(options)))
         # Otherwise the server writes this model out during a later measurement.
         self.connection.execute("CHECKPOINT")
         return model

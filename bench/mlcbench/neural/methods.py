@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from mlcbench.neural import sgm, xtransformer
+from mlcbench.neural import hia_t5, sgm, xtransformer
 from mlcbench.neural.course import Course
 from mlcbench.neural.race import Heat, run_heat
 from mlcbench.results import Race
@@ -25,6 +25,7 @@ METHODS = {
     "xtransformer": Method(
         xtransformer.heats, ("torch", "transformers", "onnxruntime", "tokenizers")
     ),
+    "hia_t5": Method(hia_t5.heats, ("torch", "transformers", "ctranslate2")),
 }
 
 
