@@ -153,7 +153,7 @@ static void a_full_beam_holds_all_the_probability(void **state)
         MlcBeam beam = search_with(&arena, &search, 32);
         double total = 0;
         for (size_t i = 0; i < beam.ended.count; i++)
-            total += exp(beam.ended.items[i].log_prob);
+            total += expf(beam.ended.items[i].log_prob);
         assert_near(total, 1, 1e-4);
     }
 }
