@@ -95,7 +95,12 @@ SELECT labels FROM mlc_train('hurried', 'TABLE t', 'xtransformer', options => :'
 SELECT mlc_embed('rye loaf', 'hurried') = mlc_embed('rye loaf', 'bert') AS is_frozen,
        mlc_predict('prune the roses in spring', 1, 'hurried');
 
+-- The rankers read past the encoder's last token, and so does an explanation.
+SELECT labels FROM mlc_train('short', 'TABLE t', 'xtransformer', options => :'tiny'::jsonb || '{"max_tokens": 4}');
+SELECT term FROM mlc_explain('qqqq wwww zzzz roses', 'garden', 1, 'short');
+
 -- Bad options store nothing.
+SELECT mlc_train('bad', 'TABLE t', options => '{"pretrained": "bert"}');
 SELECT version FROM train('flat', 'TABLE t', '{"validation": 0}');
 SELECT options, outcome(format($$SELECT mlc_train('bad', 'TABLE t', 'xtransformer', options => %L)$$,
                                :'tiny'::jsonb || options))

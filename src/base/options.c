@@ -222,8 +222,13 @@ static bool read_value(MlcArena *arena, const MlcOption *option, const json_t *v
     return true;
 }
 
+/* How an unknown key is refused. NULL passes over it. */
+typedef struct Strictness {
+    MlcAdvisor advise;
+} Strictness;
+
 static bool read_option(MlcArena *arena, const char *key, const json_t *value,
-                        const MlcOptionGroup *groups, size_t group_count, bool strict)
+                        const MlcOptionGroup *groups, size_t group_count, const Strictness *strict)
 {
     MlcNearest nearest = {.given = mlc_text(key)};
     for (size_t i = 0; i < group_count; i++) {
@@ -238,12 +243,14 @@ static bool read_option(MlcArena *arena, const char *key, const json_t *value,
         return true;
     char hint[128];
     (void)snprintf(hint, sizeof(hint), "Did you mean \"%s\"?", nearest.name);
+    if (strict->advise)
+        strict->advise(key, hint, sizeof(hint));
     return MLC_FAIL(arena->run, MLC_BAD_OPTION, hint, "unknown option \"%.*s\"",
                     MLC_QUOTE(nearest.given));
 }
 
 static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *groups,
-                        size_t group_count, bool strict)
+                        size_t group_count, const Strictness *strict)
 {
     if (!json_is_object(object) && !json_is_null(object)) {
         char given[256];
@@ -260,7 +267,7 @@ static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *g
 }
 
 static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
-                  size_t group_count, bool strict)
+                  size_t group_count, const Strictness *strict)
 {
     if (!json)
         return true;
@@ -283,12 +290,18 @@ static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *group
 bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
                        size_t group_count)
 {
-    return parse(arena, json, groups, group_count, true);
+    return mlc_parse_options_advised(arena, json, groups, group_count, NULL);
+}
+
+bool mlc_parse_options_advised(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
+                               size_t group_count, MlcAdvisor advise)
+{
+    return parse(arena, json, groups, group_count, &(Strictness){advise});
 }
 
 bool mlc_peek_options(MlcArena *arena, const char *json, MlcOptionGroup group)
 {
-    return parse(arena, json, &group, 1, false);
+    return parse(arena, json, &group, 1, NULL);
 }
 
 void mlc_default_options(MlcOptionGroup group)

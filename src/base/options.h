@@ -58,6 +58,11 @@ void mlc_default_options(MlcOptionGroup group);
 bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
                        size_t group_count);
 
+/* The same, with a function that may write a better hint for an unknown key. */
+typedef void (*MlcAdvisor)(const char *key, char *hint, size_t size);
+bool mlc_parse_options_advised(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
+                               size_t group_count, MlcAdvisor advise);
+
 /* The same for a first look at some keys: any other key is passed over. */
 bool mlc_peek_options(MlcArena *arena, const char *json, MlcOptionGroup group);
 

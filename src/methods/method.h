@@ -89,6 +89,9 @@ typedef struct MlcMethod {
     /* Optional: the name of the model or checkpoint whose weights the options ask for, or NULL. */
     const char *(*pretrained)(const void *options);
 
+    /* Optional: a floor on its sections' size, so that too large an ensemble is refused at once. */
+    size_t (*least_bytes)(const void *options, const MlcImageReader *pretrained);
+
     /*
      * A slow method trains its network once. Where rows are held out, it is fitted without them,
      * and then again with them, with the same labels and the keepsake of the first fit.
@@ -108,6 +111,7 @@ typedef struct MlcMethod {
     MlcView *(*open)(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count);
 
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
+    bool reads_past_tokens; /* the text after the last token counts too */
 
     /*
      * Up to k labels with raw log scores, best first, and none where no token is known.

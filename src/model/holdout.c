@@ -15,6 +15,10 @@
 /* The least that validation_rows counts as for a slow plan, whose one fold must reach the above. */
 #define FEWEST_SLOW_ROWS (2 * FEWEST_TEXTS)
 
+/* With few rows, that fold grows towards this many, but to no more than this share. */
+#define AIMED_SLOW_ROWS (1.25 * FEWEST_TEXTS)
+#define LARGEST_SLOW_SHARE 0.3
+
 static void mark_labels(const MlcRowStore *store, size_t row, bool *is_learnt, bool *was_new)
 {
     MlcList labels = mlc_stored_labels(store, row);
@@ -63,6 +67,8 @@ static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_cou
     double wanted = (double)plan->options.validation_rows;
     double most = plan->is_slow ? fmax(wanted, FEWEST_SLOW_ROWS) : MOST_ROWS_PER_FOLD;
     double share = fmin(plan->options.validation, most / rows);
+    if (plan->is_slow)
+        share = fmax(share, fmin(AIMED_SLOW_ROWS / rows, LARGEST_SLOW_SHARE));
     double folds = fmin(ceil(wanted / (share * rows)), floor(1 / share));
     folds = fmin(fmax(folds, 1), plan->is_slow ? 1 : MOST_FOLDS);
 

@@ -77,6 +77,18 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     return mlc_write_method(writer, member->method) && member->method->fit(&request, writer);
 }
 
+/* Each member estimates only its own fit, but in the end all are held, and copied to one image. */
+static bool expect_all_members(MlcRun *run, const MlcRound *round)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < round->plan->member_count; i++) {
+        const MlcMemberPlan *member = &round->plan->members[i];
+        if (member->method->least_bytes && round->states[i].pretrained.bytes)
+            bytes += member->method->least_bytes(member->options, &round->states[i].pretrained);
+    }
+    return mlc_expect_memory(run, 2 * bytes);
+}
+
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer)
 {
     const MlcDataset *data = &sample->data;
@@ -89,6 +101,9 @@ bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWri
     if (data->nodes.label_count > data->label_count &&
         !mlc_add_section(writer, "label.headings", 0, sample->trained + data->label_count,
                          (data->nodes.label_count - data->label_count) * sizeof(uint32_t)))
+        return false;
+    if (round->trains_networks && header->member_count > 1 &&
+        !expect_all_members(writer->arena->run, round))
         return false;
     for (uint32_t i = 0; i < header->member_count; i++) {
         if (!fit_member(round, i, sample, writer))

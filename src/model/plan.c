@@ -29,6 +29,22 @@ static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMe
     return NULL;
 }
 
+/* An unknown option may be that of other methods. */
+static void name_methods(const char *key, char *hint, size_t size)
+{
+    char names[64] = "";
+    for (const MlcMethod *const *method = mlc_methods; *method; method++) {
+        size_t at = strlen(names);
+        for (const MlcOption *option = (*method)->options; option && option->name; option++) {
+            if (strcmp(option->name, key) == 0)
+                (void)snprintf(names + at, sizeof(names) - at, "%s'%s'", at ? " or " : "",
+                               (*method)->name);
+        }
+    }
+    if (names[0])
+        (void)snprintf(hint, size, "It needs method => %s.", names);
+}
+
 /*
  * Lays the layers of JSON over the defaults, twice: first to choose the preset, and then to
  * override it. The last layer must hold only known keys. shared takes those not of the method.
@@ -41,7 +57,8 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, const MlcPla
     if (!groups[1].values)
         return NULL;
     mlc_default_options(groups[1]);
-    if (!mlc_peek_options(arena, inherited, groups[1]) || !mlc_parse_options(arena, own, groups, 2))
+    if (!mlc_peek_options(arena, inherited, groups[1]) ||
+        !mlc_parse_options_advised(arena, own, groups, 2, name_methods))
         return NULL;
     const char *presets[] = {method->preset ? method->preset(groups[1].values, plan->label_count)
                                             : NULL,

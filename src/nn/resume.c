@@ -77,10 +77,10 @@ bool mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found)
     *found = stream && transfer(run, file, stream, CHECK, spare_chunk);
     if (*found && (fseek(stream, 0, SEEK_SET) != 0 || !transfer(run, file, stream, READ, NULL)))
         mlc_record_error(run, MLC_BAD_IMAGE, "Train again.",
-                         "the checkpoint \"%s\" changed while it was read", file->path);
+                         "the saved state \"%s\" changed while it was read", file->path);
     if (stream && !*found && mlc_poll(run))
         mlc_notice(run, "To resume, a job's query must give the same rows in the same order.",
-                   "the checkpoint is damaged or is for other rows, so training starts again");
+                   "the saved state is damaged or is for other rows, so training starts again");
     if (stream)
         (void)fclose(stream);
     return mlc_poll(run);

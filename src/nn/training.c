@@ -120,7 +120,7 @@ static bool resume(Trainer *trainer)
     if (trainer->file.path && !mlc_load_state(run, &trainer->file, &found))
         return false;
     if (found)
-        mlc_notice(run, NULL, "resuming from the checkpoint after step %" PRIu64,
+        mlc_notice(run, NULL, "resuming from the state saved after step %" PRIu64,
                    trainer->optimiser.steps);
     trainer->started = mlc_now() - trainer->position.seconds;
     trainer->next_save = mlc_now() + trainer->course->journal->resume_interval;
@@ -139,7 +139,7 @@ static bool save_if_due(Trainer *trainer)
     if (problem && !trainer->has_warned) {
         errno = problem;
         mlc_notice(run, "Training goes on, but after a crash it would lose this progress.",
-                   "could not write the checkpoint \"%s\": %m", trainer->file.path);
+                   "could not save the state to \"%s\": %m", trainer->file.path);
         trainer->has_warned = true;
     }
     double after = mlc_now();
@@ -196,8 +196,8 @@ static bool take_step(Trainer *trainer)
         mlc_batch(trainer->position.batch, (size_t)options->batch_size, course->row_count);
     MlcList rows = {trainer->order + batch.from, (uint32_t)(batch.to - batch.from)};
     double rate = options->learning_rate * scheduled_share(trainer), loss, norm;
-    MlcUpdate update = {(float)rate, (float)(rate * options->embedding_rate),
-                        (float)options->weight_decay, (float)options->clip};
+    MlcUpdate update = {(float)rate, (float)(rate * options->embedding_rate_factor),
+                        (float)options->weight_decay, (float)options->clip_norm};
     if (!mlc_learn_batch(&trainer->batcher, rows,
                          mlc_derive_seed(~course->seed, trainer->optimiser.steps), &loss) ||
         !mlc_optimise(&trainer->optimiser, update, &norm))

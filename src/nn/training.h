@@ -21,7 +21,7 @@ extern const char *const mlc_schedule_names[];
 
 typedef struct MlcTrainingOptions {
     int64_t epochs, min_steps, batch_size, patience;
-    double learning_rate, embedding_rate, warmup, weight_decay, clip, dropout;
+    double learning_rate, embedding_rate_factor, warmup, weight_decay, clip_norm, dropout;
     MlcSchedule schedule;
 } MlcTrainingOptions;
 
@@ -44,7 +44,8 @@ typedef struct MlcTrainingOptions {
      .help = "The rows of one step."},                                                             \
     {MLC_TRAINING_OPTION(holder, learning_rate, NUMBER, learning_rate_), .min = 1e-8, .max = 10,   \
      .help = "Adam's rate at its peak."},                                                          \
-    {MLC_TRAINING_OPTION(holder, embedding_rate, NUMBER, embedding_rate_), .min = 0, .max = 1000,  \
+    {MLC_TRAINING_OPTION(holder, embedding_rate_factor, NUMBER, embedding_rate_), .min = 0,        \
+     .max = 1000,                                                                                  \
      .help = "The token embeddings' rate, as a multiple of that."},                                \
     {MLC_TRAINING_OPTION(holder, schedule, CHOICE, MLC_SCHEDULE_LINEAR),                           \
      .choices = mlc_schedule_names,                                                                \
@@ -53,7 +54,7 @@ typedef struct MlcTrainingOptions {
      .help = "The share of the steps over which the rate first rises from 0."},                    \
     {MLC_TRAINING_OPTION(holder, weight_decay, NUMBER, weight_decay_), .min = 0, .max = 10,        \
      .help = "AdamW's decay of the matrices. With 0, the optimiser is plain Adam."},               \
-    {MLC_TRAINING_OPTION(holder, clip, NUMBER, 1), .min = 0, .max = 1e6,                           \
+    {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
      .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
      .help = "The share of activations that training drops."}

@@ -56,7 +56,7 @@ ResumeMark resume_read_mark(const Job *job)
 
 void resume_enable(const Job *job, Training *training)
 {
-    if (settings.checkpoint_interval_ms < 0 || !mlc_trainer_is_slow(training->trainer))
+    if (settings.save_interval_ms < 0 || !mlc_trainer_is_slow(training->trainer))
         return;
     const char *directory = directory_path();
     if (MakePGDirectory(directory) != 0 && errno != EEXIST) {
@@ -69,7 +69,7 @@ void resume_enable(const Job *job, Training *training)
     for (uint32 i = 0; i < own.member_count; i++) {
         own.member_paths[i] = file_path(job, psprintf("%u", i + 1));
         mlc_trainer_save_to(training->trainer, i, own.member_paths[i],
-                            settings.checkpoint_interval_ms / 1000.0);
+                            settings.save_interval_ms / 1000.0);
     }
     own.mark_path = file_path(job, "mark");
     own.attempt = job->attempts;

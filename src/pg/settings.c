@@ -15,7 +15,7 @@
 #define MAX_WORKERS 1024
 #define DEFAULT_CACHE_SIZE_MB (8 * 1024)
 #define DEFAULT_LAUNCHER_INTERVAL_S 300
-#define DEFAULT_CHECKPOINT_INTERVAL_MS 60000
+#define DEFAULT_SAVE_INTERVAL_MS 60000
 #define DEFAULT_PROGRESS_INTERVAL_MS 10000
 
 Settings settings;
@@ -75,9 +75,9 @@ static void define_server_settings(void)
         "0 means one visit, when the server starts.", &settings.launcher_interval_s,
         DEFAULT_LAUNCHER_INTERVAL_S, 0, INT_MAX / 1000, PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
     DefineCustomIntVariable(
-        "mlcseq.checkpoint_interval", "Sets the time between saves of a job that trains a network.",
-        "0 saves after every step, and -1 turns saving off.", &settings.checkpoint_interval_ms,
-        DEFAULT_CHECKPOINT_INTERVAL_MS, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+        "mlcseq.save_interval", "Sets the time between saves of a job that trains a network.",
+        "0 saves after every step, and -1 turns saving off.", &settings.save_interval_ms,
+        DEFAULT_SAVE_INTERVAL_MS, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 }
 
 void settings_define(void)

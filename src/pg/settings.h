@@ -10,9 +10,9 @@ typedef struct Settings {
     int max_threads;
     int max_workers;
     int max_cache_size_mb;
-    int launcher_interval_s;    /* 0 for one round, at the start */
-    int progress_interval_ms;   /* negative for no reports */
-    int checkpoint_interval_ms; /* negative for no saving */
+    int launcher_interval_s;  /* 0 for one round, at the start */
+    int progress_interval_ms; /* negative for no reports */
+    int save_interval_ms;     /* negative for no saving */
     bool simd;
 } Settings;
 

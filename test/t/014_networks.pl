@@ -9,7 +9,7 @@ use Time::HiRes qw(usleep);
 use MlcseqTest;
 
 my $node = start_node(allows_streaming => 1);
-$node->append_conf('postgresql.conf', "restart_after_crash = on\nmlcseq.checkpoint_interval = 0");
+$node->append_conf('postgresql.conf', "restart_after_crash = on\nmlcseq.save_interval = 0");
 $node->restart;
 sql($node, 'CREATE TABLE docs AS SELECT * FROM generate(2400, 12)');
 
@@ -120,7 +120,7 @@ is(scalar(my @copied = glob $node->backup_dir . '/during/base/*/pgsql_tmp*/*'), 
 
 sql($node, "CALL mlc_wait('resumed')");
 is(job_is($node, 'resumed', 'state, attempts > 4'), 'done|t', 'a job that gets further does not run out of attempts');
-my @steps = slurp_file($node->logfile, $log_size) =~ /resuming from the checkpoint after step (\d+)/g;
+my @steps = slurp_file($node->logfile, $log_size) =~ /resuming from the state saved after step (\d+)/g;
 ok(@steps >= 4 && $steps[-1] > $steps[0] && $steps[0] > 0, 'each attempt goes on from saved work');
 is(sql($node, "SELECT count(*), count(DISTINCT digest), count(DISTINCT jsonb_array_length(metrics -> 'epochs'))
                FROM mlc_versions WHERE name IN ('whole', 'resumed')"),

@@ -77,10 +77,10 @@ static Toy *make_toy(MlcArena *arena)
     toy->options = (MlcTrainingOptions){.epochs = 6,
                                         .batch_size = 12,
                                         .learning_rate = 0.1,
-                                        .embedding_rate = 1,
+                                        .embedding_rate_factor = 1,
                                         .warmup = 0.1,
                                         .weight_decay = 0.1,
-                                        .clip = 1,
+                                        .clip_norm = 1,
                                         .dropout = 0.1};
     toy->course = (MlcCourse){&toy->weights,
                               &toy->options,

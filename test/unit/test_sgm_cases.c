@@ -44,8 +44,14 @@ static MlcTrainingOptions read_options(const CaseFile *file)
 {
 #define RATE(name) .name = case_number(file, #name)
     return (MlcTrainingOptions){
-        SETTING(epochs),      SETTING(batch_size), SETTING(schedule),  RATE(learning_rate),
-        RATE(embedding_rate), RATE(warmup),        RATE(weight_decay), RATE(clip),
+        SETTING(epochs),
+        SETTING(batch_size),
+        SETTING(schedule),
+        RATE(learning_rate),
+        RATE(warmup),
+        RATE(weight_decay),
+        .embedding_rate_factor = case_number(file, "embedding_rate"),
+        .clip_norm = case_number(file, "clip"),
     };
 }
 

@@ -141,6 +141,14 @@ static void a_network_is_fitted_twice_with_the_same_labels(void **state)
     assert_int_equal(trained.journals[0]->epochs.count, 1);
 }
 
+static void few_rows_give_a_larger_share_to_calibrate_on(void **state)
+{
+    reset_spy();
+    Topics topics = make_topics(*state, 900, 8, 1);
+    assert_non_null(train(*state, &topics, "{" SPY "}").measured_on);
+    assert_in_range(spy.visits[0].held_out_rows, 200, 300);
+}
+
 static void a_label_of_validation_rows_alone_is_learnt(void **state)
 {
     reset_spy();
@@ -292,6 +300,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_network_is_fitted_twice_with_the_same_labels),
+        TEST(few_rows_give_a_larger_share_to_calibrate_on),
         TEST(a_label_of_validation_rows_alone_is_learnt),
         TEST(a_failed_network_is_not_tried_again),
         TEST(the_fingerprint_follows_rows_and_options),

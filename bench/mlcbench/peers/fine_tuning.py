@@ -75,7 +75,7 @@ class Matcher:
         loss = (1 - signs * margins).relu().square().mean()
         self.optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.weights, self.options["clip"])
+        torch.nn.utils.clip_grad_norm_(self.weights, self.options["clip_norm"])
         self.optimiser.step()
         return float(loss.item())
 

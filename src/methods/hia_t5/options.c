@@ -48,12 +48,12 @@ const char mlc_hia_paper[] =
     "{\"tuned_layers\": 1000, \"max_tokens\": 300, \"max_label_tokens\": 90, "
     "\"pamm_weight\": 1.11, \"full_softmax\": true, \"constrained\": false, \"epochs\": 3, "
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 10, \"learning_rate\": 0.0003, "
-    "\"embedding_rate\": 1, \"warmup\": 0, \"weight_decay\": 0}";
+    "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0}";
 
 /* Beside a T5, the fullest rescoring stage costs little, but each held-out row costs a search. */
 #define LATER_STAGES "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
 #define FROM_SCRATCH                                                                               \
-    "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate\": 30, "            \
+    "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate_factor\": 30, "     \
     "\"weight_decay\": 0.05"
 
 const char *mlc_hia_preset(const void *options, uint32_t label_count)

@@ -50,5 +50,5 @@ const char mlc_sgm_paper[] =
     "\"decoder_size\": 512, \"decoder_layers\": 2, \"vocabulary_size\": 50000, "
     "\"max_tokens\": 500, \"max_labels\": 25, \"word_dropout\": 0, \"epochs\": 50, "
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 64, \"learning_rate\": 0.001, "
-    "\"embedding_rate\": 1, \"schedule\": \"cosine\", \"warmup\": 0, \"weight_decay\": 0, "
-    "\"clip\": 10, \"dropout\": 0.5}";
+    "\"embedding_rate_factor\": 1, \"schedule\": \"cosine\", \"warmup\": 0, \"weight_decay\": 0, "
+    "\"clip_norm\": 10, \"dropout\": 0.5}";

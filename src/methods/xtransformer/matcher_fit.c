@@ -1,5 +1,6 @@
 #include "methods/xtransformer/matcher_fit.h"
 
+#include "base/hash.h"
 #include "methods/xtransformer/fresh.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/indexing.h"
@@ -51,6 +52,11 @@ static bool open_encoder(Fitting *fitting)
                         "Name a BERT, RoBERTa or XLNet checkpoint, or an xtransformer model.",
                         "\"%.*s\" has no encoder that xtransformer can use",
                         MLC_QUOTE(mlc_text(options->pretrained)));
+    if (request->held_out && mlc_has_section(request->pretrained, "xtransformer"))
+        mlc_notice(run,
+                   "Keep the rows, the seed and the validation share that it was trained with.",
+                   "if \"%.*s\" was tuned on rows that are now held out, scores will be too sure",
+                   MLC_QUOTE(mlc_text(options->pretrained)));
     fitting->tokenizer = *request->pretrained;
     return mlc_open_xt_encoder(fitting->scratch, request->pretrained, &fitting->matcher);
 }
@@ -278,6 +284,9 @@ static bool tune(Fitting *fitting)
                             (float)fitting->options->label_text_weight,
                             fitting->fitted->label_directions,
                             fitting->fitted->centre};
+    /* Other kernels can round their way to other clusters, to which a saved head would not fit. */
+    const MlcTree *tree = &fitting->fitted->tree;
+    uint64_t clusters_print = mlc_hash_bytes(tree->labels, tree->label_count * sizeof(uint32_t));
     MlcCourse course = {.weights = &fitting->tuned,
                         .options = &fitting->options->training,
                         .row_count = request->data->row_count,
@@ -288,7 +297,7 @@ static bool tune(Fitting *fitting)
                         .add_loss = mlc_add_xt_loss,
                         .context = &lessons,
                         .seed = request->seed,
-                        .fingerprint = request->fingerprint,
+                        .fingerprint = request->fingerprint ^ clusters_print,
                         .journal = request->journal,
                         .phase = "training the matcher",
                         .span = next_span(fitting, tuning_time(fitting))};

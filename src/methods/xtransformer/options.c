@@ -80,21 +80,24 @@ const char mlc_xt_paper[] =
     "{\"pooling\": \"summary\", \"label_embedding\": \"pifa\", \"leaf_size\": 100, "
     "\"min_clusters\": 2, \"tuned_layers\": 1000, \"warm_start\": false, "
     "\"label_text_weight\": 0, \"epochs\": 16, \"min_steps\": 0, \"patience\": 0, "
-    "\"batch_size\": 256, \"learning_rate\": 0.00005, \"embedding_rate\": 1, \"warmup\": 0.1, "
+    "\"batch_size\": 256, \"learning_rate\": 0.00005, \"embedding_rate_factor\": 1, \"warmup\": "
+    "0.1, "
     "\"weight_decay\": 0, \"dropout\": 0.1, \"pair_weight\": 0, \"prefix_weight\": 0, "
     "\"leading_weight\": 0, \"embedding_weight\": 1, \"centre\": false, \"label_rows\": false, "
     "\"tolerance\": 0.1, \"max_passes\": 100, \"min_weight\": 0.01, \"beam\": 10, "
     "\"matcher_weight\": 0}";
 
 /* Parts of the presets. Beside an encoder, the fullest rescoring stage costs little. */
-#define MORE_EVIDENCE "\"candidates\": 48, \"neighbours\": 30, \"validation\": 0.15, \"validation_rows\": 5000"
+#define MORE_EVIDENCE                                                                              \
+    "\"candidates\": 48, \"neighbours\": 30, \"validation\": 0.15, \"validation_rows\": 5000"
 #define FEW_LABELS                                                                                 \
     "\"label_text_weight\": 0, \"label_rows\": false, \"pair_weight\": 1, "                        \
     "\"leading_weight\": 0.2, \"min_weight\": 0.02, \"embedding_weight\": 0.6, \"beam\": 32, "     \
     "\"matcher_weight\": 0"
 #define FROM_SCRATCH                                                                               \
     "\"label_embedding\": \"pifa\", \"warm_start\": false, \"label_text_weight\": 0, "             \
-    "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate\": 10, \"embedding_weight\": 0.3"
+    "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate_factor\": 10, "                     \
+    "\"embedding_weight\": 0.3"
 
 const char *mlc_xt_preset(const void *options, uint32_t label_count)
 {

@@ -200,6 +200,14 @@ static const char *pretrained_name(const void *options)
     return ((const MlcXtOptions *)options)->pretrained;
 }
 
+static size_t least_bytes(const void *options, const MlcImageReader *pretrained)
+{
+    size_t bytes = 0;
+    (void)mlc_read_array(pretrained, "weights", 0, 1, &bytes);
+    bool is_int8 = ((const MlcXtOptions *)options)->precision == MLC_PRECISION_INT8;
+    return is_int8 ? bytes / sizeof(float) : bytes;
+}
+
 const MlcMethod mlc_xtransformer_method = {
     .name = "xtransformer",
     .options = mlc_xt_options,
@@ -207,7 +215,9 @@ const MlcMethod mlc_xtransformer_method = {
     .preset = mlc_xt_preset,
     .paper = mlc_xt_paper,
     .pretrained = pretrained_name,
+    .least_bytes = least_bytes,
     .is_slow = true,
+    .reads_past_tokens = true,
     .learns_labels_late = true,
     .fit = mlc_fit_xtransformer,
     .open = open_xtransformer,
