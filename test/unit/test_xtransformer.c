@@ -111,6 +111,30 @@ static void the_memory_limit_changes_no_result(void **state)
     }
 }
 
+static bool has_begun(void *context)
+{
+    const MlcRun *run = context;
+    return run->phase && strcmp(run->phase, "encoding the rows") == 0;
+}
+
+static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
+{
+    Topics topics = tiny_topics(*state, 12, 3, "bert");
+    const char *member = "{\"method\": \"xtransformer\", \"pretrained\": \"tiny\", "
+                         "\"tuned_layers\": 0, \"max_tokens\": 4}";
+    const char *members = member;
+    for (int i = 1; i < MLC_MAX_MEMBERS; i++)
+        members = format_text(*state, "%s, %s", members, member);
+    MlcRun run;
+    mlc_run_init(&run, &(MlcHost){.interrupted = has_begun, .context = &run});
+    MLC_SCRATCH(arena, &run);
+    MlcTrained trained;
+    const char *options = format_text(*state, "{\"threads\": 1, \"members\": [%s]}", members);
+    assert_refused(&run, try_training(&arena, &topics, options, &trained), MLC_CANCELLED, "");
+    /* Two copies of each member's weights, which are most of the checkpoint. */
+    assert_true(run.memory_estimate > run.memory_used + MLC_MAX_MEMBERS * topics.checkpoint.bytes);
+}
+
 static void a_label_that_is_held_out_whole_is_hidden_and_then_learnt(void **state)
 {
     Topics topics = tiny_topics(*state, 48, 12, "bert");
@@ -296,6 +320,7 @@ int main(void)
         TEST(every_family_and_setting_learns),
         TEST(tuning_teaches_the_matcher_and_can_be_built_on),
         TEST(the_memory_limit_changes_no_result),
+        TEST(an_ensemble_is_estimated_whole_before_it_trains),
         TEST(a_label_that_is_held_out_whole_is_hidden_and_then_learnt),
         TEST(the_matcher_weight_multiplies_in_the_clusters_score),
         TEST(announced_and_repeated_texts_are_encoded_once),
