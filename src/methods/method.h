@@ -63,6 +63,7 @@ typedef struct MlcScoreRequest {
     uint64_t k;              /* may be more than there are */
     uint32_t beam;           /* 0 for the model's own */
     const bool *eligible;    /* [labels], or NULL for all */
+    const bool *passable;    /* only for generate: the same, with those labels' ancestors */
 } MlcScoreRequest;
 
 typedef struct MlcSequence {

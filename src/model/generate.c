@@ -12,7 +12,7 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
     if (!member)
         return false;
     MlcScoreRequest request = {&member->tokens, n, (uint32_t)options->beam,
-                               options->passable_trained};
+                               options->eligible_trained, options->passable_trained};
     *count = 0;
     if (n > 0 &&
         (!member->method->read(member->view, mlc_readable_part(model, body), &member->tokens) ||

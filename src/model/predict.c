@@ -277,7 +277,7 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
     if (!first)
         return false;
     MlcScoreRequest request = {&first->tokens, k, (uint32_t)options->beam,
-                               options->eligible_trained};
+                               .eligible = options->eligible_trained};
     if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens) ||
         !first->method->rank_clusters(first->view, &request, &model->labels))
         return false;

@@ -129,7 +129,7 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
     if (request->k == 0)
         return true;
     if (!search_text(view, request, request->k, INFINITY,
-                     (MlcSgmSearch){.eligible = request->eligible}) ||
+                     (MlcSgmSearch){.eligible = request->passable}) ||
         !MLC_RESERVE(arena, &view->sequences, beam->ended.count) ||
         !MLC_RESERVE(arena, &view->nodes, beam->ended.count * view->sgm.shape.max_labels))
         return false;
