@@ -130,7 +130,7 @@ class Learner:
             loss = torch.nn.functional.cross_entropy(self.head(states).transpose(1, 2), outputs)
             self.optimiser.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.weights, self.options["clip"])
+            torch.nn.utils.clip_grad_norm_(self.weights, self.options["clip_norm"])
             self.optimiser.step()
 
 
