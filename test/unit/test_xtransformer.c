@@ -1,4 +1,6 @@
 /* X-Transformer's stages, with tiny checkpoints. test_failures and test_image cover it too. */
+#include <unistd.h>
+
 #include "find_metric.h"
 #include "gradient_check.h"
 #include "methods/xtransformer/head_fit.h"
@@ -133,6 +135,38 @@ static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
     assert_refused(&run, try_training(&arena, &topics, options, &trained), MLC_CANCELLED, "");
     /* Two copies of each member's weights, which are most of the checkpoint. */
     assert_true(run.memory_estimate > run.memory_used + MLC_MAX_MEMBERS * topics.checkpoint.bytes);
+}
+
+static bool file_exists(void *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+static void note_resuming(void *has_resumed, const char *message, const char *hint)
+{
+    *(bool *)has_resumed |= strstr(message, "resuming") != NULL;
+}
+
+static void an_interrupted_run_resumes_to_the_same_model(void **state)
+{
+    Topics topics = tiny_topics(*state, 24, 6, "bert");
+    const char *options = options_with(*state, "", ", \"batch_size\": 4, \"label_text_weight\": 1");
+    MlcTrained resumed, whole = train(*state, &topics, options);
+    char folder[] = "/tmp/mlcseq-test-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    char *path = format_text(*state, "%s/state", folder);
+    topics.resume_path = path;
+
+    MlcRun run;
+    mlc_run_init(&run, &(MlcHost){.interrupted = file_exists, .context = path});
+    MLC_SCRATCH(arena, &run);
+    assert_false(try_training(&arena, &topics, options, &resumed));
+    mlc_arena_release(&arena);
+    bool has_resumed = false;
+    mlc_run_init(&run, &(MlcHost){.notice = note_resuming, .context = &has_resumed});
+    resumed = train(&arena, &topics, options);
+    assert_true(unlink(path) == 0 && rmdir(folder) == 0);
+    assert_true(has_resumed && same_image(&resumed, &whole));
 }
 
 static void a_label_that_is_held_out_whole_is_hidden_and_then_learnt(void **state)
@@ -321,6 +355,7 @@ int main(void)
         TEST(tuning_teaches_the_matcher_and_can_be_built_on),
         TEST(the_memory_limit_changes_no_result),
         TEST(an_ensemble_is_estimated_whole_before_it_trains),
+        TEST(an_interrupted_run_resumes_to_the_same_model),
         TEST(a_label_that_is_held_out_whole_is_hidden_and_then_learnt),
         TEST(the_matcher_weight_multiplies_in_the_clusters_score),
         TEST(announced_and_repeated_texts_are_encoded_once),

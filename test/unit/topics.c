@@ -111,6 +111,8 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
             !mlc_trainer_start_from(trainer, i, topics->checkpoint))
             return false;
     }
+    if (trainer && topics->resume_path)
+        mlc_trainer_save_to(trainer, 0, topics->resume_path, 0);
     return trainer && mlc_trainer_finish(trainer, trained);
 }
 

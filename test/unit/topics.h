@@ -14,6 +14,7 @@ typedef struct Topics {
     MlcTaxon *taxa;
     uint32_t taxon_count;
     MlcStartingPoint checkpoint; /* for each member that has the option pretrained */
+    const char *resume_path;     /* or NULL; the first member saves there after every step */
 } Topics;
 
 /* Row i's first label is number i % label_count. Label numbers follow the labels' byte order. */
