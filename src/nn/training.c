@@ -61,6 +61,14 @@ size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_b
     return bytes;
 }
 
+uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count)
+{
+    size_t batches = mlc_divide_up(row_count, (size_t)options->batch_size);
+    size_t epochs = mlc_divide_up((size_t)options->min_steps, batches);
+    epochs = MLC_MIN(epochs, (size_t)options->epochs * MOST_EPOCHS_FACTOR);
+    return (uint32_t)MLC_MAX(epochs, (size_t)options->epochs);
+}
+
 static bool add_block(Trainer *trainer, void *bytes, size_t length)
 {
     return bytes && MLC_PUSH(trainer->arena, &trainer->file.blocks, (MlcStateBlock){bytes, length});
@@ -94,11 +102,8 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
 {
     const MlcCourse *course = trainer->course;
     const MlcTrainingOptions *options = course->options;
-    size_t batches = mlc_divide_up(course->row_count, (size_t)options->batch_size);
-    size_t epochs = mlc_divide_up((size_t)options->min_steps, batches);
-    epochs = MLC_MIN(epochs, (size_t)options->epochs * MOST_EPOCHS_FACTOR);
-    trainer->epoch_count = (uint32_t)MLC_MAX(epochs, (size_t)options->epochs);
-    trainer->batch_count = (uint32_t)batches;
+    trainer->epoch_count = mlc_epoch_count(options, course->row_count);
+    trainer->batch_count = (uint32_t)mlc_divide_up(course->row_count, (size_t)options->batch_size);
     trainer->position.lowest_loss = INFINITY;
     trainer->order =
         MLC_NEW(trainer->arena, uint32_t, (size_t)course->row_count + course->held_out_count);

@@ -95,6 +95,9 @@ typedef struct MlcCourse {
     MlcSpan span;
 } MlcCourse;
 
+/* The epochs that the schedule is laid out for. There is at least one row. */
+uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
+
 /* Leaves the weights as they were after the best epoch, or with no held-out rows the last. */
 bool mlc_train_network(MlcRun *run, const MlcCourse *course);
 

@@ -163,7 +163,7 @@ static double last_pass_time(const Fitting *fitting)
 
 static double tuning_time(const Fitting *fitting)
 {
-    double epochs = (double)fitting->options->training.epochs;
+    double epochs = mlc_epoch_count(&fitting->options->training, fitting->request->data->row_count);
     return fitting->tuned_layers > 0 ? epochs * pass_time(fitting, TRAINING_STEP_TIME) : 0;
 }
 
@@ -224,6 +224,8 @@ static bool index_labels(Fitting *fitting)
         fitting->options->label_embedding == MLC_XT_PIFA ? 0 : fitting->corpus.texts.count;
     MlcDense directions = {mlc_alloc(&scratch, count, width * sizeof(float)), width};
     for (uint32_t text = 0; directions.values && text < count; text++) {
+        if (!mlc_poll_at(scratch.run, text))
+            return false;
         const float *embedding = mlc_dense_row(fitted->embeddings, text);
         if (text < rows)
             mlc_direction_from(fitted->centre, embedding, width, mlc_dense_row(directions, text));
