@@ -147,8 +147,7 @@ static size_t first_tuned(const MlcEncoder *encoder, uint32_t top_layers)
 bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned)
 {
     for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
-        /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
-        if (!MLC_PUSH(tuned->arena, &tuned->list, encoder->weights.list.items[i]))
+        if (!mlc_list_weight(tuned, encoder->weights.list.items[i]))
             return false;
     }
     return true;

@@ -170,8 +170,7 @@ bool mlc_list_tuned_t5(MlcT5 *t5, uint32_t top_layers, MlcWeights *tuned)
     bool has_begun = false;
     for (size_t i = 0; i < t5->weights.list.count; i++) {
         has_begun |= t5->weights.list.items[i] == first;
-        /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
-        if (has_begun && !MLC_PUSH(tuned->arena, &tuned->list, t5->weights.list.items[i]))
+        if (has_begun && !mlc_list_weight(tuned, t5->weights.list.items[i]))
             return false;
     }
     return true;

@@ -25,6 +25,11 @@ bool mlc_declare_weight(MlcWeights *weights, MlcWeight *weight, MlcWeight shape)
         .centre = shape.centre,
         .spread = shape.spread,
     };
+    return mlc_list_weight(weights, weight);
+}
+
+bool mlc_list_weight(MlcWeights *weights, MlcWeight *weight)
+{
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     return MLC_PUSH(weights->arena, &weights->list, weight);
 }

@@ -51,6 +51,9 @@ typedef struct MlcWeights {
 /* Sets *weight to shape, whose first five members count, and lists it. */
 bool mlc_declare_weight(MlcWeights *weights, MlcWeight *weight, MlcWeight shape);
 
+/* Lists a weight that another list has declared. */
+bool mlc_list_weight(MlcWeights *weights, MlcWeight *weight);
+
 /* The values of a weight in the form MLC_WEIGHT_ROWS, as every plain one is. */
 static inline const float *mlc_plain_values(const MlcWeight *weight)
 {

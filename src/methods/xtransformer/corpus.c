@@ -122,7 +122,7 @@ static MlcTensor *lower_states(MlcGraph *graph, const MlcXtCorpus *corpus,
     for (const uint32_t *text = picks; text < picks + sequences.count; text++) {
         bool has_room = *text < cache->text_count, is_fresh = !is_kept(cache, *text);
         for (size_t at = corpus->texts.starts[*text]; at < corpus->texts.starts[*text + 1]; at++) {
-            float spare_scale, *scale = has_room ? cache->scales + at : &spare_scale;
+            float spare_scale = 0, *scale = has_room ? cache->scales + at : &spare_scale;
             int16_t *units = has_room ? cache->units + at * width : spare_units;
             if (is_fresh)
                 round_state(graph->run, mlc_row_of(fresh, next_fresh++), width, units, scale);
@@ -165,7 +165,7 @@ static bool embed_group(void *context, size_t group, int worker)
     const Pass *pass = context;
     MlcGraph *graph = &pass->workers[worker].graph;
     uint32_t from = pass->group_starts.items[group], to = pass->group_starts.items[group + 1];
-    uint32_t picks[MLC_GROUP_TOKENS]; /* a text has at least one token */
+    uint32_t picks[MLC_GROUP_TOKENS] = {0}; /* a text has at least one token */
     for (uint32_t text = from; text < to; text++)
         picks[text - from] = text;
     mlc_clear_graph(graph);

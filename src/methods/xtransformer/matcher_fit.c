@@ -70,8 +70,8 @@ static bool list_tuned(Fitting *fitting)
     fitting->tuned.arena = fitting->scratch;
     return fitting->tuned_layers == 0 ||
            (mlc_list_tuned(&matcher->encoder, fitting->tuned_layers, &fitting->tuned) &&
-            MLC_PUSH(fitting->scratch, &fitting->tuned.list, &matcher->head.matrix) &&
-            MLC_PUSH(fitting->scratch, &fitting->tuned.list, &matcher->head.bias));
+            mlc_list_weight(&fitting->tuned, &matcher->head.matrix) &&
+            mlc_list_weight(&fitting->tuned, &matcher->head.bias));
 }
 
 static uint32_t frozen_layers(const Fitting *fitting)
