@@ -92,7 +92,7 @@ const char mlc_xt_paper[] =
     "\"candidates\": 48, \"neighbours\": 30, \"validation\": 0.15, \"validation_rows\": 5000"
 #define FEW_LABELS                                                                                 \
     "\"label_text_weight\": 0, \"label_rows\": false, \"pair_weight\": 1, "                        \
-    "\"leading_weight\": 0.2, \"min_weight\": 0.02, \"embedding_weight\": 0.6, \"beam\": 32, "     \
+    "\"leading_weight\": 0.2, \"min_weight\": 0.02, \"embedding_weight\": 0.4, \"beam\": 32, "     \
     "\"matcher_weight\": 0"
 #define FROM_SCRATCH                                                                               \
     "\"label_embedding\": \"pifa\", \"warm_start\": false, \"label_text_weight\": 0, "             \
