@@ -38,11 +38,11 @@ class Settings:
     epochs: int
     batch_size: int
     learning_rate: float
-    embedding_rate: float
+    embedding_rate_factor: float
     schedule: str
     warmup: float
     weight_decay: float
-    clip: float
+    clip_norm: float
     dropout: float = 0
     word_dropout: float = 0
 
@@ -333,9 +333,9 @@ class Trainer:
         gradients = [weight.grad for weight in self.dense if weight.grad is not None]
         gradients.append(self.table.grad.values())
         norm = float(nn.utils.get_total_norm(gradients))
-        if 0 < self.twin.settings.clip < norm:
+        if 0 < self.twin.settings.clip_norm < norm:
             for gradient in gradients:
-                gradient.mul_(self.twin.settings.clip / norm)
+                gradient.mul_(self.twin.settings.clip_norm / norm)
         return norm
 
     def step(self, rows: Sequence[Row]) -> tuple[float, float]:
@@ -349,7 +349,7 @@ class Trainer:
             group["lr"] = rate
         # SparseAdam adds epsilon before it corrects the second moment's bias, and Adam after.
         self.sparse_adam.param_groups[0].update(
-            lr=rate * self.twin.settings.embedding_rate,
+            lr=rate * self.twin.settings.embedding_rate_factor,
             eps=EPSILON * math.sqrt(1 - SECOND_DECAY**self.steps),
         )
         self.adamw.step()

@@ -41,16 +41,16 @@ TINY = Settings(
     epochs=STEPS // BATCHES,
     batch_size=4,
     learning_rate=0.06,
-    embedding_rate=3,
+    embedding_rate_factor=3,
     schedule="linear",
     warmup=0.125,
     weight_decay=0.25,
-    clip=0.5,
+    clip_norm=0.5,
 )
 STORED = {
     "global": replace(TINY, encoder_layers=2, decoder_layers=2),
     "plain": replace(TINY, global_embedding=False, schedule="halving"),
-    "bilinear": replace(TINY, attention="bilinear", mask=False, schedule="cosine", clip=0),
+    "bilinear": replace(TINY, attention="bilinear", mask=False, schedule="cosine", clip_norm=0),
 }
 LARGE = replace(
     TINY,
@@ -163,7 +163,7 @@ def make_case(settings: Settings, longest: int, seed: int) -> dict[str, Tensor]:
     trainer = Trainer(twin, BATCHES)
     losses, norms = zip(*map(trainer.step, batches(rows, settings)), strict=True)
     assert len(losses) == STEPS
-    assert max(norms) > settings.clip, "no step was clipped"
+    assert max(norms) > settings.clip_norm, "no step was clipped"
     with torch.inference_mode():
         generated = [twin.eval().generate(row.words) for row in rows]
     assert any(it.labels for it in generated), "every search ended at once"

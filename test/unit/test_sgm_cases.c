@@ -44,14 +44,8 @@ static MlcTrainingOptions read_options(const CaseFile *file)
 {
 #define RATE(name) .name = case_number(file, #name)
     return (MlcTrainingOptions){
-        SETTING(epochs),
-        SETTING(batch_size),
-        SETTING(schedule),
-        RATE(learning_rate),
-        RATE(warmup),
-        RATE(weight_decay),
-        .embedding_rate_factor = case_number(file, "embedding_rate"),
-        .clip_norm = case_number(file, "clip"),
+        SETTING(epochs), SETTING(batch_size), SETTING(schedule),           RATE(learning_rate),
+        RATE(warmup),    RATE(weight_decay),  RATE(embedding_rate_factor), RATE(clip_norm),
     };
 }
 
