@@ -1,6 +1,9 @@
 #include "nn/focus.h"
 
+#include "base/parallel.h"
 #include "nn/twins.h"
+
+#define LARGEST_EXPONENT 20
 
 typedef struct Focus {
     MlcMemory memory;
@@ -34,6 +37,36 @@ MLC_TWINS(find_shares, (Glance at, Sizes sizes), (at, sizes))
         const float *key = at.keys + i * sizes.key_width;
         at.shares[i] = at.probe ? score_additively(at.query, key, at.probe, sizes.key_width)
                                 : mlc_dot(at.query, key, sizes.key_width);
+    }
+    mlc_softmax_of(at.shares, sizes.tokens);
+}
+
+/* Sets powers to exp(2 x), and *fits to whether a product of two such is sure to be finite. */
+MLC_TWINS(exponentiate, (float *restrict powers, const float *restrict x, size_t count, bool *fits),
+          (powers, x, count, fits))
+{
+    float largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (size_t i = 0; i < count; i++) {
+        powers[i] = mlc_exp(2 * x[i]);
+        largest = largest > fabsf(x[i]) ? largest : fabsf(x[i]);
+    }
+    *fits = largest <= LARGEST_EXPONENT;
+}
+
+/*
+ * tanh(q + k) is 1 - 2 / (1 + exp(2 q) exp(2 k)), so a beam's queries share the keys' exponentials.
+ * Here the query and the keys are those. The 1 adds the same to every score, and is left out.
+ */
+MLC_TWINS(find_shares_by_powers, (Glance at, Sizes sizes), (at, sizes))
+{
+    for (size_t i = 0; i < sizes.tokens; i++) {
+        const float *key = at.keys + i * sizes.key_width;
+        float sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (size_t j = 0; j < sizes.key_width; j++)
+            sum += at.probe[j] / (1 + at.query[j] * key[j]);
+        at.shares[i] = -2 * sum;
     }
     mlc_softmax_of(at.shares, sizes.tokens);
 }
@@ -106,6 +139,37 @@ static void undo_focus(MlcGraph *graph, const void *record)
     }
 }
 
+/* The rows look at one sequence. Their shares are set, one row's after another's. */
+static bool share_out_rows(MlcGraph *graph, const Focus *focus, MlcRange rows, float *shares)
+{
+    Sizes sizes = sizes_of(focus, rows.from);
+    MlcMark mark = graph->next;
+    bool keys_fit = focus->memory.probe && !graph->records, query_fits = false;
+    size_t key_values = keys_fit ? sizes.tokens * sizes.key_width : 0;
+    float *powers = MLC_TAKE(graph, float, key_values + sizes.key_width);
+    if (!powers)
+        return false;
+    if (keys_fit)
+        exponentiate(graph->run, powers, glance_of(focus, rows.from, false, shares).keys,
+                     key_values, &keys_fit);
+    for (size_t row = rows.from; row < rows.to; row++, shares += sizes.tokens) {
+        if (!mlc_poll(graph->run))
+            return false;
+        Glance at = glance_of(focus, row, false, shares);
+        if (keys_fit)
+            exponentiate(graph->run, powers + key_values, at.query, sizes.key_width, &query_fits);
+        if (keys_fit && query_fits) {
+            at.keys = powers;
+            at.query = powers + key_values;
+            find_shares_by_powers(graph->run, at, sizes);
+        } else {
+            find_shares(graph->run, at, sizes);
+        }
+    }
+    mlc_rewind(graph, mark);
+    return true;
+}
+
 MlcTensor *mlc_focus(MlcGraph *graph, const MlcMemory *memory, MlcTensor *queries,
                      const uint32_t *owners)
 {
@@ -123,11 +187,11 @@ MlcTensor *mlc_focus(MlcGraph *graph, const MlcMemory *memory, MlcTensor *querie
     for (size_t first = 0, row = 0; first < queries->rows; first = row) {
         Sizes sizes = sizes_of(&focus, first);
         Glance at = glance_of(&focus, first, false, shares);
-        for (; row < queries->rows && owners[row] == owners[first]; row++, shares += sizes.tokens) {
-            if (!mlc_poll(graph->run))
-                return NULL;
-            find_shares(graph->run, glance_of(&focus, row, false, shares), sizes);
-        }
+        while (row < queries->rows && owners[row] == owners[first])
+            row++;
+        if (!share_out_rows(graph, &focus, (MlcRange){first, row}, shares))
+            return NULL;
+        shares += (row - first) * sizes.tokens;
         mlc_graph_multiply(graph, (MlcProduct){row - first, sizes.value_width, sizes.tokens,
                                                mlc_as_is(at.shares, sizes.tokens),
                                                mlc_as_is(at.values, sizes.value_width), at.context,

@@ -7,6 +7,7 @@
  */
 #include "nn/lstm.h"
 
+#include "nn/operations.h"
 #include "nn/twins.h"
 
 #define GATES 4
@@ -248,11 +249,19 @@ static void undo_lstm(MlcGraph *graph, const void *record)
 MlcTensor *mlc_run_lstm(MlcGraph *graph, const MlcLstm *lstm, MlcTensor *inputs,
                         MlcSequences sequences, bool reverses, MlcLstmState *state)
 {
+    return mlc_run_lstm_on_picks(graph, lstm, inputs, NULL, sequences, reverses, state);
+}
+
+MlcTensor *mlc_run_lstm_on_picks(MlcGraph *graph, const MlcLstm *lstm, MlcTensor *inputs,
+                                 const uint32_t *picks, MlcSequences sequences, bool reverses,
+                                 MlcLstmState *state)
+{
     if (!inputs)
         return NULL;
-    size_t width = lstm->recurrent.columns, kept = graph->records ? inputs->rows * width : 0;
+    uint32_t tokens = sequences.starts[sequences.count];
+    size_t width = lstm->recurrent.columns, kept = graph->records ? tokens * width : 0;
     Sweep sweep = {lstm, width, sequences, reverses, .first = *state};
-    sweep.outputs = mlc_new_tensor(graph, inputs->rows, width);
+    sweep.outputs = mlc_new_tensor(graph, tokens, width);
     sweep.last.hidden = mlc_new_tensor(graph, sequences.count, width);
     sweep.last.cell = mlc_new_tensor(graph, sequences.count, width);
     MlcMark mark = graph->next;
@@ -260,6 +269,8 @@ MlcTensor *mlc_run_lstm(MlcGraph *graph, const MlcLstm *lstm, MlcTensor *inputs,
     sweep.earlier_hidden = MLC_TAKE(graph, float, kept);
     sweep.earlier_cell = MLC_TAKE(graph, float, kept);
     sweep.gates = mlc_linear(graph, &lstm->input, inputs);
+    if (picks)
+        sweep.gates = mlc_pick_rows(graph, sweep.gates, picks, tokens);
     if (graph->records)
         mark = graph->next;
     Running running;

@@ -171,8 +171,14 @@ static bool add_attention_loss(MlcGraph *graph, void *context)
 
 static void both_attentions_have_the_right_values_and_gradients(void **state)
 {
-    for (int is_additive = 0; is_additive < 2; is_additive++) {
+    for (int variant = 0; variant < 3; variant++) {
+        bool is_additive = variant > 0;
         Attention *given = make_attention(*state, is_additive);
+        /* Values that cancel, though their exponentials would be out of range. */
+        if (variant == 2) {
+            given->queries.trained[0] = 60;
+            given->keys.trained[(size_t)starts[1] * WIDTH] = -60;
+        }
         const MlcWeight *values = is_additive ? &given->values : &given->keys;
         MlcGraph graph = mlc_graph_in(*state);
         const MlcTensor *contexts = attend(&graph, given);

@@ -14,6 +14,7 @@
 
 #define WORD_SPREAD 0.1F
 #define CLASS_SPREAD 0.5F
+#define RECENT_WORDS 1024
 
 static bool declare_plain(MlcSgm *sgm, MlcWeight *weight, uint32_t rows, uint32_t columns,
                           float spread)
@@ -81,15 +82,44 @@ static uint32_t *count_up(MlcGraph *graph, uint32_t count)
     return numbers;
 }
 
+/*
+ * Embeds each word once, and sets *picks to each token's row. A repeat that is missed in the small
+ * table gets a row of its own. Training drops out each token apart, so there every token has one.
+ */
+static MlcTensor *embed_words(MlcGraph *graph, const MlcSgm *sgm, const uint32_t *words,
+                              uint32_t count, uint32_t **picks)
+{
+    *picks = NULL;
+    if (graph->records)
+        return mlc_embed(graph, &sgm->words, words, count);
+    uint32_t *distinct = MLC_TAKE(graph, uint32_t, count), distinct_count = 0;
+    uint32_t latest_rows[RECENT_WORDS] = {0};
+    *picks = MLC_TAKE(graph, uint32_t, count);
+    if (!distinct || !*picks)
+        return NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t *row = &latest_rows[words[i] % RECENT_WORDS];
+        if (*row >= distinct_count || distinct[*row] != words[i]) {
+            *row = distinct_count++;
+            distinct[*row] = words[i];
+        }
+        (*picks)[i] = *row;
+    }
+    return mlc_embed(graph, &sgm->words, distinct, distinct_count);
+}
+
 bool mlc_sgm_encode(MlcGraph *graph, const MlcSgm *sgm, const uint32_t *words, MlcSequences texts,
                     MlcSgmState *state)
 {
-    MlcTensor *h = mlc_embed(graph, &sgm->words, words, texts.starts[texts.count]), *ends = NULL;
-    for (uint32_t i = 0; i < sgm->shape.encoder_layers; i++) {
+    uint32_t *picks;
+    MlcTensor *h = embed_words(graph, sgm, words, texts.starts[texts.count], &picks), *ends = NULL;
+    for (uint32_t i = 0; i < sgm->shape.encoder_layers; i++, picks = NULL) {
         MlcLstmState forward = {0}, backward = {0};
         MlcTensor *x = mlc_dropout(graph, h, sgm->dropout);
-        MlcTensor *ahead = mlc_run_lstm(graph, &sgm->forward[i], x, texts, false, &forward);
-        MlcTensor *back = mlc_run_lstm(graph, &sgm->backward[i], x, texts, true, &backward);
+        MlcTensor *ahead =
+            mlc_run_lstm_on_picks(graph, &sgm->forward[i], x, picks, texts, false, &forward);
+        MlcTensor *back =
+            mlc_run_lstm_on_picks(graph, &sgm->backward[i], x, picks, texts, true, &backward);
         h = MLC_JOIN(graph, ahead, back);
         ends = MLC_JOIN(graph, forward.hidden, backward.hidden);
     }
