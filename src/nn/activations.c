@@ -43,11 +43,11 @@ MLC_INLINE void sweep(MlcActivation activation, bool undoes, float *result, cons
 #pragma omp simd
         for (size_t i = 0; i < count; i++)
             result[i] *= slope_at(activation, x[i]);
-    } else {
-#pragma omp simd
-        for (size_t i = 0; i < count; i++)
-            result[i] = value_at(activation, x[i]);
+        return;
     }
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        result[i] = value_at(activation, x[i]);
 }
 
 /* With the activation a constant, each loop is compiled without its branches. */

@@ -67,15 +67,16 @@ like(sql_error($node, "SELECT mlc_train_async($diverging); CALL mlc_wait('m')"),
     qr/ERROR:  training diverged/, 'in a job too');
 is(job_is($node, 'm', 'state, attempts'), 'failed|1', 'which is not tried again');
 
-# One call of many long predictions, so the executor never gets to look for interrupts.
+# One call that would take many seconds, so the executor never gets to look for interrupts.
+sql($node, q{SELECT FROM mlc_train('wide', 'TABLE docs LIMIT 24', 'sgm',
+    options => '{"encoder_size": 256, "max_tokens": 4096, "epochs": 1, "min_steps": 0}')});
 like(
     finish_sql(
         $session, q{SET statement_timeout = '100ms';
-        SELECT FROM mlc_explain((SELECT string_agg(body, ' ') FROM docs), 'topic1', 5, 'whole',
-                                '{"beam": 200}');}),
+        SELECT FROM mlc_explain((SELECT string_agg(body, ' ') FROM docs), 'topic1', 5, 'wide');}),
     qr/ERROR:  canceling statement due to statement timeout/,
     'statement_timeout reaches a prediction');
-is(finish_sql($session, "RESET statement_timeout; SELECT cardinality(mlc_predict('1a1 2a2', 2, 'whole'))"),
+is(finish_sql($session, "RESET statement_timeout; SELECT cardinality(mlc_predict('1a1 2a2', 2, 'wide'))"),
     2, 'and the model goes on answering');
 $session->quit;
 

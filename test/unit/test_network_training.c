@@ -44,7 +44,9 @@ static bool add_toy_loss(void *context, MlcGraph *graph, const MlcPortion *porti
     uint32_t *words = MLC_TAKE(graph, uint32_t, portion->count);
     uint32_t *classes = MLC_TAKE(graph, uint32_t, portion->count);
     float *scales = MLC_TAKE(graph, float, portion->count);
-    int learnt = portion->marks ? 0 : (toy->rows_learnt += (int)portion->count);
+    int learnt = portion->marks ? 0
+                                : atomic_fetch_add(&toy->rows_learnt, (int)portion->count) +
+                                      (int)portion->count;
     if (learnt > toy->rows_before_failure)
         return MLC_FAIL(graph->run, MLC_CANCELLED, NULL, "the work was interrupted");
     for (uint32_t i = 0; i < portion->count; i++) {

@@ -138,7 +138,7 @@ static void activations_agree_with_the_c_library(void **state)
                         5e-7 * fmax(1, fabsf(inputs[i])));
     }
     for (int i = -870; i <= 870; i++)
-        assert_near(mlc_exp((float)i / 10) / exp((float)i / 10), 1, 3e-7);
+        assert_near(mlc_exp((float)i / 10) / exp((double)((float)i / 10)), 1, 3e-7);
 }
 
 static void dropout_drops_its_share_and_only_in_training(void **state)

@@ -123,7 +123,7 @@ bool mlc_sgm_encode(MlcGraph *graph, const MlcSgm *sgm, const uint32_t *words, M
         h = MLC_JOIN(graph, ahead, back);
         ends = MLC_JOIN(graph, forward.hidden, backward.hidden);
     }
-    *state = (MlcSgmState){.memory = {h, h, texts}, .owners = count_up(graph, texts.count)};
+    *state = (MlcSgmState){.memory = {h, h, texts, NULL}, .owners = count_up(graph, texts.count)};
     if (sgm->shape.attention == MLC_SGM_ADDITIVE) {
         state->memory.keys = mlc_linear(graph, &sgm->key, h);
         state->memory.probe = mlc_weight_tensor(graph, &sgm->probe);
