@@ -13,13 +13,6 @@ static uint64_t key_of(const MlcLabelSet *set, MlcText label, uint32_t *id)
     }
 }
 
-uint32_t mlc_label_set_find(const MlcLabelSet *set, MlcText label)
-{
-    uint32_t id;
-    (void)key_of(set, label, &id);
-    return id;
-}
-
 bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id)
 {
     uint64_t key = key_of(set, label, id);

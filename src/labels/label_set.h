@@ -18,7 +18,4 @@ typedef struct MlcLabelSet {
 /* Copies the label if it is new. */
 bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id);
 
-/* MLC_NO_ID where the label is absent. */
-uint32_t mlc_label_set_find(const MlcLabelSet *set, MlcText label);
-
 #endif

@@ -334,13 +334,3 @@ bool mlc_read_tensor(MlcRun *run, const MlcFileTensor *tensor, float *values)
     }
     return true;
 }
-
-float *mlc_load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *name,
-                       MlcShape shape)
-{
-    const MlcFileTensor *tensor = mlc_expect_tensor(tensors, name, shape);
-    if (!tensor || !check_type(arena->run, tensor))
-        return NULL;
-    float *values = MLC_NEW(arena, float, tensor->count);
-    return values && mlc_read_tensor(arena->run, tensor, values) ? values : NULL;
-}

@@ -50,8 +50,4 @@ const MlcFileTensor *mlc_expect_tensor(const MlcSafetensors *tensors, const char
 /* Fills values [tensor->count] from F32, F16 or BF16. A value that is not finite is an error. */
 bool mlc_read_tensor(MlcRun *run, const MlcFileTensor *tensor, float *values);
 
-/* Both steps, into a new block. The shape is checked first, so the file bounds the block's size. */
-float *mlc_load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *name,
-                       MlcShape shape);
-
 #endif

@@ -196,16 +196,15 @@ bool mlc_add_normal_step(MlcSubwordBuilder *builder, MlcNormalStep step)
     return true;
 }
 
-bool mlc_add_template_token(MlcSubwordBuilder *builder, MlcTemplateToken token)
+bool mlc_add_template_token(MlcSubwordBuilder *builder, uint32_t id)
 {
     MlcSubwordRules *rules = builder->rules;
     if (rules->template_count == MLC_MAX_TEMPLATE_TOKENS)
         return MLC_UNSUPPORTED_RULE(builder, "a template of more than %d tokens",
                                     MLC_MAX_TEMPLATE_TOKENS);
-    if (token.id >= rules->size)
+    if (id >= rules->size)
         return MLC_BAD_FILE(builder->run, builder->file,
-                            "its template has id %" PRIu32 ", which its vocabulary lacks",
-                            token.id);
-    rules->template[rules->template_count++] = token;
+                            "its template has id %" PRIu32 ", which its vocabulary lacks", id);
+    rules->template[rules->template_count++] = id;
     return true;
 }

@@ -45,6 +45,6 @@ bool mlc_define_added_token(MlcSubwordBuilder *builder, MlcText spelling, uint16
                             bool normalised);
 
 bool mlc_add_normal_step(MlcSubwordBuilder *builder, MlcNormalStep step);
-bool mlc_add_template_token(MlcSubwordBuilder *builder, MlcTemplateToken token);
+bool mlc_add_template_token(MlcSubwordBuilder *builder, uint32_t id);
 
 #endif

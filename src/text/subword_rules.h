@@ -84,10 +84,6 @@ enum {
     MLC_SUBWORD_WHOLE_WORD = 8,
 };
 
-typedef struct MlcTemplateToken {
-    uint32_t id, type;
-} MlcTemplateToken;
-
 typedef struct MlcSubwordRules {
     uint32_t size, unknown_id;
 
@@ -108,11 +104,9 @@ typedef struct MlcSubwordRules {
 
     uint32_t template_count;
     uint32_t text_place; /* how many of the template's tokens come before the text's */
-    uint32_t text_type;
-    uint32_t reserved;
-    MlcTemplateToken template[MLC_MAX_TEMPLATE_TOKENS];
+    uint32_t template[MLC_MAX_TEMPLATE_TOKENS];
 } MlcSubwordRules;
 
-_Static_assert(sizeof(MlcSubwordRules) == 2624, "the stored layout is fixed");
+_Static_assert(sizeof(MlcSubwordRules) == 2584, "the stored layout is fixed");
 
 #endif

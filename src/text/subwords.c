@@ -40,7 +40,7 @@ static bool are_valid_rules(const MlcSubwordRules *rules)
                 is_valid_short_text(&step->replacement);
     }
     for (uint32_t i = 0; valid && i < rules->template_count; i++)
-        valid = rules->template[i].id < rules->size;
+        valid = rules->template[i] < rules -> size;
     for (size_t i = 0; valid && rules->model == MLC_BYTE_PAIRS && i < 256; i++)
         valid = rules->byte_ids[i] < rules->size || rules->byte_ids[i] == MLC_NO_ID;
     return valid;
@@ -106,17 +106,6 @@ bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer)
             return false;
     }
     return true;
-}
-
-uint32_t mlc_subword_type(const MlcSubwords *subwords, size_t position, size_t count)
-{
-    const MlcSubwordRules *rules = subwords->rules;
-    if (position < rules->text_place)
-        return rules->template[position].type;
-    size_t from_end = count - position;
-    if (position < count && from_end <= rules->template_count - rules->text_place)
-        return rules->template[rules->template_count - from_end].type;
-    return rules->text_type;
 }
 
 MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id)

@@ -48,9 +48,6 @@ bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_t
 bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
                             MlcTokens *tokens);
 
-/* The template's type id for the token at position, among count from mlc_read_subwords. */
-uint32_t mlc_subword_type(const MlcSubwords *subwords, size_t position, size_t count);
-
 /* As the vocabulary has it, in valid UTF-8. Empty for an id that has no token. */
 MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id);
 

@@ -178,7 +178,7 @@ static bool append_template(const MlcSubwordRules *rules, uint32_t from, uint32_
 {
     uint32_t place = tokens->list.count ? tokens->list.items[tokens->list.count - 1].end : 0;
     for (uint32_t i = from; i < to; i++) {
-        MlcToken token = {.id = rules->template[i].id, .start = place, .end = place};
+        MlcToken token = {.id = rules->template[i], .start = place, .end = place};
         if (!MLC_PUSH(tokens->arena, &tokens->list, token))
             return false;
     }

@@ -218,31 +218,30 @@ static bool read_special_piece(MlcSubwordBuilder *builder, const json_t *piece,
         return MLC_BAD_FILE(builder->run, builder->file, "its template has no id for \"%.*s\"",
                             MLC_QUOTE(name));
     for (size_t i = 0; i < json_array_size(ids); i++) {
-        MlcTemplateToken token;
-        if (!read_template_number(builder, json_array_get(ids, i), &token.id) ||
-            !read_template_number(builder, json_object_get(piece, "type_id"), &token.type) ||
-            !mlc_add_template_token(builder, token))
+        uint32_t id;
+        if (!read_template_number(builder, json_array_get(ids, i), &id) ||
+            !mlc_add_template_token(builder, id))
             return false;
     }
     return true;
 }
 
+/* Type ids are passed over: a text is one segment, and XLNet knows its summary token by its place.
+ */
 static bool read_template(MlcSubwordBuilder *builder, const json_t *part)
 {
     MlcSubwordRules *rules = builder->rules;
     const json_t *pieces = json_object_get(part, "single");
     size_t texts = 0;
     for (size_t i = 0; i < json_array_size(pieces); i++) {
-        const json_t *piece = json_array_get(pieces, i), *text = json_object_get(piece, "Sequence");
-        if (text) {
+        const json_t *piece = json_array_get(pieces, i);
+        if (json_object_get(piece, "Sequence")) {
             texts++;
             rules->text_place = rules->template_count;
-        }
-        if (!(text ? read_template_number(builder, json_object_get(text, "type_id"),
-                                          &rules->text_type)
-                   : read_special_piece(builder, json_object_get(piece, "SpecialToken"),
-                                        json_object_get(part, "special_tokens"))))
+        } else if (!read_special_piece(builder, json_object_get(piece, "SpecialToken"),
+                                       json_object_get(part, "special_tokens"))) {
             return false;
+        }
     }
     return texts == 1 ||
            MLC_UNSUPPORTED_RULE(builder, "a template that holds the text %zu times", texts);
@@ -251,8 +250,7 @@ static bool read_template(MlcSubwordBuilder *builder, const json_t *part)
 bool mlc_enclose_text(MlcSubwordBuilder *builder, uint32_t first_id, uint32_t last_id)
 {
     builder->rules->text_place = 1;
-    return mlc_add_template_token(builder, (MlcTemplateToken){.id = first_id}) &&
-           mlc_add_template_token(builder, (MlcTemplateToken){.id = last_id});
+    return mlc_add_template_token(builder, first_id) && mlc_add_template_token(builder, last_id);
 }
 
 bool mlc_read_post_processor(MlcSubwordBuilder *builder, const json_t *post_processor)

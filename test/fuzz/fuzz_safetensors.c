@@ -2,7 +2,7 @@
 #include <float.h>
 
 #include "base/bits.h"
-#include "nn/safetensors.h"
+#include "case_file.h"
 #include "target.h"
 
 #define DATA_BYTES 64
@@ -51,7 +51,7 @@ bool try_input(MlcArena *arena, MlcText input)
     for (size_t i = 0; i < tensors.count; i++) {
         const MlcFileTensor *tensor = &tensors.tensors[i];
         REQUIRE(mlc_find_tensor(&tensors, tensor->name) == tensor);
-        const float *values = mlc_load_tensor(arena, &tensors, tensor->name, tensor->shape);
+        const float *values = load_tensor(arena, &tensors, tensor->name, tensor->shape);
         if (!values)
             return false;
         REQUIRE(mlc_all_within(values, tensor->count, -FLT_MAX, FLT_MAX));

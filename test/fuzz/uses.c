@@ -30,7 +30,6 @@ bool use_tokenizer(MlcArena *arena, MlcText image)
         uint32_t id = (uint32_t)tokens.list.items[i].id;
         uint32_t found = mlc_find_subword(&subwords, mlc_subword_spelling(&subwords, id));
         REQUIRE(found < subwords.size || found == MLC_NO_ID);
-        (void)mlc_subword_type(&subwords, i, tokens.list.count);
         (void)mlc_is_special_subword(&subwords, id);
         if (!mlc_decode_subwords(&subwords, &id, 1, arena, &decoded))
             return false;

@@ -1,5 +1,12 @@
 #include "case_file.h"
 
+float *load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *name, MlcShape shape)
+{
+    const MlcFileTensor *tensor = mlc_expect_tensor(tensors, name, shape);
+    float *values = tensor ? MLC_NEW(arena, float, tensor->count) : NULL;
+    return values && mlc_read_tensor(arena->run, tensor, values) ? values : NULL;
+}
+
 CaseFile open_case_file(MlcArena *arena, const MlcFolder *folder, const char *name)
 {
     CaseFile file = {.arena = arena};
@@ -12,7 +19,7 @@ const float *case_floats(const CaseFile *file, const char *name, size_t *count)
     const MlcFileTensor *tensor = mlc_find_tensor(&file->tensors, name);
     assert_that(tensor, "the case has no %s", name);
     *count = tensor->count;
-    const float *values = mlc_load_tensor(file->arena, &file->tensors, name, tensor->shape);
+    const float *values = load_tensor(file->arena, &file->tensors, name, tensor->shape);
     assert_ok(file->arena->run, values);
     return values;
 }

@@ -7,6 +7,10 @@
 #include "nn/gradients.h"
 #include "nn/safetensors.h"
 
+/* A tensor of this shape in a new block; or NULL, with an error. */
+float *load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *name,
+                   MlcShape shape);
+
 typedef struct CaseFile {
     MlcArena *arena;
     MlcSafetensors tensors;

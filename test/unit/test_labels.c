@@ -55,7 +55,6 @@ static void the_dictionary_holds_the_wanted_labels_in_byte_order(void **state)
         assert_int_equal(id, i % COUNT);
         wanted[id] = id % 3 != 0;
     }
-    assert_int_equal(mlc_label_set_find(&set, mlc_text("1")), MLC_NO_ID);
 
     MlcDictionary dictionary;
     assert_ok(arena->run, mlc_build_dictionary(arena, &set, wanted, renumbered, &dictionary));

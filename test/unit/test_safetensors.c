@@ -1,6 +1,5 @@
 #include "base/bits.h"
-#include "harness.h"
-#include "nn/safetensors.h"
+#include "case_file.h"
 
 #define ENTRY(name, type, shape, begin, end)                                                       \
     "\"" name "\": {\"dtype\": \"" type "\", \"shape\": [" shape "], \"data_offsets\": [" #begin   \
@@ -41,16 +40,16 @@ static void tensors_are_found_by_name_and_shape(void **state)
                     ENTRY("ids", "I32", "1", 20, 24));
     MlcSafetensors tensors;
     assert_ok(arena->run, open_floats(arena, entries, &tensors));
-    assert_memory_equal(mlc_load_tensor(arena, &tensors, "z", MLC_SHAPE(2, 2)), floats, 16);
-    assert_near(*mlc_load_tensor(arena, &tensors, "scalar", (MlcShape){0}), 5, 0);
-    assert_non_null(mlc_load_tensor(arena, &tensors, "empty", MLC_SHAPE(0, 7)));
+    assert_memory_equal(load_tensor(arena, &tensors, "z", MLC_SHAPE(2, 2)), floats, 16);
+    assert_near(*load_tensor(arena, &tensors, "scalar", (MlcShape){0}), 5, 0);
+    assert_non_null(load_tensor(arena, &tensors, "empty", MLC_SHAPE(0, 7)));
     assert_null(mlc_find_tensor(&tensors, "y"));
     assert_refused(arena->run, mlc_expect_tensor(&tensors, "y", MLC_SHAPE(1)), MLC_BAD_DATA,
                    "has no tensor \"y\"");
     assert_refused(arena->run, mlc_expect_tensor(&tensors, "z", MLC_SHAPE(4)), MLC_BAD_DATA,
                    "has shape [2, 2], not [4]");
-    assert_refused(arena->run, mlc_load_tensor(arena, &tensors, "ids", MLC_SHAPE(1)),
-                   MLC_UNSUPPORTED, "has type I32");
+    assert_refused(arena->run, load_tensor(arena, &tensors, "ids", MLC_SHAPE(1)), MLC_UNSUPPORTED,
+                   "has type I32");
 }
 
 static float *load_halves(MlcArena *arena, const char *type, const uint16_t *halves, size_t count)
@@ -61,7 +60,7 @@ static float *load_halves(MlcArena *arena, const char *type, const uint16_t *hal
     MlcSafetensors tensors;
     assert_ok(arena->run, open_file(arena, "model.safetensors",
                                     make_file(arena, entry, halves, count * 2), &tensors));
-    return mlc_load_tensor(arena, &tensors, "h", MLC_SHAPE(count));
+    return load_tensor(arena, &tensors, "h", MLC_SHAPE(count));
 }
 
 /* There are enough of them to take more than one step. */
@@ -114,7 +113,7 @@ static void bad_headers_are_refused(void **state)
                        cases[i][1]);
     MlcText file = make_file(arena, ENTRY("a", "F32", "6", 0, 24), floats, sizeof(floats));
     assert_ok(arena->run, open_file(arena, "model.safetensors", file, &tensors));
-    assert_refused(arena->run, mlc_load_tensor(arena, &tensors, "a", MLC_SHAPE(6)), MLC_BAD_DATA,
+    assert_refused(arena->run, load_tensor(arena, &tensors, "a", MLC_SHAPE(6)), MLC_BAD_DATA,
                    "not finite");
     while (file.length-- > 0)
         assert_refused(arena->run, open_file(arena, "model.safetensors", file, &tensors),
@@ -139,8 +138,8 @@ static void shards_are_joined_and_stay_in_their_folder(void **state)
     MlcRun *run = arena->run;
     MlcSafetensors tensors;
     assert_ok(run, open_shards(arena, "two", &tensors));
-    assert_near(*mlc_load_tensor(arena, &tensors, "a", (MlcShape){0}), floats[0], 0);
-    assert_near(*mlc_load_tensor(arena, &tensors, "b", (MlcShape){0}), floats[1], 0);
+    assert_near(*load_tensor(arena, &tensors, "a", (MlcShape){0}), floats[0], 0);
+    assert_near(*load_tensor(arena, &tensors, "b", (MlcShape){0}), floats[1], 0);
     assert_refused(run, open_shards(arena, "twin", &tensors), MLC_BAD_DATA, "two shards hold");
     assert_refused(run, open_shards(arena, "three", &tensors), MLC_MISSING_FILE, "tiny/three");
     static const char *const escapes[] = {"../two", "/two", "two\\u0000", ""};

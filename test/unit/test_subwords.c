@@ -188,13 +188,6 @@ static void the_vocabulary_can_be_looked_up(void **state)
     assert_int_equal(load(*state, "byte_pairs").unknown_id, MLC_NO_ID);
 }
 
-static void xlnets_last_token_has_its_own_type(void **state)
-{
-    MlcSubwords subwords = load(*state, "xlnet");
-    for (size_t position = 0; position < 5; position++)
-        assert_int_equal(mlc_subword_type(&subwords, position, 5), position == 4 ? 2 : 0);
-}
-
 static void unigram_ids_decode_to_their_text(void **state)
 {
     MlcArena *arena = *state;
@@ -309,7 +302,6 @@ int main(void)
         TEST(endless_words_and_runs_are_read),
         TEST(invalid_bytes_read_as_replacement_characters),
         TEST(the_vocabulary_can_be_looked_up),
-        TEST(xlnets_last_token_has_its_own_type),
         TEST(unigram_ids_decode_to_their_text),
         TEST(a_copy_has_every_section),
         TEST(damaged_sections_are_refused),
