@@ -28,6 +28,8 @@ Metrics = dict[str, float | None]
 
 _NO_TIME_LIMIT = 0
 _EVALUATE = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
+_METHOD_AND_METRICS = "SELECT method, coalesce(metrics, '{}') FROM mlc_models WHERE name = %s"
+_GENERATING_METHODS = ("sgm", "hia_t5")
 _BEST_SEQUENCES = """
     SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
 """
@@ -160,15 +162,15 @@ def _sequence_metrics(connection: Connection, name: str) -> Metrics:
 def _score(
     connection: Connection, name: str, seconds: float | None, args: argparse.Namespace
 ) -> list[list[str]]:
-    found = connection.execute("SELECT metrics FROM mlc_models WHERE name = %s", (name,))
-    metrics = found.fetchall()[0][0] or {}
+    found = connection.execute(_METHOD_AND_METRICS, (name,))
+    method, metrics = found.fetchall()[0]
     for epoch in metrics.get("epochs", []):
         print(f"{name}: {json.dumps(epoch)}", file=sys.stderr)
     if args.on_validation:
         return [_cells(name, metrics, seconds)]
     evaluated = {row[0]: row[1] for row in connection.execute(_EVALUATE, (name,))}
     rows = [_cells(name, evaluated, seconds)]
-    if args.sequences:
+    if args.sequences and method in _GENERATING_METHODS:
         rows.append(_cells(f"{name}, best sequence", _sequence_metrics(connection, name)))
     return rows
 

@@ -1,13 +1,14 @@
 """PAMM-HiA-T5 from t5-small: generating against transformers and CTranslate2, and fine-tuning."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlcbench.neural.course import EPOCHS, Course, default_options, threads_text
+from mlcbench.neural.course import Course, default_options
+from mlcbench.neural.fine_tuning import fine_tuning_heats
 from mlcbench.neural.peer import Peer, pytorch_python, running_peer
-from mlcbench.neural.race import Comparison, Heat, as_rows, even_batches, spread
+from mlcbench.neural.race import Comparison, Heat, spread
 from mlcbench.peer_input import WORD
 from mlcbench.stored_models import import_checkpoint
 from mlcbench.taxonomy import load_taxonomy
@@ -19,14 +20,12 @@ _PRECISIONS = {"f32": "float32", "int8": "int8"}
 _LESSON_ROWS = 256
 _LESSON_WORDS = 12
 _GENERATED_ROWS = 10
-_EVERY_LAYER = 1000
 
 _GENERATION_TARGETS = (
     Comparison("mlcseq f32", "transformers", 4),
     Comparison("mlcseq f32", "CTranslate2 f32", 1),
     Comparison("mlcseq int8", "CTranslate2 int8", 1),
 )
-_TUNING_TARGET = 1
 
 
 def _generation(course: Course, peer: Peer, checkpoint: str, options: dict[str, Any]) -> Heat:
@@ -73,37 +72,6 @@ def _generation(course: Course, peer: Peer, checkpoint: str, options: dict[str, 
     return Heat(title, len(rows), entrants, _GENERATION_TARGETS, describe, rounds=3)
 
 
-def _fine_tuning(
-    course: Course, peer: Peer, checkpoint: str, defaults: dict[str, Any]
-) -> Iterator[Heat]:
-    size = defaults["batch_size"]
-    batches = even_batches(course.workload.train, course.scaled(size), size)
-    rows = [row for batch in batches for row in batch]
-    table = course.store(rows)
-    for layers in (defaults["tuned_layers"], _EVERY_LAYER):
-        options = defaults | {"tuned_layers": layers}
-        what = "every weight" if layers == _EVERY_LAYER else f"the decoder and {layers} layers"
-        for threads in (1, 2):
-            entrants = {
-                "mlcseq": course.training("hia_t5", table, options | {"threads": threads}),
-                "PyTorch": peer.entrant(
-                    "training",
-                    checkpoint=checkpoint,
-                    options=options | {"epochs": EPOCHS},
-                    batches=list(map(as_rows, batches)),
-                    threads=threads,
-                ),
-            }
-            yield Heat(
-                f"hia_t5 fine-tuning, {what}, {threads_text(threads)}",
-                len(rows),
-                entrants,
-                [Comparison("mlcseq", "PyTorch", _TUNING_TARGET)],
-                lambda _: {},
-                rounds=2,
-            )
-
-
 def heats(course: Course) -> Generator[Heat, None, None]:
     """The first run downloads the checkpoint."""
     with running_peer(pytorch_python(), "mlcbench.peers.t5", course.workload.time_limit) as peer:
@@ -111,4 +79,4 @@ def heats(course: Course) -> Generator[Heat, None, None]:
         import_checkpoint(course.connection, "t5-small", Path(checkpoint))
         options = default_options("hia_t5") | {"pretrained": "t5-small"}
         yield _generation(course, peer, checkpoint, options)
-        yield from _fine_tuning(course, peer, checkpoint, options)
+        yield from fine_tuning_heats(course, peer, "hia_t5", checkpoint, options)

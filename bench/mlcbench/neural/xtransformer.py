@@ -1,13 +1,14 @@
 """X-Transformer with MiniLM: predicting against ONNX Runtime, and fine-tuning against PyTorch."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlcbench.neural.course import EPOCHS, Course, default_options, threads_text
+from mlcbench.neural.course import Course, default_options
+from mlcbench.neural.fine_tuning import fine_tuning_heats
 from mlcbench.neural.peer import Peer, pytorch_python, running_peer
-from mlcbench.neural.race import Attempt, Comparison, Heat, as_rows, even_batches, spread
+from mlcbench.neural.race import Attempt, Comparison, Heat, spread
 from mlcbench.stored_models import import_checkpoint
 from mlcbench.venvs import installed_python
 
@@ -18,12 +19,17 @@ _OPTIONS = {"pretrained": "minilm", "max_tokens": 128}
 
 _LESSON_ROWS = 256
 _PREDICTED_ROWS = 50
-_BATCH_SIZE = 16
-_EVERY_LAYER = 1000
+
+# The matcher's loss alone, with no pass over the rows before it.
+_PLAIN_TUNING = {
+    "label_embedding": "pifa",
+    "warm_start": False,
+    "label_text_weight": 0,
+    "batch_size": 16,
+}
 
 # mlcseq's precision, ONNX Runtime's, and the target.
 _PREDICTION_TARGETS = (("f32", "f32", 0.9), ("int8", "f32", 1.5), ("int8", "int8", 1.0))
-_TUNING_TARGET = 1.0
 _CALLS = {"mlc_predict": "mlc_predict(body, 5, %s)", "mlc_embed": "mlc_embed(body, %s)"}
 
 
@@ -65,37 +71,6 @@ def _prediction(course: Course, pytorch: Peer, runtime: Peer, checkpoint: str) -
     return Heat("xtransformer, row by row", len(rows), entrants, comparisons, describe, rounds=5)
 
 
-def _fine_tuning(course: Course, pytorch: Peer, checkpoint: str) -> Iterator[Heat]:
-    batches = even_batches(course.workload.train, course.scaled(_BATCH_SIZE), _BATCH_SIZE)
-    rows = [row for batch in batches for row in batch]
-    table = course.store(rows)
-    defaults = default_options("xtransformer")
-    # The matcher's loss alone, with no pass over the rows before it.
-    plain = {"label_embedding": "pifa", "warm_start": False, "label_text_weight": 0}
-    for layers in (defaults["tuned_layers"], _EVERY_LAYER):
-        options = defaults | _OPTIONS | plain | {"tuned_layers": layers, "batch_size": _BATCH_SIZE}
-        what = "every weight" if layers == _EVERY_LAYER else f"the top {layers} layers"
-        for threads in (1, 2):
-            entrants = {
-                "mlcseq": course.training("xtransformer", table, options | {"threads": threads}),
-                "PyTorch": pytorch.entrant(
-                    "training",
-                    checkpoint=checkpoint,
-                    options=options | {"epochs": EPOCHS},
-                    batches=list(map(as_rows, batches)),
-                    threads=threads,
-                ),
-            }
-            yield Heat(
-                f"xtransformer fine-tuning, {what}, {threads_text(threads)}",
-                len(rows),
-                entrants,
-                [Comparison("mlcseq", "PyTorch", _TUNING_TARGET)],
-                lambda _: {},
-                rounds=3,
-            )
-
-
 def heats(course: Course) -> Generator[Heat, None, None]:
     """The first run downloads the checkpoint and its ONNX export."""
     time_limit = course.workload.time_limit
@@ -105,4 +80,5 @@ def heats(course: Course) -> Generator[Heat, None, None]:
         python = installed_python(["onnxruntime"])
         with running_peer(python, "mlcbench.peers.onnx_encoder", time_limit) as runtime:
             yield _prediction(course, pytorch, runtime, checkpoint)
-        yield from _fine_tuning(course, pytorch, checkpoint)
+        options = default_options("xtransformer") | _OPTIONS | _PLAIN_TUNING
+        yield from fine_tuning_heats(course, pytorch, "xtransformer", checkpoint, options)

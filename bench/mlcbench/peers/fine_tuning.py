@@ -20,6 +20,24 @@ def download(name: str, file: str | None = None) -> str:
     return str(hf_hub_download(name, file) if file else download_checkpoint(name))
 
 
+def tokenize(tokenizer: Any, batch: list[tuple[str, list[str]]], max_tokens: int) -> Any:
+    """Return the batch's texts as padded tensors."""
+    texts = [text for text, _ in batch]
+    return tokenizer(
+        texts, padding=True, truncation=True, max_length=max_tokens, return_tensors="pt"
+    )
+
+
+def fastest_of(run_epoch: Callable[[], Any], epochs: int, threads: int) -> Callable[[], Any]:
+    """An attempt trains further, and returns its fastest epoch's seconds."""
+
+    def attempt() -> tuple[float, None]:
+        torch.set_num_threads(threads)
+        return min(timed(run_epoch)[0] for _ in range(epochs)), None
+
+    return attempt
+
+
 class Matcher:
     """Like mlcseq, it runs the frozen layers only once, and keeps their states."""
 
@@ -50,13 +68,7 @@ class Matcher:
 
     def prepare(self, batch: list[tuple[str, list[str]]]) -> tuple[Any, Any, Any]:
         """Return the token ids or the frozen layers' states, the mask, and the targets' signs."""
-        tokens = self.tokenizer(
-            [text for text, _ in batch],
-            padding=True,
-            truncation=True,
-            max_length=self.options["max_tokens"],
-            return_tensors="pt",
-        )
+        tokens = tokenize(self.tokenizer, batch, self.options["max_tokens"])
         inputs = tokens["input_ids"]
         if not self.tunes_all:
             with torch.no_grad():
@@ -86,15 +98,9 @@ class Matcher:
 def training(
     checkpoint: str, options: dict[str, Any], batches: Batches, threads: int
 ) -> Callable[[], Any]:
-    """An attempt trains the matcher further, and returns its fastest epoch's seconds."""
+    """Return an attempt at tuning the matcher."""
     torch.set_num_threads(threads)
-    matcher = Matcher(checkpoint, options, batches)
-
-    def attempt() -> tuple[float, None]:
-        torch.set_num_threads(threads)
-        return min(timed(matcher.run_epoch)[0] for _ in range(options["epochs"])), None
-
-    return attempt
+    return fastest_of(Matcher(checkpoint, options, batches).run_epoch, options["epochs"], threads)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from mlcbench.measuring import timed
-from mlcbench.peers.fine_tuning import Batches, download
+from mlcbench.peers.fine_tuning import Batches, download, fastest_of, tokenize
 from mlcbench.peers.serving import serve
 
 _PADDING = -100
@@ -107,13 +107,7 @@ class Learner:
 
     def prepare(self, batch: list[tuple[str, list[str]]]) -> tuple[Any, Any, Any]:
         """Return the texts' tokens, the decoder's inputs, and its outputs' places in the layer."""
-        texts = self.tokenizer(
-            [text for text, _ in batch],
-            padding=True,
-            truncation=True,
-            max_length=self.options["max_tokens"],
-            return_tensors="pt",
-        )
+        texts = tokenize(self.tokenizer, batch, self.options["max_tokens"])
         limit = self.options["max_label_tokens"]
         targets = [_spell(self.tokenizer, labels)[:limit] for _, labels in batch]
         inputs = [torch.tensor([0, *target[:-1]]) for target in targets]
@@ -137,14 +131,8 @@ class Learner:
 def training(
     checkpoint: str, options: dict[str, Any], batches: Batches, threads: int
 ) -> Callable[[], Any]:
-    """An attempt trains the model further, and returns its fastest epoch's seconds."""
-    learner = Learner(checkpoint, options, batches)
-
-    def attempt() -> tuple[float, None]:
-        torch.set_num_threads(threads)
-        return min(timed(learner.run_epoch)[0] for _ in range(options["epochs"])), None
-
-    return attempt
+    """Return an attempt at tuning the model."""
+    return fastest_of(Learner(checkpoint, options, batches).run_epoch, options["epochs"], threads)
 
 
 if __name__ == "__main__":
