@@ -14,7 +14,8 @@ DATA_built = build/mlcseq--$(EXTENSION_VERSION).sql
 override DATA := $(wildcard sql/upgrade/*.sql)
 
 MODULE_big = mlcseq
-PG_OBJECTS = $(PG_SOURCES:%.c=$(OBJECT_DIR)/%.o)
+PG_OBJECT_DIR := $(OBJECT_DIR)/pg$(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
+PG_OBJECTS = $(PG_SOURCES:src/pg/%.c=$(PG_OBJECT_DIR)/%.o)
 CORE_OBJECTS = $(CORE_SOURCES:%.c=$(OBJECT_DIR)/%.o)
 OBJS = $(PG_OBJECTS) $(CORE_OBJECTS)
 SHLIB_LINK = $(MLC_LIBS)
@@ -36,6 +37,22 @@ override with_llvm = no
 
 include $(PGXS)
 
+# When the tests use a fetched server, SYSTEM_PG_CONFIG is the machine's own. That one names the
+# compiler, and the core is built with its flags, once for every server.
+ifneq ($(or $(SYSTEM_PG_CONFIG),$(PG_CONFIG)),$(PG_CONFIG))
+SERVER_IS_FETCHED = yes
+CC := $(shell $(SYSTEM_PG_CONFIG) --cc)
+# The server's own compiler may be newer: gcc knows this warning only from version 14.
+ifneq ($(shell $(CC) -Wmissing-variable-declarations -E -x c /dev/null 2>&1 >/dev/null),)
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+endif
+
+# The server's flags are usually gcc's.
+ifneq ($(findstring clang,$(shell $(CC) --version 2>/dev/null)),)
+override CFLAGS += -Wno-unknown-warning-option -Wno-ignored-optimization-argument
+endif
+
 ifeq ($(PORTNAME),linux)
 # The server loads libraries globally; this keeps another extension's symbols from replacing ours.
 SHLIB_LINK += -Wl,-Bsymbolic
@@ -55,18 +72,28 @@ TIDY_CORE_FLAGS = $(BASE_CPPFLAGS) $(MLC_CFLAGS)
 TIDY_TEST_FLAGS = $(TIDY_CORE_FLAGS) -Wno-unused-parameter
 TIDY_PG_FLAGS = $(TIDY_TEST_FLAGS) $(addprefix -isystem ,$(SERVER_INCLUDES))
 
-$(PG_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
+$(PG_OBJECTS): $(PG_OBJECT_DIR)/%.o: src/pg/%.c $(PG_OBJECT_DIR)/flags | check-libraries
 	@mkdir -p $(@D)
 	$(CC) $(PG_FLAGS) -MMD -MP -c -o $@ $<
 
+.PHONY: core
+ifdef SERVER_IS_FETCHED
+$(CORE_OBJECTS): core ;
+core:
+	$(MAKE) --no-print-directory core PG_CONFIG=$(SYSTEM_PG_CONFIG)
+else
+core: $(CORE_OBJECTS)
 $(CORE_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
 	@mkdir -p $(@D)
 	$(CC) $(CORE_FLAGS) -MMD -MP -c -o $@ $<
+endif
 
 -include $(OBJS:.o=.d)
 
+$(PG_OBJECT_DIR)/flags: FORCE
+	$(call record,$(VERSION) $(CC) $(PG_FLAGS))
 $(OBJECT_DIR)/flags: FORCE
-	$(call record,$(VERSION) $(CC) $(PG_FLAGS) $(CORE_FLAGS))
+	$(call record,$(CC) $(CORE_FLAGS))
 
 $(shlib): build/link-inputs
 build/link-inputs: FORCE

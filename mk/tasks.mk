@@ -1,7 +1,9 @@
 # Targets that do their own set-up. Each is a thin name for a script.
 
 SUITES = unit mutation regress isolation installcheck tap bench
-TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-reference test-accept fuzz lint format bench
+SERVER_SUITES = regress isolation tap
+TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-server test-reference test-accept \
+	fuzz lint format bench
 .PHONY: $(TASKS)
 
 # The scripts call make with a job count of their own, so they get the caller's variables, such as
@@ -24,6 +26,8 @@ make test              run every test but the next line's
 make test-reference    check metrics, networks and tokenizers against other libraries
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
+make test-server       run $(SERVER_SUITES)
+                       (PG=18 fetches and uses that version; SIMD=off, the portable kernels)
 make test-accept       take the last run's SQL output as the expected output
 make fuzz              run the fuzzers (FUZZ_SECONDS=60 each, TESTS="a b")
 make lint              run every linter
@@ -45,6 +49,9 @@ test:
 
 $(SUITES:%=test-%) test-reference: test-%:
 	@$(TASK) scripts/test $*
+
+test-server:
+	@$(TASK) scripts/test $(SERVER_SUITES)
 
 test-accept:
 	@scripts/accept-results

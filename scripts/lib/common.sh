@@ -1,8 +1,15 @@
 # What every script needs: the checkout's path, messages, and a quiet build.
+# shellcheck disable=SC2034 # the scripts use the variables
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export PG_CONFIG=${PG_CONFIG:-pg_config}
+# With a fetched server in PG_CONFIG, this is the machine's own. See scripts/fetch-server.
+export SYSTEM_PG_CONFIG=${SYSTEM_PG_CONFIG:-$PG_CONFIG}
 export PYTHON=${PYTHON:-python3}
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/mlcseq
+
+# The exit status of a script that lacks an optional tool.
+CANNOT_RUN_HERE=77
 
 # Messages go to stderr, since some scripts' stdout is read by other programs.
 say() {
@@ -28,5 +35,18 @@ quietly() {
 
 # Runs make on every core, without echoing commands.
 run_make() {
-    make -C "$ROOT" --no-print-directory --silent --jobs="$(nproc)" "$@"
+    make -C "$ROOT" --no-print-directory --silent --jobs="$(nproc)" PG_CONFIG="$PG_CONFIG" "$@"
+}
+
+# Runs a command while no other such command runs, since every server's build shares build/stage.
+with_build_lock() (
+    mkdir -p "$ROOT/build"
+    exec 9>"$ROOT/build/lock"
+    flock 9
+    # A server that the command starts must not keep the lock.
+    "$@" 9>&-
+)
+
+major_version() {
+    "$1" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
 }

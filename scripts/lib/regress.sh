@@ -1,15 +1,19 @@
 # Runs pg_regress and its isolation twin against a throwaway server. Needs suite.sh.
 
+build_and_start_server() {
+    run_make stage checkpoints
+    scripts/server start "$server_state" 'fsync = off' "${TEST_SETTINGS[@]}" >/dev/null
+    copy_checkpoints "$(readlink "$server_state/home")"
+}
+
 start_test_server() {
-    local exports
     scripts/setup build server
-    run_make stage
-    run_make checkpoints
     server_state=$(mktemp -d)
     trap 'scripts/server stop "$server_state"' EXIT
-    exports=$(scripts/server start "$server_state" 'fsync = off')
-    eval "$exports"
-    copy_checkpoints "$PGHOST"
+    with_build_lock build_and_start_server
+    # shellcheck source=/dev/null # scripts/server writes it
+    source "$server_state/env"
+    export MLCSEQ_CHECKPOINTS=$PGHOST/checkpoints
 }
 
 # run_on_server NAME DIFFS COMMAND...: reports the command as one test. A server process that

@@ -6,7 +6,7 @@ cd "$ROOT" || exit
 forget_pg_environment
 shopt -s nullglob
 
-SUITE=$(basename "$0")
+SUITE=$(basename "$0")${SUITE_SUFFIX:-}
 OUTPUT=build/test/$SUITE
 rm -rf "$OUTPUT"
 mkdir -p "$OUTPUT"
@@ -14,6 +14,10 @@ mkdir -p "$OUTPUT"
 # Turns a test that hangs into one that fails.
 # shellcheck disable=SC2034 # the suites use it
 TIME_LIMIT=(timeout --foreground --verbose --kill-after=10 "${TEST_TIMEOUT:-300}")
+
+# Further lines for the postgresql.conf of every server.
+# shellcheck disable=SC2034 # the suites use it
+TEST_SETTINGS=(${SIMD:+"mlcseq.simd = $SIMD"})
 
 # choose_tests PREFIX SUFFIX: sets "tests" to the names between the two, or to those in TESTS.
 choose_tests() {
@@ -41,7 +45,7 @@ report() {
     if ((failed == 0 && (status != 0 || passed == 0))); then
         failed=1
     fi
-    echo "$passed $failed $SUITE/$name" >>"$TALLY"
+    echo "$passed $failed 0 $SUITE/$name" >>"$TALLY"
     if ((failed == 0)); then
         echo "ok      $SUITE/$name ($passed)"
         return
@@ -52,4 +56,10 @@ report() {
         echo "------- $file"
         tail -n 100 "$file"
     done
+}
+
+# report_skipped NAME COUNT REASON
+report_skipped() {
+    echo "0 0 $2 $SUITE/$1" >>"$TALLY"
+    echo "skipped $SUITE/$1 ($2): $3"
 }

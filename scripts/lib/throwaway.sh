@@ -1,5 +1,5 @@
-# What any throwaway server needs: a private directory, a user other than root, and the
-# settings that load the staged extension. Needs common.sh.
+# What any throwaway server needs: a private directory, a user other than root, and an
+# installation with the staged extension in it. Needs common.sh.
 
 # PostgreSQL refuses to run as root. Unlike "postgres", this user has no way into real clusters.
 UNPRIVILEGED_USER=nobody
@@ -38,32 +38,48 @@ give_to_server_user() {
     ((EUID != 0)) || chown -R "$UNPRIVILEGED_USER:" "$1"
 }
 
-# Copies build/checkpoints into the given directory, and tells the tests of that copy.
 copy_checkpoints() {
-    export MLCSEQ_CHECKPOINTS=$1/checkpoints
-    cp -R "$ROOT/build/checkpoints" "$MLCSEQ_CHECKPOINTS"
-    give_to_server_user "$MLCSEQ_CHECKPOINTS"
+    cp -R "$ROOT/build/checkpoints" "$1/checkpoints"
+    give_to_server_user "$1/checkpoints"
 }
 
-# Copies build/stage into the given directory, since the server's user may be unable to read the
-# checkout and a rebuild must not change a running server. Prints the settings that load the copy.
-copy_staged_extension() {
-    local copy=$1/stage sharedir libdir settings
+# link_entries DIRECTORY COPY: fills the copy with links to what it lacks, but no installed mlcseq.
+link_entries() {
+    local entry entries=()
+    for entry in "$1"/*; do
+        [[ ${entry##*/} == mlcseq* || -e $2/${entry##*/} ]] || entries+=("$entry")
+    done
+    ((${#entries[@]} == 0)) || ln -s --target-directory="$2" "${entries[@]}"
+}
+
+# move_conda_path PROGRAM PATH COPY: conda's servers do not look beside themselves, but at paths that
+# conda writes into them, with NULs after each to leave room. This puts COPY before one of those.
+move_conda_path() {
+    OLD=$2 COPY=$3 perl -0777 -i -pe '
+        my $room = "\0" x length $ENV{COPY};
+        s/\Q$ENV{OLD}\E\0$room/$ENV{COPY}$ENV{OLD}\0/g or die "cannot move $ENV{OLD} in $ARGV\n"' "$1"
+}
+
+# Makes the given new directory an installation of the server with build/stage in it, and prints
+# the directory of its programs. A server finds its files from its own program's real path, so only
+# that and what starts it need be copied. The extension is copied, since the server's user may be
+# unable to read the checkout and a rebuild must not change a running server.
+make_installation() {
+    local copy=$1 bindir sharedir pkglibdir directory
+    bindir=$("$PG_CONFIG" --bindir)
     sharedir=$("$PG_CONFIG" --sharedir)
-    libdir=$("$PG_CONFIG" --pkglibdir)
+    pkglibdir=$("$PG_CONFIG" --pkglibdir)
     [[ -f $ROOT/build/stage$sharedir/extension/mlcseq.control ]] ||
         die "The extension is not staged for $("$PG_CONFIG" --version). Run \"make stage\"."
-    cp -R "$ROOT/build/stage" "$copy" || exit
 
-    settings=$("$("$PG_CONFIG" --bindir)/postgres" --describe-config)
-    if grep -q '^extension_control_path' <<<"$settings"; then
-        echo "extension_control_path = '$copy$sharedir:\$system'"
-        echo "dynamic_library_path = '$copy$libdir:\$libdir'"
-    elif grep -q '^extension_destdir' <<<"$settings"; then
-        echo "extension_destdir = '$copy'"
-    else
-        die "$("$PG_CONFIG" --version) loads extensions only from its own installation." \
-            "A throwaway server needs PostgreSQL 18, or a Debian or Ubuntu build of 15 to 17;" \
-            "PG_CONFIG selects one. With this build, use \"make install\" and \"make installcheck\"."
+    cp -RT "$ROOT/build/stage" "$copy" && mkdir -p "$copy$bindir" &&
+        cp "$bindir/postgres" "$bindir/pg_ctl" "$copy$bindir" || exit
+    if [[ -d $bindir/../conda-meta ]]; then
+        move_conda_path "$copy$bindir/postgres" "$sharedir" "$copy" &&
+            move_conda_path "$copy$bindir/postgres" "$pkglibdir" "$copy" || exit
     fi
+    for directory in "$bindir" "$pkglibdir" "$sharedir" "$sharedir/extension"; do
+        link_entries "$directory" "$copy$directory" || exit
+    done
+    echo "$copy$bindir"
 }

@@ -57,12 +57,11 @@ sub start_node
     return $node;
 }
 
-# Takes effect at the next start. Before 18, only $libdir leads to a staged library.
+# Takes effect at the next start.
 sub preload
 {
     my ($node) = @_;
-    my $library = $node->pg_version >= 18 ? 'mlcseq' : '$libdir/mlcseq';
-    $node->append_conf('postgresql.conf', "shared_preload_libraries = '$library'");
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'mlcseq'");
     return;
 }
 
