@@ -39,6 +39,11 @@ SELECT mlc_predict('rye loaf', 1, options => '{"beam": 32}');
 -- A filter constrains the sequences, and reaches labels under a parent that the best one lacks.
 SELECT options, ARRAY(SELECT DISTINCT sequence COLLATE "C" FROM mlc_generate('bread basket', 32, options => options) ORDER BY 1)
 FROM unnest('{"{\"allow\": \"food/bread\"}", "{\"under\": \"spam\"}"}'::jsonb[]) AS options;
+-- A denied label leaves those before it as they were.
+SELECT version FROM mlc_train('pairs', $$VALUES ('win money', '{a,b,c}'::text[]), ('rye loaf', '{a,d}'), ('ripe brie', '{a,e}'), ('bell', '{a}')$$,
+                              'hia_t5', options => :'tuned'::jsonb || '{"epochs": 150}');
+SELECT deny, labels[1:2], 'c' = ANY (labels) AS has_c
+FROM unnest('{absent,c,d}'::text[]) AS deny, mlc_generate('win money', 1, 'pairs', jsonb_build_object('deny', deny));
 SELECT label, score < 0.5 AS is_unlikely FROM mlc_scores('win money', 5, options => '{"under": "phones"}') ORDER BY 1;
 
 -- Nothing to read, huge texts and any k.
@@ -73,6 +78,19 @@ SELECT version FROM mlc_train('paper', $$TABLE shop LIMIT 3$$, 'hia_t5',
     options => :'quick'::jsonb || '{"pretrained": "t5", "preset": "paper", "path_separator": "/", "epochs": 200}');
 SELECT body, f.sequence AS flat, p.sequence AS paper, mlc_tags(body, 'paper')
 FROM (TABLE shop LIMIT 3) AS rows, mlc_generate(body, 1, 'flat') AS f, mlc_generate(body, 1, 'paper') AS p;
+
+-- An output layer of the whole vocabulary is larger, and writes the same labels.
+SELECT version FROM mlc_train('whole', $$TABLE shop LIMIT 3$$, 'hia_t5',
+    options => :'tuned'::jsonb || '{"path_separator": "/", "hierarchical": false, "precision": "int8", "full_softmax": true}');
+SELECT bool_and(w.sequence = f.sequence) AS same,
+       (SELECT name FROM mlc_models WHERE name IN ('whole', 'flat') ORDER BY bytes DESC, name LIMIT 1) AS larger
+FROM (TABLE shop LIMIT 3) AS rows, mlc_generate(body, 1, 'flat') AS f, mlc_generate(body, 1, 'whole') AS w;
+
+-- Where nearly all rows carry their ancestors, the few others are learnt as if they did.
+SELECT version FROM mlc_train('carried', $$SELECT 'rye loaf', '{food,food/bread}'::text[] FROM generate_series(1, 11)
+                                           UNION ALL SELECT 'ripe brie', '{food/cheese}'$$, 'hia_t5',
+                              options => :'tuned'::jsonb || '{"path_separator": "/", "epochs": 30}');
+SELECT g.labels, g.sequence FROM unnest('{rye loaf,ripe brie}'::text[]) AS body, mlc_generate(body, 1, 'carried') AS g;
 
 -- Awkward labels come back byte for byte, though this tokenizer knows only a to z and the digits.
 CREATE TABLE odd AS

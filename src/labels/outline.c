@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/bits.h"
+#include "base/order.h"
 #include "base/stored_lists.h"
 
 bool mlc_write_outline(MlcImageWriter *writer, const MlcOutline *outline)
@@ -102,13 +102,11 @@ static uint32_t depth_of(const MlcOutline *outline, uint32_t term)
     return outline->hierarchy.edge_count > 0 ? outline->hierarchy.depths[term] : 0;
 }
 
-/* The terms are ascending, so those that the length limit leaves out are no other's parents. */
 static bool add_target(MlcArena *arena, const MlcOutline *outline, const MlcIds *terms,
                        MlcOutlineTargets *targets)
 {
     MlcIds *letters = &targets->letters.ids;
-    size_t start = letters->count, i = 0;
-    for (; i < terms->count && letters->count - start < outline->header.length_limit; i++) {
+    for (size_t i = 0; i < terms->count; i++) {
         uint32_t term = terms->items[i];
         MlcList spelling = mlc_list(&outline->spellings, term);
         if (!MLC_PUSH(arena, &targets->terms.ids, term) ||
@@ -121,9 +119,57 @@ static bool add_target(MlcArena *arena, const MlcOutline *outline, const MlcIds 
         memcpy(letters->items + letters->count, spelling.ids, spelling.count * sizeof(uint32_t));
         letters->count += spelling.count;
     }
-    targets->cut_rows += i < terms->count;
     return MLC_PUSH(arena, letters, MLC_END) && mlc_end_list(arena, &targets->letters) &&
            mlc_end_list(arena, &targets->terms);
+}
+
+/* Puts the labels' terms and their ancestors into the lineage, ascending. */
+static bool gather_terms(const MlcOutline *outline, MlcList labels, MlcLineage *lineage)
+{
+    if (!mlc_lineage_start(lineage, &outline->hierarchy) || !mlc_lineage_add(lineage, labels))
+        return false;
+    qsort(lineage->members.items, lineage->members.count, sizeof(uint32_t), compare_ids);
+    return true;
+}
+
+static bool fits(const MlcOutline *outline, const MlcIds *terms)
+{
+    size_t before_last = 0; /* with a separator after each term */
+    for (size_t i = 0; i + 1 < terms->count; i++)
+        before_last += mlc_list(&outline->spellings, terms->items[i]).count + 1;
+    return before_last <= outline->header.length_limit;
+}
+
+/* The share of all rows that have the term. */
+static float frequency_of(const MlcOutline *outline, uint32_t term)
+{
+    MlcList parents = mlc_parents(&outline->hierarchy, term);
+    float above = parents.count ? frequency_of(outline, parents.ids[parents.count - 1]) : 1;
+    return above * outline->terms[term].share;
+}
+
+/* Cutting the sequence off would keep the ancestors and lose the labels, so rare labels go whole.
+ */
+static bool gather_commonest(const MlcOutline *outline, MlcIds *labels, MlcLineage *lineage)
+{
+    MLC_SCRATCH(scratch, lineage->arena->run);
+    MlcSortItem *order = MLC_NEW(&scratch, MlcSortItem, labels->count);
+    for (size_t i = 0; order && i < labels->count; i++) {
+        uint32_t term = labels->items[i];
+        order[i] = (MlcSortItem){mlc_order_key(-frequency_of(outline, term), term), 0, term};
+    }
+    if (!order || !mlc_sort_items(scratch.run, order, labels->count))
+        return false;
+    for (size_t i = 0; i < labels->count; i++)
+        labels->items[i] = order[i].payload;
+    uint32_t enough = 0, too_many = (uint32_t)labels->count;
+    while (too_many - enough > 1) {
+        uint32_t middle = enough + (too_many - enough) / 2;
+        if (!gather_terms(outline, (MlcList){labels->items, middle}, lineage))
+            return false;
+        *(fits(outline, &lineage->members) ? &enough : &too_many) = middle;
+    }
+    return gather_terms(outline, (MlcList){labels->items, enough}, lineage);
 }
 
 bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists *rows,
@@ -140,16 +186,19 @@ bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists 
         if (outline->terms[term].is_label)
             label_terms[outline->terms[term].node] = term;
     }
+    MlcIds own = {0}; /* the terms of a row's labels */
     for (uint32_t row = 0; row < rows->count; row++) {
         MlcList labels = mlc_list(rows, row);
-        if (!mlc_poll_at(arena->run, row) || !mlc_lineage_start(&lineage, &outline->hierarchy))
+        if (!mlc_poll_at(arena->run, row) || !MLC_RESERVE(&scratch, &own, labels.count))
             return false;
-        for (uint32_t i = 0; i < labels.count; i++) {
-            if (!mlc_lineage_add(&lineage, (MlcList){&label_terms[labels.ids[i]], 1}))
-                return false;
-        }
-        qsort(lineage.members.items, lineage.members.count, sizeof(uint32_t), compare_ids);
-        if (!add_target(arena, outline, &lineage.members, targets))
+        for (own.count = 0; own.count < labels.count; own.count++)
+            own.items[own.count] = label_terms[labels.ids[own.count]];
+        if (!gather_terms(outline, (MlcList){own.items, labels.count}, &lineage))
+            return false;
+        bool is_cut = !fits(outline, &lineage.members);
+        targets->cut_rows += is_cut;
+        if ((is_cut && !gather_commonest(outline, &own, &lineage)) ||
+            !add_target(arena, outline, &lineage.members, targets))
             return false;
     }
     return true;

@@ -70,7 +70,9 @@ typedef struct MlcOutlinePlan {
     MlcLists rows;  /* their labels; of two siblings, the one with more rows comes first */
     MlcPunctuation punctuation;
     uint32_t length_limit;
-    bool is_flat; /* only the labels are written, as one level */
+    bool is_flat;           /* only the labels are written, as one level */
+    bool implies_ancestors; /* a row counts as carrying its labels' ancestors, whether or not it
+                               does */
 } MlcOutlinePlan;
 
 bool mlc_build_outline(MlcArena *arena, const MlcOutlinePlan *plan, MlcOutline *outline);
@@ -83,7 +85,7 @@ bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32
 /* Start it zeroed. */
 typedef struct MlcOutlineTargets {
     MlcListBuilder terms, letters; /* by row; the letters end with MLC_END */
-    uint32_t cut_rows;             /* that lost their last terms to the length limit */
+    uint32_t cut_rows;             /* that lost their rarest labels to the length limit */
 } MlcOutlineTargets;
 
 /* Adds the sequences of rows of labels. */

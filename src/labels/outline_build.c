@@ -44,7 +44,8 @@ static bool count_rows(Builder *builder)
         /* A lineage lists the labels that it was given first. */
         for (size_t i = 0; i < lineage.members.count; i++) {
             builder->rows.items[lineage.members.items[i]]++;
-            builder->is_bare[lineage.members.items[i]] |= i >= labels.count;
+            builder->is_bare[lineage.members.items[i]] |=
+                i >= labels.count && !builder->plan->implies_ancestors;
         }
     }
     return true;

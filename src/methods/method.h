@@ -36,6 +36,7 @@ typedef struct MlcDataset {
      */
     MlcHierarchy nodes;
     const MlcText *node_names; /* [nodes]: the taxonomy's name, else the label or its last part */
+    bool rows_carry_ancestors; /* all but a few do, so answers will too */
 } MlcDataset;
 
 /* What a slow method's first fit leaves for its second. The arena outlives both. */

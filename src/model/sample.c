@@ -162,6 +162,7 @@ bool mlc_add_nodes(MlcArena *arena, MlcSample *sample)
             edges[edge_count++] = (MlcEdge){node, sample->numbers[parents.ids[i]]};
     }
     sample->data.node_names = names;
+    sample->data.rows_carry_ancestors = space->rows_carry_ancestors;
     if (!mlc_build_hierarchy(arena, &nodes, edges, edge_count, &sample->data.nodes))
         return false;
     if (sample->held_out) {

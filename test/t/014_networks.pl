@@ -128,6 +128,17 @@ is(sql($node, "SELECT count(*), count(DISTINCT digest), count(DISTINCT jsonb_arr
     '2|1|1', 'and the model is that of an uninterrupted run');
 ok(wait_for_saved_files(0), 'the files go when the job is done');
 
+my $writing = q{'SELECT * FROM logged() LIMIT 600', 'hia_t5', options => '{"width": 32, "layers": 1,
+    "epochs": 4, "min_steps": 0, "patience": 0, "threads": 1, "validation": 0}'};
+sql($node, "SELECT FROM mlc_train('t5_whole', $writing); SELECT mlc_train_async('t5_resumed', $writing)");
+wait_for_headway(1);
+$log_size = -s $node->logfile;
+kill 'TERM', worker_pid();
+sql($node, "CALL mlc_wait('t5_resumed')");
+like(slurp_file($node->logfile, $log_size), qr/resuming from the state saved/, 'hia_t5 resumes too');
+is(sql($node, "SELECT count(*), count(DISTINCT digest) FROM mlc_versions WHERE name LIKE 't5%'"),
+    '2|1', 'and ends with the same model');
+
 # The weights stay mapped though their rows and their cache file go.
 my $tuning = q{'TABLE docs LIMIT 400', 'xtransformer', options => '{"pretrained": "tiny", "threads": 1,
     "epochs": 1, "min_steps": 0, "validation": 0}'};

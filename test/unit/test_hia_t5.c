@@ -4,6 +4,8 @@
 #include "random_outline.h"
 #include "topics.h"
 
+#define RATE 0.005
+
 static const uint32_t text_ids[] = {9, 14, 6, 17, 1};
 static const MlcList text = {text_ids, MLC_COUNT_OF(text_ids)};
 
@@ -70,6 +72,61 @@ static void an_untrained_network_writes_only_valid_paths(void **state)
         }
     }
     assert_true(terms_written > 1000);
+}
+
+static void barring_labels_that_were_not_written_changes_nothing(void **state)
+{
+    MlcRandom random = {5};
+    uint32_t barred = 0;
+    for (int round = 0; round < 200; round++) {
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MlcHiaSearch plain = {.decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60)};
+        const MlcOutline *outline = &plain.decoder->hia->outline;
+        const MlcPrefix *end = mlc_prefix_of(&plain, search_with(&arena, &plain, 1).ended.items);
+        bool is_open[2 * MOST_OUTLINE_NODES];
+        for (uint32_t term = 0; term < outline->header.term_count; term++)
+            is_open[term] = outline->terms[term].is_label && mlc_random_below(&random, 2);
+        for (const MlcWritten *written = end->written; written; written = written->previous)
+            is_open[written->term] = true;
+        mlc_open_ancestors(outline, is_open);
+        for (uint32_t term = 0; term < outline->header.term_count; term++)
+            barred += !is_open[term];
+
+        MlcHiaSearch filtered = {plain.decoder, is_open, .goes_deep = false};
+        const MlcPrefix *same =
+            mlc_prefix_of(&filtered, search_with(&arena, &filtered, 1).ended.items);
+        assert_int_equal(same->length, end->length);
+        assert_memory_equal(letters_of(&arena, same).ids, letters_of(&arena, end).ids,
+                            end->length * sizeof(uint32_t));
+    }
+    assert_true(barred > 200);
+}
+
+static void a_sequence_ends_where_the_open_names_are_less_likely(void **state)
+{
+    MlcRandom random = {6};
+    uint32_t ends_in_place_of_a_barred_name = 0;
+    for (int round = 0; round < 200; round++) {
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60);
+        const MlcOutline *outline = &decoder->hia->outline;
+        bool is_open[2 * MOST_OUTLINE_NODES];
+        for (uint32_t term = 0; term < outline->header.term_count; term++)
+            is_open[term] = outline->terms[term].is_label && mlc_random_below(&random, 2);
+        mlc_open_ancestors(outline, is_open);
+        MlcHiaSearch search = {decoder, is_open, .goes_deep = false};
+        const MlcPrefix *end = mlc_prefix_of(&search, search_with(&arena, &search, 1).ended.items);
+        MlcPrefix *within = mlc_choice_of(end->parent, MLC_WITHIN);
+        if (!within || within->chance <= end->chance || !mlc_is_open_choice(within, is_open))
+            continue;
+        const MlcPrefix *names = mlc_follow_forced(&search.tree, within);
+        for (const MlcPrefix *name = names->choices; name < names->choices + names->choice_count;
+             name++)
+            assert_true(!mlc_is_open_choice(name, is_open) ||
+                        within->chance * name->chance <= end->chance);
+        ends_in_place_of_a_barred_name++;
+    }
+    assert_true(ends_in_place_of_a_barred_name > 0);
 }
 
 /* The logits after a prefix, from a decoder that is given nothing else. */
@@ -179,15 +236,15 @@ static void a_free_search_agrees_with_the_training_loss(void **state)
     }
 }
 
-static MlcTrained train_hia(MlcArena *arena, const Topics *topics, const char *more)
+static MlcTrained train_hia(MlcArena *arena, const Topics *topics, double rate, const char *more)
 {
     return train(arena, topics,
                  format_text(arena,
                              "{\"threads\": 2, \"rescore\": false, \"members\": [{\"method\": "
                              "\"hia_t5\", \"width\": 32, \"layers\": 1, \"max_tokens\": 12, "
-                             "\"min_steps\": 0, \"batch_size\": 8, \"learning_rate\": 0.005, "
+                             "\"min_steps\": 0, \"batch_size\": 8, \"learning_rate\": %g, "
                              "\"dropout\": 0, %s}]}",
-                             more));
+                             rate, more));
 }
 
 static void the_method_learns_and_scores_under_a_filter(void **state)
@@ -195,7 +252,7 @@ static void the_method_learns_and_scores_under_a_filter(void **state)
     MlcArena *arena = *state;
     Topics topics = make_topics(arena, 96, 6, 1), unseen = make_topics(arena, 60, 6, 2);
     add_taxonomy(arena, &topics);
-    MlcTrained trained = train_hia(arena, &topics, "\"epochs\": 14, \"precision\": \"int8\"");
+    MlcTrained trained = train_hia(arena, &topics, RATE, "\"epochs\": 14, \"precision\": \"int8\"");
     MlcModel *model = open_trained(arena, &trained);
     assert_true(precision_at_one(arena, model, &unseen) >= 0.8);
     assert_int_equal(predict(arena, model, "zzqx vlorp ?!", 3, NULL).count, 0);
@@ -225,21 +282,26 @@ static void the_mask_loss_draws_attention_to_the_path(void **state)
     MlcArena *arena = *state;
     Topics topics = make_named_topics(arena);
     const char *with = "\"epochs\": 2, \"audit_rows\": 10, \"pamm_weight\": 1";
-    MlcTrained masked = train_hia(arena, &topics, with), again = train_hia(arena, &topics, with);
+    MlcTrained masked = train_hia(arena, &topics, RATE, with),
+               again = train_hia(arena, &topics, RATE, with);
     MlcTrained plain =
-        train_hia(arena, &topics,
+        train_hia(arena, &topics, RATE,
                   "\"epochs\": 2, \"audit_rows\": 10, \"pamm_weight\": 0, \"constrained\": false");
     assert_true(same_image(&masked, &again));
     double strays = 1 - figure_of(&plain, "attention_on_path");
     assert_true(strays > 0.01 && 1 - figure_of(&masked, "attention_on_path") < strays / 10);
     assert_true(isnan(figure_of(&masked, "invalid_paths")));
-    assert_near(figure_of(&plain, "invalid_paths"), 0.5, 0.5);
+    MlcTrained untaught = train_hia(arena, &topics, 1e-8,
+                                    "\"epochs\": 1, \"audit_rows\": 10, \"constrained\": false");
+    assert_true(figure_of(&untaught, "invalid_paths") > 0.5);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_untrained_network_writes_only_valid_paths),
+        TEST(barring_labels_that_were_not_written_changes_nothing),
+        TEST(a_sequence_ends_where_the_open_names_are_less_likely),
         TEST(skipped_and_guessed_steps_change_no_result),
         TEST(a_full_beam_holds_all_the_probability),
         TEST(a_free_search_agrees_with_the_training_loss),

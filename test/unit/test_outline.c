@@ -103,6 +103,24 @@ static void awkward_names_get_spellings_of_their_own(void **state)
         assert_text_equal(text_of(arena, &outline, row_of(&targets.letters, row)), expected[row]);
 }
 
+static void a_row_past_the_limit_loses_its_rarest_labels_whole(void **state)
+{
+    MlcArena *arena = *state;
+    MlcHierarchy nodes = build_hierarchy(arena, 6, (MlcEdge[]){{3, 0}, {4, 1}, {5, 2}}, 3);
+    MlcOutline outline = outline_of(arena, (const char *[]){"a", "b", "c", "d", "e", "f"}, &nodes,
+                                    LISTS(3, (0, 3, 5, 6), 3, 4, 5, 5, 3, 5));
+    const struct {
+        uint32_t limit;
+        const char *sequence;
+    } cases[] = {{10, "c_a_b/f_d_e."}, {9, "c_a/f_d."}, {6, "c_a/f_d."}, {5, "c/f."}, {1, "."}};
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
+        outline.header.length_limit = cases[i].limit;
+        MlcOutlineTargets targets = targets_of(arena, &outline, LISTS(1, (0, 3), 3, 4, 5));
+        assert_text_equal(text_of(arena, &outline, row_of(&targets.letters, 0)), cases[i].sequence);
+        assert_int_equal(targets.cut_rows, i > 0);
+    }
+}
+
 static MlcPrefixTree *plant(MlcArena *arena, const MlcOutline *outline)
 {
     MlcPrefixTree *tree = NEW(arena, MlcPrefixTree, 1);
@@ -140,6 +158,24 @@ static void a_mere_ancestor_is_followed_by_a_child(void **state)
     assert_string_equal(choices_after(tree, "a_b/c"), "_");
     assert_string_equal(choices_after(tree, "a_b/c_"), "daefb");
     assert_string_equal(choices_after(tree, "a_b/c_e"), "_.");
+}
+
+/* Stored networks have learnt their logits on top of these. */
+static void priors_are_those_of_independent_terms(void **state)
+{
+    MlcArena *arena = *state;
+    MlcOutline outline =
+        outline_of(arena, (const char *[]){"a", "b"}, &(MlcHierarchy){.label_count = 2},
+                   LISTS(3, (0, 2, 3, 3), 0, 1, 0));
+    MlcPrefixTree *tree = plant(arena, &outline);
+    assert_string_equal(choices_after(tree, ""), "ab.");
+    assert_string_equal(choices_after(tree, "a"), "_.");
+    const double a = 2.5 / 4, b = 1.5 / 4;
+    const MlcPrefix *first = tree->root.choices;
+    assert_near(first[0].prior, a, 1e-6);
+    assert_near(first[1].prior, (1 - a) * b, 1e-6);
+    assert_near(first[2].prior, (1 - a) * (1 - b), 1e-6);
+    assert_near(first[0].choices[0].prior, b, 1e-6);
 }
 
 static void equal_names_are_numbered_in_linear_time(void **state)
@@ -400,7 +436,9 @@ int main(void)
         TEST(the_papers_example_has_the_released_codes_mask),
         TEST(a_path_holds_every_token_of_every_parent),
         TEST(awkward_names_get_spellings_of_their_own),
+        TEST(a_row_past_the_limit_loses_its_rarest_labels_whole),
         TEST(a_mere_ancestor_is_followed_by_a_child),
+        TEST(priors_are_those_of_independent_terms),
         TEST(equal_names_are_numbered_in_linear_time),
         TEST(a_free_sequence_is_read_for_what_it_holds),
         TEST(every_row_comes_back_from_a_sequence_that_is_allowed),

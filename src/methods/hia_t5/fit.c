@@ -37,8 +37,7 @@ static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request,
         return false;
     bool outputs_all =
         hia->t5.shape.outputs == 0 || hia->t5.shape.outputs == hia->t5.shape.vocabulary;
-    return (outputs_all && hia->subwords.size <= hia->t5.shape.vocabulary) ||
-           MLC_DAMAGED(arena->run, "t5");
+    return (outputs_all && mlc_hia_tokenizer_fits(hia)) || MLC_DAMAGED(arena->run, "t5");
 }
 
 static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
@@ -110,7 +109,7 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHi
         mlc_notice(arena->run,
                    "Raise the option \"max_label_tokens\", or shorten the labels' names.",
                    "the labels of %" PRIu32 " of the rows take more than %" PRId64
-                   " tokens, so the last of them are not learnt",
+                   " tokens, so the rarest of them are not learnt",
                    rows.targets.cut_rows, options->max_label_tokens);
     /* No sequence need be longer than any that was learnt. */
     uint32_t *limit = &hia->outline.header.length_limit;

@@ -48,8 +48,7 @@ static bool is_valid(const MlcHia *hia)
     const MlcHiaHeader *header = &hia->header;
     const MlcT5Shape *shape = &hia->t5.shape;
     return header->max_tokens >= 1 && header->max_tokens <= MLC_HIA_MAX_TOKENS &&
-           header->beam >= 1 && header->beam <= MLC_HIA_MAX_BEAM &&
-           hia->subwords.size <= shape->vocabulary &&
+           header->beam >= 1 && header->beam <= MLC_HIA_MAX_BEAM && mlc_hia_tokenizer_fits(hia) &&
            (shape->outputs ? shape->outputs : shape->vocabulary) ==
                (header->full_softmax ? shape->vocabulary : hia->outline.header.letter_count);
 }

@@ -21,6 +21,12 @@ typedef struct MlcHia {
     MlcT5 t5;
 } MlcHia;
 
+/* The template's token gives even an empty text something to encode. */
+static inline bool mlc_hia_tokenizer_fits(const MlcHia *hia)
+{
+    return hia->subwords.size <= hia->t5.shape.vocabulary && hia->subwords.template_tokens >= 1;
+}
+
 static inline uint32_t mlc_output_of_letter(const MlcHia *hia, uint32_t letter)
 {
     return hia->header.full_softmax ? hia->outline.tokens[letter] : letter;

@@ -20,8 +20,9 @@ const MlcOption mlc_hia_options[] = {
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_HIA_MAX_TOKENS,
      .help = "How many of a text's tokens are read."},
     {OPTION(max_label_tokens, INTEGER), .initial = 128, .min = 1, .max = MLC_MAX_LENGTH_LIMIT,
-     .help = "No label starts after this many tokens of a sequence. A row's later labels are not "
-             "learnt."},
+     .help =
+         "No label starts after this many tokens of a sequence. A row that needs more is learnt "
+         "without its rarest labels."},
     {OPTION(hierarchical, BOOLEAN), .initial = true,
      .help = "Whether a sequence holds the labels' ancestors, level by level, or only the labels."},
     {OPTION(pamm_weight, NUMBER), .initial = 0.01, .min = 0, .max = 1000,

@@ -7,8 +7,7 @@
  */
 #include "methods/hia_t5/search.h"
 
-/* What a token adds to a step's time, as a share of it. A guess must be likely enough to pay that.
- */
+/* What a token adds to a step's time, as a share of it. A guess must be likely to repay that. */
 #define TOKEN_COST 0.1F
 #define MOST_TOKENS_WITH_GUESSES 12
 
@@ -47,8 +46,8 @@ static bool is_open(const MlcHiaSearch *search, const MlcPrefix *choice)
 /* The list of forks grows behind the loop, so guesses go breadth first. */
 static bool queue_guesses(MlcHiaSearch *search)
 {
-    float needs[MOST_TOKENS_WITH_GUESSES] = {
-        0}; /* by fork: the chance that the search comes to it */
+    /* By fork: the chance that the search comes to it. */
+    float needs[MOST_TOKENS_WITH_GUESSES] = {0};
     size_t certain = search->forks.count;
     for (size_t i = 0; i < search->forks.count; i++) {
         const MlcPrefix *fork = search->forks.items[i];
@@ -63,8 +62,8 @@ static bool queue_guesses(MlcHiaSearch *search)
             if (!next)
                 return false;
             uint32_t tokens = next->length - fork->length;
-            if (next->letter == MLC_END || need < TOKEN_COST * (float)tokens ||
-                queued + tokens > MOST_TOKENS_WITH_GUESSES)
+            if (next->letter == MLC_END || next->slot != MLC_NO_ID ||
+                need < TOKEN_COST * (float)tokens || queued + tokens > MOST_TOKENS_WITH_GUESSES)
                 continue;
             needs[search->forks.count] = need;
             if (!queue_fork(search, next))
@@ -122,63 +121,108 @@ static bool can_go_deeper(const MlcHiaSearch *search, const MlcPrefix *fork)
     return level && is_open(search, level);
 }
 
-/* The likeliest choice that comes after the last one in that order, or NULL. */
-static MlcPrefix *next_best(const MlcHiaSearch *search, const MlcPrefix *fork,
-                            const MlcPrefix *last)
+/* Under a filter, a separator is judged with a look at the names that could follow it. */
+static bool needs_look_ahead(const MlcHiaSearch *search, const MlcPrefix *choice)
 {
-    MlcPrefix *best = NULL;
+    return search->is_open && !search->goes_deep && choice->letter < MLC_SEPARATOR_COUNT &&
+           choice->terms.count > 1 && is_open(search, choice);
+}
+
+static bool want_fork(MlcHiaSearch *search, MlcPrefix *fork)
+{
+    bool listed = mlc_list_prefix(search->tree.arena, &search->wanted, fork);
+    for (uint32_t i = 0; listed && i < fork->choice_count; i++) {
+        if (!needs_look_ahead(search, &fork->choices[i]))
+            continue;
+        MlcPrefix *names = mlc_follow_forced(&search->tree, &fork->choices[i]);
+        listed = names && mlc_list_prefix(search->tree.arena, &search->wanted, names);
+    }
+    return listed;
+}
+
+/*
+ * What choices are ranked by. A separator whose likeliest name is barred keeps only the open names'
+ * part of its chance, or the decoder would have to write some other label in that one's place.
+ */
+static float appeal_of(const MlcHiaSearch *search, const MlcPrefix *choice)
+{
+    if (!needs_look_ahead(search, choice))
+        return choice->chance;
+    const MlcPrefix *names = choice;
+    while (names->choice_count == 1)
+        names = names->choices;
+    const MlcPrefix *best = names->choices;
+    float open = 0;
+    for (const MlcPrefix *name = best; name < names->choices + names->choice_count; name++) {
+        best = name->chance > best->chance ? name : best;
+        open += is_open(search, name) ? name->chance : 0;
+    }
+    return choice->chance * (is_open(search, best) ? 1 : open);
+}
+
+typedef struct Ranked {
+    MlcPrefix *choice;
+    float appeal;
+} Ranked;
+
+/* The best choice that comes after the last one in that order. Its choice is NULL if none does. */
+static Ranked next_best(const MlcHiaSearch *search, const MlcPrefix *fork, Ranked last)
+{
+    Ranked best = {0};
     for (MlcPrefix *choice = fork->choices; choice < fork->choices + fork->choice_count; choice++) {
-        bool is_after = !last || choice->chance < last->chance ||
-                        (choice->chance == last->chance && choice > last);
-        if (is_after && (!best || choice->chance > best->chance) && is_open(search, choice) &&
+        float appeal = appeal_of(search, choice);
+        bool is_after =
+            !last.choice || appeal < last.appeal || (appeal == last.appeal && choice > last.choice);
+        if (is_after && (!best.choice || appeal > best.appeal) && is_open(search, choice) &&
             !(choice->letter == MLC_END && search->goes_deep && can_go_deeper(search, fork)))
-            best = choice;
+            best = (Ranked){choice, appeal};
     }
     return best;
 }
 
-static bool offer(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, MlcPrefix *choice)
+static bool offer(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, MlcPrefix *choice,
+                  float log_prob)
 {
-    MlcPrefix *next = mlc_follow_forced(&search->tree, choice);
-    if (!next || !mlc_list_prefix(search->tree.arena, &search->offered, next))
+    if (!mlc_list_prefix(search->tree.arena, &search->offered, choice))
         return false;
-    mlc_offer(beam, from, (uint32_t)search->offered.count - 1, logf(choice->chance),
-              next->letter == MLC_END);
+    mlc_offer(beam, from, (uint32_t)search->offered.count - 1, log_prob, choice->letter == MLC_END);
     return true;
 }
 
-/*
- * An end is offered only where it is among the likeliest choices, or short sequences would win.
- * Under a filter it always is, since a separator's chance may be that of a label that is barred.
- */
-static bool offer_choices(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, const MlcPrefix *fork)
+/* An end is offered only where it is among the best choices, or short sequences would win. */
+static bool offer_choices(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, MlcPrefix *fork)
 {
-    MlcPrefix *end = search->is_open && !search->goes_deep ? mlc_choice_of(fork, MLC_END) : NULL;
-    MlcPrefix *choice = NULL;
-    for (uint32_t i = 0; i < beam->width && (choice = next_best(search, fork, choice)); i++) {
-        if (choice != end && !offer(search, beam, from, choice))
+    if (fork->letter == MLC_END)
+        return offer(search, beam, from, fork, 0);
+    Ranked next = next_best(search, fork, (Ranked){0});
+    for (uint32_t i = 0; next.choice && i < beam->width; i++) {
+        if (!offer(search, beam, from, next.choice, logf(next.choice->chance)))
             return false;
+        next = next_best(search, fork, next);
     }
-    return !end || !is_open(search, end) || offer(search, beam, from, end);
+    return true;
 }
 
+/* Most offers do not get into the beam, so only those that do are followed to a fork or an end. */
 static MlcPrefix *fork_of(MlcHiaSearch *search, const MlcHypothesis *live)
 {
-    return live->length > 0 ? mlc_prefix_of(search, live) : &search->tree.root;
+    return live->length > 0 ? mlc_follow_forced(&search->tree, mlc_prefix_of(search, live))
+                            : &search->tree.root;
 }
 
 bool mlc_run_hia_search(MlcHiaSearch *search, MlcBeam *beam)
 {
     while (beam->live.count > 0) {
         for (size_t i = 0; i < beam->live.count; i++) {
-            if (!mlc_list_prefix(search->tree.arena, &search->wanted,
-                                 fork_of(search, &beam->live.items[i])))
+            MlcPrefix *fork = fork_of(search, &beam->live.items[i]);
+            if (!fork || (fork->letter != MLC_END && !want_fork(search, fork)))
                 return false;
         }
         if (!weigh_forks(search, true))
             return false;
         for (uint32_t i = 0; i < beam->live.count; i++) {
-            if (!offer_choices(search, beam, i, fork_of(search, &beam->live.items[i])))
+            MlcPrefix *fork = fork_of(search, &beam->live.items[i]);
+            if (!fork || !offer_choices(search, beam, i, fork))
                 return false;
         }
         if (!mlc_advance_beam(beam))

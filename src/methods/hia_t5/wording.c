@@ -133,7 +133,8 @@ bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHi
                            .label_count = data->label_count,
                            .rows = data->labels,
                            .length_limit = (uint32_t)options->max_label_tokens,
-                           .is_flat = !options->hierarchical};
+                           .is_flat = !options->hierarchical,
+                           .implies_ancestors = data->rows_carry_ancestors};
     if (!choose_punctuation(arena->run, hia, &plan.punctuation) ||
         !read_names(&scratch, data, plan.is_flat, &hia->subwords, &names))
         return false;
