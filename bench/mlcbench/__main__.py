@@ -77,6 +77,12 @@ def _parse_arguments() -> argparse.Namespace:
         help="multiplies the rows of the neural comparisons (default: %(default)s)",
     )
     parser.add_argument(
+        "--trained",
+        type=Path,
+        metavar="FILE",
+        help="also time this model of hia_t5, which bench/experiment --keep wrote",
+    )
+    parser.add_argument(
         "--repeats",
         type=_positive,
         default=5,
@@ -153,7 +159,7 @@ def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
             _measure_system(system, workload, result)
         for name in args.neural:
             with _measuring(name, result):
-                for race in measure_method(METHODS[name], workload, args.scale):
+                for race in measure_method(METHODS[name], workload, args.scale, args.trained):
                     result.races.append(race)
     return result
 

@@ -28,19 +28,25 @@ Metrics = dict[str, float | None]
 
 _NO_TIME_LIMIT = 0
 _EVALUATE = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
-_METHOD_AND_METRICS = "SELECT method, coalesce(metrics, '{}') FROM mlc_models WHERE name = %s"
+_MODEL = "SELECT method, coalesce(metrics, '{}'), bytes FROM mlc_models WHERE name = %s"
 _GENERATING_METHODS = ("sgm", "hia_t5")
 _BEST_SEQUENCES = """
     SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
 """
-_PERCENT_METRICS = {
-    "p@1": "P@1",
-    "p@5": "P@5",
-    "micro_precision": "precision",
-    "micro_recall": "recall",
-    "micro_f1": "micro-F1",
-    "macro_f1": "macro-F1",
-    "hierarchical_f1": "hierarchical F1",
+
+# Each figure's heading, the factor that it is shown with, and its decimal places.
+_COLUMNS = {
+    "p@1": ("P@1", 100, 2),
+    "p@5": ("P@5", 100, 2),
+    "micro_precision": ("precision", 100, 2),
+    "micro_recall": ("recall", 100, 2),
+    "micro_f1": ("micro-F1", 100, 2),
+    "macro_f1": ("macro-F1", 100, 2),
+    "hierarchical_f1": ("hierarchical F1", 100, 2),
+    "hamming_loss": ("Hamming loss", 1, 4),
+    "training_seconds": ("training s", 1, 0),
+    "row_seconds": ("ms a row", 1e3, 3),
+    "bytes": ("model MB", 1e-6, 1),
 }
 
 
@@ -121,12 +127,11 @@ def _training_query(connection: Connection, files: DataSet) -> str:
               ORDER BY split, line"""
 
 
-def _cells(name: str, metrics: Metrics, seconds: float | None = None) -> list[str]:
-    def show(value: float | None, factor: int, digits: int) -> str:
-        return "" if value is None else f"{value * factor:.{digits}f}"
-
-    percents = (show(metrics.get(metric), 100, 2) for metric in _PERCENT_METRICS)
-    cells = [name, *percents, show(metrics.get("hamming_loss"), 1, 4), show(seconds, 1, 0)]
+def _cells(name: str, metrics: Metrics) -> list[str]:
+    cells = [name]
+    for metric, (_, factor, digits) in _COLUMNS.items():
+        value = metrics.get(metric)
+        cells.append("" if value is None else f"{value * factor:.{digits}f}")
     print(" | ".join(cells), file=sys.stderr)
     return cells
 
@@ -162,14 +167,16 @@ def _sequence_metrics(connection: Connection, name: str) -> Metrics:
 def _score(
     connection: Connection, name: str, seconds: float | None, args: argparse.Namespace
 ) -> list[list[str]]:
-    found = connection.execute(_METHOD_AND_METRICS, (name,))
-    method, metrics = found.fetchall()[0]
+    method, metrics, size = connection.execute(_MODEL, (name,)).fetchall()[0]
+    costs = {"training_seconds": seconds, "bytes": size}
     for epoch in metrics.get("epochs", []):
         print(f"{name}: {json.dumps(epoch)}", file=sys.stderr)
     if args.on_validation:
-        return [_cells(name, metrics, seconds)]
-    evaluated = {row[0]: row[1] for row in connection.execute(_EVALUATE, (name,))}
-    rows = [_cells(name, evaluated, seconds)]
+        return [_cells(name, metrics | costs)]
+    connection.execute("SELECT mlc_prewarm(%s)", (name,))
+    elapsed, found = timed(lambda: connection.execute(_EVALUATE, (name,)))
+    evaluated = {row[0]: row[1] for row in found}
+    rows = [_cells(name, evaluated | costs | {"row_seconds": elapsed / evaluated["rows"]})]
     if args.sequences and method in _GENERATING_METHODS:
         rows.append(_cells(f"{name}, best sequence", _sequence_metrics(connection, name)))
     return rows
@@ -198,7 +205,7 @@ def main() -> None:
                 rows += _score(connection, name, None, args)
             for run in args.runs:
                 rows += _score(connection, run.name, _train(connection, run, queries, args), args)
-    print(table(["model", *_PERCENT_METRICS.values(), "Hamming loss", "training s"], rows))
+    print(table(["model", *(heading for heading, _, _ in _COLUMNS.values())], rows))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, pairwise
+from pathlib import Path
 from typing import Any
 
 from psycopg import sql
@@ -53,6 +54,8 @@ class Course:
     workload: Workload
     connection: Connection
     scale: float
+    trained: Path | None = None
+    """A file from bench/experiment --keep, with a model of hia_t5 for this set."""
     _next_number: Callable[[], int] = field(default_factory=lambda: count().__next__)
 
     def scaled(self, rows: int) -> int:

@@ -10,7 +10,7 @@ from mlcbench.neural.fine_tuning import fine_tuning_heats
 from mlcbench.neural.peer import Peer, pytorch_python, running_peer
 from mlcbench.neural.race import Comparison, Heat, spread
 from mlcbench.peer_input import WORD
-from mlcbench.stored_models import import_checkpoint
+from mlcbench.stored_models import import_checkpoint, import_model
 from mlcbench.taxonomy import load_taxonomy
 from mlcbench.venvs import installed_python
 
@@ -19,48 +19,51 @@ _PRECISIONS = {"f32": "float32", "int8": "int8"}
 
 _LESSON_ROWS = 256
 _LESSON_WORDS = 12
-_GENERATED_ROWS = 10
+_GENERATED_ROWS = 12
 
-_GENERATION_TARGETS = (
-    Comparison("mlcseq f32", "transformers", 4),
-    Comparison("mlcseq f32", "CTranslate2 f32", 1),
-    Comparison("mlcseq int8", "CTranslate2 int8", 1),
-)
+_TRANSFORMERS_TARGET = 4
+_LABELS = "SELECT label FROM mlc_labels WHERE name = %s"
 
 
-def _generation(course: Course, peer: Peer, checkpoint: str, options: dict[str, Any]) -> Heat:
+def _briefly_trained(course: Course, options: dict[str, Any]) -> dict[str, str]:
+    """Return a model for each precision."""
     lessons = [
         replace(row, body=" ".join(WORD.findall(row.body)[:_LESSON_WORDS]))
         for row in spread(course.workload.train, course.scaled(_LESSON_ROWS))
     ]
-    lesson_table = course.store(lessons)
+    table = course.store(lessons)
     taxonomy = load_taxonomy(course.connection, course.workload)
-    rows = spread(course.workload.test, course.scaled(_GENERATED_ROWS))
-    statement = f"SELECT (SELECT sequence FROM mlc_generate(body, 1, %s)) FROM {course.store(rows)}"
     options = options | {"epochs": 1, "min_steps": 0, "validation": 0}
-    entrants = {
-        f"mlcseq {precision}": course.query(
-            statement,
-            course.train("hia_t5", lesson_table, options | {"precision": precision}, taxonomy),
-        )
+    return {
+        precision: course.train("hia_t5", table, options | {"precision": precision}, taxonomy)
         for precision in _PRECISIONS
     }
+
+
+def _generation(
+    course: Course, peer: Peer, checkpoint: str, title: str, models: dict[str, str]
+) -> Heat:
+    rows = spread(course.workload.test, course.scaled(_GENERATED_ROWS))
+    statement = f"SELECT (SELECT sequence FROM mlc_generate(body, 1, %s)) FROM {course.store(rows)}"
+    entrants = {f"mlcseq {it}": course.query(statement, model) for it, model in models.items()}
     # Their time does not depend on their weights, so the peers need no training. They are made to
     # write as many tokens as mlcseq did.
     work = {
         "checkpoint": checkpoint,
-        "max_tokens": options["max_tokens"],
+        "max_tokens": default_options("hia_t5")["max_tokens"],
         "texts": [row.body for row in rows],
         "lengths": peer.call("measure", checkpoint=checkpoint, outputs=entrants["mlcseq f32"]()[1]),
     }
     entrants["transformers"] = peer.entrant("generation", **work)
     packages = str(next(installed_python(["ctranslate2"]).parents[1].glob("lib/*/site-packages")))
-    for precision, compute_type in _PRECISIONS.items():
+    labels = course.connection.execute(_LABELS, (models["f32"],)).fetchall()
+    for precision in models:
         entrants[f"CTranslate2 {precision}"] = peer.entrant(
             "translation",
             packages=packages,
             folder=str(course.workload.folder / f"ctranslate2-{precision}"),
-            compute_type=compute_type,
+            compute_type=_PRECISIONS[precision],
+            labels=[label for (label,) in labels],
             **work,
         )
 
@@ -68,8 +71,9 @@ def _generation(course: Course, peer: Peer, checkpoint: str, options: dict[str, 
         lengths = peer.call("measure", checkpoint=checkpoint, outputs=outputs)
         return {"tokens a sequence": sum(lengths) / len(lengths)}
 
-    title = "hia_t5 generation, row by row"
-    return Heat(title, len(rows), entrants, _GENERATION_TARGETS, describe, rounds=3)
+    targets = [Comparison("mlcseq f32", "transformers", _TRANSFORMERS_TARGET)]
+    targets += [Comparison(f"mlcseq {it}", f"CTranslate2 {it}", 1) for it in models]
+    return Heat(f"hia_t5 generation, {title}", len(rows), entrants, targets, describe, rounds=3)
 
 
 def heats(course: Course) -> Generator[Heat, None, None]:
@@ -78,5 +82,9 @@ def heats(course: Course) -> Generator[Heat, None, None]:
         checkpoint = peer.call("download", name=_CHECKPOINT)
         import_checkpoint(course.connection, "t5-small", Path(checkpoint))
         options = default_options("hia_t5") | {"pretrained": "t5-small"}
-        yield _generation(course, peer, checkpoint, options)
+        models = _briefly_trained(course, options)
+        yield _generation(course, peer, checkpoint, "briefly trained", models)
+        if course.trained:
+            import_model(course.connection, "trained", course.trained)
+            yield _generation(course, peer, checkpoint, "fully trained", {"f32": "trained"})
         yield from fine_tuning_heats(course, peer, "hia_t5", checkpoint, options)

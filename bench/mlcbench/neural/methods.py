@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from mlcbench.neural import hia_t5, sgm, xtransformer
 from mlcbench.neural.course import Course
@@ -29,13 +30,15 @@ METHODS = {
 }
 
 
-def measure_method(method: Method, workload: Workload, scale: float) -> Iterator[Race]:
+def measure_method(
+    method: Method, workload: Workload, scale: float, trained: Path | None
+) -> Iterator[Race]:
     """Yield each race as it ends, so that a failure leaves the earlier ones standing."""
     with (
         sql_failures(workload),
         loaded_server(workload) as server,
         server.connect() as connection,
-        closing(method.heats(Course(workload, connection, scale))) as heats,
+        closing(method.heats(Course(workload, connection, scale, trained))) as heats,
     ):
         for heat in heats:
             yield run_heat(heat, workload.repeats)

@@ -4,6 +4,7 @@ import importlib
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -63,12 +64,16 @@ def generation(checkpoint: str, **work: Any) -> Callable[[], Any]:
 
 
 def translation(
-    packages: str, folder: str, compute_type: str, checkpoint: str, **work: Any
+    packages: str, folder: str, compute_type: str, labels: list[str], checkpoint: str, **work: Any
 ) -> Callable[[], Any]:
     """The same in CTranslate2. Its converter needs PyTorch, so its package joins this process."""
     sys.path.append(packages)
     library = importlib.import_module("ctranslate2")
-    library.converters.TransformersConverter(checkpoint).convert(folder, quantization=compute_type)
+    converter = library.converters.TransformersConverter(checkpoint)
+    converter.convert(folder, quantization=compute_type, force=True)
+    # Like mlcseq, it then multiplies by the labels' rows of the output layer alone.
+    spelt = transformers.AutoTokenizer.from_pretrained(checkpoint).tokenize(" _ / ".join(labels))
+    (Path(folder) / "vmap.txt").write_text("\t" + " ".join(sorted(set(spelt))) + "\n")
     translator = library.Translator(folder, compute_type=compute_type, intra_threads=1)
 
     def generate(tokenizer: Any, ids: list[int], length: int) -> list[Any]:
@@ -77,6 +82,7 @@ def translation(
             beam_size=1,
             min_decoding_length=length,
             max_decoding_length=length,
+            use_vmap=True,
         )
         return list(results[0].hypotheses[0])
 
