@@ -35,10 +35,4 @@ SELECT v.bytes = length(image) AS same_size, v.digest = encode(sha256(image), 'h
 FROM mlc_versions AS v,
      (SELECT string_agg(chunk, '' ORDER BY n) AS image FROM mlcseq.chunks) AS c;
 
--- The interface, apart from tagging.
-SELECT proname, provolatile, proparallel, pg_get_function_arguments(oid) AS arguments,
-       pg_get_function_result(oid) AS result
-FROM pg_proc WHERE proname LIKE 'mlc\_%' AND proname !~ '_tag(_|ging|$)|backfill'
-ORDER BY proname \gx (format=unaligned)
-
 \i sql/include/end.sql

@@ -4,7 +4,7 @@
 SELECT version FROM train('topics', 'TABLE t');
 CREATE TABLE docs (id int PRIMARY KEY, body text, views int);
 INSERT INTO docs VALUES (0, 'rye loaf');
-SELECT mlc_auto_tag('docs', 'body', 'tags', options => '{"k": 1}');
+SELECT mlc_auto_tag(tbl => 'docs', text_column => 'body', tag_column => 'tags', options => '{"k": 1}');
 SELECT * FROM mlc_taggers;
 
 -- New rows are tagged unless they bring tags. A text with nothing to read is no error.

@@ -63,6 +63,16 @@ SELECT bool_and(tuned = f32) AS same, max(abs(tuned - int8)) BETWEEN 1e-6 AND 0.
 FROM unnest(mlc_embed('rye loaf'), mlc_embed('rye loaf', 'f32'), mlc_embed('rye loaf', 'int8')) AS u (tuned, f32, int8);
 SELECT bool_and(mlc_predict(body, 1, 'int8') <@ labels) FROM t;
 
+-- With no weight on the embedding or the matcher, the encoder has no say in the scores.
+CREATE FUNCTION best_score(model text) RETURNS float8 LANGUAGE sql VOLATILE AS
+$$SELECT score FROM mlc_scores('rye loaf', 1, model)$$;
+SELECT weight, count(DISTINCT round(score::numeric, 4)) AS scores_of_two_encoders
+FROM unnest('{0,1}'::int[]) AS weight, unnest('{bert,distilbert}'::text[]) AS encoder,
+     mlc_train(encoder || weight, 'TABLE t', 'xtransformer', options => :'tiny'::jsonb ||
+               jsonb_build_object('pretrained', encoder, 'embedding_weight', weight, 'matcher_weight', 0)) AS trained,
+     best_score(trained.name) AS score
+GROUP BY 1 ORDER BY 1;
+
 -- The paper's ensemble, over encoders and label embeddings, and its settings.
 CREATE VIEW topics AS SELECT body, labels FROM generated WHERE id <= 480;
 SELECT labels, jsonb_array_length(metrics -> 'epochs') AS epochs

@@ -183,4 +183,12 @@ sql($node, 'DROP DATABASE other WITH (FORCE)');
 $node->wait_for_log(qr/FATAL:  database \d+ does not exist.*unregistering/s, $log_size);
 pass("a dropped database's worker is not started again and again");
 
+# COMMIT PREPARED starts no worker, so this job needs one of the launcher's later rounds.
+$node->append_conf('postgresql.conf', "max_prepared_transactions = 1\nmlcseq.launcher_interval = 1s");
+$node->restart;
+sql($node, "BEGIN; SELECT FROM mlc_train_async('prepared', 'TABLE t'); PREPARE TRANSACTION 'job'");
+sql($node, "COMMIT PREPARED 'job'");
+wait_for_job($node, 'prepared', "state <> 'queued' AND state <> 'running'");
+is(job_is($node, 'prepared', 'state'), 'done', 'the launcher goes on making rounds');
+
 done_testing();
