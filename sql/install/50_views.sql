@@ -1,33 +1,36 @@
--- The views show each role the models that it may use. The barrier keeps a function in the
--- caller's WHERE clause from seeing the others.
+-- The views show each role the models that it may use, as the first two functions decide. The
+-- barrier keeps a function in the caller's WHERE clause from seeing the others' rows of a table.
 
-CREATE VIEW mlcseq.usable_models AS
-SELECT m.*, pg_has_role(m.owner::oid, 'USAGE') AS is_own
-FROM mlcseq.models AS m
-WHERE pg_has_role(m.owner::oid, 'USAGE') OR m.is_public
-      OR EXISTS (SELECT FROM unnest(m.grantees) AS g WHERE pg_has_role(g::oid, 'USAGE'));
+-- The last two columns are NULL for a grantee.
+CREATE FUNCTION mlcseq.usable_models()
+RETURNS TABLE (
+    name text, owner oid, active_version integer, is_default boolean, is_public boolean,
+    grantees oid[])
+LANGUAGE c STABLE PARALLEL SAFE ROWS 10
+AS 'MODULE_PATHNAME', 'mlcseq_usable_models';
+
+CREATE FUNCTION mlcseq.versions_of(model text) RETURNS SETOF mlcseq.versions
+LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 3
+AS 'MODULE_PATHNAME', 'mlcseq_versions_of';
 
 CREATE VIEW @extschema@.mlc_models WITH (security_barrier) AS
-SELECT m.name, (SELECT r.oid::regrole FROM pg_roles AS r WHERE r.oid = m.owner::oid) AS owner,
-       v.method, v.version,
-       EXISTS (SELECT FROM mlcseq.default_model AS d WHERE d.name = m.name) AS is_default,
-       v.labels, v.bytes, v.metrics,
-       CASE WHEN m.is_own THEN ARRAY(
-           SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees::oid[])
+SELECT m.name COLLATE "C",
+       (SELECT r.oid::regrole FROM pg_roles AS r WHERE r.oid = m.owner) AS owner,
+       v.method, v.version, m.is_default, v.labels, v.bytes, v.metrics,
+       CASE WHEN m.grantees IS NOT NULL THEN ARRAY(
+           SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees)
            UNION ALL SELECT 'public' WHERE m.is_public ORDER BY 1)
        END AS granted_to
-FROM mlcseq.usable_models AS m
-JOIN mlcseq.versions AS v ON v.name = m.name AND v.version = m.active_version;
+FROM mlcseq.usable_models() AS m
+JOIN mlcseq.versions_of(m.name) AS v ON v.version = m.active_version;
 
 COMMENT ON VIEW @extschema@.mlc_models IS 'each model, with its active version';
 
--- A recipe may hold anything that its owner wrote in a query or a setting, so grantees get NULL.
 CREATE VIEW @extschema@.mlc_versions WITH (security_barrier) AS
-SELECT v.name, v.version, v.version = m.active_version AS active, v.trained_at,
-       CASE WHEN m.is_own THEN v.recipe END AS recipe,
-       v.metrics, v.bytes, encode(v.digest, 'hex') AS digest
-FROM mlcseq.versions AS v
-JOIN mlcseq.usable_models AS m ON m.name = v.name;
+SELECT m.name COLLATE "C", v.version, v.version = m.active_version AS active, v.trained_at,
+       v.recipe, v.metrics, v.bytes, encode(v.digest, 'hex') AS digest
+FROM mlcseq.usable_models() AS m
+CROSS JOIN mlcseq.versions_of(m.name) AS v;
 
 COMMENT ON VIEW @extschema@.mlc_versions IS 'every version of every model';
 
@@ -48,7 +51,7 @@ COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with the
 CREATE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
 SELECT h.name, h.version, h.label, h.parent
 FROM mlcseq.hierarchy AS h
-JOIN mlcseq.usable_models AS m ON m.name = h.name;
+WHERE h.name IN (SELECT m.name FROM mlcseq.usable_models() AS m);
 
 COMMENT ON VIEW @extschema@.mlc_hierarchy
 IS 'each label of a version that has a hierarchy, with each of its parents';

@@ -19,28 +19,46 @@ CREATE FUNCTION mlcseq.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
--- Members of pg_read_all_data and pg_write_all_data can use every schema, and are stopped here.
+-- Members of pg_read_all_data and pg_write_all_data can use every schema, and on Citus all roles
+-- can use this one. They are stopped here.
 CREATE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    tables oid[];
     table_name name;
 BEGIN
-    SELECT c.relname INTO table_name
+    SELECT array_agg(t.tgrelid) INTO tables
     FROM pg_event_trigger_ddl_commands() AS command
     JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
     JOIN pg_proc AS p ON p.oid = t.tgfoid
-    JOIN pg_class AS c ON c.oid = t.tgrelid
-    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq'::regnamespace
-          AND NOT pg_has_role(c.relowner, 'USAGE');
+    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq'::regnamespace;
+    IF tables IS NULL THEN
+        RETURN;
+    END IF;
+
+    SELECT relname INTO table_name
+    FROM pg_class WHERE oid = ANY (tables) AND NOT pg_has_role(relowner, 'USAGE');
     IF FOUND THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('must be owner of table %s', table_name),
             HINT = 'A tagger works with the owner''s rights, so only the owner controls it.';
     END IF;
+
+    SELECT c.relname INTO table_name
+    FROM mlcseq.taggers() AS other
+    JOIN pg_class AS c ON c.oid = other.tbl::oid
+    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
+        SELECT own.id FROM mlcseq.taggers() AS own WHERE own.tbl::oid = ANY (tables));
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied to share the queue of table %s', table_name),
+            HINT = 'Install the tagger with mlc_auto_tag, which gives it an id of its own.';
+    END IF;
 END
 $$;
 
-CREATE EVENT TRIGGER mlcseq_check_new_trigger ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+CREATE EVENT TRIGGER mlcseq_check_new_trigger ON ddl_command_end
+WHEN TAG IN ('CREATE TRIGGER', 'CREATE SCHEMA')
 EXECUTE FUNCTION mlcseq.check_new_trigger();
 
 CREATE FUNCTION @extschema@.mlc_auto_tag(

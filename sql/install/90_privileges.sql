@@ -17,7 +17,8 @@ END
 $$;
 
 -- It may also have closed the private functions, which the views and triggers call as their user.
-GRANT EXECUTE ON FUNCTION mlcseq.version_labels, mlcseq.running_job, mlcseq.taggers, mlcseq.tag_row
+GRANT EXECUTE ON FUNCTION mlcseq.usable_models, mlcseq.versions_of, mlcseq.version_labels,
+                          mlcseq.running_job, mlcseq.taggers, mlcseq.tag_row
 TO PUBLIC;
 
 CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger

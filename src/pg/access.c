@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/access.h"
+#include "pg/citus.h"
 #include "pg/locks.h"
 
 #if PG_VERSION_NUM >= 160000
@@ -23,11 +24,17 @@
 #define member_can_set_role is_member_of_role
 #endif
 
-void check_can_write(const char *call)
+void check_can_write_here(const char *call)
 {
     PreventCommandDuringRecovery(call);
     PreventCommandIfReadOnly(call);
     PreventCommandIfParallelMode(call);
+}
+
+void check_can_write(const char *call)
+{
+    check_can_write_here(call);
+    citus_check_coordinator(call);
 }
 
 void check_can_train(void)
@@ -39,8 +46,7 @@ void check_can_train(void)
                         get_database_name(MyDatabaseId)));
 }
 
-/* If the owner has been dropped, only a superuser passes. */
-static bool acts_as_owner(const ModelRow *row)
+bool acts_as_owner(const ModelRow *row)
 {
     return has_privs_of_role(GetUserId(), row->owner);
 }
@@ -63,6 +69,11 @@ static bool is_granted(const char *name, Snapshot snapshot)
     return grants.is_public;
 }
 
+bool may_use(const char *name, const ModelRow *row, Snapshot snapshot)
+{
+    return acts_as_owner(row) || is_granted(name, snapshot);
+}
+
 static __attribute__((noreturn)) void report_missing_model(const char *name)
 {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("model \"%s\" does not exist", name),
@@ -74,7 +85,7 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
     ModelRow row;
     if (!catalog_find_model(model->name, snapshot, &row))
         report_missing_model(model->name);
-    if (!acts_as_owner(&row) && !is_granted(model->name, snapshot))
+    if (!may_use(model->name, &row, snapshot))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for model \"%s\"", model->name),
                 errhint("Its owner can let you predict with it, by mlc_grant."));

@@ -12,8 +12,15 @@
 #pragma GCC visibility push(hidden)
 
 /* Fails in a read-only transaction and on a standby. call is the name for the message. */
+void check_can_write_here(const char *call);
+
+/* Fails on a Citus worker too. */
 void check_can_write(const char *call);
 void check_can_train(void);
+
+/* If the owner has been dropped, only a superuser does. */
+bool acts_as_owner(const ModelRow *row);
+bool may_use(const char *name, const ModelRow *row, Snapshot snapshot);
 
 /* The version's image. Fails unless it exists and the current role may predict with it. */
 StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot);

@@ -5,7 +5,7 @@
 #ifndef MLC_PG_CATALOG_H
 #define MLC_PG_CATALOG_H
 
-#include "nodes/pg_list.h"
+#include "nodes/execnodes.h"
 #include "storage/itemptr.h"
 #include "utils/snapshot.h"
 
@@ -36,12 +36,17 @@ typedef struct StoredImage {
 
 /* Reading: catalog_read.c. */
 
+List *catalog_model_names(Snapshot snapshot);
 bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
 Grants catalog_grants(const char *name, Snapshot snapshot);
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
 
 /* The jsonb metrics of a version that exists. */
 struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot);
+
+/* Adds a model's rows of mlcseq.versions to the result of a function that returns such rows. */
+void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
+                           const ReturnSetInfo *result);
 
 /* The default model's name, or NULL. */
 char *catalog_default_model(Snapshot snapshot);
@@ -60,6 +65,12 @@ bool catalog_names_dropped_role(void);
 bool role_exists(Oid role);
 
 Oid catalog_owner(void);
+
+/* The type mlcseq.role. */
+Oid catalog_role_type(void);
+
+/* Whether mlc_distribute has been called. */
+bool catalog_is_distributed(void);
 
 /* Writing: catalog_write.c. */
 

@@ -1,6 +1,7 @@
 /*
  * Every read of the extension's tables from C. They are direct scans, not SQL: a backend's first
  * prediction would spend longer in the planner than in all the rest, and a scan needs no grant.
+ * On Citus they read this node's copy, which a query on a shard could not do by SQL.
  */
 #include "postgres.h"
 
@@ -11,6 +12,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -18,11 +20,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/tuplestore.h"
 
 #include "pg/catalog.h"
+#include "pg/citus.h"
 
 #define SCHEMA "mlcseq"
-#define MAX_COLUMNS_READ 6
+#define MAX_COLUMNS_READ 9
 
 /* The leading columns of each table, as sql/install defines them. */
 enum {
@@ -40,7 +44,10 @@ enum {
     VERSIONS_BYTES = 3,
     VERSIONS_DIGEST,
     VERSIONS_METRICS,
-    VERSIONS_LABELS
+    VERSIONS_LABELS,
+    VERSIONS_METHOD,
+    VERSIONS_TRAINED_AT,
+    VERSIONS_RECIPE
 };
 enum {
     CHUNKS_N = 3,
@@ -63,7 +70,9 @@ typedef struct Table {
 static const Table models = {
     "models", "models_pkey", {TEXTOID, ANYOID, INT4OID, INT4OID, BOOLOID, ANYOID}};
 static const Table versions = {
-    "versions", "versions_pkey", {TEXTOID, INT4OID, INT8OID, BYTEAOID, JSONBOID, INT4OID}};
+    "versions",
+    "versions_pkey",
+    {TEXTOID, INT4OID, INT8OID, BYTEAOID, JSONBOID, INT4OID, TEXTOID, TIMESTAMPTZOID, JSONBOID}};
 static const Table chunks = {"chunks", "chunks_pkey", {TEXTOID, INT4OID, INT4OID, BYTEAOID}};
 static const Table default_model = {"default_model", "default_model_pkey", {BOOLOID, TEXTOID}};
 static const Table jobs = {"jobs", "jobs_pkey", {UUIDOID, TEXTOID, ANYOID, ANYOID}};
@@ -81,17 +90,32 @@ static __attribute__((noreturn)) void report_altered(const char *relation)
             errhint("Undo any change to it, or restore the database from a backup."));
 }
 
-static Oid find_relation(const char *name)
+static Oid find_relation(const char *name, const char *suffix)
 {
-    Oid relation = get_relname_relid(name, get_namespace_oid(SCHEMA, false));
+    NameData full_name;
+    (void)snprintf(NameStr(full_name), NAMEDATALEN, "%s%s", name, suffix);
+    Oid relation = get_relname_relid(NameStr(full_name), get_namespace_oid(SCHEMA, false));
     if (!OidIsValid(relation))
-        report_altered(name);
+        report_altered(NameStr(full_name));
     return relation;
 }
 
-static Relation open_table(const Table *table)
+static Oid lock_table(const Table *table)
 {
-    Relation relation = table_open(find_relation(table->name), AccessShareLock);
+    Oid relation = find_relation(table->name, "");
+    LockRelationOid(relation, AccessShareLock);
+    return relation;
+}
+
+/* What leads from the names of a table and its index to those that have its rows on this server. */
+static const char *local_suffix(const Table *table)
+{
+    return table == &jobs || !citus_is_installed() ? "" : citus_local_suffix(lock_table(table));
+}
+
+static Relation open_table(const Table *table, const char *suffix)
+{
+    Relation relation = table_open(find_relation(table->name, suffix), AccessShareLock);
     TupleDesc columns = RelationGetDescr(relation);
     for (int i = 0; i < MAX_COLUMNS_READ && OidIsValid(table->types[i]); i++) {
         if (i >= columns->natts ||
@@ -113,8 +137,9 @@ static TableScan begin_scan(const Table *table, const char *name, int32 version,
         ScanKeyInit(&keys[key_count++], COLUMN_VERSION, BTEqualStrategyNumber, F_INT4EQ,
                     Int32GetDatum(version));
 
-    TableScan scan = {.table = open_table(table)};
-    Oid index = name ? find_relation(table->primary_key) : InvalidOid;
+    const char *suffix = local_suffix(table);
+    TableScan scan = {.table = open_table(table, suffix)};
+    Oid index = name ? find_relation(table->primary_key, suffix) : InvalidOid;
     scan.scan = systable_beginscan(scan.table, index, OidIsValid(index), snapshot, key_count, keys);
     return scan;
 }
@@ -140,6 +165,16 @@ static void end_scan(const TableScan *scan)
 {
     systable_endscan(scan->scan);
     table_close(scan->table, NoLock);
+}
+
+List *catalog_model_names(Snapshot snapshot)
+{
+    List *names = NIL;
+    TableScan scan = begin_scan(&models, NULL, ACTIVE_VERSION, snapshot);
+    while (next_row(&scan))
+        names = lappend(names, TextDatumGetCString(column(&scan, COLUMN_NAME)));
+    end_scan(&scan);
+    return names;
 }
 
 bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
@@ -221,6 +256,23 @@ struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot
     return metrics;
 }
 
+void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
+                           const ReturnSetInfo *result)
+{
+    if (result->setDesc->natts != VERSIONS_RECIPE)
+        report_altered(versions.name);
+    TableScan scan = begin_scan(&versions, name, ACTIVE_VERSION, snapshot);
+    while (next_row(&scan)) {
+        Datum values[VERSIONS_RECIPE];
+        bool nulls[VERSIONS_RECIPE];
+        for (int i = 0; i < VERSIONS_RECIPE; i++)
+            values[i] = heap_getattr(scan.row, i + 1, RelationGetDescr(scan.table), &nulls[i]);
+        nulls[VERSIONS_RECIPE - 1] |= !with_recipes;
+        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    }
+    end_scan(&scan);
+}
+
 char *catalog_default_model(Snapshot snapshot)
 {
     TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
@@ -247,8 +299,9 @@ List *catalog_digests_in_use(void)
 
 void catalog_lock_chunks(void)
 {
-    table_close(open_table(&chunks), NoLock);
-    index_close(index_open(find_relation(chunks.primary_key), AccessShareLock), NoLock);
+    const char *suffix = local_suffix(&chunks);
+    table_close(open_table(&chunks, suffix), NoLock);
+    index_close(index_open(find_relation(chunks.primary_key, suffix), AccessShareLock), NoLock);
 }
 
 bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer)
@@ -298,6 +351,9 @@ static List *roles_in_tables(Snapshot snapshot)
 
 bool catalog_names_dropped_role(void)
 {
+    /* The coordinator's answer goes for the whole cluster. */
+    if (citus_is_worker())
+        return false;
     PushActiveSnapshot(GetLatestSnapshot());
     const List *roles = roles_in_tables(GetActiveSnapshot());
     PopActiveSnapshot();
@@ -311,8 +367,19 @@ bool catalog_names_dropped_role(void)
 
 Oid catalog_owner(void)
 {
-    Relation table = open_table(&models);
+    Relation table = open_table(&models, "");
     Oid owner = table->rd_rel->relowner;
     table_close(table, NoLock);
     return owner;
+}
+
+Oid catalog_role_type(void)
+{
+    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("role"),
+                           ObjectIdGetDatum(get_namespace_oid(SCHEMA, false)));
+}
+
+bool catalog_is_distributed(void)
+{
+    return citus_is_installed() && citus_has_shards(lock_table(&models));
 }

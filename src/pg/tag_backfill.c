@@ -1,15 +1,19 @@
 /*
  * mlc_backfill and mlc_tag_batch. They walk the table by page, so they need no key and no index,
  * and they keep no state: the rows that still lack tags are the work that is left.
+ * For a table that has shards, tag_shards.c has each node run the same walk over its own.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -17,14 +21,18 @@
 #include "utils/timestamp.h"
 
 #include "pg/access.h"
+#include "pg/citus.h"
 #include "pg/settings.h"
 #include "pg/tag_attempt.h"
 #include "pg/tag_install.h"
 #include "pg/tag_queue.h"
+#include "pg/tag_shards.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_backfill);
+PG_FUNCTION_INFO_V1(mlcseq_backfill_shard);
 PG_FUNCTION_INFO_V1(mlcseq_tag_batch);
+PG_FUNCTION_INFO_V1(mlcseq_tag_shard);
 
 #define PAGES_PER_STEP 32
 
@@ -170,56 +178,97 @@ static bool tag_from_queue(const Tagger *tagger, TimestampTz due, uint64 limit, 
 }
 
 /*
- * Starting from the top at every call would make a whole table cost the square of its size. This is
- * only a hint: a call goes full circle before it returns fewer rows than it was asked for.
+ * Starting from the top at every call would make a whole table cost the square of its size. The
+ * walk's start is only a hint: a call goes full circle before it returns fewer rows than are
+ * wanted.
  */
-static struct {
-    Oid trigger;
-    Position position;
-} last_batch;
-
-static uint64 tag_from_table(const Tagger *tagger, uint64 wanted)
+static uint64 tag_from_table(const Tagger *tagger, uint64 wanted, Walk *walk)
 {
-    Position origin = last_batch.trigger == tagger->trigger ? last_batch.position : (Position){0};
+    Position origin = walk->at;
     Batch *batch = batch_begin(tagger);
     const List *partitions = partitions_of(tagger->table);
-    Walk walk = {.at = origin};
-    while (batch->tagged < wanted && !(walk.is_finished && walk.end)) {
-        if (walk.is_finished)
-            walk = (Walk){.end = &origin, .failures = walk.failures};
-        step(batch, partitions, &walk, wanted - batch->tagged);
+    while (batch->tagged < wanted && !(walk->is_finished && walk->end)) {
+        if (walk->is_finished)
+            *walk = (Walk){.end = &origin, .failures = walk->failures};
+        step(batch, partitions, walk, wanted - batch->tagged);
     }
-    last_batch.trigger = tagger->trigger;
-    last_batch.position = walk.at;
+    walk->end = NULL;
     return batch_end(batch);
 }
 
-Datum mlcseq_tag_batch(PG_FUNCTION_ARGS)
+static const Tagger *lock_tagger_argument(FunctionCallInfo fcinfo)
 {
-    check_can_write("mlc_tag_batch()");
     Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
     Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
+    return lock_own_tagger(table, NameStr(*tag_column), RowExclusiveLock);
+}
+
+static uint64 row_count_argument(FunctionCallInfo fcinfo)
+{
     int64 n = DatumGetInt64(required_argument(fcinfo, 2, "n"));
     if (n < 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("n must not be negative, but is %lld", (long long)n),
                 errhint("Give the most rows to tag, or leave n out for 1000."));
+    return (uint64)n;
+}
 
-    const Tagger *tagger = lock_own_tagger(table, NameStr(*tag_column), RowExclusiveLock);
+Datum mlcseq_tag_batch(PG_FUNCTION_ARGS)
+{
+    static Oid last_trigger;
+    static Position last_position;
+
+    check_can_write("mlc_tag_batch()");
+    uint64 tagged = 0, wanted = row_count_argument(fcinfo);
+    const Tagger *tagger = lock_tagger_argument(fcinfo);
+    if (citus_has_shards(tagger->table))
+        PG_RETURN_INT64((int64)shards_tag_batch(tagger, wanted));
+
     TimestampTz now = GetCurrentTimestamp();
-    uint64 tagged = 0, wanted = (uint64)n;
     while (tagged < wanted && tag_from_queue(tagger, now, wanted - tagged, &tagged))
         CHECK_FOR_INTERRUPTS();
-    if (tagged < wanted)
-        tagged += tag_from_table(tagger, wanted - tagged);
+    if (tagged < wanted) {
+        Walk walk = {.at = last_trigger == tagger->trigger ? last_position : (Position){0}};
+        tagged += tag_from_table(tagger, wanted - tagged, &walk);
+        last_trigger = tagger->trigger;
+        last_position = walk.at;
+    }
     PG_RETURN_INT64((int64)tagged);
+}
+
+/* An answer is "tagged failed partition page item". Any position is safe to start from. */
+static Position position_in_answer(const char *answer)
+{
+    char *next = NULL;
+    (void)strtoull(answer, &next, 10);
+    (void)strtoull(next, &next, 10);
+    Position position = {.partition = (Oid)strtoul(next, &next, 10)};
+    BlockNumber page = (BlockNumber)strtoul(next, &next, 10);
+    ItemPointerSet(&position.after, page, (OffsetNumber)strtoul(next, NULL, 10));
+    return position;
+}
+
+Datum mlcseq_tag_shard(PG_FUNCTION_ARGS)
+{
+    check_can_write_here("mlc_tag_batch()");
+    uint64 wanted = row_count_argument(fcinfo);
+    const char *last_answer = optional_string_argument(fcinfo, 3);
+    Walk walk = {.at = position_in_answer(last_answer ? last_answer : "")};
+    const Tagger *tagger = lock_tagger_argument(fcinfo);
+    make_constraints_immediate();
+    uint64 tagged = tag_from_table(tagger, wanted, &walk);
+    const char *answer =
+        psprintf(UINT64_FORMAT " " UINT64_FORMAT " %u %u %u", tagged, walk.failures,
+                 walk.at.partition, page_of(&walk.at), walk.at.after.ip_posid);
+    PG_RETURN_TEXT_P(cstring_to_text(answer));
 }
 
 typedef struct Backfill {
     Oid table;
     NameData table_name, tag_column;
     BackfillOptions options;
-    uint64 tagged;
+    uint64 tagged, left_out;
+    int report_interval_ms; /* -1 for no reports */
     TimestampTz next_report;
     MemoryContext batch_context;
 } Backfill;
@@ -253,12 +302,19 @@ static int percent_walked(const Walk *walk, const List *partitions)
     return (int)(100 * done / Max(all, 1));
 }
 
-static void report_progress(Backfill *backfill, const Walk *walk, const List *partitions, int pass)
+static bool take_turn_to_report(Backfill *backfill)
 {
     TimestampTz now = GetCurrentTimestamp();
-    if (settings.progress_interval_ms < 0 || now < backfill->next_report || walk->is_finished)
+    if (backfill->report_interval_ms < 0 || now < backfill->next_report)
+        return false;
+    backfill->next_report = TimestampTzPlusMilliseconds(now, (int64)backfill->report_interval_ms);
+    return true;
+}
+
+static void report_progress(Backfill *backfill, const Walk *walk, const List *partitions, int pass)
+{
+    if (walk->is_finished || !take_turn_to_report(backfill))
         return;
-    backfill->next_report = TimestampTzPlusMilliseconds(now, (int64)settings.progress_interval_ms);
     int percent = percent_walked(walk, partitions);
     ereport(NOTICE,
             errmsg("tagging \"%s\": %llu rows tagged, pass %d is %d%% done",
@@ -300,19 +356,14 @@ static void settle_queue(Backfill *backfill)
                                   (uint64)backfill->options.batch_size, &backfill->tagged);
 }
 
-static void report_result(const Backfill *backfill, const Walk *last)
+static void warn_of_rows_left(const Backfill *backfill, const Walk *last)
 {
-    const char *table = NameStr(backfill->table_name);
     if (last->failures > 0 || last->rows_busy > 0)
         ereport(WARNING,
-                errmsg("tagging \"%s\" left rows out: %llu failed, and %llu kept changing", table,
-                       (unsigned long long)last->failures, (unsigned long long)last->rows_busy),
+                errmsg("tagging \"%s\" left rows out: %llu failed, and %llu kept changing",
+                       NameStr(backfill->table_name), (unsigned long long)last->failures,
+                       (unsigned long long)last->rows_busy),
                 errhint("Another call of mlc_backfill tries them again."));
-    if (settings.progress_interval_ms >= 0)
-        ereport(
-            NOTICE,
-            errmsg("tagging \"%s\": %llu rows tagged", table, (unsigned long long)backfill->tagged),
-            errhidecontext(true));
 }
 
 /* An update can move a row to a page that the walk has passed, so one pass is not enough. */
@@ -322,7 +373,34 @@ static void run_backfill(Backfill *backfill)
     for (int pass = 2; pass <= MAX_PASSES && (pass == 2 || walk.rows_busy > 0); pass++)
         walk = run_pass(backfill, pass);
     settle_queue(backfill);
-    report_result(backfill, &walk);
+    backfill->left_out = walk.failures + walk.rows_busy;
+    warn_of_rows_left(backfill, &walk);
+}
+
+/* No lock is held during a round, so a change to the table waits only for the shards' batches. */
+static void run_backfill_on_shards(Backfill *backfill, const char *options)
+{
+    MemoryContext lasting_context = CurrentMemoryContext;
+    ShardBackfill shards = {.tag_column = NameStr(backfill->tag_column), .options = options};
+    for (;;) {
+        shards_check(begin_transaction(backfill));
+        const List *round = shards_next_round(backfill->table, &shards);
+        PopActiveSnapshot();
+        MemoryContextSwitchTo(lasting_context);
+        SPI_commit();
+        if (!round)
+            return;
+
+        shards_backfill(&shards, round);
+        MemoryContextReset(backfill->batch_context);
+        backfill->tagged = shards.tagged;
+        if (take_turn_to_report(backfill))
+            ereport(NOTICE,
+                    errmsg("tagging \"%s\": %llu rows tagged, %d shards are done",
+                           NameStr(backfill->table_name), (unsigned long long)backfill->tagged,
+                           list_length(shards.done)),
+                    errhidecontext(true));
+    }
 }
 
 static void check_can_commit(FunctionCallInfo fcinfo)
@@ -334,27 +412,58 @@ static void check_can_commit(FunctionCallInfo fcinfo)
                 errhint("Call it on its own, or repeat mlc_tag_batch until that returns 0."));
 }
 
-Datum mlcseq_backfill(PG_FUNCTION_ARGS)
+/* Only the counts of the result are still valid. */
+static Backfill backfill_from_arguments(FunctionCallInfo fcinfo, int report_interval_ms)
 {
-    check_can_write("mlc_backfill()");
     check_can_commit(fcinfo);
     SPI_connect_ext(SPI_OPT_NONATOMIC);
 
+    Jsonb *options = (Jsonb *)optional_jsonb_argument(fcinfo, 2);
     Backfill backfill = {
         .table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl")),
         .tag_column = *DatumGetName(required_argument(fcinfo, 1, "tag_column")),
-        .options = parse_backfill_options(core_json(optional_jsonb_argument(fcinfo, 2))),
-        .next_report = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-                                                   (int64)(settings.progress_interval_ms / 2)),
+        .options = parse_backfill_options(core_json((struct varlena *)options)),
+        .report_interval_ms = report_interval_ms,
+        .next_report =
+            TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64)(report_interval_ms / 2)),
     };
     backfill.batch_context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq backfill", ALLOCSET_DEFAULT_SIZES);
-    (void)lock_own_tagger(backfill.table, NameStr(backfill.tag_column), RowExclusiveLock);
+    (void)lock_tagger_argument(fcinfo);
     namestrcpy(&backfill.table_name, get_rel_name(backfill.table));
+    bool has_shards = citus_has_shards(backfill.table);
+    const char *json = options ? JsonbToCString(NULL, &options->root, (int)VARSIZE(options)) : NULL;
 
     /* What the caller has done so far is not subject to make_constraints_immediate. */
     SPI_commit();
-    run_backfill(&backfill);
+    if (has_shards)
+        run_backfill_on_shards(&backfill, json);
+    else
+        run_backfill(&backfill);
+    if (report_interval_ms >= 0)
+        ereport(NOTICE,
+                errmsg("tagging \"%s\": %llu rows tagged", NameStr(backfill.table_name),
+                       (unsigned long long)backfill.tagged),
+                errhidecontext(true));
     SPI_finish();
+    return backfill;
+}
+
+Datum mlcseq_backfill(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_backfill()");
+    (void)backfill_from_arguments(fcinfo, settings.progress_interval_ms);
     PG_RETURN_VOID();
+}
+
+Datum mlcseq_backfill_shard(PG_FUNCTION_ARGS)
+{
+    check_can_write_here("mlc_backfill()");
+    Backfill done = backfill_from_arguments(fcinfo, -1);
+    Datum answer =
+        CStringGetTextDatum(psprintf(UINT64_FORMAT " " UINT64_FORMAT, done.tagged, done.left_out));
+    bool is_null = false;
+    TupleDesc columns = NULL;
+    (void)get_call_result_type(fcinfo, NULL, &columns);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), &answer, &is_null));
 }

@@ -15,6 +15,7 @@
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/citus.h"
 #include "pg/query.h"
 #include "pg/tag_attempt.h"
 #include "pg/tag_batch.h"
@@ -170,6 +171,11 @@ static void select_locations(const Batch *batch, Oid partition, ItemPointer afte
 BatchRow *batch_find_rows(Batch *batch, Oid partition, ItemPointerData after,
                           ItemPointerData before, int limit, int *count)
 {
+    /* A query would then give the locations of rows on other nodes. */
+    if (citus_has_shards(batch->root->root))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("table \"%s\" has been distributed", get_rel_name(batch->root->root)),
+                errhint("Call mlc_backfill again."));
     SPI_connect();
     Caller caller = row_tagger_become_owner(batch->root);
     Partition open = open_partition(batch, partition);
@@ -193,6 +199,7 @@ BatchRow *batch_find_rows(Batch *batch, Oid partition, ItemPointerData after,
 static void locate_by_key(const RowRange *range)
 {
     Oid table = range->batch->root->root;
+    citus_check_can_queue(table);
     RowKey *key = row_key_find(table, table);
     if (!key)
         report_missing_key(table);

@@ -3,9 +3,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "common/pg_prng.h"
 #include "executor/spi.h"
@@ -22,6 +20,7 @@
 #include "utils/varlena.h"
 
 #include "pg/access.h"
+#include "pg/citus.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
 #include "pg/tag_install.h"
@@ -126,6 +125,8 @@ static Tagger start_tagger(Oid table, const char *tag_column)
     bool expects_to_add = get_attnum(table, tag_column) == InvalidAttrNumber;
     const Tagger *old = lock_own_table(
         table, tag_column, expects_to_add ? AccessExclusiveLock : ShareRowExclusiveLock);
+    if (citus_has_shards(table))
+        citus_check_can_tag(table);
     Tagger tagger = {
         .table = table,
         .trigger = old ? old->trigger : InvalidOid,
@@ -206,6 +207,7 @@ static void check_can_queue(Oid table)
             ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a background worker cannot tag temporary table \"%s\"", get_rel_name(table)),
             errhint("Use the option {\"mode\": \"immediate\"}."));
+    citus_check_can_queue(table);
     const RowKey *key = row_key_find(table, table);
     if (!key)
         report_missing_key(table);
@@ -302,12 +304,7 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
     check_can_write("mlc_stop_tagging()");
     Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
     Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
-    const Tagger *tagger = lock_own_tagger(table, NameStr(*tag_column), AccessExclusiveLock);
-
-    ObjectAddress trigger;
-    ObjectAddressSet(trigger, TriggerRelationId, tagger->trigger);
-    performDeletion(&trigger, DROP_RESTRICT, 0);
-    CommandCounterIncrement();
+    drop_tagger_trigger(lock_own_tagger(table, NameStr(*tag_column), AccessExclusiveLock));
     tag_queue_delete_orphans();
     PG_RETURN_VOID();
 }

@@ -11,6 +11,7 @@
 #include "utils/datum.h"
 #include "utils/rel.h"
 
+#include "pg/citus.h"
 #include "pg/tag_attempt.h"
 #include "pg/tag_key.h"
 #include "pg/tag_queue.h"
@@ -104,6 +105,7 @@ static void find_key(RowWork *work)
     const TriggerState *state = work->state;
     if (!row_tagger_has_text(state->row_tagger, work->row))
         return;
+    citus_check_can_queue(state->row_tagger->root);
     if (!state->key)
         report_missing_key(state->row_tagger->root);
     work->key_to_queue = row_key_print(state->key, work->row);

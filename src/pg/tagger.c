@@ -6,6 +6,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -17,10 +18,13 @@
 #include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/citus.h"
+#include "pg/statement.h"
 #include "pg/tagger.h"
 #include "pg/values.h"
 
@@ -312,6 +316,17 @@ static void point_into_condition(void *condition)
     errcontext("option \"when\"");
 }
 
+/* Citus passes on only SQL, which is best printed by the server from the trigger that it has. */
+static void copy_to_shards(Oid trigger)
+{
+    int settings_level = NewGUCNestLevel();
+    set_until_restored("search_path", "pg_catalog, pg_temp");
+    const char *definition =
+        TextDatumGetCString(DirectFunctionCall1(pg_get_triggerdef, ObjectIdGetDatum(trigger)));
+    citus_change_trigger(psprintf("CREATE OR REPLACE%s", definition + strlen("CREATE")));
+    AtEOXact_GUC(false, settings_level);
+}
+
 /* Not through SQL, where the caller would have to be able to name the function. */
 void create_tagger_trigger(const Tagger *tagger, const char *condition)
 {
@@ -328,9 +343,27 @@ void create_tagger_trigger(const Tagger *tagger, const char *condition)
     statement->timing = TRIGGER_TYPE_BEFORE;
     statement->events = TAGGER_EVENTS;
     statement->whenClause = when_clause(tagger, condition);
-    (void)CreateTrigger(statement, condition, tagger->table, InvalidOid, InvalidOid, InvalidOid,
-                        tagger_function(), InvalidOid, NULL, false, false);
+    ObjectAddress trigger =
+        CreateTrigger(statement, condition, tagger->table, InvalidOid, InvalidOid, InvalidOid,
+                      tagger_function(), InvalidOid, NULL, false, false);
 
     error_context_stack = error_context.previous;
+    CommandCounterIncrement();
+    if (citus_has_shards(tagger->table))
+        copy_to_shards(trigger.objectId);
+}
+
+void drop_tagger_trigger(const Tagger *tagger)
+{
+    if (citus_has_shards(tagger->table)) {
+        const char *schema = get_namespace_name(get_rel_namespace(tagger->table));
+        citus_change_trigger(
+            psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger_name(tagger)),
+                     quote_qualified_identifier(schema, get_rel_name(tagger->table))));
+        return;
+    }
+    ObjectAddress trigger;
+    ObjectAddressSet(trigger, TriggerRelationId, tagger->trigger);
+    performDeletion(&trigger, DROP_RESTRICT, 0);
     CommandCounterIncrement();
 }

@@ -60,6 +60,7 @@ Oid tagger_root_table(const Tagger *tagger);
  * condition is the text of the option "when", or NULL.
  */
 void create_tagger_trigger(const Tagger *tagger, const char *condition);
+void drop_tagger_trigger(const Tagger *tagger);
 
 /* The function mlcseq.tag_row. */
 Oid tagger_function(void);

@@ -203,3 +203,12 @@ struct varlena *optional_jsonb_argument(FunctionCallInfo fcinfo, int position)
 {
     return PG_ARGISNULL(position) ? NULL : PG_DETOAST_DATUM(PG_GETARG_DATUM(position));
 }
+
+Datum oid_array(const List *oids, Oid element_type)
+{
+    Datum *elements = palloc((size_t)list_length(oids) * sizeof(Datum));
+    for (int i = 0; i < list_length(oids); i++)
+        elements[i] = ObjectIdGetDatum(list_nth_oid(oids, i));
+    return PointerGetDatum(construct_array(elements, list_length(oids), element_type, sizeof(Oid),
+                                           true, TYPALIGN_INT));
+}

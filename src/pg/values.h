@@ -6,6 +6,7 @@
 #define MLC_PG_VALUES_H
 
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -41,6 +42,9 @@ char *optional_string_argument(FunctionCallInfo fcinfo, int position);
 
 /* A detoasted jsonb argument, or NULL. */
 struct varlena *optional_jsonb_argument(FunctionCallInfo fcinfo, int position);
+
+/* An array of a type that is stored as an OID is. */
+Datum oid_array(const List *oids, Oid element_type);
 
 #pragma GCC visibility pop
 

@@ -75,6 +75,16 @@ like(sql_error($node, "$attach FUNCTION mlcseq.tag_row()"),
 is(sql_error($node, "$attach FUNCTION suppress_redundant_updates_trigger()"),
     '', 'though it can any other trigger');
 
+sql($node, "SELECT mlc_auto_tag('secret', 'body', 'tags', 'm')");
+my $copy = sql($node, "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'secret'::regclass")
+  =~ s/ ON public\.secret / ON mine.docs /r;
+like(sql_error($node, "SET ROLE regress_app; CREATE SCHEMA mine $_ CREATE TABLE mine.docs (body text, tags text[]) $_ $copy"),
+    qr/permission denied to share the queue of table secret/, "nor give a tagger another's id") for '', ';';
+sql($node, "SELECT mlc_stop_tagging('secret', 'tags'); DROP SCHEMA mine CASCADE");
+is(sql($node, "CREATE ROLE regress_writer IN ROLE pg_write_all_data; SET ROLE regress_writer;
+               SELECT (SELECT count(*) FROM mlcseq.usable_models()), count(*) FROM mlcseq.versions_of('m')"),
+    '0|0', 'the functions behind the views show it nothing');
+
 sql($node, 'CREATE ROLE regress_limited LOGIN; ALTER ROLE regress_limited SET mlcseq.max_threads = 2');
 for my $case ([ 'regress_limited', '', 2 ], [ 'regress_limited', '-c mlcseq.max_threads=9', 1 ],
     [ sql($node, 'SELECT session_user'), '-c mlcseq.max_threads=9', 9 ])

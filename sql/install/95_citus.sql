@@ -1,0 +1,93 @@
+-- Citus. src/pg/citus.h has the rest. None of this has any effect without that extension.
+
+-- Citus creates a shard's triggers by SQL and as the table's owner, also when it moves the shard,
+-- so that role must be able to name mlcseq.tag_row. It passes no grant on an extension's schema to
+-- a node that is added later, but it does run this script there.
+DO $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+        GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+    END IF;
+END
+$$;
+
+-- Citus would otherwise hide shards from its look-ups in pg_class.
+ALTER FUNCTION mlcseq.check_new_trigger() SET citus.show_shards_for_app_name_prefixes = '*';
+
+CREATE FUNCTION @extschema@.mlc_distribute() RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET citus.enable_unsafe_triggers = on -- for the triggers owner_only
+SET client_min_messages = warning -- or Citus advises the truncation that is done here
+AS $$
+DECLARE
+    -- The others are needed only on the coordinator.
+    model_tables CONSTANT name[] := '{models, versions, chunks, default_model}';
+    model_table regclass;
+    failure text;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'mlc_distribute needs the extension citus, which this database lacks',
+            HINT = 'Standbys get the models by replication, and other servers by mlc_export.';
+    ELSIF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'permission denied to distribute the models',
+            HINT = 'Only a superuser can.';
+    END IF;
+    IF (SELECT groupid <> 0 FROM pg_dist_local_group) THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'cannot execute mlc_distribute() on a Citus worker',
+            HINT = 'Connect to the coordinator.';
+    ELSIF NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'the coordinator is not a node of its cluster, so it would lose the models',
+            HINT = 'Add it with citus_set_coordinator_host.';
+    END IF;
+
+    -- For the nodes that had mlcseq before they had Citus.
+    SET LOCAL citus.enable_ddl_propagation = off;
+    GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+    SET LOCAL citus.enable_ddl_propagation = on;
+    SELECT format('%s:%s: %s', nodename, nodeport, result) INTO failure
+    FROM run_command_on_workers($grant$DO 'BEGIN
+        SET LOCAL citus.enable_ddl_propagation = off;
+        GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+    END'$grant$) WHERE NOT success;
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('could not prepare node %s', failure),
+            HINT = 'Every node must be running, and CREATE EXTENSION mlcseq must have committed.';
+    END IF;
+
+    -- For nodes that were added since an earlier call. It must come before any other change.
+    PERFORM replicate_reference_tables('block_writes');
+
+    FOR model_table IN
+        SELECT format('mlcseq.%I', name)::regclass FROM unnest(model_tables) AS name
+    LOOP
+        CONTINUE WHEN EXISTS (
+            SELECT FROM pg_dist_partition WHERE logicalrelid = model_table AND repmodel = 't');
+        PERFORM create_reference_table(model_table);
+        PERFORM truncate_local_data_after_distributing_table(model_table);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.mlc_distribute()
+IS 'keep a copy of the models on every node of a Citus cluster';
+
+-- mlc_tag_batch for one shard; src/pg/tag_shards.h describes the answer. A call that is given the
+-- last one's goes on from where that stopped.
+CREATE FUNCTION mlcseq.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
+RETURNS text
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_tag_shard';
+
+-- mlc_backfill for one shard, without the reports.
+CREATE PROCEDURE mlcseq.backfill_shard(
+    shard regclass, tag_column name, options jsonb, OUT answer text)
+LANGUAGE c
+AS 'MODULE_PATHNAME', 'mlcseq_backfill_shard';
+
+GRANT EXECUTE ON ROUTINE mlcseq.tag_shard, mlcseq.backfill_shard TO PUBLIC;
