@@ -1,0 +1,62 @@
+# What the tests of docs/many-servers.md share.
+package ManyServers;
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+
+use MlcseqTest;
+
+our @EXPORT = qw(examples_under start_bare_node @methods train_every_method scores_sql);
+
+our @methods = qw(linear xtransformer sgm hia_t5);
+
+# The SQL examples in one section of the page.
+sub examples_under
+{
+    my ($heading) = @_;
+    my ($section) = slurp_file('docs/many-servers.md') =~ /^## \Q$heading\E\n(.*?)(?=^## |\z)/ms;
+    return $section =~ /^```sql\n(.*?)^```$/msg;
+}
+
+# A server without the extension. The other arguments are lines of postgresql.conf.
+sub start_bare_node
+{
+    my ($name, @settings) = @_;
+    my $node = PostgreSQL::Test::Cluster->new($name);
+    $node->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
+    $node->append_conf('postgresql.conf', join("\n", 'mlcseq.progress_interval = -1', @settings));
+    $node->start;
+    return $node;
+}
+
+# A tiny model of each method, named after it.
+sub train_every_method
+{
+    my ($node) = @_;
+    my $brief = '"epochs": 2, "min_steps": 0, "threads": 1';
+    my %options = (
+        linear => '"threads": 1',
+        xtransformer => qq{$brief, "pretrained": "bert"},
+        sgm => qq{$brief, "embedding_size": 16, "encoder_size": 16, "decoder_size": 16},
+        hia_t5 => qq{$brief, "pretrained": "t5"});
+    sql($node,
+        "SELECT mlc_import_pretrained(name, '$ENV{MLCSEQ_CHECKPOINTS}/' || name)
+         FROM unnest('{bert,t5}'::text[]) AS name;" . join('', map {
+            "SELECT FROM mlc_train('$_', 'SELECT * FROM generate(60, 6)', '$_',
+                options => '{\"validation\": 0, $options{$_}}');"
+        } @methods));
+    return;
+}
+
+# A query for a model's best labels, with their exact scores, for the first rows of a table.
+sub scores_sql
+{
+    my ($model, $table) = @_;
+    return "SELECT id, s.* FROM $table, mlc_scores(body, 2, '$model') AS s WHERE id <= 20 ORDER BY 1, 2";
+}
+
+1;
