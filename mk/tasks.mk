@@ -33,6 +33,7 @@ make fuzz              run the fuzzers (FUZZ_SECONDS=60 each, TESTS="a b")
 make lint              run every linter
 make format            format the C and Python sources
 make bench DATA=dir    compare with other classifiers (SETS="a b", BENCH_ARGS=...)
+make bench SETS=name   the same on generated data: zipf-10k, zipf-100k or zipf-1m
 endef
 
 help:
@@ -63,7 +64,8 @@ lint format:
 	@$(TASK) scripts/$@
 
 bench:
-	@[ -d "$$DATA" ] || { echo 'usage: make bench DATA=folder [SETS="a b"] [BENCH_ARGS=...]' >&2; exit 1; }
+	@[ -d "$$DATA" ] || [ -z "$$DATA" -a -n "$(SETS)" ] || \
+		{ echo 'usage: make bench [DATA=folder] [SETS="a b"] [BENCH_ARGS=...], with DATA or SETS' >&2; exit 1; }
 	@scripts/setup build server bench
 	@$(TASK) $(MAKE) --no-print-directory --silent --jobs="$$(nproc)" stage
-	@$(TASK) bench/run "$$DATA" $(if $(SETS),--sets $(SETS)) $(BENCH_ARGS)
+	@$(TASK) bench/run $${DATA:+"$$DATA"} $(if $(SETS),--sets $(SETS)) $(BENCH_ARGS)

@@ -11,8 +11,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlcbench.datasets import DataError, DataSet, find_data_sets, read_examples
+from mlcbench.chart import svg
+from mlcbench.datasets import DataError, DataSet, read_examples
 from mlcbench.environment import describe_environment
+from mlcbench.generated_sets import SIZES, check_names, select_sets
 from mlcbench.measure_extension import measure_extension
 from mlcbench.measure_peer import measure_peer
 from mlcbench.neural.methods import METHODS, measure_method
@@ -51,9 +53,18 @@ def _parse_arguments() -> argparse.Namespace:
     names = [system.name for system in SYSTEMS]
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument(
-        "data", type=Path, help="a folder with train.tsv[.xz] and test.tsv[.xz], or such folders"
+        "data",
+        nargs="?",
+        type=Path,
+        help="a folder with train.tsv[.xz] and test.tsv[.xz], or such folders",
     )
-    parser.add_argument("--sets", nargs="+", default=[], metavar="SET", help="default: all")
+    parser.add_argument(
+        "--sets",
+        nargs="+",
+        default=[],
+        metavar="SET",
+        help=f"default: all in the folder. These are generated: {' '.join(SIZES)}",
+    )
     parser.add_argument(
         "--systems",
         nargs="+",
@@ -112,6 +123,13 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="FILE",
         help="where to write the unrounded figures (default: build/bench.json)",
     )
+    parser.add_argument(
+        "--chart",
+        type=Path,
+        default=CHECKOUT / "build" / "bench.svg",
+        metavar="FILE",
+        help="where to draw the chart (default: build/bench.svg)",
+    )
     args = parser.parse_args()
     if args.systems is None:
         args.systems = [] if args.neural else [Choice(system) for system in SYSTEMS]
@@ -164,27 +182,30 @@ def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
     return result
 
 
-def _write_json(path: Path, run: RunResult) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(dataclasses.asdict(run), indent=2) + "\n")
+def _write_files(args: argparse.Namespace, run: RunResult) -> None:
+    for path in (args.json, args.chart):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    args.json.write_text(json.dumps(dataclasses.asdict(run), indent=2) + "\n")
+    if chart := svg(run.sets):
+        args.chart.write_text(chart, encoding="utf-8")
 
 
 def main() -> int:
     """Return 1 if mlcseq itself could not be measured. A missed target is a result."""
     args = _parse_arguments()
     systems = _systems(args.systems)
-    data_sets = find_data_sets(args.data, args.sets)
     # A misspelt set would otherwise drop its system without a word.
-    find_data_sets(args.data, [name for choice in args.systems for name in choice.sets])
+    check_names(args.data, [name for choice in args.systems for name in choice.sets])
+    data_sets = select_sets(args.data, args.sets)
     packages = [package for name in args.neural for package in METHODS[name].packages]
     run = RunResult(describe_environment(systems, packages))
     if args.trim_taxonomy:
         run.environment["taxonomy"] = "trimmed to the training rows' labels and their ancestors"
     # Writing early and often finds a bad path at once, and keeps an interrupted run's sets.
-    _write_json(args.json, run)
+    _write_files(args, run)
     for files in data_sets:
         run.sets.append(_measure_set(files, args))
-        _write_json(args.json, run)
+        _write_files(args, run)
     print(markdown(run))
     own = [system.name for system in systems if isinstance(system, ExtensionSystem)] + args.neural
     return int(any(name in result.failures for result in run.sets for name in own))

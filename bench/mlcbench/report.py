@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from mlcbench.generated_sets import LARGEST
 from mlcbench.metrics import CUT_OFFS, WANTED_PRECISION
 from mlcbench.results import MEGABYTE, Figures, Race, Ratio, RunResult, SetResult, Trust
 from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_FAST, PECOS, SYSTEMS
-from mlcbench.targets import TARGETS, Target, pecos_rivals
+from mlcbench.targets import TARGETS, Target, pecos_rivals, scale_targets
 
 
 def _number(value: float) -> str:
@@ -156,7 +157,9 @@ def _target_cell(target: Target, result: SetResult) -> str:
 
 def _target_row(target: Target, results: Sequence[SetResult]) -> list[str]:
     bound = (
-        "(by set)" if isinstance(target.bound, Mapping) else f"{target.bound:g}{_suffix(target)}"
+        "(by set)"
+        if isinstance(target.bound, Mapping)
+        else f"{round(target.bound, 2):,g}{_suffix(target)}"
     )
     cells = (_target_cell(target, result) for result in results)
     return [target.title, f"{target.relation} {bound}", *cells]
@@ -177,6 +180,14 @@ def _targets_section(results: Sequence[SetResult]) -> list[str]:
     if alone:
         blocks.append(f"PECOS here is {words.name} alone on {', '.join(alone)}.")
     return ["### Targets", *blocks]
+
+
+def _scale_section(results: Sequence[SetResult]) -> list[str]:
+    largest = [r for r in results if r.name == LARGEST and r.tried(MLCSEQ_FAST.name)][:1]
+    if not largest:
+        return []
+    rows = (_target_row(target, largest) for target in scale_targets(results))
+    return ["### Scale targets", table([MLCSEQ_FAST.name, "target", LARGEST], rows, text_columns=2)]
 
 
 def _ratio_cells(ratio: Ratio) -> list[str]:
@@ -207,6 +218,7 @@ def markdown(run: RunResult) -> str:
         *_serving_section(run.sets),
         *_trust_section(run.sets),
         *_targets_section(run.sets),
+        *_scale_section(run.sets),
         *(block for result in run.sets for block in _neural_targets_section(result)),
     ]
     return "\n\n".join(blocks)

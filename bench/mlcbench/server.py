@@ -60,6 +60,7 @@ def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server
     settings = [
         f"statement_timeout = {round(workload.time_limit * 1000)}",
         "max_parallel_workers_per_gather = 0",
+        "mlcseq.max_training_memory = '12GB'",
         *further_settings,
     ]
     try:

@@ -1,9 +1,10 @@
 """The project's targets, each a comparison between figures from one run."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from mlcbench.generated_sets import TENTH
 from mlcbench.metrics import WANTED_PRECISION
 from mlcbench.results import MEGABYTE, Figures, Paths, Serving, SetResult, Trust
 from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_DEFAULT, MLCSEQ_FAST, OTHER_PEERS, PECOS, System
@@ -23,6 +24,9 @@ _ACCURACY = {
     "aapd-rebuilt": (82.5, None, 70.0),
 }
 _MOST_LABELS = ("debdeps", "debtags", "tib-sid", "wordnet")
+
+# mlcseq-fast's speed against PECOS on debdeps, from docs/benchmarks.md, for runs without that set.
+_DEBDEPS_TRAINING, _DEBDEPS_PREDICTION = 17.9, 10.2
 
 
 class _NoTargetError(Exception):
@@ -312,3 +316,41 @@ TARGETS: dict[str, tuple[Target, ...]] = {
     MLCSEQ_DEFAULT.name: _DEFAULT_TARGETS,
     MLCSEQ_BEST.name: _BEST_TARGETS,
 }
+
+
+def scale_targets(results: Sequence[SetResult]) -> tuple[Target, ...]:
+    """Return mlcseq-fast's targets on the largest generated set. They draw on the other sets."""
+
+    def named(name: str) -> SetResult:
+        for result in results:
+            if result.name == name:
+                return result
+        raise _NotMeasuredError
+
+    def speed(title: str, seconds: Reading, published: float) -> Target:
+        def measure(result: SetResult) -> float:
+            return _speed_up(result, pecos_rivals(result), seconds)
+
+        try:
+            bound = measure(named("debdeps"))
+        except _NotMeasuredError:
+            bound = published
+        return Target(f"{title} against PECOS, as on debdeps", measure, "at least", bound, "times")
+
+    def growth(title: str, read: Reading, bound: float) -> Target:
+        def measure(result: SetResult) -> float:
+            return _own(result, read) / _own(named(TENTH), read)
+
+        return Target(f"{title}, against {TENTH}", measure, "at most", bound, "times")
+
+    def peak_megabytes(result: SetResult) -> float:
+        return _own(result, lambda f: f.peak_bytes / MEGABYTE)
+
+    return (
+        Target("peak training memory", peak_megabytes, "under", 12_000, "MB"),
+        speed("training speed", lambda f: f.train_seconds, _DEBDEPS_TRAINING),
+        speed("prediction speed", lambda f: f.row_seconds, _DEBDEPS_PREDICTION),
+        growth("training time", lambda f: f.train_seconds, 15),
+        growth("peak training memory", lambda f: f.peak_bytes, 15),
+        growth("time a row", lambda f: f.row_seconds, 3),
+    )

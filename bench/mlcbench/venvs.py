@@ -13,6 +13,11 @@ from pathlib import Path
 from mlcbench.processes import CHECKOUT, MeasurementError, run_command
 
 
+def cache_folder() -> Path:
+    """Return the folder for what the benchmark installs or generates."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlcseq" / "bench"
+
+
 def pins(requirements: Sequence[str]) -> list[str]:
     """Return the name==version lines of the named files in bench/requirements."""
     files = (CHECKOUT / "bench" / "requirements" / f"{name}.txt" for name in requirements)
@@ -24,8 +29,7 @@ def installed_python(requirements: Sequence[str]) -> Path:
     """Return an interpreter that has these requirements, installing them on first use."""
     packages = pins(requirements)
     digest = hashlib.sha256(" ".join([sys.version, *packages]).encode()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "mlcseq" / "bench" / f"{requirements[0]}-{digest}"
+    folder = cache_folder() / f"{requirements[0]}-{digest}"
     python = folder / "bin" / "python"
     marker = folder / "complete"
     if not marker.exists():

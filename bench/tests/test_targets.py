@@ -11,7 +11,7 @@ from mlcbench.results import (
     SetResult,
     Trust,
 )
-from mlcbench.targets import TARGETS, Verdict
+from mlcbench.targets import TARGETS, Verdict, scale_targets
 
 PEER = Figures(
     precision={1: 50, 3: 30, 5: 20},
@@ -155,3 +155,41 @@ def test_what_does_not_apply_gets_no_verdict() -> None:
     assert verdicts["P@5"] == (72, "no target")
     assert verdicts["precision with min_precision 0.9"] == (None, "no target")
     assert verdicts["valid paths"] == (None, "no target")
+
+
+def scale_results() -> list[SetResult]:
+    tenth, largest = invented_result("zipf-100k"), invented_result("zipf-1m")
+    fast = tenth.figures["mlcseq-fast"]
+    tenth.figures["mlcseq-fast"] = replace(fast, peak_bytes=1_200_000_000)
+    largest.figures = {
+        "mlcseq-fast": replace(fast, train_seconds=32, row_seconds=6, peak_bytes=12_000_000_000),
+        "pecos-1gram": replace(PEER, train_seconds=640, row_seconds=54),
+    }
+    return [tenth, largest]
+
+
+def judged_at_scale(results: list[SetResult]) -> list[tuple[float | None, Verdict]]:
+    return [target.judge(results[-1]) for target in scale_targets(results)]
+
+
+def test_the_largest_set_faces_the_tenth_and_the_published_ratios() -> None:
+    assert judged_at_scale(scale_results()) == [
+        (12_000, "missed"),
+        (20, "met"),
+        (9, "missed"),
+        (16, "missed"),
+        (10, "met"),
+        (3, "met"),
+    ]
+    assert "at least 10.2" in markdown(RunResult({}, scale_results()))
+    assert "### Scale targets" not in markdown(RunResult({}, scale_results()[:1]))
+
+
+def test_debdeps_in_the_same_run_sets_the_bounds() -> None:
+    results = [invented_result("debdeps"), *scale_results()]
+    assert [target.bound for target in scale_targets(results)[1:3]] == [6, 8]
+    assert judged_at_scale(results)[2] == (9, "met")
+
+
+def test_growth_needs_the_tenth() -> None:
+    assert judged_at_scale(scale_results()[1:])[3:] == [(None, "not measured")] * 3
