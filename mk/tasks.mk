@@ -2,8 +2,10 @@
 
 SUITES = unit mutation regress isolation installcheck tap bench
 SERVER_SUITES = regress isolation tap
-TASKS = help demo demo-psql demo-stop test $(SUITES:%=test-%) test-server test-reference test-accept \
-	fuzz lint format bench
+SLOW_SUITES = reference aarch64 package
+SUITE_TASKS = $(addprefix test-,$(SUITES) $(SLOW_SUITES))
+TASKS = help demo demo-psql demo-stop test $(SUITE_TASKS) test-server test-accept fuzz lint format \
+	dist bench
 .PHONY: $(TASKS)
 
 # The scripts call make with a job count of their own, so they get the caller's variables, such as
@@ -16,14 +18,17 @@ make                   build the extension (PG_CONFIG selects the server)
 make install           install it into that server
 make installcheck      run the SQL tests against a running server that has it
 make stage             install it into build/stage, for scripts/server
+make dist              pack the last commit for PGXN, in build/dist
 make checkpoints       write tiny random checkpoints to build/checkpoints
 
 make demo              train and predict on real text, on a throwaway server
 make demo-psql         open psql on that server
 make demo-stop         stop and delete that server
 
-make test              run every test but the next line's
+make test              run every test but those of the next three lines
 make test-reference    check metrics, networks and tokenizers against other libraries
+make test-aarch64      cross-compile the core, and run the unit tests under QEMU
+make test-package      build, install and try the archive and a clone
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-server       run $(SERVER_SUITES)
@@ -46,9 +51,9 @@ demo-psql demo-stop: demo-%:
 	@$(TASK) demo/run $*
 
 test:
-	@$(TASK) scripts/test $(SUITES)
+	@$(TASK) scripts/test $(filter-out $(WITHOUT),$(SUITES))
 
-$(SUITES:%=test-%) test-reference: test-%:
+$(SUITE_TASKS): test-%:
 	@$(TASK) scripts/test $*
 
 test-server:
@@ -60,7 +65,7 @@ test-accept:
 fuzz:
 	@$(TASK) scripts/test fuzz
 
-lint format:
+lint format dist:
 	@$(TASK) scripts/$@
 
 bench:

@@ -8,7 +8,8 @@ UNIT_SHARED_OBJECTS = $(patsubst %.c,$(UNIT_DIR)/%.o,$(CORE_SOURCES) $(UNIT_SUPP
 UNIT_OBJECTS = $(UNIT_SHARED_OBJECTS) $(UNIT_MAINS:%.c=$(UNIT_DIR)/%.o)
 
 # The server's CFLAGS are left out: its -fwrapv would hide signed overflow from the sanitizer.
-UNIT_FLAGS = $(MLC_CPPFLAGS) $(MLC_CFLAGS) -g -O1 -fno-math-errno -fno-omit-frame-pointer \
+UNIT_FLAGS = $(MLC_CPPFLAGS) $(MLC_CFLAGS) $(UNIT_OPTIONS)
+UNIT_OPTIONS = -g -O1 -fno-math-errno -fno-omit-frame-pointer \
 	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 .PHONY: unit-programs
