@@ -48,9 +48,11 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 endif
 
-# The server's flags are usually gcc's.
+# The server's flags are usually gcc's. And clang warns of each simd loop that it leaves scalar, as it
+# does those that find the largest float.
 ifneq ($(findstring clang,$(shell $(CC) --version 2>/dev/null)),)
 override CFLAGS += -Wno-unknown-warning-option -Wno-ignored-optimization-argument
+MLC_CFLAGS += -Wno-pass-failed
 endif
 
 ifeq ($(PORTNAME),linux)
