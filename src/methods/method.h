@@ -65,6 +65,7 @@ typedef struct MlcScoreRequest {
     uint32_t beam;           /* 0 for the model's own */
     const bool *eligible;    /* [labels], or NULL for all */
     const bool *passable;    /* only for generate: the same, with those labels' ancestors */
+    uint64_t eligible_print; /* a hash of eligible, under which a view may remember things; or 0 */
 } MlcScoreRequest;
 
 typedef struct MlcSequence {

@@ -1,4 +1,5 @@
 /* Binds per-call options to one model's labels. */
+#include "base/hash.h"
 #include "labels/spelling.h"
 #include "model/open_model.h"
 
@@ -84,6 +85,7 @@ bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligib
         trained[i] = eligible[ensemble->trained[i]];
         options->eligible_trained_count += trained[i];
     }
+    options->eligible_print = mlc_hash_bytes(trained, ensemble->trained_count);
     return true;
 }
 

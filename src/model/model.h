@@ -48,6 +48,7 @@ typedef struct MlcCallOptions {
     /* NULL for all. The second goes by the members' numbers. */
     const bool *eligible, *eligible_trained;
     uint32_t eligible_count, eligible_trained_count;
+    uint64_t eligible_print; /* as in MlcScoreRequest */
     /* Those and their ancestors, through which a generated sequence may have to pass. */
     const bool *passable_trained;
     bool fills_up; /* eligible labels are returned even where nothing speaks for them */

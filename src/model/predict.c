@@ -25,6 +25,7 @@ static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions 
     MlcScoreRequest request = {.k = k, .beam = (uint32_t)options->beam};
     if (filtered && options->eligible) {
         request.eligible = options->eligible_trained;
+        request.eligible_print = options->eligible_print;
         request.k = MLC_MIN(k, options->eligible_trained_count);
     }
     return mlc_ensemble_score(&model->ensemble, request, labels);
@@ -201,8 +202,10 @@ static bool fill_up(MlcModel *model, uint64_t k, const bool *eligible)
     for (size_t i = 0; i < labels->count; i++)
         is_present[labels->items[i].id] = true;
     float last = labels->count > 0 ? labels->items[labels->count - 1].log_score : 0;
-    for (uint32_t label = 0; label < model->dictionary.count && labels->count < k; label++) {
-        if (eligible[label] && !is_present[label] &&
+    const bool *next = eligible, *end = eligible + model->dictionary.count;
+    for (; labels->count < k && (next = memchr(next, true, (size_t)(end - next))); next++) {
+        uint32_t label = (uint32_t)(next - eligible);
+        if (!is_present[label] &&
             !MLC_PUSH(model->arena, labels,
                       (MlcCandidate){label, MLC_MIN(last, MLC_LOWEST_LOG_SCORE)}))
             return false;
@@ -277,7 +280,8 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
     if (!first)
         return false;
     MlcScoreRequest request = {&first->tokens, k, (uint32_t)options->beam,
-                               .eligible = options->eligible_trained};
+                               .eligible = options->eligible_trained,
+                               .eligible_print = options->eligible_print};
     if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens) ||
         !first->method->rank_clusters(first->view, &request, &model->labels))
         return false;

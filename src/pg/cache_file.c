@@ -51,6 +51,11 @@ void *cache_file_map(const StoredImage *stored)
     void *image = MAP_FAILED;
     if (fstat(descriptor, &status) == 0 && (size_t)status.st_size == stored->bytes)
         image = mmap(NULL, stored->bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+#ifdef MADV_HUGEPAGE
+    /* A search reads it at random, so pages that were evicted should come back as huge ones. */
+    if (image != MAP_FAILED)
+        (void)madvise(image, stored->bytes, MADV_HUGEPAGE);
+#endif
     /* Its time of modification says when it was last wanted. */
     (void)futimens(descriptor, NULL);
     (void)CloseTransientFile(descriptor);

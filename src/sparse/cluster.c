@@ -25,14 +25,26 @@ typedef struct Group {
 
 typedef MLC_VECTOR(Group) Groups;
 
+/*
+ * A thread's copy of one split's embeddings, end to end and with their columns renumbered. Every
+ * round reads them, and in the whole matrix they and their sums would be too scattered for a cache.
+ */
+typedef struct Copy {
+    _Alignas(MLC_CACHE_LINE) uint32_t *numbers; /* [columns]: 1 + the new one; 0 between splits */
+    uint32_t *columns;                          /* by new number */
+    MLC_VECTOR(MlcSparseRow) rows;
+    MLC_VECTOR(MlcEntry) entries;
+    MLC_VECTOR(Pair) sums;
+} Copy;
+
 typedef struct Clusterer {
     MlcArena *scratch;
     const MlcMatrix *embeddings;
     const MlcClusterOptions *options;
     const MlcTree *tree;
     const Group *wave;
-    Pair **sums;         /* [workers][columns]; all zero between splits */
-    MlcDense dense_sums; /* [workers][2 halves]; likewise */
+    Copy *copies;        /* [workers] */
+    MlcDense dense_sums; /* [workers][2 halves]; all zero between splits */
 
     /* By slot. A split uses only its own stretch of each. */
     uint32_t *labels;
@@ -43,7 +55,7 @@ typedef struct Clusterer {
 
 typedef struct Split {
     MlcRun *run;
-    const MlcSparseRow *embeddings;
+    const MlcSparseRow *rows; /* by member */
     Pair *sums;
     MlcDense dense, dense_sums; /* by label, and by half */
     uint32_t count, left_count;
@@ -53,9 +65,48 @@ typedef struct Split {
     uint64_t *order;
 } Split;
 
+static bool copy_members(MlcArena *scratch, const MlcMatrix *embeddings, Copy *copy, Split *split)
+{
+    if (!copy->numbers) {
+        copy->numbers = MLC_NEW(scratch, uint32_t, embeddings->column_count);
+        copy->columns = MLC_NEW(scratch, uint32_t, (size_t)embeddings->column_count + 1);
+    }
+    size_t entry_count = 0;
+    for (uint32_t i = 0; i < split->count; i++)
+        entry_count += embeddings->rows[split->labels[i]].count;
+    if (!copy->numbers || !copy->columns || !MLC_RESERVE(scratch, &copy->rows, split->count) ||
+        !MLC_RESERVE(scratch, &copy->entries, entry_count))
+        return false;
+
+    uint32_t *numbers = copy->numbers, *columns = copy->columns, used = 0;
+    MlcEntry *next = copy->entries.items;
+    for (uint32_t i = 0; i < split->count; i++) {
+        if (!mlc_poll_at(split->run, i))
+            return false;
+        mlc_prefetch_rows(embeddings, split->labels + i, split->count - i);
+        MlcSparseRow row = embeddings->rows[split->labels[i]];
+        copy->rows.items[i] = (MlcSparseRow){next, row.count};
+        for (uint32_t j = 0; j < row.count; j++) {
+            MlcEntry entry = row.entries[j];
+            uint32_t number = numbers[entry.column], is_new = number == 0;
+            columns[used] = entry.column;
+            used += is_new;
+            numbers[entry.column] = number |= used & (0U - is_new);
+            *next++ = (MlcEntry){number - 1, entry.value};
+        }
+    }
+    for (uint32_t i = 0; i < used; i++)
+        numbers[columns[i]] = 0;
+    if (!MLC_RESERVE(scratch, &copy->sums, used))
+        return false;
+    split->rows = copy->rows.items;
+    split->sums = memset(copy->sums.items, 0, used * sizeof(Pair));
+    return true;
+}
+
 static void add_to_sums(const Split *split, uint32_t member, Pair factors)
 {
-    MlcSparseRow row = split->embeddings[split->labels[member]];
+    MlcSparseRow row = split->rows[member];
     Pair *sums = split->sums;
     for (uint32_t i = 0; i < row.count; i++)
         sums[row.entries[i].column] += factors * row.entries[i].value;
@@ -67,7 +118,7 @@ static void add_to_sums(const Split *split, uint32_t member, Pair factors)
 
 static void clear_sums(const Split *split, uint32_t member)
 {
-    MlcSparseRow row = split->embeddings[split->labels[member]];
+    MlcSparseRow row = split->rows[member];
     Pair *sums = split->sums;
     for (uint32_t i = 0; i < row.count; i++)
         sums[row.entries[i].column] = (Pair){0};
@@ -105,7 +156,7 @@ static bool take_dots(const Split *split)
     for (uint32_t i = 0; i < split->count; i++) {
         if (!mlc_poll_at(split->run, i))
             return false;
-        split->dots[i] = dot_sums(split->sums, split->embeddings[split->labels[i]]);
+        split->dots[i] = dot_sums(split->sums, split->rows[i]);
         if (split->dense.width > 0)
             split->dots[i] += dot_dense_sums(split, i);
     }
@@ -177,19 +228,14 @@ static uint32_t move_members(const Split *split)
 }
 
 /* Gathers each half's labels in the order they had, which is that of their rows in memory. */
-static bool finish_split(const Split *split)
+static void finish_split(const Split *split)
 {
     uint32_t next[2] = {0, split->left_count};
     clear_dense_sums(split);
-    for (uint32_t i = 0; i < split->count; i++) {
-        if (!mlc_poll_at(split->run, i))
-            return false;
-        clear_sums(split, i);
+    for (uint32_t i = 0; i < split->count; i++)
         split->order[next[split->sides[i]]++] = split->labels[i];
-    }
     for (uint32_t i = 0; i < split->count; i++)
         split->labels[i] = (uint32_t)split->order[i];
-    return true;
 }
 
 static uint32_t middle_of(Group group)
@@ -201,17 +247,11 @@ static bool split_group(void *context, size_t task, int worker)
 {
     const Clusterer *clusterer = context;
     const MlcClusterOptions *options = clusterer->options;
-    Pair **sums = &clusterer->sums[worker];
-    if (!*sums)
-        *sums = MLC_NEW(clusterer->scratch, Pair, clusterer->embeddings->column_count);
-
     Group group = clusterer->wave[task];
     uint32_t start = mlc_first_slot(clusterer->tree, group.from);
     uint32_t middle = mlc_first_slot(clusterer->tree, middle_of(group));
     Split split = {
         .run = clusterer->scratch->run,
-        .embeddings = clusterer->embeddings->rows,
-        .sums = *sums,
         .dense = clusterer->embeddings->dense,
         .dense_sums = {mlc_dense_row(clusterer->dense_sums, 2 * (size_t)worker),
                        clusterer->dense_sums.width},
@@ -222,8 +262,11 @@ static bool split_group(void *context, size_t task, int worker)
         .dots = clusterer->dots + start,
         .order = clusterer->order + start,
     };
+    if (!copy_members(clusterer->scratch, clusterer->embeddings, &clusterer->copies[worker],
+                      &split))
+        return false;
     /* No two splits share a middle, so it names this one's random stream. */
-    if (!split.sums || !seed_halves(&split, mlc_derive_seed(options->seed, middle)))
+    if (!seed_halves(&split, mlc_derive_seed(options->seed, middle)))
         return false;
     for (uint32_t round = 1; round < options->max_rounds; round++) {
         if (!take_dots(&split))
@@ -233,7 +276,8 @@ static bool split_group(void *context, size_t task, int worker)
             break;
     }
     mlc_advance(split.run, split.count);
-    return finish_split(&split);
+    finish_split(&split);
+    return true;
 }
 
 /* A group of one inner node stands for that node's children. A group of one leaf is finished. */
@@ -296,7 +340,7 @@ bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint
         .embeddings = embeddings,
         .options = options,
         .tree = tree,
-        .sums = MLC_NEW(&scratch, Pair *, arena->run->threads),
+        .copies = MLC_NEW(&scratch, Copy, arena->run->threads),
         .dense_sums = {mlc_alloc(&scratch, 2 * (size_t)arena->run->threads, width * sizeof(float)),
                        width},
         .labels = MLC_NEW(arena, uint32_t, count),
@@ -304,8 +348,8 @@ bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint
         .dots = MLC_NEW(&scratch, Pair, count),
         .order = MLC_NEW(&scratch, uint64_t, count),
     };
-    if (!clusterer.sums || !clusterer.dense_sums.values || !clusterer.labels || !clusterer.sides ||
-        !clusterer.dots || !clusterer.order)
+    if (!clusterer.copies || !clusterer.dense_sums.values || !clusterer.labels ||
+        !clusterer.sides || !clusterer.dots || !clusterer.order)
         return false;
     for (uint32_t label = 0; label < count; label++)
         clusterer.labels[label] = label;

@@ -23,6 +23,7 @@ typedef struct Embedder {
     MlcArena *arena, *scratch;
     const MlcExamples *examples;
     MlcLists label_rows;
+    const float *row_factors;
     const MlcMatrix *label_features;
     float alpha;
     uint32_t max_entries;
@@ -91,12 +92,14 @@ static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
 {
     const MlcExamples *examples = embedder->examples;
     MlcList rows = mlc_list(&embedder->label_rows, label);
+    /* Most labels have few rows, so the prefetching runs on into the next labels'. */
+    const size_t *starts = embedder->label_rows.starts;
+    size_t left = starts[examples->label_count] - starts[label];
     for (uint32_t i = 0; i < rows.count; i++) {
         if (!mlc_poll_at(embedder->arena->run, i))
             return false;
-        uint32_t row = rows.ids[i];
-        float label_count = (float)mlc_list(&examples->labels, row).count;
-        add_row(summer, examples->rows, row, examples->weights[row] / sqrtf(label_count));
+        mlc_prefetch_rows(examples->rows, rows.ids + i, left - i);
+        add_row(summer, examples->rows, rows.ids[i], embedder->row_factors[rows.ids[i]]);
     }
     if (!keep_largest(embedder->scratch, summer, embedder->max_entries))
         return false;
@@ -145,6 +148,16 @@ static bool embed_batch(void *context, size_t batch, int worker)
     return true;
 }
 
+static const float *weigh_rows(MlcArena *scratch, const MlcExamples *examples)
+{
+    float *factors = MLC_NEW(scratch, float, examples->labels.count);
+    for (uint32_t row = 0; factors && row < examples->labels.count; row++) {
+        uint32_t label_count = MLC_MAX(mlc_list(&examples->labels, row).count, 1);
+        factors[row] = examples->weights[row] / sqrtf((float)label_count);
+    }
+    return factors;
+}
+
 bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMatrix *label_features,
                       float alpha, uint32_t max_entries, MlcSpan span, MlcMatrix *embeddings)
 {
@@ -158,6 +171,7 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
         .arena = arena,
         .scratch = &scratch,
         .examples = examples,
+        .row_factors = weigh_rows(&scratch, examples),
         .label_features = label_features,
         .alpha = alpha,
         .max_entries = max_entries,
@@ -166,7 +180,8 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
     };
     size_t batches = mlc_divide_up(labels, BATCH_LABELS);
     mlc_begin_phase(arena->run, "embedding the labels", span, batches);
-    return embeddings->rows && embeddings->dense.values && embedder.summers &&
+    return embeddings->rows && embeddings->dense.values && embedder.row_factors &&
+           embedder.summers &&
            mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
            mlc_parallel(arena->run, batches, embed_batch, &embedder);
 }

@@ -35,4 +35,16 @@ static inline float *mlc_dense_row(MlcDense dense, size_t row)
     return dense.values + row * dense.width;
 }
 
+/* For a loop that is at rows[0], of left. It starts loading the rows that come a little later. */
+static inline void mlc_prefetch_rows(const MlcMatrix *matrix, const uint32_t *rows, size_t left)
+{
+    if (left <= 6)
+        return;
+    __builtin_prefetch(&matrix->rows[rows[6]]);
+    MlcSparseRow row = matrix->rows[rows[3]];
+    uintptr_t end = (uintptr_t)row.entries + row.count * sizeof(MlcEntry);
+    for (uintptr_t line = (uintptr_t)row.entries / 64 * 64; line < end; line += 64)
+        __builtin_prefetch((const void *)line);
+}
+
 #endif

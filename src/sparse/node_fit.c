@@ -9,9 +9,10 @@
 
 struct MlcNodeFitter {
     MlcArena *scratch;
-    uint32_t *numbers;   /* [matrix columns]: a count, then a number; all zero between nodes */
-    uint64_t *present;   /* a bit for each matrix column; likewise */
-    uint32_t *positions; /* [matrix rows]: the row's place in this node */
+    uint32_t *numbers;    /* [matrix columns]: a count, then a number; all zero between nodes */
+    uint64_t *present;    /* a bit for each matrix column; likewise */
+    uint64_t *used_words; /* a bit for each word of present; likewise */
+    uint32_t *positions;  /* [matrix rows]: the row's place in this node */
 
     MlcIds features; /* the node's, ascending; an index into it is a local number */
     MLC_VECTOR(MlcWeightSource) sources; /* by local number */
@@ -44,8 +45,10 @@ MlcNodeFitter *mlc_node_fitter_create(MlcArena *scratch, const MlcMatrix *matrix
     fitter->scratch = scratch;
     fitter->numbers = MLC_NEW(scratch, uint32_t, matrix->column_count);
     fitter->present = MLC_NEW(scratch, uint64_t, mlc_divide_up(matrix->column_count, 64));
+    fitter->used_words = MLC_NEW(scratch, uint64_t, matrix->column_count / (64 * 64) + 1);
     fitter->positions = MLC_NEW(scratch, uint32_t, matrix->row_count);
-    return fitter->numbers && fitter->present && fitter->positions ? fitter : NULL;
+    return fitter->numbers && fitter->present && fitter->used_words && fitter->positions ? fitter
+                                                                                         : NULL;
 }
 
 static bool list_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
@@ -65,16 +68,6 @@ static bool list_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
     return true;
 }
 
-static void prefetch_row(const MlcMatrix *matrix, const MlcIds *row_ids, size_t at)
-{
-    if (at + 4 >= row_ids->count)
-        return;
-    __builtin_prefetch(&matrix->rows[row_ids->items[at + 4]]);
-    MlcSparseRow row = matrix->rows[row_ids->items[at + 2]];
-    for (uint32_t i = 0; i < row.count; i += MLC_CACHE_LINE / sizeof(MlcEntry))
-        __builtin_prefetch(row.entries + i);
-}
-
 static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
 {
     uint32_t *numbers = fitter->numbers;
@@ -90,7 +83,7 @@ static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
     for (size_t at = 0; at < fitter->row_ids.count; at++) {
         if (!mlc_poll_at(fitter->scratch->run, at))
             return false;
-        prefetch_row(matrix, &fitter->row_ids, at);
+        mlc_prefetch_rows(matrix, fitter->row_ids.items + at, fitter->row_ids.count - at);
         MlcSparseRow row = matrix->rows[fitter->row_ids.items[at]];
         for (uint32_t i = 0; i < row.count; i++) {
             uint32_t feature = row.entries[i].column;
@@ -102,16 +95,27 @@ static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
     return true;
 }
 
-/* Through a bitmap. Common features then sit together in the solver, and the result is in order. */
+/*
+ * Common features then sit together in the solver, and the result is in order. The bitmap has two
+ * levels, so that a small node does not pay for the whole vocabulary.
+ */
 static void sort_features(MlcNodeFitter *fitter)
 {
     uint32_t *features = fitter->features.items;
-    for (size_t i = 0; i < fitter->features.count; i++)
-        fitter->present[features[i] / 64] |= (uint64_t)1 << features[i] % 64;
-    for (size_t word = 0, sorted = 0; sorted < fitter->features.count; word++) {
-        for (uint64_t bits = fitter->present[word]; bits; bits &= bits - 1)
-            features[sorted++] = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(bits);
-        fitter->present[word] = 0;
+    uint64_t *present = fitter->present, *used_words = fitter->used_words;
+    for (size_t i = 0; i < fitter->features.count; i++) {
+        uint32_t word = features[i] / 64;
+        present[word] |= (uint64_t)1 << features[i] % 64;
+        used_words[word / 64] |= (uint64_t)1 << word % 64;
+    }
+    for (uint32_t group = 0, sorted = 0; sorted < fitter->features.count; group++) {
+        for (uint64_t words = used_words[group]; words; words &= words - 1) {
+            uint32_t word = group * 64 + (uint32_t)__builtin_ctzll(words);
+            for (uint64_t bits = present[word]; bits; bits &= bits - 1)
+                features[sorted++] = word * 64 + (uint32_t)__builtin_ctzll(bits);
+            present[word] = 0;
+        }
+        used_words[group] = 0;
     }
 }
 
@@ -159,7 +163,7 @@ static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
     for (uint32_t at = 0; at < fitter->row_ids.count; at++) {
         if (!mlc_poll_at(fitter->scratch->run, at))
             return false;
-        prefetch_row(problem->matrix, &fitter->row_ids, at);
+        mlc_prefetch_rows(problem->matrix, fitter->row_ids.items + at, fitter->row_ids.count - at);
         uint32_t id = fitter->row_ids.items[at];
         MlcSolverRow row = gather_row(fitter, problem->matrix->rows[id], at, entries);
         row.squares += problem->solver.bias * problem->solver.bias;
@@ -311,6 +315,8 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
         listed += totals[local] > 0;
     }
     for (size_t i = 0; i < row_count; i++) {
+        if (!mlc_poll_at(arena->run, i))
+            return false;
         uint32_t local = rows[i].feature, form = form_for(totals[local], width);
         rows[i] = (MlcWeightRow){fitter->features.items[local], form, bytes};
         write_row(fitter, local, blocks, form, bytes);

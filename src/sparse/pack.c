@@ -57,9 +57,14 @@ static MlcRange features_of(const Packing *packing, size_t task)
                       MLC_MIN((task + 1) * (task + 1) * RANGE_GROWTH, packing->feature_count)};
 }
 
-static size_t first_row_from(const MlcNodeWeights *node, size_t feature)
+/* It gallops from low, since the row is seldom far on and each probe is a cache miss. */
+static size_t first_row_from(const MlcNodeWeights *node, size_t low, size_t feature)
 {
-    size_t low = 0, high = node->count;
+    size_t high = low;
+    for (size_t step = 1; high < node->count && node->rows[high].feature < feature; step *= 4) {
+        low = high + 1;
+        high = MLC_MIN(high + step, node->count);
+    }
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (node->rows[middle].feature < feature)
@@ -80,7 +85,9 @@ static bool sort_rows(const Packing *packing, Packer *packer, MlcRange features)
     size_t *starts = memset(packer->starts.items, 0, (count + 2) * sizeof(size_t));
     for (uint32_t node = 0; node < packing->tree->node_count; node++) {
         const MlcNodeWeights *weights = &packing->nodes[node];
-        size_t from = first_row_from(weights, features.from), to = from;
+        /* A worker gets its tasks in ascending order. */
+        size_t from = first_row_from(weights, packer->node_ranges[node].to, features.from);
+        size_t to = from;
         for (; to < weights->count && weights->rows[to].feature < features.to; to++)
             starts[weights->rows[to].feature - features.from + 2]++;
         packer->node_ranges[node] = (MlcRange){from, to};

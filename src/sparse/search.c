@@ -84,8 +84,15 @@ static void score_outputs(const Search *search, const Reached *reached, float *s
 /* A node without an eligible label is neither opened nor ranked, so it uses none of the beam. */
 static bool is_ruled_out(const Search *search, uint32_t node)
 {
-    const bool *eligible = search->request->eligible;
-    return eligible && !mlc_has_eligible_label(search->tree, node, eligible);
+    const MlcSearchRequest *request = search->request;
+    if (!request->eligible || request->eligible_print == 0)
+        return request->eligible && !mlc_has_eligible_label(search->tree, node, request->eligible);
+
+    /* The lowest bit is the verdict, and the next tells it from an entry that was never set. */
+    uint64_t stamp = request->eligible_print << 2 | 2, *verdict = &request->verdicts[node];
+    if ((*verdict & ~(uint64_t)1) != stamp)
+        *verdict = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
+    return *verdict & 1;
 }
 
 static void offer_outputs(const Search *search, const Reached *reached)

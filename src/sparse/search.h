@@ -17,6 +17,14 @@ typedef struct MlcSearchRequest {
     uint32_t level;
     const bool *eligible; /* [labels], or NULL for all */
     const float *dense;   /* the query's dense part, where the ranker has weights for one */
+
+    /*
+     * To rule out a node takes a scan of its labels. verdicts, which is [nodes], zeroed at first
+     * and kept for one ranker, saves that for later searches with the same print. With a print of
+     * 0, it is not used.
+     */
+    uint64_t eligible_print;
+    uint64_t *verdicts;
 } MlcSearchRequest;
 
 /* An inner node whose children have been scored. */

@@ -5,6 +5,9 @@
 #if MLC_HAVE_AVX2
 #include <immintrin.h>
 
+/* The weights of this many features stay in a core's own cache, and need no prefetching. */
+#define CACHED_FEATURES 12000
+
 /* 16 lanes in two registers. */
 typedef struct Lanes {
     __m256 low, high;
@@ -115,19 +118,31 @@ MLC_AVX2 MLC_INLINE __m256 hinge_step(Hinge hinge, unsigned positive, unsigned t
     return y * _mm256_max_ps(-dual, gradient * -hinge.rate);
 }
 
-/* The rows come in random order, so the hardware cannot foresee them. */
+/*
+ * The rows come in random order, so the hardware cannot foresee them. Each load needs the one
+ * before: a row, then its entries, then their weights.
+ */
 MLC_AVX2 MLC_INLINE void prefetch_rows(const MlcBlockProblem *problem, const uint32_t *order,
                                        uint32_t left, uint32_t dense_width)
 {
-    if (left < 4)
+    if (left < 6)
         return;
-    __builtin_prefetch(&problem->rows[order[3]]);
+    __builtin_prefetch(&problem->rows[order[5]]);
     __builtin_prefetch(&problem->duals[order[3]]);
-    const MlcSolverRow *row = &problem->rows[order[1]];
+    __builtin_prefetch(&problem->targets[order[3]]);
+    const MlcSolverRow *row = &problem->rows[order[3]];
     for (size_t line = 0; line < 4; line++)
         __builtin_prefetch((const void *)((uintptr_t)row->entries + line * 64));
     for (size_t i = 0; i < dense_width; i += 64 / sizeof(float))
         __builtin_prefetch(problem->dense_rows[order[1]] + i);
+    if (problem->feature_count <= CACHED_FEATURES)
+        return;
+    for (size_t i = 32; i < row->count + 7; i += 8)
+        __builtin_prefetch(row->entries + i);
+    row = &problem->rows[order[1]];
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < row->count; i++)
+        __builtin_prefetch(&problem->weights[row->entries[i].column]);
 }
 
 MLC_AVX2 MLC_INLINE MlcSweep sweep_rows(MlcBlockProblem *problem, const uint32_t *order,

@@ -1,6 +1,9 @@
 #include "sparse/tree.h"
 
 #include "base/bits.h"
+#include "sparse/solver.h"
+
+#define MOST_SHALLOW_LEVELS 3
 
 /* Each level starts at the first output of the level above. False if the chain is broken. */
 static bool find_levels(MlcTree *tree)
@@ -18,17 +21,34 @@ static bool find_levels(MlcTree *tree)
     return false;
 }
 
+/*
+ * Each level reads every row, and solves MLC_LANES children at a time. With the fewest nodes, a
+ * deep tree would leave lanes idle at the top, and need many solves below on nodes too large for a
+ * cache. So its upper nodes get one solve's worth of children, or as near to that as will do.
+ */
+static void spread_levels(size_t *sizes, int top)
+{
+    for (int level = 2; level < top; level++) {
+        size_t count = mlc_divide_up(sizes[level - 1], MLC_LANES), filled = 1;
+        for (int above = level; above < top && filled < count; above++)
+            filled *= MLC_LANES;
+        sizes[level] = MLC_MAX(sizes[level], MLC_MIN(count, filled));
+    }
+}
+
 bool mlc_shape_tree(MlcArena *arena, uint32_t label_count, uint32_t leaf_size, uint32_t branching,
                     MlcTree *tree)
 {
     /* From the bottom: the labels, the leaves, and so on up to the root. */
     size_t sizes[MLC_MAX_LEVELS + 1] = {label_count, mlc_divide_up(label_count, leaf_size)};
-    size_t node_count = sizes[1];
     int top = 1;
-    for (; sizes[top] > 1; top++) {
+    for (; sizes[top] > 1; top++)
         sizes[top + 1] = mlc_divide_up(sizes[top], branching);
-        node_count += sizes[top + 1];
-    }
+    if (top > MOST_SHALLOW_LEVELS && branching > MLC_LANES)
+        spread_levels(sizes, top);
+    size_t node_count = 0;
+    for (int level = 1; level <= top; level++)
+        node_count += sizes[level];
     uint32_t *first_output = MLC_NEW(arena, uint32_t, node_count + 1);
     if (!first_output)
         return false;

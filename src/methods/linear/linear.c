@@ -11,6 +11,7 @@ typedef struct Linear {
     MlcTfidf tfidf;
     MlcRanker *rankers;
 
+    uint64_t *verdicts[MLC_MAX_TREES]; /* see MlcSearchRequest */
     MlcVectorizer vectorizer;
     MlcSearcher searcher;
     MlcCandidates votes;
@@ -36,6 +37,9 @@ static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint3
         rankers[i].feature_count = linear->tfidf.feature_count;
         if (!mlc_read_ranker(reader, i, label_count, &rankers[i]))
             return NULL;
+        linear->verdicts[i] = MLC_NEW(arena, uint64_t, rankers[i].tree.node_count);
+        if (!linear->verdicts[i])
+            return NULL;
     }
     linear->tally.arena = linear->vectorizer.arena = linear->searcher.arena = arena;
     linear->vectorizer.needed_next = rankers[0].roots;
@@ -54,7 +58,9 @@ static MlcSearchRequest search_for(const Linear *linear, const MlcScoreRequest *
 {
     return (MlcSearchRequest){.k = request->k,
                               .beam = request->beam ? request->beam : linear->header->beam,
-                              .eligible = request->eligible};
+                              .eligible = request->eligible,
+                              .eligible_print = request->eligible_print,
+                              .verdicts = linear->verdicts[0]};
 }
 
 static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest search,
@@ -66,6 +72,7 @@ static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest s
         return false;
     for (uint32_t i = 0; i < linear->header->tree_count; i++) {
         search.level = linear->rankers[i].tree.level_count;
+        search.verdicts = linear->verdicts[i];
         if (!mlc_search(&linear->searcher, &linear->rankers[i], query, &search, &linear->votes) ||
             !mlc_tally_add(&linear->tally, &linear->votes))
             return false;
