@@ -29,8 +29,8 @@ ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 
 # Not all of build/: the state directories there are the only record of running throwaway servers.
-EXTRA_CLEAN = $(addprefix build/,objects objects-werror unit aarch64 fuzz optimised stage dist test link-inputs \
-	script-inputs checkpoints write_checkpoints)
+EXTRA_CLEAN = $(addprefix build/,objects objects-werror objects-sanitized unit aarch64 fuzz \
+	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints)
 
 # JIT inlining gains nothing for functions this large, and bitcode would need clang.
 override with_llvm = no

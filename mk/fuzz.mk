@@ -9,20 +9,21 @@ FUZZ_SUPPORT := $(filter-out $(FUZZ_TARGETS) $(FUZZ_DRIVERS),$(sort $(wildcard t
 # Unlike gcc, clang does not define the macro by which the arena knows of AddressSanitizer.
 # Its warnings are off: it reports each simd loop that the sanitizers keep it from vectorising.
 FUZZ_FLAGS = $(UNIT_FLAGS) -D__SANITIZE_ADDRESS__ -w
+FUZZ_GUIDANCE = -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=test/fuzz/unguided.txt
 FUZZ_SHARED_OBJECTS = $(patsubst %.c,$(FUZZ_DIR)/%.o, \
 	$(CORE_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SUPPORT) test/fuzz/libfuzzer.c)
 FUZZ_OBJECTS = $(FUZZ_SHARED_OBJECTS) $(FUZZ_TARGETS:%.c=$(FUZZ_DIR)/%.o)
 
 $(FUZZ_OBJECTS): $(FUZZ_DIR)/%.o: %.c $(FUZZ_DIR)/flags | check-libraries
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(FUZZ_CC) $(FUZZ_FLAGS) $(FUZZ_GUIDANCE) -MMD -MP -c -o $@ $<
 
 $(FUZZ_TARGETS:test/fuzz/%.c=$(FUZZ_DIR)/%): $(FUZZ_DIR)/%: $(FUZZ_DIR)/test/fuzz/%.o \
 		$(FUZZ_SHARED_OBJECTS)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -lcmocka $(MLC_LIBS)
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -lcmocka $(MLC_LIBS) $(FUZZ_WRAP)
 
 $(FUZZ_DIR)/flags: FORCE
-	$(call record,$(FUZZ_CC) $(FUZZ_FLAGS))
+	$(call record,$(FUZZ_CC) $(FUZZ_FLAGS) $(FUZZ_GUIDANCE) $(shell cksum test/fuzz/unguided.txt))
 
 # The seeded run shares the unit tests' objects, so it costs little more than linking.
 MUTATION_SHARED_OBJECTS = $(patsubst %.c,$(UNIT_DIR)/%.o,$(FUZZ_SUPPORT) test/fuzz/mutate.c)
@@ -34,6 +35,20 @@ $(MUTATION_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
 
 $(FUZZ_TARGETS:test/fuzz/%.c=$(UNIT_DIR)/%): $(UNIT_DIR)/%: $(UNIT_DIR)/test/fuzz/%.o \
 		$(MUTATION_SHARED_OBJECTS) $(UNIT_SHARED_OBJECTS) $(UNIT_DIR)/link-inputs
-	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS)
+	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS) $(FUZZ_WRAP)
+
+# This target stands between training and its saved state.
+$(FUZZ_DIR)/fuzz_resume $(UNIT_DIR)/fuzz_resume: \
+	FUZZ_WRAP = -Wl,--wrap=mlc_save_state,--wrap=mlc_load_state
 
 -include $(FUZZ_OBJECTS:.o=.d) $(MUTATION_OBJECTS:.o=.d)
+
+# For `make test-sanitized`. The server must load the runtime before any other library.
+# Only gcc links that into a shared library unasked.
+SANITIZED_CC = gcc
+SANITIZER_RUNTIME = $(shell $(SANITIZED_CC) -print-file-name=libasan.so)
+
+.PHONY: stage-sanitized
+stage-sanitized:
+	$(MAKE) stage CC=$(SANITIZED_CC) OBJECT_DIR=build/objects-sanitized \
+		CFLAGS='$(UNIT_FLAGS) -fPIC -fno-strict-aliasing' CORE_FLAGS='$$(CFLAGS) -fvisibility=hidden'

@@ -15,10 +15,13 @@ UNIT_OPTIONS = -g -O1 -fno-math-errno -fno-omit-frame-pointer \
 .PHONY: unit-programs
 unit-programs: $(UNIT_PROGRAMS)
 
+UNIT_CORE_FLAGS = -DLIST_ALLOCATION_SITES -include test/unit/allocation_sites.h
+
 # cmocka passes every test a state that few of them use.
 $(UNIT_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
 	@mkdir -p $(@D)
-	$(CC) $(UNIT_FLAGS) $(if $(filter test/%,$<),-Wno-unused-parameter) -MMD -MP -c -o $@ $<
+	$(CC) $(UNIT_FLAGS) $(if $(filter test/%,$<),-Wno-unused-parameter,$(UNIT_CORE_FLAGS)) \
+		-MMD -MP -c -o $@ $<
 
 $(UNIT_PROGRAMS): $(UNIT_DIR)/%: $(UNIT_DIR)/test/unit/%.o $(UNIT_SHARED_OBJECTS) \
 		$(UNIT_DIR)/link-inputs
@@ -30,7 +33,7 @@ $(UNIT_DIR)/test_slow_methods: UNIT_WRAP = -Wl,--wrap=mlc_find_method
 -include $(UNIT_OBJECTS:.o=.d)
 
 $(UNIT_DIR)/flags: FORCE
-	$(call record,$(CC) $(UNIT_FLAGS))
+	$(call record,$(CC) $(UNIT_FLAGS) $(UNIT_CORE_FLAGS))
 
 $(UNIT_DIR)/link-inputs: FORCE
 	$(call record,$(UNIT_SHARED_OBJECTS) $(MLC_LIBS))

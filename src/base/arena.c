@@ -101,7 +101,8 @@ bool mlc_expect_memory(MlcRun *run, size_t more_bytes)
     return true;
 }
 
-void *mlc_alloc(MlcArena *arena, size_t count, size_t size)
+/* The brackets around a name keep out the macros of test/unit/allocation_sites.h. */
+void *(mlc_alloc)(MlcArena *arena, size_t count, size_t size)
 {
     MlcRun *run = arena->run;
     size_t bytes;
@@ -194,7 +195,7 @@ bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text)
     return true;
 }
 
-void *mlc_pool_take(MlcArena *arena, MlcPool *pool, size_t bytes)
+void *(mlc_pool_take)(MlcArena *arena, MlcPool *pool, size_t bytes)
 {
     if (bytes > LARGEST_SLAB_BYTES / 8)
         return mlc_alloc(arena, bytes, 1);

@@ -1,5 +1,7 @@
 #include "base/json_file.h"
 
+#include <errno.h>
+
 #include "base/bits.h"
 
 /*
@@ -34,6 +36,11 @@ static size_t count_values(MlcText text)
     return count;
 }
 
+bool mlc_refuse_json_memory(MlcRun *run)
+{
+    return MLC_FAIL(run, MLC_OUT_OF_MEMORY, NULL, "out of memory while reading JSON");
+}
+
 json_t *mlc_parse_json(MlcRun *run, const MlcFile *file, MlcText text)
 {
     if (count_values(text) > MAX_VALUES) {
@@ -43,8 +50,11 @@ json_t *mlc_parse_json(MlcRun *run, const MlcFile *file, MlcText text)
     }
     Source source = {run, text};
     json_error_t error;
+    errno = 0;
     json_auto_t *value = json_load_callback(
         supply, &source, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    if (!value && errno == ENOMEM)
+        (void)mlc_refuse_json_memory(run);
     if (!mlc_poll(run))
         return NULL;
     if (json_is_object(value))

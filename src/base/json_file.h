@@ -15,6 +15,9 @@ json_t *mlc_read_json_file(MlcRun *run, const MlcFile *file, size_t max_bytes);
 /* The same for text that is part of the file. */
 json_t *mlc_parse_json(MlcRun *run, const MlcFile *file, MlcText text);
 
+/* For a Jansson call that failed with ENOMEM, which its own error does not show. Always false. */
+bool mlc_refuse_json_memory(MlcRun *run);
+
 /* False unless value, which may be NULL, is a whole number from 0 to max. */
 bool mlc_json_whole(const json_t *value, uint64_t max, uint64_t *number);
 

@@ -1,10 +1,11 @@
 #include "base/options.h"
 
-#include <jansson.h>
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/bits.h"
+#include "base/json_file.h"
 
 /* Jansson allocates outside the run's limit and cannot be interrupted, so its input is bounded. */
 #define MAX_JSON_BYTES ((size_t)4 << 20)
@@ -161,9 +162,10 @@ static bool copy_object(MlcArena *arena, MlcPool *pool, const MlcOption *option,
         return refuse_value(arena->run, option, value);
     size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT);
     char *copy = mlc_pool_take(arena, pool, length + 1);
-    if (copy)
-        *text = (MlcText){copy, json_dumpb(value, copy, length, JSON_COMPACT)};
-    return copy != NULL;
+    if (!copy)
+        return false;
+    *text = (MlcText){copy, json_dumpb(value, copy, length, JSON_COMPACT)};
+    return (length > 0 && text->length == length) || mlc_refuse_json_memory(arena->run);
 }
 
 static bool read_strings(MlcArena *arena, MlcPool *pool, const MlcOption *option,
@@ -277,7 +279,10 @@ static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *group
                         "the options take %zu bytes, but the limit is %zu", length, MAX_JSON_BYTES);
 
     json_error_t error;
+    errno = 0;
     json_t *object = json_loadb(json, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
+    if (!object && errno == ENOMEM)
+        return mlc_refuse_json_memory(arena->run);
     if (!object)
         return MLC_FAIL(arena->run, MLC_BAD_OPTION,
                         "Use a JSON object in valid UTF-8, with numbers that fit a float8.",

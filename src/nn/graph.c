@@ -62,11 +62,12 @@ static bool move_to_slab(MlcGraph *graph, size_t bytes)
     return true;
 }
 
-void *mlc_take(MlcGraph *graph, size_t count, size_t size)
+/* The brackets around a name keep out the macros of test/unit/allocation_sites.h. */
+void *(mlc_take)(MlcGraph *graph, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4)
-        return mlc_alloc(graph->arena, count, size); /* which reports it */
+        return (mlc_alloc)(graph->arena, count, size); /* which reports it */
     size_t padded = mlc_round_up(bytes, MLC_CACHE_LINE);
     MlcMark *next = &graph->next;
     if ((!next->slab || padded > next->slab->bytes - next->used) && !move_to_slab(graph, padded))

@@ -118,12 +118,29 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
            gather_state(trainer);
 }
 
+/* The checksum shows only that the file is whole. Another release may have written it. */
+static bool is_sound_position(const Trainer *trainer)
+{
+    const Position *position = &trainer->position;
+    if (position->best_epoch >= MLC_MAX(position->epoch, 1) || !isfinite(position->seconds) ||
+        position->seconds < 0)
+        return false;
+    if (position->has_ended)
+        return position->epoch >= 1 && position->epoch <= trainer->epoch_count;
+    return position->epoch < trainer->epoch_count && position->batch < trainer->batch_count &&
+           trainer->optimiser.steps ==
+               (uint64_t)position->epoch * trainer->batch_count + position->batch;
+}
+
 static bool resume(Trainer *trainer)
 {
     MlcRun *run = trainer->arena->run;
     bool found = false;
     if (trainer->file.path && !mlc_load_state(run, &trainer->file, &found))
         return false;
+    if (found && !is_sound_position(trainer))
+        return MLC_FAIL(run, MLC_BAD_IMAGE, "Train again.",
+                        "the saved state \"%s\" does not fit this training", trainer->file.path);
     if (found)
         mlc_notice(run, NULL, "resuming from the state saved after step %" PRIu64,
                    trainer->optimiser.steps);
@@ -299,8 +316,8 @@ static bool finish(Trainer *trainer)
         copy_best(trainer, true);
     journal->was_hurried |=
         progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
-    trainer->epochs[position->best_epoch].is_kept = true;
     for (uint32_t i = 0; i < position->epoch; i++) {
+        trainer->epochs[i].is_kept = i == position->best_epoch;
         if (!MLC_PUSH(journal->arena, &journal->epochs, trainer->epochs[i]))
             return false;
     }

@@ -5,7 +5,6 @@
 #include "base/random.h"
 #include "target.h"
 
-#define ROUNDS 1000
 #define MAX_CHANGES 3
 #define MAX_STRETCH 16
 
@@ -43,7 +42,7 @@ int main(void)
     const Seeds *seeds = start_target();
     MlcRandom random = {1};
     int accepted = 0;
-    for (size_t round = 0; round < ROUNDS; round++) {
+    for (size_t round = 0; round < seeds->rounds; round++) {
         MlcText seed = seeds->list.items[round % seeds->list.count];
         MLC_SCRATCH(scratch, seeds->arena->run);
         char *bytes = MLC_NEW(&scratch, char, seed.length + (size_t)MAX_CHANGES * MAX_STRETCH);
@@ -54,6 +53,6 @@ int main(void)
             length = change(&random, bytes, length);
         accepted += check_input((MlcText){bytes, length});
     }
-    printf("%d of %d changed inputs were accepted\n", accepted, ROUNDS);
+    printf("%d of %zu changed inputs were accepted\n", accepted, seeds->rounds);
     return 0;
 }

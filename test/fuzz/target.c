@@ -1,5 +1,6 @@
 #include "target.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,6 +8,11 @@
 
 #define MEMORY_LIMIT ((size_t)64 << 20)
 #define MAX_FILES 8
+#define USUAL_ROUNDS 1000
+
+/* Work that an input rightly asks for is cancelled here, so only a loop without a poll times out.
+ */
+#define MAX_POLLS 10000
 
 /* Each file of a packed folder is this, its name, a zero byte and its contents. */
 static const char file_mark[4] = {'\1', 'F', 'I', '\2'};
@@ -58,10 +64,18 @@ MlcFolder unpack_folder(MlcArena *arena, MlcText input)
     return (MlcFolder){"fuzz", files, count};
 }
 
+static bool has_polled_enough(void *polls)
+{
+    return ++*(int *)polls > MAX_POLLS;
+}
+
 bool check_input(MlcText input)
 {
     MlcRun run;
-    mlc_run_init(&run, &(MlcHost){.memory_limit = MEMORY_LIMIT});
+    mlc_run_init(&run, &(MlcHost){.memory_limit = MEMORY_LIMIT,
+                                  .thread_limit = 1,
+                                  .interrupted = has_polled_enough,
+                                  .context = &(int){0}});
     MlcArena arena = {.run = &run};
     /* The copy is aligned as an image must be, and the sanitizer knows where it ends. */
     char *copy = MLC_NEW(&arena, char, input.length);
@@ -71,6 +85,7 @@ bool check_input(MlcText input)
     mlc_arena_release(&arena);
     REQUIRE(succeeded == (run.error.status == MLC_OK));
     REQUIRE(mlc_is_valid_text(mlc_text(run.error.message)));
+    REQUIRE(mlc_is_valid_text(mlc_text(run.error.hint)));
     REQUIRE(run.memory_used == 0);
     return succeeded;
 }
@@ -79,8 +94,13 @@ const Seeds *start_target(void)
 {
     static MlcRun run;
     static MlcArena arena = {.run = &run};
-    static Seeds seeds = {.arena = &arena};
-    mlc_run_init(&run, &(MlcHost){0});
+    static Seeds seeds = {.arena = &arena, .rounds = USUAL_ROUNDS};
+    /* The unit tests' helpers then print a failed assertion, and abort. */
+    REQUIRE(setenv("CMOCKA_TEST_ABORT", "1", true) == 0); /* NOLINT(concurrency-mt-unsafe) */
+    /* Or else each training would load it again. */
+    REQUIRE(setenv("OPENBLAS_NUM_THREADS", "1", true) == 0); /* NOLINT(concurrency-mt-unsafe) */
+    (void)dlopen("libopenblas.so.0", RTLD_NOW);
+    mlc_run_init(&run, &(MlcHost){.thread_limit = 1});
     make_seeds(&seeds);
     REQUIRE(seeds.list.count > 0);
     for (size_t i = 0; i < seeds.list.count; i++)

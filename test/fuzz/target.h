@@ -10,6 +10,7 @@
 typedef struct Seeds {
     MlcArena *arena; /* it lasts as long as the program, so a target may keep fixtures in it */
     MLC_VECTOR(MlcText) list;
+    size_t rounds; /* of the seeded run; a slow target lowers it */
 } Seeds;
 
 /* Called once, first. Every seed must be an input that succeeds. */
@@ -36,7 +37,7 @@ MlcFolder unpack_folder(MlcArena *arena, MlcText input);
 
 const Seeds *start_target(void);
 
-/* Runs try_input under a memory limit, and checks its error and that it leaks nothing. */
+/* Runs try_input with limits on memory and work, and checks its error and that it leaks nothing. */
 bool check_input(MlcText input);
 
 #endif

@@ -55,3 +55,13 @@ bool use_checkpoint(MlcArena *arena, const MlcFolder *folder)
     return view && method->read(view, mlc_text("a 中"), &tokens) &&
            method->embed(view, &tokens, &values, &width);
 }
+
+MlcModel *train_soundly(MlcArena *arena, const Topics *topics, const char *options)
+{
+    MlcTrained trained;
+    if (!try_training(arena, topics, options, &trained))
+        return NULL;
+    bool verified = mlc_model_verify(arena->run, trained.image, trained.image_bytes);
+    REQUIRE(arena->run->error.status != MLC_BAD_IMAGE);
+    return verified ? mlc_model_open(arena, trained.image, trained.image_bytes) : NULL;
+}

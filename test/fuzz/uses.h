@@ -2,6 +2,7 @@
 #ifndef MLC_FUZZ_USES_H
 #define MLC_FUZZ_USES_H
 
+#include "../unit/topics.h"
 #include "target.h"
 #include "text/subwords.h"
 
@@ -13,5 +14,8 @@ bool use_tokenizer(MlcArena *arena, MlcText image);
 
 /* Imports the folder, verifies the result, and embeds a text. */
 bool use_checkpoint(MlcArena *arena, const MlcFolder *folder);
+
+/* Trains a model and opens it. Whatever training gives must pass verification. */
+MlcModel *train_soundly(MlcArena *arena, const Topics *topics, const char *options);
 
 #endif

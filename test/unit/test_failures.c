@@ -1,6 +1,15 @@
-/* Interrupts, refused allocations and the memory limit, at every stage of a model's life. */
+/*
+ * Failures that test_faults.c cannot make: on several threads, in the host's allocator and in
+ * Jansson's, and at the memory limit.
+ */
+#include <errno.h>
+#include <jansson.h>
+
 #include "counting_heap.h"
-#include "topics.h"
+#include "every_call.h"
+#include "model/checkpoint.h"
+#include "specimens.h"
+#include "tiny_checkpoint.h"
 
 /* Two trees, the matcher, label text and neighbours, so that little code is left out. */
 static const char *options_for(MlcArena *arena, int threads)
@@ -12,40 +21,6 @@ static const char *options_for(MlcArena *arena, int threads)
                        threads);
 }
 
-static Topics small_topics(MlcArena *arena)
-{
-    Topics topics = make_topics(arena, 12, 5, 1);
-    topics.rows[0].title = mlc_text("\u00C9t\u00E9");
-    topics.rows[1].labels = &topics.rows[0].title;
-    topics.rows[1].label_count = 1;
-    topics.rows[11].split = MLC_SPLIT_TEST;
-    add_taxonomy(arena, &topics);
-    add_checkpoint(arena, &topics, "bert");
-    return topics;
-}
-
-static bool use_model(MlcArena *arena, MlcModel *model, MlcText body)
-{
-    MlcCallOptions options;
-    MlcRanking ranking;
-    const MlcText *tokens;
-    const MlcPath *paths;
-    const MlcTerm *terms;
-    const float *values;
-    size_t count;
-    const char *json = "{\"deny\": \"e\u0301\", \"under\": \"all\", \"ancestors\": \"none\"}";
-    return mlc_model_parse_options(model, arena, json, &options) &&
-           mlc_model_paths(model, body, 5, &options, &paths, &count) &&
-           mlc_model_explain(model, body, mlc_text("t0002"), 5, &options, &terms, &count) &&
-           mlc_model_predict(model, body, 30, &options, &ranking) &&
-           mlc_model_tags(model, body, &options, &ranking) &&
-           served_if_able(arena->run,
-                          mlc_model_rank_clusters(model, body, 2, &options, &ranking)) &&
-           served_if_able(arena->run, mlc_model_generate(model, body, 3, &options, &count)) &&
-           served_if_able(arena->run, mlc_model_embed(model, body, &values, &count)) &&
-           mlc_model_tokens(model, body, &tokens, &count);
-}
-
 static bool train_and_use(MlcRun *run, const Topics *topics, const char *options)
 {
     MLC_SCRATCH(arena, run);
@@ -54,7 +29,7 @@ static bool train_and_use(MlcRun *run, const Topics *topics, const char *options
         !mlc_model_verify(run, trained.image, trained.image_bytes))
         return false;
     MlcModel *model = mlc_model_open(&arena, trained.image, trained.image_bytes);
-    return model && use_model(&arena, model, topics->rows[2].body);
+    return model && make_every_call(&(Calls){run, model, topics->rows[2].body, .k = 30});
 }
 
 /* Returns the status, having checked that it matches the result and that nothing leaked. */
@@ -71,108 +46,85 @@ static MlcStatus attempt(MlcHost host, Heap *heap, const Topics *topics, const c
     return run.error.status;
 }
 
-static void refuse_allocations(MlcArena *arena, const char *options, size_t stride)
-{
-    Topics topics = small_topics(arena);
-    for (size_t request = 1;; request += stride) {
-        Heap heap = {.refused_request = request};
-        MlcStatus status = attempt((MlcHost){0}, &heap, &topics, options);
-        bool was_refused = heap.requests >= request;
-        assert_int_equal(status, was_refused ? MLC_OUT_OF_MEMORY : MLC_OK);
-        if (!was_refused) {
-            assert_true(request > 100);
-            return;
-        }
-    }
-}
-
-static void every_allocation_may_fail(void **state)
-{
-    refuse_allocations(*state, options_for(*state, 1), 1);
-}
-
-static void an_allocation_may_fail_on_any_thread(void **state)
-{
-    refuse_allocations(*state, options_for(*state, 3), 5);
-}
-
 static bool count_down(void *context)
 {
     int *polls_left = context;
     return --*polls_left == 0;
 }
 
-static void interrupt_at_polls(MlcArena *arena, const char *options, int stride)
+/* Threads make the counts vary a little, so a late point may not be reached. */
+static void fail_at_points(MlcArena *arena, const char *options, int points)
 {
-    Topics topics = small_topics(arena);
-    for (int poll = 1;; poll += stride) {
-        int polls_left = poll;
-        MlcStatus status = attempt((MlcHost){.interrupted = count_down, .context = &polls_left},
-                                   &(Heap){0}, &topics, options);
-        assert_int_equal(status, polls_left > 0 ? MLC_OK : MLC_CANCELLED);
-        if (polls_left > 0) {
-            assert_true(poll > 50);
-            return;
-        }
-    }
-}
-
-static void every_poll_may_be_interrupted(void **state)
-{
-    interrupt_at_polls(*state, options_for(*state, 1), 1);
-}
-
-static void an_interrupt_stops_all_threads(void **state)
-{
-    interrupt_at_polls(*state, options_for(*state, 3), 3);
-}
-
-static void a_network_may_fail_anywhere(void **state)
-{
-    const char *options = "{\"members\": [" TINY_SGM "], \"rescore\": false, \"threads\": 2}";
-    refuse_allocations(*state, options, 2);
-    interrupt_at_polls(*state, options, 7);
-}
-
-static void a_transformer_may_fail_anywhere(void **state)
-{
-    const char *options =
-        "{\"members\": [" TINY_XTRANSFORMER "], \"rescore\": false, \"threads\": 2}";
-    refuse_allocations(*state, options, 1);
-    interrupt_at_polls(*state, options, 37);
-    refuse_allocations(*state,
-                       "{\"members\": [{\"method\": \"xtransformer\", \"width\": 32, \"layers\": "
-                       "1, \"max_tokens\": 4, \"precision\": \"int8\", \"epochs\": 1, "
-                       "\"min_steps\": 0}], \"rescore\": false, \"threads\": 1}",
-                       7);
-}
-
-static void a_t5_may_fail_anywhere(void **state)
-{
-    const char *options = "{\"members\": [" TINY_HIA_T5 "], \"rescore\": false, \"threads\": 2}";
-    refuse_allocations(*state, options, 5);
-    interrupt_at_polls(*state, options, 101);
-}
-
-/* One attempt at this model is slow, so it fails at a sample of points. */
-static void a_model_with_every_stage_may_fail_at_any_stage(void **state)
-{
-    enum {
-        POINTS = 24
-    };
-    Topics topics = make_named_topics(*state);
-    const char *options = "{\"effort\": \"fast\", " EVERY_STAGE ", \"threads\": 1}";
+    Topics topics = make_small_topics(arena);
+    add_checkpoint(arena, &topics, "bert");
     Heap whole = {0};
-    int polls_left = 0;
+    int polls_left = 0, failures = 0;
     MlcHost polled = {.interrupted = count_down, .context = &polls_left};
     assert_int_equal(attempt(polled, &whole, &topics, options), MLC_OK);
     int polls = -polls_left;
-    for (int point = 1; point <= POINTS; point++) {
-        Heap heap = {.refused_request = whole.requests * (size_t)point / POINTS};
-        assert_int_equal(attempt((MlcHost){0}, &heap, &topics, options), MLC_OUT_OF_MEMORY);
-        polls_left = polls * point / POINTS;
-        assert_int_equal(attempt(polled, &(Heap){0}, &topics, options), MLC_CANCELLED);
+    for (int point = 0; point < points; point++) {
+        Heap heap = {.refused_request = 1 + whole.requests * (size_t)point / (size_t)points};
+        MlcStatus status = attempt((MlcHost){0}, &heap, &topics, options);
+        bool was_refused = heap.requests >= heap.refused_request;
+        assert_int_equal(status, was_refused ? MLC_OUT_OF_MEMORY : MLC_OK);
+
+        polls_left = 1 + polls * point / points;
+        status = attempt(polled, &(Heap){0}, &topics, options);
+        assert_int_equal(status, polls_left > 0 ? MLC_OK : MLC_CANCELLED);
+        failures += was_refused + (polls_left <= 0);
     }
+    assert_true(failures > points);
+}
+
+static void a_failure_on_any_thread_stops_them_all(void **state)
+{
+    fail_at_points(*state, options_for(*state, 3), 100);
+}
+
+static void so_does_one_in_a_network(void **state)
+{
+    const char *members[] = {TINY_SGM, TINY_XTRANSFORMER, TINY_HIA_T5};
+    for (size_t i = 0; i < MLC_COUNT_OF(members); i++)
+        fail_at_points(*state,
+                       format_text(*state,
+                                   "{\"members\": [%s], \"rescore\": false, \"threads\": 2}",
+                                   members[i]),
+                       16);
+}
+
+static long json_requests_left;
+
+/* Memory that has run out stays out. */
+static void *allocate_json(size_t bytes)
+{
+    if (json_requests_left-- > 0)
+        return malloc(bytes);
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void starve_jansson(MlcArena *arena, const char *options, const MlcFolder *folder)
+{
+    for (long allowed = 0;; allowed += 1 + allowed / 100) {
+        MLC_SCRATCH(scratch, arena->run);
+        json_requests_left = allowed;
+        json_set_alloc_funcs(allocate_json, free);
+        bool succeeded = folder ? mlc_checkpoint_image(&scratch, folder, &(size_t){0}) != NULL
+                                : mlc_trainer_create(&scratch, NULL, options) != NULL;
+        json_set_alloc_funcs(malloc, free);
+        if (succeeded) {
+            assert_true(allowed > 20 && json_requests_left >= 0);
+            return;
+        }
+        assert_refused(arena->run, false, MLC_OUT_OF_MEMORY, "out of memory");
+    }
+}
+
+static void jansson_may_run_out_of_memory(void **state)
+{
+    starve_jansson(*state, "{" EVERY_STAGE "}", NULL);
+    MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){"bert", .is_sharded = true});
+    starve_jansson(*state, NULL, &folder);
 }
 
 static void memory_never_passes_the_limit(void **state)
@@ -220,47 +172,14 @@ static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
         2);
 }
 
-static void a_model_still_works_after_a_failed_call(void **state)
-{
-    MlcArena *arena = *state;
-    Topics topics = make_named_topics(arena);
-    MlcTrained trained = train(arena, &topics, "{" EVERY_STAGE "}");
-    MlcText body = topics.rows[2].body;
-    MlcRanking expected, found;
-    assert_ok(arena->run, mlc_model_predict(open_trained(arena, &trained), body, 5,
-                                            &(MlcCallOptions){0}, &expected));
-    for (size_t later = 1;; later++) {
-        Heap heap = {0};
-        MlcRun run;
-        mlc_run_init(&run, &(MlcHost){.allocator = heap_allocator(&heap)});
-        MLC_SCRATCH(scratch, &run);
-        MlcModel *model = open_trained(&scratch, &trained);
-        heap.refused_request = heap.requests + later;
-        if (use_model(&scratch, model, body)) {
-            assert_true(later > 5);
-            return;
-        }
-        mlc_clear_error(&run);
-        assert_ok(&run, mlc_model_predict(model, body, 5, &(MlcCallOptions){0}, &found));
-        assert_int_equal(found.count, expected.count);
-        assert_memory_equal(found.items, expected.items, found.count * sizeof(MlcCandidate));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_allocation_may_fail),
-        TEST(an_allocation_may_fail_on_any_thread),
-        TEST(every_poll_may_be_interrupted),
-        TEST(an_interrupt_stops_all_threads),
-        TEST(a_network_may_fail_anywhere),
-        TEST(a_transformer_may_fail_anywhere),
-        TEST(a_t5_may_fail_anywhere),
-        TEST(a_model_with_every_stage_may_fail_at_any_stage),
+        TEST(a_failure_on_any_thread_stops_them_all),
+        TEST(so_does_one_in_a_network),
+        TEST(jansson_may_run_out_of_memory),
         TEST(memory_never_passes_the_limit),
         TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),
-        TEST(a_model_still_works_after_a_failed_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

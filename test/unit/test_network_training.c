@@ -262,6 +262,19 @@ static void a_file_that_does_not_fit_is_passed_over(void **state)
     unlink(path);
 }
 
+/* The fingerprint, the sizes and the checksum all agree, but the schedule has no such step. */
+static void a_position_outside_the_schedule_is_refused(void **state)
+{
+    MlcArena *arena = *state;
+    const char *path = interrupt_toy(arena, ROWS);
+    Toy *toy = make_toy(arena);
+    toy->journal.resume_path = path;
+    toy->options.batch_size = ROWS;
+    bool trained = train_toy(toy);
+    unlink(path);
+    assert_refused(arena->run, trained, MLC_BAD_IMAGE, "does not fit");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +287,7 @@ int main(void)
         TEST(divergence_is_an_error),
         TEST(a_resumed_run_ends_as_an_unbroken_one),
         TEST(a_file_that_does_not_fit_is_passed_over),
+        TEST(a_position_outside_the_schedule_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

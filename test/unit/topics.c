@@ -97,7 +97,7 @@ bool served_if_able(MlcRun *run, bool succeeded)
 
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained)
 {
-    MlcTrainer *trainer = mlc_trainer_create(arena, NULL, options);
+    MlcTrainer *trainer = mlc_trainer_create(arena, topics->method, options);
     for (uint32_t i = 0; trainer && i < topics->row_count; i++) {
         if (!mlc_trainer_add_row(trainer, &topics->rows[i]))
             return false;

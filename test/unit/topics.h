@@ -13,6 +13,7 @@ typedef struct Topics {
     uint32_t row_count, label_count;
     MlcTaxon *taxa;
     uint32_t taxon_count;
+    const char *method;          /* or NULL */
     MlcStartingPoint checkpoint; /* for each member that has the option pretrained */
     const char *resume_path;     /* or NULL; the first member saves there after every step */
 } Topics;

@@ -1,0 +1,67 @@
+-- Tiny models that between them have every method, section, precision and kind of tokenizer.
+-- They learn made-up rows, and start from the random checkpoints of `make checkpoints`.
+CREATE EXTENSION mlcseq;
+\getenv checkpoints MLCSEQ_CHECKPOINTS
+SELECT mlc_import_pretrained(type, :'checkpoints' || '/' || type)
+FROM unnest('{bert,roberta,xlnet,t5}'::text[]) AS type;
+
+CREATE TABLE topics (id int, label text, parent text, words text[]);
+INSERT INTO topics VALUES
+    (0, 'baking', 'food', '{rye,loaf,oven}'),
+    (1, 'coffee', 'food', ARRAY[U&'caf\00E9', 'bean', 'mug']),
+    (2, 'tea', 'food', ARRAY[U&'\4E2D\8336', 'leaf', 'pot']),
+    (3, 'cycling', 'outdoors', '{tyre,chain,bike}'),
+    (4, 'garden', 'outdoors', '{rose,soil,hoe}'),
+    (5, 'sailing', 'outdoors', '{mast,keel,jib}');
+
+CREATE VIEW taxonomy AS
+SELECT label, parent FROM topics UNION ALL VALUES ('tea', 'outdoors'), ('quince', 'food');
+
+-- Two words of one topic. Every fourth row has a word of the next topic too.
+CREATE VIEW learnt AS
+SELECT concat_ws(' ', a.words[1 + i / 6 % 3], a.words[1 + i / 18 % 3], b.words[1 + i % 3]) AS body,
+       ARRAY[a.label, b.label] AS labels, 'train' AS split
+FROM generate_series(0, 53) AS i JOIN topics AS a ON a.id = i % 6
+     LEFT JOIN topics AS b ON i % 4 = 0 AND b.id = (i + 1) % 6
+ORDER BY i;
+
+-- Held-out rows that hold only a label's name, so that the rescoring network wins and is kept.
+CREATE VIEW named AS
+TABLE learnt UNION ALL
+(SELECT 'the ' || label || ' ' || i % 23, ARRAY[label], 'validation'
+ FROM generate_series(0, 511) AS i JOIN topics ON id = i % 6 ORDER BY i);
+
+CREATE TABLE recipes (name text, source text, method text, options jsonb);
+INSERT INTO recipes VALUES
+    ('linear', 'named', 'linear',
+     '{"validation": 0.1, "leaf_size": 2, "branching": 2, "neighbours": 3, "min_pair_rows": 5}'),
+    ('ensemble', 'learnt', 'linear',
+     '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},
+       {"method": "sgm", "embedding_size": 8, "encoder_size": 4, "decoder_size": 8,
+        "learning_rate": 0.03, "epochs": 80, "min_steps": 0}]}'),
+    ('sgm', 'learnt', 'sgm',
+     '{"hierarchical": true, "embedding_size": 8, "encoder_size": 4, "encoder_layers": 2,
+       "decoder_size": 16, "learning_rate": 0.03, "epochs": 80, "min_steps": 0, "dropout": 0}'),
+    ('sgm_int8', 'learnt', 'sgm',
+     '{"preset": "paper", "precision": "int8", "attention": "bilinear", "embedding_size": 8,
+       "encoder_size": 4, "encoder_layers": 1, "decoder_size": 16, "learning_rate": 0.03,
+       "epochs": 80, "batch_size": 16, "dropout": 0}'),
+    ('xtransformer', 'learnt', 'xtransformer',
+     '{"pretrained": "xlnet", "pooling": "summary", "min_clusters": 3, "matcher_weight": 1,
+       "learning_rate": 0.01, "epochs": 20, "min_steps": 0}'),
+    ('xtransformer_int8', 'learnt', 'xtransformer',
+     '{"pretrained": "bert", "precision": "int8", "min_clusters": 3, "matcher_weight": 1,
+       "learning_rate": 0.01, "epochs": 20, "min_steps": 0}'),
+    ('hia_t5', 'learnt', 'hia_t5',
+     '{"pretrained": "t5", "tuned_layers": 3, "beam": 2, "learning_rate": 0.01, "epochs": 30,
+       "min_steps": 0, "dropout": 0}'),
+    ('hia_t5_int8', 'learnt', 'hia_t5',
+     '{"width": 32, "layers": 1, "precision": "int8", "constrained": false, "learning_rate": 0.005,
+       "epochs": 40, "min_steps": 0, "dropout": 0}');
+
+SELECT mlc_train(name, 'TABLE ' || source, method, 'TABLE taxonomy',
+                 '{"threads": 1, "validation": 0}' || options)
+FROM recipes;
+
+SELECT mlc_import('checkpoint', $$SELECT * FROM mlc_export('roberta')$$);
+CREATE VIEW kept AS SELECT name FROM recipes UNION ALL VALUES ('checkpoint');

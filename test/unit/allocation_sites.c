@@ -1,0 +1,3 @@
+#include "allocation_sites.h"
+
+bool (*allow_allocation)(AllocationSite *site, MlcRun *run);

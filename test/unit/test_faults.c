@@ -1,0 +1,259 @@
+/* A refusal at every place in the core that allocates, and an interrupt at the polls on the way. */
+#include <unistd.h>
+
+#include "allocation_sites.h"
+#include "every_call.h"
+#include "faults.h"
+#include "model/checkpoint.h"
+#include "specimens.h"
+#include "methods/hia_t5/wording.h"
+#include "tiny_checkpoint.h"
+#include "tiny_tokenizers.h"
+
+/* A fork takes time in proportion to the memory in use, freed or not. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "quarantine_size_mb=2";
+}
+
+typedef struct Training {
+    Topics topics;
+    const char *options;
+} Training;
+
+static bool run_training(MlcArena *arena, const void *context)
+{
+    const Training *training = context;
+    MlcTrained trained;
+    return try_training(arena, &training->topics, training->options, &trained) &&
+           mlc_model_verify(arena->run, trained.image, trained.image_bytes);
+}
+
+static void training_may_fail_anywhere(void **state)
+{
+    for (const Specimen *each = specimens; each < specimens + SPECIMENS; each++) {
+        MLC_SCRATCH(scratch, ((MlcArena *)*state)->run);
+        if (each->options)
+            try_every_fault(run_training, &(Training){topics_for(&scratch, each), each->options});
+    }
+}
+
+/* Whatever a failed call has left in the model, the next calls answer as a new model does. */
+static void assert_recovers(MlcArena *arena, MlcText image, Calls *calls)
+{
+    MlcError error = arena->run->error;
+    mlc_clear_error(arena->run);
+    Calls fresh = *calls;
+    fresh.model = mlc_model_open(arena, image.bytes, image.length);
+    assert_ok(arena->run, fresh.model && make_every_call(&fresh) && make_every_call(calls));
+    assert_int_equal(calls->print, fresh.print);
+    arena->run->error = error;
+}
+
+static bool run_calls(MlcArena *arena, const void *context)
+{
+    static const char *const filters[] = {
+        NULL, "{\"deny\": \"e\u0301\", \"under\": \"all\", \"ancestors\": \"none\"}",
+        "{\"allow\": [\"t0001\", \"t0004\", \"unused\", \"odd\"], \"ancestors\": \"add\"}"};
+    const MlcText *image = context;
+    Calls calls = {arena->run, mlc_model_open(arena, image->bytes, image->length),
+                   mlc_text(SPECIMEN_TEXT), .k = 30};
+    if (!calls.model)
+        return false;
+    size_t count = mlc_model_label_count(calls.model) > 0 ? MLC_COUNT_OF(filters) : 1;
+    for (size_t i = 0; i < count; i++) {
+        calls.explains = i == 0;
+        if (!mlc_model_parse_options(calls.model, arena, filters[i], &calls.options))
+            return false;
+        if (!make_every_call(&calls)) {
+            calls.explains = false;
+            assert_recovers(arena, *image, &calls);
+            return false;
+        }
+    }
+    calls.body = mlc_text("");
+    return make_every_call(&calls);
+}
+
+static bool run_evaluation(MlcArena *arena, const void *context)
+{
+    const MlcText *image = context, labels[] = {mlc_text("t0002"), mlc_text("unknown")};
+    MlcRow row = {mlc_text("title"), mlc_text(SPECIMEN_TEXT), labels, 2, .weight = 1};
+    MlcModel *model = mlc_model_open(arena, image->bytes, image->length);
+    MlcEvaluation *evaluation = model ? mlc_evaluation_create(arena, model, "{\"k\": 2}") : NULL;
+    return evaluation && mlc_evaluation_add_row(evaluation, &row) &&
+           mlc_evaluation_finish(evaluation, &(MlcMetrics){0}) &&
+           mlc_evaluation_labels(evaluation, &(MlcLabelResults){0});
+}
+
+static void a_call_may_fail_anywhere_and_the_model_still_works(void **state)
+{
+    for (const Specimen *each = specimens; each < specimens + SPECIMENS; each++) {
+        MLC_SCRATCH(scratch, ((MlcArena *)*state)->run);
+        MlcText image = make_specimen(&scratch, each);
+        try_every_fault(run_calls, &image);
+        if (each->options)
+            try_every_fault(run_evaluation, &image);
+    }
+}
+
+/* More labels than candidates, more words than the neighbours are found by, and held-out rows. */
+static bool run_wide_model(MlcArena *arena, const void *context)
+{
+    const Training *training = context;
+    MlcTrained trained;
+    if (!try_training(arena, &training->topics, training->options, &trained))
+        return false;
+    char body[512] = "";
+    for (size_t i = 0, at = 0; i < 16; i++)
+        at += (size_t)snprintf(body + at, sizeof(body) - at, "t%04zu %zux0 %zux1 ", i, i, i);
+    MlcModel *model = mlc_model_open(arena, trained.image, trained.image_bytes);
+    return model &&
+           make_every_call(&(Calls){arena->run, model, mlc_text(body), .k = 30, .options.beam = 1,
+                                    .options.ancestors = MLC_ANCESTORS_ADD});
+}
+
+static void a_wide_model_may_fail_anywhere(void **state)
+{
+    Training training = {.topics = make_topics(*state, 420, 24, 1)};
+    add_taxonomy(*state, &training.topics);
+    for (int rescores = 0; rescores < 2; rescores++) {
+        training.options = format_text(
+            *state,
+            "{\"effort\": \"fast\", \"leaf_size\": 3, \"branching\": 2, \"candidates\": 8, "
+            "\"validation\": 0.5, \"neighbours\": 1, \"rescore\": %s}",
+            rescores ? "true" : "false");
+        try_every_fault(run_wide_model, &training);
+    }
+}
+
+static void a_job_may_fail_as_it_saves_or_resumes(void **state)
+{
+    char path[] = "/tmp/mlcseq-faults-XXXXXX";
+    assert_int_equal(close(mkstemp(path)), 0);
+    Training training = {make_small_topics(*state), "{\"members\": [" TINY_SGM "]}"};
+    training.topics.resume_path = path;
+    /* Training keeps a copy of this while it loads OpenBLAS. */
+    assert_int_equal(setenv("OMP_NUM_THREADS", "1", true), 0); /* NOLINT(concurrency-mt-unsafe) */
+    try_every_fault(run_training, &training);
+    try_every_fault(run_training, &training);
+    assert_int_equal(unlink(path), 0);
+}
+
+static bool run_trainer_creation(MlcArena *arena, const void *options)
+{
+    return mlc_trainer_create(arena, NULL, options) != NULL;
+}
+
+static void a_long_option_may_be_refused_memory(void **state)
+{
+    try_every_fault(run_trainer_creation,
+                    format_text(*state, "{\"label_separator\": \"%600000s\"}", ","));
+}
+
+static bool run_import(MlcArena *arena, const void *folder)
+{
+    size_t bytes;
+    return mlc_checkpoint_image(arena, folder, &bytes) != NULL;
+}
+
+static void an_import_may_fail_anywhere(void **state)
+{
+    const char *const *lists[] = {tiny_model_types, tiny_t5_types};
+    for (size_t list = 0; list < MLC_COUNT_OF(lists); list++) {
+        for (size_t i = 0; lists[list][i]; i++) {
+            TinyCheckpoint tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,
+                                   .leave_out = i == 2 ? "pooler" : NULL};
+            MlcFolder folder = make_tiny_checkpoint(*state, tiny);
+            try_every_fault(run_import, &folder);
+        }
+    }
+}
+
+static bool run_tokenizer(MlcArena *arena, const void *context)
+{
+    MlcText image,
+        text = mlc_text("The  reader's ``Caf\u00E9'' <mask> in<eat> \uFB01 q\u0301\u0323\xFF");
+    MlcSubwords subwords;
+    MlcTokens tokens = {.arena = arena};
+    MlcIds ids = {0};
+    return compile_tokenizer(arena, &(MlcFolder){"tiny", context, 1}, &image) &&
+           open_tokenizer(arena->run, image, &subwords) &&
+           mlc_read_subwords(&subwords, text, 64, &tokens) &&
+           mlc_append_token_ids(arena, &tokens, &ids) &&
+           mlc_decode_subwords(&subwords, ids.items, ids.count, arena, &(MlcBytes){0});
+}
+
+static void a_tokenizer_may_fail_anywhere(void **state)
+{
+    for (int kind = 0; kind < TINY_TOKENIZERS; kind++) {
+        MlcText json = read_tokenizer_file(*state, tiny_tokenizer_names[kind]);
+        try_every_fault(run_tokenizer, &(MlcMemoryFile){"tokenizer.json", json});
+    }
+    try_every_fault(run_tokenizer,
+                    &(MlcMemoryFile){"vocab.txt", mlc_text("[UNK]\n[CLS]\n[SEP]\nthe\n##e\n")});
+}
+
+extern AllocationSite __start_allocation_sites[], __stop_allocation_sites[];
+
+/* A header's line has a site in each file that uses it, and one of those is enough. */
+static bool line_was_refused(const AllocationSite *site)
+{
+    if (site->was_refused || !strstr(site->file, ".h"))
+        return site->was_refused;
+    for (const AllocationSite *twin = __start_allocation_sites; twin < __stop_allocation_sites;
+         twin++) {
+        if (twin->was_refused && twin->line == site->line && strcmp(twin->file, site->file) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Functions with a site that no work can reach. */
+static const AllocationSite unreachable[] = {
+    /* A row without a word is skipped before that. */
+    {.file = "src/methods/sgm/fit.c", .function = "number_rows"},
+    /* No method freezes a layer above one that it trains. */
+    {.file = "src/nn/layers.c", .function = "rows_of_matrix"},
+};
+
+static bool is_unreachable(const AllocationSite *site)
+{
+    for (size_t i = 0; i < MLC_COUNT_OF(unreachable); i++) {
+        if (strcmp(site->file, unreachable[i].file) == 0 &&
+            strcmp(site->function, unreachable[i].function) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void every_site_was_refused(void **state)
+{
+    size_t count = 0, refused = 0, missed = 0;
+    for (const AllocationSite *site = __start_allocation_sites; site < __stop_allocation_sites;
+         site++, count++) {
+        refused += line_was_refused(site);
+        if (line_was_refused(site) || is_unreachable(site))
+            continue;
+        print_error("%s:%d: no test reaches this, in %s\n", site->file, site->line, site->function);
+        missed++;
+    }
+    print_message("%zu of %zu sites were refused, in %zu faults\n", refused, count, faults_tried());
+    assert_that(count > 0 && missed == 0, "add work that reaches the others to %s", __FILE__);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(training_may_fail_anywhere),
+        TEST(a_call_may_fail_anywhere_and_the_model_still_works),
+        TEST(a_wide_model_may_fail_anywhere),
+        TEST(a_job_may_fail_as_it_saves_or_resumes),
+        TEST(a_long_option_may_be_refused_memory),
+        TEST(an_import_may_fail_anywhere),
+        TEST(a_tokenizer_may_fail_anywhere),
+        TEST(every_site_was_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
