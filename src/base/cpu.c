@@ -18,6 +18,15 @@ bool mlc_cpu_has_avx2(void)
 #endif
 }
 
+bool mlc_cpu_has_avx512(void)
+{
+#if MLC_HAVE_AVX2
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
 int mlc_cpu_count(void)
 {
 #ifdef CPU_COUNT

@@ -9,16 +9,23 @@
 #define MLC_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
 /* For a kernel that must round as its twin does: the compiler cannot fuse its operations. */
 #define MLC_AVX2_UNFUSED __attribute__((target("avx2")))
+#define MLC_AVX512 __attribute__((target("avx512f,avx512vnni,fma")))
 #define MLC_PICK_KERNEL(run, avx2, portable) ((run)->use_avx2 ? (avx2) : (portable))
+#define MLC_PICK_WIDEST(run, avx512, avx2, portable)                                               \
+    MLC_PICK_KERNEL(run, (run)->use_avx512 ? (avx512) : (avx2), portable)
 #else
 #define MLC_HAVE_AVX2 0
 #define MLC_PICK_KERNEL(run, avx2, portable) ((void)(run), (portable))
+#define MLC_PICK_WIDEST(run, avx512, avx2, portable) ((void)(run), (portable))
 #endif
 
 #define MLC_INLINE static inline __attribute__((always_inline))
 
 /* Whether functions marked MLC_AVX2 can run here. */
 bool mlc_cpu_has_avx2(void);
+
+/* The same for MLC_AVX512. It includes VNNI. */
+bool mlc_cpu_has_avx512(void);
 
 /* Until it is restored, this thread takes denormal floats for 0: some CPUs are far slower on them.
  */

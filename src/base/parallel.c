@@ -5,6 +5,9 @@
 
 #include "base/bits.h"
 
+/* glibc's usual size. The 128 kB of musl would barely hold a product's packed blocks. */
+#define STACK_BYTES ((size_t)8 << 20)
+
 /* How often the calling thread polls while it waits for the others. */
 #define POLL_NANOSECONDS 10000000L
 #define NANOSECONDS_PER_SECOND 1000000000L
@@ -54,13 +57,17 @@ static int start_workers(Crew *crew, Worker *workers, int wanted)
     sigset_t all, saved;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     int started = 0;
     for (; started < wanted; started++) {
         Worker *worker = &workers[started];
         *worker = (Worker){.crew = crew, .index = started + 1};
-        if (pthread_create(&worker->thread, NULL, worker_main, worker) != 0)
+        if (pthread_create(&worker->thread, &attributes, worker_main, worker) != 0)
             break;
     }
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     return started;
 }

@@ -12,6 +12,7 @@ void mlc_run_init(MlcRun *run, const MlcHost *host)
     *run = (MlcRun){
         .host = *host,
         .use_avx2 = !host->portable_kernels && mlc_cpu_has_avx2(),
+        .use_avx512 = mlc_cpu_has_avx512(),
         .threads = 1,
         .owner = pthread_self(),
         .lock = PTHREAD_MUTEX_INITIALIZER,

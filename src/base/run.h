@@ -67,7 +67,8 @@ typedef struct MlcRun {
     MlcHost host;
     MlcError error;
     bool use_avx2;
-    int threads; /* how many mlc_parallel may use */
+    bool use_avx512; /* counts only with use_avx2 */
+    int threads;     /* how many mlc_parallel may use */
 
     pthread_t owner;
     pthread_mutex_t lock; /* guards error, the memory counts and every arena's list */

@@ -73,5 +73,7 @@ void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, con
                                 const float *bias);
 void mlc_multiply_int8_avx2(const MlcProduct *product, const void *rows, const void *panels,
                             const float *bias);
+void mlc_multiply_int8_avx512(const MlcProduct *product, const void *rows, const void *panels,
+                              const float *bias);
 
 #endif

@@ -14,6 +14,7 @@
 
 #define MLC_PANEL_WIDTH ((size_t)16)
 #define MLC_TILE_ROWS ((size_t)6)
+#define MLC_TILE_PANELS ((size_t)4) /* with AVX-512 */
 
 /*
  * Copies right [depth, columns], of 1 to 16 columns, to a panel. No result depends on its other
@@ -28,6 +29,23 @@ void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns, float *
  */
 void mlc_multiply_panels_portable(const MlcProduct *product, size_t panel_step, const float *bias);
 void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias);
+void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, const float *bias);
+
+static inline void mlc_multiply_panels(const MlcRun *run, const MlcProduct *product,
+                                       size_t panel_step, const float *bias)
+{
+    MLC_PICK_WIDEST(run, mlc_multiply_panels_avx512, mlc_multiply_panels_avx2,
+                    mlc_multiply_panels_portable)
+    (product, panel_step, bias);
+}
+
+/* Two middling tiles are faster than a full one and a thin one. */
+static inline size_t mlc_next_tile_rows(size_t remaining)
+{
+    return remaining <= MLC_TILE_ROWS      ? remaining
+           : remaining < MLC_TILE_ROWS + 4 ? remaining / 2
+                                           : MLC_TILE_ROWS;
+}
 
 /* The part of a product that gives these rows. */
 static inline MlcProduct mlc_product_rows(MlcProduct product, size_t first, size_t most)

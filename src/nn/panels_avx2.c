@@ -148,11 +148,7 @@ static void multiply_panel(Tile *tile)
 {
     const MlcProduct *product = tile->product;
     for (tile->row = 0; tile->row < product->rows;) {
-        size_t remaining = product->rows - tile->row;
-        /* Two middling tiles are faster than a full one and a thin one. */
-        size_t rows = remaining <= MLC_TILE_ROWS      ? remaining
-                      : remaining < MLC_TILE_ROWS + 4 ? remaining / 2
-                                                      : MLC_TILE_ROWS;
+        size_t rows = mlc_next_tile_rows(product->rows - tile->row);
         narrow_kernels[rows - 1](tile);
         tile->row += rows;
         tile->ahead += tile->ahead_step * product->depth;

@@ -1,6 +1,6 @@
 /*
- * Cuts a product into blocks that stay in cache. One panel of the right operand at a time is packed
- * on the stack, and every row of the block passes over it.
+ * Cuts a product into blocks that stay in cache. One tile's worth of the right operand's panels is
+ * packed on the stack at a time, and every row of the block passes over them.
  */
 #include "nn/product.h"
 
@@ -22,22 +22,25 @@
 
 static void multiply_block(const MlcRun *run, const MlcProduct *block)
 {
-    void (*multiply)(const MlcProduct *, size_t, const float *) =
-        MLC_PICK_KERNEL(run, mlc_multiply_panels_avx2, mlc_multiply_panels_portable);
     size_t column = 0;
     if (block->right.column_step == 1 &&
         (block->rows <= MLC_TILE_ROWS || block->right.row_step <= NEAR_STEP)) {
         column = block->columns - block->columns % MLC_PANEL_WIDTH;
         MlcProduct in_place = mlc_product_columns(*block, 0, column);
-        multiply(&in_place, MLC_PANEL_WIDTH, NULL);
+        mlc_multiply_panels(run, &in_place, MLC_PANEL_WIDTH, NULL);
     }
-    _Alignas(MLC_CACHE_LINE) float panel[BLOCK_DEPTH * MLC_PANEL_WIDTH];
-    for (; column < block->columns; column += MLC_PANEL_WIDTH) {
-        MlcProduct strip = mlc_product_columns(*block, column, MLC_PANEL_WIDTH);
-        MLC_PICK_KERNEL(run, mlc_pack_panel_avx2, mlc_pack_panel_portable)
-        (strip.right, strip.depth, strip.columns, panel);
-        strip.right = mlc_as_is(panel, MLC_PANEL_WIDTH);
-        multiply(&strip, 0, NULL);
+    _Alignas(MLC_CACHE_LINE) float panels[MLC_TILE_PANELS * BLOCK_DEPTH * MLC_PANEL_WIDTH];
+    size_t panel_step = block->depth * MLC_PANEL_WIDTH;
+    size_t width = MLC_PICK_WIDEST(run, MLC_TILE_PANELS, 1, 1) * MLC_PANEL_WIDTH;
+    for (; column < block->columns; column += width) {
+        MlcProduct strip = mlc_product_columns(*block, column, width);
+        for (size_t i = 0; i * MLC_PANEL_WIDTH < strip.columns; i++) {
+            MlcProduct part = mlc_product_columns(strip, i * MLC_PANEL_WIDTH, MLC_PANEL_WIDTH);
+            MLC_PICK_KERNEL(run, mlc_pack_panel_avx2, mlc_pack_panel_portable)
+            (part.right, part.depth, part.columns, panels + i * panel_step);
+        }
+        strip.right = mlc_as_is(panels, MLC_PANEL_WIDTH);
+        mlc_multiply_panels(run, &strip, panel_step, NULL);
     }
 }
 

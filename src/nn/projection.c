@@ -75,12 +75,12 @@ static void project_block(MlcRun *run, const MlcProjection *projection, const Ml
         MlcProduct band = mlc_product_columns(*block, column, COLUMNS_PER_POLL);
         const float *bias = projection->bias ? projection->bias + column : NULL;
         if (is_int8) {
-            MLC_PICK_KERNEL(run, mlc_multiply_int8_avx2, mlc_multiply_int8_portable)
+            MLC_PICK_WIDEST(run, mlc_multiply_int8_avx512, mlc_multiply_int8_avx2,
+                            mlc_multiply_int8_portable)
             (&band, projection->scratch, mlc_int8_panel(matrix->bytes, band.depth, column), bias);
         } else {
             band.right = mlc_as_is(mlc_plain_values(matrix) + column * band.depth, MLC_PANEL_WIDTH);
-            MLC_PICK_KERNEL(run, mlc_multiply_panels_avx2, mlc_multiply_panels_portable)
-            (&band, band.depth * MLC_PANEL_WIDTH, bias);
+            mlc_multiply_panels(run, &band, band.depth * MLC_PANEL_WIDTH, bias);
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "harness.h"
 
+#include "base/cpu.h"
+
 typedef struct Fixture {
     MlcArena arena; /* first, so that a test can take the state for the arena */
     MlcRun run;
@@ -89,6 +91,12 @@ void check_text(MlcText actual, const char *expected, const char *file, int line
 {
     if (mlc_text_compare(actual, mlc_text(expected)) != 0)
         fail_at(file, line, "\"%.*s\" is not \"%s\"", (int)actual.length, actual.bytes, expected);
+}
+
+void use_kernels(MlcRun *run, Kernels kernels)
+{
+    run->use_avx2 = kernels >= AVX2_KERNELS && mlc_cpu_has_avx2();
+    run->use_avx512 = kernels >= AVX512_KERNELS && mlc_cpu_has_avx512();
 }
 
 uint64_t random_bits(MlcRandom *random)

@@ -51,6 +51,16 @@ void check_near(double actual, double expected, double tolerance, const char *fi
 #define assert_text_equal(actual, expected) check_text(actual, expected, __FILE__, __LINE__)
 void check_text(MlcText actual, const char *expected, const char *file, int line);
 
+typedef enum Kernels {
+    PORTABLE_KERNELS,
+    AVX2_KERNELS,
+    AVX512_KERNELS,
+    KERNELS_COUNT
+} Kernels;
+
+/* Those, or the nearest that this CPU has. */
+void use_kernels(MlcRun *run, Kernels kernels);
+
 uint64_t random_bits(MlcRandom *random);
 float random_between(MlcRandom *random, float low, float high);
 

@@ -1,5 +1,6 @@
 /* Products against sums in double. Each operand has a heap block of exactly its own size. */
 #include "base/bits.h"
+#include "base/cpu.h"
 #include "harness.h"
 #include "nn/product.h"
 #include "random_products.h"
@@ -25,9 +26,8 @@ static void test_every_layout_gives_the_sums(void **state)
 {
     MlcArena *arena = *state;
     MlcRandom random = {1};
-    bool has_avx2 = arena->run->use_avx2;
     for (uint32_t turn = 0; turn < 500; turn++) {
-        arena->run->use_avx2 = has_avx2 && mlc_random_below(&random, 3);
+        use_kernels(arena->run, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
         mlc_multiply(arena->run, NULL, &made.product);
         assert_multiplied(&made);
@@ -52,9 +52,8 @@ static void test_a_row_does_not_depend_on_the_others(void **state)
 {
     MlcArena *arena = *state;
     MlcRandom random = {3};
-    bool has_avx2 = arena->run->use_avx2;
     for (uint32_t turn = 0; turn < 150; turn++) {
-        arena->run->use_avx2 = has_avx2 && mlc_random_below(&random, 3);
+        use_kernels(arena->run, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
         mlc_multiply(arena->run, NULL, &made.product);
         MlcProduct alone = made.product;
@@ -65,6 +64,25 @@ static void test_a_row_does_not_depend_on_the_others(void **state)
             mlc_multiply(arena->run, NULL, &alone);
         }
         assert_memory_equal(made.before, made.product.result, made.result_count * sizeof(float));
+        free_product(&made);
+    }
+}
+
+static void test_avx512_agrees_with_avx2_to_the_bit(void **state)
+{
+    MlcArena *arena = *state;
+    if (!mlc_cpu_has_avx512())
+        skip();
+    MlcRandom random = {5};
+    for (uint32_t turn = 0; turn < 300; turn++) {
+        RandomProduct made = make_product(&random, random_shape(&random, turn));
+        MlcProduct twin = made.product;
+        twin.result = made.before;
+        use_kernels(arena->run, AVX512_KERNELS);
+        mlc_multiply(arena->run, NULL, &made.product);
+        use_kernels(arena->run, AVX2_KERNELS);
+        mlc_multiply(arena->run, NULL, &twin);
+        assert_memory_equal(twin.result, made.product.result, made.result_count * sizeof(float));
         free_product(&made);
     }
 }
@@ -93,6 +111,7 @@ int main(void)
         TEST(test_every_layout_gives_the_sums),
         TEST(test_a_wide_product_is_cut_into_bands),
         TEST(test_a_row_does_not_depend_on_the_others),
+        TEST(test_avx512_agrees_with_avx2_to_the_bit),
         TEST(test_a_large_product_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -210,14 +210,14 @@ static void check_all_forms(MlcRun *run, size_t rows, uint32_t outputs, uint32_t
     const Network *trained = fresh(&arena, outputs, depth);
     const MlcWeight *exact = &reopen(&arena, trained, MLC_PRECISION_F32)->matrix;
     const MlcWeight *rounded = &reopen(&arena, trained, MLC_PRECISION_INT8)->matrix;
-    const float *twins[2];
-    for (int fast = 0; fast < 2; fast++) {
-        run->use_avx2 = fast && mlc_cpu_has_avx2();
+    const float *twins[KERNELS_COUNT];
+    for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
+        use_kernels(run, kernels);
         check_projection(&arena, &trained->matrix, rows);
         check_projection(&arena, exact, rows);
-        twins[fast] = check_projection(&arena, rounded, rows);
+        twins[kernels] = check_projection(&arena, rounded, rows);
+        assert_memory_equal(twins[0], twins[kernels], rows * (outputs + 1) * sizeof(float));
     }
-    assert_memory_equal(twins[0], twins[1], rows * (outputs + 1) * sizeof(float));
 }
 
 static void test_every_form_projects_each_row_by_itself(void **state)
@@ -275,8 +275,8 @@ static void test_int8_sums_never_saturate(void **state)
         inputs[k] = k ? 1 : -1e-4F;
     MlcWeight matrix = pack(arena, mlc_as_is(values, DEPTH), OUTPUTS, DEPTH, MLC_PRECISION_INT8);
     MlcProjection projection = {.rows = 1, .inputs = inputs, .matrix = &matrix, .result = result};
-    for (int fast = 0; fast < 2; fast++) {
-        arena->run->use_avx2 = fast && mlc_cpu_has_avx2();
+    for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
+        use_kernels(arena->run, kernels);
         project(arena->run, projection);
         assert_row_projected(&projection, values_of(arena, matrix), 0, result, 1);
     }
@@ -288,9 +288,9 @@ static void test_int8_takes_any_inputs(void **state)
     const float weights[] = {1, 0, 0, 0},
                 odd[] = {0, 1e-44F, -1e-35F, 3e38F, -3e38F, NAN, -NAN, INFINITY, -INFINITY};
     MlcWeight matrix = pack(arena, mlc_as_is(weights, 2), 2, 2, MLC_PRECISION_INT8);
-    for (size_t turn = 0; turn < 2 * MLC_COUNT_OF(odd); turn++) {
-        arena->run->use_avx2 = turn % 2 && mlc_cpu_has_avx2();
-        float inputs[] = {odd[turn / 2], 0}, result[2];
+    for (size_t turn = 0; turn < KERNELS_COUNT * MLC_COUNT_OF(odd); turn++) {
+        use_kernels(arena->run, turn % KERNELS_COUNT);
+        float inputs[] = {odd[turn / KERNELS_COUNT], 0}, result[2];
         project(arena->run,
                 (MlcProjection){.rows = 1, .inputs = inputs, .matrix = &matrix, .result = result});
         if (isfinite(inputs[0])) {
@@ -337,8 +337,8 @@ static void test_a_damaged_section_is_refused_or_harmless(void **state)
         /* The last pattern is a tiny float. */
         assert_true((refused > 0) == (turn / 2 < 2));
         assert_ok(arena->run, mlc_read_weights(&reader, 2, &network->weights, precision));
-        for (int fast = 0; fast < 2; fast++) {
-            arena->run->use_avx2 = fast && mlc_cpu_has_avx2();
+        for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
+            use_kernels(arena->run, kernels);
             assert_gives_finite_values(arena, network);
         }
     }
