@@ -1,8 +1,8 @@
 /* A folder of safetensors files, or only a header, which is given its length and some data. */
 #include <float.h>
 
+#include "../unit/case_file.h"
 #include "base/bits.h"
-#include "case_file.h"
 #include "target.h"
 
 #define DATA_BYTES 64

@@ -63,5 +63,5 @@ SELECT mlc_train(name, 'TABLE ' || source, method, 'TABLE taxonomy',
                  '{"threads": 1, "validation": 0}' || options)
 FROM recipes;
 
-SELECT mlc_import('checkpoint', $$SELECT * FROM mlc_export('roberta')$$);
-CREATE VIEW kept AS SELECT name FROM recipes UNION ALL VALUES ('checkpoint');
+SELECT mlc_import('random_encoder', $$SELECT * FROM mlc_export('roberta')$$);
+CREATE VIEW kept AS SELECT name FROM recipes UNION ALL VALUES ('random_encoder');
