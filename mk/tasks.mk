@@ -52,7 +52,7 @@ demo-psql demo-stop: demo-%:
 	@$(TASK) demo/run $*
 
 test:
-	@$(TASK) scripts/test $(filter-out $(WITHOUT),$(SUITES))
+	@$(TASK) scripts/test $(SUITES)
 
 $(SUITE_TASKS): test-%:
 	@$(TASK) scripts/test $*

@@ -7,9 +7,9 @@ summarise() {
          $3 > 0 { skips = skips " " $4 }
          END {
              if (passed + failed + skipped == 0) { failed = 1; failures = " no test ran" }
-             if (skipped) print "\nSkipped:" skips
+             if (skipped) print "\nSkipped " skipped ":" skips
              if (failed) print "\nFailed:" failures
-             printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
+             printf "%d passed, %d failed\n", passed, failed
              exit failed > 0
          }'
 }
