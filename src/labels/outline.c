@@ -160,9 +160,14 @@ static bool gather_commonest(const MlcOutline *outline, MlcIds *labels, MlcLinea
     }
     if (!order || !mlc_sort_items(scratch.run, order, labels->count))
         return false;
-    for (size_t i = 0; i < labels->count; i++)
-        labels->items[i] = order[i].payload;
-    uint32_t enough = 0, too_many = (uint32_t)labels->count;
+    uint32_t count = 0; /* of those that fit by themselves */
+    for (size_t i = 0; i < labels->count; i++) {
+        labels->items[count] = order[i].payload;
+        if (!gather_terms(outline, (MlcList){&labels->items[count], 1}, lineage))
+            return false;
+        count += fits(outline, &lineage->members);
+    }
+    uint32_t enough = 0, too_many = count + 1;
     while (too_many - enough > 1) {
         uint32_t middle = enough + (too_many - enough) / 2;
         if (!gather_terms(outline, (MlcList){labels->items, middle}, lineage))

@@ -121,6 +121,17 @@ static void a_row_past_the_limit_loses_its_rarest_labels_whole(void **state)
     }
 }
 
+static void a_label_too_deep_for_the_limit_takes_no_other_with_it(void **state)
+{
+    MlcArena *arena = *state;
+    MlcHierarchy nodes = build_hierarchy(arena, 3, (MlcEdge[]){{2, 0}}, 1);
+    MlcOutline outline =
+        outline_of(arena, (const char *[]){"a", "b", "c"}, &nodes, LISTS(2, (0, 2, 3), 1, 2, 2));
+    outline.header.length_limit = 1;
+    MlcOutlineTargets targets = targets_of(arena, &outline, LISTS(1, (0, 2), 1, 2));
+    assert_text_equal(text_of(arena, &outline, row_of(&targets.letters, 0)), "b.");
+}
+
 static MlcPrefixTree *plant(MlcArena *arena, const MlcOutline *outline)
 {
     MlcPrefixTree *tree = NEW(arena, MlcPrefixTree, 1);
@@ -437,6 +448,7 @@ int main(void)
         TEST(a_path_holds_every_token_of_every_parent),
         TEST(awkward_names_get_spellings_of_their_own),
         TEST(a_row_past_the_limit_loses_its_rarest_labels_whole),
+        TEST(a_label_too_deep_for_the_limit_takes_no_other_with_it),
         TEST(a_mere_ancestor_is_followed_by_a_child),
         TEST(priors_are_those_of_independent_terms),
         TEST(equal_names_are_numbered_in_linear_time),
