@@ -5,3 +5,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE SCHEMA mlcseq;
 
+-- What a table's owner must be able to name on Citus. The tables' own schema stays closed even there,
+-- since their copies on each node are created with whatever ALTER DEFAULT PRIVILEGES grants.
+CREATE SCHEMA mlcseq_tagging;
+

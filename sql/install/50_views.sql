@@ -9,7 +9,11 @@ RETURNS TABLE (
 LANGUAGE c STABLE PARALLEL SAFE ROWS 10
 AS 'MODULE_PATHNAME', 'mlcseq_usable_models';
 
-CREATE FUNCTION mlcseq.versions_of(model text) RETURNS SETOF mlcseq.versions
+-- Not the table's own type, which an upgrade may widen while sessions still have the old library.
+CREATE FUNCTION mlcseq.versions_of(model text)
+RETURNS TABLE (
+    name text, version integer, bytes bigint, digest bytea, metrics jsonb, labels integer,
+    method text, trained_at timestamptz, recipe jsonb)
 LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 3
 AS 'MODULE_PATHNAME', 'mlcseq_versions_of';
 

@@ -15,12 +15,12 @@ SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
 
 -- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
 -- The private schema sees to that. Revoking EXECUTE would stop owners from adding partitions.
-CREATE FUNCTION mlcseq.tag_row() RETURNS trigger
+CREATE FUNCTION mlcseq_tagging.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
 -- Members of pg_read_all_data and pg_write_all_data can use every schema, and on Citus all roles
--- can use this one. They are stopped here.
+-- can use that one. They are stopped here.
 CREATE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -31,7 +31,7 @@ BEGIN
     FROM pg_event_trigger_ddl_commands() AS command
     JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
     JOIN pg_proc AS p ON p.oid = t.tgfoid
-    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq'::regnamespace;
+    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_tagging'::regnamespace;
     IF tables IS NULL THEN
         RETURN;
     END IF;

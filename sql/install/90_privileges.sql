@@ -1,4 +1,4 @@
--- ALTER DEFAULT PRIVILEGES may have opened the new schema and tables to other roles.
+-- ALTER DEFAULT PRIVILEGES may have opened the new schemas and tables to other roles.
 DO $$
 DECLARE
     role_name text;
@@ -10,7 +10,7 @@ BEGIN
         CROSS JOIN aclexplode(n.nspacl || c.relacl)
         WHERE n.nspname = 'mlcseq' AND grantee <> n.nspowner
     LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq FROM %s', role_name);
+        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq, mlcseq_tagging FROM %s', role_name);
         EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq FROM %s', role_name);
     END LOOP;
 END
@@ -18,7 +18,7 @@ $$;
 
 -- It may also have closed the private functions, which the views and triggers call as their user.
 GRANT EXECUTE ON FUNCTION mlcseq.usable_models, mlcseq.versions_of, mlcseq.version_labels,
-                          mlcseq.running_job, mlcseq.taggers, mlcseq.tag_row
+                          mlcseq.running_job, mlcseq.taggers, mlcseq_tagging.tag_row
 TO PUBLIC;
 
 CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger

@@ -1,12 +1,12 @@
 -- Citus. src/pg/citus.h has the rest. None of this has any effect without that extension.
 
 -- Citus creates a shard's triggers by SQL and as the table's owner, also when it moves the shard,
--- so that role must be able to name mlcseq.tag_row. It passes no grant on an extension's schema to
+-- so that role must be able to name their function. It passes no grant on an extension's schema to
 -- a node that is added later, but it does run this script there.
 DO $$
 BEGIN
     IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
-        GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+        GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
     END IF;
 END
 $$;
@@ -25,6 +25,7 @@ DECLARE
     model_tables CONSTANT name[] := '{models, versions, chunks, default_model}';
     model_table regclass;
     failure text;
+    model record;
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
         RAISE feature_not_supported USING
@@ -47,12 +48,12 @@ BEGIN
 
     -- For the nodes that had mlcseq before they had Citus.
     SET LOCAL citus.enable_ddl_propagation = off;
-    GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+    GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
     SET LOCAL citus.enable_ddl_propagation = on;
     SELECT format('%s:%s: %s', nodename, nodeport, result) INTO failure
     FROM run_command_on_workers($grant$DO 'BEGIN
         SET LOCAL citus.enable_ddl_propagation = off;
-        GRANT USAGE ON SCHEMA mlcseq TO PUBLIC;
+        GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
     END'$grant$) WHERE NOT success;
     IF FOUND THEN
         RAISE object_not_in_prerequisite_state USING
@@ -71,6 +72,12 @@ BEGIN
         PERFORM create_reference_table(model_table);
         PERFORM truncate_local_data_after_distributing_table(model_table);
     END LOOP;
+
+    -- Roles travel by name, so this mends the copies on a node that lacked one until now.
+    FOR model IN SELECT name, owner, grantees FROM mlcseq.models LOOP
+        UPDATE mlcseq.models SET owner = model.owner, grantees = model.grantees
+        WHERE name = model.name;
+    END LOOP;
 END
 $$;
 
@@ -79,15 +86,15 @@ IS 'keep a copy of the models on every node of a Citus cluster';
 
 -- mlc_tag_batch for one shard; src/pg/tag_shards.h describes the answer. A call that is given the
 -- last one's goes on from where that stopped.
-CREATE FUNCTION mlcseq.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
+CREATE FUNCTION mlcseq_tagging.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
 RETURNS text
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_shard';
 
 -- mlc_backfill for one shard, without the reports.
-CREATE PROCEDURE mlcseq.backfill_shard(
+CREATE PROCEDURE mlcseq_tagging.backfill_shard(
     shard regclass, tag_column name, options jsonb, OUT answer text)
 LANGUAGE c
 AS 'MODULE_PATHNAME', 'mlcseq_backfill_shard';
 
-GRANT EXECUTE ON ROUTINE mlcseq.tag_shard, mlcseq.backfill_shard TO PUBLIC;
+GRANT EXECUTE ON ROUTINE mlcseq_tagging.tag_shard, mlcseq_tagging.backfill_shard TO PUBLIC;

@@ -32,7 +32,8 @@ Datum mlcseq_role_in(PG_FUNCTION_ARGS)
         ereport(WARNING, errcode(ERRCODE_UNDEFINED_OBJECT),
                 errmsg("role \"%s\" does not exist", name),
                 errdetail("Its models are left to superusers, and its grants are lost."),
-                errhint("Create the roles before restoring a database."));
+                errhint("Create the roles before restoring a database. On Citus, create this one "
+                        "on every worker, and call mlc_distribute() again."));
     PG_RETURN_OID(role);
 }
 

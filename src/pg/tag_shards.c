@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -24,9 +25,13 @@ static const char *literal_or_null(const char *string)
 /* The shard's connection would wait for this transaction, and no deadlock would be detected. */
 static void check_table_is_not_held(Oid table)
 {
-    Relation relation = table_open(table, NoLock);
-    bool is_held = CheckRelationLockedByMe(relation, ShareLock, true);
-    table_close(relation, NoLock);
+    const List *parts = find_all_inheritors(table, AccessShareLock, NULL);
+    bool is_held = false;
+    for (int i = 0; i < list_length(parts); i++) {
+        Relation part = table_open(list_nth_oid(parts, i), NoLock);
+        is_held |= CheckRelationLockedByMe(part, ShareLock, true);
+        table_close(part, NoLock);
+    }
     if (is_held)
         ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
                 errmsg("cannot tag the shards of \"%s\" in a transaction that has altered or "
@@ -62,9 +67,9 @@ static uint64 tag_shard(const Tagger *tagger, Shard *shard, uint64 wanted)
     bool resumes = last_batch.trigger == tagger->trigger && last_batch.shard == shard->id;
     const char *column = get_attname(tagger->table, tagger->tag_column, false);
     char *command =
-        psprintf("SELECT mlcseq.tag_shard(%s, %s, %llu, %s)", quote_literal_cstr(shard->name),
-                 quote_literal_cstr(column), (unsigned long long)wanted,
-                 literal_or_null(resumes ? last_batch.answer : NULL));
+        psprintf("SELECT mlcseq_tagging.tag_shard(%s, %s, %llu, %s)",
+                 quote_literal_cstr(shard->name), quote_literal_cstr(column),
+                 (unsigned long long)wanted, literal_or_null(resumes ? last_batch.answer : NULL));
     const char *answer = linitial(citus_run_for_shards(list_make1(shard), list_make1(command)));
 
     last_batch.trigger = tagger->trigger;
@@ -118,10 +123,11 @@ void shards_backfill(ShardBackfill *backfill, const List *round)
     List *commands = NIL;
     for (int i = 0; i < list_length(round); i++) {
         const Shard *shard = list_nth(round, i);
-        commands = lappend(commands, psprintf("CALL mlcseq.backfill_shard(%s, %s, %s, NULL)",
-                                              quote_literal_cstr(shard->name),
-                                              quote_literal_cstr(backfill->tag_column),
-                                              literal_or_null(backfill->options)));
+        commands =
+            lappend(commands, psprintf("CALL mlcseq_tagging.backfill_shard(%s, %s, %s, NULL)",
+                                       quote_literal_cstr(shard->name),
+                                       quote_literal_cstr(backfill->tag_column),
+                                       literal_or_null(backfill->options)));
     }
     const List *answers = citus_run_for_shards(round, commands);
     for (int i = 0; i < list_length(round); i++) {

@@ -45,6 +45,9 @@ enum {
 
 #define TAGGER_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
+#define FUNCTION_SCHEMA "mlcseq_tagging"
+#define FUNCTION_NAME "tag_row"
+
 /* Triggers fire in the order of their names, and a tagger should see what the others did. */
 #define TRIGGER_PREFIX "zz_mlc_tag"
 
@@ -52,9 +55,9 @@ const char *const tag_mode_names[] = {"immediate", "queued", NULL};
 
 Oid tagger_function(void)
 {
-    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("tag_row"),
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(FUNCTION_NAME),
                            PointerGetDatum(buildoidvector(NULL, 0)),
-                           ObjectIdGetDatum(get_namespace_oid("mlcseq", false)));
+                           ObjectIdGetDatum(get_namespace_oid(FUNCTION_SCHEMA, false)));
 }
 
 static bool read_arguments(Tagger *tagger, char *const *arguments)
@@ -337,7 +340,7 @@ void create_tagger_trigger(const Tagger *tagger, const char *condition)
     CreateTrigStmt *statement = makeNode(CreateTrigStmt);
     statement->replace = OidIsValid(tagger->trigger);
     statement->trigname = trigger_name(tagger);
-    statement->funcname = list_make2(makeString("mlcseq"), makeString("tag_row"));
+    statement->funcname = list_make2(makeString(FUNCTION_SCHEMA), makeString(FUNCTION_NAME));
     statement->args = argument_list(tagger);
     statement->row = true;
     statement->timing = TRIGGER_TYPE_BEFORE;

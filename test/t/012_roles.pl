@@ -70,7 +70,7 @@ like(
 
 sql($node, 'GRANT TRIGGER ON t TO regress_app');
 my $attach = 'SET ROLE regress_app; CREATE TRIGGER by_hand BEFORE UPDATE ON t FOR EACH ROW EXECUTE';
-like(sql_error($node, "$attach FUNCTION mlcseq.tag_row()"),
+like(sql_error($node, "$attach FUNCTION mlcseq_tagging.tag_row()"),
     qr/must be owner of table t/, "nor attach a tagger to another role's table");
 is(sql_error($node, "$attach FUNCTION suppress_redundant_updates_trigger()"),
     '', 'though it can any other trigger');

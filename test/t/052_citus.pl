@@ -37,12 +37,13 @@ sub run { return sql($coordinator, $_[0]) }
 sub error_of { return sql_error($coordinator, "\\set VERBOSITY verbose\n$_[0]") }
 sub plain { return $coordinator->safe_psql('plain', $_[0]) }
 
-# What each worker answers, if they agree.
+# What each worker answers. They must agree.
 sub on_workers
 {
     my ($sql) = @_;
     my %answers = map { join('', ($_->psql('postgres', $sql))[ 1, 2 ]) => 1 } @workers;
-    return join(' BUT ', sort keys %answers);
+    die 'the workers disagree: ' . join(' BUT ', keys %answers) if keys %answers > 1;
+    return (keys %answers)[0];
 }
 
 sub cached_images
@@ -83,7 +84,10 @@ like(error_of($_), qr/55000.*have not been distributed.*mlc_distribute/s, "an er
 like(error_of("$ann SELECT mlc_distribute()"), qr/42501.*Only a superuser/s, 'it takes a superuser');
 
 my ($distribute, $tour) = examples_under('Citus');
+my $defaults = 'ALTER DEFAULT PRIVILEGES %s ALL ON TABLES %s regress_bob';
+sql($_, sprintf($defaults, 'GRANT', 'TO')) for $coordinator, @workers;
 run($distribute);
+sql($_, sprintf($defaults, 'REVOKE', 'FROM')) for $coordinator, @workers;
 is(error_of('SELECT mlc_distribute()'), '', 'it can be repeated');
 
 # The labels that the shards give, or their error.
@@ -200,7 +204,9 @@ my $denied = qr/permission denied for model "m"/;
 is(labels_of('m', $ann), '{job}', 'the owner predicts on the shards');
 like(labels_of('m', $bob), $denied, 'a stranger does not');
 is(on_workers("$bob SELECT name FROM mlc_models"), 'tree', 'nor sees the model on a worker');
-like(on_workers("$bob SELECT * FROM mlcseq.chunks"), qr/permission denied for table/, 'nor its table');
+my $copy = run("SELECT shard_name(logicalrelid, shardid) FROM pg_dist_shard WHERE logicalrelid = 'mlcseq.chunks'::regclass");
+like($_, qr/permission denied for schema mlcseq/, 'nor a copy of its bytes, whatever the default privileges')
+  for error_of("$bob SELECT count(*) FROM $copy"), on_workers("$bob SELECT count(*) FROM $copy");
 run(qq{$ann SELECT mlc_grant('m', 'regress_bob'), mlc_grant('m', 'Odd "role"')});
 is(labels_of('m', $bob), '{job}', 'a grantee does');
 is(on_workers("SELECT owner, granted_to FROM mlc_models WHERE name = 'm'"),
@@ -219,6 +225,11 @@ is(on_workers("SELECT owner, grantees FROM mlcseq.usable_models() WHERE name = '
 
 like(error_of("SET citus.enable_create_role_propagation = off; CREATE ROLE regress_local; SELECT mlc_grant('m', 'regress_local')"),
     qr/WARNING.*role "regress_local" does not exist/, 'a role that the workers lack');
+sql($_, 'SET citus.enable_create_role_propagation = off; CREATE ROLE regress_local') for @workers;
+my $grantees = "SELECT granted_to FROM mlc_models WHERE name = 'm'";
+is(on_workers($grantees), '{}', 'has no rights there');
+run('SELECT mlc_distribute()');
+is(on_workers($grantees), '{regress_local}', 'until it is created and the call is repeated');
 
 run('CREATE ROLE regress_app LOGIN IN ROLE pg_read_all_data, pg_write_all_data');
 like(error_of("SET ROLE regress_app; UPDATE mlcseq.models SET owner = 'regress_app'"),
@@ -226,7 +237,7 @@ like(error_of("SET ROLE regress_app; UPDATE mlcseq.models SET owner = 'regress_a
 run('GRANT TRIGGER ON docs TO regress_bob');
 my $shard = run("SELECT shard_name FROM citus_shards WHERE table_name = 'docs'::regclass AND nodeport = "
       . $workers[0]->port . ' LIMIT 1');
-like(sql_error($workers[0], "$bob CREATE TRIGGER by_hand BEFORE UPDATE ON $shard FOR EACH ROW EXECUTE FUNCTION mlcseq.tag_row()"),
+like(sql_error($workers[0], "$bob CREATE TRIGGER by_hand BEFORE UPDATE ON $shard FOR EACH ROW EXECUTE FUNCTION mlcseq_tagging.tag_row()"),
     qr/must be owner of table $shard/, "a role cannot attach a tagger to another's shard");
 like(on_workers($_), qr/on a Citus worker.*Connect to the coordinator/s, "a worker refuses $_")
   for "SELECT mlc_drop('m')", "SELECT mlc_train_async('m')", 'SELECT mlc_distribute()';
@@ -276,6 +287,8 @@ run(qq{$ann CREATE TABLE "Odd 'parts'" (id int, lang text, "The Body" text) PART
     CALL mlc_backfill('"Odd ''parts''"', 'It''s tags')});
 is(run(qq{SELECT lang, id % 2, "It's tags", count(*) FROM "Odd 'parts'" GROUP BY 1, 2, 3 ORDER BY 1, 2}),
     "de|0|{job}|10\nde|1||10\nen|0|{job}|10\nen|1||10", 'a replaced tagger with a condition, on partitions with odd names');
+like(error_of(qq{BEGIN; LOCK part_en; SELECT mlc_tag_batch('"Odd ''parts''"', 'It''s tags')}),
+    qr/25001.*Commit first/s, 'a batch does not wait for its own lock on a partition');
 is(run(qq{$ann SELECT FROM mlc_stop_tagging('"Odd ''parts''"', 'It''s tags');
           INSERT INTO "Odd 'parts'" VALUES (2, 'en', 'loaf') RETURNING "It's tags" IS NULL; DROP TABLE "Odd 'parts'"}),
     't', 'stopping it reaches the shards');
@@ -290,7 +303,7 @@ like(error_of(qq{$ann SELECT mlc_auto_tag('notes', 'body', 'tags', 'm', '{"on_er
 run("$ann SELECT mlc_stop_tagging('notes', 'tags')");
 
 my ($holder, $caller) = map { open_session($coordinator) } 1, 2;
-my $on_shard = "FROM citus_stat_activity WHERE query LIKE 'CALL mlcseq.backfill_shard%'";
+my $on_shard = "FROM citus_stat_activity WHERE query LIKE 'CALL mlcseq_tagging.backfill_shard%'";
 run($untag);
 $holder->query_safe('BEGIN; UPDATE docs SET tags = tags WHERE id = 1');
 send_sql($caller, "CALL mlc_backfill('docs', 'auto_tags');");
@@ -337,7 +350,7 @@ is($coordinator->safe_psql('restored', $state), run($state), 'with the same mode
 run("SELECT mlc_stop_tagging('docs', 'auto_tags')");
 like(error_of('DROP EXTENSION mlcseq'), qr/2BP01/, 'the copies depend on the extension');
 run('DROP EXTENSION mlcseq CASCADE');
-is(on_workers("SELECT count(*) FROM pg_namespace WHERE nspname = 'mlcseq'"), 0, 'the extension can be dropped');
+is(on_workers("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'mlcseq%'"), 0, 'the extension can be dropped');
 run($distribute . make_sql('m', 'anew'));
 is(labels_of('m'), '{anew}', 'and set up again');
 
