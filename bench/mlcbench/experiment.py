@@ -8,6 +8,7 @@ import json
 import signal
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import psycopg
 from psycopg import sql
 
 from mlcbench.datasets import DataError, DataSet, find_data_sets
-from mlcbench.measuring import timed
+from mlcbench.measuring import ended_children_seconds, parent_of, timed
 from mlcbench.metrics import tag_precision_and_recall
 from mlcbench.processes import MeasurementError
 from mlcbench.report import table
@@ -29,6 +30,7 @@ Metrics = dict[str, float | None]
 _NO_TIME_LIMIT = 0
 _EVALUATE = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
 _MODEL = "SELECT method, coalesce(metrics, '{}'), bytes FROM mlc_models WHERE name = %s"
+_WORKERS = "SELECT FROM pg_stat_activity WHERE backend_type = 'mlcseq training'"
 _GENERATING_METHODS = ("sgm", "hia_t5")
 _BEST_SEQUENCES = """
     SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
@@ -45,6 +47,7 @@ _COLUMNS = {
     "hierarchical_f1": ("hierarchical F1", 100, 2),
     "hamming_loss": ("Hamming loss", 1, 4),
     "training_seconds": ("training s", 1, 0),
+    "training_cpu_seconds": ("CPU s", 1, 0),
     "row_seconds": ("ms a row", 1e3, 3),
     "bytes": ("model MB", 1e-6, 1),
 }
@@ -138,8 +141,10 @@ def _cells(name: str, metrics: Metrics) -> list[str]:
 
 def _train(
     connection: Connection, run: Run, queries: tuple[str, str | None], args: argparse.Namespace
-) -> float:
+) -> Metrics:
     options = json.dumps({**args.options, **run.options})
+    postmaster = parent_of(connection.info.backend_pid)
+    before = ended_children_seconds(postmaster)
     connection.execute(
         "SELECT mlc_train_async(%s, %s, %s, %s::text, %s::jsonb)",
         (run.name, queries[0], run.method, queries[1], options),
@@ -147,7 +152,12 @@ def _train(
     seconds, _ = timed(lambda: connection.execute("CALL mlc_wait(%s)", (run.name,)))
     if args.keep:
         export_model(connection, run.name, args.keep / f"{run.name}.copy")
-    return seconds
+    # A worker's time is counted once the postmaster has reaped it, just after it leaves the view.
+    while connection.execute(_WORKERS).fetchall():
+        time.sleep(0.1)
+    time.sleep(0.5)
+    cpu_seconds = ended_children_seconds(postmaster) - before
+    return {"training_seconds": seconds, "training_cpu_seconds": cpu_seconds}
 
 
 def _sequence_metrics(connection: Connection, name: str) -> Metrics:
@@ -165,10 +175,10 @@ def _sequence_metrics(connection: Connection, name: str) -> Metrics:
 
 
 def _score(
-    connection: Connection, name: str, seconds: float | None, args: argparse.Namespace
+    connection: Connection, name: str, training: Metrics, args: argparse.Namespace
 ) -> list[list[str]]:
     method, metrics, size = connection.execute(_MODEL, (name,)).fetchall()[0]
-    costs = {"training_seconds": seconds, "bytes": size}
+    costs = training | {"bytes": size}
     for epoch in metrics.get("epochs", []):
         print(f"{name}: {json.dumps(epoch)}", file=sys.stderr)
     if args.on_validation:
@@ -202,7 +212,7 @@ def main() -> None:
             for name, path in args.model:
                 import_model(connection, name, path)
             for name in args.evaluate:
-                rows += _score(connection, name, None, args)
+                rows += _score(connection, name, {}, args)
             for run in args.runs:
                 rows += _score(connection, run.name, _train(connection, run, queries, args), args)
     print(table(["model", *(heading for heading, _, _ in _COLUMNS.values())], rows))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -64,6 +65,22 @@ def peak_memory(pid: int) -> int:
 def proportional_memory(pid: int) -> int:
     """Return the resident bytes, with each shared page divided among the processes that map it."""
     return _process_bytes(pid, "smaps_rollup", "Pss")
+
+
+def _status_fields(pid: int) -> list[str]:
+    """Return the fields of /proc/PID/stat that follow the name, starting with the state."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def parent_of(pid: int) -> int:
+    """Return the id of the process's parent."""
+    return int(_status_fields(pid)[1])
+
+
+def ended_children_seconds(pid: int) -> float:
+    """Return the CPU time, over all threads, of the children that the process has reaped."""
+    user, system = _status_fields(pid)[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def reset_own_peak_memory() -> None:

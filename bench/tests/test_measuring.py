@@ -1,8 +1,10 @@
+import os
+import subprocess
 import sys
 
 import pytest
 
-from mlcbench.measuring import REPEAT_BUDGET_SECONDS, best_of
+from mlcbench.measuring import REPEAT_BUDGET_SECONDS, best_of, ended_children_seconds, parent_of
 from mlcbench.processes import MeasurementError, run_command
 
 
@@ -24,3 +26,12 @@ def test_a_failure_gives_its_last_line() -> None:
 def test_the_time_limit_is_reported() -> None:
     with pytest.raises(MeasurementError, match=r"train passed the time limit of 0\.1 s"):
         run_command("train", [sys.executable, "-c", "import time; time.sleep(60)"], 0.1)
+
+
+def test_a_childs_cpu_time_counts_once_it_has_ended():
+    assert parent_of(os.getpid()) == os.getppid()
+    subprocess.run([sys.executable, "-c", "sum(range(10**7))"], check=True)
+    times = os.times()
+    expected = times.children_user + times.children_system
+    assert ended_children_seconds(os.getpid()) == pytest.approx(expected)
+    assert expected > 0
