@@ -150,7 +150,7 @@ ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, regress_mlc_bob;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO regress_mlc_bob;
 CREATE EXTENSION mlcseq;
 SELECT has_schema_privilege('regress_mlc_bob', 'mlcseq', 'USAGE, CREATE') AS schema,
-       has_schema_privilege('regress_mlc_bob', 'mlcseq_tagging', 'USAGE, CREATE') AS tagging,
+       has_schema_privilege('regress_mlc_bob', 'mlcseq_internal', 'USAGE, CREATE') AS internal,
        has_table_privilege('regress_mlc_bob', 'mlcseq.chunks', 'SELECT, INSERT') AS chunks;
 ROLLBACK;
 
@@ -158,7 +158,7 @@ ROLLBACK;
 BEGIN;
 ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
 CREATE EXTENSION mlcseq SCHEMA public;
-SELECT has_function_privilege('regress_mlc_bob', 'mlcseq_tagging.tag_row()', 'EXECUTE') AS tagging;
+SELECT has_function_privilege('regress_mlc_bob', 'mlcseq_internal.tag_row()', 'EXECUTE') AS tagging;
 SET ROLE regress_mlc_bob;
 SELECT name FROM mlc_labels UNION SELECT name FROM mlc_jobs UNION SELECT model FROM mlc_taggers;
 ROLLBACK;

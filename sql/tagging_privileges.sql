@@ -28,7 +28,7 @@ SELECT statement, outcome(statement) FROM unnest(ARRAY[
     $$SELECT mlc_predict('rye loaf')$$, $$SELECT mlc_auto_tag('docs', 'body', 'more')$$,
     $$SELECT mlc_stop_tagging('docs', 'tags')$$, $$SELECT mlc_tag_batch('docs', 'tags')$$,
     $$TABLE mlcseq.tag_queue$$,
-    $$CREATE TRIGGER t BEFORE INSERT ON docs EXECUTE FUNCTION mlcseq_tagging.tag_row()$$]) AS statement;
+    $$CREATE TRIGGER t BEFORE INSERT ON docs EXECUTE FUNCTION mlcseq_internal.tag_row()$$]) AS statement;
 CALL mlc_backfill('docs', 'tags');
 
 -- After a revoke, not even a superuser's rows are tagged.

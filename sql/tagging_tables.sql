@@ -62,7 +62,7 @@ INSERT INTO parts VALUES (6, 'rye loaf'), (16, 'rye loaf') RETURNING *;
 ALTER TABLE parts DETACH PARTITION high;
 INSERT INTO high (id, body) VALUES (17, 'rye loaf') RETURNING tags;
 SELECT mlc_stop_tagging('parts', 'tags');
-SELECT count(*) FROM pg_trigger WHERE tgfoid = 'mlcseq_tagging.tag_row'::regproc;
+SELECT count(*) FROM pg_trigger WHERE tgfoid = 'mlcseq_internal.tag_row'::regproc;
 
 -- Bad arguments. None leaves a column or a trigger behind.
 CREATE TABLE plain (id int, body text, upper text GENERATED ALWAYS AS (upper(body)) STORED,
@@ -97,7 +97,7 @@ TABLE taggers;
 -- A trigger that was written by hand gives an error, and gets in the way of nothing else.
 CREATE TABLE forged (n int, body text, tags text[]);
 CREATE FUNCTION forge(definition text, arguments text) RETURNS text LANGUAGE sql AS $f$
-    SELECT outcome(format('CREATE OR REPLACE TRIGGER forged %s EXECUTE FUNCTION mlcseq_tagging.tag_row(%s);
+    SELECT outcome(format('CREATE OR REPLACE TRIGGER forged %s EXECUTE FUNCTION mlcseq_internal.tag_row(%s);
                            TABLE mlc_taggers; INSERT INTO forged VALUES (1, $$loaf$$)',
                           definition, arguments))
 $f$;
@@ -116,7 +116,7 @@ SELECT forge(:'before', '') AS no_arguments, forge(:'before', :'sound') AS no_co
 SELECT forge(:'before' || 'WHEN (true OR ROW(new.tags, new.body) IS NULL)',
              replace(:'sound', 'topics', 'absent'));
 INSERT INTO forged VALUES (2, 'loaf'), (3, 'loaf') RETURNING *;
-SELECT mlcseq_tagging.tag_row();
+SELECT mlcseq_internal.tag_row();
 
 DROP TABLE fleeting;
 \i sql/include/end.sql

@@ -5,7 +5,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE SCHEMA mlcseq;
 
--- What a table's owner must be able to name on Citus. The tables' own schema stays closed even there,
--- since their copies on each node are created with whatever ALTER DEFAULT PRIVILEGES grants.
-CREATE SCHEMA mlcseq_tagging;
+-- The functions behind the views and taggers, which every role must be able to name on Citus. The
+-- tables' schema stays closed even there, since their copies get the default privileges.
+CREATE SCHEMA mlcseq_internal;
 

@@ -47,7 +47,7 @@ AS 'MODULE_PATHNAME', 'mlcseq_cancel';
 
 COMMENT ON FUNCTION @extschema@.mlc_cancel(text) IS 'cancel a model''s queued or running job';
 
-CREATE FUNCTION mlcseq.running_job(
+CREATE FUNCTION mlcseq_internal.running_job(
     job uuid,
     OUT state text, OUT phase text, OUT progress float8, OUT eta interval, OUT error text)
 LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
@@ -58,7 +58,7 @@ SELECT j.job, j.name, coalesce(live.state, j.state) AS state, live.phase,
        CASE j.state WHEN 'done' THEN 1 ELSE live.progress END AS progress, live.eta,
        coalesce(live.error, j.error) AS error, j.submitted_at, j.finished_at, j.version, j.attempts
 FROM mlcseq.jobs AS j
-CROSS JOIN LATERAL mlcseq.running_job(CASE j.state WHEN 'running' THEN j.job END) AS live
+CROSS JOIN LATERAL mlcseq_internal.running_job(CASE j.state WHEN 'running' THEN j.job END) AS live
 WHERE pg_has_role(j.submitter::oid, 'USAGE') OR pg_has_role(j.owner::oid, 'USAGE');
 
 COMMENT ON VIEW @extschema@.mlc_jobs IS 'background training: what is open, and what ended lately';

@@ -2,7 +2,7 @@
 -- barrier keeps a function in the caller's WHERE clause from seeing the others' rows of a table.
 
 -- The last two columns are NULL for a grantee.
-CREATE FUNCTION mlcseq.usable_models()
+CREATE FUNCTION mlcseq_internal.usable_models()
 RETURNS TABLE (
     name text, owner oid, active_version integer, is_default boolean, is_public boolean,
     grantees oid[])
@@ -10,7 +10,7 @@ LANGUAGE c STABLE PARALLEL SAFE ROWS 10
 AS 'MODULE_PATHNAME', 'mlcseq_usable_models';
 
 -- Not the table's own type, which an upgrade may widen while sessions still have the old library.
-CREATE FUNCTION mlcseq.versions_of(model text)
+CREATE FUNCTION mlcseq_internal.versions_of(model text)
 RETURNS TABLE (
     name text, version integer, bytes bigint, digest bytea, metrics jsonb, labels integer,
     method text, trained_at timestamptz, recipe jsonb)
@@ -25,20 +25,20 @@ SELECT m.name COLLATE "C",
            SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees)
            UNION ALL SELECT 'public' WHERE m.is_public ORDER BY 1)
        END AS granted_to
-FROM mlcseq.usable_models() AS m
-JOIN mlcseq.versions_of(m.name) AS v ON v.version = m.active_version;
+FROM mlcseq_internal.usable_models() AS m
+JOIN mlcseq_internal.versions_of(m.name) AS v ON v.version = m.active_version;
 
 COMMENT ON VIEW @extschema@.mlc_models IS 'each model, with its active version';
 
 CREATE VIEW @extschema@.mlc_versions WITH (security_barrier) AS
 SELECT m.name COLLATE "C", v.version, v.version = m.active_version AS active, v.trained_at,
        v.recipe, v.metrics, v.bytes, encode(v.digest, 'hex') AS digest
-FROM mlcseq.usable_models() AS m
-CROSS JOIN mlcseq.versions_of(m.name) AS v;
+FROM mlcseq_internal.usable_models() AS m
+CROSS JOIN mlcseq_internal.versions_of(m.name) AS v;
 
 COMMENT ON VIEW @extschema@.mlc_versions IS 'every version of every model';
 
-CREATE FUNCTION mlcseq.version_labels(model text)
+CREATE FUNCTION mlcseq_internal.version_labels(model text)
 RETURNS TABLE (label text, support bigint)
 LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000 ROWS 100
 AS 'MODULE_PATHNAME', 'mlcseq_version_labels';
@@ -48,14 +48,14 @@ AS 'MODULE_PATHNAME', 'mlcseq_version_labels';
 CREATE VIEW @extschema@.mlc_labels AS
 SELECT v.name, v.version, l.label, l.support
 FROM @extschema@.mlc_versions AS v
-CROSS JOIN LATERAL mlcseq.version_labels(v.name || '@' || v.version::text) AS l;
+CROSS JOIN LATERAL mlcseq_internal.version_labels(v.name || '@' || v.version::text) AS l;
 
 COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with their training rows';
 
 CREATE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
 SELECT h.name, h.version, h.label, h.parent
 FROM mlcseq.hierarchy AS h
-WHERE h.name IN (SELECT m.name FROM mlcseq.usable_models() AS m);
+WHERE h.name IN (SELECT m.name FROM mlcseq_internal.usable_models() AS m);
 
 COMMENT ON VIEW @extschema@.mlc_hierarchy
 IS 'each label of a version that has a hierarchy, with each of its parents';

@@ -15,7 +15,7 @@ SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
 
 -- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
 -- The private schema sees to that. Revoking EXECUTE would stop owners from adding partitions.
-CREATE FUNCTION mlcseq_tagging.tag_row() RETURNS trigger
+CREATE FUNCTION mlcseq_internal.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
@@ -31,7 +31,7 @@ BEGIN
     FROM pg_event_trigger_ddl_commands() AS command
     JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
     JOIN pg_proc AS p ON p.oid = t.tgfoid
-    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_tagging'::regnamespace;
+    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_internal'::regnamespace;
     IF tables IS NULL THEN
         RETURN;
     END IF;
@@ -45,10 +45,10 @@ BEGIN
     END IF;
 
     SELECT c.relname INTO table_name
-    FROM mlcseq.taggers() AS other
+    FROM mlcseq_internal.taggers() AS other
     JOIN pg_class AS c ON c.oid = other.tbl::oid
     WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
-        SELECT own.id FROM mlcseq.taggers() AS own WHERE own.tbl::oid = ANY (tables));
+        SELECT own.id FROM mlcseq_internal.taggers() AS own WHERE own.tbl::oid = ANY (tables));
     IF FOUND THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to share the queue of table %s', table_name),
@@ -103,7 +103,7 @@ AS 'MODULE_PATHNAME', 'mlcseq_tag_batch';
 COMMENT ON FUNCTION @extschema@.mlc_tag_batch(regclass, name, bigint)
 IS 'tag up to n rows that have no tags, and return how many';
 
-CREATE FUNCTION mlcseq.taggers()
+CREATE FUNCTION mlcseq_internal.taggers()
 RETURNS TABLE (
     id bigint, tbl regclass, tag_column name, model text, mode text, text_columns name[],
     options text)
@@ -120,7 +120,7 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        t.text_columns, t.options::jsonb AS options,
        (SELECT min(q.error) FROM mlcseq.tag_queue AS q
         WHERE q.tagger = t.id AND q.due = 'infinity') AS error
-FROM mlcseq.taggers() AS t
+FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');
 

@@ -10,16 +10,14 @@ BEGIN
         CROSS JOIN aclexplode(n.nspacl || c.relacl)
         WHERE n.nspname = 'mlcseq' AND grantee <> n.nspowner
     LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq, mlcseq_tagging FROM %s', role_name);
+        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq, mlcseq_internal FROM %s', role_name);
         EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq FROM %s', role_name);
     END LOOP;
 END
 $$;
 
 -- It may also have closed the private functions, which the views and triggers call as their user.
-GRANT EXECUTE ON FUNCTION mlcseq.usable_models, mlcseq.versions_of, mlcseq.version_labels,
-                          mlcseq.running_job, mlcseq.taggers, mlcseq_tagging.tag_row
-TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mlcseq_internal TO PUBLIC;
 
 CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

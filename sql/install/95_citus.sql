@@ -6,7 +6,7 @@
 DO $$
 BEGIN
     IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
-        GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
+        GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
     END IF;
 END
 $$;
@@ -48,12 +48,12 @@ BEGIN
 
     -- For the nodes that had mlcseq before they had Citus.
     SET LOCAL citus.enable_ddl_propagation = off;
-    GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
+    GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
     SET LOCAL citus.enable_ddl_propagation = on;
     SELECT format('%s:%s: %s', nodename, nodeport, result) INTO failure
     FROM run_command_on_workers($grant$DO 'BEGIN
         SET LOCAL citus.enable_ddl_propagation = off;
-        GRANT USAGE ON SCHEMA mlcseq_tagging TO PUBLIC;
+        GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
     END'$grant$) WHERE NOT success;
     IF FOUND THEN
         RAISE object_not_in_prerequisite_state USING
@@ -86,15 +86,15 @@ IS 'keep a copy of the models on every node of a Citus cluster';
 
 -- mlc_tag_batch for one shard; src/pg/tag_shards.h describes the answer. A call that is given the
 -- last one's goes on from where that stopped.
-CREATE FUNCTION mlcseq_tagging.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
+CREATE FUNCTION mlcseq_internal.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
 RETURNS text
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_shard';
 
 -- mlc_backfill for one shard, without the reports.
-CREATE PROCEDURE mlcseq_tagging.backfill_shard(
+CREATE PROCEDURE mlcseq_internal.backfill_shard(
     shard regclass, tag_column name, options jsonb, OUT answer text)
 LANGUAGE c
 AS 'MODULE_PATHNAME', 'mlcseq_backfill_shard';
 
-GRANT EXECUTE ON ROUTINE mlcseq_tagging.tag_shard, mlcseq_tagging.backfill_shard TO PUBLIC;
+GRANT EXECUTE ON ROUTINE mlcseq_internal.tag_shard, mlcseq_internal.backfill_shard TO PUBLIC;

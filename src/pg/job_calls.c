@@ -217,6 +217,6 @@ Datum mlcseq_running_job(PG_FUNCTION_ARGS)
     TupleDesc columns = NULL;
     if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE ||
         columns->natts != COLUMN_COUNT)
-        elog(ERROR, "mlcseq.running_job has the wrong result type");
+        elog(ERROR, "mlcseq_internal.running_job has the wrong result type");
     return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
 }

@@ -142,6 +142,6 @@ bool tag_queue_has_backlog(const Tagger *tagger)
 void tag_queue_delete_orphans(void)
 {
     (void)execute_alone("DELETE FROM mlcseq.tag_queue" WHERE_UNLOCKED
-                        " tagger NOT IN (SELECT id FROM mlcseq.taggers())" END_UNLOCKED,
+                        " tagger NOT IN (SELECT id FROM mlcseq_internal.taggers())" END_UNLOCKED,
                         NULL);
 }

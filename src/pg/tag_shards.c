@@ -67,7 +67,7 @@ static uint64 tag_shard(const Tagger *tagger, Shard *shard, uint64 wanted)
     bool resumes = last_batch.trigger == tagger->trigger && last_batch.shard == shard->id;
     const char *column = get_attname(tagger->table, tagger->tag_column, false);
     char *command =
-        psprintf("SELECT mlcseq_tagging.tag_shard(%s, %s, %llu, %s)",
+        psprintf("SELECT mlcseq_internal.tag_shard(%s, %s, %llu, %s)",
                  quote_literal_cstr(shard->name), quote_literal_cstr(column),
                  (unsigned long long)wanted, literal_or_null(resumes ? last_batch.answer : NULL));
     const char *answer = linitial(citus_run_for_shards(list_make1(shard), list_make1(command)));
@@ -124,7 +124,7 @@ void shards_backfill(ShardBackfill *backfill, const List *round)
     for (int i = 0; i < list_length(round); i++) {
         const Shard *shard = list_nth(round, i);
         commands =
-            lappend(commands, psprintf("CALL mlcseq_tagging.backfill_shard(%s, %s, %s, NULL)",
+            lappend(commands, psprintf("CALL mlcseq_internal.backfill_shard(%s, %s, %s, NULL)",
                                        quote_literal_cstr(shard->name),
                                        quote_literal_cstr(backfill->tag_column),
                                        literal_or_null(backfill->options)));

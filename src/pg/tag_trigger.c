@@ -173,7 +173,7 @@ Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
 {
     if (!CALLED_AS_TRIGGER(fcinfo))
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("mlcseq_tagging.tag_row can only be called as a trigger"),
+                errmsg("mlcseq_internal.tag_row can only be called as a trigger"),
                 errhint("Install it with mlc_auto_tag."));
     const TriggerData *event = (TriggerData *)fcinfo->context;
     if (!fcinfo->flinfo->fn_extra)

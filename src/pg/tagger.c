@@ -45,7 +45,7 @@ enum {
 
 #define TAGGER_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
-#define FUNCTION_SCHEMA "mlcseq_tagging"
+#define FUNCTION_SCHEMA "mlcseq_internal"
 #define FUNCTION_NAME "tag_row"
 
 /* Triggers fire in the order of their names, and a tagger should see what the others did. */

@@ -2,7 +2,7 @@
  * A tagger is one BEFORE ROW trigger, and all that defines it is in that trigger:
  *
  *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE)
- *   EXECUTE FUNCTION mlcseq_tagging.tag_row(
+ *   EXECUTE FUNCTION mlcseq_internal.tag_row(
  *       model, mode, options, id, 'added' or 'existing', search_path)
  *
  * The server stops at "true", so the rest of WHEN is only storage. Unlike an argument it follows a
@@ -63,7 +63,7 @@ Oid tagger_root_table(const Tagger *tagger);
 void create_tagger_trigger(const Tagger *tagger, const char *condition);
 void drop_tagger_trigger(const Tagger *tagger);
 
-/* The function mlcseq_tagging.tag_row. */
+/* The function mlcseq_internal.tag_row. */
 Oid tagger_function(void);
 
 #pragma GCC visibility pop

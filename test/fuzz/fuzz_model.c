@@ -83,6 +83,7 @@ static uint8_t *copy_section(Draft *draft, MlcSection *section, size_t length)
 
 static void edit_draft(Draft *draft, Edit edit)
 {
+    REQUIRE(draft->sections.count > 0);
     MlcSection *section = &draft->sections.items[edit.part % draft->sections.count];
     const MlcImageReader *donor = &images[edit.value % SPECIMENS];
     size_t length = section->entry.bytes;

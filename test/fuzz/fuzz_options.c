@@ -74,7 +74,7 @@ static double pick_number(const MlcOption *option, uint8_t pick)
 {
     const double values[] = {option->min, option->min + 1,     option->min + 2,
                              option->max, option->max - 1,     option->initial,
-                             pick / 8,    option->initial / 2, option->max * pick / 255};
+                             pick >> 3,   option->initial / 2, option->max * pick / 255};
     double value = fmin(fmax(values[pick % MLC_COUNT_OF(values)], option->min), option->max);
     return option->type == MLC_OPTION_NUMBER ? value : floor(value);
 }

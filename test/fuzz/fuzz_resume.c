@@ -85,7 +85,7 @@ void make_seeds(Seeds *seeds)
 {
     MlcArena *arena = seeds->arena;
     REQUIRE(close(mkstemp(path)) == 0 && atexit(remove_file) == 0);
-    for (uint8_t i = 0; i < MLC_COUNT_OF(jobs); i++) {
+    for (uint8_t i = 0; i < (uint8_t)MLC_COUNT_OF(jobs); i++) {
         Job *job = &jobs[i];
         job->topics = make_topics(arena, job->holds_out ? 5 : 4, 2, 1);
         if (job->holds_out)

@@ -70,7 +70,7 @@ like(
 
 sql($node, 'GRANT TRIGGER ON t TO regress_app');
 my $attach = 'SET ROLE regress_app; CREATE TRIGGER by_hand BEFORE UPDATE ON t FOR EACH ROW EXECUTE';
-like(sql_error($node, "$attach FUNCTION mlcseq_tagging.tag_row()"),
+like(sql_error($node, "$attach FUNCTION mlcseq_internal.tag_row()"),
     qr/must be owner of table t/, "nor attach a tagger to another role's table");
 is(sql_error($node, "$attach FUNCTION suppress_redundant_updates_trigger()"),
     '', 'though it can any other trigger');
@@ -82,7 +82,7 @@ like(sql_error($node, "SET ROLE regress_app; CREATE SCHEMA mine $_ CREATE TABLE 
     qr/permission denied to share the queue of table secret/, "nor give a tagger another's id") for '', ';';
 sql($node, "SELECT mlc_stop_tagging('secret', 'tags'); DROP SCHEMA mine CASCADE");
 is(sql($node, "CREATE ROLE regress_writer IN ROLE pg_write_all_data; SET ROLE regress_writer;
-               SELECT (SELECT count(*) FROM mlcseq.usable_models()), count(*) FROM mlcseq.versions_of('m')"),
+               SELECT (SELECT count(*) FROM mlcseq_internal.usable_models()), count(*) FROM mlcseq_internal.versions_of('m')"),
     '0|0', 'the functions behind the views show it nothing');
 
 sql($node, 'CREATE ROLE regress_limited LOGIN; ALTER ROLE regress_limited SET mlcseq.max_threads = 2');

@@ -219,8 +219,8 @@ like(error_of("$bob CALL mlc_backfill('docs', 'auto_tags')"), qr/must be owner/,
 
 run(qq{DROP ROLE "Odd ""role"""; CREATE ROLE regress_gone; UPDATE mlcseq.models SET owner = 'regress_gone' WHERE name = 'copy';
        DROP ROLE regress_gone; SELECT mlc_grant('tree', 'regress_bob')});
-is(on_workers("SELECT owner, grantees FROM mlcseq.usable_models() WHERE name = 'copy';
-               SELECT grantees FROM mlcseq.usable_models() WHERE name = 'm'"),
+is(on_workers("SELECT owner, grantees FROM mlcseq_internal.usable_models() WHERE name = 'copy';
+               SELECT grantees FROM mlcseq_internal.usable_models() WHERE name = 'm'"),
     "0|{}\n{}", "dropped roles' OIDs are blanked on the workers");
 
 like(error_of("SET citus.enable_create_role_propagation = off; CREATE ROLE regress_local; SELECT mlc_grant('m', 'regress_local')"),
@@ -237,7 +237,7 @@ like(error_of("SET ROLE regress_app; UPDATE mlcseq.models SET owner = 'regress_a
 run('GRANT TRIGGER ON docs TO regress_bob');
 my $shard = run("SELECT shard_name FROM citus_shards WHERE table_name = 'docs'::regclass AND nodeport = "
       . $workers[0]->port . ' LIMIT 1');
-like(sql_error($workers[0], "$bob CREATE TRIGGER by_hand BEFORE UPDATE ON $shard FOR EACH ROW EXECUTE FUNCTION mlcseq_tagging.tag_row()"),
+like(sql_error($workers[0], "$bob CREATE TRIGGER by_hand BEFORE UPDATE ON $shard FOR EACH ROW EXECUTE FUNCTION mlcseq_internal.tag_row()"),
     qr/must be owner of table $shard/, "a role cannot attach a tagger to another's shard");
 like(on_workers($_), qr/on a Citus worker.*Connect to the coordinator/s, "a worker refuses $_")
   for "SELECT mlc_drop('m')", "SELECT mlc_train_async('m')", 'SELECT mlc_distribute()';
@@ -303,7 +303,7 @@ like(error_of(qq{$ann SELECT mlc_auto_tag('notes', 'body', 'tags', 'm', '{"on_er
 run("$ann SELECT mlc_stop_tagging('notes', 'tags')");
 
 my ($holder, $caller) = map { open_session($coordinator) } 1, 2;
-my $on_shard = "FROM citus_stat_activity WHERE query LIKE 'CALL mlcseq_tagging.backfill_shard%'";
+my $on_shard = "FROM citus_stat_activity WHERE query LIKE 'CALL mlcseq_internal.backfill_shard%'";
 run($untag);
 $holder->query_safe('BEGIN; UPDATE docs SET tags = tags WHERE id = 1');
 send_sql($caller, "CALL mlc_backfill('docs', 'auto_tags');");

@@ -61,7 +61,7 @@ static bool takes_fault(MlcStatus fault, const AllocationSite *site)
         setenv("CMOCKA_TEST_ABORT", "1", true); /* NOLINT(concurrency-mt-unsafe) */
         return true;
     }
-    int status;
+    int status = 0;
     assert_true(child > 0 && waitpid(child, &status, 0) == child);
     sweep.tried++;
     if (status != 0) {

@@ -63,6 +63,6 @@ COPY public.queued (id, body, tags) FROM stdin;
 \.
 ALTER TABLE ONLY public.queued
     ADD CONSTRAINT queued_pkey PRIMARY KEY (id);
-CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.immediate FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.title, new.body) IS NULL) OR ((new.id > 1) IS TRUE))) EXECUTE FUNCTION mlcseq_tagging.tag_row('topics', 'immediate', '{"k": 1}', '6762644974545728093', 'added', '"$user", public, pg_temp');
-CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.queued FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.body) IS NULL))) EXECUTE FUNCTION mlcseq_tagging.tag_row('topics', 'queued', '{"k": 1}', '7696722004629334458', 'existing', '"$user", public, pg_temp');
+CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.immediate FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.title, new.body) IS NULL) OR ((new.id > 1) IS TRUE))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'immediate', '{"k": 1}', '6762644974545728093', 'added', '"$user", public, pg_temp');
+CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.queued FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.body) IS NULL))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'queued', '{"k": 1}', '7696722004629334458', 'existing', '"$user", public, pg_temp');
 GRANT CREATE ON SCHEMA public TO regress_ann;
