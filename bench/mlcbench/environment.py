@@ -22,8 +22,9 @@ def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.+)", cpuinfo, re.MULTILINE)
     cores = len(os.sched_getaffinity(0))
-    avx2 = "with" if "avx2" in cpuinfo.split() else "without"
-    return f"{name[1] if name else platform.machine()}, {cores} cores, {avx2} AVX2"
+    kernels = {"avx512_vnni": "with AVX-512", "avx2": "with AVX2"}
+    widest = next((kernels[flag] for flag in kernels if flag in cpuinfo.split()), "without AVX2")
+    return f"{name[1] if name else platform.machine()}, {cores} cores, {widest}"
 
 
 def _pinned(package: str) -> str:
