@@ -48,6 +48,10 @@ $(FUZZ_DIR)/fuzz_resume $(UNIT_DIR)/fuzz_resume: \
 SANITIZED_CC = gcc
 SANITIZER_RUNTIME = $(shell $(SANITIZED_CC) -print-file-name=libasan.so)
 
+build/start_asan.so: test/tools/start_asan.c
+	@mkdir -p $(@D)
+	$(SANITIZED_CC) -shared -fPIC -Wl,-z,initfirst -o $@ $<
+
 .PHONY: stage-sanitized
 stage-sanitized:
 	$(MAKE) stage CC=$(SANITIZED_CC) OBJECT_DIR=build/objects-sanitized \
