@@ -100,7 +100,9 @@ END
 $$;
 
 SELECT refusal('TABLE t', '{"threads": 5}');
-SELECT name, current_setting(name), context FROM pg_settings WHERE name LIKE 'mlcseq.%' ORDER BY name;
+SELECT name, CASE WHEN name = 'mlcseq.simd' THEN boot_val ELSE current_setting(name) END AS current_setting,
+       context
+FROM pg_settings WHERE name LIKE 'mlcseq.%' ORDER BY name;
 
 CREATE VIEW many_labels AS
 SELECT word(i::text) || ' ' || word((i / 10)::text) AS body, i AS label
