@@ -114,11 +114,11 @@ static Toy *trained_toy(Toy *toy)
 
 static double distance(const Toy *a, const Toy *b)
 {
-    double furthest = 0;
+    float furthest = 0;
     for (size_t slot = 0; slot < a->weights.list.count; slot++) {
         const MlcWeight *own = a->weights.list.items[slot], *other = b->weights.list.items[slot];
         for (size_t i = 0; i < mlc_weight_count(own); i++)
-            furthest = fmax(furthest, fabsf(own->trained[i] - other->trained[i]));
+            furthest = fmaxf(furthest, fabsf(own->trained[i] - other->trained[i]));
     }
     return furthest;
 }
