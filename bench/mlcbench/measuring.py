@@ -1,8 +1,8 @@
 """The rules for time and memory, which are the same for every system."""
 
+import os
 import re
 import sys
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path

@@ -28,7 +28,7 @@ def test_the_time_limit_is_reported() -> None:
         run_command("train", [sys.executable, "-c", "import time; time.sleep(60)"], 0.1)
 
 
-def test_a_childs_cpu_time_counts_once_it_has_ended():
+def test_a_childs_cpu_time_counts_once_it_has_ended() -> None:
     assert parent_of(os.getpid()) == os.getppid()
     subprocess.run([sys.executable, "-c", "sum(range(10**7))"], check=True)
     times = os.times()
