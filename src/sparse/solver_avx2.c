@@ -50,9 +50,9 @@ MLC_AVX2 MLC_INLINE Lanes dot(const MlcLanes *weights, const MlcSolverRow *row, 
 
 MLC_AVX2 MLC_INLINE void update(MlcLanes *weights, const MlcSolverRow *row, Lanes step)
 {
-    const MlcEntry *entry = row->entries, *end = entry + row->count;
+    const MlcEntry *entry = row->entries; /* NULL for a row that is all dense */
 #pragma GCC unroll 2
-    for (; entry < end; entry++) {
+    for (uint32_t left = row->count; left > 0; left--, entry++) {
         MlcLanes *target = &weights[entry->column];
         store(target, add_scaled(load(target), entry->value, step));
     }
