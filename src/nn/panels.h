@@ -39,6 +39,18 @@ static inline void mlc_multiply_panels(const MlcRun *run, const MlcProduct *prod
     (product, panel_step, bias);
 }
 
+/* The part of an f32 product whose sums a fast kernel keeps in registers. */
+typedef struct MlcTile {
+    const MlcProduct *product;
+    const float *bias;
+    size_t row, column;
+    const float *panel;
+    size_t panel_step;
+    uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
+    size_t ahead_step;
+    size_t stream_gap; /* between the panels that AVX2 prefetches in turn */
+} MlcTile;
+
 /* Two middling tiles are faster than a full one and a thin one. */
 static inline size_t mlc_next_tile_rows(size_t remaining)
 {

@@ -67,21 +67,11 @@ MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns
  */
 #define STREAMS 4
 
-typedef struct Tile {
-    const MlcProduct *product;
-    const float *bias;
-    size_t row, column;
-    const float *panel;
-    size_t panel_step;
-    uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
-    size_t ahead_step, stream_gap;
-} Tile;
-
 /*
  * rows and panels are constants, so the sums stay in registers. The loops over them have fixed
  * bounds because Clang unrolls before it inlines.
  */
-MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t panels)
+MLC_AVX2 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t panels)
 {
     const MlcProduct *product = tile->product;
     MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
@@ -117,7 +107,7 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t pan
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \
-    MLC_AVX2 static void multiply_##rows##_by_##panels(const Tile *tile)                           \
+    MLC_AVX2 static void multiply_##rows##_by_##panels(const MlcTile *tile)                           \
     {                                                                                              \
         multiply_tile(tile, rows, panels);                                                         \
     }
@@ -132,7 +122,7 @@ TILE_KERNEL(1, 4)
 TILE_KERNEL(2, 2)
 TILE_KERNEL(3, 2)
 
-typedef void (*TileKernel)(const Tile *tile);
+typedef void (*TileKernel)(const MlcTile *tile);
 
 /* Both by the number of rows, less one. */
 static const TileKernel narrow_kernels[MLC_TILE_ROWS] = {
@@ -144,7 +134,7 @@ static const struct {
     size_t panels;
 } wide_kernels[] = {{multiply_1_by_4, 4}, {multiply_2_by_2, 2}, {multiply_3_by_2, 2}};
 
-static void multiply_panel(Tile *tile)
+static void multiply_panel(MlcTile *tile)
 {
     const MlcProduct *product = tile->product;
     for (tile->row = 0; tile->row < product->rows;) {
@@ -157,7 +147,7 @@ static void multiply_panel(Tile *tile)
 
 void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias)
 {
-    Tile tile = {.product = product, .bias = bias, .panel_step = panel_step};
+    MlcTile tile = {.product = product, .bias = bias, .panel_step = panel_step};
     size_t panel = 0, panels = mlc_divide_up(product->columns, MLC_PANEL_WIDTH);
     if (product->rows <= MLC_COUNT_OF(wide_kernels)) {
         size_t width = wide_kernels[product->rows - 1].panels;

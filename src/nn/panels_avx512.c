@@ -6,18 +6,8 @@
 /* With fewer rows a product waits for memory, and the AVX2 kernel is as fast. */
 #define LEAST_ROWS 3
 
-typedef struct Tile {
-    const MlcProduct *product;
-    const float *bias;
-    size_t row, column;
-    const float *panel;
-    size_t panel_step;
-    uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
-    size_t ahead_step;
-} Tile;
-
 /* rows and panels are constants, so the sums stay in registers. */
-MLC_AVX512 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t panels)
+MLC_AVX512 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t panels)
 {
     const MlcProduct *product = tile->product;
     MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
@@ -47,7 +37,7 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows, size_t p
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \
-    MLC_AVX512 static void multiply_##rows##_by_##panels(const Tile *tile)                         \
+    MLC_AVX512 static void multiply_##rows##_by_##panels(const MlcTile *tile)                         \
     {                                                                                              \
         multiply_tile(tile, rows, panels);                                                         \
     }
@@ -59,7 +49,7 @@ TILE_KERNELS(5)
 TILE_KERNELS(6)
 
 /* By the rows above LEAST_ROWS, and by half the panels. */
-static void (*const kernels[][3])(const Tile *tile) = {
+static void (*const kernels[][3])(const MlcTile *tile) = {
     {multiply_3_by_1, multiply_3_by_2, multiply_3_by_4},
     {multiply_4_by_1, multiply_4_by_2, multiply_4_by_4},
     {multiply_5_by_1, multiply_5_by_2, multiply_5_by_4},
@@ -73,7 +63,7 @@ void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, co
         return;
     }
     /* Between them, the tiles of some panels prefetch the next ones. */
-    Tile tile = {
+    MlcTile tile = {
         .product = product,
         .bias = bias,
         .panel_step = panel_step,
