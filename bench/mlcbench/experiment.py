@@ -16,7 +16,7 @@ import psycopg
 from psycopg import sql
 
 from mlcbench.datasets import DataError, DataSet, find_data_sets
-from mlcbench.measuring import ended_children_seconds, parent_of, timed
+from mlcbench.measuring import children_of, ended_children_seconds, parent_of, timed
 from mlcbench.metrics import tag_precision_and_recall
 from mlcbench.processes import MeasurementError
 from mlcbench.report import table
@@ -30,7 +30,7 @@ Metrics = dict[str, float | None]
 _NO_TIME_LIMIT = 0
 _EVALUATE = "SELECT metric, value FROM mlc_evaluate(%s, 'SELECT body, labels FROM test')"
 _MODEL = "SELECT method, coalesce(metrics, '{}'), bytes FROM mlc_models WHERE name = %s"
-_WORKERS = "SELECT FROM pg_stat_activity WHERE backend_type = 'mlcseq training'"
+_OTHER_PROCESSES = "SELECT pid FROM pg_stat_activity WHERE backend_type <> 'mlcseq training'"
 _GENERATING_METHODS = ("sgm", "hia_t5")
 _BEST_SEQUENCES = """
     SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
@@ -152,10 +152,9 @@ def _train(
     seconds, _ = timed(lambda: connection.execute("CALL mlc_wait(%s)", (run.name,)))
     if args.keep:
         export_model(connection, run.name, args.keep / f"{run.name}.copy")
-    # A worker's time is counted once the postmaster has reaped it, just after it leaves the view.
-    while connection.execute(_WORKERS).fetchall():
-        time.sleep(0.1)
-    time.sleep(0.5)
+    # A worker's time is counted once the postmaster has reaped it.
+    while children_of(postmaster) - {pid for (pid,) in connection.execute(_OTHER_PROCESSES)}:
+        time.sleep(0.05)
     cpu_seconds = ended_children_seconds(postmaster) - before
     return {"training_seconds": seconds, "training_cpu_seconds": cpu_seconds}
 

@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -75,6 +76,16 @@ def _status_fields(pid: int) -> list[str]:
 def parent_of(pid: int) -> int:
     """Return the id of the process's parent."""
     return int(_status_fields(pid)[1])
+
+
+def children_of(pid: int) -> set[int]:
+    """Return the ids of the process's children, with those that have ended but are not reaped."""
+    children = set()
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if parent_of(int(entry.name)) == pid:
+                children.add(int(entry.name))
+    return children
 
 
 def ended_children_seconds(pid: int) -> float:

@@ -4,7 +4,13 @@ import sys
 
 import pytest
 
-from mlcbench.measuring import REPEAT_BUDGET_SECONDS, best_of, ended_children_seconds, parent_of
+from mlcbench.measuring import (
+    REPEAT_BUDGET_SECONDS,
+    best_of,
+    children_of,
+    ended_children_seconds,
+    parent_of,
+)
 from mlcbench.processes import MeasurementError, run_command
 
 
@@ -35,3 +41,11 @@ def test_a_childs_cpu_time_counts_once_it_has_ended() -> None:
     expected = times.children_user + times.children_system
     assert ended_children_seconds(os.getpid()) == pytest.approx(expected)
     assert expected > 0
+
+
+def test_a_child_is_listed_until_it_is_reaped() -> None:
+    child = subprocess.Popen([sys.executable, "-c", ""])
+    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+    assert child.pid in children_of(os.getpid())
+    child.wait()
+    assert child.pid not in children_of(os.getpid())
