@@ -74,7 +74,7 @@ BEGIN
     END LOOP;
 
     -- Roles travel by name, so this mends the copies on a node that lacked one until now.
-    FOR model IN SELECT name, owner, grantees FROM mlcseq.models LOOP
+    FOR model IN SELECT name, owner, grantees FROM mlcseq.models ORDER BY name FOR UPDATE LOOP
         UPDATE mlcseq.models SET owner = model.owner, grantees = model.grantees
         WHERE name = model.name;
     END LOOP;

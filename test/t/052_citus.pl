@@ -231,6 +231,15 @@ is(on_workers($grantees), '{}', 'has no rights there');
 run('SELECT mlc_distribute()');
 is(on_workers($grantees), '{regress_local}', 'until it is created and the call is repeated');
 
+my ($revoker, $distributor) = map { open_session($coordinator) } 1, 2;
+$revoker->query_safe("BEGIN; SELECT mlc_revoke('m', 'regress_local')");
+send_sql($distributor, 'SELECT mlc_distribute();');
+wait_until($coordinator, "wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $distributor->{pid}");
+$revoker->query_safe('COMMIT');
+finish_sql($distributor);
+is(run($grantees) . on_workers($grantees), '{}{}', 'which does not undo a revoke that commits meanwhile');
+$_->quit for $revoker, $distributor;
+
 run('CREATE ROLE regress_app LOGIN IN ROLE pg_read_all_data, pg_write_all_data');
 like(error_of("SET ROLE regress_app; UPDATE mlcseq.models SET owner = 'regress_app'"),
     qr/permission denied to write to table/, 'pg_write_all_data cannot take a model');
