@@ -72,10 +72,13 @@ static bool copy_members(MlcArena *scratch, const MlcMatrix *embeddings, Copy *c
         copy->columns = MLC_NEW(scratch, uint32_t, (size_t)embeddings->column_count + 1);
     }
     size_t entry_count = 0;
+    if (!copy->numbers || !copy->columns || !MLC_RESERVE(scratch, &copy->rows, split->count))
+        return false;
     for (uint32_t i = 0; i < split->count; i++)
-        entry_count += embeddings->rows[split->labels[i]].count;
-    if (!copy->numbers || !copy->columns || !MLC_RESERVE(scratch, &copy->rows, split->count) ||
-        !MLC_RESERVE(scratch, &copy->entries, entry_count))
+        entry_count += copy->rows.items[i].count = embeddings->rows[split->labels[i]].count;
+    if (!MLC_RESERVE(scratch, &copy->entries, entry_count + MLC_LOOK_AHEAD) ||
+        !mlc_copy_rows(split->run, embeddings, (MlcList){split->labels, split->count},
+                       copy->entries.items))
         return false;
 
     uint32_t *numbers = copy->numbers, *columns = copy->columns, used = 0;
@@ -83,16 +86,14 @@ static bool copy_members(MlcArena *scratch, const MlcMatrix *embeddings, Copy *c
     for (uint32_t i = 0; i < split->count; i++) {
         if (!mlc_poll_at(split->run, i))
             return false;
-        mlc_prefetch_rows(embeddings, split->labels + i, split->count - i);
-        MlcSparseRow row = embeddings->rows[split->labels[i]];
-        copy->rows.items[i] = (MlcSparseRow){next, row.count};
-        for (uint32_t j = 0; j < row.count; j++) {
-            MlcEntry entry = row.entries[j];
-            uint32_t number = numbers[entry.column], is_new = number == 0;
-            columns[used] = entry.column;
+        copy->rows.items[i].entries = next;
+        for (const MlcEntry *end = next + copy->rows.items[i].count; next < end; next++) {
+            __builtin_prefetch(&numbers[next[MLC_LOOK_AHEAD].column]);
+            uint32_t number = numbers[next->column], is_new = number == 0;
+            columns[used] = next->column;
             used += is_new;
-            numbers[entry.column] = number |= used & (0U - is_new);
-            *next++ = (MlcEntry){number - 1, entry.value};
+            numbers[next->column] = number |= used & (0U - is_new);
+            next->column = number - 1;
         }
     }
     for (uint32_t i = 0; i < used; i++)

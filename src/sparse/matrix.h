@@ -5,8 +5,7 @@
 #ifndef MLC_SPARSE_MATRIX_H
 #define MLC_SPARSE_MATRIX_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/lists.h"
 
 typedef struct MlcEntry {
     uint32_t column;
@@ -46,5 +45,11 @@ static inline void mlc_prefetch_rows(const MlcMatrix *matrix, const uint32_t *ro
     for (uintptr_t line = (uintptr_t)row.entries / 64 * 64; line < end; line += 64)
         __builtin_prefetch((const void *)line);
 }
+
+/* How many entries ahead a loop starts loading what their columns lead to. */
+#define MLC_LOOK_AHEAD 32
+
+/* Copies the entries of some rows end to end, and then MLC_LOOK_AHEAD of column 0. */
+bool mlc_copy_rows(MlcRun *run, const MlcMatrix *matrix, MlcList rows, MlcEntry *entries);
 
 #endif

@@ -7,6 +7,8 @@
 /* In MlcNodeFitter.numbers: the feature is in one row only, and the rest is its local number. */
 #define SINGLE 0x80000000U
 
+#define ENTRIES_BETWEEN_POLLS 65536
+
 struct MlcNodeFitter {
     MlcArena *scratch;
     uint32_t *numbers;    /* [matrix columns]: a count, then a number; all zero between nodes */
@@ -64,33 +66,44 @@ static bool list_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
                            : problem->positive_rows.ids[i - problem->rows.count];
         fitter->row_ids.items[i] = row;
         fitter->positions[row] = i;
+        fitter->rows.items[i].cost = problem->cost * problem->row_weights[row];
     }
     return true;
 }
 
-static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
+/* Lays the rows' entries end to end, so that the passes over them can look ahead. */
+static bool copy_entries(MlcNodeFitter *fitter, const MlcMatrix *matrix)
 {
-    uint32_t *numbers = fitter->numbers;
-    size_t entry_count = 0;
-    for (size_t at = 0; at < fitter->row_ids.count; at++)
-        entry_count += matrix->rows[fitter->row_ids.items[at]].count;
-    if (!RENEW(fitter, &fitter->entries, entry_count) ||
-        !RENEW(fitter, &fitter->features, MLC_MIN(entry_count, matrix->column_count)))
-        return false;
-
-    uint32_t *features = fitter->features.items;
-    size_t feature_count = 0;
+    size_t count = 0;
     for (size_t at = 0; at < fitter->row_ids.count; at++) {
-        if (!mlc_poll_at(fitter->scratch->run, at))
+        fitter->rows.items[at].count = matrix->rows[fitter->row_ids.items[at]].count;
+        count += fitter->rows.items[at].count;
+    }
+    if (!RENEW(fitter, &fitter->entries, count + MLC_LOOK_AHEAD))
+        return false;
+    fitter->entries.count = count;
+    return mlc_copy_rows(fitter->scratch->run, matrix,
+                         (MlcList){fitter->row_ids.items, (uint32_t)fitter->row_ids.count},
+                         fitter->entries.items);
+}
+
+static bool count_features(MlcNodeFitter *fitter, uint32_t column_count)
+{
+    size_t entry_count = fitter->entries.count, feature_count = 0;
+    if (!RENEW(fitter, &fitter->features, MLC_MIN(entry_count, column_count) + MLC_LOOK_AHEAD))
+        return false;
+    uint32_t *numbers = fitter->numbers, *features = fitter->features.items;
+    const MlcEntry *entries = fitter->entries.items;
+    for (size_t from = 0; from < entry_count; from += ENTRIES_BETWEEN_POLLS) {
+        if (!mlc_poll(fitter->scratch->run))
             return false;
-        mlc_prefetch_rows(matrix, fitter->row_ids.items + at, fitter->row_ids.count - at);
-        MlcSparseRow row = matrix->rows[fitter->row_ids.items[at]];
-        for (uint32_t i = 0; i < row.count; i++) {
-            uint32_t feature = row.entries[i].column;
-            features[feature_count] = feature;
-            feature_count += numbers[feature]++ == 0;
+        for (size_t i = from; i < MLC_MIN(from + ENTRIES_BETWEEN_POLLS, entry_count); i++) {
+            __builtin_prefetch(&numbers[entries[i + MLC_LOOK_AHEAD].column]);
+            features[feature_count] = entries[i].column;
+            feature_count += numbers[entries[i].column]++ == 0;
         }
     }
+    memset(features + feature_count, 0, MLC_LOOK_AHEAD * sizeof(*features));
     fitter->features.count = feature_count;
     return true;
 }
@@ -126,6 +139,7 @@ static bool number_features(MlcNodeFitter *fitter)
         return false;
     uint32_t shared = 0;
     for (uint32_t local = 0; local < fitter->features.count; local++) {
+        __builtin_prefetch(&fitter->numbers[fitter->features.items[local + MLC_LOOK_AHEAD]]);
         uint32_t *number = &fitter->numbers[fitter->features.items[local]];
         bool is_shared = *number > 1;
         fitter->sources.items[local] = (MlcWeightSource){shared, 1};
@@ -136,7 +150,7 @@ static bool number_features(MlcNodeFitter *fitter)
     return true;
 }
 
-/* Copies the shared features to entries, and points each single one at this row's duals. */
+/* Moves the shared features down to entries, and points each single one at this row's duals. */
 static MlcSolverRow gather_row(const MlcNodeFitter *fitter, MlcSparseRow row, uint32_t position,
                                MlcEntry *entries)
 {
@@ -145,6 +159,7 @@ static MlcSolverRow gather_row(const MlcNodeFitter *fitter, MlcSparseRow row, ui
     uint32_t spare = (uint32_t)fitter->features.count, duals = fitter->shared_count + position;
     MlcSolverRow gathered = {.entries = entries};
     for (uint32_t i = 0; i < row.count; i++) {
+        __builtin_prefetch(&numbers[row.entries[i + MLC_LOOK_AHEAD].column]);
         uint32_t number = numbers[row.entries[i].column], is_single = number >> 31;
         float value = row.entries[i].value;
         entries[gathered.count] = (MlcEntry){number, value};
@@ -160,19 +175,22 @@ static MlcSolverRow gather_row(const MlcNodeFitter *fitter, MlcSparseRow row, ui
 static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
 {
     MlcEntry *entries = fitter->entries.items;
+    MlcSparseRow copied = {entries, 0};
     for (uint32_t at = 0; at < fitter->row_ids.count; at++) {
         if (!mlc_poll_at(fitter->scratch->run, at))
             return false;
-        mlc_prefetch_rows(problem->matrix, fitter->row_ids.items + at, fitter->row_ids.count - at);
-        uint32_t id = fitter->row_ids.items[at];
-        MlcSolverRow row = gather_row(fitter, problem->matrix->rows[id], at, entries);
+        copied = (MlcSparseRow){copied.entries + copied.count, fitter->rows.items[at].count};
+        float cost = fitter->rows.items[at].cost;
+        MlcSolverRow row = gather_row(fitter, copied, at, entries);
         row.squares += problem->solver.bias * problem->solver.bias;
-        row.cost = problem->cost * problem->row_weights[id];
+        row.cost = cost;
         fitter->rows.items[at] = row;
         entries += row.count;
     }
-    for (size_t local = 0; local < fitter->features.count; local++)
+    for (size_t local = 0; local < fitter->features.count; local++) {
+        __builtin_prefetch(&fitter->numbers[fitter->features.items[local + MLC_LOOK_AHEAD]]);
         fitter->numbers[fitter->features.items[local]] = 0;
+    }
     return true;
 }
 
@@ -304,6 +322,10 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
         row_count += totals[local] > 0;
         byte_count += mlc_row_bytes(form_for(totals[local], width), width);
     }
+    byte_count += row_count;
+    if (byte_count > UINT32_MAX)
+        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "Raise min_weight or min_word_rows.",
+                        "one node of the label tree has over 4 GB of weights");
     MlcWeightRow *rows = mlc_pool_take(arena, &fitter->results, (row_count + 1) * sizeof(*rows));
     uint8_t *bytes = mlc_pool_take(arena, &fitter->results, byte_count + MLC_LANES);
     if (!rows || !bytes)
@@ -314,22 +336,24 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
         rows[listed].feature = local;
         listed += totals[local] > 0;
     }
-    for (size_t i = 0; i < row_count; i++) {
+    for (size_t i = 0, offset = 0; i < row_count; i++) {
         if (!mlc_poll_at(arena->run, i))
             return false;
         uint32_t local = rows[i].feature, form = form_for(totals[local], width);
-        rows[i] = (MlcWeightRow){fitter->features.items[local], form, bytes};
-        write_row(fitter, local, blocks, form, bytes);
-        bytes += mlc_row_bytes(form, width);
+        rows[i] = (MlcWeightRow){fitter->features.items[local], (uint32_t)offset};
+        bytes[offset++] = (uint8_t)form;
+        write_row(fitter, local, blocks, form, bytes + offset);
+        offset += mlc_row_bytes(form, width);
     }
-    *weights = (MlcNodeWeights){rows, row_count};
+    *weights = (MlcNodeWeights){rows, row_count, bytes};
     return true;
 }
 
 bool mlc_fit_node(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena,
                   MlcNodeWeights *weights, const MlcOutputWeights *outputs)
 {
-    if (!list_rows(fitter, problem) || !count_features(fitter, problem->matrix))
+    if (!list_rows(fitter, problem) || !copy_entries(fitter, problem->matrix) ||
+        !count_features(fitter, problem->matrix->column_count))
         return false;
     sort_features(fitter);
     MlcDense dense = problem->matrix->dense;

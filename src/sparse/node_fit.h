@@ -22,14 +22,14 @@ typedef struct MlcNodeProblem {
 
 typedef struct MlcWeightRow {
     uint32_t feature;
-    uint32_t form;
-    const uint8_t *bytes; /* as in a ranker's record */
+    uint32_t offset; /* in the node's bytes: of its form, and then its row as in a ranker */
 } MlcWeightRow;
 
 /* The features that have a weight, in ascending order. */
 typedef struct MlcNodeWeights {
     const MlcWeightRow *rows;
     size_t count;
+    const uint8_t *bytes;
 } MlcNodeWeights;
 
 /* By output, as in a ranker. The last two are only for rows with a dense part. */

@@ -9,10 +9,11 @@
 #include "base/parallel.h"
 
 #define COPY_BYTES 16
+#define NODES_AHEAD 8
 
 typedef struct NodeRow {
-    uint32_t node, form;
-    const uint8_t *bytes;
+    uint32_t node;
+    const uint8_t *bytes; /* its form first */
 } NodeRow;
 
 /* A record that waits for its parent's. */
@@ -75,6 +76,13 @@ static size_t first_row_from(const MlcNodeWeights *node, size_t low, size_t feat
     return low;
 }
 
+static inline void prefetch_node_rows(const MlcNodeWeights *node, size_t from)
+{
+    for (size_t line = 0; line < 4; line++)
+        __builtin_prefetch((const void *)((uintptr_t)node->rows + from * sizeof(MlcWeightRow) +
+                                          line * MLC_CACHE_LINE));
+}
+
 /* Leaves the rows of feature features.from + i at starts[i] up to starts[i + 1], last node first.
  */
 static bool sort_rows(const Packing *packing, Packer *packer, MlcRange features)
@@ -85,6 +93,8 @@ static bool sort_rows(const Packing *packing, Packer *packer, MlcRange features)
     size_t *starts = memset(packer->starts.items, 0, (count + 2) * sizeof(size_t));
     for (uint32_t node = 0; node < packing->tree->node_count; node++) {
         const MlcNodeWeights *weights = &packing->nodes[node];
+        if (node + NODES_AHEAD < packing->tree->node_count)
+            prefetch_node_rows(&weights[NODES_AHEAD], packer->node_ranges[node + NODES_AHEAD].to);
         /* A worker gets its tasks in ascending order. */
         size_t from = first_row_from(weights, packer->node_ranges[node].to, features.from);
         size_t to = from;
@@ -95,14 +105,16 @@ static bool sort_rows(const Packing *packing, Packer *packer, MlcRange features)
     for (size_t i = 0; i < count; i++)
         starts[i + 2] += starts[i + 1];
 
-    if (!MLC_RESERVE(packing->scratch, &packer->rows, starts[count + 1] + 1))
+    if (!MLC_RESERVE(packing->scratch, &packer->rows, starts[count + 1] + 1 + MLC_LOOK_AHEAD))
         return false;
     for (uint32_t node = packing->tree->node_count; node-- > 0;) {
+        if (node >= NODES_AHEAD)
+            prefetch_node_rows(&packing->nodes[node - NODES_AHEAD],
+                               packer->node_ranges[node - NODES_AHEAD].from);
         for (size_t i = packer->node_ranges[node].from; i < packer->node_ranges[node].to; i++) {
             MlcWeightRow row = packing->nodes[node].rows[i];
-            __builtin_prefetch(row.bytes);
             packer->rows.items[starts[row.feature - features.from + 1]++] =
-                (NodeRow){node, row.form, row.bytes};
+                (NodeRow){node, packing->nodes[node].bytes + row.offset};
         }
     }
     return true;
@@ -136,7 +148,8 @@ static inline bool write_record(const Packing *packing, MlcBytes *records, NodeR
     if (!MLC_RESERVE(packing->scratch, records, records->count + MOST_BYTES))
         return false;
     size_t offset = records->count;
-    size_t row_bytes = mlc_row_bytes(row.form, mlc_tree_width(packing->tree, row.node));
+    uint32_t form = *row.bytes++;
+    size_t row_bytes = mlc_row_bytes(form, mlc_tree_width(packing->tree, row.node));
     uint8_t *at = records->items + offset;
     for (size_t copied = 0; copied < row_bytes; copied += COPY_BYTES)
         memcpy(at + copied, row.bytes + copied, COPY_BYTES);
@@ -144,7 +157,7 @@ static inline bool write_record(const Packing *packing, MlcBytes *records, NodeR
     if (row.node < mlc_first_leaf(packing->tree))
         at = write_links(packing->tree, row.node, offset, children, child_count, at);
     records->count = (size_t)(at - records->items);
-    *place = offset << MLC_FORM_BITS | row.form;
+    *place = offset << MLC_FORM_BITS | form;
     return true;
 }
 
@@ -152,10 +165,12 @@ static inline bool write_record(const Packing *packing, MlcBytes *records, NodeR
 static bool write_feature(const Packing *packing, Packer *packer, const NodeRow *row,
                           const NodeRow *end, uint64_t *root)
 {
+    static const uint8_t no_weights[1];
     Written *head = packer->queue, *tail = head;
     for (uint32_t node = UINT32_MAX; node > 0;) {
         node = MLC_MAX(row < end ? row->node : 0, head < tail ? head->parent : 0);
-        NodeRow own = row < end && row->node == node ? *row++ : (NodeRow){.node = node};
+        __builtin_prefetch(row[MLC_LOOK_AHEAD].bytes);
+        NodeRow own = row < end && row->node == node ? *row++ : (NodeRow){node, no_weights};
         const Written *children = head;
         while (head < tail && head->parent == node)
             head++;
@@ -210,7 +225,8 @@ static bool join_piece(void *context, size_t task, int worker)
     return true;
 }
 
-bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcRanker *ranker)
+bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spent,
+                     MlcRanker *ranker)
 {
     MlcRun *run = arena->run;
     MLC_SCRATCH(scratch, run);
@@ -228,6 +244,8 @@ bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcRanker *ra
     if (!packing.parents || !packing.packers || !packing.pieces || !packing.roots ||
         !mlc_parallel(run, tasks, pack_range, &packing))
         return false;
+    if (spent)
+        mlc_arena_release(spent);
 
     size_t total = MLC_EMPTY_RECORD_BYTES;
     for (size_t task = 0; task < tasks; task++) {

@@ -5,7 +5,11 @@
 #include "sparse/node_fit.h"
 #include "sparse/ranker.h"
 
-/* nodes is [tree.node_count]. Sets the ranker's roots and records, which live in arena. */
-bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcRanker *ranker);
+/*
+ * nodes is [tree.node_count]. Sets the ranker's roots and records, which live in arena. spent may
+ * be NULL, or is released as soon as nodes has been read, which lowers the peak of memory.
+ */
+bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spent,
+                     MlcRanker *ranker);
 
 #endif

@@ -213,7 +213,7 @@ static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists 
     size_t batches = mlc_divide_up(rows, BATCH_ROWS);
     mlc_begin_phase(scratch.run, "matching rows to clusters", span, batches);
     MlcLists row_nodes = {starts, fitting->matches, rows};
-    return mlc_pack_ranker(&scratch, fitting->nodes, fitting->ranker) &&
+    return mlc_pack_ranker(&scratch, fitting->nodes, NULL, fitting->ranker) &&
            mlc_parallel(scratch.run, batches, match_batch, fitting) &&
            mlc_invert_lists(fitting->stage, &row_nodes, level_size, matched);
 }
@@ -291,7 +291,7 @@ bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const
     return fitting.nodes && start_outputs(arena, examples->rows, ranker, &fitting.outputs) &&
            find_rows_under(&fitting) &&
            fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_SHARE)) &&
-           mlc_pack_ranker(arena, fitting.nodes, ranker);
+           mlc_pack_ranker(arena, fitting.nodes, &scratch, ranker);
 }
 
 bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRankerOptions *options,

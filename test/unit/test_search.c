@@ -18,14 +18,14 @@ typedef struct Sample {
     MlcCandidates results;
 } Sample;
 
-static MlcWeightRow random_weights(Sample *sample, uint32_t node, uint32_t feature)
+static void draw_weights(Sample *sample, uint32_t node, uint32_t feature, uint8_t *bytes)
 {
     const MlcTree *tree = &sample->ranker.tree;
     uint32_t width = mlc_tree_width(tree, node), first = tree->first_output[node];
     uint32_t pairs = 1 + mlc_random_below(&sample->random, MLC_MAX_THIN_WEIGHTS + 3);
     bool is_dense = pairs > MLC_MIN(width, MLC_MAX_THIN_WEIGHTS);
     uint32_t start = mlc_random_below(&sample->random, width);
-    uint8_t *bytes = NEW(sample->arena, uint8_t, 2 * (size_t)width + MLC_LANES);
+    *bytes++ = (uint8_t)(is_dense ? MLC_DENSE_FORM : pairs);
     for (size_t i = 0; i < (is_dense ? width : pairs); i++) {
         size_t output = is_dense ? i : (start + i) % width;
         int8_t weight = (int8_t)((int)mlc_random_below(&sample->random, 255) - 127);
@@ -34,7 +34,6 @@ static MlcWeightRow random_weights(Sample *sample, uint32_t node, uint32_t featu
             bytes[2 * i] = (uint8_t)output;
         bytes[is_dense ? i : 2 * i + 1] = (uint8_t)weight;
     }
-    return (MlcWeightRow){feature, is_dense ? MLC_DENSE_FORM : pairs, bytes};
 }
 
 /* Later features have weights in ever fewer nodes, and the last has none. */
@@ -43,10 +42,14 @@ static MlcNodeWeights *random_nodes(Sample *sample)
     MlcNodeWeights *nodes = NEW(sample->arena, MlcNodeWeights, sample->ranker.tree.node_count);
     for (uint32_t node = 0; node < sample->ranker.tree.node_count; node++) {
         MlcWeightRow *rows = NEW(sample->arena, MlcWeightRow, FEATURES);
-        nodes[node].rows = rows;
+        uint32_t room = 1 + 2 * mlc_tree_width(&sample->ranker.tree, node) + MLC_LANES;
+        uint8_t *bytes = NEW(sample->arena, uint8_t, (size_t)FEATURES * room);
+        nodes[node] = (MlcNodeWeights){.rows = rows, .bytes = bytes};
         for (uint32_t feature = 0; feature < FEATURES; feature++) {
-            if (mlc_random_below(&sample->random, FEATURES) > feature)
-                rows[nodes[node].count++] = random_weights(sample, node, feature);
+            if (mlc_random_below(&sample->random, FEATURES) <= feature)
+                continue;
+            rows[nodes[node].count++] = (MlcWeightRow){feature, feature * room};
+            draw_weights(sample, node, feature, bytes + (size_t)feature * room);
         }
     }
     return nodes;
@@ -76,7 +79,7 @@ static Sample *random_sample(MlcArena *arena, uint32_t label_count, uint32_t lea
     ranker->intercepts = intercepts;
     ranker->feature_count = FEATURES;
     sample->weights = must_allocate(arena, outputs, sizeof(*sample->weights));
-    assert_ok(arena->run, mlc_pack_ranker(arena, random_nodes(sample), ranker));
+    assert_ok(arena->run, mlc_pack_ranker(arena, random_nodes(sample), NULL, ranker));
     return sample;
 }
 

@@ -181,10 +181,11 @@ static Node fit_node(MlcArena *arena, Problem *problem, float threshold)
     MlcOutputWeights outputs = {.scales = node.scales, .intercepts = node.intercepts};
     assert_ok(arena->run, fitter && mlc_fit_node(fitter, &request, arena, &weights, &outputs));
     for (const MlcWeightRow *row = weights.rows; row < weights.rows + weights.count; row++) {
-        if (row->form == MLC_DENSE_FORM)
-            memcpy(node.units[row->feature], row->bytes, OUTPUTS);
-        for (size_t pair = 0; row->form != MLC_DENSE_FORM && pair < row->form; pair++)
-            node.units[row->feature][row->bytes[2 * pair]] = (int8_t)row->bytes[2 * pair + 1];
+        const uint8_t form = weights.bytes[row->offset], *bytes = weights.bytes + row->offset + 1;
+        if (form == MLC_DENSE_FORM)
+            memcpy(node.units[row->feature], bytes, OUTPUTS);
+        for (size_t pair = 0; form != MLC_DENSE_FORM && pair < form; pair++)
+            node.units[row->feature][bytes[2 * pair]] = (int8_t)bytes[2 * pair + 1];
     }
     return node;
 }

@@ -15,9 +15,9 @@
 #define TABLE_BYTES_PER_PAIR 30.0
 #define TABLE_BYTES_PER_ENTRY 8.0
 
-/* A label's weights grow with the root of its rows' entries, and exist three times while packed. */
+/* A label's weights grow with the root of its rows' entries, and are copied while packed. */
 #define WEIGHT_BYTES 65.0
-#define PACKING_COPIES 3.0
+#define PACKING_COPIES 1.5
 
 /* Partly filled slabs and working arrays, which small collections never grow to. */
 #define BYTES_PER_THREAD 8e6
