@@ -1,13 +1,15 @@
 /*
- * The vocabulary is a vocab.txt of the commonest words. Any other word is read as unknown, as are
- * those that occur once, from which a network learns what to make of that token.
+ * The vocabulary is a vocab.txt of the commonest words, as BERT's rules find and spell them. Any
+ * other is read as unknown, as are those that occur once, from which a network learns what to make
+ * of that token.
  */
 #include "text/fresh_subwords.h"
 
-#include <utf8proc.h>
-
 #include "base/hash.h"
 #include "base/order.h"
+#include "text/normaliser.h"
+#include "text/splitters.h"
+#include "text/tokenizer_models.h"
 #include "text/words.h"
 
 #define SPECIAL_TOKENS "[UNK]\n[CLS]\n[SEP]\n"
@@ -23,45 +25,43 @@ typedef struct Word {
 
 typedef struct Census {
     MlcArena *arena;
+    MlcSubwords blank; /* a tokenizer with the final one's rules, but no words */
+    MlcCharBuffer raw;
+    MlcNormalBuffers normal;
+    MlcBytes spelling;
+
     MlcKeyTable seen;
     MLC_VECTOR(Word) words;
     MLC_VECTOR(MlcSortItem) counts; /* the complement of its count, and its place in words */
     MlcPool pool;
 } Census;
 
-/* As BERT's normaliser does. The word is decomposed already. Returns the new length. */
-static size_t strip_accents(MlcText word, char *stripped)
+static bool spell(Census *census, MlcChars chars, bool continues, MlcText *spelling)
 {
-    size_t length = 0;
-    for (size_t at = 0, bytes; at < word.length; at += bytes) {
-        int32_t c;
-        utf8proc_ssize_t read = utf8proc_iterate((const uint8_t *)word.bytes + at,
-                                                 (utf8proc_ssize_t)(word.length - at), &c);
-        bytes = read > 0 ? (size_t)read : 1;
-        if (read > 0 && utf8proc_category(c) != UTF8PROC_CATEGORY_MN) {
-            memcpy(stripped + length, word.bytes + at, bytes);
-            length += bytes;
-        }
-    }
-    return length;
+    MlcBytes *bytes = &census->spelling;
+    bytes->count = 0;
+    if (!mlc_append_text(census->arena, bytes, mlc_text(continues ? CONTINUES : "")) ||
+        !MLC_RESERVE(census->arena, bytes, bytes->count + 4 * chars.count))
+        return false;
+    for (size_t i = 0; i < chars.count; i++)
+        bytes->count += mlc_encode_char(chars.items[i].code, bytes->items + bytes->count);
+    *spelling = (MlcText){(const char *)bytes->items, bytes->count};
+    return true;
 }
 
-static bool count_word(Census *census, MlcText spelling, bool unspaced, uint64_t weight)
+static bool count_piece(Census *census, Word piece, uint64_t weight)
 {
-    char stripped[MLC_MAX_WORD_CHARS * 5];
-    spelling.length = MLC_MIN(spelling.length, sizeof(stripped));
-    size_t length = strip_accents(spelling, stripped);
-    if (length == 0)
-        return true;
     if (!mlc_key_table_reserve(census->arena, &census->seen, 1))
         return false;
-    uint32_t id =
-        mlc_key_table_add(&census->seen, mlc_hash_bytes(stripped, length))->id_plus_one - 1;
+    MlcText spelling = piece.spelling;
+    uint64_t key = mlc_hash_bytes(spelling.bytes, spelling.length);
+    uint32_t id = mlc_key_table_add(&census->seen, key)->id_plus_one - 1;
     if (id == census->words.count) {
-        char *kept = mlc_pool_take(census->arena, &census->pool, length);
-        if (!kept ||
-            !MLC_PUSH(census->arena, &census->words,
-                      (Word){{memcpy(kept, stripped, length), length}, unspaced}) ||
+        char *kept = mlc_pool_take(census->arena, &census->pool, spelling.length);
+        if (!kept)
+            return false;
+        piece.spelling.bytes = memcpy(kept, spelling.bytes, spelling.length);
+        if (!MLC_PUSH(census->arena, &census->words, piece) ||
             !MLC_PUSH(census->arena, &census->counts, (MlcSortItem){UINT64_MAX, 0, id}))
             return false;
     }
@@ -69,20 +69,48 @@ static bool count_word(Census *census, MlcText spelling, bool unspaced, uint64_t
     return true;
 }
 
+/* The pieces of a word are each character that stands alone, and the runs between those. */
+static bool count_word(Census *census, MlcChars word, uint64_t weight, size_t *pieces)
+{
+    for (size_t from = 0, to; from < word.count; from = to, ++*pieces) {
+        Word piece = {.unspaced = mlc_stands_alone(word.items[from].code)};
+        for (to = from + 1; to < word.count && !piece.unspaced; to++) {
+            if (mlc_stands_alone(word.items[to].code))
+                break;
+        }
+        if (!spell(census, mlc_chars_between(word, from, to), from > 0 && !piece.unspaced,
+                   &piece.spelling) ||
+            !count_piece(census, piece, weight))
+            return false;
+    }
+    return true;
+}
+
+static bool count_text(Census *census, MlcText text, size_t max_tokens, uint64_t weight)
+{
+    const MlcSubwords *blank = &census->blank;
+    MlcChars chars;
+    if (!mlc_decode_chars(census->arena, text, &census->raw, &chars) ||
+        !mlc_normalise_chars(census->arena, blank->rules, &blank->charmap, &census->normal, &chars))
+        return false;
+    MlcCharRange range = mlc_next_word(blank->rules, chars, 0);
+    for (size_t pieces = 0; pieces < max_tokens && range.start < range.end;
+         range = mlc_next_word(blank->rules, chars, range.end)) {
+        MlcChars word = mlc_chars_between(chars, range.start, range.end);
+        if (word.count <= MLC_WORDPIECE_WORD_CHARS && !mlc_is_punctuation(word.items[0].code) &&
+            !count_word(census, word, weight, &pieces))
+            return false;
+    }
+    return true;
+}
+
 static bool take_census(Census *census, const MlcText *texts, size_t count, size_t max_tokens,
                         uint64_t weight)
 {
-    MlcTokens tokens = {.arena = census->arena};
-    for (size_t text = 0; text < count; text++) {
-        if (!mlc_poll(census->arena->run) || !mlc_read_words(&tokens, texts[text]))
-            return false;
-        for (size_t i = 0; i < MLC_MIN(tokens.list.count, max_tokens); i++) {
-            const MlcToken *word = &tokens.list.items[i];
-            if (!count_word(census, mlc_spelling(&tokens, word), word->unspaced, weight))
-                return false;
-        }
-    }
-    return true;
+    bool counted = true;
+    for (size_t i = 0; counted && i < count; i++)
+        counted = mlc_poll(census->arena->run) && count_text(census, texts[i], max_tokens, weight);
+    return counted;
 }
 
 static bool list_marks(MlcArena *arena, const char *marks, MlcBytes *file)
@@ -113,21 +141,27 @@ static bool list_words(const Census *census, const MlcFreshVocabulary *vocabular
     return listed;
 }
 
+static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSubwords *subwords)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcMemoryFile file = {"vocab.txt", words};
+    MlcImageWriter writer = {.arena = &scratch};
+    return mlc_compile_subwords(&writer, &(MlcFolder){"the rows", &file, 1}) &&
+           mlc_reopen_image(&writer, arena, image) && mlc_open_subwords(image, subwords);
+}
+
 bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,
                              MlcImageReader *image, MlcSubwords *subwords)
 {
     MLC_SCRATCH(scratch, arena->run);
     Census census = {.arena = &scratch};
     MlcBytes words = {0};
-    if (!take_census(&census, vocabulary->texts, vocabulary->text_count, vocabulary->max_tokens,
-                     1) ||
-        !take_census(&census, vocabulary->names, vocabulary->name_count, SIZE_MAX, NAME_WEIGHT) ||
-        !mlc_sort_items(arena->run, census.counts.items, census.counts.count) ||
-        !list_marks(&scratch, vocabulary->marks, &words) ||
-        !list_words(&census, vocabulary, &words))
-        return false;
-    MlcMemoryFile file = {"vocab.txt", {(const char *)words.items, words.count}};
-    MlcImageWriter writer = {.arena = &scratch};
-    return mlc_compile_subwords(&writer, &(MlcFolder){"the rows", &file, 1}) &&
-           mlc_reopen_image(&writer, arena, image) && mlc_open_subwords(image, subwords);
+    return compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &census.blank) &&
+           take_census(&census, vocabulary->texts, vocabulary->text_count, vocabulary->max_tokens,
+                       1) &&
+           take_census(&census, vocabulary->names, vocabulary->name_count, SIZE_MAX, NAME_WEIGHT) &&
+           mlc_sort_items(arena->run, census.counts.items, census.counts.count) &&
+           list_marks(&scratch, vocabulary->marks, &words) &&
+           list_words(&census, vocabulary, &words) &&
+           compile(arena, (MlcText){(const char *)words.items, words.count}, image, subwords);
 }

@@ -68,6 +68,11 @@ static CharClass classify(int32_t c)
     return category == UTF8PROC_CATEGORY_SO ? CHAR_PICTOGRAPH : CHAR_SEPARATOR;
 }
 
+bool mlc_stands_alone(uint32_t code)
+{
+    return code >= 128 && classify((int32_t)code) >= CHAR_UNSPACED;
+}
+
 /* At least four bytes can be read. A script without spaces starts a word of its own anyway. */
 static bool starts_word(const uint8_t *bytes)
 {

@@ -21,6 +21,9 @@
 /* text holds at most MLC_MAX_CHARS characters, and is read for no longer than the call. */
 bool mlc_read_words(MlcTokens *tokens, MlcText text);
 
+/* Whether a character is a token of its own. */
+bool mlc_stands_alone(uint32_t code);
+
 typedef struct MlcShortWord {
     uint64_t low, high;
 } MlcShortWord;
