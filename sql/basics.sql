@@ -3,7 +3,8 @@
 
 SELECT mlc_predict('rye loaf');
 
-SELECT name, version, active, rows, skipped, labels, seconds >= 0 AS timed, metrics
+SELECT name, version, active, rows, skipped, labels, metrics,
+       seconds BETWEEN 0 AND extract(epoch FROM clock_timestamp() - statement_timestamp()) + 0.001 AS timed
 FROM mlc_train('topics', 'SELECT body, labels FROM t');
 
 SELECT mlc_predict('rye loaf', 1), mlc_predict('roses', 1), mlc_predict('brake pads', 1);
@@ -25,7 +26,7 @@ FROM mlc_rank_clusters('roses', 1);
 SELECT name, owner = current_user::text::regrole AS mine, method, version, is_default, labels,
        bytes > 0 AS has_bytes, metrics
 FROM mlc_models;
-SELECT name, version, active, trained_at >= now() - interval '1 day' AS recent,
+SELECT name, version, active, trained_at BETWEEN now() - interval '10 minutes' AND now() AS recent,
        jsonb_pretty(recipe) AS recipe
 FROM mlc_versions;
 SELECT * FROM mlc_labels ORDER BY label;

@@ -34,6 +34,18 @@ SELECT (SELECT count(*) FROM mlc_explain(body, labels[1], 1, 'mean')) AS terms,
        (SELECT count(*) FROM mlc_rank_clusters(body, 2, 'mean')) AS clusters
 FROM docs WHERE id = 1;
 
+-- Ranks are the same for any text, so without calibration the members' scores choose the tags.
+SELECT version FROM train('ranks', 'TABLE t', '{"combine": "rank", "members": [{}, {"cost": 2}]}');
+SELECT mlc_tags('rye loaf', 'ranks'), cardinality(mlc_tags('rye loaf', 'ranks', '{"min_score": 0.5}')) AS by_rank;
+SELECT (metrics -> 'micro_precision')::float8 > 0.9 AS is_measured_so
+FROM mlc_train('ranks', 'SELECT body, labels FROM docs',
+               options => '{"preset": "paper", "combine": "rank", "members": [{}, {"cost": 2}]}');
+
+-- A member's seed is the model's plus its place, unless it has its own.
+SELECT fit('implied', '{"seed": 3, "members": [{}, {}]}'), fit('given', '{"members": [{"seed": 3}, {"seed": 4}]}'),
+       fit('twins', '{"members": [{"seed": 3}, {"seed": 3}]}');
+SELECT digest('implied') = digest('given') AS same, digest('given') <> digest('twins') AS differ;
+
 -- A rerun inherits the members as they were given, with their nulls. A given list replaces them.
 CREATE FUNCTION rerun(options jsonb = NULL) RETURNS jsonb LANGUAGE sql AS $$
     SELECT mlc_train('m', options => options);

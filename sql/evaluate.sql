@@ -16,6 +16,10 @@ SELECT * FROM measure($$VALUES ('rye loaf', '{baking}'::text[])$$);
 SELECT * FROM measure($$VALUES ('rye loaf', 'baking; sailing')$$, '{"k": [2], "label_separator": ";"}')
 WHERE metric <> 'psp@2';
 
+-- The hit is the commoner of two true labels, with 3 of the 6 training rows against 1.
+SELECT abs(value - (1 + (ln(6) - 1) * (2.5 / 4.5) ^ 0.55) / ln(6)) < 1e-6 AS agrees
+FROM mlc_evaluate('base', $$VALUES ('rye loaf', '{baking,garden}'::text[])$$) WHERE metric = 'psp@1';
+
 -- A hit, a miss, a text with nothing to read, and two rows that do not count.
 SELECT * FROM measure($$VALUES ('rye loaf', 'baking'), ('roses', 'cycling'), ('?', 'garden'),
                                (NULL, 'garden'), ('roses', NULL)$$, '{"k": [1]}')

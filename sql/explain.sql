@@ -56,4 +56,10 @@ FROM (SELECT body, term, weight, lag(weight, 1, 'Infinity') OVER (PARTITION BY i
       FROM docs, mlc_explain(body, labels[1], 10, 'topics') WITH ORDINALITY AS e (term, weight, n)
       WHERE held_out) AS _;
 
+-- A weight is the fall in log odds.
+CREATE FUNCTION odds(body text) RETURNS float8 LANGUAGE sql AS
+$$SELECT ln(score / (1 - score)) FROM mlc_scores(body, 3, 'base') WHERE label = 'baking'$$;
+SELECT term, abs(weight - odds(body) + odds(replace(body, term, ''))) < 1e-3 AS agrees
+FROM (VALUES ('rye chain loaf')) AS v (body), mlc_explain(body, 'baking', 9, 'base') ORDER BY 1;
+
 \i sql/include/end.sql

@@ -109,6 +109,22 @@ SELECT count(*), count(DISTINCT digest) AS digests FROM mlc_versions WHERE name 
 SELECT labels FROM mlc_train('one', $$SELECT 'rye loaf', 'note' FROM t$$, 'hia_t5', options => :'fresh'::jsonb || '{"epochs": 10}');
 SELECT label, score BETWEEN 0.5 AND 1 AS is_likely FROM mlc_scores('rye loaf', 5, 'one');
 
+-- A vocabulary from scratch spells words as its tokenizer will.
+CREATE TABLE scripts AS SELECT unnest(ARRAY['ฉันทำขนมปัง', 'große Straße', 'καλός', 'C++', 'ｒｙｅ', 'このiPhone👍']) AS body;
+SELECT FROM mlc_train('scripts', $$SELECT body, 'any' FROM scripts, generate_series(1, 2)$$, 'hia_t5',
+                      options => :'fresh'::jsonb || '{"epochs": 1}');
+SELECT '[UNK]' <> ALL (mlc_tokens(body, 'scripts')) AS is_known, mlc_predict(body, 1, 'scripts') FROM scripts;
+
+-- With no layer tuned, only the last norm scales the encoder's states. They can be rounded too.
+SELECT FROM (VALUES ('frozen', 'f32'), ('rounded', 'int8')) AS v (model, bits),
+     mlc_train(model, 'TABLE t', 'hia_t5',
+               options => :'tuned'::jsonb || jsonb_build_object('epochs', 1, 'tuned_layers', 0, 'precision', bits));
+SELECT model, max(abs(rye * old_brie - brie * old_rye)) < 1e-5 AS is_only_scaled
+FROM unnest('{frozen,m,rounded}'::text[]) AS model,
+     unnest(mlc_embed('rye', model), mlc_embed('brie', model), mlc_embed('rye', 'flan-t5'), mlc_embed('brie', 'flan-t5'))
+         AS u (rye, brie, old_rye, old_brie)
+GROUP BY 1 ORDER BY 1;
+
 -- Held-out rows stop training, calibrate it, and are audited.
 SELECT (metrics -> 'p@1')::float8 > 0.9 AS has_learnt, metrics ? 'max_precision' AS is_calibrated,
        (e -> 'attention_on_path')::float8 > 0.9 AS keeps_to_paths, (e -> 'invalid_paths')::float8 < 0.2 AS is_valid

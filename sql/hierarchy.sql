@@ -25,6 +25,9 @@ SELECT count(*) AS pairs, bool_and(child.score <= parent.score) AS none_outscore
 FROM shop, links, mlc_scores(body, 99, NULL, '{"ancestors": "add"}') AS child,
      mlc_scores(body, 99, NULL, '{"ancestors": "add"}') AS parent
 WHERE child.label = links.label AND parent.label = links.parent;
+SELECT bool_and(abs(p.score - s.score) < 1e-6) AS a_path_scores_as_its_end
+FROM shop, mlc_predict_paths(body, 99) AS p, mlc_scores(body, 99, NULL, '{"ancestors": "add"}') AS s
+WHERE s.label = path[cardinality(path)];
 
 -- A node that no row uses does no harm.
 SELECT fit('TABLE shop', $$SELECT 'food/bread/bagel' AS label$$, '{"path_separator": "/"}');

@@ -49,6 +49,11 @@ FROM (VALUES
 -- On labels this regular, the two kinds of k-means may well find the same tree.
 SELECT kind, learns
 FROM unnest('{spherical,plain}'::text[]) AS kind, learn(jsonb_build_object('clustering', kind));
+SELECT version FROM unnest('{spherical,plain}'::text[]) AS kind,
+     train(kind, $$SELECT string_agg(word('near' || sqrt(label + get_byte(sha256(int4send(label)), i) / 8)::int), ' '), label
+                   FROM generate_series(1, 300) AS label, generate_series(1, 3) AS i GROUP BY label ORDER BY label$$,
+           jsonb_build_object('clustering', kind, 'leaf_size', 4, 'validation', 0));
+SELECT digest('spherical') <> digest('plain') AS differ_on_crowded_labels;
 
 -- The number of threads changes nothing.
 SELECT options, count(DISTINCT digest) AS digests

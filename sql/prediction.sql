@@ -51,6 +51,22 @@ WHERE id = 1;
 SELECT avg((c.labels && d.labels)::int) > 0.9 AS best_cluster_holds_a_label
 FROM docs AS d, mlc_rank_clusters(body, 1, 'tree') AS c;
 
+-- Filters apply to a cluster's labels, and min_score to its score.
+SELECT c.labels FROM docs, mlc_rank_clusters(body, 100, 'tree', '{"allow": "topic30"}') AS c WHERE id = 1;
+SELECT count(*) FROM docs, mlc_rank_clusters(body, 100, 'tree', '{"beam": 100, "deny": "topic1"}') AS c, unnest(c.labels)
+WHERE id = 1;
+SELECT count(*) BETWEEN 1 AND 2 AS few, min(score) >= 0.3 AS high
+FROM docs, mlc_rank_clusters(body, 100, 'tree', '{"beam": 100, "min_score": 0.3}') WHERE id = 1;
+
+-- A beam of one misses some best labels, and a call's beam replaces the model's.
+SELECT version FROM (VALUES ('narrow', 1), ('wide', 60)) AS v (name, beam),
+     train(name, 'SELECT body, labels FROM docs',
+           jsonb_build_object('beam', beam, 'leaf_size', 2, 'branching', 2, 'rescore', false, 'validation', 0));
+SELECT bool_or(mlc_predict(body, 1, 'narrow') <> mlc_predict(body, 1, 'wide')) AS beam_counts,
+       bool_and(mlc_predict(body, 1, 'narrow', '{"beam": 60}') = mlc_predict(body, 1, 'wide')) AS widens,
+       bool_and(mlc_predict(body, 1, 'wide', '{"beam": 1}') = mlc_predict(body, 1, 'narrow')) AS narrows
+FROM docs;
+
 -- The portable kernels agree, also in a model that is already open.
 CREATE TABLE with_simd AS SELECT id, s.* FROM docs, mlc_scores(body, 2, 'tree') AS s;
 SET mlcseq.simd = off;

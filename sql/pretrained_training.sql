@@ -22,6 +22,20 @@ FROM mlc_train('pair', 'TABLE t', 'xtransformer', options => '{"pretrained": "ti
                "validation": 0, "members": [{"pretrained": "tiny@1"}, {}]}');
 SELECT mlc_tokens('rye', 'pair') = mlc_tokens('rye', 'tiny@1');
 
+-- A title, and a tagger's columns, are joined by a newline, which this tokenizer tells from a space.
+SELECT FROM (VALUES ('titled', $$body, labels, 'note' AS title$$), ('lined', $$E'note\n' || body, labels$$),
+                    ('spaced', $$'note ' || body, labels$$)) AS v (model, columns),
+     mlc_train(model, format('SELECT %s FROM t', columns), 'xtransformer', options =>
+               '{"pretrained": "tiny@1", "tuned_layers": 0, "validation": 0, "embedding_weight": 10}');
+SELECT digest('titled') = digest('lined') AS lined, digest('titled') = digest('spaced') AS spaced;
+CREATE TABLE posts (title text, body text);
+SELECT mlc_auto_tag('posts', ARRAY['title', 'body'], 'tags', 'lined', '{"k": 3, "mode": "immediate"}');
+INSERT INTO posts SELECT word('a' || i), word('b' || i) FROM generate_series(1, 100) AS i;
+SELECT bool_and(tags = mlc_predict(title || E'\n' || body, 3, 'lined')) AS lined,
+       bool_and(tags = mlc_predict(title || ' ' || body, 3, 'lined')) AS spaced
+FROM posts;
+DROP TABLE posts;
+
 -- A grant is enough to train from a checkpoint, but not from a trained model.
 CREATE ROLE regress_mlcseq_tuner;
 GRANT USAGE ON SCHEMA test TO regress_mlcseq_tuner;

@@ -174,4 +174,7 @@ CREATE EXTENSION mlcseq SCHEMA public;
 DROP OWNED BY regress_mlc_bob;
 DROP ROLE regress_mlc_ann, regress_mlc_bob, regress_mlc_member;
 
+-- No grant on a view can make it a way to write.
+SELECT relname, pg_relation_is_updatable(oid, true) FROM pg_class WHERE relname LIKE 'mlc\_%' AND relkind = 'v' ORDER BY 1;
+
 \i sql/include/end.sql

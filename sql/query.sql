@@ -44,7 +44,8 @@ FROM unnest('{1::int2,1,1::int8,1::real,1::float8,1.0,NULL::int,2,length(body)}'
 
 -- Splits decide what the metrics are measured on.
 CREATE TYPE part AS ENUM ('train', 'validation', 'test');
-SELECT split, metrics ->> 'measured_on' AS measured_on, (metrics ->> 'p@1')::float8 > 0.9 AS good
+SELECT split, metrics ->> 'measured_on' AS measured_on, (metrics ->> 'p@1')::float8 > 0.9 AS good,
+       (metrics -> 'rows')::int = (SELECT count(*) FROM generated WHERE held_out) AS on_those_rows
 FROM unnest(ARRAY['NULL', $$'test'::part$$, $$'validation'::char(12)$$]) AS split,
      mlc_train('m', format('SELECT body, labels, CASE WHEN held_out THEN %s END AS split
                             FROM generated', split));

@@ -60,6 +60,23 @@ SELECT version, active FROM mlc_versions WHERE name = 'judged' ORDER BY version;
 \set VERBOSITY default
 SELECT rerun('m', '{"promote": "if_better"}');
 
+-- The active version is scored again, on as much of each text as it reads.
+CREATE VIEW twice AS SELECT body, labels, split FROM t, unnest('{train,test}'::text[]) AS split;
+SELECT FROM train('moved', $$SELECT body, 'old', split FROM twice$$, '{"validation": 0}');
+SELECT active AS beats_a_once_perfect_version
+FROM mlc_train('moved', 'TABLE twice', options => '{"validation": 0, "promote": "if_better"}');
+SET client_min_messages = warning;
+SELECT active AS reads_only_the_title
+FROM mlc_train('moved', $$SELECT *, 'Dear madam' AS title FROM twice$$,
+               options => '{"validation": 0, "max_chars": 10, "promote": "if_better"}');
+RESET client_min_messages;
+
+-- A rerun can change the method, once it has shed the old one's options.
+SELECT FROM train('moved', 'TABLE t', '{"validation": 0, "effort": "fast"}');
+SELECT outcome($$SELECT mlc_train('moved', method => 'sgm')$$);
+SELECT FROM mlc_train('moved', method => 'sgm', options => '{"effort": null, "epochs": 1, "min_steps": 0}');
+SELECT method FROM mlc_models WHERE name = 'moved';
+
 -- A rerun has the owner's rights, whoever starts it.
 CREATE ROLE regress_mlc_owner;
 GRANT CREATE ON DATABASE :"DBNAME" TO regress_mlc_owner;

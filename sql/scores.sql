@@ -48,6 +48,37 @@ FROM docs WHERE held_out;
 SELECT mlc_tags('the and the', 'noisy'), max(score) < 0.3 AS unsure
 FROM mlc_scores('the and the', 5, 'noisy');
 
+-- A word can tell of a label that nearly every row has.
+SELECT version FROM train('bills', $$SELECT 'invoice from ' || who || ' number' || i, who
+    FROM generate_series(1, 3000) AS i, LATERAL (SELECT CASE i % 10 WHEN 0 THEN 'borel' ELSE 'acme' END AS who) AS w$$);
+SELECT mlc_tags('invoice from acme', 'bills'), mlc_tags('invoice from', 'bills') AS filler;
+
+-- Repeats do not keep enough texts from being held out, and each of those is then measured once.
+SELECT metrics ? 'max_precision' AS is_calibrated, (metrics -> 'rows')::int BETWEEN 200 AND 400 AS once_each
+FROM mlc_train('often', $$SELECT 'topic' || i % 10 || ' item' || i, i % 10
+                          FROM generate_series(1, 1000) AS i, generate_series(1, 30)$$);
+
+-- Where held-out rows have only a label's name, rescoring wins, and its options count.
+CREATE VIEW only_named AS
+SELECT body, labels, 'train' AS split FROM generated UNION ALL
+SELECT 'the topic' || i % 60 || ' ' || word('noise' || i % 41), ARRAY['topic' || i % 60], 'validation'
+FROM generate_series(1, 600) AS i;
+CREATE FUNCTION rescored(options jsonb, OUT hits float8, OUT scores text) LANGUAGE sql AS $$
+    SELECT mlc_train('rescored', 'TABLE only_named', options => options);
+    SELECT (metrics -> 'p@1')::float8,
+           (SELECT string_agg(s::text, ' ') FROM docs, mlc_scores(body, 2, name) AS s WHERE id <= 20)
+    FROM mlc_models WHERE name = 'rescored';
+$$;
+SELECT change, usual.hits > changed.hits + 0.3 AS is_worse, usual.scores <> changed.scores AS differs
+FROM rescored('{}') AS usual, unnest(ARRAY['{}', '{"rescore": false}', '{"candidates": 8}', '{"neighbours": 3}']::jsonb[]) AS change,
+     rescored(change) AS changed;
+
+-- Where the first stage is never wrong, the second cannot win, and is left out.
+SELECT version FROM unnest('{t,f}'::boolean[]) AS rescore,
+     train('easy_' || rescore, $$SELECT word('of' || id % 5) || ' ' || word('a' || id), id % 5 FROM generate_series(1, 1200) AS id$$,
+           jsonb_build_object('rescore', rescore));
+SELECT digest('easy_true') = digest('easy_false');
+
 -- Where the labels have nothing to do with the text, no precision can be held, so no tag is given.
 SELECT (metrics ->> 'max_precision')::float8 < 0.9 AS cannot_be_precise
 FROM mlc_train('random', $$SELECT body, left(md5('label' || id), 1) FROM docs$$);

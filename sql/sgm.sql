@@ -73,6 +73,13 @@ SELECT mlc_tag_batch('docs', 'tags');
 SELECT bool_and(tags = mlc_predict(body, 1)) FROM docs;
 INSERT INTO docs VALUES ('prune the roses in spring'), ('?!'), (NULL) RETURNING *;
 
+-- A tagger's beam is checked when it is installed, and again for a later version.
+SELECT outcome($$SELECT mlc_auto_tag('docs', 'body', 'wide', 'm', '{"beam": 2000}')$$);
+SELECT version FROM train('changing', 'TABLE t', '{"validation": 0}');
+SELECT mlc_auto_tag('docs', 'body', 'wide', 'changing', '{"beam": 2000}');
+SELECT mlc_import('changing', $$SELECT * FROM mlc_export('m')$$);
+INSERT INTO docs VALUES ('roses'), ('rye loaf') RETURNING wide;
+
 -- Under the preset "paper", the tags are the best sequence, unless a cut-off is given.
 SELECT version FROM mlc_train('paper', 'TABLE t', 'sgm', options => :'tiny'::jsonb ||
     '{"preset": "paper", "encoder_layers": 1, "decoder_layers": 1, "label_order": "rare_first"}');
@@ -89,7 +96,8 @@ SELECT mlc_predict(body, 1, 'both'), g.sequence, cardinality(c.labels) AS cluste
 FROM t, mlc_generate(body, 1, 'both') AS g, mlc_rank_clusters(body, 1, 'both') AS c
 WHERE body LIKE 'prune%';
 SELECT version FROM train('flat', 'TABLE t', '{"validation": 0}');
-SELECT outcome($$SELECT mlc_generate('loaf', 1, 'flat')$$), outcome($$SELECT mlc_embed('loaf', 'flat')$$);
+SELECT mlc_generate('loaf', 1, 'flat');
+SELECT mlc_embed('loaf', 'flat');
 
 -- Sequences that walk a hierarchy. The rows carry no ancestors, so neither do the labels.
 CREATE TABLE tree (body text, label text);
@@ -106,6 +114,17 @@ SELECT labels FROM mlc_train('full', $$SELECT body, ARRAY[split_part(label, '/',
                              options => :'tiny'::jsonb || '{"path_separator": "/", "hierarchical": true}');
 SELECT labels, sequence FROM mlc_generate('rye loaf', 1, 'full', '{"allow": "food/bread"}');
 SELECT mlc_drop('full');
+
+-- A parent that has rows does not outscore its children, though their sequences pass through it.
+INSERT INTO tree VALUES ('dinner menu', 'food');
+SELECT version FROM unnest('{t,f}'::boolean[]) AS hierarchical,
+     mlc_train('uneven_' || hierarchical, 'TABLE tree', 'sgm',
+               options => :'tiny'::jsonb || jsonb_build_object('path_separator', '/', 'hierarchical', hierarchical));
+SELECT body, mlc_predict(body, 1, 'uneven_true'), mlc_tags(body, 'uneven_true') FROM tree WHERE label LIKE 'food%';
+
+-- Without the hierarchy, no sequence needs a denied parent.
+SELECT count(*) FILTER (WHERE 'food' = ANY (string_to_array(sequence, ', '))) AS through_food, count(*)
+FROM mlc_generate('dinner menu', 3, 'uneven_false', '{"deny": "food"}');
 
 -- Awkward labels, one class, missing labels, and no spaces.
 CREATE TABLE odd AS

@@ -138,6 +138,12 @@ INSERT INTO followers VALUES ('loaf') RETURNING *;
 DROP TABLE followers;
 SELECT mlc_drop('moving');
 
+-- Without overwrite, tags stay in a column of the tagger's own too.
+CREATE TABLE kept (body text);
+SELECT mlc_auto_tag('kept', 'body', 'tags', 'topics', '{"k": 1, "overwrite": false}');
+INSERT INTO kept VALUES ('roses');
+UPDATE kept SET body = 'rye loaf' RETURNING tags;
+
 -- Training on a tagger's column warns, wherever the labels pass through.
 SELECT version FROM train('echo', 'SELECT body, tags FROM notes');
 CREATE VIEW renamed AS SELECT tags AS labels, body FROM notes;

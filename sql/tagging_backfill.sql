@@ -105,4 +105,15 @@ SELECT mlc_stop_tagging('queued', 'tags');
 SELECT count(*) FROM mlcseq.tag_queue;
 ROLLBACK;
 
+-- A partition's bounds do not depend on how the session prints them.
+SET TimeZone = 'Asia/Shanghai';
+CREATE TABLE events (at timestamptz, body text) PARTITION BY RANGE (at);
+CREATE TABLE new_year PARTITION OF events FOR VALUES FROM ('2024-01-01') TO ('2024-01-02');
+INSERT INTO events SELECT '2024-01-01'::timestamptz + h * interval '1 hour', 'rye loaf' FROM generate_series(0, 23) AS h;
+SELECT mlc_auto_tag('events', 'body', 'tags', 'topics');
+SET DateStyle = 'SQL, DMY';
+SELECT mlc_tag_batch('events', 'tags');
+RESET DateStyle;
+RESET TimeZone;
+
 \i sql/include/end.sql

@@ -60,6 +60,11 @@ SELECT * FROM train('joined', $$SELECT 'Note ' || labels[1] || E'\n' || body, la
 SELECT * FROM train('untitled', 'SELECT body, labels, NULL AS title FROM t');
 SELECT digest('titled') = digest('joined') AS joined, digest('untitled') = digest('base') AS untitled;
 
+-- Training reads no more than max_chars.
+SELECT version FROM (VALUES ('cut', 'left(body, 20)'), ('uncut', 'body')) AS v (name, text),
+     train(name, format('SELECT %s, labels FROM t', text), '{"max_chars": 20, "validation": 0}');
+SELECT digest('cut') = digest('uncut');
+
 -- Any string type will do.
 CREATE DOMAIN prose AS varchar(100);
 SELECT * FROM train('domain', 'SELECT body::prose, labels FROM t');

@@ -31,6 +31,8 @@ BEGIN
 EXCEPTION WHEN data_corrupted THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RETURN split_part(detail, ':', 1);
+WHEN feature_not_supported THEN
+    RETURN 'unsupported: ' || SQLERRM;
 END
 $$;
 UPDATE whole SET bytes = (SELECT string_agg(chunk, '' ORDER BY n) FROM mlc_export('m'));

@@ -59,4 +59,8 @@ SELECT outcome($$SELECT mlc_drop('c')$$), outcome('SELECT mlc_drop(NULL)');
 SELECT mlc_drop(name) FROM mlc_models;
 SELECT * FROM stored_rows;
 
+-- With the longest name too, a chunk fits its page and nothing is toasted.
+SELECT FROM train(repeat('n', 63), 'SELECT body, labels FROM generated', '{"validation": 0}');
+SELECT coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS toasted FROM pg_class WHERE oid = 'mlcseq.chunks'::regclass;
+
 \i sql/include/end.sql

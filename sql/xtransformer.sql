@@ -52,6 +52,8 @@ SELECT mlc_auto_tag('docs', 'body', 'tags', 'm', '{"k": 2}');
 SELECT mode FROM mlc_taggers;
 SELECT mlc_tag_batch('docs', 'tags');
 SELECT bool_and(tags = mlc_predict(body, 2)) FROM docs;
+SELECT mlc_auto_tag('docs', 'body', 'tags', 'm', '{"k": 1, "mode": "immediate"}');
+INSERT INTO docs (body) VALUES ('prune the roses in spring') RETURNING tags;
 SELECT mlc_stop_tagging('docs', 'tags');
 
 -- A trained model's encoder can be used again, frozen, at either precision.
@@ -104,6 +106,13 @@ SELECT mlc_predict('loaf', 5, 'one');
 SELECT labels FROM mlc_train('hurried', 'TABLE t', 'xtransformer', options => :'tiny'::jsonb || '{"max_seconds": 1e-9}');
 SELECT mlc_embed('rye loaf', 'hurried') = mlc_embed('rye loaf', 'bert') AS is_frozen,
        mlc_predict('prune the roses in spring', 1, 'hurried');
+
+-- A word that the encoder lacks is no filler.
+SELECT metrics ? 'max_precision' AS is_calibrated
+FROM mlc_train('shop', $$SELECT 'the ' || word('of' || i % 3) || ' sku' || i, i % 3 FROM generate_series(1, 1200) AS i$$,
+               'xtransformer', $$SELECT 'warranty' AS label$$, :'fresh'::jsonb || '{"epochs": 1, "validation": 0.2}');
+SELECT mlc_tokens('warranty', 'shop'), label, round(score::numeric, 2) FROM mlc_scores('warranty', 99, 'shop') WHERE label = 'warranty';
+SELECT max(score) < 0.11 AS is_filler FROM mlc_scores('the the', 3, 'shop');
 
 -- The rankers read past the encoder's last token, and so does an explanation.
 SELECT labels FROM mlc_train('short', 'TABLE t', 'xtransformer', options => :'tiny'::jsonb || '{"max_tokens": 4}');

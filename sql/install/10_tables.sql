@@ -34,7 +34,8 @@ CREATE TABLE mlcseq.chunks (
 );
 
 -- A chunk fills one page, which is written faster than the four rows that TOAST would make of it.
-ALTER TABLE mlcseq.chunks ALTER chunk SET STORAGE PLAIN;
+-- So wide a row would have a long name toasted too.
+ALTER TABLE mlcseq.chunks ALTER chunk SET STORAGE PLAIN, ALTER name SET STORAGE PLAIN;
 
 -- A copy of the links in the image, for the view. The key is a number, since two long labels may
 -- not fit in an index entry. A version with no link has no rows.

@@ -52,10 +52,10 @@ CROSS JOIN LATERAL mlcseq_internal.version_labels(v.name || '@' || v.version::te
 
 COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with their training rows';
 
+-- A view of one table could be written to, with its owner's rights. The join prevents that.
 CREATE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
 SELECT h.name, h.version, h.label, h.parent
-FROM mlcseq.hierarchy AS h
-WHERE h.name IN (SELECT m.name FROM mlcseq_internal.usable_models() AS m);
+FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name;
 
 COMMENT ON VIEW @extschema@.mlc_hierarchy
 IS 'each label of a version that has a hierarchy, with each of its parents';

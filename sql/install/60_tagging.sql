@@ -11,6 +11,9 @@ CREATE TABLE mlcseq.tag_queue (
     PRIMARY KEY (tagger, due, nonce)
 );
 
+-- A key can be too long for a B-tree.
+CREATE INDEX tag_queue_given_up ON mlcseq.tag_queue USING hash (key) WHERE due = 'infinity';
+
 SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
 
 -- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.

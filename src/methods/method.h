@@ -114,6 +114,7 @@ typedef struct MlcMethod {
     MlcView *(*open)(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count);
 
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
+    bool reads_words;       /* the tokens are all those of mlc_read_words */
     bool reads_past_tokens; /* the text after the last token counts too */
 
     /*

@@ -52,6 +52,14 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
            member->method->embed(member->view, &member->tokens, values, width);
 }
 
+bool mlc_model_has_network(const MlcModel *model)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < model->ensemble.member_count; i++)
+        found |= model->ensemble.members[i].method->is_slow;
+    return found;
+}
+
 bool mlc_model_has_transformer(const MlcModel *model)
 {
     bool found = false;

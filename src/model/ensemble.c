@@ -115,7 +115,8 @@ static bool score_by_rank(MlcEnsemble *ensemble, const MlcMember *member, MlcSco
     return true;
 }
 
-static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels)
+static bool combine_members(MlcEnsemble *ensemble, MlcCombine combine, MlcScoreRequest request,
+                            MlcCandidates *labels)
 {
     uint64_t k = request.k;
     request.k = MLC_MAX(k, MLC_FEWEST_VOTES);
@@ -124,7 +125,7 @@ static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcC
     for (uint32_t i = 0; i < ensemble->member_count; i++) {
         if (!score_with(&ensemble->members[i], request, &ensemble->votes))
             return false;
-        if ((ensemble->combine == MLC_COMBINE_RANK &&
+        if ((combine == MLC_COMBINE_RANK &&
              !score_by_rank(ensemble, &ensemble->members[i], request)) ||
             !mlc_tally_add(&ensemble->tally, &ensemble->votes))
             return false;
@@ -132,9 +133,10 @@ static bool combine_members(MlcEnsemble *ensemble, MlcScoreRequest request, MlcC
     return mlc_tally_finish(&ensemble->tally, k, labels);
 }
 
-bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels)
+bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcCombine combine, MlcScoreRequest request,
+                        MlcCandidates *labels)
 {
-    if (ensemble->member_count > 1 ? !combine_members(ensemble, request, labels)
+    if (ensemble->member_count > 1 ? !combine_members(ensemble, combine, request, labels)
                                    : !score_with(&ensemble->members[0], request, labels))
         return false;
     for (size_t i = 0; ensemble->trained_count < ensemble->label_count && i < labels->count; i++)

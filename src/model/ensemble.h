@@ -44,6 +44,7 @@ bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t l
 bool mlc_ensemble_read(MlcEnsemble *ensemble, MlcText text);
 
 /* request.eligible goes by the members' numbers, and labels come back with the model's. */
-bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcScoreRequest request, MlcCandidates *labels);
+bool mlc_ensemble_score(MlcEnsemble *ensemble, MlcCombine combine, MlcScoreRequest request,
+                        MlcCandidates *labels);
 
 #endif

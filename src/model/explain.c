@@ -82,9 +82,7 @@ static size_t bytes_read(const Explainer *explainer)
 
 static bool choose_words(MlcArena *scratch, Explainer *explainer)
 {
-    const MlcEnsemble *ensemble = &explainer->model->ensemble;
-    for (uint32_t member = 0; member < ensemble->member_count; member++)
-        explainer->has_network |= ensemble->members[member].method->is_slow;
+    explainer->has_network = mlc_model_has_network(explainer->model);
     size_t most = explainer->has_network ? MAX_WORDS_FOR_NETWORKS : MAX_WORDS;
     size_t end = bytes_read(explainer);
     MlcKeyTable seen = {0};

@@ -1,14 +1,15 @@
 #include "model/filler.h"
 
 #include "base/order.h"
+#include "text/words.h"
 
 #define SAMPLED_ROWS 1000
 
-/* A token is common in one row of this many, and filler is rare below one row in that many. */
+/* A word is common in one row of this many, and filler is rare below one row in that many. */
 #define COMMON_ONE_IN 8
 #define RARE_ONE_IN 200
 
-/* A token tells of a label if it raises that label's share of the rows by this much. */
+/* A word tells of a label if it raises its share of the rows by this much, or halfway to all. */
 #define TELLING_RISE 0.2
 
 static bool is_common(const MlcFiller *filler, uint64_t id)
@@ -30,7 +31,7 @@ bool mlc_is_filler(const MlcFiller *filler, const MlcTokens *tokens)
 typedef struct Sampler {
     MlcArena *scratch;
     const MlcRowStore *store;
-    MlcMember *member;
+    MlcTokens words;
     size_t one_in;
     uint32_t rows, filler_rows;
     MlcKeyTable seen; /* the payload is the last row that had the token */
@@ -81,11 +82,10 @@ static bool find_telling_tokens(Sampler *sampler, const MlcTokens *tokens)
             !mlc_key_table_reserve(sampler->scratch, &sampler->together, labels.count))
             return false;
         for (uint32_t j = 0; j < labels.count; j++) {
-            double needed =
-                ((double)sampler->label_rows[labels.ids[j]] / sampler->rows + TELLING_RISE) *
-                token->payload;
+            double share = (double)sampler->label_rows[labels.ids[j]] / sampler->rows;
+            double needed = (share + MLC_MIN(TELLING_RISE, (1 - share) / 2)) * token->payload;
             uint64_t pair = (uint64_t)slot->id_plus_one << 32 | labels.ids[j];
-            if (sampler->label_rows[labels.ids[j]] >= needed)
+            if (share < 1 && sampler->label_rows[labels.ids[j]] >= needed)
                 token->major |= ++mlc_key_table_add(&sampler->together, pair)->payload >= needed;
         }
     }
@@ -100,28 +100,25 @@ static bool count_filler(Sampler *sampler, const MlcTokens *tokens)
 
 static bool read_sample(Sampler *sampler, bool (*count)(Sampler *, const MlcTokens *))
 {
-    MlcMember *member = sampler->member;
     for (size_t i = 0; i < sampler->store->rows.count; i++) {
         const MlcStoredRow *row = &sampler->store->rows.items[i];
         sampler->row = i;
         /* By a hash, since a fixed step could fall in with rows whose labels take turns. */
         if (mlc_mix(i) % sampler->one_in == 0 && mlc_is_learnt(row, MLC_NO_FOLD) &&
-            (!mlc_poll(sampler->scratch->run) ||
-             !member->method->read(member->view, row->text, &member->tokens) ||
-             !count(sampler, &member->tokens)))
+            (!mlc_poll(sampler->scratch->run) || !mlc_read_words(&sampler->words, row->text) ||
+             !count(sampler, &sampler->words)))
             return false;
     }
     return true;
 }
 
-bool mlc_find_filler(MlcArena *arena, const MlcRowStore *store, MlcMember *member,
-                     MlcFiller *filler)
+bool mlc_find_filler(MlcArena *arena, const MlcRowStore *store, MlcFiller *filler)
 {
     MLC_SCRATCH(scratch, arena->run);
     size_t learnt_rows = store->rows.count - store->split_counts[MLC_SPLIT_TEST];
     Sampler sampler = {.scratch = &scratch,
                        .store = store,
-                       .member = member,
+                       .words.arena = &scratch,
                        .one_in = learnt_rows / SAMPLED_ROWS + 1};
     sampler.label_rows = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count);
     if (!sampler.label_rows || !read_sample(&sampler, count_tokens) ||

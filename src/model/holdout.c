@@ -15,8 +15,8 @@
 /* The least that validation_rows counts as for a slow plan, whose one fold must reach the above. */
 #define FEWEST_SLOW_ROWS (2 * FEWEST_TEXTS)
 
-/* With few rows, that fold grows towards this many, but to no more than this share. */
-#define AIMED_SLOW_ROWS (1.25 * FEWEST_TEXTS)
+/* With few texts, that fold grows towards this many, but to no more than this share. */
+#define AIMED_TEXTS (1.25 * FEWEST_TEXTS)
 #define LARGEST_SLOW_SHARE 0.3
 
 static void mark_labels(const MlcRowStore *store, size_t row, bool *is_learnt, bool *was_new)
@@ -60,26 +60,25 @@ static bool keep_every_label(MlcRowStore *store, const uint64_t *keys)
     return true;
 }
 
-static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
+/* Holds out about wanted of some count of rows or texts. A key's rows go to one fold. */
+static bool deal(MlcRowStore *store, const MlcPlan *plan, const uint64_t *keys, double count,
+                 double wanted, uint8_t *fold_count)
 {
     MLC_SCRATCH(scratch, store->arena->run);
-    double rows = store->split_counts[MLC_SPLIT_TRAIN];
-    double wanted = (double)plan->options.validation_rows;
     double most = plan->is_slow ? fmax(wanted, FEWEST_SLOW_ROWS) : MOST_ROWS_PER_FOLD;
-    double share = fmin(plan->options.validation, most / rows);
+    double share = fmin(plan->options.validation, most / count);
     if (plan->is_slow)
-        share = fmax(share, fmin(AIMED_SLOW_ROWS / rows, LARGEST_SLOW_SHARE));
-    double folds = fmin(ceil(wanted / (share * rows)), floor(1 / share));
+        share = fmax(share, fmin(AIMED_TEXTS / count, LARGEST_SLOW_SHARE));
+    double folds = fmin(ceil(wanted / (share * count)), floor(1 / share));
     folds = fmin(fmax(folds, 1), plan->is_slow ? 1 : MOST_FOLDS);
 
     MlcKeyTable held_out = {0};
-    const uint64_t *keys = mlc_group_copies(&scratch, store, (uint64_t)plan->options.seed);
-    if (!keys || !mlc_key_table_reserve(&scratch, &held_out, FEWEST_TEXTS))
+    if (!mlc_key_table_reserve(&scratch, &held_out, FEWEST_TEXTS))
         return false;
     for (size_t i = 0; i < store->rows.count; i++) {
+        MlcStoredRow *row = &store->rows.items[i];
         double fold = (double)keys[i] * 0x1p-64 / share;
-        if (store->rows.items[i].split == MLC_SPLIT_TRAIN && fold < folds)
-            store->rows.items[i].fold = (uint8_t)fold;
+        row->fold = row->split == MLC_SPLIT_TRAIN && fold < folds ? (uint8_t)fold : MLC_NO_FOLD;
     }
     if (plan->needs_every_label && !keep_every_label(store, keys))
         return false;
@@ -89,6 +88,35 @@ static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_cou
     }
     *fold_count = held_out.count < FEWEST_TEXTS ? 0 : (uint8_t)folds;
     return true;
+}
+
+/* Sets is_repeat in all but the first training row of each key, and counts those. */
+static bool mark_repeats(MlcRowStore *store, const uint64_t *keys, size_t *texts)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    MlcKeyTable seen = {0};
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (!mlc_poll_at(scratch.run, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
+            return false;
+        if (store->rows.items[i].split == MLC_SPLIT_TRAIN)
+            store->rows.items[i].is_repeat = mlc_key_table_add(&seen, keys[i])->payload++ > 0;
+    }
+    *texts = seen.count;
+    return true;
+}
+
+/* Where repeats leave too few texts in the usual share of rows, it goes by texts instead. */
+static bool deal_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    size_t rows = store->split_counts[MLC_SPLIT_TRAIN], texts;
+    double wanted = (double)plan->options.validation_rows;
+    const uint64_t *keys = mlc_group_copies(&scratch, store, (uint64_t)plan->options.seed);
+    if (!keys || !deal(store, plan, keys, (double)rows, wanted, fold_count))
+        return false;
+    return *fold_count > 0 ||
+           (mark_repeats(store, keys, &texts) &&
+            deal(store, plan, keys, (double)texts, fmin(wanted, AIMED_TEXTS), fold_count));
 }
 
 static bool take_given_rows(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count)
@@ -127,9 +155,9 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
     const MlcCallOptions defaults = {0};
     MlcHeldOutRow *held = &holding->rows[place];
     runner->model->is_on_trial = true;
-    if (runner->model->generates_tags &&
-        (!mlc_generate_tags(runner->model, text, &defaults, &held->generated) ||
-         !mlc_keep_ranking(runner, &held->generated)))
+    if ((runner->model->generates_tags || mlc_scores_are_ranks(runner->model)) &&
+        (!mlc_model_tags(runner->model, text, &defaults, &held->uncalibrated_tags) ||
+         !mlc_keep_ranking(runner, &held->uncalibrated_tags)))
         return false;
     if (!mlc_fill_slate(runner->model, text, 0, &defaults))
         return false;
@@ -154,7 +182,7 @@ bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace
     MLC_SCRATCH(scratch, arena->run);
     MlcIds ids = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
-        if (store->rows.items[row].fold == fold &&
+        if (store->rows.items[row].fold == fold && !store->rows.items[row].is_repeat &&
             (!MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = row}) || !MLC_PUSH(&scratch, &ids, row)))
             return false;
     }

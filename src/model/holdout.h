@@ -15,7 +15,7 @@ typedef struct MlcHeldOutRow {
     uint32_t row;  /* in the store */
     MlcList truth; /* with the model's numbers */
     MlcSlate slate;
-    MlcRanking generated; /* its tags, if the model generates them; else no items */
+    MlcRanking uncalibrated_tags; /* no items where the slate would give them */
 } MlcHeldOutRow;
 
 typedef MLC_VECTOR(MlcHeldOutRow) MlcHeldOutRows;

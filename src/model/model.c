@@ -47,7 +47,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
         !read_header(&reader, model))
         return NULL;
-    model->arena = arena;
+    model->arena = model->words.arena = arena;
     model->answerer =
         (MlcAnswerer){.arena = arena,
                       .hierarchy = &model->hierarchy,

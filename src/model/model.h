@@ -23,6 +23,9 @@ size_t mlc_model_max_chars(const MlcModel *model);
 
 const char *mlc_model_method(const MlcModel *model);
 
+/* Whether a member is neural. Without one, only a cancel or a lack of memory fails a prediction. */
+bool mlc_model_has_network(const MlcModel *model);
+
 /* Whether a member is a transformer, and so takes milliseconds over a text. */
 bool mlc_model_has_transformer(const MlcModel *model);
 
@@ -51,7 +54,8 @@ typedef struct MlcCallOptions {
     uint64_t eligible_print; /* as in MlcScoreRequest */
     /* Those and their ancestors, through which a generated sequence may have to pass. */
     const bool *passable_trained;
-    bool fills_up; /* eligible labels are returned even where nothing speaks for them */
+    bool fills_up;      /* eligible labels are returned even where nothing speaks for them */
+    bool by_mean_score; /* the members' scores are averaged, also in an ensemble of ranks */
 } MlcCallOptions;
 
 /* What the options point to lives in arena, and errors go to that arena's run. */
@@ -73,8 +77,9 @@ bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
                              const MlcCallOptions *options, MlcRanking *clusters);
 
-/* A ranked cluster's labels, commonest first. Unlike other calls, it leaves the ranking valid. */
-bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels);
+/* A ranked cluster's eligible labels, commonest first. It leaves the ranking valid. */
+bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, const MlcCallOptions *options,
+                              MlcList *labels);
 
 /* Finds at most n label sequences. */
 bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCallOptions *options,

@@ -4,6 +4,7 @@
 
 #include "model/answer.h"
 #include "model/calibration.h"
+#include "model/ensemble.h"
 #include "model/evidence.h"
 #include "model/filler.h"
 #include "model/header.h"
@@ -33,6 +34,7 @@ struct MlcModel {
     const MlcCalibration *calibration;
     MlcFiller filler;
 
+    MlcTokens words; /* for the filler, where the first member reads something else */
     MlcSlate slate;
     MlcCandidates further, labels;
     MLC_VECTOR(float) odds;
@@ -51,6 +53,13 @@ struct MlcModel {
 static inline bool mlc_is_checkpoint(const MlcModel *model)
 {
     return model->header->training_rows == 0;
+}
+
+/* Such scores are the same for any text, and so cannot say how many labels fit. */
+static inline bool mlc_scores_are_ranks(const MlcModel *model)
+{
+    return model->ensemble.member_count > 1 && model->ensemble.combine == MLC_COMBINE_RANK &&
+           !model->calibration;
 }
 
 /* The rest of opening, once the header has shown a checkpoint. */

@@ -89,3 +89,8 @@ const MlcOption mlc_evaluate_options[] = {
     {EVALUATE(label_separator, STRING), .help = SEPARATOR_HELP},
     {0},
 };
+
+size_t mlc_most_chars_read(const MlcTrainOptions *options)
+{
+    return options->promote == MLC_PROMOTE_IF_BETTER ? MLC_MAX_CHARS : (size_t)options->max_chars;
+}

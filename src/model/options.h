@@ -51,6 +51,9 @@ typedef struct MlcTrainOptions {
     bool settings;
 } MlcTrainOptions;
 
+/* Under if_better the test rows go to the active version too, whose max_chars may be higher. */
+size_t mlc_most_chars_read(const MlcTrainOptions *options);
+
 /* What a member of an ensemble takes besides its method's options. */
 typedef struct MlcMemberOptions {
     const char *method; /* or NULL */

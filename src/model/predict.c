@@ -3,6 +3,7 @@
 
 #include "base/cpu.h"
 #include "model/open_model.h"
+#include "text/words.h"
 
 /* For scores that are not calibrated: just under that of a margin of 0 in a certain leaf. */
 #define UNCALIBRATED_CUT_OFF 0.35
@@ -28,7 +29,8 @@ static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions 
         request.eligible_print = options->eligible_print;
         request.k = MLC_MIN(k, options->eligible_trained_count);
     }
-    return mlc_ensemble_score(&model->ensemble, request, labels);
+    MlcCombine combine = options->by_mean_score ? MLC_COMBINE_MEAN : model->ensemble.combine;
+    return mlc_ensemble_score(&model->ensemble, combine, request, labels);
 }
 
 /* To rank a label without rows would give away that a held-out row has it. */
@@ -153,12 +155,20 @@ bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSla
     return true;
 }
 
-static void lower_filler_scores(MlcModel *model)
+static bool lower_filler_scores(MlcModel *model, MlcText body)
 {
-    if (!mlc_is_filler(&model->filler, &model->ensemble.members[0].tokens))
-        return;
-    for (size_t i = 0; i < model->labels.count; i++)
-        model->labels.items[i].log_score -= FILLER_PENALTY;
+    const MlcMember *first = &model->ensemble.members[0];
+    const MlcTokens *words = first->method->reads_words ? &first->tokens : &model->words;
+    if (model->filler.count == 0)
+        return true;
+    if (!first->method->reads_words &&
+        !mlc_read_words(&model->words, mlc_readable_part(model, body)))
+        return false;
+    if (mlc_is_filler(&model->filler, words)) {
+        for (size_t i = 0; i < model->labels.count; i++)
+            model->labels.items[i].log_score -= FILLER_PENALTY;
+    }
+    return true;
 }
 
 bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options)
@@ -169,12 +179,11 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOp
         .network_scores_unseen = model->network && model->rescoring->network_scores_unseen,
         .calibration = model->calibration,
     };
-    if (!mlc_fill_slate(model, body, k, options) ||
-        !MLC_RESERVE(model->arena, &model->odds, model->slate.candidates.count) ||
-        !mlc_score_slate(model->arena, &stages, &model->slate, model->odds.items, &model->labels))
-        return false;
-    lower_filler_scores(model);
-    return true;
+    return mlc_fill_slate(model, body, k, options) &&
+           MLC_RESERVE(model->arena, &model->odds, model->slate.candidates.count) &&
+           mlc_score_slate(model->arena, &stages, &model->slate, model->odds.items,
+                           &model->labels) &&
+           lower_filler_scores(model, body);
 }
 
 /* With no stage that compares labels, the first stage's k best are the answer. */
@@ -187,8 +196,7 @@ static bool weigh_few_labels(MlcModel *model, MlcText body, uint64_t k,
         return false;
     for (size_t i = 0; model->calibration && i < labels->count; i++)
         labels->items[i].log_score = mlc_calibrate(model->calibration, labels->items[i].log_score);
-    lower_filler_scores(model);
-    return true;
+    return lower_filler_scores(model, body);
 }
 
 /* A filter asks for its labels by name, so those that nothing speaks for still fill up the k. */
@@ -264,9 +272,11 @@ bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options
     if (model->generates_tags && options->min_score == 0 && options->min_precision == 0)
         return mlc_generate_tags(model, body, options, labels);
     double cut_off = fmax(mlc_tag_cut_off(model->calibration, options), 1e-9);
+    MlcCallOptions tagging = *options;
+    tagging.by_mean_score = mlc_scores_are_ranks(model) && options->min_score == 0;
     bool has_more = true;
     for (uint64_t k = model->header->candidates; has_more; k *= 4) {
-        if (!rank_labels(model, body, k, options, cut_off, &has_more))
+        if (!rank_labels(model, body, k, &tagging, cut_off, &has_more))
             return false;
     }
     *labels = (MlcRanking){model->labels.items, model->labels.count};
@@ -290,7 +300,8 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
     return true;
 }
 
-bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels)
+bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, const MlcCallOptions *options,
+                              MlcList *labels)
 {
     const MlcMember *first = mlc_member_for(model, MLC_CAN_RANK_CLUSTERS);
     if (!first)
@@ -298,8 +309,10 @@ bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, MlcList *labels
     MlcList own = first->method->cluster_labels(first->view, cluster);
     if (!MLC_RESERVE(model->arena, &model->ids, own.count))
         return false;
-    for (uint32_t i = 0; i < own.count; i++)
-        model->ids.items[i] = model->ensemble.trained[own.ids[i]];
-    *labels = (MlcList){model->ids.items, own.count};
+    *labels = (MlcList){model->ids.items, 0};
+    for (uint32_t i = 0; i < own.count; i++) {
+        if (!options->eligible || options->eligible_trained[own.ids[i]])
+            model->ids.items[labels->count++] = model->ensemble.trained[own.ids[i]];
+    }
     return true;
 }

@@ -7,6 +7,7 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
     *store = (MlcRowStore){
         .arena = arena,
         .max_chars = (size_t)options->max_chars,
+        .max_test_chars = mlc_most_chars_read(options),
         .label_set.arena = arena,
         .label_reader = {.arena = arena, .separator = options->label_separator},
         .tokens.arena = arena,
@@ -62,8 +63,8 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
     MlcArena *arena = store->arena;
     MlcText text;
     bool is_useful = true;
-    if (!check_row(store, row) ||
-        !mlc_row_text(arena, row, store->max_chars, &store->joined, &text) ||
+    size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
+    if (!check_row(store, row) || !mlc_row_text(arena, row, max_chars, &store->joined, &text) ||
         (row->split != MLC_SPLIT_TEST && !has_a_word(store, text, &is_useful)))
         return false;
     if (!is_useful || row->weight == 0) {
@@ -78,10 +79,10 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
     if (text.length > 0)
         memcpy(copy, text.bytes, text.length);
     store->split_counts[row->split]++;
-    MlcStoredRow stored = {{copy, text.length},
-                           (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
-                           (uint8_t)row->split,
-                           MLC_NO_FOLD};
+    MlcStoredRow stored = {.text = {copy, text.length},
+                           .weight = (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
+                           .split = (uint8_t)row->split,
+                           .fold = MLC_NO_FOLD};
     return MLC_PUSH(arena, &store->rows, stored);
 }
 

@@ -16,13 +16,14 @@
 typedef struct MlcStoredRow {
     MlcText text;
     float weight;
-    uint8_t split; /* an MlcSplit */
-    uint8_t fold;  /* the trial fit that holds it out */
+    uint8_t split;  /* an MlcSplit */
+    uint8_t fold;   /* the trial fit that holds it out */
+    bool is_repeat; /* held out with the first row of its text, which alone is predicted */
 } MlcStoredRow;
 
 typedef struct MlcRowStore {
     MlcArena *arena;
-    size_t max_chars;
+    size_t max_chars, max_test_chars;
     MLC_VECTOR(MlcStoredRow) rows;
     MlcListBuilder labels; /* by row: numbers in label_set */
     MlcLabelSet label_set;

@@ -168,8 +168,7 @@ bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t by
 }
 
 /* Fits a model without one fold, runs it on that fold, and throws it away. */
-static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows,
-                      MlcAssembly *final)
+static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows)
 {
     MlcRun *run = arena->run;
     MLC_SCRATCH(scratch, run);
@@ -192,12 +191,6 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
         mlc_clear_error(run);
         return true;
     }
-    if (!final->filler.ids && !mlc_follows_paper(&trainer->plan)) {
-        MlcModel *model = mlc_model_open(&scratch, image, bytes);
-        if (!model || !mlc_find_filler(trainer->arena, &trainer->store, &model->ensemble.members[0],
-                                       &final->filler))
-            return false;
-    }
     return mlc_hold_out(arena, &trainer->store, &trainer->space, fold, image, bytes, holding_out,
                         rows);
 }
@@ -210,7 +203,7 @@ static bool has_time_for_trial(const MlcTrainer *trainer, uint8_t trials_done)
     return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / trials_done;
 }
 
-static bool tune(MlcTrainer *trainer, uint8_t folds, MlcAssembly *final, MlcTuned *tuned)
+static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
 {
     MLC_SCRATCH(scratch, trainer->arena->run);
     MlcHeldOutRows rows = {0};
@@ -218,7 +211,7 @@ static bool tune(MlcTrainer *trainer, uint8_t folds, MlcAssembly *final, MlcTune
         trainer->skipped_folds |= !has_time_for_trial(trainer, fold);
         if (trainer->skipped_folds)
             (void)next_span(trainer, 1 + trainer->timetable.holding_out);
-        else if (!run_trial(trainer, fold, &scratch, &rows, final))
+        else if (!run_trial(trainer, fold, &scratch, &rows))
             return false;
     }
     MlcSample all;
@@ -240,7 +233,8 @@ static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained 
     }
     MlcAssembly final = {
         .store = &trainer->store, .space = &trainer->space, .fold = MLC_NO_FOLD, .tuned = tuned};
-    if (tune(trainer, folds, &final, tuned)) {
+    if (tune(trainer, folds, tuned) &&
+        (!tuned->calibration || mlc_find_filler(trainer->arena, &trainer->store, &final.filler))) {
         final.round = next_round(trainer, true);
         trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
     }

@@ -165,8 +165,9 @@ static bool measure(Tuner *tuner, MlcScorecard *card)
         mlc_filter_labels(&tuner->labels, NULL, cut_off);
         const MlcHeldOutRow *row = &tuner->rows->items[i];
         MlcRanking tags = {ranking.items, tuner->labels.count};
-        if (!mlc_scorecard_add(card, row->truth, ranking,
-                               row->generated.items ? row->generated : tags))
+        if (!tuner->tuned->calibration && row->uncalibrated_tags.items)
+            tags = row->uncalibrated_tags;
+        if (!mlc_scorecard_add(card, row->truth, ranking, tags))
             return false;
     }
     return true;

@@ -24,6 +24,7 @@
 
 #include "pg/catalog.h"
 #include "pg/citus.h"
+#include "pg/result.h"
 
 #define SCHEMA "mlcseq"
 #define MAX_COLUMNS_READ 9
@@ -259,8 +260,6 @@ struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot
 void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
                            const ReturnSetInfo *result)
 {
-    if (result->setDesc->natts != VERSIONS_RECIPE)
-        report_altered(versions.name);
     TableScan scan = begin_scan(&versions, name, ACTIVE_VERSION, snapshot);
     while (next_row(&scan)) {
         Datum values[VERSIONS_RECIPE];
@@ -268,7 +267,7 @@ void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapsho
         for (int i = 0; i < VERSIONS_RECIPE; i++)
             values[i] = heap_getattr(scan.row, i + 1, RelationGetDescr(scan.table), &nulls[i]);
         nulls[VERSIONS_RECIPE - 1] |= !with_recipes;
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        add_result_row(result, values, nulls, lengthof(values));
     }
     end_scan(&scan);
 }

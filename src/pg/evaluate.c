@@ -17,6 +17,7 @@
 #include "pg/labelled_rows.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
+#include "pg/result.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_evaluate);
@@ -66,7 +67,7 @@ static void report_metrics(const Evaluator *evaluator, ReturnSetInfo *rows)
         const MlcMetric *metric = &metrics.items[i];
         Datum values[] = {CStringGetTextDatum(metric->name), Float8GetDatum(metric->value)};
         bool nulls[] = {false, isnan(metric->value)};
-        tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+        add_result_row(rows, values, nulls, lengthof(values));
     }
 }
 
@@ -82,7 +83,7 @@ static void report_labels(const Evaluator *evaluator, ReturnSetInfo *rows)
                           Float8GetDatum(tag.precision), Float8GetDatum(tag.recall),
                           Float8GetDatum(tag.f1)};
         bool nulls[] = {false, false, isnan(tag.precision), isnan(tag.recall), isnan(tag.f1)};
-        tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+        add_result_row(rows, values, nulls, lengthof(values));
         pfree(DatumGetPointer(values[0]));
     }
 }

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/access.h"
@@ -70,7 +71,11 @@ Datum mlcseq_cancel(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_cancel()");
     ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
-    const Job *job = find_own_job(model.name);
+    /* A role that has become the owner since may end the job, though not read its errors. */
+    ModelRow row;
+    bool is_owner =
+        catalog_find_model(model.name, GetActiveSnapshot(), &row) && acts_as_owner(&row);
+    const Job *job = is_owner ? job_find_newest(model.name) : find_own_job(model.name);
     PG_RETURN_BOOL(job && job_cancel(job));
 }
 

@@ -10,6 +10,7 @@
 #include "utils/tuplestore.h"
 
 #include "pg/resolve.h"
+#include "pg/result.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_predict);
@@ -100,11 +101,11 @@ static ReturnSetInfo *begin_rows(FunctionCallInfo fcinfo)
 }
 
 /* It frees the value in allocated_column, since there may be millions of rows. */
-static void add_row(ReturnSetInfo *rows, Datum *values, int allocated_column)
+static void add_row(ReturnSetInfo *rows, Datum *values, int count, int allocated_column)
 {
     bool nulls[3] = {false};
     CHECK_FOR_INTERRUPTS();
-    tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+    add_result_row(rows, values, nulls, count);
     pfree(DatumGetPointer(values[allocated_column]));
 }
 
@@ -150,7 +151,7 @@ Datum mlcseq_scores(PG_FUNCTION_ARGS)
         MlcCandidate label = ranking.items[i];
         Datum values[] = {server_text(mlc_model_label(model, label.id)),
                           Float8GetDatum(mlc_score(label))};
-        add_row(rows, values, 0);
+        add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
 }
@@ -180,7 +181,7 @@ Datum mlcseq_predict_paths(PG_FUNCTION_ARGS)
 
     for (size_t i = 0; i < count; i++) {
         Datum values[] = {label_list_array(model, paths[i].labels), Float8GetDatum(paths[i].score)};
-        add_row(rows, values, 0);
+        add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
 }
@@ -203,7 +204,7 @@ Datum mlcseq_generate(PG_FUNCTION_ARGS)
                        mlc_model_generated(model, i, call.options, &generated));
         Datum values[] = {label_list_array(model, generated.labels),
                           server_checked_text(generated.text), Float8GetDatum(generated.log_prob)};
-        add_row(rows, values, 0);
+        add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
 }
@@ -223,10 +224,11 @@ Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
     for (size_t i = 0; i < ranking.count; i++) {
         MlcCandidate cluster = ranking.items[i];
         MlcList labels;
-        core_run_check(call.predictor->core, mlc_model_cluster_labels(model, cluster.id, &labels));
+        core_run_check(call.predictor->core,
+                       mlc_model_cluster_labels(model, cluster.id, call.options, &labels));
         Datum values[] = {Int32GetDatum((int32)cluster.id), Float8GetDatum(mlc_score(cluster)),
                           label_list_array(model, labels)};
-        add_row(rows, values, 2);
+        add_row(rows, values, lengthof(values), 2);
     }
     PG_RETURN_VOID();
 }
@@ -249,7 +251,7 @@ Datum mlcseq_explain(PG_FUNCTION_ARGS)
 
     for (size_t i = 0; i < count; i++) {
         Datum values[] = {server_text(terms[i].text), Float8GetDatum(terms[i].weight)};
-        add_row(rows, values, 0);
+        add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
 }
@@ -289,7 +291,7 @@ Datum mlcseq_version_labels(PG_FUNCTION_ARGS)
     for (uint32 label = 0; label < mlc_model_label_count(model); label++) {
         Datum values[] = {server_text(mlc_model_label(model, label)),
                           Int64GetDatum(mlc_model_label_support(model, label))};
-        add_row(rows, values, 0);
+        add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
 }

@@ -64,8 +64,9 @@ Recipe recipe_from_jsonb(Datum jsonb)
 }
 
 /*
- * A given null stays in the options, where it means the default, so that its key is checked too.
- * A stored one goes, but not from within a member, where it overrides the model's own option.
+ * A given null removes the stored option, which may be another method's. If there is none it stays,
+ * so that its key is checked. A stored null goes, but not from within a member, where it overrides
+ * the model's own option.
  */
 static Recipe read_with_options(const ModelReference *version, struct varlena *options)
 {
@@ -79,8 +80,12 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
     if (execute_on_latest("SELECT recipe || jsonb_build_object('options',"
                           " (SELECT coalesce(jsonb_object_agg(key, value), '{}')"
                           " FROM jsonb_each(recipe -> 'options')"
-                          " WHERE key <> 'promote' AND value <> 'null')"
-                          " || coalesce($3, '{}'))"
+                          " WHERE key <> 'promote' AND value <> 'null'"
+                          " AND $3 -> key IS DISTINCT FROM 'null')"
+                          " || CASE jsonb_typeof($3) WHEN 'object' THEN $3 ELSE '{}' END"
+                          " - ARRAY(SELECT key"
+                          " FROM jsonb_object_keys(recipe -> 'options') AS key"
+                          " WHERE $3 -> key = 'null'))"
                           " FROM mlcseq.versions"
                           " WHERE name = $1 AND version = $2 AND recipe IS NOT NULL",
                           &parameters) == 1) {

@@ -59,6 +59,15 @@ void set_until_restored(const char *name, const char *value)
                             GUC_ACTION_SAVE, true, 0, false);
 }
 
+int begin_exact_printing(void)
+{
+    int settings_level = NewGUCNestLevel();
+    set_until_restored("datestyle", "ISO");
+    set_until_restored("intervalstyle", "postgres");
+    set_until_restored("extra_float_digits", "3");
+    return settings_level;
+}
+
 Caller begin_statements(void)
 {
     Caller caller = become_restricted(catalog_owner());

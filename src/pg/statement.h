@@ -40,6 +40,9 @@ void restore_caller(const Caller *caller);
 /* Changes a setting, with the current role's rights, until the innermost restore_caller. */
 void set_until_restored(const char *name, const char *value);
 
+/* Until AtEOXact_GUC with the result, values print so that they read back the same. */
+int begin_exact_printing(void);
+
 /* Statements go between these two, which also connect to SPI and disconnect. */
 Caller begin_statements(void);
 void end_statements(const Caller *caller);

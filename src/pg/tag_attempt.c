@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/proc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 
@@ -9,6 +10,7 @@
 static bool ends_the_statement(const ErrorData *error)
 {
     return error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+           (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && LockTimeout > 0) ||
            (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE && IsolationUsesXactSnapshot());
 }
 

@@ -9,6 +9,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -140,8 +141,12 @@ static char *table_as_t(const Batch *batch)
 /* The bounds add nothing to the test of tableoid, but let the planner skip other partitions. */
 static char *is_in_partition(const Batch *batch, Oid partition)
 {
-    const char *bounds =
-        partition == batch->root->root ? "" : pg_get_partconstrdef_string(partition, "t");
+    const char *bounds = "";
+    if (partition != batch->root->root) {
+        int settings_level = begin_exact_printing();
+        bounds = pg_get_partconstrdef_string(partition, "t");
+        AtEOXact_GUC(true, settings_level);
+    }
     return psprintf("t.tableoid" EQUALS "$1 AND (%s)", bounds[0] ? bounds : "true");
 }
 

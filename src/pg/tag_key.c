@@ -43,7 +43,7 @@ static bool prints_alike_everywhere(Oid type)
     return type == INT4OID || type == INT8OID || type == UUIDOID || type == TEXTOID;
 }
 
-/* Another session reads the text, so this one's settings must not make it ambiguous or inexact. */
+/* Another session reads the text. */
 static char *print_value(Oid type, Datum value)
 {
     Oid function = InvalidOid;
@@ -52,10 +52,7 @@ static char *print_value(Oid type, Datum value)
     if (prints_alike_everywhere(type))
         return OidOutputFunctionCall(function, value);
 
-    int settings_level = NewGUCNestLevel();
-    set_until_restored("datestyle", "ISO");
-    set_until_restored("intervalstyle", "postgres");
-    set_until_restored("extra_float_digits", "3");
+    int settings_level = begin_exact_printing();
     set_until_restored("search_path", "pg_catalog, pg_temp");
     char *printed = OidOutputFunctionCall(function, value);
     AtEOXact_GUC(true, settings_level);

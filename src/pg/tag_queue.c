@@ -90,13 +90,15 @@ TakenRows tag_queue_take(const Tagger *tagger, TimestampTz due, int limit)
     add_parameter(&parameters, TIMESTAMPTZOID, TimestampTzGetDatum(due));
     add_parameter(&parameters, INT4OID, Int32GetDatum(limit));
 
-    /* A new text is a new start for a row that was given up. */
+    /* A new text is a new start for a row that was given up. "+ 0" has it looked up by key. */
     TakenRows taken = {.tagger = tagger};
     taken.count = (int)execute_statement(
         "WITH taken AS (DELETE FROM mlcseq.tag_queue" WHERE_UNLOCKED
         " tagger = $1 AND due <= $2 ORDER BY due LIMIT $3" END_UNLOCKED " RETURNING *),"
-        " forgiven AS (DELETE FROM mlcseq.tag_queue" WHERE_UNLOCKED
-        " tagger = $1 AND due = 'infinity' AND key IN (SELECT key FROM taken)" END_UNLOCKED ")"
+        " forgiven AS (DELETE FROM mlcseq.tag_queue WHERE ctid = ANY (ARRAY("
+        " SELECT failed.ctid FROM taken, LATERAL (SELECT ctid FROM mlcseq.tag_queue"
+        " WHERE key = taken.key AND due = 'infinity' AND tagger + 0 = $1"
+        " FOR UPDATE SKIP LOCKED) AS failed)))"
         " SELECT key::text[], min(attempts)::integer, count(*)::integer FROM taken GROUP BY key",
         &parameters);
     copy_taken_rows(&taken, caller_context);

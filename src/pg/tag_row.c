@@ -77,10 +77,17 @@ void row_tagger_open_model(RowTagger *row_tagger)
     CoreRun *core = row_tagger->core;
     OpenModel *open = open_model(&stored, GetActiveSnapshot());
     open_model_hold(open, core->context);
-    const MlcModel *opened = open_model_predictor(open)->model;
+    const Predictor *predictor = open_model_predictor(open);
+    MlcModel *opened = predictor->model;
     core_run_check(core, mlc_model_check_labels(opened, &core->run) &&
                              mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
                                                     &row_tagger->call_options));
+    /* Only a search knows its limit on the beam. */
+    MlcRanking none;
+    if (row_tagger->call_options.beam > 0)
+        core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
+                                                          &row_tagger->call_options, &none));
+    row_tagger->needs_guard |= mlc_model_has_network(opened);
     row_tagger->model = open;
 }
 

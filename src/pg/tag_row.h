@@ -22,7 +22,8 @@ typedef struct RowTagger {
     Column *texts[MAX_TEXT_COLUMNS];
     CoreRun *core;
 
-    /* False if nothing but the model can fail or run a user's code, whatever the row holds. */
+    /* False if nothing but opening the model can fail or run a user's code, whatever the row holds.
+     */
     bool needs_guard;
 
     ExprContext *condition_context;

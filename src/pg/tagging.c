@@ -12,6 +12,7 @@
 #include "utils/tuplestore.h"
 
 #include "pg/locks.h"
+#include "pg/result.h"
 #include "pg/tag_queue.h"
 #include "pg/tagging.h"
 
@@ -92,7 +93,7 @@ static void add_tagger_row(const ReturnSetInfo *result, const Tagger *tagger)
         CStringGetTextDatum(tagger->options),
     };
     bool nulls[lengthof(values)] = {false};
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    add_result_row(result, values, nulls, lengthof(values));
 }
 
 /* It checks no privilege, because anyone can read all of this in pg_trigger. */

@@ -9,6 +9,7 @@
 #include "utils/tuplestore.h"
 
 #include "pg/access.h"
+#include "pg/result.h"
 #include "pg/training.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train);
@@ -34,7 +35,7 @@ static void return_summary(const Training *training, ReturnSetInfo *result)
         training->metrics,
     };
     bool nulls[lengthof(values)] = {false};
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    add_result_row(result, values, nulls, lengthof(values));
 }
 
 Datum mlcseq_train(PG_FUNCTION_ARGS)

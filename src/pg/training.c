@@ -145,7 +145,7 @@ static void run_queries(Training *training)
     const Recipe *recipe = &training->request.recipe;
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     RowConsumer consumer = {
-        .max_chars = (size_t)options->max_chars,
+        .max_chars = mlc_most_chars_read(options),
         .label_separator = options->label_separator,
         .inspect = warn_if_labels_are_tags,
         .expect_paths = expect_paths,

@@ -22,6 +22,7 @@
 #include "pg/image.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
+#include "pg/result.h"
 #include "pg/settings.h"
 #include "pg/values.h"
 
@@ -48,7 +49,7 @@ static void add_chunk(ReturnSetInfo *rows, int32 n, const void *bytes, size_t le
     text *chunk = cstring_to_text_with_len(bytes, (int)length);
     Datum values[] = {Int32GetDatum(n), PointerGetDatum(chunk)};
     bool nulls[lengthof(values)] = {false};
-    tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+    add_result_row(rows, values, nulls, lengthof(values));
     pfree(chunk);
 }
 
@@ -209,11 +210,13 @@ static void read_preamble(Import *import, NewVersion *version)
 {
     ExportHeader header;
     take_bytes(import, &header, sizeof(header));
-    if (memcmp(header.magic, EXPORT_MAGIC, sizeof(header.magic)) != 0)
+    if (memcmp(header.magic, EXPORT_MAGIC, sizeof(header.magic)) != 0 || header.format == 0)
         report_bad_export("They do not start as an export does.");
-    if (header.format != EXPORT_FORMAT)
-        report_bad_export(psprintf("Their format is %u, and this version of mlcseq reads only %d.",
-                                   header.format, EXPORT_FORMAT));
+    if (header.format > EXPORT_FORMAT)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("the export has format %u, but this release reads only up to %d",
+                       header.format, EXPORT_FORMAT),
+                errhint("Install a newer release of mlcseq."));
     if (header.metrics_bytes > MAX_METRICS_BYTES)
         report_bad_export("Their metrics are too long.");
 

@@ -14,6 +14,7 @@
 #include "utils/tuplestore.h"
 
 #include "pg/access.h"
+#include "pg/result.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_usable_models);
@@ -30,7 +31,7 @@ static void add_model_row(const ReturnSetInfo *result, const char *name, const M
         BoolGetDatum(grants.is_public),     oid_array(grants.roles, OIDOID),
     };
     bool nulls[lengthof(values)] = {false, false, false, false, is_hidden, is_hidden};
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    add_result_row(result, values, nulls, lengthof(values));
 }
 
 Datum mlcseq_usable_models(PG_FUNCTION_ARGS)

@@ -25,21 +25,36 @@ FROM generate_series(0, 53) AS i JOIN topics AS a ON a.id = i % 6
      LEFT JOIN topics AS b ON i % 4 = 0 AND b.id = (i + 1) % 6
 ORDER BY i;
 
+CREATE VIEW uneven AS TABLE learnt UNION ALL SELECT 'menu', '{food}', 'train' FROM generate_series(1, 4);
+
 -- Held-out rows that hold only a label's name, so that the rescoring network wins and is kept.
 CREATE VIEW named AS
 TABLE learnt UNION ALL
 (SELECT 'the ' || label || ' ' || i % 23, ARRAY[label], 'validation'
  FROM generate_series(0, 511) AS i JOIN topics ON id = i % 6 ORDER BY i);
 
+-- More labels than candidates, with wrong ones among them, and words that every row has.
+CREATE VIEW many AS
+SELECT concat_ws(' ', 'the', words[1 + i / 6 % 3], 'and', 'kind' || i / 18 % 4, 'item' || i % 101) AS body,
+       ARRAY[label, 'kind ' || i / 18 % 4 || ' of ' || label, CASE WHEN i % 7 = 0 THEN 'odd' END] AS labels
+FROM generate_series(0, 599) AS i JOIN topics ON id = i % 6 ORDER BY i;
+
+CREATE VIEW many_named AS
+(SELECT *, 'train' AS split FROM many LIMIT 144) UNION ALL
+(SELECT 'the ' || labels[2] || ' ' || body, labels[2:2], 'validation' FROM many);
+
 CREATE TABLE recipes (name text, source text, method text, options jsonb);
 INSERT INTO recipes VALUES
     ('linear', 'named', 'linear',
      '{"validation": 0.1, "leaf_size": 2, "branching": 2, "neighbours": 3, "min_pair_rows": 5}'),
+    ('calibrated', 'many', 'linear', '{"validation": 0.1, "effort": "fast", "leaf_size": 8}'),
+    ('rescored', 'many_named', 'linear',
+     '{"validation": 0.1, "leaf_size": 8, "pair_weight": 0, "prefix_weight": 0, "neighbours": 2}'),
     ('ensemble', 'learnt', 'linear',
      '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},
        {"method": "sgm", "embedding_size": 8, "encoder_size": 4, "decoder_size": 8,
         "learning_rate": 0.03, "epochs": 80, "min_steps": 0}]}'),
-    ('sgm', 'learnt', 'sgm',
+    ('sgm', 'uneven', 'sgm',
      '{"hierarchical": true, "embedding_size": 8, "encoder_size": 4, "encoder_layers": 2,
        "decoder_size": 16, "learning_rate": 0.03, "epochs": 80, "min_steps": 0, "dropout": 0}'),
     ('sgm_int8', 'learnt', 'sgm',

@@ -168,6 +168,13 @@ is( $node->safe_psql('latin', q{
     2,
     'a notice from a worker needs no transaction, whatever the encoding');
 
+sql($node, 'CREATE SCHEMA elsewhere; CREATE TABLE elsewhere.t AS SELECT body, 1 AS label FROM t');
+my $job = sql($node, q{SET search_path = elsewhere, public;
+    SELECT mlc_train_async('far', 'TABLE t', taxonomy => 'SELECT 1 AS label, 2 AS parent')});
+is(job_is($node, 'far', 'job'), $job, 'a submission returns its job');
+is(sql($node, "CALL mlc_wait('far'); SELECT label, parent FROM mlc_hierarchy WHERE name = 'far' ORDER BY 1"),
+    "1|2\n2|", "which has the taxonomy, and the submitter's search path");
+
 $gate->quit;
 unlike(slurp_file($node->logfile), qr/terminated by signal|WARNING/, 'nothing upset the server');
 done_testing();

@@ -60,6 +60,15 @@ is(sql($node, 'SET ROLE regress_bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a
 like(sql_error($node, "SET ROLE regress_bob; $_"), qr/permission denied for the job/, "and cannot $_")
   for "CALL mlc_wait('m')", "SELECT mlc_cancel('m')";
 
+my $gate = open_session($node);
+$gate->query_safe('SELECT pg_advisory_lock(1)');
+sql($node, submit_sql('handed', 'late') . make_sql('handed', 'early')
+      . "UPDATE mlcseq.models SET owner = 'regress_bob' WHERE name = 'handed'");
+is(sql($node, "SET ROLE regress_bob; SELECT mlc_cancel('handed'), count(*) FROM mlc_jobs"),
+    't|0', 'a later owner can cancel a job, but not read it');
+$gate->quit;
+sql($node, "SELECT mlc_drop('handed')");
+
 sql($node, 'CREATE ROLE regress_app IN ROLE pg_read_all_data, pg_write_all_data');
 like(
     sql_error($node, "SET ROLE regress_app; $_"),

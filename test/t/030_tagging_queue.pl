@@ -172,5 +172,10 @@ is(sql($node, 'SELECT a.writer, b.writer FROM of_ann AS a JOIN of_bob AS b USING
 like(sql($node, 'SELECT max(error) FROM mlc_taggers'),
     qr/security-restricted/, 'who can leave nothing in its session for the next');
 
+sql($node, "CREATE TABLE prompt (body text); SELECT mlc_auto_tag('prompt', 'body', 'tags')");
+$session->query_safe('BEGIN; LOCK mlcseq.models');
+like(sql_error($node, "SET lock_timeout = 10; INSERT INTO prompt VALUES ('loaf')"),
+    qr/ERROR: .*lock timeout/, 'a lock timeout is not the fault of a row');
+
 $session->quit;
 done_testing();

@@ -24,6 +24,19 @@ for my $method (@methods)
     is(sql($standby, scores_sql($method, 'docs')), $expected, "$method: the standby gives the same scores");
 }
 
+my $force_parallel = $primary->pg_version >= 16 ? 'debug_parallel_query' : 'force_parallel_mode';
+for my $call (
+    "mlc_generate(body, 1, 'sgm')", "mlc_generate(body, 1, 'hia_t5')",
+    "mlc_rank_clusters(body, 1, 'linear')", "mlc_rank_clusters(body, 1, 'xtransformer')",
+    "mlc_tokens(body, 'hia_t5')", "mlc_embed(body, 'xtransformer')", "mlc_tags(body, 'sgm')",
+    "mlc_predict_paths(body, 1, 'linear')", "mlc_explain(body, 'topic1', 2, 'linear')")
+{
+    my $query = "SELECT id, r::text FROM docs, $call AS r ORDER BY 1, 2";
+    my $expected = sql($primary, $query) or die "$call gives no row";
+    is(sql($standby, $query), $expected, "the standby gives the same $call");
+    is(sql($primary, "SET $force_parallel = on; $query"), $expected, 'and so does a parallel worker');
+}
+
 my $reader = open_session($standby);
 my $predict = "SELECT mlc_predict('loaf', 1, 'm')";
 sql($primary, make_sql('m', 'first'));

@@ -80,7 +80,8 @@ static bool call_clusters(Calls *calls)
     assert_true(clusters.count <= calls->k);
     for (size_t i = 0; i < clusters.count; i++) {
         MlcList labels;
-        if (!mlc_model_cluster_labels(calls->model, clusters.items[i].id, &labels))
+        if (!mlc_model_cluster_labels(calls->model, clusters.items[i].id, &(MlcCallOptions){0},
+                                      &labels))
             return false;
         note_labels(calls, labels);
         note_number(calls, mlc_score(clusters.items[i]), 0, 1);

@@ -60,7 +60,8 @@ static void assert_predicts_sanely(MlcArena *arena, MlcModel *model, MlcText bod
                                                                  &(MlcCallOptions){0}, &ranking)));
     for (size_t i = 0; i < ranking.count; i++) {
         MlcList labels;
-        assert_ok(arena->run, mlc_model_cluster_labels(model, ranking.items[i].id, &labels));
+        assert_ok(arena->run, mlc_model_cluster_labels(model, ranking.items[i].id,
+                                                       &(MlcCallOptions){0}, &labels));
         assert_true(labels.ids[labels.count - 1] < mlc_model_label_count(model));
     }
 }

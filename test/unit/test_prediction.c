@@ -97,7 +97,8 @@ static void clusters_share_out_the_labels_and_the_best_holds_the_answer(void **s
     int places[LABELS] = {0};
     for (size_t rank = 0; rank < clusters.count; rank++) {
         MlcList labels;
-        assert_ok(arena->run, mlc_model_cluster_labels(model, clusters.items[rank].id, &labels));
+        assert_ok(arena->run, mlc_model_cluster_labels(model, clusters.items[rank].id,
+                                                       &(MlcCallOptions){0}, &labels));
         for (size_t i = 0; i < labels.count; i++) {
             places[labels.ids[i]]++;
             assert_true(labels.ids[i] != 7 || rank == 0);

@@ -58,7 +58,8 @@ static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *
         MlcList labels;
         assert_ok(arena->run,
                   mlc_model_rank_clusters(model, row->body, 1, &(MlcCallOptions){0}, &clusters) &&
-                      mlc_model_cluster_labels(model, clusters.items[0].id, &labels));
+                      mlc_model_cluster_labels(model, clusters.items[0].id, &(MlcCallOptions){0},
+                                               &labels));
         for (uint32_t i = 0; i < labels.count; i++)
             hits += labels.ids[i] == mlc_model_find_label(model, row->labels[0]);
     }
@@ -204,7 +205,8 @@ static void the_matcher_weight_multiplies_in_the_clusters_score(void **state)
     assert_int_equal(clusters.count, 3);
     for (size_t i = 0; i < clusters.count; i++) {
         MlcList labels;
-        assert_ok(run, mlc_model_cluster_labels(product, clusters.items[i].id, &labels));
+        assert_ok(run, mlc_model_cluster_labels(product, clusters.items[i].id, &(MlcCallOptions){0},
+                                                &labels));
         for (uint32_t j = 0; j < labels.count; j++)
             assert_near(differences[labels.ids[j]], clusters.items[i].log_score, 1e-4);
     }

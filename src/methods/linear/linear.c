@@ -128,6 +128,7 @@ const MlcMethod mlc_linear_method = {
     .fit = mlc_fit_linear,
     .open = open_linear,
     .read = read_words,
+    .reads_words = true,
     .score = score_labels,
     .rank_clusters = rank_clusters,
     .cluster_labels = cluster_labels,

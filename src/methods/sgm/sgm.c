@@ -11,6 +11,9 @@
 /* For scores, a prefix this far below the best sequence in log probability adds too little. */
 #define SCORING_MARGIN 5.0F
 
+/* Children that come together can add up to more than their parent's chance. It keeps this much. */
+#define LEAST_OWN_SHARE 1e-3F
+
 typedef struct View {
     MlcSgm sgm;
     MlcVocabulary vocabulary;
@@ -39,7 +42,8 @@ static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
            is_within(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
            is_within(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
            (shape->global_embedding | shape->mask | shape->constrained) <= 1 &&
-           shape->attention <= MLC_SGM_BILINEAR && shape->precision <= MLC_PRECISION_INT8 &&
+           shape->implies_ancestors <= shape->constrained && shape->attention <= MLC_SGM_BILINEAR &&
+           shape->precision <= MLC_PRECISION_INT8 &&
            is_within(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
            is_within(shape->max_labels, MLC_SGM_MAX_LABELS) &&
            is_within(shape->beam, mlc_widest_sgm_beam(shape->node_count));
@@ -94,6 +98,23 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
                           mlc_search_sgm(&view->graph, &view->sgm, &search, &view->beam));
 }
 
+/*
+ * Leaves each label the chance of a sequence that ends its path there, as a row with that label
+ * would. The second half of chances is scratch.
+ */
+static void discount_parents(const View *view, float *chances, size_t classes)
+{
+    const MlcHierarchy *nodes = &view->sgm.nodes;
+    float *below = chances + classes;
+    for (uint32_t node = 0; node < nodes->label_count; node++) {
+        MlcList parents = mlc_parents(nodes, node);
+        for (uint32_t i = 0; i < parents.count; i++)
+            below[parents.ids[i]] += chances[node];
+    }
+    for (uint32_t label = 0; label < view->label_count; label++)
+        chances[label] = fmaxf(chances[label] - below[label], chances[label] * LEAST_OWN_SHARE);
+}
+
 /* The search ignores the filter, so that a label's score does not depend on it. */
 static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCandidates *labels)
 {
@@ -101,13 +122,15 @@ static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCan
     MlcArena *arena = view->graph.arena;
     size_t classes = (size_t)view->sgm.shape.node_count + 1;
     labels->count = 0;
-    if (!MLC_RESERVE(arena, &view->chances, classes))
+    if (!MLC_RESERVE(arena, &view->chances, 2 * classes))
         return false;
-    float *chances = memset(view->chances.items, 0, classes * sizeof(float));
+    float *chances = memset(view->chances.items, 0, 2 * classes * sizeof(float));
     if (!search_text(view, request, 0, SCORING_MARGIN, (MlcSgmSearch){.chances = chances}))
         return false;
     if (view->beam.ended.count == 0 || request->k == 0)
         return true;
+    if (view->sgm.shape.implies_ancestors)
+        discount_parents(view, chances, classes);
     if (!mlc_top_start(arena, &view->top, MLC_MIN(request->k, view->label_count)))
         return false;
     for (uint32_t label = 0; label < view->label_count; label++) {
@@ -128,8 +151,8 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
     *count = 0;
     if (request->k == 0)
         return true;
-    if (!search_text(view, request, request->k, INFINITY,
-                     (MlcSgmSearch){.eligible = request->passable}) ||
+    const bool *eligible = view->sgm.shape.constrained ? request->passable : request->eligible;
+    if (!search_text(view, request, request->k, INFINITY, (MlcSgmSearch){.eligible = eligible}) ||
         !MLC_RESERVE(arena, &view->sequences, beam->ended.count) ||
         !MLC_RESERVE(arena, &view->nodes, beam->ended.count * view->sgm.shape.max_labels))
         return false;

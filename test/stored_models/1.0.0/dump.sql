@@ -45,10 +45,10 @@ COPY mlcseq.models (name, owner, active_version, last_version, is_public, grante
 topics	regress_ann	1	1	f	{regress_bob}
 \.
 COPY mlcseq.tag_queue (tagger, due, nonce, attempts, key, error) FROM stdin;
-7696722004629334458	2026-12-25 15:18:26.075088+00	-9034413141879744100	0	{1}	\N
+8794889230774329398	2026-12-25 19:58:20.669682+00	5841602265111226298	0	{1}	\N
 \.
 COPY mlcseq.versions (name, version, bytes, digest, metrics, labels, method, trained_at, recipe) FROM stdin;
-topics	1	3928	\\x3d7bc5e0d53323b9dd3e7260cb64101b24a5fc69ef66bf59577fb354844f099c	{"measured_on": null}	3	linear	2026-12-25 15:18:26.070305+00	{"query": "TABLE examples", "method": "linear", "options": {"effort": "fast", "validation": 0}, "taxonomy": "SELECT 'baking' AS label, 'food' AS parent", "search_path": "\\"$user\\", public"}
+topics	1	3928	\\x3d7bc5e0d53323b9dd3e7260cb64101b24a5fc69ef66bf59577fb354844f099c	{"measured_on": null}	3	linear	2026-12-25 19:58:20.663829+00	{"query": "TABLE examples", "method": "linear", "options": {"effort": "fast", "validation": 0}, "taxonomy": "SELECT 'baking' AS label, 'food' AS parent", "search_path": "\\"$user\\", public"}
 \.
 COPY public.examples (body, labels) FROM stdin;
 rye loaf	{baking}
@@ -63,6 +63,6 @@ COPY public.queued (id, body, tags) FROM stdin;
 \.
 ALTER TABLE ONLY public.queued
     ADD CONSTRAINT queued_pkey PRIMARY KEY (id);
-CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.immediate FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.title, new.body) IS NULL) OR ((new.id > 1) IS TRUE))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'immediate', '{"k": 1}', '6762644974545728093', 'added', '"$user", public, pg_temp');
-CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.queued FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.body) IS NULL))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'queued', '{"k": 1}', '7696722004629334458', 'existing', '"$user", public, pg_temp');
+CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.immediate FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.title, new.body) IS NULL) OR ((new.id > 1) IS TRUE))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'immediate', '{"k": 1}', '3942368341122595627', 'added', '"$user", public, pg_temp');
+CREATE TRIGGER zz_mlc_tag_tags BEFORE INSERT OR UPDATE ON public.queued FOR EACH ROW WHEN ((true OR (ROW(new.tags, new.body) IS NULL))) EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'queued', '{"k": 1}', '8794889230774329398', 'existing', '"$user", public, pg_temp');
 GRANT CREATE ON SCHEMA public TO regress_ann;

@@ -1,0 +1,16 @@
+#include "postgres.h"
+
+#include "utils/tuplestore.h"
+
+#include "pg/result.h"
+
+void add_result_row(const ReturnSetInfo *result, Datum *values, bool *nulls, int count)
+{
+    if (result->setDesc->natts != count)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the library mlcseq gives %d columns, but the function has %d", count,
+                       result->setDesc->natts),
+                errhint("After an upgrade, reconnect. If the library is preloaded, restart the "
+                        "server."));
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
