@@ -107,7 +107,7 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t 
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \
-    MLC_AVX2 static void multiply_##rows##_by_##panels(const MlcTile *tile)                           \
+    MLC_AVX2 static void multiply_##rows##_by_##panels(const MlcTile *tile)                        \
     {                                                                                              \
         multiply_tile(tile, rows, panels);                                                         \
     }

@@ -37,7 +37,7 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \
-    MLC_AVX512 static void multiply_##rows##_by_##panels(const MlcTile *tile)                         \
+    MLC_AVX512 static void multiply_##rows##_by_##panels(const MlcTile *tile)                      \
     {                                                                                              \
         multiply_tile(tile, rows, panels);                                                         \
     }
