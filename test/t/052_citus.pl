@@ -234,7 +234,7 @@ is(on_workers($grantees), '{regress_local}', 'until it is created and the call i
 my ($revoker, $distributor) = map { open_session($coordinator) } 1, 2;
 $revoker->query_safe("BEGIN; SELECT mlc_revoke('m', 'regress_local')");
 send_sql($distributor, 'SELECT mlc_distribute();');
-wait_until($coordinator, "wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $distributor->{pid}");
+wait_until($coordinator, "count(*) > 0 FROM citus_stat_activity WHERE wait_event_type = 'Lock'");
 $revoker->query_safe('COMMIT');
 finish_sql($distributor);
 is(run($grantees) . on_workers($grantees), '{}{}', 'which does not undo a revoke that commits meanwhile');
