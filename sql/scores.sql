@@ -53,10 +53,18 @@ SELECT version FROM train('bills', $$SELECT 'invoice from ' || who || ' number' 
     FROM generate_series(1, 3000) AS i, LATERAL (SELECT CASE i % 10 WHEN 0 THEN 'borel' ELSE 'acme' END AS who) AS w$$);
 SELECT mlc_tags('invoice from acme', 'bills'), mlc_tags('invoice from', 'bills') AS filler;
 
+-- It does not tell merely by missing from the one row that lacks the label.
+SELECT version FROM train('rooted', $$SELECT repeat('the ', i % 2) || 'topic' || i % 5 || ' item' || i,
+                                             ARRAY['topic' || i % 5, CASE WHEN i > 0 THEN 'root' ELSE 'odd' END]
+                                      FROM generate_series(0, 899) AS i$$);
+SELECT mlc_tags('the topic3', 'rooted') @> '{root,topic3}' AS is_tagged, mlc_tags('the', 'rooted') AS filler;
+
 -- Repeats do not keep enough texts from being held out, and each of those is then measured once.
-SELECT metrics ? 'max_precision' AS is_calibrated, (metrics -> 'rows')::int BETWEEN 200 AND 400 AS once_each
-FROM mlc_train('often', $$SELECT 'topic' || i % 10 || ' item' || i, i % 10
-                          FROM generate_series(1, 1000) AS i, generate_series(1, 30)$$);
+-- Every text's first row has a stray label, which must not stand for the text.
+SELECT metrics ? 'max_precision' AS is_calibrated, (metrics -> 'rows')::int BETWEEN 200 AND 400 AS once_each,
+       (metrics -> 'p@1')::float8 > 0.9 AS by_any_copy
+FROM mlc_train('often', $$SELECT 'topic' || i % 10 || ' item' || i, CASE vote WHEN 1 THEN 10 ELSE i % 10 END
+                          FROM generate_series(1, 1000) AS i, generate_series(1, 30) AS vote ORDER BY vote, i$$);
 
 -- Where held-out rows have only a label's name, rescoring wins, and its options count.
 CREATE VIEW only_named AS

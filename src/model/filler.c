@@ -12,6 +12,9 @@
 /* A word tells of a label if it raises its share of the rows by this much, or halfway to all. */
 #define TELLING_RISE 0.2
 
+/* Halfway counts only if chance would leave this many of the word's rows without the label. */
+#define FEWEST_EXPECTED_EXCEPTIONS 10
+
 static bool is_common(const MlcFiller *filler, uint64_t id)
 {
     size_t low = 0;
@@ -67,6 +70,13 @@ static bool is_frequent(const Sampler *sampler, const MlcSortItem *token)
     return token->payload * COMMON_ONE_IN >= sampler->rows;
 }
 
+/* How many of a token's rows must have a label with this share of all rows, for it to tell. */
+static double telling_rows(double share, uint32_t token_rows)
+{
+    bool halfway_counts = (1 - share) * token_rows >= FEWEST_EXPECTED_EXCEPTIONS;
+    return (share + MLC_MIN(TELLING_RISE, halfway_counts ? (1 - share) / 2 : 1)) * token_rows;
+}
+
 /* Sets major in each common token that tells of a label, as "acme" does in a pile of invoices. */
 static bool find_telling_tokens(Sampler *sampler, const MlcTokens *tokens)
 {
@@ -83,9 +93,9 @@ static bool find_telling_tokens(Sampler *sampler, const MlcTokens *tokens)
             return false;
         for (uint32_t j = 0; j < labels.count; j++) {
             double share = (double)sampler->label_rows[labels.ids[j]] / sampler->rows;
-            double needed = (share + MLC_MIN(TELLING_RISE, (1 - share) / 2)) * token->payload;
+            double needed = telling_rows(share, token->payload);
             uint64_t pair = (uint64_t)slot->id_plus_one << 32 | labels.ids[j];
-            if (share < 1 && sampler->label_rows[labels.ids[j]] >= needed)
+            if (sampler->label_rows[labels.ids[j]] >= needed)
                 token->major |= ++mlc_key_table_add(&sampler->together, pair)->payload >= needed;
         }
     }

@@ -90,16 +90,27 @@ static bool deal(MlcRowStore *store, const MlcPlan *plan, const uint64_t *keys, 
     return true;
 }
 
-/* Sets is_repeat in all but the first training row of each key, and counts those. */
+/*
+ * Sets is_repeat in all but one training row of each key, and counts those. A hash picks the row,
+ * since copies may differ in their labels, and the query may be sorted by those.
+ */
 static bool mark_repeats(MlcRowStore *store, const uint64_t *keys, size_t *texts)
 {
     MLC_SCRATCH(scratch, store->arena->run);
-    MlcKeyTable seen = {0};
+    MlcKeyTable seen = {0}; /* the payload is the row picked so far, counting from 1 */
     for (size_t i = 0; i < store->rows.count; i++) {
         if (!mlc_poll_at(scratch.run, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
             return false;
-        if (store->rows.items[i].split == MLC_SPLIT_TRAIN)
-            store->rows.items[i].is_repeat = mlc_key_table_add(&seen, keys[i])->payload++ > 0;
+        if (store->rows.items[i].split != MLC_SPLIT_TRAIN)
+            continue;
+        uint32_t *picked = &mlc_key_table_add(&seen, keys[i])->payload;
+        if (*picked && mlc_mix(keys[i] + *picked - 1) < mlc_mix(keys[i] + i)) {
+            store->rows.items[i].is_repeat = true;
+            continue;
+        }
+        if (*picked)
+            store->rows.items[*picked - 1].is_repeat = true;
+        *picked = (uint32_t)i + 1;
     }
     *texts = seen.count;
     return true;

@@ -63,7 +63,7 @@ static Job *find_own_job(const char *name)
         !has_privs_of_role(GetUserId(), job->request.owner))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for the job of model \"%s\"", name),
-                errhint("A job is private to its submitter and the model's owner."));
+                errhint("A job is private to its submitter and to whoever owned the model then."));
     return job;
 }
 

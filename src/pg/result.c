@@ -10,7 +10,7 @@ void add_result_row(const ReturnSetInfo *result, Datum *values, bool *nulls, int
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("the library mlcseq gives %d columns, but the function has %d", count,
                        result->setDesc->natts),
-                errhint("After an upgrade, reconnect. If the library is preloaded, restart the "
-                        "server."));
+                errhint("After an upgrade, reconnect, or restart the server if the library is "
+                        "preloaded. Then run ALTER EXTENSION mlcseq UPDATE."));
     tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }

@@ -27,7 +27,7 @@ static MlcSgmShape shape_for(const MlcSgmOptions *options, const MlcDataset *dat
         .global_embedding = options->global_embedding,
         .mask = options->mask,
         .constrained = options->hierarchical,
-        .implies_ancestors = options->hierarchical && !data->rows_carry_ancestors,
+        .adds_ancestors = options->hierarchical && !data->rows_carry_ancestors,
         .max_tokens = (uint32_t)options->max_tokens,
         .max_labels = 1,
         .beam = MLC_MIN((uint32_t)options->beam, mlc_widest_sgm_beam(node_count)),

@@ -28,7 +28,7 @@ typedef struct MlcSgmShape {
     uint32_t node_count; /* the classes but the end, which is class node_count */
     uint32_t embedding_size, encoder_size, encoder_layers, decoder_size, decoder_layers;
     uint32_t attention, global_embedding, mask, constrained;
-    uint32_t implies_ancestors; /* sequences have them, though the rows did not */
+    uint32_t adds_ancestors; /* sequences have them, though the rows did not */
     uint32_t max_tokens, max_labels, beam, precision;
 } MlcSgmShape;
 

@@ -42,7 +42,7 @@ static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
            is_within(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
            is_within(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
            (shape->global_embedding | shape->mask | shape->constrained) <= 1 &&
-           shape->implies_ancestors <= shape->constrained && shape->attention <= MLC_SGM_BILINEAR &&
+           shape->adds_ancestors <= shape->constrained && shape->attention <= MLC_SGM_BILINEAR &&
            shape->precision <= MLC_PRECISION_INT8 &&
            is_within(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
            is_within(shape->max_labels, MLC_SGM_MAX_LABELS) &&
@@ -129,7 +129,7 @@ static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCan
         return false;
     if (view->beam.ended.count == 0 || request->k == 0)
         return true;
-    if (view->sgm.shape.implies_ancestors)
+    if (view->sgm.shape.adds_ancestors)
         discount_parents(view, chances, classes);
     if (!mlc_top_start(arena, &view->top, MLC_MIN(request->k, view->label_count)))
         return false;
