@@ -7,9 +7,6 @@
 #include "base/random.h"
 #include "sparse/dense.h"
 
-/* A split is settled once fewer than one label in this many changes side in a round. */
-#define SETTLED_ONE_IN 50
-
 enum {
     LEFT,
     RIGHT
@@ -45,6 +42,7 @@ typedef struct Clusterer {
     const Group *wave;
     Copy *copies;        /* [workers] */
     MlcDense dense_sums; /* [workers][2 halves]; all zero between splits */
+    float *own_dots;     /* [labels]: each embedding's with itself, or 0 unless leaves_self_out */
 
     /* By slot. A split uses only its own stretch of each. */
     uint32_t *labels;
@@ -177,6 +175,12 @@ static Pair centre_scales(const Split *split, MlcClustering kind)
                   (float)(1 / sqrt(fmax(squares[RIGHT], 1e-12)))};
 }
 
+static void leave_selves_out(const Split *split, const float *own_dots)
+{
+    for (uint32_t i = 0; i < split->count; i++)
+        split->dots[i][split->sides[i]] -= own_dots[split->labels[i]];
+}
+
 /* Puts the members that lean most to the left at the front of split->order. */
 static void order_by_leaning(const Split *split, Pair scales)
 {
@@ -239,6 +243,15 @@ static void finish_split(const Split *split)
         split->labels[i] = (uint32_t)split->order[i];
 }
 
+/*
+ * A split is settled once a round moves no more labels than this. With selves left out, a few keep
+ * trading sides in a small split, and a large one goes on improving while a tiny share moves.
+ */
+static uint32_t most_settled_moves(const MlcClusterOptions *options, uint32_t count)
+{
+    return options->leaves_self_out ? (uint32_t)(sqrt(count) / 2) : count / 50;
+}
+
 static uint32_t middle_of(Group group)
 {
     return group.from + (group.to - group.from) / 2;
@@ -272,8 +285,10 @@ static bool split_group(void *context, size_t task, int worker)
     for (uint32_t round = 1; round < options->max_rounds; round++) {
         if (!take_dots(&split))
             return false;
-        order_by_leaning(&split, centre_scales(&split, options->kind));
-        if (move_members(&split) <= split.count / SETTLED_ONE_IN)
+        Pair scales = centre_scales(&split, options->kind);
+        leave_selves_out(&split, clusterer->own_dots);
+        order_by_leaning(&split, scales);
+        if (move_members(&split) <= most_settled_moves(options, split.count))
             break;
     }
     mlc_advance(split.run, split.count);
@@ -331,6 +346,22 @@ static bool sort_leaves(MlcArena *scratch, const MlcTree *tree, const uint32_t *
     return true;
 }
 
+static bool take_own_dots(MlcRun *run, const MlcMatrix *embeddings, float *own_dots)
+{
+    for (uint32_t label = 0; label < embeddings->row_count; label++) {
+        if (!mlc_poll_at(run, label))
+            return false;
+        MlcSparseRow row = embeddings->rows[label];
+        for (uint32_t i = 0; i < row.count; i++)
+            own_dots[label] += row.entries[i].value * row.entries[i].value;
+        if (embeddings->dense.width > 0) {
+            const float *dense = mlc_dense_row(embeddings->dense, label);
+            own_dots[label] += mlc_dense_dot(dense, dense, embeddings->dense.width);
+        }
+    }
+    return true;
+}
+
 bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint32_t *support,
                         const MlcClusterOptions *options, MlcSpan span, MlcTree *tree)
 {
@@ -344,13 +375,15 @@ bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint
         .copies = MLC_NEW(&scratch, Copy, arena->run->threads),
         .dense_sums = {mlc_alloc(&scratch, 2 * (size_t)arena->run->threads, width * sizeof(float)),
                        width},
+        .own_dots = MLC_NEW(&scratch, float, count),
         .labels = MLC_NEW(arena, uint32_t, count),
         .sides = MLC_NEW(&scratch, uint8_t, count),
         .dots = MLC_NEW(&scratch, Pair, count),
         .order = MLC_NEW(&scratch, uint64_t, count),
     };
-    if (!clusterer.copies || !clusterer.dense_sums.values || !clusterer.labels ||
-        !clusterer.sides || !clusterer.dots || !clusterer.order)
+    if (!clusterer.copies || !clusterer.dense_sums.values || !clusterer.own_dots ||
+        !clusterer.labels || !clusterer.sides || !clusterer.dots || !clusterer.order ||
+        (options->leaves_self_out && !take_own_dots(arena->run, embeddings, clusterer.own_dots)))
         return false;
     for (uint32_t label = 0; label < count; label++)
         clusterer.labels[label] = label;

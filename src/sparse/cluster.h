@@ -17,6 +17,11 @@ typedef struct MlcClusterOptions {
     MlcClustering kind;
     uint32_t max_rounds;
     uint64_t seed;
+    /*
+     * Compares a label with its half's other members only. A sparse embedding resembles itself far
+     * more than any other, which otherwise holds it in whichever half it started in.
+     */
+    bool leaves_self_out;
 } MlcClusterOptions;
 
 /* Sets tree->labels. Within a leaf, labels with more support come first. */

@@ -33,7 +33,8 @@ static void every_label_gets_one_slot_and_common_ones_come_first(void **state)
 {
     for (uint32_t count = 1; count < LABELS; count += 5) {
         MlcMatrix embeddings = random_embeddings(*state, count, count % 3 * 4); /* some are empty */
-        MlcTree tree = cluster(*state, &embeddings, 5, (MlcClusterOptions){count % 2, 20, 1});
+        MlcTree tree =
+            cluster(*state, &embeddings, 5, (MlcClusterOptions){count % 2, 20, 1, count % 4 < 2});
         int slots[LABELS] = {0};
         for (uint32_t leaf = mlc_first_leaf(&tree); leaf < tree.node_count; leaf++) {
             const uint32_t *labels = mlc_leaf_labels(&tree, leaf);
@@ -65,8 +66,8 @@ static int count_recoveries(MlcArena *arena, MlcClustering kind, uint32_t max_ro
     MlcMatrix embeddings = planted_embeddings(arena);
     int recoveries = 0;
     for (uint64_t seed = 0; seed < 20; seed++) {
-        MlcTree tree =
-            cluster(arena, &embeddings, LABELS / 4, (MlcClusterOptions){kind, max_rounds, seed});
+        MlcTree tree = cluster(arena, &embeddings, LABELS / 4,
+                               (MlcClusterOptions){kind, max_rounds, seed, false});
         bool pure = true;
         for (uint32_t slot = 0; slot < LABELS; slot++)
             pure &= tree.labels[slot] % 4 == tree.labels[slot - slot % (LABELS / 4)] % 4;
@@ -82,6 +83,38 @@ static void both_kinds_recover_planted_clusters(void **state)
         assert_in_range(count_recoveries(*state, kind, 20), 16, 20);
         assert_in_range(count_recoveries(*state, kind, 1), 0, 8);
     }
+}
+
+/* A label shares faint columns with some of its half, and has a strong one to itself. */
+static int count_misplaced(MlcArena *arena, MlcClusterOptions options)
+{
+    MlcRandom random = {options.seed};
+    MlcMatrix embeddings = random_embeddings(arena, LABELS, 5);
+    embeddings.column_count = COLUMNS + LABELS;
+    for (uint32_t label = 0; label < LABELS; label++) {
+        MlcEntry *entries = embeddings.rows[label].entries;
+        for (uint32_t i = 0; i < 4; i++)
+            entries[i] = (MlcEntry){label % 2 * 32 + i * 8 + mlc_random_below(&random, 5), 0.1F};
+        entries[4] = (MlcEntry){COLUMNS + label, 1};
+        scale_to_length_one(embeddings.rows[label]);
+    }
+    MlcTree tree = cluster(arena, &embeddings, LABELS / 2, options);
+    int odd = 0;
+    for (uint32_t slot = 0; slot < LABELS / 2; slot++)
+        odd += (int)(tree.labels[slot] % 2);
+    return MLC_MIN(odd, LABELS / 2 - odd);
+}
+
+static void leaving_selves_out_frees_labels_from_their_first_half(void **state)
+{
+    int misplaced[2] = {0};
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        for (int left_out = 0; left_out < 2; left_out++)
+            misplaced[left_out] +=
+                count_misplaced(*state, (MlcClusterOptions){seed % 2, 20, seed, left_out});
+    }
+    assert_in_range(misplaced[true], 0, misplaced[false] / 3);
+    assert_true(misplaced[false] > 0);
 }
 
 /* With so few labels, a split ends only when nothing moves. */
@@ -123,7 +156,8 @@ static void a_split_is_a_fixed_point_of_its_own_kind(void **state)
     for (uint64_t seed = 0; seed < 5; seed++) {
         MlcTree trees[2];
         for (MlcClustering kind = 0; kind <= MLC_CLUSTER_PLAIN; kind++) {
-            trees[kind] = cluster(*state, &embeddings, 21, (MlcClusterOptions){kind, 100, seed});
+            trees[kind] =
+                cluster(*state, &embeddings, 21, (MlcClusterOptions){kind, 100, seed, false});
             assert_split_is_settled(&embeddings, &trees[kind], kind);
         }
         differences += memcmp(trees[0].labels, trees[1].labels, 41 * sizeof(uint32_t)) != 0;
@@ -136,6 +170,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_label_gets_one_slot_and_common_ones_come_first),
         TEST(both_kinds_recover_planted_clusters),
+        TEST(leaving_selves_out_frees_labels_from_their_first_half),
         TEST(a_split_is_a_fixed_point_of_its_own_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -82,8 +82,10 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
         !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
         return false;
     for (uint32_t i = 0; i < count; i++) {
-        MlcClusterOptions options = {fitting->options->clustering, MLC_CLUSTER_ROUNDS,
-                                     mlc_derive_seed(fitting->request->seed, i)};
+        MlcClusterOptions options = {.kind = fitting->options->clustering,
+                                     .max_rounds = MLC_CLUSTER_ROUNDS,
+                                     .seed = mlc_derive_seed(fitting->request->seed, i),
+                                     .leaves_self_out = true};
         trees[i] = trees[0];
         if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
                                 mlc_share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),

@@ -6,7 +6,7 @@
 #include "sparse/solver.h"
 #include "sparse/tfidf.h"
 
-/* Longer label embeddings take longer to cluster, and were no more accurate. */
+/* Longer label embeddings take longer to cluster, and gain little. */
 #define MLC_EMBEDDING_ENTRIES 64
 #define MLC_CLUSTER_ROUNDS 20
 

@@ -75,7 +75,8 @@ bool mlc_index_labels(MlcArena *arena, const MlcFitRequest *request, MlcDense di
 {
     MLC_SCRATCH(scratch, arena->run);
     const MlcXtOptions *options = request->options;
-    MlcClusterOptions clustering = {options->clustering, MLC_CLUSTER_ROUNDS, request->seed};
+    MlcClusterOptions clustering = {
+        .kind = options->clustering, .max_rounds = MLC_CLUSTER_ROUNDS, .seed = request->seed};
     MlcMatrix embeddings;
     return embed_labels(&scratch, request, directions, mlc_share_of(span, 0, 2), &embeddings) &&
            mlc_cluster_labels(arena, &embeddings, request->data->support, &clustering,
