@@ -146,7 +146,10 @@ def _can_draw(result: SetResult) -> bool:
 
 def svg(sets: Sequence[SetResult]) -> str | None:
     """Return the chart of the sets that have PECOS and another system, or None if none has."""
-    results = sorted(filter(_can_draw, sets), key=lambda result: -result.labels)
+    first_runs: dict[str, SetResult] = {}
+    for result in filter(_can_draw, sets):
+        first_runs.setdefault(result.name, result)
+    results = sorted(first_runs.values(), key=lambda result: -result.labels)
     if not results:
         return None
     height = _TOP + len(results) * _LINE_HEIGHT + _BOTTOM

@@ -26,7 +26,7 @@ _ACCURACY = {
 _MOST_LABELS = ("debdeps", "debtags", "tib-sid", "wordnet")
 
 # mlcseq-fast's speed against PECOS on debdeps, from docs/benchmarks.md, for runs without that set.
-_DEBDEPS_TRAINING, _DEBDEPS_PREDICTION = 17.9, 10.2
+_DEBDEPS_TRAINING, _DEBDEPS_PREDICTION = 20.2, 12.4
 
 
 class _NoTargetError(Exception):

@@ -40,6 +40,12 @@ def test_a_set_without_pecos_is_left_out() -> None:
     assert "alone" not in places_of_texts([result, invented_result()])
 
 
+def test_a_set_in_two_runs_is_drawn_from_the_first() -> None:
+    later = invented_result()
+    del later.figures["fasttext"]
+    assert svg([invented_result(), later]) == svg([invented_result()]) != svg([later])
+
+
 def test_a_saved_run_gives_the_same_chart(tmp_path: Path) -> None:
     path = tmp_path / "bench.json"
     path.write_text(json.dumps(dataclasses.asdict(RunResult({}, [invented_result()]))))

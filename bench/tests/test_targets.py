@@ -163,7 +163,7 @@ def scale_results() -> list[SetResult]:
     tenth.figures["mlcseq-fast"] = replace(fast, peak_bytes=1_200_000_000)
     largest.figures = {
         "mlcseq-fast": replace(fast, train_seconds=32, row_seconds=6, peak_bytes=12_000_000_000),
-        "pecos-1gram": replace(PEER, train_seconds=640, row_seconds=54),
+        "pecos-1gram": replace(PEER, train_seconds=672, row_seconds=54),
     }
     return [tenth, largest]
 
@@ -175,13 +175,13 @@ def judged_at_scale(results: list[SetResult]) -> list[tuple[float | None, Verdic
 def test_the_largest_set_faces_the_tenth_and_the_published_ratios() -> None:
     assert judged_at_scale(scale_results()) == [
         (12_000, "missed"),
-        (20, "met"),
+        (21, "met"),
         (9, "missed"),
         (16, "missed"),
         (10, "met"),
         (3, "met"),
     ]
-    assert "at least 10.2" in markdown(RunResult({}, scale_results()))
+    assert "at least 12.4" in markdown(RunResult({}, scale_results()))
     assert "### Scale targets" not in markdown(RunResult({}, scale_results()[:1]))
 
 
