@@ -7,6 +7,9 @@
 #include "base/random.h"
 #include "sparse/dense.h"
 
+/* With selves left in, a split is settled once no more than one label in this many moves. */
+#define SETTLED_ONE_IN 50
+
 enum {
     LEFT,
     RIGHT
@@ -175,6 +178,7 @@ static Pair centre_scales(const Split *split, MlcClustering kind)
                   (float)(1 / sqrt(fmax(squares[RIGHT], 1e-12)))};
 }
 
+/* This follows centre_scales, which needs the whole dot products. */
 static void leave_selves_out(const Split *split, const float *own_dots)
 {
     for (uint32_t i = 0; i < split->count; i++)
@@ -249,7 +253,7 @@ static void finish_split(const Split *split)
  */
 static uint32_t most_settled_moves(const MlcClusterOptions *options, uint32_t count)
 {
-    return options->leaves_self_out ? (uint32_t)(sqrt(count) / 2) : count / 50;
+    return options->leaves_self_out ? (uint32_t)(sqrt(count) / 2) : count / SETTLED_ONE_IN;
 }
 
 static uint32_t middle_of(Group group)
