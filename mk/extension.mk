@@ -11,7 +11,7 @@ EXTENSION_VERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" mlc
 SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
 DATA_built = build/mlcseq--$(EXTENSION_VERSION).sql
 # The override keeps the DATA of `make bench DATA=folder` out of the installation.
-override DATA := $(wildcard sql/upgrade/*.sql)
+override DATA := $(wildcard sql/released/*.sql sql/upgrade/*.sql)
 
 MODULE_big = mlcseq
 PG_OBJECT_DIR := $(OBJECT_DIR)/pg$(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')

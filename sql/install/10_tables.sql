@@ -22,6 +22,7 @@ CREATE TABLE mlcseq.versions (
     method text NOT NULL,
     trained_at timestamptz NOT NULL,
     recipe jsonb, -- NULL for an imported version
+    stored_by text NOT NULL DEFAULT '1.0.0', -- the release; the dumps of 1.0.0 lack this column
     PRIMARY KEY (name, version)
 );
 

@@ -1,21 +1,5 @@
 -- Tagging. A tagger is defined by its trigger alone; src/pg/tagger.h gives the form.
 
--- Rows that wait for a background worker. A row that changes again gets a second entry.
-CREATE TABLE mlcseq.tag_queue (
-    tagger bigint, -- the id in the trigger's arguments
-    due timestamptz, -- infinity once the row has been given up
-    nonce bigint, -- random, to make the primary key unique without a sequence
-    attempts integer NOT NULL,
-    key text[] COLLATE "C" NOT NULL, -- the row's primary key
-    error text, -- of the last attempt
-    PRIMARY KEY (tagger, due, nonce)
-);
-
--- A key can be too long for a B-tree.
-CREATE INDEX tag_queue_given_up ON mlcseq.tag_queue USING hash (key) WHERE due = 'infinity';
-
-SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
-
 -- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
 -- The private schema sees to that. Revoking EXECUTE would stop owners from adding partitions.
 CREATE FUNCTION mlcseq_internal.tag_row() RETURNS trigger

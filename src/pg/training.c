@@ -16,7 +16,6 @@
 #include "pg/open_model.h"
 #include "pg/pretrained.h"
 #include "pg/query.h"
-#include "pg/tagging.h"
 #include "pg/taxonomy.h"
 #include "pg/training.h"
 #include "pg/values.h"
@@ -147,7 +146,6 @@ static void run_queries(Training *training)
     RowConsumer consumer = {
         .max_chars = mlc_most_chars_read(options),
         .label_separator = options->label_separator,
-        .inspect = warn_if_labels_are_tags,
         .expect_paths = expect_paths,
         .take = take_row,
         .state = training,

@@ -1,0 +1,41 @@
+-- What taggers store. Each row belongs to the tagger whose trigger has that id in its arguments.
+
+-- Rows that wait for a background worker, or have failed. src/pg/tag_queue.h has the rules.
+CREATE TABLE mlcseq.tag_queue (
+    tagger bigint,
+    due timestamptz, -- infinity once the row has been given up
+    nonce bigint, -- random, to make the primary key unique without a sequence
+    attempts integer NOT NULL,
+    key text[] COLLATE "C" NOT NULL, -- the row's primary key
+    error text, -- of the last attempt
+    text_hash bigint, -- finds the row again once its key no longer does
+    key_index mlcseq.local_oid, -- the index in which to look the key up
+    PRIMARY KEY (tagger, due, nonce)
+);
+
+-- A key can be too long for a B-tree.
+CREATE INDEX tag_queue_given_up ON mlcseq.tag_queue USING hash (key) WHERE due = 'infinity';
+
+-- Who wrote each row's tags. src/pg/tag_provenance.h has the rules.
+CREATE TABLE mlcseq.tag_provenance (
+    tagger bigint,
+    content_hash bigint, -- of the text and the tags
+    key_hash bigint,
+    nonce bigint,
+    model_hash bigint NOT NULL, -- of the version and the options that gave the tags
+    key_layout integer,
+    is_auto boolean,
+    PRIMARY KEY (tagger, content_hash, is_auto, key_layout, key_hash, nonce)
+);
+
+-- What it takes to read a stopped tagger's provenance, now that its trigger is gone.
+CREATE TABLE mlcseq.stopped_taggers (
+    tagger bigint PRIMARY KEY,
+    tag_column mlcseq.table_column NOT NULL,
+    text_columns mlcseq.table_column[] NOT NULL
+);
+
+SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
+SELECT pg_extension_config_dump('mlcseq.tag_provenance', '');
+SELECT pg_extension_config_dump('mlcseq.stopped_taggers', '');
+
