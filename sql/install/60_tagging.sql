@@ -80,7 +80,7 @@ LANGUAGE c
 AS 'MODULE_PATHNAME', 'mlcseq_backfill';
 
 COMMENT ON PROCEDURE @extschema@.mlc_backfill(regclass, name, jsonb)
-IS 'tag the rows that have no tags, in committed batches';
+IS 'tag the rows that have no tags or outdated ones, in committed batches';
 
 CREATE FUNCTION @extschema@.mlc_tag_batch(tbl regclass, tag_column name, n bigint DEFAULT 1000)
 RETURNS bigint
@@ -88,7 +88,37 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_batch';
 
 COMMENT ON FUNCTION @extschema@.mlc_tag_batch(regclass, name, bigint)
-IS 'tag up to n rows that have no tags, and return how many';
+IS 'tag up to n rows that have no tags or outdated ones, and return how many';
+
+CREATE FUNCTION @extschema@.mlc_is_auto(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_is_auto';
+
+COMMENT ON FUNCTION @extschema@.mlc_is_auto(anyelement, name)
+IS 'whether a tagger wrote a row''s tags, and nobody has changed them since';
+
+CREATE FUNCTION @extschema@.mlc_confirm(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_confirm';
+
+COMMENT ON FUNCTION @extschema@.mlc_confirm(anyelement, name)
+IS 'make a row''s tags a person''s, and return whether they were not';
+
+-- src/pg/tag_mask.c puts the next two into a training query.
+CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
+
+CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
+LANGUAGE c IMMUTABLE PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+
+-- mlc_auto_tag calls it for each row, where the records of provenance are not yet what it needs.
+CREATE FUNCTION mlcseq_internal.record_author(
+    tagged_row anyelement, tag_column name, text_columns name[])
+RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_record_author';
 
 CREATE FUNCTION mlcseq_internal.taggers()
 RETURNS TABLE (

@@ -14,6 +14,43 @@ $$;
 -- Citus would otherwise hide shards from its look-ups in pg_class.
 ALTER FUNCTION mlcseq.check_new_trigger() SET citus.show_shards_for_app_name_prefixes = '*';
 
+-- A distributed table's provenance has to move with its shards, so it is kept in a table that is
+-- distributed along with it. That has the columns of mlcseq.tag_provenance, and the row's key.
+CREATE FUNCTION mlcseq_internal.distribute_provenance(tbl regclass, name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+    records text;
+    table_owner regrole;
+    key_type text;
+BEGIN
+    SELECT format('%s.%I', relnamespace::regnamespace, name), relowner INTO records, table_owner
+    FROM pg_class WHERE oid = tbl;
+    IF to_regclass(records) IS NOT NULL THEN
+        RETURN;
+    END IF;
+    SELECT format_type(atttypid, atttypmod) ||
+           CASE WHEN attcollation <> 0 THEN ' COLLATE ' || attcollation::regcollation ELSE '' END
+    INTO key_type
+    FROM pg_dist_partition
+    JOIN pg_attribute ON attrelid = tbl AND attname = column_to_column_name(tbl, partkey)
+    WHERE logicalrelid = tbl AND partkey IS NOT NULL;
+
+    EXECUTE format(
+        'CREATE TABLE %s (tagger bigint, content_hash bigint, key_hash bigint, nonce bigint,
+             model_hash bigint NOT NULL, key_layout integer, is_auto boolean, shard_key %s,
+             PRIMARY KEY (tagger, content_hash, is_auto, key_layout, key_hash, nonce%s))',
+        records, coalesce(key_type, 'boolean'), CASE WHEN key_type IS NOT NULL THEN ', shard_key' END);
+    EXECUTE format('ALTER TABLE %s OWNER TO %s', records, table_owner);
+    EXECUTE format('COMMENT ON TABLE %s IS %L', records, 'who wrote the tags in ' || tbl);
+    -- In a distributed schema, Citus has done so.
+    IF NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = records::regclass) THEN
+        PERFORM create_distributed_table(
+            records::regclass, CASE WHEN key_type IS NOT NULL THEN 'shard_key' END,
+            colocate_with => tbl::text);
+    END IF;
+END
+$$;
+
 CREATE FUNCTION @extschema@.mlc_distribute() RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -22,7 +59,7 @@ SET client_min_messages = warning -- or Citus advises the truncation that is don
 AS $$
 DECLARE
     -- The others are needed only on the coordinator.
-    model_tables CONSTANT name[] := '{models, versions, chunks, default_model}';
+    model_tables CONSTANT name[] := '{models, versions, chunks, default_model, stopped_taggers}';
     model_table regclass;
     failure text;
     model record;
@@ -73,6 +110,10 @@ BEGIN
         PERFORM truncate_local_data_after_distributing_table(model_table);
     END LOOP;
 
+    -- For the taggers that 1.0.0 installed.
+    PERFORM mlcseq_internal.distribute_provenance(t.tbl, 'mlc_provenance_' || t.id)
+    FROM mlcseq_internal.taggers() AS t JOIN pg_dist_partition ON logicalrelid = t.tbl;
+
     -- Roles travel by name, so this mends the copies on a node that lacked one until now.
     FOR model IN SELECT name, owner, grantees FROM mlcseq.models ORDER BY name FOR UPDATE LOOP
         UPDATE mlcseq.models SET owner = model.owner, grantees = model.grantees
@@ -97,4 +138,5 @@ CREATE PROCEDURE mlcseq_internal.backfill_shard(
 LANGUAGE c
 AS 'MODULE_PATHNAME', 'mlcseq_backfill_shard';
 
-GRANT EXECUTE ON ROUTINE mlcseq_internal.tag_shard, mlcseq_internal.backfill_shard TO PUBLIC;
+GRANT EXECUTE ON ROUTINE mlcseq_internal.tag_shard, mlcseq_internal.backfill_shard,
+                         mlcseq_internal.distribute_provenance TO PUBLIC;

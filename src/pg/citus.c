@@ -3,19 +3,23 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "pg/catalog.h"
 #include "pg/citus.h"
@@ -31,6 +35,10 @@ typedef struct CatalogIndex {
 
 static const CatalogIndex shards_by_table = {"pg_dist_shard", "pg_dist_shard_logical_relid_index",
                                              "logicalrelid", F_OIDEQ};
+static const CatalogIndex shards_by_id = {"pg_dist_shard", "pg_dist_shard_shardid_index", "shardid",
+                                          F_INT8EQ};
+static const CatalogIndex keys_by_table = {
+    "pg_dist_partition", "pg_dist_partition_logical_relid_index", "logicalrelid", F_OIDEQ};
 static const CatalogIndex placements_by_shard = {
     "pg_dist_placement", "pg_dist_placement_shardid_index", "shardid", F_INT8EQ};
 
@@ -83,6 +91,14 @@ static bool next_value(const CatalogScan *scan, const char *column, Datum *value
         *value = heap_getattr(row, find_column(scan->table, column), RelationGetDescr(scan->table),
                               &is_null);
     return HeapTupleIsValid(row);
+}
+
+/* A text column of the scan's current row, or "" for NULL. */
+static char *string_in(const CatalogScan *scan, const char *column)
+{
+    bool is_null = false;
+    Datum value = slot_getattr(scan->scan->slot, find_column(scan->table, column), &is_null);
+    return is_null ? "" : TextDatumGetCString(value);
 }
 
 static void end_scan(const CatalogScan *scan)
@@ -194,23 +210,142 @@ void citus_check_can_tag(Oid table)
                         "tags in the statement that writes the row."));
 }
 
-static bool is_shard(Oid table)
+/* By name alone, since Citus adds optional arguments from release to release. */
+static Oid find_function(const char *name)
 {
-    Oid argument = REGCLASSOID;
-    Oid function = GetSysCacheOid3(
-        PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("relation_is_a_known_shard"),
-        PointerGetDatum(buildoidvector(&argument, 1)), ObjectIdGetDatum(PG_CATALOG_NAMESPACE));
-    return DatumGetBool(OidFunctionCall1(function, ObjectIdGetDatum(table)));
+    Oid function = InvalidOid;
+    CatCList *candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+    for (int i = 0; i < candidates->n_members; i++) {
+        const FormData_pg_proc *form = (Form_pg_proc)GETSTRUCT(&candidates->members[i]->tuple);
+        if (form->pronamespace == PG_CATALOG_NAMESPACE)
+            function = form->oid;
+    }
+    ReleaseSysCacheList(candidates);
+    return function;
+}
+
+/* A shard has its table's name and its id. Citus shortens a long name in a way of its own. */
+static Oid find_shard(Oid table, int64 shard)
+{
+    Datum name = OidFunctionCall3(find_function("shard_name"), ObjectIdGetDatum(table),
+                                  Int64GetDatum(shard), BoolGetDatum(false));
+    const char *unqualified = strVal(llast(textToQualifiedNameList(DatumGetTextPP(name))));
+    return get_relname_relid(unqualified, get_rel_namespace(table));
+}
+
+Oid citus_local_copy(Oid table)
+{
+    if (!citus_has_shards(table))
+        return table;
+    const char *name = psprintf("%s%s", get_rel_name(table), citus_local_suffix(table));
+    return get_relname_relid(name, get_rel_namespace(table));
+}
+
+/* The distributed table, and the least hash value that the shard covers. */
+static Oid describe_shard(Oid shard, char **least)
+{
+    const char *name = get_rel_name(shard);
+    const char *suffix = name ? strrchr(name, '_') : NULL;
+    if (!suffix || !citus_is_installed())
+        return InvalidOid;
+    int64 id = strtoll(suffix + 1, NULL, 10);
+
+    Datum value = 0;
+    CatalogScan scan = scan_for(&shards_by_id, Int64GetDatum(id));
+    Oid table = next_value(&scan, "logicalrelid", &value) ? DatumGetObjectId(value) : InvalidOid;
+    if (OidIsValid(table))
+        *least = string_in(&scan, "shardminvalue");
+    end_scan(&scan);
+    return OidIsValid(table) && find_shard(table, id) == shard ? table : InvalidOid;
+}
+
+Oid citus_table_of_shard(Oid shard)
+{
+    char *least = NULL;
+    return describe_shard(shard, &least);
+}
+
+Oid citus_colocated_shard(Oid table, Oid shard)
+{
+    char *least = NULL;
+    if (!OidIsValid(describe_shard(shard, &least)))
+        return InvalidOid;
+    int64 found = 0;
+    CatalogScan scan = scan_for(&shards_by_table, ObjectIdGetDatum(table));
+    for (Datum id = 0; found == 0 && next_value(&scan, "shardid", &id);) {
+        if (strcmp(string_in(&scan, "shardminvalue"), least) == 0)
+            found = DatumGetInt64(id);
+    }
+    end_scan(&scan);
+    return found != 0 ? find_shard(table, found) : InvalidOid;
+}
+
+char *citus_distribution_column(Oid table)
+{
+    Datum value = 0;
+    CatalogScan scan = scan_for(&keys_by_table, ObjectIdGetDatum(table));
+    const char *key = next_value(&scan, "logicalrelid", &value) ? string_in(&scan, "partkey") : "";
+    end_scan(&scan);
+    return key[0] ? get_attname(table, castNode(Var, stringToNode(key))->varattno, false) : NULL;
+}
+
+/* Citus's function learns the value's type from the expression that calls it. */
+static int64 shard_for_value(Oid table, Oid type, Datum value)
+{
+    Oid function = find_function("get_shard_id_for_distribution_column");
+    List *arguments =
+        list_make2(makeNullConst(REGCLASSOID, -1, InvalidOid), makeNullConst(type, -1, InvalidOid));
+    FmgrInfo call;
+    fmgr_info(function, &call);
+    fmgr_info_set_expr((Node *)makeFuncExpr(function, INT8OID, arguments, InvalidOid, InvalidOid,
+                                            COERCE_EXPLICIT_CALL),
+                       &call);
+    return DatumGetInt64(FunctionCall2(&call, ObjectIdGetDatum(table), value));
+}
+
+Oid citus_shard_of_row(Oid table, TupleTableSlot *row)
+{
+    int64 shard = any_shard_of(table);
+    const char *column = citus_distribution_column(table);
+    if (column) {
+        bool is_null = false;
+        AttrNumber number = get_attnum(table, column);
+        Datum value = slot_getattr(row, number, &is_null);
+        shard = is_null ? 0 : shard_for_value(table, get_atttype(table, number), value);
+    }
+    Oid found = list_member_int(placements_of(shard), local_group()) ? find_shard(table, shard)
+                                                                     : InvalidOid;
+    if (!OidIsValid(found))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("this row of \"%s\" is on another Citus node", get_rel_name(table)),
+                errhint("Make the call where the table is scanned, as in its WHERE clause."));
+    return found;
+}
+
+bool citus_manages(Oid table)
+{
+    return citus_has_shards(table) || OidIsValid(citus_table_of_shard(table));
 }
 
 void citus_check_can_queue(Oid table)
 {
-    if (citus_is_installed() && (any_shard_of(table) != 0 || is_shard(table)))
+    if (citus_manages(table))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("a background worker cannot tag \"%s\", whose rows Citus manages",
                        get_rel_name(table)),
                 errdetail("A queue would not follow a shard that moves."),
                 errhint("Call mlc_auto_tag with the option {\"mode\": \"immediate\"}."));
+}
+
+void citus_distribute_provenance(Oid table, const char *name)
+{
+    if (!citus_has_shards(table))
+        return;
+    Parameters parameters = name_key(name);
+    add_parameter(&parameters, REGCLASSOID, ObjectIdGetDatum(table));
+    SPI_connect();
+    (void)execute_statement("SELECT mlcseq_internal.distribute_provenance($2, $1)", &parameters);
+    SPI_finish();
 }
 
 /* Citus calls a trigger unsafe because it sees only its own shard, and a tagger needs no more. */

@@ -8,6 +8,7 @@
 #ifndef MLC_PG_CITUS_H
 #define MLC_PG_CITUS_H
 
+#include "executor/tuptable.h"
 #include "nodes/pg_list.h"
 
 #pragma GCC visibility push(hidden)
@@ -27,14 +28,37 @@ bool citus_has_shards(Oid table);
  */
 const char *citus_local_suffix(Oid table);
 
+/* The table that has such a table's rows on this node: itself, unless it has been distributed. */
+Oid citus_local_copy(Oid table);
+
+/* The distributed table that this is a shard of, or InvalidOid. */
+Oid citus_table_of_shard(Oid shard);
+
+/* This node's shard of table that covers the same keys as another's shard, or InvalidOid. */
+Oid citus_colocated_shard(Oid table, Oid shard);
+
+/* The shard of a distributed table that holds a row of its type. Fails unless it is on this node.
+ */
+Oid citus_shard_of_row(Oid table, TupleTableSlot *row);
+
+/* NULL if the table is not distributed by a column. */
+char *citus_distribution_column(Oid table);
+
 /* For a write to a model table that left this node's copy as it was. */
 __attribute__((noreturn)) void citus_report_unseen_write(void);
 
 /* For a table that has shards. Fails unless they can all be given a tagger. */
 void citus_check_can_tag(Oid table);
 
-/* Fails for a shard, or a table that has shards. */
+/* Whether it is a shard, or a table that has shards. */
+bool citus_manages(Oid table);
+
+/* Fails if so. */
 void citus_check_can_queue(Oid table);
+
+/* For a table that has shards: makes a table of that name for its provenance, and distributes it.
+ */
+void citus_distribute_provenance(Oid table, const char *name);
 
 /* Runs CREATE TRIGGER or DROP TRIGGER on a table and on its shards, as the current role. */
 void citus_change_trigger(const char *sql);

@@ -8,6 +8,7 @@
 #include "pg/column.h"
 #include "pg/labelled_rows.h"
 #include "pg/query.h"
+#include "pg/tag_mask.h"
 #include "pg/values.h"
 
 enum {
@@ -229,6 +230,11 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
     consumer->take(consumer->state, &row);
 }
 
+static void mask_labels(Query *query)
+{
+    mask_auto_tags(query, LABELS_POSITION + 1);
+}
+
 void read_labelled_rows(const char *query, const RowConsumer *consumer)
 {
     RowReader reader = {
@@ -237,6 +243,6 @@ void read_labelled_rows(const char *query, const RowConsumer *consumer)
         .weight_position = ABSENT,
         .split_position = ABSENT,
     };
-    query_stream(query,
-                 &(QueryReader){"query", check_columns, take_row, &reader, consumer->inspect});
+    query_stream(query, &(QueryReader){"query", check_columns, take_row, &reader, mask_labels});
+    mask_report_hidden_rows();
 }

@@ -2,16 +2,13 @@
 #ifndef MLC_PG_LABELLED_ROWS_H
 #define MLC_PG_LABELLED_ROWS_H
 
-#include "nodes/pg_list.h"
-
 #include "model/row.h"
 
 #pragma GCC visibility push(hidden)
 
 typedef struct RowConsumer {
     size_t max_chars;
-    const char *label_separator;          /* the option, or NULL */
-    void (*inspect)(const List *queries); /* as in QueryReader */
+    const char *label_separator; /* the option, or NULL */
 
     /* If it is not NULL, it is called before the first row where the labels' type is a path. */
     void (*expect_paths)(void *state, const char *separator);
@@ -21,6 +18,7 @@ typedef struct RowConsumer {
     void *state;
 } RowConsumer;
 
+/* Tags that a tagger wrote are read as NULL. */
 void read_labelled_rows(const char *query, const RowConsumer *consumer);
 
 #pragma GCC visibility pop

@@ -12,6 +12,11 @@ typedef enum LockKind {
     LOCK_KIND_WORKER_TURN,
     LOCK_KIND_WORKER_SEAT,
     LOCK_KIND_TAGGERS,
+    LOCK_KIND_WORKER_AT_WORK,
+    LOCK_KIND_WORKER_ATTENTIVE,
+    LOCK_KIND_WORKER_WANTS_SEAT,
+    LOCK_KIND_TAG_QUEUE,
+    LOCK_KIND_TAG_SWEEP,
 } LockKind;
 
 /* database is InvalidOid for a lock that spans the cluster. */

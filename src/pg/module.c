@@ -1,17 +1,19 @@
 /*
- * The library's entry point. It needs no preloading, and loading it reads no table.
+ * The library's entry point. It needs no preloading.
  *
  * The server loads libraries into one namespace, so the headers of this folder hide their symbols.
  */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 
 #include "pg/job.h"
 #include "pg/launcher.h"
 #include "pg/resolve.h"
 #include "pg/settings.h"
 #include "pg/tagging.h"
+#include "pg/wake.h"
 
 PG_MODULE_MAGIC;
 
@@ -26,4 +28,9 @@ void _PG_init(void)
     worker_register_kind(&training_worker);
     tagging_init();
     launcher_register();
+
+    /* After an error here, the next call would define the settings a second time. */
+    HOLD_INTERRUPTS();
+    wake_workers();
+    RESUME_INTERRUPTS();
 }

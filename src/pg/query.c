@@ -6,8 +6,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "lib/stringinfo.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -80,6 +82,11 @@ static void check_is_one_select(SPIPlanPtr plan, const char *argument)
                 errhint("Run any other statement first, and select from its result."));
 }
 
+static void name_query_in_error(void *sql)
+{
+    errcontext("SQL statement \"%s\"", (const char *)sql);
+}
+
 static void plan_and_run(const char *sql, const QueryReader *reader)
 {
     SPIPlanPtr plan = SPI_prepare(sql, 0, NULL);
@@ -87,9 +94,10 @@ static void plan_and_run(const char *sql, const QueryReader *reader)
         elog(ERROR, "could not prepare the %s: %s", reader->argument,
              SPI_result_code_string(SPI_result));
     check_is_one_select(plan, reader->argument);
-    if (reader->inspect)
-        reader->inspect(
-            ((CachedPlanSource *)linitial(SPI_plan_get_plan_sources(plan)))->query_list);
+    const CachedPlanSource *statement = linitial(SPI_plan_get_plan_sources(plan));
+    Query *query = copyObject(linitial_node(Query, statement->query_list));
+    if (reader->amend)
+        reader->amend(query);
 
     Receiver receiver = {
         .base = {receive_row, start_receiving, do_nothing, do_nothing, DestNone},
@@ -97,10 +105,23 @@ static void plan_and_run(const char *sql, const QueryReader *reader)
     };
     receiver.row_context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
-    SPIExecuteOptions options = {.read_only = true, .dest = &receiver.base};
-    int result = SPI_execute_plan_extended(plan, &options);
-    if (result < 0)
-        elog(ERROR, "could not run the %s: %s", reader->argument, SPI_result_code_string(result));
+
+    /* Not by SPI, which would parse the text again if a table's statistics changed just now. */
+    QueryDesc *running =
+        CreateQueryDesc(pg_plan_query(query, sql, 0, NULL), sql, GetActiveSnapshot(),
+                        InvalidSnapshot, &receiver.base, NULL, NULL, 0);
+    ErrorContextCallback error_context = {error_context_stack, name_query_in_error, (void *)sql};
+    error_context_stack = &error_context;
+    ExecutorStart(running, 0);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(running, ForwardScanDirection, 0);
+#else
+    ExecutorRun(running, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(running);
+    ExecutorEnd(running);
+    error_context_stack = error_context.previous;
+    FreeQueryDesc(running);
 }
 
 void query_stream(const char *sql, const QueryReader *reader)
@@ -114,7 +135,7 @@ void query_stream(const char *sql, const QueryReader *reader)
                             GUC_ACTION_SAVE, true, 0, false);
     SPI_connect();
 
-    /* SPI's own read-only mode would still let a volatile function in the query write. */
+    /* A volatile function in the query could write otherwise. */
     bool was_read_only = XactReadOnly;
     XactReadOnly = true;
     PG_TRY();

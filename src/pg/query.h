@@ -3,6 +3,7 @@
 #define MLC_PG_QUERY_H
 
 #include "access/tupdesc.h"
+#include "nodes/parsenodes.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -17,8 +18,8 @@ typedef struct QueryReader {
 
     void *state;
 
-    /* If it is not NULL, it is shown the rewritten Querys before they run. */
-    void (*inspect)(const List *queries);
+    /* If it is not NULL, it may change the rewritten Query before that is planned. */
+    void (*amend)(Query *query);
 } QueryReader;
 
 void query_stream(const char *sql, const QueryReader *reader);

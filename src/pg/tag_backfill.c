@@ -1,273 +1,48 @@
 /*
- * mlc_backfill and mlc_tag_batch. They walk the table by page, so they need no key and no index,
- * and they keep no state: the rows that still lack tags are the work that is left.
+ * mlc_backfill works off the tagger's queue, and then walks its table, in committed batches.
  * For a table that has shards, tag_shards.c has each node run the same walk over its own.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/access.h"
 #include "pg/citus.h"
 #include "pg/settings.h"
-#include "pg/tag_attempt.h"
+#include "pg/tag_drain.h"
 #include "pg/tag_install.h"
-#include "pg/tag_queue.h"
 #include "pg/tag_shards.h"
+#include "pg/tag_sweep.h"
+#include "pg/tag_walk.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_backfill);
 PG_FUNCTION_INFO_V1(mlcseq_backfill_shard);
-PG_FUNCTION_INFO_V1(mlcseq_tag_batch);
-PG_FUNCTION_INFO_V1(mlcseq_tag_shard);
 
-#define PAGES_PER_STEP 32
-
-/* Where rows to tag are rare, this bounds how long mlc_backfill keeps the first one locked. */
+/* Where rows to tag are rare, this bounds how long the first one stays locked. */
 #define STEPS_PER_TRANSACTION 32
 
-/* The most queue entries that are held in memory. */
-#define ENTRIES_PER_STEP 1000
+/* The most rows that are held in memory: from the queue, or that a walk has missed. */
+#define ROWS_AT_ONCE 1000
 
-/* A row that changes faster than it can be predicted must not keep mlc_backfill going for ever. */
-#define MAX_PASSES 10
-
-/* Partitions are walked in the order of their OIDs. All zeros is the start. */
-typedef struct Position {
-    Oid partition;
-    ItemPointerData after;
-} Position;
-
-typedef struct Walk {
-    Position at;
-    const Position *end; /* or NULL for the table's */
-    BlockNumber pages;   /* of the partition when the walk came to it, or 0 if not known */
-    bool is_finished;
-    bool is_quiet;
-    uint64 rows_tried, rows_busy, failures;
-} Walk;
-
-/* In the order of their OIDs. Foreign tables have no pages to walk. */
-static List *partitions_of(Oid table)
-{
-    if (get_rel_relkind(table) == RELKIND_RELATION)
-        return list_make1_oid(table);
-    const List *tables = find_all_inheritors(table, NoLock, NULL);
-    List *partitions = NIL;
-    for (int i = 0; i < list_length(tables); i++) {
-        if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_RELATION)
-            partitions = lappend_oid(partitions, list_nth_oid(tables, i));
-    }
-    list_sort(partitions, list_oid_cmp);
-    return partitions;
-}
-
-static BlockNumber count_pages(Oid partition)
-{
-    Relation relation = try_table_open(partition, AccessShareLock);
-    if (!relation)
-        return 0;
-    BlockNumber pages = RelationGetNumberOfBlocks(relation);
-    table_close(relation, NoLock);
-    return pages;
-}
-
-static BlockNumber page_of(const Position *position)
-{
-    return ItemPointerGetBlockNumberNoCheck(&position->after);
-}
-
-static bool has_reached(const Position *at, const Position *end)
-{
-    return at->partition > end->partition ||
-           (at->partition == end->partition &&
-            ItemPointerCompare((ItemPointer)&at->after, (ItemPointer)&end->after) >= 0);
-}
-
-/* Moves on to a partition that has pages left. False at the end of the walk. */
-static bool find_pages(Walk *walk, const List *partitions)
-{
-    for (int i = 0; i < list_length(partitions); i++) {
-        Oid partition = list_nth_oid(partitions, i);
-        if (partition < walk->at.partition)
-            continue;
-        if (partition > walk->at.partition) {
-            walk->at = (Position){.partition = partition};
-            walk->pages = 0;
-        }
-        if (walk->pages == 0)
-            walk->pages = count_pages(partition);
-        if (page_of(&walk->at) < walk->pages)
-            return !walk->end || !has_reached(&walk->at, walk->end);
-    }
-    return false;
-}
-
-static void count_outcomes(const Batch *batch, Walk *walk, const BatchRow *rows, int count)
-{
-    walk->rows_tried += count;
-    for (const BatchRow *row = rows; row < rows + count; row++) {
-        if (!row->error)
-            walk->rows_busy += row->is_busy;
-        else if (batch->root->options.on_error == ON_ERROR_FAIL)
-            ReThrowError(row->error);
-        else if (walk->is_quiet)
-            walk->failures++;
-        else
-            warn_of_untagged_row(batch->root->root, row->error, &walk->failures);
-    }
-}
-
-/* Tries up to limit rows of the next few pages. */
-static void step(Batch *batch, const List *partitions, Walk *walk, uint64 limit)
-{
-    walk->is_finished = !find_pages(walk, partitions);
-    if (walk->is_finished)
-        return;
-    Position next = {.partition = walk->at.partition};
-    BlockNumber page = page_of(&walk->at);
-    ItemPointerSet(&next.after, page + Min(PAGES_PER_STEP, walk->pages - page), 0);
-    ItemPointerData before = next.after;
-    if (walk->end && has_reached(&next, walk->end)) {
-        next = *walk->end;
-        ItemPointerSet(&before, page_of(&next), next.after.ip_posid + 1);
-    }
-
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq step", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller_context = MemoryContextSwitchTo(context);
-    int count = 0;
-    BatchRow *rows = batch_find_rows(batch, next.partition, walk->at.after, before,
-                                     (int)Min(limit, PG_INT32_MAX), &count);
-    batch_tag_rows(batch, rows, count);
-    count_outcomes(batch, walk, rows, count);
-    walk->at.after = (uint64)count == limit ? rows[count - 1].location : next.after;
-    MemoryContextSwitchTo(caller_context);
-    MemoryContextDelete(context);
-}
-
-/* Tags rows that were due at that time, and counts them in tagged. False if there were none. */
-static bool tag_from_queue(const Tagger *tagger, TimestampTz due, uint64 limit, uint64 *tagged)
-{
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq step", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller_context = MemoryContextSwitchTo(context);
-    TakenRows taken = tag_queue_take(tagger, due, (int)Min(limit, ENTRIES_PER_STEP));
-    if (taken.count > 0) {
-        Batch *batch = batch_begin(tagger);
-        batch_tag_rows(batch, taken.rows, taken.count);
-        tag_queue_put_back(&taken);
-        *tagged += batch_end(batch);
-    }
-    MemoryContextSwitchTo(caller_context);
-    MemoryContextDelete(context);
-    return taken.count > 0;
-}
-
-/*
- * Starting from the top at every call would make a whole table cost the square of its size. The
- * walk's start is only a hint: a call goes full circle before it returns fewer rows than are
- * wanted.
- */
-static uint64 tag_from_table(const Tagger *tagger, uint64 wanted, Walk *walk)
-{
-    Position origin = walk->at;
-    Batch *batch = batch_begin(tagger);
-    const List *partitions = partitions_of(tagger->table);
-    while (batch->tagged < wanted && !(walk->is_finished && walk->end)) {
-        if (walk->is_finished)
-            *walk = (Walk){.end = &origin, .failures = walk->failures};
-        step(batch, partitions, walk, wanted - batch->tagged);
-    }
-    walk->end = NULL;
-    return batch_end(batch);
-}
-
-static const Tagger *lock_tagger_argument(FunctionCallInfo fcinfo)
-{
-    Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
-    Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
-    return lock_own_tagger(table, NameStr(*tag_column), RowExclusiveLock);
-}
-
-static uint64 row_count_argument(FunctionCallInfo fcinfo)
-{
-    int64 n = DatumGetInt64(required_argument(fcinfo, 2, "n"));
-    if (n < 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("n must not be negative, but is %lld", (long long)n),
-                errhint("Give the most rows to tag, or leave n out for 1000."));
-    return (uint64)n;
-}
-
-Datum mlcseq_tag_batch(PG_FUNCTION_ARGS)
-{
-    static Oid last_trigger;
-    static Position last_position;
-
-    check_can_write("mlc_tag_batch()");
-    uint64 tagged = 0, wanted = row_count_argument(fcinfo);
-    const Tagger *tagger = lock_tagger_argument(fcinfo);
-    if (citus_has_shards(tagger->table))
-        PG_RETURN_INT64((int64)shards_tag_batch(tagger, wanted));
-
-    TimestampTz now = GetCurrentTimestamp();
-    while (tagged < wanted && tag_from_queue(tagger, now, wanted - tagged, &tagged))
-        CHECK_FOR_INTERRUPTS();
-    if (tagged < wanted) {
-        Walk walk = {.at = last_trigger == tagger->trigger ? last_position : (Position){0}};
-        tagged += tag_from_table(tagger, wanted - tagged, &walk);
-        last_trigger = tagger->trigger;
-        last_position = walk.at;
-    }
-    PG_RETURN_INT64((int64)tagged);
-}
-
-/* An answer is "tagged failed partition page item". Any position is safe to start from. */
-static Position position_in_answer(const char *answer)
-{
-    char *next = NULL;
-    (void)strtoull(answer, &next, 10);
-    (void)strtoull(next, &next, 10);
-    Position position = {.partition = (Oid)strtoul(next, &next, 10)};
-    BlockNumber page = (BlockNumber)strtoul(next, &next, 10);
-    ItemPointerSet(&position.after, page, (OffsetNumber)strtoul(next, NULL, 10));
-    return position;
-}
-
-Datum mlcseq_tag_shard(PG_FUNCTION_ARGS)
-{
-    check_can_write_here("mlc_tag_batch()");
-    uint64 wanted = row_count_argument(fcinfo);
-    const char *last_answer = optional_string_argument(fcinfo, 3);
-    Walk walk = {.at = position_in_answer(last_answer ? last_answer : "")};
-    const Tagger *tagger = lock_tagger_argument(fcinfo);
-    make_constraints_immediate();
-    uint64 tagged = tag_from_table(tagger, wanted, &walk);
-    const char *answer =
-        psprintf(UINT64_FORMAT " " UINT64_FORMAT " %u %u %u", tagged, walk.failures,
-                 walk.at.partition, page_of(&walk.at), walk.at.after.ip_posid);
-    PG_RETURN_TEXT_P(cstring_to_text(answer));
-}
+/* Rows that change faster than they can be predicted must not keep it going for ever. */
+#define MAX_ROUNDS 10
 
 typedef struct Backfill {
     Oid table;
     NameData table_name, tag_column;
     BackfillOptions options;
-    uint64 tagged, left_out;
+    uint64 tagged, busy;
+    Failures failures;
     int report_interval_ms; /* -1 for no reports */
     TimestampTz next_report;
     MemoryContext batch_context;
@@ -290,16 +65,18 @@ static void commit_transaction(const Backfill *backfill)
     SPI_commit();
 }
 
-static int percent_walked(const Walk *walk, const List *partitions)
+static Batch *begin_batch(const Backfill *backfill)
 {
-    double done = page_of(&walk->at), all = walk->pages;
-    for (int i = 0; i < list_length(partitions); i++) {
-        Oid partition = list_nth_oid(partitions, i);
-        double pages = partition == walk->at.partition ? 0 : count_pages(partition);
-        all += pages;
-        done += partition < walk->at.partition ? pages : 0;
-    }
-    return (int)(100 * done / Max(all, 1));
+    Batch *batch = batch_begin(begin_transaction(backfill));
+    if (backfill->options.replaces != OVERWRITE_OWN)
+        batch->replaces = backfill->options.replaces;
+    return batch;
+}
+
+static void commit_batch(Backfill *backfill, Batch *batch)
+{
+    backfill->tagged += batch_end(batch);
+    commit_transaction(backfill);
 }
 
 static bool take_turn_to_report(Backfill *backfill)
@@ -311,70 +88,105 @@ static bool take_turn_to_report(Backfill *backfill)
     return true;
 }
 
-static void report_progress(Backfill *backfill, const Walk *walk, const List *partitions, int pass)
+static void report_progress(Backfill *backfill, const Batch *batch, const Walk *walk, int pass)
 {
     if (walk->is_finished || !take_turn_to_report(backfill))
         return;
-    int percent = percent_walked(walk, partitions);
+    int percent = walk_percent_done(walk);
     ereport(NOTICE,
             errmsg("tagging \"%s\": %llu rows tagged, pass %d is %d%% done",
-                   NameStr(backfill->table_name), (unsigned long long)backfill->tagged, pass,
-                   percent),
+                   NameStr(backfill->table_name),
+                   (unsigned long long)(backfill->tagged + batch->tagged), pass, percent),
             errhidecontext(true));
 }
 
-static Walk run_pass(Backfill *backfill, int pass)
+/* First, since the worker may be at it too, and each entry is then taken by only one of the two. */
+static void drain_queue(Backfill *backfill)
 {
-    Walk walk = {.is_quiet = pass > 1};
+    Drain drain = drain_from(DT_NOBEGIN, GetCurrentTimestamp());
+    drain.gives_up_at_once = true;
+    while (!drain.is_finished) {
+        const Tagger *tagger = begin_transaction(backfill);
+        drain_step(tagger, &drain, (int)Min(backfill->options.batch_size, ROWS_AT_ONCE));
+        commit_transaction(backfill);
+    }
+    backfill->tagged += drain.tagged;
+}
+
+static void run_pass(Backfill *backfill, int pass)
+{
+    Walk walk = {.failures = &backfill->failures};
     while (!walk.is_finished) {
-        Batch *batch = batch_begin(begin_transaction(backfill));
-        batch->overwrite = backfill->options.overwrite;
-        batch->may_wait = pass > 1;
-        const List *partitions = partitions_of(backfill->table);
+        Batch *batch = begin_batch(backfill);
+        if (!walk.partitions) {
+            MemoryContextSwitchTo(backfill->failures.context);
+            walk.partitions = leaf_tables(backfill->table);
+            MemoryContextSwitchTo(batch->context);
+        }
         uint64 goal = walk.rows_tried + (uint64)backfill->options.batch_size;
         for (int i = 0; i < STEPS_PER_TRANSACTION && !walk.is_finished && walk.rows_tried < goal;
              i++)
-            step(batch, partitions, &walk, goal - walk.rows_tried);
-
-        backfill->tagged += batch->tagged;
-        report_progress(backfill, &walk, partitions, pass);
-        (void)batch_end(batch);
-        commit_transaction(backfill);
+            walk_step(batch, &walk, goal - walk.rows_tried);
+        report_progress(backfill, batch, &walk, pass);
+        commit_batch(backfill, batch);
     }
-    return walk;
 }
 
-/* Most of these rows have their tags by now, so this mainly brings mlc_taggers up to date. */
-static void settle_queue(Backfill *backfill)
+/* Tags the rows that a pass found locked or missed. False if there were too many to take at once.
+ */
+static bool tag_stragglers(Backfill *backfill, bool is_last_round)
 {
-    tag_queue_retry_failed(begin_transaction(backfill));
-    commit_transaction(backfill);
-
-    TimestampTz now = GetCurrentTimestamp();
-    for (bool has_more = true; has_more; commit_transaction(backfill))
-        has_more = tag_from_queue(begin_transaction(backfill), now,
-                                  (uint64)backfill->options.batch_size, &backfill->tagged);
+    Batch *batch = begin_batch(backfill);
+    batch->may_wait = true;
+    Walk walk = {.partitions = leaf_tables(backfill->table), .failures = &backfill->failures};
+    const List *busy = walk_whole_table(batch, &walk, ROWS_AT_ONCE);
+    backfill->busy = (uint64)list_length(busy);
+    if (is_last_round)
+        hand_over_busy_rows(batch, busy);
+    commit_batch(backfill, batch);
+    return walk.is_finished;
 }
 
-static void warn_of_rows_left(const Backfill *backfill, const Walk *last)
+/* False if it had to stop before it had seen every row. */
+static bool tag_table(Backfill *backfill)
 {
-    if (last->failures > 0 || last->rows_busy > 0)
+    bool is_complete = false;
+    for (int round = 1, pass = 1; round <= MAX_ROUNDS; round++) {
+        if (!is_complete)
+            run_pass(backfill, pass++);
+        if (backfill->failures.is_full)
+            return false;
+        is_complete = tag_stragglers(backfill, round == MAX_ROUNDS);
+        if (is_complete && backfill->busy == 0)
+            break;
+    }
+    return is_complete;
+}
+
+static void warn_of_rows_left(const Backfill *backfill, bool is_complete)
+{
+    if (backfill->failures.count > 0 || backfill->busy > 0 || !is_complete)
         ereport(WARNING,
-                errmsg("tagging \"%s\" left rows out: %llu failed, and %llu kept changing",
-                       NameStr(backfill->table_name), (unsigned long long)last->failures,
-                       (unsigned long long)last->rows_busy),
-                errhint("Another call of mlc_backfill tries them again."));
+                errmsg("tagging \"%s\" left rows out: %llu failed, and %s%llu kept changing",
+                       NameStr(backfill->table_name), (unsigned long long)backfill->failures.count,
+                       is_complete ? "" : "at least ", (unsigned long long)backfill->busy),
+                errhint("The view mlc_taggers counts them. Another call tries them again."));
 }
 
-/* An update can move a row to a page that the walk has passed, so one pass is not enough. */
 static void run_backfill(Backfill *backfill)
 {
-    Walk walk = run_pass(backfill, 1);
-    for (int pass = 2; pass <= MAX_PASSES && (pass == 2 || walk.rows_busy > 0); pass++)
-        walk = run_pass(backfill, pass);
-    settle_queue(backfill);
-    backfill->left_out = walk.failures + walk.rows_busy;
-    warn_of_rows_left(backfill, &walk);
+    drain_queue(backfill);
+    tag_queue_outdate_failures(begin_transaction(backfill)->id);
+    commit_transaction(backfill);
+
+    bool is_complete = tag_table(backfill);
+    if (is_complete) {
+        tag_queue_delete_outdated_failures(begin_transaction(backfill)->id);
+        commit_transaction(backfill);
+    }
+    sweep_provenance(begin_transaction(backfill));
+    commit_transaction(backfill);
+    warn_of_rows_left(backfill, is_complete);
 }
 
 /* No lock is held during a round, so a change to the table waits only for the shards' batches. */
@@ -429,6 +241,7 @@ static Backfill backfill_from_arguments(FunctionCallInfo fcinfo, int report_inte
     };
     backfill.batch_context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq backfill", ALLOCSET_DEFAULT_SIZES);
+    backfill.failures.context = CurrentMemoryContext;
     (void)lock_tagger_argument(fcinfo);
     namestrcpy(&backfill.table_name, get_rel_name(backfill.table));
     bool has_shards = citus_has_shards(backfill.table);
@@ -460,8 +273,8 @@ Datum mlcseq_backfill_shard(PG_FUNCTION_ARGS)
 {
     check_can_write_here("mlc_backfill()");
     Backfill done = backfill_from_arguments(fcinfo, -1);
-    Datum answer =
-        CStringGetTextDatum(psprintf(UINT64_FORMAT " " UINT64_FORMAT, done.tagged, done.left_out));
+    Datum answer = CStringGetTextDatum(
+        psprintf(UINT64_FORMAT " " UINT64_FORMAT, done.tagged, done.failures.count + done.busy));
     bool is_null = false;
     TupleDesc columns = NULL;
     (void)get_call_result_type(fcinfo, NULL, &columns);

@@ -1,37 +1,48 @@
-/*
- * Tags rows that are already stored, for the worker, mlc_backfill and mlc_tag_batch.
- *
- * A row is read and predicted without a lock, so a slow model holds up no writer. It is then
- * written only if the very version that was read can still be locked, so tags never land on a text
- * that has changed, or on tags that someone has given in between. Rows are found and updated by SQL
- * on the tagger's table, as its owner, so that its policies and triggers apply.
- */
+/* Stored rows that are tagged together: in one transaction, under one snapshot, by one version. */
 #ifndef MLC_PG_TAG_BATCH_H
 #define MLC_PG_TAG_BATCH_H
 
-#include "pg/tag_row.h"
+#include "pg/tag_author.h"
 
 #pragma GCC visibility push(hidden)
 
-typedef struct BatchRow {
-    Datum key; /* as queued, or 0 if the caller gives the next two */
-    Oid partition;
-    ItemPointerData location;
-    int32 attempts; /* for the queue */
+typedef enum RowState {
+    ROW_FOUND,
+    ROW_DUE, /* it needs tags */
+    ROW_PREDICTED,
 
-    char *tags;       /* the column's new value as text, or NULL for no change */
-    bool is_busy;     /* another transaction has locked or changed it */
-    ErrorData *error; /* or NULL */
+    /* The outcomes. */
+    ROW_LEFT, /* it is gone, or needs none */
+    ROW_TAGGED,
+    ROW_BUSY, /* another transaction has locked or changed it */
+    ROW_FAILED
+} RowState;
+
+typedef struct BatchRow {
+    Oid partition;
+    ItemPointerData location; /* of the version that the batch's snapshot sees */
+    RowState state;
+    MlcText text; /* while it is due */
+    int64 text_hash;
+    char *tags; /* the column's new value as text */
+    ErrorData *error;
 } BatchRow;
 
 typedef struct Batch {
-    RowTagger *root;
-    List *partitions; /* a RowTagger for each that has been met */
-    bool overwrite;   /* rows that have tags are tagged too */
-    bool may_wait;    /* for one row's lock; cleared once any is held, so that it cannot deadlock */
+    TaggedTable *root;
+    List *partitions; /* a TaggedTable for each that has been met */
+    Overwrite replaces;
+    bool may_wait; /* for one row's lock; cleared once any is held, so that it cannot deadlock */
     uint64 tagged;
     MemoryContext context, caller_context;
 } Batch;
+
+/* A table or a partition, open for reading rows. */
+typedef struct Partition {
+    Relation relation;
+    TupleTableSlot *row;
+    TaggedTable *table; /* NULL if it is not, or no longer, the tagger's */
+} Partition;
 
 /*
  * The table must be locked. Until batch_end, the batch's snapshot is the active one and its memory
@@ -42,12 +53,18 @@ Batch *batch_begin(const Tagger *tagger);
 /* Returns the number of rows tagged. */
 uint64 batch_end(Batch *batch);
 
-/* Those of a partition's rows between two locations, both excluded, that need tags: up to limit. */
-BatchRow *batch_find_rows(Batch *batch, Oid partition, ItemPointerData after,
-                          ItemPointerData before, int limit, int *count);
+/* All NULL if it has been dropped. */
+Partition batch_open_partition(Batch *batch, Oid table);
+void batch_close_partition(const Partition *partition);
 
-/* A row's error is left in it, and does not keep the others from being tagged. */
-void batch_tag_rows(Batch *batch, BatchRow *rows, int count);
+/* Whether tags of that author are to be replaced, in a row that has a text. */
+bool batch_replaces(const Batch *batch, const Authorship *authorship);
+
+/* Whether partition->row needs tags, before the condition is asked. */
+bool batch_wants_row(const Batch *batch, const Partition *partition);
+
+/* Whether another transaction holds a lock on partition->row that an update would wait for. */
+bool row_is_locked(const Partition *partition);
 
 /*
  * For a transaction that holds nothing but batches. Deferred triggers then fire with the update, as

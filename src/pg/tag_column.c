@@ -1,15 +1,22 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/statement.h"
 #include "pg/tag_column.h"
+#include "pg/tagger.h"
 #include "pg/values.h"
 
 static bool is_not_null_domain(Oid type)
@@ -27,21 +34,52 @@ static bool is_not_null_domain(Oid type)
 }
 
 /* A row takes its default from the table that the statement names, which is seldom a partition. */
-static bool has_default_in(Oid root, const char *name)
+static Node *default_expression(Relation table, AttrNumber number, Oid root)
 {
-    HeapTuple row = SearchSysCacheAttName(root, name);
-    if (!HeapTupleIsValid(row))
-        return false;
-    bool has_default = ((Form_pg_attribute)GETSTRUCT(row))->atthasdef;
-    ReleaseSysCache(row);
-    return has_default;
+    const FormData_pg_attribute *attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+    HeapTuple in_root = SearchSysCacheAttName(root, NameStr(attribute->attname));
+    if (!HeapTupleIsValid(in_root))
+        return NULL;
+    bool root_has_default = ((Form_pg_attribute)GETSTRUCT(in_root))->atthasdef;
+    AttrNumber number_in_root = ((Form_pg_attribute)GETSTRUCT(in_root))->attnum;
+    ReleaseSysCache(in_root);
+    if (attribute->atthasdef || !root_has_default)
+        return build_column_default(table, number);
+
+    Relation parent = table_open(root, AccessShareLock);
+    Node *expression = build_column_default(parent, number_in_root);
+    table_close(parent, NoLock);
+    return expression;
 }
 
-static void check_can_hold_tags(const FormData_pg_attribute *attribute, Oid base, Oid element)
+/* A default that is not constant, such as jsonb_build_array(), is taken to be an empty list. */
+static void find_default(TagColumn *column, Node *expression, Oid owner)
+{
+    if (!IsA(expression, Const)) {
+        Caller caller = become_restricted(owner);
+        expression = eval_const_expressions(NULL, expression);
+        restore_caller(&caller);
+    }
+    while (IsA(expression, CoerceToDomain))
+        expression = (Node *)((CoerceToDomain *)expression)->arg;
+    if (!IsA(expression, Const))
+        column->may_default_to_empty = true;
+    else if (!((Const *)expression)->constisnull)
+        column->default_value = ((Const *)expression)->constvalue;
+}
+
+bool type_can_hold_tags(Oid type)
+{
+    Oid base = getBaseType(type);
+    Oid element = get_element_type(base);
+    /* The last test turns away int2vector and oidvector. */
+    return base == JSONBOID || (OidIsValid(element) && get_array_type(element) == base);
+}
+
+static void check_can_hold_tags(const FormData_pg_attribute *attribute)
 {
     const char *name = NameStr(attribute->attname);
-    /* The second test turns away int2vector and oidvector. */
-    if (base != JSONBOID && (!OidIsValid(element) || get_array_type(element) != base))
+    if (!type_can_hold_tags(attribute->atttypid))
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("tag column \"%s\" must be an array or jsonb, but is %s", name,
                        format_type_be(attribute->atttypid)),
@@ -61,12 +99,13 @@ static void prepare_to_parse(TagColumn *column)
                          &column->element_alignment);
 }
 
-void tag_column_init(TagColumn *column, const FormData_pg_attribute *attribute, Oid root)
+void tag_column_init(TagColumn *column, Relation table, AttrNumber number, Oid root)
 {
+    const FormData_pg_attribute *attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
     int32 typmod = attribute->atttypmod;
     Oid base = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
     Oid element = get_element_type(base);
-    check_can_hold_tags(attribute, base, element);
+    check_can_hold_tags(attribute);
 
     *column = (TagColumn){
         .number = attribute->attnum,
@@ -78,28 +117,46 @@ void tag_column_init(TagColumn *column, const FormData_pg_attribute *attribute, 
         .typmod = typmod,
         .context = CurrentMemoryContext,
     };
-    column->empty_is_untagged = column->is_not_null ||
-                                has_default_in(root, NameStr(attribute->attname)) ||
-                                (column->is_domain && get_typdefault(column->type));
+    /* An ORM fills a NOT NULL column with an empty list by itself. */
+    column->may_default_to_empty = column->is_not_null;
+    Node *expression = default_expression(table, number, root);
+    if (expression)
+        find_default(column, expression, table_owner(root));
     if (column->parses_labels)
         prepare_to_parse(column);
 }
 
-static bool is_untagged_json(const TagColumn *column, Jsonb *json)
+bool tag_column_is_null(const TagColumn *column, NullableDatum value)
 {
+    if (value.isnull || OidIsValid(column->element_type))
+        return value.isnull;
     JsonbValue scalar;
-    if (JsonbExtractScalar(&json->root, &scalar))
-        return scalar.type == jbvNull;
-    return column->empty_is_untagged && JB_ROOT_COUNT(json) == 0;
+    return JsonbExtractScalar(&DatumGetJsonbP(value.value)->root, &scalar) &&
+           scalar.type == jbvNull;
 }
 
-bool tag_column_is_untagged(const TagColumn *column, NullableDatum value)
+static bool is_empty(const TagColumn *column, Datum value)
 {
-    if (value.isnull)
+    if (OidIsValid(column->element_type))
+        return ARR_NDIM(DatumGetArrayTypeP(value)) == 0;
+    return JB_ROOT_COUNT(DatumGetJsonbP(value)) == 0;
+}
+
+bool tag_column_is_placeholder(const TagColumn *column, NullableDatum value)
+{
+    if (tag_column_is_null(column, value))
         return true;
-    if (!OidIsValid(column->element_type))
-        return is_untagged_json(column, DatumGetJsonbP(value.value));
-    return column->empty_is_untagged && ARR_NDIM(DatumGetArrayTypeP(value.value)) == 0;
+    if (column->may_default_to_empty && is_empty(column, value.value))
+        return true;
+    return column->default_value && datum_image_eq(value.value, column->default_value, false, -1);
+}
+
+bool tag_values_equal(NullableDatum a, NullableDatum b)
+{
+    if (a.isnull || b.isnull)
+        return a.isnull == b.isnull;
+    return a.value == b.value || datumIsEqual(a.value, b.value, false, -1) ||
+           datum_image_eq(a.value, b.value, false, -1);
 }
 
 static void check_domain(TagColumn *column, Datum value, bool is_null)
@@ -154,4 +211,12 @@ Datum tag_column_value(TagColumn *column, const MlcText *labels, size_t count)
         value = json_array(labels, count);
     check_domain(column, value, false);
     return value;
+}
+
+char *tag_column_print(const TagColumn *column, Datum value)
+{
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(column->type, &function, &is_varlena);
+    return OidOutputFunctionCall(function, value);
 }

@@ -4,6 +4,7 @@
 
 #include "access/tupdesc.h"
 #include "fmgr.h"
+#include "utils/relcache.h"
 
 #include "base/slice.h"
 
@@ -16,8 +17,9 @@ typedef struct TagColumn {
     bool is_domain;
     bool is_not_null;
 
-    /* With NOT NULL or a default, an empty list is what a row has if nobody gave it tags. */
-    bool empty_is_untagged;
+    /* What a row has if nobody gave it tags, beside NULL. */
+    Datum default_value; /* or 0 */
+    bool may_default_to_empty;
 
     /* Labels go through the element's input function, which can fail, or run a domain's checks. */
     bool parses_labels;
@@ -32,15 +34,25 @@ typedef struct TagColumn {
     MemoryContext context;
 } TagColumn;
 
-/* Fails for any other type. root is the tagger's table, of which this may be a partition. */
-void tag_column_init(TagColumn *column, const FormData_pg_attribute *attribute, Oid root);
+bool type_can_hold_tags(Oid type);
 
-bool tag_column_is_untagged(const TagColumn *column, NullableDatum value);
+/* Fails for any other type. root is the tagger's table, of which this may be a partition. */
+void tag_column_init(TagColumn *column, Relation table, AttrNumber number, Oid root);
+
+/* SQL's NULL or JSON's. */
+bool tag_column_is_null(const TagColumn *column, NullableDatum value);
+
+/* Whether a row that nobody has given tags could hold this. */
+bool tag_column_is_placeholder(const TagColumn *column, NullableDatum value);
+
+bool tag_values_equal(NullableDatum a, NullableDatum b);
 
 /* The value for a row without tags: NULL, or an empty list where NULL is not allowed. */
 NullableDatum tag_column_blank(TagColumn *column);
 
 Datum tag_column_value(TagColumn *column, const MlcText *labels, size_t count);
+
+char *tag_column_print(const TagColumn *column, Datum value);
 
 #pragma GCC visibility pop
 

@@ -21,11 +21,13 @@
 
 #include "pg/access.h"
 #include "pg/citus.h"
+#include "pg/direct_table.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
+#include "pg/tag_author.h"
 #include "pg/tag_install.h"
-#include "pg/tag_key.h"
-#include "pg/tag_queue.h"
+#include "pg/tag_stopped.h"
+#include "pg/tag_sweep.h"
 #include "pg/tagging.h"
 #include "pg/values.h"
 
@@ -97,7 +99,14 @@ Tagger *lock_own_tagger(Oid table, const char *tag_column, LOCKMODE mode)
     return tagger;
 }
 
-static AttrNumber find_column(Oid table, const char *name)
+Tagger *lock_tagger_argument(FunctionCallInfo fcinfo)
+{
+    Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
+    Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
+    return lock_own_tagger(table, NameStr(*tag_column), RowExclusiveLock);
+}
+
+AttrNumber find_column(Oid table, const char *name)
 {
     AttrNumber column = get_attnum(table, name);
     if (column <= 0)
@@ -119,26 +128,49 @@ static void add_tag_column(Oid table, const char *name)
     SPI_finish();
 }
 
-/* A tagger that is replaced hands on its trigger, its queue, and whether the column is its own. */
-static Tagger start_tagger(Oid table, const char *tag_column)
+void set_text_columns(Tagger *tagger, ArrayType *names)
+{
+    Datum *columns = NULL;
+    int count = 0;
+    deconstruct_array(names, NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &columns, NULL, &count);
+    if (count < 1 || count > MAX_TEXT_COLUMNS)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("text_columns names %d columns", count),
+                errhint("Name from 1 to %d.", MAX_TEXT_COLUMNS));
+    for (int i = 0; i < count; i++)
+        tagger->text_columns[i] = find_column(tagger->table, NameStr(*DatumGetName(columns[i])));
+    tagger->text_column_count = count;
+}
+
+static bool id_is_in_use(int64 id)
+{
+    const List *taggers = list_tagger_ids();
+    for (int i = 0; i < list_length(taggers); i++) {
+        if (((const TaggerId *)list_nth(taggers, i))->id == id)
+            return true;
+    }
+    return false;
+}
+
+/* The column's running or stopped tagger, which hands on its id, or NULL. It locks the table. */
+static const Tagger *lock_predecessor(Oid table, const char *tag_column)
 {
     bool expects_to_add = get_attnum(table, tag_column) == InvalidAttrNumber;
-    const Tagger *old = lock_own_table(
+    const Tagger *running = lock_own_table(
         table, tag_column, expects_to_add ? AccessExclusiveLock : ShareRowExclusiveLock);
-    if (citus_has_shards(table))
-        citus_check_can_tag(table);
-    Tagger tagger = {
-        .table = table,
-        .trigger = old ? old->trigger : InvalidOid,
-        .id = old ? old->id : (int64)(pg_prng_uint64(&pg_global_prng_state) >> 1),
-        .added_column = old && old->added_column,
-    };
-    if (get_attnum(table, tag_column) == InvalidAttrNumber) {
-        add_tag_column(table, tag_column);
-        tagger.added_column = true;
+    if (running)
+        return running;
+    Relation relation = table_open(table, NoLock);
+    const Tagger *stopped = last_tagger_of_column(relation, get_attnum(table, tag_column));
+    table_close(relation, NoLock);
+    if (!stopped || stopped->is_inherited)
+        return NULL;
+    /* This is how a second copy of a table gets a tagger of its own. */
+    if (id_is_in_use(stopped->id)) {
+        forget_stopped_tagger(stopped->id);
+        return NULL;
     }
-    tagger.tag_column = find_column(table, tag_column);
-    return tagger;
+    return stopped;
 }
 
 /* Temporary tables come last, as in a safe SECURITY DEFINER function. */
@@ -183,7 +215,7 @@ static void name_owner_in_error(void *argument)
 static const RowTagger *try_tagger(const Tagger *tagger)
 {
     Relation table = table_open(tagger->table, NoLock);
-    RowTagger *row_tagger = row_tagger_create(tagger, RelationGetDescr(table));
+    RowTagger *row_tagger = row_tagger_create(tagger, table);
     table_close(table, NoLock);
 
     ErrorContextCallback error_context = {error_context_stack, name_owner_in_error, row_tagger};
@@ -208,7 +240,9 @@ static void check_can_queue(Oid table)
             errmsg("a background worker cannot tag temporary table \"%s\"", get_rel_name(table)),
             errhint("Use the option {\"mode\": \"immediate\"}."));
     citus_check_can_queue(table);
-    const RowKey *key = row_key_find(table, table);
+    Relation relation = table_open(table, NoLock);
+    const RowKey *key = row_key_find(table, relation);
+    table_close(relation, NoLock);
     if (!key)
         report_missing_key(table);
     for (int i = 0; i < key->count; i++) {
@@ -236,7 +270,64 @@ static char *stored_options(const struct varlena *given)
     return json_text(options);
 }
 
-static void install(FunctionCallInfo fcinfo, const Datum *text_columns, int count)
+/* Has every row that has tags get a record that this tagger will find, whatever policies hide. */
+static void record_authors(const Tagger *tagger)
+{
+    Datum names[MAX_TEXT_COLUMNS];
+    for (int i = 0; i < tagger->text_column_count; i++)
+        names[i] = DirectFunctionCall1(
+            namein, CStringGetDatum(get_attname(tagger->table, tagger->text_columns[i], false)));
+    Parameters parameters = {0};
+    add_parameter(&parameters, NAMEARRAYOID,
+                  PointerGetDatum(construct_array(names, tagger->text_column_count, NAMEOID,
+                                                  NAMEDATALEN, false, TYPALIGN_CHAR)));
+    const char *column = get_attname(tagger->table, tagger->tag_column, false);
+    const char *sql = psprintf("SELECT count(mlcseq_internal.record_author(t.*, %s, $1))"
+                               " FROM %s AS t WHERE t.%s IS NOT NULL",
+                               quote_literal_cstr(column), table_in_query(tagger->table),
+                               quote_identifier(column));
+
+    /* Citus lets only the role that has changed a shard read it in the same transaction. */
+    Oid role = citus_has_shards(tagger->table) ? GetUserId() : table_owner(tagger->table);
+    Caller caller = become_restricted(role);
+    SetUserIdAndSecContext(role, caller.security_context | SECURITY_LOCAL_USERID_CHANGE |
+                                     SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+    set_until_restored("search_path", "pg_catalog, pg_temp");
+    SPI_connect();
+    (void)execute_on_latest(sql, &parameters);
+    SPI_finish();
+    restore_caller(&caller);
+}
+
+static bool reads_same_text(const Tagger *a, const Tagger *b)
+{
+    return a->text_column_count == b->text_column_count &&
+           memcmp(a->text_columns, b->text_columns,
+                  (size_t)a->text_column_count * sizeof(AttrNumber)) == 0;
+}
+
+static bool tells_rows_apart(const Tagger *tagger)
+{
+    Relation table = table_open(tagger->table, NoLock);
+    const TaggedTable *tagged = tagged_table_create(tagger, table);
+    table_close(table, NoLock);
+    return fingerprint_uses_primary_key(tagged->fingerprinter);
+}
+
+static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *condition)
+{
+    citus_distribute_provenance(tagger->table, provenance_table_name(tagger->id));
+    if (old && (old->has_legacy_tags || !reads_same_text(old, tagger)))
+        record_authors(tagger);
+    if (old && !OidIsValid(old->trigger))
+        forget_stopped_tagger(old->id);
+    create_tagger_trigger(tagger, condition);
+    /* A later row that is just like a person's would otherwise pass its record on to that one. */
+    if ((!old || !OidIsValid(old->trigger)) && !tells_rows_apart(tagger))
+        record_authors(tagger);
+}
+
+static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
 {
     Oid table = DatumGetObjectId(required_argument(fcinfo, ARGUMENT_TABLE, "tbl"));
     Name tag_column = DatumGetName(required_argument(fcinfo, ARGUMENT_TAG_COLUMN, "tag_column"));
@@ -245,10 +336,18 @@ static void install(FunctionCallInfo fcinfo, const Datum *text_columns, int coun
         ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("tag_column must not be empty"),
                 errhint("Name the column that is to hold the tags."));
 
-    Tagger tagger = start_tagger(table, NameStr(*tag_column));
-    for (int i = 0; i < count; i++)
-        tagger.text_columns[i] = find_column(table, NameStr(*DatumGetName(text_columns[i])));
-    tagger.text_column_count = count;
+    const Tagger *old = lock_predecessor(table, NameStr(*tag_column));
+    if (citus_has_shards(table))
+        citus_check_can_tag(table);
+    if (get_attnum(table, NameStr(*tag_column)) == InvalidAttrNumber)
+        add_tag_column(table, NameStr(*tag_column));
+    Tagger tagger = {
+        .table = table,
+        .trigger = old ? old->trigger : InvalidOid,
+        .id = old ? old->id : (int64)(pg_prng_uint64(&pg_global_prng_state) >> 1),
+        .tag_column = find_column(table, NameStr(*tag_column)),
+    };
+    set_text_columns(&tagger, text_columns);
     tagger.search_path = pinned_search_path();
     tagger.options = stored_options(given);
 
@@ -262,18 +361,19 @@ static void install(FunctionCallInfo fcinfo, const Datum *text_columns, int coun
     tagger.mode = options.mode;
     if (tagger.mode == TAG_MODE_QUEUED)
         check_can_queue(table);
-    create_tagger_trigger(&tagger, options.when ? server_string(options.when) : NULL);
-    tag_queue_delete_orphans();
+    replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL);
+    sweep_dropped_taggers();
 }
 
 /* The memory context's end lets go of the model. */
-static void auto_tag(FunctionCallInfo fcinfo, const Datum *text_columns, int count)
+static void auto_tag(FunctionCallInfo fcinfo, ArrayType *text_columns)
 {
     check_can_write("mlc_auto_tag()");
+    (void)direct_table_require("tag_provenance");
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq tagger", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
-    install(fcinfo, text_columns, count);
+    install(fcinfo, text_columns);
     MemoryContextSwitchTo(caller_context);
     MemoryContextDelete(context);
 }
@@ -281,30 +381,29 @@ static void auto_tag(FunctionCallInfo fcinfo, const Datum *text_columns, int cou
 Datum mlcseq_auto_tag(PG_FUNCTION_ARGS)
 {
     Datum column = required_argument(fcinfo, ARGUMENT_TEXT, "text_column");
-    auto_tag(fcinfo, &column, 1);
+    auto_tag(fcinfo, construct_array(&column, 1, NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR));
     PG_RETURN_VOID();
 }
 
 Datum mlcseq_auto_tag_columns(PG_FUNCTION_ARGS)
 {
-    ArrayType *names = DatumGetArrayTypeP(required_argument(fcinfo, ARGUMENT_TEXT, "text_columns"));
-    Datum *columns = NULL;
-    int count = 0;
-    deconstruct_array(names, NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &columns, NULL, &count);
-    if (count < 1 || count > MAX_TEXT_COLUMNS)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("text_columns names %d columns", count),
-                errhint("Name from 1 to %d.", MAX_TEXT_COLUMNS));
-    auto_tag(fcinfo, columns, count);
+    auto_tag(fcinfo, DatumGetArrayTypeP(required_argument(fcinfo, ARGUMENT_TEXT, "text_columns")));
     PG_RETURN_VOID();
 }
 
 Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_stop_tagging()");
+    (void)direct_table_require("tag_provenance");
     Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
     Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
-    drop_tagger_trigger(lock_own_tagger(table, NameStr(*tag_column), AccessExclusiveLock));
-    tag_queue_delete_orphans();
+    const Tagger *tagger = lock_own_tagger(table, NameStr(*tag_column), AccessExclusiveLock);
+    if (tagger->has_legacy_tags) {
+        citus_distribute_provenance(table, provenance_table_name(tagger->id));
+        record_authors(tagger);
+    }
+    drop_tagger_trigger(tagger);
+    remember_stopped_tagger(tagger);
+    sweep_dropped_taggers();
     PG_RETURN_VOID();
 }

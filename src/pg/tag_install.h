@@ -4,6 +4,7 @@
 
 #include "fmgr.h"
 #include "storage/lockdefs.h"
+#include "utils/array.h"
 
 #include "pg/tagger.h"
 
@@ -14,6 +15,15 @@ Datum required_argument(FunctionCallInfo fcinfo, int position, const char *name)
 
 /* Locks the table. Fails unless the current role owns it and the column has a tagger. */
 Tagger *lock_own_tagger(Oid table, const char *tag_column, LOCKMODE mode);
+
+/* The same for a call's first two arguments, against changes to the table only. */
+Tagger *lock_tagger_argument(FunctionCallInfo fcinfo);
+
+/* Fails if there is none. */
+AttrNumber find_column(Oid table, const char *name);
+
+/* names is a name[]. */
+void set_text_columns(Tagger *tagger, ArrayType *names);
 
 #pragma GCC visibility pop
 

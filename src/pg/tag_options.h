@@ -13,10 +13,18 @@ typedef enum OnError {
     ON_ERROR_FAIL
 } OnError;
 
+/* Whose tags may be replaced. The option "overwrite" picks the first or the last. */
+typedef enum Overwrite {
+    OVERWRITE_NONE,
+    OVERWRITE_OWN,
+    OVERWRITE_ALL
+} Overwrite;
+
 typedef struct TagOptions {
     int64_t k; /* 0 for as many labels as fit */
     TagMode mode;
-    bool overwrite;
+    bool overwrite; /* as parsed; replaces also tells whether it was given */
+    Overwrite replaces;
     const char *when; /* in UTF-8, or NULL */
     OnError on_error;
     MlcGivenCallOptions call;
@@ -25,9 +33,10 @@ typedef struct TagOptions {
 typedef struct BackfillOptions {
     int64_t batch_size;
     bool overwrite;
+    Overwrite replaces;
 } BackfillOptions;
 
-/* json is in UTF-8, or NULL. The tagger supplies the defaults of mode and overwrite. */
+/* json is in UTF-8, or NULL. The tagger supplies the default of mode. */
 TagOptions parse_tag_options(CoreRun *core, const char *json, const Tagger *tagger);
 
 BackfillOptions parse_backfill_options(const char *json);

@@ -1,29 +1,18 @@
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
+#include "base/hash.h"
 #include "pg/access.h"
 #include "pg/tag_row.h"
 #include "pg/values.h"
-
-Oid table_owner(Oid table)
-{
-    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-    if (!HeapTupleIsValid(row))
-        return InvalidOid;
-    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
-    ReleaseSysCache(row);
-    return owner;
-}
 
 static Column *text_column(const FormData_pg_attribute *attribute)
 {
@@ -40,8 +29,9 @@ static Column *text_column(const FormData_pg_attribute *attribute)
     return column_create(attribute->atttypid);
 }
 
-RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns)
+RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
 {
+    TupleDesc columns = RelationGetDescr(table);
     RowTagger *row_tagger = palloc0(sizeof(RowTagger));
     row_tagger->tagger = tagger;
     row_tagger->root = tagger_root_table(tagger);
@@ -52,7 +42,7 @@ RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns)
     for (int i = 0; i < tagger->text_column_count; i++)
         row_tagger->texts[i] = text_column(TupleDescAttr(columns, tagger->text_columns[i] - 1));
     TagColumn *tags = &row_tagger->tags;
-    tag_column_init(tags, TupleDescAttr(columns, tagger->tag_column - 1), row_tagger->root);
+    tag_column_init(tags, table, tagger->tag_column, row_tagger->root);
 
     /* Text in another encoding may hold a character that Unicode lacks. */
     row_tagger->needs_guard = tagger->condition || tags->parses_labels || tags->is_domain ||
@@ -65,6 +55,35 @@ RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns)
     return row_tagger;
 }
 
+static int64 hash_model(const Digest *digest, const char *options)
+{
+    uint64 hash = mlc_hash_bytes(digest->bytes, sizeof(digest->bytes)) ^
+                  mlc_hash_bytes(options, strlen(options));
+    return (int64)(hash | 1);
+}
+
+bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
+{
+    CoreRun *core = row_tagger->core;
+    OpenModel *open = open_model(stored, GetActiveSnapshot());
+    open_model_hold(open, core->context);
+    const Predictor *predictor = open_model_predictor(open);
+    MlcModel *opened = predictor->model;
+    if (!mlc_model_check_labels(opened, &core->run) ||
+        !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
+                                &row_tagger->call_options))
+        return false;
+    /* Only a search knows its limit on the beam. */
+    MlcRanking none;
+    if (row_tagger->call_options.beam > 0)
+        core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
+                                                          &row_tagger->call_options, &none));
+    row_tagger->needs_guard |= mlc_model_has_network(opened);
+    row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
+    row_tagger->model = open;
+    return true;
+}
+
 void row_tagger_open_model(RowTagger *row_tagger)
 {
     if (row_tagger->model)
@@ -73,22 +92,24 @@ void row_tagger_open_model(RowTagger *row_tagger)
     Caller caller = become_restricted(row_tagger->owner);
     StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
     restore_caller(&caller);
+    core_run_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
+}
 
-    CoreRun *core = row_tagger->core;
-    OpenModel *open = open_model(&stored, GetActiveSnapshot());
-    open_model_hold(open, core->context);
-    const Predictor *predictor = open_model_predictor(open);
-    MlcModel *opened = predictor->model;
-    core_run_check(core, mlc_model_check_labels(opened, &core->run) &&
-                             mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
-                                                    &row_tagger->call_options));
-    /* Only a search knows its limit on the beam. */
-    MlcRanking none;
-    if (row_tagger->call_options.beam > 0)
-        core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
-                                                          &row_tagger->call_options, &none));
-    row_tagger->needs_guard |= mlc_model_has_network(opened);
-    row_tagger->model = open;
+bool role_may_use_model(Oid role, const char *name)
+{
+    ModelRow row;
+    Caller caller = become_restricted(role);
+    bool may = catalog_find_model(name, GetActiveSnapshot(), &row) &&
+               may_use(name, &row, GetActiveSnapshot());
+    restore_caller(&caller);
+    return may;
+}
+
+void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
+{
+    row_tagger->model = other->model;
+    row_tagger->model_hash = other->model_hash;
+    row_tagger->call_options = other->call_options;
 }
 
 /* The caller's search path, or a temporary table of its, must not redirect the owner's code. */

@@ -22,8 +22,7 @@ typedef struct RowTagger {
     Column *texts[MAX_TEXT_COLUMNS];
     CoreRun *core;
 
-    /* False if nothing but opening the model can fail or run a user's code, whatever the row holds.
-     */
+    /* False if nothing but opening the model can fail or run a user's code, for any row. */
     bool needs_guard;
 
     ExprContext *condition_context;
@@ -32,13 +31,23 @@ typedef struct RowTagger {
 
     OpenModel *model; /* NULL until row_tagger_open_model succeeds */
     MlcCallOptions call_options;
+    int64 model_hash; /* of the version and the options; never 0 */
 } RowTagger;
 
 /* Checks the options and the columns' types. It lives in the current memory context. */
-RowTagger *row_tagger_create(const Tagger *tagger, TupleDesc columns);
+RowTagger *row_tagger_create(const Tagger *tagger, Relation table);
 
 /* Resolves the name with the owner's rights, under the active snapshot, unless that is done. */
 void row_tagger_open_model(RowTagger *row_tagger);
+
+/* Uses that version. False, with the error in core, if the options do not fit it. */
+bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored);
+
+/* Under the active snapshot. False if there is no such model. */
+bool role_may_use_model(Oid role, const char *name);
+
+/* For a partition: it uses the version that its parent has opened. */
+void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
 
 /* Until restore_caller. Where needs_guard is set, the next two must be called in between. */
 Caller row_tagger_become_owner(const RowTagger *row_tagger);
@@ -61,8 +70,6 @@ static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
     value.value = slot_getattr(row, column, &value.isnull);
     return value;
 }
-
-Oid table_owner(Oid table);
 
 #pragma GCC visibility pop
 

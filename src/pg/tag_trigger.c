@@ -1,43 +1,60 @@
 /*
- * The trigger. In immediate mode it writes the tags. In queued mode it blanks those that a new text
- * has made obsolete and queues the row's key, and the worker fills only blank rows. So the row
- * itself tells whether someone has tagged it in the meantime.
+ * The trigger. It asks tag_decide.h what becomes of a row's tags, and then records their author and
+ * queues the row.
+ *
+ * A BEFORE trigger does not see what happens to a row afterwards, so it has to foresee two things:
+ * an inserted row that collides with a stored one, and an updated row that moves to another
+ * partition, where the trigger fires again as if for a new row.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "commands/trigger.h"
-#include "utils/datum.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "pg/citus.h"
-#include "pg/tag_attempt.h"
-#include "pg/tag_key.h"
+#include "pg/tag_decide.h"
 #include "pg/tag_queue.h"
-#include "pg/tag_row.h"
+#include "pg/tag_sweep.h"
+#include "pg/tag_upsert.h"
+#include "pg/tag_write.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_tag_row);
 
 /* A trigger's fn_extra lasts for one statement, and each partition has its own. */
 typedef struct TriggerState {
-    RowTagger *row_tagger;
-    const RowKey *key;     /* in queued mode, unless the primary key has been dropped */
-    bool has_sought_model; /* a model that could not be opened is not tried for every row */
-    uint64 failures;
+    Decider decider;
+    MemoryContext statement; /* shared by all its partitions */
+
+    /* The last row that was inserted, if the table has an index for it to collide in. */
+    ProposedRow *proposed;
+    Decision for_proposed;
+    ItemPointerData record_of_proposed;
+
+    EState *executor;
+    ExprState *bounds; /* of the partition, or NULL */
+
+    /* While a row is on its way to another partition, this is in moving_rows. */
+    dlist_node in_moving_rows;
+    bool is_moving;
+    Decision for_moving_row; /* without its tags, which the row has */
+    MemoryContextCallback on_end;
 } TriggerState;
 
-typedef struct RowWork {
-    TriggerState *state;
-    TupleTableSlot *row;
-    void (*step)(struct RowWork *work);
+static dlist_head moving_rows = DLIST_STATIC_INIT(moving_rows);
 
-    /* What has been decided. An error leaves it as far as it got. */
-    bool meets_condition;
-    bool sets_tags;
-    NullableDatum tags;
-    Datum key_to_queue; /* or 0 */
-} RowWork;
+static void forget_moving_row(void *argument)
+{
+    TriggerState *state = argument;
+    if (state->is_moving)
+        dlist_delete(&state->in_moving_rows);
+    state->is_moving = false;
+}
 
 static TriggerState *create_state(const TriggerData *event, MemoryContext context)
 {
@@ -51,122 +68,202 @@ static TriggerState *create_state(const TriggerData *event, MemoryContext contex
                 errhint("Drop the trigger, and call mlc_auto_tag."));
 
     TriggerState *state = palloc0(sizeof(TriggerState));
-    state->row_tagger = row_tagger_create(tagger, RelationGetDescr(table));
-    if (tagger->mode == TAG_MODE_QUEUED)
-        state->key = row_key_find(state->row_tagger->root, tagger->table);
+    state->decider.table = tagged_table_create(tagger, table);
+    state->statement = context;
+    if (table->rd_rel->relhasindex)
+        state->proposed = proposed_row_create(table);
+    state->on_end = (MemoryContextCallback){.func = forget_moving_row, .arg = state};
+    MemoryContextRegisterResetCallback(context, &state->on_end);
     MemoryContextSwitchTo(caller_context);
     return state;
 }
 
-static bool column_changes(const TriggerData *event, AttrNumber column)
+static const Tagger *tagger_of(const TriggerState *state)
 {
-    NullableDatum before = row_value(event->tg_trigslot, column);
-    NullableDatum after = row_value(event->tg_newslot, column);
-    if (before.isnull || after.isnull)
-        return before.isnull != after.isnull;
-    /* The first test knows an untouched value without fetching it from TOAST. */
-    const FormData_pg_attribute *type = TupleDescAttr(event->tg_relation->rd_att, column - 1);
-    return !datumIsEqual(before.value, after.value, type->attbyval, type->attlen) &&
-           !datum_image_eq(before.value, after.value, type->attbyval, type->attlen);
+    return state->decider.table->row_tagger->tagger;
 }
 
-static bool any_changes(const TriggerData *event, const AttrNumber *columns, int count)
+typedef struct KeyPrinting {
+    const TaggedTable *table;
+    TupleTableSlot *row;
+    Datum key;
+} KeyPrinting;
+
+static void print_key(void *argument)
 {
-    for (int i = 0; i < count; i++) {
-        if (column_changes(event, columns[i]))
+    KeyPrinting *printing = argument;
+    const TaggedTable *table = printing->table;
+    citus_check_can_queue(table->row_tagger->root);
+    if (!table->key)
+        report_missing_key(table->row_tagger->root);
+    printing->key = row_key_print(table->key, printing->row);
+}
+
+static void queue_row(TriggerState *state, TupleTableSlot *row)
+{
+    const TaggedTable *table = state->decider.table;
+    KeyPrinting printing = {.table = table, .row = row};
+    Datum values[INDEX_MAX_KEYS];
+    const ErrorData *error = NULL;
+    if (table->key && row_key_read(table->key, row, values) && !citus_is_installed())
+        print_key(&printing);
+    else
+        error = decider_attempt(&state->decider, print_key, &printing);
+
+    if (error) {
+        tag_queue_give_up(tagger_of(state)->id, 0, error->message);
+        return;
+    }
+    QueueEntry entry = {
+        .key = printing.key,
+        .key_index = table->key->index,
+        .has_text_hash = true,
+        .text_hash = fingerprint_text(table->fingerprinter, row),
+    };
+    tag_queue_add(tagger_of(state)->id, &entry);
+}
+
+/* Returns where the record is. */
+static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTableSlot *row,
+                                 const Decision *decision)
+{
+    const TaggedTable *table = state->decider.table;
+    if (decision->is_queued)
+        queue_row(state, row);
+    ItemPointerData record =
+        record_author(table, row, decision->tags, decision->author, decision->model_hash);
+    if (ItemPointerIsValid(&record))
+        sweep_now_and_then(table->row_tagger, relation);
+    return record;
+}
+
+/* If so the row will not be inserted, and its record would be taken for the stored row's. */
+static bool is_stored_already(const TaggedTable *table, Relation relation, TupleTableSlot *row,
+                              const Decision *decision)
+{
+    Datum values[INDEX_MAX_KEYS];
+    if (decision->author == AUTHOR_NONE || !fingerprint_uses_primary_key(table->fingerprinter) ||
+        !row_key_read(table->key, row, values))
+        return false;
+    TupleTableSlot *stored = table_slot_create(relation, NULL);
+    bool is_same = row_key_fetch(table->key, relation, values, SnapshotSelf, stored) &&
+                   tag_values_equal(tags_in(table, stored), decision->tags) &&
+                   !fingerprint_text_differs(table->fingerprinter, stored, row);
+    ExecDropSingleTupleTableSlot(stored);
+    return is_same;
+}
+
+static bool receive_moving_row(const TriggerState *state, Decision *decision)
+{
+    dlist_iter each;
+    dlist_foreach(each, &moving_rows)
+    {
+        TriggerState *source = dlist_container(TriggerState, in_moving_rows, each.cur);
+        if (source->statement == state->statement &&
+            tagger_of(source)->id == tagger_of(state)->id) {
+            *decision = source->for_moving_row;
+            forget_moving_row(source);
             return true;
+        }
     }
     return false;
 }
 
-/* By its SET list, or through an earlier trigger. */
-static bool update_assigns(const TriggerData *event, AttrNumber column)
+static NullableDatum on_insert(TriggerState *state, const TriggerData *event)
 {
-    return bms_is_member(column - FirstLowInvalidHeapAttributeNumber, event->tg_updatedcols) ||
-           column_changes(event, column);
-}
-
-static bool update_needs_tags(const TriggerState *state, const TriggerData *event, bool is_untagged)
-{
-    const RowTagger *row_tagger = state->row_tagger;
-    const Tagger *tagger = row_tagger->tagger;
-    if (!any_changes(event, tagger->text_columns, tagger->text_column_count)) {
-        /* The row may be waiting in the queue under its old key. */
-        return is_untagged && state->key &&
-               any_changes(event, state->key->columns, state->key->count);
+    const TaggedTable *table = state->decider.table;
+    TupleTableSlot *row = event->tg_trigslot;
+    Decision decision;
+    if (receive_moving_row(state, &decision)) {
+        decision.tags = tags_in(table, row);
+        (void)carry_out(state, event->tg_relation, row, &decision);
+        return decision.tags;
     }
-    if (update_assigns(event, tagger->tag_column))
-        return is_untagged;
-    return is_untagged || row_tagger->options.overwrite;
+
+    decision = decide_insert(&state->decider, row);
+    ItemPointerSetInvalid(&state->record_of_proposed);
+    if (!is_stored_already(table, event->tg_relation, row, &decision))
+        state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
+    if (state->proposed) {
+        proposed_row_set(state->proposed, row, table->row_tagger->tags.number, decision.tags);
+        state->for_proposed = decision;
+    }
+    return decision.tags;
 }
 
-static void find_key(RowWork *work)
+static void find_proposed_row(TriggerState *state, Relation relation, RowUpdate *update)
 {
-    const TriggerState *state = work->state;
-    if (!row_tagger_has_text(state->row_tagger, work->row))
+    const TaggedTable *table = state->decider.table;
+    TupleTableSlot *proposed =
+        state->proposed ? proposed_row_colliding_with(state->proposed, relation, update->before)
+                        : NULL;
+    if (!proposed)
         return;
-    citus_check_can_queue(state->row_tagger->root);
-    if (!state->key)
-        report_missing_key(state->row_tagger->root);
-    work->key_to_queue = row_key_print(state->key, work->row);
-}
-
-static void find_tags(RowWork *work)
-{
-    TriggerState *state = work->state;
-    RowTagger *row_tagger = state->row_tagger;
-    if (!state->has_sought_model && row_tagger_has_text(row_tagger, work->row)) {
-        state->has_sought_model = true;
-        row_tagger_open_model(row_tagger);
-    }
-    Datum tags = 0;
-    if (row_tagger->model && row_tagger_predict(row_tagger, work->row, &tags)) {
-        work->tags = (NullableDatum){.value = tags};
-        work->sets_tags = true;
+    if (ItemPointerIsValid(&state->record_of_proposed))
+        provenance_remove(&table->provenance, state->record_of_proposed);
+    if (state->for_proposed.author != AUTHOR_PERSON) {
+        update->proposed = proposed;
+        update->for_proposed = state->for_proposed;
+        update->for_proposed.tags = tags_in(table, proposed);
     }
 }
 
-static void decide(RowWork *work)
+static bool leaves_partition(TriggerState *state, Relation relation, TupleTableSlot *row)
 {
-    RowTagger *row_tagger = work->state->row_tagger;
-    work->meets_condition = row_tagger_meets_condition(row_tagger, work->row);
-    if (!work->meets_condition)
-        return;
-    if (row_tagger->tagger->mode == TAG_MODE_QUEUED)
-        find_key(work);
+    if (!tagger_of(state)->is_inherited)
+        return false;
+    if (!state->executor) {
+        MemoryContext caller_context = MemoryContextSwitchTo(state->statement);
+        state->executor = CreateExecutorState();
+        state->bounds = ExecPrepareCheck(RelationGetPartitionQual(relation), state->executor);
+        MemoryContextSwitchTo(caller_context);
+    }
+    ExprContext *context = GetPerTupleExprContext(state->executor);
+    ResetExprContext(context);
+    context->ecxt_scantuple = row;
+    return !ExecCheck(state->bounds, context);
+}
+
+/* An earlier trigger may have changed the tags that a batch wrote, or even the text. */
+static Decision own_write(const TaggedTable *table, const RowUpdate *update, int64 model_hash)
+{
+    bool is_stale = fingerprint_text_differs(table->fingerprinter, update->before, update->after);
+    return (Decision){.tags = tags_in(table, update->after),
+                      .author = AUTHOR_TAGGER,
+                      .model_hash = is_stale ? 0 : model_hash};
+}
+
+static NullableDatum on_update(TriggerState *state, const TriggerData *event)
+{
+    const TaggedTable *table = state->decider.table;
+    Relation relation = event->tg_relation;
+    int column = table->row_tagger->tags.number - FirstLowInvalidHeapAttributeNumber;
+    RowUpdate update = {
+        .before = event->tg_trigslot,
+        .after = event->tg_newslot,
+        .assigns_tags = bms_is_member(column, event->tg_updatedcols),
+    };
+    forget_moving_row(state);
+    find_proposed_row(state, relation, &update);
+    bool is_moving = leaves_partition(state, relation, update.after);
+
+    Decision decision;
+    int64 model_hash = 0;
+    if (tag_write_claim(tagger_of(state), event->tg_trigtuple->t_self, &model_hash))
+        decision = own_write(table, &update, model_hash);
+    else if (is_moving || update_matters(&state->decider, &update))
+        decision = decide_update(&state->decider, &update);
     else
-        find_tags(work);
-}
+        return tags_in(table, update.after);
 
-static void blank_tags(RowWork *work)
-{
-    work->tags = tag_column_blank(&work->state->row_tagger->tags);
-    work->sets_tags = true;
-}
-
-static void run_step_as_owner(void *argument)
-{
-    RowWork *work = argument;
-    Caller caller = row_tagger_become_owner(work->state->row_tagger);
-    work->step(work);
-    restore_caller(&caller);
-}
-
-/* A subtransaction and a change of role cost a good part of a prediction, so most rows get none. */
-static void run_step(RowWork *work, void (*step)(RowWork *))
-{
-    TriggerState *state = work->state;
-    const RowTagger *row_tagger = state->row_tagger;
-    work->step = step;
-    if (state->has_sought_model && !row_tagger->needs_guard) {
-        step(work);
-    } else if (row_tagger->options.on_error == ON_ERROR_FAIL) {
-        run_step_as_owner(work);
+    if (is_moving) {
+        state->for_moving_row = decision;
+        state->is_moving = true;
+        dlist_push_head(&moving_rows, &state->in_moving_rows);
     } else {
-        const ErrorData *error = attempt(run_step_as_owner, work);
-        if (error)
-            warn_of_untagged_row(row_tagger->root, error, &state->failures);
+        (void)carry_out(state, relation, update.after, &decision);
     }
+    return decision.tags;
 }
 
 Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
@@ -179,29 +276,15 @@ Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
     if (!fcinfo->flinfo->fn_extra)
         fcinfo->flinfo->fn_extra = create_state(event, fcinfo->flinfo->fn_mcxt);
     TriggerState *state = fcinfo->flinfo->fn_extra;
-    const TagColumn *column = &state->row_tagger->tags;
 
     bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
     HeapTuple tuple = is_update ? event->tg_newtuple : event->tg_trigtuple;
-    TupleTableSlot *row = is_update ? event->tg_newslot : event->tg_trigslot;
-    NullableDatum given = row_value(row, column->number);
-    bool is_untagged = tag_column_is_untagged(column, given);
-    if (!(is_update ? update_needs_tags(state, event, is_untagged) : is_untagged))
+    NullableDatum tags = is_update ? on_update(state, event) : on_insert(state, event);
+    NullableDatum given =
+        tags_in(state->decider.table, is_update ? event->tg_newslot : event->tg_trigslot);
+    if (tag_values_equal(tags, given))
         return PointerGetDatum(tuple);
-
-    RowWork work = {.state = state, .row = row};
-    run_step(&work, decide);
-
-    /* Tags that belong to the old text go even if there are no new ones. */
-    bool cannot_stay = !is_untagged || (given.isnull && column->is_not_null);
-    if (work.meets_condition && cannot_stay && !work.sets_tags)
-        run_step(&work, blank_tags);
-    if (work.key_to_queue)
-        tag_queue_add(state->row_tagger->tagger, work.key_to_queue);
-    if (work.sets_tags) {
-        int number = column->number;
-        tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(event->tg_relation), 1, &number,
-                                          &work.tags.value, &work.tags.isnull);
-    }
-    return PointerGetDatum(tuple);
+    int column = tagger_of(state)->tag_column;
+    return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(event->tg_relation), 1,
+                                                     &column, &tags.value, &tags.isnull));
 }

@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/defrem.h"
@@ -33,9 +34,10 @@ enum {
     ARGUMENT_MODE,
     ARGUMENT_OPTIONS,
     ARGUMENT_ID,
-    ARGUMENT_COLUMN_ORIGIN,
     ARGUMENT_SEARCH_PATH,
-    ARGUMENT_COUNT
+    ARGUMENT_COUNT,
+    LEGACY_ARGUMENT_COLUMN_ORIGIN = ARGUMENT_SEARCH_PATH,
+    LEGACY_ARGUMENT_COUNT = ARGUMENT_COUNT + 1
 };
 enum {
     WHEN_TRUE,
@@ -60,7 +62,7 @@ Oid tagger_function(void)
                            ObjectIdGetDatum(get_namespace_oid(FUNCTION_SCHEMA, false)));
 }
 
-static bool read_arguments(Tagger *tagger, char *const *arguments)
+static bool read_arguments(Tagger *tagger, char *const *arguments, int count)
 {
     char *id_end = NULL;
     bool is_queued = strcmp(arguments[ARGUMENT_MODE], tag_mode_names[TAG_MODE_QUEUED]) == 0;
@@ -68,8 +70,9 @@ static bool read_arguments(Tagger *tagger, char *const *arguments)
     tagger->mode = is_queued ? TAG_MODE_QUEUED : TAG_MODE_IMMEDIATE;
     tagger->options = pstrdup(arguments[ARGUMENT_OPTIONS]);
     tagger->id = strtoll(arguments[ARGUMENT_ID], &id_end, 10);
-    tagger->added_column = strcmp(arguments[ARGUMENT_COLUMN_ORIGIN], "added") == 0;
-    tagger->search_path = pstrdup(arguments[ARGUMENT_SEARCH_PATH]);
+    tagger->has_legacy_tags = count == LEGACY_ARGUMENT_COUNT &&
+                              strcmp(arguments[LEGACY_ARGUMENT_COLUMN_ORIGIN], "added") == 0;
+    tagger->search_path = pstrdup(arguments[count - 1]);
     return *id_end == '\0' && strcmp(arguments[ARGUMENT_MODE], tag_mode_names[tagger->mode]) == 0;
 }
 
@@ -107,55 +110,81 @@ Tagger *tagger_from_trigger(Oid table, const Trigger *trigger)
 {
     /* The server does not let such a trigger's WHEN refer to OLD, so every column is NEW's. */
     if (trigger->tgtype != (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW | TAGGER_EVENTS) ||
-        trigger->tgnargs != ARGUMENT_COUNT || !trigger->tgqual)
+        trigger->tgnargs < ARGUMENT_COUNT || trigger->tgnargs > LEGACY_ARGUMENT_COUNT ||
+        !trigger->tgqual)
         return NULL;
     Tagger *tagger = palloc(sizeof(Tagger));
     *tagger =
         (Tagger){.table = table, .trigger = trigger->tgoid, .is_inherited = trigger->tgisclone};
-    bool is_sound =
-        read_arguments(tagger, trigger->tgargs) && read_when_clause(tagger, trigger->tgqual);
+    bool is_sound = read_arguments(tagger, trigger->tgargs, trigger->tgnargs) &&
+                    read_when_clause(tagger, trigger->tgqual);
     return is_sound ? tagger : NULL;
+}
+
+static List *taggers_of(Relation table)
+{
+    List *taggers = NIL;
+    Oid function = tagger_function();
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
+        const Trigger *trigger = &table->trigdesc->triggers[i];
+        if (trigger->tgfoid != function)
+            continue;
+        Tagger *tagger = tagger_from_trigger(RelationGetRelid(table), trigger);
+        if (tagger)
+            taggers = lappend(taggers, tagger);
+    }
+    return taggers;
 }
 
 Tagger *tagger_of_column(Relation table, AttrNumber column)
 {
-    Oid function = tagger_function();
-    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
-        const Trigger *trigger = &table->trigdesc->triggers[i];
-        Tagger *tagger = trigger->tgfoid == function
-                             ? tagger_from_trigger(RelationGetRelid(table), trigger)
-                             : NULL;
-        if (tagger && tagger->tag_column == column)
+    const List *taggers = taggers_of(table);
+    for (int i = 0; i < list_length(taggers); i++) {
+        Tagger *tagger = list_nth(taggers, i);
+        if (tagger->tag_column == column)
             return tagger;
     }
     return NULL;
 }
 
-/* Each stored argument ends with a zero byte. */
-static bool split_arguments(const bytea *stored, char **arguments)
+Tagger *tagger_with_id(Relation table, int64 id)
 {
-    const char *next = VARDATA_ANY(stored);
-    const char *end = next + VARSIZE_ANY_EXHDR(stored);
-    for (int i = 0; i < ARGUMENT_COUNT; i++) {
-        const char *zero = memchr(next, '\0', (size_t)(end - next));
-        if (!zero)
-            return false;
-        arguments[i] = (char *)next;
-        next = zero + 1;
+    const List *taggers = taggers_of(table);
+    for (int i = 0; i < list_length(taggers); i++) {
+        Tagger *tagger = list_nth(taggers, i);
+        if (tagger->id == id)
+            return tagger;
     }
-    return true;
+    return NULL;
 }
 
-static Tagger *tagger_from_catalog(HeapTuple row, TupleDesc columns)
+/* Each stored argument ends with a zero byte. Returns how many there are, up to the most needed. */
+static int split_arguments(HeapTuple row, TupleDesc columns, char *arguments[LEGACY_ARGUMENT_COUNT])
 {
-    bool lacks_arguments = false, lacks_when = false;
-    Datum stored = heap_getattr(row, Anum_pg_trigger_tgargs, columns, &lacks_arguments);
+    bool is_null = false;
+    Datum value = heap_getattr(row, Anum_pg_trigger_tgargs, columns, &is_null);
+    if (is_null)
+        return 0;
+    bytea *stored = DatumGetByteaPP(value);
+    char *next = VARDATA_ANY(stored);
+    const char *end = next + VARSIZE_ANY_EXHDR(stored);
+    int count = 0;
+    for (char *zero;
+         count < LEGACY_ARGUMENT_COUNT && (zero = memchr(next, 0, (size_t)(end - next)));
+         next = zero + 1)
+        arguments[count++] = next;
+    return count;
+}
+
+static void *tagger_from_catalog(HeapTuple row, TupleDesc columns)
+{
+    const FormData_pg_trigger *form = (Form_pg_trigger)GETSTRUCT(row);
+    bool lacks_when = false;
     Datum when = heap_getattr(row, Anum_pg_trigger_tgqual, columns, &lacks_when);
-    char *arguments[ARGUMENT_COUNT];
-    if (lacks_arguments || lacks_when || !split_arguments(DatumGetByteaPP(stored), arguments))
+    char *arguments[LEGACY_ARGUMENT_COUNT] = {0};
+    if (lacks_when || split_arguments(row, columns, arguments) != form->tgnargs)
         return NULL;
 
-    const FormData_pg_trigger *form = (Form_pg_trigger)GETSTRUCT(row);
     Trigger trigger = {
         .tgoid = form->oid,
         .tgtype = form->tgtype,
@@ -166,7 +195,19 @@ static Tagger *tagger_from_catalog(HeapTuple row, TupleDesc columns)
     return tagger_from_trigger(form->tgrelid, &trigger);
 }
 
-List *list_taggers(void)
+static void *id_from_catalog(HeapTuple row, TupleDesc columns)
+{
+    char *arguments[LEGACY_ARGUMENT_COUNT];
+    if (split_arguments(row, columns, arguments) < ARGUMENT_COUNT)
+        return NULL;
+    TaggerId *tagger = palloc(sizeof(TaggerId));
+    *tagger = (TaggerId){strtoll(arguments[ARGUMENT_ID], NULL, 10),
+                         ((Form_pg_trigger)GETSTRUCT(row))->tgrelid};
+    return tagger;
+}
+
+/* What read makes of each trigger that is not inherited, apart from NULLs. */
+static List *list_triggers(void *(*read)(HeapTuple row, TupleDesc columns))
 {
     ScanKeyData keys[2];
     ScanKeyInit(&keys[0], Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
@@ -176,17 +217,58 @@ List *list_taggers(void)
     Relation catalog = table_open(TriggerRelationId, AccessShareLock);
     SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, lengthof(keys), keys);
 
-    List *taggers = NIL;
+    List *items = NIL;
     HeapTuple row = NULL;
     while (HeapTupleIsValid(row = systable_getnext(scan))) {
         CHECK_FOR_INTERRUPTS();
-        Tagger *tagger = tagger_from_catalog(row, RelationGetDescr(catalog));
-        if (tagger)
-            taggers = lappend(taggers, tagger);
+        void *item = read(row, RelationGetDescr(catalog));
+        if (item)
+            items = lappend(items, item);
     }
     systable_endscan(scan);
     table_close(catalog, AccessShareLock);
-    return taggers;
+    return items;
+}
+
+List *list_taggers(void)
+{
+    return list_triggers(tagger_from_catalog);
+}
+
+List *list_tagger_ids(void)
+{
+    return list_triggers(id_from_catalog);
+}
+
+Oid table_owner(Oid table)
+{
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+    if (!HeapTupleIsValid(row))
+        return InvalidOid;
+    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
+    ReleaseSysCache(row);
+    return owner;
+}
+
+List *leaf_tables(Oid table)
+{
+    if (get_rel_relkind(table) == RELKIND_RELATION)
+        return list_make1_oid(table);
+    const List *tables = find_all_inheritors(table, NoLock, NULL);
+    List *leaves = NIL;
+    for (int i = 0; i < list_length(tables); i++) {
+        if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_RELATION)
+            leaves = lappend_oid(leaves, list_nth_oid(tables, i));
+    }
+    list_sort(leaves, list_oid_cmp);
+    return leaves;
+}
+
+char *table_in_query(Oid table)
+{
+    const char *schema = get_namespace_name(get_rel_namespace(table));
+    return psprintf("%s%s", get_rel_relkind(table) == RELKIND_RELATION ? "ONLY " : "",
+                    quote_qualified_identifier(schema, get_rel_name(table)));
 }
 
 static const FormData_pg_trigger *read_trigger(Oid trigger)
@@ -208,6 +290,8 @@ Oid tagger_root_table(const Tagger *tagger)
 {
     if (!tagger->is_inherited)
         return tagger->table;
+    if (!OidIsValid(tagger->trigger))
+        return tagger->stopped_root;
     const FormData_pg_trigger *trigger = read_trigger(tagger->trigger);
     while (OidIsValid(trigger->tgparentid))
         trigger = read_trigger(trigger->tgparentid);
@@ -288,7 +372,6 @@ static List *argument_list(const Tagger *tagger)
         [ARGUMENT_MODE] = tag_mode_names[tagger->mode],
         [ARGUMENT_OPTIONS] = tagger->options,
         [ARGUMENT_ID] = psprintf("%lld", (long long)tagger->id),
-        [ARGUMENT_COLUMN_ORIGIN] = tagger->added_column ? "added" : "existing",
         [ARGUMENT_SEARCH_PATH] = tagger->search_path,
     };
     List *list = NIL;

@@ -2,12 +2,14 @@
  * A tagger is one BEFORE ROW trigger, and all that defines it is in that trigger:
  *
  *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE)
- *   EXECUTE FUNCTION mlcseq_internal.tag_row(
- *       model, mode, options, id, 'added' or 'existing', search_path)
+ *   EXECUTE FUNCTION mlcseq_internal.tag_row(model, mode, options, id, search_path)
  *
  * The server stops at "true", so the rest of WHEN is only storage. Unlike an argument it follows a
  * renamed column, is dumped by name, and is renumbered for each partition. UPDATE OF would do that
  * too, but would miss a text that another trigger changes.
+ *
+ * The triggers of 1.0.0 have one more argument, before the last: 'added' if the tagger added its
+ * column, or else 'existing'.
  */
 #ifndef MLC_PG_TAGGER_H
 #define MLC_PG_TAGGER_H
@@ -28,14 +30,16 @@ typedef enum TagMode {
 extern const char *const tag_mode_names[];
 
 typedef struct Tagger {
-    Oid table, trigger;
+    Oid table;
+    Oid trigger;       /* InvalidOid once it has been stopped */
     bool is_inherited; /* a partition's copy of its parent's */
+    Oid stopped_root;  /* for a stopped one, in place of the parent's trigger */
 
     const char *model; /* a name, or name@version */
     TagMode mode;
-    const char *options; /* a JSON object, without mode and when */
-    int64 id;            /* marks its rows in the queue, which outlive OIDs */
-    bool added_column;
+    const char *options;     /* a JSON object, without mode and when */
+    int64 id;                /* marks its rows in the extension's tables, which outlive OIDs */
+    bool has_legacy_tags;    /* see tag_legacy.h */
     const char *search_path; /* for the code that runs as the table's owner */
 
     AttrNumber tag_column;
@@ -52,6 +56,26 @@ Tagger *tagger_of_column(Relation table, AttrNumber column);
 
 /* Every Tagger in the database that is not inherited. It locks none of their tables. */
 List *list_taggers(void);
+
+typedef struct TaggerId {
+    int64 id;
+    Oid table;
+} TaggerId;
+
+/* A cheaper list of the same taggers. Two share an id if a table has been restored twice. */
+List *list_tagger_ids(void);
+
+/* NULL if the table has no such tagger, of its own or inherited. */
+Tagger *tagger_with_id(Relation table, int64 id);
+
+/* InvalidOid if the table has been dropped. */
+Oid table_owner(Oid table);
+
+/* The table itself, or its partitions that are neither partitioned nor foreign, by OID. */
+List *leaf_tables(Oid table);
+
+/* Its name in a FROM clause. Children by inheritance lack its triggers, and are left out. */
+char *table_in_query(Oid table);
 
 /* The table that mlc_auto_tag was given. */
 Oid tagger_root_table(const Tagger *tagger);

@@ -9,12 +9,15 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/locks.h"
 #include "pg/result.h"
-#include "pg/tag_queue.h"
+#include "pg/tag_row.h"
+#include "pg/tag_worker.h"
 #include "pg/tagging.h"
+#include "pg/wake.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_taggers);
 
@@ -46,6 +49,15 @@ static bool uses(const Tagger *tagger, const ModelReference *model)
            strcmp(tagger->model + length, psprintf("@%d", model->version)) == 0;
 }
 
+/* A tagger whose grant has been revoked must not keep the model's owner from dropping it. */
+static bool owner_may_use(const Tagger *tagger, const char *name)
+{
+    PushActiveSnapshot(GetLatestSnapshot());
+    bool may = role_may_use_model(table_owner(tagger->table), name);
+    PopActiveSnapshot();
+    return may;
+}
+
 void check_no_tagger_uses(const ModelReference *model)
 {
     lock_taggers_of(model->name, ExclusiveLock);
@@ -53,7 +65,7 @@ void check_no_tagger_uses(const ModelReference *model)
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *tagger = list_nth(taggers, i);
         const char *column = get_attname(tagger->table, tagger->tag_column, true);
-        if (!column || !uses(tagger, model))
+        if (!column || !uses(tagger, model) || !owner_may_use(tagger, model->name))
             continue;
         const char *table =
             DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(tagger->table)));
@@ -100,6 +112,7 @@ static void add_tagger_row(const ReturnSetInfo *result, const Tagger *tagger)
 Datum mlcseq_taggers(PG_FUNCTION_ARGS)
 {
     InitMaterializedSRF(fcinfo, 0);
+    wake_workers();
     const List *taggers = list_taggers();
     for (int i = 0; i < list_length(taggers); i++)
         add_tagger_row((ReturnSetInfo *)fcinfo->resultinfo, list_nth(taggers, i));

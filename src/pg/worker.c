@@ -16,6 +16,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "pg/locks.h"
@@ -25,6 +26,12 @@
 #define SEAT_POLL_MS 50
 #define RESTART_SECONDS 1
 
+/* How long the others must have been in a user's code for a worker to stand in. */
+#define HELD_UP_MS 500
+
+/* After this long, another database's worker gets the chance to run. */
+#define TURN_MS 10000
+
 PGDLLEXPORT void mlcseq_worker_main(Datum database);
 
 static const WorkerKind *kinds[MAX_WORKER_KINDS];
@@ -32,10 +39,13 @@ static int kind_count;
 
 static bool is_wanted_at_commit[MAX_WORKER_KINDS];
 static bool is_owed[MAX_WORKER_KINDS]; /* no process was free, so each later commit tries again */
+static BackgroundWorker wanted_once;   /* unless its name is empty */
 
 /* These describe this process, if it is a worker. */
 static int own_kind;
 static bool restarts_after_failure;
+static bool is_at_work, is_attentive, is_stand_in, has_seat;
+static TimestampTz work_began;
 
 void nap(long milliseconds)
 {
@@ -78,20 +88,64 @@ static LOCKTAG waiting_place(int kind_number)
     return lock_tag(MyDatabaseId, LOCK_KIND_WORKER_WAITING, (uint64)kind_number);
 }
 
+/* Held while a user's code runs, so it must be out of the reach of pg_advisory_unlock_all. */
+static LOCKTAG lasting_lock_tag(Oid database, LockKind kind, uint64 key)
+{
+    LOCKTAG tag = lock_tag(database, kind, key);
+    tag.locktag_lockmethodid = DEFAULT_LOCKMETHOD;
+    return tag;
+}
+
 /* It runs after a commit, where an error would be a PANIC, so a full lock table must not be one. */
+static bool conflicts(LOCKTAG tag, LOCKMODE mode)
+{
+#if PG_VERSION_NUM >= 180000
+    LockAcquireResult probe = LockAcquireExtended(&tag, mode, true, true, false, NULL, false);
+#else
+    LockAcquireResult probe = LockAcquireExtended(&tag, mode, true, true, false, NULL);
+#endif
+    if (probe != LOCKACQUIRE_NOT_AVAIL)
+        (void)LockRelease(&tag, mode, true);
+    return probe == LOCKACQUIRE_NOT_AVAIL;
+}
+
+/* A flag is a lock that any number of workers hold, in their database and in the cluster. */
+static void set_flag(LockKind flag, bool is_set)
+{
+    Oid scopes[] = {MyDatabaseId, InvalidOid};
+    for (size_t i = 0; i < lengthof(scopes); i++) {
+        LOCKTAG tag = lasting_lock_tag(scopes[i], flag, (uint64)own_kind);
+        if (is_set)
+            (void)LockAcquire(&tag, RowExclusiveLock, true, false);
+        else
+            (void)LockRelease(&tag, RowExclusiveLock, true);
+    }
+}
+
+static bool another_has_flag(Oid scope, LockKind flag, int kind_number)
+{
+    return conflicts(lasting_lock_tag(scope, flag, (uint64)kind_number), ShareLock);
+}
+
 static bool launch(int kind_number)
 {
-    LOCKTAG place = waiting_place(kind_number);
-#if PG_VERSION_NUM >= 180000
-    LockAcquireResult probe =
-        LockAcquireExtended(&place, AccessShareLock, true, true, false, NULL, false);
-#else
-    LockAcquireResult probe = LockAcquireExtended(&place, AccessShareLock, true, true, false, NULL);
-#endif
-    if (probe == LOCKACQUIRE_NOT_AVAIL)
-        return true;
-    (void)LockRelease(&place, AccessShareLock, true);
-    return worker_start(kind_number, MyDatabaseId, NULL);
+    return conflicts(waiting_place(kind_number), AccessShareLock) ||
+           worker_start(kind_number, MyDatabaseId, NULL);
+}
+
+/* One that is at work will come to the new rows. */
+static bool launch_or_warn(int kind_number)
+{
+    bool is_launched = launch(kind_number);
+    if (!is_launched && !is_owed[kind_number] &&
+        !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind_number) && !is_at_work)
+        ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+                errmsg("could not start a worker for %s: all max_worker_processes are in use",
+                       kinds[kind_number]->name),
+                errdetail("The work waits for the next one."),
+                errhint("Raise max_worker_processes."), errhidecontext(true));
+    is_owed[kind_number] = !is_launched;
+    return is_launched;
 }
 
 static int number_of(const WorkerKind *kind)
@@ -105,7 +159,19 @@ static int number_of(const WorkerKind *kind)
 
 bool worker_launch(const WorkerKind *kind)
 {
-    return launch(number_of(kind));
+    return launch_or_warn(number_of(kind));
+}
+
+bool worker_is_there(const WorkerKind *kind)
+{
+    int number = number_of(kind);
+    return conflicts(waiting_place(number), AccessShareLock) ||
+           another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, number);
+}
+
+void worker_start_once_at_commit(const BackgroundWorker *worker)
+{
+    wanted_once = *worker;
 }
 
 void worker_launch_at_commit(const WorkerKind *kind)
@@ -121,8 +187,11 @@ static void on_transaction_event(XactEvent event, void *argument)
         bool is_wanted = is_wanted_at_commit[number] || is_owed[number];
         is_wanted_at_commit[number] = false;
         if (is_wanted && event == XACT_EVENT_COMMIT)
-            is_owed[number] = !launch(number);
+            (void)launch_or_warn(number);
     }
+    if (wanted_once.bgw_name[0] && event == XACT_EVENT_COMMIT)
+        (void)RegisterDynamicBackgroundWorker(&wanted_once, NULL);
+    wanted_once.bgw_name[0] = '\0';
 }
 
 void worker_register_kind(const WorkerKind *kind)
@@ -142,6 +211,40 @@ int worker_kind_count(void)
 void worker_restart_after_failure(bool restart)
 {
     restarts_after_failure = restart;
+}
+
+void worker_begin_user_code(void)
+{
+    if (is_attentive)
+        set_flag(LOCK_KIND_WORKER_ATTENTIVE, false);
+    is_attentive = false;
+}
+
+void worker_end_user_code(void)
+{
+    if (is_at_work && !is_attentive)
+        set_flag(LOCK_KIND_WORKER_ATTENTIVE, true);
+    is_attentive = is_at_work;
+}
+
+bool worker_is_stand_in(void)
+{
+    return is_stand_in;
+}
+
+void worker_keep_one_waiting(void)
+{
+    (void)launch(own_kind);
+}
+
+bool worker_should_hand_over(void)
+{
+    if (!TimestampDifferenceExceeds(work_began, GetCurrentTimestamp(), TURN_MS))
+        return false;
+    bool is_seat_wanted = false;
+    for (int number = 0; number < kind_count; number++)
+        is_seat_wanted |= another_has_flag(InvalidOid, LOCK_KIND_WORKER_WANTS_SEAT, number);
+    return !has_seat || is_seat_wanted;
 }
 
 void worker_hand_over(void)
@@ -174,8 +277,7 @@ void worker_reload_settings(void)
     }
 }
 
-/* The database's owner can set these for everyone who connects. */
-static void pin_settings(void)
+void worker_pin_settings(void)
 {
     SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
@@ -197,14 +299,6 @@ static bool has_work(const WorkerKind *kind)
     return found;
 }
 
-/* Held while a user's code runs, so it must be out of the reach of pg_advisory_unlock_all. */
-static LOCKTAG lasting_lock_tag(Oid database, LockKind kind, uint64 key)
-{
-    LOCKTAG tag = lock_tag(database, kind, key);
-    tag.locktag_lockmethodid = DEFAULT_LOCKMETHOD;
-    return tag;
-}
-
 /* The server does this only if the process exits in a transaction. */
 static void release_lasting_locks(int code, Datum argument)
 {
@@ -222,6 +316,28 @@ static bool try_any_seat(const WorkerKind *kind)
     return false;
 }
 
+static bool try_turn(const WorkerKind *kind)
+{
+    LOCKTAG turn = lasting_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
+    return try_session_lock(&turn, ExclusiveLock);
+}
+
+/* False if it gave up because the workers of its kind in that scope are all held up. */
+static bool wait_to_take(bool (*take)(const WorkerKind *kind), const WorkerKind *kind, Oid scope)
+{
+    for (int held_up_ms = 0; !take(kind);) {
+        bool are_held_up = !kind->runs_long &&
+                           another_has_flag(scope, LOCK_KIND_WORKER_AT_WORK, own_kind) &&
+                           !another_has_flag(scope, LOCK_KIND_WORKER_ATTENTIVE, own_kind);
+        held_up_ms = are_held_up ? held_up_ms + SEAT_POLL_MS : 0;
+        if (held_up_ms > HELD_UP_MS)
+            return false;
+        nap(SEAT_POLL_MS);
+        worker_reload_settings();
+    }
+    return true;
+}
+
 /* False if another worker is already waiting. */
 static bool wait_for_turn(const WorkerKind *kind)
 {
@@ -231,14 +347,20 @@ static bool wait_for_turn(const WorkerKind *kind)
         return false;
     (void)LockAcquire(&place, AccessExclusiveLock, true, false);
 
-    if (!kind->runs_long) {
-        LOCKTAG turn = lasting_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
-        (void)LockAcquire(&turn, ExclusiveLock, true, false);
+    /* Nobody launches another while this one has the place, so it must not be lost. */
+    restarts_after_failure = true;
+    is_stand_in = !kind->runs_long && !wait_to_take(try_turn, kind, MyDatabaseId);
+    if (!is_stand_in) {
+        set_flag(LOCK_KIND_WORKER_WANTS_SEAT, true);
+        has_seat = wait_to_take(try_any_seat, kind, InvalidOid);
+        set_flag(LOCK_KIND_WORKER_WANTS_SEAT, false);
     }
-    while (!try_any_seat(kind)) {
-        nap(SEAT_POLL_MS);
-        worker_reload_settings();
-    }
+    restarts_after_failure = !kind->runs_long;
+
+    is_at_work = true;
+    work_began = GetCurrentTimestamp();
+    set_flag(LOCK_KIND_WORKER_AT_WORK, true);
+    worker_end_user_code();
     (void)LockRelease(&place, ShareUpdateExclusiveLock, true);
     (void)LockRelease(&place, AccessExclusiveLock, true);
     return true;
@@ -254,7 +376,7 @@ void mlcseq_worker_main(Datum database)
     const WorkerKind *kind = kinds[own_kind];
 
     worker_connect(DatumGetObjectId(database));
-    pin_settings();
+    worker_pin_settings();
     /* The extension may have been dropped during the wait. */
     if (has_work(kind) && wait_for_turn(kind) && has_work(kind))
         kind->work();

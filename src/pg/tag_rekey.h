@@ -1,0 +1,28 @@
+/*
+ * Finds queued rows again when their entries no longer lead to them.
+ *
+ * An entry names the index that its key is for. Any change of the primary key, or of its type,
+ * makes a new index, and so does a restore. Such entries are then replaced all at once, by one scan
+ * for the rows that have their texts.
+ */
+#ifndef MLC_PG_TAG_REKEY_H
+#define MLC_PG_TAG_REKEY_H
+
+#include "pg/tag_batch.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef enum KeyIndex {
+    INDEX_IS_CURRENT,     /* the primary key of the tagger's table or partition, now locked */
+    INDEX_IS_UNAVAILABLE, /* its table is locked, or is a copy whose tagger has the same id */
+    INDEX_IS_LOST
+} KeyIndex;
+
+KeyIndex find_key_index(const Tagger *tagger, Oid index);
+
+/* False, and nothing is done, if a partition is locked. */
+bool requeue_lost_rows(Batch *batch);
+
+#pragma GCC visibility pop
+
+#endif
