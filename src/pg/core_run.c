@@ -1,7 +1,7 @@
 /*
- * The callbacks here run on the backend's thread while training threads are alive. An ERROR would
- * jump past those threads and a FATAL would exit under them, so no callback lets the server
- * process interrupts, and an error in one is kept until the core has returned.
+ * No error may jump out of a callback, past the core's memory and threads, so it is kept until the
+ * core has returned. A FATAL would exit under training's threads, so where there can be any, the
+ * server does not get to process interrupts.
  */
 #include "postgres.h"
 
@@ -26,14 +26,13 @@ typedef struct Report {
 
 typedef void (*ServerCall)(CoreRun *core, const Report *report);
 
-static void call_without_escape(CoreRun *core, ServerCall call, const Report *report)
+static void call_catching_error(CoreRun *core, ServerCall call, const Report *report)
 {
     if (core->callback_error)
         return;
     MemoryContext caller_context = MemoryContextSwitchTo(core->context);
     uint32 caller_holdoff = InterruptHoldoffCount;
 
-    HOLD_INTERRUPTS();
     PG_TRY();
     {
         call(core, report);
@@ -46,9 +45,16 @@ static void call_without_escape(CoreRun *core, ServerCall call, const Report *re
     }
     PG_END_TRY();
 
-    /* Not RESUME_INTERRUPTS, because an error has already set the count to zero. */
+    /* An error sets the count to zero. */
     InterruptHoldoffCount = caller_holdoff;
     MemoryContextSwitchTo(caller_context);
+}
+
+static void call_without_escape(CoreRun *core, ServerCall call, const Report *report)
+{
+    HOLD_INTERRUPTS();
+    call_catching_error(core, call, report);
+    RESUME_INTERRUPTS();
 }
 
 static void check_client_connection(void)
@@ -82,16 +88,25 @@ static bool statement_is_ending(void)
     return QueryCancelPending || ProcDiePending || ClientConnectionLost;
 }
 
+static void process_interrupts(CoreRun *core, const Report *report)
+{
+    CHECK_FOR_INTERRUPTS();
+}
+
 static bool on_interrupted(void *context)
 {
     CoreRun *core = context;
-    if (INTERRUPTS_PENDING_CONDITION() && INTERRUPTS_CAN_BE_PROCESSED()) {
-        if (CheckClientConnectionPending || ProcSignalBarrierPending || LogMemoryContextPending)
-            call_without_escape(core, serve_requests, NULL);
-        if (statement_is_ending())
-            return true;
+    if (!INTERRUPTS_PENDING_CONDITION() || !INTERRUPTS_CAN_BE_PROCESSED())
+        return core->callback_error != NULL;
+
+    /* Only the server sees every kind: since version 17, a recovery conflict has no public flag. */
+    if (!core->progress) {
+        call_catching_error(core, process_interrupts, NULL);
+        return core->callback_error != NULL;
     }
-    return core->callback_error != NULL;
+    if (CheckClientConnectionPending || ProcSignalBarrierPending || LogMemoryContextPending)
+        call_without_escape(core, serve_requests, NULL);
+    return statement_is_ending() || core->callback_error != NULL;
 }
 
 static void send_notice(CoreRun *core, const Report *report)

@@ -15,7 +15,7 @@
 typedef struct CoreRun {
     MlcRun run;
     MlcArena arena;
-    Progress *progress;
+    Progress *progress;        /* only in training, which alone starts threads */
     ErrorData *callback_error; /* caught in a callback, to be raised once the core has returned */
     MemoryContext context;
     MemoryContextCallback release;
