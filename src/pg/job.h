@@ -73,7 +73,13 @@ Job *job_claim(dsm_handle status);
 bool job_mark_done(const Job *job, int32 version);
 void job_mark_stopped(const Job *job, const JobError *error);
 
-/* Cancels the job and interrupts its worker. False if it had already ended. */
+/* Locks the job's row. False only if another transaction has it and waits is false. */
+bool job_lock(const Job *job, bool waits);
+
+/* The row as it now is, or NULL if the job had already ended. */
+Job *job_mark_cancelled(const Job *job);
+
+/* Cancelling: job_cancel.c. The worker is interrupted at the commit. False if the job had ended. */
 bool job_cancel(const Job *job);
 
 /* The status: job_status.c. The first three are for the worker. */

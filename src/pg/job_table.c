@@ -2,8 +2,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -221,7 +219,6 @@ void job_settle_abandoned(const char *name)
         if (job_is_abandoned(list_nth(running, i)))
             settle(list_nth(running, i));
     }
-    resume_remove_ended();
 }
 
 /* It waits for a locked row: if a cancel of it rolled back, nothing would start another worker. */
@@ -261,17 +258,18 @@ void job_mark_stopped(const Job *job, const JobError *error)
                     &parameters);
 }
 
-/* The row's lock keeps the worker from committing a version, even if it misses the signal. */
-bool job_cancel(const Job *job)
+bool job_lock(const Job *job, bool waits)
 {
     Parameters key = id_key(&job->id);
-    const Job *cancelled =
-        query_job("UPDATE mlcseq.jobs SET state = 'cancelled', finished_at = clock_timestamp()"
-                  " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
-                  &key);
-    JobStatus status;
-    if (cancelled && job_status_read(cancelled, &status))
-        (void)kill(status.pid, SIGINT);
-    resume_remove_ended();
-    return cancelled != NULL;
+    const char *sql = waits ? SELECT_JOBS " WHERE job = $1 FOR UPDATE"
+                            : SELECT_JOBS " WHERE job = $1 FOR UPDATE SKIP LOCKED";
+    return query_job(sql, &key) != NULL || !job_find(&job->id);
+}
+
+Job *job_mark_cancelled(const Job *job)
+{
+    Parameters key = id_key(&job->id);
+    return query_job("UPDATE mlcseq.jobs SET state = 'cancelled', finished_at = clock_timestamp()"
+                     " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
+                     &key);
 }

@@ -38,6 +38,7 @@ static Job *claim_job(void)
     commit_step();
 
     begin_step();
+    resume_remove_ended();
     Job *job = job_claim(job_status_create());
     if (job) {
         job_status_assign(&job->id);
@@ -103,16 +104,31 @@ static Training *read_rows(const Job *job)
     return training;
 }
 
-/* The job's row is updated last, since its lock would make mlc_cancel wait. */
-static void publish(const Job *job, Training *training)
+/* The job's row is locked last, since that makes mlc_cancel wait. False if a cancel has it. */
+static bool try_to_publish(const Job *job, Training *training)
 {
     begin_step();
     Caller worker = become_submitter(&job->request);
     training_publish(training);
     restore_caller(&worker);
+    if (!job_lock(job, false)) {
+        AbortCurrentTransaction();
+        return false;
+    }
     if (!job_mark_done(job, training->version))
         ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("the job was cancelled"));
     commit_step();
+    return true;
+}
+
+/* A cancel may yet roll back, or ask for the model's lock, so it is awaited with no lock held. */
+static void publish(const Job *job, Training *training)
+{
+    while (!try_to_publish(job, training)) {
+        begin_step();
+        (void)job_lock(job, true);
+        commit_step();
+    }
 }
 
 static void record_failure(const Job *job)

@@ -108,15 +108,38 @@ static bool belongs_to_ended_job(const char *file_name)
     return !job || (job->state != JOB_QUEUED && job->state != JOB_RUNNING);
 }
 
-void resume_remove_ended(void)
+static List *list_file_names(void)
 {
     const char *path = directory_path();
     DIR *directory = AllocateDir(path);
     if (!directory)
-        return;
-    for (const struct dirent *file; (file = ReadDirExtended(directory, path, LOG));) {
-        if (belongs_to_ended_job(file->d_name))
-            (void)unlink(psprintf("%s/%s", path, file->d_name));
-    }
+        return NIL;
+    List *names = NIL;
+    for (const struct dirent *file; (file = ReadDirExtended(directory, path, LOG));)
+        names = lappend(names, pstrdup(file->d_name));
     (void)FreeDir(directory);
+    return names;
+}
+
+List *resume_list_files(const Job *job)
+{
+    const char *prefix = file_path(job, "");
+    const List *names = list_file_names();
+    List *paths = NIL;
+    for (int i = 0; i < list_length(names); i++) {
+        char *path = psprintf("%s/%s", directory_path(), (char *)list_nth(names, i));
+        if (strncmp(path, prefix, strlen(prefix)) == 0)
+            paths = lappend(paths, path);
+    }
+    return paths;
+}
+
+void resume_remove_ended(void)
+{
+    const List *names = list_file_names();
+    for (int i = 0; i < list_length(names); i++) {
+        const char *name = list_nth(names, i);
+        if (belongs_to_ended_job(name))
+            (void)unlink(psprintf("%s/%s", directory_path(), name));
+    }
 }

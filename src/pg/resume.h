@@ -5,6 +5,8 @@
 #ifndef MLC_PG_RESUME_H
 #define MLC_PG_RESUME_H
 
+#include "nodes/pg_list.h"
+
 #include "pg/job.h"
 
 #pragma GCC visibility push(hidden)
@@ -23,7 +25,10 @@ void resume_enable(const Job *job, Training *training);
 /* For the worker, while training threads run. It is quick, and raises no error. */
 void resume_note_progress(double done);
 
-/* Removes the files of this database's jobs that are not open. */
+/* The paths of a job's files. */
+List *resume_list_files(const Job *job);
+
+/* Removes the files of this database's jobs that are not open. The transaction must end no job. */
 void resume_remove_ended(void);
 
 #pragma GCC visibility pop

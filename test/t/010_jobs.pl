@@ -125,7 +125,7 @@ for my $lock ('LOCK mlcseq.chunks IN SHARE MODE', "SELECT mlc_grant('m', 'public
 }
 
 $gate->query_safe('SELECT pg_advisory_lock(1)');
-for my $cancel ("BEGIN; SELECT mlc_cancel('m'); ROLLBACK",
+for my $cancel ("BEGIN; SAVEPOINT s; SELECT mlc_cancel('m'); RELEASE s; SAVEPOINT s; ROLLBACK TO s; COMMIT",
     'SELECT pg_cancel_backend(pid) ' . training_workers())
 {
     sql($node, submit_sql('m', 'x'));
@@ -155,6 +155,35 @@ is( sql($node, q{
         SELECT max(version), max(version) FILTER (WHERE active) FROM mlc_versions WHERE name = 'same'}),
     '3|2',
     'a job keeps the active version if its own is worse');
+
+# What is rolled back.
+for my $call ("mlc_cancel('a')", "mlc_drop('a')")
+{
+    sql($node, make_sql('a', 'x'));
+    for my $undone ("BEGIN; SELECT $call; ROLLBACK",
+        "BEGIN; SAVEPOINT outer_one; SAVEPOINT s; SELECT $call; RELEASE s; ROLLBACK TO outer_one; COMMIT")
+    {
+        $gate->query_safe('SELECT pg_advisory_lock(1)');
+        sql($node, submit_sql('a', 'x'));
+        wait_until($node, "count(*) = 1 $is_blocked");
+        sql($node, $undone);
+        $gate->query_safe('SELECT pg_advisory_unlock(1)');
+        sql_error($node, "CALL mlc_wait('a')");
+        is(job_is($node, 'a', 'state, attempts'), 'done|1', "the job goes on after $undone");
+    }
+}
+for my $case ([ 'ROLLBACK', 'done' ], [ 'COMMIT', 'cancelled' ])
+{
+    my ($end, $state) = @$case;
+    $gate->query_safe('SELECT pg_advisory_lock(1)');
+    sql($node, submit_sql('a', 'x'));
+    wait_until($node, "count(*) = 1 $is_blocked");
+    $gate->query_safe("BEGIN; SELECT mlc_cancel('a'); SELECT pg_advisory_unlock(1)");
+    wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'transactionid'"));
+    $gate->query_safe(make_sql('a', 'y') . $end);
+    wait_for_no_worker();
+    is(job_is($node, 'a', 'state'), $state, "a fitted job waits for a cancel's $end, and is not in its way");
+}
 
 sql($node, "UPDATE mlcseq.jobs SET finished_at = now() - interval '31 days'");
 is(sql($node, submit_sql('m', 'x') . "CALL mlc_wait('m'); SELECT count(*) FROM mlc_jobs"),
