@@ -5,7 +5,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE SCHEMA mlcseq;
 
--- The functions behind the views and taggers, which every role must be able to name on Citus. The
--- tables' schema stays closed even there, since their copies get the default privileges.
+-- What is behind the views, the taggers and dumps, which every role must be able to name. The
+-- tables' schema stays closed, since on Citus their copies get the default privileges.
 CREATE SCHEMA mlcseq_internal;
 

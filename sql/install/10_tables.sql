@@ -5,7 +5,7 @@
 
 CREATE TABLE mlcseq.models (
     name text COLLATE "C" PRIMARY KEY,
-    owner mlcseq.role NOT NULL,
+    owner mlcseq.role NOT NULL, -- lags behind REASSIGN OWNED; see src/pg/ownership.h
     active_version integer NOT NULL,
     last_version integer NOT NULL, -- outlives a dropped version, so that no number is used twice
     is_public boolean NOT NULL DEFAULT false,
@@ -52,12 +52,7 @@ CREATE TABLE mlcseq.hierarchy (
 -- At most one row, whose key is true.
 CREATE TABLE mlcseq.default_model (
     singleton boolean PRIMARY KEY,
-    name text COLLATE "C" NOT NULL
+    name text COLLATE "C" NOT NULL,
+    is_chosen boolean NOT NULL DEFAULT true -- by mlc_set_default; the dumps of 1.0.0 lack this column
 );
-
-SELECT pg_extension_config_dump('mlcseq.models', '');
-SELECT pg_extension_config_dump('mlcseq.versions', '');
-SELECT pg_extension_config_dump('mlcseq.chunks', '');
-SELECT pg_extension_config_dump('mlcseq.hierarchy', '');
-SELECT pg_extension_config_dump('mlcseq.default_model', '');
 

@@ -35,7 +35,3 @@ CREATE TABLE mlcseq.stopped_taggers (
     text_columns mlcseq.table_column[] NOT NULL
 );
 
-SELECT pg_extension_config_dump('mlcseq.tag_queue', '');
-SELECT pg_extension_config_dump('mlcseq.tag_provenance', '');
-SELECT pg_extension_config_dump('mlcseq.stopped_taggers', '');
-

@@ -6,18 +6,24 @@ BEGIN
     FOR role_name IN
         SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
         FROM pg_namespace AS n
-        JOIN pg_class AS c ON c.relnamespace = n.oid
+        LEFT JOIN pg_class AS c ON c.relnamespace = n.oid
         CROSS JOIN aclexplode(n.nspacl || c.relacl)
-        WHERE n.nspname = 'mlcseq' AND grantee <> n.nspowner
+        WHERE n.nspname IN ('mlcseq', 'mlcseq_internal', 'mlcseq_models') AND grantee <> n.nspowner
     LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA mlcseq, mlcseq_internal FROM %s', role_name);
-        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq FROM %s', role_name);
+        EXECUTE format(
+            'REVOKE ALL ON SCHEMA mlcseq, mlcseq_internal, mlcseq_models FROM %s', role_name);
+        EXECUTE format(
+            'REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq, mlcseq_internal FROM %s', role_name);
     END LOOP;
 END
 $$;
 
 -- It may also have closed the private functions, which the views and triggers call as their user.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mlcseq_internal TO PUBLIC;
+
+-- A dump names those functions and these tables, which all check the role for themselves.
+GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
+GRANT SELECT, INSERT ON mlcseq_internal.model_dump, mlcseq_internal.tagger_dump TO PUBLIC;
 
 CREATE FUNCTION mlcseq.refuse_write() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -1,12 +1,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -14,21 +16,38 @@
 #include "pg/access.h"
 #include "pg/citus.h"
 #include "pg/locks.h"
+#include "pg/ownership.h"
 
 #if PG_VERSION_NUM >= 160000
 #define database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
 #define database_ownercheck(...) object_ownercheck(DatabaseRelationId, __VA_ARGS__)
+#define pg_class_ownercheck(...) object_ownercheck(RelationRelationId, __VA_ARGS__)
 #else
 #define database_aclcheck pg_database_aclcheck
 #define database_ownercheck pg_database_ownercheck
 #define member_can_set_role is_member_of_role
 #endif
 
+bool extension_is_updated(void)
+{
+    return ownership_has_schema();
+}
+
+void check_extension_is_updated(void)
+{
+    if (!extension_is_updated())
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the extension mlcseq is at version %s, which is older than its library",
+                       catalog_extension_version()),
+                errhint("As a superuser, run ALTER EXTENSION mlcseq UPDATE in this database."));
+}
+
 void check_can_write_here(const char *call)
 {
     PreventCommandDuringRecovery(call);
     PreventCommandIfReadOnly(call);
     PreventCommandIfParallelMode(call);
+    check_extension_is_updated();
 }
 
 void check_can_write(const char *call)
@@ -44,6 +63,21 @@ void check_can_train(void)
                 errmsg("permission denied to train a model"),
                 errhint("Training needs the CREATE privilege on database \"%s\".",
                         get_database_name(MyDatabaseId)));
+}
+
+bool owns_database(void)
+{
+    return database_ownercheck(MyDatabaseId, GetUserId());
+}
+
+bool owns_table(Oid table)
+{
+    return pg_class_ownercheck(table, GetUserId());
+}
+
+bool can_become(Oid role)
+{
+    return member_can_set_role(GetUserId(), role);
 }
 
 bool acts_as_owner(const ModelRow *row)
@@ -150,10 +184,25 @@ void check_model_kind(const char *name, const ModelRow *row, bool is_checkpoint)
 
 void check_can_store_recipe(const char *name, const ModelRow *row)
 {
-    if (!member_can_set_role(GetUserId(), row->owner))
+    if (!can_become(row->owner))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied to train model \"%s\"", name),
                 errhint("Training a model needs the right to SET ROLE to its owner."));
+}
+
+/* The owner could read the new version, and so what the caller's rights put into it. */
+void check_can_add_version(const char *name, const ModelRow *row)
+{
+    if (!row || row->owner == GetUserId())
+        return;
+    const char *owner = GetUserNameFromId(row->owner, true);
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to add a version to model \"%s\"", name),
+            owner
+                ? errdetail("It belongs to role \"%s\", which could then read that version.", owner)
+                : errdetail("Its owner is missing, and its grantees could read that version."),
+            owner ? errhint("Use another name, or SET ROLE %s first.", quote_identifier(owner))
+                  : errhint("Use another name, or give the model an owner in mlcseq.models."));
 }
 
 static void lock_until_transaction_ends(LockKind kind, uint64 key)
@@ -194,12 +243,17 @@ bool find_own_model(const char *name, ModelRow *row)
     return exists;
 }
 
+void lock_model_name(const char *name)
+{
+    lock_until_transaction_ends(
+        LOCK_KIND_MODEL, hash_bytes_extended((const unsigned char *)name, (int)strlen(name), 0));
+}
+
 bool lock_model(const char *name, ModelRow *row)
 {
     /* Checked first too, so that a stranger cannot get in the queue for the lock. */
     (void)find_own_model(name, row);
-    lock_until_transaction_ends(
-        LOCK_KIND_MODEL, hash_bytes_extended((const unsigned char *)name, (int)strlen(name), 0));
+    lock_model_name(name);
     bool exists = find_own_model(name, row);
 
     /* The write would fail in the same way, but only after the training. */
@@ -229,21 +283,26 @@ int32 next_version(const char *name, const ModelRow *row)
     return row ? row->last_version + 1 : 1;
 }
 
-static void set_default_if_none(const char *name)
+static void set_default_if_alone(const char *name)
 {
     if (default_model_in(GetTransactionSnapshot()) || default_model_in(GetLatestSnapshot()))
+        return;
+    PushActiveSnapshot(GetLatestSnapshot());
+    bool has_several = catalog_has_several_models(GetActiveSnapshot());
+    PopActiveSnapshot();
+    if (has_several)
         return;
     /* Of two first models, the second waits here and then finds that it is not needed. */
     lock_until_transaction_ends(LOCK_KIND_DEFAULT, 0);
     if (!default_model_in(GetLatestSnapshot()))
-        catalog_set_default(name);
+        catalog_set_default(name, false);
 }
 
 void add_version(const NewVersion *version)
 {
     catalog_add_version(version, GetUserId());
     if (version->labels > 0)
-        set_default_if_none(version->model.name);
+        set_default_if_alone(version->model.name);
     catalog_forget_dropped_roles();
 }
 
@@ -254,7 +313,7 @@ static void check_can_replace_default(void)
     ModelRow row;
     if (!current || !find_model_in(GetLatestSnapshot(), current, &row))
         return;
-    if (!acts_as_owner(&row) && !database_ownercheck(MyDatabaseId, GetUserId()))
+    if (!acts_as_owner(&row) && !owns_database())
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied to replace the default model \"%s\"", current),
                 errdetail("Only its owner or the database's owner can do that."),
@@ -266,7 +325,7 @@ void replace_default(const char *name)
     check_can_replace_default();
     lock_until_transaction_ends(LOCK_KIND_DEFAULT, 0);
     check_can_replace_default();
-    catalog_set_default(name);
+    catalog_set_default(name, true);
 }
 
 static bool is_default_in(Snapshot snapshot, const char *name)

@@ -11,12 +11,20 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Fails in a read-only transaction and on a standby. call is the name for the message. */
+/* Between a new library and ALTER EXTENSION UPDATE, models can be read but not changed. */
+bool extension_is_updated(void);
+void check_extension_is_updated(void);
+
+/* Fails then, in a read-only transaction and on a standby. call is the name for the message. */
 void check_can_write_here(const char *call);
 
 /* Fails on a Citus worker too. */
 void check_can_write(const char *call);
 void check_can_train(void);
+
+bool owns_database(void);
+bool owns_table(Oid table);
+bool can_become(Oid role); /* by SET ROLE */
 
 /* If the owner has been dropped, only a superuser does. */
 bool acts_as_owner(const ModelRow *row);
@@ -42,6 +50,12 @@ bool find_own_model(const char *name, ModelRow *row);
 
 /* A recipe runs as the owner, so only a role that could become the owner may leave one. */
 void check_can_store_recipe(const char *name, const ModelRow *row);
+
+/* For a new query or an import, which only the owner itself may store. row may be NULL. */
+void check_can_add_version(const char *name, const ModelRow *row);
+
+/* The lock of lock_model, with none of its checks. */
+void lock_model_name(const char *name);
 
 /*
  * Locks the name until the transaction ends, and returns whether the model exists. Fails if it is

@@ -10,6 +10,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -24,6 +25,7 @@
 
 #include "pg/catalog.h"
 #include "pg/citus.h"
+#include "pg/ownership.h"
 #include "pg/result.h"
 
 #define SCHEMA "mlcseq"
@@ -55,7 +57,8 @@ enum {
     CHUNKS_CHUNK
 };
 enum {
-    DEFAULT_MODEL_NAME = 2
+    DEFAULT_MODEL_NAME = 2,
+    DEFAULT_MODEL_IS_CHOSEN
 };
 enum {
     JOBS_SUBMITTER = 3,
@@ -183,8 +186,11 @@ bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
     TableScan scan = begin_scan(&models, name, ACTIVE_VERSION, snapshot);
     bool found = next_row(&scan);
     if (found) {
+        Ownership ownership =
+            ownership_find(name, DatumGetObjectId(column(&scan, MODELS_OWNER)), snapshot);
         *row = (ModelRow){
-            .owner = DatumGetObjectId(column(&scan, MODELS_OWNER)),
+            .owner = ownership.owner,
+            .owner_needs_repair = ownership.needs_repair,
             .active_version = DatumGetInt32(column(&scan, MODELS_ACTIVE_VERSION)),
             .last_version = DatumGetInt32(column(&scan, MODELS_LAST_VERSION)),
             .location = scan.row->t_self,
@@ -192,6 +198,15 @@ bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
     }
     end_scan(&scan);
     return found;
+}
+
+ModelRow catalog_latest_row(const char *name)
+{
+    ModelRow row = {0};
+    PushActiveSnapshot(GetLatestSnapshot());
+    (void)catalog_find_model(name, GetActiveSnapshot(), &row);
+    PopActiveSnapshot();
+    return row;
 }
 
 static List *grantees_column(const TableScan *scan)
@@ -280,6 +295,53 @@ char *catalog_default_model(Snapshot snapshot)
     return name;
 }
 
+bool catalog_default_is_chosen(Snapshot snapshot)
+{
+    TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
+    bool has_column = RelationGetNumberOfAttributes(scan.table) >= DEFAULT_MODEL_IS_CHOSEN;
+    bool is_chosen =
+        next_row(&scan) && (!has_column || DatumGetBool(column(&scan, DEFAULT_MODEL_IS_CHOSEN)));
+    end_scan(&scan);
+    return is_chosen;
+}
+
+bool catalog_has_several_models(Snapshot snapshot)
+{
+    const char *first = NULL;
+    bool has_several = false;
+    TableScan scan = begin_scan(&versions, NULL, ACTIVE_VERSION, snapshot);
+    while (!has_several && next_row(&scan)) {
+        if (DatumGetInt32(column(&scan, VERSIONS_LABELS)) == 0)
+            continue;
+        const char *name = TextDatumGetCString(column(&scan, COLUMN_NAME));
+        first = first ? first : name;
+        has_several = strcmp(name, first) != 0;
+    }
+    end_scan(&scan);
+    return has_several;
+}
+
+Relation catalog_open_local(const char *name)
+{
+    Oid table = lock_table(&(Table){.name = name});
+    const char *suffix = citus_has_shards(table) ? citus_local_suffix(table) : "";
+    return table_open(find_relation(name, suffix), AccessShareLock);
+}
+
+char *catalog_extension_version(void)
+{
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+                CStringGetDatum("mlcseq"));
+    TableScan scan = {.table = table_open(ExtensionRelationId, AccessShareLock)};
+    scan.scan = systable_beginscan(scan.table, ExtensionNameIndexId, true, NULL, 1, &key);
+    if (!next_row(&scan))
+        elog(ERROR, "the extension mlcseq is not installed");
+    char *version = TextDatumGetCString(column(&scan, Anum_pg_extension_extversion));
+    end_scan(&scan);
+    return version;
+}
+
 List *catalog_digests_in_use(void)
 {
     SnapshotData uncommitted_too = {0};
@@ -329,12 +391,16 @@ bool role_exists(Oid role)
     return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role));
 }
 
-static List *roles_in_tables(Snapshot snapshot)
+static List *roles_in_tables(Snapshot snapshot, bool *needs_repair)
 {
     List *roles = NIL;
     TableScan scan = begin_scan(&models, NULL, ACTIVE_VERSION, snapshot);
     while (next_row(&scan)) {
-        roles = lappend_oid(roles, DatumGetObjectId(column(&scan, MODELS_OWNER)));
+        Ownership ownership =
+            ownership_find(TextDatumGetCString(column(&scan, COLUMN_NAME)),
+                           DatumGetObjectId(column(&scan, MODELS_OWNER)), snapshot);
+        *needs_repair |= ownership.needs_repair;
+        roles = lappend_oid(roles, ownership.owner);
         roles = list_concat(roles, grantees_column(&scan));
     }
     end_scan(&scan);
@@ -354,14 +420,15 @@ bool catalog_names_dropped_role(void)
     if (citus_is_worker())
         return false;
     PushActiveSnapshot(GetLatestSnapshot());
-    const List *roles = roles_in_tables(GetActiveSnapshot());
+    bool needs_repair = false;
+    const List *roles = roles_in_tables(GetActiveSnapshot(), &needs_repair);
     PopActiveSnapshot();
     for (int i = 0; i < list_length(roles); i++) {
         Oid role = list_nth_oid(roles, i);
         if (OidIsValid(role) && !role_exists(role))
             return true;
     }
-    return false;
+    return needs_repair;
 }
 
 Oid catalog_owner(void)

@@ -15,6 +15,7 @@
 
 #include "pg/catalog.h"
 #include "pg/citus.h"
+#include "pg/ownership.h"
 #include "pg/statement.h"
 #include "pg/values.h"
 
@@ -31,16 +32,6 @@ static Parameters version_key(const ModelReference *version)
     return parameters;
 }
 
-/* All zeros if the model does not exist. */
-static ModelRow latest_row(const char *name)
-{
-    ModelRow row = {0};
-    PushActiveSnapshot(GetLatestSnapshot());
-    (void)catalog_find_model(name, GetActiveSnapshot(), &row);
-    PopActiveSnapshot();
-    return row;
-}
-
 /* For a statement that changes the model's row. The next change will go by what it reads there. */
 static void change_model(const char *name, const char *sql, Parameters *parameters)
 {
@@ -48,9 +39,9 @@ static void change_model(const char *name, const char *sql, Parameters *paramete
         execute_alone(sql, parameters);
         return;
     }
-    ModelRow before = latest_row(name);
+    ModelRow before = catalog_latest_row(name);
     execute_alone(sql, parameters);
-    ModelRow after = latest_row(name);
+    ModelRow after = catalog_latest_row(name);
     if (ItemPointerCompare(&before.location, &after.location) == 0)
         citus_report_unseen_write();
 }
@@ -79,9 +70,10 @@ static void insert_version(const NewVersion *version)
     add_parameter(&parameters, JSONBOID, version->metrics);
     add_string_parameter(&parameters, version->method);
     add_nullable_parameter(&parameters, JSONBOID, version->recipe, version->recipe == 0);
-    execute_statement("INSERT INTO mlcseq.versions"
-                      " (name, version, bytes, digest, labels, metrics, method, recipe, trained_at)"
-                      " VALUES ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, clock_timestamp())",
+    add_string_parameter(&parameters, catalog_extension_version());
+    execute_statement("INSERT INTO mlcseq.versions (name, version, bytes, digest, labels, metrics,"
+                      " method, recipe, stored_by, trained_at) VALUES"
+                      " ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, $9, clock_timestamp())",
                       &parameters);
 }
 
@@ -132,23 +124,25 @@ void catalog_set_active(const ModelReference *version)
 
 typedef struct Roles {
     Oid owner;
+    bool rewrites_owner;
     List *grantees;
 } Roles;
 
-/* A model's roles as they are now. Returns whether any was left out because it has been dropped. */
+/* A model's roles as they are now. Returns whether its row says otherwise. */
 static bool find_living_roles(const char *name, Roles *living)
 {
-    ModelRow row = latest_row(name);
+    ModelRow row = catalog_latest_row(name);
     PushActiveSnapshot(GetLatestSnapshot());
     const List *grantees = catalog_grants(name, GetActiveSnapshot()).roles;
     PopActiveSnapshot();
 
     *living = (Roles){.owner = role_exists(row.owner) ? row.owner : InvalidOid};
+    living->rewrites_owner = living->owner != row.owner || row.owner_needs_repair;
     for (int i = 0; i < list_length(grantees); i++) {
         if (role_exists(list_nth_oid(grantees, i)))
             living->grantees = lappend_oid(living->grantees, list_nth_oid(grantees, i));
     }
-    return living->owner != row.owner || list_length(living->grantees) != list_length(grantees);
+    return living->rewrites_owner || list_length(living->grantees) != list_length(grantees);
 }
 
 static bool try_lock_row(const char *name)
@@ -173,6 +167,11 @@ static void forget_in_model(const char *name)
         !find_living_roles(name, &living))
         return;
     Parameters parameters = name_and_grantees(name, living.grantees);
+    /* Any write of the owner sets the type's, which could undo a REASSIGN OWNED of this moment. */
+    if (!living.rewrites_owner) {
+        change_model(name, "UPDATE mlcseq.models SET grantees = $2 WHERE name = $1", &parameters);
+        return;
+    }
     add_parameter(&parameters, catalog_role_type(), ObjectIdGetDatum(living.owner));
     change_model(name, "UPDATE mlcseq.models SET grantees = $2, owner = $3 WHERE name = $1",
                  &parameters);
@@ -216,12 +215,21 @@ void catalog_set_grant(const char *name, Oid role, bool is_granted)
     change_model(name, "UPDATE mlcseq.models SET grantees = $2 WHERE name = $1", &parameters);
 }
 
-void catalog_set_default(const char *name)
+void catalog_set_default(const char *name, bool is_chosen)
 {
-    Parameters key = name_key(name);
-    execute_alone("INSERT INTO mlcseq.default_model (singleton, name) VALUES (true, $1)"
-                  " ON CONFLICT (singleton) DO UPDATE SET name = $1",
-                  &key);
+    Parameters parameters = name_key(name);
+    add_parameter(&parameters, BOOLOID, BoolGetDatum(is_chosen));
+    execute_alone("INSERT INTO mlcseq.default_model (singleton, name, is_chosen)"
+                  " VALUES (true, $1, $2)"
+                  " ON CONFLICT (singleton) DO UPDATE SET name = $1, is_chosen = $2",
+                  &parameters);
+}
+
+void catalog_mark_being_dropped(const char *name)
+{
+    Parameters parameters = name_key(name);
+    add_parameter(&parameters, INT4OID, Int32GetDatum(BEING_DROPPED));
+    change_model(name, "UPDATE mlcseq.models SET last_version = $2 WHERE name = $1", &parameters);
 }
 
 void catalog_delete_version(const ModelReference *version)

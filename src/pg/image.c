@@ -75,22 +75,30 @@ const char *image_flaw(const uint8 *image, size_t bytes)
 }
 
 /* The digest catches accidents. It proves nothing about whoever wrote both it and the chunks. */
-static void verify(const StoredImage *stored, const uint8 *image)
-{
-    Digest digest = digest_of(image, stored->bytes);
-    if (!digests_equal(&digest, &stored->digest))
-        report_damage(stored, "Its chunks do not match its digest.");
-    const char *flaw = image_flaw(image, stored->bytes);
-    if (flaw)
-        report_damage(stored, flaw);
-}
-
-static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
+static PrivateCopy *read_copy(const StoredImage *stored, Snapshot snapshot)
 {
     PrivateCopy *copy = allocate_copy(stored);
     if (!catalog_read_chunks(stored, snapshot, copy->image))
         report_damage(stored, "Its chunks do not add up to its recorded size.");
-    verify(stored, copy->image);
+    Digest digest = digest_of(copy->image, stored->bytes);
+    if (!digests_equal(&digest, &stored->digest))
+        report_damage(stored, "Its chunks do not match its digest.");
+    return copy;
+}
+
+void image_check_chunks(const StoredImage *stored, Snapshot snapshot)
+{
+    PrivateCopy *copy = read_copy(stored, snapshot);
+    release_copy(copy);
+    copy->image = NULL;
+}
+
+static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
+{
+    PrivateCopy *copy = read_copy(stored, snapshot);
+    const char *flaw = image_flaw(copy->image, stored->bytes);
+    if (flaw)
+        report_damage(stored, flaw);
 
     cache_file_trim(stored->bytes);
     void *image = cache_file_write(stored, copy->image) ? cache_file_map(stored) : NULL;

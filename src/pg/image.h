@@ -10,6 +10,9 @@
 void *image_map(const StoredImage *stored, Snapshot snapshot);
 void image_unmap(void *image, size_t bytes);
 
+/* Fails unless the version's own chunks have its size and digest, whatever the cache holds. */
+void image_check_chunks(const StoredImage *stored, Snapshot snapshot);
+
 /* Checks every structure. Returns a sentence that says what is wrong, or NULL. */
 const char *image_flaw(const uint8 *image, size_t bytes);
 

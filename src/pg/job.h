@@ -5,6 +5,7 @@
 #ifndef MLC_PG_JOB_H
 #define MLC_PG_JOB_H
 
+#include "nodes/pg_list.h"
 #include "storage/dsm.h"
 #include "utils/uuid.h"
 
@@ -56,6 +57,8 @@ Job *job_insert(const TrainingRequest *request);
 /* Each is NULL if there is no such job. */
 Job *job_find(const pg_uuid_t *id);
 Job *job_find_newest(const char *name);
+
+List *job_list_open(void);
 
 /* Whether the row says that it runs, but its worker is gone. A standby cannot tell. */
 bool job_is_abandoned(const Job *job);

@@ -7,6 +7,7 @@
 #include "executor/spi.h"
 #include "utils/builtins.h"
 
+#include "pg/access.h"
 #include "pg/job.h"
 #include "pg/resume.h"
 #include "pg/settings.h"
@@ -98,6 +99,7 @@ static Job *read_job(HeapTuple row)
 /* Runs a statement that returns COLUMNS. */
 static List *query_jobs(const char *sql, Parameters *parameters)
 {
+    check_extension_is_updated();
     MemoryContext caller_context = CurrentMemoryContext;
     Caller caller = begin_statements();
     uint64 count = execute_on_latest(sql, parameters);
@@ -167,6 +169,11 @@ Job *job_find_newest(const char *name)
         SELECT_JOBS " WHERE name = $1 ORDER BY " IS_OPEN " DESC, submitted_at DESC LIMIT 1", &key);
 }
 
+List *job_list_open(void)
+{
+    return query_jobs(SELECT_JOBS " WHERE " IS_OPEN " ORDER BY name", NULL);
+}
+
 bool job_is_abandoned(const Job *job)
 {
     JobStatus status;
@@ -184,6 +191,9 @@ bool job_has_attempts_left(const Job *job)
 
 bool job_any_needs_worker(void)
 {
+    /* Until then they stay queued, where a worker could only fail them. */
+    if (!extension_is_updated())
+        return false;
     if (query_job(SELECT_JOBS " WHERE state = 'queued' LIMIT 1", NULL))
         return true;
     const List *running = query_jobs(SELECT_JOBS " WHERE state = 'running'", NULL);

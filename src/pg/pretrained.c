@@ -68,6 +68,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
     };
     ModelRow locked;
     const ModelRow *row = lock_model(version.model.name, &locked) ? &locked : NULL;
+    check_can_add_version(version.model.name, row);
     check_model_kind(version.model.name, row, true);
     version.model.version = next_version(version.model.name, row);
 

@@ -113,6 +113,17 @@ const char *implied_model(Snapshot snapshot)
     return name;
 }
 
+const char *implied_model_for_tagger(Snapshot snapshot)
+{
+    if (settings.model[0] == '\0' && !catalog_default_is_chosen(snapshot) &&
+        catalog_has_several_models(snapshot))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("no model was named, and the database has several"),
+                errhint("Pass a name as the argument \"model\", or choose a default with "
+                        "mlc_set_default. The view mlc_models lists the names."));
+    return implied_model(snapshot);
+}
+
 ModelReference resolve_model_reference(const char *argument, Snapshot snapshot)
 {
     return parse_model_reference(argument ? argument : implied_model(snapshot));

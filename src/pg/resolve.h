@@ -14,6 +14,9 @@ OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 /* What a NULL argument stands for. Fails if that is nothing. */
 const char *implied_model(Snapshot snapshot);
 
+/* The same, but among several models it does not take one that is the default for being first. */
+const char *implied_model_for_tagger(Snapshot snapshot);
+
 /* Parses a model argument, which may be NULL. */
 ModelReference resolve_model_reference(const char *argument, Snapshot snapshot);
 

@@ -1,6 +1,6 @@
 /*
- * The type mlcseq.role: a role's OID, written as its quoted name. Nothing stops DROP ROLE, so a
- * value may outlive its role. It is then written as "-", which reads back as no role at all.
+ * The type mlcseq.role: a role's OID, written as its quoted name. DROP ROLE does not look here, so
+ * a value may outlive its role. It is then written as "-", which reads back as no role at all.
  */
 #include "postgres.h"
 

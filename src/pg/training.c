@@ -53,7 +53,9 @@ static __attribute__((noreturn)) void report_nothing_to_rerun(const char *name)
 static void check_model_still_fits(const TrainingRequest *request, const ModelRow *row)
 {
     const char *name = request->model.name;
-    if (row)
+    if (!request->is_rerun)
+        check_can_add_version(name, row);
+    else if (row)
         check_can_store_recipe(name, row);
     check_model_kind(name, row, false);
     if (!request->is_rerun)
@@ -64,7 +66,7 @@ static void check_model_still_fits(const TrainingRequest *request, const ModelRo
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("cannot run the recipe of model \"%s\"", name),
                 errdetail("It runs as the model's owner, which has been dropped or replaced."),
-                errhint("Give a query."));
+                errhint("Start it again once the model has an owner."));
 }
 
 void training_check_request(const TrainingRequest *request)

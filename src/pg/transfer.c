@@ -270,6 +270,7 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
                           .is_active = true};
     ModelRow row;
     bool exists = lock_model(version.model.name, &row);
+    check_can_add_version(version.model.name, exists ? &row : NULL);
     version.model.version = next_version(version.model.name, exists ? &row : NULL);
     Import import = read_chunks(optional_string_argument(fcinfo, 1));
     read_preamble(&import, &version);

@@ -13,6 +13,7 @@
 #include "pg/job.h"
 #include "pg/resolve.h"
 #include "pg/tagging.h"
+#include "pg/upkeep.h"
 #include "pg/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_set_default);
@@ -105,7 +106,7 @@ static void drop_version(const ModelReference *version, const ModelRow *row)
     catalog_delete_version(version);
 }
 
-static void drop_model(const char *name)
+void drop_model(const char *name)
 {
     check_default_is_visible(name);
     catalog_delete_model(name);
@@ -113,6 +114,15 @@ static void drop_model(const char *name)
     const Job *job = job_find_newest(name);
     if (job)
         (void)job_cancel(job);
+}
+
+/* This need not wait for the commit: after a rollback, the next use fills the cache again. */
+void release_dropped_images(void)
+{
+    const List *in_use = catalog_digests_in_use();
+    open_model_close_others(in_use);
+    cache_file_remove_others(in_use);
+    cache_file_trim(0);
 }
 
 Datum mlcseq_drop(PG_FUNCTION_ARGS)
@@ -125,11 +135,6 @@ Datum mlcseq_drop(PG_FUNCTION_ARGS)
         drop_model(model.name);
     else
         drop_version(&model, &row);
-
-    /* This need not wait for the commit: after a rollback, the next use fills the cache again. */
-    const List *in_use = catalog_digests_in_use();
-    open_model_close_others(in_use);
-    cache_file_remove_others(in_use);
-    cache_file_trim(0);
+    release_dropped_images();
     PG_RETURN_VOID();
 }

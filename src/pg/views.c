@@ -2,7 +2,7 @@
  * The rows behind the views of models and versions. A view cannot read those tables itself: once
  * they are distributed, Citus would read them with the rights of the view's user, who has none.
  *
- * Some roles can call these functions by name, so it is here that rows and columns are hidden.
+ * Any role can call these functions by name, so it is here that rows and columns are hidden.
  */
 #include "postgres.h"
 
