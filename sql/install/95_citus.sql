@@ -64,6 +64,11 @@ BEGIN
     -- For nodes that were added since an earlier call. It must come before any other change.
     PERFORM replicate_reference_tables('block_writes');
 
+    -- The copies take their owners from this column, which lags behind REASSIGN OWNED.
+    FOR model IN SELECT name, owner::mlcseq.role FROM mlcseq_internal.usable_models() LOOP
+        UPDATE mlcseq.models SET owner = model.owner WHERE name = model.name;
+    END LOOP;
+
     FOR model_table IN
         SELECT format('mlcseq.%I', name)::regclass FROM unnest(model_tables) AS name
     LOOP

@@ -161,7 +161,7 @@ static char *pinned_search_path(void)
 static char *bind_model(const char *given)
 {
     ModelReference model =
-        parse_model_reference(given ? given : implied_model(GetActiveSnapshot()));
+        parse_model_reference(given ? given : implied_model_for_tagger(GetActiveSnapshot()));
     /* Checked first too, so that a stranger cannot hold up a drop. */
     (void)find_usable_image(&model, GetActiveSnapshot());
     lock_model_for_tagger(model.name);

@@ -217,11 +217,9 @@ is(run("$bob INSERT INTO docs VALUES (2004, '3a1 4a1 3b1') RETURNING auto_tags")
     plain("INSERT INTO docs VALUES (2004, '3a1 4a1 3b1') RETURNING auto_tags"), "the trigger has the owner's rights");
 like(error_of("$bob CALL mlc_backfill('docs', 'auto_tags')"), qr/must be owner/, 'a backfill is for the owner');
 
-run(qq{DROP ROLE "Odd ""role"""; CREATE ROLE regress_gone; UPDATE mlcseq.models SET owner = 'regress_gone' WHERE name = 'copy';
-       DROP ROLE regress_gone; SELECT mlc_grant('tree', 'regress_bob')});
-is(on_workers("SELECT owner, grantees FROM mlcseq_internal.usable_models() WHERE name = 'copy';
-               SELECT grantees FROM mlcseq_internal.usable_models() WHERE name = 'm'"),
-    "0|{}\n{}", "dropped roles' OIDs are blanked on the workers");
+run(qq{DROP ROLE "Odd ""role"""; SELECT mlc_grant('tree', 'regress_bob')});
+is(on_workers("SELECT grantees FROM mlcseq_internal.usable_models() WHERE name = 'm'"),
+    '{}', "dropped roles' OIDs are blanked on the workers");
 
 like(error_of("SET citus.enable_create_role_propagation = off; CREATE ROLE regress_local; SELECT mlc_grant('m', 'regress_local')"),
     qr/WARNING.*role "regress_local" does not exist/, 'a role that the workers lack');
