@@ -19,11 +19,11 @@ SHOW search_path;
 DROP TABLE pg_temp.t;
 SET search_path = test, public;
 
--- Given options override stored ones, null resets one, and promote is not inherited.
+-- Given options override stored ones, and null resets one.
 SELECT rerun('m', '{"seed": 8, "max_chars": null}');
 SELECT rerun('m', '{"seed": 9, "promote": "never"}');
 SELECT rerun('m');
-SELECT rerun('m@4');
+SELECT rerun('m@4', '{"promote": null}');
 SELECT * FROM train('m', 'TABLE t LIMIT 6');
 TABLE recipes;
 SELECT rerun('m', '{"sead": null}');

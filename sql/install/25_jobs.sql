@@ -19,7 +19,8 @@ CREATE TABLE mlcseq.jobs (
     error_detail text,
     error_hint text,
     submitted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    finished_at timestamptz
+    finished_at timestamptz,
+    not_promoted text
 );
 
 CREATE UNIQUE INDEX jobs_open_name_key ON mlcseq.jobs (name) WHERE state IN ('queued', 'running');
@@ -56,7 +57,8 @@ AS 'MODULE_PATHNAME', 'mlcseq_running_job';
 CREATE VIEW @extschema@.mlc_jobs WITH (security_barrier) AS
 SELECT j.job, j.name, coalesce(live.state, j.state) AS state, live.phase,
        CASE j.state WHEN 'done' THEN 1 ELSE live.progress END AS progress, live.eta,
-       coalesce(live.error, j.error) AS error, j.submitted_at, j.finished_at, j.version, j.attempts
+       coalesce(live.error, j.error) AS error, j.submitted_at, j.finished_at, j.version, j.attempts,
+       j.not_promoted
 FROM mlcseq.jobs AS j
 CROSS JOIN LATERAL mlcseq_internal.running_job(CASE j.state WHEN 'running' THEN j.job END) AS live
 WHERE pg_has_role(j.submitter::oid, 'USAGE') OR pg_has_role(j.owner::oid, 'USAGE');

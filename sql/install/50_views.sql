@@ -24,7 +24,9 @@ SELECT m.name COLLATE "C",
        CASE WHEN m.grantees IS NOT NULL THEN ARRAY(
            SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees)
            UNION ALL SELECT 'public' WHERE m.is_public ORDER BY 1)
-       END AS granted_to
+       END AS granted_to,
+       (SELECT later.metrics ->> 'not_promoted' FROM mlcseq_internal.versions_of(m.name) AS later
+        WHERE later.version > m.active_version ORDER BY later.version DESC LIMIT 1) AS not_promoted
 FROM mlcseq_internal.usable_models() AS m
 JOIN mlcseq_internal.versions_of(m.name) AS v ON v.version = m.active_version;
 
@@ -32,7 +34,8 @@ COMMENT ON VIEW @extschema@.mlc_models IS 'each model, with its active version';
 
 CREATE VIEW @extschema@.mlc_versions WITH (security_barrier) AS
 SELECT m.name COLLATE "C", v.version, v.version = m.active_version AS active, v.trained_at,
-       v.recipe, v.metrics, v.bytes, encode(v.digest, 'hex') AS digest
+       v.recipe, v.metrics, v.bytes, encode(v.digest, 'hex') AS digest,
+       CASE WHEN v.version <> m.active_version THEN v.metrics ->> 'not_promoted' END AS not_promoted
 FROM mlcseq_internal.usable_models() AS m
 CROSS JOIN mlcseq_internal.versions_of(m.name) AS v;
 

@@ -84,6 +84,11 @@ const char *mlc_model_method(const MlcModel *model)
     return model->ensemble.members[0].method->name;
 }
 
+uint64_t mlc_model_training_rows(const MlcModel *model)
+{
+    return model->header->training_rows;
+}
+
 uint32_t mlc_model_label_count(const MlcModel *model)
 {
     return model->dictionary.count;

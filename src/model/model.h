@@ -32,6 +32,9 @@ bool mlc_model_has_transformer(const MlcModel *model);
 /* Fails for a checkpoint, as every call that needs labels does. */
 bool mlc_model_check_labels(const MlcModel *model, MlcRun *run);
 
+/* The rows that it learnt from, and so not the test rows. */
+uint64_t mlc_model_training_rows(const MlcModel *model);
+
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);

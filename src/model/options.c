@@ -5,7 +5,7 @@
 
 #define SEPARATOR_HELP "Splits each label at this text, so that \",\" reads 'a, b' as two labels."
 
-static const char *const promotions[] = {"always", "never", "if_better", NULL};
+static const char *const promotions[] = {"always", "never", "if_better", "unless_worse", NULL};
 
 static const char *const presets[] = {"default", "paper", NULL};
 static const char *const combinations[] = {"mean", "rank", NULL};
@@ -49,9 +49,10 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(label_separator, STRING), .help = SEPARATOR_HELP},
     {TRAIN(path_separator, STRING),
      .help = "Reads each label as a path, so that \"/\" puts 'food/bread' under 'food'."},
-    {TRAIN(promote, CHOICE), .initial = MLC_PROMOTE_ALWAYS, .choices = promotions,
+    {TRAIN(promote, CHOICE), .initial = MLC_PROMOTE_UNLESS_WORSE, .choices = promotions,
      .help = "Whether the new version becomes the active one. To be better, it must beat that one "
-             "on the test rows."},
+             "on the test rows. A rerun is worse if it scores clearly lower, or has lost most of "
+             "its rows or labels."},
     {TRAIN(settings, OBJECT), .help = "Server settings, by name, under which the queries run."},
     {0},
 };
@@ -92,5 +93,7 @@ const MlcOption mlc_evaluate_options[] = {
 
 size_t mlc_most_chars_read(const MlcTrainOptions *options)
 {
-    return options->promote == MLC_PROMOTE_IF_BETTER ? MLC_MAX_CHARS : (size_t)options->max_chars;
+    bool compares =
+        options->promote == MLC_PROMOTE_IF_BETTER || options->promote == MLC_PROMOTE_UNLESS_WORSE;
+    return compares ? MLC_MAX_CHARS : (size_t)options->max_chars;
 }

@@ -8,6 +8,7 @@ typedef enum MlcPromote {
     MLC_PROMOTE_ALWAYS,
     MLC_PROMOTE_NEVER,
     MLC_PROMOTE_IF_BETTER,
+    MLC_PROMOTE_UNLESS_WORSE,
 } MlcPromote;
 
 typedef enum MlcPreset {
@@ -51,7 +52,8 @@ typedef struct MlcTrainOptions {
     bool settings;
 } MlcTrainOptions;
 
-/* Under if_better the test rows go to the active version too, whose max_chars may be higher. */
+/* To decide on promotion, the test rows go to the active version too, whose max_chars may be
+ * higher. */
 size_t mlc_most_chars_read(const MlcTrainOptions *options);
 
 /* What a member of an ensemble takes besides its method's options. */

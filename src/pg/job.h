@@ -42,6 +42,7 @@ typedef struct Job {
     int attempts;
     dsm_handle status;
     JobError error;
+    const char *not_promoted; /* why its version did not become active, or NULL */
 } Job;
 
 /*
@@ -73,7 +74,7 @@ void job_settle_abandoned(const char *name);
 Job *job_claim(dsm_handle status);
 
 /* False if the job was cancelled in the meantime. */
-bool job_mark_done(const Job *job, int32 version);
+bool job_mark_done(const Job *job, int32 version, const char *not_promoted);
 void job_mark_stopped(const Job *job, const JobError *error);
 
 /* Locks the job's row. False only if another transaction has it and waits is false. */

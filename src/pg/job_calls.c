@@ -103,6 +103,11 @@ static bool check_outcome(const Job *job, const char *name)
                 error->detail ? errdetail("%s", error->detail) : 0,
                 error->hint ? errhint("%s", error->hint) : 0,
                 errcontext("job for model \"%s\"", name));
+    if (job->state == JOB_DONE && job->not_promoted)
+        ereport(
+            NOTICE,
+            errmsg("the job for model \"%s\" stored a version, but did not make it active", name),
+            errdetail("%s", job->not_promoted));
     return job->state == JOB_DONE;
 }
 

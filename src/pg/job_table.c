@@ -14,7 +14,7 @@
 
 #define COLUMNS                                                                                    \
     "job, name, submitter::oid, owner::oid, is_rerun, recipe, max_threads, max_memory_kb, state,"  \
-    " attempts, status_segment, error_code, error, error_detail, error_hint"
+    " attempts, status_segment, error_code, error, error_detail, error_hint, not_promoted"
 enum {
     COLUMN_JOB = 1,
     COLUMN_NAME,
@@ -30,12 +30,14 @@ enum {
     COLUMN_ERROR_CODE,
     COLUMN_ERROR,
     COLUMN_ERROR_DETAIL,
-    COLUMN_ERROR_HINT
+    COLUMN_ERROR_HINT,
+    COLUMN_NOT_PROMOTED
 };
 
 #define SELECT_JOBS "SELECT " COLUMNS " FROM mlcseq.jobs"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_SAME_ATTEMPT "job = $1 AND attempts = $2 AND state = 'running'"
+#define END_NOW "finished_at = clock_timestamp()"
 #define HISTORY "interval '30 days'"
 
 static const char *const state_names[] = {"queued", "running", "done", "failed", "cancelled"};
@@ -92,6 +94,7 @@ static Job *read_job(HeapTuple row)
         .status = (dsm_handle)DatumGetInt64(value_of(row, COLUMN_STATUS_SEGMENT)),
         .error = {parse_sqlstate(string_of(row, COLUMN_ERROR_CODE)), string_of(row, COLUMN_ERROR),
                   string_of(row, COLUMN_ERROR_DETAIL), string_of(row, COLUMN_ERROR_HINT)},
+        .not_promoted = string_of(row, COLUMN_NOT_PROMOTED),
     };
     return job;
 }
@@ -243,12 +246,13 @@ Job *job_claim(dsm_handle status)
                      &parameters);
 }
 
-bool job_mark_done(const Job *job, int32 version)
+bool job_mark_done(const Job *job, int32 version, const char *not_promoted)
 {
     Parameters parameters = attempt_key(job);
     add_parameter(&parameters, INT4OID, Int32GetDatum(version));
+    add_string_parameter(&parameters, not_promoted);
     return query_job("UPDATE mlcseq.jobs"
-                     " SET state = 'done', version = $3, finished_at = clock_timestamp()"
+                     " SET state = 'done', version = $3, not_promoted = $4, " END_NOW
                      " WHERE " IS_SAME_ATTEMPT " RETURNING " COLUMNS,
                      &parameters) != NULL;
 }
@@ -263,8 +267,8 @@ void job_mark_stopped(const Job *job, const JobError *error)
     add_string_parameter(&parameters, error->detail);
     add_string_parameter(&parameters, error->hint);
     (void)query_job("UPDATE mlcseq.jobs SET state = $3, error_code = $4, error = $5,"
-                    " error_detail = $6, error_hint = $7, finished_at = clock_timestamp()"
-                    " WHERE " IS_SAME_ATTEMPT " RETURNING " COLUMNS,
+                    " error_detail = $6, error_hint = $7, " END_NOW " WHERE " IS_SAME_ATTEMPT
+                    " RETURNING " COLUMNS,
                     &parameters);
 }
 
@@ -279,7 +283,7 @@ bool job_lock(const Job *job, bool waits)
 Job *job_mark_cancelled(const Job *job)
 {
     Parameters key = id_key(&job->id);
-    return query_job("UPDATE mlcseq.jobs SET state = 'cancelled', finished_at = clock_timestamp()"
+    return query_job("UPDATE mlcseq.jobs SET state = 'cancelled', " END_NOW
                      " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
                      &key);
 }

@@ -115,7 +115,7 @@ static bool try_to_publish(const Job *job, Training *training)
         AbortCurrentTransaction();
         return false;
     }
-    if (!job_mark_done(job, training->version))
+    if (!job_mark_done(job, training->version, training->not_promoted))
         ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("the job was cancelled"));
     commit_step();
     return true;

@@ -49,6 +49,16 @@ static char *copy_string(const JsonbValue *value)
     return value ? pnstrdup(value->val.string.val, (size_t)value->val.string.len) : NULL;
 }
 
+bool recipe_has_option(const Recipe *recipe, const char *key)
+{
+    Jsonb *options = (Jsonb *)recipe->options;
+    if (!options || !JB_ROOT_IS_OBJECT(options))
+        return false;
+    const JsonbValue *value =
+        getKeyJsonValueFromContainer(&options->root, key, (int)strlen(key), NULL);
+    return value && value->type != jbvNull;
+}
+
 Recipe recipe_from_jsonb(Datum jsonb)
 {
     Jsonb *object = DatumGetJsonbP(jsonb);
@@ -80,7 +90,7 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
     if (execute_on_latest("SELECT recipe || jsonb_build_object('options',"
                           " (SELECT coalesce(jsonb_object_agg(key, value), '{}')"
                           " FROM jsonb_each(recipe -> 'options')"
-                          " WHERE key <> 'promote' AND value <> 'null'"
+                          " WHERE value <> 'null'"
                           " AND $3 -> key IS DISTINCT FROM 'null')"
                           " || CASE jsonb_typeof($3) WHEN 'object' THEN $3 ELSE '{}' END"
                           " - ARRAY(SELECT key"

@@ -17,6 +17,9 @@ typedef struct Recipe {
 
 Datum recipe_to_jsonb(const Recipe *recipe);
 
+/* JSON null counts as no value. */
+bool recipe_has_option(const Recipe *recipe, const char *key);
+
 /* The result does not point into the argument. */
 Recipe recipe_from_jsonb(Datum jsonb);
 

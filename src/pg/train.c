@@ -27,7 +27,7 @@ static void return_summary(const Training *training, ReturnSetInfo *result)
     Datum values[] = {
         CStringGetTextDatum(training->request.model.name),
         Int32GetDatum(training->version),
-        BoolGetDatum(training->is_active),
+        BoolGetDatum(!training->not_promoted),
         Int64GetDatum((int64)training->trained.rows),
         Int64GetDatum((int64)training->trained.skipped),
         Int32GetDatum((int32)training->trained.labels),

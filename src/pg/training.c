@@ -13,8 +13,8 @@
 #include "base/bits.h"
 #include "pg/access.h"
 #include "pg/labelled_rows.h"
-#include "pg/open_model.h"
 #include "pg/pretrained.h"
+#include "pg/promotion.h"
 #include "pg/query.h"
 #include "pg/taxonomy.h"
 #include "pg/training.h"
@@ -32,9 +32,6 @@ enum {
 
 /* Longer histories are thinned out, so that the metrics fit in an export. */
 #define MAX_EPOCHS_KEPT 3000
-
-/* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
-#define DECIDING_METRIC "ndcg@5"
 
 ModelReference training_model_argument(FunctionCallInfo fcinfo)
 {
@@ -256,7 +253,7 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
         appendStringInfoChar(json, ']');
 }
 
-static Datum metrics_as_jsonb(const MlcTrained *trained)
+static Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
 {
     StringInfoData json;
     initStringInfo(&json);
@@ -269,60 +266,12 @@ static Datum metrics_as_jsonb(const MlcTrained *trained)
     for (size_t i = 0; i < trained->metrics.count; i++)
         append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
     append_epochs(&json, trained);
+    if (not_promoted) {
+        appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");
+        escape_json(&json, not_promoted);
+    }
     appendStringInfoChar(&json, '}');
     return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
-}
-
-static double deciding_metric(const MlcMetrics *metrics)
-{
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (strcmp(metrics->items[i].name, DECIDING_METRIC) == 0)
-            return metrics->items[i].value;
-    }
-    return NAN;
-}
-
-static double test_active_version(Training *training, int32 version)
-{
-    ModelReference active = training->request.model;
-    active.version = version;
-    push_statement_snapshot();
-    StoredImage stored = find_usable_image(&active, GetActiveSnapshot());
-    const uint8 *image = open_model_image(open_model(&stored, GetActiveSnapshot()));
-    PopActiveSnapshot();
-    /* This can take long, and would hold back vacuum. */
-    InvalidateCatalogSnapshot();
-
-    MlcMetrics metrics;
-    core_run_check(training->core,
-                   mlc_trainer_test(training->trainer, image, stored.bytes, &metrics));
-    return deciding_metric(&metrics);
-}
-
-static bool beats_active_version(Training *training, int32 active_version)
-{
-    double new_score = deciding_metric(&training->trained.metrics);
-    double active_score = test_active_version(training, active_version);
-    if (new_score > active_score)
-        return true;
-    ereport(NOTICE,
-            errmsg("version %d of model \"%s\" is no better than version %d, which stays active",
-                   training->version, training->request.model.name, active_version),
-            errdetail("On the test rows, their " DECIDING_METRIC " is %.4f and %.4f.", new_score,
-                      active_score));
-    return false;
-}
-
-/* row is NULL for a new model. */
-static bool should_activate(Training *training, const ModelRow *row)
-{
-    MlcPromote promote = mlc_trainer_options(training->trainer)->promote;
-    if (!row && promote == MLC_PROMOTE_NEVER)
-        ereport(NOTICE, errmsg("version 1 of model \"%s\" is active, since it is the only one",
-                               training->request.model.name));
-    if (!row || promote == MLC_PROMOTE_ALWAYS)
-        return true;
-    return promote == MLC_PROMOTE_IF_BETTER && beats_active_version(training, row->active_version);
 }
 
 /* The cache file is left to the first prediction, since the transaction may yet roll back. */
@@ -334,8 +283,8 @@ void training_publish(Training *training)
     const ModelRow *row = lock_model(request->model.name, &locked) ? &locked : NULL;
     check_model_still_fits(request, row);
     training->version = next_version(request->model.name, row);
-    training->is_active = should_activate(training, row);
-    training->metrics = metrics_as_jsonb(&training->trained);
+    training->not_promoted = reason_not_to_promote(training, row);
+    training->metrics = metrics_as_jsonb(&training->trained, training->not_promoted);
 
     Recipe recipe = request->recipe;
     recipe.method = training->trained.method;
@@ -348,7 +297,7 @@ void training_publish(Training *training)
         .method = training->trained.method,
         .recipe = recipe_to_jsonb(&recipe),
         .metrics = training->metrics,
-        .is_active = training->is_active,
+        .is_active = !training->not_promoted,
     };
     version.model.version = training->version;
     add_version(&version);

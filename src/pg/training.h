@@ -45,8 +45,8 @@ typedef struct Training {
 
     /* Set by training_publish. */
     int32 version;
-    bool is_active;
-    Datum metrics; /* jsonb */
+    const char *not_promoted; /* the reason, or NULL if the version is active */
+    Datum metrics;            /* jsonb */
 } Training;
 
 /* Checks the method and the options. It lives in the current memory context. A job has a sink. */

@@ -20,6 +20,7 @@
 
 #include "pg/access.h"
 #include "pg/image.h"
+#include "pg/promotion.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
 #include "pg/result.h"
@@ -237,6 +238,9 @@ static void read_preamble(Import *import, NewVersion *version)
         jsonb_in, CStringGetDatum(pg_any_to_server(metrics, (int)header.metrics_bytes, PG_UTF8)));
     if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(version->metrics)))
         report_bad_export("Their metrics are not a JSON object.");
+    /* That was about another server's versions. */
+    version->metrics =
+        DirectFunctionCall2(jsonb_delete, version->metrics, CStringGetTextDatum(NOT_PROMOTED_KEY));
 }
 
 /* Sets the version's image, and what follows from it. Whoever made the digest may be hostile. */
