@@ -112,11 +112,7 @@ FROM unnest(ARRAY['"role": "none"', '"session_authorization": "regress_mlc_owner
                   '"log_statement": "none"', '"no_such_setting": 1', '"app.list": [1]']) AS setting;
 SELECT outcome($$SELECT mlc_train('owned', taxonomy => 'SELECT body AS label FROM secret')$$);
 
--- Nor does the owner gain the rights of the role that left a recipe.
-SELECT version FROM train('owned', 'TABLE secret');
-SELECT rerun('owned');
-
--- A rerun lacks the session's settings, so a policy has to be provided for.
+-- A rerun keeps the setting that a policy reads, unless the option gives another.
 CREATE TABLE tenants AS
 SELECT body, tenant::text AS label FROM t, generate_series(1, 2) AS tenant;
 ALTER TABLE tenants ENABLE ROW LEVEL SECURITY;
@@ -126,7 +122,7 @@ SET ROLE regress_mlc_owner;
 SET app.tenant = 1;
 SELECT version FROM train('tenant', 'TABLE tenants');
 SELECT rerun('tenant');
-SELECT outcome($$SELECT rerun('tenant', '{"settings": {}}')$$) AS sees_no_row;
+SELECT labels_of('tenant');
 RESET ROLE;
 SELECT rerun('tenant', '{"settings": {"app.tenant": 2}}');
 SELECT rerun('tenant');

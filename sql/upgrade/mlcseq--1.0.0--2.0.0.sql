@@ -197,8 +197,10 @@ JOIN mlcseq_internal.versions_of(m.name) AS v ON v.version = m.active_version;
 
 CREATE OR REPLACE VIEW @extschema@.mlc_versions WITH (security_barrier) AS
 SELECT m.name COLLATE "C", v.version, v.version = m.active_version AS active, v.trained_at,
-       v.recipe, v.metrics, v.bytes, encode(v.digest, 'hex') AS digest,
-       CASE WHEN v.version <> m.active_version THEN v.metrics ->> 'not_promoted' END AS not_promoted
+       v.recipe - 'session_settings' AS recipe, v.metrics, v.bytes,
+       encode(v.digest, 'hex') AS digest,
+       CASE WHEN v.version <> m.active_version THEN v.metrics ->> 'not_promoted' END AS not_promoted,
+       v.recipe -> 'session_settings' AS session_settings
 FROM mlcseq_internal.usable_models() AS m
 CROSS JOIN mlcseq_internal.versions_of(m.name) AS v;
 

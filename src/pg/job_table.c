@@ -37,7 +37,8 @@ enum {
 #define SELECT_JOBS "SELECT " COLUMNS " FROM mlcseq.jobs"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_SAME_ATTEMPT "job = $1 AND attempts = $2 AND state = 'running'"
-#define END_NOW "finished_at = clock_timestamp()"
+/* A job holds all of its session's settings, some of which may be secrets. */
+#define END_NOW "finished_at = clock_timestamp(), recipe = recipe - 'session_settings'"
 #define HISTORY "interval '30 days'"
 
 static const char *const state_names[] = {"queued", "running", "done", "failed", "cancelled"};

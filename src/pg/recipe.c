@@ -3,12 +3,10 @@
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
-#include "utils/guc_tables.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
 
 #include "pg/recipe.h"
-#include "pg/settings.h"
 
 static void append_member(StringInfo json, const char *key, const char *string_or_null)
 {
@@ -20,6 +18,11 @@ static void append_member(StringInfo json, const char *key, const char *string_o
     appendStringInfoChar(json, ',');
 }
 
+static char *json_of(struct varlena *jsonb)
+{
+    return JsonbToCString(NULL, &((Jsonb *)jsonb)->root, (int)VARSIZE(jsonb));
+}
+
 Datum recipe_to_jsonb(const Recipe *recipe)
 {
     StringInfoData json;
@@ -29,9 +32,11 @@ Datum recipe_to_jsonb(const Recipe *recipe)
     append_member(&json, "method", recipe->method);
     append_member(&json, "taxonomy", recipe->taxonomy);
     append_member(&json, "search_path", recipe->search_path);
-    Jsonb *options = (Jsonb *)recipe->options;
-    appendStringInfo(&json, "\"options\": %s}",
-                     options ? JsonbToCString(NULL, &options->root, (int)VARSIZE(options)) : "{}");
+    if (recipe->session_user)
+        append_member(&json, "session_user", recipe->session_user);
+    if (recipe->session_settings)
+        appendStringInfo(&json, "\"session_settings\": %s,", json_of(recipe->session_settings));
+    appendStringInfo(&json, "\"options\": %s}", recipe->options ? json_of(recipe->options) : "{}");
     return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
 }
 
@@ -49,6 +54,16 @@ static char *copy_string(const JsonbValue *value)
     return value ? pnstrdup(value->val.string.val, (size_t)value->val.string.len) : NULL;
 }
 
+static struct varlena *copy_container(JsonbValue *value)
+{
+    return value ? (struct varlena *)JsonbValueToJsonb(value) : NULL;
+}
+
+struct varlena *recipe_object_option(const Recipe *recipe, const char *key)
+{
+    return copy_container(member((Jsonb *)recipe->options, key, jbvBinary));
+}
+
 bool recipe_has_option(const Recipe *recipe, const char *key)
 {
     Jsonb *options = (Jsonb *)recipe->options;
@@ -62,14 +77,15 @@ bool recipe_has_option(const Recipe *recipe, const char *key)
 Recipe recipe_from_jsonb(Datum jsonb)
 {
     Jsonb *object = DatumGetJsonbP(jsonb);
-    JsonbValue *options = member(object, "options", jbvBinary);
     const char *search_path = copy_string(member(object, "search_path", jbvString));
     return (Recipe){
         .query = copy_string(member(object, "query", jbvString)),
         .method = copy_string(member(object, "method", jbvString)),
         .taxonomy = copy_string(member(object, "taxonomy", jbvString)),
-        .options = options ? (struct varlena *)JsonbValueToJsonb(options) : NULL,
+        .options = copy_container(member(object, "options", jbvBinary)),
         .search_path = search_path ? search_path : "",
+        .session_settings = copy_container(member(object, "session_settings", jbvBinary)),
+        .session_user = copy_string(member(object, "session_user", jbvString)),
     };
 }
 
@@ -124,91 +140,4 @@ Recipe recipe_inherit(const ModelReference *version, const Recipe *given)
     if (given->options && !JB_ROOT_IS_OBJECT((Jsonb *)given->options))
         recipe.options = given->options;
     return recipe;
-}
-
-/* Others, such as timeouts and planner costs, are the caller's business and change no row. */
-static bool can_change_results(const struct config_generic *setting)
-{
-    if (setting->context != PGC_USERSET || strcmp(setting->name, "client_encoding") == 0)
-        return false;
-    return setting->group == CUSTOM_OPTIONS || setting->group == CLIENT_CONN_LOCALE ||
-           setting->group == COMPAT_OPTIONS_PREVIOUS ||
-           strcmp(setting->name, "transform_null_equals") == 0;
-}
-
-static void forget_session_settings(void)
-{
-    int count = 0;
-    struct config_generic **all = server_settings(&count);
-    for (int i = 0; i < count; i++) {
-        const struct config_generic *setting = all[i];
-        if (!can_change_results(setting))
-            continue;
-        /* A reset would only bring back what ALTER ROLE or the connection gave, say, app.tenant. */
-        if ((setting->flags & GUC_CUSTOM_PLACEHOLDER) && setting->reset_source >= PGC_S_USER)
-            set_until_restored(setting->name, "");
-        else if (setting->source == PGC_S_SESSION)
-            set_until_restored(setting->name, NULL);
-    }
-}
-
-void recipe_replace_session_settings(const Recipe *recipe)
-{
-    forget_session_settings();
-
-    /* Unless it is named, the session's temporary schema comes first and can hide a table. */
-    const char *path = recipe->search_path;
-    bool is_empty = path[strspn(path, " \t\r\n\f")] == '\0';
-    set_until_restored("search_path", psprintf("%s%spg_temp", path, is_empty ? "" : ", "));
-
-    /* A policy that reads a missing setting would quietly give a model of the wrong rows. */
-    bool has_settings = member((Jsonb *)recipe->options, "settings", jbvBinary) != NULL;
-    set_until_restored("row_security", has_settings ? "on" : "off");
-}
-
-static const char *setting_value(const char *name, const JsonbValue *value)
-{
-    switch (value->type) {
-    case jbvNull:
-        return NULL;
-    case jbvString:
-        return copy_string(value);
-    case jbvBool:
-        return value->val.boolean ? "true" : "false";
-    case jbvNumeric:
-        return DatumGetCString(
-            DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
-    default:
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("the value of setting \"%s\" is a JSON array or object", name),
-                errhint("Write it as a string, as in {\"settings\": {\"app.tenant\": \"7\"}}."));
-    }
-}
-
-static void read_settings_option(const Recipe *recipe, bool apply)
-{
-    JsonbValue *object = member((Jsonb *)recipe->options, "settings", jbvBinary);
-    if (!object)
-        return;
-    JsonbIterator *each = JsonbIteratorInit(object->val.binary.data);
-    JsonbValue item;
-    for (JsonbIteratorToken token; (token = JsonbIteratorNext(&each, &item, true)) != WJB_DONE;) {
-        if (token != WJB_KEY)
-            continue;
-        const char *name = copy_string(&item);
-        (void)JsonbIteratorNext(&each, &item, true);
-        const char *value = setting_value(name, &item);
-        if (apply && value)
-            set_until_restored(name, value);
-    }
-}
-
-void recipe_apply_settings_option(const Recipe *recipe)
-{
-    read_settings_option(recipe, true);
-}
-
-void recipe_check_settings_option(const Recipe *recipe)
-{
-    read_settings_option(recipe, false);
 }

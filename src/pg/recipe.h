@@ -1,4 +1,4 @@
-/* How a version was trained, and the role and settings under which its queries run again. */
+/* How a version was trained, and so how to train it again. */
 #ifndef MLC_PG_RECIPE_H
 #define MLC_PG_RECIPE_H
 
@@ -13,6 +13,10 @@ typedef struct Recipe {
     const char *taxonomy;    /* or NULL */
     struct varlena *options; /* jsonb, or NULL */
     const char *search_path;
+
+    /* See recipe_settings.h. Release 1.0.0 kept neither. */
+    struct varlena *session_settings; /* a jsonb object, or NULL */
+    const char *session_user;         /* or NULL */
 } Recipe;
 
 Datum recipe_to_jsonb(const Recipe *recipe);
@@ -20,18 +24,14 @@ Datum recipe_to_jsonb(const Recipe *recipe);
 /* JSON null counts as no value. */
 bool recipe_has_option(const Recipe *recipe, const char *key);
 
+/* A copy, as jsonb, or NULL. */
+struct varlena *recipe_object_option(const Recipe *recipe, const char *key);
+
 /* The result does not point into the argument. */
 Recipe recipe_from_jsonb(Datum jsonb);
 
 /* A version's recipe, with what is given laid over it. It checks no privilege. */
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given);
-
-/* Both last until restore_caller, and expect become_restricted to have been called. */
-void recipe_replace_session_settings(const Recipe *recipe);
-void recipe_apply_settings_option(const Recipe *recipe);
-
-/* Fails unless each value of the option "settings" is a scalar. */
-void recipe_check_settings_option(const Recipe *recipe);
 
 #pragma GCC visibility pop
 

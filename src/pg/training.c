@@ -5,10 +5,12 @@
 #include "catalog/namespace.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
 #include "utils/snapmgr.h"
+#include "utils/timeout.h"
 
 #include "base/bits.h"
 #include "pg/access.h"
@@ -16,6 +18,7 @@
 #include "pg/pretrained.h"
 #include "pg/promotion.h"
 #include "pg/query.h"
+#include "pg/recipe_settings.h"
 #include "pg/taxonomy.h"
 #include "pg/training.h"
 #include "pg/values.h"
@@ -102,6 +105,8 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
     if (request.is_rerun) {
         request.model = find_latest_image(&request.model).model;
         request.recipe = recipe_inherit(&request.model, &request.recipe);
+    } else {
+        recipe_capture_session(&request.recipe);
     }
     return request;
 }
@@ -138,6 +143,26 @@ static void expect_paths(void *state, const char *separator)
     mlc_trainer_read_labels_as_paths(training->trainer, separator);
 }
 
+/* Whether the queries run apart from the session that first gave them. */
+static bool is_detached(const Training *training)
+{
+    return training->is_job || training->request.is_rerun;
+}
+
+static void account_for_settings(Training *training)
+{
+    TrainingRequest *request = &training->request;
+    SettingsRead read = {0};
+    if (request->recipe.query)
+        find_settings_read(request->recipe.query, &read);
+    if (request->recipe.taxonomy)
+        find_settings_read(request->recipe.taxonomy, &read);
+    if (is_detached(training))
+        recipe_check_settings_read(&request->recipe, &read, request->is_rerun);
+    if (!request->is_rerun)
+        recipe_keep_settings_read(&request->recipe, &read);
+}
+
 static void run_queries(Training *training)
 {
     const Recipe *recipe = &training->request.recipe;
@@ -150,54 +175,79 @@ static void run_queries(Training *training)
         .state = training,
     };
     push_statement_snapshot();
+    account_for_settings(training);
     read_labelled_rows(recipe->query, &consumer);
     if (recipe->taxonomy)
         read_taxonomy(recipe->taxonomy, training->trainer, training->core);
     PopActiveSnapshot();
 }
 
-/* The server's error for row_security = off names a setting that the user never touched. */
-static void run_queries_explaining_policies(Training *training)
+/* False if the error needs no explaining. */
+static bool explain_error(ErrorData *error, bool has_timed_out)
+{
+    /* Otherwise the job would count as cancelled. */
+    if (has_timed_out && error->sqlerrcode == ERRCODE_QUERY_CANCELED) {
+        error->sqlerrcode = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+        error->hint = "For no limit, give the option {\"settings\": {\"statement_timeout\": 0}}.";
+        return true;
+    }
+    /* The server's error for row_security = off names a setting that the user never touched. */
+    if (error->funcname && strcmp(error->funcname, "check_enable_rls") == 0) {
+        error->detail = "The recipe lacks the settings that a policy may read.";
+        error->hint = "Give them in the option \"settings\", or give {\"settings\": {}} if the "
+                      "policy needs none.";
+        return true;
+    }
+    return false;
+}
+
+/* The server times only a client's statements, so a job's are timed here. */
+static void run_queries_explaining_errors(Training *training)
 {
     MemoryContext context = CurrentMemoryContext;
+    const bool is_timed = training->is_job && StatementTimeout > 0;
     PG_TRY();
     {
+        if (is_timed)
+            enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
         run_queries(training);
+        if (is_timed)
+            disable_timeout(STATEMENT_TIMEOUT, true);
+        CHECK_FOR_INTERRUPTS();
     }
     PG_CATCH();
     {
+        bool has_timed_out = is_timed && !get_timeout_active(STATEMENT_TIMEOUT);
+        if (is_timed)
+            disable_timeout(STATEMENT_TIMEOUT, false);
         MemoryContextSwitchTo(context);
         ErrorData *error = CopyErrorData();
-        if (!error->funcname || strcmp(error->funcname, "check_enable_rls") != 0)
+        if (!explain_error(error, has_timed_out))
             PG_RE_THROW();
         FlushErrorState();
-        error->detail = "A rerun or a background job lacks the settings that a policy may read.";
-        error->hint = "Give them in the option \"settings\", or give {\"settings\": {}} if the "
-                      "policy needs none.";
         ReThrowError(error);
     }
     PG_END_TRY();
 }
 
-static void run_queries_restricted(Training *training, bool is_detached)
+static void run_queries_restricted(Training *training)
 {
     const TrainingRequest *request = &training->request;
     Caller caller = become_restricted(training_role(request));
-    if (is_detached)
-        recipe_replace_session_settings(&request->recipe);
+    if (is_detached(training))
+        recipe_replace_session_settings(&request->recipe, training->is_job);
     recipe_apply_settings_option(&request->recipe);
-    run_queries_explaining_policies(training);
+    run_queries_explaining_errors(training);
     restore_caller(&caller);
 }
 
 void training_read(Training *training)
 {
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
-    bool is_detached = training->is_job || training->request.is_rerun;
     progress_enter(&training->progress, "reading rows", 0);
     pretrained_open(training);
-    if (is_detached || options->settings)
-        run_queries_restricted(training, is_detached);
+    if (is_detached(training) || options->settings)
+        run_queries_restricted(training);
     else
         run_queries(training);
 

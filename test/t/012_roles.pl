@@ -48,12 +48,9 @@ like(
     run_job("SET mlcseq.max_training_memory = '2MB'; SET ROLE regress_ann", 'SELECT * FROM generate(50000, 9)'),
     qr/mlcseq\.max_training_memory/,
     "the submitter's limits hold");
-like(
-    run_job('SET ROLE regress_ann; SET app.tenant = 1', 'TABLE tenants'),
-    qr/row-level security.*HINT:  Give them in the option "settings"/s,
-    'a policy is not applied blindly');
+is(run_job('SET ROLE regress_ann; SET app.tenant = 1', 'TABLE tenants'), '1', 'a policy has its setting');
 is(run_job('SET ROLE regress_ann', 'TABLE tenants', '{"settings": {"app.tenant": 2}}'),
-    '2', 'but is with settings');
+    '2', 'or the one that the option gives');
 
 sql($node, "SELECT mlc_grant('m', 'regress_bob')");
 is(sql($node, 'SET ROLE regress_bob; SELECT count(*) FROM mlc_jobs'), 0, 'even a grantee sees no job');
@@ -62,8 +59,9 @@ like(sql_error($node, "SET ROLE regress_bob; $_"), qr/permission denied for the 
 
 my $gate = open_session($node);
 $gate->query_safe('SELECT pg_advisory_lock(1)');
-sql($node, submit_sql('handed', 'late') . make_sql('handed', 'early')
-      . "UPDATE mlcseq.models SET owner = 'regress_bob' WHERE name = 'handed'");
+sql($node, submit_sql('handed', 'late'));
+wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
+sql($node, make_sql('handed', 'early') . "UPDATE mlcseq.models SET owner = 'regress_bob' WHERE name = 'handed'");
 is(sql($node, "SET ROLE regress_bob; SELECT mlc_cancel('handed'), count(*) FROM mlc_jobs"),
     't|0', 'a later owner can cancel a job, but not read it');
 $gate->quit;
@@ -127,12 +125,15 @@ like(sql_error($node, "CALL mlc_wait('orphan')"), qr/has been dropped/, "a dropp
 
 sql($node, 'CREATE ROLE regress_gone');
 sql($node, 'SET ROLE regress_gone;' . submit_sql('orphan', 'x') . "CALL mlc_wait('orphan')");
+
+# As in release 1.0.0, nothing then keeps its owner from being dropped.
+my $forget_owner = 'ALTER EXTENSION mlcseq DROP TYPE mlcseq_models.orphan; DROP TYPE mlcseq_models.orphan;';
 $gate->query_safe('SELECT pg_advisory_lock(1)');
 sql($node, 'SET ROLE regress_gone;' . submit_sql('posthumous', 'x'));
 wait_until($node, 'count(*) = 1 ' . training_workers("wait_event = 'advisory'"));
 sql($node, q{SELECT mlc_grant('m', 'regress_gone'), mlc_grant('m', 'Odd "role"'); ALTER ROLE regress_ann RENAME TO regress_anna});
 my $oid = sql($node, "SELECT 'regress_gone'::regrole::oid");
-sql($node, 'DROP ROLE regress_gone');
+sql($node, "$forget_owner DROP ROLE regress_gone");
 $gate->quit;
 like(sql_error($node, "CALL mlc_wait('posthumous')"), qr/has been dropped/, 'even once it has begun');
 is(sql($node, "SET ROLE regress_anna; SELECT mlc_predict('loaf', 1, 'm')"), '{2}', 'a renamed role keeps its own');
@@ -166,7 +167,7 @@ like(reuse_oid($node), $nothing, 'nor in its own, after any change to a model');
 
 sql($node, "UPDATE mlcseq.models SET owner = 'regress_heir' WHERE name = 'orphan'");
 is(sql($node, "SET ROLE regress_heir; SELECT active FROM mlc_train('orphan')"), 't', 'a model can be handed on');
-sql($node, 'DROP ROLE regress_heir');
+sql($node, "$forget_owner DROP ROLE regress_heir");
 preload($node);
 $node->restart;
 wait_until($node, "owner::oid = 0 FROM mlcseq.models WHERE name = 'orphan'");
