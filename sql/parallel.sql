@@ -21,4 +21,17 @@ SET max_parallel_workers_per_gather = 0;
 SELECT count(*), bool_and(w.labels = mlc_predict(body, 2, 'topics')) AS same
 FROM docs JOIN by_workers AS w USING (id);
 
+-- A session's settings hold when the library first loads inside a parallel plan.
+CREATE FUNCTION topic(body text) RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE COST 200000
+AS 'BEGIN RETURN (public.mlc_predict(body, 1))[1]; END';
+\c
+SET mlcseq.model = 'topics';
+SET mlcseq.max_threads = 2;
+SET mlcseq.simd = off;
+EXPLAIN (COSTS OFF) SELECT test.topic(body) FROM test.docs;
+CREATE TABLE test.answers AS SELECT test.topic(body) FROM test.docs;
+SELECT bool_and(topic LIKE 'topic%') AS by_that_model, current_setting('mlcseq.model') AS model,
+       current_setting('mlcseq.max_threads') AS max_threads, current_setting('mlcseq.simd') AS simd
+FROM test.answers;
+
 \i sql/include/end.sql

@@ -107,8 +107,9 @@ SELECT mlc_set_default('bobs');
 RESET ROLE;
 ALTER DATABASE :"DBNAME" OWNER TO CURRENT_USER;
 
--- A member may use the model, and a superuser's new version leaves the owner as it is.
+-- A member may use the model, and a superuser's rerun leaves the owner as it is.
 SELECT * FROM train('anns', 'TABLE t');
+SELECT * FROM train('anns@1', NULL);
 SET ROLE regress_mlc_member;
 SELECT name, owner, version, mlc_predict('roses', 1, name) FROM mlc_models;
 
@@ -129,18 +130,16 @@ SET ROLE regress_mlc_member;
 SELECT mlc_predict('roses', 1, 'anns');
 ROLLBACK;
 
--- The model of a dropped role is left to superusers, not to a new role of that name.
+-- A role's models go with it, and not to a new role of that name.
 RESET ROLE;
 DROP OWNED BY regress_mlc_ann;
 DROP ROLE regress_mlc_ann;
 CREATE ROLE regress_mlc_ann;
-SELECT mlc_predict('roses', 1, 'anns');
 SET ROLE regress_mlc_ann;
 SELECT mlc_predict('roses', 1, 'anns');
 SELECT count(*) FROM mlc_models;
 RESET ROLE;
 SELECT name, owner FROM mlc_models ORDER BY name;
-SELECT mlc_train('anns');
 
 -- Default privileges do not open the tables.
 SET client_min_messages = warning;
@@ -150,7 +149,9 @@ ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, regress_mlc_bob;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO regress_mlc_bob;
 CREATE EXTENSION mlcseq;
 SELECT has_schema_privilege('regress_mlc_bob', 'mlcseq', 'USAGE, CREATE') AS schema,
-       has_schema_privilege('regress_mlc_bob', 'mlcseq_internal', 'USAGE, CREATE') AS internal,
+       has_schema_privilege('regress_mlc_bob', 'mlcseq_internal', 'CREATE') AS internal,
+       has_schema_privilege('regress_mlc_bob', 'mlcseq_models', 'USAGE, CREATE') AS owners,
+       has_table_privilege('regress_mlc_bob', 'mlcseq_internal.model_dump', 'TRIGGER') AS dump,
        has_table_privilege('regress_mlc_bob', 'mlcseq.chunks', 'SELECT, INSERT') AS chunks;
 ROLLBACK;
 

@@ -30,8 +30,8 @@ INSERT INTO changes VALUES
     ('renamed labels', 'UPDATE docs SET label = upper(label)'),
     ('most rows gone', 'UPDATE docs SET label = NULL WHERE id > 600'),
     ('most labels gone', $$UPDATE docs SET label = 'label' || id % 20 % 9$$),
-    ('garbled training rows', $$UPDATE docs SET label = 'label' || id / 20 % 20 WHERE id % 7 <> 0$$),
-    ('all rows garbled', $$UPDATE docs SET label = 'label' || id / 20 % 20$$);
+    ('garbled training rows', $$UPDATE docs SET label = 'label' || get_byte(sha256(body::bytea), 0) % 20 WHERE id % 7 <> 0$$),
+    ('all rows garbled', $$UPDATE docs SET label = 'label' || get_byte(sha256(body::bytea), 0) % 20$$);
 SELECT what, rerun_after(change, 'TABLE split') FROM changes;
 SELECT what, rerun_after(change, 'TABLE unsplit') FROM changes;
 

@@ -49,11 +49,30 @@ SELECT mlc_drop('a@3'), mlc_drop('a@1');
 SELECT make('a', 'a5');
 SELECT DISTINCT version FROM mlcseq.chunks WHERE name = 'a' ORDER BY version;
 
--- No other model takes the place of a dropped default, until one is trained.
+-- No other model takes the place of a dropped default, until one is trained as the only one.
 SELECT mlc_drop('b');
 SELECT answer();
 SELECT make('b', 'b again');
 SELECT answer();
+SELECT mlc_drop('a'), mlc_import_pretrained('tiny', :'checkpoints' || '/bert'), make('b', 'b alone');
+SELECT answer();
+
+-- A tagger takes a default that nobody chose only while there is no other model.
+CREATE TABLE notes (body text);
+CREATE FUNCTION tag_notes() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM mlc_auto_tag('notes', 'body', 'tags');
+    RETURN (SELECT model FROM mlc_taggers);
+END
+$$;
+SELECT tag_notes();
+SELECT make('a', 'a again'), answer();
+SELECT tag_notes();
+SET mlcseq.model = 'a';
+SELECT tag_notes();
+RESET mlcseq.model;
+SELECT mlc_set_default('b'), tag_notes();
+DROP TABLE notes;
 
 SELECT outcome($$SELECT mlc_drop('c')$$), outcome('SELECT mlc_drop(NULL)');
 SELECT mlc_drop(name) FROM mlc_models;

@@ -39,7 +39,8 @@ for my $way (qw(parallel plain))
 {
     dump_and_restore($node, $way);
     is($node->safe_psql($way, $state), $expected, "$way: the same models and predictions");
-    is($node->safe_psql($way, make_sql('anns', 'third') . make_sql('new', 'x')),
+    is($node->safe_psql($way, "GRANT CREATE ON DATABASE $way TO regress_ann; SET ROLE regress_ann;"
+            . make_sql('anns', 'third') . make_sql('new', 'x')),
         "3\n1", "$way: training goes on");
     is($node->safe_psql($way, 'SELECT count(*) FROM mlc_jobs'), 0, "$way: no job is restored");
     is( $node->safe_psql(
@@ -70,7 +71,7 @@ is(sql($standby, "CALL mlc_wait('topics'); SELECT state FROM mlc_jobs"), 'done',
 my $reader = open_session($standby);
 my $predict = "SELECT mlc_predict('loaf', 1, 'anns')";
 is($reader->query_safe("BEGIN; $predict"), '{second}', 'a session on the standby');
-sql($node, make_sql('anns', 'third'));
+sql($node, 'SET ROLE regress_ann;' . make_sql('anns', 'third'));
 $node->wait_for_catchup($standby);
 is($reader->query_safe($predict), '{third}', 'follows a new version');
 sql($node, "SELECT mlc_drop('anns')");

@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 use ManyServers;
@@ -49,6 +50,23 @@ is($reader->query_safe("COMMIT; $predict"), '{second}', 'until it ends');
 sql($primary, "SELECT mlc_promote('m\@1')");
 $primary->wait_for_catchup($standby);
 is($reader->query_safe($predict), '{first}', 'a promotion is replayed');
+
+# This one call would take far longer than any test may run.
+sql($primary, q{SELECT FROM mlc_train('slow', 'TABLE t', 'sgm', options =>
+    '{"encoder_size": 1024, "max_tokens": 4096, "epochs": 1, "min_steps": 0, "validation": 0, "threads": 1}')});
+$primary->wait_for_catchup($standby);
+sql($standby, 'ALTER SYSTEM SET max_standby_streaming_delay = 0; SELECT pg_reload_conf()');
+$reader->query_safe("BEGIN; LOCK t IN ACCESS SHARE MODE; SELECT mlc_predict('loaf', 1, 'slow')");
+
+sub cpu_ticks { return (split ' ', slurp_file("/proc/$reader->{pid}/stat") =~ s/.*\)//r)[11] }
+my $ticks = cpu_ticks();
+send_sql($reader, q{SELECT mlc_explain(string_agg('loaf ' || chr(97 + i % 26) || chr(97 + i / 26 % 26), ' '), 'baking', 1, 'slow')
+                    FROM generate_series(1, 2000) AS i;});
+wait_until($standby, 'true') while cpu_ticks() < $ticks + 20;
+sql($primary, 'DROP TABLE t');
+$primary->wait_for_catchup($standby);
+like(finish_sql($reader), qr/canceling statement due to conflict with recovery/, 'a recovery conflict ends a prediction');
+is($reader->query_safe("ROLLBACK; $predict"), '{first}', 'and the session goes on');
 $reader->quit;
 
 done_testing();
