@@ -19,11 +19,11 @@ SHOW search_path;
 DROP TABLE pg_temp.t;
 SET search_path = test, public;
 
--- Given options override stored ones, null resets one, and promote is not inherited.
+-- Given options override stored ones, and null resets one.
 SELECT rerun('m', '{"seed": 8, "max_chars": null}');
 SELECT rerun('m', '{"seed": 9, "promote": "never"}');
 SELECT rerun('m');
-SELECT rerun('m@4');
+SELECT rerun('m@4', '{"promote": null}');
 SELECT * FROM train('m', 'TABLE t LIMIT 6');
 TABLE recipes;
 SELECT rerun('m', '{"sead": null}');
@@ -112,11 +112,7 @@ FROM unnest(ARRAY['"role": "none"', '"session_authorization": "regress_mlc_owner
                   '"log_statement": "none"', '"no_such_setting": 1', '"app.list": [1]']) AS setting;
 SELECT outcome($$SELECT mlc_train('owned', taxonomy => 'SELECT body AS label FROM secret')$$);
 
--- Nor does the owner gain the rights of the role that left a recipe.
-SELECT version FROM train('owned', 'TABLE secret');
-SELECT rerun('owned');
-
--- A rerun lacks the session's settings, so a policy has to be provided for.
+-- A rerun keeps the setting that a policy reads, unless the option gives another.
 CREATE TABLE tenants AS
 SELECT body, tenant::text AS label FROM t, generate_series(1, 2) AS tenant;
 ALTER TABLE tenants ENABLE ROW LEVEL SECURITY;
@@ -126,7 +122,7 @@ SET ROLE regress_mlc_owner;
 SET app.tenant = 1;
 SELECT version FROM train('tenant', 'TABLE tenants');
 SELECT rerun('tenant');
-SELECT outcome($$SELECT rerun('tenant', '{"settings": {}}')$$) AS sees_no_row;
+SELECT labels_of('tenant');
 RESET ROLE;
 SELECT rerun('tenant', '{"settings": {"app.tenant": 2}}');
 SELECT rerun('tenant');

@@ -5,6 +5,7 @@
 #ifndef MLC_PG_JOB_H
 #define MLC_PG_JOB_H
 
+#include "nodes/pg_list.h"
 #include "storage/dsm.h"
 #include "utils/uuid.h"
 
@@ -41,6 +42,7 @@ typedef struct Job {
     int attempts;
     dsm_handle status;
     JobError error;
+    const char *not_promoted; /* why its version did not become active, or NULL */
 } Job;
 
 /*
@@ -57,6 +59,8 @@ Job *job_insert(const TrainingRequest *request);
 Job *job_find(const pg_uuid_t *id);
 Job *job_find_newest(const char *name);
 
+List *job_list_open(void);
+
 /* Whether the row says that it runs, but its worker is gone. A standby cannot tell. */
 bool job_is_abandoned(const Job *job);
 bool job_has_attempts_left(const Job *job);
@@ -70,10 +74,16 @@ void job_settle_abandoned(const char *name);
 Job *job_claim(dsm_handle status);
 
 /* False if the job was cancelled in the meantime. */
-bool job_mark_done(const Job *job, int32 version);
+bool job_mark_done(const Job *job, int32 version, const char *not_promoted);
 void job_mark_stopped(const Job *job, const JobError *error);
 
-/* Cancels the job and interrupts its worker. False if it had already ended. */
+/* Locks the job's row. False only if another transaction has it and waits is false. */
+bool job_lock(const Job *job, bool waits);
+
+/* The row as it now is, or NULL if the job had already ended. */
+Job *job_mark_cancelled(const Job *job);
+
+/* Cancelling: job_cancel.c. The worker is interrupted at the commit. False if the job had ended. */
 bool job_cancel(const Job *job);
 
 /* The status: job_status.c. The first three are for the worker. */

@@ -2,20 +2,19 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 
+#include "pg/access.h"
 #include "pg/job.h"
 #include "pg/resume.h"
 #include "pg/settings.h"
 
 #define COLUMNS                                                                                    \
     "job, name, submitter::oid, owner::oid, is_rerun, recipe, max_threads, max_memory_kb, state,"  \
-    " attempts, status_segment, error_code, error, error_detail, error_hint"
+    " attempts, status_segment, error_code, error, error_detail, error_hint, not_promoted"
 enum {
     COLUMN_JOB = 1,
     COLUMN_NAME,
@@ -31,12 +30,15 @@ enum {
     COLUMN_ERROR_CODE,
     COLUMN_ERROR,
     COLUMN_ERROR_DETAIL,
-    COLUMN_ERROR_HINT
+    COLUMN_ERROR_HINT,
+    COLUMN_NOT_PROMOTED
 };
 
 #define SELECT_JOBS "SELECT " COLUMNS " FROM mlcseq.jobs"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_SAME_ATTEMPT "job = $1 AND attempts = $2 AND state = 'running'"
+/* A job holds all of its session's settings, some of which may be secrets. */
+#define END_NOW "finished_at = clock_timestamp(), recipe = recipe - 'session_settings'"
 #define HISTORY "interval '30 days'"
 
 static const char *const state_names[] = {"queued", "running", "done", "failed", "cancelled"};
@@ -93,6 +95,7 @@ static Job *read_job(HeapTuple row)
         .status = (dsm_handle)DatumGetInt64(value_of(row, COLUMN_STATUS_SEGMENT)),
         .error = {parse_sqlstate(string_of(row, COLUMN_ERROR_CODE)), string_of(row, COLUMN_ERROR),
                   string_of(row, COLUMN_ERROR_DETAIL), string_of(row, COLUMN_ERROR_HINT)},
+        .not_promoted = string_of(row, COLUMN_NOT_PROMOTED),
     };
     return job;
 }
@@ -100,6 +103,7 @@ static Job *read_job(HeapTuple row)
 /* Runs a statement that returns COLUMNS. */
 static List *query_jobs(const char *sql, Parameters *parameters)
 {
+    check_extension_is_updated();
     MemoryContext caller_context = CurrentMemoryContext;
     Caller caller = begin_statements();
     uint64 count = execute_on_latest(sql, parameters);
@@ -169,6 +173,11 @@ Job *job_find_newest(const char *name)
         SELECT_JOBS " WHERE name = $1 ORDER BY " IS_OPEN " DESC, submitted_at DESC LIMIT 1", &key);
 }
 
+List *job_list_open(void)
+{
+    return query_jobs(SELECT_JOBS " WHERE " IS_OPEN " ORDER BY name", NULL);
+}
+
 bool job_is_abandoned(const Job *job)
 {
     JobStatus status;
@@ -186,6 +195,9 @@ bool job_has_attempts_left(const Job *job)
 
 bool job_any_needs_worker(void)
 {
+    /* Until then they stay queued, where a worker could only fail them. */
+    if (!extension_is_updated())
+        return false;
     if (query_job(SELECT_JOBS " WHERE state = 'queued' LIMIT 1", NULL))
         return true;
     const List *running = query_jobs(SELECT_JOBS " WHERE state = 'running'", NULL);
@@ -221,7 +233,6 @@ void job_settle_abandoned(const char *name)
         if (job_is_abandoned(list_nth(running, i)))
             settle(list_nth(running, i));
     }
-    resume_remove_ended();
 }
 
 /* It waits for a locked row: if a cancel of it rolled back, nothing would start another worker. */
@@ -236,12 +247,13 @@ Job *job_claim(dsm_handle status)
                      &parameters);
 }
 
-bool job_mark_done(const Job *job, int32 version)
+bool job_mark_done(const Job *job, int32 version, const char *not_promoted)
 {
     Parameters parameters = attempt_key(job);
     add_parameter(&parameters, INT4OID, Int32GetDatum(version));
+    add_string_parameter(&parameters, not_promoted);
     return query_job("UPDATE mlcseq.jobs"
-                     " SET state = 'done', version = $3, finished_at = clock_timestamp()"
+                     " SET state = 'done', version = $3, not_promoted = $4, " END_NOW
                      " WHERE " IS_SAME_ATTEMPT " RETURNING " COLUMNS,
                      &parameters) != NULL;
 }
@@ -256,22 +268,23 @@ void job_mark_stopped(const Job *job, const JobError *error)
     add_string_parameter(&parameters, error->detail);
     add_string_parameter(&parameters, error->hint);
     (void)query_job("UPDATE mlcseq.jobs SET state = $3, error_code = $4, error = $5,"
-                    " error_detail = $6, error_hint = $7, finished_at = clock_timestamp()"
-                    " WHERE " IS_SAME_ATTEMPT " RETURNING " COLUMNS,
+                    " error_detail = $6, error_hint = $7, " END_NOW " WHERE " IS_SAME_ATTEMPT
+                    " RETURNING " COLUMNS,
                     &parameters);
 }
 
-/* The row's lock keeps the worker from committing a version, even if it misses the signal. */
-bool job_cancel(const Job *job)
+bool job_lock(const Job *job, bool waits)
 {
     Parameters key = id_key(&job->id);
-    const Job *cancelled =
-        query_job("UPDATE mlcseq.jobs SET state = 'cancelled', finished_at = clock_timestamp()"
-                  " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
-                  &key);
-    JobStatus status;
-    if (cancelled && job_status_read(cancelled, &status))
-        (void)kill(status.pid, SIGINT);
-    resume_remove_ended();
-    return cancelled != NULL;
+    const char *sql = waits ? SELECT_JOBS " WHERE job = $1 FOR UPDATE"
+                            : SELECT_JOBS " WHERE job = $1 FOR UPDATE SKIP LOCKED";
+    return query_job(sql, &key) != NULL || !job_find(&job->id);
+}
+
+Job *job_mark_cancelled(const Job *job)
+{
+    Parameters key = id_key(&job->id);
+    return query_job("UPDATE mlcseq.jobs SET state = 'cancelled', " END_NOW
+                     " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
+                     &key);
 }

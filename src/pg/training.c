@@ -5,17 +5,20 @@
 #include "catalog/namespace.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
 #include "utils/snapmgr.h"
+#include "utils/timeout.h"
 
 #include "base/bits.h"
 #include "pg/access.h"
 #include "pg/labelled_rows.h"
-#include "pg/open_model.h"
 #include "pg/pretrained.h"
+#include "pg/promotion.h"
 #include "pg/query.h"
+#include "pg/recipe_settings.h"
 #include "pg/taxonomy.h"
 #include "pg/training.h"
 #include "pg/values.h"
@@ -32,9 +35,6 @@ enum {
 
 /* Longer histories are thinned out, so that the metrics fit in an export. */
 #define MAX_EPOCHS_KEPT 3000
-
-/* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
-#define DECIDING_METRIC "ndcg@5"
 
 ModelReference training_model_argument(FunctionCallInfo fcinfo)
 {
@@ -53,7 +53,9 @@ static __attribute__((noreturn)) void report_nothing_to_rerun(const char *name)
 static void check_model_still_fits(const TrainingRequest *request, const ModelRow *row)
 {
     const char *name = request->model.name;
-    if (row)
+    if (!request->is_rerun)
+        check_can_add_version(name, row);
+    else if (row)
         check_can_store_recipe(name, row);
     check_model_kind(name, row, false);
     if (!request->is_rerun)
@@ -64,7 +66,7 @@ static void check_model_still_fits(const TrainingRequest *request, const ModelRo
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("cannot run the recipe of model \"%s\"", name),
                 errdetail("It runs as the model's owner, which has been dropped or replaced."),
-                errhint("Give a query."));
+                errhint("Start it again once the model has an owner."));
 }
 
 void training_check_request(const TrainingRequest *request)
@@ -103,6 +105,8 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
     if (request.is_rerun) {
         request.model = find_latest_image(&request.model).model;
         request.recipe = recipe_inherit(&request.model, &request.recipe);
+    } else {
+        recipe_capture_session(&request.recipe);
     }
     return request;
 }
@@ -139,6 +143,26 @@ static void expect_paths(void *state, const char *separator)
     mlc_trainer_read_labels_as_paths(training->trainer, separator);
 }
 
+/* Whether the queries run apart from the session that first gave them. */
+static bool is_detached(const Training *training)
+{
+    return training->is_job || training->request.is_rerun;
+}
+
+static void account_for_settings(Training *training)
+{
+    TrainingRequest *request = &training->request;
+    SettingsRead read = {0};
+    if (request->recipe.query)
+        find_settings_read(request->recipe.query, &read);
+    if (request->recipe.taxonomy)
+        find_settings_read(request->recipe.taxonomy, &read);
+    if (is_detached(training))
+        recipe_check_settings_read(&request->recipe, &read, request->is_rerun);
+    if (!request->is_rerun)
+        recipe_keep_settings_read(&request->recipe, &read);
+}
+
 static void run_queries(Training *training)
 {
     const Recipe *recipe = &training->request.recipe;
@@ -151,54 +175,79 @@ static void run_queries(Training *training)
         .state = training,
     };
     push_statement_snapshot();
+    account_for_settings(training);
     read_labelled_rows(recipe->query, &consumer);
     if (recipe->taxonomy)
         read_taxonomy(recipe->taxonomy, training->trainer, training->core);
     PopActiveSnapshot();
 }
 
-/* The server's error for row_security = off names a setting that the user never touched. */
-static void run_queries_explaining_policies(Training *training)
+/* False if the error needs no explaining. */
+static bool explain_error(ErrorData *error, bool has_timed_out)
+{
+    /* Otherwise the job would count as cancelled. */
+    if (has_timed_out && error->sqlerrcode == ERRCODE_QUERY_CANCELED) {
+        error->sqlerrcode = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+        error->hint = "For no limit, give the option {\"settings\": {\"statement_timeout\": 0}}.";
+        return true;
+    }
+    /* The server's error for row_security = off names a setting that the user never touched. */
+    if (error->funcname && strcmp(error->funcname, "check_enable_rls") == 0) {
+        error->detail = "The recipe lacks the settings that a policy may read.";
+        error->hint = "Give them in the option \"settings\", or give {\"settings\": {}} if the "
+                      "policy needs none.";
+        return true;
+    }
+    return false;
+}
+
+/* The server times only a client's statements, so a job's are timed here. */
+static void run_queries_explaining_errors(Training *training)
 {
     MemoryContext context = CurrentMemoryContext;
+    const bool is_timed = training->is_job && StatementTimeout > 0;
     PG_TRY();
     {
+        if (is_timed)
+            enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
         run_queries(training);
+        if (is_timed)
+            disable_timeout(STATEMENT_TIMEOUT, true);
+        CHECK_FOR_INTERRUPTS();
     }
     PG_CATCH();
     {
+        bool has_timed_out = is_timed && !get_timeout_active(STATEMENT_TIMEOUT);
+        if (is_timed)
+            disable_timeout(STATEMENT_TIMEOUT, false);
         MemoryContextSwitchTo(context);
         ErrorData *error = CopyErrorData();
-        if (!error->funcname || strcmp(error->funcname, "check_enable_rls") != 0)
+        if (!explain_error(error, has_timed_out))
             PG_RE_THROW();
         FlushErrorState();
-        error->detail = "A rerun or a background job lacks the settings that a policy may read.";
-        error->hint = "Give them in the option \"settings\", or give {\"settings\": {}} if the "
-                      "policy needs none.";
         ReThrowError(error);
     }
     PG_END_TRY();
 }
 
-static void run_queries_restricted(Training *training, bool is_detached)
+static void run_queries_restricted(Training *training)
 {
     const TrainingRequest *request = &training->request;
     Caller caller = become_restricted(training_role(request));
-    if (is_detached)
-        recipe_replace_session_settings(&request->recipe);
+    if (is_detached(training))
+        recipe_replace_session_settings(&request->recipe, training->is_job);
     recipe_apply_settings_option(&request->recipe);
-    run_queries_explaining_policies(training);
+    run_queries_explaining_errors(training);
     restore_caller(&caller);
 }
 
 void training_read(Training *training)
 {
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
-    bool is_detached = training->is_job || training->request.is_rerun;
     progress_enter(&training->progress, "reading rows", 0);
     pretrained_open(training);
-    if (is_detached || options->settings)
-        run_queries_restricted(training, is_detached);
+    if (is_detached(training) || options->settings)
+        run_queries_restricted(training);
     else
         run_queries(training);
 
@@ -254,7 +303,7 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
         appendStringInfoChar(json, ']');
 }
 
-static Datum metrics_as_jsonb(const MlcTrained *trained)
+static Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
 {
     StringInfoData json;
     initStringInfo(&json);
@@ -267,60 +316,12 @@ static Datum metrics_as_jsonb(const MlcTrained *trained)
     for (size_t i = 0; i < trained->metrics.count; i++)
         append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
     append_epochs(&json, trained);
+    if (not_promoted) {
+        appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");
+        escape_json(&json, not_promoted);
+    }
     appendStringInfoChar(&json, '}');
     return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
-}
-
-static double deciding_metric(const MlcMetrics *metrics)
-{
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (strcmp(metrics->items[i].name, DECIDING_METRIC) == 0)
-            return metrics->items[i].value;
-    }
-    return NAN;
-}
-
-static double test_active_version(Training *training, int32 version)
-{
-    ModelReference active = training->request.model;
-    active.version = version;
-    push_statement_snapshot();
-    StoredImage stored = find_usable_image(&active, GetActiveSnapshot());
-    const uint8 *image = open_model_image(open_model(&stored, GetActiveSnapshot()));
-    PopActiveSnapshot();
-    /* This can take long, and would hold back vacuum. */
-    InvalidateCatalogSnapshot();
-
-    MlcMetrics metrics;
-    core_run_check(training->core,
-                   mlc_trainer_test(training->trainer, image, stored.bytes, &metrics));
-    return deciding_metric(&metrics);
-}
-
-static bool beats_active_version(Training *training, int32 active_version)
-{
-    double new_score = deciding_metric(&training->trained.metrics);
-    double active_score = test_active_version(training, active_version);
-    if (new_score > active_score)
-        return true;
-    ereport(NOTICE,
-            errmsg("version %d of model \"%s\" is no better than version %d, which stays active",
-                   training->version, training->request.model.name, active_version),
-            errdetail("On the test rows, their " DECIDING_METRIC " is %.4f and %.4f.", new_score,
-                      active_score));
-    return false;
-}
-
-/* row is NULL for a new model. */
-static bool should_activate(Training *training, const ModelRow *row)
-{
-    MlcPromote promote = mlc_trainer_options(training->trainer)->promote;
-    if (!row && promote == MLC_PROMOTE_NEVER)
-        ereport(NOTICE, errmsg("version 1 of model \"%s\" is active, since it is the only one",
-                               training->request.model.name));
-    if (!row || promote == MLC_PROMOTE_ALWAYS)
-        return true;
-    return promote == MLC_PROMOTE_IF_BETTER && beats_active_version(training, row->active_version);
 }
 
 /* The cache file is left to the first prediction, since the transaction may yet roll back. */
@@ -332,8 +333,8 @@ void training_publish(Training *training)
     const ModelRow *row = lock_model(request->model.name, &locked) ? &locked : NULL;
     check_model_still_fits(request, row);
     training->version = next_version(request->model.name, row);
-    training->is_active = should_activate(training, row);
-    training->metrics = metrics_as_jsonb(&training->trained);
+    training->not_promoted = reason_not_to_promote(training, row);
+    training->metrics = metrics_as_jsonb(&training->trained, training->not_promoted);
 
     Recipe recipe = request->recipe;
     recipe.method = training->trained.method;
@@ -346,7 +347,7 @@ void training_publish(Training *training)
         .method = training->trained.method,
         .recipe = recipe_to_jsonb(&recipe),
         .metrics = training->metrics,
-        .is_active = training->is_active,
+        .is_active = !training->not_promoted,
     };
     version.model.version = training->version;
     add_version(&version);
