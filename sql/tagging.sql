@@ -2,6 +2,7 @@
 \i sql/include/begin.sql
 
 SELECT version FROM train('topics', 'TABLE t');
+SELECT mlc_set_default('topics');
 CREATE TABLE docs (id int PRIMARY KEY, body text, views int);
 INSERT INTO docs VALUES (0, 'rye loaf');
 SELECT mlc_auto_tag(tbl => 'docs', text_column => 'body', tag_column => 'tags', options => '{"k": 1}');
@@ -19,11 +20,11 @@ SELECT id, body, tags FROM docs ORDER BY id;
 INSERT INTO docs VALUES (11, repeat('rye loaf ', 2000000)), (12, repeat('x', 20000000))
 RETURNING tags;
 
--- An update that leaves the text alone changes nothing.
+-- An update that leaves the text alone changes nothing, unless it asks for tags.
 UPDATE docs SET views = 1, body = body || '' WHERE id IN (0, 1, 2, 11) RETURNING id, tags;
 UPDATE docs SET tags = NULL WHERE id = 9 RETURNING tags;
 
--- The column is the tagger's own, so a new text replaces its tags, unless the statement gives some.
+-- A new text replaces the tagger's tags, unless the statement gives some.
 UPDATE docs SET body = 'brake pads' WHERE id IN (0, 1) RETURNING tags;
 UPDATE docs SET body = 'rye loaf', tags = '{mine}' WHERE id IN (1, 2) RETURNING tags;
 UPDATE docs SET body = 'brake pads', tags = NULL WHERE id = 2 RETURNING tags;
@@ -35,7 +36,7 @@ MERGE INTO docs USING (VALUES (13, 'brake pads'), (14, 'rye loaf')) AS v (id, bo
 WHEN MATCHED THEN UPDATE SET body = v.body WHEN NOT MATCHED THEN INSERT VALUES (v.id, v.body);
 SELECT id, tags FROM docs WHERE id >= 13 ORDER BY id;
 
--- In a column that was there before, tags stay unless overwrite is asked for.
+-- A person's tags stay unless overwrite is asked for.
 CREATE TABLE notes (body text, tags text[]);
 SELECT mlc_auto_tag('notes', 'body', 'tags', 'topics', '{"k": 1}');
 INSERT INTO notes VALUES ('roses', '{mine}'), (NULL, NULL);
@@ -138,21 +139,10 @@ INSERT INTO followers VALUES ('loaf') RETURNING *;
 DROP TABLE followers;
 SELECT mlc_drop('moving');
 
--- Without overwrite, tags stay in a column of the tagger's own too.
+-- With overwrite off, the tagger's own tags stay too.
 CREATE TABLE kept (body text);
 SELECT mlc_auto_tag('kept', 'body', 'tags', 'topics', '{"k": 1, "overwrite": false}');
 INSERT INTO kept VALUES ('roses');
 UPDATE kept SET body = 'rye loaf' RETURNING tags;
-
--- Training on a tagger's column warns, wherever the labels pass through.
-SELECT version FROM train('echo', 'SELECT body, tags FROM notes');
-CREATE VIEW renamed AS SELECT tags AS labels, body FROM notes;
-\set VERBOSITY terse
-SELECT version FROM train('echo', 'SELECT body, labels[1] FROM renamed');
-SELECT version FROM train('echo', 'SELECT body, tag FROM notes, unnest(tags) AS tag');
-SELECT version FROM train('echo', 'WITH n AS (TABLE notes) SELECT body, ARRAY(SELECT unnest(tags)) FROM n');
-SELECT version FROM train('echo', 'TABLE t UNION ALL TABLE notes');
-SELECT version FROM train('echo', 'SELECT body, tags FROM notes FULL JOIN notes n USING (body, tags)');
-SELECT version FROM train('quiet', 'SELECT body, status FROM (TABLE posts) AS p WHERE public IS NOT NULL');
 
 \i sql/include/end.sql

@@ -18,7 +18,9 @@ SELECT mlc_tag_batch('docs', 'tags', 600) FROM generate_series(1, 4);
 TABLE summary;
 
 -- mlc_backfill commits each batch, and leaves people's tags alone unless told otherwise.
+ALTER TABLE docs DISABLE TRIGGER ALL;
 UPDATE docs SET tags = NULL WHERE tags <> '{mine}';
+ALTER TABLE docs ENABLE TRIGGER ALL;
 VACUUM FULL docs;
 CALL mlc_backfill('docs', 'tags', '{"batch_size": 100}');
 TABLE summary;
@@ -44,6 +46,7 @@ CREATE CONSTRAINT TRIGGER refuse AFTER UPDATE ON picky INITIALLY DEFERRED
 FOR EACH ROW WHEN (new.n = 5) EXECUTE FUNCTION refuse();
 CALL mlc_backfill('picky', 'tags');
 SELECT n, tags FROM picky ORDER BY n;
+SELECT failed, error FROM mlc_taggers WHERE tbl = 'picky'::regclass;
 
 -- With on_error, it stops at a bad row. What it has committed stays, and a later call goes on.
 TRUNCATE picky;
@@ -55,6 +58,35 @@ SELECT n, tags FROM picky ORDER BY n;
 DROP TRIGGER refuse ON picky;
 CALL mlc_backfill('picky', 'tags');
 SELECT n, tags FROM picky ORDER BY n;
+SELECT failed FROM mlc_taggers WHERE tbl = 'picky'::regclass;
+
+-- A row is examined once, however often a bad row has the write tried again, and not at all
+-- once it is up to date.
+CREATE SEQUENCE examined;
+CREATE TABLE counted (n int PRIMARY KEY, body text, tags text[] CHECK (n % 25 <> 0 OR tags IS NULL));
+INSERT INTO counted SELECT n, 'rye loaf' FROM generate_series(1, 100) AS n;
+SELECT mlc_auto_tag('counted', 'body', 'tags', NULL, '{"k": 1, "when": "nextval(''examined'') > 0"}');
+SET client_min_messages = error;
+CALL mlc_backfill('counted', 'tags', '{"overwrite": true}');
+RESET client_min_messages;
+SELECT last_value, (SELECT count(tags) FROM counted), failed FROM examined, mlc_taggers WHERE tbl = 'counted'::regclass;
+ALTER TABLE counted DROP CONSTRAINT counted_check;
+SELECT mlc_tag_batch('counted', 'tags');
+CALL mlc_backfill('counted', 'tags');
+SELECT last_value, failed FROM examined, mlc_taggers WHERE tbl = 'counted'::regclass;
+
+-- A trigger that swallows the update does not make the row vanish.
+CREATE TABLE swallowed AS SELECT n, 'rye loaf' AS body FROM generate_series(1, 3) AS n;
+CREATE FUNCTION swallow() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$;
+CREATE TRIGGER zzz BEFORE UPDATE ON swallowed FOR EACH ROW WHEN (new.n = 2) EXECUTE FUNCTION swallow();
+SELECT mlc_auto_tag('swallowed', 'body', 'tags', NULL, '{"k": 1}');
+SELECT mlc_tag_batch('swallowed', 'tags');
+SELECT failed, error FROM mlc_taggers WHERE tbl = 'swallowed'::regclass;
+
+-- A backfill knows its own tags even where the trigger does not fire.
+ALTER TABLE swallowed DISABLE TRIGGER ALL;
+CALL mlc_backfill('swallowed', 'tags');
+SELECT *, mlc_is_auto(swallowed, 'tags') FROM swallowed ORDER BY n;
 
 -- Where an empty list means untagged, a row that gets no label is not counted again and again.
 CREATE TABLE required (body text, tags jsonb NOT NULL DEFAULT '[]');
@@ -62,7 +94,7 @@ INSERT INTO required VALUES ('zzqx'), ('zzqx'), ('roses');
 CREATE TABLE heir () INHERITS (required);
 INSERT INTO heir VALUES ('roses');
 SELECT mlc_auto_tag('required', 'body', 'tags', NULL, '{"k": 1}');
-SELECT mlc_tag_batch('required', 'tags', 1) FROM generate_series(1, 2);
+SELECT mlc_tag_batch('required', 'tags', 1) FROM generate_series(1, 4);
 SELECT tableoid::regclass, * FROM required;
 
 BEGIN;
@@ -101,9 +133,30 @@ UPDATE queued SET body = 'brake pads' WHERE ratio = 3 RETURNING tags;
 TABLE backlog;
 ALTER TABLE queued DROP CONSTRAINT queued_pkey;
 INSERT INTO queued VALUES ('2020-01-01', 4, 'roses');
+TABLE backlog;
 SELECT mlc_stop_tagging('queued', 'tags');
 SELECT count(*) FROM mlcseq.tag_queue;
 ROLLBACK;
+
+-- Queued rows are found again after any change of key, and no others. Each batch is of one row,
+-- so it is the queue that gives it, and not the walk over the table that would follow.
+CREATE FUNCTION tagged_after(change text) RETURNS TABLE (backlog bigint, tagged text) LANGUAGE plpgsql AS $$
+BEGIN
+    CREATE TABLE rekeyed (id int PRIMARY KEY, other int NOT NULL, body text);
+    INSERT INTO rekeyed VALUES (1, 2, 'never queued');
+    PERFORM mlc_auto_tag('rekeyed', 'body', 'tags', NULL, '{"k": 1, "mode": "queued"}');
+    INSERT INTO rekeyed VALUES (2, 3, 'rye loaf'), (3, 1, 'roses');
+    EXECUTE 'ALTER TABLE rekeyed ' || change;
+    PERFORM mlc_tag_batch('rekeyed', 'tags', 1) FROM generate_series(1, 2);
+    RETURN QUERY SELECT t.backlog + t.failed, (SELECT string_agg(body, ', ' ORDER BY body) FROM rekeyed WHERE tags IS NOT NULL)
+                 FROM mlc_taggers AS t WHERE tbl = 'rekeyed'::text::regclass;
+    DROP TABLE rekeyed;
+END$$;
+SELECT change, t.* FROM unnest(ARRAY[
+    'DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (other)',
+    'DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (other, id)',
+    'ALTER id TYPE bigint USING id + 1', 'ALTER id TYPE uuid USING md5(id::text)::uuid']) AS change,
+    tagged_after(change) AS t;
 
 -- A partition's bounds do not depend on how the session prints them.
 SET TimeZone = 'Asia/Shanghai';
@@ -111,6 +164,7 @@ CREATE TABLE events (at timestamptz, body text) PARTITION BY RANGE (at);
 CREATE TABLE new_year PARTITION OF events FOR VALUES FROM ('2024-01-01') TO ('2024-01-02');
 INSERT INTO events SELECT '2024-01-01'::timestamptz + h * interval '1 hour', 'rye loaf' FROM generate_series(0, 23) AS h;
 SELECT mlc_auto_tag('events', 'body', 'tags', 'topics');
+CREATE TRIGGER on_parent AFTER UPDATE ON events EXECUTE FUNCTION swallow();
 SET DateStyle = 'SQL, DMY';
 SELECT mlc_tag_batch('events', 'tags');
 RESET DateStyle;

@@ -82,18 +82,61 @@ SET search_path = test, public;
 
 -- Policies that bind the owner bind its tagger, and a writer's policies see the tags.
 SET ROLE regress_mlc_owner;
+ALTER TABLE docs DISABLE TRIGGER USER;
 UPDATE docs SET tags = NULL;
+ALTER TABLE docs ENABLE TRIGGER USER;
 ALTER TABLE docs ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 CREATE POLICY reads ON docs FOR SELECT USING (id <> 1);
 CREATE POLICY changes ON docs FOR UPDATE USING (id <> 2);
 CREATE POLICY adds ON docs FOR INSERT WITH CHECK (tags <> '{garden}');
 RESET ROLE;
 CALL mlc_backfill('docs', 'tags');
+SELECT failed, error FROM mlc_taggers WHERE tbl = 'docs'::regclass;
 SET ROLE regress_mlc_writer;
 INSERT INTO docs VALUES (7, 'rye loaf');
 INSERT INTO docs VALUES (8, 'roses');
 RESET ROLE;
 SELECT id, tags FROM docs ORDER BY id;
+
+-- A made-up row tells nothing of one that a policy hides, and confirming takes the right to update.
+CREATE TABLE keyed (id int PRIMARY KEY, body text);
+CREATE TABLE keyless (id int, body text);
+SELECT mlc_auto_tag(tbl, 'body', 'tags', NULL, '{"k": 1}') FROM unnest('{keyed,keyless}'::regclass[]) AS tbl;
+INSERT INTO keyed SELECT id, 'roses' FROM generate_series(1, 3) AS id;
+INSERT INTO keyless SELECT id, body FROM keyed;
+CREATE VIEW examples AS SELECT body, tags FROM keyed UNION ALL TABLE t;
+GRANT SELECT ON examples TO regress_mlc_writer;
+SELECT mlc_grant('topics', 'regress_mlc_writer');
+SET ROLE regress_mlc_writer;
+SELECT outcome($$SELECT mlc_is_auto((1, 'roses', '{garden}')::keyed, 'tags')$$),
+       outcome($$SELECT mlcseq_internal.lacks_labels((1, 'roses', '{garden}')::keyed, 'tags')$$);
+SELECT sum(support) FROM mlc_evaluate_labels('topics', 'TABLE examples');
+RESET ROLE;
+GRANT SELECT ON keyed, keyless TO regress_mlc_writer;
+SET ROLE regress_mlc_writer;
+SELECT outcome($$SELECT mlc_confirm(keyed, 'tags') FROM keyed$$),
+       outcome($$SELECT mlcseq_internal.record_author(keyed, 'tags', '{body}') FROM keyed$$);
+RESET ROLE;
+GRANT INSERT, UPDATE (tags) ON keyed, keyless TO regress_mlc_writer;
+ALTER TABLE keyed ENABLE ROW LEVEL SECURITY;
+ALTER TABLE keyless ENABLE ROW LEVEL SECURITY;
+CREATE POLICY reads ON keyed USING (id <> 1);
+CREATE POLICY reads ON keyless USING (id <> 1);
+CREATE POLICY changes ON keyed AS RESTRICTIVE FOR UPDATE USING (id <> 2);
+CREATE POLICY changes ON keyless AS RESTRICTIVE FOR UPDATE USING (id <> 2);
+SET ROLE regress_mlc_writer;
+SELECT id, mlc_is_auto(a, 'tags'), mlc_is_auto(b, 'tags'), mlc_confirm(a, 'tags'), mlc_confirm(b, 'tags')
+FROM generate_series(1, 3) AS id,
+     LATERAL (SELECT (id, 'roses', '{garden}')::keyed AS a, (id, 'roses', '{garden}')::keyless AS b) AS made_up;
+INSERT INTO keyed VALUES (4, 'roses') RETURNING mlc_is_auto(keyed, 'tags');
+RESET ROLE;
+SELECT id, mlc_is_auto(keyed, 'tags'), mlc_is_auto(keyless, 'tags') FROM keyed JOIN keyless USING (id) ORDER BY id;
+
+-- A tagger keeps a model from being dropped only while its owner may use that model.
+SELECT version FROM train('lent', 'TABLE t');
+SELECT mlc_grant('lent', 'regress_mlc_owner'), mlc_auto_tag('docs', 'body', 'borrowed', 'lent');
+SELECT outcome($$SELECT mlc_drop('lent')$$);
+SELECT mlc_revoke('lent', 'regress_mlc_owner'), mlc_drop('lent');
 
 -- An owner can add partitions, and a partition's own owner does not count.
 SET ROLE regress_mlc_owner;

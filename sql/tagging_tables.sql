@@ -29,11 +29,12 @@ RESET client_min_messages;
 INSERT INTO docs VALUES ('rye loaf', 'yes') RETURNING *;
 TABLE taggers;
 
--- A second call changes the tagger, which remembers that the column is its own.
+-- A second call changes the tagger, which goes on knowing whose tags they are.
 SELECT mlc_auto_tag('docs', 'body', 'tags');
 SELECT mlc_auto_tag('docs', 'wanted', 'tags', NULL, '{"k": 1}');
-UPDATE docs SET wanted = 'roses', tags = '{old}' WHERE wanted = 'no';
-UPDATE docs SET wanted = 'brake pads' WHERE wanted = 'roses' RETURNING *;
+UPDATE docs SET wanted = 'roses' WHERE wanted = 'no';
+SELECT mlc_auto_tag('docs', ARRAY['wanted', 'body'], 'tags', NULL, '{"k": 1}');
+UPDATE docs SET wanted = 'brake pads', body = NULL WHERE wanted = 'roses' RETURNING *;
 TABLE taggers;
 SELECT mlc_stop_tagging('docs', 'tags');
 INSERT INTO docs VALUES ('rye loaf', 'roses') RETURNING *;

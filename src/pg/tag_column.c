@@ -142,13 +142,19 @@ static bool is_empty(const TagColumn *column, Datum value)
     return JB_ROOT_COUNT(DatumGetJsonbP(value)) == 0;
 }
 
-bool tag_column_is_placeholder(const TagColumn *column, NullableDatum value)
+bool tag_column_is_default(const TagColumn *column, NullableDatum value)
 {
     if (tag_column_is_null(column, value))
         return true;
-    if (column->may_default_to_empty && is_empty(column, value.value))
-        return true;
-    return column->default_value && datum_image_eq(value.value, column->default_value, false, -1);
+    if (column->default_value)
+        return datum_image_eq(value.value, column->default_value, false, -1);
+    return column->may_default_to_empty && is_empty(column, value.value);
+}
+
+bool tag_column_is_placeholder(const TagColumn *column, NullableDatum value)
+{
+    return tag_column_is_default(column, value) ||
+           (column->is_not_null && is_empty(column, value.value));
 }
 
 bool tag_values_equal(NullableDatum a, NullableDatum b)

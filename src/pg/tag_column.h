@@ -45,6 +45,9 @@ bool tag_column_is_null(const TagColumn *column, NullableDatum value);
 /* Whether a row that nobody has given tags could hold this. */
 bool tag_column_is_placeholder(const TagColumn *column, NullableDatum value);
 
+/* The same for a new row, where an empty list is an answer if the default is another. */
+bool tag_column_is_default(const TagColumn *column, NullableDatum value);
+
 bool tag_values_equal(NullableDatum a, NullableDatum b);
 
 /* The value for a row without tags: NULL, or an empty list where NULL is not allowed. */

@@ -125,7 +125,7 @@ static Decision tag_anew(Decider *decider, TupleTableSlot *row, const Decision *
 Decision decide_insert(Decider *decider, TupleTableSlot *row)
 {
     NullableDatum given = tags_in(decider->table, row);
-    if (!tag_column_is_placeholder(&decider->table->row_tagger->tags, given))
+    if (!tag_column_is_default(&decider->table->row_tagger->tags, given))
         return (Decision){.tags = given, .author = AUTHOR_PERSON};
     return tag_anew(decider, row, NULL, (Decision){.tags = given}, false);
 }

@@ -32,7 +32,8 @@ static bool has_hidden_rows;
 typedef struct Scope {
     Query *query;
     struct Scope *outer;
-    List *tests; /* for each of its own tables' columns that has been masked */
+    List *tests; /* whether it is NULL, for each masked column that the query reads */
+    int *masks;  /* how many have been met in the whole statement */
 } Scope;
 
 static Node *mask_expression(Node *node, void *scope);
@@ -101,17 +102,14 @@ static Node *null_if(Expr *test, Var *column)
     return (Node *)choice;
 }
 
-static Node *mask_table_column(Var *column, Oid table, Scope *scope)
+static Node *mask_table_column(Var *column, Oid table, const Scope *scope)
 {
     Relation relation = table_open(table, AccessShareLock);
     bool is_tagged = last_tagger_of_column(relation, column->varattno) != NULL;
     table_close(relation, NoLock);
     if (!is_tagged)
         return (Node *)column;
-
-    Var *in_own_query = copyObject(column);
-    in_own_query->varlevelsup = 0;
-    scope->tests = list_append_unique(scope->tests, lacks_labels(in_own_query, table));
+    ++*scope->masks;
     return null_if(lacks_labels(column, table), column);
 }
 
@@ -132,7 +130,7 @@ Datum mlcseq_null_if_empty(PG_FUNCTION_ARGS)
 static Expr *null_if_emptied(Expr *labels, const List *tests)
 {
     Oid type = exprType((Node *)labels);
-    if (is_masked((Node *)labels) || expression_returns_set((Node *)labels) ||
+    if (IsA(labels, Var) || is_masked((Node *)labels) || expression_returns_set((Node *)labels) ||
         (type != JSONBOID && !type_is_array(type)))
         return labels;
     Oid function = internal_function("null_if_empty", ANYELEMENTOID, BOOLOID);
@@ -163,7 +161,7 @@ static void mask_target_list(Scope *scope, AttrNumber column)
 static void mask_output(Query *query, AttrNumber column, Scope *outer)
 {
     check_stack_depth();
-    Scope scope = {.query = query, .outer = outer};
+    Scope scope = {.query = query, .outer = outer, .masks = outer->masks};
     if (!query->setOperations) {
         mask_target_list(&scope, column);
         return;
@@ -193,9 +191,8 @@ static void mask_among(List *expressions, AttrNumber column, Scope *scope)
     lfirst(cell) = mask_expression(lfirst(cell), scope);
 }
 
-static Node *mask_column(Var *column, Scope *scope)
+static Node *mask_source(Var *column, Scope *scope)
 {
-    scope = scope_above(scope, column->varlevelsup);
     RangeTblEntry *source = rt_fetch(column->varno, scope->query->rtable);
     switch (source->rtekind) {
     case RTE_RELATION:
@@ -226,11 +223,31 @@ static Node *mask_column(Var *column, Scope *scope)
     return (Node *)column;
 }
 
+static Node *mask_column(Var *column, Scope *scope)
+{
+    scope = scope_above(scope, column->varlevelsup);
+    int masks_before = *scope->masks;
+    Node *masked = mask_source(column, scope);
+    if (*scope->masks > masks_before) {
+        NullTest *test = makeNode(NullTest);
+        test->arg = (Expr *)copyObject(masked);
+        test->nulltesttype = IS_NULL;
+        test->location = -1;
+        IncrementVarSublevelsUp((Node *)test, -(int)column->varlevelsup, 0);
+        scope->tests = list_append_unique(scope->tests, test);
+    }
+    return masked;
+}
+
 static Node *mask_expression(Node *node, void *scope)
 {
     CHECK_FOR_INTERRUPTS();
-    if (!node || is_masked(node))
+    if (!node)
         return node;
+    if (is_masked(node)) {
+        ++*((Scope *)scope)->masks;
+        return node;
+    }
     if (IsA(node, Var))
         return mask_column((Var *)node, scope);
     if (IsA(node, Query)) {
@@ -243,7 +260,8 @@ static Node *mask_expression(Node *node, void *scope)
 void mask_auto_tags(Query *query, AttrNumber labels)
 {
     has_hidden_rows = false;
-    mask_output(query, labels, NULL);
+    int masks = 0;
+    mask_output(query, labels, &(Scope){.masks = &masks});
 }
 
 bool mask_made_call(const FmgrInfo *function)

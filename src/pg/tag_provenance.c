@@ -175,6 +175,15 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
     return found;
 }
 
+bool provenance_knows_content(const Provenance *provenance, const Fingerprint *fingerprint,
+                              Snapshot snapshot)
+{
+    Search search = search_content(provenance, fingerprint, snapshot, AccessShareLock);
+    bool found = run(&search);
+    table_close(search.table, NoLock);
+    return found;
+}
+
 static bool delete_one(Search *search, HeapTuple row)
 {
     if (direct_table_delete(search->table, row->t_self, false))

@@ -42,6 +42,10 @@ char *provenance_table_name(int64 tagger);
 bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprint,
                      Snapshot snapshot, TagRecord *record);
 
+/* Whether any row has, or had, the same text and tags. */
+bool provenance_knows_content(const Provenance *provenance, const Fingerprint *fingerprint,
+                              Snapshot snapshot);
+
 typedef enum TakeResult {
     TAKE_FOUND,
     TAKE_NOT_FOUND,

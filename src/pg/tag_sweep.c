@@ -92,6 +92,29 @@ static bool keeps_someone_waiting(const List *tables)
     return false;
 }
 
+/*
+ * Gives a record to a row that goes by those of an earlier layout, or that would after the next
+ * change of key: a person's from before the tagger, with the same text and tags as another.
+ */
+static void complete_provenance(const TaggedTable *table, TupleTableSlot *row,
+                                Fingerprint fingerprint)
+{
+    const Provenance *provenance = &table->provenance;
+    TagRecord record;
+    if (!provenance_knows_content(provenance, &fingerprint, GetActiveSnapshot()))
+        return;
+    if (!provenance_find(provenance, &fingerprint, GetActiveSnapshot(), &record)) {
+        if (table->row_tagger->tagger->has_legacy_tags ||
+            tag_column_is_placeholder(&table->row_tagger->tags, tags_in(table, row)))
+            return;
+        record = (TagRecord){.is_auto = false};
+    }
+    /* The row is not locked, so a record that it has got since the snapshot must stay. */
+    fingerprint.is_unique = false;
+    if (!ItemPointerIsValid(&record.location))
+        provenance_add(provenance, &fingerprint, row, &record);
+}
+
 static void add_live_row(LiveRows *live, const TaggedTable *table, TupleTableSlot *row)
 {
     NullableDatum tags = tags_in(table, row);
@@ -102,6 +125,7 @@ static void add_live_row(LiveRows *live, const TaggedTable *table, TupleTableSlo
                       Int32GetDatum(fingerprint.key_layout)};
     bool nulls[lengthof(values)] = {false};
     tuplestore_putvalues(live->store, live->columns, values, nulls);
+    complete_provenance(table, row, fingerprint);
 }
 
 /* False if it had to give up. */
