@@ -51,6 +51,21 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION mlcseq_internal.drop_other_provenance(names text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    records regclass;
+BEGIN
+    FOR records IN
+        SELECT oid FROM pg_class JOIN pg_dist_partition ON logicalrelid = oid
+        WHERE relname ~ '^mlc_provenance_[0-9]+$' AND relname <> ALL (names)
+              AND pg_has_role(relowner, 'USAGE')
+    LOOP
+        EXECUTE format('DROP TABLE %s', records);
+    END LOOP;
+END
+$$;
+
 CREATE FUNCTION @extschema@.mlc_distribute() RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -144,4 +159,5 @@ LANGUAGE c
 AS 'MODULE_PATHNAME', 'mlcseq_backfill_shard';
 
 GRANT EXECUTE ON ROUTINE mlcseq_internal.tag_shard, mlcseq_internal.backfill_shard,
-                         mlcseq_internal.distribute_provenance TO PUBLIC;
+                         mlcseq_internal.distribute_provenance,
+                         mlcseq_internal.drop_other_provenance TO PUBLIC;

@@ -348,6 +348,19 @@ void citus_distribute_provenance(Oid table, const char *name)
     SPI_finish();
 }
 
+void citus_drop_other_provenance(const List *names)
+{
+    ArrayBuildState *kept = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    for (int i = 0; i < list_length(names); i++)
+        (void)accumArrayResult(kept, CStringGetTextDatum(list_nth(names, i)), false, TEXTOID,
+                               CurrentMemoryContext);
+    Parameters parameters = {0};
+    add_parameter(&parameters, TEXTARRAYOID, makeArrayResult(kept, CurrentMemoryContext));
+    SPI_connect();
+    (void)execute_statement("SELECT mlcseq_internal.drop_other_provenance($1)", &parameters);
+    SPI_finish();
+}
+
 /* Citus calls a trigger unsafe because it sees only its own shard, and a tagger needs no more. */
 void citus_change_trigger(const char *sql)
 {

@@ -60,6 +60,9 @@ void citus_check_can_queue(Oid table);
  */
 void citus_distribute_provenance(Oid table, const char *name);
 
+/* Drops the current role's tables of that kind, apart from those with these names. */
+void citus_drop_other_provenance(const List *names);
+
 /* Runs CREATE TRIGGER or DROP TRIGGER on a table and on its shards, as the current role. */
 void citus_change_trigger(const char *sql);
 

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
+#include "pg/citus.h"
 #include "pg/direct_table.h"
 #include "pg/locks.h"
 #include "pg/tag_author.h"
@@ -336,6 +337,17 @@ static void delete_rows_of_others(const char *table, const int64 *ids, int count
     }
 }
 
+static void drop_distributed_provenance(const List *taggers)
+{
+    List *names = NIL;
+    for (int i = 0; i < list_length(taggers); i++) {
+        const TaggerId *tagger = list_nth(taggers, i);
+        if (OidIsValid(tagger->table))
+            names = lappend(names, provenance_table_name(tagger->id));
+    }
+    citus_drop_other_provenance(names);
+}
+
 void sweep_dropped_taggers(void)
 {
     int queued_count = 0, recorded_count = 0;
@@ -357,4 +369,6 @@ void sweep_dropped_taggers(void)
         if (!OidIsValid(tagger->table))
             forget_stopped_tagger(tagger->id);
     }
+    if (citus_is_installed())
+        drop_distributed_provenance(list_concat_copy(running, stopped));
 }

@@ -141,7 +141,11 @@ is(scalar cached_images($coordinator), 0, 'and not on the coordinator');
 runs_on_shards("UPDATE docs SET body = body || ' '", 'the trigger');
 is(scalar cached_images($coordinator), 0, 'and not on the coordinator');
 
-my $untag = 'UPDATE docs SET auto_tags = NULL;';
+my $untag = q{DO $$BEGIN
+    PERFORM mlc_stop_tagging('docs', 'auto_tags');
+    UPDATE docs SET auto_tags = NULL;
+    PERFORM mlc_auto_tag('docs', 'body', 'auto_tags', 'topics');
+END$$;};
 runs_on_shards("$untag CALL mlc_backfill('docs', 'auto_tags', '{\"batch_size\": 50}')", 'mlc_backfill');
 is_as_plain($tags, 'with the same tags');
 my $batch = "BEGIN; SELECT mlc_tag_batch('docs', 'auto_tags', 400); COMMIT;";
@@ -151,6 +155,30 @@ like(
     error_of("$untag SET mlcseq.progress_interval = 0; CALL mlc_backfill('docs', 'auto_tags')"),
     qr/rows tagged, 2 shards are done.*"docs": 1303 rows tagged\n/s,
     'the backfill reports on the whole table');
+
+my $authors = "SELECT id, auto_tags, mlc_is_auto(docs, 'auto_tags') FROM docs ORDER BY id";
+my $persons = "SELECT string_agg(id::text, ' ' ORDER BY id) FROM docs WHERE NOT mlc_is_auto(docs, 'auto_tags')";
+is_as_plain(qq{
+    UPDATE docs SET auto_tags = '{mine}' WHERE id = 11;
+    SELECT mlc_confirm(docs, 'auto_tags') FROM docs WHERE id IN (12, 13);
+    INSERT INTO docs (id, body) VALUES (11, '5a1 6a1'), (14, '5a1 6a1')
+    ON CONFLICT (id) DO UPDATE SET body = excluded.body, auto_tags = excluded.auto_tags;
+    UPDATE docs SET body = '7a1 8a1' WHERE id IN (12, 15);
+    $authors}, 'whose tags they are is as on one server');
+is(run($persons), '11 12 13', "three rows are a person's");
+my $examples = "SELECT sum(support) FROM mlc_evaluate_labels('topics', 'SELECT body, auto_tags FROM docs')";
+is_as_plain($examples, 'and only they are examples');
+is_as_plain("BEGIN; SELECT FROM mlc_stop_tagging('docs', 'auto_tags'); COMMIT; $persons; $examples;
+    SELECT FROM mlc_auto_tag('docs', 'body', 'auto_tags', 'topics'); $persons", 'also while the tagger is stopped');
+is(run("$ann CREATE TABLE keyless (id int, body text, tags text[]); SELECT FROM create_distributed_table('keyless', 'id');
+    INSERT INTO keyless VALUES (1, '3a1 4a1', '{mine}'); RESET ROLE; SELECT FROM mlc_grant('topics', 'regress_ann'); $ann
+    SELECT FROM mlc_auto_tag('keyless', 'body', 'tags', 'topics'); INSERT INTO keyless VALUES (2, '3a1 4a1'), (3, '3a1 4a1');
+    ALTER TABLE keyless ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY p ON keyless USING (id < 3);
+    SELECT id, mlc_is_auto(keyless, 'tags') FROM keyless ORDER BY id; DROP TABLE keyless") =~ s/^\n+//r,
+    "1|f\n2|t", 'and without a key, under a policy');
+run("SELECT mlc_auto_tag('docs', 'body', 'auto_tags', 'topics')");
+is(run("SELECT count(*) FROM citus_tables WHERE table_name::text LIKE 'mlc_provenance%'"), 1, "a dropped table's provenance goes");
+is_as_plain('UPDATE docs SET auto_tags = NULL WHERE id BETWEEN 11 AND 13; ' . $authors, 'NULL asks for tags');
 
 train_every_method($coordinator);
 run('CREATE TABLE local_docs AS TABLE docs');
@@ -264,7 +292,7 @@ like(error_of("CREATE TABLE late (id int PRIMARY KEY, body text);
                INSERT INTO late VALUES (1, 'loaf')"),
     qr/WARNING.*could not tag a row.*rows Citus manages/, 'a queued tagger that is forced onto shards warns');
 run('DROP TABLE late, shared');
-like(error_of("SELECT alter_distributed_table('docs', shard_count => 4)"), qr/triggers/, 'Citus does not redistribute a tagged table');
+like(error_of("SELECT alter_distributed_table('docs', shard_count => 4, cascade_to_colocated => true)"), qr/triggers/, 'Citus does not redistribute a tagged table');
 like(error_of('UPDATE docs SET tags = mlc_tags(body)'), qr/STABLE functions/, 'nor predict in an UPDATE');
 
 # As in a cluster of one node.
@@ -351,7 +379,7 @@ my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
 $coordinator->command_ok([ 'pg_dump', '-e', 'mlcseq', '-f', $dump, 'postgres' ], 'a dump of the coordinator');
 run('CREATE DATABASE restored');
 $coordinator->command_ok([ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-d', 'restored', '-f', $dump ], 'is restored without Citus');
-my $state = "SELECT * FROM mlc_models ORDER BY name; $tags; TABLE mlc_taggers; SELECT mlc_predict('loaf')";
+my $state = "SELECT * FROM mlc_models ORDER BY name; $authors; TABLE mlc_taggers; SELECT mlc_predict('loaf')";
 is($coordinator->safe_psql('restored', $state), run($state), 'with the same models and taggers');
 
 run("SELECT mlc_stop_tagging('docs', 'auto_tags')");
