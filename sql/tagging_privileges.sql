@@ -138,6 +138,16 @@ SELECT mlc_grant('lent', 'regress_mlc_owner'), mlc_auto_tag('docs', 'body', 'bor
 SELECT outcome($$SELECT mlc_drop('lent')$$);
 SELECT mlc_revoke('lent', 'regress_mlc_owner'), mlc_drop('lent');
 
+-- Nobody can take over the id of another role's tagger, even of one that is stopped.
+SELECT format($$CREATE TRIGGER t BEFORE INSERT OR UPDATE ON mine FOR EACH ROW WHEN (true OR ROW(new.tags, new.body) IS NULL)
+                EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'immediate', '{}', %L, 'public')$$, id) AS forgery
+FROM mlcseq_internal.taggers() WHERE tbl = 'keyed'::regclass \gset
+SELECT mlc_stop_tagging('keyed', 'tags');
+SET ROLE regress_mlc_writer;
+CREATE TABLE mine (body text, tags text[]);
+SELECT outcome(:'forgery');
+RESET ROLE;
+
 -- An owner can add partitions, and a partition's own owner does not count.
 SET ROLE regress_mlc_owner;
 CREATE TABLE parts (body text) PARTITION BY LIST (body);

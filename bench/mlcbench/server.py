@@ -16,8 +16,6 @@ from mlcbench.workload import Workload
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
-_SCRIPT = CHECKOUT / "scripts" / "server"
-
 
 @dataclass(frozen=True)
 class Server:
@@ -51,11 +49,14 @@ def load_table(connection: Connection, name: str, path: Path) -> None:
 
 
 @contextmanager
-def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server]:
+def loaded_server(
+    workload: Workload, *further_settings: str, checkout: Path = CHECKOUT
+) -> Iterator[Server]:
     """Yield a server that has the tables train and test, and remove it afterwards."""
     # Settings meant for the user's own server must not redirect or alter these connections.
     for name in [name for name in os.environ if name.startswith("PG") and name != "PG_CONFIG"]:
         del os.environ[name]
+    script = checkout / "scripts" / "server"
     state = workload.folder / "server"
     settings = [
         f"statement_timeout = {round(workload.time_limit * 1000)}",
@@ -64,7 +65,7 @@ def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server
         *further_settings,
     ]
     try:
-        exports = run_command("starting the server", [_SCRIPT, "start", state, *settings])
+        exports = run_command("starting the server", [script, "start", state, *settings])
         pairs = (line.removeprefix("export ").partition("=") for line in exports.splitlines())
         server = Server({name: value for name, _, value in pairs})
         with server.connect() as connection:
@@ -74,7 +75,7 @@ def loaded_server(workload: Workload, *further_settings: str) -> Iterator[Server
             connection.execute("CHECKPOINT")
         yield server
     finally:
-        run_command("stopping the server", [_SCRIPT, "stop", state])
+        run_command("stopping the server", [script, "stop", state])
 
 
 @contextmanager

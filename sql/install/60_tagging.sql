@@ -1,13 +1,15 @@
 -- Tagging. A tagger is defined by its trigger alone; src/pg/tagger.h gives the form.
 
--- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
--- The private schema sees to that. Revoking EXECUTE would stop owners from adding partitions.
 CREATE FUNCTION mlcseq_internal.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
--- Members of pg_read_all_data and pg_write_all_data can use every schema, and on Citus all roles
--- can use that one. They are stopped here.
+CREATE FUNCTION mlcseq_internal.tagger_ids() RETURNS TABLE (id bigint, tbl oid)
+LANGUAGE c STABLE PARALLEL SAFE ROWS 10
+AS 'MODULE_PATHNAME', 'mlcseq_tagger_ids';
+
+-- The trigger acts as the table's owner, so the TRIGGER privilege must not suffice to attach it.
+-- Revoking EXECUTE would stop owners from adding partitions, and from restoring a table.
 CREATE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -32,10 +34,10 @@ BEGIN
     END IF;
 
     SELECT c.relname INTO table_name
-    FROM mlcseq_internal.taggers() AS other
-    JOIN pg_class AS c ON c.oid = other.tbl::oid
+    FROM mlcseq_internal.tagger_ids() AS other
+    JOIN pg_class AS c ON c.oid = other.tbl
     WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
-        SELECT own.id FROM mlcseq_internal.taggers() AS own WHERE own.tbl::oid = ANY (tables));
+        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables));
     IF FOUND THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to share the queue of table %s', table_name),

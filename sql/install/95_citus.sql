@@ -1,16 +1,5 @@
 -- Citus. src/pg/citus.h has the rest. None of this has any effect without that extension.
 
--- Citus creates a shard's triggers by SQL and as the table's owner, also when it moves the shard,
--- so that role must be able to name their function. It passes no grant on an extension's schema to
--- a node that is added later, but it does run this script there.
-DO $$
-BEGIN
-    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
-        GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
-    END IF;
-END
-$$;
-
 -- Citus would otherwise hide shards from its look-ups in pg_class.
 ALTER FUNCTION mlcseq.check_new_trigger() SET citus.show_shards_for_app_name_prefixes = '*';
 
@@ -76,7 +65,6 @@ DECLARE
     -- The others are needed only on the coordinator.
     model_tables CONSTANT name[] := '{models, versions, chunks, default_model, stopped_taggers}';
     model_table regclass;
-    failure text;
     model record;
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
@@ -96,21 +84,6 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'the coordinator is not a node of its cluster, so it would lose the models',
             HINT = 'Add it with citus_set_coordinator_host.';
-    END IF;
-
-    -- For the nodes that had mlcseq before they had Citus.
-    SET LOCAL citus.enable_ddl_propagation = off;
-    GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
-    SET LOCAL citus.enable_ddl_propagation = on;
-    SELECT format('%s:%s: %s', nodename, nodeport, result) INTO failure
-    FROM run_command_on_workers($grant$DO 'BEGIN
-        SET LOCAL citus.enable_ddl_propagation = off;
-        GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
-    END'$grant$) WHERE NOT success;
-    IF FOUND THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('could not prepare node %s', failure),
-            HINT = 'Every node must be running, and CREATE EXTENSION mlcseq must have committed.';
     END IF;
 
     -- For nodes that were added since an earlier call. It must come before any other change.

@@ -54,6 +54,132 @@ CREATE TABLE mlcseq.stopped_taggers (
 SET LOCAL citus.enable_ddl_propagation = off;
 SET LOCAL citus.show_shards_for_app_name_prefixes = '*';
 
+CREATE FUNCTION mlcseq_internal.tagger_ids() RETURNS TABLE (id bigint, tbl oid)
+LANGUAGE c STABLE PARALLEL SAFE ROWS 10
+AS 'MODULE_PATHNAME', 'mlcseq_tagger_ids';
+
+CREATE OR REPLACE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables oid[];
+    table_name name;
+BEGIN
+    SELECT array_agg(t.tgrelid) INTO tables
+    FROM pg_event_trigger_ddl_commands() AS command
+    JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
+    JOIN pg_proc AS p ON p.oid = t.tgfoid
+    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_internal'::regnamespace;
+    IF tables IS NULL THEN
+        RETURN;
+    END IF;
+
+    SELECT relname INTO table_name
+    FROM pg_class WHERE oid = ANY (tables) AND NOT pg_has_role(relowner, 'USAGE');
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('must be owner of table %s', table_name),
+            HINT = 'A tagger works with the owner''s rights, so only the owner controls it.';
+    END IF;
+
+    SELECT c.relname INTO table_name
+    FROM mlcseq_internal.tagger_ids() AS other
+    JOIN pg_class AS c ON c.oid = other.tbl
+    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
+        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables));
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied to share the queue of table %s', table_name),
+            HINT = 'Install the tagger with mlc_auto_tag, which gives it an id of its own.';
+    END IF;
+END
+$$;
+
+ALTER FUNCTION mlcseq.check_new_trigger() SET citus.show_shards_for_app_name_prefixes = '*';
+
+COMMENT ON PROCEDURE @extschema@.mlc_backfill(regclass, name, jsonb)
+IS 'tag the rows that have no tags or outdated ones, in committed batches';
+
+COMMENT ON FUNCTION @extschema@.mlc_tag_batch(regclass, name, bigint)
+IS 'tag up to n rows that have no tags or outdated ones, and return how many';
+
+CREATE FUNCTION @extschema@.mlc_is_auto(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_is_auto';
+
+COMMENT ON FUNCTION @extschema@.mlc_is_auto(anyelement, name)
+IS 'whether a tagger wrote a row''s tags, and nobody has changed them since';
+
+CREATE FUNCTION @extschema@.mlc_confirm(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_confirm';
+
+COMMENT ON FUNCTION @extschema@.mlc_confirm(anyelement, name)
+IS 'make a row''s tags a person''s, and return whether they were not';
+
+CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column name) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
+
+CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
+LANGUAGE c IMMUTABLE PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+
+CREATE FUNCTION mlcseq_internal.record_author(
+    tagged_row anyelement, tag_column name, text_columns name[])
+RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_record_author';
+
+CREATE FUNCTION mlcseq_internal.distribute_provenance(tbl regclass, name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+    records text;
+    table_owner regrole;
+    key_type text;
+BEGIN
+    SELECT format('%s.%I', relnamespace::regnamespace, name), relowner INTO records, table_owner
+    FROM pg_class WHERE oid = tbl;
+    IF to_regclass(records) IS NOT NULL THEN
+        RETURN;
+    END IF;
+    SELECT format_type(atttypid, atttypmod) ||
+           CASE WHEN attcollation <> 0 THEN ' COLLATE ' || attcollation::regcollation ELSE '' END
+    INTO key_type
+    FROM pg_dist_partition
+    JOIN pg_attribute ON attrelid = tbl AND attname = column_to_column_name(tbl, partkey)
+    WHERE logicalrelid = tbl AND partkey IS NOT NULL;
+
+    EXECUTE format(
+        'CREATE TABLE %s (tagger bigint, content_hash bigint, key_hash bigint, nonce bigint,
+             model_hash bigint NOT NULL, key_layout integer, is_auto boolean, shard_key %s,
+             PRIMARY KEY (tagger, content_hash, is_auto, key_layout, key_hash, nonce%s))',
+        records, coalesce(key_type, 'boolean'), CASE WHEN key_type IS NOT NULL THEN ', shard_key' END);
+    EXECUTE format('ALTER TABLE %s OWNER TO %s', records, table_owner);
+    EXECUTE format('COMMENT ON TABLE %s IS %L', records, 'who wrote the tags in ' || tbl);
+    -- In a distributed schema, Citus has done so.
+    IF NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = records::regclass) THEN
+        PERFORM create_distributed_table(
+            records::regclass, CASE WHEN key_type IS NOT NULL THEN 'shard_key' END,
+            colocate_with => tbl::text);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION mlcseq_internal.drop_other_provenance(names text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    records regclass;
+BEGIN
+    FOR records IN
+        SELECT oid FROM pg_class JOIN pg_dist_partition ON logicalrelid = oid
+        WHERE relname ~ '^mlc_provenance_[0-9]+$' AND relname <> ALL (names)
+              AND pg_has_role(relowner, 'USAGE')
+    LOOP
+        EXECUTE format('DROP TABLE %s', records);
+    END LOOP;
+END
+$$;
+
 CREATE SCHEMA mlcseq_models;
 
 COMMENT ON SCHEMA mlcseq_models IS 'a shell type for each model of mlcseq, which carries its owner';
@@ -212,9 +338,8 @@ SET client_min_messages = warning -- or Citus advises the truncation that is don
 AS $$
 DECLARE
     -- The others are needed only on the coordinator.
-    model_tables CONSTANT name[] := '{models, versions, chunks, default_model}';
+    model_tables CONSTANT name[] := '{models, versions, chunks, default_model, stopped_taggers}';
     model_table regclass;
-    failure text;
     model record;
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
@@ -236,21 +361,6 @@ BEGIN
             HINT = 'Add it with citus_set_coordinator_host.';
     END IF;
 
-    -- For the nodes that had mlcseq before they had Citus.
-    SET LOCAL citus.enable_ddl_propagation = off;
-    GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
-    SET LOCAL citus.enable_ddl_propagation = on;
-    SELECT format('%s:%s: %s', nodename, nodeport, result) INTO failure
-    FROM run_command_on_workers($grant$DO 'BEGIN
-        SET LOCAL citus.enable_ddl_propagation = off;
-        GRANT USAGE ON SCHEMA mlcseq_internal TO PUBLIC;
-    END'$grant$) WHERE NOT success;
-    IF FOUND THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('could not prepare node %s', failure),
-            HINT = 'Every node must be running, and CREATE EXTENSION mlcseq must have committed.';
-    END IF;
-
     -- For nodes that were added since an earlier call. It must come before any other change.
     PERFORM replicate_reference_tables('block_writes');
 
@@ -267,6 +377,10 @@ BEGIN
         PERFORM create_reference_table(model_table);
         PERFORM truncate_local_data_after_distributing_table(model_table);
     END LOOP;
+
+    -- For the taggers that 1.0.0 installed.
+    PERFORM mlcseq_internal.distribute_provenance(t.tbl, 'mlc_provenance_' || t.id)
+    FROM mlcseq_internal.taggers() AS t JOIN pg_dist_partition ON logicalrelid = t.tbl;
 
     -- Roles travel by name, so this mends the copies on a node that lacked one until now.
     FOR model IN SELECT name, owner, grantees FROM mlcseq.models ORDER BY name FOR UPDATE LOOP

@@ -23,9 +23,7 @@ Oid direct_table_require(const char *name)
 {
     Oid table = direct_table_find(name);
     if (!OidIsValid(table))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the extension mlcseq is older than its library"),
-                errhint("Run ALTER EXTENSION mlcseq UPDATE."));
+        elog(ERROR, "table mlcseq.%s does not exist", name);
     return table;
 }
 

@@ -13,7 +13,7 @@
 /* A table in the schema mlcseq, or InvalidOid, as before ALTER EXTENSION has added it. */
 Oid direct_table_find(const char *name);
 
-/* Fails for a table that this release added, if the extension has not been updated. */
+/* The same, for one that must exist. */
 Oid direct_table_require(const char *name);
 
 /* Fails unless it is a heap whose leading columns have these types. ANYOID matches any. */

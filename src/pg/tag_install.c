@@ -21,7 +21,6 @@
 
 #include "pg/access.h"
 #include "pg/citus.h"
-#include "pg/direct_table.h"
 #include "pg/query.h"
 #include "pg/resolve.h"
 #include "pg/tag_author.h"
@@ -369,7 +368,6 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
 static void auto_tag(FunctionCallInfo fcinfo, ArrayType *text_columns)
 {
     check_can_write("mlc_auto_tag()");
-    (void)direct_table_require("tag_provenance");
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq tagger", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
@@ -394,7 +392,6 @@ Datum mlcseq_auto_tag_columns(PG_FUNCTION_ARGS)
 Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_stop_tagging()");
-    (void)direct_table_require("tag_provenance");
     Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
     Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
     const Tagger *tagger = lock_own_tagger(table, NameStr(*tag_column), AccessExclusiveLock);

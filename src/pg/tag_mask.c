@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "pg/direct_table.h"
+#include "pg/access.h"
 #include "pg/tag_mask.h"
 #include "pg/tag_stopped.h"
 
@@ -47,7 +47,7 @@ static Scope *scope_above(Scope *scope, Index levels)
 
 static Oid internal_function(const char *name, Oid first, Oid second)
 {
-    (void)direct_table_require("tag_provenance");
+    check_extension_is_updated();
     Oid arguments[] = {first, second};
     return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
                            PointerGetDatum(buildoidvector(arguments, lengthof(arguments))),

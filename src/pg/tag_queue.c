@@ -119,8 +119,8 @@ static SysScanDesc scan_entries(Relation queue, int64 tagger, TimestampTz from, 
 
 static bool read_optional(Relation queue, HeapTuple row, int column, Datum *value)
 {
-    bool is_null = column > RelationGetNumberOfAttributes(queue);
-    *value = is_null ? 0 : heap_getattr(row, column, RelationGetDescr(queue), &is_null);
+    bool is_null = false;
+    *value = heap_getattr(row, column, RelationGetDescr(queue), &is_null);
     return !is_null;
 }
 

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/access.h"
 #include "pg/locks.h"
 #include "pg/tag_attempt.h"
 #include "pg/tag_batch.h"
@@ -69,7 +70,7 @@ static bool lock_queue(const TaggerId *tagger)
 /* A stand-in leaves to the other worker the queue that it is held up in. */
 static bool has_work(void)
 {
-    const List *taggers = tag_queue_taggers();
+    const List *taggers = extension_is_updated() ? tag_queue_taggers() : NIL;
     for (int i = 0; i < list_length(taggers); i++) {
         const TaggerId *tagger = list_nth(taggers, i);
         if ((!worker_is_stand_in() || lock_queue(tagger)) && tag_queue_has_backlog(tagger->id))

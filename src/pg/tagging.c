@@ -15,11 +15,13 @@
 #include "pg/locks.h"
 #include "pg/result.h"
 #include "pg/tag_row.h"
+#include "pg/tag_stopped.h"
 #include "pg/tag_worker.h"
 #include "pg/tagging.h"
 #include "pg/wake.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_taggers);
+PG_FUNCTION_INFO_V1(mlcseq_tagger_ids);
 
 void tagging_init(void)
 {
@@ -116,5 +118,19 @@ Datum mlcseq_taggers(PG_FUNCTION_ARGS)
     const List *taggers = list_taggers();
     for (int i = 0; i < list_length(taggers); i++)
         add_tagger_row((ReturnSetInfo *)fcinfo->resultinfo, list_nth(taggers, i));
+    PG_RETURN_VOID();
+}
+
+/* Of stopped taggers too. */
+Datum mlcseq_tagger_ids(PG_FUNCTION_ARGS)
+{
+    InitMaterializedSRF(fcinfo, 0);
+    const List *taggers = list_concat(list_tagger_ids(), list_stopped_tagger_ids());
+    for (int i = 0; i < list_length(taggers); i++) {
+        const TaggerId *tagger = list_nth(taggers, i);
+        Datum values[] = {Int64GetDatum(tagger->id), ObjectIdGetDatum(tagger->table)};
+        bool nulls[lengthof(values)] = {false};
+        add_result_row((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
+    }
     PG_RETURN_VOID();
 }

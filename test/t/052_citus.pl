@@ -369,7 +369,7 @@ runs_on_shards("CALL mlc_backfill('docs', 'auto_tags')", 'the backfill');
 is_as_plain($tags, 'with the same tags');
 runs_on_shards("UPDATE docs SET body = '11a1 12a1 11b1'", 'the trigger');
 plain("UPDATE docs SET body = '11a1 12a1 11b1'");
-is_as_plain($tags, 'with the same tags');
+is_as_plain($authors, 'with the same tags, whose provenance has moved with them');
 run($ann . make_sql('m', 'sixth'));
 is(labels_of('m', $ann), '{sixth}', 'it follows a new version');
 like(sql_error($workers[2], "$bob SELECT mlc_predict('loaf', 1, 'm')"), $denied, 'and keeps the privileges');
