@@ -82,12 +82,14 @@ static bool try_to_lock(const List *tables)
     return true;
 }
 
+/* Not LockHasWaiters, which cannot be asked about a lock as weak as this one. */
 static bool keeps_someone_waiting(const List *tables)
 {
-    for (int i = 0; i < list_length(tables); i++) {
-        LOCKTAG tag;
-        SET_LOCKTAG_RELATION(tag, MyDatabaseId, list_nth_oid(tables, i));
-        if (LockWaiterCount(&tag) > 0 && LockHasWaiters(&tag, AccessShareLock, false))
+    const LockData *all = GetLockStatusData();
+    for (const LockInstanceData *lock = all->locks; lock < all->locks + all->nelements; lock++) {
+        const LOCKTAG *tag = &lock->locktag;
+        if (lock->waitLockMode == AccessExclusiveLock && tag->locktag_type == LOCKTAG_RELATION &&
+            tag->locktag_field1 == MyDatabaseId && list_member_oid(tables, tag->locktag_field2))
             return true;
     }
     return false;
@@ -149,10 +151,10 @@ static bool read_partition(LiveRows *live, int64 id, Oid partition)
         CHECK_FOR_INTERRUPTS();
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);
         add_live_row(live, table, row);
-        MemoryContextSwitchTo(caller_context);
-        MemoryContextReset(scratch);
         if (++live->count % ROWS_BETWEEN_LOCK_CHECKS == 0)
             goes_on = !keeps_someone_waiting(live->tables);
+        MemoryContextSwitchTo(caller_context);
+        MemoryContextReset(scratch);
     }
     MemoryContextDelete(scratch);
     table_endscan(scan);

@@ -162,6 +162,13 @@ sql($node, "TRUNCATE churn; INSERT INTO churn (body) SELECT 'roses' FROM generat
 wait_until($node, "($records) < 20000");
 is(sql($node, "SELECT bool_and(mlc_is_auto(churn, 'tags')) FROM churn"), 't', 'the records of deleted rows go by themselves, and no others');
 
+sql($node, "INSERT INTO churn (body) SELECT 'roses' FROM generate_series(1, 10000); DELETE FROM churn WHERE id % 2 = 0");
+$session->query_safe('BEGIN; SELECT FROM churn LIMIT 1');
+sql($node, "BEGIN; LOCK churn IN SHARE MODE; COMMIT; CALL mlc_backfill('churn', 'tags')");
+$session->query_safe('COMMIT');
+wait_until($node, "($records) = (SELECT count(*) FROM churn)");
+pass('a large table is swept beside other locks');
+
 $_->quit for $session, $other;
 $node->append_conf('postgresql.conf', 'max_worker_processes = 0');
 $node->restart;
