@@ -25,7 +25,7 @@ CREATE TABLE mlcseq.tag_provenance (
     model_hash bigint NOT NULL, -- of the version and the options that gave the tags
     key_layout integer,
     is_auto boolean,
-    PRIMARY KEY (tagger, content_hash, is_auto, key_layout, key_hash, nonce)
+    PRIMARY KEY (tagger, is_auto, content_hash, key_layout, key_hash, nonce)
 );
 
 -- What it takes to read a stopped tagger's provenance, now that its trigger is gone.

@@ -27,7 +27,7 @@ BEGIN
     EXECUTE format(
         'CREATE TABLE %s (tagger bigint, content_hash bigint, key_hash bigint, nonce bigint,
              model_hash bigint NOT NULL, key_layout integer, is_auto boolean, shard_key %s,
-             PRIMARY KEY (tagger, content_hash, is_auto, key_layout, key_hash, nonce%s))',
+             PRIMARY KEY (tagger, is_auto, content_hash, key_layout, key_hash, nonce%s))',
         records, coalesce(key_type, 'boolean'), CASE WHEN key_type IS NOT NULL THEN ', shard_key' END);
     EXECUTE format('ALTER TABLE %s OWNER TO %s', records, table_owner);
     EXECUTE format('COMMENT ON TABLE %s IS %L', records, 'who wrote the tags in ' || tbl);

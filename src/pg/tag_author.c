@@ -92,7 +92,7 @@ bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship
     return result != TAKE_BUSY;
 }
 
-ItemPointerData record_author(const TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
+ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
                               Author author, int64 model_hash)
 {
     TagRecord record = {.is_auto = author == AUTHOR_TAGGER};

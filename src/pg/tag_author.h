@@ -58,7 +58,7 @@ bool has_record(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot
 bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship *authorship);
 
 /* For the row as it will be with these tags. Returns where the record is, if one was needed. */
-ItemPointerData record_author(const TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
+ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
                               Author author, int64 model_hash);
 
 #pragma GCC visibility pop

@@ -67,6 +67,7 @@ static Relation open_records(const Provenance *provenance, LOCKMODE mode)
 typedef struct Search {
     Relation table;
     Snapshot snapshot;
+    int64 content_hash;
     ScanKeyData keys[6];
     int key_count;
 
@@ -85,11 +86,11 @@ static void add_key(Search *search, AttrNumber column, StrategyNumber strategy,
 static Search search_content(const Provenance *provenance, const Fingerprint *fingerprint,
                              Snapshot snapshot, LOCKMODE mode)
 {
-    Search search = {.table = open_records(provenance, mode), .snapshot = snapshot};
+    Search search = {.table = open_records(provenance, mode),
+                     .snapshot = snapshot,
+                     .content_hash = fingerprint->content_hash};
     add_key(&search, COLUMN_TAGGER, BTEqualStrategyNumber, F_INT8EQ,
             Int64GetDatum(provenance->tagger));
-    add_key(&search, COLUMN_CONTENT_HASH, BTEqualStrategyNumber, F_INT8EQ,
-            Int64GetDatum(fingerprint->content_hash));
     return search;
 }
 
@@ -124,8 +125,16 @@ static bool run_with(Search *search, AttrNumber column, StrategyNumber strategy,
 
 static void narrow_to_author(Search *search, bool is_auto)
 {
-    search->key_count = 2;
+    search->key_count = 1;
     add_key(search, COLUMN_IS_AUTO, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(is_auto));
+    add_key(search, COLUMN_CONTENT_HASH, BTEqualStrategyNumber, F_INT8EQ,
+            Int64GetDatum(search->content_hash));
+}
+
+static bool search_any_layout(Search *search, bool is_auto)
+{
+    narrow_to_author(search, is_auto);
+    return run(search);
 }
 
 static bool search_exactly(Search *search, const Fingerprint *fingerprint, bool is_auto)
@@ -167,19 +176,21 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
     if (!OidIsValid(provenance->table))
         return false;
     Search search = search_content(provenance, fingerprint, snapshot, AccessShareLock);
-    bool found = run(&search) && (search_exactly(&search, fingerprint, false) ||
-                                  search_exactly(&search, fingerprint, true) ||
-                                  search_by_content(&search, fingerprint));
+    bool has_persons = search_any_layout(&search, false);
+    bool found = (has_persons && search_exactly(&search, fingerprint, false)) ||
+                 search_exactly(&search, fingerprint, true) ||
+                 ((has_persons || search_any_layout(&search, true)) &&
+                  search_by_content(&search, fingerprint));
     table_close(search.table, NoLock);
     *record = search.found;
     return found;
 }
 
-bool provenance_knows_content(const Provenance *provenance, const Fingerprint *fingerprint,
+bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
                               Snapshot snapshot)
 {
     Search search = search_content(provenance, fingerprint, snapshot, AccessShareLock);
-    bool found = run(&search);
+    bool found = search_any_layout(&search, true);
     table_close(search.table, NoLock);
     return found;
 }
@@ -249,20 +260,34 @@ static void read_distribution_value(const Provenance *provenance, Relation table
         *value = slot_getattr(row, source, is_null);
 }
 
-void provenance_add(const Provenance *provenance, const Fingerprint *fingerprint,
-                    TupleTableSlot *row, TagRecord *record)
+/* A person's record that a deleted row left would count before the tagger's new one. */
+static void delete_persons_record(Provenance *provenance, const Fingerprint *fingerprint)
+{
+    Search search = search_content(provenance, fingerprint, SnapshotAny, RowExclusiveLock);
+    if (provenance->persons == PERSONS_UNKNOWN)
+        provenance->persons =
+            run_with(&search, COLUMN_IS_AUTO, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(false))
+                ? PERSONS_MAY_HAVE_RECORDS
+                : PERSONS_HAVE_NO_RECORD;
+    search.snapshot = SnapshotSelf;
+    search.accept = delete_all;
+    if (provenance->persons == PERSONS_MAY_HAVE_RECORDS)
+        (void)search_exactly(&search, fingerprint, false);
+    table_close(search.table, NoLock);
+}
+
+void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, TupleTableSlot *row,
+                    TagRecord *record)
 {
     ItemPointerSetInvalid(&record->location);
     if (!OidIsValid(provenance->table))
         return;
-    Search search = search_content(provenance, fingerprint, SnapshotSelf, RowExclusiveLock);
-    if (fingerprint->is_unique && run(&search)) {
-        search.accept = delete_all;
-        (void)search_exactly(&search, fingerprint, false);
-        (void)search_exactly(&search, fingerprint, true);
-    }
+    if (!record->is_auto)
+        provenance->persons = PERSONS_MAY_HAVE_RECORDS;
+    else if (fingerprint->is_unique && provenance->persons != PERSONS_HAVE_NO_RECORD)
+        delete_persons_record(provenance, fingerprint);
 
-    Relation table = search.table;
+    Relation table = open_records(provenance, RowExclusiveLock);
     bool nulls[COLUMN_DISTRIBUTION] = {false};
     Datum values[COLUMN_DISTRIBUTION] = {
         Int64GetDatum(provenance->tagger),    Int64GetDatum(fingerprint->content_hash),

@@ -25,6 +25,13 @@ typedef struct Provenance {
     Oid table;      /* InvalidOid until the extension has been updated; nothing is recorded then */
     bool is_shared; /* with every other table that has this tagger's id */
     AttrNumber distribution_column; /* of the tagged table, or 0 */
+
+    /* Spares a bulk load a search for each row. */
+    enum {
+        PERSONS_UNKNOWN,
+        PERSONS_HAVE_NO_RECORD,
+        PERSONS_MAY_HAVE_RECORDS
+    } persons;
 } Provenance;
 
 typedef struct TagRecord {
@@ -42,8 +49,8 @@ char *provenance_table_name(int64 tagger);
 bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprint,
                      Snapshot snapshot, TagRecord *record);
 
-/* Whether any row has, or had, the same text and tags. */
-bool provenance_knows_content(const Provenance *provenance, const Fingerprint *fingerprint,
+/* Whether the tagger has given any row the same text and tags. */
+bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
                               Snapshot snapshot);
 
 typedef enum TakeResult {
@@ -56,9 +63,9 @@ typedef enum TakeResult {
 TakeResult provenance_take(const Provenance *provenance, const Fingerprint *fingerprint, bool waits,
                            TagRecord *record);
 
-/* Sets record->location. It replaces any that a deleted row left under a unique fingerprint. */
-void provenance_add(const Provenance *provenance, const Fingerprint *fingerprint,
-                    TupleTableSlot *row, TagRecord *record);
+/* Sets record->location. */
+void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, TupleTableSlot *row,
+                    TagRecord *record);
 
 void provenance_remove(const Provenance *provenance, ItemPointerData location);
 

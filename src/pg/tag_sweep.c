@@ -99,12 +99,11 @@ static bool keeps_someone_waiting(const List *tables)
  * Gives a record to a row that goes by those of an earlier layout, or that would after the next
  * change of key: a person's from before the tagger, with the same text and tags as another.
  */
-static void complete_provenance(const TaggedTable *table, TupleTableSlot *row,
-                                Fingerprint fingerprint)
+static void complete_provenance(TaggedTable *table, TupleTableSlot *row, Fingerprint fingerprint)
 {
-    const Provenance *provenance = &table->provenance;
+    Provenance *provenance = &table->provenance;
     TagRecord record;
-    if (!provenance_knows_content(provenance, &fingerprint, GetActiveSnapshot()))
+    if (!provenance_has_auto_twin(provenance, &fingerprint, GetActiveSnapshot()))
         return;
     if (!provenance_find(provenance, &fingerprint, GetActiveSnapshot(), &record)) {
         if (table->row_tagger->tagger->has_legacy_tags ||
@@ -118,7 +117,7 @@ static void complete_provenance(const TaggedTable *table, TupleTableSlot *row,
         provenance_add(provenance, &fingerprint, row, &record);
 }
 
-static void add_live_row(LiveRows *live, const TaggedTable *table, TupleTableSlot *row)
+static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row)
 {
     NullableDatum tags = tags_in(table, row);
     if (tags.isnull)
@@ -141,7 +140,7 @@ static bool read_partition(LiveRows *live, int64 id, Oid partition)
             table_close(relation, NoLock);
         return false;
     }
-    const TaggedTable *table = tagged_table_create(tagger, relation);
+    TaggedTable *table = tagged_table_create(tagger, relation);
     TupleTableSlot *row = table_slot_create(relation, NULL);
     TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL);
     MemoryContext scratch =

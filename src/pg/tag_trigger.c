@@ -13,6 +13,8 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
+#include "tcop/pquery.h"
+#include "utils/fmgrprotos.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -31,7 +33,7 @@ typedef struct TriggerState {
     Decider decider;
     MemoryContext statement; /* shared by all its partitions */
 
-    /* The last row that was inserted, if the table has an index for it to collide in. */
+    /* The last row that was inserted, if it can collide with a stored one. */
     ProposedRow *proposed;
     Decision for_proposed;
     ItemPointerData record_of_proposed;
@@ -56,6 +58,16 @@ static void forget_moving_row(void *argument)
     state->is_moving = false;
 }
 
+/* A row of COPY FROM is inserted or fails, so what foresees a collision can be left out. */
+static bool is_fired_by_copy(void)
+{
+    if (!ActivePortal || list_length(ActivePortal->stmts) != 1)
+        return false;
+    const Node *statement = linitial_node(PlannedStmt, ActivePortal->stmts)->utilityStmt;
+    return statement && IsA(statement, CopyStmt) && ((const CopyStmt *)statement)->is_from &&
+           DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 1;
+}
+
 static TriggerState *create_state(const TriggerData *event, MemoryContext context)
 {
     MemoryContext caller_context = MemoryContextSwitchTo(context);
@@ -70,7 +82,7 @@ static TriggerState *create_state(const TriggerData *event, MemoryContext contex
     TriggerState *state = palloc0(sizeof(TriggerState));
     state->decider.table = tagged_table_create(tagger, table);
     state->statement = context;
-    if (table->rd_rel->relhasindex)
+    if (table->rd_rel->relhasindex && !is_fired_by_copy())
         state->proposed = proposed_row_create(table);
     state->on_end = (MemoryContextCallback){.func = forget_moving_row, .arg = state};
     MemoryContextRegisterResetCallback(context, &state->on_end);
@@ -127,7 +139,7 @@ static void queue_row(TriggerState *state, TupleTableSlot *row)
 static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTableSlot *row,
                                  const Decision *decision)
 {
-    const TaggedTable *table = state->decider.table;
+    TaggedTable *table = state->decider.table;
     if (decision->is_queued)
         queue_row(state, row);
     ItemPointerData record =
@@ -182,7 +194,7 @@ static NullableDatum on_insert(TriggerState *state, const TriggerData *event)
 
     decision = decide_insert(&state->decider, row);
     ItemPointerSetInvalid(&state->record_of_proposed);
-    if (!is_stored_already(table, event->tg_relation, row, &decision))
+    if (!state->proposed || !is_stored_already(table, event->tg_relation, row, &decision))
         state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
     if (state->proposed) {
         proposed_row_set(state->proposed, row, table->row_tagger->tags.number, decision.tags);

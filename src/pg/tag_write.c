@@ -254,7 +254,7 @@ static void update_rows(Write *write)
 /* The trigger has not fired if it is disabled, or under session_replication_role. */
 static void record_unclaimed(Write *write, const Partition *partition)
 {
-    const TaggedTable *table = partition->table;
+    TaggedTable *table = partition->table;
     for (int i = 0; i < write->changed; i++) {
         if (write->is_claimed[i])
             continue;
