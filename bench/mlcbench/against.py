@@ -1,7 +1,6 @@
 """Time writes through a tagger with the default model, in this checkout and in another commit."""
 
 import argparse
-import os
 import signal
 import sys
 import tempfile
@@ -12,9 +11,10 @@ from pathlib import Path
 
 import psycopg
 
+from mlcbench.checkouts import build_commit, stage
 from mlcbench.datasets import DataError, DataSet, find_data_sets, read_lines
 from mlcbench.measuring import timed
-from mlcbench.processes import CHECKOUT, MeasurementError, run_command
+from mlcbench.processes import CHECKOUT, MeasurementError
 from mlcbench.report import table
 from mlcbench.server import Connection, loaded_server
 from mlcbench.workload import Workload
@@ -35,18 +35,6 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sets", nargs="+", default=[], metavar="SET", help="default: all")
     parser.add_argument("--repeats", type=int, default=5, help="default: %(default)s")
     return parser.parse_args()
-
-
-def _stage(checkout: Path) -> None:
-    run_command("building", ["make", "-C", checkout, f"--jobs={os.cpu_count()}", "stage"])
-
-
-def _build_commit(commit: str, folder: Path) -> Path:
-    checkout = folder / "checkout"
-    run_command("cloning", ["git", "clone", "--quiet", "--no-checkout", CHECKOUT, checkout])
-    run_command("checking out", ["git", "-C", checkout, "checkout", "--quiet", commit, "--"])
-    _stage(checkout)
-    return checkout
 
 
 @contextmanager
@@ -99,9 +87,9 @@ def main() -> None:
     """Print a Markdown table. Progress goes to standard error."""
     args = _parse_arguments()
     data_sets = find_data_sets(args.data, args.sets)
-    _stage(CHECKOUT)
+    stage(CHECKOUT)
     with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        checkouts = [_build_commit(args.commit, Path(folder)), CHECKOUT]
+        checkouts = [build_commit(args.commit, Path(folder)), CHECKOUT]
         rows = [row for files in data_sets for row in _measure_set(files, checkouts, args.repeats)]
     print(table(["set", "table with", f"{args.commit} µs a row", "now µs a row", "ratio"], rows))
 

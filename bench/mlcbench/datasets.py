@@ -34,17 +34,18 @@ class DataSet:
     """Rows of label and name."""
 
 
-def _find_file(folder: Path, stem: str) -> Path | None:
+def find_file(folder: Path, stem: str) -> Path | None:
+    """Return the plain or compressed file of that name, if there is one."""
     candidates = (folder / f"{stem}.tsv", folder / f"{stem}.tsv.xz")
     return next((path for path in candidates if path.is_file()), None)
 
 
 def _as_data_set(folder: Path) -> DataSet | None:
-    train, test = _find_file(folder, "train"), _find_file(folder, "test")
-    hierarchy, names = _find_file(folder, "hierarchy"), _find_file(folder, "label_names")
+    train, test = find_file(folder, "train"), find_file(folder, "test")
+    hierarchy, names = find_file(folder, "hierarchy"), find_file(folder, "label_names")
     if not train or not test:
         return None
-    valid = _find_file(folder, "valid")
+    valid = find_file(folder, "valid")
     return DataSet(folder.resolve().name, train, test, valid, hierarchy, names)
 
 

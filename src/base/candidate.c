@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Short lists mostly come nearly in order, which suits an insertion sort. */
+#define MOST_TO_INSERT 100
+
 double mlc_score(MlcCandidate candidate)
 {
     return exp((double)candidate.log_score);
@@ -16,6 +19,15 @@ static int compare_candidates(const void *left, const void *right)
 
 void mlc_sort_candidates(MlcCandidate *candidates, size_t count)
 {
-    if (count > 1)
+    if (count > MOST_TO_INSERT) {
         qsort(candidates, count, sizeof(*candidates), compare_candidates);
+        return;
+    }
+    for (size_t next = 1; next < count; next++) {
+        MlcCandidate moving = candidates[next];
+        size_t at = next;
+        for (; at > 0 && mlc_outranks(moving, candidates[at - 1]); at--)
+            candidates[at] = candidates[at - 1];
+        candidates[at] = moving;
+    }
 }

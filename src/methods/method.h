@@ -66,6 +66,7 @@ typedef struct MlcScoreRequest {
     const bool *eligible;    /* [labels], or NULL for all */
     const bool *passable;    /* only for generate: the same, with those labels' ancestors */
     uint64_t eligible_print; /* a hash of eligible, under which a view may remember things; or 0 */
+    uint64_t used; /* unless 0, a view may give only this many, if they are the first of the k */
 } MlcScoreRequest;
 
 typedef struct MlcSequence {

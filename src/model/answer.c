@@ -1,5 +1,6 @@
 #include "model/answer.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/bits.h"
@@ -28,7 +29,7 @@ static double complement(double log_chance)
 
 /*
  * Where rows carry ancestors, a label's own score already covers its descendants, and is only
- * raised to the best of theirs. Otherwise each likely descendant is an independent way to belong.
+ * raised to the best of theirs. Otherwise each likely descendant is one more way to belong.
  */
 static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t rank)
 {
@@ -39,15 +40,28 @@ static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t r
         !MLC_RESERVE(answerer->arena, &answerer->nodes,
                      answerer->nodes.count + lineage->members.count))
         return false;
-    double log_miss = complement(label.log_score);
+    double log_miss = complement(label.log_score), chance = mlc_score(label);
     for (size_t i = 0; i < lineage->members.count; i++) {
         uint32_t node = lineage->members.items[i];
-        double *total = &answerer->log_misses.items[node];
-        if (*total == 0)
+        MlcSubtree *subtree = &answerer->subtrees.items[node];
+        if (subtree->log_miss == 0)
             answerer->nodes.items[answerer->nodes.count++] = node;
-        *total = adds_up ? *total + log_miss : fmin(*total, log_miss);
+        subtree->log_miss = adds_up ? subtree->log_miss + log_miss : fmin(subtree->log_miss, log_miss);
+        subtree->sum = adds_up ? subtree->sum + chance : fmax(subtree->sum, chance);
+        subtree->best = fmax(subtree->best, chance);
     }
     return true;
+}
+
+/* It rises with each label's chance, so no label scores above its parent. */
+static double log_chance_of(const MlcSubtree *subtree, double exclusion)
+{
+    double log_any = complement(subtree->log_miss);
+    if (exclusion == 0)
+        return log_any;
+    double other = exclusion > 0 ? subtree->sum : subtree->best, share = fabs(exclusion);
+    double chance = (1 - share) * exp(log_any) + share * fmin(other, 1);
+    return fmin(log(fmax(chance, DBL_MIN)), -SMALLEST_LOG);
 }
 
 bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
@@ -55,10 +69,10 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
     MlcArena *arena = answerer->lineage.arena = answerer->arena;
     if (answerer->hierarchy->edge_count == 0)
         return true;
-    if (!MLC_RESERVE(arena, &answerer->log_misses, answerer->hierarchy->label_count))
+    if (!MLC_RESERVE(arena, &answerer->subtrees, answerer->hierarchy->label_count))
         return false;
     while (answerer->nodes.count > 0)
-        answerer->log_misses.items[answerer->nodes.items[--answerer->nodes.count]] = 0;
+        answerer->subtrees.items[answerer->nodes.items[--answerer->nodes.count]] = (MlcSubtree){0};
     for (size_t i = 0; i < labels->count; i++) {
         if (!mlc_poll_at(arena->run, i) || !credit_ancestors(answerer, labels->items[i], i))
             return false;
@@ -71,7 +85,7 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
         uint32_t node = answerer->nodes.items[i];
         double penalty = 1 + DEPTH_PENALTY * answerer->hierarchy->depths[node];
         labels->items[i] =
-            (MlcCandidate){node, (float)(complement(answerer->log_misses.items[node]) * penalty)};
+            (MlcCandidate){node, (float)(log_chance_of(&answerer->subtrees.items[node], answerer->exclusion) * penalty)};
     }
     mlc_sort_candidates(labels->items, labels->count);
     return true;
@@ -140,4 +154,55 @@ bool mlc_keep_specific_labels(MlcAnswerer *answerer, bool drops_unsure, MlcCandi
     }
     labels->count = kept;
     return compared;
+}
+
+bool mlc_drop_relatives(MlcAnswerer *answerer, size_t first_few, MlcCandidates *labels)
+{
+    MLC_SCRATCH(scratch, answerer->arena->run);
+    MlcLineage above = {.arena = &scratch}, *own = &answerer->lineage;
+    bool *is_first = MLC_NEW(&scratch, bool, answerer->hierarchy->label_count);
+    own->arena = answerer->arena;
+    if (!is_first || !mlc_lineage_start(&above, answerer->hierarchy))
+        return false;
+    size_t kept = first_few;
+    for (size_t i = 0; i < labels->count; i++) {
+        MlcCandidate label = labels->items[i];
+        is_first[label.id] = i < first_few;
+        if (!mlc_poll_at(scratch.run, i) || !mlc_lineage_start(own, answerer->hierarchy) ||
+            !mlc_lineage_add(i < first_few ? &above : own, (MlcList){&label.id, 1}))
+            return false;
+        bool is_related = mlc_lineage_has(&above, label.id);
+        for (size_t j = 0; j < own->members.count; j++)
+            is_related |= is_first[own->members.items[j]];
+        if (!is_related)
+            labels->items[kept++] = label;
+    }
+    labels->count = kept;
+    return true;
+}
+
+bool mlc_keep_one_lineage(MlcAnswerer *answerer, MlcRanking *labels)
+{
+    MlcLineage *lineage = &answerer->lineage;
+    MlcCandidates *kept = &answerer->kept;
+    if (labels->count == 0)
+        return true;
+    uint32_t end = labels->items[0].id;
+    lineage->arena = answerer->arena;
+    for (size_t i = 1; i <= labels->count; i++) {
+        uint32_t next = i < labels->count ? labels->items[i].id : end;
+        if (!mlc_poll_at(answerer->arena->run, i) ||
+            !mlc_lineage_start(lineage, answerer->hierarchy) ||
+            !mlc_lineage_add(lineage, (MlcList){&next, 1}))
+            return false;
+        end = mlc_lineage_has(lineage, end) ? next : end;
+    }
+    kept->count = 0;
+    for (size_t i = 0; i < labels->count; i++) {
+        if (mlc_lineage_has(lineage, labels->items[i].id) &&
+            !MLC_PUSH(answerer->arena, kept, labels->items[i]))
+            return false;
+    }
+    *labels = (MlcRanking){kept->items, kept->count};
+    return true;
 }

@@ -21,49 +21,27 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
            mlc_write_hierarchy(writer, &space->hierarchy);
 }
 
-/* Whether the taxonomy has a label without rows or children, which only its text can suggest. */
-static bool has_label_to_suggest(MlcRun *run, const MlcSample *sample, bool *found)
-{
-    MLC_SCRATCH(scratch, run);
-    const MlcHierarchy *hierarchy = &sample->space->hierarchy;
-    const uint8_t *has_children = mlc_flag_parents(&scratch, hierarchy);
-    *found = false;
-    for (uint32_t label = 0; has_children && label < hierarchy->label_count; label++)
-        *found |= sample->support[label] == 0 && !has_children[label];
-    return has_children != NULL;
-}
-
 static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
                             MlcImageWriter *writer)
 {
     const MlcTrainOptions *options = &assembly->round.plan->options;
-    const MlcNetwork *network = assembly->tuned ? assembly->tuned->network : NULL;
-    bool is_trial = !assembly->tuned, suggests = false;
-    if (!options->rescore)
+    const MlcTuned *tuned = assembly->tuned;
+    if (!options->rescore || (tuned && !tuned->calibration))
         return true;
-    if (!is_trial && !network && !has_label_to_suggest(writer->arena->run, sample, &suggests))
-        return false;
-    if (!is_trial && !network && !suggests)
-        return true;
-
-    MlcRescoringHeader *header = MLC_NEW(writer->arena, MlcRescoringHeader, 1);
-    if (!header)
-        return false;
-    *header =
-        (MlcRescoringHeader){network != NULL, network && assembly->tuned->network_scores_unseen};
-    return mlc_add_section(writer, "rescoring", 0, header, sizeof(*header)) &&
-           (!network || mlc_add_section(writer, "network", 0, network, sizeof(*network))) &&
-           mlc_fit_evidence(sample, (uint32_t)options->candidates,
-                            suggests ? 0 : (uint32_t)options->neighbours, span, writer);
+    /* Only the network weighs the neighbours' votes. */
+    uint32_t neighbours = !tuned || tuned->network ? (uint32_t)options->neighbours : 0;
+    return (!tuned || !tuned->network ||
+            mlc_add_section(writer, "network", 0, tuned->network, sizeof(MlcNetwork))) &&
+           mlc_fit_evidence(sample, assembly->count_levels, (uint32_t)options->candidates, neighbours,
+                            span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
 {
     const MlcCalibration *calibration = assembly->tuned ? assembly->tuned->calibration : NULL;
     return !calibration ||
-           (mlc_add_section(writer, "calibration", 0, calibration, sizeof(*calibration)) &&
-            mlc_add_section(writer, "filler", 0, assembly->filler.ids,
-                            assembly->filler.count * sizeof(uint64_t)));
+           (mlc_add_section(writer, "probabilities", 0, calibration, sizeof(*calibration)) &&
+            mlc_write_familiarity(writer, &assembly->familiarity));
 }
 
 static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)
@@ -95,6 +73,6 @@ const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t
         draw_sample(&scratch, assembly, &sample) && write_labels(assembly, &sample, &writer) &&
         mlc_fit_members(&members, &sample, &writer) &&
         write_rescoring(assembly, &sample, mlc_subspan(assembly->round.span, share, 1), &writer) &&
-        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer);
+        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer) && (!assembly->tuned || mlc_write_learnt_texts(&writer, &assembly->learnt));
     return written ? mlc_finish_image(&writer, arena, bytes) : NULL;
 }

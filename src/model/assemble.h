@@ -11,10 +11,12 @@ typedef struct MlcAssembly {
     const MlcLabelSpace *space;
     uint8_t fold; /* the rows to leave out */
 
-    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage.
-     */
+    const MlcCountLevels *count_levels;
+
+    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage. */
     const MlcTuned *tuned;
-    MlcFiller filler;
+    MlcFamiliarity familiarity; /* with a calibration */
+    MlcLearntTexts learnt;
 } MlcAssembly;
 
 /* The image lives in arena. */

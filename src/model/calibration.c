@@ -2,41 +2,30 @@
 
 #include <math.h>
 
-#include "base/order.h"
+#include "base/cpu.h"
+#include "model/regression.h"
 
-#define MAX_COEFFICIENT 100.0F
 #define HIGHEST_LOG_SCORE (-1e-12F)
 
-#define NEWTON_STEPS 25
-#define LONGEST_STEP 1.0
+/* Keeps the odds themselves within a float. */
+#define LARGEST_LOG_ODDS 55.0F
 
-/* Pulls the fit towards leaving scores alone, as hard as a few rows would. */
-#define PRIOR_STRENGTH 1.0
+/* The margin of a ranker that knows nothing for its label. */
+#define UNRANKED_MARGIN (-1.0F)
 
-/* A precision is held if it is this many standard errors below the one that was measured. */
-#define STANDARD_ERRORS 1.64
-
-/* The odds' slope never reaches 0, so that unequal scores stay unequal. */
-#define LEAST_ODDS_SLOPE 0.01
-
-/* Lower scores belong mostly to labels that held-out rows never had as candidates. */
-#define LOWEST_CUT_OFF 0.02F
-
-enum {
-    ODDS,
-    MARGIN,
-    OFFSET,
-    TERMS
-};
+/* A whole name in a long text makes a label nearly as likely as not, and the name alone likely. */
+#define NAME_OFFSET (-6.0F)
+#define NAME_WEIGHT 5.6F
+#define NAME_ALONE_WEIGHT 2.0F
 
 bool mlc_calibration_is_valid(const MlcCalibration *calibration)
 {
-    return mlc_all_within(&calibration->odds_slope, 1, 0, MAX_COEFFICIENT) &&
-           mlc_all_within(&calibration->margin_slope, 1, 0, MAX_COEFFICIENT) &&
-           mlc_all_within(&calibration->offset, 1, -MAX_COEFFICIENT, MAX_COEFFICIENT) &&
-           mlc_all_within(&calibration->cut_off, 1, 0, MLC_UNREACHABLE_CUT_OFF) &&
-           mlc_all_within(calibration->precision_cut_offs, MLC_PRECISION_STEPS + 1, 0,
-                          MLC_UNREACHABLE_CUT_OFF);
+    const float most = MLC_MAX_COEFFICIENT;
+    return mlc_all_within(calibration->weights, MLC_COVARIATES, -most, most) &&
+           mlc_all_within(calibration->corrections, MLC_CORRECTIONS, -most, most) &&
+           mlc_all_within(calibration->coverage, MLC_RARITY_CLASSES, 0, 1) &&
+           mlc_all_within(&calibration->exclusion, 1, -1, 1) &&
+           mlc_cut_offs_are_valid(&calibration->cut_offs);
 }
 
 float mlc_log_score_of_odds(float log_odds)
@@ -51,156 +40,159 @@ float mlc_odds_of_log_score(float log_score)
     return log_score - logf(-expm1f(log_score));
 }
 
-static void read_score(float log_score, float terms[TERMS])
+size_t mlc_rival_count(const MlcSlate *slate)
 {
-    log_score = MLC_MAX(log_score, MLC_LOWEST_LOG_SCORE);
-    terms[ODDS] = mlc_odds_of_log_score(log_score);
-    terms[MARGIN] = 1 - cbrtf(-log_score);
-    terms[OFFSET] = 1;
+    return slate->clues.count > 0 ? slate->usual_count
+                                  : MLC_MIN(slate->usual_count, MLC_PLAIN_RIVALS);
 }
 
-float mlc_calibrate(const MlcCalibration *calibration, float log_score)
+static inline float margin_of(const MlcSlate *slate, size_t place)
 {
-    float terms[TERMS];
-    read_score(log_score, terms);
-    return mlc_log_score_of_odds(calibration->odds_slope * terms[ODDS] +
-                                 calibration->margin_slope * terms[MARGIN] + calibration->offset);
+    if (slate->clues.count == 0)
+        return 1 - mlc_cube_root(-MLC_MAX(slate->candidates.items[place].log_score,
+                                          MLC_LOWEST_LOG_SCORE));
+    const float *of = slate->clues.items[place].of;
+    return of[MLC_CLUE_RANKED] > 0 ? 1 + of[MLC_CLUE_MARGIN] : UNRANKED_MARGIN;
 }
 
-/* Gauss-Jordan elimination. The matrix is positive definite, so no pivot is 0. */
-static void solve(double system[TERMS][TERMS + 1])
+static inline float margin_at_rank(const MlcSlate *slate, size_t rank)
 {
-    for (int pivot = 0; pivot < TERMS; pivot++) {
-        for (int row = 0; row < TERMS; row++) {
-            double factor = system[row][pivot] / system[pivot][pivot];
-            for (int column = 0; row != pivot && column <= TERMS; column++)
-                system[row][column] -= factor * system[pivot][column];
-        }
+    return rank < slate->ranked_count ? margin_of(slate, rank) : UNRANKED_MARGIN;
+}
+
+/* From 0 to 1. */
+static inline float name_match(const MlcClues *clues)
+{
+    float name = (clues->of[MLC_CLUE_NAME_WHOLE] + clues->of[MLC_CLUE_NAME_STEM]) / 2;
+    return MLC_MAX(name * name, clues->of[MLC_CLUE_TEXT]);
+}
+
+static inline bool is_heading(const MlcClues *clues)
+{
+    return clues->of[MLC_CLUE_UNSEEN] * clues->of[MLC_CLUE_HAS_CHILDREN] > 0;
+}
+
+MLC_INLINE void find_covariates(const MlcSlate *slate, size_t place, float best_margin, float *of)
+{
+    float margin = margin_of(slate, place), shortfall = 1 - margin;
+    memset(of, 0, MLC_COVARIATES * sizeof(*of));
+    of[MLC_COVARIATE_ONE] = 1;
+    of[MLC_COVARIATE_MARGIN] = margin;
+    of[MLC_COVARIATE_LOG_SCORE] = -shortfall * shortfall * shortfall;
+    of[MLC_COVARIATE_BEST_MARGIN] = best_margin;
+    if (place == 0)
+        of[MLC_COVARIATE_LEAD] = MLC_MAX(margin - margin_at_rank(slate, 1), 0);
+    if (slate->clues.count == 0)
+        return;
+    const MlcClues *clues = &slate->clues.items[place];
+    float rows = (float)(1 << mlc_rarity_class(clues));
+    of[MLC_COVARIATE_UNRANKED] = 1 - clues->of[MLC_CLUE_RANKED];
+    of[MLC_COVARIATE_CENTROID] = clues->of[MLC_CLUE_CENTROID];
+    of[MLC_COVARIATE_NAME] = name_match(clues);
+    of[MLC_COVARIATE_RARE_NAME] = name_match(clues) / rows;
+    of[MLC_COVARIATE_HEADING] = is_heading(clues);
+}
+
+void mlc_find_covariates(const MlcSlate *slate, size_t place, float covariates[MLC_COVARIATES])
+{
+    find_covariates(slate, place, margin_at_rank(slate, 0), covariates);
+}
+
+MLC_INLINE float regression_odds(const MlcCalibration *calibration, const MlcSlate *slate,
+                                 size_t place, float best_margin)
+{
+    float covariates[MLC_COVARIATES], odds = 0;
+    find_covariates(slate, place, best_margin, covariates);
+    for (int i = 0; i < MLC_COVARIATES; i++)
+        odds += calibration->weights[i] * covariates[i];
+    return odds;
+}
+
+float mlc_regression_odds(const MlcCalibration *calibration, const MlcSlate *slate, size_t place)
+{
+    return regression_odds(calibration, slate, place, margin_at_rank(slate, 0));
+}
+
+int mlc_rarity_class(const MlcClues *clues)
+{
+    return is_heading(clues) ? MLC_HEADING_CLASS
+                             : MLC_MIN((int)clues->of[MLC_CLUE_SUPPORT], MLC_HEADING_CLASS - 1);
+}
+
+float mlc_name_odds(const MlcClues *clues)
+{
+    float match = name_match(clues);
+    if (match <= 0)
+        return -INFINITY;
+    return NAME_OFFSET + NAME_WEIGHT * sqrtf(match) + NAME_ALONE_WEIGHT * clues->of[MLC_CLUE_TEXT];
+}
+
+void mlc_run_network(MlcRun *run, const MlcLaterStages *stages, const MlcSlate *slate, float *odds)
+{
+    memset(odds, 0, slate->candidates.count * sizeof(*odds));
+    void (*add_odds)(const MlcHalfNetwork *, const MlcClues *, size_t, float, float *) =
+        MLC_PICK_KERNEL(run, mlc_add_odds_avx2, mlc_add_odds_portable);
+    for (int i = 0; i < stages->half_count; i++)
+        add_odds(&stages->halves[i], slate->clues.items, slate->clues.count,
+                 1 / (float)stages->half_count, odds);
+}
+
+/* Steps 2 and 3. */
+static inline float rescore(const MlcCalibration *calibration, const MlcClues *clues, float odds,
+                            float network_odds)
+{
+    const float *weights = calibration->corrections;
+    float coverage = calibration->coverage[mlc_rarity_class(clues)];
+    odds += coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_NETWORK] * network_odds +
+                        weights[MLC_CORRECTION_REGRESSION] * odds);
+    float by_name = mlc_name_odds(clues);
+    return by_name > odds ? by_name + coverage * (odds - by_name) : odds;
+}
+
+/* Step 4. A candidate that is no rival competes with those that are, and changes no other score. */
+static void share_probability(const MlcSlate *slate, const float *odds, MlcCandidate *labels)
+{
+    size_t rivals = mlc_rival_count(slate), best = 0;
+    for (size_t i = 1; i < rivals; i++)
+        best = odds[i] > odds[best] ? i : best;
+    /* The best is kept apart, so that a score near 1 keeps its digits. */
+    float others = 1;
+    for (size_t i = 0; i < rivals; i++)
+        others += i == best ? 0 : expf(odds[i]);
+    float log_total = logf(others + (rivals > 0 ? expf(odds[best]) : 0));
+    for (size_t i = 0; i < slate->candidates.count; i++) {
+        if (i < rivals && i != best)
+            labels[i].log_score = MLC_MIN(odds[i] - log_total, HIGHEST_LOG_SCORE);
+        else
+            labels[i].log_score =
+                mlc_log_score_of_odds(odds[i] - (i < rivals ? logf(others) : log_total));
     }
-    for (int row = 0; row < TERMS; row++)
-        system[row][TERMS] /= system[row][row];
 }
 
-typedef struct Regression {
-    const MlcVerdict *verdicts;
-    float (*terms)[TERMS];
-    size_t count;
-    double coefficients[TERMS];
-    bool is_fixed[TERMS];
-} Regression;
-
-/* One damped Newton step on the logistic loss. Returns its length. */
-static double improve(Regression *regression)
+bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
+                     float *odds, MlcCandidates *labels)
 {
-    static const double prior[TERMS] = {[ODDS] = 1};
-    double *coefficients = regression->coefficients, system[TERMS][TERMS + 1] = {0};
-    for (size_t i = 0; i < regression->count; i++) {
-        const float *terms = regression->terms[i];
-        double odds = coefficients[ODDS] * terms[ODDS] + coefficients[MARGIN] * terms[MARGIN] +
-                      coefficients[OFFSET];
-        double chance = 1 / (1 + exp(fmin(-odds, 50)));
-        for (int row = 0; row < TERMS; row++) {
-            system[row][TERMS] += (regression->verdicts[i].is_right - chance) * terms[row];
-            for (int column = 0; column < TERMS; column++)
-                system[row][column] += chance * (1 - chance) * terms[row] * terms[column];
-        }
-    }
-    for (int row = 0; row < TERMS; row++) {
-        system[row][row] += regression->is_fixed[row] ? 1e30 : PRIOR_STRENGTH;
-        system[row][TERMS] += PRIOR_STRENGTH * (prior[row] - coefficients[row]);
-    }
-    solve(system);
-    double length = fmax(fabs(system[ODDS][TERMS]) * 4,
-                         fmax(fabs(system[MARGIN][TERMS]), fabs(system[OFFSET][TERMS])));
-    for (int row = 0; row < TERMS; row++)
-        coefficients[row] += system[row][TERMS] * fmin(1, LONGEST_STEP / length);
-    return length;
-}
-
-static bool regress(MlcRun *run, Regression *regression)
-{
-    for (int step = 0; step < NEWTON_STEPS && mlc_poll(run) && improve(regression) > 1e-3; step++) {
-    }
-    return mlc_poll(run);
-}
-
-bool mlc_fit_calibration(MlcRun *run, const MlcVerdict *verdicts, size_t count, bool may_be_margins,
-                         MlcCalibration *calibration)
-{
-    MLC_SCRATCH(scratch, run);
-    Regression regression = {verdicts,
-                             mlc_alloc(&scratch, count, sizeof(float[TERMS])),
-                             count,
-                             {[ODDS] = 0.5},
-                             {[MARGIN] = !may_be_margins}};
-    for (size_t i = 0; regression.terms && i < count; i++)
-        read_score(verdicts[i].log_score, regression.terms[i]);
-    if (!regression.terms || !regress(run, &regression))
+    const MlcCalibration *calibration = stages->calibration;
+    size_t count = slate->candidates.count;
+    if (!MLC_RESERVE(arena, labels, count))
         return false;
-
-    /* A slope that came out too low is held at its bound, and the rest fitted again. */
-    static const double least[] = {[ODDS] = LEAST_ODDS_SLOPE, [MARGIN] = 0};
-    double *coefficients = regression.coefficients;
-    for (int round = 0; round < 2; round++) {
-        int low = coefficients[ODDS] < least[ODDS] && !regression.is_fixed[ODDS] ? ODDS : MARGIN;
-        if (coefficients[low] >= least[low] || regression.is_fixed[low])
-            break;
-        coefficients[low] = least[low];
-        regression.is_fixed[low] = true;
-        if (!regress(run, &regression))
-            return false;
+    labels->count = count;
+    for (size_t i = 0; i < count; i++)
+        labels->items[i] = slate->candidates.items[i];
+    if (calibration && count > 0) {
+        float best_margin = margin_at_rank(slate, 0);
+        mlc_run_network(arena->run, stages, slate, odds);
+        for (size_t i = 0; i < count; i++) {
+            float own = regression_odds(calibration, slate, i, best_margin);
+            if (slate->clues.count > 0)
+                own = rescore(calibration, &slate->clues.items[i], own, odds[i]);
+            odds[i] = MLC_MAX(MLC_MIN(own, LARGEST_LOG_ODDS), -LARGEST_LOG_ODDS);
+            if (!calibration->is_single_label)
+                labels->items[i].log_score = mlc_log_score_of_odds(odds[i]);
+        }
+        if (calibration->is_single_label)
+            share_probability(slate, odds, labels->items);
     }
-    calibration->odds_slope = (float)fmax(coefficients[ODDS], least[ODDS]);
-    calibration->margin_slope = (float)fmax(coefficients[MARGIN], least[MARGIN]);
-    calibration->offset = (float)coefficients[OFFSET];
+    mlc_sort_candidates(labels->items, count);
     return true;
-}
-
-/* The lower end of Wilson's interval. */
-static double safe_precision(double hits, double tags)
-{
-    double z2 = STANDARD_ERRORS * STANDARD_ERRORS;
-    return (hits + z2 / 2 - STANDARD_ERRORS * sqrt(hits * (tags - hits) / tags + z2 / 4)) /
-           (tags + z2);
-}
-
-bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uint64_t true_labels,
-                      MlcCalibration *calibration)
-{
-    MLC_SCRATCH(scratch, run);
-    MlcSortItem *ranked = MLC_NEW(&scratch, MlcSortItem, count);
-    for (size_t i = 0; ranked && i < count; i++)
-        ranked[i] = (MlcSortItem){0, (uint32_t)(mlc_order_key(0 - verdicts[i].log_score, 0) >> 32),
-                                  (uint32_t)i};
-    if (!ranked || !mlc_sort_items(run, ranked, count))
-        return false;
-
-    float *cut_offs = calibration->precision_cut_offs;
-    for (int step = 0; step <= MLC_PRECISION_STEPS; step++)
-        cut_offs[step] = MLC_UNREACHABLE_CUT_OFF;
-    double hits = 0, best_f1 = 0;
-    for (size_t i = 0; i < count; i++) {
-        MlcVerdict verdict = verdicts[ranked[i].payload];
-        hits += verdict.is_right;
-        if (i + 1 < count && ranked[i + 1].major == ranked[i].major)
-            continue;
-        double tags = (double)i + 1;
-        best_f1 = fmax(best_f1, 2 * hits / (tags + (double)true_labels));
-        cut_offs[(int)(safe_precision(hits, tags) * MLC_PRECISION_STEPS)] =
-            MLC_MAX(nextafterf(expf(verdict.log_score), 0), LOWEST_CUT_OFF);
-    }
-    for (int step = MLC_PRECISION_STEPS; step > 0; step--)
-        cut_offs[step - 1] = MLC_MIN(cut_offs[step - 1], cut_offs[step]);
-
-    /* For true probabilities, half the best F1 is the best cut-off (Lipton et al., ECML 2014). */
-    calibration->cut_off = (float)fmax(best_f1 / 2, LOWEST_CUT_OFF);
-    return true;
-}
-
-double mlc_highest_precision(const MlcCalibration *calibration)
-{
-    int step = MLC_PRECISION_STEPS;
-    while (step > 0 && calibration->precision_cut_offs[step] > 1)
-        step--;
-    return (double)step / MLC_PRECISION_STEPS;
 }

@@ -94,6 +94,8 @@ bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
 {
     *options = (MlcCallOptions){
         .beam = given->beam,
+        .k = given->k,
+        .tags_only = given->tags_only,
         .min_score = given->min_score,
         .min_precision = given->min_precision,
         .ancestors = given->ancestors,

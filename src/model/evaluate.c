@@ -1,6 +1,9 @@
 #include "model/evaluate.h"
 
+#include <inttypes.h>
+
 #include "model/open_model.h"
+#include "text/words.h"
 
 /* A row that waits for its batch to fill. */
 typedef struct Waiting {
@@ -12,7 +15,12 @@ struct MlcEvaluation {
     MlcArena *arena;
     MlcModel *model;
     MlcCallOptions call_options;
+    MlcIntegerList ranks;
     MlcScorecard *card;
+
+    /* Rows that the model learnt are measured only for as long as no new row has come. */
+    MlcTokens words;
+    uint64_t learnt_rows, new_rows;
 
     MlcLabelReader label_reader;
     MlcLabelSet unseen; /* numbered after the model's labels */
@@ -23,6 +31,15 @@ struct MlcEvaluation {
     size_t waiting_count;
     MlcCandidates ranking;
 };
+
+static bool start_scorecard(MlcEvaluation *evaluation)
+{
+    const MlcModel *model = evaluation->model;
+    evaluation->waiting_count = 0;
+    evaluation->card = mlc_scorecard_create(evaluation->arena, &model->dictionary, &model->hierarchy,
+                                            model->header->training_rows, evaluation->ranks);
+    return evaluation->card != NULL;
+}
 
 MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const char *options_json)
 {
@@ -39,9 +56,9 @@ MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const cha
     evaluation->arena = evaluation->unseen.arena = evaluation->label_reader.arena = arena;
     evaluation->model = model;
     evaluation->label_reader.separator = options.label_separator;
-    evaluation->card = mlc_scorecard_create(arena, &model->dictionary, &model->hierarchy,
-                                            model->header->training_rows, options.k);
-    return evaluation->card ? evaluation : NULL;
+    evaluation->words.arena = arena;
+    evaluation->ranks = options.k;
+    return start_scorecard(evaluation) ? evaluation : NULL;
 }
 
 const char *mlc_evaluation_label_separator(const MlcEvaluation *evaluation)
@@ -98,9 +115,12 @@ static bool answer_row(MlcEvaluation *evaluation, const Waiting *row, MlcText te
 {
     MlcModel *model = evaluation->model;
     const MlcCallOptions *options = &evaluation->call_options;
+    MlcCallOptions ranking = *options;
+    ranking.min_precision = 0;
+    ranking.tags_only = false;
     MlcAnswer answer;
     if (!mlc_poll(evaluation->arena->run) ||
-        !mlc_model_predict(model, text, mlc_evaluation_depth(evaluation), options,
+        !mlc_model_predict(model, text, mlc_evaluation_depth(evaluation), &ranking,
                            &answer.ranking) ||
         !MLC_RESERVE(evaluation->arena, &evaluation->ranking, answer.ranking.count))
         return false;
@@ -127,27 +147,50 @@ static bool answer_waiting_rows(MlcEvaluation *evaluation)
 
 bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 {
-    Waiting *waiting = read_truth(evaluation, row);
     MlcText text;
-    if (!waiting ||
-        !mlc_row_text(evaluation->arena, row, mlc_model_max_chars(evaluation->model),
+    if (!mlc_row_text(evaluation->arena, row, mlc_model_max_chars(evaluation->model),
                       &evaluation->text, &text) ||
-        !mlc_append_text(evaluation->arena, &waiting->text, text))
+        !mlc_read_words(&evaluation->words, text))
+        return false;
+    if (mlc_has_learnt(&evaluation->model->learnt, &evaluation->words)) {
+        evaluation->learnt_rows++;
+        if (evaluation->new_rows > 0)
+            return true;
+    } else if (evaluation->new_rows++ == 0 && evaluation->learnt_rows > 0 &&
+               !start_scorecard(evaluation)) {
+        return false;
+    }
+    Waiting *waiting = read_truth(evaluation, row);
+    if (!waiting || !mlc_append_text(evaluation->arena, &waiting->text, text))
         return false;
     return ++evaluation->waiting_count < MLC_BATCH_TEXTS || answer_waiting_rows(evaluation);
+}
+
+static bool finish_rows(MlcEvaluation *evaluation)
+{
+    MlcRun *run = evaluation->arena->run;
+    if (evaluation->new_rows == 0 && evaluation->learnt_rows > 0)
+        mlc_notice(run, "To measure the model on new texts, give rows that it did not train on.",
+                   "the model learnt every one of these rows, so the metrics show only how well it "
+                   "remembers them");
+    else if (evaluation->learnt_rows > 0)
+        mlc_notice(run, NULL,
+                   "the metrics leave out %" PRIu64 " of %" PRIu64 " rows, whose texts the model learnt",
+                   evaluation->learnt_rows, evaluation->learnt_rows + evaluation->new_rows);
+    return answer_waiting_rows(evaluation);
 }
 
 bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
-    return answer_waiting_rows(evaluation) &&
+    return finish_rows(evaluation) &&
            mlc_scorecard_metrics(evaluation->card, evaluation->arena, metrics);
 }
 
 bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
 {
     *results = (MlcLabelResults){0};
-    if (!answer_waiting_rows(evaluation))
+    if (!finish_rows(evaluation))
         return false;
     size_t count, known = mlc_model_label_count(evaluation->model);
     const MlcLabelCounts *labels = mlc_scorecard_labels(evaluation->card, &count);

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/stored_lists.h"
-#include "text/words.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
 #define SUGGESTED_BY_TEXT(evidence) ((evidence)->candidates * 3 / 8)
@@ -11,6 +10,8 @@
 
 /* How many of a text's features find its neighbours. */
 #define TELLING_FEATURES(evidence) (12 + (evidence)->header->neighbours * 3 / 4)
+
+#define WHOLE_NAME 0.999F
 
 /* A worse margin counts as this, as does having none. */
 #define WORST_MARGIN (-3.0F)
@@ -34,8 +35,10 @@ struct MlcEvidence {
     MlcLists texts, rows;      /* by feature */
     MlcLists row_labels;
     const uint8_t *has_children;
+    const uint32_t *counts; /* by label: its pooled count. In a model of 1.0.0, its rows */
+    bool suggests_every_name;
 
-    MlcTokens words;
+    const MlcTokens *words;
     MlcVectorizer vectorizer;
     MlcBytes spread; /* the text's row, by feature; all zero between texts */
     MlcMatcher text_matcher, row_matcher;
@@ -68,7 +71,7 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
     MlcEvidence *evidence = MLC_NEW(arena, MlcEvidence, 1);
     if (!evidence || !mlc_read_tfidf(reader, &evidence->tfidf))
         return NULL;
-    evidence->arena = evidence->words.arena = evidence->vectorizer.arena = arena;
+    evidence->arena = evidence->vectorizer.arena = arena;
     evidence->text_matcher.arena = evidence->row_matcher.arena = arena;
     evidence->dictionary = dictionary;
     evidence->hierarchy = hierarchy;
@@ -80,7 +83,11 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
     MlcListShape names = {labels, MLC_MAX_NAME_WORDS * MLC_NAME_WORD_ITEMS, UINT64_MAX};
     evidence->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcEvidenceHeader), 1);
     evidence->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
-    bool opened = evidence->header && evidence->has_children &&
+    evidence->suggests_every_name = mlc_has_section(reader, "evidence.counts");
+    evidence->counts = evidence->suggests_every_name
+                           ? mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels)
+                           : dictionary->support;
+    bool opened = evidence->header && evidence->has_children && evidence->counts &&
                   mlc_read_lists(reader, "evidence.centroids", centroids, &evidence->centroids) &&
                   mlc_read_lists(reader, "evidence.texts", texts, &evidence->texts) &&
                   mlc_read_lists(reader, "evidence.names", names, &evidence->names) &&
@@ -99,21 +106,41 @@ static bool place_on_slate(MlcEvidence *evidence, uint32_t label, size_t place)
 {
     __builtin_prefetch(&evidence->centroids.starts[label]);
     __builtin_prefetch(&evidence->names.starts[label]);
-    __builtin_prefetch(&evidence->dictionary->support[label]);
+    __builtin_prefetch(&evidence->counts[label]);
     Totals *totals = touch(evidence, label);
     if (totals)
         totals->place = (uint32_t)place + 1;
     return totals != NULL;
 }
 
+static bool suggest_one(MlcEvidence *evidence, uint32_t label, MlcSlate *slate)
+{
+    return evidence->totals.items[label].place ||
+           (place_on_slate(evidence, label, slate->candidates.count) &&
+            MLC_PUSH(evidence->arena, &slate->candidates,
+                     (MlcCandidate){label, MLC_LOWEST_LOG_SCORE}));
+}
+
 static bool suggest(MlcEvidence *evidence, const MlcCandidates *suggested, MlcSlate *slate)
 {
     for (size_t i = 0; i < suggested->count; i++) {
-        uint32_t label = suggested->items[i].id;
-        if (!evidence->totals.items[label].place &&
-            (!place_on_slate(evidence, label, slate->candidates.count) ||
-             !MLC_PUSH(evidence->arena, &slate->candidates,
-                       (MlcCandidate){label, MLC_LOWEST_LOG_SCORE})))
+        if (!suggest_one(evidence, suggested->items[i].id, slate))
+            return false;
+    }
+    return true;
+}
+
+/* Nothing else can find a label without rows, so no likelier text crowds out its whole name. */
+static bool suggest_whole_names(MlcEvidence *evidence, MlcSlate *slate)
+{
+    const MlcIds *matched = &evidence->text_matcher.matched;
+    for (size_t i = 0; evidence->suggests_every_name && i < matched->count; i++) {
+        uint32_t label = matched->items[i];
+        if (!mlc_poll_at(evidence->arena->run, i))
+            return false;
+        if (evidence->counts[label] == 0 &&
+            mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)).whole > WHOLE_NAME &&
+            !suggest_one(evidence, label, slate))
             return false;
     }
     return true;
@@ -200,7 +227,7 @@ static bool add_suggestions(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *s
 {
     return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
                      SUGGESTED_BY_TEXT(evidence)) &&
-           suggest(evidence, &evidence->text_matcher.best, slate) &&
+           suggest(evidence, &evidence->text_matcher.best, slate) && suggest_whole_names(evidence, slate) &&
            (evidence->header->neighbours == 0 || take_votes(evidence, row, slate));
 }
 
@@ -226,17 +253,6 @@ static inline float rough_log(float value)
     return (float)(mlc_load32(&value) - 0x3F800000U) * (1.0F / (1 << 23));
 }
 
-/* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
-static inline float cube_root(float value)
-{
-    value += 1e-9F;
-    uint32_t bits = mlc_load32(&value) / 3 + 0x2A514067U;
-    float root;
-    memcpy(&root, &bits, sizeof(root));
-    float cube = root * root * root;
-    return root * (cube + 2 * value) / (2 * cube + value);
-}
-
 static void set_score_clues(const MlcSlate *slate)
 {
     MlcClues *clues = slate->clues.items;
@@ -247,7 +263,7 @@ static void set_score_clues(const MlcSlate *slate)
         float *of = clues[i].of;
         of[MLC_CLUE_RANKED] = is_ranked;
         of[MLC_CLUE_MARGIN] =
-            is_ranked ? -cube_root(MLC_MIN(-log_score, WORST_PENALTY)) : WORST_MARGIN;
+            is_ranked ? -mlc_cube_root(MLC_MIN(-log_score, WORST_PENALTY)) : WORST_MARGIN;
         of[MLC_CLUE_SCORE] = is_ranked ? expf(MLC_MAX(log_score, -30)) : 0;
         of[MLC_CLUE_BEHIND_BEST] = clues[0].of[MLC_CLUE_MARGIN] - of[MLC_CLUE_MARGIN];
         of[MLC_CLUE_RANK] = rough_log((float)MLC_MIN(i, slate->ranked_count) + 1);
@@ -263,7 +279,7 @@ static void set_name_clues(MlcNameMatch match, float *of)
     of[MLC_CLUE_NAME_WHOLE] = match.whole;
     of[MLC_CLUE_NAME_STEM] = match.stem;
     of[MLC_CLUE_NAME_ENDING] = match.ending;
-    of[MLC_CLUE_NAME_COMPLETE] = (float)(match.whole > 0.999F);
+    of[MLC_CLUE_NAME_COMPLETE] = (float)(match.whole > WHOLE_NAME);
     of[MLC_CLUE_NAME_IN_FIRST_LINE] = match.in_first_line;
     of[MLC_CLUE_NAME_WEIGHT] = rough_log(1 + match.weight);
     of[MLC_CLUE_NAME_PHRASE] = match.phrase;
@@ -276,7 +292,7 @@ static void set_name_clues(MlcNameMatch match, float *of)
 
 static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *of)
 {
-    uint32_t support = evidence->dictionary->support[label];
+    uint32_t support = evidence->counts[label];
     const Totals *totals = &evidence->totals.items[label];
     const MlcCandidates *nearest = &evidence->row_matcher.best;
     of[MLC_CLUE_SUPPORT] = rough_log((float)support + 1);
@@ -286,7 +302,7 @@ static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *
         MLC_MIN(mlc_packed_dot(mlc_list(&evidence->centroids, label), evidence->spread.items), 1));
     of[MLC_CLUE_TEXT] = MLC_MIN(evidence->text_matcher.cosines.items[label], 1);
     set_name_clues(mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)), of);
-    of[MLC_CLUE_TEXT_LENGTH] = rough_log((float)evidence->words.list.count + 1);
+    of[MLC_CLUE_TEXT_LENGTH] = rough_log((float)evidence->words->list.count + 1);
     of[MLC_CLUE_VOTE_SHARE] =
         totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / evidence->vote_total, 1)) : 0;
     of[MLC_CLUE_NEAREST_VOTER] = totals->nearest_voter;
@@ -349,21 +365,23 @@ static void spread_row(MlcEvidence *evidence, MlcSparseRow row, bool on)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
 }
 
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcCandidates *further,
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words, const MlcCandidates *further,
                          MlcSlate *slate)
 {
     MlcArena *arena = evidence->arena;
     MlcSparseRow row;
     /* Each step runs while the memory that a later one needs is loading. */
-    if (!start_slate(evidence, slate) || !mlc_read_words(&evidence->words, text))
+    evidence->words = words;
+    if (!start_slate(evidence, slate))
         return false;
+    mlc_place_words(&evidence->word_places, text, words);
     prefetch_labels(evidence, slate, 0);
-    if (!mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, &evidence->words, &row) ||
+    if (!mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, words, &row) ||
         !add_suggestions(evidence, row, slate) || !add_further(evidence, further, slate) ||
         !MLC_RESERVE(arena, &slate->clues, slate->candidates.count) ||
         !MLC_RESERVE(arena, &evidence->spread, evidence->tfidf.feature_count))
         return false;
-    mlc_place_words(&evidence->word_places, text, &evidence->words);
+    slate->clues.count = slate->candidates.count;
     prefetch_labels(evidence, slate, slate->ranked_count);
     set_score_clues(slate);
     spread_row(evidence, row, true);

@@ -6,6 +6,7 @@
 #ifndef MLC_MODEL_EVIDENCE_H
 #define MLC_MODEL_EVIDENCE_H
 
+#include "model/count_levels.h"
 #include "model/sample.h"
 #include "sparse/packed.h"
 #include "sparse/tfidf.h"
@@ -19,7 +20,7 @@ typedef enum MlcClue {
     MLC_CLUE_BEHIND_BEST,
     MLC_CLUE_RANK,
     MLC_CLUE_SCORE_TOTAL,
-    MLC_CLUE_SUPPORT,
+    MLC_CLUE_SUPPORT, /* see model/count_levels.h */
     MLC_CLUE_UNSEEN, /* 1 if the label has no row */
     MLC_CLUE_HAS_CHILDREN,
     MLC_CLUE_CENTROID,
@@ -52,6 +53,17 @@ typedef struct MlcClues {
     float of[MLC_CLUES];
 } MlcClues;
 
+/* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
+static inline float mlc_cube_root(float value)
+{
+    value += 1e-9F;
+    uint32_t bits = mlc_load32(&value) / 3 + 0x2A514067U;
+    float root;
+    memcpy(&root, &bits, sizeof(root));
+    float cube = root * root * root;
+    return root * (cube + 2 * value) / (2 * cube + value);
+}
+
 /* The section "evidence". */
 typedef struct MlcEvidenceHeader {
     uint32_t neighbours; /* with 0, no row is stored */
@@ -61,7 +73,7 @@ typedef struct MlcEvidenceHeader {
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_EVIDENCE_ENTRIES 4096
 
-bool mlc_fit_evidence(const MlcSample *sample, uint32_t candidates, uint32_t neighbours,
+bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates, uint32_t neighbours,
                       MlcSpan span, MlcImageWriter *writer);
 
 /* Candidates with their clues. */
@@ -72,6 +84,7 @@ typedef struct MlcSlate {
      */
     MlcCandidates candidates;
     size_t ranked_count, usual_count; /* where the first two kinds end */
+    bool may_go_deeper; /* the first stage gave all that it was asked for */
     MLC_VECTOR(MlcClues) clues;
 } MlcSlate;
 
@@ -83,9 +96,9 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
 
 /*
  * Given the first stage's best in the slate, adds the suggested and the further candidates, and
- * sets all the clues. The slate grows in the evidence's arena.
+ * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's arena.
  */
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcCandidates *further,
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words, const MlcCandidates *further,
                          MlcSlate *slate);
 
 #endif

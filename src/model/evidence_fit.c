@@ -129,7 +129,17 @@ static bool flag_parents(const Fitting *fitting)
                                            hierarchy->label_count);
 }
 
-bool mlc_fit_evidence(const MlcSample *sample, uint32_t candidates, uint32_t neighbours,
+static bool pool_counts(const Fitting *fitting, const MlcCountLevels *levels)
+{
+    uint32_t labels = fitting->label_texts.row_count;
+    uint32_t *counts = MLC_NEW(fitting->writer->arena, uint32_t, labels);
+    for (uint32_t label = 0; counts && label < labels; label++)
+        counts[label] = mlc_pooled_count(levels, fitting->sample->support[label]);
+    return counts &&
+           mlc_add_section(fitting->writer, "evidence.counts", 0, counts, labels * sizeof(*counts));
+}
+
+bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates, uint32_t neighbours,
                       MlcSpan span, MlcImageWriter *writer)
 {
     MLC_SCRATCH(scratch, writer->arena->run);
@@ -144,7 +154,7 @@ bool mlc_fit_evidence(const MlcSample *sample, uint32_t candidates, uint32_t nei
         !fit_centroids(&fitting, mlc_subspan(span, 0.6, 0.9)) ||
         !index_columns(&fitting, "evidence.texts", &fitting.label_texts,
                        LABELS_PER_FEATURE(candidates)) ||
-        !list_names(&fitting) || !flag_parents(&fitting))
+        !list_names(&fitting) || !flag_parents(&fitting) || !pool_counts(&fitting, levels))
         return false;
     return neighbours == 0 ||
            (index_columns(&fitting, "evidence.rows", &fitting.rows, ROWS_PER_FEATURE(neighbours)) &&

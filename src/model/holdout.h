@@ -5,15 +5,10 @@
 #include "model/evidence.h"
 #include "model/plan.h"
 
-/*
- * Deals rows out to folds. There are none where validation is off or the rows are too few.
- * A slow plan gets one at most, and every label keeps a row outside it.
- */
-bool mlc_choose_folds(MlcRowStore *store, const MlcPlan *plan, uint8_t *fold_count);
-
 typedef struct MlcHeldOutRow {
     uint32_t row;  /* in the store */
     MlcList truth; /* with the model's numbers */
+    bool is_answerable; /* it has no label, or one that the trial learnt */
     MlcSlate slate;
     MlcRanking uncalibrated_tags; /* no items where the slate would give them */
 } MlcHeldOutRow;

@@ -14,30 +14,33 @@ static bool read_header(const MlcImageReader *reader, MlcModel *model)
 
 static bool read_rescoring(const MlcImageReader *reader, MlcModel *model)
 {
-    if (!mlc_has_section(reader, "rescoring"))
+    if (!mlc_has_section(reader, "evidence"))
         return true;
-    model->rescoring = mlc_read_exact(reader, "rescoring", 0, sizeof(MlcRescoringHeader), 1);
     model->evidence = mlc_open_evidence(model->arena, reader, &model->dictionary, &model->hierarchy,
                                         model->header->candidates);
-    if (!model->rescoring || !model->evidence)
-        return false;
-    if (!model->rescoring->has_network)
-        return true;
+    if (!model->evidence || !mlc_has_section(reader, "network"))
+        return model->evidence != NULL;
     model->network = mlc_read_exact(reader, "network", 0, sizeof(MlcNetwork), 1);
     return model->network && (!reader->untrusted || mlc_network_is_valid(model->network) ||
                               MLC_DAMAGED(reader->run, "network"));
 }
 
-/* The filler's ids need no check: out of order, they would only be missed. */
 static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
 {
-    if (!mlc_has_section(reader, "calibration"))
+    if (!mlc_has_section(reader, "probabilities")) {
+        if (!mlc_read_scoring_v1(reader, &model->v1))
+            return false;
+        model->cut_offs = model->v1.calibration ? &model->v1.calibration->cut_offs : NULL;
         return true;
-    model->calibration = mlc_read_exact(reader, "calibration", 0, sizeof(MlcCalibration), 1);
-    model->filler.ids = mlc_read_array(reader, "filler", 0, sizeof(uint64_t), &model->filler.count);
-    return model->calibration && model->filler.ids &&
-           (mlc_calibration_is_valid(model->calibration) ||
-            MLC_DAMAGED(reader->run, "calibration"));
+    }
+    model->calibration = mlc_read_exact(reader, "probabilities", 0, sizeof(MlcCalibration), 1);
+    if (!model->calibration)
+        return false;
+    if (!mlc_calibration_is_valid(model->calibration))
+        return MLC_DAMAGED(reader->run, "probabilities");
+    model->cut_offs = &model->calibration->cut_offs;
+    model->answerer.exclusion = model->calibration->exclusion;
+    return mlc_read_familiarity(reader, &model->familiarity);
 }
 
 static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bool untrusted)
@@ -47,7 +50,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
         !read_header(&reader, model))
         return NULL;
-    model->arena = model->words.arena = arena;
+    model->arena = model->own_words.arena = arena;
     model->answerer =
         (MlcAnswerer){.arena = arena,
                       .hierarchy = &model->hierarchy,
@@ -58,7 +61,8 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
                   mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
-                  read_rescoring(&reader, model) && read_calibration(&reader, model);
+                  read_rescoring(&reader, model) && read_calibration(&reader, model) &&
+ mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
     model->generates_tags = mlc_has_section(&reader, "tags.generated");
     return opened ? model : NULL;
 }

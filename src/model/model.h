@@ -47,6 +47,8 @@ uint32_t mlc_model_find_label(const MlcModel *model, MlcText label);
 /* Per-call options, parsed for one model. All zeros means the defaults. */
 typedef struct MlcCallOptions {
     int64_t beam;
+    int64_t k; /* caps any answer, unless it is 0 */
+    bool tags_only;
     double min_score;
     double min_precision;
     MlcAncestors ancestors;
@@ -69,7 +71,10 @@ bool mlc_model_parse_options(const MlcModel *model, MlcArena *arena, const char 
 bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
                             const MlcGivenCallOptions *given, MlcCallOptions *options);
 
-/* At most k labels. Any k is fine: memory follows the model's size, not k. */
+/*
+ * At most k labels. Any k is fine: memory follows the model's size, not k. With tags_only or
+ * min_precision, they are the first of the tags.
+ */
 bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                        MlcRanking *labels);
 

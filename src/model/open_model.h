@@ -6,17 +6,11 @@
 #include "model/calibration.h"
 #include "model/ensemble.h"
 #include "model/evidence.h"
-#include "model/filler.h"
+#include "model/familiarity.h"
 #include "model/header.h"
+#include "model/learnt_texts.h"
 #include "model/model.h"
-#include "model/network.h"
-
-/* The section "rescoring", which a model has if it has the evidence. */
-typedef struct MlcRescoringHeader {
-    uint32_t has_network;
-    /* 0 where too few held-out labels lacked rows. A fixed rule then scores such labels. */
-    uint32_t network_scores_unseen;
-} MlcRescoringHeader;
+#include "model/scoring_v1.h"
 
 struct MlcModel {
     MlcArena *arena;
@@ -29,14 +23,17 @@ struct MlcModel {
 
     /* Each of these may be absent. */
     MlcEvidence *evidence;
-    const MlcRescoringHeader *rescoring;
     const MlcNetwork *network;
     const MlcCalibration *calibration;
-    MlcFiller filler;
+    MlcFamiliarity familiarity; /* with the calibration */
+    MlcLearntTexts learnt;
+    MlcScoringV1 v1;
+    const MlcCutOffs *cut_offs; /* of either kind of calibration */
 
-    MlcTokens words; /* for the filler, where the first member reads something else */
+    const MlcTokens *words; /* of the last text: the first member's tokens, or else own_words */
+    MlcTokens own_words;
     MlcSlate slate;
-    MlcCandidates further, labels;
+    MlcCandidates further, labels, answer;
     MLC_VECTOR(float) odds;
     MlcAnswerer answerer;
 
@@ -59,7 +56,7 @@ static inline bool mlc_is_checkpoint(const MlcModel *model)
 static inline bool mlc_scores_are_ranks(const MlcModel *model)
 {
     return model->ensemble.member_count > 1 && model->ensemble.combine == MLC_COMBINE_RANK &&
-           !model->calibration;
+           !model->cut_offs;
 }
 
 /* The rest of opening, once the header has shown a checkpoint. */
@@ -83,13 +80,38 @@ static inline MlcText mlc_readable_part(const MlcModel *model, MlcText body)
     return (MlcText){body.bytes, mlc_text_prefix(body, model->header->max_chars)};
 }
 
-/* Fills model->slate with at least k of the first stage's labels, and their clues if it has
- * evidence. */
-bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options);
+/* How far down the first stage's ranking a search goes. */
+typedef struct MlcDepth {
+    uint64_t labels; /* eligible ones; at least the model's candidates */
+    uint64_t used;   /* no more of the best than this will be looked at */
+    bool needs_all;  /* labels that are not eligible will be too */
+} MlcDepth;
 
-/* Fills model->labels with probabilities, best first: at least k eligible labels, and some others.
- */
-bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options);
+/* Fills model->slate with the first stage's labels, and their clues if it has evidence. */
+bool mlc_fill_slate(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options);
+
+/* Fills model->labels with the slate's probabilities, best first. Some may not be eligible. */
+bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options);
+
+typedef struct MlcGoal {
+    uint64_t k;
+    double min_score;
+    bool is_for_paths; /* the labels are then those at which paths end */
+} MlcGoal;
+
+/* With a larger k, the ranking only grows longer. */
+bool mlc_rank_labels(MlcModel *model, MlcText body, MlcGoal goal, const MlcCallOptions *options,
+                     MlcRanking *ranking);
+
+static inline uint64_t mlc_capped(uint64_t k, const MlcCallOptions *options)
+{
+    return options->k > 0 ? MLC_MIN(k, (uint64_t)options->k) : k;
+}
+
+static inline bool mlc_wants_tags(const MlcCallOptions *options)
+{
+    return options->tags_only || options->min_precision > 0;
+}
 
 /* Restricts options to some labels. What they then point to lives in arena, but for eligible. */
 bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
@@ -98,20 +120,7 @@ bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligib
 /* Always false. */
 bool mlc_refuse_unknown_label(MlcRun *run, MlcText label);
 
-/* The lowest score of a tag. calibration may be NULL. */
-double mlc_tag_cut_off(const MlcCalibration *calibration, const MlcCallOptions *options);
-
-/* The stages after the first, of which any may be NULL. */
-typedef struct MlcLaterStages {
-    const MlcHalfNetwork *halves;
-    int half_count;
-    bool network_scores_unseen;
-    const MlcCalibration *calibration;
-} MlcLaterStages;
-
-/* Scores a slate into labels, best first. odds has room for the slate, and labels grows in arena.
- */
-bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
-                     float *odds, MlcCandidates *labels);
+/* The lowest score of a tag. cut_offs is NULL for raw scores. */
+double mlc_tag_cut_off(const MlcCutOffs *cut_offs, const MlcCallOptions *options);
 
 #endif

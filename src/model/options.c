@@ -26,8 +26,7 @@ const MlcOption mlc_train_options[] = {
          "another fit, up to 10 in all. A neural method holds out one share, of at most about this "
          "many rows."},
     {TRAIN(rescore, BOOLEAN), .initial = true,
-     .help = "Whether a second stage weighs label names and other evidence. It is kept only if it "
-             "wins on held-out rows."},
+     .help = "Whether a second stage weighs label names and other evidence."},
     {TRAIN(candidates, INTEGER), .initial = 20, .min = MLC_MIN_CANDIDATES,
      .max = MLC_MAX_CANDIDATES,
      .help = "How many of the first stage's labels that stage weighs. The evidence grows with it."},
@@ -69,10 +68,13 @@ const MlcOption mlc_member_options[] = {
 const MlcOption mlc_call_options[] = {
     {CALL(beam, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_BEAM,
      .help = "Replaces the beam that the model was trained with, unless it is 0."},
+    {CALL(k, INTEGER), .min = 1, .max = INT32_MAX, .help = "The most labels that a call gives."},
+    {CALL(tags_only, BOOLEAN),
+     .help = "Keeps a ranking to the labels that mlc_tags would give."},
     {CALL(min_score, NUMBER), .initial = 0, .min = 0, .max = 1,
      .help = "Leaves out results with a lower score. For tags, it replaces the model's cut-off."},
     {CALL(min_precision, NUMBER), .initial = 0, .min = 0, .max = 1,
-     .help = "For tags alone: sets the cut-off at which this share of held-out tags was right."},
+     .help = "Gives only tags, and raises their cut-off until this share of them is right."},
     {CALL(under, STRINGS), .help = "Only these labels and their descendants may be returned."},
     {CALL(allow, STRINGS), .help = "Only these labels may be returned."},
     {CALL(deny, STRINGS),

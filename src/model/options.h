@@ -65,6 +65,8 @@ typedef struct MlcMemberOptions {
 /* Per-call options as they are given, before they are bound to a model's labels. */
 typedef struct MlcGivenCallOptions {
     int64_t beam;
+    int64_t k;
+    bool tags_only;
     double min_score;
     double min_precision;
     MlcStringList under, allow, deny;

@@ -37,17 +37,18 @@ static bool add_paths_to(MlcModel *model, MlcCandidate end, size_t most)
 bool mlc_model_paths(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                      const MlcPath **paths, size_t *count)
 {
-    size_t most = MLC_MIN(k, MAX_PATHS);
-    if (!mlc_weigh_labels(model, body, most, options) ||
-        !mlc_add_ancestors(&model->answerer, &model->labels))
-        return false;
-    mlc_filter_labels(&model->labels, options->eligible, options->min_score);
-    if (!mlc_keep_specific_labels(&model->answerer, false, &model->labels))
+    MlcGoal goal = {MLC_MIN(mlc_capped(k, options), MAX_PATHS), options->min_score, true};
+    MlcCallOptions with_ancestors = *options;
+    with_ancestors.ancestors = MLC_ANCESTORS_ADD;
+    if (mlc_wants_tags(options))
+        goal.min_score = mlc_tag_cut_off(model->cut_offs, &with_ancestors);
+    MlcRanking ends;
+    if (!mlc_rank_labels(model, body, goal, options, &ends))
         return false;
 
     model->paths.count = model->ids.count = 0;
-    for (size_t i = 0; i < model->labels.count; i++) {
-        if (!add_paths_to(model, model->labels.items[i], most))
+    for (size_t i = 0; i < ends.count; i++) {
+        if (!add_paths_to(model, ends.items[i], goal.k))
             return false;
     }
     const uint32_t *next = model->ids.items;

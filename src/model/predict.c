@@ -1,203 +1,20 @@
-/* Prediction flows one way: read, score, combine, rescore, calibrate, hierarchy, cut-off. */
+/*
+ * The second half of a prediction: the hierarchy, the filter and the cut-off.
+ *
+ * A deeper search may find labels that a shallow one missed. So that the first labels never depend
+ * on k, every call searches to the same depths in turn, and each depth only adds to the answer.
+ */
 #include <math.h>
 
-#include "base/cpu.h"
 #include "model/open_model.h"
-#include "text/words.h"
 
-/* For scores that are not calibrated: just under that of a margin of 0 in a certain leaf. */
-#define UNCALIBRATED_CUT_OFF 0.35
+/* For raw scores: just under that of a margin of 0 in a certain leaf. */
+#define RAW_CUT_OFF 0.35
 
-/* The fixed rule's score for a label without rows whose whole name, or text, matches. */
-#define SUGGESTION_SCORE 0.45F
+#define DEPTH_FACTOR 4
 
-/* Filler scores a tenth of what it would. */
-#define FILLER_PENALTY 2.3F
-
-static bool read_body(MlcModel *model, MlcText readable)
-{
-    return mlc_is_checkpoint(model) ? mlc_model_check_labels(model, model->arena->run)
-                                    : mlc_ensemble_read(&model->ensemble, readable);
-}
-
-static bool score_first_stage(MlcModel *model, uint64_t k, const MlcCallOptions *options,
-                              bool filtered, MlcCandidates *labels)
-{
-    MlcScoreRequest request = {.k = k, .beam = (uint32_t)options->beam};
-    if (filtered && options->eligible) {
-        request.eligible = options->eligible_trained;
-        request.eligible_print = options->eligible_print;
-        request.k = MLC_MIN(k, options->eligible_trained_count);
-    }
-    MlcCombine combine = options->by_mean_score ? MLC_COMBINE_MEAN : model->ensemble.combine;
-    return mlc_ensemble_score(&model->ensemble, combine, request, labels);
-}
-
-/* To rank a label without rows would give away that a held-out row has it. */
-static void hide_held_out_labels(const MlcModel *model, MlcCandidates *labels)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < labels->count; i++) {
-        labels->items[kept] = labels->items[i];
-        kept += model->dictionary.support[labels->items[i].id] > 0;
-    }
-    labels->count = kept;
-}
-
-/* Those of a long or filtered ranking that are not among the best. */
-static bool find_further_labels(MlcModel *model, uint64_t k, const MlcCallOptions *options)
-{
-    const MlcCandidates *best = &model->slate.candidates;
-    MlcCandidates *further = &model->further;
-    further->count = 0;
-    if (!options->eligible && k <= model->header->candidates)
-        return true;
-    if (!score_first_stage(model, MLC_MAX(k, model->header->candidates), options, true, further))
-        return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < further->count; i++) {
-        bool is_new = true;
-        for (size_t j = 0; j < best->count; j++)
-            is_new &= best->items[j].id != further->items[i].id;
-        further->items[kept] = further->items[i];
-        kept += is_new;
-    }
-    further->count = kept;
-    return true;
-}
-
-bool mlc_fill_slate(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options)
-{
-    MlcSlate *slate = &model->slate;
-    body = mlc_readable_part(model, body);
-    if (!read_body(model, body) ||
-        !score_first_stage(model, model->header->candidates, options, false, &slate->candidates) ||
-        !find_further_labels(model, k, options))
-        return false;
-    if (model->is_on_trial)
-        hide_held_out_labels(model, &slate->candidates);
-    slate->ranked_count = slate->usual_count = slate->candidates.count;
-    slate->clues.count = 0;
-    if (!model->evidence) {
-        for (size_t i = 0; i < model->further.count; i++) {
-            if (!MLC_PUSH(model->arena, &slate->candidates, model->further.items[i]))
-                return false;
-        }
-        return true;
-    }
-    if (!mlc_gather_evidence(model->evidence, body, &model->further, slate))
-        return false;
-    slate->clues.count = slate->candidates.count;
-    return true;
-}
-
-/* MLC_LOWEST_LOG_SCORE where nothing speaks for the label. A heading is never suggested. */
-static float suggestion_score(const MlcClues *clues)
-{
-    const float *of = clues->of;
-    float name = (of[MLC_CLUE_NAME_WHOLE] + of[MLC_CLUE_NAME_STEM]) / 2;
-    float match = MLC_MAX(name * name, of[MLC_CLUE_TEXT]);
-    return match > 0 && of[MLC_CLUE_HAS_CHILDREN] == 0 ? logf(SUGGESTION_SCORE * match)
-                                                       : MLC_LOWEST_LOG_SCORE;
-}
-
-/* The first stage's order is nearly right, which suits an insertion sort. */
-static void sort_labels(MlcCandidates *labels)
-{
-    if (labels->count > MLC_MAX_CANDIDATES) {
-        mlc_sort_candidates(labels->items, labels->count);
-        return;
-    }
-    for (size_t next = 1; next < labels->count; next++) {
-        MlcCandidate moving = labels->items[next];
-        size_t at = next;
-        for (; at > 0 && mlc_outranks(moving, labels->items[at - 1]); at--)
-            labels->items[at] = labels->items[at - 1];
-        labels->items[at] = moving;
-    }
-}
-
-bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
-                     float *odds, MlcCandidates *labels)
-{
-    size_t count = slate->candidates.count;
-    if (!MLC_RESERVE(arena, labels, count))
-        return false;
-    memset(odds, 0, count * sizeof(*odds));
-    void (*add_odds)(const MlcHalfNetwork *, const MlcClues *, size_t, float, float *) =
-        MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable);
-    for (int i = 0; i < stages->half_count; i++)
-        add_odds(&stages->halves[i], slate->clues.items, count, 1 / (float)stages->half_count,
-                 odds);
-
-    labels->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        MlcCandidate label = slate->candidates.items[i];
-        bool is_unseen = slate->clues.count > 0 && slate->clues.items[i].of[MLC_CLUE_UNSEEN] > 0;
-        if (is_unseen && !stages->network_scores_unseen) {
-            label.log_score = suggestion_score(&slate->clues.items[i]);
-            if (label.log_score <= MLC_LOWEST_LOG_SCORE)
-                continue;
-        } else if (stages->half_count > 0) {
-            label.log_score = mlc_log_score_of_odds(
-                stages->calibration
-                    ? stages->calibration->odds_slope * odds[i] + stages->calibration->offset
-                    : odds[i]);
-        } else if (i >= slate->ranked_count && i < slate->usual_count &&
-                   label.log_score == MLC_LOWEST_LOG_SCORE) {
-            continue;
-        } else if (stages->calibration) {
-            label.log_score = mlc_calibrate(stages->calibration, label.log_score);
-        }
-        labels->items[labels->count++] = label;
-    }
-    sort_labels(labels);
-    return true;
-}
-
-static bool lower_filler_scores(MlcModel *model, MlcText body)
-{
-    const MlcMember *first = &model->ensemble.members[0];
-    const MlcTokens *words = first->method->reads_words ? &first->tokens : &model->words;
-    if (model->filler.count == 0)
-        return true;
-    if (!first->method->reads_words &&
-        !mlc_read_words(&model->words, mlc_readable_part(model, body)))
-        return false;
-    if (mlc_is_filler(&model->filler, words)) {
-        for (size_t i = 0; i < model->labels.count; i++)
-            model->labels.items[i].log_score -= FILLER_PENALTY;
-    }
-    return true;
-}
-
-bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options)
-{
-    MlcLaterStages stages = {
-        .halves = model->network ? model->network->halves : NULL,
-        .half_count = model->network ? MLC_NETWORK_HALVES : 0,
-        .network_scores_unseen = model->network && model->rescoring->network_scores_unseen,
-        .calibration = model->calibration,
-    };
-    return mlc_fill_slate(model, body, k, options) &&
-           MLC_RESERVE(model->arena, &model->odds, model->slate.candidates.count) &&
-           mlc_score_slate(model->arena, &stages, &model->slate, model->odds.items,
-                           &model->labels) &&
-           lower_filler_scores(model, body);
-}
-
-/* With no stage that compares labels, the first stage's k best are the answer. */
-static bool weigh_few_labels(MlcModel *model, MlcText body, uint64_t k,
-                             const MlcCallOptions *options)
-{
-    MlcCandidates *labels = &model->labels;
-    if (!read_body(model, mlc_readable_part(model, body)) ||
-        !score_first_stage(model, k, options, true, labels))
-        return false;
-    for (size_t i = 0; model->calibration && i < labels->count; i++)
-        labels->items[i].log_score = mlc_calibrate(model->calibration, labels->items[i].log_score);
-    return lower_filler_scores(model, body);
-}
+/* Above 0, which would let in labels that nothing speaks for. */
+#define LEAST_CUT_OFF 1e-9
 
 /* A filter asks for its labels by name, so those that nothing speaks for still fill up the k. */
 static bool fill_up(MlcModel *model, uint64_t k, const bool *eligible)
@@ -221,66 +38,139 @@ static bool fill_up(MlcModel *model, uint64_t k, const bool *eligible)
     return true;
 }
 
-static bool rank_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
-                        double min_score, bool *has_more)
+static bool drops_ancestors(const MlcModel *model, const MlcCallOptions *options)
+{
+    return model->hierarchy.edge_count > 0 && options->ancestors == MLC_ANCESTORS_NONE;
+}
+
+/* Fills model->labels. is_last says that a deeper search would add nothing. */
+static bool rank_to_depth(MlcModel *model, MlcText body, uint64_t depth, const MlcGoal *goal,
+                          const MlcCallOptions *options, bool *is_last)
 {
     MlcCandidates *labels = &model->labels;
-    bool adds = mlc_adds_ancestors(&model->answerer, options->ancestors);
-    bool drops = model->hierarchy.edge_count > 0 && options->ancestors == MLC_ANCESTORS_NONE;
-    bool is_plain = !model->evidence && !adds && !drops && !options->fills_up;
-    if (is_plain ? !weigh_few_labels(model, body, k, options)
-                 : !mlc_weigh_labels(model, body, k, options))
+    bool adds = goal->is_for_paths || mlc_adds_ancestors(&model->answerer, options->ancestors);
+    bool drops = goal->is_for_paths || drops_ancestors(model, options);
+    MlcDepth request = {depth, adds || drops ? depth : goal->k, adds || drops || options->fills_up};
+    if (!mlc_weigh_labels(model, body, request, options) ||
+        (adds && !mlc_add_ancestors(&model->answerer, labels)))
         return false;
     bool knows_text = labels->count > 0;
-    if (adds && !mlc_add_ancestors(&model->answerer, labels))
-        return false;
-    mlc_filter_labels(labels, options->eligible, min_score);
-    *has_more = labels->count >= k;
+    mlc_filter_labels(labels, options->eligible, goal->min_score);
+    *is_last = !model->slate.may_go_deeper || (goal->min_score > 0 && labels->count < depth);
     if (drops)
-        return mlc_keep_specific_labels(&model->answerer, true, labels);
-    bool is_short = labels->count < MLC_MIN(k, options->eligible_count);
-    return !(options->fills_up && knows_text && min_score == 0 && is_short) ||
-           fill_up(model, k, options->eligible);
+        return mlc_keep_specific_labels(&model->answerer, !goal->is_for_paths, labels);
+    bool is_short = labels->count < MLC_MIN(goal->k, options->eligible_count);
+    return !(*is_last && options->fills_up && knows_text && goal->min_score == 0 && is_short) ||
+           fill_up(model, goal->k, options->eligible);
+}
+
+/* Appends the labels that the answer lacks, up to most. None scores above the one before it. */
+static bool extend_answer(MlcModel *model, uint64_t most)
+{
+    MlcCandidates *answer = &model->answer;
+    MlcIds *places = &model->answerer.places;
+    size_t earlier = answer->count;
+    if (!MLC_RESERVE(model->arena, places, model->dictionary.count) ||
+        !MLC_RESERVE(model->arena, answer, earlier + model->labels.count))
+        return false;
+    for (size_t i = 0; i < earlier; i++)
+        places->items[answer->items[i].id] = 1;
+    for (size_t i = 0; i < model->labels.count && answer->count < most; i++) {
+        MlcCandidate label = model->labels.items[i];
+        if (earlier > 0)
+            label.log_score = MLC_MIN(label.log_score, answer->items[earlier - 1].log_score);
+        if (!places->items[label.id])
+            answer->items[answer->count++] = label;
+    }
+    for (size_t i = 0; i < earlier; i++)
+        places->items[answer->items[i].id] = 0;
+    return true;
+}
+
+bool mlc_rank_labels(MlcModel *model, MlcText body, MlcGoal goal, const MlcCallOptions *options,
+                     MlcRanking *ranking)
+{
+    MlcCandidates *answer = &model->answer;
+    bool is_last;
+    answer->count = 0;
+    for (uint64_t depth = model->header->candidates;; depth *= DEPTH_FACTOR) {
+        if (!rank_to_depth(model, body, depth, &goal, options, &is_last))
+            return false;
+        bool is_first = depth == model->header->candidates;
+        if (is_first && (is_last || goal.k <= MLC_MIN(depth, model->labels.count))) {
+            answer = &model->labels;
+            break;
+        }
+        size_t earlier = answer->count;
+        if (!extend_answer(model, is_last ? UINT64_MAX : depth) ||
+            (!is_first && !goal.is_for_paths && drops_ancestors(model, options) &&
+             !mlc_drop_relatives(&model->answerer, earlier, answer)))
+            return false;
+        if (is_last || answer->count >= goal.k)
+            break;
+    }
+    *ranking = (MlcRanking){answer->items, MLC_MIN(answer->count, goal.k)};
+    return true;
+}
+
+double mlc_tag_cut_off(const MlcCutOffs *cut_offs, const MlcCallOptions *options)
+{
+    double cut_off = cut_offs ? cut_offs->for_f1 : RAW_CUT_OFF;
+    if (options->min_score > 0)
+        cut_off = options->min_score;
+    if (options->min_precision == 0)
+        return fmax(cut_off, LEAST_CUT_OFF);
+    /* The small term keeps 0.9, which is stored as a little more, from rounding up to 0.91. */
+    int step = (int)ceil(options->min_precision * MLC_PRECISION_STEPS - 1e-6);
+    if (cut_offs)
+        cut_off = fmax(cut_off, cut_offs->for_precision[step]);
+
+    /*
+     * That cut-off lets sure tags make up for unsure ones. Among other labels than the held-out
+     * rows were given, there may be no sure ones, so each tag must reach the precision by itself.
+     */
+    if (!cut_offs || options->eligible || options->ancestors != MLC_ANCESTORS_AUTO)
+        cut_off = fmax(cut_off, options->min_precision);
+    return fmax(cut_off, LEAST_CUT_OFF);
+}
+
+static bool find_tags(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
+                      MlcRanking *tags)
+{
+    bool found;
+    MlcGoal goal = {.k = k, .min_score = mlc_tag_cut_off(model->cut_offs, options)};
+    MlcCallOptions tagging = *options;
+    tagging.by_mean_score = mlc_scores_are_ranks(model) && options->min_score == 0;
+    if (model->generates_tags && options->min_score == 0 && options->min_precision == 0) {
+        found = mlc_generate_tags(model, body, options, tags);
+    } else if (!model->calibration || !model->calibration->is_single_label) {
+        found = mlc_rank_labels(model, body, goal, &tagging, tags);
+    } else if (!mlc_adds_ancestors(&model->answerer, options->ancestors)) {
+        goal.k = 1;
+        found = mlc_rank_labels(model, body, goal, &tagging, tags);
+    } else {
+        goal.k = UINT64_MAX;
+        found = mlc_rank_labels(model, body, goal, &tagging, tags) &&
+                mlc_keep_one_lineage(&model->answerer, tags);
+    }
+    tags->count = found ? MLC_MIN(tags->count, k) : 0;
+    return found;
 }
 
 bool mlc_model_predict(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                        MlcRanking *labels)
 {
-    bool has_more;
-    if (!rank_labels(model, body, k, options, options->min_score, &has_more))
-        return false;
-    *labels = (MlcRanking){model->labels.items, MLC_MIN(model->labels.count, k)};
-    return true;
-}
-
-double mlc_tag_cut_off(const MlcCalibration *calibration, const MlcCallOptions *options)
-{
-    if (options->min_precision > 0) {
-        /* The small term keeps 0.9, which is stored as a little more, from rounding up to 0.91. */
-        int step = (int)ceil(options->min_precision * MLC_PRECISION_STEPS - 1e-6);
-        return fmax(options->min_score,
-                    calibration ? calibration->precision_cut_offs[step] : options->min_precision);
-    }
-    if (options->min_score > 0)
-        return options->min_score;
-    return calibration ? calibration->cut_off : UNCALIBRATED_CUT_OFF;
+    k = mlc_capped(k, options);
+    if (mlc_wants_tags(options))
+        return find_tags(model, body, k, options, labels);
+    return mlc_rank_labels(model, body, (MlcGoal){.k = k, .min_score = options->min_score}, options,
+                           labels);
 }
 
 bool mlc_model_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
                     MlcRanking *labels)
 {
-    if (model->generates_tags && options->min_score == 0 && options->min_precision == 0)
-        return mlc_generate_tags(model, body, options, labels);
-    double cut_off = fmax(mlc_tag_cut_off(model->calibration, options), 1e-9);
-    MlcCallOptions tagging = *options;
-    tagging.by_mean_score = mlc_scores_are_ranks(model) && options->min_score == 0;
-    bool has_more = true;
-    for (uint64_t k = model->header->candidates; has_more; k *= 4) {
-        if (!rank_labels(model, body, k, &tagging, cut_off, &has_more))
-            return false;
-    }
-    *labels = (MlcRanking){model->labels.items, model->labels.count};
-    return true;
+    return find_tags(model, body, mlc_capped(UINT64_MAX, options), options, labels);
 }
 
 bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,

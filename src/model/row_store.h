@@ -18,7 +18,7 @@ typedef struct MlcStoredRow {
     float weight;
     uint8_t split;  /* an MlcSplit */
     uint8_t fold;   /* the trial fit that holds it out */
-    bool is_repeat; /* held out with another row of its text, which alone is predicted */
+    bool is_repeat; /* not measured, since a copy of it is measured or learnt */
 } MlcStoredRow;
 
 typedef struct MlcRowStore {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "model/assemble.h"
+#include "model/folds.h"
 #include "model/testing.h"
 
 /* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
@@ -27,6 +28,8 @@ struct MlcTrainer {
     MlcRowStore store;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
+    MlcCopies copies;
+    MlcCountLevels count_levels;
 
     MlcMemberState members[MLC_MAX_MEMBERS];
 
@@ -175,7 +178,7 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
     MlcAssembly trial = {.round = next_round(trainer, false),
                          .store = &trainer->store,
                          .space = &trainer->space,
-                         .fold = fold};
+                         .fold = fold, .count_levels = &trainer->count_levels};
     MlcSpan holding_out = next_span(trainer, trainer->timetable.holding_out);
     if (!mlc_learns_a_label(&trainer->store, fold))
         return true;
@@ -215,10 +218,9 @@ static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
             return false;
     }
     MlcSample all;
-    return rows.count == 0 ||
-           (mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
+    return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
             mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
-                     next_span(trainer, trainer->timetable.tuning), tuned));
+                     next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
 }
 
 static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained *trained)
@@ -232,9 +234,10 @@ static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained 
         trained->journals[i] = &member->journal;
     }
     MlcAssembly final = {
-        .store = &trainer->store, .space = &trainer->space, .fold = MLC_NO_FOLD, .tuned = tuned};
+        .store = &trainer->store, .space = &trainer->space, .fold = MLC_NO_FOLD, .count_levels = &trainer->count_levels, .tuned = tuned};
     if (tune(trainer, folds, tuned) &&
-        (!tuned->calibration || mlc_find_filler(trainer->arena, &trainer->store, &final.filler))) {
+        (!tuned->calibration || mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->copies, &trainer->space, &final.familiarity)) &&
+        mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->copies, &trainer->space, &final.learnt)) {
         final.round = next_round(trainer, true);
         trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
     }
@@ -258,14 +261,18 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
                                MlcTrained *trained)
 {
     MlcRun *run = trainer->arena->run;
-    if (!tuned->calibration) {
-        if (trainer->plan.options.validation > 0 && !mlc_follows_paper(&trainer->plan))
+    if (mlc_follows_paper(&trainer->plan))
+        return true;
+    if (!tuned->calibration || tuned->rows == 0) {
+        if (trainer->plan.options.validation > 0)
             mlc_notice(run,
-                       "Scores still rank labels. Calibration takes a few hundred different texts.",
+                       trainer->plan.is_slow || tuned->rows > 0
+                           ? "Scores still rank labels. To calibrate this model takes a few hundred different texts."
+                           : "Scores still rank labels. Calibration takes two different texts for a label.",
                        "too few rows can be held out, so the scores are not calibrated");
         return true;
     }
-    double highest = mlc_highest_precision(tuned->calibration);
+    double highest = mlc_highest_precision(&tuned->calibration->cut_offs);
     if (highest < USUAL_PRECISION)
         mlc_notice(run, "With a higher min_precision, no tags are given.",
                    "on held-out rows, tags cannot be held to a precision above %.2f", highest);
@@ -290,7 +297,10 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
     if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
         !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan) ||
-        !mlc_choose_folds(store, &trainer->plan, &folds))
+        !mlc_find_copies(trainer->arena, store, &trainer->copies) ||
+        !mlc_mark_learnt_test_rows(store, &trainer->copies) ||
+        !mlc_choose_folds(store, &trainer->copies, &trainer->plan, &folds) ||
+        !mlc_find_count_levels(trainer->arena, store, folds, &trainer->count_levels))
         return false;
     draw_up_timetable(trainer, folds);
 

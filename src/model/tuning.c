@@ -2,77 +2,43 @@
 
 #include <math.h>
 
-#include "base/parallel.h"
-#include "base/random.h"
+#include "model/calibration_fit.h"
 
-#define FEWEST_ROWS_TO_CALIBRATE 50
-#define FEWEST_ROWS_TO_RESCORE 500
+/* The network is kept if it raises the log likelihood by this much, which chance seldom does. */
+#define LEAST_NETWORK_GAIN 4
 
-/* The network scores labels without rows only if it has seen this many that were right. */
-#define FEWEST_UNSEEN_HITS 20
+/* Ranks are no margins, so no prior suits them, and they are calibrated only on this many rows. */
+#define FEWEST_ROWS_FOR_RANKS 50
 
-/* Calibration is fitted, and the stages compared, on each row's best labels. */
-#define CALIBRATED_RANKS 10
-#define COMPARED_RANKS 5
+#define MOST_EXCLUSION_ROWS 400
+#define EXCLUSION_STEPS 3
 
 typedef struct Tuner {
-    MlcArena *scratch;
+    MlcArena *arena, *scratch;
     const MlcHeldOutRows *rows;
-    uint64_t seed;
-    MlcNetwork *network;
     MlcTuned *tuned;
     MlcAnswerer answerer;
 
     MLC_VECTOR(float) odds;
     MlcCandidates labels;
-    MLC_VECTOR(MlcVerdict) verdicts;
 } Tuner;
 
-static bool is_right(const MlcHeldOutRow *row, uint32_t label)
+/*
+ * A row whose labels the trial never saw shows how often new rows bring new labels. But where most
+ * rows are like that, they were picked one for each label, and new rows will not be like them.
+ */
+static void drop_surplus_unanswerable(MlcHeldOutRows *rows)
 {
-    bool found = false;
-    for (uint32_t i = 0; i < row->truth.count; i++)
-        found |= row->truth.ids[i] == label;
-    return found;
-}
-
-/* By stretches of rows, since neighbouring rows are often alike. */
-static int half_of(size_t row)
-{
-    return (int)(row / 16 % MLC_NETWORK_HALVES);
-}
-
-static bool fit_half(void *context, size_t half, int worker)
-{
-    (void)worker;
-    const Tuner *tuner = context;
-    MLC_SCRATCH(scratch, tuner->scratch->run);
-    MLC_VECTOR(MlcExample) examples = {0};
-    for (size_t i = 0; i < tuner->rows->count; i++) {
-        const MlcHeldOutRow *row = &tuner->rows->items[i];
-        for (size_t j = 0; half_of(i) == (int)half && j < row->slate.clues.count; j++) {
-            MlcExample example = {&row->slate.clues.items[j],
-                                  is_right(row, row->slate.candidates.items[j].id)};
-            if (!mlc_poll_at(scratch.run, examples.count) ||
-                !MLC_PUSH(&scratch, &examples, example))
-                return false;
-        }
+    size_t room = 0, kept = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        room += rows->items[i].is_answerable && rows->items[i].truth.count > 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        bool is_kept = rows->items[i].is_answerable || room > 0;
+        room -= is_kept && !rows->items[i].is_answerable;
+        rows->items[kept] = rows->items[i];
+        kept += is_kept;
     }
-    return examples.count == 0 ||
-           mlc_fit_half_network(scratch.run, examples.items, examples.count,
-                                mlc_derive_seed(tuner->seed, half), &tuner->network->halves[half]);
-}
-
-static bool has_enough_unseen_hits(const MlcHeldOutRows *rows)
-{
-    size_t hits = 0;
-    for (size_t i = 0; i < rows->count && hits < FEWEST_UNSEEN_HITS; i++) {
-        const MlcSlate *slate = &rows->items[i].slate;
-        for (size_t j = slate->ranked_count; j < slate->clues.count; j++)
-            hits += slate->clues.items[j].of[MLC_CLUE_UNSEEN] > 0 &&
-                    is_right(&rows->items[i], slate->candidates.items[j].id);
-    }
-    return hits >= FEWEST_UNSEEN_HITS;
+    rows->count = kept;
 }
 
 /* Scores a row into tuner->labels as tuner->tuned stands, with the half that never saw the row. */
@@ -80,13 +46,8 @@ static bool score_row(Tuner *tuner, size_t row)
 {
     const MlcTuned *tuned = tuner->tuned;
     const MlcSlate *slate = &tuner->rows->items[row].slate;
-    MlcLaterStages stages = {
-        .halves = tuned->network ? &tuned->network->halves[(half_of(row) + 1) % MLC_NETWORK_HALVES]
-                                 : NULL,
-        .half_count = tuned->network != NULL,
-        .network_scores_unseen = tuned->network_scores_unseen,
-        .calibration = tuned->calibration,
-    };
+    MlcLaterStages stages = {tuned->network ? mlc_other_half(tuned->network, row) : NULL,
+                             tuned->network != NULL, tuned->calibration};
     return mlc_poll(tuner->scratch->run) &&
            MLC_RESERVE(tuner->scratch, &tuner->odds, slate->candidates.count) &&
            mlc_score_slate(tuner->scratch, &stages, slate, tuner->odds.items, &tuner->labels);
@@ -98,112 +59,155 @@ static bool answer_row(Tuner *tuner, size_t row)
                                      mlc_add_ancestors(&tuner->answerer, &tuner->labels));
 }
 
-/* Lists each row's best labels in tuner->verdicts, and sums their discounted gain. */
-static bool judge_rows(Tuner *tuner, bool (*rank)(Tuner *, size_t), size_t depth, double *gain)
+static size_t most_tags(const Tuner *tuner)
 {
-    tuner->verdicts.count = 0;
-    *gain = 0;
-    for (size_t i = 0; i < tuner->rows->count; i++) {
-        if (!rank(tuner, i))
+    const MlcCalibration *calibration = tuner->tuned->calibration;
+    return calibration && calibration->is_single_label ? 1 : MLC_MAX_CANDIDATES;
+}
+
+static bool try_network(Tuner *tuner, uint64_t seed, MlcSpan span, MlcCalibration *calibration)
+{
+    MlcRun *run = tuner->arena->run;
+    MlcNetwork *network = MLC_NEW(tuner->arena, MlcNetwork, 1);
+    double gain = 0;
+    mlc_begin_phase(run, "fitting the rescoring stage", span, (uint64_t)MLC_NETWORK_HALVES * 1000);
+    if (!network || !mlc_fit_network(run, tuner->rows, seed, network) ||
+        (mlc_network_is_valid(network) &&
+         !mlc_fit_corrections(run, tuner->rows, network, calibration, &gain)))
+        return false;
+    if (gain >= LEAST_NETWORK_GAIN)
+        tuner->tuned->network = network;
+    else
+        memset(calibration->corrections, 0, sizeof(calibration->corrections));
+    return true;
+}
+
+/* The Brier score of the labels and their ancestors, on some of the rows. */
+static bool judge_ancestors(Tuner *tuner, double *loss)
+{
+    MLC_SCRATCH(scratch, tuner->scratch->run);
+    MlcLineage truth = {.arena = &scratch};
+    *loss = 0;
+    for (size_t i = 0; i < tuner->rows->count; i += tuner->rows->count / MOST_EXCLUSION_ROWS + 1) {
+        if (!score_row(tuner, i) || !mlc_add_ancestors(&tuner->answerer, &tuner->labels) ||
+            !mlc_lineage_start(&truth, tuner->answerer.hierarchy) ||
+            !mlc_lineage_add(&truth, tuner->rows->items[i].truth))
             return false;
-        for (size_t j = 0; j < MLC_MIN(tuner->labels.count, depth); j++) {
+        for (size_t j = 0; j < tuner->labels.count; j++) {
             MlcCandidate label = tuner->labels.items[j];
-            MlcVerdict verdict = {label.log_score, is_right(&tuner->rows->items[i], label.id)};
-            *gain += verdict.is_right && j < COMPARED_RANKS ? 1 / log2((double)j + 2) : 0;
-            if (!MLC_PUSH(tuner->scratch, &tuner->verdicts, verdict))
-                return false;
+            double error = mlc_score(label) - mlc_lineage_has(&truth, label.id);
+            *loss += error * error;
         }
     }
     return true;
 }
 
-static bool try_network(MlcArena *arena, Tuner *tuner, MlcSpan span)
+static bool fit_exclusion(Tuner *tuner, MlcCalibration *calibration)
 {
-    MlcTuned *tuned = tuner->tuned;
-    double gain_without, gain_with;
-    tuner->network = MLC_NEW(arena, MlcNetwork, 1);
-    mlc_begin_phase(arena->run, "fitting the rescoring stage", span,
-                    (uint64_t)MLC_NETWORK_HALVES * 1000);
-    if (!tuner->network || !judge_rows(tuner, score_row, COMPARED_RANKS, &gain_without) ||
-        !mlc_parallel(arena->run, MLC_NETWORK_HALVES, fit_half, tuner))
-        return false;
-    if (!mlc_network_is_valid(tuner->network))
-        return true;
-    tuned->network = tuner->network;
-    tuned->network_scores_unseen = has_enough_unseen_hits(tuner->rows);
-    if (!judge_rows(tuner, score_row, COMPARED_RANKS, &gain_with))
-        return false;
-    if (gain_with <= gain_without)
-        *tuned = (MlcTuned){0};
+    MlcAnswerer *answerer = &tuner->answerer;
+    bool is_open = answerer->hierarchy->edge_count > 0 && !answerer->rows_carry_ancestors &&
+                   !calibration->is_single_label;
+    double least = INFINITY, loss;
+    calibration->exclusion = (float)calibration->is_single_label;
+    for (int step = -EXCLUSION_STEPS; is_open && step <= EXCLUSION_STEPS; step++) {
+        answerer->exclusion = (float)step / EXCLUSION_STEPS;
+        if (!judge_ancestors(tuner, &loss))
+            return false;
+        /* The second term is the prior: independence, until rows show otherwise. */
+        loss += answerer->exclusion * answerer->exclusion / 4;
+        if (loss < least) {
+            least = loss;
+            calibration->exclusion = answerer->exclusion;
+        }
+    }
+    answerer->exclusion = calibration->exclusion;
     return true;
 }
 
-static bool calibrate(MlcArena *arena, Tuner *tuner)
+static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
 {
-    MlcCalibration *calibration = MLC_NEW(arena, MlcCalibration, 1);
-    double gain;
-    if (!calibration || !judge_rows(tuner, score_row, CALIBRATED_RANKS, &gain) ||
-        !mlc_fit_calibration(arena->run, tuner->verdicts.items, tuner->verdicts.count,
-                             !tuner->tuned->network, calibration))
-        return false;
-    tuner->tuned->calibration = calibration;
+    MLC_SCRATCH(scratch, tuner->scratch->run);
+    MLC_VECTOR(MlcVerdict) verdicts = {0};
     uint64_t true_labels = 0;
-    for (size_t i = 0; i < tuner->rows->count; i++)
-        true_labels += tuner->rows->items[i].truth.count;
-    return judge_rows(tuner, answer_row, MLC_MAX_CANDIDATES, &gain) &&
-           mlc_fit_cut_offs(arena->run, tuner->verdicts.items, tuner->verdicts.count, true_labels,
-                            calibration);
+    for (size_t i = 0; i < tuner->rows->count; i++) {
+        MlcList truth = tuner->rows->items[i].truth;
+        true_labels += truth.count;
+        if (!answer_row(tuner, i))
+            return false;
+        for (size_t j = 0; j < MLC_MIN(tuner->labels.count, most_tags(tuner)); j++) {
+            MlcCandidate label = tuner->labels.items[j];
+            if (!MLC_PUSH(&scratch, &verdicts,
+                          (MlcVerdict){label.log_score, mlc_list_has(truth, label.id)}))
+                return false;
+        }
+    }
+    return mlc_fit_cut_offs(scratch.run, verdicts.items, verdicts.count, true_labels, cut_offs);
 }
 
-static bool measure(Tuner *tuner, MlcScorecard *card)
+static bool is_single_label(const MlcSample *all)
 {
-    double cut_off = mlc_tag_cut_off(tuner->tuned->calibration, &(MlcCallOptions){0});
-    for (size_t i = 0; i < tuner->rows->count; i++) {
+    for (uint32_t row = 0; row < all->labels.count; row++) {
+        if (mlc_list(&all->labels, row).count > 1)
+            return false;
+    }
+    return true;
+}
+
+static bool calibrate(Tuner *tuner, const MlcSample *all, const MlcPlan *plan, MlcSpan span)
+{
+    MlcCalibration *calibration = MLC_NEW(tuner->arena, MlcCalibration, 1);
+    if (!calibration)
+        return false;
+    tuner->tuned->calibration = calibration;
+    calibration->is_single_label = is_single_label(all);
+    bool has_clues = plan->options.rescore && tuner->rows->count > 0;
+    return mlc_fit_weights(tuner->arena->run, tuner->rows, calibration) &&
+           (!has_clues || try_network(tuner, (uint64_t)plan->options.seed, span, calibration)) &&
+           fit_exclusion(tuner, calibration) && fit_cut_offs(tuner, &calibration->cut_offs);
+}
+
+static bool measure(Tuner *tuner, const MlcSample *all)
+{
+    const MlcCalibration *calibration = tuner->tuned->calibration;
+    MlcDictionary dictionary = all->space->dictionary;
+    dictionary.support = all->support;
+    MlcScorecard *card = mlc_scorecard_create(tuner->scratch, &dictionary, &all->space->hierarchy,
+                                              all->data.row_count, (MlcIntegerList){0});
+    double cut_off =
+        mlc_tag_cut_off(calibration ? &calibration->cut_offs : NULL, &(MlcCallOptions){0});
+    for (size_t i = 0; card && i < tuner->rows->count; i++) {
         if (!answer_row(tuner, i))
             return false;
         MlcRanking ranking = {tuner->labels.items, tuner->labels.count};
         mlc_filter_labels(&tuner->labels, NULL, cut_off);
         const MlcHeldOutRow *row = &tuner->rows->items[i];
-        MlcRanking tags = {ranking.items, tuner->labels.count};
-        if (!tuner->tuned->calibration && row->uncalibrated_tags.items)
+        MlcRanking tags = {ranking.items, MLC_MIN(tuner->labels.count, most_tags(tuner))};
+        if (!calibration && row->uncalibrated_tags.items)
             tags = row->uncalibrated_tags;
         if (!mlc_scorecard_add(card, row->truth, ranking, tags))
             return false;
     }
-    return true;
+    return card && mlc_scorecard_metrics(card, tuner->arena, &tuner->tuned->metrics);
 }
 
-static bool has_clues(const MlcHeldOutRows *rows)
-{
-    for (size_t i = 0; i < rows->count; i++) {
-        if (rows->items[i].slate.clues.count > 0)
-            return true;
-    }
-    return false;
-}
-
-bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
-              const MlcPlan *plan, MlcSpan span, MlcTuned *tuned)
+bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
+              MlcSpan span, MlcTuned *tuned)
 {
     MLC_SCRATCH(scratch, arena->run);
-    const MlcLabelSpace *space = all->space;
-    MlcDictionary dictionary = space->dictionary;
-    dictionary.support = all->support;
     Tuner tuner = {
+        .arena = arena,
         .scratch = &scratch,
         .rows = rows,
-        .seed = (uint64_t)plan->options.seed,
         .tuned = tuned,
         .answerer = {.arena = &scratch,
-                     .hierarchy = &space->hierarchy,
-                     .rows_carry_ancestors = space->rows_carry_ancestors},
+                     .hierarchy = &all->space->hierarchy,
+                     .rows_carry_ancestors = all->space->rows_carry_ancestors,
+                     .summed_labels = (size_t)plan->options.candidates},
     };
-    if ((rows->count >= FEWEST_ROWS_TO_RESCORE && has_clues(rows) &&
-         !try_network(arena, &tuner, span)) ||
-        (rows->count >= FEWEST_ROWS_TO_CALIBRATE && !mlc_follows_paper(plan) &&
-         !calibrate(arena, &tuner)))
-        return false;
-    MlcScorecard *card = mlc_scorecard_create(&scratch, &dictionary, &space->hierarchy,
-                                              all->data.row_count, (MlcIntegerList){0});
-    return card && measure(&tuner, card) && mlc_scorecard_metrics(card, arena, &tuned->metrics);
+    drop_surplus_unanswerable(rows);
+    tuned->rows = rows->count;
+    bool are_ranks = plan->member_count > 1 && plan->options.combine == MLC_COMBINE_RANK;
+    bool stays_raw = mlc_follows_paper(plan) || (are_ranks && rows->count < FEWEST_ROWS_FOR_RANKS);
+    return (stays_raw || calibrate(&tuner, all, plan, span)) &&
+           (rows->count == 0 || measure(&tuner, all));
 }

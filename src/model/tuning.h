@@ -7,14 +7,14 @@
 #include "model/open_model.h"
 
 typedef struct MlcTuned {
-    const MlcNetwork *network; /* NULL unless it won */
-    bool network_scores_unseen;
-    const MlcCalibration *calibration; /* NULL where the rows were too few */
-    MlcMetrics metrics;
+    const MlcNetwork *network;         /* NULL unless it helped */
+    const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
+    size_t rows;                       /* that they rest on */
+    MlcMetrics metrics;                /* none without such rows */
 } MlcTuned;
 
-/* all is the sample of the final fit. The results live in arena. */
-bool mlc_tune(MlcArena *arena, const MlcHeldOutRows *rows, const MlcSample *all,
-              const MlcPlan *plan, MlcSpan span, MlcTuned *tuned);
+/* There may be no rows, and some are dropped. all is the final fit's. The results live in arena. */
+bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
+              MlcSpan span, MlcTuned *tuned);
 
 #endif

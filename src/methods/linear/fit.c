@@ -1,5 +1,6 @@
 /* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
 #include "methods/linear/linear.h"
+#include "methods/linear/name_rows.h"
 #include "text/words.h"
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
@@ -15,6 +16,7 @@ typedef struct Fitting {
     const MlcLinearOptions *options;
     MlcImageWriter *writer;
     MlcArena *scratch;
+    MlcDataset data; /* the request's, and the rows made of names */
     MlcTfidf tfidf;
     MlcMatrix matrix;
     MlcExamples examples;
@@ -23,8 +25,11 @@ typedef struct Fitting {
 
 static bool fit_features(Fitting *fitting)
 {
-    const MlcDataset *data = fitting->request->data;
-    if (!mlc_fit_features(data->texts, data->row_count, &fitting->options->features,
+    const MlcDataset *data = &fitting->data;
+    fitting->data = *fitting->request->data;
+    if ((fitting->options->name_weight > 0 &&
+         !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight, &fitting->data)) ||
+        !mlc_fit_features(data->texts, data->row_count, &fitting->options->features,
                           mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
                           fitting->writer->arena, &fitting->tfidf, fitting->scratch,
                           &fitting->matrix))

@@ -92,7 +92,12 @@ static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandi
     MlcSearchRequest search = search_for(linear, request);
     if (linear->header->tree_count > 1)
         return average_trees(linear, query, search, labels);
-    search.level = linear->rankers[0].tree.level_count;
+    const MlcTree *tree = &linear->rankers[0].tree;
+    search.level = tree->level_count;
+    /* Leaves are evenly filled. Where the beam holds k labels, it widens for neither count. */
+    uint64_t reach = (uint64_t)search.beam * (tree->label_count / mlc_cluster_count(tree));
+    if (request->used > 0 && !request->eligible && reach >= MLC_MIN(search.k, tree->label_count))
+        search.k = request->used;
     return mlc_search(&linear->searcher, &linear->rankers[0], query, &search, labels);
 }
 

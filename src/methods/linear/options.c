@@ -14,6 +14,8 @@ const MlcOption mlc_linear_options[] = {
      .help = "Trades time for accuracy, by changing the defaults of other options."},
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
+    {OPTION(name_weight, NUMBER), .initial = 1, .min = 0, .max = 100,
+     .help = "How many rows a label's name, and each alias and description, counts as."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
@@ -52,7 +54,7 @@ const MlcOption mlc_linear_options[] = {
 const char mlc_linear_paper[] =
     "{\"pair_weight\": 0, \"prefix_weight\": 0, \"leading_weight\": 0, \"branching\": 16, "
     "\"leaf_size\": 100, \"trees\": 1, \"tolerance\": 0.1, \"max_passes\": 100, "
-    "\"min_weight\": 0.1, \"beam\": 10}";
+    "\"min_weight\": 0.1, \"beam\": 10, \"name_weight\": 0}";
 
 /* Parts of the presets. */
 #define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"

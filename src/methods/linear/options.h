@@ -22,6 +22,7 @@ typedef struct MlcLinearOptions {
     MlcEffort effort;
 
     MlcFeatureOptions features;
+    double name_weight;
 
     MlcLabelEmbedding label_embedding;
     double alpha;

@@ -1,0 +1,69 @@
+#include "methods/linear/name_rows.h"
+
+#include "base/bits.h"
+
+#define MOST_LINES 16
+
+typedef struct NameRow {
+    MlcText text;
+    uint32_t label;
+} NameRow;
+
+typedef MLC_VECTOR(NameRow) NameRows;
+
+/* A key such as 17 is no name: that number in a text says nothing of the label. */
+static bool has_letter(MlcText text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        uint8_t byte = (uint8_t)text.bytes[i];
+        if (byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26)
+            return true;
+    }
+    return false;
+}
+
+static bool list_lines(MlcArena *arena, MlcText text, uint32_t label, NameRows *rows)
+{
+    for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
+        const char *end = memchr(text.bytes, '\n', text.length);
+        MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
+        if (has_letter(line) && !MLC_PUSH(arena, rows, (NameRow){line, label}))
+            return false;
+        size_t taken = line.length + (end != NULL);
+        text = (MlcText){text.bytes + taken, text.length - taken};
+    }
+    return true;
+}
+
+bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    NameRows names = {0};
+    for (uint32_t label = 0; label < data->label_count; label++) {
+        if (!mlc_poll_at(arena->run, label) ||
+            !list_lines(&scratch, data->label_texts[label], label, &names))
+            return false;
+    }
+    size_t rows = data->row_count, total = rows + names.count, used = data->labels.starts[rows];
+    MlcText *texts = MLC_NEW(arena, MlcText, total);
+    float *weights = MLC_NEW(arena, float, total);
+    size_t *starts = MLC_NEW(arena, size_t, total + 1);
+    uint32_t *labels = MLC_NEW(arena, uint32_t, used + names.count);
+    if (!texts || !weights || !starts || !labels)
+        return false;
+    memcpy(texts, data->texts, rows * sizeof(*texts));
+    memcpy(weights, data->weights, rows * sizeof(*weights));
+    memcpy(starts, data->labels.starts, (rows + 1) * sizeof(*starts));
+    memcpy(labels, data->labels.ids, used * sizeof(*labels));
+    for (size_t i = 0; i < names.count; i++) {
+        texts[rows + i] = names.items[i].text;
+        weights[rows + i] = weight;
+        labels[used + i] = names.items[i].label;
+        starts[rows + i + 1] = used + i + 1;
+    }
+    data->row_count = (uint32_t)total;
+    data->texts = texts;
+    data->weights = weights;
+    data->labels = (MlcLists){starts, labels, (uint32_t)total};
+    return true;
+}
