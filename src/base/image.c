@@ -92,9 +92,9 @@ bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untruste
     if (length < sizeof(Header) + MLC_IMAGE_SLACK ||
         memcmp(header->magic, magic, sizeof(magic)) != 0)
         return MLC_DAMAGED(run, "header");
-    if (header->version != MLC_IMAGE_VERSION)
+    if (header->version < 1 || header->version > MLC_IMAGE_VERSION)
         return MLC_FAIL(run, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
-                        "the model has format version %" PRIu32 ", but this release reads %d",
+                        "the model has format version %" PRIu32 ", but this release reads 1 to %d",
                         header->version, MLC_IMAGE_VERSION);
     if (header->bytes != length || header->section_count > MAX_SECTIONS)
         return MLC_DAMAGED(run, "header");
@@ -103,6 +103,7 @@ bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untruste
         .run = run,
         .bytes = bytes,
         .sections = (const MlcSectionEntry *)(header + 1),
+        .version = header->version,
         .section_count = header->section_count,
         .untrusted = untrusted,
     };

@@ -10,7 +10,7 @@
 
 #include "base/arena.h"
 
-#define MLC_IMAGE_VERSION 1
+#define MLC_IMAGE_VERSION 2
 #define MLC_IMAGE_SLACK 64
 
 /*
@@ -45,7 +45,7 @@ typedef struct MlcImageReader {
     MlcRun *run;
     const uint8_t *bytes;
     const MlcSectionEntry *sections;
-    uint32_t section_count;
+    uint32_t version, section_count;
     uint32_t member; /* whose sections are looked up */
     bool untrusted;  /* every reader must check the contents of its sections too */
 } MlcImageReader;

@@ -39,7 +39,7 @@ typedef struct MlcDataset {
     bool rows_carry_ancestors; /* all but a few do, so answers will too */
 } MlcDataset;
 
-/* What a slow method's first fit leaves for its second. The arena outlives both. */
+/* What a method's first fit leaves for its later ones. The arena outlives them all. */
 typedef struct MlcKeepsake {
     MlcArena *arena;
     void *state; /* NULL in the first */
@@ -51,10 +51,10 @@ typedef struct MlcFitRequest {
     uint64_t seed;
     MlcSpan span;
     MlcJournal *journal;
+    MlcKeepsake *keepsake;
 
     /* The rest is only for a slow method. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
-    MlcKeepsake *keepsake;
     const MlcImageReader *pretrained; /* verified, and set to the member to read; or NULL */
     uint64_t fingerprint;             /* of all else in the request that shapes the result */
 } MlcFitRequest;

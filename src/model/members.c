@@ -61,13 +61,13 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
                              .options = member->options,
                              .seed = member->seed,
                              .span = mlc_subspan(round->span, turn.from, turn.to),
-                             .journal = &state->journal};
+                             .journal = &state->journal,
+                             .keepsake = &state->keepsake};
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
         return MLC_FAIL(writer->arena->run, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
     if (member->method->is_slow) {
         request.held_out = sample->held_out;
-        request.keepsake = &state->keepsake;
         request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
         request.fingerprint = state->pretrained_print;
         if (!mlc_fingerprint(writer->arena->run, member->method, &request, &request.fingerprint))

@@ -4,6 +4,10 @@
 
 #define MAX_KIND_WEIGHT 10.0F
 
+#define MIN_PIECE_CHARS 3
+#define MAX_PIECE_CHARS 5
+#define PIECE_LENGTHS (MAX_PIECE_CHARS - MIN_PIECE_CHARS + 1)
+
 _Static_assert(MLC_FEATURE_KINDS <= 4, "a key has two bits for its kind");
 
 bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec)
@@ -12,7 +16,7 @@ bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec)
         if (!(spec->weights[kind] >= 0 && spec->weights[kind] <= MAX_KIND_WEIGHT))
             return false;
     }
-    return spec->prefix_chars >= 1 && spec->prefix_chars <= MLC_MAX_PREFIX_CHARS;
+    return spec->prefix_chars <= MLC_MAX_PREFIX_CHARS;
 }
 
 /* The kind is also stirred into the low bits, or a word and its leading twin would share slots. */
@@ -82,6 +86,52 @@ static uint64_t *add_prefixes(const MlcTokens *tokens, size_t chars, uint64_t *k
     return key;
 }
 
+/* Each of a character's bytes is shifted in, which tells characters apart without decoding. */
+static size_t split_characters(MlcText word, uint32_t *chars, size_t most)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < word.length && count < most; count++) {
+        chars[count] = (uint8_t)word.bytes[at++];
+        for (; at < word.length && (word.bytes[at] & 0xC0) == 0x80; at++)
+            chars[count] = chars[count] << 8 | (uint8_t)word.bytes[at];
+    }
+    return count;
+}
+
+/* Adds at most PIECE_LENGTHS keys for each byte of the word. */
+static uint64_t *add_pieces_of(MlcText word, uint64_t *key)
+{
+    uint32_t chars[MLC_MAX_WORD_CHARS + 2];
+    size_t count = split_characters(word, chars + 1, MLC_MAX_WORD_CHARS) + 2;
+    chars[0] = chars[count - 1] = ' ';
+    for (size_t start = 0; start + MIN_PIECE_CHARS <= count; start++) {
+        uint64_t hash = mlc_mix((uint64_t)chars[start] << 32 | chars[start + 1]);
+        size_t end = MLC_MIN(start + MAX_PIECE_CHARS, count);
+        for (size_t last = start + 2; last < end; last++) {
+            hash = mlc_mix(hash + chars[last]);
+            *key++ = make_key(MLC_FEATURE_PREFIX, hash);
+        }
+    }
+    return key;
+}
+
+static uint64_t *add_pieces(const MlcTokens *tokens, uint64_t *key)
+{
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        if (!tokens->list.items[i].unspaced)
+            key = add_pieces_of(mlc_spelling(tokens, &tokens->list.items[i]), key);
+    }
+    return key;
+}
+
+static size_t most_keys(const MlcFeatureSpec *spec, const MlcTokens *tokens)
+{
+    size_t most = tokens->list.count * MLC_FEATURE_KINDS + 1;
+    for (size_t i = 0; spec->prefix_chars == MLC_PIECES && i < tokens->list.count; i++)
+        most += (size_t)tokens->list.items[i].spelling_length * PIECE_LENGTHS;
+    return most;
+}
+
 static uint64_t *add_leading_words(const MlcToken *words, size_t count, uint64_t *key)
 {
     for (size_t i = 0; i < count; i++)
@@ -94,7 +144,7 @@ bool mlc_extract_features(MlcArena *arena, const MlcFeatureSpec *spec, const Mlc
 {
     const MlcToken *words = tokens->list.items;
     size_t count = tokens->list.count;
-    if (!MLC_RESERVE(arena, &features->keys, count * MLC_FEATURE_KINDS + 1))
+    if (!MLC_RESERVE(arena, &features->keys, most_keys(spec, tokens)))
         return false;
 
     uint64_t *first = features->keys.items;
@@ -104,7 +154,8 @@ bool mlc_extract_features(MlcArena *arena, const MlcFeatureSpec *spec, const Mlc
         key = add_pairs(words, count, key);
     features->kind_ends[MLC_FEATURE_PAIR] = (size_t)(key - first);
     if (spec->weights[MLC_FEATURE_PREFIX] > 0)
-        key = add_prefixes(tokens, spec->prefix_chars, key);
+        key = spec->prefix_chars == MLC_PIECES ? add_pieces(tokens, key)
+                                               : add_prefixes(tokens, spec->prefix_chars, key);
     features->kind_ends[MLC_FEATURE_PREFIX] = (size_t)(key - first);
     if (spec->weights[MLC_FEATURE_LEADING] > 0)
         key = add_leading_words(words, MLC_MIN(count, spec->leading_words), key);

@@ -6,10 +6,16 @@
 
 #define MLC_MAX_PREFIX_CHARS 8
 
+/*
+ * As prefix_chars, it asks for pieces: the n-grams of 3 to 5 characters of a word with a space at
+ * each end (Bojanowski et al., "Enriching Word Vectors with Subword Information").
+ */
+#define MLC_PIECES 0
+
 typedef enum MlcFeatureKind {
     MLC_FEATURE_WORD,    /* also each pair of touching characters in a script without spaces */
     MLC_FEATURE_PAIR,    /* two words in a row */
-    MLC_FEATURE_PREFIX,  /* a word's first characters, which stand in for its stem */
+    MLC_FEATURE_PREFIX,  /* a word's first characters, or else all its pieces */
     MLC_FEATURE_LEADING, /* a word near the start, where titles and definitions are */
     MLC_FEATURE_KINDS
 } MlcFeatureKind;

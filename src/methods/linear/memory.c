@@ -6,10 +6,11 @@
 
 #include "methods/linear/parts.h"
 
-/* Bytes of text for each distinct word, prefix and pair of a row. */
+/* Bytes of text for each distinct word, prefix, pair and piece of a row. */
 #define BYTES_PER_WORD 10.0
 #define BYTES_PER_PREFIX 18.0
 #define BYTES_PER_PAIR 7.0
+#define BYTES_PER_PIECE 0.6
 
 /* The tables that number the features, for each entry of the matrix. Most pairs are new. */
 #define TABLE_BYTES_PER_PAIR 30.0
@@ -38,6 +39,7 @@ size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcFeatureOption
     double words = text_bytes / BYTES_PER_WORD;
     double pairs = options->pair_weight > 0 ? text_bytes / BYTES_PER_PAIR : 0;
     double prefixes = options->prefix_weight > 0 ? text_bytes / BYTES_PER_PREFIX : 0;
+    prefixes = options->piece_weight > 0 ? text_bytes / BYTES_PER_PIECE : prefixes;
     double leading = options->leading_weight > 0
                          ? fmin(words, (double)options->leading_words * data->row_count)
                          : 0;

@@ -6,6 +6,7 @@
 
 /* In the order of their enums. */
 static const char *const efforts[] = {"fast", "balanced", "best", NULL};
+static const char *const piece_uses[] = {"auto", "always", "never", NULL};
 static const char *const embeddings[] = {"pifa", "text", "blend", NULL};
 static const char *const losses[] = {"squared_hinge", "logistic", NULL};
 
@@ -14,6 +15,10 @@ const MlcOption mlc_linear_options[] = {
      .help = "Trades time for accuracy, by changing the defaults of other options."},
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
+    {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
+     .help = "Whether pieces of words, of 3 to 5 characters, take the place of prefixes."},
+    {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.5), .min = 0, .max = 10,
+     .help = "The weight of those pieces, where words have 1."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
@@ -52,7 +57,7 @@ const MlcOption mlc_linear_options[] = {
 const char mlc_linear_paper[] =
     "{\"pair_weight\": 0, \"prefix_weight\": 0, \"leading_weight\": 0, \"branching\": 16, "
     "\"leaf_size\": 100, \"trees\": 1, \"tolerance\": 0.1, \"max_passes\": 100, "
-    "\"min_weight\": 0.1, \"beam\": 10}";
+    "\"min_weight\": 0.1, \"beam\": 10, \"pieces\": \"never\"}";
 
 /* Parts of the presets. */
 #define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"
@@ -66,7 +71,7 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
     bool has_few = label_count <= MLC_FEW_LABELS;
     MlcEffort effort = ((const MlcLinearOptions *)options)->effort;
     if (effort == MLC_EFFORT_FAST)
-        return "{" FEWER_FEATURES ", \"beam\": 5, \"rescore\": false}";
+        return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
         return has_few ? "{" FULLER_RANKERS ", " MORE_EVIDENCE "}" : "{" MORE_EVIDENCE "}";
     return has_few ? "{" FULLER_RANKERS ", \"neighbours\": 20}"

@@ -18,10 +18,17 @@ typedef enum MlcLabelEmbedding {
     MLC_EMBED_BLEND,
 } MlcLabelEmbedding;
 
+typedef enum MlcPieces {
+    MLC_PIECES_AUTO,
+    MLC_PIECES_ALWAYS,
+    MLC_PIECES_NEVER,
+} MlcPieces;
+
 typedef struct MlcLinearOptions {
     MlcEffort effort;
 
     MlcFeatureOptions features;
+    MlcPieces pieces;
 
     MlcLabelEmbedding label_embedding;
     double alpha;

@@ -30,6 +30,11 @@ bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOpti
         .spec.leading_words = (uint32_t)options->leading_words,
         .min_rows = {(uint32_t)options->min_word_rows, min_rows, min_rows, min_rows},
     };
+    if (options->piece_weight > 0) {
+        corpus.spec.weights[MLC_FEATURE_PREFIX] = (float)options->piece_weight;
+        corpus.spec.prefix_chars = MLC_PIECES;
+        corpus.min_rows[MLC_FEATURE_PREFIX] = corpus.min_rows[MLC_FEATURE_WORD];
+    }
     if (!mlc_fit_tfidf(&corpus, span, model_arena, tfidf, matrix_arena, matrix))
         return false;
     return tfidf->feature_count > 0 ||

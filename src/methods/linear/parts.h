@@ -15,6 +15,7 @@ extern const char *const mlc_negatives_names[];
 
 typedef struct MlcFeatureOptions {
     double pair_weight, prefix_weight, leading_weight;
+    double piece_weight; /* above 0, pieces take the place of prefixes */
     int64_t prefix_chars, leading_words;
     int64_t min_word_rows, min_pair_rows;
 } MlcFeatureOptions;

@@ -1,0 +1,211 @@
+/*
+ * Pieces match typos, compounds and product codes, but give a text several times as many features.
+ * So two small models are fitted on a sample, one with pieces and one without, and compared on
+ * held-out rows by the reciprocal rank of the first true label.
+ */
+#include "methods/linear/pieces.h"
+
+#include <math.h>
+
+#include "base/random.h"
+#include "sparse/search.h"
+#include "text/words.h"
+
+/* Fewer rows cannot show a gain of a point, and pieces help such models most. */
+#define FEW_ROWS 2000
+
+/* With more labels, a sample has too few rows of each to stand for the whole. */
+#define MAX_LABELS 1024
+
+/* The sample's size keeps the comparison to a small part of training. */
+#define SAMPLE_SHARE 0.02
+#define MIN_SAMPLE_BYTES 200e3
+#define MAX_SAMPLE_BYTES 2e6
+#define MIN_SAMPLE_ROWS 400
+#define MAX_SAMPLE_ROWS 4000
+#define HELD_OUT_SHARE 4 /* one row in this many */
+
+/* In texts of up to this mean length, pieces are cheap, and stay unless they do harm. */
+#define SHORT_TEXT_BYTES 100
+
+/* In longer ones they must gain this much. A sample overstates the gain, as it knows few words. */
+#define MIN_GAIN 0.02
+
+#define RANKED_LABELS 10
+
+typedef struct Sample {
+    const MlcFitRequest *request;
+    uint32_t count, learnt_count; /* the rest are held out */
+    MlcText *texts;
+    float *weights;
+    MlcLists labels;
+} Sample;
+
+/* Selection sampling (Knuth's algorithm S), and then a shuffle, since rows may come sorted. */
+static void draw_rows(uint64_t seed, uint32_t total, uint32_t *rows, uint32_t count)
+{
+    for (uint32_t row = 0, taken = 0; taken < count; row++) {
+        uint64_t random = mlc_derive_seed(seed, row);
+        if (mlc_scale32((uint32_t)random, total - row) >= count - taken)
+            continue;
+        uint32_t place = mlc_scale32((uint32_t)(random >> 32), taken + 1);
+        rows[taken++] = rows[place];
+        rows[place] = row;
+    }
+}
+
+static bool draw_sample(MlcArena *arena, Sample *sample)
+{
+    const MlcDataset *data = sample->request->data;
+    uint32_t *rows = MLC_NEW(arena, uint32_t, sample->count);
+    sample->texts = MLC_NEW(arena, MlcText, sample->count);
+    sample->weights = MLC_NEW(arena, float, sample->count);
+    MlcListBuilder labels;
+    if (!rows || !sample->texts || !sample->weights || !mlc_start_lists(arena, &labels))
+        return false;
+    draw_rows(sample->request->seed, data->row_count, rows, sample->count);
+    for (uint32_t i = 0; i < sample->count; i++) {
+        sample->texts[i] = data->texts[rows[i]];
+        sample->weights[i] = data->weights[rows[i]];
+        MlcList own = mlc_list(&data->labels, rows[i]);
+        for (uint32_t j = 0; j < own.count; j++) {
+            if (!MLC_PUSH(arena, &labels.ids, own.ids[j]))
+                return false;
+        }
+        if (!mlc_end_list(arena, &labels))
+            return false;
+    }
+    sample->labels = mlc_built_lists(&labels);
+    sample->learnt_count = sample->count - sample->count / HELD_OUT_SHARE;
+    return true;
+}
+
+static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOptions *features,
+                      MlcTfidf *tfidf, MlcRanker *ranker)
+{
+    const MlcFitRequest *request = sample->request;
+    const MlcLinearOptions *options = request->options;
+    MlcSpan span = mlc_subspan(request->span, 0, 0);
+    MlcMatrix matrix, embeddings = {0};
+    MlcExamples examples = {&matrix, sample->weights, sample->labels, request->data->label_count};
+    examples.labels.count = sample->learnt_count;
+    MlcClusterOptions clustering = {
+        .kind = MLC_CLUSTER_SPHERICAL, .max_rounds = MLC_CLUSTER_ROUNDS, .seed = request->seed};
+    MlcRankerOptions ranking = {
+        .solver = mlc_solver_options(MLC_LOSS_SQUARED_HINGE, 0.5, 10),
+        .cost = 1,
+        .threshold = (float)options->min_weight,
+        .seed = request->seed,
+    };
+    if (!mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf, arena,
+                          &matrix) ||
+        !mlc_shape_tree(arena, examples.label_count, 96, 64, &ranker->tree))
+        return false;
+    if (ranker->tree.node_count > 1 &&
+        !mlc_embed_labels(arena, &examples, NULL, 1, MLC_EMBEDDING_ENTRIES, span, &embeddings))
+        return false;
+    return mlc_cluster_labels(arena, &embeddings, request->data->support, &clustering, span,
+                              &ranker->tree) &&
+           mlc_fit_ranker(arena, &examples, &ranking, span, ranker);
+}
+
+static float reciprocal_rank(const MlcCandidates *ranked, MlcList truth)
+{
+    for (size_t rank = 0; rank < ranked->count; rank++) {
+        for (uint32_t i = 0; i < truth.count; i++) {
+            if (ranked->items[rank].id == truth.ids[i])
+                return 1 / (float)(rank + 1);
+        }
+    }
+    return 0;
+}
+
+/* Adds each held-out row's reciprocal rank to its gain with pieces, and subtracts it without. */
+static bool score_model(MlcRun *run, const Sample *sample, bool has_pieces, float *gains)
+{
+    MLC_SCRATCH(scratch, run);
+    MlcFeatureOptions features = ((const MlcLinearOptions *)sample->request->options)->features;
+    features.piece_weight = has_pieces ? features.piece_weight : 0;
+    features.min_word_rows = 1; /* the option is meant for all the rows */
+    MlcTfidf tfidf;
+    MlcRanker ranker = {0};
+    if (!fit_model(&scratch, sample, &features, &tfidf, &ranker))
+        return false;
+
+    MlcTokens words = {.arena = &scratch};
+    MlcVectorizer vectorizer = {.arena = &scratch};
+    MlcSearcher searcher = {.arena = &scratch};
+    MlcSearchRequest search = {.k = RANKED_LABELS, .beam = 4, .level = ranker.tree.level_count};
+    MlcCandidates ranked = {0};
+    for (uint32_t i = sample->learnt_count; i < sample->count; i++) {
+        MlcSparseRow row;
+        ranked.count = 0;
+        if (!mlc_poll(run) || !mlc_read_words(&words, sample->texts[i]) ||
+            !mlc_vectorize(&vectorizer, &tfidf, &words, &row) ||
+            (row.count > 0 && !mlc_search(&searcher, &ranker, row, &search, &ranked)))
+            return false;
+        float score = reciprocal_rank(&ranked, mlc_list(&sample->labels, i));
+        gains[i - sample->learnt_count] += has_pieces ? score : -score;
+    }
+    return true;
+}
+
+static bool is_worth_it(const float *gains, uint32_t count, bool is_cheap)
+{
+    double sum = 0, squares = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        sum += gains[i];
+        squares += (double)gains[i] * gains[i];
+    }
+    double mean = sum / count;
+    double standard_error = sqrt(fmax(squares / count - mean * mean, 0) / count);
+    return is_cheap ? mean + standard_error >= 0 : mean - 2 * standard_error >= MIN_GAIN;
+}
+
+static bool choose(MlcRun *run, const MlcFitRequest *request, bool *uses_pieces)
+{
+    const MlcDataset *data = request->data;
+    *uses_pieces = data->row_count < FEW_ROWS;
+    if (*uses_pieces || data->label_count > MAX_LABELS)
+        return true;
+
+    double bytes = 0;
+    for (uint32_t row = 0; row < data->row_count; row++)
+        bytes += (double)data->texts[row].length;
+    double sample_bytes = fmin(fmax(bytes * SAMPLE_SHARE, MIN_SAMPLE_BYTES), MAX_SAMPLE_BYTES);
+    double sample_rows = data->row_count * fmin(sample_bytes / bytes, 1);
+    if (sample_rows < MIN_SAMPLE_ROWS)
+        return true;
+
+    MLC_SCRATCH(scratch, run);
+    Sample sample = {.request = request, .count = (uint32_t)fmin(sample_rows, MAX_SAMPLE_ROWS)};
+    float *gains = MLC_NEW(&scratch, float, sample.count / HELD_OUT_SHARE);
+    if (!gains || !draw_sample(&scratch, &sample) || !score_model(run, &sample, false, gains) ||
+        !score_model(run, &sample, true, gains))
+        return false;
+    *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_SHARE,
+                               bytes / data->row_count <= SHORT_TEXT_BYTES);
+    return true;
+}
+
+const MlcLinearOptions *mlc_settle_pieces(MlcArena *arena, const MlcFitRequest *request)
+{
+    MlcKeepsake *keepsake = request->keepsake;
+    MlcLinearOptions *options = MLC_NEW(arena, MlcLinearOptions, 1);
+    if (!options)
+        return NULL;
+    *options = *(const MlcLinearOptions *)request->options;
+    bool uses_pieces = options->pieces == MLC_PIECES_ALWAYS;
+    if (options->pieces == MLC_PIECES_AUTO && options->features.piece_weight > 0) {
+        if (!keepsake->state) {
+            bool *choice = MLC_NEW(keepsake->arena, bool, 1);
+            if (!choice || !choose(arena->run, request, choice))
+                return NULL;
+            keepsake->state = choice;
+        }
+        uses_pieces = *(const bool *)keepsake->state;
+    }
+    if (!uses_pieces)
+        options->features.piece_weight = 0;
+    return options;
+}
