@@ -1,5 +1,6 @@
 /* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
 #include "methods/linear/linear.h"
+#include "methods/linear/pieces.h"
 #include "text/words.h"
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
@@ -117,7 +118,9 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
 bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
 {
     MLC_SCRATCH(scratch, writer->arena->run);
-    const MlcLinearOptions *options = request->options;
+    const MlcLinearOptions *options = mlc_settle_pieces(&scratch, request);
+    if (!options)
+        return false;
     Fitting fitting = {
         .request = request, .options = options, .writer = writer, .scratch = &scratch};
     if (request->journal->max_seconds > 0)
