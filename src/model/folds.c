@@ -225,28 +225,32 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcCopies *copies, const MlcPlan
     return *fold_count > 0 || deal_rows(&dealer, fold_count);
 }
 
-bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies)
+bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool are_needed,
+                               uint32_t *measured)
 {
     MLC_SCRATCH(scratch, store->arena->run);
     const bool *is_learnt = flag_groups(&scratch, store, copies, MLC_SPLIT_VALIDATION);
     uint32_t tests = store->split_counts[MLC_SPLIT_TEST], learnt = 0;
+    const char *hint = "Split by text, not by key, so that copies fall on one side.";
     if (!is_learnt)
         return false;
     for (size_t i = 0; i < store->rows.count; i++)
         learnt += store->rows.items[i].split == MLC_SPLIT_TEST && is_learnt[copies->groups[i]];
+    *measured = tests;
     if (learnt == 0)
         return true;
-    if (learnt == tests) {
-        mlc_notice(scratch.run, "To measure the model on new texts, mark some of those as test.",
+    if (learnt == tests && are_needed) {
+        mlc_notice(scratch.run, hint,
                    "every test row is a copy or near copy of a training row, so the metrics show "
-                   "only how well those were learnt");
+                   "only how well the model remembers them");
         return true;
     }
     for (size_t i = 0; i < store->rows.count; i++) {
         if (store->rows.items[i].split == MLC_SPLIT_TEST)
             store->rows.items[i].is_repeat = is_learnt[copies->groups[i]];
     }
-    mlc_notice(scratch.run, NULL,
+    *measured = tests - learnt;
+    mlc_notice(scratch.run, hint,
                "the metrics leave out %u of %u test rows, as copies or near copies of training rows",
                learnt, tests);
     return true;

@@ -12,7 +12,11 @@
 bool mlc_choose_folds(MlcRowStore *store, const MlcCopies *copies, const MlcPlan *plan,
                       uint8_t *fold_count);
 
-/* Sets is_repeat in the test rows that have a copy among the learnt ones, and says so. */
-bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies);
+/*
+ * Sets is_repeat in the test rows that have a copy among the learnt ones, says so, and counts the
+ * rest. If none would be left and some are needed, all stay.
+ */
+bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool are_needed,
+                               uint32_t *measured);
 
 #endif

@@ -30,6 +30,7 @@ struct MlcTrainer {
     MlcLabelSpace space;
     MlcCopies copies;
     MlcCountLevels count_levels;
+    uint32_t measured_rows; /* the test rows that are new to the model */
 
     MlcMemberState members[MLC_MAX_MEMBERS];
 
@@ -165,7 +166,7 @@ bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t by
                       MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
-    return mlc_trainer_test_rows(trainer) == 0 ||
+    return trainer->measured_rows == 0 ||
            mlc_measure_test_rows(&trainer->store, verified_image, bytes,
                                  next_span(trainer, trainer->timetable.testing), metrics);
 }
@@ -298,7 +299,6 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
         !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan) ||
         !mlc_find_copies(trainer->arena, store, &trainer->copies) ||
-        !mlc_mark_learnt_test_rows(store, &trainer->copies) ||
         !mlc_choose_folds(store, &trainer->copies, &trainer->plan, &folds) ||
         !mlc_find_count_levels(trainer->arena, store, folds, &trainer->count_levels))
         return false;
@@ -308,7 +308,10 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
     if (!fit(trainer, folds, &tuned, trained))
         return false;
     report_hurry(trainer);
-    bool tests = mlc_trainer_test_rows(trainer) > 0;
+    bool needs_tests = tuned.rows == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
+    if (!mlc_mark_learnt_test_rows(store, &trainer->copies, needs_tests, &trainer->measured_rows))
+        return false;
+    bool tests = trainer->measured_rows > 0;
     trained->labels = trainer->space.dictionary.count;
     trained->metrics = tuned.metrics;
     if (tests || tuned.metrics.count > 0)

@@ -18,11 +18,18 @@ typedef enum MlcLabelEmbedding {
     MLC_EMBED_BLEND,
 } MlcLabelEmbedding;
 
+typedef enum MlcPieces {
+    MLC_PIECES_AUTO,
+    MLC_PIECES_ALWAYS,
+    MLC_PIECES_NEVER,
+} MlcPieces;
+
 typedef struct MlcLinearOptions {
     MlcEffort effort;
 
     MlcFeatureOptions features;
     double name_weight;
+    MlcPieces pieces;
 
     MlcLabelEmbedding label_embedding;
     double alpha;
