@@ -19,22 +19,22 @@
  * score rising with its raw score and with its name.
  */
 static const MlcPrior weight_priors[MLC_COVARIATES] = {
-    [MLC_COVARIATE_ONE] = {0.5F, 1, FREE},
-    [MLC_COVARIATE_MARGIN] = {5, 1.5F, 0.1F},
-    [MLC_COVARIATE_LOG_SCORE] = {0, 0.2F, 0},
+    [MLC_COVARIATE_ONE] = {1.2F, 1, FREE},
+    [MLC_COVARIATE_MARGIN] = {4.5F, 1.5F, 0.1F},
+    [MLC_COVARIATE_LOG_SCORE] = {0.1F, 0.3F, 0},
     [MLC_COVARIATE_BEST_MARGIN] = {0, 1, FREE},
     [MLC_COVARIATE_LEAD] = {0.5F, 1, 0},
     [MLC_COVARIATE_UNRANKED] = {-1, 1, FREE},
     [MLC_COVARIATE_CENTROID] = {0, 1, 0},
-    [MLC_COVARIATE_NAME] = {0.5F, 1, 0},
-    [MLC_COVARIATE_RARE_NAME] = {1, 2, 0},
+    [MLC_COVARIATE_NAME] = {1, 1, 0},
+    [MLC_COVARIATE_RARE_NAME] = {2, 2, 0},
     [MLC_COVARIATE_HEADING] = {0, 3, FREE},
 };
 
 static const MlcPrior correction_priors[MLC_CORRECTIONS] = {
     [MLC_CORRECTION_ONE] = {0, 1, FREE},
-    [MLC_CORRECTION_NETWORK] = {0, 0.3F, 0},
-    [MLC_CORRECTION_REGRESSION] = {0, 0.3F, -1},
+    [MLC_CORRECTION_NETWORK] = {0, 0.5F, 0},
+    [MLC_CORRECTION_REGRESSION] = {0, 0.5F, -1},
 };
 
 _Static_assert(MLC_COVARIATES <= MLC_MAX_COEFFICIENTS, "an observation holds every covariate");

@@ -4,8 +4,13 @@
 
 #include "base/bits.h"
 
-/* What log scores fall by for each deviation past the edge, and for filler. */
-#define FALL_PER_DEVIATION 1.0F
+/*
+ * What log scores fall by, in the deviations past the edge. Their cube root soon ends any certainty,
+ * and yet leaves a text that is just outside its likely tags. Their square takes those too.
+ */
+#define FALL_PER_ROOT 0.45F
+#define FALL_PER_SQUARE 0.03F
+#define FARTHEST 15.0F
 #define FILLER_FALL 2.3F
 
 uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
@@ -39,7 +44,8 @@ float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *word
         return FILLER_FALL;
     const MlcFamiliarRange *range = familiarity->range;
     float distance = mlc_level_distance(range, (float)levels / (float)count, count);
-    return FALL_PER_DEVIATION * MLC_MAX(range->edge - distance / range->deviation, 0);
+    float outside = MLC_MIN(range->edge - distance / range->deviation, FARTHEST);
+    return outside > 0 ? FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside : 0;
 }
 
 bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity)

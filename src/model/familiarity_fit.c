@@ -11,8 +11,8 @@
 #define MOST_BUCKETS 16384
 
 /* The edge leaves this share of the rows outside, and is at least this far from the mean. */
-#define SHARE_OUTSIDE 0.02
-#define NEAREST_EDGE (-1.9F)
+#define SHARE_OUTSIDE 0.03
+#define NEAREST_EDGE (-1.8F)
 
 /* Rows from one template hardly vary, but what people type does. In levels. */
 #define LEAST_DEVIATION 1.4F

@@ -1,6 +1,7 @@
-/* Calibration and cut-offs, on verdicts that are drawn from a known curve. */
+/* The regression, the pooled counts and the cut-offs, on draws from known curves. */
 #include "harness.h"
 #include "model/calibration.h"
+#include "model/regression.h"
 
 enum {
     VERDICTS = 20000
@@ -24,49 +25,109 @@ static MlcVerdict *draw_verdicts(MlcArena *arena, uint64_t seed, double slope, d
     return verdicts;
 }
 
-static void a_known_curve_is_recovered(void **state)
+/* Groups in which one observation, or none, is right by the odds slope * x + offset. */
+static MlcObservation *draw_groups(MlcArena *arena, int size, double slope, double offset)
 {
-    MlcArena *arena = *state;
+    MlcRandom random = {(uint64_t)size};
+    MlcObservation *all = NEW(arena, MlcObservation, VERDICTS);
+    for (MlcObservation *group = all; group < all + VERDICTS; group += size) {
+        double total = 1;
+        for (int i = 0; i < size; i++) {
+            group[i] = (MlcObservation){.covariates = {1, random_between(&random, -4, 2)},
+                                        .ends_group = i + 1 == size};
+            total += exp(slope * group[i].covariates[1] + offset);
+        }
+        double left = random_between(&random, 0, 1) * total;
+        for (int i = 0; i < size && left >= 0; i++) {
+            left -= exp(slope * group[i].covariates[1] + offset);
+            group[i].is_right = left < 0;
+        }
+    }
+    return all;
+}
+
+static const MlcPrior priors[] = {{0.5F, 3, -MLC_MAX_COEFFICIENT}, {1, 3, 0.1F}};
+
+static void fit(MlcArena *arena, const MlcObservation *all, size_t count, float *coefficients)
+{
+    double gain;
+    assert_ok(arena->run, mlc_fit_regression(arena->run, &(MlcRegression){all, count, priors, 2},
+                                             coefficients, &gain));
+    assert_true(gain >= 0);
+}
+
+static void known_coefficients_are_recovered(void **state)
+{
     const double curves[][2] = {{1, 0}, {0.4, -1}, {2.5, 2}};
     for (size_t i = 0; i < 2 * MLC_COUNT_OF(curves); i++) {
         double slope = curves[i / 2][0], offset = curves[i / 2][1];
-        MlcCalibration fitted = {0};
-        assert_ok(arena->run,
-                  mlc_fit_calibration(arena->run, draw_verdicts(arena, i, slope, offset), VERDICTS,
-                                      i % 2, &fitted));
-        for (int odds = -5; odds <= 5; odds++)
-            assert_near(expf(mlc_calibrate(&fitted, mlc_log_score_of_odds((float)odds))),
-                        sigmoid(slope * odds + offset), 0.03);
+        float fitted[2];
+        fit(*state, draw_groups(*state, i % 2 ? 4 : 1, slope, offset), VERDICTS, fitted);
+        assert_near(fitted[0], offset, 0.2);
+        assert_near(fitted[1], slope, 0.15);
     }
 }
 
-static void hopeless_verdicts_give_a_valid_curve_that_never_falls(void **state)
+static void no_observation_leaves_the_prior(void **state)
 {
-    MlcArena *arena = *state;
-    const double curves[][2] = {{-1, 0}, {0, 99}, {0, -99}, {1e6, 0}};
+    float fitted[2];
+    fit(*state, NULL, 0, fitted);
+    assert_near(fitted[0], 0.5, 0);
+    assert_near(fitted[1], 1, 0);
+}
+
+static void hopeless_observations_keep_the_bounds(void **state)
+{
+    const double curves[][2] = {{-1, 0}, {0, 99}, {0, -99}, {150, 0}};
     for (size_t i = 0; i < MLC_COUNT_OF(curves); i++) {
-        const MlcVerdict *verdicts = draw_verdicts(arena, i, curves[i][0], curves[i][1]);
-        MlcCalibration fitted = {0};
-        assert_ok(arena->run, mlc_fit_calibration(arena->run, verdicts, 500, true, &fitted) &&
-                                  mlc_fit_cut_offs(arena->run, verdicts, 500, 500, &fitted));
-        assert_true(mlc_calibration_is_valid(&fitted));
-        for (int step = -100; step < 0; step++)
-            assert_true(mlc_calibrate(&fitted, (float)step) <=
-                        mlc_calibrate(&fitted, (float)step + 1));
+        float fitted[2];
+        fit(*state, draw_groups(*state, 1, curves[i][0], curves[i][1]), 500, fitted);
+        assert_true(fitted[1] >= 0.1F && fitted[1] <= MLC_MAX_COEFFICIENT);
+        assert_true(fabsf(fitted[0]) <= MLC_MAX_COEFFICIENT);
+        if (curves[i][0] < 0)
+            assert_near(fitted[1], 0.1, 1e-6);
     }
+}
+
+/* Labels with these many rows, dealt to ten folds in turn. */
+static MlcCountLevels levels_of(MlcArena *arena, const uint32_t *counts, size_t label_count)
+{
+    MlcRowStore store;
+    assert_ok(arena->run, mlc_init_row_store(arena, &(MlcTrainOptions){.max_chars = 9}, &store));
+    for (size_t label = 0; label < label_count; label++) {
+        MlcText name = mlc_text(format_text(arena, "label%zu", label));
+        MlcRow row = {.body = mlc_text("word"), .labels = &name, .label_count = 1, .weight = 1};
+        for (uint32_t i = 0; i < counts[label]; i++)
+            assert_ok(arena->run, mlc_store_row(&store, &row));
+    }
+    for (size_t i = 0; i < store.rows.count; i++)
+        store.rows.items[i].fold = (uint8_t)(i % 10);
+    MlcCountLevels levels;
+    assert_ok(arena->run, mlc_find_count_levels(arena, &store, 10, &levels));
+    return levels;
+}
+
+static void a_count_that_holding_out_lowered_looks_like_the_others(void **state)
+{
+    const uint32_t counts[] = {7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 100, 400};
+    MlcCountLevels levels = levels_of(*state, counts, MLC_COUNT_OF(counts));
+    assert_int_equal(mlc_pooled_count(&levels, 6), mlc_pooled_count(&levels, 7));
+    assert_int_equal(mlc_pooled_count(&levels, 100), 90);
+    assert_int_equal(mlc_pooled_count(&levels, 400), 360);
+    assert_int_equal(mlc_pooled_count(&levels, 0), 0);
 }
 
 static void a_cut_off_holds_its_precision_on_new_verdicts_with_little_to_spare(void **state)
 {
     MlcArena *arena = *state;
-    MlcCalibration fitted = {0};
+    MlcCutOffs fitted = {0};
     assert_ok(arena->run, mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 1, 0), VERDICTS,
                                            VERDICTS / 2, &fitted));
     const MlcVerdict *fresh = draw_verdicts(arena, 2, 1, 0);
     for (int step = 70; step <= 95; step += 5) {
         double tags = 0, hits = 0;
         for (int i = 0; i < VERDICTS; i++) {
-            bool is_tag = expf(fresh[i].log_score) >= fitted.precision_cut_offs[step];
+            bool is_tag = expf(fresh[i].log_score) >= fitted.for_precision[step];
             tags += is_tag;
             hits += is_tag && fresh[i].is_right;
         }
@@ -77,18 +138,20 @@ static void a_cut_off_holds_its_precision_on_new_verdicts_with_little_to_spare(v
 static void a_precision_that_chance_could_explain_is_not_promised(void **state)
 {
     MlcArena *arena = *state;
-    MlcCalibration fitted = {0};
+    MlcCutOffs fitted = {0};
     assert_ok(arena->run,
               mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 0, 99), 5, 5, &fitted));
     assert_near(mlc_highest_precision(&fitted), 0.6, 0.2);
-    assert_true(fitted.precision_cut_offs[90] > 1);
+    assert_true(fitted.for_precision[90] > 1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_known_curve_is_recovered),
-        TEST(hopeless_verdicts_give_a_valid_curve_that_never_falls),
+        TEST(known_coefficients_are_recovered),
+        TEST(no_observation_leaves_the_prior),
+        TEST(hopeless_observations_keep_the_bounds),
+        TEST(a_count_that_holding_out_lowered_looks_like_the_others),
         TEST(a_cut_off_holds_its_precision_on_new_verdicts_with_little_to_spare),
         TEST(a_precision_that_chance_could_explain_is_not_promised),
     };

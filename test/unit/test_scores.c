@@ -29,7 +29,40 @@ static void neither_k_nor_a_filter_changes_a_labels_score(void **state)
                     assert_near(few.items[j].log_score, all.items[rank].log_score, 1e-4);
             }
             assert_int_equal(alone.count, 1);
-            assert_near(alone.items[0].log_score, all.items[rank].log_score, 1e-4);
+            /* Past the first search, a label is held to the score of the one before it. */
+            if (rank >= 8 && all.items[rank].log_score == all.items[rank - 1].log_score)
+                assert_true(alone.items[0].log_score >= all.items[rank].log_score - 1e-4);
+            else
+                assert_near(alone.items[0].log_score, all.items[rank].log_score, 1e-4);
+        }
+    }
+}
+
+/* A narrow beam in small leaves misses labels that a deeper search finds. */
+static void a_larger_k_only_lengthens_the_answer(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 600, 120, 1);
+    const char *variants[] = {"", ", \"rescore\": false", ", \"preset\": \"paper\"",
+                              ", \"trees\": 2", ", \"members\": [{}, {}], \"combine\": \"rank\""};
+    const char *calls[] = {NULL, "{\"deny\": [\"t0001\", \"t0002\"]}", "{\"min_score\": 1e-4}"};
+    for (size_t i = 0; i < MLC_COUNT_OF(variants); i++) {
+        MlcTrained trained = train(
+            arena, &topics,
+            format_text(arena,
+                        "{\"leaf_size\": 3, \"beam\": 1, \"candidates\": 8, \"validation_rows\": 100%s}",
+                        variants[i]));
+        MlcModel *model = open_trained(arena, &trained);
+        for (uint32_t row = 0; row < 30; row++) {
+            const char *body = topics.rows[row].body.bytes, *call = calls[row % 3];
+            MlcRanking all = predict(arena, model, body, 999, call);
+            for (uint64_t k = 1; k < 99; k += k / 2 + 1) {
+                MlcRanking few = predict(arena, model, body, k, call);
+                assert_int_equal(few.count, MLC_MIN(k, all.count));
+                assert_memory_equal(few.items, all.items, few.count * sizeof(MlcCandidate));
+            }
+            for (size_t rank = 1; rank < all.count; rank++)
+                assert_true(all.items[rank].log_score <= all.items[rank - 1].log_score);
         }
     }
 }
@@ -94,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(neither_k_nor_a_filter_changes_a_labels_score),
+        TEST(a_larger_k_only_lengthens_the_answer),
         TEST(common_words_are_filler_unless_they_tell_of_a_label),
         TEST(a_shared_footer_does_not_make_rows_copies),
         TEST(copies_are_held_out_together),

@@ -7,6 +7,7 @@
 typedef struct NameRow {
     MlcText text;
     uint32_t label;
+    float weight;
 } NameRow;
 
 typedef MLC_VECTOR(NameRow) NameRows;
@@ -22,12 +23,13 @@ static bool has_letter(MlcText text)
     return false;
 }
 
-static bool list_lines(MlcArena *arena, MlcText text, uint32_t label, NameRows *rows)
+static bool list_lines(MlcArena *arena, NameRow whole, NameRows *rows)
 {
+    MlcText text = whole.text;
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
         const char *end = memchr(text.bytes, '\n', text.length);
         MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
-        if (has_letter(line) && !MLC_PUSH(arena, rows, (NameRow){line, label}))
+        if (has_letter(line) && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
             return false;
         size_t taken = line.length + (end != NULL);
         text = (MlcText){text.bytes + taken, text.length - taken};
@@ -39,9 +41,24 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
 {
     MLC_SCRATCH(scratch, arena->run);
     NameRows names = {0};
+    uint32_t *rows_alone = MLC_NEW(&scratch, uint32_t, data->label_count);
+    uint32_t rows_with_more = 0;
+    if (!rows_alone)
+        return false;
+    for (uint32_t row = 0; row < data->row_count; row++) {
+        MlcList labels = mlc_list(&data->labels, row);
+        if (labels.count == 1)
+            rows_alone[labels.ids[0]]++;
+        rows_with_more += labels.count > 1;
+    }
+    if (rows_with_more > data->row_count / 2)
+        return true;
     for (uint32_t label = 0; label < data->label_count; label++) {
-        if (!mlc_poll_at(arena->run, label) ||
-            !list_lines(&scratch, data->label_texts[label], label, &names))
+        if (rows_alone[label] == 0)
+            continue;
+        float share = (float)rows_alone[label] / (float)data->support[label];
+        NameRow whole = {data->label_texts[label], label, weight * share};
+        if (!mlc_poll(arena->run) || !list_lines(&scratch, whole, &names))
             return false;
     }
     size_t rows = data->row_count, total = rows + names.count, used = data->labels.starts[rows];
@@ -57,7 +74,7 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
     memcpy(labels, data->labels.ids, used * sizeof(*labels));
     for (size_t i = 0; i < names.count; i++) {
         texts[rows + i] = names.items[i].text;
-        weights[rows + i] = weight;
+        weights[rows + i] = names.items[i].weight;
         labels[used + i] = names.items[i].label;
         starts[rows + i + 1] = used + i + 1;
     }
