@@ -109,9 +109,10 @@ build/script-inputs: FORCE
 .PHONY: check-libraries
 check-libraries:
 	@$(CC) --version >/dev/null || { echo "Install $(CC), or name a compiler: make CC=cc" >&2; exit 1; }
-	@for library in utf8proc jansson xxhash; do \
-		$(CC) $(BASE_CPPFLAGS) -M -include $$library.h -x c /dev/null >/dev/null 2>&1 || { \
-			echo "$(CC) cannot find $$library.h. Install lib$$library-dev" \
+	@for pair in utf8proc:utf8proc jansson:jansson xxhash:xxhash libxml2:libxml/HTMLparser; do \
+		library=$${pair%:*} header=$${pair#*:}.h; \
+		$(CC) $(BASE_CPPFLAGS) -M -include $$header -x c /dev/null >/dev/null 2>&1 || { \
+			echo "$(CC) cannot find $$header. Install lib$${library#lib}-dev" \
 				"(or $$library-devel), or run \"scripts/setup build\"." >&2; \
 			exit 1; }; \
 	done

@@ -4,10 +4,11 @@ SOURCES := $(sort $(wildcard src/*/*.c src/methods/*/*.c))
 PG_SOURCES := $(filter src/pg/%,$(SOURCES))
 CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES))
 
-MLC_CPPFLAGS = -Isrc -D_GNU_SOURCE -DXXH_INLINE_ALL=
+XML_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell xml2-config --cflags))
+MLC_CPPFLAGS = -Isrc -D_GNU_SOURCE -DXXH_INLINE_ALL= $(XML_CPPFLAGS)
 MLC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes -Wvla \
 	-Wno-declaration-after-statement -fopenmp-simd -fno-trapping-math
-MLC_LIBS = -lutf8proc -ljansson -pthread -ldl -lm
+MLC_LIBS = -lutf8proc -ljansson -lxml2 -pthread -ldl -lm
 
 # A newer compiler's warnings must not stop an installation, so only the tests set WERROR=1.
 # Each setting has its own objects: otherwise a warning in an earlier build would go unnoticed.
