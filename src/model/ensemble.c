@@ -19,7 +19,7 @@ static bool open_member(MlcArena *arena, const MlcImageReader *reader, uint32_t 
     if (!member->method)
         return MLC_FAIL(reader->run, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
                         "the model's method \"%s\" is unknown", name);
-    member->tokens.arena = arena;
+    member->tokens = mlc_tokens_for(arena, reader);
     member->view = member->method->open(arena, reader, label_count);
     return member->view != NULL;
 }

@@ -16,7 +16,6 @@ struct MlcEvaluation {
 
     MlcLabelReader label_reader;
     MlcLabelSet unseen; /* numbered after the model's labels */
-    MlcBytes text;
     uint64_t row;
     MLC_VECTOR(uint64_t) last_rows; /* by label: the last row that had it, counting from 1 */
     Waiting waiting[MLC_BATCH_TEXTS];
@@ -129,9 +128,7 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 {
     Waiting *waiting = read_truth(evaluation, row);
     MlcText text;
-    if (!waiting ||
-        !mlc_row_text(evaluation->arena, row, mlc_model_max_chars(evaluation->model),
-                      &evaluation->text, &text) ||
+    if (!waiting || !mlc_model_row_text(evaluation->model, row, &text) ||
         !mlc_append_text(evaluation->arena, &waiting->text, text))
         return false;
     return ++evaluation->waiting_count < MLC_BATCH_TEXTS || answer_waiting_rows(evaluation);

@@ -68,7 +68,8 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
     MlcEvidence *evidence = MLC_NEW(arena, MlcEvidence, 1);
     if (!evidence || !mlc_read_tfidf(reader, &evidence->tfidf))
         return NULL;
-    evidence->arena = evidence->words.arena = evidence->vectorizer.arena = arena;
+    evidence->arena = evidence->vectorizer.arena = arena;
+    evidence->words = mlc_tokens_for(arena, reader);
     evidence->text_matcher.arena = evidence->row_matcher.arena = arena;
     evidence->dictionary = dictionary;
     evidence->hierarchy = hierarchy;

@@ -153,7 +153,7 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
         .model = model,
         .text = mlc_readable_part(model, body),
         .options = {.beam = options->beam, .ancestors = options->ancestors},
-        .words.arena = &scratch,
+        .words = {.arena = &scratch, .unfolded = model->reads_literally},
     };
     MlcCandidates weights = {0};
     if (!mlc_model_check_labels(model, scratch.run) || !single_out(&scratch, label, &explainer) ||

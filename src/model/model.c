@@ -1,5 +1,6 @@
 /* Opens a model, and answers what needs no prediction. */
 #include "model/open_model.h"
+#include "text/visible.h"
 
 static bool read_header(const MlcImageReader *reader, MlcModel *model)
 {
@@ -47,7 +48,9 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
         !read_header(&reader, model))
         return NULL;
-    model->arena = model->words.arena = arena;
+    model->arena = arena;
+    model->reads_literally = mlc_reads_literally(&reader);
+    model->words = mlc_tokens_for(arena, &reader);
     model->answerer =
         (MlcAnswerer){.arena = arena,
                       .hierarchy = &model->hierarchy,
@@ -77,6 +80,21 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes)
 size_t mlc_model_max_chars(const MlcModel *model)
 {
     return model->header->max_chars;
+}
+
+bool mlc_model_visible_text(MlcModel *model, MlcText source, MlcText *body)
+{
+    if (!model->reads_literally)
+        return mlc_visible_text(model->arena, source, model->header->max_chars, &model->visible,
+                                body);
+    *body = mlc_readable_part(model, source);
+    return true;
+}
+
+bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body)
+{
+    return mlc_row_text(model->arena, row, model->header->max_chars, model->reads_literally,
+                        &model->visible, body);
 }
 
 const char *mlc_model_method(const MlcModel *model)

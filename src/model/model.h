@@ -9,6 +9,7 @@
 #include "base/candidate.h"
 #include "base/lists.h"
 #include "model/options.h"
+#include "model/row.h"
 
 typedef struct MlcModel MlcModel;
 
@@ -20,6 +21,13 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 
 /* No call reads more of a text than this many characters. */
 size_t mlc_model_max_chars(const MlcModel *model);
+
+/*
+ * Turn a user's text, or a row's, into the body that the other calls take: without markup, and cut
+ * to length. It points into the source, or is valid until the next call of either.
+ */
+bool mlc_model_visible_text(MlcModel *model, MlcText source, MlcText *body);
+bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body);
 
 const char *mlc_model_method(const MlcModel *model);
 

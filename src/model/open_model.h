@@ -24,8 +24,9 @@ struct MlcModel {
     MlcDictionary dictionary;
     MlcHierarchy hierarchy;
     MlcEnsemble ensemble;
-    bool generates_tags; /* they are the best sequence, unless a call sets a cut-off */
-    bool is_on_trial;    /* its members may know labels that only the held-out rows have */
+    bool generates_tags;  /* they are the best sequence, unless a call sets a cut-off */
+    bool reads_literally; /* see mlc_reads_literally */
+    bool is_on_trial;     /* its members may know labels that only the held-out rows have */
 
     /* Each of these may be absent. */
     MlcEvidence *evidence;
@@ -41,6 +42,7 @@ struct MlcModel {
     MlcAnswerer answerer;
 
     /* What calls return. */
+    MlcBytes visible;
     MlcIds ids;
     MLC_VECTOR(MlcText) spellings;
     MlcBytes spelling_bytes;

@@ -1,22 +1,33 @@
 #include "model/row.h"
 
 #include "labels/spelling.h"
+#include "text/visible.h"
 
-bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
-                  MlcText *text)
+static bool read_part(MlcArena *arena, MlcText source, size_t max_chars, bool keeps_markup,
+                      MlcBytes *buffer, MlcText *text)
 {
-    *text = (MlcText){row->body.bytes, mlc_text_prefix(row->body, max_chars)};
+    if (!keeps_markup)
+        return mlc_visible_text(arena, source, max_chars, buffer, text);
+    *text = (MlcText){source.bytes, mlc_text_prefix(source, max_chars)};
+    return true;
+}
+
+/* Each part is read on its own, since a plain title may stand over a body in HTML. */
+bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, bool keeps_markup,
+                  MlcBytes *buffer, MlcText *text)
+{
     if (row->title.length == 0)
-        return true;
-    size_t title_length = mlc_text_prefix(row->title, max_chars);
-    size_t length = title_length + 1 + text->length;
-    if (!MLC_RESERVE(arena, buffer, length))
+        return read_part(arena, row->body, max_chars, keeps_markup, buffer, text);
+    MLC_SCRATCH(scratch, arena->run);
+    MlcBytes title_buffer = {0}, body_buffer = {0};
+    MlcText title, body;
+    buffer->count = 0;
+    if (!read_part(&scratch, row->title, max_chars, keeps_markup, &title_buffer, &title) ||
+        !read_part(&scratch, row->body, max_chars, keeps_markup, &body_buffer, &body) ||
+        !mlc_append_text(arena, buffer, title) || !MLC_PUSH(arena, buffer, '\n') ||
+        !mlc_append_text(arena, buffer, body))
         return false;
-    memcpy(buffer->items, row->title.bytes, title_length);
-    buffer->items[title_length] = '\n';
-    if (text->length > 0)
-        memcpy(buffer->items + title_length + 1, text->bytes, text->length);
-    *text = (MlcText){(const char *)buffer->items, length};
+    *text = (MlcText){(const char *)buffer->items, buffer->count};
     text->length = mlc_text_prefix(*text, max_chars);
     return true;
 }

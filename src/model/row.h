@@ -25,8 +25,8 @@ typedef struct MlcRow {
 } MlcRow;
 
 /* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
-bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
-                  MlcText *text);
+bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, bool keeps_markup,
+                  MlcBytes *buffer, MlcText *text);
 
 /* Splits and cleans the labels of row after row. Start it with the first two members. */
 typedef struct MlcLabelReader {

@@ -64,7 +64,8 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
     MlcText text;
     bool is_useful = true;
     size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
-    if (!check_row(store, row) || !mlc_row_text(arena, row, max_chars, &store->joined, &text) ||
+    if (!check_row(store, row) ||
+        !mlc_row_text(arena, row, max_chars, false, &store->joined, &text) ||
         (row->split != MLC_SPLIT_TEST && !has_a_word(store, text, &is_useful)))
         return false;
     if (!is_useful || row->weight == 0) {

@@ -57,6 +57,8 @@ static uint64_t *add_words(const MlcToken *words, size_t count, uint64_t *key)
 {
     for (size_t i = 0; i < count; i++) {
         *key++ = make_key(MLC_FEATURE_WORD, words[i].id);
+        if (words[i].accents)
+            *key++ = make_key(MLC_FEATURE_WORD, mlc_mix(words[i].id + words[i].accents));
         if (i + 1 < count && is_character_pair(&words[i]))
             *key++ = make_key(MLC_FEATURE_WORD, hash_pair(&words[i]));
     }
@@ -126,7 +128,7 @@ static uint64_t *add_pieces(const MlcTokens *tokens, uint64_t *key)
 
 static size_t most_keys(const MlcFeatureSpec *spec, const MlcTokens *tokens)
 {
-    size_t most = tokens->list.count * MLC_FEATURE_KINDS + 1;
+    size_t most = tokens->list.count * (MLC_FEATURE_KINDS + 1) + 1;
     for (size_t i = 0; spec->prefix_chars == MLC_PIECES && i < tokens->list.count; i++)
         most += (size_t)tokens->list.items[i].spelling_length * PIECE_LENGTHS;
     return most;

@@ -13,7 +13,7 @@
 #define MLC_PIECES 0
 
 typedef enum MlcFeatureKind {
-    MLC_FEATURE_WORD,    /* also each pair of touching characters in a script without spaces */
+    MLC_FEATURE_WORD,    /* also a word with its accents, and two touching unspaced characters */
     MLC_FEATURE_PAIR,    /* two words in a row */
     MLC_FEATURE_PREFIX,  /* a word's first characters, or else all its pieces */
     MLC_FEATURE_LEADING, /* a word near the start, where titles and definitions are */

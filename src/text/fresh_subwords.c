@@ -1,5 +1,5 @@
 /*
- * The vocabulary is a vocab.txt of the commonest words, as BERT's rules find and spell them. Any
+ * The vocabulary is a vocab.txt of the commonest words, as BERT's rules find them. Any
  * other is read as unknown, as are those that occur once, from which a network learns what to make
  * of that token.
  */
@@ -144,10 +144,9 @@ static bool list_words(const Census *census, const MlcFreshVocabulary *vocabular
 static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSubwords *subwords)
 {
     MLC_SCRATCH(scratch, arena->run);
-    MlcMemoryFile file = {"vocab.txt", words};
     MlcImageWriter writer = {.arena = &scratch};
-    return mlc_compile_subwords(&writer, &(MlcFolder){"the rows", &file, 1}) &&
-           mlc_reopen_image(&writer, arena, image) && mlc_open_subwords(image, subwords);
+    return mlc_compile_word_list(&writer, words) && mlc_reopen_image(&writer, arena, image) &&
+           mlc_open_subwords(image, subwords);
 }
 
 bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bits.h"
+#include "text/folding.h"
 
 #define LONGEST_DECOMPOSITION 18 /* of U+FDFA */
 /* More than any real normaliser needs. It stops a chain of steps that each multiply the text. */
@@ -272,6 +273,34 @@ static bool map_characters(Pass *pass)
     return true;
 }
 
+static bool put_folded(Pass *pass, uint32_t code, MlcChar origin)
+{
+    const MlcCharBuffer *output = pass->output;
+    if (mlc_is_optional(code, output->count > 0 ? output->items[output->count - 1].code : 0))
+        return true;
+    MlcFolded folded = mlc_fold_letter(code);
+    return put(pass, folded.first, origin) && (!folded.second || put(pass, folded.second, origin));
+}
+
+/* Other characters than letters and digits stay, or they could turn into a sequence's marks. */
+static bool fold(Pass *pass)
+{
+    for (size_t i = 0; i < pass->input.count; i++) {
+        MlcChar c = pass->input.items[i];
+        int32_t parts[LONGEST_DECOMPOSITION] = {(int32_t)c.code};
+        utf8proc_ssize_t count = 1;
+        if (mlc_in_categories(c.code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_ND))
+            count = utf8proc_decompose_char(
+                parts[0], parts, LONGEST_DECOMPOSITION,
+                UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE, NULL);
+        for (utf8proc_ssize_t part = 0; part < MLC_MIN(count, LONGEST_DECOMPOSITION); part++) {
+            if (!put_folded(pass, (uint32_t)parts[part], c))
+                return false;
+        }
+    }
+    return true;
+}
+
 static const struct {
     bool (*run)(Pass *pass);
     bool keeps_ascii;
@@ -288,6 +317,7 @@ static const struct {
     [MLC_STEP_REPLACE] = {replace, false},
     [MLC_STEP_REPLACE_RUNS] = {replace, false},
     [MLC_STEP_CHARMAP] = {map_characters, false},
+    [MLC_STEP_FOLD] = {fold, true},
 };
 
 static bool is_ascii(MlcChars chars)

@@ -24,6 +24,7 @@ typedef enum MlcStepKind {
     MLC_STEP_REPLACE,
     MLC_STEP_REPLACE_RUNS, /* a match takes in further copies of the pattern's last character */
     MLC_STEP_CHARMAP,
+    MLC_STEP_FOLD, /* spells letters as text/words.h does */
     MLC_STEP_KINDS
 } MlcStepKind;
 

@@ -17,6 +17,9 @@
  */
 bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder);
 
+/* The same for a vocab.txt of words that are folded as those of text/words.h. */
+bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words);
+
 /* The writer borrows the reader's bytes. */
 bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer);
 

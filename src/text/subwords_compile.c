@@ -155,3 +155,23 @@ bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
                     "AutoTokenizer.from_pretrained, then call save_pretrained on the tokenizer.",
                     "folder \"%.300s\" has no " TOKENIZER_FILE, folder->path);
 }
+
+bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words)
+{
+    static const MlcStepKind steps[] = {MLC_STEP_CLEAN, MLC_STEP_SPACE_IDEOGRAPHS, MLC_STEP_NFD,
+                                        MLC_STEP_LOWERCASE, MLC_STEP_FOLD};
+    MLC_SCRATCH(scratch, writer->arena->run);
+    MlcMemoryFile file = {VOCABULARY_FILE, words};
+    MlcFolder folder = {"the rows", &file, 1};
+    MlcSubwordBuilder builder;
+    if (!mlc_start_subwords(&builder, writer, &scratch) ||
+        !turn_to(&builder, &folder, VOCABULARY_FILE))
+        return false;
+    builder.rules->splitter = MLC_SPLIT_BERT;
+    for (size_t i = 0; i < MLC_COUNT_OF(steps); i++) {
+        if (!mlc_add_normal_step(&builder, (MlcNormalStep){.kind = steps[i]}))
+            return false;
+    }
+    return read_lines(&builder) && define_special_tokens(&builder, NULL) &&
+           mlc_finish_subwords(&builder);
+}

@@ -7,11 +7,15 @@
 #include <utf8proc.h>
 
 #include "base/cpu.h"
+#include "text/folding.h"
 #include "text/word_edges.h"
 
 #define MAX_SUFFIX 2
 #define MAX_DECOMPOSITION 24 /* the longest in Unicode has 18 characters */
 #define ZERO_WIDTH_SPACE 0x200B
+#define DOTLESS_I 0x131
+#define DOT_ABOVE 0x307
+#define END_OF_LATIN 0x300
 
 typedef enum CharClass {
     CHAR_SEPARATOR,
@@ -25,6 +29,7 @@ typedef struct OpenWord {
     CharClass kind; /* CHAR_SEPARATOR where no word is open */
     uint32_t start, end;
     int count;
+    uint64_t accents; /* a sum, so that the order of marks on one letter does not matter */
     int32_t chars[MLC_MAX_WORD_CHARS];
 } OpenWord;
 
@@ -123,6 +128,7 @@ static bool close_word(MlcTokens *tokens, OpenWord *word)
         .spelling = (uint32_t)spellings->count,
         .spelling_length = (uint16_t)length,
         .unspaced = kind == CHAR_UNSPACED,
+        .accents = (uint8_t)(word->accents ? 1 + word->accents % UINT8_MAX : 0),
     };
     spellings->count += length;
     return MLC_PUSH(tokens->arena, &tokens->list, token);
@@ -151,6 +157,7 @@ MLC_INLINE bool add_char(MlcTokens *tokens, OpenWord *word, int32_t c, CharClass
         word->kind = kind;
         word->start = start;
         word->count = 0;
+        word->accents = 0;
     }
     word->end = end;
     if (word->count == MLC_MAX_WORD_CHARS)
@@ -160,6 +167,34 @@ MLC_INLINE bool add_char(MlcTokens *tokens, OpenWord *word, int32_t c, CharClass
     else
         word->chars[word->count++] = c;
     return true;
+}
+
+/* Accents tell some words apart, as in Vietnamese. Those of Turkish i only tell of its case. */
+static void note_accent(OpenWord *word, uint32_t letter, uint32_t accent)
+{
+    if (letter < END_OF_LATIN && accent != DOTLESS_I && !(letter == 'i' && accent == DOT_ABOVE))
+        word->accents += mlc_mix((uint64_t)word->count << 32 | accent);
+}
+
+static bool add_folded_char(MlcTokens *tokens, OpenWord *word, uint32_t c, uint32_t start,
+                            uint32_t end)
+{
+    bool is_open = word->kind != CHAR_SEPARATOR;
+    uint32_t letter = is_open ? (uint32_t)word->chars[word->count - 1] : 0;
+    if (mlc_is_optional(c, letter)) {
+        if (is_open) {
+            note_accent(word, letter, c);
+            word->end = end;
+        }
+        return true;
+    }
+    MlcFolded folded = mlc_fold_letter(c);
+    int32_t first = (int32_t)folded.first, second = (int32_t)folded.second;
+    if (!add_char(tokens, word, first, classify(first), start, end))
+        return false;
+    if (folded.first != c)
+        note_accent(word, c, c);
+    return !second || add_char(tokens, word, second, CHAR_LETTER, start, end);
 }
 
 static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint32_t start,
@@ -179,7 +214,8 @@ static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint3
         c, parts, MAX_DECOMPOSITION,
         UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE, NULL);
     for (utf8proc_ssize_t i = 0; i < MLC_MIN(count, MAX_DECOMPOSITION); i++) {
-        if (!add_char(tokens, word, parts[i], classify(parts[i]), start, end))
+        if (tokens->unfolded ? !add_char(tokens, word, parts[i], classify(parts[i]), start, end)
+                             : !add_folded_char(tokens, word, (uint32_t)parts[i], start, end))
             return false;
     }
     return !stands_alone || word->kind != CHAR_LETTER || close_word(tokens, word);
@@ -226,7 +262,7 @@ static size_t read_short_ascii_runs(MlcTokens *tokens, size_t edge)
         if (!mlc_is_ascii_word(word))
             break;
         *token++ = (MlcToken){mlc_hash_short_word(word), start, end, start,
-                              (uint16_t)(end - start),   false};
+                              (uint16_t)(end - start),   false, 0};
     }
     tokens->list.count = (size_t)(token - tokens->list.items);
     return edge;

@@ -1,7 +1,8 @@
 /*
  * Splits text into words, whatever the locale. A word is a run of letters, digits and marks, case
- * folded and in NFKD. "++", or a final "+" or "#", stays on its word. Each character of a script
- * without spaces, and each pictograph, is a token of its own. Invalid bytes separate words.
+ * folded, in NFKD, and folded as folding.h says. "++", or a final "+" or "#", stays on its word.
+ * Each character of a script without spaces, and each pictograph, is a token of its own. Invalid
+ * bytes separate words.
  *
  * Stored models hold the hashes of these words, so the rules are part of the format.
  */

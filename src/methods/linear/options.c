@@ -17,7 +17,7 @@ const MlcOption mlc_linear_options[] = {
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
     {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
      .help = "Whether pieces of words, of 3 to 5 characters, take the place of prefixes."},
-    {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.5), .min = 0, .max = 10,
+    {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
      .help = "The weight of those pieces, where words have 1."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,

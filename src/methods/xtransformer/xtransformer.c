@@ -92,6 +92,7 @@ static MlcView *open_xtransformer(MlcArena *arena, const MlcImageReader *reader,
 static bool read_text(MlcView *view, MlcText text, MlcTokens *tokens)
 {
     Xtransformer *xt = view;
+    xt->words.unfolded = tokens->unfolded;
     return mlc_read_words(&xt->words, text) &&
            mlc_read_subwords(&xt->matcher.subwords, text, xt->header->max_tokens, tokens);
 }
