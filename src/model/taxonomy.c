@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "labels/spelling.h"
+#include "text/visible.h"
 
 /* In a label that serves as its own name, this many digits in a row are an id, not a word. */
 #define ID_DIGITS 5
@@ -43,8 +44,10 @@ static bool add_edge(MlcTaxonomy *taxonomy, uint32_t label, MlcText parent)
 /* A label with several parents has several rows, which tend to repeat its texts. */
 static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
 {
-    line = mlc_trim(line);
-    line.length = mlc_text_prefix(line, store->max_chars);
+    MLC_SCRATCH(scratch, store->arena->run);
+    MlcBytes visible = {0};
+    if (!mlc_visible_text(&scratch, mlc_trim(line), store->max_chars, &visible, &line))
+        return false;
     /* At 4 bytes a character, that many bytes hold all that will be read. */
     if (line.length == 0 || lines->count / 4 > store->max_chars)
         return true;

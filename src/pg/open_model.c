@@ -194,6 +194,13 @@ static void unpin(void *open)
     ((OpenModel *)open)->pins--;
 }
 
+MlcText predictor_visible_text(const Predictor *predictor, MlcText source)
+{
+    MlcText body;
+    core_run_check(predictor->core, mlc_model_visible_text(predictor->model, source, &body));
+    return body;
+}
+
 void open_model_hold(OpenModel *open, MemoryContext context)
 {
     MemoryContextCallback *release = MemoryContextAlloc(context, sizeof(*release));

@@ -52,11 +52,13 @@ static inline Call read_call(FunctionCallInfo fcinfo)
 {
     int model_position = PG_NARGS() - MODEL_FROM_END;
     Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
+    MlcText source =
+        core_text_from_datum_prefix(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars);
     return (Call){
         .predictor = predictor,
         .options =
             predictor_options(predictor, optional_jsonb_argument(fcinfo, model_position + 1)),
-        .body = core_text_from_datum_prefix(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars),
+        .body = predictor_visible_text(predictor, source),
     };
 }
 

@@ -179,7 +179,11 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
         if (value.isnull)
             continue;
         MlcText part = column_read_prefix(row_tagger->texts[i], value.value, max_chars);
-        whole = whole.bytes ? join_lines(whole, part, max_chars) : part;
+        MlcText seen = predictor_visible_text(open_model_predictor(row_tagger->model), part);
+        /* The next column may reuse the predictor's buffer. */
+        if (seen.bytes != part.bytes)
+            seen.bytes = memcpy(palloc(seen.length), seen.bytes, seen.length);
+        whole = whole.bytes ? join_lines(whole, seen, max_chars) : seen;
     }
     return whole;
 }

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "pg/values.h"
+#include "text/visible.h"
 
 static bool database_holds_utf8(void)
 {
@@ -54,7 +55,7 @@ static const text *detoast_prefix(Datum value, size_t max_chars)
     return DatumGetTextPSlice(value, 0, max_bytes);
 }
 
-MlcText core_text_from_datum_prefix(Datum value, size_t max_chars)
+static MlcText read_prefix(Datum value, size_t max_chars)
 {
     const text *prefix = detoast_prefix(value, max_chars);
     const char *bytes = VARDATA_ANY(prefix);
@@ -64,6 +65,15 @@ MlcText core_text_from_datum_prefix(Datum value, size_t max_chars)
     if (length > max_chars)
         length = (size_t)pg_mbcharcliplen(bytes, (int)length, (int)max_chars);
     return core_text_from_bytes(bytes, length);
+}
+
+MlcText core_text_from_datum_prefix(Datum value, size_t max_chars)
+{
+    MlcText prefix = read_prefix(value, max_chars);
+    bool is_whole = prefix.length < max_chars;
+    if (is_whole || !mlc_may_have_markup(prefix, max_chars))
+        return prefix;
+    return read_prefix(value, MLC_MAX_SOURCE_BYTES);
 }
 
 const char *core_string(const char *string)

@@ -20,7 +20,7 @@ MlcText core_text_from_bytes(const char *bytes, size_t length);
 
 MlcText core_text_from_datum(Datum value);
 
-/* At least the first max_chars characters. The rest of a toasted value is not fetched. */
+/* Enough for max_chars visible characters. The rest of a toasted value is not fetched. */
 MlcText core_text_from_datum_prefix(Datum value, size_t max_chars);
 
 /* These two give NULL for NULL. */
