@@ -205,7 +205,7 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
     RowReader *reader = state;
     const RowConsumer *consumer = reader->consumer;
     TextList labels = column_read(reader->labels, values[LABELS_POSITION], nulls[LABELS_POSITION]);
-    if (nulls[BODY_POSITION] || labels.is_null) {
+    if ((nulls[BODY_POSITION] && !has_value(reader->title_position, nulls)) || labels.is_null) {
         consumer->take(consumer->state, NULL);
         return;
     }
@@ -214,12 +214,14 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
 
     MlcRow row = {
         .title = mlc_text(""),
-        .body = column_read_prefix(reader->body, values[BODY_POSITION], consumer->max_chars),
+        .body = mlc_text(""),
         .labels = labels.items,
         .label_count = labels.count,
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
     };
+    if (!nulls[BODY_POSITION])
+        row.body = column_read_prefix(reader->body, values[BODY_POSITION], consumer->max_chars);
     if (has_value(reader->title_position, nulls))
         row.title =
             column_read_prefix(reader->title, values[reader->title_position], consumer->max_chars);
