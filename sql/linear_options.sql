@@ -24,9 +24,11 @@ FROM (VALUES
     ('effort', '"fast"'::jsonb, '"best"'::jsonb, '{}'::jsonb),
     ('seed', '1', '2', '{}'),
     ('pair_weight', '0', '1', '{}'),
-    ('prefix_weight', '0', '1', '{}'),
+    ('prefix_weight', '0', '1', '{"pieces": "never"}'),
+    ('pieces', '"always"', '"never"', '{}'),
+    ('piece_weight', '0.5', '2', '{"pieces": "always"}'),
     ('leading_weight', '0', '1', '{}'),
-    ('prefix_chars', '2', '6', '{"prefix_weight": 0.5}'),
+    ('prefix_chars', '2', '6', '{"prefix_weight": 0.5, "pieces": "never"}'),
     ('leading_words', '2', '20', '{"leading_weight": 0.5}'),
     ('min_word_rows', '1', '10', '{}'),
     ('min_pair_rows', '1', '3', '{"pair_weight": 0.5}'),
@@ -73,7 +75,7 @@ SELECT metrics ->> 'measured_on' AS measured_on, metrics ? 'max_precision' AS is
 FROM mlc_train('paper', 'SELECT body, labels FROM generated', options => '{"preset": "paper", "validation_rows": 0}');
 SELECT version FROM train('spelt', 'SELECT body, labels FROM generated',
     '{"pair_weight": 0, "prefix_weight": 0, "leading_weight": 0, "branching": 16, "leaf_size": 100, "tolerance": 0.1,
-      "max_passes": 100, "min_weight": 0.1, "beam": 10, "rescore": false, "validation": 0}');
+      "max_passes": 100, "min_weight": 0.1, "beam": 10, "pieces": "never", "rescore": false, "validation": 0}');
 SELECT digest('paper') = digest('spelt');
 
 -- With no time, one share is held out and the rankers get two passes. With plenty, nothing changes.

@@ -9,7 +9,7 @@ use MlcseqTest;
 
 my $node = start_node();
 
-for my $guide (qw(good-labels sgm taxonomies))
+for my $guide (qw(good-labels sgm taxonomies text))
 {
     sql($node, "CREATE DATABASE \"$guide\"");
     $node->safe_psql($guide, 'CREATE EXTENSION mlcseq');

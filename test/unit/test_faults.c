@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "allocation_sites.h"
+#include "coded_rows.h"
 #include "every_call.h"
 #include "faults.h"
 #include "model/checkpoint.h"
@@ -195,6 +196,31 @@ static void a_tokenizer_may_fail_anywhere(void **state)
                     &(MlcMemoryFile){"vocab.txt", mlc_text("[UNK]\n[CLS]\n[SEP]\nthe\n##e\n")});
 }
 
+static bool run_markup(MlcArena *arena, const void *context)
+{
+    MlcRow row = {.title = mlc_text("see data:image/png;base64,AAAA"),
+                  .body = mlc_text("<p>caf&eacute; < tea</p>")};
+    MlcText text;
+    return mlc_row_text(arena, &row, 100, false, &(MlcBytes){0}, &text);
+}
+
+static void reading_markup_may_fail_anywhere(void **state)
+{
+    try_every_fault(run_markup, NULL);
+}
+
+static bool run_piece_choice(MlcArena *arena, const void *data)
+{
+    bool uses_pieces;
+    return settle_pieces(arena, data, &uses_pieces);
+}
+
+static void choosing_pieces_may_fail_anywhere(void **state)
+{
+    MlcDataset data = make_coded_rows(*state, (CodedRows){.count = 2000});
+    try_every_fault(run_piece_choice, &data);
+}
+
 extern AllocationSite __start_allocation_sites[], __stop_allocation_sites[];
 
 /* A header's line has a site in each file that uses it, and one of those is enough. */
@@ -253,6 +279,8 @@ int main(void)
         TEST(a_long_option_may_be_refused_memory),
         TEST(an_import_may_fail_anywhere),
         TEST(a_tokenizer_may_fail_anywhere),
+        TEST(reading_markup_may_fail_anywhere),
+        TEST(choosing_pieces_may_fail_anywhere),
         TEST(every_site_was_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,13 +46,13 @@ static void text_splits_into_these_words(void **state)
         {"C, C++, C# and GTK+.", "c c++ c# and gtk+"},
         {"a+b a#b c++11 +a", "a b a b c++ 11 a"},
         {"Stra\u00DFe \u041C\u0418\u0420", "strasse \u043C\u0438\u0440"},
-        {"Caf\u00C9", "cafe\u0301"},
+        {"Caf\u00C9", "cafe"},
         {"\u0301a", "a"},
         {"烤面包ok。パン", "烤 面 包 ok \u30CF\u309A ン"},
         {"\u0E01\u0E34\u0E19", "\u0E01\u0E34 \u0E19"},
         {"go\U0001F6B2\U0001F35Enow", "go \U0001F6B2 \U0001F35E now"},
         {"Acme\u2122Widget", "acme tm widget"},
-        {"a+\u00E9 c#\u00A0c#面", "a e\u0301 c# c# 面"},
+        {"a+\u00E9 c#\u00A0c#面", "a e c# c# 面"},
         {"rye\xFFloaf\xE2\x82 \xC0\xAFpan\xED\xA0\x80", "rye loaf pan"},
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
@@ -84,6 +84,41 @@ static void equivalent_spellings_read_alike(void **state)
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
         assert_same_words(*state, cases[i][0], cases[i][1]);
+}
+
+static void optional_marks_and_letter_forms_are_folded(void **state)
+{
+    const char *cases[][2] = {
+        {"crédito ÜRÜN Việt", "credito urun viet"},
+        {"Łódź smør Đà œuvre", "lodz smor da oeuvre"},
+        {"İade KIRIK", "iade kırık"},
+        {"ακύρωση", "ΑΚΥΡΩΣΗ"},
+        {"ёлка за\u0301мок", "елка замок"},
+        {"\u06A9\u06CC\u0641", "\u0643\u064A\u0641"},
+        {"\u0633\u0640\u064E\u0627\u0639\u0629", "\u0633\u0627\u0639\u0647"},
+        {"\u0623\u0645 \u0639\u0644\u0649", "\u0627\u0645 \u0639\u0644\u064A"},
+        {"\u0664\u06F2 \u0640", "42"},
+        {"\u05E9\u05B8\u05C1\u05DC\u05D5\u05B9\u05DD", "\u05E9\u05DC\u05D5\u05DD"},
+    };
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
+        assert_same_words(*state, cases[i][0], cases[i][1]);
+}
+
+static void marks_that_a_script_needs_count(void **state)
+{
+    const char *cases[][2] = {{"мой", "мои"},   {"їх", "іх"}, {"ќе", "ке"}, {"कुल", "कल"},
+                              {"パン", "ハン"}, {"ไม้", "ไม่"}, {"பல்", "பல"}};
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
+        assert_string_not_equal(spell(*state, cases[i][0]), spell(*state, cases[i][1]));
+}
+
+static void a_latin_word_remembers_its_accents(void **state)
+{
+    const MlcToken *words = read_text(*state, "má MÁ mà ma İade kırık").list.items;
+    assert_int_equal(words[0].accents, words[1].accents);
+    assert_int_not_equal(words[0].accents, words[2].accents);
+    for (size_t i = 0; i < 6; i++)
+        assert_int_equal(words[i].accents != 0, i < 3);
 }
 
 static void every_character_reads_like_its_decomposition(void **state)
@@ -184,6 +219,9 @@ int main(void)
         TEST(text_splits_into_these_words),
         TEST(tokens_point_at_their_bytes),
         TEST(equivalent_spellings_read_alike),
+        TEST(optional_marks_and_letter_forms_are_folded),
+        TEST(marks_that_a_script_needs_count),
+        TEST(a_latin_word_remembers_its_accents),
         TEST(every_character_reads_like_its_decomposition),
         TEST(a_long_word_is_known_by_its_start),
         TEST(the_ascii_path_equals_the_unicode_path),
