@@ -74,6 +74,6 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
         return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
         return has_few ? "{" FULLER_RANKERS ", " MORE_EVIDENCE "}" : "{" MORE_EVIDENCE "}";
-    return has_few ? "{" FULLER_RANKERS ", \"neighbours\": 20}"
+    return has_few ? "{" FULLER_RANKERS ", \"leaf_size\": 256, \"neighbours\": 20}"
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
