@@ -18,11 +18,11 @@ FROM unnest('{linear,sgm,xtransformer,hia_t5}'::text[]) AS method,
                options => CASE WHEN method <> 'linear' THEN '{"epochs": 1, "min_steps": 0}'::jsonb END);
 SELECT method, mlc_tokens('<p>CREDITO <b>KIRIK</b> мой</p>', method) FROM unnest('{linear,sgm,xtransformer,hia_t5}'::text[]) AS method;
 
--- Pieces carry typos and compounds.
+-- Pieces carry typos and compounds, but one that is shared by chance counts for nothing.
 SELECT * FROM train('base', 'SELECT body, labels FROM t');
 SELECT * FROM train('whole', 'SELECT body, labels FROM t', '{"pieces": "never"}');
 SELECT body, mlc_predict(body, 1, 'base') AS pieces, mlc_predict(body, 1, 'whole') AS whole
-FROM unnest('{sourdough,rroses,handbrake}'::text[]) AS body;
+FROM unnest('{sourdough,rroses,handbrake,chimney,charm}'::text[]) AS body;
 
 -- Markup changes no model, metric or explanation. The style sheet is longer than max_chars, and is toasted.
 CREATE FUNCTION page(body text) RETURNS text LANGUAGE sql

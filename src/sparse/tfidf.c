@@ -9,6 +9,10 @@
 #define MIN_IDF 1e-3F
 #define MAX_IDF 1e3F
 
+/* What a text without a known word needs. Four characters in a row make three pieces. */
+#define MIN_KNOWN_PIECES 3
+#define PIECES_PER_KNOWN 10
+
 bool mlc_write_tfidf(MlcImageWriter *writer, const MlcTfidf *tfidf)
 {
     return mlc_add_section(writer, "features", 0, tfidf->spec, sizeof(*tfidf->spec)) &&
@@ -122,6 +126,16 @@ static void find_features(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
     }
 }
 
+/* Nearly any text shares a piece or two with the rows, which scaling would make all of its row. */
+static bool has_only_stray_pieces(const MlcFeatureKeys *features,
+                                  const size_t id_ends[MLC_FEATURE_KINDS])
+{
+    size_t pieces = features->kind_ends[MLC_FEATURE_PREFIX] - features->kind_ends[MLC_FEATURE_PAIR];
+    size_t known = id_ends[MLC_FEATURE_PREFIX];
+    return id_ends[MLC_FEATURE_PAIR] == 0 &&
+           (known < MIN_KNOWN_PIECES || known * PIECES_PER_KNOWN < pieces);
+}
+
 bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row)
 {
@@ -132,6 +146,10 @@ bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTo
     find_features(vectorizer, tfidf, id_ends);
 
     MlcEntry *entries = vectorizer->entries.items;
+    *row = (MlcSparseRow){entries, 0};
+    if (tfidf->spec->prefix_chars == MLC_PIECES &&
+        has_only_stray_pieces(&vectorizer->features, id_ends))
+        return true;
     uint32_t kind_ends[MLC_FEATURE_KINDS], count = 0;
     for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
         size_t start = kind > 0 ? id_ends[kind - 1] : 0;
@@ -140,6 +158,6 @@ bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTo
         kind_ends[kind] = count;
     }
     mlc_weigh_row(tfidf, entries, kind_ends);
-    *row = (MlcSparseRow){entries, count};
+    row->count = count;
     return true;
 }

@@ -32,7 +32,8 @@ typedef struct MlcVectorizer {
     MLC_VECTOR(MlcEntry) entries;
 } MlcVectorizer;
 
-/* row is valid until the next call. It is empty where the text has no known feature. */
+/* row is valid until the next call. It is empty where the text has no known feature, or only a
+ * stray piece. */
 bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row);
 

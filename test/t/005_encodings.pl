@@ -36,7 +36,7 @@ my $french = q{
     SELECT digest FROM mlc_versions;
 };
 my $expected = $node->safe_psql('UTF8', $french);
-like($expected, qr/^3\n\{pâtisserie\}\|\{brûlée\}\|\{vélo\}\n/, 'UTF8');
+like($expected, qr/^3\n\{pâtisserie\}\|\{brulee\}\|\{vélo\}\n/, 'UTF8');
 is($node->safe_psql($_, $french), $expected, "$_ gives the same model and results")
   for qw(LATIN1 SQL_ASCII);
 
