@@ -24,7 +24,6 @@ struct MlcEvaluation {
 
     MlcLabelReader label_reader;
     MlcLabelSet unseen; /* numbered after the model's labels */
-    MlcBytes text;
     uint64_t row;
     MLC_VECTOR(uint64_t) last_rows; /* by label: the last row that had it, counting from 1 */
     Waiting waiting[MLC_BATCH_TEXTS];
@@ -148,8 +147,7 @@ static bool answer_waiting_rows(MlcEvaluation *evaluation)
 bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 {
     MlcText text;
-    if (!mlc_row_text(evaluation->arena, row, mlc_model_max_chars(evaluation->model),
-                      &evaluation->text, &text) ||
+    if (!mlc_model_row_text(evaluation->model, row, &text) ||
         !mlc_read_words(&evaluation->words, text))
         return false;
     if (mlc_has_learnt(&evaluation->model->learnt, &evaluation->words)) {

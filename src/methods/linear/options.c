@@ -19,7 +19,7 @@ const MlcOption mlc_linear_options[] = {
      .help = "How many rows a label's name, and each alias and description, counts as. It counts less for a label that comes with others, and not at all if most rows have several."},
     {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
      .help = "Whether pieces of words, of 3 to 5 characters, take the place of prefixes."},
-    {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.5), .min = 0, .max = 10,
+    {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
      .help = "The weight of those pieces, where words have 1."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
@@ -76,6 +76,6 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
         return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
         return has_few ? "{" FULLER_RANKERS ", " MORE_EVIDENCE "}" : "{" MORE_EVIDENCE "}";
-    return has_few ? "{" FULLER_RANKERS ", \"neighbours\": 20}"
+    return has_few ? "{" FULLER_RANKERS ", \"leaf_size\": 256, \"neighbours\": 20}"
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
