@@ -24,7 +24,7 @@ SELECT options, ARRAY(SELECT unnest(mlc_predict('rye loaf', 5, NULL, options)) O
 FROM unnest(ARRAY['{}', '{"allow": ["garden"]}', '{"deny": ["baking"]}', '{"min_score": 1}',
                   '{"allow": ["garden", "baking"], "deny": ["garden"]}']::jsonb[]) AS options;
 SELECT options, outcome(format('SELECT mlc_predict(''loaf'', options => %L)', options))
-FROM unnest(ARRAY['{"beem": 1}', '{"beam": -1}', '{"min_score": 2}', '{"allow": 1}', '[]',
+FROM unnest(ARRAY['{"beem": 1}', '{"beam": -1}', '{"min_score": 2}', '{"allow": {}}', '[]',
                   '{"beam": 1}']) AS options;
 
 -- The commonest label is not the answer to everything.

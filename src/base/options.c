@@ -58,7 +58,7 @@ void mlc_describe_option(const MlcOption *option, char *buffer, size_t size)
         [MLC_OPTION_BOOLEAN] = "true or false",
         [MLC_OPTION_OBJECT] = "an object",
         [MLC_OPTION_STRING] = "a string that is not empty",
-        [MLC_OPTION_STRINGS] = "a string or a list of strings",
+        [MLC_OPTION_STRINGS] = "a label or a list of labels",
         [MLC_OPTION_OBJECTS] = "a list of objects",
         [MLC_OPTION_INTEGERS] = "an integer or a list of integers",
     };
@@ -268,6 +268,63 @@ static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *g
     return true;
 }
 
+/*
+ * Jansson would round a long number and drop the zero of 1.50, so a label's digits are taken from
+ * the source: from a copy in which numbers, true and false have quotes. json is valid.
+ */
+static json_t *load_as_strings(MlcRun *run, const char *json, size_t length)
+{
+    MLC_SCRATCH(scratch, run);
+    char *copy = MLC_NEW(&scratch, char, 2 * length + 2), *out = copy;
+    if (!copy)
+        return NULL;
+    for (const char *at = json; *at;) {
+        size_t width = 1;
+        bool is_bare = strchr("-0123456789tf", *at) != NULL;
+        if (*at == '"') {
+            while (at[width] != '"')
+                width += at[width] == '\\' ? 2 : 1;
+            width++;
+        } else if (is_bare) {
+            width = strcspn(at, ",]} \t\r\n");
+            *out++ = '"';
+        }
+        out = mempcpy(out, at, width);
+        at += width;
+        if (is_bare)
+            *out++ = '"';
+    }
+    json_t *object = json_loadb(copy, (size_t)(out - copy), 0, NULL);
+    if (!object)
+        (void)mlc_refuse_json_memory(run);
+    return object;
+}
+
+static bool has_bare_label(const json_t *value)
+{
+    for (size_t i = 0; value && i < list_length(value); i++) {
+        if (json_is_number(list_item(value, i)) || json_is_boolean(list_item(value, i)))
+            return true;
+    }
+    return false;
+}
+
+static bool quote_labels(MlcRun *run, const char *json, json_t *object, MlcOptionGroup group)
+{
+    json_auto_t *quoted = NULL;
+    for (const MlcOption *option = group.table; option->name; option++) {
+        if (option->type != MLC_OPTION_STRINGS ||
+            !has_bare_label(json_object_get(object, option->name)))
+            continue;
+        quoted = quoted ? quoted : load_as_strings(run, json, strlen(json));
+        if (!quoted)
+            return false;
+        if (json_object_set(object, option->name, json_object_get(quoted, option->name)) != 0)
+            return mlc_refuse_json_memory(run);
+    }
+    return true;
+}
+
 static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *groups,
                   size_t group_count, const Strictness *strict)
 {
@@ -287,7 +344,10 @@ static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *group
         return MLC_FAIL(arena->run, MLC_BAD_OPTION,
                         "Use a JSON object in valid UTF-8, with numbers that fit a float8.",
                         "the options cannot be read at byte %d", error.position);
-    bool read = read_object(arena, object, groups, group_count, strict);
+    bool read = true;
+    for (size_t i = 0; read && i < group_count; i++)
+        read = quote_labels(arena->run, json, object, groups[i]);
+    read = read && read_object(arena, object, groups, group_count, strict);
     json_decref(object);
     return read;
 }

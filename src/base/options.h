@@ -13,7 +13,7 @@ typedef enum MlcOptionType {
     MLC_OPTION_OBJECT,   /* bool: whether it was given; the host reads its contents */
     MLC_OPTION_CHOICE,   /* an enum: the index into choices */
     MLC_OPTION_STRING,   /* const char *: not empty, NULL by default */
-    MLC_OPTION_STRINGS,  /* MlcStringList */
+    MLC_OPTION_STRINGS,  /* MlcStringList: labels, so a number or a boolean stands for its text */
     MLC_OPTION_OBJECTS,  /* MlcStringList: each object as JSON, with a zero byte after it */
     MLC_OPTION_INTEGERS, /* MlcIntegerList */
 } MlcOptionType;
