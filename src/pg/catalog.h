@@ -50,6 +50,9 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
 /* The jsonb metrics of a version that exists. */
 struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot);
 
+/* The jsonb recipe of a version that exists, or NULL if it has none. */
+struct varlena *catalog_recipe(const ModelReference *version, Snapshot snapshot);
+
 /* Adds a model's rows of mlcseq.versions to the result of a function that returns such rows. */
 void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
                            const ReturnSetInfo *result);

@@ -272,6 +272,18 @@ struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot
     return metrics;
 }
 
+struct varlena *catalog_recipe(const ModelReference *version, Snapshot snapshot)
+{
+    TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);
+    if (!next_row(&scan))
+        report_altered(versions.name);
+    bool is_null = false;
+    Datum stored = heap_getattr(scan.row, VERSIONS_RECIPE, RelationGetDescr(scan.table), &is_null);
+    struct varlena *recipe = is_null ? NULL : PG_DETOAST_DATUM_COPY(stored);
+    end_scan(&scan);
+    return recipe;
+}
+
 void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
                            const ReturnSetInfo *result)
 {

@@ -89,6 +89,11 @@ Recipe recipe_from_jsonb(Datum jsonb)
     };
 }
 
+char *recipe_string_option(const Recipe *recipe, const char *key)
+{
+    return copy_string(member((Jsonb *)recipe->options, key, jbvString));
+}
+
 /*
  * A given null removes the stored option, which may be another method's. If there is none it stays,
  * so that its key is checked. A stored null goes, but not from within a member, where it overrides

@@ -27,6 +27,9 @@ bool recipe_has_option(const Recipe *recipe, const char *key);
 /* A copy, as jsonb, or NULL. */
 struct varlena *recipe_object_option(const Recipe *recipe, const char *key);
 
+/* A copy, or NULL. */
+char *recipe_string_option(const Recipe *recipe, const char *key);
+
 /* The result does not point into the argument. */
 Recipe recipe_from_jsonb(Datum jsonb);
 
