@@ -21,36 +21,9 @@ bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes
     return true;
 }
 
-/* Takes the text up to the next separator off the front of rest. */
-static MlcText take_piece(MlcText *rest, const char *separator)
-{
-    MlcText piece = *rest;
-    size_t separator_length = separator ? strlen(separator) : 0;
-    const char *found =
-        separator ? memmem(rest->bytes, rest->length, separator, separator_length) : NULL;
-    if (found)
-        piece.length = (size_t)(found - rest->bytes);
-    size_t taken = found ? piece.length + separator_length : piece.length;
-    *rest = (MlcText){rest->bytes + taken, rest->length - taken};
-    return piece;
-}
-
 bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,
                       void *context)
 {
-    size_t pieces = 0;
-    for (size_t i = 0; i < row->label_count; i++) {
-        for (MlcText rest = row->labels[i], label; rest.length > 0;) {
-            if (++pieces > MLC_MAX_LABELS_PER_ROW)
-                return MLC_FAIL(reader->arena->run, MLC_TOO_LARGE,
-                                "Leave that row out, or keep its most important labels.",
-                                "the row that starts \"%.*s\" has more than %d labels",
-                                MLC_QUOTE(row->body), MLC_MAX_LABELS_PER_ROW);
-            if (!mlc_clean_label(reader->arena, take_piece(&rest, reader->separator),
-                                 &reader->buffer, &label) ||
-                (label.length > 0 && !visit(context, label)))
-                return false;
-        }
-    }
-    return true;
+    MlcGivenLabels given = {row->labels, row->label_count, row->label_form, row->body};
+    return mlc_read_labels(reader, given, visit, context);
 }

@@ -2,9 +2,8 @@
 #ifndef MLC_MODEL_ROW_H
 #define MLC_MODEL_ROW_H
 
-#include "base/unicode.h"
+#include "labels/reader.h"
 
-#define MLC_MAX_LABELS_PER_ROW 10000
 #define MLC_MIN_WEIGHT 1e-6 /* a smaller one, other than 0, counts as this */
 #define MLC_MAX_WEIGHT 1e6
 
@@ -22,21 +21,12 @@ typedef struct MlcRow {
     size_t label_count;
     double weight; /* 1 by default; 0 skips the row */
     MlcSplit split;
+    MlcLabelForm label_form;
 } MlcRow;
 
 /* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
 bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, MlcBytes *buffer,
                   MlcText *text);
-
-/* Splits and cleans the labels of row after row. Start it with the first two members. */
-typedef struct MlcLabelReader {
-    MlcArena *arena;
-    const char *separator; /* or NULL */
-    MlcUnicodeBuffer buffer;
-} MlcLabelReader;
-
-/* label is valid during the call. */
-typedef bool (*MlcLabelVisitor)(void *context, MlcText label);
 
 /* Visits each label that is not blank, repeats included. */
 bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,
