@@ -1,6 +1,5 @@
 #include "labels/dictionary.h"
 
-#include "base/hash.h"
 #include "base/bits.h"
 #include "labels/spelling.h"
 
@@ -80,33 +79,7 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t
         starts[label + 1] = starts[label] + labels[id].length;
         renumbered[id] = label;
     }
-    *dictionary = (MlcDictionary){count, starts, bytes, NULL};
-    return true;
-}
-
-bool mlc_report_case_twins(MlcRun *run, const MlcDictionary *dictionary)
-{
-    MLC_SCRATCH(scratch, run);
-    MlcKeyTable seen = {0}; /* the payload is the first label of that spelling, plus one */
-    MlcUnicodeBuffer buffer = {0};
-    if (!mlc_key_table_reserve(&scratch, &seen, dictionary->count))
-        return false;
-    for (uint32_t label = 0; label < dictionary->count; label++) {
-        MlcText text = mlc_dictionary_label(dictionary, label), caseless;
-        if (!mlc_poll_at(run, label) ||
-            !mlc_normalize(&scratch, text, MLC_FORM_CASELESS, &buffer, &caseless))
-            return false;
-        MlcKeySlot *slot =
-            mlc_key_table_add(&seen, mlc_hash_bytes(caseless.bytes, caseless.length));
-        if (slot->payload) {
-            MlcText twin = mlc_dictionary_label(dictionary, slot->payload - 1);
-            mlc_notice(run, "To merge them, apply lower() to the labels in the query.",
-                       "labels that differ only in case stay apart, such as \"%.*s\" and \"%.*s\"",
-                       MLC_QUOTE(twin), MLC_QUOTE(text));
-            break;
-        }
-        slot->payload = label + 1;
-    }
+    *dictionary = (MlcDictionary){.count = count, .starts = starts, .bytes = bytes};
     return true;
 }
 
@@ -117,7 +90,11 @@ bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionar
                            count * sizeof(uint32_t)) &&
            mlc_add_section(writer, "label.starts", 0, dictionary->starts,
                            (count + 1) * sizeof(uint64_t)) &&
-           mlc_add_section(writer, "label.bytes", 0, dictionary->bytes, dictionary->starts[count]);
+           mlc_add_section(writer, "label.bytes", 0, dictionary->bytes,
+                           dictionary->starts[count]) &&
+           (dictionary->path_separator.length == 0 ||
+            mlc_add_section(writer, "label.separator", 0, dictionary->path_separator.bytes,
+                            dictionary->path_separator.length));
 }
 
 static bool verify_labels(MlcRun *run, const MlcDictionary *dictionary, size_t byte_count)
@@ -137,6 +114,17 @@ static bool verify_labels(MlcRun *run, const MlcDictionary *dictionary, size_t b
     return true;
 }
 
+static bool read_path_separator(const MlcImageReader *reader, MlcText *separator)
+{
+    *separator = (MlcText){0};
+    if (!mlc_has_section(reader, "label.separator"))
+        return true;
+    separator->bytes = mlc_read_array(reader, "label.separator", 0, 1, &separator->length);
+    return separator->bytes &&
+           ((separator->length <= MLC_MAX_LABEL_BYTES && mlc_is_valid_text(*separator)) ||
+            MLC_DAMAGED(reader->run, "label.separator"));
+}
+
 bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary)
 {
     size_t count, byte_count;
@@ -149,5 +137,6 @@ bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary
     dictionary->starts = mlc_read_exact(reader, "label.starts", 0, sizeof(uint64_t), count + 1);
     dictionary->bytes = mlc_read_array(reader, "label.bytes", 0, 1, &byte_count);
     return dictionary->starts && dictionary->bytes &&
+           read_path_separator(reader, &dictionary->path_separator) &&
            (!reader->untrusted || verify_labels(reader->run, dictionary, byte_count));
 }

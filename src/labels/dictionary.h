@@ -10,6 +10,7 @@ typedef struct MlcDictionary {
     const uint64_t *starts; /* [count + 1], into bytes */
     const char *bytes;
     const uint32_t *support; /* [count] */
+    MlcText path_separator;  /* empty unless the labels are paths, and in a model from 1.0.0 */
 } MlcDictionary;
 
 static inline MlcText mlc_dictionary_label(const MlcDictionary *dictionary, uint32_t label)
@@ -27,9 +28,6 @@ uint32_t mlc_dictionary_find(const MlcDictionary *dictionary, MlcText label);
  */
 bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t *wanted,
                           uint32_t *renumbered, MlcDictionary *dictionary);
-
-/* Raises a notice if some labels differ only in case. */
-bool mlc_report_case_twins(MlcRun *run, const MlcDictionary *dictionary);
 
 bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionary);
 bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary);

@@ -1,5 +1,6 @@
 #include "model/row_store.h"
 
+#include "labels/junction.h"
 #include "text/words.h"
 
 bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store)
@@ -9,7 +10,10 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
         .max_chars = (size_t)options->max_chars,
         .max_test_chars = mlc_most_chars_read(options),
         .label_set.arena = arena,
-        .label_reader = {.arena = arena, .separator = options->label_separator},
+        .label_reader = {.arena = arena,
+                         .separator = options->label_separator,
+                         .path_separator = mlc_path_separator(options->path_separator)},
+        .has_only_strings = true,
         .tokens.arena = arena,
     };
     return mlc_start_lists(arena, &store->labels);
@@ -42,6 +46,7 @@ static bool store_label(void *context, MlcText text)
         return false;
     if (store->last_rows.items[label] == row)
         return true;
+    store->row_label_count += store->last_rows.items[label] == 0;
     store->last_rows.items[label] = row;
     return MLC_PUSH(store->arena, &store->labels.ids, label);
 }
@@ -78,12 +83,45 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
         return false;
     if (text.length > 0)
         memcpy(copy, text.bytes, text.length);
+    if (!store->label_reader.has_lists &&
+        !MLC_PUSH(arena, &store->keys, mlc_junction_key(row->title, row->body, row->split)))
+        return false;
+    store->has_only_strings &= row->label_form == MLC_LABELS_STRING;
     store->split_counts[row->split]++;
     MlcStoredRow stored = {.text = {copy, text.length},
                            .weight = (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
                            .split = (uint8_t)row->split,
                            .fold = MLC_NO_FOLD};
     return MLC_PUSH(arena, &store->rows, stored);
+}
+
+bool mlc_join_stored_rows(MlcRowStore *store)
+{
+    if (store->label_reader.has_lists)
+        return true;
+    MLC_SCRATCH(scratch, store->arena->run);
+    float *weights = MLC_NEW(&scratch, float, store->rows.count);
+    if (!weights)
+        return false;
+    for (size_t i = 0; i < store->rows.count; i++)
+        weights[i] = store->rows.items[i].weight;
+    MlcJunctionRows rows = {store->keys.items, weights, (uint32_t)store->label_set.labels.count};
+    const bool *is_kept;
+    if (!mlc_join_rows(&scratch, rows, &store->labels, &is_kept))
+        return false;
+    mlc_free(store->arena, store->keys.items);
+    memset(&store->keys, 0, sizeof(store->keys));
+    if (!is_kept)
+        return true;
+    size_t kept = 0;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (is_kept[i])
+            store->rows.items[kept++] = store->rows.items[i];
+        else
+            store->split_counts[store->rows.items[i].split]--;
+    }
+    store->rows.count = kept;
+    return true;
 }
 
 bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold)

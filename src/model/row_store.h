@@ -31,7 +31,10 @@ typedef struct MlcRowStore {
     uint32_t split_counts[MLC_SPLIT_TEST + 1];
 
     MlcLabelReader label_reader;
-    MlcIds last_rows; /* by label: the last row that had it, counting from 1 */
+    bool has_only_strings;     /* as labels */
+    size_t row_label_count;    /* the different labels that rows have */
+    MLC_VECTOR(uint64_t) keys; /* by row, while the rows may come from a junction join */
+    MlcIds last_rows;          /* by label: the last row that had it, counting from 1 */
     MlcPool texts;
     MlcBytes joined;
     MlcTokens tokens;
@@ -41,6 +44,9 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
 
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
+
+/* If the rows come from a junction join, makes one of each document's. No row may follow. */
+bool mlc_join_stored_rows(MlcRowStore *store);
 
 static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
 {

@@ -1,7 +1,9 @@
 #include "model/taxonomy.h"
 
 #include "base/bits.h"
-#include "labels/spelling.h"
+#include "labels/lookalikes.h"
+#include "model/label_checks.h"
+#include "model/respelling.h"
 
 /* In a label that serves as its own name, this many digits in a row are an id, not a word. */
 #define ID_DIGITS 5
@@ -77,17 +79,48 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
     return added;
 }
 
-/* Where the last separator with text on both sides starts, or 0. */
-static size_t last_separator(MlcText label, const char *separator)
+static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
 {
-    if (!separator)
-        return 0;
-    size_t length = strlen(separator);
-    for (size_t end = label.length - 1; end > length; end--) {
-        if (memcmp(label.bytes + end - length, separator, length) == 0)
-            return end - length;
+    for (size_t start = 0, at = 0; at < from->count; at++) {
+        if (from->items[at] != '\n')
+            continue;
+        if (!add_line(store, to, (MlcText){(const char *)from->items + start, at - start}))
+            return false;
+        start = at + 1;
     }
-    return 0;
+    from->count = 0;
+    return true;
+}
+
+static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
+{
+    MlcRowStore *store = taxonomy->store;
+    MLC_SCRATCH(scratch, store->arena->run);
+    size_t count = store->label_set.labels.count, kept = 0;
+    const uint32_t *tidy = mlc_respell_labels(&scratch, store, path_separator);
+    if (!tidy || !cover_all_labels(taxonomy))
+        return false;
+    for (size_t id = 0; id < count; id++) {
+        MlcLabelNotes *from = &taxonomy->notes.items[id];
+        if (tidy[id] == id || !from->is_listed)
+            continue;
+        from->is_listed = false;
+        if (tidy[id] == MLC_NO_ID)
+            continue;
+        MlcLabelNotes *to = &taxonomy->notes.items[tidy[id]];
+        to->is_listed = true;
+        if (!mlc_poll(scratch.run) || !move_lines(store, &from->names, &to->names) ||
+            !move_lines(store, &from->descriptions, &to->descriptions))
+            return false;
+    }
+    for (size_t i = 0; i < taxonomy->edges.count; i++) {
+        MlcEdge edge = taxonomy->edges.items[i];
+        edge = (MlcEdge){tidy[edge.label], tidy[edge.parent]};
+        if (edge.label != MLC_NO_ID && edge.parent != MLC_NO_ID)
+            taxonomy->edges.items[kept++] = edge;
+    }
+    taxonomy->edges.count = kept;
+    return true;
 }
 
 static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
@@ -112,13 +145,13 @@ static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonom
 }
 
 /* Adds each wanted label's shorter paths, until it meets one that is wanted already. */
-static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcBytes *is_wanted)
+static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcText separator,
+                         MlcBytes *is_wanted)
 {
     const MlcLabelSet *set = &taxonomy->store->label_set;
     for (uint32_t start = 0, count = (uint32_t)set->labels.count; start < count; start++) {
         for (uint32_t label = start; is_wanted->items[start];) {
-            MlcText parent = set->labels.items[label];
-            parent.length = last_separator(parent, taxonomy->path_separator);
+            MlcText step, parent = mlc_path_parent(separator, set->labels.items[label], &step);
             if (parent.length == 0)
                 break;
             if (!mlc_poll_at(scratch->run, taxonomy->edges.count) ||
@@ -134,34 +167,12 @@ static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcBytes *is_
     return true;
 }
 
-static void report_unlisted(const MlcTaxonomy *taxonomy, const MlcLabelSpace *space)
-{
-    uint32_t count = 0, first = 0;
-    for (uint32_t label = space->dictionary.count; label-- > 0;) {
-        if (!space->is_listed[label] && mlc_parents(&space->hierarchy, label).count == 0) {
-            count++;
-            first = label;
-        }
-    }
-    MlcRun *run = taxonomy->store->arena->run;
-    const char *hint = "Give each label a row in the taxonomy, with a NULL parent for a root.";
-    MlcText label = mlc_dictionary_label(&space->dictionary, first);
-    if (count == 1)
-        mlc_notice(run, hint, "label \"%.*s\" is not in the taxonomy, and becomes a root",
-                   MLC_QUOTE(label));
-    else if (count > 1)
-        mlc_notice(run, hint,
-                   "label \"%.*s\" and %u more are not in the taxonomy, and become roots",
-                   MLC_QUOTE(label), count - 1);
-}
-
 /* The last step of its path, less any id. Returns its length. */
 static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
 {
-    size_t cut = last_separator(label, taxonomy->path_separator);
-    const char *separator = taxonomy->path_separator;
-    size_t start = separator && cut ? cut + strlen(separator) : 0, length = 0, digits = 0;
-    for (size_t at = start; at <= label.length; at++) {
+    (void)mlc_path_parent(mlc_path_separator(taxonomy->path_separator), label, &label);
+    size_t length = 0, digits = 0;
+    for (size_t at = 0; at <= label.length; at++) {
         char c = (char)(at < label.length ? label.bytes[at] : '\n');
         bool is_digit = c >= '0' && c <= '9';
         length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
@@ -242,16 +253,31 @@ static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabe
     return last_rows != NULL;
 }
 
+static bool settle_rows(MlcTaxonomy *taxonomy, MlcText path_separator)
+{
+    MlcRowStore *store = taxonomy->store;
+    /* Paths are long and many, as texts are. */
+    if ((path_separator.length == 0 && !mlc_check_column_order(store)) ||
+        !mlc_finish_reading_labels(&store->label_reader) || !respell(taxonomy, path_separator))
+        return false;
+    if (!mlc_learns_a_label(store, MLC_NO_FOLD))
+        return MLC_FAIL(store->arena->run, MLC_BAD_DATA, "Give the rows labels that can be seen.",
+                        "nothing to train on: the labels have only invisible characters");
+    return mlc_join_stored_rows(store);
+}
+
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
     const MlcRowStore *store = taxonomy->store;
     MlcArena *arena = store->arena;
     MLC_SCRATCH(scratch, arena->run);
     MlcBytes is_wanted = {0};
+    MlcText separator = mlc_path_separator(taxonomy->path_separator);
+    if (!settle_rows(taxonomy, separator))
+        return false;
     bool lists_parents = taxonomy->edges.count > 0;
-    if (!cover_all_labels(taxonomy) ||
-        !list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
-        (taxonomy->path_separator && !follow_paths(&scratch, taxonomy, &is_wanted)))
+    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
+        (separator.length > 0 && !follow_paths(&scratch, taxonomy, separator, &is_wanted)))
         return false;
 
     uint32_t *renumbered = MLC_NEW(arena, uint32_t, store->label_set.labels.count);
@@ -259,15 +285,17 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     if (!renumbered || !mlc_build_dictionary(arena, &store->label_set, is_wanted.items, renumbered,
                                              &space->dictionary))
         return false;
+    space->dictionary.path_separator = separator;
     for (size_t i = 0; i < taxonomy->edges.count; i++) {
         MlcEdge *edge = &taxonomy->edges.items[i];
         *edge = (MlcEdge){renumbered[edge->label], renumbered[edge->parent]};
     }
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
-        !describe_labels(taxonomy, space) || !mlc_report_case_twins(arena->run, &space->dictionary))
+        !describe_labels(taxonomy, space) ||
+        !mlc_report_lookalikes(arena->run, &space->dictionary) ||
+        !mlc_report_joined_labels(store, space) ||
+        !mlc_report_unlisted_labels(store, space, lists_parents))
         return false;
-    if (lists_parents)
-        report_unlisted(taxonomy, space);
     return space->hierarchy.edge_count == 0 || learn_whether_rows_carry_ancestors(store, space);
 }

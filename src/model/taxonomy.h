@@ -45,7 +45,10 @@ typedef struct MlcLabelSpace {
     const MlcText *texts; /* the names and then the descriptions */
 } MlcLabelSpace;
 
-/* Call it once, after the last row and taxon. It reports labels that the taxonomy left out. */
+/*
+ * Call it once, after the last row and taxon. It tidies the labels and joins the rows of a junction
+ * join, so the store may shrink. It refuses or reports what seems to be misread.
+ */
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space);
 
 #endif

@@ -50,6 +50,11 @@ bool is_array_type(Oid type)
     return OidIsValid(get_base_element_type(type));
 }
 
+bool may_hold_list_text(Oid type)
+{
+    return is_string_type(type) || getBaseType(type) == JSONOID || getBaseType(type) == JSONBOID;
+}
+
 /* An extension's type has no fixed OID or schema, so only its name can tell. */
 bool holds_ltree(Oid type)
 {

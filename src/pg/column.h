@@ -31,6 +31,9 @@ MlcText column_read_prefix(Column *column, Datum value, size_t max_chars);
 bool is_string_type(Oid type);
 bool is_array_type(Oid type);
 
+/* A string, or JSON, which may be a string. A range such as [1,5] only looks like a list. */
+bool may_hold_list_text(Oid type);
+
 #define LTREE_SEPARATOR "."
 
 /* Whether it is ltree, under any layers of domains and arrays. */

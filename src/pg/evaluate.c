@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -14,8 +16,11 @@
 #include "utils/tuplestore.h"
 
 #include "model/evaluate.h"
+#include "model/truth.h"
+#include "pg/access.h"
 #include "pg/labelled_rows.h"
 #include "pg/query.h"
+#include "pg/recipe.h"
 #include "pg/resolve.h"
 #include "pg/result.h"
 #include "pg/values.h"
@@ -32,13 +37,84 @@ enum {
 typedef struct Evaluator {
     CoreRun *core;
     MlcEvaluation *evaluation;
+    MlcTruth *truth;
+    size_t max_chars;
+    /* The title and the body of each row that waits, as UTF-8. They spill to disk past work_mem. */
+    Tuplestorestate *waiting;
+    TupleDesc waiting_columns;
 } Evaluator;
 
-static void take_row(void *state, const MlcRow *row)
+static Datum to_bytes(MlcText text, size_t max_chars)
+{
+    return PointerGetDatum(
+        cstring_to_text_with_len(text.bytes, (int)mlc_text_prefix(text, max_chars)));
+}
+
+static MlcText from_bytes(Datum value)
+{
+    const bytea *bytes = DatumGetByteaPP(value);
+    return (MlcText){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)};
+}
+
+static void take_row(void *state, const MlcRow *given)
 {
     const Evaluator *evaluator = state;
-    if (row)
-        core_run_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, row));
+    if (!given)
+        return;
+    MlcRow row = *given;
+    bool must_wait = false;
+    core_run_check(evaluator->core, mlc_truth_read(evaluator->truth, &row, &must_wait));
+    if (must_wait) {
+        Datum values[] = {to_bytes(row.title, evaluator->max_chars),
+                          to_bytes(row.body, evaluator->max_chars)};
+        bool nulls[] = {false, false};
+        tuplestore_putvalues(evaluator->waiting, evaluator->waiting_columns, values, nulls);
+    } else {
+        core_run_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, &row));
+    }
+}
+
+static void start_waiting(Evaluator *evaluator)
+{
+    evaluator->waiting = tuplestore_begin_heap(false, false, work_mem);
+    evaluator->waiting_columns = CreateTemplateTupleDesc(2);
+    TupleDescInitEntry(evaluator->waiting_columns, 1, "title", BYTEAOID, -1, 0);
+    TupleDescInitEntry(evaluator->waiting_columns, 2, "body", BYTEAOID, -1, 0);
+}
+
+static void take_waiting_rows(const Evaluator *evaluator)
+{
+    core_run_check(evaluator->core, mlc_truth_finish(evaluator->truth));
+    TupleTableSlot *slot =
+        MakeSingleTupleTableSlot(evaluator->waiting_columns, &TTSOpsMinimalTuple);
+    while (tuplestore_gettupleslot(evaluator->waiting, true, false, slot)) {
+        CHECK_FOR_INTERRUPTS();
+        slot_getallattrs(slot);
+        MlcRow row = {.title = from_bytes(slot->tts_values[0]),
+                      .body = from_bytes(slot->tts_values[1]),
+                      .weight = 1};
+        bool is_kept = false;
+        core_run_check(evaluator->core,
+                       mlc_truth_resume(evaluator->truth, &row, &is_kept) &&
+                           (!is_kept || mlc_evaluation_add_row(evaluator->evaluation, &row)));
+    }
+    ExecDropSingleTupleTableSlot(slot);
+    tuplestore_end(evaluator->waiting);
+}
+
+/* The option if it is given, or else the one that the version was trained with. */
+static const char *choose_separator(FunctionCallInfo fcinfo, const MlcEvaluation *evaluation)
+{
+    const char *given = mlc_evaluation_label_separator(evaluation);
+    if (given)
+        return given;
+    Snapshot snapshot = GetActiveSnapshot();
+    ModelReference model =
+        resolve_model_reference(optional_string_argument(fcinfo, ARGUMENT_MODEL), snapshot);
+    StoredImage stored = find_usable_image(&model, snapshot);
+    struct varlena *jsonb = catalog_recipe(&stored.model, snapshot);
+    Recipe recipe = jsonb ? recipe_from_jsonb(PointerGetDatum(jsonb)) : (Recipe){0};
+    return core_string(recipe_string_option(&recipe, "label_separator"));
 }
 
 static Evaluator measure(FunctionCallInfo fcinfo)
@@ -46,16 +122,22 @@ static Evaluator measure(FunctionCallInfo fcinfo)
     CoreRun *core = core_run_create();
     MlcModel *model = open_model_pin(resolve_model_argument(fcinfo, ARGUMENT_MODEL), core);
     const char *options = core_json(optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS));
-    Evaluator evaluator = {core, mlc_evaluation_create(&core->arena, model, options)};
+    Evaluator evaluator = {.core = core,
+                           .evaluation = mlc_evaluation_create(&core->arena, model, options)};
     core_run_check(core, evaluator.evaluation != NULL);
+    evaluator.truth =
+        mlc_truth_create(&core->arena, model, choose_separator(fcinfo, evaluator.evaluation));
+    core_run_check(core, evaluator.truth != NULL);
+    evaluator.max_chars = mlc_model_max_chars(model);
+    start_waiting(&evaluator);
 
     RowConsumer consumer = {
-        .max_chars = mlc_model_max_chars(model),
-        .label_separator = mlc_evaluation_label_separator(evaluator.evaluation),
+        .max_chars = evaluator.max_chars,
         .take = take_row,
         .state = &evaluator,
     };
     read_labelled_rows(optional_string_argument(fcinfo, ARGUMENT_QUERY), &consumer);
+    take_waiting_rows(&evaluator);
     return evaluator;
 }
 

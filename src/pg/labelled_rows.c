@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/column.h"
+#include "pg/header_row.h"
 #include "pg/labelled_rows.h"
 #include "pg/query.h"
 #include "pg/tag_mask.h"
@@ -24,7 +25,9 @@ typedef struct RowReader {
     Column *body, *labels, *title, *split;
     int title_position, weight_position, split_position;
     Oid weight_type;
-    bool has_mentioned_lists;
+    const char *body_name, *labels_name;
+    MlcLabelForm scalar_form;
+    bool has_mentioned_header;
 } RowReader;
 
 static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char *problem)
@@ -80,6 +83,25 @@ static void claim_column(TupleDesc columns, int position, int *claimed, bool typ
     *claimed = position;
 }
 
+static bool is_flag_type(Oid type)
+{
+    return getBaseType(type) == BOOLOID || is_number_type(getBaseType(type));
+}
+
+static __attribute__((noreturn)) void report_flag_columns(TupleDesc columns, int position)
+{
+    const char *first = column_name(columns, LABELS_POSITION),
+               *other = column_name(columns, position);
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("the query has an unexpected column \"%s\"", other),
+            errdetail("The query returns %s.", describe_columns(columns)),
+            errhint("If each label has a 0/1 column, select the text and then "
+                    "ARRAY[CASE WHEN %s::int = 1 THEN %s END, CASE WHEN %s::int = 1 THEN %s END], "
+                    "with a CASE for each. If not, leave the column out.",
+                    quote_identifier(first), quote_literal_cstr(first), quote_identifier(other),
+                    quote_literal_cstr(other)));
+}
+
 static void check_named_column(RowReader *reader, TupleDesc columns, int position)
 {
     const char *name = column_name(columns, position);
@@ -94,6 +116,8 @@ static void check_named_column(RowReader *reader, TupleDesc columns, int positio
         claim_column(columns, position, &reader->split_position,
                      is_string_type(type) || type_is_enum(type), "text");
         reader->split = column_create(type);
+    } else if (is_flag_type(type) && is_flag_type(column_type(columns, LABELS_POSITION))) {
+        report_flag_columns(columns, position);
     } else {
         report_shape(columns, psprintf("the query has an unexpected column \"%s\"", name));
     }
@@ -111,6 +135,11 @@ static void check_columns(void *state, TupleDesc columns)
     if (names_are_swapped(columns))
         report_shape(columns, "the query's text and labels seem to be swapped");
 
+    reader->body_name = core_string(pstrdup(column_name(columns, BODY_POSITION)));
+    reader->labels_name = core_string(pstrdup(column_name(columns, LABELS_POSITION)));
+    reader->scalar_form = may_hold_list_text(column_type(columns, LABELS_POSITION))
+                              ? MLC_LABELS_STRING
+                              : MLC_LABELS_VALUE;
     reader->body = column_create(body_type);
     reader->labels = column_create(column_type(columns, LABELS_POSITION));
     for (int position = FIRST_NAMED_POSITION; position < columns->natts; position++)
@@ -126,37 +155,14 @@ static char *quotable(MlcText text)
     return server_string(pnstrdup(text.bytes, mlc_text_prefix(text, 60)));
 }
 
-static bool is_enclosed(MlcText text, char open, char close)
+static void look_for_header(RowReader *reader, const MlcRow *row)
 {
-    return text.length >= 2 && text.bytes[0] == open && text.bytes[text.length - 1] == close;
-}
-
-/* What to do about a scalar that looks like a list, or NULL if it does not. */
-static const char *remedy_for_list(MlcText label, const char *label_separator)
-{
-    if (is_enclosed(label, '{', '}'))
-        return "cast the column to an array, as in labels::text[]";
-    if (is_enclosed(label, '[', ']'))
-        return "cast the column to JSON, as in labels::jsonb";
-    if (label_separator)
-        return NULL;
-    for (const char *separator = ";|,"; *separator; separator++) {
-        if (memchr(label.bytes, *separator, label.length))
-            return psprintf("set the option {\"label_separator\": \"%c\"}", *separator);
-    }
-    return NULL;
-}
-
-/* Not an error, because "salt, coarse" is a good label. */
-static void mention_list(RowReader *reader, MlcText label)
-{
-    const char *remedy = remedy_for_list(label, reader->consumer->label_separator);
-    if (!remedy)
+    if (reader->has_mentioned_header || row->label_count != 1 ||
+        !is_heading(row->body, reader->body_name, HEADING_OF_TEXT) ||
+        !is_heading(row->labels[0], reader->labels_name, HEADING_OF_LABELS))
         return;
-    reader->has_mentioned_lists = true;
-    const char *quoted = quotable(label);
-    ereport(NOTICE, errmsg("label \"%s\" looks like a list, but is not read as one", quoted),
-            errhint("If it is a list, %s.", remedy));
+    reader->has_mentioned_header = true;
+    mention_header_row("query", row->body, row->labels[0]);
 }
 
 static double read_weight(Oid type, Datum value)
@@ -177,18 +183,19 @@ static double read_weight(Oid type, Datum value)
     }
 }
 
+static bool spells(MlcText text, const char *word)
+{
+    return text.length == strlen(word) && pg_strncasecmp(text.bytes, word, text.length) == 0;
+}
+
 static MlcSplit read_split(Column *column, Datum value)
 {
-    MlcText name = column_read(column, value, false).items[0];
-    /* Type character(n) pads with spaces. */
-    while (name.length > 0 && name.bytes[name.length - 1] == ' ')
-        name.length--;
-
-    if (mlc_text_compare(name, mlc_text("train")) == 0)
+    MlcText name = mlc_trim(column_read(column, value, false).items[0]);
+    if (name.length == 0 || spells(name, "train"))
         return MLC_SPLIT_TRAIN;
-    if (mlc_text_compare(name, mlc_text("validation")) == 0)
+    if (spells(name, "validation"))
         return MLC_SPLIT_VALIDATION;
-    if (mlc_text_compare(name, mlc_text("test")) == 0)
+    if (spells(name, "test"))
         return MLC_SPLIT_TEST;
     const char *quoted = quotable(name);
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("invalid split \"%s\"", quoted),
@@ -209,8 +216,6 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         consumer->take(consumer->state, NULL);
         return;
     }
-    if (labels.is_scalar && !reader->has_mentioned_lists)
-        mention_list(reader, labels.items[0]);
 
     MlcRow row = {
         .title = mlc_text(""),
@@ -219,7 +224,9 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .label_count = labels.count,
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
+        .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
     };
+    look_for_header(reader, &row);
     if (has_value(reader->title_position, nulls))
         row.title =
             column_read_prefix(reader->title, values[reader->title_position], consumer->max_chars);

@@ -8,7 +8,6 @@
 
 typedef struct RowConsumer {
     size_t max_chars;
-    const char *label_separator; /* the option, or NULL */
 
     /* If it is not NULL, it is called before the first row where the labels' type is a path. */
     void (*expect_paths)(void *state, const char *separator);

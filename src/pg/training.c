@@ -169,7 +169,6 @@ static void run_queries(Training *training)
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     RowConsumer consumer = {
         .max_chars = mlc_most_chars_read(options),
-        .label_separator = options->label_separator,
         .expect_paths = expect_paths,
         .take = take_row,
         .state = training,

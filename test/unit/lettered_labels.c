@@ -10,7 +10,7 @@ MlcDictionary lettered_labels(MlcArena *arena, uint32_t count)
         bytes[i] = (char)('0' + i);
         support[i] = 1;
     }
-    return (MlcDictionary){count, starts, bytes, support};
+    return (MlcDictionary){.count = count, .starts = starts, .bytes = bytes, .support = support};
 }
 
 MlcHierarchy build_hierarchy(MlcArena *arena, uint32_t label_count, const MlcEdge *edges,
