@@ -1,6 +1,6 @@
 /* Binds per-call options to one model's labels. */
 #include "base/hash.h"
-#include "labels/spelling.h"
+#include "labels/finder.h"
 #include "model/open_model.h"
 
 /*
@@ -10,25 +10,7 @@
 static bool mark_labels(const MlcModel *model, MlcRun *run, MlcStringList labels, bool must_exist,
                         bool value, bool *marks)
 {
-    MLC_SCRATCH(scratch, run);
-    MlcUnicodeBuffer buffer = {0};
-    for (size_t i = 0; labels.items && i < labels.count; i++) {
-        MlcText label;
-        if (!mlc_poll_at(run, i) || !mlc_clean_label(&scratch, labels.items[i], &buffer, &label))
-            return false;
-        uint32_t id = mlc_model_find_label(model, label);
-        if (id != MLC_NO_ID)
-            marks[id] = value;
-        else if (must_exist)
-            return mlc_refuse_unknown_label(run, label);
-    }
-    return true;
-}
-
-bool mlc_refuse_unknown_label(MlcRun *run, MlcText label)
-{
-    return MLC_FAIL(run, MLC_BAD_OPTION, "The view mlc_labels lists the model's labels.",
-                    "the model has no label \"%.*s\"", MLC_QUOTE(label));
+    return mlc_mark_labels(run, &model->dictionary, labels, must_exist, value, marks);
 }
 
 static bool find_eligible(const MlcModel *model, MlcRun *run, const MlcGivenCallOptions *given,

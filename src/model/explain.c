@@ -2,7 +2,7 @@
  * Explains a label by deleting words: a word's weight is how far the label's log odds fall without
  * it. That passes through every stage, so it holds for any method and counts the names' part too.
  */
-#include "labels/spelling.h"
+#include "labels/finder.h"
 #include "model/open_model.h"
 #include "text/words.h"
 
@@ -129,12 +129,9 @@ static bool weigh_words(MlcArena *scratch, Explainer *explainer, MlcCandidates *
 static bool single_out(MlcArena *scratch, MlcText given, Explainer *explainer)
 {
     MlcModel *model = explainer->model;
-    MlcText text;
-    if (!mlc_clean_label(model->arena, given, &model->unicode, &text))
+    uint32_t label;
+    if (!mlc_require_label(scratch->run, &model->dictionary, given, &label))
         return false;
-    uint32_t label = mlc_model_find_label(model, text);
-    if (label == MLC_NO_ID)
-        return mlc_refuse_unknown_label(scratch->run, text);
     bool *eligible = MLC_NEW(scratch, bool, model->dictionary.count);
     if (!eligible)
         return false;

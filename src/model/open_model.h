@@ -95,9 +95,6 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, uint64_t k, const MlcCallOp
 bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
                       MlcCallOptions *options);
 
-/* Always false. */
-bool mlc_refuse_unknown_label(MlcRun *run, MlcText label);
-
 /* The lowest score of a tag. calibration may be NULL. */
 double mlc_tag_cut_off(const MlcCalibration *calibration, const MlcCallOptions *options);
 
