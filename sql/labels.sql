@@ -50,9 +50,7 @@ SELECT * FROM train('nfc', $$VALUES ('espresso', U&'caf\00E9'), ('latte', U&'caf
 SELECT labels_of('nfc') = ARRAY[U&'caf\00E9'] AS composed;
 SELECT * FROM train('case', $$VALUES ('fruit', 'apple'), ('phone', 'Apple')$$);
 
--- A scalar that looks like a list gets one notice.
-SELECT * FROM train('other', 'SELECT body, labels::text FROM t');
-SELECT * FROM train('other', 'SELECT body, to_json(labels)::text FROM t');
+-- A string that looks like a list, but may be one label, gets one notice.
 SELECT * FROM train('other', $$SELECT body, array_to_string(labels, '; ') FROM t$$);
 
 -- One class, and a label on every row.

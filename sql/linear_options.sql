@@ -50,7 +50,7 @@ FROM (VALUES
 SELECT kind, learns
 FROM unnest('{spherical,plain}'::text[]) AS kind, learn(jsonb_build_object('clustering', kind));
 SELECT version FROM unnest('{spherical,plain}'::text[]) AS kind,
-     train(kind, $$SELECT string_agg(word('near' || sqrt(label + get_byte(sha256(int4send(label)), i) / 8)::int), ' '), label
+     train(kind, $$SELECT string_agg(word('near' || sqrt(label + get_byte(sha256(int4send(label)), i) / 8)::int), ' '), ARRAY[label]
                    FROM generate_series(1, 300) AS label, generate_series(1, 3) AS i GROUP BY label ORDER BY label$$,
            jsonb_build_object('clustering', kind, 'leaf_size', 4, 'validation', 0));
 SELECT digest('spherical') <> digest('plain') AS differ_on_crowded_labels;

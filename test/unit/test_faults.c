@@ -5,6 +5,7 @@
 #include "every_call.h"
 #include "faults.h"
 #include "model/checkpoint.h"
+#include "model/truth.h"
 #include "specimens.h"
 #include "methods/hia_t5/wording.h"
 #include "tiny_checkpoint.h"
@@ -141,6 +142,51 @@ static void a_job_may_fail_as_it_saves_or_resumes(void **state)
     assert_int_equal(unlink(path), 0);
 }
 
+static bool read_truth(MlcArena *arena, const MlcModel *model, const Topics *topics)
+{
+    MlcTruth *truth = mlc_truth_create(arena, model, NULL);
+    size_t waiting = 0;
+    for (uint32_t i = 0; truth && i < topics->row_count; i++) {
+        MlcRow row = topics->rows[i];
+        bool must_wait;
+        if (!mlc_truth_read(truth, &row, &must_wait))
+            return false;
+        waiting += must_wait;
+    }
+    bool read = truth && mlc_truth_finish(truth);
+    for (; read && waiting > 0; waiting--)
+        read = mlc_truth_resume(truth, &(MlcRow){0}, &(bool){false});
+    return read;
+}
+
+static bool run_untidy_labels(MlcArena *arena, const void *context)
+{
+    const Training *training = context;
+    MlcTrained trained;
+    if (!try_training(arena, &training->topics, training->options, &trained))
+        return false;
+    MlcModel *model = mlc_model_open(arena, trained.image, trained.image_bytes);
+    return model && read_truth(arena, model, &training->topics) &&
+           mlc_model_parse_options(model, arena, "{\"deny\": [1, \"['A b c']\"]}",
+                                   &(MlcCallOptions){0});
+}
+
+/* A junction join, of short texts and long labels that need tidying. */
+static void untidy_labels_may_fail_anywhere(void **state)
+{
+    const MlcText labels[] = {mlc_text("a  b c"), mlc_text("d e\u200B f")};
+    MlcTaxon taxon = {labels[0], mlc_text("top"), labels, 1, labels, 1};
+    MlcRow rows[4];
+    for (size_t i = 0; i < MLC_COUNT_OF(rows); i++)
+        rows[i] = (MlcRow){.body = mlc_text(i < 2 ? "x" : "y"),
+                           .labels = &labels[i % 2],
+                           .label_count = 1,
+                           .weight = 1,
+                           .label_form = MLC_LABELS_STRING};
+    Topics topics = {rows, MLC_COUNT_OF(rows), .taxa = &taxon, .taxon_count = 1};
+    try_every_fault(run_untidy_labels, &(Training){topics, NULL});
+}
+
 static bool run_trainer_creation(MlcArena *arena, const void *options)
 {
     return mlc_trainer_create(arena, NULL, options) != NULL;
@@ -250,6 +296,7 @@ int main(void)
         TEST(a_call_may_fail_anywhere_and_the_model_still_works),
         TEST(a_wide_model_may_fail_anywhere),
         TEST(a_job_may_fail_as_it_saves_or_resumes),
+        TEST(untidy_labels_may_fail_anywhere),
         TEST(a_long_option_may_be_refused_memory),
         TEST(an_import_may_fail_anywhere),
         TEST(a_tokenizer_may_fail_anywhere),

@@ -1,7 +1,7 @@
 /* Cleaning labels, and numbering them. */
 #include "harness.h"
-#include "labels/dictionary.h"
-#include "labels/spelling.h"
+#include "labels/finder.h"
+#include "labels/list_text.h"
 
 static bool clean(MlcArena *arena, MlcText given, MlcText *label)
 {
@@ -69,10 +69,93 @@ static void the_dictionary_holds_the_wanted_labels_in_byte_order(void **state)
                                      mlc_dictionary_label(&dictionary, label)) < 0);
 }
 
+static void tidying_drops_only_what_cannot_be_seen(void **state)
+{
+    MlcArena *arena = *state;
+    const char *cases[][2] = {
+        {"fast \u00A0\tfood\u200B", "fast food"},
+        {"\u200Efast\r\nfo\uFEFFo\u00ADd \u2060", "fast food"},
+        {"e\u200B\u0301", "\u00E9"},
+        {"a\u200Db\uFE0F\x1A", "ab"},
+        {"\u9762\u200C\u5305\u200D", "\u9762\u5305"},
+        {"\u0645\u06CC\u200C", "\u0645\u06CC"},
+        /* Persian's half space, a Malayalam chillu, and emoji. */
+        {"\u0645\u06CC\u200C\u0631", NULL},
+        {"\u0D28\u0D4D\u200D", NULL},
+        {"\u2764\uFE0F\u200D\U0001F525", NULL},
+        {"1\uFE0F\u20E3", NULL},
+        {"\U0001F3F4\U000E0067\U000E0062\U000E007F", NULL},
+    };
+    MlcTidier tidier = {.arena = arena};
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
+        MlcText tidy;
+        assert_ok(arena->run, mlc_tidy_label(&tidier, mlc_text(cases[i][0]), &tidy));
+        assert_text_equal(tidy, cases[i][1] ? cases[i][1] : cases[i][0]);
+    }
+}
+
+static void lists_saved_as_text_are_read_whole_or_not_at_all(void **state)
+{
+    MlcArena *arena = *state;
+    const char *cases[][2] = {
+        {"[\"a\\\"b\", 1.50, [true, null], \"\\u00e9\\ud83d\\ude00\"]",
+         "a\"b|1.50|true|\u00E9\U0001F600|"},
+        {"['a, b', \"it's\", u'\\xe9', None, False, np.str_('c'), np.int64(7)]",
+         "a, b|it's|\u00E9|false|c|7|"},
+        {"['a' 'b'\n 'c']", "a|b|c|"},
+        {"('a',)", "a|"},
+        {"{'a', 'b'}", "a|b|"},
+        {"{ a b ,\"c\\\"d\",null,\"NULL\",{e\\,f}}", "a b|c\"d|NULL|e,f|"},
+        {"{'tis,cook's}", "'tis|cook's|"},
+        {" [] ", ""},
+        {"set()", ""},
+        {"[draft]", NULL},
+        {"[18-25]", NULL},
+        {"(0, 10)", NULL},
+        {"['a', 'b'", NULL},
+        {"['a'] or b", NULL},
+        {"{\"a\": 1}", NULL},
+        {"[\"\\ud83d\"]", NULL},
+        {"[\"\\u0000\"]", NULL},
+        {"[[[[[[[[[1]]]]]]]]]", NULL},
+    };
+    MlcParsedList list = {0};
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
+        assert_ok(arena->run, mlc_parse_list(arena, mlc_text(cases[i][0]), &list));
+        assert_that(list.is_list == (cases[i][1] != NULL), "%s", cases[i][0]);
+        const char *items = "";
+        for (size_t j = 0; j < list.items.count; j++)
+            items = format_text(arena, "%s%.*s|", items, MLC_QUOTE(list.items.items[j]));
+        assert_string_equal(items, cases[i][1] ? cases[i][1] : "");
+    }
+}
+
+static void labels_are_found_as_release_1_stored_them(void **state)
+{
+    MlcArena *arena = *state;
+    const uint64_t starts[] = {0, 4, 7, 11, 16};
+    MlcDictionary dictionary = {.count = 4, .starts = starts, .bytes = "a  ba bc\u200B{x,y}"};
+    const struct {
+        const char *given;
+        uint32_t label;
+    } cases[] = {{"a  b", 0}, {" a b", 1}, {"c\u200B", 2}, {"c", 2}, {"{x,y}", 3}};
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
+        MlcText given = mlc_text(cases[i].given);
+        bool marks[4] = {0};
+        assert_ok(arena->run, mlc_mark_labels(arena->run, &dictionary, (MlcStringList){&given, 1},
+                                              true, true, marks));
+        for (uint32_t label = 0; label < 4; label++)
+            assert_int_equal(marks[label], label == cases[i].label);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_label_is_trimmed_and_composed_and_otherwise_kept),
+        TEST(tidying_drops_only_what_cannot_be_seen),
+        TEST(lists_saved_as_text_are_read_whole_or_not_at_all),
+        TEST(labels_are_found_as_release_1_stored_them),
         TEST(invalid_and_overlong_labels_are_refused),
         TEST(the_dictionary_holds_the_wanted_labels_in_byte_order),
     };
