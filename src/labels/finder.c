@@ -8,8 +8,9 @@
 
 MlcLabelFinder mlc_label_finder(MlcArena *arena, const MlcDictionary *dictionary)
 {
-    return (MlcLabelFinder){.dictionary = dictionary,
-                            .tidier = {arena, {.separator = dictionary->path_separator}}};
+    return (MlcLabelFinder){
+        .dictionary = dictionary,
+        .tidier = {.arena = arena, .style = {.separator = dictionary->path_separator}}};
 }
 
 static void add_key(MlcKeyTable *table, uint64_t key, uint32_t label)
