@@ -65,28 +65,13 @@ MlcText mlc_trim(MlcText text)
     return text;
 }
 
-static bool fold_ascii(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcText *folded)
-{
-    if (!MLC_RESERVE(arena, buffer, text.length + 1))
-        return false;
-    char *bytes = (char *)buffer->items;
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.bytes[i];
-        bytes[i] = (char)(c >= 'A' && c <= 'Z' ? c | 0x20 : c);
-    }
-    *folded = (MlcText){bytes, text.length};
-    return true;
-}
-
-bool mlc_normalize(MlcArena *arena, MlcText text, MlcForm form, MlcUnicodeBuffer *buffer,
-                   MlcText *normalized)
+bool mlc_normalize(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcText *normalized)
 {
     *normalized = text;
     if (is_ascii(text))
-        return form == MLC_FORM_NFC || fold_ascii(arena, text, buffer, normalized);
+        return true;
 
-    utf8proc_option_t options =
-        UTF8PROC_STABLE | UTF8PROC_COMPOSE | (form == MLC_FORM_CASELESS ? UTF8PROC_CASEFOLD : 0);
+    utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
     /* The buffer keeps one spare item, for the terminator that re-encoding writes. */
     utf8proc_ssize_t count = (utf8proc_ssize_t)text.length;
     do {

@@ -11,18 +11,12 @@ bool mlc_is_valid_text(MlcText text);
 /* Drops white space and byte order marks from both ends. */
 MlcText mlc_trim(MlcText text);
 
-typedef enum MlcForm {
-    MLC_FORM_NFC,
-    MLC_FORM_CASELESS, /* NFC after case folding */
-} MlcForm;
-
 typedef MLC_VECTOR(int32_t) MlcUnicodeBuffer;
 
 /*
- * text is valid, and short: sorting a run of marks takes quadratic time.
+ * To NFC. text is valid, and short: sorting a run of marks takes quadratic time.
  * The result points into text or into buffer.
  */
-bool mlc_normalize(MlcArena *arena, MlcText text, MlcForm form, MlcUnicodeBuffer *buffer,
-                   MlcText *normalized);
+bool mlc_normalize(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcText *normalized);
 
 #endif

@@ -40,7 +40,7 @@ bool mlc_clean_label(MlcArena *arena, MlcText given, MlcUnicodeBuffer *buffer, M
     if (!mlc_is_valid_text(*label))
         return refuse_encoding(arena->run, *label);
     return mlc_check_label_length(arena->run, *label) &&
-           mlc_normalize(arena, *label, MLC_FORM_NFC, buffer, label) &&
+           mlc_normalize(arena, *label, buffer, label) &&
            mlc_check_label_length(arena->run, *label);
 }
 
@@ -245,8 +245,8 @@ bool mlc_tidy_label(MlcTidier *tidier, MlcText label, MlcText *tidy)
     if (length == 0)
         length = tidy_step(label, out);
     /* An invisible character may have stood between a letter and its accent. */
-    return mlc_normalize(tidier->arena, (MlcText){(const char *)out, length}, MLC_FORM_NFC,
-                         &tidier->buffer, tidy);
+    return mlc_normalize(tidier->arena, (MlcText){(const char *)out, length}, &tidier->buffer,
+                         tidy);
 }
 
 MlcText mlc_path_parent(MlcText separator, MlcText label, MlcText *last_step)

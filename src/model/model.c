@@ -120,7 +120,7 @@ static bool add_spelling(MlcModel *model, const MlcToken *token)
 {
     MlcText composed;
     return mlc_normalize(model->arena, mlc_spelling(&model->ensemble.members[0].tokens, token),
-                         MLC_FORM_NFC, &model->unicode, &composed) &&
+                         &model->unicode, &composed) &&
            mlc_append_text(model->arena, &model->spelling_bytes, composed) &&
            MLC_PUSH(model->arena, &model->spellings, (MlcText){NULL, composed.length});
 }
