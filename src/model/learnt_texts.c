@@ -91,15 +91,14 @@ static bool list_shares(Counter *counter, const SortItems *rows, MlcLearntTexts 
     return true;
 }
 
-/* It adds the other key of each row to keys. */
+/* It adds the other key of each row to keys, which has room for them. */
 static bool list_hashes(const Counter *counter, const MlcCopies *copies, SortItems *keys,
                         MlcLearntTexts *learnt)
 {
     for (size_t i = 0, rows = keys->count; i < rows; i++) {
         MlcTextKeys own = copies->keys[keys->items[i].payload];
-        if (own.without_numbers != own.exact &&
-            !MLC_PUSH(counter->scratch, keys, (MlcSortItem){.minor = own.without_numbers}))
-            return false;
+        if (own.without_numbers != own.exact)
+            keys->items[keys->count++] = (MlcSortItem){.minor = own.without_numbers};
     }
     uint32_t *hashes = MLC_NEW(counter->arena, uint32_t, keys->count);
     if (!hashes || !mlc_sort_items(counter->arena->run, keys->items, keys->count))
@@ -124,10 +123,11 @@ bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store, const MlcC
                        .weights = MLC_NEW(&scratch, double, space->dictionary.count)};
     SortItems rows = {0};
     *learnt = (MlcLearntTexts){0};
+    if (!MLC_RESERVE(&scratch, &rows, 2 * store->rows.count))
+        return false;
     for (uint32_t row = 0; row < store->rows.count; row++) {
-        if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD) &&
-            !MLC_PUSH(&scratch, &rows, (MlcSortItem){copies->keys[row].exact, 0, row}))
-            return false;
+        if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD))
+            rows.items[rows.count++] = (MlcSortItem){copies->keys[row].exact, 0, row};
     }
     return counter.weights && mlc_sort_items(arena->run, rows.items, rows.count) &&
            list_shares(&counter, &rows, learnt) && list_hashes(&counter, copies, &rows, learnt);
@@ -174,18 +174,16 @@ bool mlc_has_learnt(const MlcLearntTexts *learnt, const MlcTokens *words)
            has_hash(learnt, short_hash(keys.without_numbers));
 }
 
-static bool add_share(MlcArena *arena, const MlcAnswerShare *share, MlcCandidates *labels)
+static void add_share(const MlcAnswerShare *share, MlcCandidates *labels)
 {
     size_t at = 0;
     while (at < labels->count && labels->items[at].id != share->label)
         at++;
-    if (at == labels->count &&
-        !MLC_PUSH(arena, labels, (MlcCandidate){share->label, MLC_LOWEST_LOG_SCORE}))
-        return false;
+    if (at == labels->count)
+        labels->items[labels->count++] = (MlcCandidate){share->label, MLC_LOWEST_LOG_SCORE};
     double score = mlc_score(labels->items[at]) + share->share / WHOLE;
     if (share->share > 0)
         labels->items[at].log_score = (float)log(fmin(score, 1 - 1 / WHOLE));
-    return true;
 }
 
 bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const MlcTokens *words,
@@ -199,13 +197,16 @@ bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const M
         first += learnt->shares[first + left / 2 - 1].text < key ? left / 2 : 0;
     if (learnt->shares[first].text != key)
         return true;
+    if (!MLC_RESERVE(arena, labels, labels->count + MOST_ANSWERS))
+        return false;
     float log_rest = (float)log(learnt->shares[first].rest / WHOLE);
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score += log_rest;
     size_t end = MLC_MIN(learnt->share_count, first + MOST_ANSWERS);
     for (size_t i = first; i < end && learnt->shares[i].text == key; i++) {
-        if (!mlc_poll(arena->run) || !add_share(arena, &learnt->shares[i], labels))
+        if (!mlc_poll(arena->run))
             return false;
+        add_share(&learnt->shares[i], labels);
     }
     mlc_sort_candidates(labels->items, labels->count);
     return true;

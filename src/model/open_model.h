@@ -119,9 +119,6 @@ static inline bool mlc_wants_tags(const MlcCallOptions *options)
 bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
                       MlcCallOptions *options);
 
-/* Always false. */
-bool mlc_refuse_unknown_label(MlcRun *run, MlcText label);
-
 /* The lowest score of a tag. cut_offs is NULL for raw scores. */
 double mlc_tag_cut_off(const MlcCutOffs *cut_offs, const MlcCallOptions *options);
 

@@ -62,14 +62,12 @@ static float calibrate(const MlcCalibrationV1 *curve, float log_score)
                                  curve->margin_slope * (1 - cbrtf(-log_score)) + curve->offset);
 }
 
-bool mlc_score_slate_v1(MlcArena *arena, const MlcScoringV1 *scoring, const MlcSlate *slate,
+void mlc_score_slate_v1(const MlcScoringV1 *scoring, const MlcSlate *slate,
                         const float *odds, const MlcTokens *words, MlcCandidates *labels)
 {
     const MlcCalibrationV1 *curve = scoring->calibration;
     bool has_network = scoring->rescoring && scoring->rescoring->has_network;
     float penalty = is_filler(scoring, words) ? FILLER_PENALTY : 0;
-    if (!MLC_RESERVE(arena, labels, slate->candidates.count))
-        return false;
     labels->count = 0;
     for (size_t i = 0; i < slate->candidates.count; i++) {
         MlcCandidate label = slate->candidates.items[i];
@@ -92,5 +90,4 @@ bool mlc_score_slate_v1(MlcArena *arena, const MlcScoringV1 *scoring, const MlcS
     mlc_sort_candidates(labels->items, labels->count);
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score -= penalty;
-    return true;
 }

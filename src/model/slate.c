@@ -94,12 +94,14 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
     MlcLaterStages stages = {model->network ? model->network->halves : NULL,
                              model->network ? MLC_NETWORK_HALVES : 0, model->calibration};
     if (!mlc_fill_slate(model, body, depth, options) ||
-        !MLC_RESERVE(arena, &model->odds, model->slate.candidates.count + 1))
+        !MLC_RESERVE(arena, &model->odds, model->slate.candidates.count + 1) ||
+ !MLC_RESERVE(arena, labels, model->slate.candidates.count))
         return false;
     float *odds = model->odds.items;
     if (model->v1.rescoring || model->v1.calibration) {
         mlc_run_network(arena->run, &stages, &model->slate, odds);
-        return mlc_score_slate_v1(arena, &model->v1, &model->slate, odds, model->words, labels);
+        mlc_score_slate_v1(&model->v1, &model->slate, odds, model->words, labels);
+        return true;
     }
     if (!mlc_score_slate(arena, &stages, &model->slate, odds, labels))
         return false;
