@@ -77,6 +77,14 @@ INSERT INTO events VALUES
     ('stopped', $$SELECT mlc_stop_tagging('d', 'tags')$$),
     ('started again', $$SELECT mlc_stop_tagging('d', 'tags'); ALTER TABLE d RENAME body TO words;
         SELECT mlc_auto_tag('d', 'words', 'tags', 'topics', '{"k": 1}'); UPDATE d SET words = 'roses'$$),
+    ('edited while stopped', $$SELECT mlc_stop_tagging('d', 'tags'); UPDATE d SET body = 'roses';
+        INSERT INTO d VALUES (4, 0, 'roses', '{baking}');
+        SELECT mlc_auto_tag('d', 'body', 'tags', 'topics', '{"k": 1}'), mlc_tag_batch('d', 'tags')$$),
+    ('a copy, nothing', 'INSERT INTO d TABLE d ON CONFLICT DO NOTHING'),
+    ('confirmed for other texts', $$ALTER TABLE d ADD title text; UPDATE d SET title = 'rye';
+        SELECT mlc_auto_tag('d', '{title,body}'::name[], 'tags', 'topics', '{"k": 1}');
+        SELECT mlc_confirm(d, 'tags') FROM d;
+        SELECT mlc_auto_tag('d', 'body', 'tags', 'topics', '{"k": 1}'); UPDATE d SET body = 'roses'$$),
     ('renamed', $$ALTER TABLE d RENAME id TO x; ALTER TABLE d RENAME tags TO y; UPDATE d SET body = 'roses';
         ALTER TABLE d RENAME x TO id; ALTER TABLE d RENAME y TO tags$$);
 SELECT event, after(statements) FROM events;
@@ -101,7 +109,121 @@ FROM (VALUES ('key', 'ALTER id TYPE bigint'), ('key', 'ALTER id TYPE text'),
              ('no key', 'ADD PRIMARY KEY (id)'), ('no key', 'ADD more int DEFAULT 7'),
              ('no key', 'DROP n')) AS v (layout, change);
 
--- That holds too for a person's row from before the tagger, which a backfill gives a record.
+-- A confirmation outlasts the layout in which it was made, with a person's twin or without.
+SELECT change, twin, run(format($$UPDATE d SET tags = %L WHERE id = 3; ALTER TABLE d %s;
+    SELECT mlc_confirm(d, 'tags') FROM d WHERE id = 1; ALTER TABLE d %s; UPDATE d SET body = 'roses'$$,
+    twin, change, undo), layout, '{}')
+FROM (VALUES ('key', 'DROP CONSTRAINT d_pkey', 'ADD PRIMARY KEY (id)'),
+             ('no key', 'ADD more int', 'DROP more')) AS v (layout, change, undo),
+     unnest(ARRAY['{x}', '{baking}']) AS twin;
+
+-- Dropping a column before the key loses nothing, and a later default takes nobody's tags.
+CREATE TABLE shifted (junk int, id int PRIMARY KEY, body text, tags text[]);
+INSERT INTO shifted VALUES (0, 1, 'rye loaf', '{baking}'), (0, 3, 'rye loaf', '{cycling}');
+SELECT mlc_auto_tag('shifted', 'body', 'tags', 'topics', '{"k": 1}');
+INSERT INTO shifted VALUES (0, 2, 'rye loaf');
+ALTER TABLE shifted DROP junk, ALTER tags SET DEFAULT '{cycling}';
+UPDATE shifted SET body = 'roses' WHERE id < 3;
+CALL mlc_backfill('shifted', 'tags');
+SELECT *, mlc_is_auto(shifted, 'tags') FROM shifted ORDER BY id;
+
+-- The tags in an upsert are carried only if it reads them from excluded.
+INSERT INTO shifted VALUES (3, 'rye loaf') ON CONFLICT (id) DO UPDATE SET tags = excluded.tags RETURNING tags;
+INSERT INTO shifted VALUES (3, 'rye loaf') ON CONFLICT (id) DO UPDATE SET (body, tags) = (SELECT excluded.body, excluded.tags) RETURNING tags;
+INSERT INTO shifted VALUES (3, 'rye loaf') ON CONFLICT (id) DO UPDATE SET tags = '{baking}'
+RETURNING tags, mlc_is_auto(shifted, 'tags');
+DROP TABLE shifted;
+
+-- Rows that differ only in a column that is not hashed all keep a person's tags.
+CREATE TABLE hidden (meta jsonb, body text, tags text[]);
+SELECT mlc_auto_tag('hidden', 'body', 'tags', 'topics', '{"k": 1}');
+INSERT INTO hidden VALUES ('1', 'rye loaf', NULL), ('2', 'rye loaf', '{baking}'), ('3', 'brake pads', NULL);
+UPDATE hidden SET body = 'roses' RETURNING *;
+DROP TABLE hidden;
+
+-- A stopped tagger's records follow a new text or key, unless a new row could be taken for the old.
+CREATE TABLE paused (id int PRIMARY KEY, body text, tags text[] DEFAULT '{}');
+CREATE TABLE bare (body text, tags text[]);
+SELECT mlc_auto_tag(t, 'body', 'tags', 'topics', '{"k": 1}') FROM unnest('{paused,bare}'::regclass[]) AS t;
+INSERT INTO paused VALUES (1, 'rye loaf'), (2, 'roses');
+UPDATE paused SET tags = '{}' WHERE id = 2;
+INSERT INTO bare VALUES ('rye loaf'), ('roses'), ('brake pads');
+DELETE FROM bare WHERE body = 'brake pads';
+SELECT mlc_stop_tagging('paused', 'tags'), mlc_stop_tagging('bare', 'tags');
+ALTER TABLE paused ALTER id TYPE bigint USING id + 1000;
+UPDATE bare SET body = body || ' again';
+INSERT INTO bare VALUES ('tulips', '{garden}'), ('saddle', '{cycling}');
+SELECT *, mlc_is_auto(bare, 'tags') FROM bare ORDER BY body;
+SELECT mlc_auto_tag('paused', 'body', 'tags', 'topics', '{"k": 1}');
+SELECT mlc_stop_tagging('paused', 'tags');
+UPDATE paused SET body = 'brake pads';
+SELECT mlc_auto_tag('paused', 'body', 'tags', 'topics', '{"k": 1}');
+CALL mlc_backfill('paused', 'tags');
+SELECT *, mlc_is_auto(paused, 'tags') FROM paused ORDER BY id;
+DROP TABLE paused, bare;
+
+-- A trigger that sorts the tags, before the tagger or after it, does not make them a person's.
+CREATE FUNCTION sort_tags() RETURNS trigger LANGUAGE plpgsql AS
+$$BEGIN new.tags = (SELECT array_agg(tag ORDER BY tag DESC) FROM unnest(new.tags) AS tag); RETURN new; END$$;
+SELECT name, run(format($$CREATE TRIGGER %I BEFORE INSERT OR UPDATE ON d FOR EACH ROW EXECUTE FUNCTION sort_tags();
+    SELECT mlc_auto_tag('d', 'body', 'tags', 'topics', '{"k": 3}');
+    UPDATE d SET body = 'rye loaf dough'; UPDATE d SET n = 1$$, name), 'key', '{}')
+FROM unnest(ARRAY['early', 'zzz']) AS name;
+
+-- A move that another trigger cancels leaves the row as it was, and has no say about the next one.
+CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+SELECT event, given, run(format($$CREATE TRIGGER refuse BEFORE %s FOR EACH ROW EXECUTE FUNCTION refuse();
+    MERGE INTO d USING (VALUES (1), (4)) AS v (id) ON d.id = v.id
+    WHEN MATCHED THEN UPDATE SET id = 11
+    WHEN NOT MATCHED THEN INSERT VALUES (4, 0, 'rye loaf', %L)$$, event, given), 'partitions', '{}')
+FROM (VALUES ('DELETE ON d', '{mine}'), ('DELETE ON d', '{baking}'), ('INSERT ON high', '{mine}')) AS v (event, given);
+
+-- A parent's rows go by the tagger of their partition.
+CREATE TABLE parent (id int, body text, tags text[]) PARTITION BY LIST (id);
+CREATE TABLE with_tagger (tags text[], body text, id int);
+ALTER TABLE parent ATTACH PARTITION with_tagger FOR VALUES IN (1, 2);
+CREATE TABLE without_tagger PARTITION OF parent DEFAULT;
+SELECT mlc_auto_tag('with_tagger', 'body', 'tags', 'topics', '{"k": 1}');
+INSERT INTO parent VALUES (1, 'roses', NULL), (2, 'roses', NULL), (3, 'roses', '{garden}');
+SELECT id, mlc_confirm(parent, 'tags') FROM parent WHERE id > 1 ORDER BY id;
+SELECT *, mlc_is_auto(parent, 'tags') FROM parent ORDER BY id;
+DROP TABLE parent;
+
+-- A visible row's key does not vouch for the text of a hidden one.
+CREATE ROLE regress_reader;
+GRANT USAGE ON SCHEMA test TO regress_reader;
+CREATE TABLE secrets (id int PRIMARY KEY, body text, tags text[]);
+SELECT mlc_auto_tag('secrets', 'body', 'tags', 'topics', '{"k": 1}');
+INSERT INTO secrets VALUES (1, 'roses'), (2, 'rye loaf');
+ALTER TABLE secrets ENABLE ROW LEVEL SECURITY, ALTER id TYPE text;
+CREATE POLICY first ON secrets USING (id = '1');
+GRANT SELECT, UPDATE ON secrets TO regress_reader;
+SET ROLE regress_reader;
+SELECT mlc_is_auto(secrets, 'tags') AS own, mlc_is_auto(guess, 'tags'), mlc_confirm(guess, 'tags')
+FROM secrets, (SELECT ROW('1', 'rye loaf', '{baking}')::secrets AS guess) AS g;
+RESET ROLE;
+
+-- Another role cannot take the id of a stopped tagger.
+SELECT id FROM mlcseq_internal.tagger_ids() WHERE tbl = 'secrets'::regclass \gset
+SELECT mlc_stop_tagging('secrets', 'tags');
+CREATE TABLE theirs (id int PRIMARY KEY, body text, tags text[]);
+ALTER TABLE theirs OWNER TO regress_reader;
+SET ROLE regress_reader;
+SELECT format($$CREATE TRIGGER t BEFORE INSERT OR UPDATE ON theirs FOR EACH ROW WHEN (true OR ROW(new.tags, new.body) IS NULL)
+    EXECUTE FUNCTION mlcseq_internal.tag_row('topics', 'immediate', '{}', %L, 'pg_temp')$$, :id) AS statement \gset
+:statement;
+RESET ROLE;
+
+-- A table that only has the name of one of Citus's is not used.
+SELECT mlc_auto_tag('secrets', 'body', 'tags', 'topics', '{"k": 1}');
+SELECT outcome(format($$CREATE TABLE mlc_provenance_%s (LIKE mlcseq.tag_provenance INCLUDING ALL, shard_key int)
+    PARTITION BY HASH (tagger) %s$$, :id, CASE WHEN current_setting('server_version_num')::int >= 170000 THEN 'USING heap' END));
+INSERT INTO secrets VALUES (3, 'roses') RETURNING tags, mlc_is_auto(secrets, 'tags');
+DROP TABLE secrets, theirs;
+DROP OWNED BY regress_reader;
+DROP ROLE regress_reader;
+
+-- A person's row from before the tagger also counts first after a change of key.
 CREATE TABLE twins (id int PRIMARY KEY, body text, tags text[]);
 INSERT INTO twins VALUES (1, 'rye loaf', '{baking}'), (2, 'rye loaf', NULL), (3, 'roses', NULL);
 SELECT mlc_auto_tag('twins', 'body', 'tags', 'topics', '{"k": 1}');

@@ -39,7 +39,8 @@ Relation direct_table_open(Oid table, const Oid *types, int count, LOCKMODE mode
 {
     Relation relation = table_open(table, mode);
     TupleDesc columns = RelationGetDescr(relation);
-    if (relation->rd_rel->relam != HEAP_TABLE_AM_OID || columns->natts < count)
+    if (relation->rd_rel->relkind != RELKIND_RELATION ||
+        relation->rd_rel->relam != HEAP_TABLE_AM_OID || columns->natts < count)
         report_altered(relation);
     for (int i = 0; i < count; i++) {
         if (types[i] != ANYOID && TupleDescAttr(columns, i)->atttypid != types[i])

@@ -5,6 +5,7 @@
 
 #include "pg/tag_author.h"
 #include "pg/tag_legacy.h"
+#include "pg/tag_orphans.h"
 
 TaggedTable *tagged_table_create(const Tagger *tagger, Relation table)
 {
@@ -61,18 +62,30 @@ Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapsho
         (snapshot != SnapshotSelf &&
          provenance_find(&table->provenance, &fingerprint, SnapshotSelf, &record)))
         return author_in_record(&record);
-    return author_without_record(table, row);
+    Author author = OidIsValid(table->row_tagger->tagger->stopped_root)
+                        ? author_among_orphans(table, &fingerprint)
+                        : AUTHOR_NONE;
+    return author != AUTHOR_NONE ? (Authorship){.author = author}
+                                 : author_without_record(table, row);
 }
 
-bool has_record(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot)
+Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot)
 {
     NullableDatum tags = tags_in(table, row);
     if (tags.isnull)
-        return false;
+        return AUTHOR_NONE;
     TagRecord record;
     Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
-    return provenance_find(&table->provenance, &fingerprint, snapshot, &record) &&
-           ItemPointerIsValid(&record.location);
+    if (!provenance_find(&table->provenance, &fingerprint, snapshot, &record) ||
+        !ItemPointerIsValid(&record.location))
+        return AUTHOR_NONE;
+    return author_in_record(&record).author;
+}
+
+void cede_twins(TaggedTable *table, TupleTableSlot *row)
+{
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags_in(table, row).value);
+    provenance_cede_twins(&table->provenance, &fingerprint, row);
 }
 
 bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship *authorship)
@@ -89,6 +102,9 @@ bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship
         *authorship = author_in_record(&record);
     else if (result == TAKE_NOT_FOUND)
         *authorship = author_without_record(table, row);
+    /* The record may be another row's, which must not be left with the tagger's. */
+    if (fingerprint.is_partial && authorship->is_recorded && authorship->author == AUTHOR_PERSON)
+        provenance_cede_twins(&table->provenance, &fingerprint, row);
     return result != TAKE_BUSY;
 }
 

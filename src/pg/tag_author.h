@@ -34,6 +34,7 @@ typedef struct TaggedTable {
 
     List *legacy_versions;
     bool knows_legacy_versions;
+    struct Orphans *orphans; /* of a stopped tagger, once a row has lacked a record */
     MemoryContext context;
 } TaggedTable;
 
@@ -48,8 +49,11 @@ static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *ro
 /* snapshot is the one that the row was read under, or SnapshotSelf if the row is locked. */
 Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
 
-/* Whether the snapshot sees a record under the row's present fingerprint. */
-bool has_record(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+/* By a record under the row's present fingerprint, or AUTHOR_NONE if the snapshot sees none. */
+Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+
+/* Makes the tags a person's in every row that has this one's fingerprint. */
+void cede_twins(TaggedTable *table, TupleTableSlot *row);
 
 /*
  * For a row that is about to change: also deletes its record, so record_author must follow. Without

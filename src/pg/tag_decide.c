@@ -133,13 +133,21 @@ Decision decide_insert(Decider *decider, TupleTableSlot *row)
 /* As in SET tags = excluded.tags, where the statement itself gave none. */
 static bool carries_proposed_tags(const TaggedTable *table, const RowUpdate *update)
 {
-    return update->proposed && update->assigns_tags &&
+    return update->proposed && update->assigns_tags && update->may_carry &&
            tag_values_equal(tags_in(table, update->after), update->for_proposed.tags);
 }
 
 static bool changes_tags(const TaggedTable *table, const RowUpdate *update)
 {
     return !tag_values_equal(tags_in(table, update->before), tags_in(table, update->after));
+}
+
+/* As another trigger may do, in a statement that does not write them. */
+static bool only_sorts_tags(const TaggedTable *table, const RowUpdate *update)
+{
+    NullableDatum before = tags_in(table, update->before), after = tags_in(table, update->after);
+    return !update->assigns_tags && !before.isnull && !after.isnull &&
+           fingerprint_same_labels(table->fingerprinter, before.value, after.value);
 }
 
 static bool writes_null(const TaggedTable *table, const RowUpdate *update)
@@ -175,27 +183,26 @@ static bool may_replace(const TaggedTable *table, const RowUpdate *update, Autho
     return changes_text || is_carried || changes_primary_key(table, update);
 }
 
-Decision decide_update(Decider *decider, const RowUpdate *update)
+Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *old)
 {
     TaggedTable *table = decider->table;
     const Fingerprinter *fingerprinter = table->fingerprinter;
-    Authorship old;
-    (void)take_author(table, update->before, true, &old);
+    (void)take_author(table, update->before, true, old);
 
     bool is_carried = carries_proposed_tags(table, update);
     Decision given = {.tags = tags_in(table, update->after)};
     if (!is_carried && writes_null(table, update))
         return tag_anew(decider, update->after, NULL, given, false);
-    if (!is_carried && changes_tags(table, update))
+    if (!is_carried && changes_tags(table, update) && !only_sorts_tags(table, update))
         return (Decision){.tags = given.tags, .author = AUTHOR_PERSON};
 
     bool changes_text = fingerprint_text_differs(fingerprinter, update->before, update->after);
     Decision kept = {
-        .tags = tags_in(table, update->before),
-        .author = old.author,
-        .model_hash = changes_text ? 0 : old.model_hash,
+        .tags = is_carried ? tags_in(table, update->before) : given.tags,
+        .author = old->author,
+        .model_hash = changes_text ? 0 : old->model_hash,
     };
-    if (!may_replace(table, update, old.author, changes_text, is_carried))
+    if (!may_replace(table, update, old->author, changes_text, is_carried))
         return kept;
     bool is_known = update->proposed && update->for_proposed.author == AUTHOR_TAGGER &&
                     !fingerprint_text_differs(fingerprinter, update->proposed, update->after);

@@ -32,6 +32,7 @@ typedef struct RowUpdate {
     /* In an upsert whose statement gave no tags: the proposed row, and what was decided for it. */
     TupleTableSlot *proposed;
     Decision for_proposed;
+    bool may_carry; /* whether its SET list can have taken the tags from there */
 } RowUpdate;
 
 Decision decide_insert(Decider *decider, TupleTableSlot *row);
@@ -39,8 +40,9 @@ Decision decide_insert(Decider *decider, TupleTableSlot *row);
 /* False if the update is of no concern to the tagger. */
 bool update_matters(const Decider *decider, const RowUpdate *update);
 
-/* It takes the old row's record, so the decision must be recorded. */
-Decision decide_update(Decider *decider, const RowUpdate *update);
+/* It takes the old row's record, and puts what that said in old, so the decision must be recorded.
+ */
+Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *old);
 
 /* Runs an action that may fail for one row, as on_error says. Returns its error, or NULL. */
 const ErrorData *decider_attempt(Decider *decider, void (*action)(void *state), void *state);

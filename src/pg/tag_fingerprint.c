@@ -38,6 +38,7 @@ typedef struct HashedType {
     int16 length;
     bool by_value;
     char alignment;
+    bool is_unordered;          /* for tags, which another trigger may sort */
     struct HashedType *element; /* for FORM_ARRAY */
 } HashedType;
 
@@ -50,8 +51,8 @@ struct Fingerprinter {
     uint64 seed;
     HashedType *tags;
     List *texts, *keys; /* of HashedColumn */
-    int32 key_layout;
-    bool has_primary_key;
+    int32 key_layout, layout_before_drops;
+    bool has_primary_key, omits_columns;
 };
 
 static Form form_of(Oid base)
@@ -113,8 +114,14 @@ static uint64 hash_characters(const char *bytes, size_t length)
 
 static uint64 hash_value(const HashedType *type, Datum value);
 
-static uint64 hash_elements(const HashedType *element, ArrayType *array)
+static uint64 add_part(const HashedType *whole, uint64 hash, uint64 part)
 {
+    return whole->is_unordered ? hash + mix(0, part) : mix(hash, part);
+}
+
+static uint64 hash_elements(const HashedType *type, ArrayType *array)
+{
+    const HashedType *element = type->element;
     Datum *items = NULL;
     bool *nulls = NULL;
     int count = 0;
@@ -123,13 +130,13 @@ static uint64 hash_elements(const HashedType *element, ArrayType *array)
     uint64 hash = 0;
     for (int i = 0; i < count; i++) {
         CHECK_FOR_INTERRUPTS();
-        hash = mix(hash, nulls[i] ? 0 : hash_value(element, items[i]));
+        hash = add_part(type, hash, nulls[i] ? 0 : hash_value(element, items[i]));
     }
     return hash;
 }
 
 /* An array of strings hashes as a text[] does, so a tag column can change between the two. */
-static uint64 hash_jsonb(Jsonb *json)
+static uint64 hash_jsonb(const HashedType *type, Jsonb *json)
 {
     uint64 hash = 0;
     JsonbValue item;
@@ -145,7 +152,8 @@ static uint64 hash_jsonb(Jsonb *json)
             part = mlc_hash_bytes(item.val.numeric, VARSIZE_ANY(item.val.numeric));
         else if (item.type == jbvBool)
             part = 1 + item.val.boolean;
-        hash = mix(hash, part);
+        /* An object's values count where they stand. */
+        hash = token == WJB_ELEM ? add_part(type, hash, part) : mix(hash, part);
     }
     return hash;
 }
@@ -179,9 +187,9 @@ static uint64 hash_value(const HashedType *type, Datum value)
     case FORM_BYTES:
         return hash_stored_bytes(type, value);
     case FORM_ARRAY:
-        return hash_elements(type->element, DatumGetArrayTypeP(value));
+        return hash_elements(type, DatumGetArrayTypeP(value));
     case FORM_JSONB:
-        return hash_jsonb(DatumGetJsonbP(value));
+        return hash_jsonb(type, DatumGetJsonbP(value));
     case FORM_OPAQUE:
         break;
     }
@@ -196,7 +204,7 @@ static HashedColumn *hashed_column(Relation table, AttrNumber number)
     return column;
 }
 
-/* The columns of table that root has, in root's order. */
+/* For each of root's columns its number in table, or 0 if it has been dropped. */
 static List *columns_in_root_order(Oid root, Relation table)
 {
     List *numbers = NIL;
@@ -204,9 +212,9 @@ static List *columns_in_root_order(Oid root, Relation table)
     for (int n = 1; (row = SearchSysCache2(ATTNUM, ObjectIdGetDatum(root), Int16GetDatum(n)));
          n++) {
         const FormData_pg_attribute *column = (Form_pg_attribute)GETSTRUCT(row);
-        if (!column->attisdropped)
-            numbers =
-                lappend_int(numbers, get_attnum(RelationGetRelid(table), NameStr(column->attname)));
+        numbers = lappend_int(numbers, column->attisdropped ? 0
+                                                            : get_attnum(RelationGetRelid(table),
+                                                                         NameStr(column->attname)));
         ReleaseSysCache(row);
     }
     return numbers;
@@ -221,45 +229,65 @@ static bool is_key_column(const RowKey *key, AttrNumber number)
     return false;
 }
 
-/* Another tagger may fill an array or jsonb after this one has fired. */
-static bool can_stand_in_for_key(const Tagger *tagger, Relation table, const HashedColumn *column)
+static bool is_content_column(const Tagger *tagger, AttrNumber number)
 {
     for (int i = 0; i < tagger->text_column_count; i++) {
-        if (tagger->text_columns[i] == column->number)
-            return false;
+        if (tagger->text_columns[i] == number)
+            return true;
     }
+    return number == tagger->tag_column;
+}
+
+/* Another tagger may fill an array or jsonb after this one has fired. */
+static bool can_stand_in_for_key(Relation table, const HashedColumn *column)
+{
     Form form = column->type->form;
     return form != FORM_OPAQUE && form != FORM_ARRAY && form != FORM_JSONB &&
            !TupleDescAttr(RelationGetDescr(table), column->number - 1)->attgenerated;
+}
+
+static uint64 add_to_layout(uint64 layout, const HashedType *type)
+{
+    layout = mix(layout, type->form);
+    return type->form == FORM_BYTES && type->base < FirstGenbkiObjectId ? mix(layout, type->base)
+                                                                        : layout;
 }
 
 static void choose_key_columns(Fingerprinter *fingerprinter, const Tagger *tagger, Oid root,
                                Relation table, const RowKey *key)
 {
     bool has_primary_key = key && !key->is_deferrable && !key->is_generated;
-    uint64 layout = has_primary_key;
+    uint64 layout = has_primary_key, before_drops = has_primary_key;
     const List *numbers = columns_in_root_order(root, table);
-    for (int position = 0; position < list_length(numbers); position++) {
+    for (int position = 0, dropped = 0; position < list_length(numbers); position++) {
         AttrNumber number = (AttrNumber)list_nth_int(numbers, position);
-        if (number <= 0 || (has_primary_key && !is_key_column(key, number)))
+        dropped += number <= 0;
+        if (number <= 0 ||
+            (has_primary_key ? !is_key_column(key, number) : is_content_column(tagger, number)))
             continue;
         HashedColumn *column = hashed_column(table, number);
-        if (!has_primary_key && !can_stand_in_for_key(tagger, table, column))
+        if (!has_primary_key && !can_stand_in_for_key(table, column)) {
+            fingerprinter->omits_columns = true;
             continue;
+        }
         fingerprinter->keys = lappend(fingerprinter->keys, column);
-        layout = mix(layout, column->type->form);
-        if (column->type->form == FORM_BYTES && column->type->base < FirstGenbkiObjectId)
-            layout = mix(layout, column->type->base);
+        layout = add_to_layout(layout, column->type);
+        before_drops = add_to_layout(before_drops, column->type);
         /* Tells a key from a later one of the same type. */
-        if (has_primary_key)
-            layout = mix(layout, (uint64)position);
+        if (has_primary_key) {
+            layout = mix(layout, (uint64)(position - dropped));
+            before_drops = mix(before_drops, (uint64)position);
+        }
     }
     fingerprinter->key_layout = (int32)layout;
+    fingerprinter->layout_before_drops = (int32)before_drops;
     fingerprinter->has_primary_key = has_primary_key;
     for (int i = 0; i < list_length(fingerprinter->keys); i++) {
         const HashedType *type = ((const HashedColumn *)list_nth(fingerprinter->keys, i))->type;
-        if ((type->element ? type->element : type)->form == FORM_OPAQUE)
+        if ((type->element ? type->element : type)->form == FORM_OPAQUE) {
             fingerprinter->has_primary_key = false;
+            fingerprinter->omits_columns = true;
+        }
     }
 }
 
@@ -269,6 +297,7 @@ Fingerprinter *fingerprinter_create(const Tagger *tagger, Oid root, Relation tab
     Fingerprinter *fingerprinter = palloc0(sizeof(Fingerprinter));
     fingerprinter->seed = (uint64)tagger->id;
     fingerprinter->tags = hashed_column(table, tagger->tag_column)->type;
+    fingerprinter->tags->is_unordered = true;
     for (int i = 0; i < tagger->text_column_count; i++)
         fingerprinter->texts =
             lappend(fingerprinter->texts, hashed_column(table, tagger->text_columns[i]));
@@ -297,17 +326,26 @@ int64 fingerprint_text(const Fingerprinter *fingerprinter, TupleTableSlot *row)
 Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row, Datum tags)
 {
     uint64 text_hash = (uint64)fingerprint_text(fingerprinter, row);
+    uint64 tags_hash = hash_value(fingerprinter->tags, tags);
     bool has_null = false;
+    uint64 key_hash = hash_columns(fingerprinter->seed, fingerprinter->keys, row, &has_null);
     Fingerprint fingerprint = {
-        .content_hash = (int64)mix(text_hash, hash_value(fingerprinter->tags, tags)),
-        .key_hash = (int64)hash_columns(fingerprinter->seed, fingerprinter->keys, row, &has_null),
+        .content_hash = (int64)mix(text_hash, tags_hash),
+        .key_hash = (int64)mix(key_hash, tags_hash),
         .key_layout = fingerprinter->key_layout,
+        .layout_before_drops = fingerprinter->layout_before_drops,
+        .is_partial = fingerprinter->omits_columns,
     };
     /* A later trigger will fill the key, so the stored row is recognised by its content alone. */
     if (fingerprinter->has_primary_key && has_null)
         fingerprint.key_layout = ~fingerprint.key_layout;
     fingerprint.is_unique = fingerprinter->has_primary_key && !has_null;
     return fingerprint;
+}
+
+bool fingerprint_same_labels(const Fingerprinter *fingerprinter, Datum a, Datum b)
+{
+    return hash_value(fingerprinter->tags, a) == hash_value(fingerprinter->tags, b);
 }
 
 static bool any_differs(const List *columns, TupleTableSlot *a, TupleTableSlot *b)

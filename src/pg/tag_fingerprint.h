@@ -18,9 +18,11 @@
 
 typedef struct Fingerprint {
     int64 content_hash; /* of the text and the tags */
-    int64 key_hash;
+    int64 key_hash;     /* of the key and the tags */
     int32 key_layout;
-    bool is_unique; /* no two rows have it at once */
+    int32 layout_before_drops; /* what the same primary key had before columns were dropped */
+    bool is_unique;            /* no two rows have it at once */
+    bool is_partial;           /* rows that have it may differ in a column that is not hashed */
 } Fingerprint;
 
 typedef struct Fingerprinter Fingerprinter;
@@ -33,6 +35,9 @@ Fingerprinter *fingerprinter_create(const Tagger *tagger, Oid root, Relation tab
 Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row, Datum tags);
 
 int64 fingerprint_text(const Fingerprinter *fingerprinter, TupleTableSlot *row);
+
+/* Whether the two have the same labels, in any order. Neither is NULL. */
+bool fingerprint_same_labels(const Fingerprinter *fingerprinter, Datum a, Datum b);
 
 /* Whether the rows differ in the text, or in a column that goes into key_hash. */
 bool fingerprint_text_differs(const Fingerprinter *fingerprinter, TupleTableSlot *a,

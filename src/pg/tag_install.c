@@ -305,24 +305,18 @@ static bool reads_same_text(const Tagger *a, const Tagger *b)
                   (size_t)a->text_column_count * sizeof(AttrNumber)) == 0;
 }
 
-static bool tells_rows_apart(const Tagger *tagger)
+static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *condition,
+                           bool is_new_column)
 {
-    Relation table = table_open(tagger->table, NoLock);
-    const TaggedTable *tagged = tagged_table_create(tagger, table);
-    table_close(table, NoLock);
-    return fingerprint_uses_primary_key(tagged->fingerprinter);
-}
-
-static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *condition)
-{
+    bool was_stopped = old && !OidIsValid(old->trigger);
     citus_distribute_provenance(tagger->table, provenance_table_name(tagger->id));
-    if (old && (old->has_legacy_tags || !reads_same_text(old, tagger)))
+    if (old && (was_stopped || old->has_legacy_tags || !reads_same_text(old, tagger)))
         record_authors(tagger);
-    if (old && !OidIsValid(old->trigger))
+    if (was_stopped)
         forget_stopped_tagger(old->id);
     create_tagger_trigger(tagger, condition);
-    /* A later row that is just like a person's would otherwise pass its record on to that one. */
-    if ((!old || !OidIsValid(old->trigger)) && !tells_rows_apart(tagger))
+    /* Without records, people's tags could be taken for a twin's, or for a later default. */
+    if (!old && !is_new_column)
         record_authors(tagger);
 }
 
@@ -338,7 +332,8 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     const Tagger *old = lock_predecessor(table, NameStr(*tag_column));
     if (citus_has_shards(table))
         citus_check_can_tag(table);
-    if (get_attnum(table, NameStr(*tag_column)) == InvalidAttrNumber)
+    bool is_new_column = get_attnum(table, NameStr(*tag_column)) == InvalidAttrNumber;
+    if (is_new_column)
         add_tag_column(table, NameStr(*tag_column));
     Tagger tagger = {
         .table = table,
@@ -360,7 +355,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     tagger.mode = options.mode;
     if (tagger.mode == TAG_MODE_QUEUED)
         check_can_queue(table);
-    replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL);
+    replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL, is_new_column);
     sweep_dropped_taggers();
 }
 
@@ -389,6 +384,14 @@ Datum mlcseq_auto_tag_columns(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
+static bool tells_rows_apart(const Tagger *tagger)
+{
+    Relation table = table_open(tagger->table, NoLock);
+    const TaggedTable *tagged = tagged_table_create(tagger, table);
+    table_close(table, NoLock);
+    return fingerprint_uses_primary_key(tagged->fingerprinter);
+}
+
 Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_stop_tagging()");
@@ -399,6 +402,9 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
         citus_distribute_provenance(table, provenance_table_name(tagger->id));
         record_authors(tagger);
     }
+    /* A person's new row would otherwise pass for an edit of one that was deleted long ago. */
+    if (!citus_has_shards(table) && !tells_rows_apart(tagger))
+        sweep_provenance(tagger);
     drop_tagger_trigger(tagger);
     remember_stopped_tagger(tagger);
     sweep_dropped_taggers();

@@ -13,19 +13,36 @@
 #include "pg/access.h"
 #include "pg/citus.h"
 #include "pg/direct_table.h"
+#include "pg/recipe.h"
 #include "pg/tag_legacy.h"
+#include "pg/tag_reach.h"
 
 #define LEGACY_RELEASE "1.0.0"
 
 enum {
     VERSIONS_NAME = 1,
-    VERSIONS_VERSION
+    VERSIONS_VERSION,
+    VERSIONS_RECIPE = 9
 };
 
-/* Newest first, since that is likeliest to have written a row. */
-static List *legacy_version_numbers(const char *name)
+/* An imported version has no recipe, and was trained elsewhere. */
+static bool may_have_learnt(const RowTagger *row_tagger, Relation versions, HeapTuple row)
 {
-    static const Oid types[] = {TEXTOID, INT4OID};
+    bool is_null = false;
+    Datum stored = heap_getattr(row, VERSIONS_RECIPE, RelationGetDescr(versions), &is_null);
+    if (is_null)
+        return false;
+    const char *query = recipe_from_jsonb(stored).query;
+    const Tagger *tagger = row_tagger->tagger;
+    return !query || query_may_read(query, row_tagger->root,
+                                    get_attname(tagger->table, tagger->tag_column, false));
+}
+
+/* Newest first, since that is likeliest to have written a row. */
+static List *legacy_version_numbers(const RowTagger *row_tagger, const char *name)
+{
+    static const Oid types[] = {TEXTOID, INT4OID, ANYOID, ANYOID,  ANYOID,
+                                ANYOID,  ANYOID,  ANYOID, JSONBOID};
     Oid versions = citus_local_copy(direct_table_require("versions"));
     Relation table = direct_table_open(versions, types, lengthof(types), AccessShareLock);
     AttrNumber stored_by = get_attnum(versions, "stored_by");
@@ -35,8 +52,10 @@ static List *legacy_version_numbers(const char *name)
     SysScanDesc scan = direct_table_scan(table, GetActiveSnapshot(), &key, 1);
     List *numbers = NIL;
     for (HeapTuple row; (row = systable_getnext(scan));) {
-        if (stored_by <= 0 || strcmp(TextDatumGetCString(direct_table_value(table, row, stored_by)),
-                                     LEGACY_RELEASE) == 0)
+        bool is_legacy =
+            stored_by <= 0 || strcmp(TextDatumGetCString(direct_table_value(table, row, stored_by)),
+                                     LEGACY_RELEASE) == 0;
+        if (is_legacy && !may_have_learnt(row_tagger, table, row))
             numbers =
                 lcons_int(DatumGetInt32(direct_table_value(table, row, VERSIONS_VERSION)), numbers);
     }
@@ -62,7 +81,7 @@ List *legacy_versions(const RowTagger *row_tagger)
         return NIL;
 
     Caller caller = become_restricted(row_tagger->owner);
-    const List *numbers = legacy_version_numbers(model.name);
+    const List *numbers = legacy_version_numbers(row_tagger, model.name);
     for (int i = 0; i < list_length(numbers); i++) {
         model.version = list_nth_int(numbers, i);
         RowTagger *version = open_version(row_tagger, &model);

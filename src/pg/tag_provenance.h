@@ -8,6 +8,7 @@
  *
  * After a change of key, a row has no record under its new fingerprint. It then goes by the records
  * that were made under another layout for its text and tags, and again a person's counts first.
+ * A layout can return, so a person's new record retires the tagger's of other layouts.
  *
  * For a table that Citus distributes, the records are in a table that is distributed with it, so
  * that they move with its shards.
@@ -25,13 +26,9 @@ typedef struct Provenance {
     Oid table;      /* InvalidOid until the extension has been updated; nothing is recorded then */
     bool is_shared; /* with every other table that has this tagger's id */
     AttrNumber distribution_column; /* of the tagged table, or 0 */
-
-    /* Spares a bulk load a search for each row. */
-    enum {
-        PERSONS_UNKNOWN,
-        PERSONS_HAVE_NO_RECORD,
-        PERSONS_MAY_HAVE_RECORDS
-    } persons;
+    Oid root;
+    bool is_bulk_load; /* whose rows are new, and are spared the search for records to retire */
+    struct SearchMemory *memory;
 } Provenance;
 
 typedef struct TagRecord {
@@ -40,7 +37,8 @@ typedef struct TagRecord {
     ItemPointerData location; /* invalid if the record was made under another layout */
 } TagRecord;
 
-/* root is the tagger's table or a shard of it, and rows will have the columns of table. */
+/* root is the tagger's table or a shard of it, and rows will have the columns of table. What
+ * searches learn is kept in the current memory context. */
 Provenance provenance_locate(int64 tagger, Oid root, Oid table);
 
 /* For instance "mlc_provenance_4711": the table that goes with a distributed one, in its schema. */
@@ -49,9 +47,14 @@ char *provenance_table_name(int64 tagger);
 bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprint,
                      Snapshot snapshot, TagRecord *record);
 
-/* Whether the tagger has given any row the same text and tags. */
+/* False if the tagger has given no row the same text and tags. It may count a deleted record. */
 bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
                               Snapshot snapshot);
+
+/* Calls visit for each record of that layout. */
+void provenance_visit(const Provenance *provenance, int32 layout, Snapshot snapshot,
+                      void (*visit)(void *state, const Fingerprint *fingerprint, bool is_auto),
+                      void *state);
 
 typedef enum TakeResult {
     TAKE_FOUND,
@@ -66,6 +69,10 @@ TakeResult provenance_take(const Provenance *provenance, const Fingerprint *fing
 /* Sets record->location. */
 void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, TupleTableSlot *row,
                     TagRecord *record);
+
+/* Makes the tagger's records under this fingerprint a person's. row is one that has it. */
+void provenance_cede_twins(Provenance *provenance, const Fingerprint *fingerprint,
+                           TupleTableSlot *row);
 
 void provenance_remove(const Provenance *provenance, ItemPointerData location);
 

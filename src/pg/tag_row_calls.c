@@ -8,16 +8,21 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tupconvert.h"
 #include "access/xact.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -47,6 +52,14 @@ typedef enum Rights {
     RIGHTS_OF_OWNER
 } Rights;
 
+/* A partition with a tagger of its own, for rows that have its parent's type. */
+typedef struct TaggedPartition {
+    TaggedTable *tagged;
+    AttrMap *map;
+    TupleTableSlot *row;
+    ExprState *bounds;
+} TaggedPartition;
+
 /* What a call keeps for the next row, as long as nothing that it rests on can have changed. */
 typedef struct RowCall {
     MemoryContext context;
@@ -56,7 +69,11 @@ typedef struct RowCall {
     CommandId command;
 
     Oid table;
-    TupleTableSlot *row;
+    TupleTableSlot *given;
+    List *partitions;
+    EState *executor; /* for their bounds */
+
+    TupleTableSlot *row;    /* the given one, with the columns of tagged */
     TaggedTable *tagged;    /* NULL if the column has never had a tagger */
     TaggedTable *successor; /* for mlcseq_record_author */
     bool has_policies;
@@ -98,6 +115,46 @@ static void check_rights(Oid table, AttrNumber column, Rights rights)
         aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
 }
 
+static void find_tagged_partitions(RowCall *call, Relation parent)
+{
+    const List *tables = find_all_inheritors(call->table, AccessShareLock, NULL);
+    call->executor = CreateExecutorState();
+    for (int i = 1; i < list_length(tables); i++) {
+        Oid oid = list_nth_oid(tables, i);
+        Relation table = table_open(oid, NoLock);
+        const Tagger *tagger =
+            last_tagger_of_column(table, get_attnum(oid, NameStr(call->tag_column)));
+        if (tagger && !tagger->is_inherited) {
+            const TupleConversionMap *map = convert_tuples_by_name(parent->rd_att, table->rd_att);
+            TaggedPartition *partition = palloc(sizeof(TaggedPartition));
+            *partition = (TaggedPartition){
+                .tagged = tagged_table_create(tagger, table),
+                .map = map ? map->attrMap : NULL,
+                .row = MakeSingleTupleTableSlot(CreateTupleDescCopy(table->rd_att), &TTSOpsVirtual),
+                .bounds = ExecPrepareCheck(RelationGetPartitionQual(table), call->executor),
+            };
+            call->partitions = lappend(call->partitions, partition);
+        }
+        table_close(table, NoLock);
+    }
+}
+
+static void follow_row_to_partition(RowCall *call)
+{
+    ExprContext *context = GetPerTupleExprContext(call->executor);
+    call->tagged = NULL;
+    for (int i = 0; i < list_length(call->partitions) && !call->tagged; i++) {
+        const TaggedPartition *partition = list_nth(call->partitions, i);
+        call->row = partition->map
+                        ? execute_attr_map_slot(partition->map, call->given, partition->row)
+                        : call->given;
+        ResetExprContext(context);
+        context->ecxt_scantuple = call->row;
+        if (ExecCheck(partition->bounds, context))
+            call->tagged = partition->tagged;
+    }
+}
+
 static void prepare_call(RowCall *call, Rights rights)
 {
     call->table = table_of_type(call->type);
@@ -106,10 +163,12 @@ static void prepare_call(RowCall *call, Rights rights)
     check_rights(call->table, column, rights);
     call->has_policies = (rights == RIGHTS_TO_READ || rights == RIGHTS_TO_UPDATE) &&
                          check_enable_rls(call->table, InvalidOid, false) == RLS_ENABLED;
-    call->row =
+    call->row = call->given =
         MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(table->rd_att), &TTSOpsHeapTuple);
     const Tagger *tagger = last_tagger_of_column(table, column);
     call->tagged = tagger ? tagged_table_create(tagger, table) : NULL;
+    if (!tagger && table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+        find_tagged_partitions(call, table);
     table_close(table, NoLock);
 }
 
@@ -124,7 +183,10 @@ static void follow_row_to_shard(RowCall *call)
     restore_caller(&caller);
     if (shard == call->shard)
         return;
+    MemoryContext caller_context = MemoryContextSwitchTo(call->context);
     call->tagged->provenance = provenance_locate(row_tagger->tagger->id, shard, call->table);
+    MemoryContextSwitchTo(caller_context);
+    call->tagged->orphans = NULL;
     call->shard = shard;
 }
 
@@ -175,23 +237,60 @@ static RowCall *begin_call(FunctionCallInfo fcinfo, Rights rights)
     HeapTuple row = palloc0(sizeof(HeapTupleData));
     row->t_data = PG_GETARG_HEAPTUPLEHEADER(ARGUMENT_ROW);
     row->t_len = HeapTupleHeaderGetDatumLength(row->t_data);
-    ExecStoreHeapTuple(row, call->row, false);
-    if (call->tagged)
+    ExecStoreHeapTuple(row, call->given, false);
+    if (call->partitions)
+        follow_row_to_partition(call);
+    else if (call->tagged)
         follow_row_to_shard(call);
     return call;
 }
 
-/* FOR UPDATE makes the policies for UPDATE apply too. */
+/* The tags first, and then the texts. */
+static AttrNumber content_column(const Tagger *tagger, int i)
+{
+    return i == 0 ? tagger->tag_column : tagger->text_columns[i - 1];
+}
+
+static char *content_select_list(const Tagger *tagger)
+{
+    StringInfoData list;
+    initStringInfo(&list);
+    for (int i = 0; i <= tagger->text_column_count; i++)
+        appendStringInfo(
+            &list, "%st.%s", i > 0 ? ", " : "",
+            quote_identifier(get_attname(tagger->table, content_column(tagger, i), false)));
+    return list.data;
+}
+
+/* A row can go by its content alone, so a visible key must not vouch for a made-up text. */
+static bool result_has_content(const RowCall *call)
+{
+    const Tagger *tagger = call->tagged->row_tagger->tagger;
+    for (int i = 0; i <= tagger->text_column_count; i++) {
+        NullableDatum given = row_value(call->row, content_column(tagger, i));
+        bool is_null = false;
+        Datum stored = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1, &is_null);
+        const FormData_pg_attribute *column = TupleDescAttr(SPI_tuptable->tupdesc, i);
+        if (is_null != given.isnull ||
+            (!is_null && !datum_image_eq(stored, given.value, column->attbyval, column->attlen)))
+            return false;
+    }
+    return true;
+}
+
+/* FOR UPDATE makes the policies for UPDATE apply too. It may find a later version of the row. */
 static bool policies_allow(const RowCall *call, Datum row, bool is_update)
 {
     if (!call->has_policies)
         return true;
-    const RowKey *key = call->tagged->key;
+    /* A partition's key may not be unique in its parent. */
+    const RowKey *key = call->partitions ? NULL : call->tagged->key;
     Oid table = OidIsValid(call->shard) ? call->shard : call->table;
-    const char *sql = psprintf("SELECT FROM %s AS t WHERE %s LIMIT 1%s", table_in_query(table),
-                               key ? row_key_condition(key)
-                                   : "ROW(t.*)::pg_catalog.record OPERATOR(pg_catalog.*=) $1",
-                               is_update ? " FOR NO KEY UPDATE" : "");
+    const char *sql = psprintf(
+        "SELECT %s FROM %s AS t WHERE %s LIMIT 1%s",
+        content_select_list(call->tagged->row_tagger->tagger), table_in_query(table),
+        key ? row_key_condition(key) : "ROW(t.*)::pg_catalog.record OPERATOR(pg_catalog.*=) $1",
+        is_update ? " FOR NO KEY UPDATE" : "");
     Datum values[INDEX_MAX_KEYS] = {row};
     if (key && !row_key_read(key, call->row, values))
         return false;
@@ -204,7 +303,7 @@ static bool policies_allow(const RowCall *call, Datum row, bool is_update)
                                     key ? (Oid *)key->types : (Oid *)&call->type, values, NULL,
                                     !is_update, 1),
               sql);
-    bool is_found = SPI_processed > 0;
+    bool is_found = SPI_processed > 0 && (is_update || result_has_content(call));
     PopActiveSnapshot();
     SPI_finish();
     return is_found;
@@ -228,8 +327,14 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
     if (!tagged || tag_column_is_null(&tagged->row_tagger->tags, tags_in(tagged, call->row)))
         PG_RETURN_BOOL(false);
     Authorship seen = find_author(tagged, call->row, GetActiveSnapshot());
-    if (seen.author == AUTHOR_PERSON || !policies_allow(call, PG_GETARG_DATUM(ARGUMENT_ROW), true))
+    Datum row = PG_GETARG_DATUM(ARGUMENT_ROW);
+    if (!policies_allow(call, row, false) || !policies_allow(call, row, true))
         PG_RETURN_BOOL(false);
+    /* Tags that only pass for a person's, by a twin's record or for want of any, get their own. */
+    if (seen.author == AUTHOR_PERSON && seen.is_recorded) {
+        cede_twins(tagged, call->row);
+        PG_RETURN_BOOL(false);
+    }
 
     Authorship latest;
     (void)take_author(tagged, call->row, true, &latest);
@@ -239,7 +344,10 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
                        get_rel_name(call->table)),
                 errhint("Read the row again."));
     (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, 0);
-    PG_RETURN_BOOL(latest.author != AUTHOR_PERSON);
+    cede_twins(tagged, call->row);
+    bool was_confirmed = latest.author == AUTHOR_PERSON && latest.is_recorded &&
+                         fingerprint_uses_primary_key(tagged->fingerprinter);
+    PG_RETURN_BOOL(seen.author != AUTHOR_PERSON && !was_confirmed);
 }
 
 Datum mlcseq_lacks_labels(PG_FUNCTION_ARGS)
@@ -273,7 +381,7 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
 {
     check_can_write_here("mlc_auto_tag()");
     RowCall *call = begin_call(fcinfo, RIGHTS_OF_OWNER);
-    if (!call->tagged)
+    if (!call->tagged || call->partitions)
         PG_RETURN_BOOL(false);
     if (!call->successor)
         call->successor = tagged_with_texts(call, PG_GETARG_ARRAYTYPE_P(ARGUMENT_TEXT_COLUMNS));
@@ -282,8 +390,15 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     /* This statement's own records are not seen, so each of several equal rows gets one. */
     Snapshot snapshot = GetActiveSnapshot();
     Authorship authorship = find_author(call->tagged, call->row, snapshot);
-    if (authorship.author == AUTHOR_NONE || has_record(call->successor, call->row, snapshot))
+    if (authorship.author == AUTHOR_NONE)
         PG_RETURN_BOOL(false);
+    Author recorded = recorded_author(call->successor, call->row, snapshot);
+    if (recorded == authorship.author)
+        PG_RETURN_BOOL(false);
+    /* It is from when a tagger last read these columns. Without a key, it could be a twin's. */
+    Authorship outdated;
+    if (recorded != AUTHOR_NONE && fingerprint_uses_primary_key(call->successor->fingerprinter))
+        (void)take_author(call->successor, call->row, true, &outdated);
     (void)record_author(call->successor, call->row, tags_in(call->tagged, call->row),
                         authorship.author, 0);
     PG_RETURN_BOOL(true);

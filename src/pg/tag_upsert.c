@@ -1,14 +1,20 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/tableam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/tag_upsert.h"
 
 typedef struct UniqueIndex {
+    Oid oid;
     IndexInfo *info;
     ExprState *predicate;
     Oid collations[INDEX_MAX_KEYS];
@@ -19,7 +25,7 @@ struct ProposedRow {
     bool is_set;
     MemoryContext context;
 
-    /* Made for the first update that follows an insert. */
+    /* Made when they are first needed. */
     EState *executor;
     ResultRelInfo *target;
     List *indexes;
@@ -50,6 +56,7 @@ void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, AttrNumber col
 static UniqueIndex *describe_index(Relation index, EState *executor)
 {
     UniqueIndex *unique = palloc(sizeof(UniqueIndex));
+    unique->oid = RelationGetRelid(index);
     unique->info = BuildIndexInfo(index);
     BuildSpeculativeIndexInfo(index, unique->info);
     unique->predicate = ExecPrepareQual(unique->info->ii_Predicate, executor);
@@ -109,22 +116,107 @@ static bool collide(const UniqueIndex *index, EState *executor, TupleTableSlot *
     return true;
 }
 
+static void prepare_to_compare(ProposedRow *proposed, Relation table)
+{
+    if (!proposed->executor)
+        prepare_indexes(proposed, table);
+    ResetPerTupleExprContext(proposed->executor);
+    if (proposed->indexes && table->rd_att->constr && table->rd_att->constr->has_generated_stored)
+        ExecComputeStoredGenerated(proposed->target, proposed->executor, proposed->row, CMD_INSERT);
+}
+
 TupleTableSlot *proposed_row_colliding_with(ProposedRow *proposed, Relation table,
                                             TupleTableSlot *stored)
 {
     if (!proposed->is_set)
         return NULL;
     proposed->is_set = false;
-    if (!proposed->executor)
-        prepare_indexes(proposed, table);
-
-    EState *executor = proposed->executor;
-    ResetPerTupleExprContext(executor);
-    if (proposed->indexes && table->rd_att->constr && table->rd_att->constr->has_generated_stored)
-        ExecComputeStoredGenerated(proposed->target, executor, proposed->row, CMD_INSERT);
+    prepare_to_compare(proposed, table);
     for (int i = 0; i < list_length(proposed->indexes); i++) {
-        if (collide(list_nth(proposed->indexes, i), executor, proposed->row, stored))
+        if (collide(list_nth(proposed->indexes, i), proposed->executor, proposed->row, stored))
             return proposed->row;
     }
     return NULL;
+}
+
+static bool fetch_by_index(const ProposedRow *proposed, const UniqueIndex *unique, Relation table,
+                           Snapshot snapshot, TupleTableSlot *stored)
+{
+    Datum values[INDEX_MAX_KEYS];
+    bool nulls[INDEX_MAX_KEYS];
+    ScanKeyData keys[INDEX_MAX_KEYS];
+    const IndexInfo *info = unique->info;
+    int count = info->ii_NumIndexKeyAttrs;
+    if (!form_key(unique, proposed->executor, proposed->row, values, nulls))
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (nulls[i] && !info->ii_NullsNotDistinct)
+            return false;
+        ScanKeyEntryInitialize(&keys[i], nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0,
+                               (AttrNumber)(i + 1), info->ii_UniqueStrats[i], InvalidOid,
+                               unique->collations[i], info->ii_UniqueProcs[i], values[i]);
+    }
+
+    Relation index = index_open(unique->oid, AccessShareLock);
+#if PG_VERSION_NUM >= 180000
+    IndexScanDesc scan = index_beginscan(table, index, snapshot, NULL, count, 0);
+#else
+    IndexScanDesc scan = index_beginscan(table, index, snapshot, count, 0);
+#endif
+    index_rescan(scan, keys, count, NULL, 0);
+    bool found = index_getnext_slot(scan, ForwardScanDirection, stored);
+    index_endscan(scan);
+    index_close(index, NoLock);
+    return found;
+}
+
+bool proposed_row_fetch_rival(ProposedRow *proposed, Relation table, Snapshot snapshot,
+                              TupleTableSlot *stored)
+{
+    prepare_to_compare(proposed, table);
+    for (int i = 0; i < list_length(proposed->indexes); i++) {
+        if (fetch_by_index(proposed, list_nth(proposed->indexes, i), table, snapshot, stored))
+            return true;
+    }
+    return false;
+}
+
+/* In a plan, excluded is the inner row. What a subquery's parameter holds is not known. */
+static bool may_read_excluded(Node *node, void *column)
+{
+    if (!node)
+        return false;
+    if (IsA(node, Param))
+        return ((const Param *)node)->paramkind != PARAM_EXTERN;
+    if (!IsA(node, Var))
+        return expression_tree_walker(node, may_read_excluded, column);
+    const Var *var = (const Var *)node;
+    return var->varno == INNER_VAR &&
+           (var->varattno == *(AttrNumber *)column || type_is_rowtype(var->vartype));
+}
+
+bool upsert_may_carry(Oid root, Oid table, const char *column)
+{
+    if (!ActivePortal || list_length(ActivePortal->stmts) != 1)
+        return true;
+    const PlannedStmt *statement = linitial_node(PlannedStmt, ActivePortal->stmts);
+    const List *plans = lcons(statement->planTree, list_copy(statement->subplans));
+    bool is_known = false;
+    for (int i = 0; i < list_length(plans); i++) {
+        const ModifyTable *plan = list_nth(plans, i);
+        if (!plan || !IsA(plan, ModifyTable) || plan->onConflictAction != ONCONFLICT_UPDATE)
+            continue;
+        Oid target = rt_fetch(plan->nominalRelation, statement->rtable)->relid;
+        if (target != root && target != table)
+            continue;
+        AttrNumber number = get_attnum(target, column);
+        for (int j = 0; j < list_length(plan->onConflictCols); j++) {
+            if (list_nth_int(plan->onConflictCols, j) != number)
+                continue;
+            if (may_read_excluded(list_nth(plan->onConflictSet, j), &number))
+                return true;
+            is_known = true;
+        }
+    }
+    return !is_known;
 }

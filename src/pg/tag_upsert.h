@@ -26,6 +26,17 @@ void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, AttrNumber col
 TupleTableSlot *proposed_row_colliding_with(ProposedRow *proposed, Relation table,
                                             TupleTableSlot *stored);
 
+/* Fetches a row that the copy collides with, if the snapshot sees one. stored is a slot of table.
+ */
+bool proposed_row_fetch_rival(ProposedRow *proposed, Relation table, Snapshot snapshot,
+                              TupleTableSlot *stored);
+
+/*
+ * False if the running upsert is known to set the column without reading it from excluded. A
+ * trigger can see only the client's own statement, and not one inside a function.
+ */
+bool upsert_may_carry(Oid root, Oid table, const char *column);
+
 #pragma GCC visibility pop
 
 #endif

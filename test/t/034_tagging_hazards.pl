@@ -169,6 +169,63 @@ $session->query_safe('COMMIT');
 wait_until($node, "($records) = (SELECT count(*) FROM churn)");
 pass('a large table is swept beside other locks');
 
+# The second insert waits for the first one's row to go.
+for my $key ('PRIMARY KEY', 'UNIQUE')
+{
+    sql($node, "DROP TABLE IF EXISTS raced; CREATE TABLE raced (id int $key, body text);" . q{
+        SELECT mlc_auto_tag('raced', 'body', 'tags', 'topics', '{"k": 1}');} . fill('raced', 1, 1));
+    my $tags = sql($node, 'SELECT tags FROM raced');
+    $session->query_safe('BEGIN; DELETE FROM raced');
+    send_sql($other, "INSERT INTO raced VALUES (1, 'rye loaf', '$tags');");
+    wait_until($node, $waiting);
+    $session->query_safe('COMMIT');
+    finish_sql($other);
+    is(sql($node, "SELECT tags, mlc_is_auto(raced, 'tags') FROM raced"), "$tags|f", "$key: tags given for a row that is being deleted are a person's");
+}
+
+# Returns how often the statements search the records, and how many index entries that reads.
+sub provenance_reads
+{
+    my $index = "'mlcseq.tag_provenance_pkey'::regclass";
+    my $output = sql($node, "BEGIN; $_[0]\nSELECT pg_stat_get_xact_numscans($index), pg_stat_get_xact_tuples_returned($index); ROLLBACK");
+    return $output =~ /(\d+)\|(\d+)$/;
+}
+my $equal = 2000;
+my $install = q{SELECT FROM mlc_auto_tag('equal', 'body', 'tags', 'topics', '{"k": 1}');};
+my $keyed = 'CREATE TABLE equal (id int PRIMARY KEY, body text);' . $install . fill('equal', 1, $equal);
+my $confirm = "SELECT count(mlc_confirm(equal, 'tags')) FROM equal;";
+my $keyless = 'CREATE TABLE equal (id int, body text, tags text[]);';
+my %on_equal_rows = (
+    'confirming' => $keyed . $confirm,
+    'confirming under a new key' => "$keyed ALTER TABLE equal ALTER id TYPE text; $confirm",
+    'confirming without a key' => "$keyless $install INSERT INTO equal SELECT 0, 'roses' FROM generate_series(1, $equal); $confirm",
+    'asking after updates' => "$keyed UPDATE equal SET tags = '{x}'; UPDATE equal SET tags = '{baking}'; UPDATE equal SET tags = NULL;
+        SELECT count(mlc_is_auto(equal, 'tags')) FROM equal;",
+    'installing' => "$keyless INSERT INTO equal SELECT id, 'roses', '{x}' FROM generate_series(1, $equal) AS id; $install",
+    'installing on copies' => "$keyless INSERT INTO equal SELECT 0, 'roses', '{x}' FROM generate_series(1, $equal); $install");
+cmp_ok((provenance_reads($on_equal_rows{$_}))[1], '<', 50 * $equal, "$_ is linear in equal rows") for sort keys %on_equal_rows;
+
+sql($node, "CREATE TABLE equal (id int PRIMARY KEY, body text, tags text[]);
+    INSERT INTO equal SELECT -id, 'rye loaf', '{baking}' FROM generate_series(1, 100) AS id; $install DELETE FROM equal");
+my $copy = "COPY equal (id, body) FROM stdin;\n" . join('', map { "$_\trye loaf\n" } 1 .. $equal, -1) . "\\.\n";
+cmp_ok((provenance_reads($copy))[0], '<', 50, "COPY does not search for each row, although people have records");
+is(sql($node, $copy . "SELECT bool_and(mlc_is_auto(equal, 'tags')) FROM equal"), 't', 'and finds the one of a deleted row');
+
+# With the schema restored first, the trigger fires for the restored rows.
+sql($node, 'CREATE DATABASE source; CREATE DATABASE in_steps');
+$node->safe_psql('source', q{
+    CREATE EXTENSION mlcseq;
+    SELECT mlc_train('topics', $$VALUES ('rye loaf', 'baking'), ('roses', 'garden')$$);
+    CREATE TABLE docs (id int PRIMARY KEY, body text, tags text[] DEFAULT '{}');
+    SELECT mlc_auto_tag('docs', 'body', 'tags', 'topics', '{"k": 1}');
+    INSERT INTO docs VALUES (1, 'roses', DEFAULT), (2, 'roses', '{garden}'), (3, 'roses', DEFAULT);
+    UPDATE docs SET tags = '{}' WHERE id = 3});
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+$node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'source' ], 'pg_dump');
+$node->command_ok([ 'pg_restore', '--exit-on-error', $_, '-d', 'in_steps', $dump ], "pg_restore $_") for qw(-s -a);
+is($node->safe_psql('in_steps', "CALL mlc_backfill('docs', 'tags'); SELECT tags, mlc_is_auto(docs, 'tags') FROM docs ORDER BY id"),
+    "{garden}|t\n{garden}|f\n{}|f", 'a restore in two steps keeps whose tags they are');
+
 $_->quit for $session, $other;
 $node->append_conf('postgresql.conf', 'max_worker_processes = 0');
 $node->restart;

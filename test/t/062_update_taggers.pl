@@ -64,6 +64,30 @@ for my $table (qw(added restarted existing))
         INSERT INTO $table VALUES (1, 'rye loaf', '{baking}'), (2, 'rye loaf', '{bread}');"
           . old_tagger($table, ++$id, 'topics', 'immediate', $table eq 'existing' ? 'existing' : 'added'));
 }
+# Each model gives the row's tags, which show nothing if its query can have read them.
+my %may_have_learnt = (
+    'SELECT body, tags FROM @' => 1,
+    'TABLE examples UNION ALL SELECT body, t.tags FROM public.@ AS t' => 1,
+    'SELECT * FROM @' => 1,
+    'SELECT body, former_name FROM @' => 1,
+    'SELECT body, labels FROM former_name' => 1,
+    'SELECT body, labels FROM a_view' => 1,
+    'SELECT body, a_function() FROM examples' => 1,
+    'SELECT lower(body), labels FROM @' => 0,
+    'WITH e AS (TABLE examples) SELECT * FROM e' => 0);
+my @queries = sort keys %may_have_learnt;
+old("CREATE VIEW a_view AS TABLE examples; CREATE FUNCTION a_function() RETURNS text[] LANGUAGE sql RETURN '{x}'::text[]");
+for my $n (0 .. $#queries)
+{
+    my $query = $queries[$n] =~ s/@/read_$n/r;
+    old("INSERT INTO mlcseq.models SELECT 'read_$n', owner, 1, 1 FROM mlcseq.models WHERE name = 'topics';
+        INSERT INTO mlcseq.chunks SELECT 'read_$n', 1, n, chunk FROM mlcseq.chunks WHERE name = 'topics';
+        INSERT INTO mlcseq.versions SELECT 'read_$n', 1, bytes, digest, metrics, labels, method, trained_at,
+            recipe || jsonb_build_object('query', '$query') FROM mlcseq.versions WHERE name = 'topics';
+        CREATE TABLE read_$n (id int, body text, labels text[], tags text[]);
+        INSERT INTO read_$n VALUES (1, 'rye loaf', NULL, '{baking}');"
+          . old_tagger("read_$n", ++$id, "read_$n", 'immediate', 'added'));
+}
 is(old("INSERT INTO added VALUES (3, 'tyre') RETURNING tags"), '{cycling}', 'a tagger works before the update');
 $node->psql('in_place', "INSERT INTO by_linear VALUES (5, 'rye loaf')", on_error_die => 1);
 
@@ -86,6 +110,9 @@ for my $way (qw(in_place by_dump))
                        string_agg(id::text, ' ' ORDER BY id) FILTER (WHERE NOT mlc_is_auto(t, 'tags')) FROM by_$_ AS t"),
         ($_ eq 'linear' ? '1 3 5' : '1 3') . '|2 4', "$way: $_ has tagged its backlog, and knows its old tags")
       for @models;
+
+    is($authors->("read_$_"), $may_have_learnt{ $queries[$_] } ? '{baking}' : '{baking}*', "$way: trained on $queries[$_]")
+      for 0 .. $#queries;
 
     # The new version gives what a person once did, which must not make those tags the tagger's.
     $run->(q{SET ROLE regress_ann; GRANT SELECT ON examples TO PUBLIC; UPDATE examples SET labels = '{bread}' WHERE labels = '{baking}';
