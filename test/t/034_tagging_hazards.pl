@@ -163,6 +163,8 @@ wait_until($node, "($records) < 20000");
 is(sql($node, "SELECT bool_and(mlc_is_auto(churn, 'tags')) FROM churn"), 't', 'the records of deleted rows go by themselves, and no others');
 
 sql($node, "INSERT INTO churn (body) SELECT 'roses' FROM generate_series(1, 10000); DELETE FROM churn WHERE id % 2 = 0");
+# A backfill leaves the sweep to a worker that is at it, whose snapshot may be from before the delete.
+wait_until($node, "count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'mlcseq upkeep'");
 $session->query_safe('BEGIN; SELECT FROM churn LIMIT 1');
 sql($node, "BEGIN; LOCK churn IN SHARE MODE; COMMIT; CALL mlc_backfill('churn', 'tags')");
 $session->query_safe('COMMIT');
