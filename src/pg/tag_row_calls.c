@@ -248,7 +248,9 @@ static RowCall *begin_call(FunctionCallInfo fcinfo, Rights rights)
 /* The tags first, and then the texts. */
 static AttrNumber content_column(const Tagger *tagger, int i)
 {
-    return i == 0 ? tagger->tag_column : tagger->text_columns[i - 1];
+    if (i == 0)
+        return tagger->tag_column;
+    return tagger->text_columns[i - 1];
 }
 
 static char *content_select_list(const Tagger *tagger)
