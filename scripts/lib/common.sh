@@ -50,3 +50,7 @@ with_build_lock() (
 major_version() {
     "$1" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
 }
+
+# What a server logs when one of its processes has crashed.
+# shellcheck disable=SC2034 # other scripts use it
+CRASH_IN_LOG='was terminated by signal|terminating any other active server processes'

@@ -24,7 +24,7 @@ run_on_server() {
     "${TIME_LIMIT[@]}" "${@:3}" >"$OUTPUT/$name.log" 2>&1 || status=$?
     tail -c "+$((log_size + 1))" "$server_state/log" >"$log"
 
-    if grep -aqE 'was terminated by signal|terminating any other active server processes' "$log"; then
+    if grep -aqE "$CRASH_IN_LOG" "$log"; then
         report "$name" "$status" 0 1 "$diffs" "$log"
         wait_for_recovery
     elif [[ -s $diffs ]]; then

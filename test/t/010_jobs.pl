@@ -91,7 +91,7 @@ sql($node, q{SELECT mlc_train_async(name, 'SELECT t.* FROM t, pg_advisory_unlock
     pg_advisory_xact_lock_shared(1 + length(unlocked::text))') FROM unnest('{a,b,d}'::text[]) AS name});
 wait_until($node, "count(*) >= 2 $is_blocked");
 wait_until($node, 'count(*) = 3 ' . training_workers("wait_event IN ('advisory', 'Extension')"));
-is(sql($node, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = 0"),
+is(sql($node, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = 0 AND mode = 'ExclusiveLock'"),
     2, "a job's query cannot give up its worker's seat");
 $gate->query_safe('SELECT pg_advisory_unlock(1)');
 sql($node, "CALL mlc_wait('a'); CALL mlc_wait('b'); CALL mlc_wait('d')");

@@ -149,7 +149,7 @@ prepare_database($node, 'other');
 $node->safe_psql('other', $gate . ';' . gated_sql('m', 'other'));
 wait_until($node, 'count(*) = 1 ' . training_workers("datname = 'other'"));
 my $session = open_session($node);
-$session->query_safe(submit_sql('c', 'c'));
+like(finish_sql($session, submit_sql('c', 'c')), qr/WARNING: .*max_worker_processes/, 'a warning names the setting');
 is(job_is($node, 'c', 'state'), 'queued', 'a launch may find no process');
 $node->safe_psql('other', "SELECT mlc_cancel('m')");
 wait_until($node, 'count(*) = 0 ' . training_workers());
