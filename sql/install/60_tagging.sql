@@ -111,9 +111,10 @@ CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column n
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
 
-CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
-LANGUAGE c IMMUTABLE PARALLEL SAFE
-AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+CREATE FUNCTION mlcseq_internal.lacks_labels_at(tbl oid, location tid, tag_column name)
+RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
 
 -- mlc_auto_tag calls it for each row, where the records of provenance are not yet what it needs.
 CREATE FUNCTION mlcseq_internal.record_author(

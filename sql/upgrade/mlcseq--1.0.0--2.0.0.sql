@@ -120,9 +120,10 @@ CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column n
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
 
-CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
-LANGUAGE c IMMUTABLE PARALLEL SAFE
-AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+CREATE FUNCTION mlcseq_internal.lacks_labels_at(tbl oid, location tid, tag_column name)
+RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
 
 CREATE FUNCTION mlcseq_internal.record_author(
     tagged_row anyelement, tag_column name, text_columns name[])

@@ -1,42 +1,59 @@
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "rewrite/rewriteManip.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/jsonb.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
-#include "pg/access.h"
 #include "pg/tag_mask.h"
-#include "pg/tag_stopped.h"
+#include "pg/tag_unlabelled.h"
 
-PG_FUNCTION_INFO_V1(mlcseq_null_if_empty);
-
-/* No call that is written in SQL has this form, so it can vouch for a row read through a view. */
-#define MASK_CALL_FORM COERCE_SQL_SYNTAX
+/* What EXISTS reads of its query's output. */
+#define NO_COLUMN (-1)
 
 static bool has_hidden_rows;
+
+/* A condition for a query's WHERE. They are added last, so that none is taken for the user's. */
+typedef struct Filter {
+    Query *query;
+    Node *condition;
+} Filter;
+
+/* How a value is used. */
+typedef struct Use {
+    bool is_plain;    /* it is the labels, so NULL makes the row unlabelled */
+    AttrNumber field; /* the only one that is read of a composite value, or 0 */
+} Use;
+
+static const Use derived = {0};
+
+/* An output that has been followed, which ends a recursion and spares nested views a blow-up. */
+typedef struct Visit {
+    const Query *query;
+    AttrNumber column;
+    Use use;
+    bool is_filtered;
+} Visit;
+
+typedef struct Statement {
+    List *filters, *visits;
+} Statement;
 
 /* A query, and the one that it is nested in. */
 typedef struct Scope {
     Query *query;
     struct Scope *outer;
-    List *tests; /* whether it is NULL, for each masked column that the query reads */
-    int *masks;  /* how many have been met in the whole statement */
+    Statement *statement;
+    Bitmapset *reached; /* the sources that the value reads */
+    Bitmapset *skipped; /* those whose columns are not followed */
+    bool is_filtered;   /* rows are left out here, or in a query within */
 } Scope;
 
-static Node *mask_expression(Node *node, void *scope);
+static Node *follow(Node *node, Use use, Scope *scope);
+static bool follow_output(Query *query, AttrNumber column, Use use, Scope *outer);
 
 static Scope *scope_above(Scope *scope, Index levels)
 {
@@ -45,44 +62,9 @@ static Scope *scope_above(Scope *scope, Index levels)
     return scope;
 }
 
-static Oid internal_function(const char *name, Oid first, Oid second)
-{
-    check_extension_is_updated();
-    Oid arguments[] = {first, second};
-    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-                           PointerGetDatum(buildoidvector(arguments, lengthof(arguments))),
-                           ObjectIdGetDatum(get_namespace_oid("mlcseq_internal", false)));
-}
-
 static bool is_mask_call(const Node *node)
 {
     return node && IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == MASK_CALL_FORM;
-}
-
-static bool is_masked(const Node *node)
-{
-    if (!IsA(node, CaseExpr))
-        return false;
-    const CaseWhen *first = linitial(((const CaseExpr *)node)->args);
-    return is_mask_call((Node *)first->expr) &&
-           ((FuncExpr *)first->expr)->funcid ==
-               internal_function("lacks_labels", ANYELEMENTOID, NAMEOID);
-}
-
-static Expr *lacks_labels(Var *column, Oid table)
-{
-    Var *row = copyObject(column);
-    row->varattno = row->varattnosyn = InvalidAttrNumber;
-    row->varnosyn = row->varno;
-    row->vartype = get_rel_type_id(table);
-    row->vartypmod = -1;
-    row->varcollid = InvalidOid;
-    Datum name =
-        DirectFunctionCall1(namein, CStringGetDatum(get_attname(table, column->varattno, false)));
-    List *arguments =
-        list_make2(row, makeConst(NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN, name, false, false));
-    return (Expr *)makeFuncExpr(internal_function("lacks_labels", ANYELEMENTOID, NAMEOID), BOOLOID,
-                                arguments, InvalidOid, InvalidOid, MASK_CALL_FORM);
 }
 
 /* CASE WHEN test THEN NULL ELSE column END */
@@ -102,166 +84,401 @@ static Node *null_if(Expr *test, Var *column)
     return (Node *)choice;
 }
 
-static Node *mask_table_column(Var *column, Oid table, const Scope *scope)
+/* Whether null_if made it. Calls such as "overlaps" have that form too, so the name decides. */
+static bool is_masked(const Node *node)
 {
-    Relation relation = table_open(table, AccessShareLock);
-    bool is_tagged = last_tagger_of_column(relation, column->varattno) != NULL;
-    table_close(relation, NoLock);
-    if (!is_tagged)
-        return (Node *)column;
-    ++*scope->masks;
-    return null_if(lacks_labels(column, table), column);
+    if (!IsA(node, CaseExpr))
+        return false;
+    const Node *test = (Node *)linitial_node(CaseWhen, ((const CaseExpr *)node)->args)->expr;
+    if (is_orclause(test))
+        test = linitial(((const BoolExpr *)test)->args);
+    return is_mask_call(test) && strncmp(get_func_name(((const FuncExpr *)test)->funcid),
+                                         "lacks_labels", strlen("lacks_labels")) == 0;
 }
 
-Datum mlcseq_null_if_empty(PG_FUNCTION_ARGS)
-{
-    if (PG_ARGISNULL(0))
-        PG_RETURN_NULL();
-    Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
-    bool applies = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
-    if (applies && type == JSONBOID && JB_ROOT_COUNT(PG_GETARG_JSONB_P(0)) == 0)
-        PG_RETURN_NULL();
-    if (applies && type_is_array(type) && ARR_NDIM(PG_GETARG_ARRAYTYPE_P(0)) == 0)
-        PG_RETURN_NULL();
-    PG_RETURN_DATUM(PG_GETARG_DATUM(0));
-}
-
-/* ARRAY(SELECT unnest(tags)) would turn hidden tags into an example that has no label. */
-static Expr *null_if_emptied(Expr *labels, const List *tests)
-{
-    Oid type = exprType((Node *)labels);
-    if (IsA(labels, Var) || is_masked((Node *)labels) || expression_returns_set((Node *)labels) ||
-        (type != JSONBOID && !type_is_array(type)))
-        return labels;
-    Oid function = internal_function("null_if_empty", ANYELEMENTOID, BOOLOID);
-    for (int i = 0; i < list_length(tests); i++)
-        labels =
-            (Expr *)makeFuncExpr(function, type, list_make2(labels, list_nth(tests, i)),
-                                 exprCollation((Node *)labels), InvalidOid, COERCE_EXPLICIT_CALL);
-    return labels;
-}
-
-/* What is grouped by must stay equal to what is selected, so there every column is masked. */
-static void mask_target_list(Scope *scope, AttrNumber column)
-{
-    Query *query = scope->query;
-    TargetEntry *wanted = column > 0 ? get_tle_by_resno(query->targetList, column) : NULL;
-    if (wanted) {
-        wanted->expr = (Expr *)mask_expression((Node *)wanted->expr, scope);
-        if (!query->hasAggs && !query->groupClause && !query->groupingSets)
-            wanted->expr = null_if_emptied(wanted->expr, scope->tests);
-    }
-    if (column == 0 || (scope->tests && (query->groupClause || query->groupingSets))) {
-        query->targetList = (List *)mask_expression((Node *)query->targetList, scope);
-        query->havingQual = mask_expression(query->havingQual, scope);
-    }
-}
-
-/* column is 0 for all of them. */
-static void mask_output(Query *query, AttrNumber column, Scope *outer)
+/* Whether source is under node. If so, joins gains the outer joins that can make it NULL. */
+static bool find_outer_joins(const Node *node, int source, Bitmapset **joins)
 {
     check_stack_depth();
-    Scope scope = {.query = query, .outer = outer, .masks = outer->masks};
-    if (!query->setOperations) {
-        mask_target_list(&scope, column);
-        return;
+    if (IsA(node, RangeTblRef))
+        return ((const RangeTblRef *)node)->rtindex == source;
+    if (IsA(node, FromExpr)) {
+        const List *items = ((const FromExpr *)node)->fromlist;
+        for (int i = 0; i < list_length(items); i++) {
+            if (find_outer_joins(list_nth(items, i), source, joins))
+                return true;
+        }
+        return false;
     }
-    for (int i = 0; i < list_length(query->rtable); i++) {
-        const RangeTblEntry *branch = list_nth(query->rtable, i);
-        if (branch->rtekind == RTE_SUBQUERY)
-            mask_output(branch->subquery, column, &scope);
+    const JoinExpr *join = (const JoinExpr *)node;
+    bool is_left = find_outer_joins(join->larg, source, joins);
+    if (!is_left && !find_outer_joins(join->rarg, source, joins))
+        return false;
+    if (join->jointype == JOIN_FULL || join->jointype == (is_left ? JOIN_RIGHT : JOIN_LEFT))
+        *joins = bms_add_member(*joins, join->rtindex);
+    return true;
+}
+
+static Bitmapset *outer_joins_above(const Scope *scope, int source)
+{
+    Bitmapset *joins = NULL;
+    (void)find_outer_joins((Node *)scope->query->jointree, source, &joins);
+    return joins;
+}
+
+/* The column as its own query's WHERE would name it. */
+static Var *as_in_where(const Var *column, const Scope *scope)
+{
+    Var *copy = (Var *)copyObjectImpl(column);
+    copy->varlevelsup = 0;
+#if PG_VERSION_NUM >= 160000
+    copy->varnullingrels = outer_joins_above(scope, column->varno);
+#endif
+    return copy;
+}
+
+/* In WHERE and not at the scan, where an outer join would take the row for one without tags. */
+static void add_filter(Scope *scope, Node *condition)
+{
+    scope->is_filtered = true;
+    Statement *statement = scope->statement;
+    for (int i = 0; i < list_length(statement->filters); i++) {
+        const Filter *known = list_nth(statement->filters, i);
+        if (known->query == scope->query && equal(known->condition, condition))
+            return;
+    }
+    Filter *filter = palloc(sizeof(Filter));
+    *filter = (Filter){scope->query, condition};
+    statement->filters = lappend(statement->filters, filter);
+}
+
+static void keep_persons_rows(const RangeTblEntry *source, const Var *column, Scope *scope)
+{
+    AttrNumber first = column->varattno, last = column->varattno;
+    if (column->varattno == InvalidAttrNumber)
+        last = (AttrNumber)list_length(source->eref->colnames);
+    for (AttrNumber number = first; number <= last; number++) {
+        Var *each = as_in_where(column, scope);
+        each->varattno = number;
+        BooleanTest *test = makeNode(BooleanTest);
+        test->arg = lacks_labels_test(source, each);
+        test->booltesttype = IS_NOT_TRUE;
+        test->location = -1;
+        if (test->arg)
+            add_filter(scope, (Node *)test);
     }
 }
 
-static void mask_with_query(const RangeTblEntry *source, AttrNumber column, Scope *scope)
+/* An outer join cannot tell a row that its subquery has left out from one that is not there. */
+static void keep_joined_rows(const Var *column, Scope *scope)
+{
+    scope->is_filtered = true;
+    if (!outer_joins_above(scope, column->varno))
+        return;
+    NullTest *test = makeNode(NullTest);
+    test->arg = (Expr *)as_in_where(column, scope);
+    test->nulltesttype = IS_NOT_NULL;
+    test->location = -1;
+    add_filter(scope, (Node *)test);
+}
+
+static bool follow_once(Query *query, AttrNumber column, Use use, Scope *outer)
+{
+    Statement *statement = outer->statement;
+    for (int i = 0; i < list_length(statement->visits); i++) {
+        const Visit *known = list_nth(statement->visits, i);
+        if (known->query == query && known->column == column &&
+            known->use.is_plain == use.is_plain && known->use.field == use.field)
+            return known->is_filtered;
+    }
+    Visit *visit = palloc(sizeof(Visit));
+    *visit = (Visit){query, column, use, false};
+    statement->visits = lappend(statement->visits, visit);
+    return visit->is_filtered = follow_output(query, column, use, outer);
+}
+
+static bool follow_with_query(const RangeTblEntry *source, AttrNumber column, Use use, Scope *scope)
 {
     scope = scope_above(scope, source->ctelevelsup);
-    for (int i = 0; !source->self_reference && i < list_length(scope->query->cteList); i++) {
+    for (int i = 0; i < list_length(scope->query->cteList); i++) {
         const CommonTableExpr *with = list_nth(scope->query->cteList, i);
         if (strcmp(with->ctename, source->ctename) == 0)
-            mask_output((Query *)with->ctequery, column, scope);
+            return follow_once((Query *)with->ctequery, column, use, scope);
     }
+    return false;
 }
 
-static void mask_among(List *expressions, AttrNumber column, Scope *scope)
+/* What the columns of a join or a grouping stand for, or NIL for any other source. */
+static List *aliases_of(const RangeTblEntry *source)
 {
-    if (column <= 0 || column > list_length(expressions))
-        return;
-    ListCell *cell = list_nth_cell(expressions, column - 1);
-    lfirst(cell) = mask_expression(lfirst(cell), scope);
-}
-
-static Node *mask_source(Var *column, Scope *scope)
-{
-    RangeTblEntry *source = rt_fetch(column->varno, scope->query->rtable);
-    switch (source->rtekind) {
-    case RTE_RELATION:
-        return mask_table_column(column, source->relid, scope);
-    case RTE_SUBQUERY:
-        mask_output(source->subquery, column->varattno, scope);
-        break;
-    case RTE_CTE:
-        mask_with_query(source, column->varattno, scope);
-        break;
-    case RTE_JOIN:
-        mask_among(source->joinaliasvars, column->varattno, scope);
-        break;
 #if PG_VERSION_NUM >= 180000
-    case RTE_GROUP:
-        mask_among(source->groupexprs, column->varattno, scope);
-        break;
+    if (source->rtekind == RTE_GROUP)
+        return source->groupexprs;
 #endif
-    case RTE_FUNCTION:
-        source->functions = (List *)mask_expression((Node *)source->functions, scope);
-        break;
-    case RTE_VALUES:
-        source->values_lists = (List *)mask_expression((Node *)source->values_lists, scope);
-        break;
-    default:
-        break;
+    return source->rtekind == RTE_JOIN ? source->joinaliasvars : NIL;
+}
+
+/* True if it is a query that now leaves rows out. */
+static bool follow_source(const RangeTblEntry *source, const Var *column, Use use, Scope *scope)
+{
+    if (source->rtekind == RTE_SUBQUERY && source->lateral)
+        return follow_output(source->subquery, column->varattno, use, scope);
+    if (source->rtekind == RTE_SUBQUERY)
+        return follow_once(source->subquery, column->varattno, use, scope);
+    if (source->rtekind == RTE_CTE)
+        return follow_with_query(source, column->varattno, use, scope);
+    if (source->rtekind == RTE_RELATION)
+        keep_persons_rows(source, column, scope);
+    List *arguments = list_make3(source->functions, source->tablefunc, source->values_lists);
+    (void)follow((Node *)arguments, derived, scope);
+    return false;
+}
+
+static Node *follow_column(Var *column, Use use, Scope *scope)
+{
+    scope = scope_above(scope, column->varlevelsup);
+    const RangeTblEntry *source = rt_fetch(column->varno, scope->query->rtable);
+    Var read = *column;
+    if (column->varattno == InvalidAttrNumber) {
+        read.varattno = use.field;
+        use = derived;
     }
+
+    List *aliases = aliases_of(source);
+    for (int i = 0; i < list_length(aliases); i++) {
+        if (read.varattno == InvalidAttrNumber || read.varattno == i + 1)
+            lfirst(list_nth_cell(aliases, i)) = follow(list_nth(aliases, i), use, scope);
+    }
+    if (aliases || bms_is_member(column->varno, scope->skipped))
+        return (Node *)column;
+
+    scope->reached = bms_add_member(scope->reached, column->varno);
+    if (source->rtekind == RTE_RELATION && use.is_plain) {
+        Expr *test = lacks_labels_test(source, column);
+        return test ? null_if(test, column) : (Node *)column;
+    }
+    if (follow_source(source, &read, use, scope) && !use.is_plain)
+        keep_joined_rows(column, scope);
     return (Node *)column;
 }
 
-static Node *mask_column(Var *column, Scope *scope)
+static bool follow_within(Node *node, void *scope)
 {
-    scope = scope_above(scope, column->varlevelsup);
-    int masks_before = *scope->masks;
-    Node *masked = mask_source(column, scope);
-    if (*scope->masks > masks_before) {
-        NullTest *test = makeNode(NullTest);
-        test->arg = (Expr *)copyObject(masked);
-        test->nulltesttype = IS_NULL;
-        test->location = -1;
-        IncrementVarSublevelsUp((Node *)test, -(int)column->varlevelsup, 0);
-        scope->tests = list_append_unique(scope->tests, test);
-    }
-    return masked;
+    (void)follow(node, derived, scope);
+    return false;
 }
 
-static Node *mask_expression(Node *node, void *scope)
+/* NULL in one argument must not bring in a later one that is a made-up answer, such as '{}'. */
+static void follow_coalesce(const CoalesceExpr *choice, Use use, Scope *scope)
+{
+    bool ends_in_column = IsA(llast(choice->args), Var);
+    for (int i = 0; i < list_length(choice->args); i++) {
+        bool is_last = i == list_length(choice->args) - 1;
+        lfirst(list_nth_cell(choice->args, i)) =
+            follow(list_nth(choice->args, i), is_last || ends_in_column ? use : derived, scope);
+    }
+}
+
+static void follow_case(CaseExpr *choice, Use use, Scope *scope)
+{
+    (void)follow((Node *)choice->arg, derived, scope);
+    for (int i = 0; i < list_length(choice->args); i++) {
+        CaseWhen *when = list_nth(choice->args, i);
+        (void)follow((Node *)when->expr, derived, scope);
+        when->result = (Expr *)follow((Node *)when->result, use, scope);
+    }
+    choice->defresult = (Expr *)follow((Node *)choice->defresult, use, scope);
+}
+
+static void follow_sublink(const SubLink *link, Use use, Scope *scope)
+{
+    (void)follow(link->testexpr, derived, scope);
+    AttrNumber column = link->subLinkType == EXISTS_SUBLINK ? NO_COLUMN : InvalidAttrNumber;
+    scope->is_filtered |= follow_output((Query *)link->subselect, column,
+                                        link->subLinkType == EXPR_SUBLINK ? use : derived, scope);
+}
+
+/* Returns what is to stand in the node's place, which is the node unless the use is plain. */
+static Node *follow(Node *node, Use use, Scope *scope)
 {
     CHECK_FOR_INTERRUPTS();
+    check_stack_depth();
     if (!node)
-        return node;
-    if (is_masked(node)) {
-        ++*((Scope *)scope)->masks;
-        return node;
-    }
+        return NULL;
     if (IsA(node, Var))
-        return mask_column((Var *)node, scope);
-    if (IsA(node, Query)) {
-        mask_output((Query *)node, 0, scope);
-        return node;
+        return follow_column((Var *)node, use, scope);
+
+    if (is_masked(node))
+        (void)follow((Node *)((CaseExpr *)node)->defresult, use, scope);
+    else if (IsA(node, CaseExpr))
+        follow_case((CaseExpr *)node, use, scope);
+    else if (IsA(node, CoalesceExpr))
+        follow_coalesce((CoalesceExpr *)node, use, scope);
+    else if (IsA(node, SubLink))
+        follow_sublink((SubLink *)node, use, scope);
+    else if (IsA(node, FieldSelect))
+        (void)follow((Node *)((FieldSelect *)node)->arg,
+                     (Use){.field = ((FieldSelect *)node)->fieldnum}, scope);
+    else
+        (void)expression_tree_walker(node, follow_within, scope);
+    return node;
+}
+
+/* The parts of every ON and WHERE that are joined by AND. */
+static List *add_conditions(List *conditions, Node *node)
+{
+    check_stack_depth();
+    if (!node || IsA(node, RangeTblRef))
+        return conditions;
+    List *parts = NIL;
+    if (IsA(node, FromExpr))
+        parts = lappend(list_copy(((FromExpr *)node)->fromlist), ((FromExpr *)node)->quals);
+    else if (IsA(node, JoinExpr))
+        parts = list_make3(((JoinExpr *)node)->larg, ((JoinExpr *)node)->rarg,
+                           ((JoinExpr *)node)->quals);
+    else if (is_andclause(node))
+        parts = ((BoolExpr *)node)->args;
+    else
+        return lappend(conditions, node);
+    for (int i = 0; i < list_length(parts); i++)
+        conditions = add_conditions(conditions, list_nth(parts, i));
+    return conditions;
+}
+
+/* The sources in the query's own FROM that an expression reads. */
+static Bitmapset *sources_in(Node *node, const Query *query)
+{
+    check_stack_depth();
+    Bitmapset *sources = NULL;
+    const List *columns = pull_vars_of_level(node, 0);
+    for (int i = 0; i < list_length(columns); i++) {
+        const Var *column = list_nth(columns, i);
+        List *aliases = aliases_of(rt_fetch(column->varno, query->rtable));
+        Node *alias = aliases && column->varattno > 0 ? list_nth(aliases, column->varattno - 1)
+                                                      : (Node *)aliases;
+        sources = aliases ? bms_join(sources, sources_in(alias, query))
+                          : bms_add_member(sources, column->varno);
     }
-    return expression_tree_mutator(node, mask_expression, scope);
+    return sources;
+}
+
+/* As in gold.label <> ALL (tags), which picks the tagger's mistakes and looks nothing up. */
+static bool is_inequality(const Node *condition)
+{
+    if (IsA(condition, OpExpr))
+        return get_oprrest(((const OpExpr *)condition)->opno) == F_NEQSEL;
+    if (IsA(condition, ScalarArrayOpExpr))
+        return get_oprrest(((const ScalarArrayOpExpr *)condition)->opno) == F_NEQSEL;
+    return is_notclause(condition) || IsA(condition, DistinctExpr);
+}
+
+/*
+ * Follows the columns by which the rows of source are looked up, then those by which their rows
+ * are, and so on. It never turns back, since a source's own columns only pick among its rows.
+ */
+static void follow_joins(int source, const List *conditions, Scope *scope)
+{
+    Bitmapset *nearest = bms_make_singleton(source);
+    for (scope->skipped = NULL; !bms_is_empty(nearest);) {
+        scope->skipped = bms_add_members(scope->skipped, nearest);
+        scope->reached = NULL;
+        for (int i = 0; i < list_length(conditions); i++) {
+            Node *condition = list_nth(conditions, i);
+            const Bitmapset *sources = sources_in(condition, scope->query);
+            if (bms_overlap(sources, nearest) && !bms_is_subset(sources, scope->skipped) &&
+                !is_inequality(condition))
+                (void)follow(condition, derived, scope);
+        }
+        nearest = scope->reached;
+    }
+}
+
+/* What a subquery takes from the queries around it chooses its rows, and so its value. */
+static void follow_outer_references(List *conditions, Scope *scope)
+{
+    const Query *query = scope->query;
+    List *choosers = list_make1(conditions);
+    for (int i = 0; i < list_length(query->sortClause); i++)
+        choosers = lappend(
+            choosers, get_sortgroupclause_expr(list_nth(query->sortClause, i), query->targetList));
+    int level = 1;
+    for (Scope *outer = scope->outer; outer->query; outer = outer->outer, level++) {
+        const List *columns = pull_vars_of_level((Node *)choosers, level);
+        for (int i = 0; i < list_length(columns); i++) {
+            Var column = *list_nth_node(Var, columns, i);
+            column.varlevelsup = 0;
+            (void)follow_column(&column, derived, outer);
+        }
+    }
+}
+
+static void follow_conditions(Scope *scope)
+{
+    List *conditions = add_conditions(NIL, (Node *)scope->query->jointree);
+    conditions = add_conditions(conditions, scope->query->havingQual);
+    /* As in SELECT body, 'spam' FROM docs WHERE 'spam' = ANY (tags). */
+    if (bms_is_empty(scope->reached)) {
+        (void)follow((Node *)conditions, derived, scope);
+        return;
+    }
+    const Bitmapset *sources = scope->reached;
+    for (int source = -1; (source = bms_next_member(sources, source)) >= 0;)
+        follow_joins(source, conditions, scope);
+    follow_outer_references(conditions, scope);
+}
+
+static void follow_target_list(AttrNumber column, Use use, Scope *scope)
+{
+    const Query *query = scope->query;
+    /* What is grouped by must stay equal to what is selected. */
+    if (query->hasAggs || query->groupClause || query->groupingSets)
+        use.is_plain = false;
+    for (int i = 0; i < list_length(query->targetList); i++) {
+        TargetEntry *target = list_nth(query->targetList, i);
+        if (!target->resjunk && (column == InvalidAttrNumber || column == target->resno))
+            target->expr = (Expr *)follow((Node *)target->expr, use, scope);
+    }
+    follow_conditions(scope);
+}
+
+/* The right side of EXCEPT only picks rows. */
+static void follow_branches(const Node *node, AttrNumber column, Use use, Scope *scope)
+{
+    check_stack_depth();
+    if (IsA(node, RangeTblRef)) {
+        int branch = ((const RangeTblRef *)node)->rtindex;
+        scope->is_filtered |=
+            follow_output(rt_fetch(branch, scope->query->rtable)->subquery, column, use, scope);
+        return;
+    }
+    const SetOperationStmt *operation = (const SetOperationStmt *)node;
+    follow_branches(operation->larg, column, use, scope);
+    if (operation->op != SETOP_EXCEPT)
+        follow_branches(operation->rarg, column, use, scope);
+}
+
+/* column is InvalidAttrNumber for all of them. True if the query now leaves rows out. */
+static bool follow_output(Query *query, AttrNumber column, Use use, Scope *outer)
+{
+    check_stack_depth();
+    Scope scope = {.query = query, .outer = outer, .statement = outer->statement};
+    if (query->setOperations)
+        follow_branches(query->setOperations, column, use, &scope);
+    else
+        follow_target_list(column, use, &scope);
+    return scope.is_filtered;
 }
 
 void mask_auto_tags(Query *query, AttrNumber labels)
 {
     has_hidden_rows = false;
-    int masks = 0;
-    mask_output(query, labels, &(Scope){.masks = &masks});
+    Statement statement = {0};
+    (void)follow_output(query, labels, (Use){.is_plain = true}, &(Scope){.statement = &statement});
+    for (int i = 0; i < list_length(statement.filters); i++) {
+        const Filter *filter = list_nth(statement.filters, i);
+        FromExpr *from = filter->query->jointree;
+        from->quals = make_and_qual(from->quals, filter->condition);
+    }
 }
 
 bool mask_made_call(const FmgrInfo *function)

@@ -1,9 +1,11 @@
 /*
  * Keeps a model from learning, or being measured on, what a tagger wrote.
  *
- * A query's labels are followed back through subqueries, views, joins, WITH and UNION. Where they
- * read a tagger's column, the query is changed to read NULL unless the tags are a person's. A
- * tagger's column in WHERE stays as it is.
+ * A query's labels are followed back through expressions, subqueries, views, WITH and UNION, and
+ * through the joins that look them up. Where they are simply a tagger's column, the query is
+ * changed to read NULL unless the tags are a person's. Where they depend on one in any other way,
+ * NULL could come out as a wrong label, so the query is changed to leave such rows out. A tagger's
+ * column that is only read as text, or only picks rows, stays as it is.
  */
 #ifndef MLC_PG_TAG_MASK_H
 #define MLC_PG_TAG_MASK_H
