@@ -203,7 +203,18 @@ static void check_tagger_row(Row *row, FmgrInfo *function)
     checked->id = id;
 }
 
-/* The database keeps any default that it has. */
+/*
+ * The database keeps any default that it has. It also still has the taggers' rows after
+ * pg_restore --clean by a role that cannot drop the extension, but their tables are new.
+ */
+static const char *on_conflict(DumpedTable kind)
+{
+    if (kind == DUMPED_STOPPED_TAGGERS)
+        return " ON CONFLICT (tagger) DO UPDATE"
+               " SET tag_column = excluded.tag_column, text_columns = excluded.text_columns";
+    return kind >= DUMPED_DEFAULT_MODEL ? " ON CONFLICT DO NOTHING" : "";
+}
+
 static char *insert_sql(const Row *row)
 {
     StringInfoData sql;
@@ -211,8 +222,7 @@ static char *insert_sql(const Row *row)
     appendStringInfo(&sql, "INSERT INTO mlcseq.%s VALUES ($1", dumped_table_names[row->kind]);
     for (int i = 2; i <= row->columns.count; i++)
         appendStringInfo(&sql, ", $%d", i);
-    appendStringInfoString(&sql,
-                           row->kind == DUMPED_DEFAULT_MODEL ? ") ON CONFLICT DO NOTHING" : ")");
+    appendStringInfo(&sql, ")%s", on_conflict(row->kind));
     return sql.data;
 }
 
