@@ -190,7 +190,7 @@ void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t
     core_run_check(predictor->core, mlc_model_expect(predictor->model, texts, count));
 }
 
-Datum row_tagger_tags_of(RowTagger *row_tagger, MlcText text)
+MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)
 {
     const Predictor *predictor = open_model_predictor(row_tagger->model);
     MlcModel *model = predictor->model;
@@ -204,13 +204,17 @@ Datum row_tagger_tags_of(RowTagger *row_tagger, MlcText text)
     MlcText *labels = palloc(ranking.count * sizeof(MlcText));
     for (size_t i = 0; i < ranking.count; i++)
         labels[i] = mlc_model_label(model, ranking.items[i].id);
-    return tag_column_value(&row_tagger->tags, labels, ranking.count);
+    *count = ranking.count;
+    return labels;
 }
 
 bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
 {
     MlcText text = row_tagger_read_text(row_tagger, row);
-    if (text.bytes)
-        *tags = row_tagger_tags_of(row_tagger, text);
-    return text.bytes != NULL;
+    if (!text.bytes)
+        return false;
+    size_t count = 0;
+    const MlcText *labels = row_tagger_labels_of(row_tagger, text, &count);
+    *tags = tag_column_value(&row_tagger->tags, labels, count);
+    return true;
 }

@@ -60,7 +60,7 @@ bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
 /* The same in steps, for rows that are predicted together. The text may point into the row. */
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
 void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count);
-Datum row_tagger_tags_of(RowTagger *row_tagger, MlcText text);
+MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count);
 
 bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);
 

@@ -133,9 +133,14 @@ static void predict_step(void *argument)
         BatchRow *row = run->rows[run->next];
         if (row->state != ROW_DUE)
             continue;
+        worker_end_user_code();
         if (run->next >= group_end)
             group_end = expect_group(run);
-        row->tags = tag_column_print(&row_tagger->tags, row_tagger_tags_of(row_tagger, row->text));
+        size_t count = 0;
+        const MlcText *labels = row_tagger_labels_of(row_tagger, row->text, &count);
+        worker_begin_user_code();
+        TagColumn *column = &row_tagger->tags;
+        row->tags = tag_column_print(column, tag_column_value(column, labels, count));
         row->state = ROW_PREDICTED;
     }
     restore_caller(&caller);
@@ -143,10 +148,8 @@ static void predict_step(void *argument)
 
 static void examine_run(Run *run)
 {
-    worker_begin_user_code();
     run_step(run, examine_step);
     fail_hidden_rows(run->batch, run->rows, run->count);
-    worker_end_user_code();
 }
 
 static void tag_run(Run *run)
@@ -157,9 +160,9 @@ static void tag_run(Run *run)
     }
     run_step(run, predict_step);
 
+    /* An error may have ended the last prediction. */
     worker_begin_user_code();
     write_rows(run->batch, run->rows, run->count);
-    worker_end_user_code();
     for (int i = 0; i < run->count; i++) {
         if (run->rows[i]->state == ROW_BUSY && run->rows[i]->tags)
             keep_prediction(run->batch, run->rows[i]);

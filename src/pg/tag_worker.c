@@ -117,6 +117,8 @@ static void run_batch(const Tagger *tagger, Drain *drain)
     make_constraints_immediate();
     Attempt batch = {tagger, *drain};
     Caller caller = adopt_owner(tagger->table);
+    /* Anything that touches the table can meet its locks or its code. Only predicting cannot. */
+    worker_begin_user_code();
     const ErrorData *error = attempt(drain_batch, &batch);
     restore_caller(&caller);
     worker_end_user_code();

@@ -26,6 +26,9 @@
 #define SEAT_POLL_MS 50
 #define RESTART_SECONDS 1
 
+/* A worker that is only busy is attentive in short spells, which must not all be missed. */
+#define HELD_UP_POLL_MS 10
+
 /* How long the others must have been in a user's code for a worker to stand in. */
 #define HELD_UP_MS 500
 
@@ -329,10 +332,10 @@ static bool wait_to_take(bool (*take)(const WorkerKind *kind), const WorkerKind 
         bool are_held_up = !kind->runs_long &&
                            another_has_flag(scope, LOCK_KIND_WORKER_AT_WORK, own_kind) &&
                            !another_has_flag(scope, LOCK_KIND_WORKER_ATTENTIVE, own_kind);
-        held_up_ms = are_held_up ? held_up_ms + SEAT_POLL_MS : 0;
+        held_up_ms = are_held_up ? held_up_ms + HELD_UP_POLL_MS : 0;
         if (held_up_ms > HELD_UP_MS)
             return false;
-        nap(SEAT_POLL_MS);
+        nap(are_held_up ? HELD_UP_POLL_MS : SEAT_POLL_MS);
         worker_reload_settings();
     }
     return true;
