@@ -10,6 +10,7 @@ CREATE TABLE mlcseq.tag_queue (
     error text, -- of the last attempt
     text_hash bigint, -- finds the row again once its key no longer does
     key_index mlcseq.local_oid, -- the index in which to look the key up
+    placeholder_hash bigint, -- of what the row has for tags until then, unless that is NULL
     PRIMARY KEY (tagger, due, nonce)
 );
 

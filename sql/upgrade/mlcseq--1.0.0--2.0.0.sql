@@ -31,7 +31,9 @@ LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'oidout';
 
 CREATE TYPE mlcseq.local_oid (INPUT = mlcseq.local_oid_in, OUTPUT = mlcseq.local_oid_out, LIKE = oid);
 
-ALTER TABLE mlcseq.tag_queue ADD COLUMN text_hash bigint, ADD COLUMN key_index mlcseq.local_oid;
+ALTER TABLE mlcseq.tag_queue
+    ADD COLUMN text_hash bigint, ADD COLUMN key_index mlcseq.local_oid,
+    ADD COLUMN placeholder_hash bigint;
 
 CREATE TABLE mlcseq.tag_provenance (
     tagger bigint,
@@ -390,6 +392,12 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Jobs and queued rows have waited for this update.
+CREATE FUNCTION mlcseq.wake_at_commit() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'mlcseq_wake_at_commit';
+SELECT mlcseq.wake_at_commit();
+DROP FUNCTION mlcseq.wake_at_commit();
 
 SET LOCAL citus.enable_ddl_propagation TO DEFAULT;
 

@@ -41,7 +41,8 @@ typedef struct Backfill {
     Oid table;
     NameData table_name, tag_column;
     BackfillOptions options;
-    uint64 tagged, busy;
+    uint64 tagged; /* only those whose tags changed */
+    uint64 busy;
     Failures failures;
     int report_interval_ms; /* -1 for no reports */
     TimestampTz next_report;
@@ -75,7 +76,8 @@ static Batch *begin_batch(const Backfill *backfill)
 
 static void commit_batch(Backfill *backfill, Batch *batch)
 {
-    backfill->tagged += batch_end(batch);
+    backfill->tagged += batch->changed;
+    (void)batch_end(batch);
     commit_transaction(backfill);
 }
 
@@ -96,7 +98,7 @@ static void report_progress(Backfill *backfill, const Batch *batch, const Walk *
     ereport(NOTICE,
             errmsg("tagging \"%s\": %llu rows tagged, pass %d is %d%% done",
                    NameStr(backfill->table_name),
-                   (unsigned long long)(backfill->tagged + batch->tagged), pass, percent),
+                   (unsigned long long)(backfill->tagged + batch->changed), pass, percent),
             errhidecontext(true));
 }
 
@@ -110,7 +112,7 @@ static void drain_queue(Backfill *backfill)
         drain_step(tagger, &drain, (int)Min(backfill->options.batch_size, ROWS_AT_ONCE));
         commit_transaction(backfill);
     }
-    backfill->tagged += drain.tagged;
+    backfill->tagged += drain.changed;
 }
 
 static void run_pass(Backfill *backfill, int pass)
@@ -184,7 +186,7 @@ static void run_backfill(Backfill *backfill)
         tag_queue_delete_outdated_failures(begin_transaction(backfill)->id);
         commit_transaction(backfill);
     }
-    sweep_provenance(begin_transaction(backfill));
+    sweep_provenance(begin_transaction(backfill), true);
     commit_transaction(backfill);
     warn_of_rows_left(backfill, is_complete);
 }

@@ -102,12 +102,22 @@ bool batch_replaces(const Batch *batch, const Authorship *authorship)
     return true;
 }
 
-bool batch_wants_row(const Batch *batch, const Partition *partition)
+bool keeps_placeholder(const Partition *partition, const Authorship *authorship, int64 hash)
+{
+    const TaggedTable *table = partition->table;
+    return hash != 0 && authorship->author == AUTHOR_PERSON && !authorship->is_recorded &&
+           tag_column_hash(&table->row_tagger->tags, tags_in(table, partition->row)) == hash;
+}
+
+bool batch_wants_row(const Batch *batch, const Partition *partition, BatchRow *row)
 {
     TaggedTable *table = partition->table;
     if (!row_tagger_has_text(table->row_tagger, partition->row))
         return false;
     Authorship authorship = find_author(table, partition->row, GetActiveSnapshot());
+    if (keeps_placeholder(partition, &authorship, row->placeholder_hash))
+        authorship = (Authorship){.author = AUTHOR_NONE};
+    row->has_tags = authorship.author != AUTHOR_NONE;
     /* Finding that out took predictions, which the next backfill is spared. */
     if (authorship.is_legacy && authorship.author == AUTHOR_PERSON)
         (void)record_author(table, partition->row, tags_in(table, partition->row), AUTHOR_PERSON,

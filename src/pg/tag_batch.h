@@ -22,7 +22,9 @@ typedef struct BatchRow {
     Oid partition;
     ItemPointerData location; /* of the version that the batch's snapshot sees */
     RowState state;
-    MlcText text; /* while it is due */
+    int64 placeholder_hash; /* from its entry in the queue, or 0 */
+    bool has_tags;          /* which are to be replaced */
+    MlcText text;           /* while it is due */
     int64 text_hash;
     char *tags; /* the column's new value as text */
     ErrorData *error;
@@ -33,7 +35,7 @@ typedef struct Batch {
     List *partitions; /* a TaggedTable for each that has been met */
     Overwrite replaces;
     bool may_wait; /* for one row's lock; cleared once any is held, so that it cannot deadlock */
-    uint64 tagged;
+    uint64 tagged, changed; /* the first includes rows whose tags stayed the same */
     MemoryContext context, caller_context;
 } Batch;
 
@@ -60,8 +62,14 @@ void batch_close_partition(const Partition *partition);
 /* Whether tags of that author are to be replaced, in a row that has a text. */
 bool batch_replaces(const Batch *batch, const Authorship *authorship);
 
-/* Whether partition->row needs tags, before the condition is asked. */
-bool batch_wants_row(const Batch *batch, const Partition *partition);
+/*
+ * Whether partition->row still has the placeholder that it was queued with. Once the column's
+ * default has changed, that passes for a person's tags, but for lacking their record.
+ */
+bool keeps_placeholder(const Partition *partition, const Authorship *authorship, int64 hash);
+
+/* Whether partition->row needs tags, before the condition is asked. Sets row->has_tags. */
+bool batch_wants_row(const Batch *batch, const Partition *partition, BatchRow *row);
 
 /* Whether another transaction holds a lock on partition->row that an update would wait for. */
 bool row_is_locked(const Partition *partition);

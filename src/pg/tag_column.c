@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/hash.h"
 #include "pg/statement.h"
 #include "pg/tag_column.h"
 #include "pg/tagger.h"
@@ -225,4 +226,12 @@ char *tag_column_print(const TagColumn *column, Datum value)
     bool is_varlena = false;
     getTypeOutputInfo(column->type, &function, &is_varlena);
     return OidOutputFunctionCall(function, value);
+}
+
+int64 tag_column_hash(const TagColumn *column, NullableDatum value)
+{
+    if (tag_column_is_null(column, value))
+        return 0;
+    const char *printed = tag_column_print(column, value.value);
+    return (int64)(mlc_hash_bytes(printed, strlen(printed)) | 1);
 }

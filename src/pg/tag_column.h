@@ -57,6 +57,9 @@ Datum tag_column_value(TagColumn *column, const MlcText *labels, size_t count);
 
 char *tag_column_print(const TagColumn *column, Datum value);
 
+/* It lasts through a dump. 0 for NULL, and for nothing else. */
+int64 tag_column_hash(const TagColumn *column, NullableDatum value);
+
 #pragma GCC visibility pop
 
 #endif

@@ -3,6 +3,7 @@
 #include "access/table.h"
 #include "catalog/index.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -46,12 +47,23 @@ static void parse_key_as_owner(void *argument)
     restore_caller(&caller);
 }
 
+static bool claim_entry(Step *step, QueueEntry *entry, BatchRow row)
+{
+    if (!tag_queue_delete(entry))
+        return false;
+    TakenEntry *taken = palloc(sizeof(TakenEntry));
+    *taken = (TakenEntry){entry, row};
+    step->taken = lappend(step->taken, taken);
+    return true;
+}
+
 static void take_entry(Step *step, const Partition *partition, QueueEntry *entry)
 {
     /* A key may no longer parse, as after an enum's value has been renamed. */
     const RowKey *key = partition->table->key;
     KeyParsing parsing = {.table = partition->table, .entry = entry};
-    BatchRow row = {.partition = key->table, .state = ROW_LEFT};
+    BatchRow row = {
+        .partition = key->table, .state = ROW_LEFT, .placeholder_hash = entry->placeholder_hash};
     if (row_key_is_plain(key))
         parse_key(&parsing);
     else
@@ -61,17 +73,27 @@ static void take_entry(Step *step, const Partition *partition, QueueEntry *entry
         row.state = ROW_FAILED;
     } else if (row_key_fetch(key, partition->relation, parsing.values, GetActiveSnapshot(),
                              partition->row) &&
-               batch_wants_row(step->batch, partition)) {
+               batch_wants_row(step->batch, partition, &row)) {
         row.state = ROW_FOUND;
         row.location = partition->row->tts_tid;
     }
-    if ((row.state == ROW_FOUND && row_is_locked(partition)) || !tag_queue_delete(entry)) {
+    if ((row.state == ROW_FOUND && row_is_locked(partition)) || !claim_entry(step, entry, row))
         step->drain->passed_over++;
-        return;
-    }
-    TakenEntry *taken = palloc(sizeof(TakenEntry));
-    *taken = (TakenEntry){entry, row};
-    step->taken = lappend(step->taken, taken);
+}
+
+static void claim_failed_entries(Step *step, const List *entries, const ErrorData *error)
+{
+    BatchRow row = {.state = ROW_FAILED, .error = (ErrorData *)error};
+    for (int i = 0; i < list_length(entries); i++)
+        step->drain->passed_over += !claim_entry(step, list_nth(entries, i), row);
+}
+
+static void report_detached(void *index)
+{
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("partition \"%s\" was detached while the row waited",
+                   get_rel_name(IndexGetRelation(*(Oid *)index, false))),
+            errhint("Call mlc_backfill once it is attached again."));
 }
 
 /* entries have the same index. */
@@ -85,6 +107,9 @@ static void take_entries(Step *step, const List *entries)
         return;
     case INDEX_IS_UNAVAILABLE:
         step->drain->passed_over += (uint64)list_length(entries);
+        return;
+    case INDEX_IS_DETACHED:
+        claim_failed_entries(step, entries, attempt(report_detached, &index));
         return;
     case INDEX_IS_CURRENT:
         break;
@@ -171,17 +196,9 @@ static void find_lost_rows(Batch *batch, Drain *drain)
 static void fail_entries(const Tagger *tagger, Drain *drain, const List *entries,
                          const ErrorData *error)
 {
-    List *taken = NIL;
-    for (int i = 0; i < list_length(entries); i++) {
-        TakenEntry *each = palloc(sizeof(TakenEntry));
-        *each =
-            (TakenEntry){list_nth(entries, i), {.state = ROW_FAILED, .error = (ErrorData *)error}};
-        if (tag_queue_delete(each->entry))
-            taken = lappend(taken, each);
-        else
-            drain->passed_over++;
-    }
-    settle_entries(tagger, drain, taken);
+    Step step = {.drain = drain};
+    claim_failed_entries(&step, entries, error);
+    settle_entries(tagger, drain, step.taken);
 }
 
 static void report_no_key(void *tagger)
@@ -214,6 +231,7 @@ void drain_step(const Tagger *tagger, Drain *drain, int limit)
     settle_entries(tagger, drain, step.taken);
     if (step.has_lost_rows)
         find_lost_rows(step.batch, drain);
+    drain->changed += step.batch->changed;
     drain->tagged += batch_end(step.batch);
 }
 

@@ -18,7 +18,7 @@ typedef struct Drain {
     TimestampTz until;
     bool gives_up_at_once; /* on a row that fails, since the caller is there to see the warning */
     bool is_finished;
-    uint64 taken, passed_over, tagged, failures;
+    uint64 taken, passed_over, tagged, changed, failures;
 } Drain;
 
 static inline Drain drain_from(TimestampTz from, TimestampTz until)

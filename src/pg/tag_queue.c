@@ -38,8 +38,9 @@ enum {
     COLUMN_ATTEMPTS,
     COLUMN_KEY,
     COLUMN_ERROR,
-    COLUMN_TEXT_HASH, /* these two are missing until the extension has been updated */
-    COLUMN_KEY_INDEX
+    COLUMN_TEXT_HASH, /* these three are missing until the extension has been updated */
+    COLUMN_KEY_INDEX,
+    COLUMN_PLACEHOLDER_HASH
 };
 
 static Relation open_queue(LOCKMODE mode)
@@ -68,9 +69,11 @@ static void insert_entry(int64 tagger, const QueueEntry *entry, int64 delay_ms, 
         error ? CStringGetTextDatum(error) : 0,
         Int64GetDatum(entry->text_hash),
         ObjectIdGetDatum(entry->key_index),
+        Int64GetDatum(entry->placeholder_hash),
     };
     bool nulls[lengthof(values)] = {[COLUMN_ERROR - 1] = !error,
-                                    [COLUMN_TEXT_HASH - 1] = !entry->has_text_hash};
+                                    [COLUMN_TEXT_HASH - 1] = !entry->has_text_hash,
+                                    [COLUMN_PLACEHOLDER_HASH - 1] = entry->placeholder_hash == 0};
     Relation queue = open_queue(RowExclusiveLock);
     (void)direct_table_insert(queue, values, nulls, lengthof(values));
     table_close(queue, NoLock);
@@ -135,6 +138,8 @@ static QueueEntry *read_entry(Relation queue, HeapTuple row)
     Datum value = 0;
     if (read_optional(queue, row, COLUMN_KEY_INDEX, &value))
         entry->key_index = DatumGetObjectId(value);
+    if (read_optional(queue, row, COLUMN_PLACEHOLDER_HASH, &value))
+        entry->placeholder_hash = DatumGetInt64(value);
     entry->has_text_hash = read_optional(queue, row, COLUMN_TEXT_HASH, &value);
     if (entry->has_text_hash)
         entry->text_hash = DatumGetInt64(value);

@@ -20,6 +20,7 @@ typedef struct QueueEntry {
     Oid key_index;      /* the partition's; InvalidOid after a restore, and in 1.0.0's entries */
     bool has_text_hash; /* false in 1.0.0's entries */
     int64 text_hash;
+    int64 placeholder_hash; /* see tag_column_hash; it outlasts a change of the default */
     int32 attempts;
     ItemPointerData location; /* of one that has been read */
 } QueueEntry;

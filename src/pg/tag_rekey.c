@@ -19,12 +19,20 @@
 #define ENTRIES_PER_READ 1000
 
 /* The filter's mistakes only have an untagged row tagged that was never queued. */
-#define EXPECTED_ENTRIES 1000000
+#define EXPECTED_ELEMENTS 2000000
+
+/* There is one for each default that the column has had while the rows waited. */
+#define MAX_PLACEHOLDERS 16
 
 typedef struct LostRows {
-    bloom_filter *filter; /* of their texts' hashes, or of the keys in 1.0.0's entries */
-    bool has_hashes, has_keys;
+    const TaggedTable *root;
+    MemoryContext scratch;
+    bloom_filter *sought, *found; /* of keys, and of the hashes of texts */
+    int64 placeholders[MAX_PLACEHOLDERS];
+    int placeholder_count;
+    bool has_any;
     bool could_be_any; /* a key of 1.0.0's is not even of the right length */
+    bool has_other_untagged;
 } LostRows;
 
 KeyIndex find_key_index(const Tagger *tagger, Oid index)
@@ -32,7 +40,8 @@ KeyIndex find_key_index(const Tagger *tagger, Oid index)
     Oid table = IndexGetRelation(index, true);
     if (!OidIsValid(table))
         return INDEX_IS_LOST;
-    if (!ConditionalLockRelationOid(table, RowExclusiveLock))
+    if (!ConditionalLockRelationOid(table, RowExclusiveLock) ||
+        !ConditionalLockRelationOid(index, RowExclusiveLock))
         return INDEX_IS_UNAVAILABLE;
     Relation relation = try_table_open(table, NoLock);
     if (!relation)
@@ -42,31 +51,23 @@ KeyIndex find_key_index(const Tagger *tagger, Oid index)
     Oid root = own ? tagger_root_table(own) : InvalidOid;
     const RowKey *key = own ? row_key_find(root, relation) : NULL;
     table_close(relation, NoLock);
-    if (own && root != tagger->table)
+    if (!own)
+        return INDEX_IS_DETACHED;
+    if (root != tagger->table)
         return INDEX_IS_UNAVAILABLE;
     return key && key->index == index ? INDEX_IS_CURRENT : INDEX_IS_LOST;
 }
 
-static void note_lost(LostRows *lost, const QueueEntry *entry, int key_length)
-{
-    ArrayType *key = DatumGetArrayTypeP(entry->key);
-    if (entry->has_text_hash) {
-        bloom_add_element(lost->filter, (unsigned char *)&entry->text_hash, sizeof(int64));
-        lost->has_hashes = true;
-    } else {
-        bloom_add_element(lost->filter, (unsigned char *)key, VARSIZE(key));
-        lost->has_keys = true;
-        lost->could_be_any |= ArrayGetNItems(ARR_NDIM(key), ARR_DIMS(key)) != key_length;
-    }
-}
+typedef void (*EntryAction)(LostRows *lost, const QueueEntry *entry);
 
-static void take_lost_entries(const TaggedTable *root, LostRows *lost, MemoryContext scratch)
+static void for_each_lost_entry(LostRows *lost, EntryAction action)
 {
-    const Tagger *tagger = root->row_tagger->tagger;
+    const Tagger *tagger = lost->root->row_tagger->tagger;
     QueuePosition position = queue_position_at(DT_NOBEGIN);
     Oid index = InvalidOid;
     bool is_lost = true;
-    for (bool has_more = true; has_more; MemoryContextReset(scratch)) {
+    MemoryContext caller_context = MemoryContextSwitchTo(lost->scratch);
+    for (bool has_more = true; has_more; MemoryContextReset(lost->scratch)) {
         const List *entries = tag_queue_read(tagger->id, &position, DT_NOEND - 1, ENTRIES_PER_READ);
         has_more = list_length(entries) == ENTRIES_PER_READ;
         for (int i = 0; i < list_length(entries); i++) {
@@ -74,31 +75,107 @@ static void take_lost_entries(const TaggedTable *root, LostRows *lost, MemoryCon
             if (entry->key_index != index)
                 is_lost = find_key_index(tagger, entry->key_index) == INDEX_IS_LOST;
             index = entry->key_index;
-            if (is_lost && tag_queue_delete(entry))
-                note_lost(lost, entry, root->key->count);
+            if (is_lost)
+                action(lost, entry);
         }
     }
+    MemoryContextSwitchTo(caller_context);
 }
 
-static void requeue_if_lost(const LostRows *lost, const TaggedTable *table, TupleTableSlot *row)
+static void add_text(bloom_filter *filter, int64 hash)
 {
+    bloom_add_element(filter, (unsigned char *)&hash, sizeof(hash));
+}
+
+static bool has_text(bloom_filter *filter, int64 hash)
+{
+    return !bloom_lacks_element(filter, (unsigned char *)&hash, sizeof(hash));
+}
+
+static void add_key(bloom_filter *filter, Datum key)
+{
+    ArrayType *parts = DatumGetArrayTypeP(key);
+    bloom_add_element(filter, (unsigned char *)parts, VARSIZE(parts));
+}
+
+static bool has_key(bloom_filter *filter, Datum key)
+{
+    ArrayType *parts = DatumGetArrayTypeP(key);
+    return !bloom_lacks_element(filter, (unsigned char *)parts, VARSIZE(parts));
+}
+
+static void note_placeholder(LostRows *lost, int64 hash)
+{
+    for (int i = 0; i < lost->placeholder_count; i++) {
+        if (lost->placeholders[i] == hash)
+            return;
+    }
+    if (hash != 0 && lost->placeholder_count < MAX_PLACEHOLDERS)
+        lost->placeholders[lost->placeholder_count++] = hash;
+}
+
+static void note_lost(LostRows *lost, const QueueEntry *entry)
+{
+    ArrayType *key = DatumGetArrayTypeP(entry->key);
+    lost->has_any = true;
+    add_key(lost->sought, entry->key);
+    note_placeholder(lost, entry->placeholder_hash);
+    if (entry->has_text_hash)
+        add_text(lost->sought, entry->text_hash);
+    else if (ArrayGetNItems(ARR_NDIM(key), ARR_DIMS(key)) != lost->root->key->count)
+        lost->could_be_any = true;
+}
+
+static void delete_lost(LostRows *lost, const QueueEntry *entry)
+{
+    bool is_found = has_key(lost->found, entry->key) ||
+                    (entry->has_text_hash && has_text(lost->found, entry->text_hash));
+    if (tag_queue_delete(entry) && !is_found && lost->has_other_untagged)
+        tag_queue_give_up(lost->root->row_tagger->tagger->id, entry->key,
+                          "the row was not found again, since it has another key and another "
+                          "text, or has been deleted");
+}
+
+/* The row's tags, if they are what one of the entries was queued with. */
+static int64 placeholder_in(const LostRows *lost, const Partition *partition)
+{
+    const TaggedTable *table = partition->table;
+    int64 hash = lost->placeholder_count > 0
+                     ? tag_column_hash(&table->row_tagger->tags, tags_in(table, partition->row))
+                     : 0;
+    for (int i = 0; i < lost->placeholder_count; i++) {
+        if (lost->placeholders[i] == hash)
+            return hash;
+    }
+    return 0;
+}
+
+static void requeue_if_lost(LostRows *lost, const Batch *batch, const Partition *partition)
+{
+    const TaggedTable *table = partition->table;
     QueueEntry entry = {
         .key_index = table->key->index,
         .has_text_hash = true,
-        .text_hash = fingerprint_text(table->fingerprinter, row),
+        .text_hash = fingerprint_text(table->fingerprinter, partition->row),
+        .placeholder_hash = placeholder_in(lost, partition),
     };
-    bool is_lost =
-        lost->could_be_any ||
-        !bloom_lacks_element(lost->filter, (unsigned char *)&entry.text_hash, sizeof(int64));
-    if (!is_lost && !lost->has_keys)
+    bool has_lost_text = has_text(lost->sought, entry.text_hash);
+    if (has_lost_text)
+        add_text(lost->found, entry.text_hash);
+    BatchRow row = {.placeholder_hash = entry.placeholder_hash};
+    if (!batch_wants_row(batch, partition, &row))
         return;
-    entry.key = row_key_print(table->key, row);
-    ArrayType *key = DatumGetArrayTypeP(entry.key);
-    if (is_lost || !bloom_lacks_element(lost->filter, (unsigned char *)key, VARSIZE(key)))
+
+    entry.key = row_key_print(table->key, partition->row);
+    if (has_lost_text || lost->could_be_any || has_key(lost->sought, entry.key)) {
+        add_key(lost->found, entry.key);
         tag_queue_add(table->row_tagger->tagger->id, &entry);
+    } else if (!row.has_tags) {
+        lost->has_other_untagged = true;
+    }
 }
 
-static void scan_partition(Batch *batch, Oid table, const LostRows *lost, MemoryContext scratch)
+static void scan_partition(Batch *batch, Oid table, LostRows *lost)
 {
     Partition partition = batch_open_partition(batch, table);
     if (partition.table && !partition.table->key)
@@ -107,11 +184,10 @@ static void scan_partition(Batch *batch, Oid table, const LostRows *lost, Memory
         partition.table ? table_beginscan(partition.relation, GetActiveSnapshot(), 0, NULL) : NULL;
     while (scan && table_scan_getnextslot(scan, ForwardScanDirection, partition.row)) {
         CHECK_FOR_INTERRUPTS();
-        MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-        if (batch_wants_row(batch, &partition))
-            requeue_if_lost(lost, partition.table, partition.row);
+        MemoryContext caller_context = MemoryContextSwitchTo(lost->scratch);
+        requeue_if_lost(lost, batch, &partition);
         MemoryContextSwitchTo(caller_context);
-        MemoryContextReset(scratch);
+        MemoryContextReset(lost->scratch);
     }
     if (scan)
         table_endscan(scan);
@@ -126,16 +202,17 @@ bool requeue_lost_rows(Batch *batch)
             return false;
     }
     push_statement_snapshot();
-    LostRows lost = {.filter = bloom_create(EXPECTED_ENTRIES, maintenance_work_mem, 0)};
-    MemoryContext scratch =
+    LostRows lost = {
+        .root = batch->root,
+        .sought = bloom_create(EXPECTED_ELEMENTS, maintenance_work_mem, 0),
+        .found = bloom_create(EXPECTED_ELEMENTS, maintenance_work_mem, 0),
+    };
+    lost.scratch =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq lost rows", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-    take_lost_entries(batch->root, &lost, scratch);
-    MemoryContextSwitchTo(caller_context);
-
-    bool has_any = lost.has_hashes || lost.has_keys;
-    for (int i = 0; i < list_length(leaves) && has_any; i++)
-        scan_partition(batch, list_nth_oid(leaves, i), &lost, scratch);
+    for_each_lost_entry(&lost, note_lost);
+    for (int i = 0; i < list_length(leaves) && lost.has_any; i++)
+        scan_partition(batch, list_nth_oid(leaves, i), &lost);
+    for_each_lost_entry(&lost, delete_lost);
     PopActiveSnapshot();
-    return has_any;
+    return lost.has_any;
 }

@@ -3,7 +3,8 @@
  *
  * An entry names the index that its key is for. Any change of the primary key, or of its type,
  * makes a new index, and so does a restore. Such entries are then replaced all at once, by one scan
- * for the rows that have their texts.
+ * for the rows that have their texts or their keys. One that matches no row counts as failed,
+ * unless no other row is untagged: its row must then have been deleted, or been given tags.
  */
 #ifndef MLC_PG_TAG_REKEY_H
 #define MLC_PG_TAG_REKEY_H
@@ -14,7 +15,8 @@
 
 typedef enum KeyIndex {
     INDEX_IS_CURRENT,     /* the primary key of the tagger's table or partition, now locked */
-    INDEX_IS_UNAVAILABLE, /* its table is locked, or is a copy whose tagger has the same id */
+    INDEX_IS_UNAVAILABLE, /* it or its table is locked, or is a copy whose tagger has the same id */
+    INDEX_IS_DETACHED,    /* its table is no longer a partition of the tagger's */
     INDEX_IS_LOST
 } KeyIndex;
 

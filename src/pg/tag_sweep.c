@@ -26,9 +26,11 @@
 #include "pg/direct_table.h"
 #include "pg/locks.h"
 #include "pg/tag_author.h"
+#include "pg/tag_detached.h"
 #include "pg/tag_queue.h"
 #include "pg/tag_stopped.h"
 #include "pg/tag_sweep.h"
+#include "pg/tag_worker.h"
 #include "pg/worker.h"
 
 /* The fewest records between two sweeps, on average. */
@@ -117,7 +119,7 @@ static void complete_provenance(TaggedTable *table, TupleTableSlot *row, Fingerp
         provenance_add(provenance, &fingerprint, row, &record);
 }
 
-static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row)
+static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row, bool is_detached)
 {
     NullableDatum tags = tags_in(table, row);
     if (tags.isnull)
@@ -127,20 +129,13 @@ static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row
                       Int32GetDatum(fingerprint.key_layout)};
     bool nulls[lengthof(values)] = {false};
     tuplestore_putvalues(live->store, live->columns, values, nulls);
-    complete_provenance(table, row, fingerprint);
+    if (!is_detached)
+        complete_provenance(table, row, fingerprint);
 }
 
-/* False if it had to give up. */
-static bool read_partition(LiveRows *live, int64 id, Oid partition)
+/* These three return false if they had to give up. detached is NULL for the tagger's own table. */
+static bool read_rows(LiveRows *live, TaggedTable *table, Relation relation, Detached *detached)
 {
-    Relation relation = try_table_open(partition, NoLock);
-    const Tagger *tagger = relation ? tagger_with_id(relation, id) : NULL;
-    if (!tagger) {
-        if (relation)
-            table_close(relation, NoLock);
-        return false;
-    }
-    TaggedTable *table = tagged_table_create(tagger, relation);
     TupleTableSlot *row = table_slot_create(relation, NULL);
     TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL);
     MemoryContext scratch =
@@ -149,7 +144,7 @@ static bool read_partition(LiveRows *live, int64 id, Oid partition)
     while (goes_on && table_scan_getnextslot(scan, ForwardScanDirection, row)) {
         CHECK_FOR_INTERRUPTS();
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-        add_live_row(live, table, row);
+        add_live_row(live, table, detached ? detached_row(detached, row) : row, detached != NULL);
         if (++live->count % ROWS_BETWEEN_LOCK_CHECKS == 0)
             goes_on = !keeps_someone_waiting(live->tables);
         MemoryContextSwitchTo(caller_context);
@@ -158,8 +153,29 @@ static bool read_partition(LiveRows *live, int64 id, Oid partition)
     MemoryContextDelete(scratch);
     table_endscan(scan);
     ExecDropSingleTupleTableSlot(row);
-    table_close(relation, NoLock);
     return goes_on;
+}
+
+static bool read_partition(LiveRows *live, int64 id, Oid partition)
+{
+    Relation relation = try_table_open(partition, NoLock);
+    if (!relation)
+        return false;
+    const Tagger *tagger = tagger_with_id(relation, id);
+    bool is_read = tagger && read_rows(live, tagged_table_create(tagger, relation), relation, NULL);
+    table_close(relation, NoLock);
+    return is_read;
+}
+
+static bool read_detached(LiveRows *live, TaggedTable *root, Oid table)
+{
+    Relation relation = try_table_open(table, NoLock);
+    if (!relation)
+        return true;
+    Detached *detached = detached_create(root->row_tagger->tagger, relation);
+    bool is_read = !detached || read_rows(live, root, relation, detached);
+    table_close(relation, NoLock);
+    return is_read;
 }
 
 static void register_live_rows(const LiveRows *live)
@@ -227,15 +243,15 @@ static LiveRows no_live_rows(void)
     return live;
 }
 
-void sweep_provenance(const Tagger *tagger)
+void sweep_provenance(const Tagger *tagger, bool waits)
 {
     Relation relation = table_open(tagger->table, NoLock);
-    const TaggedTable *table = tagged_table_create(tagger, relation);
+    TaggedTable *table = tagged_table_create(tagger, relation);
     table_close(relation, NoLock);
     const Provenance *provenance = &table->provenance;
     LOCKTAG only_one = lock_tag(MyDatabaseId, LOCK_KIND_TAG_SWEEP, tagger->id ^ provenance->table);
     if (!OidIsValid(provenance->table) ||
-        LockAcquire(&only_one, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+        LockAcquire(&only_one, ExclusiveLock, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
         return;
 
     /* A table that is rewritten after the snapshot looks empty, and one added before it is missed.
@@ -243,7 +259,8 @@ void sweep_provenance(const Tagger *tagger)
     const List *roots = tables_that_share(tagger, provenance);
     const List *leaves = leaves_of_all(roots);
     LiveRows live = no_live_rows();
-    live.tables = list_concat_copy(roots, leaves);
+    const List *detached = provenance->is_shared ? detached_partitions(tagger) : NIL;
+    live.tables = list_concat(list_concat_copy(roots, leaves), detached);
     if (try_to_lock(live.tables)) {
         CommandCounterIncrement();
         PushActiveSnapshot(GetLatestSnapshot());
@@ -251,6 +268,8 @@ void sweep_provenance(const Tagger *tagger)
         bool is_whole = equal(leaves, leaves_of_all(tables_that_share(tagger, provenance)));
         for (int i = 0; i < list_length(leaves) && is_whole; i++)
             is_whole = read_partition(&live, tagger->id, list_nth_oid(leaves, i));
+        for (int i = 0; i < list_length(detached) && is_whole; i++)
+            is_whole = read_detached(&live, table, list_nth_oid(detached, i));
         if (is_whole)
             delete_surplus(provenance, &live, fingerprint_layout(table->fingerprinter));
         PopActiveSnapshot();
@@ -306,7 +325,7 @@ void mlcseq_sweep_main(Datum database)
         const Tagger *tagger = has_extension ? tagger_with_id(table, wanted.id) : NULL;
         table_close(table, NoLock);
         if (tagger && !tagger->is_inherited)
-            sweep_provenance(tagger);
+            sweep_provenance(tagger, false);
     }
     PopActiveSnapshot();
     CommitTransactionCommand();
@@ -362,14 +381,18 @@ void sweep_dropped_taggers(void)
     const List *running = list_tagger_ids();
     stopped = list_concat(stopped, list_stopped_tagger_ids());
 
-    delete_rows_of_others("tag_queue", queued, queued_count, running);
-    delete_rows_of_others("tag_provenance", recorded, recorded_count,
-                          list_concat_copy(running, stopped));
+    const List *all = list_concat_copy(running, stopped);
+    delete_rows_of_others("tag_queue", queued, queued_count, all);
+    delete_rows_of_others("tag_provenance", recorded, recorded_count, all);
+    for (int i = 0; i < queued_count; i++) {
+        if (lists_id(running, queued[i]) && tag_queue_has_backlog(queued[i]))
+            worker_launch_at_commit(&tagging_worker);
+    }
     for (int i = 0; i < list_length(stopped); i++) {
         const TaggerId *tagger = list_nth(stopped, i);
         if (!OidIsValid(tagger->table))
             forget_stopped_tagger(tagger->id);
     }
     if (citus_is_installed())
-        drop_distributed_provenance(list_concat_copy(running, stopped));
+        drop_distributed_provenance(all);
 }

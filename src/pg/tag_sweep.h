@@ -13,15 +13,19 @@
 
 #pragma GCC visibility push(hidden)
 
-/* It gives up rather than wait for a lock, or keep anyone waiting for one. */
-void sweep_provenance(const Tagger *tagger);
+/*
+ * It gives up rather than wait for a table's lock, or keep anyone waiting for one. Without waits it
+ * also leaves the work to a sweep that is under way, which may not see the latest deletions.
+ */
+void sweep_provenance(const Tagger *tagger, bool waits);
 
 /* For each record that a trigger writes for a row of table. */
 void sweep_now_and_then(const RowTagger *row_tagger, Relation table);
 
 /*
  * Deletes the rows of taggers that have been dropped. No worker may do this: a restore loads them
- * before it creates the triggers.
+ * before it creates the triggers. A stopped tagger keeps its queue, and this wakes the worker for
+ * one that has been installed again.
  */
 void sweep_dropped_taggers(void);
 

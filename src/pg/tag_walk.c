@@ -118,15 +118,16 @@ static List *find_rows(Batch *batch, const Walk *walk, ItemPointerData last, uin
            table_scan_getnextslot_tidrange(scan, ForwardScanDirection, partition.row)) {
         CHECK_FOR_INTERRUPTS();
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);
+        BatchRow found = {.partition = table, .location = partition.row->tts_tid};
         bool is_wanted = !has_failed(walk->failures, table, partition.row->tts_tid) &&
-                         batch_wants_row(batch, &partition) &&
+                         batch_wants_row(batch, &partition, &found) &&
                          !(skips_locked && row_is_locked(&partition));
         MemoryContextSwitchTo(caller_context);
         MemoryContextReset(scratch);
         if (!is_wanted)
             continue;
         BatchRow *row = palloc(sizeof(BatchRow));
-        *row = (BatchRow){.partition = table, .location = partition.row->tts_tid};
+        *row = found;
         rows = lappend(rows, row);
     }
     if (scan)

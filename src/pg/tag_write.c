@@ -40,6 +40,7 @@ typedef struct Write {
     int changed;
     ItemPointerData locations[ROWS_PER_STATEMENT];
     Datum tags[ROWS_PER_STATEMENT];
+    int64 placeholder_hashes[ROWS_PER_STATEMENT]; /* 0 for a row that had tags, or NULL */
     bool is_claimed[ROWS_PER_STATEMENT];
 } Write;
 
@@ -165,11 +166,17 @@ void fail_hidden_rows(Batch *batch, BatchRow **rows, int count)
             sight.locations[sight.count++] = rows[i]->location;
     }
     ErrorData *error = sight.count > 0 ? attempt(select_visible, &sight) : NULL;
-    size_t seen = error ? 0 : (size_t)sight.count;
+    bool has_failed = error != NULL;
+    size_t seen = has_failed ? 0 : (size_t)sight.count;
     for (int i = 0; i < count; i++) {
         if (rows[i]->state != ROW_DUE || bsearch(&rows[i]->location, sight.locations, seen,
                                                  sizeof(ItemPointerData), compare_locations))
             continue;
+        /* It may be another tenant's, and has lost nothing. */
+        if (rows[i]->has_tags && !has_failed) {
+            rows[i]->state = ROW_LEFT;
+            continue;
+        }
         error = error ? error : attempt(report_hidden, batch);
         rows[i]->state = ROW_FAILED;
         rows[i]->error = error;
@@ -215,6 +222,8 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
     NullableDatum tags = tags_in(table, latest);
     if (!take_author(table, latest, false, &old))
         return ROW_BUSY;
+    if (keeps_placeholder(partition, &old, row->placeholder_hash))
+        old = (Authorship){.author = AUTHOR_NONE};
     if (!batch_replaces(write->batch, &old)) {
         (void)record_author(table, latest, tags, old.author, old.model_hash);
         /* Of rows that are alike, one may have taken the record that another has just left. */
@@ -225,9 +234,20 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
     } else {
         write->locations[write->changed] = latest->tts_tid;
         write->is_claimed[write->changed] = false;
+        write->placeholder_hashes[write->changed] =
+            old.author == AUTHOR_NONE ? tag_column_hash(&table->row_tagger->tags, tags) : 0;
         write->tags[write->changed++] = CStringGetTextDatum(row->tags);
     }
     return ROW_TAGGED;
+}
+
+static void report_not_updated(const Batch *batch)
+{
+    Oid root = batch->root->row_tagger->root;
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("a policy, a rule or a trigger of \"%s\" kept the row from being updated",
+                   get_rel_name(root)),
+            has_policies(batch, root) ? errhint(POLICY_HINT) : 0);
 }
 
 static void update_rows(Write *write)
@@ -245,26 +265,30 @@ static void update_rows(Write *write)
                   PointerGetDatum(construct_array(write->tags, write->changed, TEXTOID, -1, false,
                                                   TYPALIGN_INT)));
     if (execute_statement(sql, &parameters) < (uint64)write->changed)
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("a policy, a rule or a trigger of \"%s\" kept the row from being updated",
-                       get_rel_name(root->root)),
-                has_policies(write->batch, root->root) ? errhint(POLICY_HINT) : 0);
+        report_not_updated(write->batch);
 }
 
-/* The trigger has not fired if it is disabled, or under session_replication_role. */
-static void record_unclaimed(Write *write, const Partition *partition)
+/* Another trigger may have put back what the row had. */
+static void check_stored_rows(Write *write, const Partition *partition)
 {
     TaggedTable *table = partition->table;
     for (int i = 0; i < write->changed; i++) {
-        if (write->is_claimed[i])
-            continue;
         TableScanDesc scan = table_beginscan_tid(partition->relation, SnapshotSelf);
         table_tuple_get_latest_tid(scan, &write->locations[i]);
         table_endscan(scan);
-        if (table_tuple_fetch_row_version(partition->relation, &write->locations[i], SnapshotSelf,
-                                          partition->row))
-            (void)record_author(table, partition->row, tags_in(table, partition->row),
-                                AUTHOR_TAGGER, table->row_tagger->model_hash);
+        if (!table_tuple_fetch_row_version(partition->relation, &write->locations[i], SnapshotSelf,
+                                           partition->row))
+            continue;
+        const TagColumn *column = &table->row_tagger->tags;
+        NullableDatum tags = tags_in(table, partition->row);
+        int64 placeholder = write->placeholder_hashes[i];
+        if (tag_column_is_null(column, tags) ||
+            (placeholder != 0 && tag_column_hash(column, tags) == placeholder))
+            report_not_updated(write->batch);
+        /* The tagger's has not fired if it is disabled, or under session_replication_role. */
+        if (!write->is_claimed[i])
+            (void)record_author(table, partition->row, tags, AUTHOR_TAGGER,
+                                table->row_tagger->model_hash);
     }
 }
 
@@ -279,7 +303,7 @@ static void lock_and_update(void *argument)
         write->outcomes[i] = prepare_row(write, &partition, write->rows[i]);
     if (write->changed > 0)
         update_rows(write);
-    record_unclaimed(write, &partition);
+    check_stored_rows(write, &partition);
     batch_close_partition(&partition);
     restore_caller(&caller);
     SPI_finish();
@@ -322,6 +346,7 @@ static void write_range(Batch *batch, BatchRow **rows, int count)
         rows[i]->state = write->outcomes[i];
         batch->tagged += rows[i]->state == ROW_TAGGED;
     }
+    batch->changed += error ? 0 : (uint64)write->changed;
     pfree(write);
 
     if (error && count == 1) {

@@ -8,7 +8,7 @@
 
 /* The next two take rows of one partition. */
 
-/* Fails each ROW_DUE that a policy hides from the table's owner. */
+/* Fails each ROW_DUE that a policy hides from the table's owner, unless it has tags. */
 void fail_hidden_rows(Batch *batch, BatchRow **rows, int count);
 
 /* Gives each ROW_PREDICTED its outcome. */

@@ -17,6 +17,8 @@
 #include "pg/tag_worker.h"
 #include "pg/wake.h"
 
+PG_FUNCTION_INFO_V1(mlcseq_wake_at_commit);
+
 static bool has_open_job(Oid jobs)
 {
     AttrNumber column = get_attnum(jobs, "state");
@@ -38,16 +40,14 @@ static bool has_queued_row(Oid queue)
     return tagging_worker.has_work();
 }
 
-static void wake(const WorkerKind *kind, const char *table_name, bool (*has_work)(Oid table))
+static bool has_work_in(const char *table_name, bool (*has_work)(Oid table))
 {
     Oid table = direct_table_find(table_name);
-    if (!OidIsValid(table) || worker_is_there(kind) ||
-        !ConditionalLockRelationOid(table, AccessShareLock))
-        return;
+    if (!OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock))
+        return false;
     bool is_needed = get_rel_name(table) && has_work(table);
     UnlockRelationOid(table, AccessShareLock);
-    if (is_needed)
-        (void)worker_launch(kind);
+    return is_needed;
 }
 
 /* A restore turns check_function_bodies off, and its rows must wait until it has finished. */
@@ -56,6 +56,18 @@ void wake_workers(void)
     if (!IsUnderPostmaster || !IsTransactionState() || !OidIsValid(MyDatabaseId) ||
         IsParallelWorker() || IsBinaryUpgrade || RecoveryInProgress() || !check_function_bodies)
         return;
-    wake(&training_worker, "jobs", has_open_job);
-    wake(&tagging_worker, "tag_queue", has_queued_row);
+    if (!worker_is_there(&training_worker) && has_work_in("jobs", has_open_job))
+        (void)worker_launch(&training_worker);
+    if (!worker_is_there(&tagging_worker) && has_work_in("tag_queue", has_queued_row))
+        (void)worker_launch(&tagging_worker);
+}
+
+/* For an upgrade script. Until it commits, workers find the extension outdated and exit. */
+Datum mlcseq_wake_at_commit(PG_FUNCTION_ARGS)
+{
+    if (has_work_in("jobs", has_open_job))
+        worker_launch_at_commit(&training_worker);
+    if (has_work_in("tag_queue", has_queued_row))
+        worker_launch_at_commit(&tagging_worker);
+    PG_RETURN_VOID();
 }
