@@ -111,7 +111,7 @@ static void print_key(void *argument)
     printing->key = row_key_print(table->key, printing->row);
 }
 
-static void queue_row(TriggerState *state, TupleTableSlot *row)
+static void queue_row(TriggerState *state, TupleTableSlot *row, const Decision *decision)
 {
     const TaggedTable *table = state->decider.table;
     KeyPrinting printing = {.table = table, .row = row};
@@ -132,6 +132,8 @@ static void queue_row(TriggerState *state, TupleTableSlot *row)
         .has_text_hash = true,
         .text_hash = fingerprint_text(table->fingerprinter, row),
     };
+    if (decision->author == AUTHOR_NONE)
+        entry.placeholder_hash = tag_column_hash(&table->row_tagger->tags, decision->tags);
     tag_queue_add(tagger_of(state)->id, &entry);
 }
 
@@ -141,7 +143,7 @@ static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTa
 {
     TaggedTable *table = state->decider.table;
     if (decision->is_queued)
-        queue_row(state, row);
+        queue_row(state, row, decision);
     ItemPointerData record =
         record_author(table, row, decision->tags, decision->author, decision->model_hash);
     if (ItemPointerIsValid(&record))
