@@ -135,7 +135,7 @@ ALTER TABLE queued DROP CONSTRAINT queued_pkey;
 INSERT INTO queued VALUES ('2020-01-01', 4, 'roses');
 TABLE backlog;
 SELECT mlc_stop_tagging('queued', 'tags');
-SELECT count(*) FROM mlcseq.tag_queue;
+SELECT count(*) AS kept_for_the_next_tagger FROM mlcseq.tag_queue;
 ROLLBACK;
 
 -- Queued rows are found again after any change of key, and no others. Each batch is of one row,

@@ -30,7 +30,7 @@ typedef struct LostRows {
     bloom_filter *sought, *found; /* of keys, and of the hashes of texts */
     int64 placeholders[MAX_PLACEHOLDERS];
     int placeholder_count;
-    bool has_any;
+    bool has_any, seeks_keys, needs_scan;
     bool could_be_any; /* a key of 1.0.0's is not even of the right length */
     bool has_other_untagged;
 } LostRows;
@@ -114,22 +114,35 @@ static void note_placeholder(LostRows *lost, int64 hash)
         lost->placeholders[lost->placeholder_count++] = hash;
 }
 
-static void note_lost(LostRows *lost, const QueueEntry *entry)
+static void seek_text(LostRows *lost, const QueueEntry *entry)
 {
-    ArrayType *key = DatumGetArrayTypeP(entry->key);
     lost->has_any = true;
-    add_key(lost->sought, entry->key);
     note_placeholder(lost, entry->placeholder_hash);
     if (entry->has_text_hash)
         add_text(lost->sought, entry->text_hash);
-    else if (ArrayGetNItems(ARR_NDIM(key), ARR_DIMS(key)) != lost->root->key->count)
-        lost->could_be_any = true;
+    lost->needs_scan |= entry->has_text_hash;
+}
+
+static bool is_found_by_text(const LostRows *lost, const QueueEntry *entry)
+{
+    return entry->has_text_hash && has_text(lost->found, entry->text_hash);
+}
+
+/* Only as a second resort, since the key may now be another row's. */
+static void seek_key(LostRows *lost, const QueueEntry *entry)
+{
+    if (is_found_by_text(lost, entry))
+        return;
+    ArrayType *key = DatumGetArrayTypeP(entry->key);
+    add_key(lost->sought, entry->key);
+    lost->needs_scan = true;
+    lost->could_be_any |= !entry->has_text_hash &&
+                          ArrayGetNItems(ARR_NDIM(key), ARR_DIMS(key)) != lost->root->key->count;
 }
 
 static void delete_lost(LostRows *lost, const QueueEntry *entry)
 {
-    bool is_found = has_key(lost->found, entry->key) ||
-                    (entry->has_text_hash && has_text(lost->found, entry->text_hash));
+    bool is_found = is_found_by_text(lost, entry) || has_key(lost->found, entry->key);
     if (tag_queue_delete(entry) && !is_found && lost->has_other_untagged)
         tag_queue_give_up(lost->root->row_tagger->tagger->id, entry->key,
                           "the row was not found again, since it has another key and another "
@@ -159,20 +172,23 @@ static void requeue_if_lost(LostRows *lost, const Batch *batch, const Partition 
         .text_hash = fingerprint_text(table->fingerprinter, partition->row),
         .placeholder_hash = placeholder_in(lost, partition),
     };
-    bool has_lost_text = has_text(lost->sought, entry.text_hash);
-    if (has_lost_text)
+    /* The first scan takes the rows that have a lost text, and the second the others. */
+    if (has_text(lost->sought, entry.text_hash) == lost->seeks_keys)
+        return;
+    if (!lost->seeks_keys)
         add_text(lost->found, entry.text_hash);
     BatchRow row = {.placeholder_hash = entry.placeholder_hash};
     if (!batch_wants_row(batch, partition, &row))
         return;
 
     entry.key = row_key_print(table->key, partition->row);
-    if (has_lost_text || lost->could_be_any || has_key(lost->sought, entry.key)) {
-        add_key(lost->found, entry.key);
-        tag_queue_add(table->row_tagger->tagger->id, &entry);
-    } else if (!row.has_tags) {
-        lost->has_other_untagged = true;
+    if (lost->seeks_keys && !lost->could_be_any && !has_key(lost->sought, entry.key)) {
+        lost->has_other_untagged |= !row.has_tags;
+        return;
     }
+    if (lost->seeks_keys)
+        add_key(lost->found, entry.key);
+    tag_queue_add(table->row_tagger->tagger->id, &entry);
 }
 
 static void scan_partition(Batch *batch, Oid table, LostRows *lost)
@@ -194,6 +210,15 @@ static void scan_partition(Batch *batch, Oid table, LostRows *lost)
     batch_close_partition(&partition);
 }
 
+static void seek_rows(Batch *batch, const List *leaves, LostRows *lost, bool by_key)
+{
+    lost->seeks_keys = by_key;
+    lost->needs_scan = false;
+    for_each_lost_entry(lost, by_key ? seek_key : seek_text);
+    for (int i = 0; i < list_length(leaves) && lost->needs_scan; i++)
+        scan_partition(batch, list_nth_oid(leaves, i), lost);
+}
+
 bool requeue_lost_rows(Batch *batch)
 {
     const List *leaves = leaf_tables(batch->root->row_tagger->root);
@@ -209,9 +234,8 @@ bool requeue_lost_rows(Batch *batch)
     };
     lost.scratch =
         AllocSetContextCreate(CurrentMemoryContext, "mlcseq lost rows", ALLOCSET_DEFAULT_SIZES);
-    for_each_lost_entry(&lost, note_lost);
-    for (int i = 0; i < list_length(leaves) && lost.has_any; i++)
-        scan_partition(batch, list_nth_oid(leaves, i), &lost);
+    seek_rows(batch, leaves, &lost, false);
+    seek_rows(batch, leaves, &lost, true);
     for_each_lost_entry(&lost, delete_lost);
     PopActiveSnapshot();
     return lost.has_any;

@@ -3,8 +3,9 @@
  *
  * An entry names the index that its key is for. Any change of the primary key, or of its type,
  * makes a new index, and so does a restore. Such entries are then replaced all at once, by one scan
- * for the rows that have their texts or their keys. One that matches no row counts as failed,
- * unless no other row is untagged: its row must then have been deleted, or been given tags.
+ * for the rows that have their texts, and if some are left, one for their keys. An entry that
+ * matches no row counts as failed, unless no other row is untagged: its row must then have been
+ * deleted, or been given tags.
  */
 #ifndef MLC_PG_TAG_REKEY_H
 #define MLC_PG_TAG_REKEY_H
