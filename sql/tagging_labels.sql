@@ -12,6 +12,9 @@ CREATE VIEW shown AS TABLE po;
 CREATE TABLE cat AS SELECT name, upper(name) AS code FROM unnest('{baking,cycling,garden}'::text[]) AS name;
 CREATE TABLE texts AS SELECT id, body, own AS gold FROM po;
 
+SELECT id, mlc_is_auto(tagged_row => po, tag_column => 'tags') FROM po ORDER BY id;
+SELECT mlc_confirm(tagged_row => po, tag_column => 'tags') FROM po WHERE id = 1;
+
 -- The rows that training learns from, and those that it gets without labels.
 CREATE FUNCTION learn(queries text[]) RETURNS TABLE (query text, rows bigint, skipped bigint) LANGUAGE sql AS $$
     SELECT query, rows, skipped FROM unnest(queries) AS query, train('echo', query, '{"promote": "always"}')

@@ -130,6 +130,11 @@ RETURNS TABLE (
 LANGUAGE c STABLE PARALLEL SAFE ROWS 10
 AS 'MODULE_PATHNAME', 'mlcseq_taggers';
 
+-- Why the table's owner cannot use the model, or NULL.
+CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
+
 -- The counts and the error tell of rows that a policy may hide, so they are for the owner alone.
 CREATE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
 SELECT t.tbl, t.tag_column, t.model, t.mode,
@@ -138,8 +143,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
         WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
        t.text_columns, t.options::jsonb AS options,
-       (SELECT min(q.error) FROM mlcseq.tag_queue AS q
-        WHERE q.tagger = t.id AND q.due = 'infinity') AS error
+       coalesce(mlcseq_internal.model_problem(t.tbl, t.model),
+                (SELECT min(q.error) FROM mlcseq.tag_queue AS q
+                 WHERE q.tagger = t.id AND q.due = 'infinity')) AS error
 FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');

@@ -127,6 +127,24 @@ RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
 
+CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
+
+CREATE OR REPLACE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
+SELECT t.tbl, t.tag_column, t.model, t.mode,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due < 'infinity') AS backlog,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
+       t.text_columns, t.options::jsonb AS options,
+       coalesce(mlcseq_internal.model_problem(t.tbl, t.model),
+                (SELECT min(q.error) FROM mlcseq.tag_queue AS q
+                 WHERE q.tagger = t.id AND q.due = 'infinity')) AS error
+FROM mlcseq_internal.taggers() AS t
+JOIN pg_class AS c ON c.oid = t.tbl::oid
+WHERE pg_has_role(c.relowner, 'USAGE');
+
 CREATE FUNCTION mlcseq_internal.record_author(
     tagged_row anyelement, tag_column name, text_columns name[])
 RETURNS boolean

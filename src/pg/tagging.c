@@ -5,6 +5,7 @@
 #include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -22,6 +23,7 @@
 
 PG_FUNCTION_INFO_V1(mlcseq_taggers);
 PG_FUNCTION_INFO_V1(mlcseq_tagger_ids);
+PG_FUNCTION_INFO_V1(mlcseq_model_problem);
 
 void tagging_init(void)
 {
@@ -119,6 +121,20 @@ Datum mlcseq_taggers(PG_FUNCTION_ARGS)
     for (int i = 0; i < list_length(taggers); i++)
         add_tagger_row((ReturnSetInfo *)fcinfo->resultinfo, list_nth(taggers, i));
     PG_RETURN_VOID();
+}
+
+/* It would tell a stranger of the owner's grants. */
+Datum mlcseq_model_problem(PG_FUNCTION_ARGS)
+{
+    Oid owner = table_owner(PG_GETARG_OID(0));
+    const char *model = text_to_cstring(PG_GETARG_TEXT_PP(1));
+    const char *name = pnstrdup(model, strcspn(model, "@"));
+    if (!OidIsValid(owner) || !has_privs_of_role(GetUserId(), owner) ||
+        role_may_use_model(owner, name))
+        PG_RETURN_NULL();
+    PG_RETURN_TEXT_P(cstring_to_text(
+        psprintf("model \"%s\" is missing, or is not granted to the table's owner \"%s\"", name,
+                 GetUserNameFromId(owner, false))));
 }
 
 /* Of stopped taggers too. */

@@ -140,6 +140,17 @@ my (undef, $errors) = run_command([ 'pg_restore', '-U', 'regress_ann', '--clean'
 unlike($errors, qr/duplicate key|tagger_dump/, "and restores the taggers' rows over those that are there");
 is($node->safe_psql('shop', "SELECT mlc_is_auto(docs, 'tags') FROM docs"), 't', 'which go with the new table');
 
+# The manual's steps for handing on a model that another role's tagger uses.
+my $problem = "SET ROLE regress_ann; SELECT error FROM mlc_taggers";
+$node->safe_psql('shop', 'SET ROLE regress_ann;' . tagger('docs', 'body', 'immediate')
+      . "RESET ROLE; CREATE ROLE regress_cat; UPDATE mlcseq.models SET owner = 'regress_cat' WHERE name = 'topics'");
+like($node->safe_psql('shop', $problem), qr/"topics" .* not granted to the table's owner "regress_ann"/,
+    'mlc_taggers tells of a model that has been handed on');
+$node->safe_psql('shop', "SELECT mlc_grant('topics', 'regress_ann')");
+is($node->safe_psql('shop', "$problem; INSERT INTO docs VALUES (2, 'rye loaf') RETURNING tags"), "\n{baking}", 'until it is granted');
+$node->command_ok([ 'pg_dump', '-U', 'regress_ann', '--exclude-table-data=mlcseq_internal.model_dump', '-f', $dump, 'shop' ],
+    "the table's owner dumps the rest");
+
 sql($node, 'CREATE DATABASE outdated');
 $node->safe_psql('outdated', "CREATE EXTENSION mlcseq VERSION '1.0.0'; CREATE ROLE regress_bob;"
       . slurp_file('test/stored_models/1.0.0/dump.sql') . q{
