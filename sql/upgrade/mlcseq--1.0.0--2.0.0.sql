@@ -138,9 +138,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
         WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
        t.text_columns, t.options::jsonb AS options,
-       coalesce(mlcseq_internal.model_problem(t.tbl, t.model),
-                (SELECT min(q.error) FROM mlcseq.tag_queue AS q
-                 WHERE q.tagger = t.id AND q.due = 'infinity')) AS error
+       coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
+                 WHERE q.tagger = t.id AND q.due = 'infinity'),
+                mlcseq_internal.model_problem(t.tbl, t.model)) AS error
 FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');
