@@ -111,9 +111,10 @@ CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column n
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
 
-CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
-LANGUAGE c IMMUTABLE PARALLEL SAFE
-AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+CREATE FUNCTION mlcseq_internal.lacks_labels_at(tbl oid, location tid, tag_column name)
+RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
 
 -- mlc_auto_tag calls it for each row, where the records of provenance are not yet what it needs.
 CREATE FUNCTION mlcseq_internal.record_author(
@@ -129,6 +130,11 @@ RETURNS TABLE (
 LANGUAGE c STABLE PARALLEL SAFE ROWS 10
 AS 'MODULE_PATHNAME', 'mlcseq_taggers';
 
+-- Why the table's owner cannot use the model, or NULL.
+CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
+
 -- The counts and the error tell of rows that a policy may hide, so they are for the owner alone.
 CREATE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
 SELECT t.tbl, t.tag_column, t.model, t.mode,
@@ -137,8 +143,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
         WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
        t.text_columns, t.options::jsonb AS options,
-       (SELECT min(q.error) FROM mlcseq.tag_queue AS q
-        WHERE q.tagger = t.id AND q.due = 'infinity') AS error
+       coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
+                 WHERE q.tagger = t.id AND q.due = 'infinity'),
+                mlcseq_internal.model_problem(t.tbl, t.model)) AS error
 FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');

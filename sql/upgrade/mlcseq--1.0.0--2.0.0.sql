@@ -31,7 +31,9 @@ LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'oidout';
 
 CREATE TYPE mlcseq.local_oid (INPUT = mlcseq.local_oid_in, OUTPUT = mlcseq.local_oid_out, LIKE = oid);
 
-ALTER TABLE mlcseq.tag_queue ADD COLUMN text_hash bigint, ADD COLUMN key_index mlcseq.local_oid;
+ALTER TABLE mlcseq.tag_queue
+    ADD COLUMN text_hash bigint, ADD COLUMN key_index mlcseq.local_oid,
+    ADD COLUMN placeholder_hash bigint;
 
 CREATE TABLE mlcseq.tag_provenance (
     tagger bigint,
@@ -120,9 +122,28 @@ CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column n
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
 
-CREATE FUNCTION mlcseq_internal.null_if_empty(labels anyelement, applies boolean) RETURNS anyelement
-LANGUAGE c IMMUTABLE PARALLEL SAFE
-AS 'MODULE_PATHNAME', 'mlcseq_null_if_empty';
+CREATE FUNCTION mlcseq_internal.lacks_labels_at(tbl oid, location tid, tag_column name)
+RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
+
+CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
+
+CREATE OR REPLACE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
+SELECT t.tbl, t.tag_column, t.model, t.mode,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due < 'infinity') AS backlog,
+       (SELECT count(DISTINCT q.key) FROM mlcseq.tag_queue AS q
+        WHERE q.tagger = t.id AND q.due = 'infinity') AS failed,
+       t.text_columns, t.options::jsonb AS options,
+       coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
+                 WHERE q.tagger = t.id AND q.due = 'infinity'),
+                mlcseq_internal.model_problem(t.tbl, t.model)) AS error
+FROM mlcseq_internal.taggers() AS t
+JOIN pg_class AS c ON c.oid = t.tbl::oid
+WHERE pg_has_role(c.relowner, 'USAGE');
 
 CREATE FUNCTION mlcseq_internal.record_author(
     tagged_row anyelement, tag_column name, text_columns name[])
@@ -389,6 +410,12 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Jobs and queued rows have waited for this update.
+CREATE FUNCTION mlcseq.wake_at_commit() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'mlcseq_wake_at_commit';
+SELECT mlcseq.wake_at_commit();
+DROP FUNCTION mlcseq.wake_at_commit();
 
 SET LOCAL citus.enable_ddl_propagation TO DEFAULT;
 
