@@ -158,7 +158,9 @@ def _foreign(sets: list[DataSet], args: argparse.Namespace) -> Iterator[list[str
             if number:
                 path = files.train if args.on_validation else files.test
                 load_table(session.connection, name, path)
-            yield _noted([sets[0].name, files.name, *map(_shown, session.row(_TAGGED.format(name)))])
+            yield _noted(
+                [sets[0].name, files.name, *map(_shown, session.row(_TAGGED.format(name)))]
+            )
 
 
 def _whole(

@@ -46,7 +46,8 @@ static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t r
         MlcSubtree *subtree = &answerer->subtrees.items[node];
         if (subtree->log_miss == 0)
             answerer->nodes.items[answerer->nodes.count++] = node;
-        subtree->log_miss = adds_up ? subtree->log_miss + log_miss : fmin(subtree->log_miss, log_miss);
+        subtree->log_miss =
+            adds_up ? subtree->log_miss + log_miss : fmin(subtree->log_miss, log_miss);
         subtree->sum = adds_up ? subtree->sum + chance : fmax(subtree->sum, chance);
         subtree->best = fmax(subtree->best, chance);
     }
@@ -84,8 +85,9 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
     for (size_t i = 0; i < labels->count; i++) {
         uint32_t node = answerer->nodes.items[i];
         double penalty = 1 + DEPTH_PENALTY * answerer->hierarchy->depths[node];
-        labels->items[i] =
-            (MlcCandidate){node, (float)(log_chance_of(&answerer->subtrees.items[node], answerer->exclusion) * penalty)};
+        labels->items[i] = (MlcCandidate){
+            node,
+            (float)(log_chance_of(&answerer->subtrees.items[node], answerer->exclusion) * penalty)};
     }
     mlc_sort_candidates(labels->items, labels->count);
     return true;

@@ -23,8 +23,8 @@ typedef struct MlcAnswerer {
 
     MlcLineage lineage;
     MlcIds nodes;
-    MlcIds places;                 /* by label: 1 + its place in a list; all zero between calls */
-    MlcBytes fates;                /* by place */
+    MlcIds places;                   /* by label: 1 + its place in a list; all zero between calls */
+    MlcBytes fates;                  /* by place */
     MLC_VECTOR(MlcSubtree) subtrees; /* by label; all zero but for the nodes */
     MlcCandidates kept;
 } MlcAnswerer;
@@ -49,7 +49,8 @@ bool mlc_keep_specific_labels(MlcAnswerer *answerer, bool drops_unsure, MlcCandi
 /* Drops each label, past the first few, that is above or under one of those. */
 bool mlc_drop_relatives(MlcAnswerer *answerer, size_t first_few, MlcCandidates *labels);
 
-/* Of labels that come with their ancestors, keeps the likeliest way down and all that is above it. */
+/* Of labels that come with their ancestors, keeps the likeliest way down and all that is above it.
+ */
 bool mlc_keep_one_lineage(MlcAnswerer *answerer, MlcRanking *labels);
 
 #endif

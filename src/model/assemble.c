@@ -32,8 +32,8 @@ static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample
     uint32_t neighbours = !tuned || tuned->network ? (uint32_t)options->neighbours : 0;
     return (!tuned || !tuned->network ||
             mlc_add_section(writer, "network", 0, tuned->network, sizeof(MlcNetwork))) &&
-           mlc_fit_evidence(sample, assembly->count_levels, (uint32_t)options->candidates, neighbours,
-                            span, writer);
+           mlc_fit_evidence(sample, assembly->count_levels, (uint32_t)options->candidates,
+                            neighbours, span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
@@ -73,6 +73,7 @@ const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t
         draw_sample(&scratch, assembly, &sample) && write_labels(assembly, &sample, &writer) &&
         mlc_fit_members(&members, &sample, &writer) &&
         write_rescoring(assembly, &sample, mlc_subspan(assembly->round.span, share, 1), &writer) &&
-        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer) && (!assembly->tuned || mlc_write_learnt_texts(&writer, &assembly->learnt));
+        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer) &&
+        (!assembly->tuned || mlc_write_learnt_texts(&writer, &assembly->learnt));
     return written ? mlc_finish_image(&writer, arena, bytes) : NULL;
 }

@@ -13,7 +13,8 @@ typedef struct MlcAssembly {
 
     const MlcCountLevels *count_levels;
 
-    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage. */
+    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage.
+     */
     const MlcTuned *tuned;
     MlcFamiliarity familiarity; /* with a calibration */
     MlcLearntTexts learnt;

@@ -49,8 +49,8 @@ size_t mlc_rival_count(const MlcSlate *slate)
 static inline float margin_of(const MlcSlate *slate, size_t place)
 {
     if (slate->clues.count == 0)
-        return 1 - mlc_cube_root(-MLC_MAX(slate->candidates.items[place].log_score,
-                                          MLC_LOWEST_LOG_SCORE));
+        return 1 - mlc_cube_root(
+                       -MLC_MAX(slate->candidates.items[place].log_score, MLC_LOWEST_LOG_SCORE));
     const float *of = slate->clues.items[place].of;
     return of[MLC_CLUE_RANKED] > 0 ? 1 + of[MLC_CLUE_MARGIN] : UNRANKED_MARGIN;
 }
@@ -143,8 +143,9 @@ static inline float rescore(const MlcCalibration *calibration, const MlcClues *c
 {
     const float *weights = calibration->corrections;
     float coverage = calibration->coverage[mlc_rarity_class(clues)];
-    odds += coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_NETWORK] * network_odds +
-                        weights[MLC_CORRECTION_REGRESSION] * odds);
+    odds +=
+        coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_NETWORK] * network_odds +
+                    weights[MLC_CORRECTION_REGRESSION] * odds);
     float by_name = mlc_name_odds(clues);
     return by_name > odds ? by_name + coverage * (odds - by_name) : odds;
 }

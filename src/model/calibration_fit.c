@@ -15,20 +15,15 @@
 #define FREE (-MLC_MAX_COEFFICIENT)
 
 /*
- * The means are near what held-out rows give models of a few rows a label. The bounds keep a label's
- * score rising with its raw score and with its name.
+ * The means are near what held-out rows give models of a few rows a label. The bounds keep a
+ * label's score rising with its raw score and with its name.
  */
 static const MlcPrior weight_priors[MLC_COVARIATES] = {
-    [MLC_COVARIATE_ONE] = {1.2F, 1, FREE},
-    [MLC_COVARIATE_MARGIN] = {4.5F, 1.5F, 0.1F},
-    [MLC_COVARIATE_LOG_SCORE] = {0.1F, 0.3F, 0},
-    [MLC_COVARIATE_BEST_MARGIN] = {0, 1, FREE},
-    [MLC_COVARIATE_LEAD] = {0.5F, 1, 0},
-    [MLC_COVARIATE_UNRANKED] = {-1, 1, FREE},
-    [MLC_COVARIATE_CENTROID] = {0, 1, 0},
-    [MLC_COVARIATE_NAME] = {1, 1, 0},
-    [MLC_COVARIATE_RARE_NAME] = {2, 2, 0},
-    [MLC_COVARIATE_HEADING] = {0, 3, FREE},
+    [MLC_COVARIATE_ONE] = {1.2F, 1, FREE},       [MLC_COVARIATE_MARGIN] = {4.5F, 1.5F, 0.1F},
+    [MLC_COVARIATE_LOG_SCORE] = {0.1F, 0.3F, 0}, [MLC_COVARIATE_BEST_MARGIN] = {0, 1, FREE},
+    [MLC_COVARIATE_LEAD] = {0.5F, 1, 0},         [MLC_COVARIATE_UNRANKED] = {-1, 1, FREE},
+    [MLC_COVARIATE_CENTROID] = {0, 1, 0},        [MLC_COVARIATE_NAME] = {1, 1, 0},
+    [MLC_COVARIATE_RARE_NAME] = {2, 2, 0},       [MLC_COVARIATE_HEADING] = {0, 3, FREE},
 };
 
 static const MlcPrior correction_priors[MLC_CORRECTIONS] = {
@@ -59,7 +54,8 @@ static bool observe(MlcArena *arena, const MlcCalibration *calibration, const Ml
         calibration->is_single_label ? mlc_rival_count(&row->slate) : row->slate.candidates.count;
     for (size_t i = 0; i < count; i++) {
         MlcObservation observation = {.is_right = is_right(row, i),
-                                      .ends_group = !calibration->is_single_label || i + 1 == count};
+                                      .ends_group =
+                                          !calibration->is_single_label || i + 1 == count};
         if (!MLC_PUSH(arena, observations, observation))
             return false;
     }

@@ -60,8 +60,8 @@ bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uin
         for_precision[step - 1] = MLC_MIN(for_precision[step - 1], for_precision[step]);
 
     /* For true probabilities, half the best F1 is the best cut-off (Lipton et al., ECML 2014). */
-    double f1 =
-        (best_f1 * (double)true_labels + PRIOR_F1 * PRIOR_TAGS) / ((double)true_labels + PRIOR_TAGS);
+    double f1 = (best_f1 * (double)true_labels + PRIOR_F1 * PRIOR_TAGS) /
+                ((double)true_labels + PRIOR_TAGS);
     cut_offs->for_f1 = (float)fmax(f1 / 2, LOWEST_CUT_OFF);
     return true;
 }

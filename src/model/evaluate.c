@@ -35,8 +35,9 @@ static bool start_scorecard(MlcEvaluation *evaluation)
 {
     const MlcModel *model = evaluation->model;
     evaluation->waiting_count = 0;
-    evaluation->card = mlc_scorecard_create(evaluation->arena, &model->dictionary, &model->hierarchy,
-                                            model->header->training_rows, evaluation->ranks);
+    evaluation->card =
+        mlc_scorecard_create(evaluation->arena, &model->dictionary, &model->hierarchy,
+                             model->header->training_rows, evaluation->ranks);
     return evaluation->card != NULL;
 }
 
@@ -173,7 +174,8 @@ static bool finish_rows(MlcEvaluation *evaluation)
                    "remembers them");
     else if (evaluation->learnt_rows > 0)
         mlc_notice(run, NULL,
-                   "the metrics leave out %" PRIu64 " of %" PRIu64 " rows, whose texts the model learnt",
+                   "the metrics leave out %" PRIu64 " of %" PRIu64
+                   " rows, whose texts the model learnt",
                    evaluation->learnt_rows, evaluation->learnt_rows + evaluation->new_rows);
     return answer_waiting_rows(evaluation);
 }

@@ -139,7 +139,8 @@ static bool suggest_whole_names(MlcEvidence *evidence, MlcSlate *slate)
         if (!mlc_poll_at(evidence->arena->run, i))
             return false;
         if (evidence->counts[label] == 0 &&
-            mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)).whole > WHOLE_NAME &&
+            mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)).whole >
+                WHOLE_NAME &&
             !suggest_one(evidence, label, slate))
             return false;
     }
@@ -227,7 +228,8 @@ static bool add_suggestions(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *s
 {
     return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
                      SUGGESTED_BY_TEXT(evidence)) &&
-           suggest(evidence, &evidence->text_matcher.best, slate) && suggest_whole_names(evidence, slate) &&
+           suggest(evidence, &evidence->text_matcher.best, slate) &&
+           suggest_whole_names(evidence, slate) &&
            (evidence->header->neighbours == 0 || take_votes(evidence, row, slate));
 }
 
@@ -365,8 +367,8 @@ static void spread_row(MlcEvidence *evidence, MlcSparseRow row, bool on)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
 }
 
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words, const MlcCandidates *further,
-                         MlcSlate *slate)
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcSlate *slate)
 {
     MlcArena *arena = evidence->arena;
     MlcSparseRow row;

@@ -21,7 +21,7 @@ typedef enum MlcClue {
     MLC_CLUE_RANK,
     MLC_CLUE_SCORE_TOTAL,
     MLC_CLUE_SUPPORT, /* see model/count_levels.h */
-    MLC_CLUE_UNSEEN, /* 1 if the label has no row */
+    MLC_CLUE_UNSEEN,  /* 1 if the label has no row */
     MLC_CLUE_HAS_CHILDREN,
     MLC_CLUE_CENTROID,
     MLC_CLUE_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
@@ -73,8 +73,8 @@ typedef struct MlcEvidenceHeader {
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_EVIDENCE_ENTRIES 4096
 
-bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates, uint32_t neighbours,
-                      MlcSpan span, MlcImageWriter *writer);
+bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates,
+                      uint32_t neighbours, MlcSpan span, MlcImageWriter *writer);
 
 /* Candidates with their clues. */
 typedef struct MlcSlate {
@@ -84,7 +84,7 @@ typedef struct MlcSlate {
      */
     MlcCandidates candidates;
     size_t ranked_count, usual_count; /* where the first two kinds end */
-    bool may_go_deeper; /* the first stage gave all that it was asked for */
+    bool may_go_deeper;               /* the first stage gave all that it was asked for */
     MLC_VECTOR(MlcClues) clues;
 } MlcSlate;
 
@@ -96,9 +96,10 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
 
 /*
  * Given the first stage's best in the slate, adds the suggested and the further candidates, and
- * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's arena.
+ * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's
+ * arena.
  */
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words, const MlcCandidates *further,
-                         MlcSlate *slate);
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcSlate *slate);
 
 #endif

@@ -139,8 +139,8 @@ static bool pool_counts(const Fitting *fitting, const MlcCountLevels *levels)
            mlc_add_section(fitting->writer, "evidence.counts", 0, counts, labels * sizeof(*counts));
 }
 
-bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates, uint32_t neighbours,
-                      MlcSpan span, MlcImageWriter *writer)
+bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates,
+                      uint32_t neighbours, MlcSpan span, MlcImageWriter *writer)
 {
     MLC_SCRATCH(scratch, writer->arena->run);
     Fitting fitting = {

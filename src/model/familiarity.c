@@ -5,8 +5,9 @@
 #include "base/bits.h"
 
 /*
- * What log scores fall by, in the deviations past the edge. Their cube root soon ends any certainty,
- * and yet leaves a text that is just outside its likely tags. Their square takes those too.
+ * What log scores fall by, in the deviations past the edge. Their cube root soon ends any
+ * certainty, and yet leaves a text that is just outside its likely tags. Their square takes those
+ * too.
  */
 #define FALL_PER_ROOT 0.45F
 #define FALL_PER_SQUARE 0.03F

@@ -159,7 +159,8 @@ static bool find_filler(Sample *sample)
 {
     MlcLists row_words = mlc_built_lists(&sample->row_words);
     Word *words = sample->words.items;
-    uint32_t *label_rows = MLC_NEW(sample->scratch, uint32_t, sample->store->label_set.labels.count);
+    uint32_t *label_rows =
+        MLC_NEW(sample->scratch, uint32_t, sample->store->label_set.labels.count);
     if (!label_rows)
         return false;
     for (uint32_t row = 0; row < row_words.count; row++) {

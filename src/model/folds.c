@@ -107,7 +107,8 @@ static bool mark_repeats(Dealer *dealer)
     for (size_t i = 0; i < store->rows.count; i++) {
         const MlcStoredRow *row = &store->rows.items[i];
         MlcList labels = mlc_stored_labels(store, i);
-        for (uint32_t j = 0; row->split != MLC_SPLIT_TEST && !row->is_repeat && j < labels.count; j++)
+        for (uint32_t j = 0; row->split != MLC_SPLIT_TEST && !row->is_repeat && j < labels.count;
+             j++)
             dealer->label_texts[labels.ids[j]]++;
     }
     return true;
@@ -126,7 +127,8 @@ static double plan_folds(const Dealer *dealer, uint8_t *fold_count)
         return fmax(fmin(options->validation, fmax(wanted, FEWEST_SLOW_ROWS) / texts),
                     fmin(AIMED_SLOW_TEXTS / texts, LARGEST_SLOW_SHARE));
     /* With five texts a label, five folds take one of each, which leaves no label behind. */
-    double share = fmin(fmax(options->validation, 1.0 / MLC_MAX(most, 2)), MOST_TEXTS_PER_FOLD / texts);
+    double share =
+        fmin(fmax(options->validation, 1.0 / MLC_MAX(most, 2)), MOST_TEXTS_PER_FOLD / texts);
     double folds = fmin(ceil(wanted / (share * texts)), floor(1 / share + 1e-9));
     *fold_count *= (uint8_t)fmin(fmax(folds, 1), MOST_FOLDS);
     return share;
@@ -250,8 +252,9 @@ bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool
             store->rows.items[i].is_repeat = is_learnt[copies->groups[i]];
     }
     *measured = tests - learnt;
-    mlc_notice(scratch.run, hint,
-               "the metrics leave out %u of %u test rows, as copies or near copies of training rows",
-               learnt, tests);
+    mlc_notice(
+        scratch.run, hint,
+        "the metrics leave out %u of %u test rows, as copies or near copies of training rows",
+        learnt, tests);
     return true;
 }

@@ -11,8 +11,12 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
     MlcMember *member = mlc_member_for(model, MLC_CAN_GENERATE);
     if (!member)
         return false;
-    MlcScoreRequest request = {.tokens = &member->tokens, .k = n, .beam = (uint32_t)options->beam,
- .eligible = options->eligible_trained, .passable = options->passable_trained, .eligible_print = options->eligible_print};
+    MlcScoreRequest request = {.tokens = &member->tokens,
+                               .k = n,
+                               .beam = (uint32_t)options->beam,
+                               .eligible = options->eligible_trained,
+                               .passable = options->passable_trained,
+                               .eligible_print = options->eligible_print};
     *count = 0;
     if (n > 0 &&
         (!member->method->read(member->view, mlc_readable_part(model, body), &member->tokens) ||

@@ -6,8 +6,8 @@
 #include "model/plan.h"
 
 typedef struct MlcHeldOutRow {
-    uint32_t row;  /* in the store */
-    MlcList truth; /* with the model's numbers */
+    uint32_t row;       /* in the store */
+    MlcList truth;      /* with the model's numbers */
     bool is_answerable; /* it has no label, or one that the trial learnt */
     MlcSlate slate;
     MlcRanking uncalibrated_tags; /* no items where the slate would give them */

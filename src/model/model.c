@@ -65,7 +65,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                   mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
                   read_rescoring(&reader, model) && read_calibration(&reader, model) &&
- mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
+                  mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
     model->generates_tags = mlc_has_section(&reader, "tags.generated");
     return opened ? model : NULL;
 }

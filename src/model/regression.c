@@ -131,8 +131,8 @@ bool mlc_fit_regression(MlcRun *run, const MlcRegression *regression, float *coe
     if (!evaluate(run, regression, &best))
         return false;
     double first_loss = best.loss, length = 1, step[WIDTH];
-    for (int round = 0;
-         round < MOST_EVALUATIONS && find_step(regression, &best, step) > LEAST_GAIN; round++) {
+    for (int round = 0; round < MOST_EVALUATIONS && find_step(regression, &best, step) > LEAST_GAIN;
+         round++) {
         Point next = {0};
         for (int i = 0; i < regression->width; i++)
             next.at[i] = fmin(fmax(best.at[i] + length * step[i], regression->priors[i].least),

@@ -62,8 +62,8 @@ static float calibrate(const MlcCalibrationV1 *curve, float log_score)
                                  curve->margin_slope * (1 - cbrtf(-log_score)) + curve->offset);
 }
 
-void mlc_score_slate_v1(const MlcScoringV1 *scoring, const MlcSlate *slate,
-                        const float *odds, const MlcTokens *words, MlcCandidates *labels)
+void mlc_score_slate_v1(const MlcScoringV1 *scoring, const MlcSlate *slate, const float *odds,
+                        const MlcTokens *words, MlcCandidates *labels)
 {
     const MlcCalibrationV1 *curve = scoring->calibration;
     bool has_network = scoring->rescoring && scoring->rescoring->has_network;

@@ -65,7 +65,8 @@ bool mlc_fill_slate(MlcModel *model, MlcText body, MlcDepth depth, const MlcCall
     bool goes_further = options->eligible || depth.labels > request.k;
     if (!model->evidence && !goes_further && depth.used < request.k)
         request.used = MLC_MAX(depth.used, model->calibration ? MLC_PLAIN_RIVALS : 1);
-    /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out. */
+    /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out.
+     */
     bool needs_rivals = model->evidence || model->calibration || depth.needs_all || !goes_further;
     body = mlc_readable_part(model, body);
     slate->candidates.count = slate->clues.count = model->further.count = 0;
@@ -95,7 +96,7 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
                              model->network ? MLC_NETWORK_HALVES : 0, model->calibration};
     if (!mlc_fill_slate(model, body, depth, options) ||
         !MLC_RESERVE(arena, &model->odds, model->slate.candidates.count + 1) ||
- !MLC_RESERVE(arena, labels, model->slate.candidates.count))
+        !MLC_RESERVE(arena, labels, model->slate.candidates.count))
         return false;
     float *odds = model->odds.items;
     if (model->v1.rescoring || model->v1.calibration) {

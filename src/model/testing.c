@@ -43,7 +43,8 @@ bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image,
     MLC_SCRATCH(scratch, store->arena->run);
     MlcIds rows = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
-        if (store->rows.items[row].split == MLC_SPLIT_TEST && !store->rows.items[row].is_repeat && !MLC_PUSH(&scratch, &rows, row))
+        if (store->rows.items[row].split == MLC_SPLIT_TEST && !store->rows.items[row].is_repeat &&
+            !MLC_PUSH(&scratch, &rows, row))
             return false;
     }
     MlcModel *model = mlc_model_open(&scratch, verified_image, bytes);

@@ -179,7 +179,8 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
     MlcAssembly trial = {.round = next_round(trainer, false),
                          .store = &trainer->store,
                          .space = &trainer->space,
-                         .fold = fold, .count_levels = &trainer->count_levels};
+                         .fold = fold,
+                         .count_levels = &trainer->count_levels};
     MlcSpan holding_out = next_span(trainer, trainer->timetable.holding_out);
     if (!mlc_learns_a_label(&trainer->store, fold))
         return true;
@@ -220,8 +221,8 @@ static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
     }
     MlcSample all;
     return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
-            mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
-                     next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
+           mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
+                    next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
 }
 
 static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained *trained)
@@ -234,11 +235,17 @@ static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained 
         member->journal.arena = trainer->arena;
         trained->journals[i] = &member->journal;
     }
-    MlcAssembly final = {
-        .store = &trainer->store, .space = &trainer->space, .fold = MLC_NO_FOLD, .count_levels = &trainer->count_levels, .tuned = tuned};
+    MlcAssembly final = {.store = &trainer->store,
+                         .space = &trainer->space,
+                         .fold = MLC_NO_FOLD,
+                         .count_levels = &trainer->count_levels,
+                         .tuned = tuned};
     if (tune(trainer, folds, tuned) &&
-        (!tuned->calibration || mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->copies, &trainer->space, &final.familiarity)) &&
-        mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->copies, &trainer->space, &final.learnt)) {
+        (!tuned->calibration ||
+         mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
+                             &final.familiarity)) &&
+        mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
+                              &final.learnt)) {
         final.round = next_round(trainer, true);
         trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
     }
@@ -268,8 +275,10 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
         if (trainer->plan.options.validation > 0)
             mlc_notice(run,
                        trainer->plan.is_slow || tuned->rows > 0
-                           ? "Scores still rank labels. To calibrate this model takes a few hundred different texts."
-                           : "Scores still rank labels. Calibration takes two different texts for a label.",
+                           ? "Scores still rank labels. To calibrate this model takes a few "
+                             "hundred different texts."
+                           : "Scores still rank labels. Calibration takes two different texts for "
+                             "a label.",
                        "too few rows can be held out, so the scores are not calibrated");
         return true;
     }

@@ -45,8 +45,7 @@ typedef struct Evaluator {
 
 static Datum to_bytes(MlcText text)
 {
-    return PointerGetDatum(
-        cstring_to_text_with_len(text.bytes, (int)text.length));
+    return PointerGetDatum(cstring_to_text_with_len(text.bytes, (int)text.length));
 }
 
 static MlcText from_bytes(Datum value)
@@ -64,8 +63,7 @@ static void take_row(void *state, const MlcRow *given)
     bool must_wait = false;
     core_run_check(evaluator->core, mlc_truth_read(evaluator->truth, &row, &must_wait));
     if (must_wait) {
-        Datum values[] = {to_bytes(row.title),
-                          to_bytes(row.body)};
+        Datum values[] = {to_bytes(row.title), to_bytes(row.body)};
         bool nulls[] = {false, false};
         tuplestore_putvalues(evaluator->waiting, evaluator->waiting_columns, values, nulls);
     } else {

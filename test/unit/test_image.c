@@ -32,7 +32,8 @@ static Specimen make_specimen(MlcArena *arena)
 {
     Specimen specimen = train_specimen(arena, "{\"effort\": \"fast\", " EVERY_STAGE
                                               ", \"min_weight\": 0.3, \"leading_weight\": 0}");
-    const char *sections[] = {"parent.ids", "evidence.rows", "network", "probabilities", "familiarity.words", "learnt.texts"};
+    const char *sections[] = {"parent.ids",    "evidence.rows",     "network",
+                              "probabilities", "familiarity.words", "learnt.texts"};
     for (size_t i = 0; i < MLC_COUNT_OF(sections); i++)
         assert_that(mlc_has_section(&specimen.directory, sections[i]), "no %s", sections[i]);
     return specimen;

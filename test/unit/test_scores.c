@@ -49,9 +49,10 @@ static void a_larger_k_only_lengthens_the_answer(void **state)
     for (size_t i = 0; i < MLC_COUNT_OF(variants); i++) {
         MlcTrained trained = train(
             arena, &topics,
-            format_text(arena,
-                        "{\"leaf_size\": 3, \"beam\": 1, \"candidates\": 8, \"validation_rows\": 100%s}",
-                        variants[i]));
+            format_text(
+                arena,
+                "{\"leaf_size\": 3, \"beam\": 1, \"candidates\": 8, \"validation_rows\": 100%s}",
+                variants[i]));
         MlcModel *model = open_trained(arena, &trained);
         for (uint32_t row = 0; row < 30; row++) {
             const char *body = topics.rows[row].body.bytes, *call = calls[row % 3];

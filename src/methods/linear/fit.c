@@ -29,7 +29,8 @@ static bool fit_features(Fitting *fitting)
     const MlcDataset *data = &fitting->data;
     fitting->data = *fitting->request->data;
     if ((fitting->options->name_weight > 0 &&
-         !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight, &fitting->data)) ||
+         !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight,
+                            &fitting->data)) ||
         !mlc_fit_features(data->texts, data->row_count, &fitting->options->features,
                           mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
                           fitting->writer->arena, &fitting->tfidf, fitting->scratch,

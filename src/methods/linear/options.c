@@ -16,7 +16,8 @@ const MlcOption mlc_linear_options[] = {
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
     {OPTION(name_weight, NUMBER), .initial = 1, .min = 0, .max = 100,
-     .help = "How many rows a label's name, and each alias and description, counts as. It counts less for a label that comes with others, and not at all if most rows have several."},
+     .help = "How many rows a label's name, and each alias and description, counts as. It counts "
+             "less for a label that comes with others, and not at all if most rows have several."},
     {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
      .help = "Whether pieces of words, of 3 to 5 characters, take the place of prefixes."},
     {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
