@@ -404,7 +404,7 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
     }
     /* A person's new row would otherwise pass for an edit of one that was deleted long ago. */
     if (!citus_has_shards(table) && !tells_rows_apart(tagger))
-        sweep_provenance(tagger);
+        sweep_provenance(tagger, true);
     drop_tagger_trigger(tagger);
     remember_stopped_tagger(tagger);
     sweep_dropped_taggers();
