@@ -30,7 +30,7 @@ static bool is_legacy_prediction(TaggedTable *table, TupleTableSlot *row)
     return legacy_versions_give(table->legacy_versions, row, tags_in(table, row));
 }
 
-static Authorship author_without_record(TaggedTable *table, TupleTableSlot *row)
+Authorship author_without_record(TaggedTable *table, TupleTableSlot *row)
 {
     if (tag_column_is_placeholder(&table->row_tagger->tags, tags_in(table, row)))
         return (Authorship){.author = AUTHOR_NONE};

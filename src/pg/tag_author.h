@@ -49,6 +49,9 @@ static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *ro
 /* snapshot is the one that the row was read under, or SnapshotSelf if the row is locked. */
 Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
 
+/* For a row that is known to have none. */
+Authorship author_without_record(TaggedTable *table, TupleTableSlot *row);
+
 /* By a record under the row's present fingerprint, or AUTHOR_NONE if the snapshot sees none. */
 Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
 

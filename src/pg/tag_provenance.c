@@ -306,6 +306,14 @@ bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *f
     return found;
 }
 
+bool provenance_is_empty(const Provenance *provenance, Snapshot snapshot)
+{
+    Search search = search_content(provenance, &(Fingerprint){0}, snapshot, AccessShareLock);
+    bool found = run(&search);
+    table_close(search.table, NoLock);
+    return !found;
+}
+
 static Fingerprint fingerprint_in(Relation table, HeapTuple row)
 {
     return (Fingerprint){

@@ -51,6 +51,8 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
 bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
                               Snapshot snapshot);
 
+bool provenance_is_empty(const Provenance *provenance, Snapshot snapshot);
+
 /* Calls visit for each record of that layout. */
 void provenance_visit(const Provenance *provenance, int32 layout, Snapshot snapshot,
                       void (*visit)(void *state, const Fingerprint *fingerprint, bool is_auto),

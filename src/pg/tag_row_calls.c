@@ -387,14 +387,22 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
         PG_RETURN_BOOL(false);
     if (!call->successor)
         call->successor = tagged_with_texts(call, PG_GETARG_ARRAYTYPE_P(ARGUMENT_TEXT_COLUMNS));
-    call->successor->provenance = call->tagged->provenance;
 
     /* This statement's own records are not seen, so each of several equal rows gets one. */
     Snapshot snapshot = GetActiveSnapshot();
-    Authorship authorship = find_author(call->tagged, call->row, snapshot);
+    Provenance *provenance = &call->successor->provenance;
+    if (provenance->memory != call->tagged->provenance.memory) {
+        *provenance = call->tagged->provenance;
+        provenance->is_bulk_load =
+            OidIsValid(provenance->table) && provenance_is_empty(provenance, snapshot);
+    }
+    /* Writers are locked out, so a new tagger is spared every search. */
+    bool is_new = provenance->is_bulk_load;
+    Authorship authorship = is_new ? author_without_record(call->tagged, call->row)
+                                   : find_author(call->tagged, call->row, snapshot);
     if (authorship.author == AUTHOR_NONE)
         PG_RETURN_BOOL(false);
-    Author recorded = recorded_author(call->successor, call->row, snapshot);
+    Author recorded = is_new ? AUTHOR_NONE : recorded_author(call->successor, call->row, snapshot);
     if (recorded == authorship.author)
         PG_RETURN_BOOL(false);
     /* It is from when a tagger last read these columns. Without a key, it could be a twin's. */
