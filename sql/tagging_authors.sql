@@ -186,7 +186,7 @@ CREATE TABLE without_tagger PARTITION OF parent DEFAULT;
 SELECT mlc_auto_tag('with_tagger', 'body', 'tags', 'topics', '{"k": 1}');
 INSERT INTO parent VALUES (1, 'roses', NULL), (2, 'roses', NULL), (3, 'roses', '{garden}');
 SELECT id, mlc_confirm(parent, 'tags') FROM parent WHERE id > 1 ORDER BY id;
-SELECT *, mlc_is_auto(parent, 'tags') FROM parent ORDER BY id;
+SELECT *, mlc_is_auto(tagged_row => parent, tag_column => 'tags') FROM parent ORDER BY id;
 DROP TABLE parent;
 
 -- A visible row's key does not vouch for the text of a hidden one.
