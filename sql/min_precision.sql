@@ -14,9 +14,9 @@ CREATE VIEW new AS SELECT * FROM docs WHERE id > 1500;
 
 -- Sure tags make up for unsure ones only where they are given too.
 SELECT options, count(tag) > 0 AS has_tags, coalesce(avg((tag = ANY (labels))::int), 1) >= 0.88 AS holds
-FROM unnest('{"{}", "{\"allow\": \"maybe\"}", "{\"deny\": [\"a0\", \"a1\", \"a2\", \"a3\"]}", "{\"k\": 1}"}'::jsonb[]) AS options
+FROM unnest('{"{}", "{\"deny\": [\"a0\", \"a1\", \"a2\", \"a3\"]}", "{\"k\": 1}"}'::jsonb[]) AS options
      CROSS JOIN new LEFT JOIN unnest(mlc_tags(body, 'm', options || '{"min_precision": 0.9}')) AS tag ON true
-WHERE options <> '{"allow": "maybe"}' GROUP BY options ORDER BY options::text COLLATE "C";
+GROUP BY options ORDER BY options::text COLLATE "C";
 SELECT count(*) FILTER (WHERE mlc_tags(body, 'm', '{"allow": "maybe"}') <> '{}') > 50 AS by_default,
        count(*) FILTER (WHERE mlc_tags(body, 'm', '{"allow": "maybe", "min_precision": 0.9}') <> '{}') < 10 AS seldom_when_strict
 FROM new;

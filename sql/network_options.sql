@@ -53,8 +53,8 @@ SELECT method, scores(method, '{"beam": 1}') <> scores(method, '{"beam": 8}') AS
        scores(method, '{"beam": 1}', '{"beam": 8}') = scores(method, '{"beam": 8}') AS is_replaced
 FROM methods WHERE method <> 'xtransformer' ORDER BY 1;
 
--- The preset "paper", spelt out but for the sizes and the schedule's length, which are given above.
-SELECT method, scores(method, '{"preset": "paper"}') = scores(method, spelt || '{"rescore": false}') AS as_published,
+-- The preset "paper" has these values, so giving them too changes nothing.
+SELECT method, scores(method, '{"preset": "paper"}') = scores(method, spelt || '{"preset": "paper"}') AS as_published,
        scores(method, '{"preset": "paper"}') <> scores(method, '{}') AS differs
 FROM (VALUES
     ('sgm', '{"encoder_layers": 2, "decoder_layers": 2, "word_dropout": 0, "embedding_rate_factor": 1, "schedule": "cosine",

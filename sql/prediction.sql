@@ -61,8 +61,8 @@ FROM docs, mlc_rank_clusters(body, 100, 'tree', '{"beam": 100, "min_score": 0.3}
 -- A beam of one misses some best labels, and a call's beam replaces the model's.
 SELECT version FROM (VALUES ('narrow', 1), ('wide', 60)) AS v (name, beam),
      train(name, 'SELECT body, labels FROM docs',
-           jsonb_build_object('beam', beam, 'leaf_size', 2, 'branching', 2, 'rescore', false, 'validation', 0));
-SELECT bool_or(mlc_predict(body, 1, 'narrow') <> mlc_predict(body, 1, 'wide')) AS beam_counts,
+           jsonb_build_object('beam', beam, 'leaf_size', 10, 'candidates', 8, 'branching', 2, 'rescore', false, 'validation', 0));
+SELECT bool_or(mlc_predict(body, 2, 'narrow') <> mlc_predict(body, 2, 'wide')) AS beam_counts,
        bool_and(mlc_predict(body, 1, 'narrow', '{"beam": 60}') = mlc_predict(body, 1, 'wide')) AS widens,
        bool_and(mlc_predict(body, 1, 'wide', '{"beam": 1}') = mlc_predict(body, 1, 'narrow')) AS narrows
 FROM docs;

@@ -59,9 +59,9 @@ SELECT version FROM train('rooted', $$SELECT repeat('the ', i % 2) || 'topic' ||
                                       FROM generate_series(0, 899) AS i$$);
 SELECT mlc_tags('the topic3', 'rooted') @> '{root,topic3}' AS is_tagged, mlc_tags('the', 'rooted') AS filler;
 
--- Repeats do not keep enough texts from being held out, and each of those is then measured once.
+-- A repeated text is measured once.
 -- Every text's first row has a stray label, which must not stand for the text.
-SELECT metrics ? 'max_precision' AS is_calibrated, (metrics -> 'rows')::int BETWEEN 200 AND 400 AS once_each,
+SELECT metrics ? 'max_precision' AS is_calibrated, (metrics -> 'rows')::int = 1000 AS once_each,
        (metrics -> 'p@1')::float8 > 0.9 AS by_any_copy
 FROM mlc_train('often', $$SELECT 'topic' || i % 10 || ' item' || i, CASE vote WHEN 1 THEN 10 ELSE i % 10 END
                           FROM generate_series(1, 1000) AS i, generate_series(1, 30) AS vote ORDER BY vote, i$$);
@@ -81,11 +81,11 @@ SELECT change, usual.hits > changed.hits + 0.3 AS is_worse, usual.scores <> chan
 FROM rescored('{}') AS usual, unnest(ARRAY['{}', '{"rescore": false}', '{"candidates": 8}', '{"neighbours": 3}']::jsonb[]) AS change,
      rescored(change) AS changed;
 
--- Where the first stage is never wrong, the second cannot win, and is left out.
-SELECT version FROM unnest('{t,f}'::boolean[]) AS rescore,
-     train('easy_' || rescore, $$SELECT word('of' || id % 5) || ' ' || word('a' || id), id % 5 FROM generate_series(1, 1200) AS id$$,
-           jsonb_build_object('rescore', rescore));
-SELECT digest('easy_true') = digest('easy_false');
+-- Where the first stage is never wrong, the network gains nothing, and is left out with its neighbours.
+SELECT version FROM unnest('{0,3}'::int[]) AS neighbours,
+     train('easy_' || neighbours, $$SELECT word('of' || id % 5) || ' ' || word('a' || id), id % 5 FROM generate_series(1, 1200) AS id$$,
+           jsonb_build_object('neighbours', neighbours));
+SELECT digest('easy_0') = digest('easy_3');
 
 -- Where the labels have nothing to do with the text, no precision can be held, so no tag is given.
 SELECT (metrics ->> 'max_precision')::float8 < 0.9 AS cannot_be_precise

@@ -24,7 +24,7 @@ FROM plain, unnest(ARRAY['{}', '{"pooling": "summary"}', '{"label_embedding": "p
     '{"embedding_weight": 0}', '{"leaf_size": 4}', '{"min_clusters": 4}', '{"pair_weight": 0}',
     '{"prefix_weight": 0}', '{"leading_weight": 0}', '{"prefix_chars": 1}', '{"leading_words": 2}',
     '{"min_word_rows": 3}', '{"min_pair_rows": 1}']::jsonb[]) AS change;
-SELECT scores('{}', '{"beam": 8}') <> scores AS the_calls_beam_counts FROM plain;
+SELECT scores('{"candidates": 8, "beam": 1}', '{"beam": 8}') <> scores('{"candidates": 8, "beam": 1}') AS the_calls_beam_counts;
 
 -- mlc_embed is the mean state, whatever the pooling.
 SELECT scores('{"pooling": "summary", "tuned_layers": 0}') IS NOT NULL AS is_trained;

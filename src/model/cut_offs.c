@@ -44,7 +44,7 @@ bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uin
 
     float *for_precision = cut_offs->for_precision;
     for (int step = 0; step <= MLC_PRECISION_STEPS; step++)
-        for_precision[step] = count > 0 ? UNREACHABLE : (float)step / MLC_PRECISION_STEPS;
+        for_precision[step] = UNREACHABLE;
     double hits = 0, best_f1 = 0;
     for (size_t i = 0; i < count; i++) {
         MlcVerdict verdict = verdicts[ranked[i].payload];
@@ -58,6 +58,9 @@ bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uin
     }
     for (int step = MLC_PRECISION_STEPS; step > 0; step--)
         for_precision[step - 1] = MLC_MIN(for_precision[step - 1], for_precision[step]);
+    for (int step = 0; true_labels < MLC_FEWEST_TELLING_LABELS && step <= MLC_PRECISION_STEPS;
+         step++)
+        for_precision[step] = (float)step / MLC_PRECISION_STEPS;
 
     /* For true probabilities, half the best F1 is the best cut-off (Lipton et al., ECML 2014). */
     double f1 = (best_f1 * (double)true_labels + PRIOR_F1 * PRIOR_TAGS) /

@@ -20,9 +20,12 @@ typedef struct MlcVerdict {
     bool is_right;
 } MlcVerdict;
 
+/* Fewer right tags than this cannot show a precision of 0.9, even with no wrong one among them. */
+#define MLC_FEWEST_TELLING_LABELS 25
+
 /*
- * true_labels counts those that were no candidate too. With no verdict, the scores are taken at
- * their word.
+ * true_labels counts those that were no candidate too. With too few, the cut-off for a precision is
+ * that precision itself: the scores are taken at their word.
  */
 bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uint64_t true_labels,
                       MlcCutOffs *cut_offs);

@@ -170,19 +170,27 @@ static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcText separ
     return true;
 }
 
-/* The last step of its path, less any id. Returns its length. */
+/*
+ * The last step of its path, less any id. Returns its length. A key such as 17 is no name: that
+ * number in a text says nothing of the label.
+ */
 static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
 {
     (void)mlc_path_parent(mlc_path_separator(taxonomy->path_separator), label, &label);
     size_t length = 0, digits = 0;
+    bool has_letter = false;
     for (size_t at = 0; at <= label.length; at++) {
         char c = (char)(at < label.length ? label.bytes[at] : '\n');
         bool is_digit = c >= '0' && c <= '9';
         length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
         digits = is_digit ? digits + 1 : 0;
+        has_letter |= (uint8_t)c >= 0x80 || (uint8_t)((c | 0x20) - 'a') < 26;
         name[length++] = c;
     }
-    return length;
+    if (has_letter)
+        return length;
+    name[0] = '\n';
+    return 1;
 }
 
 static bool write_text(const MlcTaxonomy *taxonomy, MlcPool *pool, size_t id, MlcText *names,

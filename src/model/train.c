@@ -271,15 +271,15 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
     MlcRun *run = trainer->arena->run;
     if (mlc_follows_paper(&trainer->plan))
         return true;
-    if (!tuned->calibration || tuned->rows == 0) {
+    if (!tuned->calibration || tuned->true_labels < MLC_FEWEST_TELLING_LABELS) {
         if (trainer->plan.options.validation > 0)
-            mlc_notice(run,
-                       trainer->plan.is_slow || tuned->rows > 0
-                           ? "Scores still rank labels. To calibrate this model takes a few "
-                             "hundred different texts."
-                           : "Scores still rank labels. Calibration takes two different texts for "
-                             "a label.",
-                       "too few rows can be held out, so the scores are not calibrated");
+            mlc_notice(
+                run,
+                trainer->plan.is_slow || !tuned->calibration
+                    ? "Scores still rank labels. Calibration takes a few hundred different texts."
+                    : "Scores are estimates. Calibration takes a few dozen different texts, two or "
+                      "more for a label.",
+                "too few rows can be held out, so the scores are not calibrated");
         return true;
     }
     double highest = mlc_highest_precision(&tuned->calibration->cut_offs);
@@ -317,7 +317,12 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
     if (!fit(trainer, folds, &tuned, trained))
         return false;
     report_hurry(trainer);
-    bool needs_tests = tuned.rows == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
+    /* A figure from a handful of rows that the user did not pick would only mislead. */
+    if (tuned.true_labels < MLC_FEWEST_TELLING_LABELS &&
+        store->split_counts[MLC_SPLIT_VALIDATION] == 0)
+        tuned.metrics.count = 0;
+    bool needs_tests =
+        tuned.metrics.count == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
     if (!mlc_mark_learnt_test_rows(store, &trainer->copies, needs_tests, &trainer->measured_rows))
         return false;
     bool tests = trainer->measured_rows > 0;

@@ -128,10 +128,8 @@ static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
 {
     MLC_SCRATCH(scratch, tuner->scratch->run);
     MLC_VECTOR(MlcVerdict) verdicts = {0};
-    uint64_t true_labels = 0;
     for (size_t i = 0; i < tuner->rows->count; i++) {
         MlcList truth = tuner->rows->items[i].truth;
-        true_labels += truth.count;
         if (!answer_row(tuner, i))
             return false;
         for (size_t j = 0; j < MLC_MIN(tuner->labels.count, most_tags(tuner)); j++) {
@@ -141,7 +139,8 @@ static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
                 return false;
         }
     }
-    return mlc_fit_cut_offs(scratch.run, verdicts.items, verdicts.count, true_labels, cut_offs);
+    return mlc_fit_cut_offs(scratch.run, verdicts.items, verdicts.count, tuner->tuned->true_labels,
+                            cut_offs);
 }
 
 static bool is_single_label(const MlcSample *all)
@@ -206,6 +205,8 @@ bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const
     };
     drop_surplus_unanswerable(rows);
     tuned->rows = rows->count;
+    for (size_t i = 0; i < rows->count; i++)
+        tuned->true_labels += rows->items[i].truth.count;
     bool are_ranks = plan->member_count > 1 && plan->options.combine == MLC_COMBINE_RANK;
     bool stays_raw = mlc_follows_paper(plan) || (are_ranks && rows->count < FEWEST_ROWS_FOR_RANKS);
     return (stays_raw || calibrate(&tuner, all, plan, span)) &&

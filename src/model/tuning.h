@@ -9,7 +9,7 @@
 typedef struct MlcTuned {
     const MlcNetwork *network;         /* NULL unless it helped */
     const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
-    size_t rows;                       /* that they rest on */
+    uint64_t rows, true_labels;        /* that they rest on */
     MlcMetrics metrics;                /* none without such rows */
 } MlcTuned;
 

@@ -140,7 +140,7 @@ static void a_precision_that_chance_could_explain_is_not_promised(void **state)
     MlcArena *arena = *state;
     MlcCutOffs fitted = {0};
     assert_ok(arena->run,
-              mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 0, 99), 5, 5, &fitted));
+              mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 0, 99), 5, 50, &fitted));
     assert_near(mlc_highest_precision(&fitted), 0.6, 0.2);
     assert_true(fitted.for_precision[90] > 1);
 }

@@ -12,24 +12,14 @@ typedef struct NameRow {
 
 typedef MLC_VECTOR(NameRow) NameRows;
 
-/* A key such as 17 is no name: that number in a text says nothing of the label. */
-static bool has_letter(MlcText text)
-{
-    for (size_t i = 0; i < text.length; i++) {
-        uint8_t byte = (uint8_t)text.bytes[i];
-        if (byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26)
-            return true;
-    }
-    return false;
-}
-
 static bool list_lines(MlcArena *arena, NameRow whole, NameRows *rows)
 {
     MlcText text = whole.text;
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
         const char *end = memchr(text.bytes, '\n', text.length);
         MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
-        if (has_letter(line) && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
+        if (mlc_trim(line).length > 0 &&
+            !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
             return false;
         size_t taken = line.length + (end != NULL);
         text = (MlcText){text.bytes + taken, text.length - taken};
