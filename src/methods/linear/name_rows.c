@@ -18,8 +18,7 @@ static bool list_lines(MlcArena *arena, NameRow whole, NameRows *rows)
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
         const char *end = memchr(text.bytes, '\n', text.length);
         MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
-        if (mlc_trim(line).length > 0 &&
-            !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
+        if (line.length > 0 && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
             return false;
         size_t taken = line.length + (end != NULL);
         text = (MlcText){text.bytes + taken, text.length - taken};
