@@ -17,6 +17,7 @@ SELECT kind, reported.*
 FROM (VALUES ('the same', 'body'),
              ('a number', $$'Ticket ' || id || ': ' || body$$),
              ('an id and a date', $$'INC' || 100000 + id || ' ' || date '2020-01-01' + id || ' ' || body || ' ' || body$$),
+             ('two words and an id', $$left(body, 17) || ' #' || 100000 + id$$),
              ('one word', $$body || ' ' || ('{thanks,please,urgent}'::text[])[copy + 1]$$),
              ('one word more', $$body || repeat(' again', copy % 2)$$)) AS v (kind, text_column),
      reported(text_column);

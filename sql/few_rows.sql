@@ -59,6 +59,12 @@ SELECT FROM mlc_train('places', 'SELECT body, label FROM requests WHERE n <= 20'
 SELECT mlc_predict('Norway', 1, 'places');
 SELECT mlc_predict(string_agg(label, ' '), 40, 'places') @> array_agg(label) AS all_found FROM places;
 
+-- So is a name whose every word many other names have.
+CREATE VIEW goods_by_colour AS
+SELECT word('colour' || i) || ' ' || word('article' || j) AS label FROM generate_series(1, 30) AS i, generate_series(1, 30) AS j;
+SELECT FROM mlc_train('shop', 'SELECT body, label FROM requests WHERE n <= 5', taxonomy => 'TABLE goods_by_colour');
+SELECT bool_and(mlc_predict(label, 1, 'shop') = ARRAY[label]) AS each_is_first FROM goods_by_colour;
+
 -- A number that is a label is no name for it.
 SELECT FROM mlc_train('keys', $$VALUES ('rye loaf', 1), ('sour dough', 1), ('brake pads', 2), ('new chain', 2)$$);
 SELECT mlc_predict('2', 1, 'keys');

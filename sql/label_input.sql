@@ -135,4 +135,8 @@ SELECT labels_from(query) FROM unnest(ARRAY[
     $$SELECT body, CASE WHEN body ~ 'loaf' THEN '{0,1}' ELSE '{1}' END FROM t$$,
     $$SELECT word(i::text), 'questions about delivery of kind ' || i % 2 FROM generate_series(1, 20) AS i$$])
     AS query;
+-- The rows of a join keep to the limit on one row's labels.
+SELECT FROM mlc_train('crowded', $$SELECT body, labels[1], 'train' AS split FROM t
+                                   UNION ALL SELECT 'one text', 'tag' || i, 'test' FROM generate_series(1, 10001) AS i$$);
+
 \i sql/include/end.sql

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/order.h"
+#include "labels/reader.h"
 
 /* Texts with different labels that are rarer than one in this many are slips. */
 #define SLIPS_ONE_IN 100
@@ -128,6 +129,13 @@ static bool gather_labels(MlcArena *scratch, Joiner *joiner, const uint32_t *lea
     for (uint32_t row = 0; row < joiner->labels.count; row++) {
         for (; at < joiner->count && joiner->sorted[at].major == row; at++)
             labels->ids.items[at] = joiner->sorted[at].payload;
+        size_t count = at - labels->starts.items[labels->starts.count - 1];
+        if (count > MLC_MAX_LABELS_PER_ROW)
+            return MLC_FAIL(scratch->run, MLC_TOO_LARGE,
+                            "Leave that text out. If its rows are separate examples, give each "
+                            "label as ARRAY[label].",
+                            "the rows of one text have %zu labels together, but the limit is %d",
+                            count, MLC_MAX_LABELS_PER_ROW);
         is_kept[row] = leaders[row] == row;
         if (is_kept[row])
             labels->starts.items[labels->starts.count++] = at;

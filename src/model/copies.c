@@ -22,7 +22,7 @@
 
 /* A word with this many digits is a number or an id, as is one of digits alone. */
 #define ID_DIGITS 5
-#define FEWEST_OTHER_WORDS 3
+#define FEWEST_OTHER_WORDS 3 /* one fewer beside an id, which is less likely to carry meaning */
 
 /* A template has more texts than both of these. */
 #define TEMPLATE_ONE_IN 50
@@ -47,26 +47,29 @@ uint64_t mlc_exact_key(const MlcTokens *words)
     return mlc_mix(key);
 }
 
-static inline bool is_number(MlcText spelling)
+static inline size_t count_digits(MlcText spelling)
 {
     size_t digits = 0;
     for (size_t i = 0; i < spelling.length; i++)
         digits += (uint8_t)(spelling.bytes[i] - '0') < 10;
-    return digits == spelling.length || digits >= ID_DIGITS;
+    return digits;
 }
 
 MlcTextKeys mlc_text_keys(const MlcTokens *words)
 {
     uint64_t exact = mlc_exact_key(words), key = 0;
     size_t kept = 0;
+    bool has_id = false;
     for (size_t i = 0; i < words->list.count; i++) {
         const MlcToken *word = &words->list.items[i];
-        if (!is_number(mlc_spelling(words, word))) {
+        size_t digits = count_digits(mlc_spelling(words, word));
+        has_id |= digits >= ID_DIGITS;
+        if (digits < word->spelling_length && digits < ID_DIGITS) {
             key = extend_key(key, word);
             kept++;
         }
     }
-    bool is_enough = kept >= FEWEST_OTHER_WORDS && 2 * kept >= words->list.count;
+    bool is_enough = kept + has_id >= FEWEST_OTHER_WORDS && 2 * kept >= words->list.count;
     return (MlcTextKeys){exact, is_enough ? mlc_mix(key) : exact};
 }
 

@@ -36,7 +36,8 @@ struct MlcEvidence {
     MlcLists row_labels;
     const uint8_t *has_children;
     const uint32_t *counts; /* by label: its pooled count. In a model of 1.0.0, its rows */
-    bool suggests_every_name;
+    const MlcNameEntry *name_index;
+    size_t name_index_count;
 
     const MlcTokens *words;
     MlcVectorizer vectorizer;
@@ -64,6 +65,24 @@ static bool read_neighbours(const MlcImageReader *reader, MlcEvidence *evidence)
            mlc_read_lists(reader, "evidence.row_labels", labels, &evidence->row_labels);
 }
 
+/* A model of 1.0.0 has neither section. */
+static bool read_rare_labels(const MlcImageReader *reader, MlcEvidence *evidence)
+{
+    uint32_t labels = evidence->dictionary->count;
+    evidence->counts = evidence->dictionary->support;
+    if (!mlc_has_section(reader, "evidence.counts"))
+        return true;
+    evidence->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
+    evidence->name_index = mlc_read_array(reader, "evidence.name_index", 0, sizeof(MlcNameEntry),
+                                          &evidence->name_index_count);
+    if (!evidence->counts || !evidence->name_index)
+        return false;
+    bool is_valid = true;
+    for (size_t i = 0; reader->untrusted && i < evidence->name_index_count; i++)
+        is_valid &= evidence->name_index[i].label < labels;
+    return is_valid || MLC_DAMAGED(reader->run, "evidence.name_index");
+}
+
 MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
                                const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
                                uint32_t candidates)
@@ -83,11 +102,8 @@ MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
     MlcListShape names = {labels, MLC_MAX_NAME_WORDS * MLC_NAME_WORD_ITEMS, UINT64_MAX};
     evidence->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcEvidenceHeader), 1);
     evidence->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
-    evidence->suggests_every_name = mlc_has_section(reader, "evidence.counts");
-    evidence->counts = evidence->suggests_every_name
-                           ? mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels)
-                           : dictionary->support;
-    bool opened = evidence->header && evidence->has_children && evidence->counts &&
+    bool opened = evidence->header && evidence->has_children &&
+                  read_rare_labels(reader, evidence) &&
                   mlc_read_lists(reader, "evidence.centroids", centroids, &evidence->centroids) &&
                   mlc_read_lists(reader, "evidence.texts", texts, &evidence->texts) &&
                   mlc_read_lists(reader, "evidence.names", names, &evidence->names) &&
@@ -131,18 +147,21 @@ static bool suggest(MlcEvidence *evidence, const MlcCandidates *suggested, MlcSl
 }
 
 /* Nothing else can find a label without rows, so no likelier text crowds out its whole name. */
-static bool suggest_whole_names(MlcEvidence *evidence, MlcSlate *slate)
+static bool suggest_whole_names(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
 {
-    const MlcIds *matched = &evidence->text_matcher.matched;
-    for (size_t i = 0; evidence->suggests_every_name && i < matched->count; i++) {
-        uint32_t label = matched->items[i];
-        if (!mlc_poll_at(evidence->arena->run, i))
-            return false;
-        if (evidence->counts[label] == 0 &&
-            mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)).whole >
-                WHOLE_NAME &&
-            !suggest_one(evidence, label, slate))
-            return false;
+    const MlcNameEntry *index = evidence->name_index;
+    for (uint32_t i = 0; evidence->name_index_count > 0 && i < row.count; i++) {
+        uint32_t feature = row.entries[i].column;
+        size_t at = 0;
+        for (size_t left = evidence->name_index_count; left > 1; left -= left / 2)
+            at += index[at + left / 2 - 1].feature < feature ? left / 2 : 0;
+        for (; at < evidence->name_index_count && index[at].feature == feature; at++) {
+            MlcList names = mlc_list(&evidence->names, index[at].label);
+            if (!mlc_poll_at(evidence->arena->run, at) ||
+                (mlc_match_names(&evidence->word_places, names).whole > WHOLE_NAME &&
+                 !suggest_one(evidence, index[at].label, slate)))
+                return false;
+        }
     }
     return true;
 }
@@ -229,7 +248,7 @@ static bool add_suggestions(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *s
     return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
                      SUGGESTED_BY_TEXT(evidence)) &&
            suggest(evidence, &evidence->text_matcher.best, slate) &&
-           suggest_whole_names(evidence, slate) &&
+           suggest_whole_names(evidence, row, slate) &&
            (evidence->header->neighbours == 0 || take_votes(evidence, row, slate));
 }
 

@@ -70,6 +70,11 @@ typedef struct MlcEvidenceHeader {
     uint32_t row_count;
 } MlcEvidenceHeader;
 
+/* The section "evidence.name_index" lists these by ascending feature, for labels without rows. */
+typedef struct MlcNameEntry {
+    uint32_t feature, label;
+} MlcNameEntry;
+
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_EVIDENCE_ENTRIES 4096
 

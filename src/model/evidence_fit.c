@@ -1,3 +1,4 @@
+#include "base/order.h"
 #include "base/stored_lists.h"
 #include "model/evidence.h"
 #include "sparse/embedding.h"
@@ -79,16 +80,16 @@ static bool index_columns(const Fitting *fitting, const char *section, const Mlc
            mlc_write_lists(fitting->writer, section, &columns);
 }
 
-static float idf_of(const MlcTfidf *tfidf, const MlcToken *word)
-{
-    uint64_t key = mlc_word_key(word);
-    uint32_t feature;
-    return mlc_find_features_portable(&tfidf->vocabulary, &key, 1, &feature) ? tfidf->idf[feature]
-                                                                             : 0;
-}
+typedef MLC_VECTOR(MlcSortItem) NameIndex; /* a feature, and then a label */
 
-static bool add_names(const Fitting *fitting, MlcText names, MlcTokens *words, MlcIds *items)
+/* A label without rows is also indexed by the rarest word of each name, which has the last number.
+ */
+static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, MlcIds *items,
+                      NameIndex *index)
 {
+    MlcText names = fitting->sample->space->names[label];
+    bool is_indexed = fitting->sample->support[label] == 0 && is_known(fitting->sample, label);
+    uint32_t rarest = 0;
     if (!mlc_read_words(words, names))
         return false;
     size_t count = MLC_MIN(words->list.count, MLC_MAX_NAME_WORDS);
@@ -97,11 +98,31 @@ static bool add_names(const Fitting *fitting, MlcText names, MlcTokens *words, M
         bool ends_name =
             i + 1 == count || (word[1].start > word->end &&
                                memchr(names.bytes + word->end, '\n', word[1].start - word->end));
-        if (!mlc_add_name_word(fitting->writer->arena, words, i, idf_of(&fitting->tfidf, word),
-                               ends_name, items))
+        uint64_t key = mlc_word_key(word);
+        uint32_t feature;
+        float idf = 0;
+        if (mlc_find_features_portable(&fitting->tfidf.vocabulary, &key, 1, &feature)) {
+            idf = fitting->tfidf.idf[feature];
+            rarest = MLC_MAX(rarest, feature);
+        }
+        if (!mlc_add_name_word(fitting->writer->arena, words, i, idf, ends_name, items) ||
+            (ends_name && is_indexed &&
+             !MLC_PUSH(fitting->scratch, index, (MlcSortItem){label, rarest, 0})))
             return false;
+        rarest = ends_name ? 0 : rarest;
     }
     return true;
+}
+
+static bool write_name_index(const Fitting *fitting, NameIndex *index)
+{
+    MlcNameEntry *entries = MLC_NEW(fitting->writer->arena, MlcNameEntry, index->count);
+    if (!entries || !mlc_sort_items(fitting->scratch->run, index->items, index->count))
+        return false;
+    for (size_t i = 0; i < index->count; i++)
+        entries[i] = (MlcNameEntry){index->items[i].major, (uint32_t)index->items[i].minor};
+    return mlc_add_section(fitting->writer, "evidence.name_index", 0, entries,
+                           index->count * sizeof(*entries));
 }
 
 static bool list_names(const Fitting *fitting)
@@ -109,16 +130,17 @@ static bool list_names(const Fitting *fitting)
     MlcArena *arena = fitting->writer->arena;
     MlcTokens words = {.arena = fitting->scratch};
     MlcListBuilder builder;
+    NameIndex index = {0};
     if (!mlc_start_lists(arena, &builder))
         return false;
     for (uint32_t label = 0; label < fitting->label_texts.row_count; label++) {
-        if (!mlc_poll(arena->run) ||
-            !add_names(fitting, fitting->sample->space->names[label], &words, &builder.ids) ||
+        if (!mlc_poll(arena->run) || !add_names(fitting, label, &words, &builder.ids, &index) ||
             !mlc_end_list(arena, &builder))
             return false;
     }
     MlcLists names = mlc_built_lists(&builder);
-    return mlc_write_lists(fitting->writer, "evidence.names", &names);
+    return mlc_write_lists(fitting->writer, "evidence.names", &names) &&
+           write_name_index(fitting, &index);
 }
 
 static bool flag_parents(const Fitting *fitting)

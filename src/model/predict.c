@@ -64,7 +64,7 @@ static bool rank_to_depth(MlcModel *model, MlcText body, uint64_t depth, const M
            fill_up(model, goal->k, options->eligible);
 }
 
-/* Appends the labels that the answer lacks, up to most. None scores above the one before it. */
+/* Appends the labels that the answer lacks, up to most. Each is held below the one before it. */
 static bool extend_answer(MlcModel *model, uint64_t most)
 {
     MlcCandidates *answer = &model->answer;
@@ -77,8 +77,8 @@ static bool extend_answer(MlcModel *model, uint64_t most)
         places->items[answer->items[i].id] = 1;
     for (size_t i = 0; i < model->labels.count && answer->count < most; i++) {
         MlcCandidate label = model->labels.items[i];
-        if (earlier > 0)
-            label.log_score = MLC_MIN(label.log_score, answer->items[earlier - 1].log_score);
+        if (earlier > 0 && !mlc_outranks(answer->items[answer->count - 1], label))
+            label.log_score = nextafterf(answer->items[answer->count - 1].log_score, -INFINITY);
         if (!places->items[label.id])
             answer->items[answer->count++] = label;
     }
@@ -141,8 +141,11 @@ static bool find_tags(MlcModel *model, MlcText body, uint64_t k, const MlcCallOp
     MlcGoal goal = {.k = k, .min_score = mlc_tag_cut_off(model->cut_offs, options)};
     MlcCallOptions tagging = *options;
     tagging.by_mean_score = mlc_scores_are_ranks(model) && options->min_score == 0;
-    if (model->generates_tags && options->min_score == 0 && options->min_precision == 0) {
+    if (model->generates_tags && options->min_score == 0) {
         found = mlc_generate_tags(model, body, options, tags);
+        /* Each tag has the whole sequence's probability, which its own is at least. */
+        if (tags->count > 0 && mlc_score(tags->items[0]) < options->min_precision)
+            tags->count = 0;
     } else if (!model->calibration || !model->calibration->is_single_label) {
         found = mlc_rank_labels(model, body, goal, &tagging, tags);
     } else if (!mlc_adds_ancestors(&model->answerer, options->ancestors)) {

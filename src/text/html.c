@@ -44,6 +44,11 @@ bool mlc_is_html_element(const char *name)
     return htmlTagLookup((const xmlChar *)name) || IS_LISTED(name, newer_elements);
 }
 
+bool mlc_is_unseen_element(const char *name)
+{
+    return IS_LISTED(name, unseen_elements);
+}
+
 bool mlc_is_html_entity(const char *name)
 {
     return htmlEntityLookup((const xmlChar *)name) != NULL;

@@ -16,6 +16,7 @@
 #define MAX_MARKER_BYTES 64
 #define MAX_MEDIA_TYPE_BYTES 128
 #define MIN_WRAPPED_LINE 60 /* base64 is wrapped at 64 or 76 characters */
+#define MAX_WRAPPED_LINE 80
 
 static const char data_scheme[] = "data:";
 static const char base64_mark[] = ";base64,";
@@ -90,8 +91,8 @@ static size_t skip_image(MlcText text, size_t at)
         end = padded;
         width = lines == 0 ? length : width;
         line = end + (byte_at(text, end) == '\r');
-        if (padded > line_end || length < MIN_WRAPPED_LINE || length != width ||
-            byte_at(text, line++) != '\n')
+        if (padded > line_end || length < MIN_WRAPPED_LINE || length > MAX_WRAPPED_LINE ||
+            length != width || byte_at(text, line++) != '\n')
             return end;
     }
 }
@@ -158,7 +159,9 @@ static Tag examine_tag(MlcText text, size_t at)
     bool is_break = strcmp(name, "br") == 0 && (is_empty || touches_last || touches_next);
     bool starts_page =
         at == 0 && touches_next && (strcmp(name, "p") == 0 || strcmp(name, "html") == 0);
-    bool has_quoted_value = has_value && is_among(byte_at(text, equals + 1), "\"'");
+    /* An element such as script would hide all that follows, so only its end tag is proof. */
+    bool has_quoted_value =
+        has_value && is_among(byte_at(text, equals + 1), "\"'") && !mlc_is_unseen_element(name);
     return (Tag){true, !is_end, is_end, is_break || starts_page || has_quoted_value};
 }
 

@@ -30,7 +30,7 @@ static void neither_k_nor_a_filter_changes_a_labels_score(void **state)
             }
             assert_int_equal(alone.count, 1);
             /* Past the first search, a label is held to the score of the one before it. */
-            if (rank >= 8 && all.items[rank].log_score == all.items[rank - 1].log_score)
+            if (rank >= 8 && all.items[rank].log_score > all.items[rank - 1].log_score - 1e-4)
                 assert_true(alone.items[0].log_score >= all.items[rank].log_score - 1e-4);
             else
                 assert_near(alone.items[0].log_score, all.items[rank].log_score, 1e-4);

@@ -136,8 +136,9 @@ static void a_network_is_fitted_twice_with_the_same_labels(void **state)
     assert_true(!first->had_state && second->had_state && !second->request.held_out);
     assert_true(first->request.span.to > 0.9);
     assert_true(first->max_seconds > 90 && first->max_seconds < 100);
-    assert_int_equal(spy.announced, first->held_out_rows);
-    assert_int_equal(spy.scored, first->held_out_rows);
+    /* A repeated text is predicted once. */
+    assert_in_range(spy.announced, first->held_out_rows - 10, first->held_out_rows);
+    assert_int_equal(spy.scored, spy.announced);
     assert_int_equal(trained.journals[0]->epochs.count, 1);
 }
 

@@ -60,6 +60,7 @@ static void plain_text_loses_nothing(void **state)
         "Ann <ann@example.com> wrote <https://example.com/a>",
         "List<Object> and Map<A, B> and #include <map>",
         "use <br> or a <div> here",
+        "why does <script src=\"a.js\"> break my page",
         "<name> is <value>, <note>see</note>",
         "R&D; AT&T &; &#; &#xZ; ?a=1&copy=2 &",
         "data: none, metadata:text/plain,rye data:",
@@ -85,6 +86,8 @@ static void markup_does_not_use_up_the_limit(void **state)
         "![]( ) a<b");
     assert_text_equal(see(arena, format_text(arena, "data:;base64,%s\nrye", wrapped), 20),
                       " \nrye");
+    assert_text_equal(see(arena, format_text(arena, "data:;base64,%0100d\nUrgent\n", 0), 20),
+                      " \nUrgent\n");
 }
 
 static void characters_survive_the_chunks(void **state)

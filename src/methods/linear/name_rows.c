@@ -1,8 +1,16 @@
 #include "methods/linear/name_rows.h"
 
+#include <math.h>
+
 #include "base/bits.h"
 
 #define MOST_LINES 16
+
+/*
+ * A row's values shrink with the root of its length. Beside rows over this many times as long, a
+ * name counts less, or its few large weights would have all the others pruned.
+ */
+#define LONGEST_RATIO 9.0F
 
 typedef struct NameRow {
     MlcText text;
@@ -12,13 +20,15 @@ typedef struct NameRow {
 
 typedef MLC_VECTOR(NameRow) NameRows;
 
-static bool list_lines(MlcArena *arena, NameRow whole, NameRows *rows)
+static bool list_lines(MlcArena *arena, NameRow whole, float row_bytes, NameRows *rows)
 {
     MlcText text = whole.text;
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
         const char *end = memchr(text.bytes, '\n', text.length);
         MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
-        if (line.length > 0 && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, whole.weight}))
+        float weight =
+            whole.weight * sqrtf(fminf(LONGEST_RATIO * (float)line.length / row_bytes, 1));
+        if (line.length > 0 && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, weight}))
             return false;
         size_t taken = line.length + (end != NULL);
         text = (MlcText){text.bytes + taken, text.length - taken};
@@ -32,6 +42,7 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
     NameRows names = {0};
     uint32_t *rows_alone = MLC_NEW(&scratch, uint32_t, data->label_count);
     uint32_t rows_with_more = 0;
+    size_t bytes = 1;
     if (!rows_alone)
         return false;
     for (uint32_t row = 0; row < data->row_count; row++) {
@@ -39,6 +50,7 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
         if (labels.count == 1)
             rows_alone[labels.ids[0]]++;
         rows_with_more += labels.count > 1;
+        bytes += data->texts[row].length;
     }
     if (rows_with_more > data->row_count / 2)
         return true;
@@ -47,7 +59,8 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
             continue;
         float share = (float)rows_alone[label] / (float)data->support[label];
         NameRow whole = {data->label_texts[label], label, weight * share};
-        if (!mlc_poll(arena->run) || !list_lines(&scratch, whole, &names))
+        if (!mlc_poll(arena->run) ||
+            !list_lines(&scratch, whole, (float)bytes / (float)data->row_count, &names))
             return false;
     }
     size_t rows = data->row_count, total = rows + names.count, used = data->labels.starts[rows];
