@@ -24,6 +24,9 @@
 #define COMMON_ONE_IN 8
 #define RARE_ONE_IN 200
 
+/* Fewer rows cannot show that a word tells of nothing. */
+#define FEWEST_COMMON_ROWS 10
+
 /* A word tells of a label if it raises its share of the rows by this much, or halfway to all. */
 #define TELLING_RISE 0.2
 
@@ -169,7 +172,8 @@ static bool find_filler(Sample *sample)
             label_rows[labels.ids[i]]++;
     }
     for (size_t i = 0; i < sample->words.count; i++) {
-        words[i].is_filler = words[i].rows > 1 && words[i].rows * COMMON_ONE_IN >= row_words.count;
+        words[i].is_filler =
+            words[i].rows >= FEWEST_COMMON_ROWS && words[i].rows * COMMON_ONE_IN >= row_words.count;
         words[i].last_row = 0;
     }
     if (!spare_telling_words(sample, label_rows))

@@ -30,7 +30,8 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
         mlc_keep(runner, slate->candidates.items, slate->candidates.count * sizeof(MlcCandidate));
     held->slate.clues.items =
         mlc_keep(runner, slate->clues.items, slate->clues.count * sizeof(MlcClues));
-    held->is_answerable = labels.count == 0;
+    held->is_answerable =
+        labels.count == 0 || holding->store->rows.items[held->row].split == MLC_SPLIT_VALIDATION;
     for (uint32_t i = 0; truth && i < labels.count; i++) {
         truth[i] = holding->space->renumbered[truth[i]];
         held->is_answerable |= runner->model->dictionary.support[truth[i]] > 0;

@@ -8,7 +8,7 @@
 typedef struct MlcHeldOutRow {
     uint32_t row;       /* in the store */
     MlcList truth;      /* with the model's numbers */
-    bool is_answerable; /* it has no label, or one that the trial learnt */
+    bool is_answerable; /* by the trial's labels; true also of any row that the user picked */
     MlcSlate slate;
     MlcRanking uncalibrated_tags; /* no items where the slate would give them */
 } MlcHeldOutRow;

@@ -25,6 +25,8 @@
 
 #define SEAT_POLL_MS 50
 #define RESTART_SECONDS 1
+#define START_UP_MS 500
+#define START_UP_POLL_MS 10
 
 /* A worker that is only busy is attentive in short spells, which must not all be missed. */
 #define HELD_UP_POLL_MS 10
@@ -136,12 +138,24 @@ static bool launch(int kind_number)
            worker_start(kind_number, MyDatabaseId, NULL);
 }
 
-/* One that is at work will come to the new rows. */
+/* Whether a failed launch deserves a warning. A worker that is at work will come to the new rows.
+ */
+static bool is_news(int kind_number)
+{
+    return !is_owed[kind_number] && !is_at_work &&
+           !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind_number);
+}
+
 static bool launch_or_warn(int kind_number)
 {
     bool is_launched = launch(kind_number);
-    if (!is_launched && !is_owed[kind_number] &&
-        !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind_number) && !is_at_work)
+    /* Commits that come together each start a worker, and all but one of those end at once. */
+    for (int waited_ms = 0; !is_launched && is_news(kind_number) && waited_ms < START_UP_MS;
+         waited_ms += START_UP_POLL_MS) {
+        pg_usleep(START_UP_POLL_MS * 1000L);
+        is_launched = launch(kind_number);
+    }
+    if (!is_launched && is_news(kind_number))
         ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                 errmsg("could not start a worker for %s: all max_worker_processes are in use",
                        kinds[kind_number]->name),

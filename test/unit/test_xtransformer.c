@@ -189,8 +189,11 @@ static void the_matcher_weight_multiplies_in_the_clusters_score(void **state)
 {
     Topics topics = tiny_topics(*state, 48, 12, "bert");
     const char *body = topics.rows[0].body.bytes;
-    MlcModel *product = train_model(*state, &topics, ", \"matcher_weight\": 1");
-    MlcModel *ranker = train_model(*state, &topics, ", \"matcher_weight\": 0");
+    /* The preset leaves the scores raw. */
+    const char *raw = ", \"preset\": \"paper\"";
+    MlcTrained both = train(*state, &topics, options_with(*state, raw, ", \"matcher_weight\": 1"));
+    MlcTrained one = train(*state, &topics, options_with(*state, raw, ", \"matcher_weight\": 0"));
+    MlcModel *product = open_trained(*state, &both), *ranker = open_trained(*state, &one);
     MlcRanking with = predict(*state, product, body, 99, NULL), clusters;
     MlcRanking without = predict(*state, ranker, body, 99, NULL);
     float differences[12] = {0};
