@@ -7,7 +7,7 @@
 #include "model/regression.h"
 
 /* More would hardly move so few coefficients. */
-#define MOST_REGRESSION_ROWS 2500
+#define MOST_REGRESSION_ROWS 2000
 
 /* A class is half covered by this many right labels that are as rare, or rarer. */
 #define HALF_COVERAGE 20

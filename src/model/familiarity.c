@@ -14,6 +14,9 @@
 #define FARTHEST 15.0F
 #define FILLER_FALL 2.3F
 
+/* For each deviation below the mean. It mostly orders texts that the model is equally sure of. */
+#define FALL_INSIDE 0.05F
+
 uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
 {
     const MlcWordBucket *bucket = &familiarity->buckets[mlc_word_bucket(familiarity, word)];
@@ -45,8 +48,11 @@ float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *word
         return FILLER_FALL;
     const MlcFamiliarRange *range = familiarity->range;
     float distance = mlc_level_distance(range, (float)levels / (float)count, count);
-    float outside = MLC_MIN(range->edge - distance / range->deviation, FARTHEST);
-    return outside > 0 ? FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside : 0;
+    float below = MLC_MIN(MLC_MAX(-distance / range->deviation, 0), FARTHEST);
+    float outside = below + range->edge, fall = FALL_INSIDE * below;
+    if (outside > 0)
+        fall += FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside;
+    return fall;
 }
 
 bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity)

@@ -9,7 +9,7 @@
 #define MOST_EVALUATIONS 60
 
 /* It ends when a step promises to lower the loss by less than this. */
-#define LEAST_GAIN 0.01
+#define LEAST_GAIN 0.1
 
 /* A curvature that holds a coefficient where it is. */
 #define IMMOVABLE 1e30
