@@ -33,7 +33,10 @@ MlcTruth *mlc_truth_create(MlcArena *arena, const MlcModel *model, const char *l
     const MlcDictionary *dictionary = &model->dictionary;
     *truth = (MlcTruth){.arena = arena,
                         .dictionary = dictionary,
-                        .reader = {arena, label_separator, dictionary->path_separator, dictionary},
+                        .reader = {.arena = arena,
+                                   .separator = label_separator,
+                                   .path_separator = dictionary->path_separator,
+                                   .known = dictionary},
                         .finder = mlc_label_finder(arena, dictionary),
                         .unseen.arena = arena};
     return mlc_start_lists(arena, &truth->labels) ? truth : NULL;

@@ -7,7 +7,7 @@
 #define MOST_LINES 16
 
 /*
- * A row's values shrink with the root of its length. Beside rows over this many times as long, a
+ * A row's values shrink with its length. Beside rows over this many times as long, a
  * name counts less, or its few large weights would have all the others pruned.
  */
 #define LONGEST_RATIO 9.0F
@@ -26,8 +26,7 @@ static bool list_lines(MlcArena *arena, NameRow whole, float row_bytes, NameRows
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
         const char *end = memchr(text.bytes, '\n', text.length);
         MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
-        float weight =
-            whole.weight * sqrtf(fminf(LONGEST_RATIO * (float)line.length / row_bytes, 1));
+        float weight = whole.weight * fminf(LONGEST_RATIO * (float)line.length / row_bytes, 1);
         if (line.length > 0 && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, weight}))
             return false;
         size_t taken = line.length + (end != NULL);
