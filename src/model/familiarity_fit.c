@@ -247,7 +247,7 @@ static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity
     for (uint32_t row = 0; levels && row < row_words.count; row++) {
         MlcList list = mlc_list(&row_words, row);
         for (uint32_t i = 0; i < list.count; i++)
-            means[row] += levels[list.ids[i]];
+            means[row] += (float)levels[list.ids[i]];
         means[row] /= (float)list.count;
     }
     return levels != NULL;
