@@ -1,6 +1,6 @@
 # The C sources, and the flags that the extension, the unit tests and clang-tidy have in common.
 
-SOURCES := $(sort $(wildcard src/*/*.c src/methods/*/*.c))
+SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
 PG_SOURCES := $(filter src/pg/%,$(SOURCES))
 CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES))
 

@@ -6,7 +6,7 @@
 #ifndef MLC_BASE_ARENA_H
 #define MLC_BASE_ARENA_H
 
-#include "base/run.h"
+#include "base/context.h"
 #include "base/slice.h"
 
 #define MLC_CACHE_LINE 64

@@ -2,7 +2,7 @@
 #ifndef MLC_BASE_PARALLEL_H
 #define MLC_BASE_PARALLEL_H
 
-#include "base/run.h"
+#include "base/context.h"
 
 #define MLC_MAX_THREADS 256
 

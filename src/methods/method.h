@@ -6,8 +6,8 @@
 #define MLC_METHODS_METHOD_H
 
 #include "base/candidate.h"
+#include "base/history.h"
 #include "base/image.h"
-#include "base/journal.h"
 #include "base/lists.h"
 #include "base/options.h"
 #include "labels/hierarchy.h"

@@ -5,7 +5,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "model/model.h"
+#include "model/predict/model.h"
 #include "pg/catalog.h"
 #include "pg/core_run.h"
 #include "pg/statement.h"

@@ -15,8 +15,8 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
-#include "model/evaluate.h"
-#include "model/truth.h"
+#include "model/eval/evaluate.h"
+#include "model/eval/truth.h"
 #include "pg/access.h"
 #include "pg/labelled_rows.h"
 #include "pg/query.h"

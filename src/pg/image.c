@@ -9,7 +9,7 @@
 
 #include "utils/memutils.h"
 
-#include "model/model.h"
+#include "model/predict/model.h"
 #include "pg/cache_file.h"
 #include "pg/core_run.h"
 #include "pg/image.h"

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "model/checkpoint.h"
+#include "model/train/import.h"
 #include "pg/access.h"
 #include "pg/open_model.h"
 #include "pg/pretrained.h"

@@ -8,7 +8,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "model/model.h"
+#include "model/predict/model.h"
 #include "pg/access.h"
 #include "pg/open_model.h"
 #include "pg/promotion.h"

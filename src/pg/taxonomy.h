@@ -2,7 +2,7 @@
 #ifndef MLC_PG_TAXONOMY_H
 #define MLC_PG_TAXONOMY_H
 
-#include "model/train.h"
+#include "model/train/train.h"
 #include "pg/core_run.h"
 
 #pragma GCC visibility push(hidden)

@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "model/train.h"
+#include "model/train/train.h"
 #include "pg/core_run.h"
 #include "pg/recipe.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/cpu.h"
-#include "base/journal.h"
+#include "base/history.h"
 
 #define ROWS_BETWEEN_POLLS 512
 

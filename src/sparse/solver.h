@@ -14,8 +14,8 @@
 #ifndef MLC_SPARSE_SOLVER_H
 #define MLC_SPARSE_SOLVER_H
 
+#include "base/context.h"
 #include "base/random.h"
-#include "base/run.h"
 #include "sparse/matrix.h"
 
 #define MLC_LANES 16

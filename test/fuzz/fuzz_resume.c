@@ -7,7 +7,7 @@
 
 #include "../unit/specimens.h"
 #include "edits.h"
-#include "nn/resume.h"
+#include "nn/train/checkpoint.h"
 #include "uses.h"
 
 /* The bits of Choices.use. */

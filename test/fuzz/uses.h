@@ -4,7 +4,7 @@
 
 #include "../unit/topics.h"
 #include "target.h"
-#include "text/subwords.h"
+#include "text/subword/subwords.h"
 
 /* Each token has a valid id and spelling, and a span within text. */
 void require_sound_tokens(const MlcSubwords *subwords, MlcText text, const MlcTokens *tokens);

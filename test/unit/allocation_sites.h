@@ -5,7 +5,7 @@
 #ifndef MLC_TEST_ALLOCATION_SITES_H
 #define MLC_TEST_ALLOCATION_SITES_H
 
-#include "nn/graph.h"
+#include "nn/autograd/graph.h"
 
 typedef struct AllocationSite {
     const char *file, *function;

@@ -4,8 +4,8 @@
 
 #include "base/lists.h"
 #include "harness.h"
-#include "nn/gradients.h"
-#include "nn/safetensors.h"
+#include "nn/autograd/gradients.h"
+#include "nn/hf/safetensors.h"
 
 /* A tensor of this shape in a new block; or NULL, with an error. */
 float *load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *name,

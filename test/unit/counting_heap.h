@@ -2,7 +2,7 @@
 #ifndef MLC_TEST_COUNTING_HEAP_H
 #define MLC_TEST_COUNTING_HEAP_H
 
-#include "base/run.h"
+#include "base/context.h"
 
 /* Start it zeroed, or with refused_request set. */
 typedef struct Heap {

@@ -2,7 +2,7 @@
 #ifndef MLC_TEST_EVERY_CALL_H
 #define MLC_TEST_EVERY_CALL_H
 
-#include "model/model.h"
+#include "model/predict/model.h"
 
 typedef struct Calls {
     MlcRun *run; /* the model's */

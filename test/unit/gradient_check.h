@@ -3,7 +3,7 @@
 #define MLC_TEST_GRADIENT_CHECK_H
 
 #include "harness.h"
-#include "nn/layers.h"
+#include "nn/ops/layers.h"
 
 /* Adds a loss to the graph. Dropout draws the same masks on every call. */
 typedef bool (*AddLoss)(MlcGraph *graph, void *context);

@@ -3,7 +3,7 @@
 #define MLC_TEST_LOADED_ENCODER_H
 
 #include "harness.h"
-#include "nn/encoder.h"
+#include "nn/models/encoder.h"
 #include "tiny_checkpoint.h"
 
 /* The model type is one of tiny_model_types, or "xlm-roberta". The weights are f32 rows. */

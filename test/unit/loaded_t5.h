@@ -3,7 +3,7 @@
 #define MLC_TEST_LOADED_T5_H
 
 #include "harness.h"
-#include "nn/t5.h"
+#include "nn/models/t5.h"
 #include "tiny_checkpoint.h"
 
 /* The weights are f32 rows. NULL, with the run's error, if the checkpoint is refused. */

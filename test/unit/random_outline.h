@@ -2,7 +2,7 @@
 #ifndef MLC_TEST_RANDOM_OUTLINE_H
 #define MLC_TEST_RANDOM_OUTLINE_H
 
-#include "labels/outline.h"
+#include "methods/hia_t5/outline.h"
 #include "lettered_labels.h"
 
 /* The outlines use the tokens below this, and end with token 1. */

@@ -3,7 +3,7 @@
 #define MLC_TEST_RANDOM_PRODUCTS_H
 
 #include "harness.h"
-#include "nn/product.h"
+#include "nn/kernels/gemm.h"
 
 typedef struct RandomProduct {
     MlcProduct product;

@@ -1,8 +1,8 @@
 /* Norms and attention, against plain loops and finite differences. */
 #include "gradient_check.h"
 
-#include "nn/attention.h"
-#include "nn/norm.h"
+#include "nn/ops/attention.h"
+#include "nn/ops/norm.h"
 
 #define HEADS 3
 #define HEAD_WIDTH 5

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "base/parallel.h"
-#include "nn/blas.h"
+#include "nn/kernels/blas.h"
 #include "random_products.h"
 
 #define LIBRARY "libopenblas.so.0"

@@ -1,7 +1,7 @@
 /* The regression, the pooled counts and the cut-offs, on draws from known curves. */
 #include "harness.h"
-#include "model/calibration.h"
-#include "model/regression.h"
+#include "model/rerank/calibration.h"
+#include "model/rerank/regression.h"
 
 enum {
     VERDICTS = 20000

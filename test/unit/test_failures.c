@@ -7,7 +7,7 @@
 
 #include "counting_heap.h"
 #include "every_call.h"
-#include "model/checkpoint.h"
+#include "model/train/import.h"
 #include "specimens.h"
 #include "tiny_checkpoint.h"
 

@@ -5,8 +5,8 @@
 #include "coded_rows.h"
 #include "every_call.h"
 #include "faults.h"
-#include "model/checkpoint.h"
-#include "model/truth.h"
+#include "model/train/import.h"
+#include "model/eval/truth.h"
 #include "specimens.h"
 #include "methods/hia_t5/wording.h"
 #include "tiny_checkpoint.h"
@@ -313,7 +313,7 @@ static const AllocationSite unreachable[] = {
     /* A row without a word is skipped before that. */
     {.file = "src/methods/sgm/fit.c", .function = "number_rows"},
     /* No method freezes a layer above one that it trains. */
-    {.file = "src/nn/layers.c", .function = "rows_of_matrix"},
+    {.file = "src/nn/ops/layers.c", .function = "rows_of_matrix"},
 };
 
 static bool is_unreachable(const AllocationSite *site)

@@ -1,6 +1,6 @@
 /* Hierarchies, and the scores that they give to ancestors, against brute force on random graphs. */
 #include "lettered_labels.h"
-#include "model/answer.h"
+#include "model/predict/answer.h"
 
 enum {
     LABELS = 24,

@@ -1,7 +1,7 @@
 /* The rescoring network's kernels and training. */
 #include "base/cpu.h"
 #include "harness.h"
-#include "model/network.h"
+#include "model/rerank/reranker.h"
 
 static MlcClues *random_clues(MlcArena *arena, MlcRandom *random, size_t count)
 {

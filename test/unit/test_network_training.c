@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "gradient_check.h"
-#include "nn/losses.h"
-#include "nn/operations.h"
-#include "nn/training.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
+#include "nn/train/training.h"
 
 enum {
     ROWS = 40,

@@ -1,7 +1,7 @@
 /* The neural core's operations: values against plain formulas, and gradients against slopes. */
 #include "gradient_check.h"
-#include "nn/losses.h"
-#include "nn/operations.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
 
 #define ROWS 5
 #define COLUMNS 19

@@ -1,5 +1,5 @@
 /* Label sequences: their spelling, their path masks, the constraint on them, and terms' chances. */
-#include "labels/term_chances.h"
+#include "methods/hia_t5/term_chances.h"
 #include "random_outline.h"
 
 #define LISTS(count, starts, ...)                                                                  \

@@ -2,7 +2,7 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "harness.h"
-#include "nn/product.h"
+#include "nn/kernels/gemm.h"
 #include "random_products.h"
 
 /* Around the edges of tiles, panels and blocks. */

@@ -1,7 +1,7 @@
 /* The LSTM and the recurrent decoder's attention, against their equations and against slopes. */
 #include "gradient_check.h"
-#include "nn/focus.h"
-#include "nn/lstm.h"
+#include "nn/ops/additive_attention.h"
+#include "nn/ops/lstm.h"
 
 enum {
     SEQUENCES = 4,

@@ -2,8 +2,8 @@
 #include "gradient_check.h"
 #include "loaded_encoder.h"
 #include "loaded_t5.h"
-#include "nn/losses.h"
-#include "nn/operations.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
 
 #define NONE MLC_NO_ID
 

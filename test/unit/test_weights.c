@@ -1,7 +1,7 @@
 /* Weights through an image and back, and projections by each of their forms. */
 #include "harness.h"
-#include "nn/int8.h"
-#include "nn/weights.h"
+#include "nn/kernels/int8.h"
+#include "nn/autograd/weights.h"
 
 typedef struct Network {
     MlcWeights weights;

@@ -3,7 +3,7 @@
 #ifndef MLC_TEST_TINY_TOKENIZERS_H
 #define MLC_TEST_TINY_TOKENIZERS_H
 
-#include "text/subwords.h"
+#include "text/subword/subwords.h"
 
 #define TINY_TOKENIZERS 5
 extern const char *const tiny_tokenizer_names[TINY_TOKENIZERS];

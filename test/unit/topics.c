@@ -1,6 +1,6 @@
 #include "topics.h"
 
-#include "model/checkpoint.h"
+#include "model/train/import.h"
 #include "tiny_checkpoint.h"
 
 #define LABELS_PER_FAMILY 4

@@ -6,7 +6,7 @@
 #define MLC_TEST_TOPICS_H
 
 #include "harness.h"
-#include "model/train.h"
+#include "model/train/train.h"
 
 typedef struct Topics {
     MlcRow *rows;

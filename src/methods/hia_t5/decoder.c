@@ -1,6 +1,6 @@
 #include "methods/hia_t5/decoder.h"
 
-#include "nn/operations.h"
+#include "nn/ops/operations.h"
 
 /* Differences between logits of this size, and sums of those over a sequence, stay finite. */
 #define LARGEST_LOGIT 1e30F

@@ -5,7 +5,7 @@
 #include "methods/hia_t5/audit.h"
 #include "methods/hia_t5/hia_t5.h"
 #include "methods/hia_t5/wording.h"
-#include "text/fresh_subwords.h"
+#include "text/subword/fresh_subwords.h"
 
 /* The most on one thread's tape, unless a single row needs more. Costs are counted in kilobytes. */
 #define TAPE_BYTES ((size_t)384 << 20)

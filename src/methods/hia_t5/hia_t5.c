@@ -5,10 +5,10 @@
 #include <inttypes.h>
 
 #include "base/top.h"
-#include "labels/term_chances.h"
 #include "methods/hia_t5/search.h"
+#include "methods/hia_t5/term_chances.h"
 #include "methods/hia_t5/wording.h"
-#include "nn/operations.h"
+#include "nn/ops/operations.h"
 
 /* For scores, a sequence this far below the best in log probability adds too little. */
 #define SCORING_MARGIN 5.0F

@@ -2,9 +2,9 @@
 #ifndef MLC_METHODS_HIA_T5_NETWORK_H
 #define MLC_METHODS_HIA_T5_NETWORK_H
 
-#include "labels/prefixes.h"
-#include "nn/t5.h"
-#include "text/subwords.h"
+#include "methods/hia_t5/prefixes.h"
+#include "nn/models/t5.h"
+#include "text/subword/subwords.h"
 
 /* The section "hia_t5". The flags are 0 or 1. */
 typedef struct MlcHiaHeader {

@@ -1,6 +1,6 @@
 #include "methods/hia_t5/options.h"
 
-#include "labels/outline.h"
+#include "methods/hia_t5/outline.h"
 
 #define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
 

@@ -1,7 +1,7 @@
 #ifndef MLC_METHODS_HIA_T5_OPTIONS_H
 #define MLC_METHODS_HIA_T5_OPTIONS_H
 
-#include "nn/training.h"
+#include "nn/train/training.h"
 
 #define MLC_HIA_MAX_TOKENS 2048
 /* Each hypothesis adds keys and values for its tokens to a backend's memory. */

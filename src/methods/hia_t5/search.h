@@ -2,8 +2,8 @@
 #ifndef MLC_METHODS_HIA_T5_SEARCH_H
 #define MLC_METHODS_HIA_T5_SEARCH_H
 
-#include "labels/prefixes.h"
 #include "methods/hia_t5/decoder.h"
+#include "methods/hia_t5/prefixes.h"
 #include "nn/beam.h"
 
 /*

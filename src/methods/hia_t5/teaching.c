@@ -1,7 +1,7 @@
 #include "methods/hia_t5/teaching.h"
 
-#include "nn/losses.h"
-#include "nn/operations.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
 
 /* A portion's rows, packed. The arrays but text_ids are by the decoder's slot. */
 typedef struct Packed {

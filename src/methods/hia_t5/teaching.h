@@ -3,7 +3,7 @@
 #define MLC_METHODS_HIA_T5_TEACHING_H
 
 #include "methods/hia_t5/network.h"
-#include "nn/training.h"
+#include "nn/train/training.h"
 
 /* The lists are by row: the training rows, and then the held-out ones. */
 typedef struct MlcHiaLessons {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/unicode.h"
-#include "text/fresh_subwords.h"
+#include "text/subword/fresh_subwords.h"
 
 #define WORD_MARKER "\u2581"
 #define FRESH_MARKS "0123456789_/-*:.,'&+#()"

@@ -1,9 +1,9 @@
 /* Turns a Hugging Face folder into one member's sections. */
 #include "methods/pretrained/pretrained.h"
 
-#include "nn/encoder_import.h"
-#include "nn/t5.h"
-#include "text/subwords.h"
+#include "nn/models/encoder_import.h"
+#include "nn/models/t5.h"
+#include "text/subword/subwords.h"
 
 typedef enum ModelType {
     BERT,

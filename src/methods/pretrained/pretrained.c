@@ -3,10 +3,10 @@
 
 #include <float.h>
 
-#include "nn/encoder.h"
-#include "nn/operations.h"
-#include "nn/t5.h"
-#include "text/subwords.h"
+#include "nn/models/encoder.h"
+#include "nn/models/t5.h"
+#include "nn/ops/operations.h"
+#include "text/subword/subwords.h"
 
 #define MAX_TOKENS 512
 

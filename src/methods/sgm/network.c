@@ -9,8 +9,8 @@
  */
 #include "methods/sgm/network.h"
 
-#include "nn/losses.h"
-#include "nn/operations.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
 
 #define WORD_SPREAD 0.1F
 #define CLASS_SPREAD 0.5F

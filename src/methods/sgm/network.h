@@ -6,8 +6,8 @@
 #define MLC_METHODS_SGM_NETWORK_H
 
 #include "labels/hierarchy.h"
-#include "nn/focus.h"
-#include "nn/lstm.h"
+#include "nn/ops/additive_attention.h"
+#include "nn/ops/lstm.h"
 
 #define MLC_SGM_MAX_LAYERS 4
 #define MLC_SGM_MAX_SIZE 2048

@@ -3,7 +3,7 @@
 #define MLC_METHODS_SGM_OPTIONS_H
 
 #include "methods/sgm/network.h"
-#include "nn/training.h"
+#include "nn/train/training.h"
 
 #define MLC_SGM_MAX_BEAM 1000
 

@@ -1,7 +1,7 @@
 #include "methods/sgm/search.h"
 
-#include "nn/losses.h"
-#include "nn/twins.h"
+#include "nn/kernels/cpu_variants.h"
+#include "nn/ops/losses.h"
 
 MLC_TWINS(find_shares, (float *shares, const float *logits, size_t count, float *log_total),
           (shares, logits, count, log_total))

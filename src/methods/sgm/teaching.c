@@ -1,6 +1,6 @@
 #include "methods/sgm/teaching.h"
 
-#include "nn/losses.h"
+#include "nn/ops/losses.h"
 
 static bool encode_portion(MlcGraph *graph, const MlcSgmLessons *lessons, const MlcPortion *portion,
                            MlcSgmState *state)

@@ -3,7 +3,7 @@
 #define MLC_METHODS_SGM_TEACHING_H
 
 #include "methods/sgm/network.h"
-#include "nn/training.h"
+#include "nn/train/training.h"
 
 /* The lists and the weights go by the course's rows. */
 typedef struct MlcSgmLessons {

@@ -1,7 +1,7 @@
 #include "methods/xtransformer/corpus.h"
 
 #include "base/parallel.h"
-#include "nn/twins.h"
+#include "nn/kernels/cpu_variants.h"
 
 /* Far above any real encoder's values, and low enough that sums of their squares are numbers. */
 #define MAX_VALUE 1e9F

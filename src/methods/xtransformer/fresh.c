@@ -1,6 +1,6 @@
 #include "methods/xtransformer/fresh.h"
 
-#include "text/fresh_subwords.h"
+#include "text/subword/fresh_subwords.h"
 
 #define WIDTH_STEP 32
 

@@ -3,7 +3,7 @@
 #define MLC_METHODS_XTRANSFORMER_HEAD_FIT_H
 
 #include "base/lists.h"
-#include "nn/layers.h"
+#include "nn/ops/layers.h"
 #include "sparse/solver.h"
 
 typedef struct MlcHeadProblem {

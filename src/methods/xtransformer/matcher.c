@@ -1,6 +1,6 @@
 #include "methods/xtransformer/matcher.h"
 
-#include "nn/operations.h"
+#include "nn/ops/operations.h"
 #include "sparse/scores.h"
 
 #define HEAD_INDEX 1 /* of its section "weights" */

@@ -7,8 +7,8 @@
 
 #include "base/lists.h"
 #include "base/top.h"
-#include "nn/encoder.h"
-#include "text/subwords.h"
+#include "nn/models/encoder.h"
+#include "text/subword/subwords.h"
 
 /* These numbers are part of the format. */
 typedef enum MlcPooling {

@@ -4,7 +4,7 @@
 
 #include "methods/linear/parts.h"
 #include "methods/xtransformer/matcher.h"
-#include "nn/training.h"
+#include "nn/train/training.h"
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
 

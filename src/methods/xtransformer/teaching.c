@@ -1,7 +1,7 @@
 #include "methods/xtransformer/teaching.h"
 
-#include "nn/losses.h"
-#include "nn/operations.h"
+#include "nn/ops/losses.h"
+#include "nn/ops/operations.h"
 
 /* Turns cosines into logits. Sentence encoders are trained with about this. */
 #define COSINE_SCALE 20.0F

@@ -12,7 +12,7 @@
 #define MLC_METHODS_XTRANSFORMER_TEACHING_H
 
 #include "methods/xtransformer/corpus.h"
-#include "nn/training.h"
+#include "nn/train/training.h"
 
 typedef struct MlcXtLessons {
     const MlcFitRequest *request;

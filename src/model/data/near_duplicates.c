@@ -1,0 +1,281 @@
+/*
+ * Each text has a few keys, and texts that share one join a group:
+ *
+ * - its words without the numbers, which finds a changed ticket number or date;
+ * - if it is short, its labels with all its words but one, which finds one changed word;
+ * - the smallest hashes of its runs of words (MinHash), which find long texts with much in common.
+ *
+ * A key that very many texts share marks a template or a footer instead. New rows will have it too.
+ */
+#include "model/data/near_duplicates.h"
+
+#include "base/order.h"
+#include "base/random.h"
+#include "text/words.h"
+
+#define RUN_WORDS ((size_t)8)
+#define HASHES 4
+
+#define FEWEST_SHORT_WORDS 5
+#define MOST_SHORT_WORDS 32
+#define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
+
+/* A word with this many digits is a number or an id, as is one of digits alone. */
+#define ID_DIGITS 5
+#define FEWEST_OTHER_WORDS 3 /* one fewer beside an id, which is less likely to carry meaning */
+
+/* A template has more texts than both of these. */
+#define TEMPLATE_ONE_IN 50
+#define LARGEST_SMALL_GROUP 20
+
+/* Or it has at least this many, and most of those of its commonest label. */
+#define FEWEST_TEMPLATE_TEXTS 5
+
+#define FILTER_BITS_PER_ROW 256
+#define MOST_FILTER_BITS ((size_t)1 << 28)
+
+static inline uint64_t extend_key(uint64_t key, const MlcToken *word)
+{
+    return ((key << 23 | key >> 41) + word->id) * MLC_RANDOM_STEP;
+}
+
+uint64_t mlc_exact_key(const MlcTokens *words)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < words->list.count; i++)
+        key = extend_key(key, &words->list.items[i]);
+    return mlc_mix(key);
+}
+
+static inline size_t count_digits(MlcText spelling)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < spelling.length; i++)
+        digits += (uint8_t)(spelling.bytes[i] - '0') < 10;
+    return digits;
+}
+
+MlcTextKeys mlc_text_keys(const MlcTokens *words)
+{
+    uint64_t exact = mlc_exact_key(words), key = 0;
+    size_t kept = 0;
+    bool has_id = false;
+    for (size_t i = 0; i < words->list.count; i++) {
+        const MlcToken *word = &words->list.items[i];
+        size_t digits = count_digits(mlc_spelling(words, word));
+        has_id |= digits >= ID_DIGITS;
+        if (digits < word->spelling_length && digits < ID_DIGITS) {
+            key = extend_key(key, word);
+            kept++;
+        }
+    }
+    bool is_enough = kept + has_id >= FEWEST_OTHER_WORDS && 2 * kept >= words->list.count;
+    return (MlcTextKeys){exact, is_enough ? mlc_mix(key) : exact};
+}
+
+typedef struct Finder {
+    MlcArena *scratch;
+    MlcRowStore *store;
+    MlcTextKeys *keys;
+    uint32_t *originals; /* by row: the first with the same words, which alone has keys */
+    uint32_t *leaders;   /* by row; a leader is its own */
+    uint32_t *sizes;     /* by leader: the texts in its group */
+    uint32_t *label_texts;
+    size_t text_count;
+
+    /* Most keys belong to one text. Two bits for each hash say "seen" and "seen again". */
+    uint8_t *filter;
+    size_t filter_mask;
+    MLC_VECTOR(MlcSortItem) shared; /* a key that may be shared, and its row */
+} Finder;
+
+static void find_smallest_hashes(const MlcTokens *words, uint64_t *smallest)
+{
+    const MlcToken *word = words->list.items;
+    size_t count = words->list.count, window = MLC_MIN(count, RUN_WORDS);
+    uint64_t run = 0;
+    memset(smallest, 0xFF, HASHES * sizeof(*smallest));
+    for (size_t i = 0; i < count; i++) {
+        run += word[i].id - (i >= window ? word[i - window].id : 0);
+        uint64_t hash = run;
+        for (int j = 0; j < HASHES && i + 1 >= window; j++) {
+            hash *= MLC_RANDOM_STEP;
+            smallest[j] = MLC_MIN(smallest[j], hash);
+        }
+    }
+}
+
+/* Of the row whose words the store's tokens hold. A key may come twice. */
+static size_t list_keys(const Finder *finder, uint32_t row, uint64_t keys[MOST_KEYS])
+{
+    const MlcTokens *words = &finder->store->tokens;
+    size_t count = 0;
+    keys[count++] = finder->keys[row].without_numbers;
+    find_smallest_hashes(words, keys + count);
+    count += HASHES;
+    if (words->list.count + 1 < FEWEST_SHORT_WORDS || words->list.count > MOST_SHORT_WORDS)
+        return count;
+    MlcList labels = mlc_stored_labels(finder->store, row);
+    uint64_t total = 1;
+    for (uint32_t i = 0; i < labels.count; i++)
+        total += mlc_mix((uint64_t)labels.ids[i] + 1);
+    for (size_t i = 0; i < words->list.count; i++)
+        total += words->list.items[i].id;
+    keys[count++] = total;
+    for (size_t i = 0; words->list.count >= FEWEST_SHORT_WORDS && i < words->list.count; i++)
+        keys[count++] = total - words->list.items[i].id;
+    return count;
+}
+
+static bool read_row(const Finder *finder, uint32_t row)
+{
+    MlcRowStore *store = finder->store;
+    MlcText text = store->rows.items[row].text;
+    if (store->rows.items[row].split == MLC_SPLIT_TEST)
+        text.length = mlc_text_prefix(text, store->max_chars);
+    return mlc_poll(finder->scratch->run) && mlc_read_words(&store->tokens, text);
+}
+
+/* The byte of the filter that holds a key's two bits, and the lower of them. */
+static uint8_t *filter_byte(const Finder *finder, uint64_t key, uint8_t *bit)
+{
+    uint64_t hash = mlc_mix(key);
+    *bit = (uint8_t)(1U << (hash >> 62) * 2);
+    return &finder->filter[hash & finder->filter_mask];
+}
+
+static bool count_keys(Finder *finder)
+{
+    MLC_SCRATCH(scratch, finder->scratch->run);
+    MlcKeyTable first_rows = {0};
+    if (!mlc_key_table_reserve(&scratch, &first_rows, finder->store->rows.count))
+        return false;
+    for (uint32_t row = 0; row < finder->store->rows.count; row++) {
+        if (!read_row(finder, row))
+            return false;
+        finder->keys[row] = mlc_text_keys(&finder->store->tokens);
+        uint32_t *first = &mlc_key_table_add(&first_rows, finder->keys[row].exact)->payload;
+        *first = *first ? *first : row + 1;
+        finder->originals[row] = finder->leaders[row] = *first - 1;
+        if (finder->originals[row] != row)
+            continue;
+        finder->sizes[row] = 1;
+        MlcList labels = mlc_stored_labels(finder->store, row);
+        for (uint32_t i = 0; i < labels.count; i++)
+            finder->label_texts[labels.ids[i]]++;
+        uint64_t keys[MOST_KEYS];
+        for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
+            uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
+            *byte |= (uint8_t)(bit | (*byte & bit) << 1);
+        }
+    }
+    finder->text_count = first_rows.count;
+    return true;
+}
+
+static bool list_shared_keys(Finder *finder)
+{
+    for (uint32_t row = 0; row < finder->store->rows.count; row++) {
+        if (finder->originals[row] != row)
+            continue;
+        if (!read_row(finder, row))
+            return false;
+        uint64_t keys[MOST_KEYS];
+        for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
+            uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
+            if ((*byte & bit << 1) &&
+                !MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){keys[i], 0, row}))
+                return false;
+        }
+    }
+    return mlc_sort_items(finder->scratch->run, finder->shared.items, finder->shared.count);
+}
+
+static size_t largest_group(const Finder *finder)
+{
+    return MLC_MAX(finder->text_count / TEMPLATE_ONE_IN, LARGEST_SMALL_GROUP);
+}
+
+static bool is_template(const Finder *finder, const MlcSortItem *sharing, size_t count)
+{
+    if (count < FEWEST_TEMPLATE_TEXTS || count > largest_group(finder))
+        return count >= FEWEST_TEMPLATE_TEXTS;
+    MlcList labels = mlc_stored_labels(finder->store, sharing[0].payload);
+    if (labels.count == 0)
+        return false;
+    uint32_t commonest = labels.ids[0];
+    for (uint32_t i = 1; i < labels.count; i++) {
+        if (finder->label_texts[labels.ids[i]] > finder->label_texts[commonest])
+            commonest = labels.ids[i];
+    }
+    size_t texts = 0;
+    for (size_t i = 0; i < count; i++) {
+        texts += (i == 0 || sharing[i].payload != sharing[i - 1].payload) &&
+                 mlc_list_has(mlc_stored_labels(finder->store, sharing[i].payload), commonest);
+    }
+    return texts >= FEWEST_TEMPLATE_TEXTS && 2 * texts > finder->label_texts[commonest];
+}
+
+static uint32_t leader_of(uint32_t *leaders, uint32_t row)
+{
+    while (leaders[row] != row)
+        row = leaders[row] = leaders[leaders[row]];
+    return row;
+}
+
+static void join(const Finder *finder, uint32_t a, uint32_t b)
+{
+    a = leader_of(finder->leaders, a);
+    b = leader_of(finder->leaders, b);
+    if (a != b && (size_t)finder->sizes[a] + finder->sizes[b] <= largest_group(finder)) {
+        finder->leaders[MLC_MAX(a, b)] = MLC_MIN(a, b);
+        finder->sizes[MLC_MIN(a, b)] += finder->sizes[MLC_MAX(a, b)];
+    }
+}
+
+static bool join_texts(const Finder *finder)
+{
+    const MlcSortItem *items = finder->shared.items;
+    for (size_t first = 0, end = 0; first < finder->shared.count; first = end) {
+        while (end < finder->shared.count && items[end].minor == items[first].minor)
+            end++;
+        bool are_copies = !is_template(finder, items + first, end - first);
+        for (size_t i = first; i < end; i++) {
+            MlcTextKeys *keys = &finder->keys[items[i].payload];
+            if (!mlc_poll_at(finder->scratch->run, i))
+                return false;
+            if (are_copies)
+                join(finder, items[first].payload, items[i].payload);
+            else if (keys->without_numbers == items[i].minor)
+                keys->without_numbers = keys->exact;
+        }
+    }
+    return true;
+}
+
+bool mlc_find_copies(MlcArena *arena, MlcRowStore *store, MlcCopies *copies)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    size_t count = store->rows.count, filter_bytes = 1;
+    while (filter_bytes * 8 < MLC_MIN(count * FILTER_BITS_PER_ROW, MOST_FILTER_BITS))
+        filter_bytes *= 2;
+    Finder finder = {.scratch = &scratch,
+                     .store = store,
+                     .keys = MLC_NEW(arena, MlcTextKeys, count),
+                     .originals = MLC_NEW(&scratch, uint32_t, count),
+                     .leaders = MLC_NEW(arena, uint32_t, count),
+                     .sizes = MLC_NEW(&scratch, uint32_t, count),
+                     .label_texts = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count),
+                     .filter = MLC_NEW(&scratch, uint8_t, filter_bytes),
+                     .filter_mask = filter_bytes - 1};
+    if (!finder.keys || !finder.originals || !finder.leaders || !finder.sizes ||
+        !finder.label_texts || !finder.filter || !count_keys(&finder) ||
+        !list_shared_keys(&finder) || !join_texts(&finder))
+        return false;
+    for (uint32_t row = 0; row < count; row++) {
+        finder.keys[row] = finder.keys[finder.originals[row]];
+        finder.leaders[row] = leader_of(finder.leaders, row);
+    }
+    *copies = (MlcCopies){finder.keys, finder.leaders};
+    return mlc_poll(arena->run);
+}

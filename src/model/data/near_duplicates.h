@@ -1,0 +1,28 @@
+/*
+ * Finds rows that are copies or near copies of each other, so that they stay on one side of every
+ * split. Were one learnt and the other held out, the model would seem surer than it is on new text.
+ */
+#ifndef MLC_MODEL_DATA_NEAR_DUPLICATES_H
+#define MLC_MODEL_DATA_NEAR_DUPLICATES_H
+
+#include "model/data/row_store.h"
+
+typedef struct MlcTextKeys {
+    uint64_t exact;           /* a hash of the words, in order */
+    uint64_t without_numbers; /* the same as exact where little else is left */
+} MlcTextKeys;
+
+/* The tokens of both are those of mlc_read_words. */
+uint64_t mlc_exact_key(const MlcTokens *words);
+MlcTextKeys mlc_text_keys(const MlcTokens *words);
+
+/* By row. */
+typedef struct MlcCopies {
+    const MlcTextKeys *keys; /* both are the exact one for a row that fills in a template */
+    const uint32_t *groups;  /* the first row among its copies and near copies */
+} MlcCopies;
+
+/* The result lives in arena. */
+bool mlc_find_copies(MlcArena *arena, MlcRowStore *store, MlcCopies *copies);
+
+#endif

@@ -1,0 +1,143 @@
+#include "model/data/row_store.h"
+
+#include "labels/junction.h"
+#include "text/words.h"
+
+bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store)
+{
+    *store = (MlcRowStore){
+        .arena = arena,
+        .max_chars = (size_t)options->max_chars,
+        .max_test_chars = mlc_most_chars_read(options),
+        .label_set.arena = arena,
+        .label_reader = {.arena = arena,
+                         .separator = options->label_separator,
+                         .path_separator = mlc_path_separator(options->path_separator)},
+        .has_only_strings = true,
+        .tokens.arena = arena,
+    };
+    return mlc_start_lists(arena, &store->labels);
+}
+
+static bool has_a_word(MlcRowStore *store, MlcText text, bool *found)
+{
+    /* Nearly every text shows an ASCII letter at once, which saves reading all of it. */
+    *found = false;
+    for (size_t i = 0; i < text.length && !*found; i++)
+        *found = (uint8_t)((text.bytes[i] | 0x20) - 'a') < 26;
+    enum {
+        OPENING_CHARS = 16
+    };
+    MlcText tries[] = {{text.bytes, mlc_text_prefix(text, OPENING_CHARS)}, text};
+    for (size_t i = 0; i < MLC_COUNT_OF(tries) && !*found; i++) {
+        if (!mlc_read_words(&store->tokens, tries[i]))
+            return false;
+        *found = store->tokens.list.count > 0;
+    }
+    return true;
+}
+
+static bool store_label(void *context, MlcText text)
+{
+    MlcRowStore *store = context;
+    uint32_t label, row = (uint32_t)store->rows.count + 1;
+    if (!mlc_label_set_add(&store->label_set, text, &label) ||
+        !MLC_RESERVE(store->arena, &store->last_rows, (size_t)label + 1))
+        return false;
+    if (store->last_rows.items[label] == row)
+        return true;
+    store->row_label_count += store->last_rows.items[label] == 0;
+    store->last_rows.items[label] = row;
+    return MLC_PUSH(store->arena, &store->labels.ids, label);
+}
+
+static bool check_row(const MlcRowStore *store, const MlcRow *row)
+{
+    MlcRun *run = store->arena->run;
+    if (!(row->weight >= 0 && row->weight <= MLC_MAX_WEIGHT))
+        return MLC_FAIL(run, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
+                        "the row that starts \"%.*s\" has the weight %g", MLC_QUOTE(row->body),
+                        row->weight);
+    return store->rows.count < MLC_MAX_ROWS ||
+           MLC_FAIL(run, MLC_TOO_LARGE, "Train on a sample.", "there are more than %u rows",
+                    MLC_MAX_ROWS);
+}
+
+bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
+{
+    MlcArena *arena = store->arena;
+    MlcText text;
+    bool is_useful = true;
+    size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
+    if (!check_row(store, row) ||
+        !mlc_row_text(arena, row, max_chars, false, &store->joined, &text) ||
+        (row->split != MLC_SPLIT_TEST && !has_a_word(store, text, &is_useful)))
+        return false;
+    if (!is_useful || row->weight == 0) {
+        store->skipped++;
+        return true;
+    }
+
+    char *copy = mlc_pool_take(arena, &store->texts, text.length);
+    if (!copy || !mlc_visit_labels(&store->label_reader, row, store_label, store) ||
+        !mlc_end_list(arena, &store->labels))
+        return false;
+    if (text.length > 0)
+        memcpy(copy, text.bytes, text.length);
+    if (!store->label_reader.has_lists &&
+        !MLC_PUSH(arena, &store->keys, mlc_junction_key(row->title, row->body, row->split)))
+        return false;
+    store->has_only_strings &= row->label_form == MLC_LABELS_STRING;
+    store->split_counts[row->split]++;
+    MlcStoredRow stored = {.text = {copy, text.length},
+                           .weight = (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
+                           .split = (uint8_t)row->split,
+                           .fold = MLC_NO_FOLD};
+    return MLC_PUSH(arena, &store->rows, stored);
+}
+
+bool mlc_join_stored_rows(MlcRowStore *store)
+{
+    if (store->label_reader.has_lists)
+        return true;
+    MLC_SCRATCH(scratch, store->arena->run);
+    float *weights = MLC_NEW(&scratch, float, store->rows.count);
+    if (!weights)
+        return false;
+    for (size_t i = 0; i < store->rows.count; i++)
+        weights[i] = store->rows.items[i].weight;
+    MlcJunctionRows rows = {store->keys.items, weights, (uint32_t)store->label_set.labels.count};
+    const bool *is_kept;
+    if (!mlc_join_rows(&scratch, rows, &store->labels, &is_kept))
+        return false;
+    mlc_free(store->arena, store->keys.items);
+    memset(&store->keys, 0, sizeof(store->keys));
+    if (!is_kept)
+        return true;
+    size_t kept = 0;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (is_kept[i])
+            store->rows.items[kept++] = store->rows.items[i];
+        else
+            store->split_counts[store->rows.items[i].split]--;
+    }
+    store->rows.count = kept;
+    return true;
+}
+
+bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold)
+{
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (mlc_is_learnt(&store->rows.items[i], fold) && mlc_stored_labels(store, i).count > 0)
+            return true;
+    }
+    return false;
+}
+
+uint32_t mlc_fold_rows(const MlcRowStore *store, uint8_t fold)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < store->rows.count; i++)
+        count += store->rows.items[i].fold == fold;
+    return count;
+}

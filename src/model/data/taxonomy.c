@@ -1,0 +1,312 @@
+#include "model/data/taxonomy.h"
+
+#include "base/bits.h"
+#include "labels/lookalikes.h"
+#include "model/data/label_checks.h"
+#include "model/data/respelling.h"
+#include "text/visible.h"
+
+/* In a label that serves as its own name, this many digits in a row are an id, not a word. */
+#define ID_DIGITS 5
+
+/* How much of a label's earlier text is searched for a repeat. */
+#define COMPARED_BYTES 16384
+
+/* Rows carry ancestors if this share of their labels' parents are among their labels too. */
+#define CARRIED_SHARE 0.9
+
+static bool cover_all_labels(MlcTaxonomy *taxonomy)
+{
+    return MLC_RESERVE(taxonomy->store->arena, &taxonomy->notes,
+                       taxonomy->store->label_set.labels.count);
+}
+
+/* MLC_NO_ID for a blank label. */
+static bool number_label(MlcTaxonomy *taxonomy, MlcText given, uint32_t *id)
+{
+    MlcRowStore *store = taxonomy->store;
+    MlcText label;
+    *id = MLC_NO_ID;
+    return mlc_clean_label(store->arena, given, &store->label_reader.buffer, &label) &&
+           (label.length == 0 || mlc_label_set_add(&store->label_set, label, id)) &&
+           cover_all_labels(taxonomy);
+}
+
+static bool add_edge(MlcTaxonomy *taxonomy, uint32_t label, MlcText parent)
+{
+    MlcArena *arena = taxonomy->store->arena;
+    MlcEdge edge = {.label = label};
+    if (taxonomy->edges.count == MLC_MAX_EDGES)
+        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "List only each label's direct parents.",
+                        "the taxonomy has more than %d links", MLC_MAX_EDGES);
+    return number_label(taxonomy, parent, &edge.parent) &&
+           (edge.parent == MLC_NO_ID || MLC_PUSH(arena, &taxonomy->edges, edge));
+}
+
+/* A label with several parents has several rows, which tend to repeat its texts. */
+static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    MlcBytes visible = {0};
+    if (!mlc_visible_text(&scratch, mlc_trim(line), store->max_chars, &visible, &line))
+        return false;
+    /* At 4 bytes a character, that many bytes hold all that will be read. */
+    if (line.length == 0 || lines->count / 4 > store->max_chars)
+        return true;
+    if (!MLC_RESERVE(store->arena, lines, lines->count + line.length + 1))
+        return false;
+    uint8_t *added = memcpy(lines->items + lines->count, line.bytes, line.length);
+    added[line.length] = '\n';
+    const uint8_t *earlier =
+        memmem(lines->items, MLC_MIN(lines->count, COMPARED_BYTES), added, line.length + 1);
+    if (!earlier || (earlier > lines->items && earlier[-1] != '\n'))
+        lines->count += line.length + 1;
+    return true;
+}
+
+bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
+{
+    uint32_t label;
+    if (!number_label(taxonomy, taxon->label, &label))
+        return false;
+    if (label == MLC_NO_ID)
+        return true;
+    if (!add_edge(taxonomy, label, taxon->parent))
+        return false;
+    MlcLabelNotes *notes = &taxonomy->notes.items[label];
+    bool added = notes->is_listed = true;
+    for (size_t i = 0; added && i < taxon->name_count; i++)
+        added = add_line(taxonomy->store, &notes->names, taxon->names[i]);
+    for (size_t i = 0; added && i < taxon->description_count; i++)
+        added = add_line(taxonomy->store, &notes->descriptions, taxon->descriptions[i]);
+    return added;
+}
+
+static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
+{
+    for (size_t start = 0, at = 0; at < from->count; at++) {
+        if (from->items[at] != '\n')
+            continue;
+        if (!add_line(store, to, (MlcText){(const char *)from->items + start, at - start}))
+            return false;
+        start = at + 1;
+    }
+    from->count = 0;
+    return true;
+}
+
+static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
+{
+    MlcRowStore *store = taxonomy->store;
+    MLC_SCRATCH(scratch, store->arena->run);
+    size_t count = store->label_set.labels.count, kept = 0;
+    const uint32_t *tidy = mlc_respell_labels(&scratch, store, path_separator);
+    if (!tidy || !cover_all_labels(taxonomy))
+        return false;
+    for (size_t id = 0; id < count; id++) {
+        MlcLabelNotes *from = &taxonomy->notes.items[id];
+        if (tidy[id] == id || !from->is_listed)
+            continue;
+        from->is_listed = false;
+        if (tidy[id] == MLC_NO_ID)
+            continue;
+        MlcLabelNotes *to = &taxonomy->notes.items[tidy[id]];
+        to->is_listed = true;
+        if (!mlc_poll(scratch.run) || !move_lines(store, &from->names, &to->names) ||
+            !move_lines(store, &from->descriptions, &to->descriptions))
+            return false;
+    }
+    for (size_t i = 0; i < taxonomy->edges.count; i++) {
+        MlcEdge edge = taxonomy->edges.items[i];
+        edge = (MlcEdge){tidy[edge.label], tidy[edge.parent]};
+        if (edge.label != MLC_NO_ID && edge.parent != MLC_NO_ID)
+            taxonomy->edges.items[kept++] = edge;
+    }
+    taxonomy->edges.count = kept;
+    return true;
+}
+
+static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
+                                   MlcBytes *is_wanted, uint32_t *learnt_count)
+{
+    const MlcRowStore *store = taxonomy->store;
+    if (!MLC_RESERVE(scratch, is_wanted, store->label_set.labels.count))
+        return false;
+    for (size_t row = 0; row < store->rows.count; row++) {
+        MlcList labels = mlc_stored_labels(store, row);
+        for (uint32_t i = 0; i < labels.count && store->rows.items[row].split != MLC_SPLIT_TEST;
+             i++)
+            is_wanted->items[labels.ids[i]] = true;
+    }
+    for (size_t id = 0; id < store->label_set.labels.count; id++) {
+        *learnt_count += is_wanted->items[id];
+        is_wanted->items[id] |= taxonomy->notes.items[id].is_listed;
+    }
+    for (size_t i = 0; i < taxonomy->edges.count; i++)
+        is_wanted->items[taxonomy->edges.items[i].parent] = true;
+    return true;
+}
+
+/* Adds each wanted label's shorter paths, until it meets one that is wanted already. */
+static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcText separator,
+                         MlcBytes *is_wanted)
+{
+    const MlcLabelSet *set = &taxonomy->store->label_set;
+    for (uint32_t start = 0, count = (uint32_t)set->labels.count; start < count; start++) {
+        for (uint32_t label = start; is_wanted->items[start];) {
+            MlcText step, parent = mlc_path_parent(separator, set->labels.items[label], &step);
+            if (parent.length == 0)
+                break;
+            if (!mlc_poll_at(scratch->run, taxonomy->edges.count) ||
+                !add_edge(taxonomy, label, parent) ||
+                !MLC_RESERVE(scratch, is_wanted, set->labels.count))
+                return false;
+            label = taxonomy->edges.items[taxonomy->edges.count - 1].parent;
+            if (is_wanted->items[label])
+                break;
+            is_wanted->items[label] = true;
+        }
+    }
+    return true;
+}
+
+/*
+ * The last step of its path, less any id. Returns its length. A key such as 17 is no name: that
+ * number in a text says nothing of the label.
+ */
+static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
+{
+    (void)mlc_path_parent(mlc_path_separator(taxonomy->path_separator), label, &label);
+    size_t length = 0, digits = 0;
+    bool has_letter = false;
+    for (size_t at = 0; at <= label.length; at++) {
+        char c = (char)(at < label.length ? label.bytes[at] : '\n');
+        bool is_digit = c >= '0' && c <= '9';
+        length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
+        digits = is_digit ? digits + 1 : 0;
+        has_letter |= (uint8_t)c >= 0x80 || (uint8_t)((c | 0x20) - 'a') < 26;
+        name[length++] = c;
+    }
+    if (has_letter)
+        return length;
+    name[0] = '\n';
+    return 1;
+}
+
+static bool write_text(const MlcTaxonomy *taxonomy, MlcPool *pool, size_t id, MlcText *names,
+                       MlcText *text)
+{
+    const MlcRowStore *store = taxonomy->store;
+    const MlcLabelNotes *notes = &taxonomy->notes.items[id];
+    MlcText label = store->label_set.labels.items[id];
+    char *bytes = mlc_pool_take(store->arena, pool,
+                                label.length + 1 + notes->names.count + notes->descriptions.count);
+    if (!bytes)
+        return false;
+    size_t length = notes->names.count;
+    if (length > 0)
+        memcpy(bytes, notes->names.items, length);
+    else
+        length = name_after_label(taxonomy, label, bytes);
+    if (notes->descriptions.count > 0)
+        memcpy(bytes + length, notes->descriptions.items, notes->descriptions.count);
+    *text = (MlcText){bytes, length + notes->descriptions.count};
+    text->length = mlc_text_prefix(*text, store->max_chars);
+    *names = (MlcText){bytes, MLC_MIN(length, text->length)};
+    return true;
+}
+
+static bool describe_labels(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MlcArena *arena = taxonomy->store->arena;
+    bool *is_listed = MLC_NEW(arena, bool, space->dictionary.count);
+    MlcText *names = MLC_NEW(arena, MlcText, space->dictionary.count);
+    MlcText *texts = MLC_NEW(arena, MlcText, space->dictionary.count);
+    MlcPool pool = {0};
+    if (!is_listed || !names || !texts)
+        return false;
+    for (size_t id = 0; id < taxonomy->store->label_set.labels.count; id++) {
+        uint32_t label = space->renumbered[id];
+        if (label == MLC_NO_ID)
+            continue;
+        is_listed[label] = taxonomy->notes.items[id].is_listed;
+        if (!mlc_poll_at(arena->run, label) ||
+            !write_text(taxonomy, &pool, id, &names[label], &texts[label]))
+            return false;
+    }
+    space->is_listed = is_listed;
+    space->names = names;
+    space->texts = texts;
+    return true;
+}
+
+static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, store->arena->run);
+    size_t *last_rows = MLC_NEW(&scratch, size_t, space->dictionary.count); /* plus one */
+    double parents = 0, carried = 0;
+    for (size_t row = 0; last_rows && row < store->rows.count; row++) {
+        MlcList labels = store->rows.items[row].split == MLC_SPLIT_TEST
+                             ? (MlcList){0}
+                             : mlc_stored_labels(store, row);
+        for (uint32_t i = 0; i < labels.count; i++)
+            last_rows[space->renumbered[labels.ids[i]]] = row + 1;
+        for (uint32_t i = 0; i < labels.count; i++) {
+            MlcList own = mlc_parents(&space->hierarchy, space->renumbered[labels.ids[i]]);
+            parents += own.count;
+            for (uint32_t j = 0; j < own.count; j++)
+                carried += last_rows[own.ids[j]] == row + 1;
+        }
+        if (!mlc_poll_at(scratch.run, row))
+            return false;
+    }
+    space->rows_carry_ancestors = parents > 0 && carried >= CARRIED_SHARE * parents;
+    return last_rows != NULL;
+}
+
+static bool settle_rows(MlcTaxonomy *taxonomy, MlcText path_separator)
+{
+    MlcRowStore *store = taxonomy->store;
+    /* Paths are long and many, as texts are. */
+    if ((path_separator.length == 0 && !mlc_check_column_order(store)) ||
+        !mlc_finish_reading_labels(&store->label_reader) || !respell(taxonomy, path_separator))
+        return false;
+    if (!mlc_learns_a_label(store, MLC_NO_FOLD))
+        return MLC_FAIL(store->arena->run, MLC_BAD_DATA, "Give the rows labels that can be seen.",
+                        "nothing to train on: the labels have only invisible characters");
+    return mlc_join_stored_rows(store);
+}
+
+bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    const MlcRowStore *store = taxonomy->store;
+    MlcArena *arena = store->arena;
+    MLC_SCRATCH(scratch, arena->run);
+    MlcBytes is_wanted = {0};
+    MlcText separator = mlc_path_separator(taxonomy->path_separator);
+    if (!settle_rows(taxonomy, separator))
+        return false;
+    bool lists_parents = taxonomy->edges.count > 0;
+    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
+        (separator.length > 0 && !follow_paths(&scratch, taxonomy, separator, &is_wanted)))
+        return false;
+
+    uint32_t *renumbered = MLC_NEW(arena, uint32_t, store->label_set.labels.count);
+    space->renumbered = renumbered;
+    if (!renumbered || !mlc_build_dictionary(arena, &store->label_set, is_wanted.items, renumbered,
+                                             &space->dictionary))
+        return false;
+    space->dictionary.path_separator = separator;
+    for (size_t i = 0; i < taxonomy->edges.count; i++) {
+        MlcEdge *edge = &taxonomy->edges.items[i];
+        *edge = (MlcEdge){renumbered[edge->label], renumbered[edge->parent]};
+    }
+    if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
+                             taxonomy->edges.count, &space->hierarchy) ||
+        !describe_labels(taxonomy, space) ||
+        !mlc_report_lookalikes(arena->run, &space->dictionary) ||
+        !mlc_report_joined_labels(store, space) ||
+        !mlc_report_unlisted_labels(store, space, lists_parents))
+        return false;
+    return space->hierarchy.edge_count == 0 || learn_whether_rows_carry_ancestors(store, space);
+}

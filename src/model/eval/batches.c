@@ -1,0 +1,57 @@
+#include "model/eval/batches.h"
+
+#include "base/bits.h"
+#include "base/parallel.h"
+
+typedef struct Work {
+    const MlcBatches *batches;
+    MlcArena *arena, *scratch;
+    MlcRunner *runners;
+} Work;
+
+void *mlc_keep(MlcRunner *runner, const void *items, size_t bytes)
+{
+    void *copy = mlc_pool_take(runner->arena, &runner->kept, bytes);
+    return copy && bytes > 0 ? memcpy(copy, items, bytes) : copy;
+}
+
+bool mlc_keep_ranking(MlcRunner *runner, MlcRanking *ranking)
+{
+    ranking->items = mlc_keep(runner, ranking->items, ranking->count * sizeof(MlcCandidate));
+    return ranking->items != NULL;
+}
+
+static bool run_batch(void *context, size_t batch, int worker)
+{
+    const Work *work = context;
+    const MlcBatches *batches = work->batches;
+    MlcRunner *runner = &work->runners[worker];
+    runner->arena = work->arena;
+    if (!runner->model)
+        runner->model = mlc_model_open(work->scratch, batches->image, batches->image_bytes);
+
+    MlcRange places = mlc_batch(batch, MLC_BATCH_TEXTS, batches->rows.count);
+    size_t count = places.to - places.from;
+    MlcText texts[MLC_BATCH_TEXTS] = {0};
+    for (size_t i = 0; i < count; i++)
+        texts[i] = batches->store->rows.items[batches->rows.ids[places.from + i]].text;
+    if (!runner->model || !mlc_model_expect(runner->model, texts, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_poll(work->arena->run) ||
+            !batches->run_row(batches->context, runner, places.from + i, texts[i]))
+            return false;
+    }
+    mlc_advance(work->arena->run, 1);
+    return true;
+}
+
+bool mlc_run_batches(MlcArena *arena, const MlcBatches *batches)
+{
+    MlcRun *run = arena->run;
+    MLC_SCRATCH(scratch, run);
+    Work work = {batches, arena, &scratch, MLC_NEW(&scratch, MlcRunner, run->threads)};
+    size_t count = mlc_divide_up(batches->rows.count, MLC_BATCH_TEXTS);
+    mlc_begin_phase(run, batches->phase, batches->span, count);
+    return work.runners && mlc_parallel(run, count, run_batch, &work);
+}

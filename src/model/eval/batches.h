@@ -1,0 +1,36 @@
+/* Runs a model over some stored rows, in batches, on all threads. */
+#ifndef MLC_MODEL_EVAL_BATCHES_H
+#define MLC_MODEL_EVAL_BATCHES_H
+
+#include "model/data/row_store.h"
+#include "model/predict/model.h"
+
+/* One thread's model. */
+typedef struct MlcRunner {
+    _Alignas(MLC_CACHE_LINE) MlcModel *model;
+    MlcArena *arena;
+    MlcPool kept;
+} MlcRunner;
+
+/* A copy that outlives the runner. */
+void *mlc_keep(MlcRunner *runner, const void *items, size_t bytes);
+bool mlc_keep_ranking(MlcRunner *runner, MlcRanking *ranking);
+
+typedef struct MlcBatches {
+    const MlcRowStore *store;
+    MlcList rows;
+    const void *image; /* verified */
+    size_t image_bytes;
+
+    /* Called once for each place in rows, on any thread. */
+    bool (*run_row)(void *context, MlcRunner *runner, size_t place, MlcText text);
+    void *context;
+
+    const char *phase;
+    MlcSpan span;
+} MlcBatches;
+
+/* What the runners keep lives in arena. */
+bool mlc_run_batches(MlcArena *arena, const MlcBatches *batches);
+
+#endif

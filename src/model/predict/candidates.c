@@ -1,0 +1,115 @@
+/* The first half of a prediction: read, score, combine, gather evidence, and find probabilities. */
+#include "model/predict/open_model.h"
+#include "text/words.h"
+
+/* Read once for all stages, by the first member if it reads them anyway. */
+static bool read_body(MlcModel *model, MlcText readable)
+{
+    if (mlc_is_checkpoint(model))
+        return mlc_model_check_labels(model, model->arena->run);
+    const MlcMember *first = &model->ensemble.members[0];
+    model->words = first->method->reads_words ? &first->tokens : &model->own_words;
+    return mlc_ensemble_read(&model->ensemble, readable) &&
+           (first->method->reads_words || mlc_read_words(&model->own_words, readable));
+}
+
+static bool score_first_stage(MlcModel *model, MlcScoreRequest request,
+                              const MlcCallOptions *options, MlcCandidates *labels)
+{
+    request.beam = (uint32_t)options->beam;
+    MlcCombine combine = options->by_mean_score ? MLC_COMBINE_MEAN : model->ensemble.combine;
+    return mlc_ensemble_score(&model->ensemble, combine, request, labels);
+}
+
+/* To rank a label without rows would give away that a held-out row has it. */
+static void hide_held_out_labels(const MlcModel *model, MlcCandidates *labels)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < labels->count; i++) {
+        labels->items[kept] = labels->items[i];
+        kept += model->dictionary.support[labels->items[i].id] > 0;
+    }
+    labels->count = kept;
+}
+
+/* Those of a deep or filtered ranking that are not among the best. */
+static bool find_further_labels(MlcModel *model, uint64_t depth, const MlcCallOptions *options)
+{
+    const MlcCandidates *best = &model->slate.candidates;
+    MlcCandidates *further = &model->further;
+    MlcScoreRequest request = {.k = depth};
+    if (options->eligible) {
+        request.eligible = options->eligible_trained;
+        request.eligible_print = options->eligible_print;
+        request.k = MLC_MIN(depth, options->eligible_trained_count);
+    }
+    if (!score_first_stage(model, request, options, further))
+        return false;
+    model->slate.may_go_deeper = further->count >= depth;
+    size_t kept = 0;
+    for (size_t i = 0; i < further->count; i++) {
+        bool is_new = true;
+        for (size_t j = 0; j < best->count; j++)
+            is_new &= best->items[j].id != further->items[i].id;
+        further->items[kept] = further->items[i];
+        kept += is_new;
+    }
+    further->count = kept;
+    return true;
+}
+
+bool mlc_fill_slate(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+{
+    MlcSlate *slate = &model->slate;
+    MlcScoreRequest request = {.k = model->header->candidates};
+    bool goes_further = options->eligible || depth.labels > request.k;
+    if (!model->evidence && !goes_further && depth.used < request.k)
+        request.used = MLC_MAX(depth.used, model->calibration ? MLC_PLAIN_RIVALS : 1);
+    /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out.
+     */
+    bool needs_rivals = model->evidence || model->calibration || depth.needs_all || !goes_further;
+    body = mlc_readable_part(model, body);
+    slate->candidates.count = slate->clues.count = model->further.count = 0;
+    if (!read_body(model, body) ||
+        (needs_rivals && !score_first_stage(model, request, options, &slate->candidates)))
+        return false;
+    slate->may_go_deeper = slate->candidates.count >= request.k;
+    if (goes_further && !find_further_labels(model, depth.labels, options))
+        return false;
+    if (model->is_on_trial)
+        hide_held_out_labels(model, &slate->candidates);
+    slate->ranked_count = slate->usual_count = slate->candidates.count;
+    if (model->evidence)
+        return mlc_gather_evidence(model->evidence, body, model->words, &model->further, slate);
+    for (size_t i = 0; i < model->further.count; i++) {
+        if (!MLC_PUSH(model->arena, &slate->candidates, model->further.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+{
+    MlcArena *arena = model->arena;
+    MlcCandidates *labels = &model->labels;
+    MlcLaterStages stages = {model->network ? model->network->halves : NULL,
+                             model->network ? MLC_NETWORK_HALVES : 0, model->calibration};
+    if (!mlc_fill_slate(model, body, depth, options) ||
+        !MLC_RESERVE(arena, &model->odds, model->slate.candidates.count + 1) ||
+        !MLC_RESERVE(arena, labels, model->slate.candidates.count))
+        return false;
+    float *odds = model->odds.items;
+    if (model->v1.rescoring || model->v1.calibration) {
+        mlc_run_network(arena->run, &stages, &model->slate, odds);
+        mlc_score_slate_v1(&model->v1, &model->slate, odds, model->words, labels);
+        return true;
+    }
+    if (!mlc_score_slate(arena, &stages, &model->slate, odds, labels))
+        return false;
+    if (!model->calibration)
+        return true;
+    float fall = mlc_unfamiliarity(&model->familiarity, model->words);
+    for (size_t i = 0; i < labels->count; i++)
+        labels->items[i].log_score -= fall;
+    return mlc_weigh_in_answers(arena, &model->learnt, model->words, labels);
+}

@@ -1,0 +1,169 @@
+/* Opens a model, and answers what needs no prediction. */
+#include "model/predict/open_model.h"
+#include "text/visible.h"
+
+static bool read_header(const MlcImageReader *reader, MlcModel *model)
+{
+    const MlcModelHeader *header = mlc_read_exact(reader, "model", 0, sizeof(*header), 1);
+    model->header = header;
+    if (!header)
+        return false;
+    return (header->max_chars >= 1 && header->max_chars <= MLC_MAX_CHARS &&
+            header->candidates >= MLC_MIN_CANDIDATES && header->candidates <= MLC_MAX_CANDIDATES) ||
+           MLC_DAMAGED(reader->run, "model");
+}
+
+static bool read_rescoring(const MlcImageReader *reader, MlcModel *model)
+{
+    if (!mlc_has_section(reader, "evidence"))
+        return true;
+    model->evidence = mlc_open_evidence(model->arena, reader, &model->dictionary, &model->hierarchy,
+                                        model->header->candidates);
+    if (!model->evidence || !mlc_has_section(reader, "network"))
+        return model->evidence != NULL;
+    model->network = mlc_read_exact(reader, "network", 0, sizeof(MlcNetwork), 1);
+    return model->network && (!reader->untrusted || mlc_network_is_valid(model->network) ||
+                              MLC_DAMAGED(reader->run, "network"));
+}
+
+static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
+{
+    if (!mlc_has_section(reader, "probabilities")) {
+        if (!mlc_read_scoring_v1(reader, &model->v1))
+            return false;
+        model->cut_offs = model->v1.calibration ? &model->v1.calibration->cut_offs : NULL;
+        return true;
+    }
+    model->calibration = mlc_read_exact(reader, "probabilities", 0, sizeof(MlcCalibration), 1);
+    if (!model->calibration)
+        return false;
+    if (!mlc_calibration_is_valid(model->calibration))
+        return MLC_DAMAGED(reader->run, "probabilities");
+    model->cut_offs = &model->calibration->cut_offs;
+    model->answerer.exclusion = model->calibration->exclusion;
+    return mlc_read_familiarity(reader, &model->familiarity);
+}
+
+static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bool untrusted)
+{
+    MlcImageReader reader;
+    MlcModel *model = MLC_NEW(arena, MlcModel, 1);
+    if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
+        !read_header(&reader, model))
+        return NULL;
+    model->arena = arena;
+    model->reads_literally = mlc_reads_literally(&reader);
+    model->own_words = mlc_tokens_for(arena, &reader);
+    model->answerer =
+        (MlcAnswerer){.arena = arena,
+                      .hierarchy = &model->hierarchy,
+                      .rows_carry_ancestors = model->header->rows_carry_ancestors != 0,
+                      .summed_labels = model->header->candidates};
+    if (mlc_is_checkpoint(model))
+        return mlc_open_as_checkpoint(&reader, model) ? model : NULL;
+    bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
+                  mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
+                  mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
+                  read_rescoring(&reader, model) && read_calibration(&reader, model) &&
+                  mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
+    model->generates_tags = mlc_has_section(&reader, "tags.generated");
+    return opened ? model : NULL;
+}
+
+bool mlc_model_verify(MlcRun *run, const void *image, size_t bytes)
+{
+    MLC_SCRATCH(scratch, run);
+    return open_model(&scratch, image, bytes, true) != NULL;
+}
+
+MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes)
+{
+    return open_model(arena, image, bytes, false);
+}
+
+size_t mlc_model_max_chars(const MlcModel *model)
+{
+    return model->header->max_chars;
+}
+
+bool mlc_model_visible_text(MlcModel *model, MlcText source, MlcText *body)
+{
+    if (!model->reads_literally)
+        return mlc_visible_text(model->arena, source, model->header->max_chars, &model->visible,
+                                body);
+    *body = mlc_readable_part(model, source);
+    return true;
+}
+
+bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body)
+{
+    return mlc_row_text(model->arena, row, model->header->max_chars, model->reads_literally,
+                        &model->visible, body);
+}
+
+const char *mlc_model_method(const MlcModel *model)
+{
+    return model->ensemble.members[0].method->name;
+}
+
+uint64_t mlc_model_training_rows(const MlcModel *model)
+{
+    return model->header->training_rows;
+}
+
+uint32_t mlc_model_label_count(const MlcModel *model)
+{
+    return model->dictionary.count;
+}
+
+MlcText mlc_model_label(const MlcModel *model, uint32_t label)
+{
+    return mlc_dictionary_label(&model->dictionary, label);
+}
+
+uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label)
+{
+    return model->dictionary.support[label];
+}
+
+uint32_t mlc_model_find_label(const MlcModel *model, MlcText label)
+{
+    return mlc_dictionary_find(&model->dictionary, label);
+}
+
+MlcList mlc_model_label_parents(const MlcModel *model, uint32_t label)
+{
+    return mlc_parents(&model->hierarchy, label);
+}
+
+/* Tokens are shown composed, as text usually is. The bytes may still move, so only lengths are set.
+ */
+static bool add_spelling(MlcModel *model, const MlcToken *token)
+{
+    MlcText composed;
+    return mlc_normalize(model->arena, mlc_spelling(&model->ensemble.members[0].tokens, token),
+                         &model->unicode, &composed) &&
+           mlc_append_text(model->arena, &model->spelling_bytes, composed) &&
+           MLC_PUSH(model->arena, &model->spellings, (MlcText){NULL, composed.length});
+}
+
+bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count)
+{
+    model->spellings.count = model->spelling_bytes.count = 0;
+    MlcMember *first = &model->ensemble.members[0];
+    if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens))
+        return false;
+    for (size_t i = 0; i < first->tokens.list.count; i++) {
+        if (!mlc_poll_at(model->arena->run, i) ||
+            !add_spelling(model, &first->tokens.list.items[i]))
+            return false;
+    }
+    const char *next = (const char *)model->spelling_bytes.items;
+    for (size_t i = 0; i < model->spellings.count; i++) {
+        model->spellings.items[i].bytes = next;
+        next += model->spellings.items[i].length;
+    }
+    *tokens = model->spellings.items;
+    *count = model->spellings.count;
+    return true;
+}

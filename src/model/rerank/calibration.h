@@ -1,0 +1,87 @@
+/*
+ * From a slate to probabilities, in one way for any number of rows:
+ *
+ * 1. A logistic regression weighs each candidate's raw score, its rivals' and its name. Its prior
+ *    suits a model of a few rows, and held-out rows move it from there.
+ * 2. The rescoring network corrects that, as far as held-out rows bear it out.
+ * 3. Held-out rows say little about labels that are rarer than theirs. For such a label the network
+ *    gives way, and a prior on what its name alone says takes over.
+ * 4. Where no row has two labels, the candidates share one probability.
+ */
+#ifndef MLC_MODEL_RERANK_CALIBRATION_H
+#define MLC_MODEL_RERANK_CALIBRATION_H
+
+#include "model/rerank/cut_offs.h"
+#include "model/rerank/reranker.h"
+
+/* What the regression weighs. Without evidence, only the first five are not 0. */
+typedef enum MlcCovariate {
+    MLC_COVARIATE_ONE,
+    MLC_COVARIATE_MARGIN,    /* the raw score, read as a cubed hinge loss */
+    MLC_COVARIATE_LOG_SCORE, /* and as a probability */
+    MLC_COVARIATE_BEST_MARGIN,
+    MLC_COVARIATE_LEAD, /* of the first label over the second; 0 for the others */
+    MLC_COVARIATE_UNRANKED,
+    MLC_COVARIATE_CENTROID,
+    MLC_COVARIATE_NAME,
+    MLC_COVARIATE_RARE_NAME, /* the same, over 1 + the label's rows */
+    MLC_COVARIATE_HEADING,   /* 1 for a label with children and no rows */
+    MLC_COVARIATES
+} MlcCovariate;
+
+/* The network's correction is a regression too, on these. */
+typedef enum MlcCorrection {
+    MLC_CORRECTION_ONE,
+    MLC_CORRECTION_NETWORK,
+    MLC_CORRECTION_REGRESSION,
+    MLC_CORRECTIONS
+} MlcCorrection;
+
+/* Labels are classed by the binary logarithm of 1 + their rows. Headings have the last class. */
+#define MLC_RARITY_CLASSES 16
+#define MLC_HEADING_CLASS (MLC_RARITY_CLASSES - 1)
+
+/* The section "probabilities". */
+typedef struct MlcCalibration {
+    float weights[MLC_COVARIATES];
+    float corrections[MLC_CORRECTIONS];
+    float coverage[MLC_RARITY_CLASSES]; /* from 0 to 1: how well held-out rows cover a class */
+    float exclusion;                    /* see MlcAnswerer */
+    uint32_t is_single_label;
+    MlcCutOffs cut_offs;
+} MlcCalibration;
+
+bool mlc_calibration_is_valid(const MlcCalibration *calibration);
+
+float mlc_log_score_of_odds(float log_odds);
+float mlc_odds_of_log_score(float log_score);
+
+/* Without evidence, only this many of the first stage's labels bear on each other's scores. */
+#define MLC_PLAIN_RIVALS 5
+
+/* How many of the first candidates are rivals. */
+size_t mlc_rival_count(const MlcSlate *slate);
+
+void mlc_find_covariates(const MlcSlate *slate, size_t place, float covariates[MLC_COVARIATES]);
+float mlc_regression_odds(const MlcCalibration *calibration, const MlcSlate *slate, size_t place);
+
+int mlc_rarity_class(const MlcClues *clues);
+
+/* The prior log odds of a label by its name and description alone. -infinity if nothing matches. */
+float mlc_name_odds(const MlcClues *clues);
+
+/* The stages after the first. With no calibration, the raw scores are the answer. */
+typedef struct MlcLaterStages {
+    const MlcHalfNetwork *halves;
+    int half_count;
+    const MlcCalibration *calibration;
+} MlcLaterStages;
+
+/* Sets odds, which has room for the slate, to the mean of the halves' log odds. */
+void mlc_run_network(MlcRun *run, const MlcLaterStages *stages, const MlcSlate *slate, float *odds);
+
+/* Scores a slate into labels, which grow in arena, best first. odds has room for the slate. */
+bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
+                     float *odds, MlcCandidates *labels);
+
+#endif

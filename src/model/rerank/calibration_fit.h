@@ -1,0 +1,21 @@
+/* Fits the parts of a calibration, in this order, on any number of held-out rows. */
+#ifndef MLC_MODEL_RERANK_CALIBRATION_FIT_H
+#define MLC_MODEL_RERANK_CALIBRATION_FIT_H
+
+#include "model/rerank/calibration.h"
+#include "model/train/holdout.h"
+
+/* Sets the weights and the coverage. is_single_label must be set. */
+bool mlc_fit_weights(MlcRun *run, const MlcHeldOutRows *rows, MlcCalibration *calibration);
+
+/* Fits each half on its rows. It can fail to be valid. */
+bool mlc_fit_network(MlcRun *run, const MlcHeldOutRows *rows, uint64_t seed, MlcNetwork *network);
+
+/* The half that never saw a row. */
+const MlcHalfNetwork *mlc_other_half(const MlcNetwork *network, size_t row);
+
+/* Sets the corrections. gain is how far the network raised the rows' log likelihood. */
+bool mlc_fit_corrections(MlcRun *run, const MlcHeldOutRows *rows, const MlcNetwork *network,
+                         MlcCalibration *calibration, double *gain);
+
+#endif

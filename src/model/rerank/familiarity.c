@@ -1,0 +1,82 @@
+#include "model/rerank/familiarity.h"
+
+#include <math.h>
+
+#include "base/bits.h"
+
+/*
+ * What log scores fall by, in the deviations past the edge. Their cube root soon ends any
+ * certainty, and yet leaves a text that is just outside its likely tags. Their square takes those
+ * too.
+ */
+#define FALL_PER_ROOT 0.45F
+#define FALL_PER_SQUARE 0.03F
+#define FARTHEST 15.0F
+#define FILLER_FALL 2.3F
+
+/* For each deviation below the mean. It mostly orders texts that the model is equally sure of. */
+#define FALL_INSIDE 0.05F
+
+uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
+{
+    const MlcWordBucket *bucket = &familiarity->buckets[mlc_word_bucket(familiarity, word)];
+    uint16_t found = 0;
+    for (int i = MLC_WORD_BUCKET_SIZE; i-- > 0;)
+        found = ((bucket->entries[i] ^ word) & MLC_WORD_CHECK) == 0 ? bucket->entries[i] : found;
+    return found;
+}
+
+float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t words)
+{
+    return (mean_level - range->mean) / sqrtf((1 + range->words / (float)words) / 2);
+}
+
+float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words)
+{
+    size_t count = MLC_MIN(words->list.count, MLC_FAMILIAR_WORDS);
+    uint32_t levels = 0, is_filler = MLC_WORD_IS_FILLER;
+    if (count == 0)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t entry = mlc_word_entry(familiarity, words->list.items[i].id);
+        levels += entry & MLC_WORD_LEVEL;
+        is_filler &= entry;
+    }
+    for (size_t i = count; is_filler && i < words->list.count; i++)
+        is_filler &= mlc_word_entry(familiarity, words->list.items[i].id);
+    if (is_filler)
+        return FILLER_FALL;
+    const MlcFamiliarRange *range = familiarity->range;
+    float distance = mlc_level_distance(range, (float)levels / (float)count, count);
+    float below = MLC_MIN(MLC_MAX(-distance / range->deviation, 0), FARTHEST);
+    float outside = below + range->edge, fall = FALL_INSIDE * below;
+    if (outside > 0)
+        fall += FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside;
+    return fall;
+}
+
+bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity)
+{
+    return mlc_add_section(writer, "familiarity", 0, familiarity->range,
+                           sizeof(MlcFamiliarRange)) &&
+           mlc_add_section(writer, "familiarity.words", 0, familiarity->buckets,
+                           familiarity->bucket_count * sizeof(MlcWordBucket));
+}
+
+bool mlc_read_familiarity(const MlcImageReader *reader, MlcFamiliarity *familiarity)
+{
+    const MlcFamiliarRange *range = mlc_read_exact(reader, "familiarity", 0, sizeof(*range), 1);
+    size_t count = 0;
+    familiarity->range = range;
+    familiarity->buckets =
+        mlc_read_array(reader, "familiarity.words", 0, sizeof(MlcWordBucket), &count);
+    familiarity->bucket_count = count;
+    if (!range || !familiarity->buckets)
+        return false;
+    return (count > 0 && (count & (count - 1)) == 0 &&
+            mlc_all_within(&range->mean, 1, 0, MLC_WORD_LEVEL) &&
+            mlc_all_within(&range->deviation, 1, 1, 2 * MLC_WORD_LEVEL) &&
+            mlc_all_within(&range->words, 1, 0, MLC_FAMILIAR_WORDS) &&
+            mlc_all_within(&range->edge, 1, -2 * (float)MLC_WORD_LEVEL, 0)) ||
+           MLC_DAMAGED(reader->run, "familiarity");
+}

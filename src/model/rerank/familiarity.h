@@ -1,0 +1,67 @@
+/*
+ * How like the training rows a text is. Held-out rows are all like them, so calibration knows
+ * nothing of a text that is not, and its scores are lowered by how far it lies outside their range.
+ *
+ * The measure is the mean log frequency of the text's words among a sample of the rows. At the
+ * other end of the range lies filler, such as "the and the": nothing but common words that tell of
+ * no label.
+ */
+#ifndef MLC_MODEL_RERANK_FAMILIARITY_H
+#define MLC_MODEL_RERANK_FAMILIARITY_H
+
+#include "base/image.h"
+#include "model/data/near_duplicates.h"
+#include "model/data/taxonomy.h"
+
+/* Only this many of a text's first words count. */
+#define MLC_FAMILIAR_WORDS 200
+
+/* The section "familiarity": where the sampled rows lie, each measured against the others. */
+typedef struct MlcFamiliarRange {
+    float mean, deviation; /* in levels */
+    float words;           /* of the text for which the deviation holds */
+    float edge;            /* in deviations from the mean; below it, scores fall */
+} MlcFamiliarRange;
+
+/*
+ * A word's entry is 10 bits of its hash, a bit for filler, and its level from 1 to 31, which grows
+ * with the logarithm of its rows. An empty entry is 0.
+ */
+#define MLC_WORD_BUCKET_SIZE 4
+#define MLC_WORD_CHECK 0xFFC0U
+#define MLC_WORD_IS_FILLER 0x20U
+#define MLC_WORD_LEVEL 0x1FU
+#define MLC_LEVELS_PER_NAT 4.0F
+
+typedef struct MlcWordBucket {
+    uint16_t entries[MLC_WORD_BUCKET_SIZE];
+} MlcWordBucket;
+
+typedef struct MlcFamiliarity {
+    const MlcFamiliarRange *range;
+    const MlcWordBucket *buckets; /* the section "familiarity.words" */
+    size_t bucket_count;          /* a power of two */
+} MlcFamiliarity;
+
+static inline size_t mlc_word_bucket(const MlcFamiliarity *familiarity, uint64_t word)
+{
+    return (size_t)(word >> 16) & (familiarity->bucket_count - 1);
+}
+
+/* 0 for a word that the sample lacks. */
+uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word);
+
+/* How far a mean level lies from the usual one. The mean of few words varies more. */
+float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t words);
+
+/* What the text's log scores fall by. The tokens are those of mlc_read_words. */
+float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words);
+
+/* The result lives in arena. */
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcCopies *copies,
+                         const MlcLabelSpace *space, MlcFamiliarity *familiarity);
+
+bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity);
+bool mlc_read_familiarity(const MlcImageReader *reader, MlcFamiliarity *familiarity);
+
+#endif

@@ -1,0 +1,294 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/order.h"
+#include "model/rerank/familiarity.h"
+#include "text/words.h"
+
+/* With these, the highest level fits its five bits. */
+#define SAMPLED_ROWS 2000
+#define FEWEST_BUCKETS 256
+#define MOST_BUCKETS 16384
+
+/* The edge leaves this share of the rows outside, and is at least this far from the mean. */
+#define SHARE_OUTSIDE 0.03
+#define NEAREST_EDGE (-1.8F)
+
+/* Rows from one template hardly vary, but what people type does. In levels. */
+#define LEAST_DEVIATION 1.4F
+
+/* A word of a label's name or description counts as if one row in this many had it. */
+#define NAME_ONE_IN 20
+
+/* A word is common in one row of this many, and filler is rare below one row in that many. */
+#define COMMON_ONE_IN 8
+#define RARE_ONE_IN 200
+
+/* Fewer rows cannot show that a word tells of nothing. */
+#define FEWEST_COMMON_ROWS 10
+
+/* A word tells of a label if it raises its share of the rows by this much, or halfway to all. */
+#define TELLING_RISE 0.2
+
+/* Halfway counts only if chance would leave this many of the word's rows without the label. */
+#define FEWEST_EXPECTED_EXCEPTIONS 10
+
+typedef struct Word {
+    uint64_t hash;
+    uint32_t rows, last_row; /* the second counts from 1 */
+    bool is_in_name, is_filler;
+} Word;
+
+typedef struct Sample {
+    MlcArena *scratch;
+    MlcRowStore *store;
+    MlcIds rows;
+    MlcListBuilder row_words; /* by sampled row: numbers in words */
+    MlcKeyTable numbers;
+    MLC_VECTOR(Word) words;
+} Sample;
+
+static Word *find_word(Sample *sample, uint64_t hash)
+{
+    if (!mlc_key_table_reserve(sample->scratch, &sample->numbers, 1))
+        return NULL;
+    uint32_t number = mlc_key_table_add(&sample->numbers, hash)->id_plus_one - 1;
+    if (number == sample->words.count &&
+        !MLC_PUSH(sample->scratch, &sample->words, (Word){.hash = hash}))
+        return NULL;
+    return &sample->words.items[number];
+}
+
+static bool add_row(Sample *sample, uint32_t row)
+{
+    MlcTokens *tokens = &sample->store->tokens;
+    if (!mlc_read_words(tokens, sample->store->rows.items[row].text))
+        return false;
+    if (tokens->list.count == 0)
+        return true;
+    if (!MLC_PUSH(sample->scratch, &sample->rows, row))
+        return false;
+    for (size_t i = 0; i < MLC_MIN(tokens->list.count, MLC_FAMILIAR_WORDS); i++) {
+        Word *word = find_word(sample, tokens->list.items[i].id);
+        if (!word || !MLC_PUSH(sample->scratch, &sample->row_words.ids,
+                               (uint32_t)(word - sample->words.items)))
+            return false;
+        word->rows += word->last_row != sample->rows.count;
+        word->last_row = (uint32_t)sample->rows.count;
+    }
+    return mlc_end_list(sample->scratch, &sample->row_words);
+}
+
+/* One row of a group of copies, or each would seem familiar through the others. */
+static bool draw_rows(Sample *sample, const MlcCopies *copies)
+{
+    MlcRun *run = sample->scratch->run;
+    size_t count = 0, total = sample->store->rows.count;
+    bool *is_listed = MLC_NEW(sample->scratch, bool, total);
+    uint64_t *order = MLC_NEW(sample->scratch, uint64_t, total);
+    if (!is_listed || !order || !mlc_start_lists(sample->scratch, &sample->row_words))
+        return false;
+    for (uint32_t row = 0; row < total; row++) {
+        if (!mlc_poll_at(run, row))
+            return false;
+        if (!mlc_is_learnt(&sample->store->rows.items[row], MLC_NO_FOLD) ||
+            is_listed[copies->groups[row]])
+            continue;
+        is_listed[copies->groups[row]] = true;
+        order[count++] = copies->keys[row].exact >> 32 << 32 | row;
+    }
+    if (count > SAMPLED_ROWS)
+        mlc_select_smallest(order, count, SAMPLED_ROWS);
+    for (size_t i = 0; i < MLC_MIN(count, SAMPLED_ROWS); i++) {
+        if (!mlc_poll(run) || !add_row(sample, (uint32_t)order[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool add_names(Sample *sample, const MlcLabelSpace *space)
+{
+    MlcTokens *tokens = &sample->store->tokens;
+    for (uint32_t label = 0; label < space->dictionary.count; label++) {
+        if (!mlc_poll(sample->scratch->run) || !mlc_read_words(tokens, space->texts[label]))
+            return false;
+        for (size_t i = 0; i < MLC_MIN(tokens->list.count, MLC_FAMILIAR_WORDS); i++) {
+            Word *word = find_word(sample, tokens->list.items[i].id);
+            if (!word)
+                return false;
+            word->is_in_name = true;
+        }
+    }
+    return true;
+}
+
+/* How many of a word's rows must have a label with this share of all rows, for it to tell. */
+static double telling_rows(double share, uint32_t word_rows)
+{
+    bool halfway_counts = (1 - share) * word_rows >= FEWEST_EXPECTED_EXCEPTIONS;
+    return (share + MLC_MIN(TELLING_RISE, halfway_counts ? (1 - share) / 2 : 1)) * word_rows;
+}
+
+/* A common word is no filler if it tells of a label, as "acme" does in a pile of invoices. */
+static bool spare_telling_words(Sample *sample, const uint32_t *label_rows)
+{
+    MlcLists row_words = mlc_built_lists(&sample->row_words);
+    MlcKeyTable together = {0}; /* the rows that have both a word and a label */
+    for (uint32_t row = 0; row < row_words.count; row++) {
+        MlcList labels = mlc_stored_labels(sample->store, sample->rows.items[row]);
+        MlcList words = mlc_list(&row_words, row);
+        for (uint32_t i = 0; i < words.count; i++) {
+            Word *word = &sample->words.items[words.ids[i]];
+            if (!word->is_filler || word->last_row == row + 1)
+                continue;
+            word->last_row = row + 1;
+            if (!mlc_poll(sample->scratch->run) ||
+                !mlc_key_table_reserve(sample->scratch, &together, labels.count))
+                return false;
+            for (uint32_t j = 0; j < labels.count; j++) {
+                uint32_t rows = label_rows[labels.ids[j]];
+                double needed = telling_rows((double)rows / row_words.count, word->rows);
+                uint64_t pair = (uint64_t)words.ids[i] << 32 | labels.ids[j];
+                if (rows >= needed && ++mlc_key_table_add(&together, pair)->payload >= needed)
+                    word->is_filler = false;
+            }
+        }
+    }
+    return true;
+}
+
+/* There is no filler where real rows are made of such words alone. */
+static bool find_filler(Sample *sample)
+{
+    MlcLists row_words = mlc_built_lists(&sample->row_words);
+    Word *words = sample->words.items;
+    uint32_t *label_rows =
+        MLC_NEW(sample->scratch, uint32_t, sample->store->label_set.labels.count);
+    if (!label_rows)
+        return false;
+    for (uint32_t row = 0; row < row_words.count; row++) {
+        MlcList labels = mlc_stored_labels(sample->store, sample->rows.items[row]);
+        for (uint32_t i = 0; i < labels.count; i++)
+            label_rows[labels.ids[i]]++;
+    }
+    for (size_t i = 0; i < sample->words.count; i++) {
+        words[i].is_filler =
+            words[i].rows >= FEWEST_COMMON_ROWS && words[i].rows * COMMON_ONE_IN >= row_words.count;
+        words[i].last_row = 0;
+    }
+    if (!spare_telling_words(sample, label_rows))
+        return false;
+    uint32_t filler_rows = 0;
+    for (uint32_t row = 0; row < row_words.count; row++) {
+        MlcList list = mlc_list(&row_words, row);
+        bool is_filler = true;
+        for (uint32_t i = 0; is_filler && i < list.count; i++)
+            is_filler = words[list.ids[i]].is_filler;
+        filler_rows += is_filler;
+    }
+    for (size_t i = 0; filler_rows * RARE_ONE_IN >= row_words.count && i < sample->words.count; i++)
+        words[i].is_filler = false;
+    return true;
+}
+
+static uint16_t level_of(const Sample *sample, const Word *word, uint32_t rows)
+{
+    if (word->is_in_name)
+        rows = MLC_MAX(rows, (uint32_t)sample->rows.count / NAME_ONE_IN + 1);
+    return (uint16_t)lroundf(MLC_LEVELS_PER_NAT * log1pf((float)rows));
+}
+
+/* The commonest words go first, so a full bucket turns away those that matter least. */
+static bool fill_buckets(MlcArena *arena, const Sample *sample, MlcFamiliarity *familiarity)
+{
+    size_t count = sample->words.count;
+    familiarity->bucket_count = FEWEST_BUCKETS;
+    while (familiarity->bucket_count < MLC_MIN(count, MOST_BUCKETS))
+        familiarity->bucket_count *= 2;
+    MlcWordBucket *buckets = MLC_NEW(arena, MlcWordBucket, familiarity->bucket_count);
+    MlcSortItem *order = MLC_NEW(sample->scratch, MlcSortItem, count);
+    familiarity->buckets = buckets;
+    for (uint32_t i = 0; order && i < count; i++)
+        order[i] = (MlcSortItem){.major = SAMPLED_ROWS - sample->words.items[i].rows, .payload = i};
+    if (!buckets || !order || !mlc_sort_items(arena->run, order, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_poll_at(arena->run, i))
+            return false;
+        const Word *word = &sample->words.items[order[i].payload];
+        uint16_t *entries = buckets[mlc_word_bucket(familiarity, word->hash)].entries;
+        int free = 0;
+        while (free < MLC_WORD_BUCKET_SIZE && entries[free] != 0)
+            free++;
+        if (free < MLC_WORD_BUCKET_SIZE)
+            entries[free] = (uint16_t)((word->hash & MLC_WORD_CHECK) |
+                                       (word->is_filler ? MLC_WORD_IS_FILLER : 0) |
+                                       level_of(sample, word, word->rows));
+    }
+    return true;
+}
+
+static int compare_ascending(const void *left, const void *right)
+{
+    float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+/* Sets each row's mean level as if the sample lacked that row. */
+static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity, float *means)
+{
+    MlcLists row_words = mlc_built_lists(&sample->row_words);
+    uint16_t *levels = MLC_NEW(sample->scratch, uint16_t, sample->words.count);
+    for (size_t i = 0; levels && i < sample->words.count; i++) {
+        const Word *word = &sample->words.items[i];
+        if (word->rows > 0 && mlc_word_entry(familiarity, word->hash))
+            levels[i] = level_of(sample, word, word->rows - 1);
+    }
+    for (uint32_t row = 0; levels && row < row_words.count; row++) {
+        MlcList list = mlc_list(&row_words, row);
+        for (uint32_t i = 0; i < list.count; i++)
+            means[row] += (float)levels[list.ids[i]];
+        means[row] /= (float)list.count;
+    }
+    return levels != NULL;
+}
+
+static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
+                       MlcFamiliarRange *range)
+{
+    MlcLists row_words = mlc_built_lists(&sample->row_words);
+    uint32_t count = row_words.count;
+    float *values = MLC_NEW(sample->scratch, float, count);
+    *range = (MlcFamiliarRange){.deviation = LEAST_DEVIATION, .edge = NEAREST_EDGE};
+    if (!values || !measure_rows(sample, familiarity, values))
+        return false;
+    if (count == 0)
+        return true;
+    double total = 0, inverse_lengths = 0, squares = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        total += values[row];
+        inverse_lengths += 1.0 / mlc_list(&row_words, row).count;
+    }
+    range->mean = (float)(total / count);
+    range->words = (float)fmin(count / inverse_lengths, MLC_FAMILIAR_WORDS);
+    for (uint32_t row = 0; row < count; row++) {
+        values[row] = mlc_level_distance(range, values[row], mlc_list(&row_words, row).count);
+        squares += (double)values[row] * values[row];
+    }
+    qsort(values, count, sizeof(*values), compare_ascending);
+    range->deviation = (float)fmax(sqrt(squares / count), LEAST_DEVIATION);
+    range->edge = fminf(values[(size_t)(SHARE_OUTSIDE * count)] / range->deviation, NEAREST_EDGE);
+    return true;
+}
+
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcCopies *copies,
+                         const MlcLabelSpace *space, MlcFamiliarity *familiarity)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    Sample sample = {.scratch = &scratch, .store = store};
+    MlcFamiliarRange *range = MLC_NEW(arena, MlcFamiliarRange, 1);
+    familiarity->range = range;
+    return range && draw_rows(&sample, copies) && add_names(&sample, space) &&
+           find_filler(&sample) && fill_buckets(arena, &sample, familiarity) &&
+           find_range(&sample, familiarity, range);
+}

@@ -1,0 +1,110 @@
+/*
+ * What the rescoring stage knows about a label besides the first stage's score: how like the text
+ * is to the label's rows, how much of the label's name the text holds, and how similar training
+ * rows were labelled. It reads the text for itself, so it serves every method.
+ */
+#ifndef MLC_MODEL_RERANK_FEATURES_H
+#define MLC_MODEL_RERANK_FEATURES_H
+
+#include "model/data/sample.h"
+#include "model/rerank/count_levels.h"
+#include "sparse/packed.h"
+#include "sparse/tfidf.h"
+#include "text/names.h"
+
+/* The inputs of the rescoring network. Stored networks depend on their order and meaning. */
+typedef enum MlcClue {
+    MLC_CLUE_RANKED, /* 1 if the first stage named the label */
+    MLC_CLUE_MARGIN, /* minus the cube root of its penalty, which for a hinge is like a margin */
+    MLC_CLUE_SCORE,
+    MLC_CLUE_BEHIND_BEST,
+    MLC_CLUE_RANK,
+    MLC_CLUE_SCORE_TOTAL,
+    MLC_CLUE_SUPPORT, /* see model/rerank/count_levels.h */
+    MLC_CLUE_UNSEEN,  /* 1 if the label has no row */
+    MLC_CLUE_HAS_CHILDREN,
+    MLC_CLUE_CENTROID,
+    MLC_CLUE_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
+    MLC_CLUE_TEXT,
+    MLC_CLUE_TEXT_SHARE,
+    MLC_CLUE_NAME_WHOLE,
+    MLC_CLUE_NAME_STEM,
+    MLC_CLUE_NAME_ENDING,
+    MLC_CLUE_NAME_COMPLETE,
+    MLC_CLUE_NAME_IN_FIRST_LINE,
+    MLC_CLUE_NAME_WEIGHT,
+    MLC_CLUE_NAME_PHRASE,
+    MLC_CLUE_NAME_WORDS,
+    MLC_CLUE_NAME_FIRST_WORD,
+    MLC_CLUE_NAME_LAST_WORD,
+    MLC_CLUE_NAME_EARLY,
+    MLC_CLUE_NAME_AT_START,
+    MLC_CLUE_NAME_RIVALS, /* how many other candidates' names match completely */
+    MLC_CLUE_TEXT_LENGTH,
+    MLC_CLUE_VOTE_SHARE,
+    MLC_CLUE_NEAREST_VOTER,
+    MLC_CLUE_NEAREST_ROW,
+    MLC_CLUE_SIBLINGS, /* the first stage's scores for the label's parents and siblings */
+    MLC_CLUE_CHILDREN,
+    MLC_CLUES
+} MlcClue;
+
+typedef struct MlcClues {
+    float of[MLC_CLUES];
+} MlcClues;
+
+/* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
+static inline float mlc_cube_root(float value)
+{
+    value += 1e-9F;
+    uint32_t bits = mlc_load32(&value) / 3 + 0x2A514067U;
+    float root;
+    memcpy(&root, &bits, sizeof(root));
+    float cube = root * root * root;
+    return root * (cube + 2 * value) / (2 * cube + value);
+}
+
+/* The section "evidence". */
+typedef struct MlcEvidenceHeader {
+    uint32_t neighbours; /* with 0, no row is stored */
+    uint32_t row_count;
+} MlcEvidenceHeader;
+
+/* The section "evidence.name_index" lists these by ascending feature, for labels without rows. */
+typedef struct MlcNameEntry {
+    uint32_t feature, label;
+} MlcNameEntry;
+
+/* The most entries in a label's centroid, and in a column of an inverted index. */
+#define MLC_MAX_EVIDENCE_ENTRIES 4096
+
+bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates,
+                      uint32_t neighbours, MlcSpan span, MlcImageWriter *writer);
+
+/* Candidates with their clues. */
+typedef struct MlcSlate {
+    /*
+     * The first stage's best, then those that the evidence suggests, and then further ones that a
+     * long or filtered ranking asks for. The last are no rivals, so they change no other score.
+     */
+    MlcCandidates candidates;
+    size_t ranked_count, usual_count; /* where the first two kinds end */
+    bool may_go_deeper;               /* the first stage gave all that it was asked for */
+    MLC_VECTOR(MlcClues) clues;
+} MlcSlate;
+
+typedef struct MlcEvidence MlcEvidence;
+
+MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
+                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
+                               uint32_t candidates);
+
+/*
+ * Given the first stage's best in the slate, adds the suggested and the further candidates, and
+ * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's
+ * arena.
+ */
+bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcSlate *slate);
+
+#endif

@@ -1,0 +1,44 @@
+/*
+ * What a model keeps about the very texts that it learnt: short hashes, by which an evaluation
+ * tells them from new ones, and how often each answer was given where a text had several.
+ */
+#ifndef MLC_MODEL_RERANK_LEARNT_TEXTS_H
+#define MLC_MODEL_RERANK_LEARNT_TEXTS_H
+
+#include "base/candidate.h"
+#include "base/image.h"
+#include "model/data/near_duplicates.h"
+#include "model/data/taxonomy.h"
+
+/* For that text, the label's probability is share + rest times the model's own. */
+typedef struct MlcAnswerShare {
+    uint64_t text; /* its exact key */
+    uint32_t label;
+    uint16_t share, rest; /* in 65,535ths */
+} MlcAnswerShare;
+
+typedef struct MlcLearntTexts {
+    const uint32_t *hashes; /* the section "learnt.texts", ascending */
+    size_t hash_count;
+    const MlcAnswerShare *shares; /* the section "learnt.answers", ascending by text */
+    size_t share_count;
+} MlcLearntTexts;
+
+/* The result lives in arena. */
+bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store, const MlcCopies *copies,
+                           const MlcLabelSpace *space, MlcLearntTexts *learnt);
+
+bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt);
+
+/* A model without the sections has learnt none. */
+bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
+                           MlcLearntTexts *learnt);
+
+/* Whether it learnt these words, give or take a number. Here and below, from mlc_read_words. */
+bool mlc_has_learnt(const MlcLearntTexts *learnt, const MlcTokens *words);
+
+/* Moves the scores towards the text's answers, if it had several. labels stay best first. */
+bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const MlcTokens *words,
+                          MlcCandidates *labels);
+
+#endif

@@ -1,0 +1,252 @@
+#include "model/rerank/reranker.h"
+
+#include <math.h>
+
+#include "base/cpu.h"
+#include "base/random.h"
+
+#define MAX_WEIGHT 1e5F
+
+#define BATCH 64
+#define PASSES 14
+#define MOST_BATCHES 100000
+#define LEARNING_RATE 0.01F
+#define WEIGHT_DECAY 0.01F
+#define FIRST_MOMENT_DECAY 0.9F
+#define SECOND_MOMENT_DECAY 0.995F
+
+/* A half as a flat array, for the optimiser. */
+#define PARAMETERS (sizeof(MlcHalfNetwork) / sizeof(float))
+
+#define DECAYED_PARAMETERS (offsetof(MlcHalfNetwork, output_bias) / sizeof(float))
+
+/* The compiler splits these where the CPU's registers are narrower. */
+typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
+typedef int32_t EightFlags __attribute__((vector_size(32)));
+#define EIGHTS (MLC_HIDDEN_UNITS / 8)
+
+bool mlc_network_is_valid(const MlcNetwork *network)
+{
+    return mlc_all_within((const float *)network, MLC_NETWORK_HALVES * PARAMETERS, -MAX_WEIGHT,
+                          MAX_WEIGHT);
+}
+
+/* Two candidates at a time, so that each load of weights serves both. */
+MLC_INLINE void forward(const MlcHalfNetwork *half, const MlcClues *first, const MlcClues *second,
+                        Eight hidden[2][EIGHTS], float odds[2])
+{
+    Eight a[EIGHTS], b[EIGHTS];
+    for (int j = 0; j < EIGHTS; j++)
+        a[j] = b[j] = ((const Eight *)half->biases)[j];
+    for (int clue = 0; clue < MLC_CLUES; clue++) {
+        for (int j = 0; j < EIGHTS; j++) {
+            Eight weights = ((const Eight *)half->weights[clue])[j];
+            a[j] += weights * first->of[clue];
+            b[j] += weights * second->of[clue];
+        }
+    }
+    for (int i = 0; i < 2; i++) {
+        Eight sum = {0};
+        for (int j = 0; j < EIGHTS; j++) {
+            Eight input = i == 0 ? a[j] : b[j];
+            hidden[i][j] = (Eight)((EightFlags)input & ~((EightFlags)input >> 31));
+            sum += hidden[i][j] * ((const Eight *)half->outputs)[j];
+        }
+        odds[i] =
+            half->output_bias +
+            half->margin_weight * (i == 0 ? first : second)->of[MLC_CLUE_MARGIN] +
+            (((sum[0] + sum[4]) + (sum[1] + sum[5])) + ((sum[2] + sum[6]) + (sum[3] + sum[7])));
+    }
+}
+
+MLC_INLINE void add_odds(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+                         float share, float *odds)
+{
+    for (size_t i = 0; i < count; i += 2) {
+        Eight hidden[2][EIGHTS];
+        float pair[2];
+        bool has_second = i + 1 < count;
+        forward(half, &clues[i], &clues[i + has_second], hidden, pair);
+        odds[i] += share * pair[0];
+        if (has_second)
+            odds[i + 1] += share * pair[1];
+    }
+}
+
+typedef struct Learner {
+    MlcHalfNetwork half, gradient;
+    float first_moments[PARAMETERS], second_moments[PARAMETERS];
+    MlcClues means, scales; /* the half is trained on standardised clues */
+    MlcClues batch[BATCH];
+    Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
+} Learner;
+
+/* The gradient of the summed logistic loss. */
+MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
+{
+    const MlcHalfNetwork *half = &learner->half;
+    for (int i = 0; i < BATCH; i++) {
+        for (int clue = 0; clue < MLC_CLUES; clue++)
+            learner->batch[i].of[clue] =
+                (examples[i].clues->of[clue] - learner->means.of[clue]) * learner->scales.of[clue];
+    }
+    MlcHalfNetwork *gradient = memset(&learner->gradient, 0, sizeof(*gradient));
+    for (int first = 0; first < BATCH; first += 2) {
+        Eight hidden[2][EIGHTS];
+        float odds[2];
+        forward(half, &learner->batch[first], &learner->batch[first + 1], hidden, odds);
+        for (int i = 0; i < 2; i++) {
+            float error =
+                1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
+            gradient->output_bias += error;
+            gradient->margin_weight += error * learner->batch[first + i].of[MLC_CLUE_MARGIN];
+            for (int j = 0; j < EIGHTS; j++) {
+                EightFlags is_active = -(EightFlags)hidden[i][j] >> 31;
+                Eight unit_errors =
+                    (Eight)((EightFlags)(((const Eight *)half->outputs)[j] * error) & is_active);
+                learner->errors[first + i][j] = unit_errors;
+                ((Eight *)gradient->biases)[j] += unit_errors;
+                ((Eight *)gradient->outputs)[j] += hidden[i][j] * error;
+            }
+        }
+    }
+    for (int clue = 0; clue < MLC_CLUES; clue++) {
+        Eight sums[EIGHTS] = {0};
+        for (int i = 0; i < BATCH; i++) {
+            for (int j = 0; j < EIGHTS; j++)
+                sums[j] += learner->errors[i][j] * learner->batch[i].of[clue];
+        }
+        memcpy(gradient->weights[clue], sums, sizeof(sums));
+    }
+}
+
+/* AdamW. The small constants keep the moments from fading into slow, subnormal numbers. */
+MLC_INLINE void take_step(Learner *learner, const MlcExample *examples, float rate)
+{
+    find_gradient(learner, examples);
+    float *parameters = (float *)&learner->half;
+    const float *gradient = (const float *)&learner->gradient;
+    float kept = 1 - rate * WEIGHT_DECAY;
+    for (size_t i = 0; i < PARAMETERS; i++) {
+        float first = learner->first_moments[i], second = learner->second_moments[i];
+        first += (1 - FIRST_MOMENT_DECAY) * (gradient[i] + 1e-15F - first);
+        second += (1 - SECOND_MOMENT_DECAY) * (gradient[i] * gradient[i] + 1e-8F - second);
+        parameters[i] =
+            parameters[i] * (i < DECAYED_PARAMETERS ? kept : 1) - rate * first / sqrtf(second);
+        learner->first_moments[i] = first;
+        learner->second_moments[i] = second;
+    }
+}
+
+static void take_step_portable(Learner *learner, const MlcExample *examples, float rate)
+{
+    take_step(learner, examples, rate);
+}
+
+void mlc_add_odds_portable(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+                           float share, float *odds)
+{
+    add_odds(half, clues, count, share, odds);
+}
+
+#if MLC_HAVE_AVX2
+MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples, float rate)
+{
+    take_step(learner, examples, rate);
+}
+
+MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcHalfNetwork *half, const MlcClues *clues,
+                                        size_t count, float share, float *odds)
+{
+    add_odds(half, clues, count, share, odds);
+}
+#endif
+
+/* A clue that never varies gets the scale 0, and so no say. A rare one is not blown up. */
+static void measure_clues(Learner *learner, const MlcExample *examples, size_t count)
+{
+    double sums[MLC_CLUES] = {0}, squares[MLC_CLUES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (int clue = 0; clue < MLC_CLUES; clue++) {
+            double value = examples[i].clues->of[clue];
+            sums[clue] += value;
+            squares[clue] += value * value;
+        }
+    }
+    for (int clue = 0; clue < MLC_CLUES; clue++) {
+        double mean = sums[clue] / (double)count,
+               variance = squares[clue] / (double)count - mean * mean;
+        learner->means.of[clue] = (float)mean;
+        learner->scales.of[clue] = variance > 1e-8 ? (float)(1 / sqrt(variance + 0.01)) : 0;
+    }
+}
+
+static float small_weight(MlcRandom *random)
+{
+    return ((float)mlc_random_below(random, 2001) - 1000) * 1.5e-4F;
+}
+
+static void start_half(Learner *learner, MlcRandom *random)
+{
+    for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
+        for (int clue = 0; clue < MLC_CLUES; clue++)
+            learner->half.weights[clue][unit] = small_weight(random);
+        learner->half.outputs[unit] = small_weight(random);
+    }
+    learner->half.output_bias = -3;
+    learner->half.margin_weight = 2;
+    for (size_t i = 0; i < PARAMETERS; i++)
+        learner->second_moments[i] = 1;
+}
+
+/* Folds the standardising into the weights. */
+static void finish_half(const Learner *learner, MlcHalfNetwork *half)
+{
+    *half = learner->half;
+    memset(half->padding, 0, sizeof(half->padding));
+    half->margin_weight *= learner->scales.of[MLC_CLUE_MARGIN];
+    half->output_bias -= half->margin_weight * learner->means.of[MLC_CLUE_MARGIN];
+    for (int clue = 0; clue < MLC_CLUES; clue++) {
+        for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
+            half->weights[clue][unit] *= learner->scales.of[clue];
+            half->biases[unit] -= half->weights[clue][unit] * learner->means.of[clue];
+        }
+    }
+}
+
+static void draw_batch(const MlcExample *examples, size_t count, MlcRandom *random,
+                       MlcExample *batch)
+{
+    for (int i = 0; i < BATCH; i++)
+        batch[i] = examples[mlc_random_below(random, (uint32_t)count)];
+    for (int i = 0; i < BATCH; i++) {
+        __builtin_prefetch(batch[i].clues);
+        __builtin_prefetch(batch[i].clues->of + MLC_CLUES - 1);
+    }
+}
+
+bool mlc_fit_half_network(MlcRun *run, const MlcExample *examples, size_t count, uint64_t seed,
+                          MlcHalfNetwork *half)
+{
+    MLC_SCRATCH(scratch, run);
+    Learner *learner = MLC_NEW(&scratch, Learner, 1);
+    if (!learner)
+        return false;
+    MlcRandom random = {seed};
+    measure_clues(learner, examples, count);
+    start_half(learner, &random);
+
+    size_t steps = MLC_MIN(count * PASSES / BATCH + 1, MOST_BATCHES);
+    MlcExample batches[2][BATCH];
+    draw_batch(examples, count, &random, batches[0]);
+    for (size_t step = 0; step < steps; step++) {
+        if (!mlc_poll(run))
+            return false;
+        draw_batch(examples, count, &random, batches[(step + 1) % 2]);
+        MLC_PICK_KERNEL(run, take_step_avx2, take_step_portable)
+        (learner, batches[step % 2], LEARNING_RATE * (1 - (float)step / (float)steps));
+        mlc_advance(run, (step + 1) * 1000 / steps - step * 1000 / steps);
+    }
+    finish_half(learner, half);
+    return true;
+}

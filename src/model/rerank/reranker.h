@@ -1,0 +1,46 @@
+/*
+ * The rescoring network: one hidden layer of rectified units, from a candidate's clues to the log
+ * odds that it is right. Its halves are fitted apart, each on half the held-out rows, so that
+ * every row can be scored by a half that never saw it. A prediction takes their mean.
+ */
+#ifndef MLC_MODEL_RERANK_RERANKER_H
+#define MLC_MODEL_RERANK_RERANKER_H
+
+#include "model/rerank/features.h"
+
+#define MLC_HIDDEN_UNITS 32
+#define MLC_NETWORK_HALVES 2
+
+typedef struct MlcHalfNetwork {
+    float weights[MLC_CLUES][MLC_HIDDEN_UNITS];
+    float biases[MLC_HIDDEN_UNITS];
+    float outputs[MLC_HIDDEN_UNITS];
+    /* These two go straight to the output, so that weight decay pulls towards the first stage. */
+    float output_bias, margin_weight;
+    float padding[14]; /* zeros, so that the next half starts on a cache line */
+} MlcHalfNetwork;
+
+/* The section "network". */
+typedef struct MlcNetwork {
+    MlcHalfNetwork halves[MLC_NETWORK_HALVES];
+} MlcNetwork;
+
+bool mlc_network_is_valid(const MlcNetwork *network);
+
+/* Adds share times each candidate's log odds to odds. Both kernels round alike. */
+void mlc_add_odds_portable(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+                           float share, float *odds);
+void mlc_add_odds_avx2(const MlcHalfNetwork *half, const MlcClues *clues, size_t count, float share,
+                       float *odds);
+
+/* One held-out candidate. */
+typedef struct MlcExample {
+    const MlcClues *clues;
+    bool is_right;
+} MlcExample;
+
+/* It can run on any thread, and advances the phase by 1,000. */
+bool mlc_fit_half_network(MlcRun *run, const MlcExample *examples, size_t count, uint64_t seed,
+                          MlcHalfNetwork *half);
+
+#endif

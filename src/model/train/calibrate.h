@@ -1,0 +1,20 @@
+/* Fits the stages after the first on held-out rows, and measures the result there. */
+#ifndef MLC_MODEL_TRAIN_CALIBRATE_H
+#define MLC_MODEL_TRAIN_CALIBRATE_H
+
+#include "labels/scorecard.h"
+#include "model/predict/open_model.h"
+#include "model/train/holdout.h"
+
+typedef struct MlcTuned {
+    const MlcNetwork *network;         /* NULL unless it helped */
+    const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
+    uint64_t rows, true_labels;        /* that they rest on */
+    MlcMetrics metrics;                /* none without such rows */
+} MlcTuned;
+
+/* There may be no rows, and some are dropped. all is the final fit's. The results live in arena. */
+bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
+              MlcSpan span, MlcTuned *tuned);
+
+#endif

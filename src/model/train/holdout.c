@@ -1,0 +1,65 @@
+#include "model/train/holdout.h"
+
+#include "model/eval/batches.h"
+#include "model/predict/open_model.h"
+
+typedef struct Holding {
+    const MlcRowStore *store;
+    const MlcLabelSpace *space;
+    MlcHeldOutRow *rows;
+} Holding;
+
+static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text)
+{
+    const Holding *holding = context;
+    const MlcCallOptions defaults = {0};
+    MlcHeldOutRow *held = &holding->rows[place];
+    runner->model->is_on_trial = true;
+    if ((runner->model->generates_tags || mlc_scores_are_ranks(runner->model)) &&
+        (!mlc_model_tags(runner->model, text, &defaults, &held->uncalibrated_tags) ||
+         !mlc_keep_ranking(runner, &held->uncalibrated_tags)))
+        return false;
+    uint64_t depth = runner->model->header->candidates;
+    if (!mlc_fill_slate(runner->model, text, (MlcDepth){depth, depth, true}, &defaults))
+        return false;
+    const MlcSlate *slate = &runner->model->slate;
+    MlcList labels = mlc_stored_labels(holding->store, held->row);
+    uint32_t *truth = mlc_keep(runner, labels.ids, labels.count * sizeof(*truth));
+    held->slate = *slate;
+    held->slate.candidates.items =
+        mlc_keep(runner, slate->candidates.items, slate->candidates.count * sizeof(MlcCandidate));
+    held->slate.clues.items =
+        mlc_keep(runner, slate->clues.items, slate->clues.count * sizeof(MlcClues));
+    held->is_answerable =
+        labels.count == 0 || holding->store->rows.items[held->row].split == MLC_SPLIT_VALIDATION;
+    for (uint32_t i = 0; truth && i < labels.count; i++) {
+        truth[i] = holding->space->renumbered[truth[i]];
+        held->is_answerable |= runner->model->dictionary.support[truth[i]] > 0;
+    }
+    held->truth = (MlcList){truth, labels.count};
+    return truth && held->slate.candidates.items && held->slate.clues.items;
+}
+
+bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
+                  uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
+                  MlcHeldOutRows *rows)
+{
+    MLC_SCRATCH(scratch, arena->run);
+    MlcIds ids = {0};
+    for (uint32_t row = 0; row < store->rows.count; row++) {
+        if (store->rows.items[row].fold == fold && !store->rows.items[row].is_repeat &&
+            (!MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = row}) || !MLC_PUSH(&scratch, &ids, row)))
+            return false;
+    }
+    if (ids.count == 0)
+        return true;
+    Holding holding = {store, space, rows->items + rows->count - ids.count};
+    return mlc_run_batches(arena, &(MlcBatches){.store = store,
+                                                .rows = {ids.items, (uint32_t)ids.count},
+                                                .image = image,
+                                                .image_bytes = image_bytes,
+                                                .run_row = run_row,
+                                                .context = &holding,
+                                                .phase = "predicting held-out rows",
+                                                .span = span});
+}

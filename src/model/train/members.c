@@ -1,0 +1,114 @@
+#include "model/train/members.h"
+
+#include <stdio.h>
+
+#include "model/predict/open_model.h"
+#include "model/train/fingerprint.h"
+
+/* The time of any other fit, where training a network takes 1. */
+#define QUICK_TIME 0.03
+
+static double time_of(const MlcRound *round, uint32_t member)
+{
+    return round->trains_networks && round->plan->members[member].method->is_slow ? 1 : QUICK_TIME;
+}
+
+/* The member's part of the round, from 0 to 1. */
+static MlcSpan turn_of(const MlcRound *round, uint32_t member)
+{
+    double before = 0, total = 0;
+    for (uint32_t i = 0; i < round->plan->member_count; i++) {
+        before += i < member ? time_of(round, i) : 0;
+        total += time_of(round, i);
+    }
+    return (MlcSpan){before / total, (before + time_of(round, member)) / total};
+}
+
+bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method)
+{
+    char *name = MLC_NEW(writer->arena, char, MLC_METHOD_NAME_BYTES);
+    if (!name)
+        return false;
+    (void)snprintf(name, MLC_METHOD_NAME_BYTES, "%s", method->name);
+    return mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES);
+}
+
+bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
+                         MlcImageReader *reader)
+{
+    MLC_SCRATCH(scratch, run);
+    const MlcModel *model = mlc_model_open(&scratch, image, bytes);
+    if (!model || !mlc_open_image(run, image, bytes, false, reader))
+        return false;
+    for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+        reader->member = i + 1;
+        if (mlc_is_checkpoint(model) || model->ensemble.members[i].method == member->method)
+            return true;
+    }
+    return MLC_FAIL(run, MLC_BAD_OPTION, "Name a checkpoint, or a model of the same method.",
+                    "the method %s cannot start from a model of the method %s",
+                    member->method->name, mlc_model_method(model));
+}
+
+static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *sample,
+                       MlcImageWriter *writer)
+{
+    const MlcMemberPlan *member = &round->plan->members[index];
+    MlcMemberState *state = &round->states[index];
+    MlcSpan turn = turn_of(round, index);
+    state->journal.max_seconds = round->max_seconds * (turn.to - turn.from);
+    MlcFitRequest request = {.data = &sample->data,
+                             .options = member->options,
+                             .seed = member->seed,
+                             .span = mlc_subspan(round->span, turn.from, turn.to),
+                             .journal = &state->journal,
+                             .keepsake = &state->keepsake};
+    if (mlc_pretrained_name(member) && !state->pretrained.bytes)
+        return MLC_FAIL(writer->arena->run, MLC_BAD_OPTION, NULL,
+                        "the pretrained model was not supplied");
+    if (member->method->is_slow) {
+        request.held_out = sample->held_out;
+        request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
+        request.fingerprint = state->pretrained_print;
+        if (!mlc_fingerprint(writer->arena->run, member->method, &request, &request.fingerprint))
+            return false;
+    }
+    writer->member = index + 1;
+    return mlc_write_method(writer, member->method) && member->method->fit(&request, writer);
+}
+
+/* Each member estimates only its own fit, but in the end all are held, and copied to one image. */
+static bool expect_all_members(MlcRun *run, const MlcRound *round)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < round->plan->member_count; i++) {
+        const MlcMemberPlan *member = &round->plan->members[i];
+        if (member->method->least_bytes && round->states[i].pretrained.bytes)
+            bytes += member->method->least_bytes(member->options, &round->states[i].pretrained);
+    }
+    return mlc_expect_memory(run, 2 * bytes);
+}
+
+bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer)
+{
+    const MlcDataset *data = &sample->data;
+    MlcEnsembleHeader *header = MLC_NEW(writer->arena, MlcEnsembleHeader, 1);
+    if (!header || !mlc_add_section(writer, "ensemble", 0, header, sizeof(*header)) ||
+        !mlc_add_section(writer, "label.trained", 0, sample->trained,
+                         data->label_count * sizeof(uint32_t)))
+        return false;
+    *header = (MlcEnsembleHeader){round->plan->member_count, round->plan->options.combine};
+    if (data->nodes.label_count > data->label_count &&
+        !mlc_add_section(writer, "label.headings", 0, sample->trained + data->label_count,
+                         (data->nodes.label_count - data->label_count) * sizeof(uint32_t)))
+        return false;
+    if (round->trains_networks && header->member_count > 1 &&
+        !expect_all_members(writer->arena->run, round))
+        return false;
+    for (uint32_t i = 0; i < header->member_count; i++) {
+        if (!fit_member(round, i, sample, writer))
+            return false;
+    }
+    writer->member = MLC_SHARED_SECTIONS;
+    return true;
+}

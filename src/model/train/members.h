@@ -1,0 +1,34 @@
+/* Fits the members of the first stage. */
+#ifndef MLC_MODEL_TRAIN_MEMBERS_H
+#define MLC_MODEL_TRAIN_MEMBERS_H
+
+#include "model/data/sample.h"
+#include "model/train/plan.h"
+
+/* What belongs to one member through all the fits of a training. */
+typedef struct MlcMemberState {
+    MlcJournal journal;
+    MlcKeepsake keepsake;
+    MlcImageReader pretrained; /* no bytes for none */
+    uint64_t pretrained_print;
+} MlcMemberState;
+
+/* One fit of every member. */
+typedef struct MlcRound {
+    const MlcPlan *plan;
+    MlcMemberState *states; /* by member */
+    bool trains_networks;   /* the plan is slow, and this is its first fit */
+    MlcSpan span;
+    double max_seconds; /* 0 for no limit */
+} MlcRound;
+
+bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer);
+
+/* Sets reader to the member of a verified image that the planned one is to start from. */
+bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
+                         MlcImageReader *reader);
+
+/* Names the method of the writer's member. */
+bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method);
+
+#endif

@@ -1,0 +1,39 @@
+/* What is to be trained: the options, resolved down to each member's method and seed. */
+#ifndef MLC_MODEL_TRAIN_PLAN_H
+#define MLC_MODEL_TRAIN_PLAN_H
+
+#include "methods/method.h"
+#include "model/options.h"
+
+typedef struct MlcMemberPlan {
+    const MlcMethod *method;
+    void *options;
+    uint64_t seed;
+} MlcMemberPlan;
+
+static inline const char *mlc_pretrained_name(const MlcMemberPlan *member)
+{
+    return member->method->pretrained ? member->method->pretrained(member->options) : NULL;
+}
+
+typedef struct MlcPlan {
+    const MlcMethod *method; /* the one asked for, which is that of members that name none */
+    MlcTrainOptions options;
+    MlcMemberPlan members[MLC_MAX_MEMBERS];
+    uint32_t member_count, label_count;
+    bool is_slow, generates; /* true of some member */
+    bool needs_every_label;  /* in its first fit, for a network that cannot learn one late */
+} MlcPlan;
+
+static inline bool mlc_follows_paper(const MlcPlan *plan)
+{
+    return plan->options.preset == MLC_PRESET_PAPER;
+}
+
+/* method and options_json may be NULL for the defaults. It also sets the run's thread count.
+ * Some defaults depend on how many labels have rows, so the plan is made again once that is known.
+ */
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
+                   uint32_t label_count, MlcPlan *plan);
+
+#endif

@@ -1,0 +1,336 @@
+#include "model/train/train.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "model/eval/testing.h"
+#include "model/train/assemble.h"
+#include "model/train/folds.h"
+
+/* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
+typedef struct Timetable {
+    double holding_out, tuning, final_fit, testing;
+} Timetable;
+
+/* A network's time to predict a row, against that to learn it in all its epochs. */
+#define SLOW_PREDICTION_TIME 0.15
+
+/* What a fit is given once the time is up, since 0 would mean no limit. */
+#define NO_TIME_LEFT 1e-9
+
+/* Training says so if no cut-off holds this precision. */
+#define USUAL_PRECISION 0.9
+
+struct MlcTrainer {
+    MlcArena *arena;
+    char *options_json;
+    MlcPlan plan;
+    MlcRowStore store;
+    MlcTaxonomy taxonomy;
+    MlcLabelSpace space;
+    MlcCopies copies;
+    MlcCountLevels count_levels;
+    uint32_t measured_rows; /* the test rows that are new to the model */
+
+    MlcMemberState members[MLC_MAX_MEMBERS];
+
+    Timetable timetable;
+    double time_done, time_total;
+    double started; /* by mlc_now */
+    bool skipped_folds;
+};
+
+MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
+{
+    MlcTrainer *trainer = MLC_NEW(arena, MlcTrainer, 1);
+    if (!trainer || !mlc_make_plan(arena, method, options_json, 0, &trainer->plan) ||
+        !mlc_init_row_store(arena, &trainer->plan.options, &trainer->store))
+        return NULL;
+    trainer->arena = arena;
+    if (options_json) {
+        size_t json_bytes = strlen(options_json) + 1;
+        trainer->options_json = mlc_alloc(arena, json_bytes, 1);
+        if (!trainer->options_json)
+            return NULL;
+        memcpy(trainer->options_json, options_json, json_bytes);
+    }
+    trainer->taxonomy = (MlcTaxonomy){.store = &trainer->store,
+                                      .path_separator = trainer->plan.options.path_separator};
+    return trainer;
+}
+
+const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer)
+{
+    return &trainer->plan.options;
+}
+
+bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row)
+{
+    return mlc_store_row(&trainer->store, row);
+}
+
+void mlc_trainer_skip_row(MlcTrainer *trainer)
+{
+    trainer->store.skipped++;
+}
+
+bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon)
+{
+    return mlc_add_taxon(&trainer->taxonomy, taxon);
+}
+
+void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator)
+{
+    if (!trainer->taxonomy.path_separator)
+        trainer->taxonomy.path_separator = separator;
+}
+
+bool mlc_trainer_is_slow(const MlcTrainer *trainer)
+{
+    return trainer->plan.is_slow;
+}
+
+uint32_t mlc_trainer_member_count(const MlcTrainer *trainer)
+{
+    return trainer->plan.member_count;
+}
+
+void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
+                         double interval_seconds)
+{
+    trainer->members[member].journal.resume_path = path;
+    trainer->members[member].journal.resume_interval = interval_seconds;
+}
+
+const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member)
+{
+    return mlc_pretrained_name(&trainer->plan.members[member]);
+}
+
+bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start)
+{
+    trainer->members[member].pretrained_print = start.print;
+    return mlc_find_pretrained(trainer->arena->run, &trainer->plan.members[member], start.image,
+                               start.bytes, &trainer->members[member].pretrained);
+}
+
+static MlcSpan next_span(MlcTrainer *trainer, double time)
+{
+    double from = trainer->time_done / trainer->time_total;
+    trainer->time_done += time;
+    return (MlcSpan){MLC_MIN(from, 1), MLC_MIN(trainer->time_done / trainer->time_total, 1)};
+}
+
+static void draw_up_timetable(MlcTrainer *trainer, uint8_t folds)
+{
+    const MlcRowStore *store = &trainer->store;
+    double test_rows = store->split_counts[MLC_SPLIT_TEST];
+    double per_row = SLOW_PREDICTION_TIME / ((double)store->rows.count - test_rows);
+    Timetable times = {.holding_out = 0.1, .tuning = 0.2, .final_fit = 1, .testing = 0.1};
+    if (trainer->plan.is_slow)
+        times = (Timetable){.holding_out = per_row * mlc_fold_rows(store, 0),
+                            .tuning = 0.002,
+                            .final_fit = folds > 0 ? 0.02 : 1,
+                            .testing = per_row * test_rows};
+    trainer->timetable = times;
+    trainer->time_total = folds * (1 + times.holding_out) + (folds > 0) * times.tuning +
+                          times.final_fit + (test_rows > 0) * times.testing;
+}
+
+static double seconds_left(const MlcTrainer *trainer)
+{
+    return trainer->plan.options.max_seconds - (mlc_now() - trainer->started);
+}
+
+/* The networks' time does not depend on the clock, so that it is the same in a resumed run. */
+static MlcRound next_round(MlcTrainer *trainer, bool is_final)
+{
+    const MlcPlan *plan = &trainer->plan;
+    MlcRound round = {.plan = plan,
+                      .states = trainer->members,
+                      .trains_networks = plan->is_slow && trainer->time_done == 0};
+    round.span = next_span(trainer, is_final ? trainer->timetable.final_fit : 1);
+    if (round.trains_networks)
+        round.max_seconds = plan->options.max_seconds * round.span.to;
+    else if (plan->options.max_seconds > 0)
+        round.max_seconds = fmax(seconds_left(trainer) / (is_final ? 1 : 2), NO_TIME_LEFT);
+    return round;
+}
+
+uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer)
+{
+    return trainer->store.split_counts[MLC_SPLIT_TEST];
+}
+
+bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
+                      MlcMetrics *metrics)
+{
+    *metrics = (MlcMetrics){0};
+    return trainer->measured_rows == 0 ||
+           mlc_measure_test_rows(&trainer->store, verified_image, bytes,
+                                 next_span(trainer, trainer->timetable.testing), metrics);
+}
+
+/* Fits a model without one fold, runs it on that fold, and throws it away. */
+static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows)
+{
+    MlcRun *run = arena->run;
+    MLC_SCRATCH(scratch, run);
+    MlcAssembly trial = {.round = next_round(trainer, false),
+                         .store = &trainer->store,
+                         .space = &trainer->space,
+                         .fold = fold,
+                         .count_levels = &trainer->count_levels};
+    MlcSpan holding_out = next_span(trainer, trainer->timetable.holding_out);
+    if (!mlc_learns_a_label(&trainer->store, fold))
+        return true;
+    size_t bytes;
+    const uint8_t *image = mlc_assemble(&scratch, &trial, &bytes);
+    if (!image) {
+        /*
+         * All the rows may be enough where these were not. If not, the final fit will say so.
+         * A network gets no second try, which would take as long again.
+         */
+        if (run->error.status != MLC_BAD_DATA || trainer->plan.is_slow)
+            return false;
+        mlc_clear_error(run);
+        return true;
+    }
+    return mlc_hold_out(arena, &trainer->store, &trainer->space, fold, image, bytes, holding_out,
+                        rows);
+}
+
+/* For another trial and the final fit, with half as much again to spare for the other steps. */
+static bool has_time_for_trial(const MlcTrainer *trainer, uint8_t trials_done)
+{
+    if (trials_done == 0 || trainer->plan.options.max_seconds == 0)
+        return true;
+    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / trials_done;
+}
+
+static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
+{
+    MLC_SCRATCH(scratch, trainer->arena->run);
+    MlcHeldOutRows rows = {0};
+    for (uint8_t fold = 0; fold < folds; fold++) {
+        trainer->skipped_folds |= !has_time_for_trial(trainer, fold);
+        if (trainer->skipped_folds)
+            (void)next_span(trainer, 1 + trainer->timetable.holding_out);
+        else if (!run_trial(trainer, fold, &scratch, &rows))
+            return false;
+    }
+    MlcSample all;
+    return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
+           mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
+                    next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
+}
+
+static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained *trained)
+{
+    MLC_SCRATCH(keepsakes, trainer->arena->run);
+    trained->member_count = trainer->plan.member_count;
+    for (uint32_t i = 0; i < trained->member_count; i++) {
+        MlcMemberState *member = &trainer->members[i];
+        member->keepsake = (MlcKeepsake){.arena = &keepsakes};
+        member->journal.arena = trainer->arena;
+        trained->journals[i] = &member->journal;
+    }
+    MlcAssembly final = {.store = &trainer->store,
+                         .space = &trainer->space,
+                         .fold = MLC_NO_FOLD,
+                         .count_levels = &trainer->count_levels,
+                         .tuned = tuned};
+    if (tune(trainer, folds, tuned) &&
+        (!tuned->calibration ||
+         mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
+                             &final.familiarity)) &&
+        mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
+                              &final.learnt)) {
+        final.round = next_round(trainer, true);
+        trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
+    }
+    for (uint32_t i = 0; i < trained->member_count; i++)
+        trainer->members[i].keepsake = (MlcKeepsake){0};
+    return trained->image != NULL;
+}
+
+static void report_hurry(const MlcTrainer *trainer)
+{
+    bool was_hurried = trainer->skipped_folds;
+    for (uint32_t i = 0; i < trainer->plan.member_count; i++)
+        was_hurried |= trainer->members[i].journal.was_hurried;
+    if (was_hurried)
+        mlc_notice(trainer->arena->run, "With more time, the model may be more accurate.",
+                   "training was cut short, since max_seconds is %g",
+                   trainer->plan.options.max_seconds);
+}
+
+static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
+                               MlcTrained *trained)
+{
+    MlcRun *run = trainer->arena->run;
+    if (mlc_follows_paper(&trainer->plan))
+        return true;
+    if (!tuned->calibration || tuned->true_labels < MLC_FEWEST_TELLING_LABELS) {
+        if (trainer->plan.options.validation > 0)
+            mlc_notice(
+                run,
+                trainer->plan.is_slow || !tuned->calibration
+                    ? "Scores still rank labels. Calibration takes a few hundred different texts."
+                    : "Scores are estimates. Calibration takes a few dozen different texts, two or "
+                      "more for a label.",
+                "too few rows can be held out, so the scores are not calibrated");
+        return true;
+    }
+    double highest = mlc_highest_precision(&tuned->calibration->cut_offs);
+    if (highest < USUAL_PRECISION)
+        mlc_notice(run, "With a higher min_precision, no tags are given.",
+                   "on held-out rows, tags cannot be held to a precision above %.2f", highest);
+    return MLC_PUSH(trainer->arena, &trained->metrics, (MlcMetric){"max_precision", highest});
+}
+
+bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
+{
+    MlcRowStore *store = &trainer->store;
+    *trained = (MlcTrained){
+        .method = trainer->plan.method->name, .rows = store->rows.count, .skipped = store->skipped};
+    uint64_t read = trained->rows + trained->skipped;
+    if (!mlc_learns_a_label(store, MLC_NO_FOLD))
+        return MLC_FAIL(
+            trainer->arena->run, MLC_BAD_DATA,
+            "Training needs a row, outside the test split, that has a word and a label. "
+            "Rows with NULL text, NULL labels, no word or weight 0 are skipped.",
+            "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
+            read == 1 ? "row" : "rows", trained->skipped);
+    uint8_t folds;
+    trainer->started = mlc_now();
+    if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
+        !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
+                       trainer->space.learnt_count, &trainer->plan) ||
+        !mlc_find_copies(trainer->arena, store, &trainer->copies) ||
+        !mlc_choose_folds(store, &trainer->copies, &trainer->plan, &folds) ||
+        !mlc_find_count_levels(trainer->arena, store, folds, &trainer->count_levels))
+        return false;
+    draw_up_timetable(trainer, folds);
+
+    MlcTuned tuned = {0};
+    if (!fit(trainer, folds, &tuned, trained))
+        return false;
+    report_hurry(trainer);
+    /* A figure from a handful of rows that the user did not pick would only mislead. */
+    if (tuned.true_labels < MLC_FEWEST_TELLING_LABELS &&
+        store->split_counts[MLC_SPLIT_VALIDATION] == 0)
+        tuned.metrics.count = 0;
+    bool needs_tests =
+        tuned.metrics.count == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
+    if (!mlc_mark_learnt_test_rows(store, &trainer->copies, needs_tests, &trainer->measured_rows))
+        return false;
+    bool tests = trainer->measured_rows > 0;
+    trained->labels = trainer->space.dictionary.count;
+    trained->metrics = tuned.metrics;
+    if (tests || tuned.metrics.count > 0)
+        trained->measured_on = tests ? "test" : "validation";
+    return (!tests ||
+            mlc_trainer_test(trainer, trained->image, trained->image_bytes, &trained->metrics)) &&
+           report_calibration(trainer, &tuned, trained);
+}

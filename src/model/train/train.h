@@ -1,0 +1,73 @@
+/*
+ * Training, for any method: take rows, hold some out, fit, measure, and return one image.
+ * Everything lives in the arena given to mlc_trainer_create.
+ */
+#ifndef MLC_MODEL_TRAIN_TRAIN_H
+#define MLC_MODEL_TRAIN_TRAIN_H
+
+#include "base/history.h"
+#include "model/data/taxonomy.h"
+#include "model/eval/evaluate.h"
+#include "model/options.h"
+
+typedef struct MlcTrained {
+    const uint8_t *image;
+    size_t image_bytes;
+    const char *method;
+    uint64_t rows, skipped; /* rows counts every row that was not skipped, whatever its split */
+    uint32_t labels;
+    const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
+    MlcMetrics metrics;      /* empty where measured_on is NULL */
+    const MlcJournal *journals[MLC_MAX_MEMBERS]; /* by member */
+    uint32_t member_count;
+} MlcTrained;
+
+typedef struct MlcTrainer MlcTrainer;
+
+/* method and options_json may be NULL for the defaults. */
+MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json);
+const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer);
+
+/* Copies what it needs. */
+bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row);
+
+/* Counts a row that had no text or no label list. */
+void mlc_trainer_skip_row(MlcTrainer *trainer);
+
+/* Copies what it needs. */
+bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
+
+/* For labels of a type that is a path. The option path_separator wins. The string must last. */
+void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
+
+/* Whether it trains a network. */
+bool mlc_trainer_is_slow(const MlcTrainer *trainer);
+uint32_t mlc_trainer_member_count(const MlcTrainer *trainer);
+
+/* Has the member's network saved to a file, and resumed from it. The path must last. */
+void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
+                         double interval_seconds);
+
+/* The model or checkpoint that the member asks for, or NULL. The caller must then supply it. */
+const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member);
+
+typedef struct MlcStartingPoint {
+    const void *image; /* verified, and in place until training ends */
+    size_t bytes;
+    uint64_t print; /* differs between images */
+} MlcStartingPoint;
+
+bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start);
+
+/* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
+bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
+
+/*
+ * The test rows can measure any model, such as the version that the new one would replace.
+ * The metrics live in the trainer's arena. They are empty where there are no test rows.
+ */
+uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer);
+bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
+                      MlcMetrics *metrics);
+
+#endif

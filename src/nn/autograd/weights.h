@@ -1,0 +1,114 @@
+/*
+ * A network's weights. The network declares them once, in a fixed order, and that list then drives
+ * initialising, training, storing and opening. A weight is a read-only handle into an image, or
+ * into a copy that training changes.
+ */
+#ifndef MLC_NN_AUTOGRAD_WEIGHTS_H
+#define MLC_NN_AUTOGRAD_WEIGHTS_H
+
+#include "base/image.h"
+#include "nn/kernels/gemm.h"
+
+typedef enum MlcWeightRole {
+    MLC_ROLE_MATRIX, /* [outputs, inputs] of a linear layer; stored packed for its kernel */
+    MLC_ROLE_TABLE,  /* [tokens, width], of which a step reads and updates a few rows */
+    MLC_ROLE_PLAIN,  /* anything else, such as a bias; always f32, row by row */
+} MlcWeightRole;
+
+/* How matrices and tables are stored. It is part of the format. */
+typedef enum MlcPrecision {
+    MLC_PRECISION_F32,
+    MLC_PRECISION_INT8,
+} MlcPrecision;
+
+extern const char *const mlc_precision_names[]; /* for option tables */
+
+typedef enum MlcWeightForm {
+    MLC_WEIGHT_ROWS, /* f32, row by row */
+    MLC_WEIGHT_PANELS,
+    MLC_WEIGHT_INT8_ROWS,
+    MLC_WEIGHT_INT8_PANELS,
+} MlcWeightForm;
+
+typedef struct MlcWeight {
+    MlcWeightRole role;
+    uint32_t rows, columns;
+    float centre, spread; /* fresh values are uniform, with this mean and standard deviation */
+
+    MlcWeightForm form;
+    const void *bytes;
+
+    float *trained; /* the same as bytes where training may change it, and else NULL */
+    uint32_t slot;  /* its place among those that an optimiser trains */
+} MlcWeight;
+
+/* Start it as (MlcWeights){.arena = ...}. The weights that it lists must not move. */
+typedef struct MlcWeights {
+    MlcArena *arena;
+    MLC_VECTOR(MlcWeight *) list;
+} MlcWeights;
+
+/* Sets *weight to shape, whose first five members count, and lists it. */
+bool mlc_declare_weight(MlcWeights *weights, MlcWeight *weight, MlcWeight shape);
+
+/* Lists a weight that another list has declared. */
+bool mlc_list_weight(MlcWeights *weights, MlcWeight *weight);
+
+/* The values of a weight in the form MLC_WEIGHT_ROWS, as every plain one is. */
+static inline const float *mlc_plain_values(const MlcWeight *weight)
+{
+    return weight->bytes;
+}
+
+static inline size_t mlc_weight_count(const MlcWeight *weight)
+{
+    return (size_t)weight->rows * weight->columns;
+}
+
+/* Gives a weight f32 rows of its own to train: a copy of what it holds, or zeros if nothing. */
+bool mlc_own_weight(MlcArena *arena, MlcWeight *weight);
+
+/* Gives each listed weight that holds nothing yet fresh values of its own. */
+bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed);
+
+/*
+ * The section "weights" of this index: all that are listed, from whatever form each is in.
+ * A value that is not finite, or is beyond a million, is an error.
+ */
+bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights *weights,
+                       MlcPrecision precision);
+
+/* Points the listed weights into that section, whose size must match their shapes. */
+bool mlc_read_weights(const MlcImageReader *reader, uint32_t index, MlcWeights *weights,
+                      MlcPrecision precision);
+
+/* One row as f32, from any form. values is [columns]. */
+void mlc_copy_weight_row(const MlcWeight *weight, uint32_t row, float *values);
+
+/*
+ * The bytes of a matrix once it is packed, or SIZE_MAX, and the packing itself. The target is
+ * 64-aligned. For int8, the values are finite and there are at most 65,536 columns.
+ */
+size_t mlc_packed_bytes(const MlcWeight *matrix, MlcPrecision precision);
+void mlc_pack_matrix(MlcOperand values, uint32_t rows, uint32_t columns, MlcPrecision precision,
+                     void *bytes, MlcWeight *packed);
+
+/* result [rows, matrix->rows] = inputs [rows, matrix->columns] * matrix' + bias */
+typedef struct MlcProjection {
+    size_t rows;
+    const float *inputs;
+    size_t input_step;
+    const MlcWeight *matrix; /* in any form but MLC_WEIGHT_INT8_ROWS */
+    const float *bias;       /* or NULL */
+    float *result;
+    size_t result_step;
+    bool adds;
+    void *scratch; /* of mlc_projection_scratch bytes, 64-aligned */
+} MlcProjection;
+
+size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows);
+
+/* As mlc_multiply. Packed weights never go to blas. */
+void mlc_project(MlcRun *run, const MlcBlas *blas, const MlcProjection *projection);
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * Loops that are written once and compiled twice: for AVX2, and for the baseline CPU. The compiler
+ * vectorises both, so they call nothing but the inline functions of nn/kernels/maths.h.
+ */
+#ifndef MLC_NN_KERNELS_CPU_VARIANTS_H
+#define MLC_NN_KERNELS_CPU_VARIANTS_H
+
+#include "base/context.h"
+#include "base/cpu.h"
+
+#define MLC_SPREAD(...) __VA_ARGS__
+
+#if MLC_HAVE_AVX2
+#define MLC_AVX2_TWIN(name, parameters, arguments)                                                 \
+    MLC_AVX2 static void name##_avx2 parameters                                                    \
+    {                                                                                              \
+        name##_body arguments;                                                                     \
+    }
+#else
+#define MLC_AVX2_TWIN(name, parameters, arguments)
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
+/* Put it before a body in braces. It defines `static void name(const MlcRun *run, parameters)`. */
+#define MLC_TWINS(name, parameters, arguments)                                                     \
+    MLC_INLINE void name##_body parameters;                                                        \
+    MLC_AVX2_TWIN(name, parameters, arguments)                                                     \
+    static void name##_portable parameters                                                         \
+    {                                                                                              \
+        name##_body arguments;                                                                     \
+    }                                                                                              \
+    static void name(const MlcRun *run, MLC_SPREAD parameters)                                     \
+    {                                                                                              \
+        MLC_PICK_KERNEL(run, name##_avx2, name##_portable) arguments;                              \
+    }                                                                                              \
+    MLC_INLINE void name##_body parameters
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif

@@ -1,0 +1,176 @@
+/* Rounding to bytes, and the portable product. */
+#include "nn/kernels/int8.h"
+
+#include <math.h>
+
+#define MOST_WEIGHT 127
+#define MOST_INPUT 255
+#define MOST_SHARED (INT16_MAX / MOST_INPUT)
+
+/* Keeps the inverse of a scale finite. */
+#define LEAST_SCALE 1e-30F
+
+/* To the nearest integer, for a size below 2^22. Unlike rintf, it vectorises on any CPU. */
+MLC_INLINE float nearest(float value)
+{
+    return value + 0x1.8p23F - 0x1.8p23F;
+}
+
+float mlc_round_table_row(const float *values, size_t count, int8_t *bytes)
+{
+    float largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = MLC_MAX(largest, fabsf(values[i]));
+    float scale = MLC_MAX(largest / MOST_WEIGHT, LEAST_SCALE);
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (int8_t)nearest(values[i] / scale);
+    return scale;
+}
+
+/* The most that one output's weights of one sign, once rounded if asked, put into a 16-bit sum. */
+static float heaviest_share(MlcOperand column, size_t depth, float scale, bool rounds)
+{
+    float heaviest = 0;
+    for (size_t group = 0; group < depth; group += MLC_GROUP_DEPTH) {
+        float sizes[2] = {0}, totals[2] = {0};
+        for (size_t k = group; k < MLC_MIN(depth, group + MLC_GROUP_DEPTH); k++) {
+            float weight = column.values[k * column.row_step] / scale;
+            weight = rounds ? nearest(weight) : weight;
+            sizes[k / 2 % 2] += fabsf(weight);
+            totals[k / 2 % 2] += weight;
+        }
+        for (size_t half = 0; half < 2; half++)
+            heaviest = MLC_MAX(heaviest, (sizes[half] + fabsf(totals[half])) / 2);
+    }
+    return heaviest;
+}
+
+static float choose_scale(MlcOperand column, size_t depth)
+{
+    float scale = MLC_MAX(heaviest_share(column, depth, MOST_WEIGHT, false), LEAST_SCALE);
+    /* Rounding adds at most a half to each weight, so this ends within a few turns. */
+    while (heaviest_share(column, depth, scale, true) > MOST_SHARED)
+        scale *= 1.01F;
+    return scale;
+}
+
+void mlc_pack_int8_panel(MlcOperand right, size_t depth, size_t columns, MlcInt8Panel *panel)
+{
+    memset(panel, 0, mlc_int8_panel_bytes(depth));
+    for (size_t j = 0; j < columns; j++) {
+        MlcOperand column = mlc_operand_from(right, 0, j);
+        float scale = choose_scale(column, depth), total = 0;
+        for (size_t k = 0; k < depth; k++) {
+            float weight = nearest(column.values[k * column.row_step] / scale);
+            panel->lines[k / MLC_LINE_DEPTH][j][k % MLC_LINE_DEPTH] = (int8_t)weight;
+            total += weight;
+        }
+        panel->scales[j] = scale;
+        panel->totals[j] = total;
+    }
+}
+
+/* The range of the values and zero. Comparing them as integers vectorises, and keeps a NaN. */
+MLC_INLINE void find_range(const float *values, size_t count, float *low, float *high)
+{
+    uint32_t lowest = 0x80000000U;
+    int32_t highest = 0;
+    for (size_t k = 0; k < count; k++) {
+        uint32_t bits = mlc_load32(values + k);
+        lowest = MLC_MAX(lowest, bits);
+        highest = MLC_MAX(highest, (int32_t)bits);
+    }
+    memcpy(low, &lowest, sizeof(*low));
+    memcpy(high, &highest, sizeof(*high));
+}
+
+MLC_INLINE void round_row(const float *restrict values, size_t depth, MlcInt8Row *restrict row)
+{
+    float low, high;
+    find_range(values, depth, &low, &high);
+    if (!isfinite(high - low)) {
+        memset(row, 0, mlc_int8_row_bytes(depth));
+        row->scale = NAN;
+        return;
+    }
+    /* One step is spare, because the zero is rounded too. */
+    row->scale = MLC_MAX((high - low) / (MOST_INPUT - 1), LEAST_SCALE);
+    float inverse = 1 / row->scale, zero = nearest(0.5F - low * inverse);
+    row->zero = zero;
+    for (size_t k = 0; k < depth; k++)
+        row->bytes[k] = (uint8_t)(int)(values[k] * inverse + (zero + 0.5F));
+    for (size_t k = depth; k % MLC_GROUP_DEPTH != 0; k++)
+        row->bytes[k] = 0;
+}
+
+static void round_row_portable(const float *values, size_t depth, MlcInt8Row *row)
+{
+    round_row(values, depth, row);
+}
+
+#if MLC_HAVE_AVX2
+MLC_AVX2_UNFUSED static void round_row_avx2(const float *values, size_t depth, MlcInt8Row *row)
+{
+    round_row(values, depth, row);
+}
+#endif
+
+void mlc_round_inputs(const MlcRun *run, const MlcProduct *product, void *rows)
+{
+    void (*round_one)(const float *, size_t, MlcInt8Row *) =
+        MLC_PICK_KERNEL(run, round_row_avx2, round_row_portable);
+    for (size_t i = 0; i < product->rows; i++)
+        round_one(mlc_operand_from(product->left, i, 0).values, product->depth,
+                  (MlcInt8Row *)mlc_int8_row(rows, product->depth, i));
+}
+
+/* Four outputs' worth of a line, seen in lanes of 16 or 32 bits. The unsigned ones may wrap. */
+typedef int16_t Shorts __attribute__((vector_size(16)));
+typedef uint16_t UnsignedShorts __attribute__((vector_size(16), may_alias));
+typedef int32_t Ints __attribute__((vector_size(16)));
+typedef uint32_t UnsignedInts __attribute__((vector_size(16)));
+
+#define VECTORS (MLC_PANEL_WIDTH / 4)
+
+MLC_INLINE void add_group(const uint8_t *inputs, const UnsignedShorts *lines, Ints *sums)
+{
+    UnsignedShorts shared[VECTORS] = {0};
+    for (size_t line = 0; line < MLC_GROUP_LINES; line++) {
+        UnsignedShorts four =
+            (UnsignedShorts)((UnsignedInts){0} + mlc_load32(inputs + line * MLC_LINE_DEPTH));
+        for (size_t j = 0; j < VECTORS; j++) {
+            UnsignedShorts pairs = lines[line * VECTORS + j];
+            shared[j] += (four & 0xFF) * (UnsignedShorts)((Shorts)(pairs << 8) >> 8) +
+                         (four >> 8) * (UnsignedShorts)((Shorts)pairs >> 8);
+        }
+    }
+    for (size_t j = 0; j < VECTORS; j++)
+        sums[j] += ((Ints)((UnsignedInts)shared[j] << 16) >> 16) + ((Ints)shared[j] >> 16);
+}
+
+static void multiply_row(const MlcInt8Row *row, const MlcInt8Panel *panel, size_t depth,
+                         float *results)
+{
+    Ints sums[VECTORS] = {0};
+    for (size_t k = 0; k < depth; k += MLC_GROUP_DEPTH)
+        add_group(row->bytes + k, (const void *)panel->lines[k / MLC_LINE_DEPTH], sums);
+    int32_t lanes[MLC_PANEL_WIDTH];
+    memcpy(lanes, sums, sizeof(lanes));
+    for (size_t j = 0; j < MLC_PANEL_WIDTH; j++)
+        results[j] =
+            ((float)lanes[j] - row->zero * panel->totals[j]) * (row->scale * panel->scales[j]);
+}
+
+void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,
+                                const float *bias)
+{
+    size_t depth = product->depth;
+    for (size_t column = 0; column < product->columns; column += MLC_PANEL_WIDTH) {
+        for (size_t i = 0; i < product->rows; i++) {
+            float results[MLC_PANEL_WIDTH];
+            multiply_row(mlc_int8_row(rows, depth, i), mlc_int8_panel(panels, depth, column), depth,
+                         results);
+            mlc_store_sums(product, bias, i, column, results);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+/* Functions without branches or calls, so that loops over them vectorise. A NaN stays a NaN. */
+#ifndef MLC_NN_KERNELS_MATHS_H
+#define MLC_NN_KERNELS_MATHS_H
+
+#include <math.h>
+
+#include "base/bits.h"
+#include "base/cpu.h"
+
+MLC_INLINE float mlc_clamp(float x, float low, float high)
+{
+    x = low > x ? low : x;
+    return high < x ? high : x;
+}
+
+/* Within 3e-7 of its value from -87 to 87, and level outside. */
+MLC_INLINE float mlc_exp(float x)
+{
+    /* Adding it rounds to an integer, which is left in the low bits. */
+    const float rounder = 0x1.8p23F;
+    x = mlc_clamp(x, -87, 87);
+    float shifted = x * 1.44269504F + rounder, power = shifted - rounder;
+    /* ln 2 in two parts, of which the first multiplies exactly. */
+    float r = x - power * 0.693359375F + power * 2.12194440e-4F;
+    float series =
+        1 + r * (1 + r * (1 / 2.0F +
+                          r * (1 / 6.0F + r * (1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F))))));
+    uint32_t bits = (mlc_load32(&shifted) + 127) << 23;
+    float scale;
+    memcpy(&scale, &bits, sizeof(scale));
+    return series * scale;
+}
+
+MLC_INLINE float mlc_sigmoid(float x)
+{
+    return 1 / (1 + mlc_exp(-x));
+}
+
+MLC_INLINE float mlc_tanh(float x)
+{
+    return 1 - 2 / (1 + mlc_exp(2 * x));
+}
+
+/* The chance that a standard normal variable is below x (Abramowitz and Stegun, 7.1.26). */
+MLC_INLINE float mlc_normal_share(float x)
+{
+    float t = 1 / (1 + 0.231641888F * fabsf(x));
+    float tail =
+        t *
+        (0.127414796F +
+         t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F)))) *
+        mlc_exp(-0.5F * x * x);
+    return x < 0 ? tail : 1 - tail;
+}
+
+/* The sum of a[i] * b[i]. */
+MLC_INLINE float mlc_dot(const float *a, const float *b, size_t count)
+{
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+/* sums[i] += scale * values[i] */
+MLC_INLINE void mlc_add_scaled(float *restrict sums, const float *restrict values, float scale,
+                               size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sums[i] += scale * values[i];
+}
+
+/* In place, over at least one value. Returns the log of the sum of the exponentials. */
+MLC_INLINE float mlc_softmax_of(float *values, size_t count)
+{
+    float largest = values[0], sum = 0;
+#pragma omp simd reduction(max : largest)
+    for (size_t i = 0; i < count; i++)
+        largest = largest > values[i] ? largest : values[i];
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < count; i++) {
+        values[i] = mlc_exp(values[i] - largest);
+        sum += values[i];
+    }
+    float scale = 1 / sum;
+    for (size_t i = 0; i < count; i++)
+        values[i] *= scale;
+    return largest + logf(sum);
+}
+
+/* Turns the gradients of a softmax's shares into those of its inputs, in place. */
+MLC_INLINE void mlc_undo_softmax(float *restrict gradients, const float *restrict shares,
+                                 size_t count)
+{
+    float mean = mlc_dot(gradients, shares, count);
+    for (size_t i = 0; i < count; i++)
+        gradients[i] = shares[i] * (gradients[i] - mean);
+}
+
+/* Dropout's factor for one element. It is a hash, so the backward pass needs no stored mask. */
+typedef struct MlcDropout {
+    uint32_t seed, threshold; /* a threshold of 0 drops nothing */
+    float scale;
+} MlcDropout;
+
+MLC_INLINE float mlc_dropout_factor(MlcDropout dropout, uint32_t element)
+{
+    uint32_t bits = element * 0x9E3779B1U + dropout.seed;
+    bits = (bits ^ (bits >> 16)) * 0x85EBCA6BU;
+    bits = (bits ^ (bits >> 13)) * 0xC2B2AE35U;
+    return (int32_t)(bits >> 8) < (int32_t)dropout.threshold ? 0 : dropout.scale;
+}
+
+#endif

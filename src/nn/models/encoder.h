@@ -1,0 +1,98 @@
+/*
+ * Transformer encoders: BERT (Devlin et al., 2019), which covers MiniLM and DistilBERT; RoBERTa
+ * (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang et al., 2019).
+ *
+ * On a graph without blas, a sequence's states do not depend on the other sequences, to the bit.
+ * Weights are finite, but hostile ones can still make states that are not.
+ */
+#ifndef MLC_NN_MODELS_ENCODER_H
+#define MLC_NN_MODELS_ENCODER_H
+
+#include "nn/ops/layers.h"
+#include "nn/ops/norm.h"
+
+/* These numbers are part of the format. */
+typedef enum MlcFamily {
+    MLC_BERT,
+    MLC_DISTILBERT,
+    MLC_ROBERTA,
+    MLC_XLNET,
+    MLC_FAMILY_COUNT,
+} MlcFamily;
+
+/* The section "encoder". */
+typedef struct MlcEncoderShape {
+    uint32_t family, activation, precision; /* MlcFamily, MlcActivation, MlcPrecision */
+    uint32_t vocabulary, positions;
+    uint32_t padding_id; /* RoBERTa's positions start after it */
+    uint32_t layers, width, heads;
+    uint32_t inner_width; /* of the feed-forward networks */
+    float epsilon;
+} MlcEncoderShape;
+
+typedef struct MlcEncoderLayer MlcEncoderLayer;
+
+/* It must not move once it is made. Threads may share it. */
+typedef struct MlcEncoder {
+    MlcEncoderShape shape;
+    float dropout; /* for the caller to set; it acts only in the tuned layers */
+
+    MlcWeights weights; /* all of them, from the bottom up */
+    MlcWeight tokens, positions, types;
+    MlcNorm embedding_norm;
+    MlcEncoderLayer *layers;
+    MlcLinear pooler;
+} MlcEncoder;
+
+/* Its sections are "encoder", and "weights" of index 0. */
+bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);
+bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPrecision precision);
+
+/* The shape of a small BERT to train from scratch. The width is a multiple of 32. */
+MlcEncoderShape mlc_fresh_shape(uint32_t vocabulary, uint32_t positions, uint32_t width,
+                                uint32_t layers);
+
+/* Declares the weights, which hold nothing until mlc_initialise_weights(&encoder->weights, seed).
+ */
+bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder);
+
+/* The most tokens that a sequence may have, its special ones included. */
+uint32_t mlc_longest_sequence(const MlcEncoderShape *shape);
+
+/*
+ * Adds to tuned the weights of the pooler and of this many top layers; with more layers than there
+ * are, those of the embeddings too. It copies nothing, so memory can be estimated from the list.
+ */
+bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned);
+
+/* Makes those same weights trainable. The others stay where they are, and are never recorded. */
+bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers);
+
+/* A bound on a graph's bytes for each token. With 0 top layers, it is that of prediction. */
+size_t mlc_graph_bytes_per_token(const MlcEncoderShape *shape, uint32_t top_layers,
+                                 uint32_t longest);
+
+/*
+ * The input of layer 0: [tokens, width]. A sequence has from 1 to mlc_longest_sequence tokens, and
+ * starts with its summary token, or for XLNet ends with it. ids and the sequences' starts must last
+ * until the backward pass.
+ */
+MlcTensor *mlc_embed_tokens(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
+                            MlcSequences sequences);
+
+/* Runs the layers from and up to, but not including, to. It does not change states. */
+MlcTensor *mlc_run_layers(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,
+                          MlcSequences sequences, uint32_t from, uint32_t to);
+
+/* Both of those: the last layer's token states, such as for mlc_mean_rows. */
+MlcTensor *mlc_encode(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
+                      MlcSequences sequences);
+
+/*
+ * Runs the layers from this one on, which may be none, and gives tanh(pooler(the summary token's
+ * state)): [sequences, width]. The last layer works on that token alone, which saves most of it.
+ */
+MlcTensor *mlc_summarise(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,
+                         MlcSequences sequences, uint32_t from);
+
+#endif

@@ -1,0 +1,186 @@
+#include "nn/models/encoder_import.h"
+
+#include "nn/models/encoder_layer.h"
+#include "nn/ops/operations.h"
+
+#define MAX_TYPES 1024
+
+/* Importing a folder twice gives the same bytes. */
+#define POOLER_SEED 1
+
+/* What a family calls its settings and its tensors. */
+typedef struct Dialect {
+    const char *layers, *width, *heads, *inner_width, *activation;
+    const char *prefix, *stack;
+    const char *queries, *keys, *values, *output, *attention_norm;
+    const char *widen, *narrow, *feed_forward_norm;
+} Dialect;
+
+#define BERT_DIALECT(model_prefix)                                                                 \
+    {                                                                                              \
+        .layers = "num_hidden_layers", .width = "hidden_size", .heads = "num_attention_heads",     \
+        .inner_width = "intermediate_size", .activation = "hidden_act", .prefix = (model_prefix),  \
+        .stack = "encoder.layer", .queries = "attention.self.query", .keys = "attention.self.key", \
+        .values = "attention.self.value", .output = "attention.output.dense",                      \
+        .attention_norm = "attention.output.LayerNorm", .widen = "intermediate.dense",             \
+        .narrow = "output.dense", .feed_forward_norm = "output.LayerNorm",                         \
+    }
+
+static const Dialect dialects[MLC_FAMILY_COUNT] = {
+    [MLC_BERT] = BERT_DIALECT("bert."),
+    [MLC_ROBERTA] = BERT_DIALECT("roberta."),
+    [MLC_DISTILBERT] = {.layers = "n_layers",
+                        .width = "dim",
+                        .heads = "n_heads",
+                        .inner_width = "hidden_dim",
+                        .activation = "activation",
+                        .prefix = "distilbert.",
+                        .stack = "transformer.layer",
+                        .queries = "attention.q_lin",
+                        .keys = "attention.k_lin",
+                        .values = "attention.v_lin",
+                        .output = "attention.out_lin",
+                        .attention_norm = "sa_layer_norm",
+                        .widen = "ffn.lin1",
+                        .narrow = "ffn.lin2",
+                        .feed_forward_norm = "output_layer_norm"},
+    [MLC_XLNET] = {.layers = "n_layer",
+                   .width = "d_model",
+                   .heads = "n_head",
+                   .inner_width = "d_inner",
+                   .activation = "ff_activation",
+                   .prefix = "transformer.",
+                   .stack = "layer",
+                   .attention_norm = "rel_attn.layer_norm",
+                   .widen = "ff.layer_1",
+                   .narrow = "ff.layer_2",
+                   .feed_forward_norm = "ff.layer_norm"},
+};
+
+static bool read_activation(MlcCheckpoint *checkpoint, const char *key, uint32_t *activation)
+{
+    static const char *const names[] = {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", NULL};
+    static const MlcActivation meanings[] = {MLC_GELU, MLC_GELU_TANH, MLC_GELU_TANH, MLC_RELU};
+    uint32_t choice = 0;
+    if (!mlc_config_choice(checkpoint, key, names, &choice))
+        return false;
+    *activation = meanings[choice];
+    return true;
+}
+
+static bool read_positions(MlcCheckpoint *checkpoint, MlcEncoderShape *shape)
+{
+    uint32_t choice = 0;
+    if (shape->family == MLC_XLNET) {
+        /* It has no table of positions, so it keeps the length that it was pretrained on. */
+        float clamp = -1;
+        return mlc_config_choice(checkpoint, "attn_type", MLC_NAMES("bi"), &choice) &&
+               mlc_config_number(checkpoint, "clamp_len", -1, 0, &clamp) &&
+               mlc_config_forbid(checkpoint, "bi_data");
+    }
+    shape->padding_id = shape->family == MLC_ROBERTA;
+    return mlc_config_choice(checkpoint, "position_embedding_type", MLC_NAMES("absolute"),
+                             &choice) &&
+           mlc_config_count(checkpoint, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
+                            &shape->positions) &&
+           (shape->family != MLC_ROBERTA ||
+            mlc_config_count(checkpoint, "pad_token_id", 0, MLC_MAX_POSITIONS, &shape->padding_id));
+}
+
+static bool read_shape(MlcCheckpoint *checkpoint, MlcFamily family, MlcEncoderShape *shape)
+{
+    const Dialect *keys = &dialects[family];
+    *shape = (MlcEncoderShape){.family = family, .positions = 512, .epsilon = 1e-12F};
+    return mlc_config_count(checkpoint, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
+           mlc_config_count(checkpoint, keys->layers, 1, MLC_MAX_LAYERS, &shape->layers) &&
+           mlc_config_count(checkpoint, keys->width, 1, MLC_MAX_WIDTH, &shape->width) &&
+           mlc_config_count(checkpoint, keys->heads, 1, MLC_MAX_WIDTH, &shape->heads) &&
+           mlc_config_count(checkpoint, keys->inner_width, 1, MLC_MAX_INNER_WIDTH,
+                            &shape->inner_width) &&
+           mlc_config_number(checkpoint, "layer_norm_eps", MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
+           mlc_config_forbid(checkpoint, "is_decoder") &&
+           read_activation(checkpoint, keys->activation, &shape->activation) &&
+           read_positions(checkpoint, shape);
+}
+
+static bool load_first_type(MlcCheckpoint *checkpoint, MlcWeight *first)
+{
+    MlcWeight types = {.rows = 2, .columns = first->columns};
+    if (!mlc_config_count(checkpoint, "type_vocab_size", 1, MAX_TYPES, &types.rows) ||
+        !mlc_load_weight(checkpoint, &types, MLC_NAMES("token_type_embeddings.weight")))
+        return false;
+    first->bytes = types.bytes;
+    return true;
+}
+
+static bool load_embeddings(MlcCheckpoint *checkpoint, MlcEncoder *encoder)
+{
+    if (encoder->shape.family == MLC_XLNET)
+        return mlc_load_weight(checkpoint, &encoder->tokens, MLC_NAMES("word_embedding.weight"));
+    mlc_set_scope(checkpoint, "embeddings.");
+    return mlc_load_weight(checkpoint, &encoder->tokens, MLC_NAMES("word_embeddings.weight")) &&
+           mlc_load_weight(checkpoint, &encoder->positions,
+                           MLC_NAMES("position_embeddings.weight")) &&
+           (!encoder->types.rows || load_first_type(checkpoint, &encoder->types)) &&
+           mlc_load_norm(checkpoint, &encoder->embedding_norm, "LayerNorm");
+}
+
+static bool load_attention(MlcCheckpoint *checkpoint, const Dialect *names, MlcEncoderLayer *layer)
+{
+    return mlc_load_linear(checkpoint, &layer->queries, MLC_NAMES(names->queries)) &&
+           mlc_load_linear(checkpoint, &layer->keys_and_values,
+                           MLC_NAMES(names->keys, names->values)) &&
+           mlc_load_linear(checkpoint, &layer->output, MLC_NAMES(names->output));
+}
+
+/* Each projection is stored as [width, heads, head width], which only the output's reads as is. */
+static bool load_relative_attention(MlcCheckpoint *checkpoint, MlcEncoderLayer *layer)
+{
+    MlcRelativeWeights *relative = &layer->relative;
+    return mlc_load_transposed(checkpoint, &layer->queries.matrix, MLC_NAMES("rel_attn.q")) &&
+           mlc_load_transposed(checkpoint, &layer->keys_and_values.matrix,
+                               MLC_NAMES("rel_attn.k", "rel_attn.v")) &&
+           mlc_load_weight(checkpoint, &layer->output.matrix, MLC_NAMES("rel_attn.o")) &&
+           mlc_load_transposed(checkpoint, &relative->positions.matrix, MLC_NAMES("rel_attn.r")) &&
+           mlc_load_weight(checkpoint, &relative->content_bias, MLC_NAMES("rel_attn.r_w_bias")) &&
+           mlc_load_weight(checkpoint, &relative->position_bias, MLC_NAMES("rel_attn.r_r_bias")) &&
+           mlc_load_weight(checkpoint, &relative->segment_bias, MLC_NAMES("rel_attn.r_s_bias")) &&
+           mlc_load_weight(checkpoint, &relative->segments, MLC_NAMES("rel_attn.seg_embed"));
+}
+
+static bool load_layer(MlcCheckpoint *checkpoint, MlcFamily family, uint32_t index,
+                       MlcEncoderLayer *layer)
+{
+    const Dialect *names = &dialects[family];
+    mlc_set_scope(checkpoint, "%s.%u.", names->stack, index);
+    return (family == MLC_XLNET ? load_relative_attention(checkpoint, layer)
+                                : load_attention(checkpoint, names, layer)) &&
+           mlc_load_norm(checkpoint, &layer->attention_norm, names->attention_norm) &&
+           mlc_load_linear(checkpoint, &layer->widen, MLC_NAMES(names->widen)) &&
+           mlc_load_linear(checkpoint, &layer->narrow, MLC_NAMES(names->narrow)) &&
+           mlc_load_norm(checkpoint, &layer->feed_forward_norm, names->feed_forward_norm);
+}
+
+static bool load_pooler(MlcCheckpoint *checkpoint, MlcEncoder *encoder)
+{
+    bool is_xlnet = encoder->shape.family == MLC_XLNET;
+    mlc_set_scope(checkpoint, "%s", is_xlnet ? "sequence_summary.summary" : "pooler.dense");
+    return mlc_checkpoint_has(checkpoint, ".weight")
+               ? mlc_load_linear(checkpoint, &encoder->pooler, MLC_NAMES(""))
+               : mlc_initialise_weights(&encoder->weights, POOLER_SEED);
+}
+
+bool mlc_load_encoder(MlcArena *arena, MlcCheckpoint *checkpoint, MlcFamily family,
+                      MlcEncoder *encoder)
+{
+    MlcEncoderShape shape;
+    mlc_set_model_prefix(checkpoint, dialects[family].prefix);
+    if (!read_shape(checkpoint, family, &shape) || !mlc_declare_encoder(arena, shape, encoder) ||
+        !mlc_expect_weights(&encoder->weights) || !load_embeddings(checkpoint, encoder))
+        return false;
+    for (uint32_t i = 0; i < shape.layers; i++) {
+        if (!load_layer(checkpoint, family, i, &encoder->layers[i]))
+            return false;
+    }
+    return load_pooler(checkpoint, encoder);
+}

@@ -1,0 +1,164 @@
+/* An encoder's weights: their order, which is part of the format, and which of them are tuned. */
+#include "nn/models/encoder_layer.h"
+
+#include "nn/ops/operations.h"
+
+#define FRESH_SPREAD 0.02F
+#define FRESH_HEAD_WIDTH 32
+
+/* One head's scores grow with the square of this. */
+#define LONGEST_SEQUENCE 2048U
+
+_Static_assert(sizeof(MlcEncoderShape) == 44, "the stored layout is fixed");
+
+MlcEncoderShape mlc_fresh_shape(uint32_t vocabulary, uint32_t positions, uint32_t width,
+                                uint32_t layers)
+{
+    return (MlcEncoderShape){.family = MLC_DISTILBERT,
+                             .activation = MLC_GELU,
+                             .vocabulary = vocabulary,
+                             .positions = positions,
+                             .layers = layers,
+                             .width = width,
+                             .heads = width / FRESH_HEAD_WIDTH,
+                             .inner_width = 4 * width,
+                             .epsilon = 1e-12F};
+}
+
+uint32_t mlc_longest_sequence(const MlcEncoderShape *shape)
+{
+    uint32_t unused = shape->family == MLC_ROBERTA ? shape->padding_id + 1 : 0;
+    return MLC_MIN(shape->positions - unused, LONGEST_SEQUENCE);
+}
+
+static bool is_within(uint32_t count, uint32_t most)
+{
+    return count >= 1 && count <= most;
+}
+
+static bool is_possible(const MlcEncoderShape *shape)
+{
+    return shape->family < MLC_FAMILY_COUNT && shape->activation < MLC_ACTIVATION_COUNT &&
+           shape->precision <= MLC_PRECISION_INT8 &&
+           is_within(shape->vocabulary, MLC_MAX_VOCABULARY) &&
+           is_within(shape->positions, MLC_MAX_POSITIONS) &&
+           is_within(shape->layers, MLC_MAX_LAYERS) && is_within(shape->width, MLC_MAX_WIDTH) &&
+           is_within(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->heads >= 1 &&
+           shape->width % shape->heads == 0 &&
+           mlc_all_within(&shape->epsilon, 1, MLC_LEAST_EPSILON, 1) &&
+           (shape->family != MLC_ROBERTA || shape->padding_id < shape->positions - 1) &&
+           (shape->family != MLC_XLNET || shape->width % 2 == 0);
+}
+
+static bool declare_rows(MlcEncoder *encoder, MlcWeight *weight, MlcWeightRole role, uint32_t rows)
+{
+    MlcWeight shape = {
+        .role = role, .rows = rows, .columns = encoder->shape.width, .spread = FRESH_SPREAD};
+    return mlc_declare_weight(&encoder->weights, weight, shape);
+}
+
+static bool declare_embeddings(MlcEncoder *encoder)
+{
+    const MlcEncoderShape *shape = &encoder->shape;
+    if (!declare_rows(encoder, &encoder->tokens, MLC_ROLE_TABLE, shape->vocabulary))
+        return false;
+    if (shape->family == MLC_XLNET)
+        return true;
+    /* A text is one segment, so only the first type's row is kept. */
+    return declare_rows(encoder, &encoder->positions, MLC_ROLE_PLAIN, shape->positions) &&
+           (shape->family == MLC_DISTILBERT ||
+            declare_rows(encoder, &encoder->types, MLC_ROLE_PLAIN, 1)) &&
+           mlc_declare_layer_norm(&encoder->weights, &encoder->embedding_norm, shape->width,
+                                  shape->epsilon);
+}
+
+static bool declare_layer(MlcWeights *weights, const MlcEncoderShape *shape, MlcEncoderLayer *layer)
+{
+    uint32_t width = shape->width, inner = shape->inner_width;
+    bool is_bert = shape->family != MLC_XLNET;
+    return mlc_declare_linear(weights, &layer->queries, width, width, is_bert, FRESH_SPREAD) &&
+           mlc_declare_linear(weights, &layer->keys_and_values, width, 2 * width, is_bert,
+                              FRESH_SPREAD) &&
+           mlc_declare_linear(weights, &layer->output, width, width, is_bert, FRESH_SPREAD) &&
+           (is_bert || mlc_declare_relative(weights, &layer->relative, width, FRESH_SPREAD)) &&
+           mlc_declare_layer_norm(weights, &layer->attention_norm, width, shape->epsilon) &&
+           mlc_declare_linear(weights, &layer->widen, width, inner, true, FRESH_SPREAD) &&
+           mlc_declare_linear(weights, &layer->narrow, inner, width, true, FRESH_SPREAD) &&
+           mlc_declare_layer_norm(weights, &layer->feed_forward_norm, width, shape->epsilon);
+}
+
+bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder)
+{
+    if (!is_possible(&shape))
+        return MLC_FAIL(arena->run, MLC_UNSUPPORTED,
+                        "The heads must divide the width, XLNet's width must be even, and "
+                        "RoBERTa needs positions after its padding token's.",
+                        "an encoder cannot have %u layers of width %u, %u heads and %u positions",
+                        shape.layers, shape.width, shape.heads, shape.positions);
+    *encoder = (MlcEncoder){.shape = shape,
+                            .weights = {.arena = arena},
+                            .layers = MLC_NEW(arena, MlcEncoderLayer, shape.layers)};
+    if (!encoder->layers || !declare_embeddings(encoder))
+        return false;
+    for (uint32_t i = 0; i < shape.layers; i++) {
+        if (!declare_layer(&encoder->weights, &shape, &encoder->layers[i]))
+            return false;
+    }
+    return mlc_declare_linear(&encoder->weights, &encoder->pooler, shape.width, shape.width, true,
+                              FRESH_SPREAD);
+}
+
+bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder)
+{
+    const MlcEncoderShape *shape = mlc_read_exact(reader, "encoder", 0, sizeof(*shape), 1);
+    if (!shape)
+        return false;
+    if (!is_possible(shape))
+        return MLC_DAMAGED(reader->run, "encoder");
+    return mlc_declare_encoder(arena, *shape, encoder) &&
+           mlc_read_weights(reader, 0, &encoder->weights, shape->precision);
+}
+
+bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPrecision precision)
+{
+    MlcEncoderShape *shape = MLC_NEW(writer->arena, MlcEncoderShape, 1);
+    if (!shape)
+        return false;
+    *shape = encoder->shape;
+    shape->precision = precision;
+    return mlc_add_section(writer, "encoder", 0, shape, sizeof(*shape)) &&
+           mlc_write_weights(writer, 0, &encoder->weights, precision);
+}
+
+/* The tuned weights are those from this place to the end of the list. */
+static size_t first_tuned(const MlcEncoder *encoder, uint32_t top_layers)
+{
+    uint32_t layers = encoder->shape.layers;
+    if (top_layers > layers)
+        return 0;
+    const MlcLinear *first =
+        top_layers ? &encoder->layers[layers - top_layers].queries : &encoder->pooler;
+    size_t place = 0;
+    while (encoder->weights.list.items[place] != &first->matrix)
+        place++;
+    return place;
+}
+
+bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned)
+{
+    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
+        if (!mlc_list_weight(tuned, encoder->weights.list.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers)
+{
+    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
+        MlcWeight *weight = encoder->weights.list.items[i];
+        if (!weight->trained && !mlc_own_weight(encoder->weights.arena, weight))
+            return false;
+    }
+    return true;
+}

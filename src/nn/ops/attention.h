@@ -1,0 +1,55 @@
+/*
+ * Multi-head attention over packed sequences. For each head of each sequence:
+ *
+ *     shares = softmax(scale * (queries * keys' + term))
+ *     result = dropout(shares) * values
+ *
+ * Unless the graph records, it holds the scores of one head at a time.
+ */
+#ifndef MLC_NN_OPS_ATTENTION_H
+#define MLC_NN_OPS_ATTENTION_H
+
+#include "nn/autograd/graph.h"
+
+/* heads * head_width columns of a tensor, so that one projection can serve for several inputs. */
+typedef struct MlcColumns {
+    MlcTensor *tensor;
+    uint32_t first;
+} MlcColumns;
+
+/*
+ * One head of one sequence. Where positions matter, the queries are those of the last keys:
+ * query i stands at key i + key_count - query_count.
+ */
+typedef struct MlcHead {
+    uint32_t sequence, index;
+    uint32_t first_query, query_count; /* rows of the queries */
+    uint32_t first_key, key_count;     /* rows of the keys and the values */
+    uint32_t step;                     /* between the rows of its scores, [query_count, step] */
+} MlcHead;
+
+/*
+ * Something added to the scores, such as a bias by distance. What either function takes from the
+ * graph is not freed for it. If one fails, the run has the error.
+ */
+typedef struct MlcScoreTerm {
+    void (*add)(MlcGraph *graph, const void *context, const MlcHead *head, float *scores);
+    /* Adds to the gradients of what the term was made from. */
+    void (*backward)(MlcGraph *graph, const void *context, const MlcHead *head,
+                     const float *score_gradients);
+    const void *context; /* must last until the backward pass */
+} MlcScoreTerm;
+
+typedef struct MlcAttention {
+    MlcColumns queries, keys, values;
+    MlcSequences query_sequences, key_sequences; /* as many of each */
+    uint32_t heads, head_width;
+    float scale, dropout;
+    bool is_causal;    /* a query sees no key after its own */
+    MlcScoreTerm term; /* or zeroed */
+} MlcAttention;
+
+/* [the queries' rows, heads * head_width]. A query without keys gives zeros. */
+MlcTensor *mlc_attend(MlcGraph *graph, const MlcAttention *attention);
+
+#endif

@@ -1,0 +1,186 @@
+#include "nn/train/optimiser.h"
+
+#include "base/parallel.h"
+#include "nn/autograd/graph.h"
+#include "nn/kernels/cpu_variants.h"
+
+#define FIRST_DECAY 0.9F
+#define SECOND_DECAY 0.999F
+#define EPSILON 1e-8F
+
+#define PIECE_VALUES ((size_t)1 << 15)
+
+/* A stretch of one weight's sums, which is one task. A table's holds whole rows. */
+typedef struct MlcPiece {
+    const MlcWeight *weight;
+    MlcRange values;
+    double squares;
+} MlcPiece;
+
+typedef struct Factors {
+    float gradient, step, second, kept;
+} Factors;
+
+typedef struct Step {
+    MlcOptimiser *optimiser;
+    MlcUpdate update;
+    float clipping;
+} Step;
+
+bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
+                         MlcOptimiser *optimiser)
+{
+    *optimiser = (MlcOptimiser){.weights = weights,
+                                .shards = MLC_NEW(arena, MlcGradients, shard_count),
+                                .shard_count = shard_count,
+                                .moments = MLC_NEW(arena, float *, weights->list.count),
+                                .arena = arena};
+    if (!optimiser->shards || !optimiser->moments)
+        return false;
+    for (size_t slot = 0; slot < weights->list.count; slot++) {
+        optimiser->moments[slot] =
+            mlc_alloc(arena, mlc_weight_count(weights->list.items[slot]), 2 * sizeof(float));
+        if (!optimiser->moments[slot])
+            return false;
+    }
+    for (uint32_t i = 0; i < shard_count; i++) {
+        if (!mlc_start_gradients(arena, weights, &optimiser->shards[i]))
+            return false;
+    }
+    return true;
+}
+
+static void move_sums(const MlcRun *run, float *target, float *source, size_t count)
+{
+    mlc_accumulate(run, target, source, count);
+    memset(source, 0, count * sizeof(float));
+}
+
+static bool merge_table(MlcOptimiser *optimiser, const MlcWeight *table)
+{
+    for (uint32_t shard = 1; shard < optimiser->shard_count; shard++) {
+        MlcGradient *other = &optimiser->shards[shard].by_slot[table->slot];
+        for (size_t i = 0; i < other->used.count; i++) {
+            float *sums = mlc_row_gradients(&optimiser->shards[0], table, other->used.items[i]);
+            if (!sums)
+                return false;
+            move_sums(optimiser->arena->run, sums, other->sums.items + i * table->columns,
+                      table->columns);
+        }
+        mlc_forget_rows(other);
+    }
+    return true;
+}
+
+static MlcGradient *total_of(const MlcOptimiser *optimiser, const MlcWeight *weight)
+{
+    return &optimiser->shards[0].by_slot[weight->slot];
+}
+
+static bool cut_pieces(MlcOptimiser *optimiser, const MlcWeight *weight)
+{
+    size_t count = mlc_weight_count(weight), stride = PIECE_VALUES;
+    if (weight->role == MLC_ROLE_TABLE) {
+        if (!merge_table(optimiser, weight))
+            return false;
+        count = total_of(optimiser, weight)->used.count * weight->columns;
+        stride = mlc_round_up(PIECE_VALUES, weight->columns);
+    }
+    for (size_t i = 0; i * stride < count; i++) {
+        if (!MLC_PUSH(optimiser->arena, &optimiser->pieces,
+                      (MlcPiece){weight, mlc_batch(i, stride, count), 0}))
+            return false;
+    }
+    return true;
+}
+
+MLC_TWINS(sum_squares, (const float *values, size_t count, double *sum), (values, count, sum))
+{
+    *sum = mlc_dot(values, values, count);
+}
+
+static bool total_piece(void *context, size_t task, int worker)
+{
+    (void)worker;
+    const MlcOptimiser *optimiser = context;
+    const MlcRun *run = optimiser->arena->run;
+    MlcPiece *piece = &optimiser->pieces.items[task];
+    const MlcWeight *weight = piece->weight;
+    size_t from = piece->values.from, count = piece->values.to - from;
+    float *total = total_of(optimiser, weight)->sums.items + from;
+    for (uint32_t i = 1; weight->role != MLC_ROLE_TABLE && i < optimiser->shard_count; i++)
+        move_sums(run, total, mlc_weight_gradients(&optimiser->shards[i], weight) + from, count);
+    sum_squares(run, total, count, &piece->squares);
+    return true;
+}
+
+MLC_TWINS(adam,
+          (float *restrict values, float *restrict first, float *restrict second,
+           float *restrict gradients, size_t count, Factors factors),
+          (values, first, second, gradients, count, factors))
+{
+    for (size_t i = 0; i < count; i++) {
+        float gradient = gradients[i] * factors.gradient;
+        first[i] = FIRST_DECAY * first[i] + (1 - FIRST_DECAY) * gradient;
+        second[i] = SECOND_DECAY * second[i] + (1 - SECOND_DECAY) * gradient * gradient;
+        values[i] = values[i] * factors.kept -
+                    factors.step * first[i] / (sqrtf(second[i]) * factors.second + EPSILON);
+        gradients[i] = 0;
+    }
+}
+
+static bool update_piece(void *context, size_t task, int worker)
+{
+    (void)worker;
+    const Step *step = context;
+    const MlcOptimiser *optimiser = step->optimiser;
+    const MlcPiece *piece = &optimiser->pieces.items[task];
+    const MlcWeight *weight = piece->weight;
+    bool is_table = weight->role == MLC_ROLE_TABLE;
+    float rate = is_table ? step->update.table_rate : step->update.rate;
+    Factors factors = {
+        .gradient = step->clipping,
+        .step = rate / (1 - powf(FIRST_DECAY, (float)optimiser->steps)),
+        .second = 1 / sqrtf(1 - powf(SECOND_DECAY, (float)optimiser->steps)),
+        .kept = weight->role == MLC_ROLE_MATRIX ? 1 - rate * step->update.decay : 1,
+    };
+    const MlcGradient *total = total_of(optimiser, weight);
+    float *first = optimiser->moments[weight->slot], *second = first + mlc_weight_count(weight);
+    size_t stretch = is_table ? weight->columns : piece->values.to - piece->values.from;
+    MlcFloatMode mode = mlc_flush_tiny_floats();
+    for (size_t from = piece->values.from; from < piece->values.to; from += stretch) {
+        size_t at = is_table ? total->used.items[from / stretch] * stretch : from;
+        adam(optimiser->arena->run, weight->trained + at, first + at, second + at,
+             total->sums.items + from, stretch, factors);
+    }
+    mlc_restore_float_mode(mode);
+    return true;
+}
+
+bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm)
+{
+    MlcRun *run = optimiser->arena->run;
+    const MlcWeights *weights = optimiser->weights;
+    optimiser->pieces.count = 0;
+    for (size_t slot = 0; slot < weights->list.count; slot++) {
+        if (!cut_pieces(optimiser, weights->list.items[slot]))
+            return false;
+    }
+    if (!mlc_parallel(run, optimiser->pieces.count, total_piece, optimiser))
+        return false;
+    double squares = 0;
+    for (size_t i = 0; i < optimiser->pieces.count; i++)
+        squares += optimiser->pieces.items[i].squares;
+    *norm = sqrt(squares);
+    if (!isfinite(*norm))
+        return true;
+
+    bool clips = update.clip > 0 && *norm > update.clip;
+    Step step = {optimiser, update, clips ? (float)(update.clip / *norm) : 1};
+    optimiser->steps++;
+    if (!mlc_parallel(run, optimiser->pieces.count, update_piece, &step))
+        return false;
+    for (size_t slot = 0; slot < weights->list.count; slot++)
+        mlc_forget_rows(&optimiser->shards[0].by_slot[slot]);
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Adam with decoupled weight decay (AdamW), and clipping by the norm of all gradients. */
+#ifndef MLC_NN_TRAIN_OPTIMISER_H
+#define MLC_NN_TRAIN_OPTIMISER_H
+
+#include "nn/autograd/gradients.h"
+
+typedef struct MlcUpdate {
+    float rate;
+    float table_rate; /* for the tables, of which only the rows in use and their moments change */
+    float decay;      /* of the matrices alone; with 0 this is plain Adam */
+    float clip;       /* 0 for none */
+} MlcUpdate;
+
+typedef struct MlcOptimiser {
+    const MlcWeights *weights;
+    MlcGradients *shards; /* one for each thread that adds gradients */
+    uint32_t shard_count;
+    float **moments; /* by slot: [2, the weight's count] */
+    uint64_t steps;
+
+    MlcArena *arena;
+    MLC_VECTOR(struct MlcPiece) pieces;
+} MlcOptimiser;
+
+/* The listed weights are all trained. */
+bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
+                         MlcOptimiser *optimiser);
+
+/* Sums the shards, updates the weights, and zeroes the shards. A *norm that is not finite changes
+ * no weight. */
+bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm);
+
+#endif

@@ -1,0 +1,338 @@
+#include "nn/train/training.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/parallel.h"
+#include "nn/kernels/blas.h"
+#include "nn/train/batches.h"
+#include "nn/train/checkpoint.h"
+
+#define MOST_EPOCHS_FACTOR 10
+#define PROGRESS_UNITS 1000000
+
+/* Saves are spaced out until they take no more than this share of the time. */
+#define SAVING_SHARE 0.05
+
+const char *const mlc_schedule_names[] = {"linear", "cosine", "halving", "constant", NULL};
+
+/* With the weights, their moments and the epochs, this is all that a resumed run needs. */
+typedef struct Position {
+    uint32_t epoch, batch;
+    uint32_t best_epoch;
+    uint32_t idle_epochs; /* since the validation score or loss last improved */
+    double lowest_loss;
+    double loss_sum; /* over this epoch's batches */
+    double seconds;
+    uint64_t has_ended;
+} Position;
+
+typedef struct Trainer {
+    MlcArena *arena;
+    const MlcCourse *course;
+    uint32_t epoch_count, batch_count;
+    uint32_t *order; /* the training rows as this epoch has them, and then the held-out rows */
+    MlcOptimiser optimiser;
+    MlcBatcher batcher;
+
+    Position position;
+    MlcEpoch *epochs;
+    float **best; /* by slot, where rows are held out */
+
+    MlcResumeFile file;
+    double started, next_save;
+    bool has_warned;
+    uint64_t progress_reported;
+} Trainer;
+
+static size_t bytes_of(const MlcWeight *weight)
+{
+    return mlc_weight_count(weight) * sizeof(float);
+}
+
+size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes)
+{
+    /* The values, two moments and the best epoch's values, and gradients for each thread. */
+    size_t bytes = (size_t)threads * graph_bytes;
+    for (size_t i = 0; i < weights->list.count; i++) {
+        const MlcWeight *weight = weights->list.items[i];
+        bytes += bytes_of(weight) * (4 + (weight->role == MLC_ROLE_TABLE ? 0 : (size_t)threads));
+    }
+    return bytes;
+}
+
+uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count)
+{
+    size_t batches = mlc_divide_up(row_count, (size_t)options->batch_size);
+    size_t epochs = mlc_divide_up((size_t)options->min_steps, batches);
+    epochs = MLC_MIN(epochs, (size_t)options->epochs * MOST_EPOCHS_FACTOR);
+    return (uint32_t)MLC_MAX(epochs, (size_t)options->epochs);
+}
+
+static bool add_block(Trainer *trainer, void *bytes, size_t length)
+{
+    return bytes && MLC_PUSH(trainer->arena, &trainer->file.blocks, (MlcStateBlock){bytes, length});
+}
+
+static bool gather_state(Trainer *trainer)
+{
+    const MlcCourse *course = trainer->course;
+    size_t count = course->weights->list.count;
+    trainer->epochs = MLC_NEW(trainer->arena, MlcEpoch, trainer->epoch_count);
+    trainer->best = MLC_NEW(trainer->arena, float *, count);
+    if (!trainer->best || !add_block(trainer, &trainer->position, sizeof(Position)) ||
+        !add_block(trainer, &trainer->optimiser.steps, sizeof(uint64_t)) ||
+        !add_block(trainer, trainer->epochs, trainer->epoch_count * sizeof(MlcEpoch)))
+        return false;
+    for (size_t slot = 0; slot < count; slot++) {
+        const MlcWeight *weight = course->weights->list.items[slot];
+        if (!add_block(trainer, weight->trained, bytes_of(weight)) ||
+            !add_block(trainer, trainer->optimiser.moments[slot], 2 * bytes_of(weight)))
+            return false;
+        if (course->held_out_count == 0)
+            continue;
+        trainer->best[slot] = mlc_alloc(trainer->arena, bytes_of(weight), 1);
+        if (!add_block(trainer, trainer->best[slot], bytes_of(weight)))
+            return false;
+    }
+    return true;
+}
+
+static bool set_up(Trainer *trainer, const MlcBlas *blas)
+{
+    const MlcCourse *course = trainer->course;
+    const MlcTrainingOptions *options = course->options;
+    trainer->epoch_count = mlc_epoch_count(options, course->row_count);
+    trainer->batch_count = (uint32_t)mlc_divide_up(course->row_count, (size_t)options->batch_size);
+    trainer->position.lowest_loss = INFINITY;
+    trainer->order =
+        MLC_NEW(trainer->arena, uint32_t, (size_t)course->row_count + course->held_out_count);
+
+    uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->run->threads, options->batch_size);
+    trainer->file.path = course->journal->resume_path;
+    trainer->file.fingerprint = mlc_derive_seed(course->fingerprint, course->seed);
+    return trainer->order &&
+           mlc_start_optimiser(trainer->arena, course->weights, shards, &trainer->optimiser) &&
+           mlc_start_batcher(trainer->arena, course, &trainer->optimiser, blas,
+                             &trainer->batcher) &&
+           gather_state(trainer);
+}
+
+/* The checksum shows only that the file is whole. Another release may have written it. */
+static bool is_sound_position(const Trainer *trainer)
+{
+    const Position *position = &trainer->position;
+    if (position->best_epoch >= MLC_MAX(position->epoch, 1) || !isfinite(position->seconds) ||
+        position->seconds < 0)
+        return false;
+    if (position->has_ended)
+        return position->epoch >= 1 && position->epoch <= trainer->epoch_count;
+    return position->epoch < trainer->epoch_count && position->batch < trainer->batch_count &&
+           trainer->optimiser.steps ==
+               (uint64_t)position->epoch * trainer->batch_count + position->batch;
+}
+
+static bool resume(Trainer *trainer)
+{
+    MlcRun *run = trainer->arena->run;
+    bool found = false;
+    if (trainer->file.path && !mlc_load_state(run, &trainer->file, &found))
+        return false;
+    if (found && !is_sound_position(trainer))
+        return MLC_FAIL(run, MLC_BAD_IMAGE, "Train again.",
+                        "the saved state \"%s\" does not fit this training", trainer->file.path);
+    if (found)
+        mlc_notice(run, NULL, "resuming from the state saved after step %" PRIu64,
+                   trainer->optimiser.steps);
+    trainer->started = mlc_now() - trainer->position.seconds;
+    trainer->next_save = mlc_now() + trainer->course->journal->resume_interval;
+    return true;
+}
+
+static bool save_if_due(Trainer *trainer)
+{
+    MlcRun *run = trainer->arena->run;
+    double before = mlc_now();
+    if (!trainer->file.path || (before < trainer->next_save && !trainer->position.has_ended))
+        return true;
+    int problem;
+    if (!mlc_save_state(run, &trainer->file, &problem))
+        return false;
+    if (problem && !trainer->has_warned) {
+        errno = problem;
+        mlc_notice(run, "Training goes on, but after a crash it would lose this progress.",
+                   "could not save the state to \"%s\": %m", trainer->file.path);
+        trainer->has_warned = true;
+    }
+    double after = mlc_now();
+    trainer->next_save =
+        after + fmax(trainer->course->journal->resume_interval, (after - before) / SAVING_SHARE);
+    return true;
+}
+
+static double step_count(const Trainer *trainer)
+{
+    return (double)trainer->epoch_count * trainer->batch_count;
+}
+
+/* From 0 to 1. Under a limit on time, the schedule hurries so that it still runs to its end. */
+static double progress(const Trainer *trainer)
+{
+    double limit = trainer->course->journal->max_seconds;
+    double by_time = limit > 0 ? trainer->position.seconds / limit : 0;
+    return fmin(fmax((double)trainer->optimiser.steps / step_count(trainer), by_time), 1);
+}
+
+static double scheduled_share(const Trainer *trainer)
+{
+    const MlcTrainingOptions *options = trainer->course->options;
+    double done = progress(trainer);
+    if (done < options->warmup)
+        return fmin((done + 1 / step_count(trainer)) / options->warmup, 1);
+    double fallen = (done - options->warmup) / (1 - options->warmup);
+    switch (options->schedule) {
+    case MLC_SCHEDULE_LINEAR:
+        return 1 - fallen;
+    case MLC_SCHEDULE_COSINE:
+        return (1 + cos(M_PI * fallen)) / 2;
+    case MLC_SCHEDULE_HALVING:
+        /* By the epochs that were asked for, which min_steps stretches and max_seconds squeezes. */
+        return ldexp(1, -(int)(done * (double)options->epochs + 1e-9));
+    default:
+        return 1;
+    }
+}
+
+static bool refuse_divergence(const Trainer *trainer)
+{
+    return MLC_FAIL(trainer->arena->run, MLC_BAD_OPTION, "Lower the option learning_rate.",
+                    "training diverged in epoch %" PRIu32 ", with a learning_rate of %g",
+                    trainer->position.epoch + 1, trainer->course->options->learning_rate);
+}
+
+static bool take_step(Trainer *trainer)
+{
+    const MlcCourse *course = trainer->course;
+    const MlcTrainingOptions *options = course->options;
+    MlcRange batch =
+        mlc_batch(trainer->position.batch, (size_t)options->batch_size, course->row_count);
+    MlcList rows = {trainer->order + batch.from, (uint32_t)(batch.to - batch.from)};
+    double rate = options->learning_rate * scheduled_share(trainer), loss, norm;
+    MlcUpdate update = {(float)rate, (float)(rate * options->embedding_rate_factor),
+                        (float)options->weight_decay, (float)options->clip_norm};
+    if (!mlc_learn_batch(&trainer->batcher, rows,
+                         mlc_derive_seed(~course->seed, trainer->optimiser.steps), &loss) ||
+        !mlc_optimise(&trainer->optimiser, update, &norm))
+        return false;
+    trainer->position.batch++;
+    trainer->position.seconds = mlc_now() - trainer->started;
+    trainer->position.loss_sum += loss;
+    return (isfinite(loss) && isfinite(norm)) || refuse_divergence(trainer);
+}
+
+static void copy_best(const Trainer *trainer, bool restores)
+{
+    const MlcWeights *weights = trainer->course->weights;
+    for (size_t slot = 0; slot < weights->list.count; slot++) {
+        float *current = weights->list.items[slot]->trained, *best = trainer->best[slot];
+        memcpy(restores ? current : best, restores ? best : current,
+               bytes_of(weights->list.items[slot]));
+    }
+}
+
+static bool validate(Trainer *trainer, MlcEpoch *epoch)
+{
+    const MlcCourse *course = trainer->course;
+    Position *position = &trainer->position;
+    MlcList rows = {trainer->order + course->row_count, course->held_out_count};
+    MlcMarks marks;
+    if (!mlc_judge_batch(&trainer->batcher, rows, &epoch->validation_loss, &marks))
+        return false;
+    if (!isfinite(epoch->validation_loss))
+        return refuse_divergence(trainer);
+    epoch->validation_score =
+        2.0 * (double)marks.hits / (double)MLC_MAX(marks.guesses + marks.truths, 1);
+
+    const MlcEpoch *best = &trainer->epochs[position->best_epoch];
+    bool is_best = epoch == best || epoch->validation_score > best->validation_score ||
+                   (epoch->validation_score == best->validation_score &&
+                    epoch->validation_loss < best->validation_loss);
+    if (is_best) {
+        position->best_epoch = position->epoch;
+        copy_best(trainer, false);
+    }
+    bool improves = is_best || epoch->validation_loss < position->lowest_loss;
+    position->idle_epochs = improves ? 0 : position->idle_epochs + 1;
+    position->lowest_loss = fmin(position->lowest_loss, epoch->validation_loss);
+    return true;
+}
+
+static bool end_epoch(Trainer *trainer)
+{
+    Position *position = &trainer->position;
+    MlcEpoch *epoch = &trainer->epochs[position->epoch];
+    epoch->loss = position->loss_sum / position->batch;
+    epoch->validation_loss = epoch->validation_score = NAN;
+    if (trainer->course->held_out_count == 0)
+        position->best_epoch = position->epoch;
+    else if (!validate(trainer, epoch))
+        return false;
+    position->seconds = epoch->seconds = mlc_now() - trainer->started;
+    int64_t patience = trainer->course->options->patience;
+    position->has_ended =
+        progress(trainer) >= 1 || (patience > 0 && position->idle_epochs >= patience);
+    position->epoch++;
+    position->batch = 0;
+    position->loss_sum = 0;
+    return true;
+}
+
+static bool run_epoch(Trainer *trainer)
+{
+    const MlcCourse *course = trainer->course;
+    Position *position = &trainer->position;
+    for (uint32_t row = 0; row < course->row_count + course->held_out_count; row++)
+        trainer->order[row] = row;
+    MlcRandom random = {mlc_derive_seed(course->seed, position->epoch)};
+    mlc_shuffle(&random, trainer->order, course->row_count);
+    for (uint32_t epoch = position->epoch; position->epoch == epoch;) {
+        if (!take_step(trainer))
+            return false;
+        uint64_t done = (uint64_t)(progress(trainer) * PROGRESS_UNITS);
+        mlc_advance(trainer->arena->run, done - trainer->progress_reported);
+        trainer->progress_reported = done;
+        bool is_over = position->batch == trainer->batch_count || progress(trainer) >= 1;
+        if ((is_over && !end_epoch(trainer)) || !save_if_due(trainer))
+            return false;
+    }
+    return true;
+}
+
+static bool finish(Trainer *trainer)
+{
+    MlcJournal *journal = trainer->course->journal;
+    const Position *position = &trainer->position;
+    if (trainer->course->held_out_count > 0)
+        copy_best(trainer, true);
+    journal->was_hurried |=
+        progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
+    for (uint32_t i = 0; i < position->epoch; i++) {
+        trainer->epochs[i].is_kept = i == position->best_epoch;
+        if (!MLC_PUSH(journal->arena, &journal->epochs, trainer->epochs[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_train_network(MlcRun *run, const MlcCourse *course)
+{
+    MLC_SCRATCH(scratch, run);
+    Trainer trainer = {.arena = &scratch, .course = course};
+    MlcBlas *blas = NULL;
+    mlc_begin_phase(run, course->phase, course->span, PROGRESS_UNITS);
+    bool trained = mlc_open_blas(&scratch, &blas) && set_up(&trainer, blas) && resume(&trainer);
+    while (trained && !trainer.position.has_ended)
+        trained = run_epoch(&trainer);
+    mlc_close_blas(blas);
+    return trained && finish(&trainer);
+}

@@ -1,0 +1,107 @@
+/*
+ * The training loop of every network: shuffled batches shared out among threads, a schedule,
+ * validation after each epoch, early stopping, a limit on time, and a file to resume from.
+ * The same seed and thread count give the same weights, whether or not the run was resumed.
+ */
+#ifndef MLC_NN_TRAIN_TRAINING_H
+#define MLC_NN_TRAIN_TRAINING_H
+
+#include "base/history.h"
+#include "base/options.h"
+#include "nn/autograd/graph.h"
+
+typedef enum MlcSchedule {
+    MLC_SCHEDULE_LINEAR,
+    MLC_SCHEDULE_COSINE,
+    MLC_SCHEDULE_HALVING,
+    MLC_SCHEDULE_CONSTANT,
+} MlcSchedule;
+
+extern const char *const mlc_schedule_names[];
+
+typedef struct MlcTrainingOptions {
+    int64_t epochs, min_steps, batch_size, patience;
+    double learning_rate, embedding_rate_factor, warmup, weight_decay, clip_norm, dropout;
+    MlcSchedule schedule;
+} MlcTrainingOptions;
+
+/* clang-format off */
+#define MLC_TRAINING_OPTION(holder, field, kind, value)                                            \
+    .name = #field, .type = MLC_OPTION_##kind, .offset = offsetof(holder, training.field),         \
+    .initial = (value)
+
+/* Rows of an option table, for a holder with a member `training`. The arguments are defaults. */
+#define MLC_TRAINING_OPTIONS(holder, epochs_, min_steps_, batch_size_, learning_rate_,             \
+                             embedding_rate_, warmup_, weight_decay_, dropout_)                    \
+    {MLC_TRAINING_OPTION(holder, epochs, INTEGER, epochs_), .min = 1, .max = 1000,                 \
+     .help = "The passes over the rows that the schedule is laid out for."},                       \
+    {MLC_TRAINING_OPTION(holder, min_steps, INTEGER, min_steps_), .min = 0, .max = 1e6,            \
+     .help = "Few rows get more epochs, up to 10 times as many, to make this many steps."},        \
+    {MLC_TRAINING_OPTION(holder, patience, INTEGER, 3), .min = 0, .max = 1000,                     \
+     .help = "Training stops after this many epochs with no better validation score or loss. "   \
+             "0 never stops early. The best-scoring epoch is kept."},                                   \
+    {MLC_TRAINING_OPTION(holder, batch_size, INTEGER, batch_size_), .min = 1, .max = 4096,         \
+     .help = "The rows of one step."},                                                             \
+    {MLC_TRAINING_OPTION(holder, learning_rate, NUMBER, learning_rate_), .min = 1e-8, .max = 10,   \
+     .help = "Adam's rate at its peak."},                                                          \
+    {MLC_TRAINING_OPTION(holder, embedding_rate_factor, NUMBER, embedding_rate_), .min = 0,        \
+     .max = 1000,                                                                                  \
+     .help = "The token embeddings' rate, as a multiple of that."},                                \
+    {MLC_TRAINING_OPTION(holder, schedule, CHOICE, MLC_SCHEDULE_LINEAR),                           \
+     .choices = mlc_schedule_names,                                                                \
+     .help = "How the rate falls: to 0 in a line or a cosine, by half each epoch, or not at all."},\
+    {MLC_TRAINING_OPTION(holder, warmup, NUMBER, warmup_), .min = 0, .max = 0.5,                   \
+     .help = "The share of the steps over which the rate first rises from 0."},                    \
+    {MLC_TRAINING_OPTION(holder, weight_decay, NUMBER, weight_decay_), .min = 0, .max = 10,        \
+     .help = "AdamW's decay of the matrices. With 0, the optimiser is plain Adam."},               \
+    {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
+     .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
+    {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
+     .help = "The share of activations that training drops."}
+/* clang-format on */
+
+/* The validation score is 2 * hits / (guesses + truths), which is micro-F1. */
+typedef struct MlcMarks {
+    uint64_t hits, guesses, truths;
+} MlcMarks;
+
+/* Some rows of a batch. The held-out rows are numbered on from the training rows. */
+typedef struct MlcPortion {
+    const uint32_t *rows; /* costliest first */
+    uint32_t count;
+    float scale;     /* 1 / the sum of the whole batch's shares */
+    MlcMarks *marks; /* to add to for held-out rows, and else NULL */
+    int worker;      /* below run->threads; no two portions run at once with the same */
+} MlcPortion;
+
+typedef struct MlcCourse {
+    const MlcWeights *weights; /* those to train, each with values of its own */
+    const MlcTrainingOptions *options;
+    uint32_t row_count, held_out_count;
+
+    /* Both are [row_count + held_out_count]. */
+    const uint32_t *costs; /* in tokens, say; threads get equal sums */
+    const float *shares;   /* what a row counts for in a mean loss, such as its weight */
+    uint32_t portion_cost; /* the most that is on a tape at once, unless one row costs more */
+
+    /* Runs the network forwards on any thread, and adds the rows' losses times portion->scale. */
+    bool (*add_loss)(void *context, MlcGraph *graph, const MlcPortion *portion);
+    void *context;
+
+    uint64_t seed;
+    uint64_t fingerprint; /* of the rows and the options; a file with another is not resumed */
+    MlcJournal *journal;
+    const char *phase;
+    MlcSpan span;
+} MlcCourse;
+
+/* The epochs that the schedule is laid out for. There is at least one row. */
+uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
+
+/* Leaves the weights as they were after the best epoch, or with no held-out rows the last. */
+bool mlc_train_network(MlcRun *run, const MlcCourse *course);
+
+/* The peak bytes of that, for weights that may be only declared, given those of one graph. */
+size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes);
+
+#endif

@@ -1,0 +1,26 @@
+/* A WordPiece tokenizer made from texts, for a network that is trained without a checkpoint. */
+#ifndef MLC_TEXT_SUBWORD_FRESH_SUBWORDS_H
+#define MLC_TEXT_SUBWORD_FRESH_SUBWORDS_H
+
+#include "text/subword/subwords.h"
+
+/* The id of [SEP], with which the template ends. */
+#define MLC_FRESH_END_ID 2
+
+typedef struct MlcFreshVocabulary {
+    const MlcText *texts;
+    size_t text_count;
+    size_t max_tokens; /* of each text */
+    size_t most_words;
+
+    /* Optional. The names' words come first, however rare. */
+    const MlcText *names;
+    size_t name_count;
+    const char *marks; /* ASCII characters, each a token */
+} MlcFreshVocabulary;
+
+/* image is set to one that holds the tokenizer's sections. */
+bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,
+                             MlcImageReader *image, MlcSubwords *subwords);
+
+#endif

@@ -1,0 +1,177 @@
+/* Finds a folder's tokenizer: tokenizer.json, or BERT's older vocab.txt with its settings. */
+#include "text/subword/subwords.h"
+
+#include "text/subword/tokenizer_models.h"
+#include "text/subword/tokenizer_stages.h"
+
+#define TOKENIZER_FILE "tokenizer.json"
+#define VOCABULARY_FILE "vocab.txt"
+#define SETTINGS_FILE "tokenizer_config.json"
+#define MAX_FILE_BYTES ((size_t)64 << 20)
+
+/* The file's own padding and truncation are ignored, and so is its decoder. */
+static bool read_tokenizer_file(MlcSubwordBuilder *builder)
+{
+    json_auto_t *root = mlc_read_json_file(builder->run, builder->file, MAX_FILE_BYTES);
+    if (!root || !mlc_read_tokenizer_model(builder, json_object_get(root, "model")) ||
+        !mlc_read_normalizer(builder, json_object_get(root, "normalizer")) ||
+        !mlc_read_pre_tokenizer(builder, json_object_get(root, "pre_tokenizer")))
+        return false;
+    bool has_pairs = builder->rules->model == MLC_BYTE_PAIRS;
+    if (has_pairs != (builder->rules->splitter == MLC_SPLIT_BYTE_LEVEL))
+        return MLC_UNSUPPORTED_RULE(builder, "%s",
+                                    has_pairs ? "BPE without ByteLevel" : "ByteLevel without BPE");
+    const json_t *added = json_object_get(root, "added_tokens");
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        if (!mlc_read_added_token(builder, json_array_get(added, i)))
+            return false;
+    }
+    return mlc_read_post_processor(builder, json_object_get(root, "post_processor"));
+}
+
+static bool read_lines(MlcSubwordBuilder *builder)
+{
+    MlcText rest;
+    if (!mlc_read_whole_file(builder->scratch, builder->file, MAX_FILE_BYTES, &rest))
+        return false;
+    for (uint64_t id = 0; rest.length > 0; id++) {
+        const char *end = memchr(rest.bytes, '\n', rest.length);
+        MlcText line = {rest.bytes, end ? (size_t)(end - rest.bytes) : rest.length};
+        size_t taken = line.length + (end != NULL);
+        rest = (MlcText){rest.bytes + taken, rest.length - taken};
+        line.length -= line.length > 0 && line.bytes[line.length - 1] == '\r';
+        if (!mlc_define_subword(builder, line, id))
+            return false;
+    }
+    return true;
+}
+
+/* A special token is given as a string, or as an object with its "content". */
+static MlcText special_token(const json_t *settings, const char *name, const char *fallback)
+{
+    const json_t *value = json_object_get(settings, name);
+    if (json_is_object(value))
+        value = json_object_get(value, "content");
+    return json_is_string(value) ? mlc_json_text(value) : mlc_text(fallback);
+}
+
+/* Others, such as the Japanese one, have a vocab.txt too but find words in their own way. */
+static bool check_class(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    static const char *const classes[] = {"BertTokenizer", "BertTokenizerFast",
+                                          "DistilBertTokenizer", "DistilBertTokenizerFast"};
+    const json_t *class = json_object_get(settings, "tokenizer_class");
+    bool known = mlc_json_is_absent(class);
+    for (size_t i = 0; i < MLC_COUNT_OF(classes); i++)
+        known |= mlc_json_is(class, classes[i]);
+    return known || MLC_UNSUPPORTED_RULE(builder, "the tokenizer class \"%.*s\"",
+                                         MLC_QUOTE(mlc_json_text(class)));
+}
+
+static bool define_special_tokens(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    MlcText unknown = special_token(settings, "unk_token", "[UNK]");
+    MlcText first = special_token(settings, "cls_token", "[CLS]");
+    MlcText last = special_token(settings, "sep_token", "[SEP]");
+    MlcText all[] = {unknown, first, last, special_token(settings, "pad_token", "[PAD]"),
+                     special_token(settings, "mask_token", "[MASK]")};
+    uint32_t first_id, last_id;
+    if (!mlc_use_wordpiece(builder, unknown, mlc_text(MLC_WORDPIECE_PREFIX),
+                           MLC_WORDPIECE_WORD_CHARS) ||
+        !mlc_expect_defined(builder, first, &first_id) ||
+        !mlc_expect_defined(builder, last, &last_id))
+        return false;
+    for (size_t i = 0; i < MLC_COUNT_OF(all); i++) {
+        if (mlc_defined_id(builder, all[i]) != MLC_NO_ID &&
+            !mlc_define_added_token(builder, all[i], MLC_SUBWORD_SPECIAL, false))
+            return false;
+    }
+    return mlc_enclose_text(builder, first_id, last_id);
+}
+
+/* settings may be NULL. */
+static bool read_vocabulary_file(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    bool lowercases = mlc_json_flag(settings, "do_lower_case", true);
+    MlcBertSteps steps = {
+        .cleans = true,
+        .spaces_ideographs = mlc_json_flag(settings, "tokenize_chinese_chars", true),
+        .strips_accents = mlc_json_flag(settings, "strip_accents", lowercases),
+        .lowercases = lowercases,
+    };
+    builder->rules->splitter = MLC_SPLIT_BERT;
+    if (!mlc_add_bert_steps(builder, steps) || !read_lines(builder) ||
+        !define_special_tokens(builder, settings))
+        return false;
+    const char *id;
+    json_t *added = json_object_get(settings, "added_tokens_decoder"), *token;
+    json_object_foreach(added, id, token)
+    {
+        if (!mlc_read_added_token(builder, token))
+            return false;
+    }
+    return true;
+}
+
+/* Later errors are about this file. */
+static bool turn_to(MlcSubwordBuilder *builder, const MlcFolder *folder, const char *name)
+{
+    MlcFile *file = MLC_NEW(builder->scratch, MlcFile, 1);
+    builder->file = file;
+    return file && mlc_find_file(builder->scratch, folder, name, file);
+}
+
+static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder)
+{
+    json_auto_t *settings = NULL;
+    if (mlc_has_file(folder, SETTINGS_FILE)) {
+        if (!turn_to(builder, folder, SETTINGS_FILE))
+            return false;
+        settings = mlc_read_json_file(builder->run, builder->file, MAX_FILE_BYTES);
+        if (!settings || !check_class(builder, settings))
+            return false;
+    }
+    if (mlc_has_file(folder, "added_tokens.json") &&
+        !json_object_get(settings, "added_tokens_decoder"))
+        return turn_to(builder, folder, "added_tokens.json") &&
+               MLC_UNSUPPORTED_RULE(builder, "added tokens without " TOKENIZER_FILE);
+    return turn_to(builder, folder, VOCABULARY_FILE) && read_vocabulary_file(builder, settings);
+}
+
+bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
+{
+    MlcRun *run = writer->arena->run;
+    MLC_SCRATCH(scratch, run);
+    MlcSubwordBuilder builder;
+    if (!mlc_check_folder(run, folder) || !mlc_start_subwords(&builder, writer, &scratch))
+        return false;
+    if (mlc_has_file(folder, TOKENIZER_FILE))
+        return turn_to(&builder, folder, TOKENIZER_FILE) && read_tokenizer_file(&builder) &&
+               mlc_finish_subwords(&builder);
+    if (mlc_has_file(folder, VOCABULARY_FILE))
+        return read_older_files(&builder, folder) && mlc_finish_subwords(&builder);
+    return MLC_FAIL(run, MLC_MISSING_FILE,
+                    "Download it, or make it in Python: load the folder with transformers' "
+                    "AutoTokenizer.from_pretrained, then call save_pretrained on the tokenizer.",
+                    "folder \"%.300s\" has no " TOKENIZER_FILE, folder->path);
+}
+
+bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words)
+{
+    static const MlcStepKind steps[] = {MLC_STEP_CLEAN, MLC_STEP_SPACE_IDEOGRAPHS, MLC_STEP_NFD,
+                                        MLC_STEP_LOWERCASE, MLC_STEP_FOLD};
+    MLC_SCRATCH(scratch, writer->arena->run);
+    MlcMemoryFile file = {VOCABULARY_FILE, words};
+    MlcFolder folder = {"the rows", &file, 1};
+    MlcSubwordBuilder builder;
+    if (!mlc_start_subwords(&builder, writer, &scratch) ||
+        !turn_to(&builder, &folder, VOCABULARY_FILE))
+        return false;
+    builder.rules->splitter = MLC_SPLIT_BERT;
+    for (size_t i = 0; i < MLC_COUNT_OF(steps); i++) {
+        if (!mlc_add_normal_step(&builder, (MlcNormalStep){.kind = steps[i]}))
+            return false;
+    }
+    return read_lines(&builder) && define_special_tokens(&builder, NULL) &&
+           mlc_finish_subwords(&builder);
+}

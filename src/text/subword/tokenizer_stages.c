@@ -1,0 +1,285 @@
+#include "text/subword/tokenizer_stages.h"
+
+static bool has_type(const json_t *part, const char *type)
+{
+    return mlc_json_is(json_object_get(part, "type"), type);
+}
+
+static bool refuse_type(MlcSubwordBuilder *builder, const char *kind, const json_t *part)
+{
+    MlcText type = mlc_json_text(json_object_get(part, "type"));
+    return MLC_UNSUPPORTED_RULE(builder, "the %s \"%.*s\"", kind, MLC_QUOTE(type));
+}
+
+static bool add_step_if(MlcSubwordBuilder *builder, bool wanted, MlcStepKind kind)
+{
+    return !wanted || mlc_add_normal_step(builder, (MlcNormalStep){.kind = kind});
+}
+
+bool mlc_add_bert_steps(MlcSubwordBuilder *builder, MlcBertSteps steps)
+{
+    return add_step_if(builder, steps.cleans, MLC_STEP_CLEAN) &&
+           add_step_if(builder, steps.spaces_ideographs, MLC_STEP_SPACE_IDEOGRAPHS) &&
+           add_step_if(builder, steps.strips_accents, MLC_STEP_NFD) &&
+           add_step_if(builder, steps.strips_accents, MLC_STEP_DROP_NONSPACING_MARKS) &&
+           add_step_if(builder, steps.lowercases, MLC_STEP_LOWERCASE);
+}
+
+static bool read_bert_normalizer(MlcSubwordBuilder *builder, const json_t *part)
+{
+    bool lowercases = mlc_json_flag(part, "lowercase", true);
+    return mlc_add_bert_steps(
+        builder, (MlcBertSteps){
+                     .cleans = mlc_json_flag(part, "clean_text", true),
+                     .spaces_ideographs = mlc_json_flag(part, "handle_chinese_chars", true),
+                     .strips_accents = mlc_json_flag(part, "strip_accents", lowercases),
+                     .lowercases = lowercases,
+                 });
+}
+
+static bool shorten(MlcText text, MlcShortText *codes)
+{
+    size_t at = 0;
+    while (at < text.length && codes->count < MLC_MAX_PATTERN_CHARS)
+        codes->codes[codes->count++] = mlc_next_code(text, &at);
+    return at == text.length;
+}
+
+static bool read_replace(MlcSubwordBuilder *builder, const json_t *part)
+{
+    const json_t *pattern = json_object_get(part, "pattern");
+    const json_t *regex = json_object_get(pattern, "Regex");
+    MlcText sought = mlc_json_text(regex ? regex : json_object_get(pattern, "String"));
+    MlcText content = mlc_json_text(json_object_get(part, "content"));
+    if (regex && !mlc_json_is(regex, " {2,}"))
+        return MLC_UNSUPPORTED_RULE(builder, "the regular expression \"%.*s\"", MLC_QUOTE(sought));
+    MlcNormalStep step = {.kind = regex ? MLC_STEP_REPLACE_RUNS : MLC_STEP_REPLACE};
+    if (sought.length == 0 || !shorten(regex ? mlc_text("  ") : sought, &step.pattern) ||
+        !shorten(content, &step.replacement))
+        return MLC_UNSUPPORTED_RULE(builder, "the replacement of \"%.*s\" by \"%.*s\"",
+                                    MLC_QUOTE(sought), MLC_QUOTE(content));
+    return mlc_add_normal_step(builder, step);
+}
+
+/* bytes has room for text.length. */
+static bool decode_base64(MlcText text, MlcBytes *bytes)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    while (text.length > 0 && text.bytes[text.length - 1] == '=')
+        text.length--;
+    uint32_t bits = 0, bit_count = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        const char *digit = memchr(digits, text.bytes[i], sizeof(digits) - 1);
+        if (!digit)
+            return false;
+        bits = bits << 6 | (uint32_t)(digit - digits);
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            bytes->items[bytes->count++] = (uint8_t)(bits >> bit_count);
+        }
+    }
+    return true;
+}
+
+static bool read_charmap(MlcSubwordBuilder *builder, const json_t *part)
+{
+    MlcText text = mlc_json_text(json_object_get(part, "precompiled_charsmap"));
+    MlcBytes *bytes = &builder->charmap;
+    if (bytes->count > 0)
+        return MLC_UNSUPPORTED_RULE(builder, "two precompiled character maps");
+    if (!MLC_RESERVE(builder->writer->arena, bytes, text.length))
+        return false;
+    MlcCharmap charmap;
+    if (!decode_base64(text, bytes) || !mlc_open_charmap(bytes->items, bytes->count, &charmap))
+        return MLC_BAD_FILE(builder->run, builder->file, "its character map is invalid");
+    return add_step_if(builder, bytes->count > 0, MLC_STEP_CHARMAP);
+}
+
+/* jansson bounds the depth of the recursion. */
+bool mlc_read_normalizer(MlcSubwordBuilder *builder, const json_t *normalizer)
+{
+    static const struct {
+        const char *type;
+        MlcStepKind kind;
+    } plain[] = {{"NFD", MLC_STEP_NFD},
+                 {"NFKD", MLC_STEP_NFKD},
+                 {"StripAccents", MLC_STEP_DROP_MARKS},
+                 {"Lowercase", MLC_STEP_LOWERCASE}};
+    if (mlc_json_is_absent(normalizer))
+        return true;
+    for (size_t i = 0; i < MLC_COUNT_OF(plain); i++) {
+        if (has_type(normalizer, plain[i].type))
+            return add_step_if(builder, true, plain[i].kind);
+    }
+    if (has_type(normalizer, "BertNormalizer"))
+        return read_bert_normalizer(builder, normalizer);
+    if (has_type(normalizer, "Replace"))
+        return read_replace(builder, normalizer);
+    if (has_type(normalizer, "Precompiled"))
+        return read_charmap(builder, normalizer);
+    if (has_type(normalizer, "Strip"))
+        return add_step_if(builder, mlc_json_flag(normalizer, "strip_left", false),
+                           MLC_STEP_STRIP_LEFT) &&
+               add_step_if(builder, mlc_json_flag(normalizer, "strip_right", false),
+                           MLC_STEP_STRIP_RIGHT);
+    if (!has_type(normalizer, "Sequence"))
+        return refuse_type(builder, "normalizer", normalizer);
+    const json_t *steps = json_object_get(normalizer, "normalizers");
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        if (!mlc_read_normalizer(builder, json_array_get(steps, i)))
+            return false;
+    }
+    return true;
+}
+
+static bool read_metaspace(MlcSubwordBuilder *builder, const json_t *part, MlcSplitter splitter)
+{
+    static const char *const schemes[MLC_MARKINGS] = {"never", "first", "always"};
+    MlcSubwordRules *rules = builder->rules;
+    MlcShortText marker = {0};
+    if (!shorten(mlc_json_text(json_object_get(part, "replacement")), &marker) || marker.count != 1)
+        return MLC_BAD_FILE(builder->run, builder->file,
+                            "Metaspace's replacement is not one character");
+    if (!mlc_json_flag(part, "split", true))
+        return MLC_UNSUPPORTED_RULE(builder, "Metaspace without \"split\"");
+    rules->splitter = splitter;
+    rules->marker = marker.codes[0];
+
+    const json_t *scheme = json_object_get(part, "prepend_scheme");
+    if (mlc_json_is_absent(scheme)) {
+        rules->marking =
+            mlc_json_flag(part, "add_prefix_space", true) ? MLC_MARK_ALWAYS : MLC_MARK_NEVER;
+        return true;
+    }
+    for (rules->marking = 0; rules->marking < MLC_MARKINGS; rules->marking++) {
+        if (mlc_json_is(scheme, schemes[rules->marking]))
+            return true;
+    }
+    return MLC_UNSUPPORTED_RULE(builder, "the prepend_scheme \"%.*s\"",
+                                MLC_QUOTE(mlc_json_text(scheme)));
+}
+
+static bool read_one_splitter(MlcSubwordBuilder *builder, const json_t *part)
+{
+    MlcSubwordRules *rules = builder->rules;
+    if (has_type(part, "Metaspace"))
+        return read_metaspace(builder, part, MLC_SPLIT_MARKERS);
+    if (has_type(part, "BertPreTokenizer")) {
+        rules->splitter = MLC_SPLIT_BERT;
+    } else if (has_type(part, "WhitespaceSplit")) {
+        rules->splitter = MLC_SPLIT_SPACES;
+    } else if (has_type(part, "ByteLevel")) {
+        if (!mlc_json_flag(part, "use_regex", true))
+            return MLC_UNSUPPORTED_RULE(builder, "ByteLevel without \"use_regex\"");
+        rules->splitter = MLC_SPLIT_BYTE_LEVEL;
+        rules->marking =
+            mlc_json_flag(part, "add_prefix_space", true) ? MLC_MARK_ALWAYS : MLC_MARK_NEVER;
+    } else {
+        return refuse_type(builder, "pre-tokenizer", part);
+    }
+    return true;
+}
+
+bool mlc_read_pre_tokenizer(MlcSubwordBuilder *builder, const json_t *pre_tokenizer)
+{
+    if (mlc_json_is_absent(pre_tokenizer))
+        return MLC_UNSUPPORTED_RULE(builder, "a model with no pre-tokenizer");
+    if (!has_type(pre_tokenizer, "Sequence"))
+        return read_one_splitter(builder, pre_tokenizer);
+    const json_t *parts = json_object_get(pre_tokenizer, "pretokenizers");
+    size_t count = json_array_size(parts);
+    if (count == 2 && has_type(json_array_get(parts, 0), "WhitespaceSplit") &&
+        has_type(json_array_get(parts, 1), "Metaspace"))
+        return read_metaspace(builder, json_array_get(parts, 1), MLC_SPLIT_SPACES_AND_MARKERS);
+    for (size_t i = 0; i < count; i++) {
+        if (!read_one_splitter(builder, json_array_get(parts, i)))
+            return false;
+    }
+    return count == 1 || MLC_UNSUPPORTED_RULE(builder, "a sequence of pre-tokenizers other than "
+                                                       "WhitespaceSplit and then Metaspace");
+}
+
+static bool read_template_number(MlcSubwordBuilder *builder, const json_t *value, uint32_t *number)
+{
+    uint64_t whole;
+    if (!mlc_json_whole(value, MLC_MAX_SUBWORDS, &whole))
+        return MLC_BAD_FILE(builder->run, builder->file, "its post-processor lacks a valid id");
+    *number = (uint32_t)whole;
+    return true;
+}
+
+static bool read_special_piece(MlcSubwordBuilder *builder, const json_t *piece,
+                               const json_t *special_tokens)
+{
+    MlcText name = mlc_json_text(json_object_get(piece, "id"));
+    const json_t *ids = json_object_get(json_object_get(special_tokens, name.bytes), "ids");
+    if (!json_is_array(ids))
+        return MLC_BAD_FILE(builder->run, builder->file, "its template has no id for \"%.*s\"",
+                            MLC_QUOTE(name));
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        uint32_t id;
+        if (!read_template_number(builder, json_array_get(ids, i), &id) ||
+            !mlc_add_template_token(builder, id))
+            return false;
+    }
+    return true;
+}
+
+/* Type ids are passed over: a text is one segment, and XLNet knows its summary token by its place.
+ */
+static bool read_template(MlcSubwordBuilder *builder, const json_t *part)
+{
+    MlcSubwordRules *rules = builder->rules;
+    const json_t *pieces = json_object_get(part, "single");
+    size_t texts = 0;
+    for (size_t i = 0; i < json_array_size(pieces); i++) {
+        const json_t *piece = json_array_get(pieces, i);
+        if (json_object_get(piece, "Sequence")) {
+            texts++;
+            rules->text_place = rules->template_count;
+        } else if (!read_special_piece(builder, json_object_get(piece, "SpecialToken"),
+                                       json_object_get(part, "special_tokens"))) {
+            return false;
+        }
+    }
+    return texts == 1 ||
+           MLC_UNSUPPORTED_RULE(builder, "a template that holds the text %zu times", texts);
+}
+
+bool mlc_enclose_text(MlcSubwordBuilder *builder, uint32_t first_id, uint32_t last_id)
+{
+    builder->rules->text_place = 1;
+    return mlc_add_template_token(builder, first_id) && mlc_add_template_token(builder, last_id);
+}
+
+bool mlc_read_post_processor(MlcSubwordBuilder *builder, const json_t *post_processor)
+{
+    if (mlc_json_is_absent(post_processor) || has_type(post_processor, "ByteLevel"))
+        return true;
+    if (has_type(post_processor, "TemplateProcessing"))
+        return read_template(builder, post_processor);
+    if (!has_type(post_processor, "BertProcessing") &&
+        !has_type(post_processor, "RobertaProcessing"))
+        return refuse_type(builder, "post-processor", post_processor);
+    const json_t *first = json_object_get(post_processor, "cls");
+    const json_t *last = json_object_get(post_processor, "sep");
+    uint32_t first_id, last_id;
+    return read_template_number(builder, json_array_get(first, 1), &first_id) &&
+           read_template_number(builder, json_array_get(last, 1), &last_id) &&
+           mlc_enclose_text(builder, first_id, last_id);
+}
+
+bool mlc_read_added_token(MlcSubwordBuilder *builder, const json_t *token)
+{
+    const json_t *content = json_object_get(token, "content");
+    if (!json_is_string(content))
+        return MLC_BAD_FILE(builder->run, builder->file, "an added token has no content");
+    bool special = mlc_json_flag(token, "special", false);
+    uint16_t flags = (special ? MLC_SUBWORD_SPECIAL : 0) |
+                     (mlc_json_flag(token, "lstrip", false) ? MLC_SUBWORD_STRIPS_LEFT : 0) |
+                     (mlc_json_flag(token, "rstrip", false) ? MLC_SUBWORD_STRIPS_RIGHT : 0) |
+                     (mlc_json_flag(token, "single_word", false) ? MLC_SUBWORD_WHOLE_WORD : 0);
+    return mlc_define_added_token(builder, mlc_json_text(content), flags,
+                                  mlc_json_flag(token, "normalized", !special));
+}
