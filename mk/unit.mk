@@ -28,7 +28,7 @@ $(UNIT_PROGRAMS): $(UNIT_DIR)/%: $(UNIT_DIR)/test/unit/%.o $(UNIT_SHARED_OBJECTS
 	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS) $(UNIT_WRAP)
 
 # This program adds a method of its own.
-$(UNIT_DIR)/test_slow_methods: UNIT_WRAP = -Wl,--wrap=mlc_find_method
+$(UNIT_DIR)/test_neural_methods: UNIT_WRAP = -Wl,--wrap=mlc_find_method
 
 -include $(UNIT_OBJECTS:.o=.d)
 

@@ -63,62 +63,62 @@ static void release(const MlcAllocator *allocator, void *block, size_t bytes)
         free(block);
 }
 
-static bool fail_over_limit(MlcRun *run, const char *bound, size_t needed)
+static bool fail_over_limit(MlcContext *ctx, const char *bound, size_t needed)
 {
-    return MLC_FAIL(run, MLC_OVER_MEMORY_LIMIT,
+    return MLC_FAIL(ctx, MLC_OVER_MEMORY_LIMIT,
                     "Use fewer rows, fewer threads, a lower max_chars or a smaller network, or "
                     "raise the limit.",
                     "training needs %s %zu MB of memory, but the limit is %zu MB", bound,
-                    mlc_divide_up(needed, MEGABYTE), run->host.memory_limit / MEGABYTE);
+                    mlc_divide_up(needed, MEGABYTE), ctx->host.memory_limit / MEGABYTE);
 }
 
-static bool charge(MlcRun *run, size_t bytes)
+static bool charge(MlcContext *ctx, size_t bytes)
 {
-    pthread_mutex_lock(&run->lock);
-    size_t needed = run->memory_used + bytes;
-    bool fits = !run->host.memory_limit || needed <= run->host.memory_limit;
+    pthread_mutex_lock(&ctx->lock);
+    size_t needed = ctx->memory_used + bytes;
+    bool fits = !ctx->host.memory_limit || needed <= ctx->host.memory_limit;
     if (fits) {
-        run->memory_used = needed;
-        run->memory_peak = MLC_MAX(run->memory_peak, needed);
+        ctx->memory_used = needed;
+        ctx->memory_peak = MLC_MAX(ctx->memory_peak, needed);
     }
-    pthread_mutex_unlock(&run->lock);
-    return fits || fail_over_limit(run, "at least", needed);
+    pthread_mutex_unlock(&ctx->lock);
+    return fits || fail_over_limit(ctx, "at least", needed);
 }
 
-static void refund(MlcRun *run, size_t bytes)
+static void refund(MlcContext *ctx, size_t bytes)
 {
-    pthread_mutex_lock(&run->lock);
-    run->memory_used -= bytes;
-    pthread_mutex_unlock(&run->lock);
+    pthread_mutex_lock(&ctx->lock);
+    ctx->memory_used -= bytes;
+    pthread_mutex_unlock(&ctx->lock);
 }
 
-bool mlc_expect_memory(MlcRun *run, size_t more_bytes)
+bool mlc_expect_memory(MlcContext *ctx, size_t more_bytes)
 {
-    size_t needed = run->memory_used + more_bytes;
-    run->memory_estimate = MLC_MAX(run->memory_estimate, needed);
-    if (run->host.memory_limit && needed > run->host.memory_limit)
-        return fail_over_limit(run, "about", needed);
+    size_t needed = ctx->memory_used + more_bytes;
+    ctx->memory_estimate = MLC_MAX(ctx->memory_estimate, needed);
+    if (ctx->host.memory_limit && needed > ctx->host.memory_limit)
+        return fail_over_limit(ctx, "about", needed);
     return true;
 }
 
 /* The brackets around a name keep out the macros of test/unit/allocation_sites.h. */
 void *(mlc_alloc)(MlcArena *arena, size_t count, size_t size)
 {
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     size_t bytes;
     /* The bound leaves room for the header, and for sums of sizes, without overflow. */
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) {
-        mlc_record_error(run, MLC_OUT_OF_MEMORY, NULL, "cannot allocate %zu items of %zu bytes",
+        mlc_record_error(ctx, MLC_OUT_OF_MEMORY, NULL, "cannot allocate %zu items of %zu bytes",
                          count, size);
         return NULL;
     }
     bytes += sizeof(MlcBlock) + MLC_CACHE_LINE;
-    if (!charge(run, bytes))
+    if (!charge(ctx, bytes))
         return NULL;
-    uint8_t *allocation = allocate(&run->host.allocator, bytes);
+    uint8_t *allocation = allocate(&ctx->host.allocator, bytes);
     if (!allocation) {
-        refund(run, bytes);
-        mlc_record_error(run, MLC_OUT_OF_MEMORY, NULL, "out of memory on a request for %zu bytes",
+        refund(ctx, bytes);
+        mlc_record_error(ctx, MLC_OUT_OF_MEMORY, NULL, "out of memory on a request for %zu bytes",
                          bytes);
         return NULL;
     }
@@ -131,12 +131,12 @@ void *(mlc_alloc)(MlcArena *arena, size_t count, size_t size)
     ASAN_POISON_MEMORY_REGION(end, (size_t)(allocation + bytes - end));
 #endif
     MlcBlock *block = (MlcBlock *)payload - 1;
-    pthread_mutex_lock(&run->lock);
+    pthread_mutex_lock(&ctx->lock);
     *block = (MlcBlock){.next = arena->blocks, .allocation = allocation, .bytes = bytes};
     if (block->next)
         block->next->previous = block;
     arena->blocks = block;
-    pthread_mutex_unlock(&run->lock);
+    pthread_mutex_unlock(&ctx->lock);
     return payload;
 }
 
@@ -144,18 +144,18 @@ void mlc_free(MlcArena *arena, void *block)
 {
     if (!block)
         return;
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     MlcBlock *header = (MlcBlock *)block - 1;
-    pthread_mutex_lock(&run->lock);
+    pthread_mutex_lock(&ctx->lock);
     if (header->next)
         header->next->previous = header->previous;
     if (header->previous)
         header->previous->next = header->next;
     else
         arena->blocks = header->next;
-    run->memory_used -= header->bytes;
-    pthread_mutex_unlock(&run->lock);
-    release(&run->host.allocator, header->allocation, header->bytes);
+    ctx->memory_used -= header->bytes;
+    pthread_mutex_unlock(&ctx->lock);
+    release(&ctx->host.allocator, header->allocation, header->bytes);
 }
 
 void mlc_arena_release(MlcArena *arena)
@@ -163,8 +163,8 @@ void mlc_arena_release(MlcArena *arena)
     MlcBlock *next;
     for (MlcBlock *block = arena->blocks; block; block = next) {
         next = block->next;
-        refund(arena->run, block->bytes);
-        release(&arena->run->host.allocator, block->allocation, block->bytes);
+        refund(arena->ctx, block->bytes);
+        release(&arena->ctx->host.allocator, block->allocation, block->bytes);
     }
     arena->blocks = NULL;
 }

@@ -15,7 +15,7 @@ typedef struct MlcBlock MlcBlock;
 
 /* Start one as (MlcArena){.run = run}. */
 typedef struct MlcArena {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcBlock *blocks;
 } MlcArena;
 
@@ -24,7 +24,7 @@ void mlc_arena_release(MlcArena *arena);
 
 /* Declares an arena that is released when it goes out of scope. */
 #define MLC_SCRATCH(name, owner)                                                                   \
-    MlcArena name __attribute__((cleanup(mlc_arena_release))) = {.run = (owner)}
+    MlcArena name __attribute__((cleanup(mlc_arena_release))) = {.ctx = (owner)}
 
 /* NULL on failure, which includes an overflow of count * size. A count of 0 is fine. */
 void *mlc_alloc(MlcArena *arena, size_t count, size_t size);
@@ -34,7 +34,7 @@ void *mlc_alloc(MlcArena *arena, size_t count, size_t size);
 void mlc_free(MlcArena *arena, void *block);
 
 /* Fails at once if a peak of more_bytes beyond what is in use would pass the memory limit. */
-bool mlc_expect_memory(MlcRun *run, size_t more_bytes);
+bool mlc_expect_memory(MlcContext *ctx, size_t more_bytes);
 
 /* A growing array. Start it zeroed, and always give it the same arena. */
 #define MLC_VECTOR(type)                                                                           \

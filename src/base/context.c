@@ -7,9 +7,9 @@
 
 #include "base/cpu.h"
 
-void mlc_run_init(MlcRun *run, const MlcHost *host)
+void mlc_context_init(MlcContext *ctx, const MlcHost *host)
 {
-    *run = (MlcRun){
+    *ctx = (MlcContext){
         .host = *host,
         .use_avx2 = !host->portable_kernels && mlc_cpu_has_avx2(),
         .use_avx512 = mlc_cpu_has_avx512(),
@@ -19,10 +19,10 @@ void mlc_run_init(MlcRun *run, const MlcHost *host)
     };
 }
 
-void mlc_clear_error(MlcRun *run)
+void mlc_clear_error(MlcContext *ctx)
 {
-    run->error.status = MLC_OK;
-    atomic_store(&run->failed, false);
+    ctx->error.status = MLC_OK;
+    atomic_store(&ctx->failed, false);
 }
 
 /* Users' text may be invalid, and the buffer's end may cut a character in two. */
@@ -40,62 +40,62 @@ static MLC_PRINTF(3, 0) void format_utf8(char *buffer, size_t size, const char *
     }
 }
 
-void mlc_record_error(MlcRun *run, MlcStatus status, const char *hint, const char *format, ...)
+void mlc_record_error(MlcContext *ctx, MlcStatus status, const char *hint, const char *format, ...)
 {
-    pthread_mutex_lock(&run->lock);
-    if (run->error.status == MLC_OK) {
+    pthread_mutex_lock(&ctx->lock);
+    if (ctx->error.status == MLC_OK) {
         va_list arguments;
         va_start(arguments, format);
-        format_utf8(run->error.message, sizeof(run->error.message), format, arguments);
+        format_utf8(ctx->error.message, sizeof(ctx->error.message), format, arguments);
         va_end(arguments);
-        (void)snprintf(run->error.hint, sizeof(run->error.hint), "%s", hint ? hint : "");
-        run->error.status = status;
-        atomic_store(&run->failed, true);
+        (void)snprintf(ctx->error.hint, sizeof(ctx->error.hint), "%s", hint ? hint : "");
+        ctx->error.status = status;
+        atomic_store(&ctx->failed, true);
     }
-    pthread_mutex_unlock(&run->lock);
+    pthread_mutex_unlock(&ctx->lock);
 }
 
-void mlc_notice(MlcRun *run, const char *hint, const char *format, ...)
+void mlc_notice(MlcContext *ctx, const char *hint, const char *format, ...)
 {
-    if (!run->host.notice)
+    if (!ctx->host.notice)
         return;
-    char message[sizeof(run->error.message)];
+    char message[sizeof(ctx->error.message)];
     va_list arguments;
     va_start(arguments, format);
     format_utf8(message, sizeof(message), format, arguments);
     va_end(arguments);
-    run->host.notice(run->host.context, message, hint ? hint : "");
+    ctx->host.notice(ctx->host.context, message, hint ? hint : "");
 }
 
-static double progress(const MlcRun *run)
+static double progress(const MlcContext *ctx)
 {
-    uint64_t done = atomic_load_explicit(&run->phase_done, memory_order_relaxed);
-    double share = done < run->phase_work ? (double)done / (double)run->phase_work : 1;
-    return mlc_subspan(run->phase_span, 0, share).to;
+    uint64_t done = atomic_load_explicit(&ctx->phase_done, memory_order_relaxed);
+    double share = done < ctx->phase_work ? (double)done / (double)ctx->phase_work : 1;
+    return mlc_subspan(ctx->phase_span, 0, share).to;
 }
 
-bool mlc_poll(MlcRun *run)
+bool mlc_poll(MlcContext *ctx)
 {
-    if (atomic_load_explicit(&run->failed, memory_order_relaxed))
+    if (atomic_load_explicit(&ctx->failed, memory_order_relaxed))
         return false;
-    if (!pthread_equal(pthread_self(), run->owner))
+    if (!pthread_equal(pthread_self(), ctx->owner))
         return true;
-    if (run->host.interrupted && run->host.interrupted(run->host.context))
-        return MLC_FAIL(run, MLC_CANCELLED, NULL, "the work was interrupted");
-    if (run->host.progress && run->phase)
-        run->host.progress(run->host.context, run->phase, progress(run));
+    if (ctx->host.interrupted && ctx->host.interrupted(ctx->host.context))
+        return MLC_FAIL(ctx, MLC_CANCELLED, NULL, "the work was interrupted");
+    if (ctx->host.progress && ctx->phase)
+        ctx->host.progress(ctx->host.context, ctx->phase, progress(ctx));
     return true;
 }
 
-void mlc_begin_phase(MlcRun *run, const char *phase, MlcSpan span, uint64_t work)
+void mlc_begin_phase(MlcContext *ctx, const char *phase, MlcSpan span, uint64_t work)
 {
-    run->phase = phase;
-    run->phase_span = span;
-    run->phase_work = work;
-    atomic_store(&run->phase_done, 0);
+    ctx->phase = phase;
+    ctx->phase_span = span;
+    ctx->phase_work = work;
+    atomic_store(&ctx->phase_done, 0);
 }
 
-void mlc_advance(MlcRun *run, uint64_t work)
+void mlc_advance(MlcContext *ctx, uint64_t work)
 {
-    atomic_fetch_add_explicit(&run->phase_done, work, memory_order_relaxed);
+    atomic_fetch_add_explicit(&ctx->phase_done, work, memory_order_relaxed);
 }

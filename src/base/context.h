@@ -63,7 +63,7 @@ typedef struct MlcSpan {
     double from, to;
 } MlcSpan;
 
-typedef struct MlcRun {
+typedef struct MlcContext {
     MlcHost host;
     MlcError error;
     bool use_avx2;
@@ -80,35 +80,35 @@ typedef struct MlcRun {
     MlcSpan phase_span;
     uint64_t phase_work;
     atomic_uint_fast64_t phase_done;
-} MlcRun;
+} MlcContext;
 
 /* A run holds no resource of its own, so it needs no clean-up. It must not move once in use. */
-void mlc_run_init(MlcRun *run, const MlcHost *host);
+void mlc_context_init(MlcContext *ctx, const MlcHost *host);
 
 /* Lets a long-lived run, such as an open model's, go on after a failed call. */
-void mlc_clear_error(MlcRun *run);
+void mlc_clear_error(MlcContext *ctx);
 
 /* Keeps the first error and stops all threads at their next poll. hint may be NULL. */
-void mlc_record_error(MlcRun *run, MlcStatus status, const char *hint, const char *format, ...)
+void mlc_record_error(MlcContext *ctx, MlcStatus status, const char *hint, const char *format, ...)
     MLC_PRINTF(4, 5);
 
 /* A macro, so that the compiler and the analyser can see that it is false. */
 #define MLC_FAIL(...) (mlc_record_error(__VA_ARGS__), false)
 
-void mlc_notice(MlcRun *run, const char *hint, const char *format, ...) MLC_PRINTF(3, 4);
+void mlc_notice(MlcContext *ctx, const char *hint, const char *format, ...) MLC_PRINTF(3, 4);
 
 /* False once the run has failed or been interrupted. Every long loop calls it, on any thread. */
-bool mlc_poll(MlcRun *run);
+bool mlc_poll(MlcContext *ctx);
 
 /* The same for a loop of short steps: it polls at one step in 1,024. */
-static inline bool mlc_poll_at(MlcRun *run, size_t step)
+static inline bool mlc_poll_at(MlcContext *ctx, size_t step)
 {
-    return step % 1024 != 1023 || mlc_poll(run);
+    return step % 1024 != 1023 || mlc_poll(ctx);
 }
 
 /* Starts a phase that fills span, and is complete after mlc_advance has counted work units. */
-void mlc_begin_phase(MlcRun *run, const char *phase, MlcSpan span, uint64_t work);
-void mlc_advance(MlcRun *run, uint64_t work);
+void mlc_begin_phase(MlcContext *ctx, const char *phase, MlcSpan span, uint64_t work);
+void mlc_advance(MlcContext *ctx, uint64_t work);
 
 static inline MlcSpan mlc_subspan(MlcSpan span, double from, double to)
 {
@@ -117,7 +117,7 @@ static inline MlcSpan mlc_subspan(MlcSpan span, double from, double to)
 }
 
 /* One of count equal parts. */
-static inline MlcSpan mlc_share_of(MlcSpan span, uint32_t index, uint32_t count)
+static inline MlcSpan mlc_span_part(MlcSpan span, uint32_t index, uint32_t count)
 {
     return mlc_subspan(span, (double)index / count, (index + 1.0) / count);
 }

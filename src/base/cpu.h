@@ -10,13 +10,13 @@
 /* For a kernel that must round as its twin does: the compiler cannot fuse its operations. */
 #define MLC_AVX2_UNFUSED __attribute__((target("avx2")))
 #define MLC_AVX512 __attribute__((target("avx512f,avx512vnni,fma")))
-#define MLC_PICK_KERNEL(run, avx2, portable) ((run)->use_avx2 ? (avx2) : (portable))
-#define MLC_PICK_WIDEST(run, avx512, avx2, portable)                                               \
-    MLC_PICK_KERNEL(run, (run)->use_avx512 ? (avx512) : (avx2), portable)
+#define MLC_PICK_KERNEL(ctx, avx2, portable) ((ctx)->use_avx2 ? (avx2) : (portable))
+#define MLC_PICK_WIDEST(ctx, avx512, avx2, portable)                                               \
+    MLC_PICK_KERNEL(ctx, (ctx)->use_avx512 ? (avx512) : (avx2), portable)
 #else
 #define MLC_HAVE_AVX2 0
-#define MLC_PICK_KERNEL(run, avx2, portable) ((void)(run), (portable))
-#define MLC_PICK_WIDEST(run, avx512, avx2, portable) ((void)(run), (portable))
+#define MLC_PICK_KERNEL(ctx, avx2, portable) ((void)(ctx), (portable))
+#define MLC_PICK_WIDEST(ctx, avx512, avx2, portable) ((void)(ctx), (portable))
 #endif
 
 #define MLC_INLINE static inline __attribute__((always_inline))

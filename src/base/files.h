@@ -22,7 +22,7 @@ typedef struct MlcFolder {
 } MlcFolder;
 
 /* Fails unless the folder is one, and can be searched. */
-bool mlc_check_folder(MlcRun *run, const MlcFolder *folder);
+bool mlc_check_folder(MlcContext *ctx, const MlcFolder *folder);
 
 /* True for a broken link too, so that reading it can say what is wrong. */
 bool mlc_has_file(const MlcFolder *folder, const char *name);
@@ -36,13 +36,13 @@ typedef struct MlcFile {
 /* Fails if the file is missing, is not a regular one, or is only Git LFS's pointer to one. */
 bool mlc_find_file(MlcArena *arena, const MlcFolder *folder, const char *name, MlcFile *file);
 
-bool mlc_read_file_part(MlcRun *run, const MlcFile *file, uint64_t offset, size_t length,
+bool mlc_read_file_part(MlcContext *ctx, const MlcFile *file, uint64_t offset, size_t length,
                         void *bytes);
 
 bool mlc_read_whole_file(MlcArena *arena, const MlcFile *file, size_t max_bytes, MlcText *contents);
 
 /* Records MLC_BAD_DATA: that the file is damaged, then the cause, and to download it again. */
-void mlc_record_bad_file(MlcRun *run, const MlcFile *file, const char *format, ...)
+void mlc_record_bad_file(MlcContext *ctx, const MlcFile *file, const char *format, ...)
     MLC_PRINTF(3, 4);
 #define MLC_BAD_FILE(...) (mlc_record_bad_file(__VA_ARGS__), false)
 

@@ -17,19 +17,19 @@ typedef struct MlcFigure {
     double value;
 } MlcFigure;
 
-typedef struct MlcJournal {
+typedef struct MlcHistory {
     double max_seconds; /* for this fit; 0 for no limit */
 
     /* NULL for none. The fit saves to this file, and goes on from it if it holds the same work. */
-    const char *resume_path;
-    double resume_interval; /* seconds between saves */
+    const char *checkpoint_path;
+    double checkpoint_interval; /* seconds between saves */
 
     bool was_hurried; /* a fit that did less for lack of time sets it, and training then says so */
 
     MlcArena *arena;
     MLC_VECTOR(MlcEpoch) epochs;
     MLC_VECTOR(MlcFigure) figures; /* of the epoch that is kept */
-} MlcJournal;
+} MlcHistory;
 
 /* Seconds on a clock that never steps back. */
 double mlc_now(void);

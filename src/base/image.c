@@ -26,10 +26,10 @@ bool mlc_add_section(MlcImageWriter *writer, const char *name, uint32_t index, c
     return MLC_PUSH(writer->arena, &writer->sections, section);
 }
 
-static bool copy_section(MlcRun *run, const MlcSection *section, uint8_t *image)
+static bool copy_section(MlcContext *ctx, const MlcSection *section, uint8_t *image)
 {
     for (size_t at = 0; at < section->entry.bytes; at += COPY_STEP) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         memcpy(image + section->entry.offset + at, (const uint8_t *)section->bytes + at,
                MLC_MIN(COPY_STEP, section->entry.bytes - at));
@@ -57,15 +57,15 @@ uint8_t *mlc_finish_image(MlcImageWriter *writer, MlcArena *arena, size_t *bytes
     MlcSectionEntry *directory = (MlcSectionEntry *)(header + 1);
     for (size_t i = 0; i < writer->sections.count; i++) {
         directory[i] = writer->sections.items[i].entry;
-        if (!copy_section(arena->run, &writer->sections.items[i], (uint8_t *)header))
+        if (!copy_section(arena->ctx, &writer->sections.items[i], (uint8_t *)header))
             return NULL;
     }
     return (uint8_t *)header;
 }
 
-void mlc_record_damage(MlcRun *run, const char *section)
+void mlc_record_damage(MlcContext *ctx, const char *section)
 {
-    mlc_record_error(run, MLC_BAD_IMAGE, "Restore the model from a backup, or train it again.",
+    mlc_record_error(ctx, MLC_BAD_IMAGE, "Restore the model from a backup, or train it again.",
                      "the model is damaged in its \"%s\" section", section);
 }
 
@@ -85,36 +85,36 @@ static bool check_directory(const MlcImageReader *reader, size_t length)
     return true;
 }
 
-bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untrusted,
+bool mlc_open_image(MlcContext *ctx, const void *bytes, size_t length, bool untrusted,
                     MlcImageReader *reader)
 {
     const Header *header = bytes;
     if (length < sizeof(Header) + MLC_IMAGE_SLACK ||
         memcmp(header->magic, magic, sizeof(magic)) != 0)
-        return MLC_DAMAGED(run, "header");
+        return MLC_DAMAGED(ctx, "header");
     if (header->version < 1 || header->version > MLC_IMAGE_VERSION)
-        return MLC_FAIL(run, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
+        return MLC_FAIL(ctx, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
                         "the model has format version %" PRIu32 ", but this release reads 1 to %d",
                         header->version, MLC_IMAGE_VERSION);
     if (header->bytes != length || header->section_count > MAX_SECTIONS)
-        return MLC_DAMAGED(run, "header");
+        return MLC_DAMAGED(ctx, "header");
 
     *reader = (MlcImageReader){
-        .run = run,
+        .ctx = ctx,
         .bytes = bytes,
         .sections = (const MlcSectionEntry *)(header + 1),
         .version = header->version,
         .section_count = header->section_count,
         .untrusted = untrusted,
     };
-    return check_directory(reader, length) || MLC_DAMAGED(run, "directory");
+    return check_directory(reader, length) || MLC_DAMAGED(ctx, "directory");
 }
 
 bool mlc_reopen_image(MlcImageWriter *writer, MlcArena *arena, MlcImageReader *reader)
 {
     size_t length;
     const uint8_t *bytes = mlc_finish_image(writer, arena, &length);
-    if (!bytes || !mlc_open_image(arena->run, bytes, length, false, reader))
+    if (!bytes || !mlc_open_image(arena->ctx, bytes, length, false, reader))
         return false;
     reader->member = writer->member;
     return true;
@@ -142,7 +142,7 @@ const void *mlc_read_array(const MlcImageReader *reader, const char *name, uint3
 {
     const MlcSectionEntry *entry = find_section(reader, name, index);
     if (!entry || entry->bytes % item_bytes != 0) {
-        mlc_record_damage(reader->run, name);
+        mlc_record_damage(reader->ctx, name);
         return NULL;
     }
     *count = entry->bytes / item_bytes;
@@ -155,7 +155,7 @@ const void *mlc_read_exact(const MlcImageReader *reader, const char *name, uint3
     size_t found;
     const void *items = mlc_read_array(reader, name, index, item_bytes, &found);
     if (items && found != count) {
-        mlc_record_damage(reader->run, name);
+        mlc_record_damage(reader->ctx, name);
         return NULL;
     }
     return items;

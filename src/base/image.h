@@ -42,7 +42,7 @@ bool mlc_add_section(MlcImageWriter *writer, const char *name, uint32_t index, c
 uint8_t *mlc_finish_image(MlcImageWriter *writer, MlcArena *arena, size_t *bytes);
 
 typedef struct MlcImageReader {
-    MlcRun *run;
+    MlcContext *ctx;
     const uint8_t *bytes;
     const MlcSectionEntry *sections;
     uint32_t version, section_count;
@@ -51,7 +51,7 @@ typedef struct MlcImageReader {
 } MlcImageReader;
 
 /* Checks the header and the directory. */
-bool mlc_open_image(MlcRun *run, const void *bytes, size_t length, bool untrusted,
+bool mlc_open_image(MlcContext *ctx, const void *bytes, size_t length, bool untrusted,
                     MlcImageReader *reader);
 
 /* Finishes an image in arena, and opens it for the writer's member. */
@@ -68,7 +68,7 @@ const void *mlc_read_array(const MlcImageReader *reader, const char *name, uint3
 const void *mlc_read_exact(const MlcImageReader *reader, const char *name, uint32_t index,
                            size_t item_bytes, size_t count);
 
-void mlc_record_damage(MlcRun *run, const char *section);
-#define MLC_DAMAGED(run, section) (mlc_record_damage(run, section), false)
+void mlc_record_damage(MlcContext *ctx, const char *section);
+#define MLC_DAMAGED(ctx, section) (mlc_record_damage(ctx, section), false)
 
 #endif

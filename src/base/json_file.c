@@ -11,7 +11,7 @@
 #define MAX_VALUES 2000000
 
 typedef struct Source {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcText rest;
 } Source;
 
@@ -19,7 +19,7 @@ typedef struct Source {
 static size_t supply(void *buffer, size_t capacity, void *context)
 {
     Source *source = context;
-    if (!mlc_poll(source->run))
+    if (!mlc_poll(source->ctx))
         return (size_t)-1;
     size_t length = MLC_MIN(capacity, source->rest.length);
     memcpy(buffer, source->rest.bytes, length);
@@ -36,41 +36,41 @@ static size_t count_values(MlcText text)
     return count;
 }
 
-bool mlc_refuse_json_memory(MlcRun *run)
+bool mlc_refuse_json_memory(MlcContext *ctx)
 {
-    return MLC_FAIL(run, MLC_OUT_OF_MEMORY, NULL, "out of memory while reading JSON");
+    return MLC_FAIL(ctx, MLC_OUT_OF_MEMORY, NULL, "out of memory while reading JSON");
 }
 
-json_t *mlc_parse_json(MlcRun *run, const MlcFile *file, MlcText text)
+json_t *mlc_parse_json(MlcContext *ctx, const MlcFile *file, MlcText text)
 {
     if (count_values(text) > MAX_VALUES) {
-        mlc_record_error(run, MLC_TOO_LARGE, "Check that it is the right file.",
+        mlc_record_error(ctx, MLC_TOO_LARGE, "Check that it is the right file.",
                          "file \"%.300s\" holds more than %d JSON values", file->path, MAX_VALUES);
         return NULL;
     }
-    Source source = {run, text};
+    Source source = {ctx, text};
     json_error_t error;
     errno = 0;
     json_auto_t *value = json_load_callback(
         supply, &source, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
     if (!value && errno == ENOMEM)
-        (void)mlc_refuse_json_memory(run);
-    if (!mlc_poll(run))
+        (void)mlc_refuse_json_memory(ctx);
+    if (!mlc_poll(ctx))
         return NULL;
     if (json_is_object(value))
         return json_incref(value);
     if (value)
-        mlc_record_bad_file(run, file, "its JSON is not an object");
+        mlc_record_bad_file(ctx, file, "its JSON is not an object");
     else
-        mlc_record_bad_file(run, file, "invalid JSON at byte %d: %s", error.position, error.text);
+        mlc_record_bad_file(ctx, file, "invalid JSON at byte %d: %s", error.position, error.text);
     return NULL;
 }
 
-json_t *mlc_read_json_file(MlcRun *run, const MlcFile *file, size_t max_bytes)
+json_t *mlc_read_json_file(MlcContext *ctx, const MlcFile *file, size_t max_bytes)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcText text;
-    return mlc_read_whole_file(&scratch, file, max_bytes, &text) ? mlc_parse_json(run, file, text)
+    return mlc_read_whole_file(&scratch, file, max_bytes, &text) ? mlc_parse_json(ctx, file, text)
                                                                  : NULL;
 }
 

@@ -10,13 +10,13 @@
  * The object that a file holds, or NULL with an error. The caller owns it: declare it json_auto_t.
  * A repeated key is an error.
  */
-json_t *mlc_read_json_file(MlcRun *run, const MlcFile *file, size_t max_bytes);
+json_t *mlc_read_json_file(MlcContext *ctx, const MlcFile *file, size_t max_bytes);
 
 /* The same for text that is part of the file. */
-json_t *mlc_parse_json(MlcRun *run, const MlcFile *file, MlcText text);
+json_t *mlc_parse_json(MlcContext *ctx, const MlcFile *file, MlcText text);
 
 /* For a Jansson call that failed with ENOMEM, which its own error does not show. Always false. */
-bool mlc_refuse_json_memory(MlcRun *run);
+bool mlc_refuse_json_memory(MlcContext *ctx);
 
 /* False unless value, which may be NULL, is a whole number from 0 to max. */
 bool mlc_json_whole(const json_t *value, uint64_t max, uint64_t *number);

@@ -26,7 +26,7 @@ bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more)
     if (has_room(table->slot_count, keys))
         return true;
     if (keys > MOST_KEYS)
-        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "Use fewer rows or a lower max_chars.",
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Use fewer rows or a lower max_chars.",
                         "the rows hold more than %zu distinct features", MOST_KEYS);
 
     MlcKeyTable grown = {.slot_count = FEWEST_SLOTS, .count = table->count};
@@ -38,7 +38,7 @@ bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more)
     grown.secret = table->secret ? table->secret : new_secret(grown.slots);
     grown.shift = 64 - __builtin_ctzll(grown.slot_count);
     for (size_t i = 0; i < table->slot_count; i++) {
-        if (!mlc_poll_at(arena->run, i))
+        if (!mlc_poll_at(arena->ctx, i))
             return false;
         if (table->slots[i].id_plus_one)
             *mlc_key_table_probe(&grown, table->slots[i].key) = table->slots[i];

@@ -19,7 +19,7 @@ bool mlc_invert_lists(MlcArena *arena, const MlcLists *lists, uint32_t id_count,
     for (uint32_t id = 0; id < id_count; id++)
         starts[id + 2] += starts[id + 1];
     for (uint32_t owner = 0; owner < lists->count; owner++) {
-        if (!mlc_poll_at(arena->run, owner))
+        if (!mlc_poll_at(arena->ctx, owner))
             return false;
         MlcList list = mlc_list(lists, owner);
         for (uint32_t i = 0; i < list.count; i++)

@@ -85,7 +85,7 @@ static void describe_value(const json_t *value, char *buffer, size_t size)
         (void)snprintf(buffer, size, "%s", kinds[json_typeof(value)]);
 }
 
-static bool refuse_value(MlcRun *run, const MlcOption *option, const json_t *value)
+static bool refuse_value(MlcContext *ctx, const MlcOption *option, const json_t *value)
 {
     char given[256], accepted[192], hint[256];
     describe_value(value, given, sizeof(given));
@@ -98,28 +98,29 @@ static bool refuse_value(MlcRun *run, const MlcOption *option, const json_t *val
     } else {
         (void)snprintf(hint, sizeof(hint), "Use %s.", accepted);
     }
-    return MLC_FAIL(run, MLC_BAD_OPTION, hint, "option \"%s\" cannot be %s", option->name, given);
+    return MLC_FAIL(ctx, MLC_BAD_OPTION, hint, "option \"%s\" cannot be %s", option->name, given);
 }
 
-static bool read_number(MlcRun *run, const MlcOption *option, const json_t *value, double *number)
+static bool read_number(MlcContext *ctx, const MlcOption *option, const json_t *value,
+                        double *number)
 {
     *number = json_number_value(value);
     if (!json_is_number(value) || *number < option->min || *number > option->max)
-        return refuse_value(run, option, value);
+        return refuse_value(ctx, option, value);
     return true;
 }
 
-static bool read_integer(MlcRun *run, const MlcOption *option, const json_t *value,
+static bool read_integer(MlcContext *ctx, const MlcOption *option, const json_t *value,
                          int64_t *integer)
 {
     double number;
-    if (!read_number(run, option, value, &number))
+    if (!read_number(ctx, option, value, &number))
         return false;
     *integer = (int64_t)number;
-    return number == floor(number) || refuse_value(run, option, value);
+    return number == floor(number) || refuse_value(ctx, option, value);
 }
 
-static bool read_choice(MlcRun *run, const MlcOption *option, const json_t *value, int *choice)
+static bool read_choice(MlcContext *ctx, const MlcOption *option, const json_t *value, int *choice)
 {
     for (int i = 0; json_is_string(value) && option->choices[i]; i++) {
         if (strcmp(option->choices[i], json_string_value(value)) == 0) {
@@ -127,7 +128,7 @@ static bool read_choice(MlcRun *run, const MlcOption *option, const json_t *valu
             return true;
         }
     }
-    return refuse_value(run, option, value);
+    return refuse_value(ctx, option, value);
 }
 
 /* The copy ends with a zero byte. */
@@ -136,7 +137,7 @@ static bool read_string(MlcArena *arena, MlcPool *pool, const MlcOption *option,
 {
     size_t length = json_string_length(value);
     if (length == 0)
-        return refuse_value(arena->run, option, value);
+        return refuse_value(arena->ctx, option, value);
     char *copy = mlc_pool_take(arena, pool, length + 1);
     if (!copy)
         return false;
@@ -159,13 +160,13 @@ static bool copy_object(MlcArena *arena, MlcPool *pool, const MlcOption *option,
                         const json_t *value, MlcText *text)
 {
     if (!json_is_object(value))
-        return refuse_value(arena->run, option, value);
+        return refuse_value(arena->ctx, option, value);
     size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT);
     char *copy = mlc_pool_take(arena, pool, length + 1);
     if (!copy)
         return false;
     *text = (MlcText){copy, json_dumpb(value, copy, length, JSON_COMPACT)};
-    return (length > 0 && text->length == length) || mlc_refuse_json_memory(arena->run);
+    return (length > 0 && text->length == length) || mlc_refuse_json_memory(arena->ctx);
 }
 
 static bool read_strings(MlcArena *arena, MlcPool *pool, const MlcOption *option,
@@ -187,7 +188,7 @@ static bool read_integers(MlcArena *arena, const MlcOption *option, const json_t
     list->count = list_length(value);
     list->items = MLC_NEW(arena, int64_t, list->count);
     for (size_t i = 0; list->items && i < list->count; i++) {
-        if (!read_integer(arena->run, option, list_item(value, i), &list->items[i]))
+        if (!read_integer(arena->ctx, option, list_item(value, i), &list->items[i]))
             return false;
     }
     return list->items != NULL;
@@ -199,17 +200,17 @@ static bool read_value(MlcArena *arena, const MlcOption *option, const json_t *v
     MlcText text = {0};
     switch (option->type) {
     case MLC_OPTION_INTEGER:
-        return read_integer(arena->run, option, value, field);
+        return read_integer(arena->ctx, option, value, field);
     case MLC_OPTION_NUMBER:
-        return read_number(arena->run, option, value, field);
+        return read_number(arena->ctx, option, value, field);
     case MLC_OPTION_BOOLEAN:
         *(bool *)field = json_is_true(value);
-        return json_is_boolean(value) || refuse_value(arena->run, option, value);
+        return json_is_boolean(value) || refuse_value(arena->ctx, option, value);
     case MLC_OPTION_OBJECT:
         *(bool *)field = true;
-        return json_is_object(value) || refuse_value(arena->run, option, value);
+        return json_is_object(value) || refuse_value(arena->ctx, option, value);
     case MLC_OPTION_CHOICE:
-        return read_choice(arena->run, option, value, field);
+        return read_choice(arena->ctx, option, value, field);
     case MLC_OPTION_STRINGS:
     case MLC_OPTION_OBJECTS:
         return read_strings(arena, &pool, option, value, field);
@@ -247,7 +248,7 @@ static bool read_option(MlcArena *arena, const char *key, const json_t *value,
     (void)snprintf(hint, sizeof(hint), "Did you mean \"%s\"?", nearest.name);
     if (strict->advise)
         strict->advise(key, hint, sizeof(hint));
-    return MLC_FAIL(arena->run, MLC_BAD_OPTION, hint, "unknown option \"%.*s\"",
+    return MLC_FAIL(arena->ctx, MLC_BAD_OPTION, hint, "unknown option \"%.*s\"",
                     MLC_QUOTE(nearest.given));
 }
 
@@ -257,7 +258,7 @@ static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *g
     if (!json_is_object(object) && !json_is_null(object)) {
         char given[256];
         describe_value(object, given, sizeof(given));
-        return MLC_FAIL(arena->run, MLC_BAD_OPTION, "Write them as {\"name\": value}.",
+        return MLC_FAIL(arena->ctx, MLC_BAD_OPTION, "Write them as {\"name\": value}.",
                         "options must be a JSON object, not %s", given);
     }
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
@@ -272,9 +273,9 @@ static bool read_object(MlcArena *arena, json_t *object, const MlcOptionGroup *g
  * Jansson would round a long number and drop the zero of 1.50, so a label's digits are taken from
  * the source: from a copy in which numbers, true and false have quotes. json is valid.
  */
-static json_t *load_as_strings(MlcRun *run, const char *json, size_t length)
+static json_t *load_as_strings(MlcContext *ctx, const char *json, size_t length)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     char *copy = MLC_NEW(&scratch, char, 2 * length + 2), *out = copy;
     if (!copy)
         return NULL;
@@ -296,7 +297,7 @@ static json_t *load_as_strings(MlcRun *run, const char *json, size_t length)
     }
     json_t *object = json_loadb(copy, (size_t)(out - copy), 0, NULL);
     if (!object)
-        (void)mlc_refuse_json_memory(run);
+        (void)mlc_refuse_json_memory(ctx);
     return object;
 }
 
@@ -309,18 +310,18 @@ static bool has_bare_label(const json_t *value)
     return false;
 }
 
-static bool quote_labels(MlcRun *run, const char *json, json_t *object, MlcOptionGroup group)
+static bool quote_labels(MlcContext *ctx, const char *json, json_t *object, MlcOptionGroup group)
 {
     json_auto_t *quoted = NULL;
     for (const MlcOption *option = group.table; option->name; option++) {
         if (option->type != MLC_OPTION_STRINGS ||
             !has_bare_label(json_object_get(object, option->name)))
             continue;
-        quoted = quoted ? quoted : load_as_strings(run, json, strlen(json));
+        quoted = quoted ? quoted : load_as_strings(ctx, json, strlen(json));
         if (!quoted)
             return false;
         if (json_object_set(object, option->name, json_object_get(quoted, option->name)) != 0)
-            return mlc_refuse_json_memory(run);
+            return mlc_refuse_json_memory(ctx);
     }
     return true;
 }
@@ -332,21 +333,21 @@ static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *group
         return true;
     size_t length = strlen(json);
     if (length > MAX_JSON_BYTES)
-        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "Shorten the lists in them.",
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Shorten the lists in them.",
                         "the options take %zu bytes, but the limit is %zu", length, MAX_JSON_BYTES);
 
     json_error_t error;
     errno = 0;
     json_t *object = json_loadb(json, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
     if (!object && errno == ENOMEM)
-        return mlc_refuse_json_memory(arena->run);
+        return mlc_refuse_json_memory(arena->ctx);
     if (!object)
-        return MLC_FAIL(arena->run, MLC_BAD_OPTION,
+        return MLC_FAIL(arena->ctx, MLC_BAD_OPTION,
                         "Use a JSON object in valid UTF-8, with numbers that fit a float8.",
                         "the options cannot be read at byte %d", error.position);
     bool read = true;
     for (size_t i = 0; read && i < group_count; i++)
-        read = quote_labels(arena->run, json, object, groups[i]);
+        read = quote_labels(arena->ctx, json, object, groups[i]);
     read = read && read_object(arena, object, groups, group_count, strict);
     json_decref(object);
     return read;

@@ -63,16 +63,16 @@ static bool sort_by_digit(const MlcSortItem *from, MlcSortItem *to, size_t count
     return true;
 }
 
-bool mlc_sort_items(MlcRun *run, MlcSortItem *items, size_t count)
+bool mlc_sort_items(MlcContext *ctx, MlcSortItem *items, size_t count)
 {
     if (count < 2)
         return true;
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcSortItem *sorted = items, *spare = MLC_NEW(&scratch, MlcSortItem, count);
     if (!spare)
         return false;
     for (int digit = 0; digit < MINOR_DIGITS + MAJOR_DIGITS; digit++) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         if (sort_by_digit(sorted, spare, count, digit)) {
             MlcSortItem *emptied = sorted;

@@ -32,6 +32,6 @@ typedef struct MlcSortItem {
 } MlcSortItem;
 
 /* Ascending by major, then by minor. Stable. */
-bool mlc_sort_items(MlcRun *run, MlcSortItem *items, size_t count);
+bool mlc_sort_items(MlcContext *ctx, MlcSortItem *items, size_t count);
 
 #endif

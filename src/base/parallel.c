@@ -13,7 +13,7 @@
 #define NANOSECONDS_PER_SECOND 1000000000L
 
 typedef struct Crew {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcTask task;
     void *context;
     size_t tasks;
@@ -32,7 +32,7 @@ typedef struct Worker {
 
 static void work(Crew *crew, int worker)
 {
-    while (mlc_poll(crew->run)) {
+    while (mlc_poll(crew->ctx)) {
         size_t task = atomic_fetch_add(&crew->next_task, 1);
         if (task >= crew->tasks || !crew->task(crew->context, task, worker))
             return;
@@ -88,10 +88,10 @@ static bool wait_briefly(Crew *crew, int started)
     return all_finished;
 }
 
-bool mlc_parallel(MlcRun *run, size_t tasks, MlcTask task, void *context)
+bool mlc_parallel(MlcContext *ctx, size_t tasks, MlcTask task, void *context)
 {
     Crew crew = {
-        .run = run,
+        .ctx = ctx,
         .task = task,
         .context = context,
         .tasks = tasks,
@@ -99,15 +99,15 @@ bool mlc_parallel(MlcRun *run, size_t tasks, MlcTask task, void *context)
         .worker_finished = PTHREAD_COND_INITIALIZER,
     };
     Worker workers[MLC_MAX_THREADS];
-    int threads = (int)MLC_MIN(tasks, (size_t)run->threads);
+    int threads = (int)MLC_MIN(tasks, (size_t)ctx->threads);
     int started = threads > 1 ? start_workers(&crew, workers, threads - 1) : 0;
 
     work(&crew, 0);
     /* Only this thread can learn of an interrupt, so it must not block in a join. */
     while (!wait_briefly(&crew, started))
-        (void)mlc_poll(run);
+        (void)mlc_poll(ctx);
     for (int i = 0; i < started; i++)
         pthread_join(workers[i].thread, NULL);
     pthread_cond_destroy(&crew.worker_finished);
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }

@@ -13,7 +13,7 @@ typedef bool (*MlcTask)(void *context, size_t task, int worker);
  * Tasks start in order, so put the longest first. No task starts after one has failed. The other
  * threads block all signals, and have ended by the time this returns. A task must not call it.
  */
-bool mlc_parallel(MlcRun *run, size_t tasks, MlcTask task, void *context);
+bool mlc_parallel(MlcContext *ctx, size_t tasks, MlcTask task, void *context);
 
 /* The items from and up to, but not including, to. */
 typedef struct MlcRange {

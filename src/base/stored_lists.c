@@ -32,8 +32,8 @@ bool mlc_read_lists(const MlcImageReader *reader, const char *name, MlcListShape
     if (!lists->starts || !lists->ids)
         return false;
     for (size_t i = 0; reader->untrusted && i < shape.count; i++) {
-        if (!mlc_poll_at(reader->run, i) || !verify_list(lists, i, item_count, shape))
-            return MLC_DAMAGED(reader->run, name);
+        if (!mlc_poll_at(reader->ctx, i) || !verify_list(lists, i, item_count, shape))
+            return MLC_DAMAGED(reader->ctx, name);
     }
     return true;
 }

@@ -83,7 +83,7 @@ bool mlc_normalize(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcT
 
     utf8proc_ssize_t length = count < 0 ? count : utf8proc_reencode(buffer->items, count, options);
     if (length < 0)
-        return MLC_FAIL(arena->run, MLC_BAD_DATA, NULL, "text cannot be normalised: %s",
+        return MLC_FAIL(arena->ctx, MLC_BAD_DATA, NULL, "text cannot be normalised: %s",
                         utf8proc_errmsg(length));
     *normalized = (MlcText){(const char *)buffer->items, (size_t)length};
     return true;

@@ -33,11 +33,11 @@ static void merge_runs(const MlcText *labels, const uint32_t *from, size_t middl
 }
 
 /* A merge sort, because qsort cannot be cancelled. Returns ids or spare, whichever is sorted. */
-static uint32_t *sort_labels(MlcRun *run, const MlcText *labels, uint32_t *ids, uint32_t *spare,
+static uint32_t *sort_labels(MlcContext *ctx, const MlcText *labels, uint32_t *ids, uint32_t *spare,
                              size_t count)
 {
     for (size_t width = 1; width < count; width *= 2) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return NULL;
         for (size_t start = 0; start < count; start += 2 * width) {
             size_t length = MLC_MIN(2 * width, count - start);
@@ -53,7 +53,7 @@ static uint32_t *sort_labels(MlcRun *run, const MlcText *labels, uint32_t *ids, 
 bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t *wanted,
                           uint32_t *renumbered, MlcDictionary *dictionary)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcText *labels = set->labels.items;
     uint32_t *ids = MLC_NEW(&scratch, uint32_t, 2 * set->labels.count);
     if (!ids)
@@ -68,7 +68,7 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t
         }
     }
 
-    const uint32_t *sorted = sort_labels(arena->run, labels, ids, ids + count, count);
+    const uint32_t *sorted = sort_labels(arena->ctx, labels, ids, ids + count, count);
     uint64_t *starts = MLC_NEW(arena, uint64_t, (size_t)count + 1);
     char *bytes = MLC_NEW(arena, char, total_bytes);
     if (!sorted || !starts || !bytes)
@@ -97,18 +97,18 @@ bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionar
                             dictionary->path_separator.length));
 }
 
-static bool verify_labels(MlcRun *run, const MlcDictionary *dictionary, size_t byte_count)
+static bool verify_labels(MlcContext *ctx, const MlcDictionary *dictionary, size_t byte_count)
 {
     MlcText previous = {"", 0};
     for (uint32_t label = 0; label < dictionary->count; label++) {
-        if (!mlc_poll_at(run, label))
+        if (!mlc_poll_at(ctx, label))
             return false;
         uint64_t start = dictionary->starts[label], end = dictionary->starts[label + 1];
         if (start >= end || end > byte_count || end - start > MLC_MAX_LABEL_BYTES)
-            return MLC_DAMAGED(run, "label.starts");
+            return MLC_DAMAGED(ctx, "label.starts");
         MlcText text = mlc_dictionary_label(dictionary, label);
         if (!mlc_is_valid_text(text) || mlc_text_compare(previous, text) >= 0)
-            return MLC_DAMAGED(run, "label.bytes");
+            return MLC_DAMAGED(ctx, "label.bytes");
         previous = text;
     }
     return true;
@@ -122,7 +122,7 @@ static bool read_path_separator(const MlcImageReader *reader, MlcText *separator
     separator->bytes = mlc_read_array(reader, "label.separator", 0, 1, &separator->length);
     return separator->bytes &&
            ((separator->length <= MLC_MAX_LABEL_BYTES && mlc_is_valid_text(*separator)) ||
-            MLC_DAMAGED(reader->run, "label.separator"));
+            MLC_DAMAGED(reader->ctx, "label.separator"));
 }
 
 bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary)
@@ -132,11 +132,11 @@ bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary
     if (!dictionary->support)
         return false;
     if (count == 0 || count > MLC_MAX_LABELS)
-        return MLC_DAMAGED(reader->run, "label.support");
+        return MLC_DAMAGED(reader->ctx, "label.support");
     dictionary->count = (uint32_t)count;
     dictionary->starts = mlc_read_exact(reader, "label.starts", 0, sizeof(uint64_t), count + 1);
     dictionary->bytes = mlc_read_array(reader, "label.bytes", 0, 1, &byte_count);
     return dictionary->starts && dictionary->bytes &&
            read_path_separator(reader, &dictionary->path_separator) &&
-           (!reader->untrusted || verify_labels(reader->run, dictionary, byte_count));
+           (!reader->untrusted || verify_labels(reader->ctx, dictionary, byte_count));
 }

@@ -29,7 +29,7 @@ static bool index_labels(MlcLabelFinder *finder)
         return false;
     for (uint32_t label = 0; label < count; label++) {
         MlcText tidy;
-        if (!mlc_poll_at(arena->run, label) ||
+        if (!mlc_poll_at(arena->ctx, label) ||
             !mlc_tidy_label(&finder->tidier, mlc_dictionary_label(finder->dictionary, label),
                             &tidy))
             return false;
@@ -62,21 +62,21 @@ bool mlc_find_label(MlcLabelFinder *finder, MlcText label, MlcFoundLabel *found)
 /* The two spellings are compared without what tidying would have put right. */
 static bool explain_miss(MlcLabelFinder *finder, MlcText tidy, uint32_t lookalike, bool is_error)
 {
-    MlcRun *run = finder->tidier.arena->run;
-    MLC_SCRATCH(scratch, run);
+    MlcContext *ctx = finder->tidier.arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
     MlcTidier tidier = {.arena = &scratch, .style = finder->tidier.style};
     MlcText stored = mlc_dictionary_label(finder->dictionary, lookalike), tidy_stored;
     if (!mlc_tidy_label(&tidier, stored, &tidy_stored))
         return false;
-    char message[sizeof(run->error.message)];
+    char message[sizeof(ctx->error.message)];
     const char *hint = "If they are one label, spell it as the view mlc_labels does.";
     (void)snprintf(message, sizeof(message),
                    "the model has no label \"%.*s\", but has \"%.*s\", which differs only in %s",
                    MLC_QUOTE(tidy), MLC_QUOTE(stored),
                    mlc_describe_difference(tidy, tidy_stored).cause);
     if (is_error)
-        return MLC_FAIL(run, MLC_BAD_OPTION, hint, "%s", message);
-    mlc_notice(run, hint, "%s", message);
+        return MLC_FAIL(ctx, MLC_BAD_OPTION, hint, "%s", message);
+    mlc_notice(ctx, hint, "%s", message);
     return true;
 }
 
@@ -91,14 +91,15 @@ static bool require(MlcLabelFinder *finder, MlcText label, MlcFoundLabel found)
         return true;
     if (found.lookalike != MLC_NO_ID)
         return explain_miss(finder, found.tidy, found.lookalike, true);
-    return MLC_FAIL(finder->tidier.arena->run, MLC_BAD_OPTION,
+    return MLC_FAIL(finder->tidier.arena->ctx, MLC_BAD_OPTION,
                     "The view mlc_labels lists the model's labels.",
                     "the model has no label \"%.*s\"", MLC_QUOTE(label));
 }
 
-bool mlc_require_label(MlcRun *run, const MlcDictionary *dictionary, MlcText given, uint32_t *label)
+bool mlc_require_label(MlcContext *ctx, const MlcDictionary *dictionary, MlcText given,
+                       uint32_t *label)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcLabelFinder finder = mlc_label_finder(&scratch, dictionary);
     MlcUnicodeBuffer buffer = {0};
     MlcText clean;
@@ -139,7 +140,7 @@ static bool mark_label(void *context, MlcText label)
     }
     if (!marker->has_mentioned && joins_known_labels(finder->dictionary, label)) {
         marker->has_mentioned = true;
-        mlc_notice(finder->tidier.arena->run, "Give a filter its labels as a list: [\"a\", \"b\"].",
+        mlc_notice(finder->tidier.arena->ctx, "Give a filter its labels as a list: [\"a\", \"b\"].",
                    "label \"%.*s\" looks like a list, but is not read as one", MLC_QUOTE(label));
     }
     if (marker->must_exist)
@@ -150,10 +151,10 @@ static bool mark_label(void *context, MlcText label)
     return mlc_mention_lookalike(finder, found.tidy, found.lookalike);
 }
 
-bool mlc_mark_labels(MlcRun *run, const MlcDictionary *dictionary, MlcStringList labels,
+bool mlc_mark_labels(MlcContext *ctx, const MlcDictionary *dictionary, MlcStringList labels,
                      bool must_exist, bool value, bool *marks)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Marker marker = {mlc_label_finder(&scratch, dictionary), must_exist, value, false, NULL};
     marker.marks = marks;
     MlcLabelReader reader = {.arena = &scratch, .known = dictionary};
@@ -161,7 +162,7 @@ bool mlc_mark_labels(MlcRun *run, const MlcDictionary *dictionary, MlcStringList
         MlcGivenLabels given = {&labels.items[i], 1, MLC_LABELS_STRING, labels.items[i]};
         reader.has_plain_strings = false;
         bool is_blank = mlc_trim(labels.items[i]).length == 0;
-        if (!mlc_poll_at(run, i) ||
+        if (!mlc_poll_at(ctx, i) ||
             !(is_blank ? mark_label(&marker, mlc_text(""))
                        : mlc_read_labels(&reader, given, mark_label, &marker)))
             return false;

@@ -32,11 +32,11 @@ bool mlc_mention_lookalike(MlcLabelFinder *finder, MlcText tidy, uint32_t lookal
  * Sets the marks of a filter's labels to value. One that the model lacks is refused if it must
  * exist. If not, it is passed over, with a notice where it has a lookalike.
  */
-bool mlc_mark_labels(MlcRun *run, const MlcDictionary *dictionary, MlcStringList labels,
+bool mlc_mark_labels(MlcContext *ctx, const MlcDictionary *dictionary, MlcStringList labels,
                      bool must_exist, bool value, bool *marks);
 
 /* For one label, as it was given, that must exist. */
-bool mlc_require_label(MlcRun *run, const MlcDictionary *dictionary, MlcText given,
+bool mlc_require_label(MlcContext *ctx, const MlcDictionary *dictionary, MlcText given,
                        uint32_t *label);
 
 #endif

@@ -7,7 +7,7 @@
 static bool list_parents(MlcArena *arena, const MlcEdge *edges, size_t edge_count,
                          MlcHierarchy *hierarchy)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcSortItem *sorted = MLC_NEW(&scratch, MlcSortItem, edge_count);
     uint32_t *starts = MLC_NEW(arena, uint32_t, (size_t)hierarchy->label_count + 1);
     uint32_t *parents = MLC_NEW(arena, uint32_t, edge_count);
@@ -15,7 +15,7 @@ static bool list_parents(MlcArena *arena, const MlcEdge *edges, size_t edge_coun
         return false;
     for (size_t i = 0; i < edge_count; i++)
         sorted[i] = (MlcSortItem){edges[i].parent, edges[i].label, 0};
-    if (!mlc_sort_items(arena->run, sorted, edge_count))
+    if (!mlc_sort_items(arena->ctx, sorted, edge_count))
         return false;
     for (size_t i = 0; i < edge_count; i++) {
         if (i == 0 || memcmp(&sorted[i], &sorted[i - 1], sizeof(*sorted)) != 0) {
@@ -48,7 +48,7 @@ typedef struct Climb {
 
 static bool refuse_cycle(const Climb *climb, uint32_t again)
 {
-    char members[sizeof(climb->scratch->run->error.message)];
+    char members[sizeof(climb->scratch->ctx->error.message)];
     size_t at = 0, used = 0;
     while (at < climb->path.count && climb->path.items[at] != again)
         at++;
@@ -58,7 +58,7 @@ static bool refuse_cycle(const Climb *climb, uint32_t again)
                                  used ? " under " : "",
                                  MLC_QUOTE(mlc_dictionary_label(climb->dictionary, label)));
     }
-    return MLC_FAIL(climb->scratch->run, MLC_BAD_DATA,
+    return MLC_FAIL(climb->scratch->ctx, MLC_BAD_DATA,
                     "Remove one of these links from the taxonomy.", "the hierarchy has a cycle: %s",
                     members);
 }
@@ -72,7 +72,7 @@ static bool finish_label(Climb *climb, uint32_t label)
     climb->visits[label] = MEASURED;
     climb->path.count--;
     return climb->depths[label] < MLC_MAX_DEPTH ||
-           MLC_FAIL(climb->scratch->run, MLC_TOO_LARGE, "Flatten the taxonomy there.",
+           MLC_FAIL(climb->scratch->ctx, MLC_TOO_LARGE, "Flatten the taxonomy there.",
                     "label \"%.*s\" is more than %d levels deep",
                     MLC_QUOTE(mlc_dictionary_label(climb->dictionary, label)), MLC_MAX_DEPTH);
 }
@@ -96,7 +96,7 @@ static bool measure_depths(Climb *climb)
             bool stepped = climb->parents_done[label] < parents.count
                                ? visit(climb, parents.ids[climb->parents_done[label]++])
                                : finish_label(climb, label);
-            if (!stepped || !mlc_poll_at(climb->scratch->run, step++))
+            if (!stepped || !mlc_poll_at(climb->scratch->ctx, step++))
                 return false;
         }
     }
@@ -109,7 +109,7 @@ bool mlc_build_hierarchy(MlcArena *arena, const MlcDictionary *dictionary, const
     *hierarchy = (MlcHierarchy){.label_count = dictionary->count};
     if (edge_count == 0)
         return true;
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Climb climb = {
         .scratch = &scratch,
         .dictionary = dictionary,
@@ -165,11 +165,11 @@ bool mlc_read_hierarchy(const MlcImageReader *reader, uint32_t label_count, MlcH
     if (!hierarchy->parents || !hierarchy->starts || !hierarchy->depths)
         return false;
     if (edge_count == 0 || edge_count > MLC_MAX_EDGES)
-        return MLC_DAMAGED(reader->run, "parent.ids");
+        return MLC_DAMAGED(reader->ctx, "parent.ids");
     hierarchy->edge_count = (uint32_t)edge_count;
     for (uint32_t label = 0; reader->untrusted && label < label_count; label++) {
-        if (!mlc_poll_at(reader->run, label) || !verify_label(hierarchy, label))
-            return MLC_DAMAGED(reader->run, "parent.ids");
+        if (!mlc_poll_at(reader->ctx, label) || !verify_label(hierarchy, label))
+            return MLC_DAMAGED(reader->ctx, "parent.ids");
     }
     return true;
 }
@@ -182,10 +182,10 @@ uint8_t *mlc_flag_parents(MlcArena *arena, const MlcHierarchy *hierarchy)
     return has_children;
 }
 
-bool mlc_mark_descendants(MlcRun *run, const MlcHierarchy *hierarchy, bool *marked)
+bool mlc_mark_descendants(MlcContext *ctx, const MlcHierarchy *hierarchy, bool *marked)
 {
     for (uint32_t depth = 1, deepest = 1; hierarchy->edge_count > 0 && depth <= deepest; depth++) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         for (uint32_t label = 0; label < hierarchy->label_count; label++) {
             deepest = MLC_MAX(deepest, hierarchy->depths[label]);
@@ -226,7 +226,7 @@ bool mlc_lineage_add(MlcLineage *lineage, MlcList labels)
     if (!add_members(lineage, labels))
         return false;
     for (; next < lineage->members.count; next++) {
-        if (!mlc_poll_at(lineage->arena->run, next) ||
+        if (!mlc_poll_at(lineage->arena->ctx, next) ||
             !add_members(lineage, mlc_parents(lineage->hierarchy, lineage->members.items[next])))
             return false;
     }

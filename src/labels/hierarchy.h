@@ -41,7 +41,7 @@ bool mlc_read_hierarchy(const MlcImageReader *reader, uint32_t label_count,
 uint8_t *mlc_flag_parents(MlcArena *arena, const MlcHierarchy *hierarchy);
 
 /* Extends a set of labels, given as a flag for each, to all their descendants. */
-bool mlc_mark_descendants(MlcRun *run, const MlcHierarchy *hierarchy, bool *marked);
+bool mlc_mark_descendants(MlcContext *ctx, const MlcHierarchy *hierarchy, bool *marked);
 
 /* A set of labels that is closed under parents. Start it as (MlcLineage){.arena = ...}. */
 typedef struct MlcLineage {

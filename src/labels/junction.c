@@ -35,13 +35,13 @@ uint64_t mlc_junction_key(MlcText title, MlcText body, uint32_t split)
     return mlc_mix(key + split) ^ (body.length > 0 ? mlc_hash_bytes(body.bytes, body.length) : 0);
 }
 
-static bool read_group(MlcRun *run, const Joiner *joiner, size_t start, Group *group)
+static bool read_group(MlcContext *ctx, const Joiner *joiner, size_t start, Group *group)
 {
     const MlcSortItem *rows = joiner->sorted + start;
     const float *weights = joiner->rows.weights;
     *group = (Group){.rows = rows, .has_equal_weights = true};
     for (size_t i = 0; start + i < joiner->count && rows[i].minor == rows[0].minor; i++) {
-        if (!mlc_poll_at(run, start + i))
+        if (!mlc_poll_at(ctx, start + i))
             return false;
         joiner->uses[rows[i].major]++;
         group->has_equal_weights &= weights[rows[i].payload] == weights[rows[0].payload];
@@ -56,12 +56,12 @@ static bool read_group(MlcRun *run, const Joiner *joiner, size_t start, Group *g
     return true;
 }
 
-static bool decide(MlcRun *run, const Joiner *joiner, bool *is_join)
+static bool decide(MlcContext *ctx, const Joiner *joiner, bool *is_join)
 {
     size_t texts = 0, differing = 0, repeating = 0;
     Group group;
     for (size_t start = 0; start < joiner->count; start += group.count, texts++) {
-        if (!read_group(run, joiner, start, &group))
+        if (!read_group(ctx, joiner, start, &group))
             return false;
         differing += group.count > 1 && group.most_uses == 1 && group.has_equal_weights;
         repeating += group.most_uses > 1 || !group.has_equal_weights;
@@ -69,11 +69,11 @@ static bool decide(MlcRun *run, const Joiner *joiner, bool *is_join)
     bool is_common = differing > 0 && differing >= texts / SLIPS_ONE_IN;
     *is_join = is_common && differing > repeating + repeating / 2;
     if (*is_join)
-        mlc_notice(run, "If they are conflicting answers, select ARRAY[label] to keep them apart.",
+        mlc_notice(ctx, "If they are conflicting answers, select ARRAY[label] to keep them apart.",
                    "rows with the same text are read as one, so %zu %s several labels", differing,
                    differing == 1 ? "text has" : "texts have");
     else if (is_common && differing > repeating / 10)
-        mlc_notice(run,
+        mlc_notice(ctx,
                    "If a text has all of its rows' labels, select array_agg(label) and GROUP BY "
                    "the text.",
                    "rows with the same text and different labels are read as conflicting answers");
@@ -106,7 +106,7 @@ static uint32_t *find_leaders(MlcArena *scratch, const Joiner *joiner)
         leaders[row] = row;
     Group group;
     for (size_t start = 0; start < joiner->count; start += group.count) {
-        if (!read_group(scratch->run, joiner, start, &group))
+        if (!read_group(scratch->ctx, joiner, start, &group))
             return NULL;
         if (group.has_equal_weights && (group.most_uses <= FEW_DOCUMENTS ||
                                         group.next_most_uses >= TOGETHER_SHARE * group.most_uses))
@@ -122,7 +122,7 @@ static bool gather_labels(MlcArena *scratch, Joiner *joiner, const uint32_t *lea
         MlcSortItem row = joiner->sorted[i];
         joiner->sorted[i] = (MlcSortItem){row.payload, leaders[row.payload], row.major};
     }
-    if (!mlc_sort_items(scratch->run, joiner->sorted, joiner->count))
+    if (!mlc_sort_items(scratch->ctx, joiner->sorted, joiner->count))
         return false;
     size_t at = 0;
     labels->starts.count = 1;
@@ -131,7 +131,7 @@ static bool gather_labels(MlcArena *scratch, Joiner *joiner, const uint32_t *lea
             labels->ids.items[at] = joiner->sorted[at].payload;
         size_t count = at - labels->starts.items[labels->starts.count - 1];
         if (count > MLC_MAX_LABELS_PER_ROW)
-            return MLC_FAIL(scratch->run, MLC_TOO_LARGE,
+            return MLC_FAIL(scratch->ctx, MLC_TOO_LARGE,
                             "Leave that text out. If its rows are separate examples, give each "
                             "label as ARRAY[label].",
                             "the rows of one text have %zu labels together, but the limit is %d",
@@ -143,13 +143,13 @@ static bool gather_labels(MlcArena *scratch, Joiner *joiner, const uint32_t *lea
     return true;
 }
 
-static bool sort_rows(MlcRun *run, Joiner *joiner)
+static bool sort_rows(MlcContext *ctx, Joiner *joiner)
 {
     for (uint32_t row = 0; row < joiner->labels.count; row++) {
         if (mlc_list(&joiner->labels, row).count > 0)
             joiner->sorted[joiner->count++] = (MlcSortItem){joiner->rows.keys[row], 0, row};
     }
-    if (!mlc_sort_items(run, joiner->sorted, joiner->count))
+    if (!mlc_sort_items(ctx, joiner->sorted, joiner->count))
         return false;
     for (size_t i = 0; i < joiner->count; i++)
         joiner->sorted[i].major = mlc_list(&joiner->labels, joiner->sorted[i].payload).ids[0];
@@ -159,15 +159,15 @@ static bool sort_rows(MlcRun *run, Joiner *joiner)
 bool mlc_join_rows(MlcArena *arena, MlcJunctionRows rows, MlcListBuilder *labels,
                    const bool **is_kept)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Joiner joiner = {.rows = rows,
                      .labels = mlc_built_lists(labels),
                      .sorted = MLC_NEW(&scratch, MlcSortItem, labels->ids.count),
                      .uses = MLC_NEW(&scratch, uint32_t, rows.label_count)};
     bool is_join;
     *is_kept = NULL;
-    if (!joiner.sorted || !joiner.uses || !sort_rows(arena->run, &joiner) ||
-        !decide(arena->run, &joiner, &is_join))
+    if (!joiner.sorted || !joiner.uses || !sort_rows(arena->ctx, &joiner) ||
+        !decide(arena->ctx, &joiner, &is_join))
         return false;
     if (!is_join)
         return true;

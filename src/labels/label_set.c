@@ -19,7 +19,7 @@ bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id)
     if (*id != MLC_NO_ID)
         return true;
     if (set->labels.count == MLC_MAX_LABELS)
-        return MLC_FAIL(set->arena->run, MLC_TOO_LARGE, "Leave out the rarest labels.",
+        return MLC_FAIL(set->arena->ctx, MLC_TOO_LARGE, "Leave out the rarest labels.",
                         "the rows hold more than %d distinct labels", MLC_MAX_LABELS);
 
     char *copy = mlc_pool_take(set->arena, &set->bytes, label.length);

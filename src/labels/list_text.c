@@ -109,7 +109,7 @@ static bool read_until(Parser *parser, const char *stops, MlcText *item)
 {
     item->bytes = parser->out;
     while (parser->at < parser->end && !is_one_of(*parser->at, stops)) {
-        if (!mlc_poll_at(parser->arena->run, (size_t)(parser->end - parser->at)))
+        if (!mlc_poll_at(parser->arena->ctx, (size_t)(parser->end - parser->at)))
             return false;
         char c = *parser->at++;
         if (c != '\\')
@@ -198,7 +198,7 @@ static bool read_list(Parser *parser, int depth)
     const char *close = open == '[' ? "]" : open == '(' ? ")" : "}";
     (void)skip_spaces(parser);
     for (size_t count = 0; !take(parser, close); count++) {
-        if (!mlc_poll_at(parser->arena->run, count) || !read_item(parser, depth))
+        if (!mlc_poll_at(parser->arena->ctx, count) || !read_item(parser, depth))
             return false;
         /* NumPy puts only spaces between items. */
         bool is_parted = skip_spaces(parser) && !parser->is_postgres;
@@ -243,5 +243,5 @@ bool mlc_parse_list(MlcArena *arena, MlcText text, MlcParsedList *list)
                     (has_braces && read_whole(arena, text, true, list));
     if (!list->is_list)
         list->items.count = 0;
-    return !atomic_load(&arena->run->failed);
+    return !atomic_load(&arena->ctx->failed);
 }

@@ -179,15 +179,15 @@ MlcDifference mlc_describe_difference(MlcText a, MlcText b)
     return difference;
 }
 
-bool mlc_report_lookalikes(MlcRun *run, const MlcDictionary *dictionary)
+bool mlc_report_lookalikes(MlcContext *ctx, const MlcDictionary *dictionary)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcKeyTable seen = {0}; /* the payload is the first label with that key, plus one */
     if (!mlc_key_table_reserve(&scratch, &seen, dictionary->count))
         return false;
     unsigned reported = 0;
     for (uint32_t label = 0; label < dictionary->count; label++) {
-        if (!mlc_poll_at(run, label))
+        if (!mlc_poll_at(ctx, label))
             return false;
         MlcText text = mlc_dictionary_label(dictionary, label);
         MlcKeySlot *slot = mlc_key_table_add(&seen, mlc_lookalike_key(text));
@@ -201,7 +201,7 @@ bool mlc_report_lookalikes(MlcRun *run, const MlcDictionary *dictionary)
             continue;
         reported |= needed;
         MlcDifference difference = mlc_describe_difference(twin, text);
-        mlc_notice(run, difference.hint,
+        mlc_notice(ctx, difference.hint,
                    "labels that differ only in %s stay apart, such as \"%.*s\" and \"%.*s\"",
                    difference.cause, MLC_QUOTE(twin), MLC_QUOTE(text));
     }

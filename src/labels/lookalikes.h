@@ -19,6 +19,6 @@ typedef struct MlcDifference {
 MlcDifference mlc_describe_difference(MlcText a, MlcText b);
 
 /* Raises a notice for each way in which labels of the dictionary look alike. */
-bool mlc_report_lookalikes(MlcRun *run, const MlcDictionary *dictionary);
+bool mlc_report_lookalikes(MlcContext *ctx, const MlcDictionary *dictionary);
 
 #endif

@@ -103,7 +103,7 @@ static bool read_items(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVis
             reader->separator && !is_known(reader, given.items[i]) ? reader->separator : NULL;
         for (MlcText rest = given.items[i], label; rest.length > 0;) {
             if (++pieces > MLC_MAX_LABELS_PER_ROW)
-                return MLC_FAIL(reader->arena->run, MLC_TOO_LARGE,
+                return MLC_FAIL(reader->arena->ctx, MLC_TOO_LARGE,
                                 "Leave that row out, or keep its most important labels.",
                                 "the row that starts \"%.*s\" has more than %d labels",
                                 MLC_QUOTE(given.body), MLC_MAX_LABELS_PER_ROW);
@@ -153,9 +153,9 @@ bool mlc_read_labels(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVisit
 
 bool mlc_finish_reading_labels(const MlcLabelReader *reader)
 {
-    MlcRun *run = reader->arena->run;
+    MlcContext *ctx = reader->arena->ctx;
     if (reader->vector_rows > 1 && !reader->has_other_rows)
-        return MLC_FAIL(run, MLC_BAD_DATA,
+        return MLC_FAIL(ctx, MLC_BAD_DATA,
                         "Give each row the labels that it has. To use the places of the 1s, select "
                         "ARRAY(SELECT n FROM regexp_matches(labels::text, '[\\w.]+', 'g') "
                         "WITH ORDINALITY AS v (flag, n) WHERE flag[1] ~* '^[1t]'). For names, "
@@ -163,10 +163,10 @@ bool mlc_finish_reading_labels(const MlcLabelReader *reader)
                         "the labels are 0/1 vectors: each of %zu rows has %zu flags",
                         reader->vector_rows, reader->vector_length);
     if (reader->unsplit[0])
-        mlc_notice(run, reader->unsplit_hint,
+        mlc_notice(ctx, reader->unsplit_hint,
                    "label \"%s\" looks like a list, but is not read as one", reader->unsplit);
     if (reader->doubtful[0] && reader->has_plain_strings && !reader->has_certain_lists)
-        mlc_notice(run, "If it is one label, select ARRAY[label] as the labels.",
+        mlc_notice(ctx, "If it is one label, select ARRAY[label] as the labels.",
                    "\"%s\" is read as a list, though other rows have plain labels",
                    reader->doubtful);
     return true;
@@ -185,9 +185,9 @@ bool mlc_joins_labels(const MlcDictionary *dictionary, MlcText text, char separa
     return count > 1;
 }
 
-void mlc_mention_spaces(MlcRun *run, MlcText label)
+void mlc_mention_spaces(MlcContext *ctx, MlcText label)
 {
-    mlc_notice(run, "If it is a list, set the option {\"label_separator\": \" \"}.",
+    mlc_notice(ctx, "If it is a list, set the option {\"label_separator\": \" \"}.",
                "label \"%.*s\" looks like labels joined by spaces, but is read as one",
                MLC_QUOTE(label));
 }

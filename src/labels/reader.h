@@ -56,6 +56,6 @@ bool mlc_finish_reading_labels(const MlcLabelReader *reader);
 /* Whether the separator parts a text into two or more labels of the dictionary. */
 bool mlc_joins_labels(const MlcDictionary *dictionary, MlcText text, char separator);
 
-void mlc_mention_spaces(MlcRun *run, MlcText label);
+void mlc_mention_spaces(MlcContext *ctx, MlcText label);
 
 #endif

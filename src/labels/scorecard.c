@@ -12,7 +12,7 @@
 #define CALIBRATION_DEPTH 5
 #define CALIBRATION_BINS 10
 
-struct MlcScorecard {
+struct MlcMetricSums {
     MlcArena *arena;
     const MlcDictionary *dictionary;
     const MlcHierarchy *hierarchy;
@@ -30,10 +30,10 @@ struct MlcScorecard {
     MlcLineage true_lineage, tag_lineage;
 };
 
-static bool add_ranks(MlcScorecard *card, MlcIntegerList ranks)
+static bool add_ranks(MlcMetricSums *card, MlcIntegerList ranks)
 {
     if (ranks.count < 1 || ranks.count > MAX_RANKS)
-        return MLC_FAIL(card->arena->run, MLC_BAD_OPTION, "Use a list such as [1, 10].",
+        return MLC_FAIL(card->arena->ctx, MLC_BAD_OPTION, "Use a list such as [1, 10].",
                         "option \"k\" lists %zu ranks, but it takes 1 to %d", ranks.count,
                         MAX_RANKS);
     for (int64_t last = 0;;) {
@@ -50,12 +50,12 @@ static bool add_ranks(MlcScorecard *card, MlcIntegerList ranks)
     }
 }
 
-MlcScorecard *mlc_scorecard_create(MlcArena *arena, const MlcDictionary *dictionary,
-                                   const MlcHierarchy *hierarchy, uint64_t training_rows,
-                                   MlcIntegerList ranks)
+MlcMetricSums *mlc_metric_sums_create(MlcArena *arena, const MlcDictionary *dictionary,
+                                      const MlcHierarchy *hierarchy, uint64_t training_rows,
+                                      MlcIntegerList ranks)
 {
     int64_t usual_ranks[] = {1, 3, 5};
-    MlcScorecard *card = MLC_NEW(arena, MlcScorecard, 1);
+    MlcMetricSums *card = MLC_NEW(arena, MlcMetricSums, 1);
     if (!card)
         return NULL;
     card->arena = card->true_lineage.arena = card->tag_lineage.arena = arena;
@@ -68,27 +68,27 @@ MlcScorecard *mlc_scorecard_create(MlcArena *arena, const MlcDictionary *diction
         !MLC_RESERVE(arena, &card->labels, dictionary->count) ||
         !MLC_RESERVE(arena, &card->last_rows, dictionary->count))
         return NULL;
-    card->ranked_gains = MLC_NEW(arena, double, mlc_scorecard_depth(card));
+    card->ranked_gains = MLC_NEW(arena, double, mlc_metric_sums_depth(card));
     return card->ranked_gains ? card : NULL;
 }
 
-uint32_t mlc_scorecard_depth(const MlcScorecard *card)
+uint32_t mlc_metric_sums_depth(const MlcMetricSums *card)
 {
     return MLC_MAX(card->sums.count ? card->sums.items[card->sums.count - 1].k : 0,
                    CALIBRATION_DEPTH);
 }
 
-static uint32_t support_of(const MlcScorecard *card, size_t label)
+static uint32_t support_of(const MlcMetricSums *card, size_t label)
 {
     return label < card->dictionary->count ? card->dictionary->support[label] : 0;
 }
 
-static double gain_of(const MlcScorecard *card, uint32_t label)
+static double gain_of(const MlcMetricSums *card, uint32_t label)
 {
     return mlc_inverse_propensity(support_of(card, label), card->training_rows);
 }
 
-static bool is_true(const MlcScorecard *card, uint32_t label)
+static bool is_true(const MlcMetricSums *card, uint32_t label)
 {
     return card->last_rows.items[label] == card->rows;
 }
@@ -99,7 +99,7 @@ static int compare_descending(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static bool add_truth(MlcScorecard *card, MlcList truth)
+static bool add_truth(MlcMetricSums *card, MlcList truth)
 {
     if (!MLC_RESERVE(card->arena, &card->true_gains, truth.count))
         return false;
@@ -118,9 +118,9 @@ static bool add_truth(MlcScorecard *card, MlcList truth)
     return true;
 }
 
-static void add_ranking(MlcScorecard *card, MlcRanking ranking, size_t true_count)
+static void add_ranking(MlcMetricSums *card, MlcRanking ranking, size_t true_count)
 {
-    size_t depth = MLC_MIN(ranking.count, mlc_scorecard_depth(card));
+    size_t depth = MLC_MIN(ranking.count, mlc_metric_sums_depth(card));
     for (size_t rank = 0; rank < depth; rank++) {
         MlcCandidate candidate = ranking.items[rank];
         bool is_hit = is_true(card, candidate.id);
@@ -137,7 +137,7 @@ static void add_ranking(MlcScorecard *card, MlcRanking ranking, size_t true_coun
         mlc_add_outcome(&card->sums.items[i], &outcome);
 }
 
-static bool add_tags(MlcScorecard *card, MlcList truth, MlcRanking tags)
+static bool add_tags(MlcMetricSums *card, MlcList truth, MlcRanking tags)
 {
     MlcLineage *true_lineage = &card->true_lineage, *tag_lineage = &card->tag_lineage;
     if (!mlc_lineage_start(true_lineage, card->hierarchy) ||
@@ -163,7 +163,7 @@ static bool add_tags(MlcScorecard *card, MlcList truth, MlcRanking tags)
     return true;
 }
 
-bool mlc_scorecard_add(MlcScorecard *card, MlcList truth, MlcRanking ranking, MlcRanking tags)
+bool mlc_metric_sums_add(MlcMetricSums *card, MlcList truth, MlcRanking ranking, MlcRanking tags)
 {
     card->rows++;
     if (!add_truth(card, truth))
@@ -172,7 +172,7 @@ bool mlc_scorecard_add(MlcScorecard *card, MlcList truth, MlcRanking ranking, Ml
     return add_tags(card, truth, tags);
 }
 
-const MlcLabelCounts *mlc_scorecard_labels(const MlcScorecard *card, size_t *count)
+const MlcLabelCounts *mlc_label_counts(const MlcMetricSums *card, size_t *count)
 {
     *count = card->labels.count;
     return card->labels.items;
@@ -186,7 +186,7 @@ MlcTagMetrics mlc_tag_metrics(MlcLabelCounts counts)
                            mlc_ratio(2 * hits, (double)(counts.tagged_rows + counts.true_rows))};
 }
 
-static bool list_ranking_metrics(const MlcScorecard *card, MlcArena *arena, MlcMetrics *metrics)
+static bool list_ranking_metrics(const MlcMetricSums *card, MlcArena *arena, MlcMetrics *metrics)
 {
     static const char *const names[] = {"p", "r", "ndcg", "psp"};
     for (size_t kind = 0; kind < MLC_COUNT_OF(names); kind++) {
@@ -203,7 +203,7 @@ static bool list_ranking_metrics(const MlcScorecard *card, MlcArena *arena, MlcM
     return true;
 }
 
-bool mlc_scorecard_metrics(const MlcScorecard *card, MlcArena *arena, MlcMetrics *metrics)
+bool mlc_compute_metrics(const MlcMetricSums *card, MlcArena *arena, MlcMetrics *metrics)
 {
     MlcLabelCounts all = {0};
     double f1_sum = 0, occurring = 0, possible = 0, unseen = 0, miscalibration = 0;

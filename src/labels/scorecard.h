@@ -25,23 +25,23 @@ typedef struct MlcTagMetrics {
 
 MlcTagMetrics mlc_tag_metrics(MlcLabelCounts counts);
 
-typedef struct MlcScorecard MlcScorecard;
+typedef struct MlcMetricSums MlcMetricSums;
 
 /* ranks are 1 to 1000, in any order; with none, they are 1, 3 and 5. */
-MlcScorecard *mlc_scorecard_create(MlcArena *arena, const MlcDictionary *dictionary,
-                                   const MlcHierarchy *hierarchy, uint64_t training_rows,
-                                   MlcIntegerList ranks);
+MlcMetricSums *mlc_metric_sums_create(MlcArena *arena, const MlcDictionary *dictionary,
+                                      const MlcHierarchy *hierarchy, uint64_t training_rows,
+                                      MlcIntegerList ranks);
 
 /* How long a ranking the scorecard needs. */
-uint32_t mlc_scorecard_depth(const MlcScorecard *card);
+uint32_t mlc_metric_sums_depth(const MlcMetricSums *card);
 
 /* truth has no repeats. Its ids may run on past the dictionary's, for labels that it lacks. */
-bool mlc_scorecard_add(MlcScorecard *card, MlcList truth, MlcRanking ranking, MlcRanking tags);
+bool mlc_metric_sums_add(MlcMetricSums *card, MlcList truth, MlcRanking ranking, MlcRanking tags);
 
 /* By label, as far as any row has reached. */
-const MlcLabelCounts *mlc_scorecard_labels(const MlcScorecard *card, size_t *count);
+const MlcLabelCounts *mlc_label_counts(const MlcMetricSums *card, size_t *count);
 
 /* Appends to metrics, which grows in arena. */
-bool mlc_scorecard_metrics(const MlcScorecard *card, MlcArena *arena, MlcMetrics *metrics);
+bool mlc_compute_metrics(const MlcMetricSums *card, MlcArena *arena, MlcMetrics *metrics);
 
 #endif

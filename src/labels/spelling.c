@@ -5,22 +5,22 @@
 #define ZERO_WIDTH_NON_JOINER 0x200C
 #define ZERO_WIDTH_JOINER 0x200D
 
-bool mlc_check_label_length(MlcRun *run, MlcText label)
+bool mlc_check_label_length(MlcContext *ctx, MlcText label)
 {
     return label.length <= MLC_MAX_LABEL_BYTES ||
-           MLC_FAIL(run, MLC_TOO_LARGE,
+           MLC_FAIL(ctx, MLC_TOO_LARGE,
                     "The text goes in the first column and the labels in the second. If this is a "
                     "list of labels, set the option label_separator.",
                     "label \"%.*s...\" takes %zu bytes, but the limit is %d", MLC_QUOTE(label),
                     label.length, MLC_MAX_LABEL_BYTES);
 }
 
-static bool refuse_encoding(MlcRun *run, MlcText label)
+static bool refuse_encoding(MlcContext *ctx, MlcText label)
 {
     MlcText ascii = {label.bytes, 0};
     while (ascii.length < label.length && (int8_t)label.bytes[ascii.length] > 0)
         ascii.length++;
-    return MLC_FAIL(run, MLC_BAD_DATA, "Convert the labels to UTF-8 in the query.",
+    return MLC_FAIL(ctx, MLC_BAD_DATA, "Convert the labels to UTF-8 in the query.",
                     "the label that starts \"%.*s\" is not valid UTF-8", MLC_QUOTE(ascii));
 }
 
@@ -36,12 +36,12 @@ bool mlc_clean_label(MlcArena *arena, MlcText given, MlcUnicodeBuffer *buffer, M
 {
     *label = mlc_trim(given);
     if (is_printable_ascii(*label))
-        return mlc_check_label_length(arena->run, *label);
+        return mlc_check_label_length(arena->ctx, *label);
     if (!mlc_is_valid_text(*label))
-        return refuse_encoding(arena->run, *label);
-    return mlc_check_label_length(arena->run, *label) &&
+        return refuse_encoding(arena->ctx, *label);
+    return mlc_check_label_length(arena->ctx, *label) &&
            mlc_normalize(arena, *label, buffer, label) &&
-           mlc_check_label_length(arena->run, *label);
+           mlc_check_label_length(arena->ctx, *label);
 }
 
 MlcText mlc_path_separator(const char *option_or_null)

@@ -44,7 +44,7 @@ typedef struct MlcTidier {
 /* label is clean. The result may be empty or too long, and is good until the next call. */
 bool mlc_tidy_label(MlcTidier *tidier, MlcText label, MlcText *tidy);
 
-bool mlc_check_label_length(MlcRun *run, MlcText label);
+bool mlc_check_label_length(MlcContext *ctx, MlcText label);
 
 /* Splits a tidy path before its last step. A root's parent is empty. */
 MlcText mlc_path_parent(MlcText separator, MlcText label, MlcText *last_step);

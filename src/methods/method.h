@@ -40,18 +40,18 @@ typedef struct MlcDataset {
 } MlcDataset;
 
 /* What a method's first fit leaves for its later ones. The arena outlives them all. */
-typedef struct MlcKeepsake {
+typedef struct MlcWarmStart {
     MlcArena *arena;
     void *state; /* NULL in the first */
-} MlcKeepsake;
+} MlcWarmStart;
 
 typedef struct MlcFitRequest {
     const MlcDataset *data;
     const void *options; /* the method's own */
     uint64_t seed;
     MlcSpan span;
-    MlcJournal *journal;
-    MlcKeepsake *keepsake;
+    MlcHistory *history;
+    MlcWarmStart *warm_start;
 
     /* The rest is only for a slow method. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
@@ -65,7 +65,7 @@ typedef struct MlcScoreRequest {
     uint32_t beam;           /* 0 for the model's own */
     const bool *eligible;    /* [labels], or NULL for all */
     const bool *passable;    /* only for generate: the same, with those labels' ancestors */
-    uint64_t eligible_print; /* a hash of eligible, under which a view may remember things; or 0 */
+    uint64_t eligible_hash;  /* a hash of eligible, under which a view may remember things; or 0 */
     uint64_t used; /* unless 0, a view may give only this many, if they are the first of the k */
 } MlcScoreRequest;
 
@@ -100,7 +100,7 @@ typedef struct MlcMethod {
      * A slow method trains its network once. Where rows are held out, it is fitted without them,
      * and then again with them, with the same labels and the keepsake of the first fit.
      */
-    bool is_slow;
+    bool is_neural;
 
     /*
      * Its second fit can learn a label that had no row in the first. Rare labels can then be held
@@ -140,7 +140,7 @@ typedef struct MlcMethod {
      * Optional: says that calls on these texts come next, so that they can be encoded together.
      * It changes no result. The texts are not read after it returns.
      */
-    bool (*expect)(MlcView *view, const MlcText *texts, size_t count);
+    bool (*encode_batch)(MlcView *view, const MlcText *texts, size_t count);
 } MlcMethod;
 
 /* Ends with NULL. The first is the default. */

@@ -18,7 +18,7 @@ bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, bool kee
 {
     if (row->title.length == 0)
         return read_part(arena, row->body, max_chars, keeps_markup, buffer, text);
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes title_buffer = {0}, body_buffer = {0};
     MlcText title, body;
     buffer->count = 0;

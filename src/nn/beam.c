@@ -61,7 +61,7 @@ bool mlc_advance_beam(MlcBeam *beam)
             return false;
     }
     next->count = 0;
-    return mlc_poll(beam->arena->run);
+    return mlc_poll(beam->arena->ctx);
 }
 
 bool mlc_spell_hypothesis(MlcBeam *beam, const MlcHypothesis *hypothesis, MlcList *tokens)

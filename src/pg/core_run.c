@@ -145,9 +145,9 @@ static CoreRun *create_run(MlcHost host)
     host.interrupted = on_interrupted;
     host.notice = on_notice;
     host.context = core;
-    mlc_run_init(&core->run, &host);
+    mlc_context_init(&core->ctx, &host);
 
-    core->arena = (MlcArena){.run = &core->run};
+    core->arena = (MlcArena){.ctx = &core->ctx};
     core->context = CurrentMemoryContext;
     core->release = (MemoryContextCallback){.func = release_arena, .arg = &core->arena};
     MemoryContextRegisterResetCallback(core->context, &core->release);
@@ -226,9 +226,9 @@ static const char *hint_for(const MlcError *error)
 
 void core_run_raise(CoreRun *core)
 {
-    MlcError error = core->run.error;
+    MlcError error = core->ctx.error;
     ErrorData *callback_error = core->callback_error;
-    mlc_clear_error(&core->run);
+    mlc_clear_error(&core->ctx);
     core->callback_error = NULL;
 
     if (callback_error)

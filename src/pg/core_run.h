@@ -13,7 +13,7 @@
 #pragma GCC visibility push(hidden)
 
 typedef struct CoreRun {
-    MlcRun run;
+    MlcContext ctx;
     MlcArena arena;
     Progress *progress;        /* only in training, which alone starts threads */
     ErrorData *callback_error; /* caught in a callback, to be raised once the core has returned */

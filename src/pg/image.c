@@ -67,9 +67,9 @@ static PrivateCopy *allocate_copy(const StoredImage *stored)
 const char *image_flaw(const uint8 *image, size_t bytes)
 {
     CoreRun *core = core_run_create();
-    bool is_sound = mlc_model_verify(&core->run, image, bytes);
-    if (!is_sound && core->run.error.status == MLC_BAD_IMAGE)
-        return psprintf("Verification failed: %s.", server_string(core->run.error.message));
+    bool is_sound = mlc_model_verify(&core->ctx, image, bytes);
+    if (!is_sound && core->ctx.error.status == MLC_BAD_IMAGE)
+        return psprintf("Verification failed: %s.", server_string(core->ctx.error.message));
     core_run_check(core, is_sound);
     return NULL;
 }

@@ -140,7 +140,7 @@ static Predictor *create_predictor(const OpenModel *open)
     predictor->model = open_in_run(open, predictor->core);
     predictor->max_chars = mlc_model_max_chars(predictor->model);
     for (int i = 0; i < REMEMBERED_OPTIONS; i++)
-        predictor->parsed[i].arena = (MlcArena){.run = &predictor->core->run};
+        predictor->parsed[i].arena = (MlcArena){.ctx = &predictor->core->ctx};
     predictor->release = (MemoryContextCallback){.func = release_options, .arg = predictor};
     MemoryContextRegisterResetCallback(context, &predictor->release);
 
@@ -152,7 +152,7 @@ static Predictor *create_predictor(const OpenModel *open)
 Predictor *open_model_predictor(OpenModel *open)
 {
     /* A model picks its kernels when it is opened, so a change of mlcseq.simd opens it anew. */
-    if (open->predictor && open->predictor->core->run.host.portable_kernels == settings.simd)
+    if (open->predictor && open->predictor->core->ctx.host.portable_kernels == settings.simd)
         discard_predictor(open);
     if (!open->predictor)
         open->predictor = create_predictor(open);

@@ -246,7 +246,7 @@ Datum mlcseq_explain(PG_FUNCTION_ARGS)
     MlcText label = core_text_from_datum(PG_GETARG_DATUM(ARGUMENT_LABEL));
     uint64 k = read_k(fcinfo);
     Call call = read_call(fcinfo);
-    const MlcTerm *terms = NULL;
+    const MlcWordWeight *terms = NULL;
     size_t count = 0;
     core_run_check(call.predictor->core, mlc_model_explain(call.predictor->model, call.body, label,
                                                            k, call.options, &terms, &count));

@@ -38,13 +38,13 @@ static const char *folder_argument(FunctionCallInfo fcinfo)
 /* The core's words for this limit are about rows and threads. */
 static void check_import(CoreRun *core, bool succeeded)
 {
-    const MlcRun *run = &core->run;
-    if (!succeeded && run->error.status == MLC_OVER_MEMORY_LIMIT)
+    const MlcContext *ctx = &core->ctx;
+    if (!succeeded && ctx->error.status == MLC_OVER_MEMORY_LIMIT)
         ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                 errmsg("importing the checkpoint takes more memory than the limit of %zu MB",
-                       run->host.memory_limit >> 20),
-                run->memory_estimate > run->host.memory_limit
-                    ? errdetail("It takes about %zu MB.", (run->memory_estimate >> 20) + 1)
+                       ctx->host.memory_limit >> 20),
+                ctx->memory_estimate > ctx->host.memory_limit
+                    ? errdetail("It takes about %zu MB.", (ctx->memory_estimate >> 20) + 1)
                     : 0,
                 errhint("A superuser can raise the limit with the setting "
                         "mlcseq.max_training_memory."));
@@ -62,7 +62,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
 
     NewVersion version = {
         .model = parse_model_name(optional_string_argument(fcinfo, 0)),
-        .method = MLC_CHECKPOINT_METHOD,
+        .method = MLC_PRETRAINED_METHOD,
         .metrics = DirectFunctionCall1(jsonb_in, CStringGetDatum("{\"measured_on\": null}")),
         .is_active = true,
     };
@@ -74,7 +74,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
 
     CoreRun *core = core_run_create_for_import();
     version.image =
-        mlc_checkpoint_image(&core->arena, &(MlcFolder){.path = folder}, &version.bytes);
+        mlc_pretrained_image(&core->arena, &(MlcFolder){.path = folder}, &version.bytes);
     check_import(core, version.image != NULL);
     version.digest = digest_of(version.image, version.bytes);
     add_version(&version);

@@ -56,7 +56,7 @@ ResumeMark resume_read_mark(const Job *job)
 
 void resume_enable(const Job *job, Training *training)
 {
-    if (settings.save_interval_ms < 0 || !mlc_trainer_is_slow(training->trainer))
+    if (settings.save_interval_ms < 0 || !mlc_trainer_is_neural(training->trainer))
         return;
     const char *directory = directory_path();
     if (MakePGDirectory(directory) != 0 && errno != EEXIST) {

@@ -88,7 +88,7 @@ List *legacy_versions(const RowTagger *row_tagger)
         if (version)
             versions = lappend(versions, version);
         else
-            mlc_clear_error(&row_tagger->core->run);
+            mlc_clear_error(&row_tagger->core->ctx);
     }
     restore_caller(&caller);
     return versions;

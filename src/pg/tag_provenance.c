@@ -148,7 +148,7 @@ static Search search_content(const Provenance *provenance, const Fingerprint *fi
     return search;
 }
 
-static bool run(Search *search)
+static bool scan_for(Search *search)
 {
     SysScanDesc scan =
         direct_table_scan(search->table, search->snapshot, search->keys, search->key_count);
@@ -172,7 +172,7 @@ static bool run_with(Search *search, AttrNumber column, StrategyNumber strategy,
                      RegProcedure compare, Datum value)
 {
     add_key(search, column, strategy, compare, value);
-    bool found = run(search);
+    bool found = scan_for(search);
     search->key_count--;
     return found;
 }
@@ -191,7 +191,7 @@ static bool may_have_records(Search *search, bool is_auto)
     Snapshot snapshot = search->snapshot;
     narrow_to_author(search, is_auto);
     search->snapshot = SnapshotAny;
-    bool found = run(search);
+    bool found = scan_for(search);
     search->snapshot = snapshot;
     return found;
 }
@@ -234,7 +234,7 @@ static bool search_exactly(Search *search, const Fingerprint *fingerprint, bool 
     add_key(search, COLUMN_KEY_HASH, BTEqualStrategyNumber, F_INT8EQ,
             Int64GetDatum(fingerprint->key_hash));
     if (fingerprint->is_unique)
-        return run(search);
+        return scan_for(search);
 
     /* From the first, each of many equal rows would pass the deleted records of all before it. */
     Datum start = Int64GetDatum(pg_prng_int64(&pg_global_prng_state));
@@ -309,7 +309,7 @@ bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *f
 bool provenance_is_empty(const Provenance *provenance, Snapshot snapshot)
 {
     Search search = search_content(provenance, &(Fingerprint){0}, snapshot, AccessShareLock);
-    bool found = run(&search);
+    bool found = scan_for(&search);
     table_close(search.table, NoLock);
     return !found;
 }

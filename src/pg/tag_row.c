@@ -69,7 +69,7 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     open_model_hold(open, core->context);
     const Predictor *predictor = open_model_predictor(open);
     MlcModel *opened = predictor->model;
-    if (!mlc_model_check_labels(opened, &core->run) ||
+    if (!mlc_model_check_labels(opened, &core->ctx) ||
         !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
                                 &row_tagger->call_options))
         return false;
@@ -78,7 +78,7 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     if (row_tagger->call_options.beam > 0)
         core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
                                                           &row_tagger->call_options, &none));
-    row_tagger->needs_guard |= mlc_model_has_network(opened);
+    row_tagger->needs_guard |= mlc_model_is_neural(opened);
     row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
     row_tagger->model = open;
     return true;
@@ -191,7 +191,7 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
 void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count)
 {
     const Predictor *predictor = open_model_predictor(row_tagger->model);
-    core_run_check(predictor->core, mlc_model_expect(predictor->model, texts, count));
+    core_run_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
 }
 
 MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)

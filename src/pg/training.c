@@ -277,11 +277,11 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
 {
     bool is_first = true;
     for (uint32 member = 0; member < trained->member_count; member++) {
-        const MlcJournal *journal = trained->journals[member];
+        const MlcHistory *history = trained->histories[member];
         size_t stride =
-            mlc_divide_up(journal->epochs.count * trained->member_count, MAX_EPOCHS_KEPT);
-        for (size_t i = 0; i < journal->epochs.count; i++) {
-            const MlcEpoch *epoch = &journal->epochs.items[i];
+            mlc_divide_up(history->epochs.count * trained->member_count, MAX_EPOCHS_KEPT);
+        for (size_t i = 0; i < history->epochs.count; i++) {
+            const MlcEpoch *epoch = &history->epochs.items[i];
             if (i % stride != 0 && !epoch->is_kept)
                 continue;
             appendStringInfo(json, "%s{\"member\": %u, \"epoch\": %zu, \"kept\": %s",
@@ -291,9 +291,9 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
             append_number(json, "validation_loss", epoch->validation_loss);
             append_number(json, "validation_score", epoch->validation_score);
             append_number(json, "seconds", round(epoch->seconds * 1000) / 1000);
-            for (size_t j = 0; epoch->is_kept && j < journal->figures.count; j++)
-                append_number(json, journal->figures.items[j].name,
-                              journal->figures.items[j].value);
+            for (size_t j = 0; epoch->is_kept && j < history->figures.count; j++)
+                append_number(json, history->figures.items[j].name,
+                              history->figures.items[j].value);
             appendStringInfoChar(json, '}');
             is_first = false;
         }

@@ -55,7 +55,7 @@ typedef struct Clusterer {
 } Clusterer;
 
 typedef struct Split {
-    MlcRun *run;
+    MlcContext *ctx;
     const MlcSparseRow *rows; /* by member */
     Pair *sums;
     MlcDense dense, dense_sums; /* by label, and by half */
@@ -78,14 +78,14 @@ static bool copy_members(MlcArena *scratch, const MlcMatrix *embeddings, Copy *c
     for (uint32_t i = 0; i < split->count; i++)
         entry_count += copy->rows.items[i].count = embeddings->rows[split->labels[i]].count;
     if (!MLC_RESERVE(scratch, &copy->entries, entry_count + MLC_LOOK_AHEAD) ||
-        !mlc_copy_rows(split->run, embeddings, (MlcList){split->labels, split->count},
+        !mlc_copy_rows(split->ctx, embeddings, (MlcList){split->labels, split->count},
                        copy->entries.items))
         return false;
 
     uint32_t *numbers = copy->numbers, *columns = copy->columns, used = 0;
     MlcEntry *next = copy->entries.items;
     for (uint32_t i = 0; i < split->count; i++) {
-        if (!mlc_poll_at(split->run, i))
+        if (!mlc_poll_at(split->ctx, i))
             return false;
         copy->rows.items[i].entries = next;
         for (const MlcEntry *end = next + copy->rows.items[i].count; next < end; next++) {
@@ -156,7 +156,7 @@ static Pair dot_sums(const Pair *sums, MlcSparseRow row)
 static bool take_dots(const Split *split)
 {
     for (uint32_t i = 0; i < split->count; i++) {
-        if (!mlc_poll_at(split->run, i))
+        if (!mlc_poll_at(split->ctx, i))
             return false;
         split->dots[i] = dot_sums(split->sums, split->rows[i]);
         if (split->dense.width > 0)
@@ -213,7 +213,7 @@ static bool seed_halves(const Split *split, uint64_t seed)
     for (uint32_t rank = 0; rank < split->count; rank++)
         split->sides[(uint32_t)split->order[rank]] = rank >= split->left_count;
     for (uint32_t i = 0; i < split->count; i++) {
-        if (!mlc_poll_at(split->run, i))
+        if (!mlc_poll_at(split->ctx, i))
             return false;
         add_to_sums(split, i, split->sides[i] == LEFT ? (Pair){1, 0} : (Pair){0, 1});
     }
@@ -269,7 +269,7 @@ static bool split_group(void *context, size_t task, int worker)
     uint32_t start = mlc_first_slot(clusterer->tree, group.from);
     uint32_t middle = mlc_first_slot(clusterer->tree, middle_of(group));
     Split split = {
-        .run = clusterer->scratch->run,
+        .ctx = clusterer->scratch->ctx,
         .dense = clusterer->embeddings->dense,
         .dense_sums = {mlc_dense_row(clusterer->dense_sums, 2 * (size_t)worker),
                        clusterer->dense_sums.width},
@@ -295,7 +295,7 @@ static bool split_group(void *context, size_t task, int worker)
         if (move_members(&split) <= most_settled_moves(options, split.count))
             break;
     }
-    mlc_advance(split.run, split.count);
+    mlc_advance(split.ctx, split.count);
     finish_split(&split);
     return true;
 }
@@ -319,7 +319,7 @@ static bool split_in_waves(Clusterer *clusterer)
         return false;
     for (size_t done = 0, end; done < (end = groups.count);) {
         clusterer->wave = groups.items + done;
-        if (!mlc_parallel(scratch->run, end - done, split_group, clusterer))
+        if (!mlc_parallel(scratch->ctx, end - done, split_group, clusterer))
             return false;
         for (; done < end; done++) {
             Group group = groups.items[done];
@@ -343,17 +343,17 @@ static bool sort_leaves(MlcArena *scratch, const MlcTree *tree, const uint32_t *
         for (uint32_t slot = mlc_first_slot(tree, leaf); slot < mlc_end_slot(tree, leaf); slot++)
             items[slot] = (MlcSortItem){~support[labels[slot]], leaf, labels[slot]};
     }
-    if (!mlc_sort_items(scratch->run, items, tree->label_count))
+    if (!mlc_sort_items(scratch->ctx, items, tree->label_count))
         return false;
     for (uint32_t slot = 0; slot < tree->label_count; slot++)
         labels[slot] = items[slot].payload;
     return true;
 }
 
-static bool take_own_dots(MlcRun *run, const MlcMatrix *embeddings, float *own_dots)
+static bool take_own_dots(MlcContext *ctx, const MlcMatrix *embeddings, float *own_dots)
 {
     for (uint32_t label = 0; label < embeddings->row_count; label++) {
-        if (!mlc_poll_at(run, label))
+        if (!mlc_poll_at(ctx, label))
             return false;
         MlcSparseRow row = embeddings->rows[label];
         for (uint32_t i = 0; i < row.count; i++)
@@ -369,15 +369,15 @@ static bool take_own_dots(MlcRun *run, const MlcMatrix *embeddings, float *own_d
 bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint32_t *support,
                         const MlcClusterOptions *options, MlcSpan span, MlcTree *tree)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     uint32_t count = tree->label_count, width = embeddings->dense.width;
     Clusterer clusterer = {
         .scratch = &scratch,
         .embeddings = embeddings,
         .options = options,
         .tree = tree,
-        .copies = MLC_NEW(&scratch, Copy, arena->run->threads),
-        .dense_sums = {mlc_alloc(&scratch, 2 * (size_t)arena->run->threads, width * sizeof(float)),
+        .copies = MLC_NEW(&scratch, Copy, arena->ctx->threads),
+        .dense_sums = {mlc_alloc(&scratch, 2 * (size_t)arena->ctx->threads, width * sizeof(float)),
                        width},
         .own_dots = MLC_NEW(&scratch, float, count),
         .labels = MLC_NEW(arena, uint32_t, count),
@@ -387,14 +387,14 @@ bool mlc_cluster_labels(MlcArena *arena, const MlcMatrix *embeddings, const uint
     };
     if (!clusterer.copies || !clusterer.dense_sums.values || !clusterer.own_dots ||
         !clusterer.labels || !clusterer.sides || !clusterer.dots || !clusterer.order ||
-        (options->leaves_self_out && !take_own_dots(arena->run, embeddings, clusterer.own_dots)))
+        (options->leaves_self_out && !take_own_dots(arena->ctx, embeddings, clusterer.own_dots)))
         return false;
     for (uint32_t label = 0; label < count; label++)
         clusterer.labels[label] = label;
     tree->labels = clusterer.labels;
 
     double splits_per_label = log2(mlc_cluster_count(tree));
-    mlc_begin_phase(arena->run, "clustering the labels", span,
+    mlc_begin_phase(arena->ctx, "clustering the labels", span,
                     (uint64_t)(count * splits_per_label));
     return split_in_waves(&clusterer) && sort_leaves(&scratch, tree, support, clusterer.labels);
 }

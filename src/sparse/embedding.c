@@ -96,7 +96,7 @@ static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
     const size_t *starts = embedder->label_rows.starts;
     size_t left = starts[examples->label_count] - starts[label];
     for (uint32_t i = 0; i < rows.count; i++) {
-        if (!mlc_poll_at(embedder->arena->run, i))
+        if (!mlc_poll_at(embedder->arena->ctx, i))
             return false;
         mlc_prefetch_rows(examples->rows, rows.ids + i, left - i);
         add_row(summer, examples->rows, rows.ids[i], embedder->row_factors[rows.ids[i]]);
@@ -144,7 +144,7 @@ static bool embed_batch(void *context, size_t batch, int worker)
         if (!embed_label(embedder, summer, label))
             return false;
     }
-    mlc_advance(embedder->arena->run, 1);
+    mlc_advance(embedder->arena->ctx, 1);
     return true;
 }
 
@@ -161,7 +161,7 @@ static const float *weigh_rows(MlcArena *scratch, const MlcExamples *examples)
 bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMatrix *label_features,
                       float alpha, uint32_t max_entries, MlcSpan span, MlcMatrix *embeddings)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     uint32_t labels = examples->label_count, width = examples->rows->dense.width;
     *embeddings = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, labels),
                               labels,
@@ -176,12 +176,12 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
         .alpha = alpha,
         .max_entries = max_entries,
         .embeddings = embeddings,
-        .summers = MLC_NEW(&scratch, Summer, arena->run->threads),
+        .summers = MLC_NEW(&scratch, Summer, arena->ctx->threads),
     };
     size_t batches = mlc_divide_up(labels, BATCH_LABELS);
-    mlc_begin_phase(arena->run, "embedding the labels", span, batches);
+    mlc_begin_phase(arena->ctx, "embedding the labels", span, batches);
     return embeddings->rows && embeddings->dense.values && embedder.row_factors &&
            embedder.summers &&
            mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
-           mlc_parallel(arena->run, batches, embed_batch, &embedder);
+           mlc_parallel(arena->ctx, batches, embed_batch, &embedder);
 }

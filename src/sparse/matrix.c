@@ -1,9 +1,9 @@
 #include "sparse/matrix.h"
 
-bool mlc_copy_rows(MlcRun *run, const MlcMatrix *matrix, MlcList rows, MlcEntry *entries)
+bool mlc_copy_rows(MlcContext *ctx, const MlcMatrix *matrix, MlcList rows, MlcEntry *entries)
 {
     for (uint32_t at = 0; at < rows.count; at++) {
-        if (!mlc_poll_at(run, at))
+        if (!mlc_poll_at(ctx, at))
             return false;
         mlc_prefetch_rows(matrix, rows.ids + at, rows.count - at);
         MlcSparseRow row = matrix->rows[rows.ids[at]];

@@ -50,6 +50,6 @@ static inline void mlc_prefetch_rows(const MlcMatrix *matrix, const uint32_t *ro
 #define MLC_LOOK_AHEAD 32
 
 /* Copies the entries of some rows end to end, and then MLC_LOOK_AHEAD of column 0. */
-bool mlc_copy_rows(MlcRun *run, const MlcMatrix *matrix, MlcList rows, MlcEntry *entries);
+bool mlc_copy_rows(MlcContext *ctx, const MlcMatrix *matrix, MlcList rows, MlcEntry *entries);
 
 #endif

@@ -82,7 +82,7 @@ static bool copy_entries(MlcNodeFitter *fitter, const MlcMatrix *matrix)
     if (!RENEW(fitter, &fitter->entries, count + MLC_LOOK_AHEAD))
         return false;
     fitter->entries.count = count;
-    return mlc_copy_rows(fitter->scratch->run, matrix,
+    return mlc_copy_rows(fitter->scratch->ctx, matrix,
                          (MlcList){fitter->row_ids.items, (uint32_t)fitter->row_ids.count},
                          fitter->entries.items);
 }
@@ -95,7 +95,7 @@ static bool count_features(MlcNodeFitter *fitter, uint32_t column_count)
     uint32_t *numbers = fitter->numbers, *features = fitter->features.items;
     const MlcEntry *entries = fitter->entries.items;
     for (size_t from = 0; from < entry_count; from += ENTRIES_BETWEEN_POLLS) {
-        if (!mlc_poll(fitter->scratch->run))
+        if (!mlc_poll(fitter->scratch->ctx))
             return false;
         for (size_t i = from; i < MLC_MIN(from + ENTRIES_BETWEEN_POLLS, entry_count); i++) {
             __builtin_prefetch(&numbers[entries[i + MLC_LOOK_AHEAD].column]);
@@ -177,7 +177,7 @@ static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
     MlcEntry *entries = fitter->entries.items;
     MlcSparseRow copied = {entries, 0};
     for (uint32_t at = 0; at < fitter->row_ids.count; at++) {
-        if (!mlc_poll_at(fitter->scratch->run, at))
+        if (!mlc_poll_at(fitter->scratch->ctx, at))
             return false;
         copied = (MlcSparseRow){copied.entries + copied.count, fitter->rows.items[at].count};
         float cost = fitter->rows.items[at].cost;
@@ -199,7 +199,7 @@ static bool gather_dense_rows(MlcNodeFitter *fitter, MlcDense dense)
     if (!RENEW(fitter, &fitter->dense_rows, fitter->row_ids.count))
         return false;
     for (size_t at = 0; at < fitter->row_ids.count; at++) {
-        if (!mlc_poll_at(fitter->scratch->run, at))
+        if (!mlc_poll_at(fitter->scratch->ctx, at))
             return false;
         const float *values = mlc_dense_row(dense, fitter->row_ids.items[at]);
         fitter->dense_rows.items[at] = values;
@@ -228,7 +228,7 @@ static void set_targets(MlcNodeFitter *fitter, const MlcNodeProblem *problem, ui
 static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t block,
                       const MlcOutputWeights *outputs)
 {
-    MlcRun *run = fitter->scratch->run;
+    MlcContext *ctx = fitter->scratch->ctx;
     uint32_t first_output = problem->first_output + block * MLC_LANES;
     uint32_t lanes = MLC_MIN(MLC_LANES, problem->width - block * MLC_LANES);
     set_targets(fitter, problem, first_output, lanes);
@@ -244,7 +244,7 @@ static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint
         .dense_width = problem->matrix->dense.width,
         .dense_weights = fitter->lanes.items + fitter->shared_count + fitter->row_ids.count,
     };
-    if (!mlc_solve_block(run, &solving, mlc_derive_seed(problem->seed, first_output),
+    if (!mlc_solve_block(ctx, &solving, mlc_derive_seed(problem->seed, first_output),
                          fitter->order.items))
         return false;
 
@@ -257,7 +257,7 @@ static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint
         .weights = (int8_t(*)[MLC_LANES])fitter->quantized.items + block * count,
         .nonzero = fitter->nonzero.items + block * count,
     };
-    MLC_PICK_KERNEL(run, mlc_quantize_avx2, mlc_quantize_portable)(&quantizing);
+    MLC_PICK_KERNEL(ctx, mlc_quantize_avx2, mlc_quantize_portable)(&quantizing);
     memcpy(outputs->scales + first_output, quantizing.scales.of, lanes * sizeof(float));
     memcpy(outputs->intercepts + first_output, solving.intercept.of, lanes * sizeof(float));
     for (size_t lane = 0, width = solving.dense_width; width > 0 && lane < lanes; lane++)
@@ -324,7 +324,7 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
     }
     byte_count += row_count;
     if (byte_count > UINT32_MAX)
-        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "Raise min_weight or min_word_rows.",
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Raise min_weight or min_word_rows.",
                         "one node of the label tree has over 4 GB of weights");
     MlcWeightRow *rows = mlc_pool_take(arena, &fitter->results, (row_count + 1) * sizeof(*rows));
     uint8_t *bytes = mlc_pool_take(arena, &fitter->results, byte_count + MLC_LANES);
@@ -337,7 +337,7 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
         listed += totals[local] > 0;
     }
     for (size_t i = 0, offset = 0; i < row_count; i++) {
-        if (!mlc_poll_at(arena->run, i))
+        if (!mlc_poll_at(arena->ctx, i))
             return false;
         uint32_t local = rows[i].feature, form = form_for(totals[local], width);
         rows[i] = (MlcWeightRow){fitter->features.items[local], (uint32_t)offset};

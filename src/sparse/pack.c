@@ -228,8 +228,8 @@ static bool join_piece(void *context, size_t task, int worker)
 bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spent,
                      MlcRanker *ranker)
 {
-    MlcRun *run = arena->run;
-    MLC_SCRATCH(scratch, run);
+    MlcContext *ctx = arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
     size_t tasks = (size_t)sqrt((double)ranker->feature_count / RANGE_GROWTH) + 1;
     Packing packing = {
         .scratch = &scratch,
@@ -237,12 +237,12 @@ bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spe
         .parents = mlc_tree_parents(&scratch, &ranker->tree),
         .nodes = nodes,
         .feature_count = ranker->feature_count,
-        .packers = MLC_NEW(&scratch, Packer, run->threads),
+        .packers = MLC_NEW(&scratch, Packer, ctx->threads),
         .pieces = MLC_NEW(&scratch, Piece, tasks),
         .roots = MLC_NEW(arena, uint64_t, ranker->feature_count),
     };
     if (!packing.parents || !packing.packers || !packing.pieces || !packing.roots ||
-        !mlc_parallel(run, tasks, pack_range, &packing))
+        !mlc_parallel(ctx, tasks, pack_range, &packing))
         return false;
     if (spent)
         mlc_arena_release(spent);
@@ -256,5 +256,5 @@ bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spe
     ranker->roots = packing.roots;
     ranker->records = packing.records;
     ranker->record_bytes = total;
-    return packing.records && mlc_parallel(run, tasks, join_piece, &packing);
+    return packing.records && mlc_parallel(ctx, tasks, join_piece, &packing);
 }

@@ -20,7 +20,7 @@ bool mlc_pack_rows(MlcArena *arena, const MlcMatrix *matrix, MlcLists *rows)
     if (!starts || !packed)
         return false;
     for (uint32_t row = 0; row < matrix->row_count; row++) {
-        if (!mlc_poll_at(arena->run, row))
+        if (!mlc_poll_at(arena->ctx, row))
             return false;
         for (uint32_t i = 0; i < matrix->rows[row].count; i++) {
             MlcEntry entry = matrix->rows[row].entries[i];
@@ -43,7 +43,7 @@ static bool transpose(MlcArena *arena, const MlcMatrix *matrix, MlcLists *column
         return false;
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t row = 0; row < rows; row++) {
-            if (!mlc_poll_at(arena->run, row))
+            if (!mlc_poll_at(arena->ctx, row))
                 return false;
             for (uint32_t i = 0; i < matrix->rows[row].count; i++) {
                 MlcEntry entry = matrix->rows[row].entries[i];
@@ -82,7 +82,7 @@ static void keep_largest(MlcList column, uint32_t wanted, uint32_t *kept)
 bool mlc_pack_columns(MlcArena *arena, const MlcMatrix *matrix, uint32_t most_entries,
                       MlcLists *columns)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcLists whole;
     size_t *starts = MLC_NEW(arena, size_t, (size_t)matrix->column_count + 1);
     if (!starts || !transpose(&scratch, matrix, &whole))
@@ -93,7 +93,7 @@ bool mlc_pack_columns(MlcArena *arena, const MlcMatrix *matrix, uint32_t most_en
         MLC_NEW(arena, uint32_t, starts[whole.count] + MLC_IMAGE_SLACK / sizeof(uint32_t));
     for (uint32_t i = 0; packed && i < whole.count; i++) {
         MlcList column = mlc_list(&whole, i);
-        if (!mlc_poll_at(arena->run, i))
+        if (!mlc_poll_at(arena->ctx, i))
             return false;
         if (column.count > most_entries)
             keep_largest(column, most_entries, packed + starts[i]);

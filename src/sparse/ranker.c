@@ -32,7 +32,7 @@ bool mlc_write_ranker(MlcImageWriter *writer, uint32_t index, const MlcRanker *r
 }
 
 typedef struct Verifier {
-    MlcRun *run;
+    MlcContext *ctx;
     const MlcRanker *ranker;
     /* Honest records are never shared, so this bounds the work that a web of links could cause. */
     size_t links_left;
@@ -53,7 +53,7 @@ static bool verify_record(Verifier *verifier, uint32_t node,
     uint64_t children = mlc_load64(ranker->records + end) & (UINT64_MAX >> (64 - width));
     for (end += mlc_mask_bytes(width); children; children &= children - 1) {
         if (end + sizeof(uint32_t) > ranker->record_bytes || verifier->links_left == 0 ||
-            !mlc_poll_at(verifier->run, verifier->links_left--))
+            !mlc_poll_at(verifier->ctx, verifier->links_left--))
             return false;
         uint32_t link = mlc_load32(ranker->records + end);
         uint32_t child = ranker->tree.first_output[node] + (uint32_t)__builtin_ctzll(children);
@@ -65,21 +65,21 @@ static bool verify_record(Verifier *verifier, uint32_t node,
     return end <= ranker->record_bytes;
 }
 
-static bool verify_ranker(MlcRun *run, const MlcRanker *ranker)
+static bool verify_ranker(MlcContext *ctx, const MlcRanker *ranker)
 {
     size_t outputs = mlc_output_count(&ranker->tree);
     if (!mlc_all_within(ranker->scales, outputs, 0, MAX_SCALE))
-        return MLC_DAMAGED(run, "ranker.scales");
+        return MLC_DAMAGED(ctx, "ranker.scales");
     if (!mlc_all_within(ranker->intercepts, outputs, -MAX_INTERCEPT, MAX_INTERCEPT))
-        return MLC_DAMAGED(run, "ranker.intercepts");
+        return MLC_DAMAGED(ctx, "ranker.intercepts");
     if (ranker->record_bytes > MAX_RECORD_BYTES)
-        return MLC_DAMAGED(run, "ranker.records");
+        return MLC_DAMAGED(ctx, "ranker.records");
 
-    Verifier verifier = {run, ranker, ranker->record_bytes / sizeof(uint32_t)};
+    Verifier verifier = {ctx, ranker, ranker->record_bytes / sizeof(uint32_t)};
     for (uint32_t feature = 0; feature < ranker->feature_count; feature++) {
         /* After an interrupt, the run keeps that error rather than this one. */
-        if (!mlc_poll_at(run, feature) || !verify_record(&verifier, 0, ranker->roots[feature]))
-            return MLC_DAMAGED(run, "ranker.records");
+        if (!mlc_poll_at(ctx, feature) || !verify_record(&verifier, 0, ranker->roots[feature]))
+            return MLC_DAMAGED(ctx, "ranker.records");
     }
     return true;
 }
@@ -87,7 +87,7 @@ static bool verify_ranker(MlcRun *run, const MlcRanker *ranker)
 static bool read_dense(const MlcImageReader *reader, uint32_t index, MlcRanker *ranker)
 {
     if (ranker->dense_width > MLC_MAX_DENSE_WIDTH)
-        return MLC_DAMAGED(reader->run, "ranker.dense");
+        return MLC_DAMAGED(reader->ctx, "ranker.dense");
     size_t outputs = mlc_output_count(&ranker->tree);
     ranker->dense_weights =
         mlc_read_exact(reader, "ranker.dense", index, ranker->dense_width, outputs);
@@ -96,7 +96,7 @@ static bool read_dense(const MlcImageReader *reader, uint32_t index, MlcRanker *
     if (!ranker->dense_weights || !ranker->dense_scales)
         return false;
     return !reader->untrusted || mlc_all_within(ranker->dense_scales, outputs, 0, MAX_SCALE) ||
-           MLC_DAMAGED(reader->run, "ranker.dense_scales");
+           MLC_DAMAGED(reader->ctx, "ranker.dense_scales");
 }
 
 bool mlc_read_ranker(const MlcImageReader *reader, uint32_t index, uint32_t label_count,
@@ -112,5 +112,5 @@ bool mlc_read_ranker(const MlcImageReader *reader, uint32_t index, uint32_t labe
     ranker->records = mlc_read_array(reader, "ranker.records", index, 1, &ranker->record_bytes);
     return ranker->scales && ranker->intercepts && ranker->roots && ranker->records &&
            (ranker->dense_width == 0 || read_dense(reader, index, ranker)) &&
-           (!reader->untrusted || verify_ranker(reader->run, ranker));
+           (!reader->untrusted || verify_ranker(reader->ctx, ranker));
 }

@@ -54,7 +54,7 @@ static bool list_outputs(MlcArena *scratch, const Fitting *fitting, MlcListBuild
     for (uint32_t row = 0; row < fitting->examples->labels.count; row++) {
         MlcList labels = mlc_list(&fitting->examples->labels, row);
         size_t most = ids->count + 1 + (size_t)labels.count * (tree->level_count + 1);
-        if (!mlc_poll_at(scratch->run, row) || !MLC_RESERVE(scratch, ids, most))
+        if (!mlc_poll_at(scratch->ctx, row) || !MLC_RESERVE(scratch, ids, most))
             return false;
         ids->items[ids->count++] = 0;
         last_rows[0] = row + 1;
@@ -75,7 +75,7 @@ static bool list_outputs(MlcArena *scratch, const Fitting *fitting, MlcListBuild
 
 static bool find_rows_under(Fitting *fitting)
 {
-    MLC_SCRATCH(scratch, fitting->scratch->run);
+    MLC_SCRATCH(scratch, fitting->scratch->ctx);
     MlcListBuilder builder;
     if (!list_outputs(&scratch, fitting, &builder))
         return false;
@@ -148,14 +148,14 @@ static bool fit_scheduled_node(void *context, size_t task, int worker_index)
     if (!worker->fitter || !mlc_fit_node(worker->fitter, &problem, fitting->scratch,
                                          &fitting->nodes[node], &fitting->outputs))
         return false;
-    mlc_advance(fitting->stage->run, work_of(fitting, node));
+    mlc_advance(fitting->stage->ctx, work_of(fitting, node));
     return true;
 }
 
 /* The largest nodes go first, so that the threads finish together. */
 static bool fit_nodes(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan span)
 {
-    MlcRun *run = fitting->stage->run;
+    MlcContext *ctx = fitting->stage->ctx;
     fitting->schedule = MLC_NEW(fitting->stage, MlcSortItem, to - from);
     if (!fitting->schedule)
         return false;
@@ -164,9 +164,9 @@ static bool fit_nodes(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan span
         fitting->schedule[node - from] = (MlcSortItem){~work_of(fitting, node), 0, node};
         total_work += work_of(fitting, node);
     }
-    mlc_begin_phase(run, "training the rankers", span, total_work);
-    return mlc_sort_items(run, fitting->schedule, to - from) &&
-           mlc_parallel(run, to - from, fit_scheduled_node, fitting);
+    mlc_begin_phase(ctx, "training the rankers", span, total_work);
+    return mlc_sort_items(ctx, fitting->schedule, to - from) &&
+           mlc_parallel(ctx, to - from, fit_scheduled_node, fitting);
 }
 
 static bool match_batch(void *context, size_t batch, int worker_index)
@@ -188,14 +188,14 @@ static bool match_batch(void *context, size_t batch, int worker_index)
             fitting->matches[row * fitting->matches_per_row + i] =
                 worker->matches.items[i].id - fitting->ranker->tree.level_starts[fitting->level];
     }
-    mlc_advance(fitting->stage->run, 1);
+    mlc_advance(fitting->stage->ctx, 1);
     return true;
 }
 
 /* Packs the levels trained so far, and lists the rows that they send to each node of level. */
 static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists *matched)
 {
-    MLC_SCRATCH(scratch, fitting->stage->run);
+    MLC_SCRATCH(scratch, fitting->stage->ctx);
     const MlcTree *tree = &fitting->ranker->tree;
     uint32_t rows = fitting->examples->rows->row_count;
     uint32_t level_size = tree->level_starts[level + 1] - tree->level_starts[level];
@@ -211,20 +211,20 @@ static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists 
         starts[row] = row * fitting->matches_per_row;
 
     size_t batches = mlc_divide_up(rows, BATCH_ROWS);
-    mlc_begin_phase(scratch.run, "matching rows to clusters", span, batches);
+    mlc_begin_phase(scratch.ctx, "matching rows to clusters", span, batches);
     MlcLists row_nodes = {starts, fitting->matches, rows};
     return mlc_pack_ranker(&scratch, fitting->nodes, NULL, fitting->ranker) &&
-           mlc_parallel(scratch.run, batches, match_batch, fitting) &&
+           mlc_parallel(scratch.ctx, batches, match_batch, fitting) &&
            mlc_invert_lists(fitting->stage, &row_nodes, level_size, matched);
 }
 
 /* Trains the levels from and up to to at once. Only a single level can use the matcher. */
 static bool fit_levels(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan span)
 {
-    MLC_SCRATCH(stage, fitting->scratch->run);
+    MLC_SCRATCH(stage, fitting->scratch->ctx);
     Fitting staged = *fitting;
     staged.stage = &stage;
-    staged.workers = MLC_NEW(&stage, Worker, stage.run->threads);
+    staged.workers = MLC_NEW(&stage, Worker, stage.ctx->threads);
     if (!staged.workers)
         return false;
     MlcLists matched;
@@ -278,7 +278,7 @@ static bool start_outputs(MlcArena *arena, const MlcMatrix *rows, MlcRanker *ran
 bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const MlcLists *matches,
                              const MlcRankerOptions *options, MlcSpan span, MlcRanker *ranker)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Fitting fitting = {
         .scratch = &scratch,
         .examples = examples,

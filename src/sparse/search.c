@@ -7,7 +7,7 @@
 #include "sparse/dense.h"
 #include "sparse/scores.h"
 
-#define KERNEL(search, name) MLC_PICK_KERNEL((search)->run, name##_avx2, name##_portable)
+#define KERNEL(search, name) MLC_PICK_KERNEL((search)->ctx, name##_avx2, name##_portable)
 
 /* A node whose hits are known, and whose rows are on their way from memory. */
 typedef struct Reached {
@@ -18,7 +18,7 @@ typedef struct Reached {
 
 typedef struct Search {
     MlcSearcher *searcher;
-    MlcRun *run;
+    MlcContext *ctx;
     const MlcRanker *ranker;
     const MlcTree *tree;
     const MlcSearchRequest *request;
@@ -85,11 +85,11 @@ static void score_outputs(const Search *search, const Reached *reached, float *s
 static bool is_ruled_out(const Search *search, uint32_t node)
 {
     const MlcSearchRequest *request = search->request;
-    if (!request->eligible || request->eligible_print == 0)
+    if (!request->eligible || request->eligible_hash == 0)
         return request->eligible && !mlc_has_eligible_label(search->tree, node, request->eligible);
 
     /* The lowest bit is the verdict, and the next tells it from an entry that was never set. */
-    uint64_t stamp = request->eligible_print << 2 | 2, *verdict = &request->verdicts[node];
+    uint64_t stamp = request->eligible_hash << 2 | 2, *verdict = &request->verdicts[node];
     if ((*verdict & ~(uint64_t)1) != stamp)
         *verdict = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
     return *verdict & 1;
@@ -219,7 +219,7 @@ static bool drain_frontier(Search *search)
     MlcCandidates *frontier = &searcher->frontier;
     for (size_t step = 0;
          frontier->count > 0 && frontier->items[0].log_score >= searcher->top.floor; step++) {
-        if (!mlc_poll_at(search->run, step))
+        if (!mlc_poll_at(search->ctx, step))
             return false;
         MlcCandidate waiting = mlc_heap_pop(frontier);
         bool has_room = search->opened[searcher->open.items[waiting.id].level + 1] < search->beam;
@@ -238,7 +238,7 @@ static Search start_search(MlcSearcher *searcher, const MlcRanker *ranker,
     searcher->frontier.count = searcher->parked.count = 0;
     return (Search){
         .searcher = searcher,
-        .run = searcher->arena->run,
+        .ctx = searcher->arena->ctx,
         .ranker = ranker,
         .tree = &ranker->tree,
         .request = request,
@@ -316,7 +316,7 @@ bool mlc_search_clusters(MlcSearcher *searcher, const MlcRanker *ranker, MlcSpar
             continue;
         Reached reached = root;
         reached.score = clusters.items[i].log_score;
-        if (!mlc_poll_at(search.run, opened++) || !reach_leaf(&search, leaf, &reached))
+        if (!mlc_poll_at(search.ctx, opened++) || !reach_leaf(&search, leaf, &reached))
             return false;
         offer_outputs(&search, &reached);
     }

@@ -23,7 +23,7 @@ typedef struct MlcSearchRequest {
      * and kept for one ranker, saves that for later searches with the same print. With a print of
      * 0, it is not used.
      */
-    uint64_t eligible_print;
+    uint64_t eligible_hash;
     uint64_t *verdicts;
 } MlcSearchRequest;
 

@@ -99,15 +99,15 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
 }
 
 /* One pass over the first *count rows of order, which it shortens to the rows that are kept. */
-static bool run_pass(MlcRun *run, MlcBlockProblem *problem, uint32_t *order, uint32_t *count,
+static bool run_pass(MlcContext *ctx, MlcBlockProblem *problem, uint32_t *order, uint32_t *count,
                      float slack, float *violation)
 {
     uint32_t kept = 0;
     *violation = 0;
     for (uint32_t from = 0; from < *count; from += ROWS_BETWEEN_POLLS) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
-        MlcSweep sweep = MLC_PICK_KERNEL(run, mlc_sweep_avx2, mlc_sweep_portable)(
+        MlcSweep sweep = MLC_PICK_KERNEL(ctx, mlc_sweep_avx2, mlc_sweep_portable)(
             problem, order + from, MLC_MIN(ROWS_BETWEEN_POLLS, *count - from), slack, order + kept);
         kept += sweep.kept;
         *violation = MLC_MAX(*violation, sweep.violation);
@@ -116,7 +116,7 @@ static bool run_pass(MlcRun *run, MlcBlockProblem *problem, uint32_t *order, uin
     return true;
 }
 
-bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint32_t *order)
+bool mlc_solve_block(MlcContext *ctx, MlcBlockProblem *problem, uint64_t seed, uint32_t *order)
 {
     memset(problem->weights, 0, problem->feature_count * sizeof(MlcLanes));
     for (uint32_t i = 0; i < problem->dense_width; i++)
@@ -137,7 +137,7 @@ bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint3
         bool saw_all = active == problem->row_count;
         mlc_shuffle(&random, order, active);
         /* Gradients shrink from pass to pass, so few margins will move this far again. */
-        if (!run_pass(run, problem, order, &active, violation / 2, &violation))
+        if (!run_pass(ctx, problem, order, &active, violation / 2, &violation))
             return false;
         if (violation <= options.tolerance && (saw_all || options.tolerance >= LOOSE_TOLERANCE))
             break;

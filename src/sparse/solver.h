@@ -67,7 +67,7 @@ typedef struct MlcBlockProblem {
 } MlcBlockProblem;
 
 /* Fills the weights, the duals and the intercept. order is room for row_count numbers. */
-bool mlc_solve_block(MlcRun *run, MlcBlockProblem *problem, uint64_t seed, uint32_t *order);
+bool mlc_solve_block(MlcContext *ctx, MlcBlockProblem *problem, uint64_t seed, uint32_t *order);
 
 /*
  * The kernels: one step for each listed row. They move the rows worth another visit to kept, which

@@ -28,10 +28,10 @@ bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf)
     if (!tfidf->spec || !tfidf->idf)
         return false;
     if (!mlc_feature_spec_is_valid(tfidf->spec))
-        return MLC_DAMAGED(reader->run, "features");
+        return MLC_DAMAGED(reader->ctx, "features");
     if (count > MLC_MAX_FEATURES ||
         (reader->untrusted && !mlc_all_within(tfidf->idf, count, MIN_IDF, MAX_IDF)))
-        return MLC_DAMAGED(reader->run, "idf");
+        return MLC_DAMAGED(reader->ctx, "idf");
     tfidf->feature_count = (uint32_t)count;
     return mlc_read_vocabulary(reader, tfidf->feature_count, &tfidf->vocabulary);
 }
@@ -109,7 +109,7 @@ static void find_features(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
     mlc_prefetch_features(&tfidf->vocabulary, features->keys.items, features->keys.count);
     size_t start = 0, known = 0;
     for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
-        known += MLC_PICK_KERNEL(vectorizer->arena->run, mlc_find_features_avx2,
+        known += MLC_PICK_KERNEL(vectorizer->arena->ctx, mlc_find_features_avx2,
                                  mlc_find_features_portable)(
             &tfidf->vocabulary, features->keys.items + start, features->kind_ends[kind] - start,
             ids + known);

@@ -89,14 +89,14 @@ static bool read_text(const Fitting *fitting, Reader *reader, size_t index)
 static bool read_batch(void *context, size_t batch, int worker)
 {
     const Fitting *fitting = context;
-    MlcRun *run = fitting->scratch->run;
+    MlcContext *ctx = fitting->scratch->ctx;
     fitting->batch_readers[batch] = (uint16_t)worker;
     MlcRange rows = mlc_batch(batch, BATCH_ROWS, fitting->corpus->count);
     for (size_t row = rows.from; row < rows.to; row++) {
-        if (!mlc_poll(run) || !read_text(fitting, &fitting->readers[worker], row))
+        if (!mlc_poll(ctx) || !read_text(fitting, &fitting->readers[worker], row))
             return false;
     }
-    mlc_advance(run, 1);
+    mlc_advance(ctx, 1);
     return true;
 }
 
@@ -109,7 +109,7 @@ static bool merge_reader(MlcArena *scratch, Reader *first, Reader *reader)
     mlc_free(scratch, reader->table.slots);
     for (size_t from = 0; from < reader->table.count; from += STEP) {
         size_t count = MLC_MIN(STEP, reader->table.count - from);
-        if (!mlc_poll(scratch->run) || !make_room(scratch, first, count))
+        if (!mlc_poll(scratch->ctx) || !make_room(scratch, first, count))
             return false;
         number_keys(first, reader->keys.items + from, count, reader->renumbered + from);
         for (size_t id = from; id < from + count; id++)
@@ -121,7 +121,7 @@ static bool merge_reader(MlcArena *scratch, Reader *first, Reader *reader)
 static bool merge_readers(const Fitting *fitting)
 {
     Reader *first = &fitting->readers[0];
-    for (int i = fitting->scratch->run->threads - 1; i >= 0; i--) {
+    for (int i = fitting->scratch->ctx->threads - 1; i >= 0; i--) {
         Reader *reader = &fitting->readers[i];
         reader->renumbered = MLC_NEW(fitting->scratch, uint32_t, reader->table.count);
         if (!reader->renumbered || (i > 0 && !merge_reader(fitting->scratch, first, reader)))
@@ -152,7 +152,7 @@ static MlcSortItem *rank_features(const Fitting *fitting, uint32_t *count)
         if (is_kept(fitting->corpus, first, id))
             ranked[kept++] = (MlcSortItem){first->keys.items[id], ~first->row_counts.items[id], id};
     }
-    return mlc_sort_items(fitting->scratch->run, ranked, *count) ? ranked : NULL;
+    return mlc_sort_items(fitting->scratch->ctx, ranked, *count) ? ranked : NULL;
 }
 
 /* A feature's kind rides in the top bits of its new number until the rows are rewritten. */
@@ -180,7 +180,7 @@ static bool build_model(const Fitting *fitting, MlcArena *arena)
         keys[feature] = item->minor;
         renumbered[item->payload] = feature | (uint32_t)mlc_feature_kind(item->minor) << KIND_SHIFT;
     }
-    for (int i = 1; i < arena->run->threads; i++) {
+    for (int i = 1; i < arena->ctx->threads; i++) {
         const Reader *reader = &fitting->readers[i];
         for (uint32_t id = 0; id < reader->table.count; id++)
             reader->renumbered[id] = renumbered[reader->renumbered[id]];
@@ -219,8 +219,8 @@ static bool rewrite_batch(void *context, size_t batch, int worker)
 bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf,
                    MlcArena *matrix_arena, MlcMatrix *matrix)
 {
-    MlcRun *run = model_arena->run;
-    MLC_SCRATCH(scratch, run);
+    MlcContext *ctx = model_arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
     size_t batches = mlc_divide_up(corpus->count, BATCH_ROWS);
     *matrix =
         (MlcMatrix){MLC_NEW(matrix_arena, MlcSparseRow, corpus->count), corpus->count, 0, {0}};
@@ -230,18 +230,18 @@ bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena,
         .matrix_arena = matrix_arena,
         .matrix = matrix,
         .tfidf = tfidf,
-        .readers = MLC_NEW(&scratch, Reader, run->threads),
+        .readers = MLC_NEW(&scratch, Reader, ctx->threads),
         .batch_readers = MLC_NEW(&scratch, uint16_t, batches),
     };
     if (!matrix->rows || !fitting.readers || !fitting.batch_readers)
         return false;
-    for (int i = 0; i < run->threads; i++)
+    for (int i = 0; i < ctx->threads; i++)
         fitting.readers[i].tokens.arena = fitting.readers[i].vectorizer.arena = &scratch;
 
-    mlc_begin_phase(run, "reading the text", mlc_subspan(span, 0, 0.8), batches);
-    if (!mlc_parallel(run, batches, read_batch, &fitting) || !merge_readers(&fitting) ||
+    mlc_begin_phase(ctx, "reading the text", mlc_subspan(span, 0, 0.8), batches);
+    if (!mlc_parallel(ctx, batches, read_batch, &fitting) || !merge_readers(&fitting) ||
         !build_model(&fitting, model_arena))
         return false;
     matrix->column_count = tfidf->feature_count;
-    return mlc_parallel(run, batches, rewrite_batch, &fitting);
+    return mlc_parallel(ctx, batches, rewrite_batch, &fitting);
 }

@@ -96,14 +96,14 @@ static bool verify_widths(const MlcTree *tree)
     return true;
 }
 
-static bool verify_each_label_once(MlcRun *run, const MlcTree *tree)
+static bool verify_each_label_once(MlcContext *ctx, const MlcTree *tree)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     bool *placed = MLC_NEW(&scratch, bool, tree->label_count);
     for (uint32_t slot = 0; placed && slot < tree->label_count; slot++) {
         uint32_t label = tree->labels[slot];
         if (label >= tree->label_count || placed[label])
-            return MLC_DAMAGED(run, "tree.labels");
+            return MLC_DAMAGED(ctx, "tree.labels");
         placed[label] = true;
     }
     return placed != NULL;
@@ -119,11 +119,11 @@ bool mlc_read_tree(const MlcImageReader *reader, uint32_t index, uint32_t label_
         return false;
     /* The bound on nodes also keeps the sum of all widths from wrapping around. */
     if (count < 2 || count > UINT32_MAX / MLC_MAX_LEAF_SIZE)
-        return MLC_DAMAGED(reader->run, "tree.outputs");
+        return MLC_DAMAGED(reader->ctx, "tree.outputs");
     tree->node_count = (uint32_t)count - 1;
     tree->label_count = label_count;
     if (tree->first_output[0] != 1 || tree->first_output[count - 1] != mlc_output_count(tree) ||
         !find_levels(tree) || (reader->untrusted && !verify_widths(tree)))
-        return MLC_DAMAGED(reader->run, "tree.outputs");
-    return !reader->untrusted || verify_each_label_once(reader->run, tree);
+        return MLC_DAMAGED(reader->ctx, "tree.outputs");
+    return !reader->untrusted || verify_each_label_once(reader->ctx, tree);
 }

@@ -69,7 +69,7 @@ typedef struct Page {
 
 static bool wants_more(const Page *page)
 {
-    return page->rest.length > 0 && page->chars < page->max_chars && mlc_poll(page->arena->run);
+    return page->rest.length > 0 && page->chars < page->max_chars && mlc_poll(page->arena->ctx);
 }
 
 static int feed_parser(void *context, char *buffer, int room)
@@ -176,8 +176,8 @@ static bool parse_some(Page *page)
         has_memory = page->rest.length < before && !(error && error->code == XML_ERR_NO_MEMORY);
         htmlFreeParserCtxt(parser);
     }
-    return mlc_poll(page->arena->run) &&
-           (has_memory || MLC_FAIL(page->arena->run, MLC_OUT_OF_MEMORY, NULL,
+    return mlc_poll(page->arena->ctx) &&
+           (has_memory || MLC_FAIL(page->arena->ctx, MLC_OUT_OF_MEMORY, NULL,
                                    "out of memory while reading HTML"));
 }
 
@@ -190,5 +190,5 @@ bool mlc_render_html(MlcArena *arena, MlcText html, size_t max_chars, MlcBytes *
         if (!parse_some(&page))
             return false;
     }
-    return mlc_poll(arena->run);
+    return mlc_poll(arena->ctx);
 }

@@ -169,12 +169,12 @@ typedef struct Markup {
     bool has_tags, has_references, has_images;
 } Markup;
 
-static bool find_markup(MlcRun *run, MlcText text, Markup *found)
+static bool find_markup(MlcContext *ctx, MlcText text, Markup *found)
 {
     *found = (Markup){0};
     bool has_opened = false;
     for (size_t at = 0; at < text.length && !found->has_tags; at++) {
-        if (!mlc_poll_at(run, at))
+        if (!mlc_poll_at(ctx, at))
             return false;
         if (text.bytes[at] == '<') {
             Tag tag = examine_tag(text, at);
@@ -234,7 +234,7 @@ static bool rewrite(MlcArena *arena, MlcText text, Markup markup, MlcBytes *resu
             text.length = at;
             break;
         }
-        if (!mlc_poll_at(arena->run, step++))
+        if (!mlc_poll_at(arena->ctx, step++))
             return false;
         const char *other = substitute(text, at, markup, &next);
         if (!other)
@@ -272,13 +272,13 @@ bool mlc_visible_text(MlcArena *arena, MlcText source, size_t max_chars, MlcByte
         return true;
     source.length = MLC_MIN(source.length, MLC_MAX_SOURCE_BYTES);
     Markup markup;
-    if (!find_markup(arena->run, source, &markup))
+    if (!find_markup(arena->ctx, source, &markup))
         return false;
     bool is_parsed = markup.has_tags || markup.has_references;
     if (!is_parsed && !markup.has_images)
         return true;
 
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes rewritten = {0};
     buffer->count = 0;
     if (!MLC_RESERVE(arena, buffer, 1) || !rewrite(&scratch, source, markup, &rewritten))

@@ -45,7 +45,7 @@ bool mlc_build_vocabulary(MlcArena *arena, const uint64_t *keys, uint32_t count,
         return false;
     *vocabulary = (MlcVocabulary){buckets, bucket_count};
     for (uint32_t feature = 0; feature < count; feature++) {
-        if (!mlc_poll_at(arena->run, feature))
+        if (!mlc_poll_at(arena->ctx, feature))
             return false;
         insert(&buckets[home_of(vocabulary, keys[feature])], check_of(keys[feature]), feature);
     }
@@ -66,13 +66,13 @@ bool mlc_read_vocabulary(const MlcImageReader *reader, uint32_t feature_count,
     if (!buckets)
         return false;
     if (count <= MAX_PROBES || count > UINT32_MAX)
-        return MLC_DAMAGED(reader->run, "vocabulary");
+        return MLC_DAMAGED(reader->ctx, "vocabulary");
     for (size_t i = 0; reader->untrusted && i < count; i++) {
-        if (!mlc_poll_at(reader->run, i))
+        if (!mlc_poll_at(reader->ctx, i))
             return false;
         for (int slot = 0; slot < MLC_BUCKET_SLOTS; slot++) {
             if (buckets[i].features[slot] >= feature_count)
-                return MLC_DAMAGED(reader->run, "vocabulary");
+                return MLC_DAMAGED(reader->ctx, "vocabulary");
         }
     }
     *vocabulary = (MlcVocabulary){buckets, (uint32_t)count};

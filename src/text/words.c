@@ -284,7 +284,7 @@ bool mlc_read_words(MlcTokens *tokens, MlcText text)
 
     uint32_t *edges = tokens->edges.items;
     size_t edge_count =
-        MLC_PICK_KERNEL(arena->run, mlc_find_word_edges_avx2,
+        MLC_PICK_KERNEL(arena->ctx, mlc_find_word_edges_avx2,
                         mlc_find_word_edges_portable)(tokens->spellings.items, padded, edges);
     tokens->edges.count = edge_count;
     for (size_t edge = 0; edge < edge_count; edge += 2) {

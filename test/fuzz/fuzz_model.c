@@ -50,7 +50,7 @@ void make_seeds(Seeds *seeds)
     few_rows = make_topics(seeds->arena, 3, 3, 1);
     for (uint8_t i = 0; i < SPECIMENS; i++) {
         MlcText image = make_specimen(seeds->arena, &specimens[i]);
-        REQUIRE(mlc_open_image(seeds->arena->run, image.bytes, image.length, true, &images[i]));
+        REQUIRE(mlc_open_image(seeds->arena->ctx, image.bytes, image.length, true, &images[i]));
         add_idle_seed(seeds, (Choices){i, WANTS_ALL});
         add_idle_seed(seeds, (Choices){i, IS_PORTABLE | (1 + i % 3)});
         add_idle_seed(seeds, (Choices){i, specimens[i].options ? EXPLAINS : TRAINS});
@@ -159,12 +159,12 @@ static bool call_model(MlcArena *arena, MlcText image, uint8_t use)
     static const char *const filters[] = {
         NULL, "{\"deny\": \"t0002\", \"ancestors\": \"none\", \"min_precision\": 0.5}",
         "{\"under\": \"f0\", \"ancestors\": \"add\"}", "{\"allow\": \"t0004\", \"beam\": 3}"};
-    Calls calls = {arena->run, mlc_model_open(arena, image.bytes, image.length),
+    Calls calls = {arena->ctx, mlc_model_open(arena, image.bytes, image.length),
                    mlc_text(SPECIMEN_TEXT), .k = use & WANTS_ALL ? INT64_MAX : 2,
                    .explains = (use & RARE_BITS) == EXPLAINS};
-    REQUIRE(calls.model || arena->run->error.status != MLC_BAD_IMAGE);
+    REQUIRE(calls.model || arena->ctx->error.status != MLC_BAD_IMAGE);
     return calls.model &&
-           served_if_able(arena->run,
+           served_if_able(arena->ctx,
                           mlc_model_parse_options(calls.model, arena, filters[use & FILTER_BITS],
                                                   &calls.options)) &&
            make_every_call(&calls);
@@ -184,8 +184,8 @@ bool try_input(MlcArena *arena, MlcText input)
         edit_draft(&draft, edit);
 
     MlcText image = lay_out(&draft);
-    arena->run->use_avx2 &= !(choices.use & IS_PORTABLE);
-    if (!mlc_model_verify(arena->run, image.bytes, image.length))
+    arena->ctx->use_avx2 &= !(choices.use & IS_PORTABLE);
+    if (!mlc_model_verify(arena->ctx, image.bytes, image.length))
         return false;
     return (choices.use & RARE_BITS) == TRAINS ? train_from(arena, image, &specimens[subject])
                                                : call_model(arena, image, choices.use);

@@ -134,7 +134,7 @@ static bool try_training_options(MlcArena *arena, size_t index, MlcText input)
 {
     const MlcOption *tables[] = {mlc_train_options, mlc_find_method(topics[index].method)->options};
     const char *options = options_of(arena, input, tables, trainings[index].sizes);
-    Calls calls = {arena->run, train_soundly(arena, &topics[index], options),
+    Calls calls = {arena->ctx, train_soundly(arena, &topics[index], options),
                    topics[index].rows[0].body, .k = 2};
     return calls.model && make_every_call(&calls);
 }
@@ -142,7 +142,7 @@ static bool try_training_options(MlcArena *arena, size_t index, MlcText input)
 static bool try_call_options(MlcArena *arena, MlcModel *model, MlcText input)
 {
     const MlcOption *tables[] = {mlc_call_options, mlc_call_options};
-    Calls calls = {arena->run, model, mlc_text(SPECIMEN_TEXT), .k = 3};
+    Calls calls = {arena->ctx, model, mlc_text(SPECIMEN_TEXT), .k = 3};
     return mlc_model_parse_options(model, arena, options_of(arena, input, tables, "\"beam\": 0"),
                                    &calls.options) &&
            make_every_call(&calls);

@@ -41,23 +41,23 @@ static int saves_left;
 static MlcText pending_edits;
 static bool was_found;
 
-bool __real_mlc_save_state(MlcRun *run, const MlcResumeFile *file, int *problem);
-bool __wrap_mlc_save_state(MlcRun *run, const MlcResumeFile *file, int *problem);
-bool __real_mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found);
-bool __wrap_mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found);
+bool __real_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
+bool __wrap_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
+bool __real_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
+bool __wrap_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
 
-bool __wrap_mlc_save_state(MlcRun *run, const MlcResumeFile *file, int *problem)
+bool __wrap_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
 {
     *problem = 0;
     if (saves_left == 0)
         return true;
     saves_left--;
-    return __real_mlc_save_state(run, file, problem);
+    return __real_mlc_save_state(ctx, file, problem);
 }
 
-bool __wrap_mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found)
+bool __wrap_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
 {
-    bool loaded = __real_mlc_load_state(run, file, found);
+    bool loaded = __real_mlc_load_state(ctx, file, found);
     was_found = loaded && *found;
     for (Edit edit; was_found && take_edit(&pending_edits, &edit);) {
         /* The first three blocks steer the loop, so they get half of the edits. */
@@ -90,7 +90,7 @@ void make_seeds(Seeds *seeds)
         job->topics = make_topics(arena, job->holds_out ? 5 : 4, 2, 1);
         if (job->holds_out)
             job->topics.rows[4].split = MLC_SPLIT_VALIDATION;
-        job->topics.resume_path = path;
+        job->topics.checkpoint_path = path;
         /* Saves are spaced out by the time they take, so each run is sure of only its first. */
         remove_file();
         for (int save = 0; save < job->saves; save++) {
@@ -121,7 +121,7 @@ bool try_input(MlcArena *arena, MlcText input)
     write_file(file.items, file.count);
 
     pending_edits = input;
-    arena->run->use_avx2 &= !(choices.use & IS_PORTABLE);
+    arena->ctx->use_avx2 &= !(choices.use & IS_PORTABLE);
     MlcModel *model = train_soundly(arena, &job->topics, job->options);
     MlcText written = {(const char *)file.items, file.count};
     bool is_intact = mlc_text_compare(written, job->file) == 0;

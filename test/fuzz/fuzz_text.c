@@ -56,7 +56,7 @@ void make_seeds(Seeds *seeds)
     for (int kind = 0; kind < TINY_TOKENIZERS; kind++) {
         MlcText image, json = read_tokenizer_file(arena, tiny_tokenizer_names[kind]);
         REQUIRE(compile_tokenizer_json(arena, json, &image) &&
-                open_tokenizer(arena->run, image, &tokenizers[kind]));
+                open_tokenizer(arena->ctx, image, &tokenizers[kind]));
     }
     json_auto_t *expected = json_loads(read_tokenizer_file(arena, "expected").bytes, 0, NULL);
     const json_t *texts = json_object_get(expected, "texts");
@@ -80,7 +80,7 @@ static bool try_words(MlcArena *arena, MlcText text)
 {
     MlcTokens usual = {.arena = arena}, portable = {.arena = arena};
     REQUIRE(mlc_read_words(&usual, text));
-    arena->run->use_avx2 = false;
+    arena->ctx->use_avx2 = false;
     REQUIRE(mlc_read_words(&portable, text) && portable.list.count == usual.list.count);
     for (size_t i = 0; i < usual.list.count; i++) {
         const MlcToken *word = &usual.list.items[i], *twin = &portable.list.items[i];
@@ -110,9 +110,9 @@ static bool try_subwords(MlcArena *arena, MlcText text)
 /* No text is an error. */
 static bool try_calls(MlcArena *arena, MlcModel *model, MlcText text)
 {
-    Calls calls = {arena->run, model, text, .k = 3, .explains = text.length <= MAX_EXPLAINED_BYTES};
-    REQUIRE(model && (make_every_call(&calls) || arena->run->error.status == MLC_CANCELLED));
-    return arena->run->error.status == MLC_OK;
+    Calls calls = {arena->ctx, model, text, .k = 3, .explains = text.length <= MAX_EXPLAINED_BYTES};
+    REQUIRE(model && (make_every_call(&calls) || arena->ctx->error.status == MLC_CANCELLED));
+    return arena->ctx->error.status == MLC_OK;
 }
 
 static MlcText take_until(MlcText *rest, char separator)
@@ -139,7 +139,7 @@ static bool try_rows(MlcArena *arena, const char *options, MlcText input)
             topics.taxa[topics.taxon_count++] =
                 (MlcTaxon){fields[0], fields[1], &fields[2], 1, &fields[3], 1};
     }
-    Calls calls = {arena->run, train_soundly(arena, &topics, options), topics.rows[0].body, .k = 3};
+    Calls calls = {arena->ctx, train_soundly(arena, &topics, options), topics.rows[0].body, .k = 3};
     return calls.model && make_every_call(&calls);
 }
 

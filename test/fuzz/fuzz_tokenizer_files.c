@@ -26,6 +26,6 @@ bool try_input(MlcArena *arena, MlcText input)
         return false;
     bool used = use_tokenizer(arena, image);
     /* Whatever compiles must pass verification. */
-    REQUIRE(arena->run->error.status != MLC_BAD_IMAGE);
+    REQUIRE(arena->ctx->error.status != MLC_BAD_IMAGE);
     return used;
 }

@@ -44,7 +44,7 @@ int main(void)
     int accepted = 0;
     for (size_t round = 0; round < seeds->rounds; round++) {
         MlcText seed = seeds->list.items[round % seeds->list.count];
-        MLC_SCRATCH(scratch, seeds->arena->run);
+        MLC_SCRATCH(scratch, seeds->arena->ctx);
         char *bytes = MLC_NEW(&scratch, char, seed.length + (size_t)MAX_CHANGES * MAX_STRETCH);
         REQUIRE(bytes);
         memcpy(bytes, seed.bytes, seed.length);

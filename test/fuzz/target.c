@@ -71,36 +71,36 @@ static bool has_polled_enough(void *polls)
 
 bool check_input(MlcText input)
 {
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){.memory_limit = MEMORY_LIMIT,
-                                  .thread_limit = 1,
-                                  .interrupted = has_polled_enough,
-                                  .context = &(int){0}});
-    MlcArena arena = {.run = &run};
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){.memory_limit = MEMORY_LIMIT,
+                                      .thread_limit = 1,
+                                      .interrupted = has_polled_enough,
+                                      .context = &(int){0}});
+    MlcArena arena = {.ctx = &ctx};
     /* The copy is aligned as an image must be, and the sanitizer knows where it ends. */
     char *copy = MLC_NEW(&arena, char, input.length);
     REQUIRE(copy);
     bool succeeded =
         try_input(&arena, (MlcText){memcpy(copy, input.bytes, input.length), input.length});
     mlc_arena_release(&arena);
-    REQUIRE(succeeded == (run.error.status == MLC_OK));
-    REQUIRE(mlc_is_valid_text(mlc_text(run.error.message)));
-    REQUIRE(mlc_is_valid_text(mlc_text(run.error.hint)));
-    REQUIRE(run.memory_used == 0);
+    REQUIRE(succeeded == (ctx.error.status == MLC_OK));
+    REQUIRE(mlc_is_valid_text(mlc_text(ctx.error.message)));
+    REQUIRE(mlc_is_valid_text(mlc_text(ctx.error.hint)));
+    REQUIRE(ctx.memory_used == 0);
     return succeeded;
 }
 
 const Seeds *start_target(void)
 {
-    static MlcRun run;
-    static MlcArena arena = {.run = &run};
+    static MlcContext ctx;
+    static MlcArena arena = {.ctx = &ctx};
     static Seeds seeds = {.arena = &arena, .rounds = USUAL_ROUNDS};
     /* The unit tests' helpers then print a failed assertion, and abort. */
     REQUIRE(setenv("CMOCKA_TEST_ABORT", "1", true) == 0); /* NOLINT(concurrency-mt-unsafe) */
     /* Or else each training would load it again. */
     REQUIRE(setenv("OPENBLAS_NUM_THREADS", "1", true) == 0); /* NOLINT(concurrency-mt-unsafe) */
     (void)dlopen("libopenblas.so.0", RTLD_NOW);
-    mlc_run_init(&run, &(MlcHost){.thread_limit = 1});
+    mlc_context_init(&ctx, &(MlcHost){.thread_limit = 1});
     make_seeds(&seeds);
     REQUIRE(seeds.list.count > 0);
     for (size_t i = 0; i < seeds.list.count; i++)

@@ -21,7 +21,7 @@ bool use_tokenizer(MlcArena *arena, MlcText image)
 {
     MlcSubwords subwords;
     MlcTokens tokens = {.arena = arena};
-    if (!open_tokenizer(arena->run, image, &subwords) ||
+    if (!open_tokenizer(arena->ctx, image, &subwords) ||
         !mlc_read_subwords(&subwords, mlc_text(sample), 64, &tokens))
         return false;
     require_sound_tokens(&subwords, mlc_text(sample), &tokens);
@@ -46,7 +46,7 @@ bool use_checkpoint(MlcArena *arena, const MlcFolder *folder)
     size_t length, width;
     const uint8_t *image = mlc_finish_image(&writer, arena, &length);
     MlcImageReader reader;
-    if (!image || !mlc_open_image(arena->run, image, length, true, &reader))
+    if (!image || !mlc_open_image(arena->ctx, image, length, true, &reader))
         return false;
     const MlcMethod *method = &mlc_pretrained_method;
     MlcView *view = method->open(arena, &reader, 0);
@@ -61,7 +61,7 @@ MlcModel *train_soundly(MlcArena *arena, const Topics *topics, const char *optio
     MlcTrained trained;
     if (!try_training(arena, topics, options, &trained))
         return NULL;
-    bool verified = mlc_model_verify(arena->run, trained.image, trained.image_bytes);
-    REQUIRE(arena->run->error.status != MLC_BAD_IMAGE);
+    bool verified = mlc_model_verify(arena->ctx, trained.image, trained.image_bytes);
+    REQUIRE(arena->ctx->error.status != MLC_BAD_IMAGE);
     return verified ? mlc_model_open(arena, trained.image, trained.image_bytes) : NULL;
 }

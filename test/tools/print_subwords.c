@@ -13,7 +13,7 @@ static bool print_ids(MlcArena *arena, const char *path, uint32_t max_tokens)
     MlcText image;
     MlcSubwords subwords;
     bool done = compile_tokenizer(arena, &(MlcFolder){.path = path}, &image) &&
-                open_tokenizer(arena->run, image, &subwords);
+                open_tokenizer(arena->ctx, image, &subwords);
 
     MlcTokens tokens = {.arena = arena};
     char *text = NULL;
@@ -33,11 +33,11 @@ int main(int argc, char **argv)
         (void)fputs("usage: print_subwords FOLDER MAX_TOKENS <TEXTS\n", stderr);
         return EXIT_FAILURE;
     }
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){0});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){0});
+    MLC_SCRATCH(arena, &ctx);
     if (print_ids(&arena, argv[1], (uint32_t)strtoul(argv[2], NULL, 10)))
         return EXIT_SUCCESS;
-    (void)fprintf(stderr, "%s\n", run.error.message);
+    (void)fprintf(stderr, "%s\n", ctx.error.message);
     return EXIT_FAILURE;
 }

@@ -26,9 +26,9 @@ int main(int argc, char **argv)
         (void)fputs("usage: write_checkpoints FOLDER [SEED]\n", stderr);
         return EXIT_FAILURE;
     }
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){0});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){0});
+    MLC_SCRATCH(arena, &ctx);
     uint64_t seed = argc == 3 ? strtoull(argv[2], NULL, 10) : 0;
     return write_types(&arena, argv[1], tiny_model_types, seed) &&
                    write_types(&arena, argv[1], tiny_t5_types, seed)

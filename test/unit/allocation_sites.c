@@ -1,3 +1,3 @@
 #include "allocation_sites.h"
 
-bool (*allow_allocation)(AllocationSite *site, MlcRun *run);
+bool (*allow_allocation)(AllocationSite *site, MlcContext *ctx);

@@ -4,13 +4,13 @@ float *load_tensor(MlcArena *arena, const MlcSafetensors *tensors, const char *n
 {
     const MlcFileTensor *tensor = mlc_expect_tensor(tensors, name, shape);
     float *values = tensor ? MLC_NEW(arena, float, tensor->count) : NULL;
-    return values && mlc_read_tensor(arena->run, tensor, values) ? values : NULL;
+    return values && mlc_read_tensor(arena->ctx, tensor, values) ? values : NULL;
 }
 
 CaseFile open_case_file(MlcArena *arena, const MlcFolder *folder, const char *name)
 {
     CaseFile file = {.arena = arena};
-    assert_ok(arena->run, mlc_open_safetensors_file(arena, folder, name, &file.tensors));
+    assert_ok(arena->ctx, mlc_open_safetensors_file(arena, folder, name, &file.tensors));
     return file;
 }
 
@@ -20,7 +20,7 @@ const float *case_floats(const CaseFile *file, const char *name, size_t *count)
     assert_that(tensor, "the case has no %s", name);
     *count = tensor->count;
     const float *values = load_tensor(file->arena, &file->tensors, name, tensor->shape);
-    assert_ok(file->arena->run, values);
+    assert_ok(file->arena->ctx, values);
     return values;
 }
 
@@ -72,7 +72,7 @@ static MlcText read_file(MlcArena *arena, const MlcFolder *folder, const char *n
 {
     MlcFile file;
     MlcText contents;
-    assert_ok(arena->run, mlc_find_file(arena, folder, name, &file) &&
+    assert_ok(arena->ctx, mlc_find_file(arena, folder, name, &file) &&
                               mlc_read_whole_file(arena, &file, SIZE_MAX, &contents));
     return contents;
 }

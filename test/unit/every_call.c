@@ -134,7 +134,7 @@ static bool call_explain(Calls *calls)
     if (!calls->explains || labels == 0)
         return true;
     MlcText label = mlc_model_label(calls->model, labels * 2 / 3);
-    const MlcTerm *terms;
+    const MlcWordWeight *terms;
     size_t count;
     if (!mlc_model_explain(calls->model, calls->body, label, calls->k, &calls->options, &terms,
                            &count))
@@ -154,7 +154,7 @@ bool make_every_call(Calls *calls)
                                              call_embed,  call_explain};
     calls->print = 0;
     for (size_t i = 0; i < MLC_COUNT_OF(kinds); i++) {
-        if (!served_if_able(calls->run, kinds[i](calls)))
+        if (!served_if_able(calls->ctx, kinds[i](calls)))
             return false;
     }
     return true;

@@ -5,7 +5,7 @@
 #include "model/predict/model.h"
 
 typedef struct Calls {
-    MlcRun *run; /* the model's */
+    MlcContext *ctx; /* the model's */
     MlcModel *model;
     MlcText body;
     uint64_t k;

@@ -11,7 +11,7 @@
 #define KNOWN_CALLS (1U << 16)
 
 static struct {
-    MlcRun *run;
+    MlcContext *ctx;
     const void *top_frame;
     MlcStatus fault; /* MLC_OK but in a child */
     int mishandled;
@@ -74,13 +74,13 @@ static bool takes_fault(MlcStatus fault, const AllocationSite *site)
     return false;
 }
 
-static bool decide_allocation(AllocationSite *site, MlcRun *run)
+static bool decide_allocation(AllocationSite *site, MlcContext *ctx)
 {
-    if (run != sweep.run)
+    if (ctx != sweep.ctx)
         return true;
     site->was_refused = true;
     return !takes_fault(MLC_OUT_OF_MEMORY, site) ||
-           MLC_FAIL(run, MLC_OUT_OF_MEMORY, NULL, "out of memory");
+           MLC_FAIL(ctx, MLC_OUT_OF_MEMORY, NULL, "out of memory");
 }
 
 static bool decide_interrupt(void *context)
@@ -104,11 +104,11 @@ static void free_json(void *block)
 void try_every_fault(Work work, const void *context)
 {
     Heap heap = {0};
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){heap_allocator(&heap), .thread_limit = 1,
-                                  .interrupted = decide_interrupt});
-    MlcArena arena = {.run = &run};
-    sweep.run = &run;
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){heap_allocator(&heap), .thread_limit = 1,
+                                      .interrupted = decide_interrupt});
+    MlcArena arena = {.ctx = &ctx};
+    sweep.ctx = &ctx;
     sweep.top_frame = __builtin_frame_address(0);
     sweep.mishandled = 0;
 
@@ -119,9 +119,9 @@ void try_every_fault(Work work, const void *context)
     allow_allocation = NULL;
 
     mlc_arena_release(&arena);
-    assert_that(run.error.status == sweep.fault && succeeded == (sweep.fault == MLC_OK),
-                "returned %d with the error \"%s\"", succeeded, run.error.message);
-    assert_true(heap.bytes == 0 && run.memory_used == 0 && sweep.json_blocks == 0);
+    assert_that(ctx.error.status == sweep.fault && succeeded == (sweep.fault == MLC_OK),
+                "returned %d with the error \"%s\"", succeeded, ctx.error.message);
+    assert_true(heap.bytes == 0 && ctx.memory_used == 0 && sweep.json_blocks == 0);
     if (sweep.fault != MLC_OK)
         _exit(0);
     assert_int_equal(sweep.mishandled, 0);

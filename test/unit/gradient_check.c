@@ -12,7 +12,7 @@
 void declare_input(MlcWeights *weights, MlcWeight *input, uint32_t rows, uint32_t columns)
 {
     MlcWeight shape = {.role = MLC_ROLE_PLAIN, .rows = rows, .columns = columns, .spread = 1};
-    assert_ok(weights->arena->run, mlc_declare_weight(weights, input, shape));
+    assert_ok(weights->arena->ctx, mlc_declare_weight(weights, input, shape));
 }
 
 static float probe_factor(const MlcTensor *tensor, size_t index)
@@ -46,7 +46,7 @@ static double find_loss(Check *check)
     mlc_clear_graph(&check->graph);
     check->graph.records = true;
     check->graph.random.state = 1;
-    assert_ok(check->graph.run, check->add_loss(&check->graph, check->context));
+    assert_ok(check->graph.ctx, check->add_loss(&check->graph, check->context));
     return check->graph.loss;
 }
 
@@ -65,7 +65,7 @@ static double gradient_at(Check *check, const MlcWeight *weight, size_t index)
 {
     uint32_t row = (uint32_t)(index / weight->columns);
     const float *gradients = mlc_row_gradients(check->graph.gradients, weight, row);
-    assert_ok(check->graph.run, gradients);
+    assert_ok(check->graph.ctx, gradients);
     return gradients[index % weight->columns];
 }
 
@@ -97,17 +97,17 @@ static double check_weight(Check *check, const MlcWeight *weight, double loss)
 
 void check_gradients(MlcWeights *weights, AddLoss add_loss, void *context)
 {
-    MlcRun *run = weights->arena->run;
-    assert_ok(run, mlc_initialise_weights(weights, 1));
-    bool has_avx2 = run->use_avx2;
+    MlcContext *ctx = weights->arena->ctx;
+    assert_ok(ctx, mlc_initialise_weights(weights, 1));
+    bool has_avx2 = ctx->use_avx2;
     for (int use_avx2 = 0; use_avx2 <= has_avx2; use_avx2++) {
-        run->use_avx2 = use_avx2;
+        ctx->use_avx2 = use_avx2;
         MlcGradients gradients;
         Check check = {mlc_graph_in(weights->arena), add_loss, context};
         check.graph.gradients = &gradients;
-        assert_ok(run, mlc_start_gradients(weights->arena, weights, &gradients));
+        assert_ok(ctx, mlc_start_gradients(weights->arena, weights, &gradients));
         double loss = find_loss(&check), largest = 0;
-        assert_ok(run, mlc_backward(&check.graph));
+        assert_ok(ctx, mlc_backward(&check.graph));
         for (size_t i = 0; i < weights->list.count; i++)
             largest = fmax(largest, check_weight(&check, weights->list.items[i], loss));
         assert_that(largest > 1e-3, "the loss hardly depends on the weights");

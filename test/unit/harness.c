@@ -4,7 +4,7 @@
 
 typedef struct Fixture {
     MlcArena arena; /* first, so that a test can take the state for the arena */
-    MlcRun run;
+    MlcContext ctx;
 } Fixture;
 
 /* A failed assertion jumps past clean-ups, and the leaks would bury its message. */
@@ -21,8 +21,8 @@ int set_up_arena(void **state)
     Fixture *fixture = calloc(1, sizeof(*fixture));
     if (!fixture)
         return -1;
-    mlc_run_init(&fixture->run, &(MlcHost){0});
-    fixture->arena.run = &fixture->run;
+    mlc_context_init(&fixture->ctx, &(MlcHost){0});
+    fixture->arena.ctx = &fixture->ctx;
     *state = fixture;
     return 0;
 }
@@ -31,7 +31,7 @@ int tear_down_arena(void **state)
 {
     Fixture *fixture = *state;
     mlc_arena_release(&fixture->arena);
-    size_t leaked = fixture->run.memory_used;
+    size_t leaked = fixture->ctx.memory_used;
     free(fixture);
     leak_is_reported |= leaked > 0;
     assert_that(leaked == 0, "%zu bytes outlived the test", leaked);
@@ -52,7 +52,7 @@ void fail_at(const char *file, int line, const char *format, ...)
 void *must_allocate(MlcArena *arena, size_t count, size_t size)
 {
     void *block = mlc_alloc(arena, count, size);
-    assert_ok(arena->run, block);
+    assert_ok(arena->ctx, block);
     return block;
 }
 
@@ -69,16 +69,16 @@ char *format_text(MlcArena *arena, const char *format, ...)
     return text;
 }
 
-void check_refused(MlcRun *run, bool succeeded, MlcStatus status, const char *phrase,
+void check_refused(MlcContext *ctx, bool succeeded, MlcStatus status, const char *phrase,
                    const char *file, int line)
 {
-    const MlcError *error = &run->error;
+    const MlcError *error = &ctx->error;
     if (succeeded)
         fail_at(file, line, "the call succeeded, but should have said: %s", phrase);
     if (error->status != status || !(strstr(error->message, phrase) || strstr(error->hint, phrase)))
         fail_at(file, line, "expected status %d with: %s\ngot status %d with: %s. %s", status,
                 phrase, error->status, error->message, error->hint);
-    mlc_clear_error(run);
+    mlc_clear_error(ctx);
 }
 
 void check_near(double actual, double expected, double tolerance, const char *file, int line)
@@ -93,10 +93,10 @@ void check_text(MlcText actual, const char *expected, const char *file, int line
         fail_at(file, line, "\"%.*s\" is not \"%s\"", (int)actual.length, actual.bytes, expected);
 }
 
-void use_kernels(MlcRun *run, Kernels kernels)
+void use_kernels(MlcContext *ctx, Kernels kernels)
 {
-    run->use_avx2 = kernels >= AVX2_KERNELS && mlc_cpu_has_avx2();
-    run->use_avx512 = kernels >= AVX512_KERNELS && mlc_cpu_has_avx512();
+    ctx->use_avx2 = kernels >= AVX2_KERNELS && mlc_cpu_has_avx2();
+    ctx->use_avx512 = kernels >= AVX512_KERNELS && mlc_cpu_has_avx512();
 }
 
 uint64_t random_bits(MlcRandom *random)

@@ -35,12 +35,12 @@ _Noreturn void fail_at(const char *file, int line, const char *format, ...) MLC_
     ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, __VA_ARGS__))
 
 /* A core call succeeded. If not, the run's error is shown. */
-#define assert_ok(run, result) assert_that(result, "failed: %s", (run)->error.message)
+#define assert_ok(ctx, result) assert_that(result, "failed: %s", (ctx)->error.message)
 
 /* A core call failed with this status, and the error holds phrase. It clears the error. */
-#define assert_refused(run, result, status, phrase)                                                \
-    check_refused(run, result, status, phrase, __FILE__, __LINE__)
-void check_refused(MlcRun *run, bool succeeded, MlcStatus status, const char *phrase,
+#define assert_refused(ctx, result, status, phrase)                                                \
+    check_refused(ctx, result, status, phrase, __FILE__, __LINE__)
+void check_refused(MlcContext *ctx, bool succeeded, MlcStatus status, const char *phrase,
                    const char *file, int line);
 
 /* A NaN is near nothing. */
@@ -59,7 +59,7 @@ typedef enum Kernels {
 } Kernels;
 
 /* Those, or the nearest that this CPU has. */
-void use_kernels(MlcRun *run, Kernels kernels);
+void use_kernels(MlcContext *ctx, Kernels kernels);
 
 uint64_t random_bits(MlcRandom *random);
 float random_between(MlcRandom *random, float low, float high);

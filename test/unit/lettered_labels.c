@@ -18,6 +18,6 @@ MlcHierarchy build_hierarchy(MlcArena *arena, uint32_t label_count, const MlcEdg
 {
     MlcDictionary dictionary = lettered_labels(arena, label_count);
     MlcHierarchy hierarchy;
-    assert_ok(arena->run, mlc_build_hierarchy(arena, &dictionary, edges, edge_count, &hierarchy));
+    assert_ok(arena->ctx, mlc_build_hierarchy(arena, &dictionary, edges, edge_count, &hierarchy));
     return hierarchy;
 }

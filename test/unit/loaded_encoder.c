@@ -8,23 +8,23 @@ MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *m
     for (MlcFamily i = 0; i < MLC_FAMILY_COUNT; i++)
         family = strcmp(tiny_model_types[i], model_type) == 0 ? i : family;
     MlcEncoder *encoder = NEW(arena, MlcEncoder, 1);
-    MlcCheckpoint *checkpoint = mlc_open_checkpoint(arena, folder);
-    assert_ok(arena->run, checkpoint);
+    MlcHfFolder *checkpoint = mlc_open_hf_folder(arena, folder);
+    assert_ok(arena->ctx, checkpoint);
     bool is_loaded = mlc_load_encoder(arena, checkpoint, family, encoder);
-    mlc_close_checkpoint(checkpoint);
-    assert_ok(arena->run, is_loaded);
+    mlc_close_hf_folder(checkpoint);
+    assert_ok(arena->ctx, is_loaded);
     return encoder;
 }
 
 MlcEncoder *reopen_encoder(MlcArena *arena, const MlcEncoder *encoder, MlcPrecision precision)
 {
     MlcImageWriter writer = {.arena = arena};
-    assert_ok(arena->run, mlc_write_encoder(&writer, encoder, precision));
+    assert_ok(arena->ctx, mlc_write_encoder(&writer, encoder, precision));
     size_t bytes;
     const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
     MlcImageReader reader;
     MlcEncoder *copy = NEW(arena, MlcEncoder, 1);
-    assert_ok(arena->run, image && mlc_open_image(arena->run, image, bytes, true, &reader) &&
+    assert_ok(arena->ctx, image && mlc_open_image(arena->ctx, image, bytes, true, &reader) &&
                               mlc_open_encoder(arena, &reader, copy));
     return copy;
 }

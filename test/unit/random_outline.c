@@ -22,13 +22,13 @@ static MlcLists random_names(MlcArena *arena, MlcRandom *random, uint32_t count)
 {
     static const uint32_t tokens[] = {6, 6, 6, 6, 7, 7, 8, 1, 2, 3, 4, 5, 12};
     MlcListBuilder names;
-    assert_ok(arena->run, mlc_start_lists(arena, &names));
+    assert_ok(arena->ctx, mlc_start_lists(arena, &names));
     for (uint32_t node = 0; node < count; node++) {
         uint32_t length = mlc_random_below(random, 30) ? mlc_random_below(random, 3) : 40;
         for (uint32_t i = 0; i < length; i++)
-            assert_ok(arena->run, MLC_PUSH(arena, &names.ids,
+            assert_ok(arena->ctx, MLC_PUSH(arena, &names.ids,
                                            tokens[mlc_random_below(random, MLC_COUNT_OF(tokens))]));
-        assert_ok(arena->run, mlc_end_list(arena, &names));
+        assert_ok(arena->ctx, mlc_end_list(arena, &names));
     }
     return mlc_built_lists(&names);
 }
@@ -36,13 +36,13 @@ static MlcLists random_names(MlcArena *arena, MlcRandom *random, uint32_t count)
 static MlcLists random_rows(MlcArena *arena, MlcRandom *random, uint32_t label_count)
 {
     MlcListBuilder rows;
-    assert_ok(arena->run, mlc_start_lists(arena, &rows));
+    assert_ok(arena->ctx, mlc_start_lists(arena, &rows));
     for (uint32_t row = 0; row < ROWS; row++) {
         for (uint32_t label = 0; row > 0 && label < label_count; label++) {
             if (label % (ROWS - 1) == row - 1 || mlc_random_below(random, 4) == 0)
-                assert_ok(arena->run, MLC_PUSH(arena, &rows.ids, label));
+                assert_ok(arena->ctx, MLC_PUSH(arena, &rows.ids, label));
         }
-        assert_ok(arena->run, mlc_end_list(arena, &rows));
+        assert_ok(arena->ctx, mlc_end_list(arena, &rows));
     }
     return mlc_built_lists(&rows);
 }
@@ -60,7 +60,7 @@ RandomOutline *random_outline(MlcArena *arena, MlcRandom *random, uint32_t most_
     made->plan.is_flat = mlc_random_below(random, 8) == 0;
     made->plan.names = random_names(arena, random, count);
     made->plan.rows = random_rows(arena, random, made->plan.label_count);
-    assert_ok(arena->run, mlc_build_outline(arena, &made->plan, &made->outline));
+    assert_ok(arena->ctx, mlc_build_outline(arena, &made->plan, &made->outline));
     return made;
 }
 
@@ -75,7 +75,7 @@ MlcList tokens_of(MlcArena *arena, const MlcOutline *outline, MlcList letters)
 MlcList read_valid_paths(MlcArena *arena, const MlcOutline *outline, MlcList tokens)
 {
     MlcReading reading = {.arena = arena};
-    assert_ok(arena->run, mlc_read_sequence(outline, tokens, &reading));
+    assert_ok(arena->ctx, mlc_read_sequence(outline, tokens, &reading));
     assert_int_equal(reading.invalid, 0);
     assert_int_equal(reading.names, reading.terms.count);
     bool is_written[2 * MOST_OUTLINE_NODES] = {0};

@@ -27,7 +27,7 @@ static MlcWeights declare_case(MlcArena *arena, Case *test)
     declare_input(&weights, &test->queries, query_starts[SEQUENCES], WIDTH);
     declare_input(&weights, &test->pairs, key_starts[SEQUENCES], 2 * WIDTH);
     declare_input(&weights, &test->bias, HEADS, MOST_KEYS);
-    assert_ok(arena->run, mlc_initialise_weights(&weights, 1));
+    assert_ok(arena->ctx, mlc_initialise_weights(&weights, 1));
     return weights;
 }
 
@@ -88,10 +88,10 @@ static void attention_matches_plain_loops(void **state)
     declare_case(arena, &test);
     for (int variant = 0; variant < 4; variant++) {
         test.is_causal = variant & 1;
-        arena->run->use_avx2 = (variant & 2) && mlc_cpu_has_avx2();
+        arena->ctx->use_avx2 = (variant & 2) && mlc_cpu_has_avx2();
         MlcGraph graph = mlc_graph_in(arena);
         const MlcTensor *result = attend(&graph, &test);
-        assert_ok(arena->run, result);
+        assert_ok(arena->ctx, result);
         for (size_t sequence = 0; sequence < SEQUENCES; sequence++) {
             for (size_t row = query_starts[sequence]; row < query_starts[sequence + 1]; row++) {
                 for (size_t column = 0; column < result->columns; column++)
@@ -121,7 +121,7 @@ static void norms_standardise_each_row(void **state)
     MlcArena *arena = *state;
     MlcWeights weights = {.arena = arena};
     MlcNorm layer_norm, rms_norm;
-    assert_ok(arena->run, mlc_declare_layer_norm(&weights, &layer_norm, 2, 7) &&
+    assert_ok(arena->ctx, mlc_declare_layer_norm(&weights, &layer_norm, 2, 7) &&
                               mlc_declare_rms_norm(&weights, &rms_norm, 2, 11) &&
                               mlc_initialise_weights(&weights, 1));
     layer_norm.gain.trained[1] = rms_norm.gain.trained[1] = 2;
@@ -155,7 +155,7 @@ static void norms_have_the_right_gradients(void **state)
     MlcWeights weights = {.arena = arena};
     Case test = {.dropout = 0.3F};
     declare_input(&weights, &test.queries, 3, 43);
-    assert_ok(arena->run, mlc_declare_layer_norm(&weights, &test.layer_norm, 43, 0.1F) &&
+    assert_ok(arena->ctx, mlc_declare_layer_norm(&weights, &test.layer_norm, 43, 0.1F) &&
                               mlc_declare_rms_norm(&weights, &test.rms_norm, 43, 0.1F));
     test.layer_norm.gain.spread = test.layer_norm.bias.spread = test.rms_norm.gain.spread = 0.3F;
     check_gradients(&weights, probe_norms, &test);

@@ -23,9 +23,9 @@ static size_t count_threads(void)
 /* Against the portable kernels, the library is taken whichever CPU this is. */
 static MlcBlas *open_blas(MlcArena *arena)
 {
-    arena->run->use_avx2 = false;
+    arena->ctx->use_avx2 = false;
     MlcBlas *blas;
-    assert_ok(arena->run, mlc_open_blas(arena, &blas));
+    assert_ok(arena->ctx, mlc_open_blas(arena, &blas));
     assert_that(blas, "cannot use " LIBRARY "; run scripts/setup unit");
     return blas;
 }
@@ -41,7 +41,7 @@ static void test_it_leaves_the_process_as_it_was(void **state)
     MlcBlas *blas = open_blas(arena);
     RandomProduct made =
         make_product(&(MlcRandom){1}, (MlcProduct){.rows = 300, .columns = 300, .depth = 300});
-    mlc_multiply(arena->run, blas, &made.product);
+    mlc_multiply(arena->ctx, blas, &made.product);
     free_product(&made);
 
     assert_int_equal(count_threads(), threads);
@@ -69,7 +69,7 @@ static void test_it_gives_the_sums_in_every_layout(void **state)
         RandomProduct made = make_product(
             &random, (MlcProduct){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
         assert_true(mlc_suits_blas(blas, &made.product));
-        mlc_multiply(arena->run, blas, &made.product);
+        mlc_multiply(arena->ctx, blas, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -84,8 +84,8 @@ static void test_it_really_does_the_work(void **state)
     MlcProduct shape = {.rows = 40, .columns = 40, .depth = 1000};
     RandomProduct theirs = make_product(&(MlcRandom){3}, shape);
     RandomProduct ours = make_product(&(MlcRandom){3}, shape);
-    mlc_multiply(arena->run, blas, &theirs.product);
-    mlc_multiply(arena->run, NULL, &ours.product);
+    mlc_multiply(arena->ctx, blas, &theirs.product);
+    mlc_multiply(arena->ctx, NULL, &ours.product);
     assert_memory_not_equal(theirs.product.result, ours.product.result,
                             ours.result_count * sizeof(float));
     for (size_t i = 0; i < ours.result_count; i++)
@@ -102,7 +102,7 @@ static void test_it_really_does_the_work(void **state)
 }
 
 typedef struct Callers {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcBlas *blas;
     RandomProduct products[16];
 } Callers;
@@ -110,28 +110,28 @@ typedef struct Callers {
 static bool multiply_one(void *context, size_t task, int worker)
 {
     Callers *callers = context;
-    mlc_multiply(callers->run, callers->blas, &callers->products[task].product);
+    mlc_multiply(callers->ctx, callers->blas, &callers->products[task].product);
     return true;
 }
 
 static void test_threads_may_call_it_at_once(void **state)
 {
     MlcArena *arena = *state;
-    arena->run->threads = 4;
-    Callers callers = {.run = arena->run, .blas = open_blas(arena)};
+    arena->ctx->threads = 4;
+    Callers callers = {.ctx = arena->ctx, .blas = open_blas(arena)};
     size_t count = MLC_COUNT_OF(callers.products);
     for (size_t i = 0; i < count; i++)
         callers.products[i] =
             make_product(&(MlcRandom){i}, (MlcProduct){.rows = 90, .columns = 90, .depth = 90});
-    assert_ok(arena->run, mlc_parallel(arena->run, count, multiply_one, &callers));
+    assert_ok(arena->ctx, mlc_parallel(arena->ctx, count, multiply_one, &callers));
     for (size_t i = 0; i < count; i++) {
         assert_multiplied(&callers.products[i]);
         free_product(&callers.products[i]);
     }
     mlc_close_blas(callers.blas);
 
-    arena->run->threads = MLC_MAX_THREADS;
-    assert_ok(arena->run, mlc_open_blas(arena, &callers.blas));
+    arena->ctx->threads = MLC_MAX_THREADS;
+    assert_ok(arena->ctx, mlc_open_blas(arena, &callers.blas));
     assert_null(callers.blas);
 }
 

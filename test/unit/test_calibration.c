@@ -13,14 +13,15 @@ static double sigmoid(double odds)
 }
 
 /* A score with the log odds x is right with the log odds slope * x + offset. */
-static MlcVerdict *draw_verdicts(MlcArena *arena, uint64_t seed, double slope, double offset)
+static MlcScoredLabel *draw_verdicts(MlcArena *arena, uint64_t seed, double slope, double offset)
 {
     MlcRandom random = {seed};
-    MlcVerdict *verdicts = NEW(arena, MlcVerdict, VERDICTS);
+    MlcScoredLabel *verdicts = NEW(arena, MlcScoredLabel, VERDICTS);
     for (int i = 0; i < VERDICTS; i++) {
         float odds = random_between(&random, -6, 6);
-        verdicts[i] = (MlcVerdict){mlc_log_score_of_odds(odds),
-                                   random_between(&random, 0, 1) < sigmoid(slope * odds + offset)};
+        verdicts[i] =
+            (MlcScoredLabel){mlc_log_score_of_odds(odds),
+                             random_between(&random, 0, 1) < sigmoid(slope * odds + offset)};
     }
     return verdicts;
 }
@@ -51,7 +52,7 @@ static const MlcPrior priors[] = {{0.5F, 3, -MLC_MAX_COEFFICIENT}, {1, 3, 0.1F}}
 static void fit(MlcArena *arena, const MlcObservation *all, size_t count, float *coefficients)
 {
     double gain;
-    assert_ok(arena->run, mlc_fit_regression(arena->run, &(MlcRegression){all, count, priors, 2},
+    assert_ok(arena->ctx, mlc_fit_regression(arena->ctx, &(MlcRegression){all, count, priors, 2},
                                              coefficients, &gain));
     assert_true(gain >= 0);
 }
@@ -93,17 +94,17 @@ static void hopeless_observations_keep_the_bounds(void **state)
 static MlcCountLevels levels_of(MlcArena *arena, const uint32_t *counts, size_t label_count)
 {
     MlcRowStore store;
-    assert_ok(arena->run, mlc_init_row_store(arena, &(MlcTrainOptions){.max_chars = 9}, &store));
+    assert_ok(arena->ctx, mlc_init_row_store(arena, &(MlcTrainOptions){.max_chars = 9}, &store));
     for (size_t label = 0; label < label_count; label++) {
         MlcText name = mlc_text(format_text(arena, "label%zu", label));
         MlcRow row = {.body = mlc_text("word"), .labels = &name, .label_count = 1, .weight = 1};
         for (uint32_t i = 0; i < counts[label]; i++)
-            assert_ok(arena->run, mlc_store_row(&store, &row));
+            assert_ok(arena->ctx, mlc_store_row(&store, &row));
     }
     for (size_t i = 0; i < store.rows.count; i++)
         store.rows.items[i].fold = (uint8_t)(i % 10);
     MlcCountLevels levels;
-    assert_ok(arena->run, mlc_find_count_levels(arena, &store, 10, &levels));
+    assert_ok(arena->ctx, mlc_find_count_levels(arena, &store, 10, &levels));
     return levels;
 }
 
@@ -121,9 +122,9 @@ static void a_cut_off_holds_its_precision_on_new_verdicts_with_little_to_spare(v
 {
     MlcArena *arena = *state;
     MlcCutOffs fitted = {0};
-    assert_ok(arena->run, mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 1, 0), VERDICTS,
+    assert_ok(arena->ctx, mlc_fit_cut_offs(arena->ctx, draw_verdicts(arena, 1, 1, 0), VERDICTS,
                                            VERDICTS / 2, &fitted));
-    const MlcVerdict *fresh = draw_verdicts(arena, 2, 1, 0);
+    const MlcScoredLabel *fresh = draw_verdicts(arena, 2, 1, 0);
     for (int step = 70; step <= 95; step += 5) {
         double tags = 0, hits = 0;
         for (int i = 0; i < VERDICTS; i++) {
@@ -139,8 +140,8 @@ static void a_precision_that_chance_could_explain_is_not_promised(void **state)
 {
     MlcArena *arena = *state;
     MlcCutOffs fitted = {0};
-    assert_ok(arena->run,
-              mlc_fit_cut_offs(arena->run, draw_verdicts(arena, 1, 0, 99), 5, 50, &fitted));
+    assert_ok(arena->ctx,
+              mlc_fit_cut_offs(arena->ctx, draw_verdicts(arena, 1, 0, 99), 5, 50, &fitted));
     assert_near(mlc_highest_precision(&fitted), 0.6, 0.2);
     assert_true(fitted.for_precision[90] > 1);
 }

@@ -14,7 +14,7 @@ static MlcTree cluster(MlcArena *arena, const MlcMatrix *embeddings, uint32_t le
     for (uint32_t label = 0; label < embeddings->row_count; label++)
         support[label] = label % 7;
     MlcTree tree;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_shape_tree(arena, embeddings->row_count, leaf_size, 3, &tree) &&
                   mlc_cluster_labels(arena, embeddings, support, &options, WHOLE_SPAN, &tree));
     return tree;

@@ -53,7 +53,7 @@ static MlcMatrix embed(MlcArena *arena, MlcExamples examples, const MlcMatrix *r
 {
     MlcMatrix embeddings;
     examples.rows = rows;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_embed_labels(arena, &examples, rows, 0.7F, UINT32_MAX, WHOLE_SPAN, &embeddings));
     return embeddings;
 }
@@ -62,7 +62,7 @@ static MlcTree cluster(MlcArena *arena, MlcExamples examples, const MlcMatrix *r
 {
     MlcMatrix embeddings = embed(arena, examples, rows);
     MlcTree tree;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_shape_tree(arena, LABELS, 3, 3, &tree) &&
                   mlc_cluster_labels(arena, &embeddings, NEW(arena, uint32_t, LABELS),
                                      &(MlcClusterOptions){.max_rounds = 20}, WHOLE_SPAN, &tree));
@@ -95,7 +95,7 @@ static MlcRanker fit(MlcArena *arena, const Twins *twins, const MlcMatrix *rows,
                                 .negatives = negatives,
                                 .matcher_beam = LABELS};
     MlcRanker ranker = {.tree = cluster(arena, examples, &twins->sparse)};
-    assert_ok(arena->run, matches
+    assert_ok(arena->ctx, matches
                               ? mlc_fit_cluster_rankers(arena, &examples, matches, &options,
                                                         WHOLE_SPAN, &ranker)
                               : mlc_fit_ranker(arena, &examples, &options, WHOLE_SPAN, &ranker));
@@ -110,7 +110,7 @@ static float *margins_of(MlcArena *arena, const MlcRanker *ranker, const MlcMatr
     MlcCandidates labels = {0};
     MlcSearchRequest request = {.k = LABELS, .beam = LABELS, .level = ranker->tree.level_count};
     request.dense = rows->dense.width ? mlc_dense_row(rows->dense, row) : NULL;
-    assert_ok(arena->run, mlc_search(&searcher, ranker, rows->rows[row], &request, &labels));
+    assert_ok(arena->ctx, mlc_search(&searcher, ranker, rows->rows[row], &request, &labels));
     assert_int_equal(labels.count, LABELS);
     float *margins = NEW(arena, float, LABELS);
     for (size_t i = 0; i < labels.count; i++)
@@ -122,7 +122,7 @@ static void rankers_agree_with_either_kernel(void **state)
 {
     MlcArena *arena = *state;
     const Twins *twins = random_twins(arena);
-    for (int pass = 0; pass < 2; pass++, arena->run->use_avx2 = false) {
+    for (int pass = 0; pass < 2; pass++, arena->ctx->use_avx2 = false) {
         MlcRanker split = fit(arena, twins, &twins->split, MLC_NEGATIVES_BOTH, NULL);
         MlcRanker sparse = fit(arena, twins, &twins->sparse, MLC_NEGATIVES_BOTH, NULL);
         for (uint32_t row = 0; row < ROWS; row += 7) {
@@ -152,7 +152,7 @@ static void the_sums_of_both_kernels_are_exact(void **state)
         for (size_t i = 0; i < width; i++)
             last += weights[(OUTPUTS - 1) * width + i] * query[i];
         mlc_sum_dense_portable(weights, query, width, OUTPUTS, plain);
-        MLC_PICK_KERNEL(((MlcArena *)*state)->run, mlc_sum_dense_avx2, mlc_sum_dense_portable)
+        MLC_PICK_KERNEL(((MlcArena *)*state)->ctx, mlc_sum_dense_avx2, mlc_sum_dense_portable)
         (weights, query, width, OUTPUTS, fast);
         assert_int_equal(plain[OUTPUTS - 1], last);
         assert_memory_equal(plain, fast, sizeof(plain));
@@ -212,7 +212,7 @@ static MlcCandidates search_clusters(MlcArena *arena, const MlcRanker *ranker, c
     MlcSearcher searcher = {.arena = arena};
     MlcCandidates labels = {0};
     request.dense = twins->split.dense.values;
-    assert_ok(arena->run, mlc_search_clusters(&searcher, ranker, twins->split.rows[0],
+    assert_ok(arena->ctx, mlc_search_clusters(&searcher, ranker, twins->split.rows[0],
                                               (MlcRanking){clusters, 8}, &request, &labels));
     return labels;
 }

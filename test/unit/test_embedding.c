@@ -22,7 +22,7 @@ static MlcMatrix embed(MlcArena *arena, float alpha, uint32_t max_entries)
         .label_count = 3,
     };
     MlcMatrix embeddings;
-    assert_ok(arena->run, mlc_embed_labels(arena, &examples, &(MlcMatrix){label_rows, 3, 4, {0}},
+    assert_ok(arena->ctx, mlc_embed_labels(arena, &examples, &(MlcMatrix){label_rows, 3, 4, {0}},
                                            alpha, max_entries, WHOLE_SPAN, &embeddings));
     return embeddings;
 }

@@ -37,7 +37,7 @@ static void a_row_does_not_depend_on_its_batch(void **state)
     const uint32_t *ids = random_ids(arena);
     for (int variant = 0; variant < 4 * MLC_FAMILY_COUNT; variant++) {
         const MlcEncoder *encoder = open_tiny(arena, variant / 4, variant & 1);
-        arena->run->use_avx2 = (variant & 2) && mlc_cpu_has_avx2();
+        arena->ctx->use_avx2 = (variant & 2) && mlc_cpu_has_avx2();
         MlcGraph graph = mlc_graph_in(arena);
         const MlcTensor *batch = mlc_encode(&graph, encoder, ids, rows);
         for (uint32_t i = 0; i < ROWS; i++) {
@@ -96,7 +96,7 @@ static bool probe_summaries(MlcGraph *graph, void *context)
 static MlcWeights tune(MlcArena *arena, MlcEncoder *encoder, uint32_t top_layers)
 {
     MlcWeights tuned = {.arena = arena};
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_list_tuned(encoder, top_layers, &tuned) && mlc_tune_encoder(encoder, top_layers));
     encoder->dropout = 0.1F;
     return tuned;
@@ -136,7 +136,7 @@ static MlcEncoder *new_encoder(MlcArena *arena, MlcFamily family)
     MlcEncoderShape shape = mlc_fresh_shape(80, TINY_POSITIONS, 64, 2);
     shape.family = family;
     MlcEncoder *encoder = NEW(arena, MlcEncoder, 1);
-    assert_ok(arena->run, mlc_declare_encoder(arena, shape, encoder) &&
+    assert_ok(arena->ctx, mlc_declare_encoder(arena, shape, encoder) &&
                               mlc_initialise_weights(&encoder->weights, 1));
     return encoder;
 }
@@ -149,7 +149,7 @@ static void the_bound_on_a_graph_holds(void **state)
         MlcEncoder *encoder = reopen_encoder(arena, new_encoder(arena, variant / 4), 0);
         MlcWeights tuned = tune(arena, encoder, top);
         MlcGradients gradients;
-        assert_ok(arena->run, mlc_start_gradients(arena, &tuned, &gradients));
+        assert_ok(arena->ctx, mlc_start_gradients(arena, &tuned, &gradients));
         const uint32_t *ids = random_ids(arena);
 
         MlcGraph graph = mlc_graph_in(arena);
@@ -157,7 +157,7 @@ static void the_bound_on_a_graph_holds(void **state)
         graph.gradients = &gradients;
         size_t bound = TOKENS * mlc_graph_bytes_per_token(&encoder->shape, top, 62);
         graph.slab_bytes = 2 * bound;
-        assert_ok(arena->run, add_probe_loss(&graph, mlc_encode(&graph, encoder, ids, rows)) &&
+        assert_ok(arena->ctx, add_probe_loss(&graph, mlc_encode(&graph, encoder, ids, rows)) &&
                                   mlc_backward(&graph));
         assert_int_equal(graph.slab_bytes, mlc_round_up(2 * bound, MLC_CACHE_LINE));
         assert_in_range(graph.next.used, top ? bound / 3 : 0, bound);
@@ -170,14 +170,14 @@ static void impossible_input_is_refused(void **state)
     const MlcEncoder *encoder = open_tiny(arena, MLC_ROBERTA, MLC_PRECISION_F32);
     const uint32_t *ids = random_ids(arena);
     MlcGraph graph = mlc_graph_in(arena);
-    assert_refused(arena->run,
+    assert_refused(arena->ctx,
                    mlc_encode(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 63}, 1}),
                    MLC_BAD_DATA, "from 1 to 62 tokens, not 63");
-    assert_refused(arena->run,
+    assert_refused(arena->ctx,
                    mlc_encode(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 0}, 1}),
                    MLC_BAD_DATA, "not 0");
     assert_refused(
-        arena->run,
+        arena->ctx,
         mlc_encode(&graph, encoder, (uint32_t[]){80}, (MlcSequences){(uint32_t[]){0, 1}, 1}),
         MLC_BAD_DATA, "no token 80");
 }
@@ -190,24 +190,24 @@ static void a_damaged_shape_is_safe(void **state)
     size_t refusals = 0, trials = 0;
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         MlcImageWriter writer = {.arena = arena};
-        assert_ok(arena->run, mlc_write_encoder(&writer, open_tiny(arena, family, 0), 0));
+        assert_ok(arena->ctx, mlc_write_encoder(&writer, open_tiny(arena, family, 0), 0));
         size_t bytes;
         uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
         uint32_t *fields = (uint32_t *)(image + writer.sections.items[0].entry.offset);
         for (size_t i = 0; i < sizeof(MlcEncoderShape) / 4 * MLC_COUNT_OF(values); i++, trials++) {
-            MLC_SCRATCH(scratch, arena->run);
+            MLC_SCRATCH(scratch, arena->ctx);
             uint32_t *field = &fields[i / MLC_COUNT_OF(values)], original = *field;
             *field = values[i % MLC_COUNT_OF(values)];
             MlcImageReader reader;
             MlcEncoder encoder;
-            assert_ok(arena->run, mlc_open_image(arena->run, image, bytes, true, &reader));
+            assert_ok(arena->ctx, mlc_open_image(arena->ctx, image, bytes, true, &reader));
             if (mlc_open_encoder(&scratch, &reader, &encoder)) {
                 MlcGraph graph = mlc_graph_in(&scratch);
                 uint32_t length = MLC_MIN(mlc_longest_sequence(&encoder.shape), TINY_POSITIONS);
-                assert_ok(arena->run, mlc_encode(&graph, &encoder, random_ids(&scratch),
+                assert_ok(arena->ctx, mlc_encode(&graph, &encoder, random_ids(&scratch),
                                                  (MlcSequences){(uint32_t[]){0, length}, 1}));
             } else {
-                assert_refused(arena->run, false, MLC_BAD_IMAGE, "damaged");
+                assert_refused(arena->ctx, false, MLC_BAD_IMAGE, "damaged");
                 refusals++;
             }
             *field = original;

@@ -15,7 +15,7 @@ typedef struct Case {
 /* On a tape, it also adds the sum of sin(i) * values[i] to the loss. */
 static void check_output(const Case *test, MlcGraph *graph, MlcTensor *output, const char *name)
 {
-    assert_ok(graph->run, output);
+    assert_ok(graph->ctx, output);
     size_t count;
     const float *expected = case_floats(&test->file, name, &count);
     assert_int_equal(count, mlc_value_count(output));
@@ -42,13 +42,13 @@ static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncod
 {
     MlcArena *arena = test->file.arena;
     MlcGradients gradients;
-    assert_ok(arena->run, mlc_tune_encoder(encoder, UINT32_MAX) &&
+    assert_ok(arena->ctx, mlc_tune_encoder(encoder, UINT32_MAX) &&
                               mlc_start_gradients(arena, &encoder->weights, &gradients));
     MlcGraph graph = mlc_graph_in(arena);
     graph.records = true;
     graph.gradients = &gradients;
     check_outputs(test, &graph, encoder);
-    assert_ok(arena->run, mlc_backward(&graph));
+    assert_ok(arena->ctx, mlc_backward(&graph));
 
     size_t unpooled = mlc_find_tensor(&test->file.tensors, "summaries") ? 0 : 2;
     compare_gradients(&gradients, &encoder->weights, &expected->weights,
@@ -88,7 +88,7 @@ static void encoders_match_transformers(void **state)
     for (const char *const *type = tiny_model_types; *type; type++) {
         MlcFolder tiny = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = *type});
         for (int is_fast = 0; is_fast <= mlc_cpu_has_avx2(); is_fast++) {
-            arena->run->use_avx2 = is_fast;
+            arena->ctx->use_avx2 = is_fast;
             check_case(arena, &tiny, &(MlcFolder){.path = "test/unit/encoder_cases"}, *type);
         }
     }

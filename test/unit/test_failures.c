@@ -21,29 +21,29 @@ static const char *options_for(MlcArena *arena, int threads)
                        threads);
 }
 
-static bool train_and_use(MlcRun *run, const Topics *topics, const char *options)
+static bool train_and_use(MlcContext *ctx, const Topics *topics, const char *options)
 {
-    MLC_SCRATCH(arena, run);
+    MLC_SCRATCH(arena, ctx);
     MlcTrained trained;
     if (!try_training(&arena, topics, options, &trained) ||
-        !mlc_model_verify(run, trained.image, trained.image_bytes))
+        !mlc_model_verify(ctx, trained.image, trained.image_bytes))
         return false;
     MlcModel *model = mlc_model_open(&arena, trained.image, trained.image_bytes);
-    return model && make_every_call(&(Calls){run, model, topics->rows[2].body, .k = 30});
+    return model && make_every_call(&(Calls){ctx, model, topics->rows[2].body, .k = 30});
 }
 
 /* Returns the status, having checked that it matches the result and that nothing leaked. */
 static MlcStatus attempt(MlcHost host, Heap *heap, const Topics *topics, const char *options)
 {
-    MlcRun run;
+    MlcContext ctx;
     host.allocator = heap_allocator(heap);
-    mlc_run_init(&run, &host);
-    bool succeeded = train_and_use(&run, topics, options);
-    assert_that(succeeded == (run.error.status == MLC_OK), "returned %d with the error \"%s\"",
-                succeeded, run.error.message);
+    mlc_context_init(&ctx, &host);
+    bool succeeded = train_and_use(&ctx, topics, options);
+    assert_that(succeeded == (ctx.error.status == MLC_OK), "returned %d with the error \"%s\"",
+                succeeded, ctx.error.message);
     assert_int_equal(heap->bytes, 0);
-    assert_int_equal(run.memory_used, 0);
-    return run.error.status;
+    assert_int_equal(ctx.memory_used, 0);
+    return ctx.error.status;
 }
 
 static bool count_down(void *context)
@@ -106,17 +106,17 @@ static void *allocate_json(size_t bytes)
 static void starve_jansson(MlcArena *arena, const char *options, const MlcFolder *folder)
 {
     for (long allowed = 0;; allowed += 1 + allowed / 100) {
-        MLC_SCRATCH(scratch, arena->run);
+        MLC_SCRATCH(scratch, arena->ctx);
         json_requests_left = allowed;
         json_set_alloc_funcs(allocate_json, free);
-        bool succeeded = folder ? mlc_checkpoint_image(&scratch, folder, &(size_t){0}) != NULL
+        bool succeeded = folder ? mlc_pretrained_image(&scratch, folder, &(size_t){0}) != NULL
                                 : mlc_trainer_create(&scratch, NULL, options) != NULL;
         json_set_alloc_funcs(malloc, free);
         if (succeeded) {
             assert_true(allowed > 20 && json_requests_left >= 0);
             return;
         }
-        assert_refused(arena->run, false, MLC_OUT_OF_MEMORY, "out of memory");
+        assert_refused(arena->ctx, false, MLC_OUT_OF_MEMORY, "out of memory");
     }
 }
 
@@ -148,17 +148,17 @@ static void memory_never_passes_the_limit(void **state)
 
 static void assert_fair_estimate(Topics topics, const char *options, double error_factor)
 {
-    MlcRun run;
+    MlcContext ctx;
     MlcTrained trained;
-    mlc_run_init(&run, &(MlcHost){0});
-    MLC_SCRATCH(scratch, &run);
+    mlc_context_init(&ctx, &(MlcHost){0});
+    MLC_SCRATCH(scratch, &ctx);
     train(&scratch, &topics, options);
     mlc_arena_release(&scratch);
-    size_t peak = run.memory_peak;
-    assert_in_range(run.memory_estimate, (double)peak / error_factor, (double)peak * error_factor);
+    size_t peak = ctx.memory_peak;
+    assert_in_range(ctx.memory_estimate, (double)peak / error_factor, (double)peak * error_factor);
 
-    mlc_run_init(&run, &(MlcHost){.memory_limit = MLC_MIN(peak, run.memory_estimate) * 3 / 4});
-    assert_refused(&run, try_training(&scratch, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
+    mlc_context_init(&ctx, &(MlcHost){.memory_limit = MLC_MIN(peak, ctx.memory_estimate) * 3 / 4});
+    assert_refused(&ctx, try_training(&scratch, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
                    "needs about");
 }
 

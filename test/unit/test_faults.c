@@ -29,13 +29,13 @@ static bool run_training(MlcArena *arena, const void *context)
     const Training *training = context;
     MlcTrained trained;
     return try_training(arena, &training->topics, training->options, &trained) &&
-           mlc_model_verify(arena->run, trained.image, trained.image_bytes);
+           mlc_model_verify(arena->ctx, trained.image, trained.image_bytes);
 }
 
 static void training_may_fail_anywhere(void **state)
 {
     for (const Specimen *each = specimens; each < specimens + SPECIMENS; each++) {
-        MLC_SCRATCH(scratch, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(scratch, ((MlcArena *)*state)->ctx);
         if (each->options)
             try_every_fault(run_training, &(Training){topics_for(&scratch, each), each->options});
     }
@@ -44,13 +44,13 @@ static void training_may_fail_anywhere(void **state)
 /* Whatever a failed call has left in the model, the next calls answer as a new model does. */
 static void assert_recovers(MlcArena *arena, MlcText image, Calls *calls)
 {
-    MlcError error = arena->run->error;
-    mlc_clear_error(arena->run);
+    MlcError error = arena->ctx->error;
+    mlc_clear_error(arena->ctx);
     Calls fresh = *calls;
     fresh.model = mlc_model_open(arena, image.bytes, image.length);
-    assert_ok(arena->run, fresh.model && make_every_call(&fresh) && make_every_call(calls));
+    assert_ok(arena->ctx, fresh.model && make_every_call(&fresh) && make_every_call(calls));
     assert_int_equal(calls->print, fresh.print);
-    arena->run->error = error;
+    arena->ctx->error = error;
 }
 
 static bool run_calls(MlcArena *arena, const void *context)
@@ -59,7 +59,7 @@ static bool run_calls(MlcArena *arena, const void *context)
         NULL, "{\"deny\": \"e\u0301\", \"under\": \"all\", \"ancestors\": \"none\"}",
         "{\"allow\": [\"t0001\", \"t0004\", \"unused\", \"odd\"], \"ancestors\": \"add\"}"};
     const MlcText *image = context;
-    Calls calls = {arena->run, mlc_model_open(arena, image->bytes, image->length),
+    Calls calls = {arena->ctx, mlc_model_open(arena, image->bytes, image->length),
                    mlc_text(SPECIMEN_TEXT), .k = 30};
     if (!calls.model)
         return false;
@@ -92,7 +92,7 @@ static bool run_evaluation(MlcArena *arena, const void *context)
 static void a_call_may_fail_anywhere_and_the_model_still_works(void **state)
 {
     for (const Specimen *each = specimens; each < specimens + SPECIMENS; each++) {
-        MLC_SCRATCH(scratch, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(scratch, ((MlcArena *)*state)->ctx);
         MlcText image = make_specimen(&scratch, each);
         try_every_fault(run_calls, &image);
         if (each->options)
@@ -112,7 +112,7 @@ static bool run_wide_model(MlcArena *arena, const void *context)
         at += (size_t)snprintf(body + at, sizeof(body) - at, "t%04zu %zux0 %zux1 ", i, i, i);
     MlcModel *model = mlc_model_open(arena, trained.image, trained.image_bytes);
     return model &&
-           make_every_call(&(Calls){arena->run, model, mlc_text(body), .k = 30, .options.beam = 1,
+           make_every_call(&(Calls){arena->ctx, model, mlc_text(body), .k = 30, .options.beam = 1,
                                     .options.ancestors = MLC_ANCESTORS_ADD});
 }
 
@@ -136,7 +136,7 @@ static bool run_single_labels(MlcArena *arena, const void *context)
     MlcTrained trained;
     if (!try_training(arena, &training->topics, training->options, &trained))
         return false;
-    Calls calls = {arena->run, mlc_model_open(arena, trained.image, trained.image_bytes),
+    Calls calls = {arena->ctx, mlc_model_open(arena, trained.image, trained.image_bytes),
                    training->topics.rows[0].body, .k = 30,
                    .options = {.ancestors = MLC_ANCESTORS_ADD, .min_score = 0.01}};
     if (!calls.model || !make_every_call(&calls))
@@ -161,7 +161,7 @@ static void a_job_may_fail_as_it_saves_or_resumes(void **state)
     char path[] = "/tmp/mlcseq-faults-XXXXXX";
     assert_int_equal(close(mkstemp(path)), 0);
     Training training = {make_small_topics(*state), "{\"members\": [" TINY_SGM "]}"};
-    training.topics.resume_path = path;
+    training.topics.checkpoint_path = path;
     /* Training keeps a copy of this while it loads OpenBLAS. */
     assert_int_equal(setenv("OMP_NUM_THREADS", "1", true), 0); /* NOLINT(concurrency-mt-unsafe) */
     try_every_fault(run_training, &training);
@@ -228,7 +228,7 @@ static void a_long_option_may_be_refused_memory(void **state)
 static bool run_import(MlcArena *arena, const void *folder)
 {
     size_t bytes;
-    return mlc_checkpoint_image(arena, folder, &bytes) != NULL;
+    return mlc_pretrained_image(arena, folder, &bytes) != NULL;
 }
 
 static void an_import_may_fail_anywhere(void **state)
@@ -252,7 +252,7 @@ static bool run_tokenizer(MlcArena *arena, const void *context)
     MlcTokens tokens = {.arena = arena};
     MlcIds ids = {0};
     return compile_tokenizer(arena, &(MlcFolder){"tiny", context, 1}, &image) &&
-           open_tokenizer(arena->run, image, &subwords) &&
+           open_tokenizer(arena->ctx, image, &subwords) &&
            mlc_read_subwords(&subwords, text, 64, &tokens) &&
            mlc_append_token_ids(arena, &tokens, &ids) &&
            mlc_decode_subwords(&subwords, ids.items, ids.count, arena, &(MlcBytes){0});

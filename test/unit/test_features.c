@@ -10,7 +10,7 @@ static MlcFeatureKeys extract(MlcArena *arena, const MlcFeatureSpec *spec, const
 {
     MlcTokens tokens = {.arena = arena};
     MlcFeatureKeys features = {0};
-    assert_ok(arena->run, mlc_read_words(&tokens, mlc_text(text)) &&
+    assert_ok(arena->ctx, mlc_read_words(&tokens, mlc_text(text)) &&
                               mlc_extract_features(arena, spec, &tokens, &features));
     return features;
 }

@@ -42,15 +42,15 @@ static void a_file_is_read_through_a_link_and_within_limits(void **state)
     MlcFile file;
     MlcText contents;
     char part[4] = "";
-    assert_ok(arena->run, mlc_check_folder(arena->run, &folder) &&
+    assert_ok(arena->ctx, mlc_check_folder(arena->ctx, &folder) &&
                               mlc_find_file(arena, &folder, "link", &file) &&
                               mlc_read_whole_file(arena, &file, 10, &contents) &&
-                              mlc_read_file_part(arena->run, &file, 7, 3, part));
+                              mlc_read_file_part(arena->ctx, &file, 7, 3, part));
     assert_text_equal(contents, "0123456789");
     assert_string_equal(part, "789");
-    assert_refused(arena->run, mlc_read_whole_file(arena, &file, 9, &contents), MLC_TOO_LARGE,
+    assert_refused(arena->ctx, mlc_read_whole_file(arena, &file, 9, &contents), MLC_TOO_LARGE,
                    "10 bytes, but the limit is 9");
-    assert_refused(arena->run, mlc_read_file_part(arena->run, &file, 8, 3, part), MLC_BAD_DATA,
+    assert_refused(arena->ctx, mlc_read_file_part(arena->ctx, &file, 8, 3, part), MLC_BAD_DATA,
                    "ends early");
     remove_folder(arena, &folder);
 }
@@ -73,15 +73,15 @@ static void only_real_files_are_read(void **state)
     MlcFile file;
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         assert_true(mlc_has_file(&folder, cases[i].name));
-        assert_refused(arena->run, mlc_find_file(arena, &folder, cases[i].name, &file),
+        assert_refused(arena->ctx, mlc_find_file(arena, &folder, cases[i].name, &file),
                        cases[i].status, cases[i].phrase);
     }
     assert_false(mlc_has_file(&folder, "gone"));
     MlcFolder plain = {.path = path_of(arena, &folder, "plain")};
-    assert_refused(arena->run, mlc_check_folder(arena->run, &plain), MLC_UNREADABLE_FILE,
+    assert_refused(arena->ctx, mlc_check_folder(arena->ctx, &plain), MLC_UNREADABLE_FILE,
                    "not a folder");
     remove_folder(arena, &folder);
-    assert_refused(arena->run, mlc_check_folder(arena->run, &folder), MLC_MISSING_FILE,
+    assert_refused(arena->ctx, mlc_check_folder(arena->ctx, &folder), MLC_MISSING_FILE,
                    "does not exist");
 }
 
@@ -91,12 +91,12 @@ static void a_file_that_shrinks_or_becomes_a_fifo_is_an_error(void **state)
     MlcFolder folder = make_folder(arena);
     MlcFile file;
     MlcText contents;
-    assert_ok(arena->run, mlc_find_file(arena, &folder, "plain", &file));
+    assert_ok(arena->ctx, mlc_find_file(arena, &folder, "plain", &file));
     assert_int_equal(truncate(file.path, 4), 0);
-    assert_refused(arena->run, mlc_read_whole_file(arena, &file, 10, &contents),
+    assert_refused(arena->ctx, mlc_read_whole_file(arena, &file, 10, &contents),
                    MLC_UNREADABLE_FILE, "changed");
     assert_int_equal(rename(path_of(arena, &folder, "fifo"), file.path), 0);
-    assert_refused(arena->run, mlc_read_whole_file(arena, &file, 10, &contents),
+    assert_refused(arena->ctx, mlc_read_whole_file(arena, &file, 10, &contents),
                    MLC_UNREADABLE_FILE, "changed");
     remove_folder(arena, &folder);
 }
@@ -104,14 +104,14 @@ static void a_file_that_shrinks_or_becomes_a_fifo_is_an_error(void **state)
 static void json_must_be_one_modest_object(void **state)
 {
     MlcArena *arena = *state;
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     MlcFile file = {.path = "a.json"};
-    assert_refused(run, mlc_parse_json(run, &file, mlc_text("[]")), MLC_BAD_DATA, "not an object");
-    assert_refused(run, mlc_parse_json(run, &file, mlc_text("{\"a\":")), MLC_BAD_DATA, "at byte 5");
+    assert_refused(ctx, mlc_parse_json(ctx, &file, mlc_text("[]")), MLC_BAD_DATA, "not an object");
+    assert_refused(ctx, mlc_parse_json(ctx, &file, mlc_text("{\"a\":")), MLC_BAD_DATA, "at byte 5");
     char *brackets = memset(NEW(arena, char, 3000000), '[', 3000000);
-    assert_refused(run, mlc_parse_json(run, &file, (MlcText){brackets, 100000}), MLC_BAD_DATA,
+    assert_refused(ctx, mlc_parse_json(ctx, &file, (MlcText){brackets, 100000}), MLC_BAD_DATA,
                    "depth");
-    assert_refused(run, mlc_parse_json(run, &file, (MlcText){brackets, 3000000}), MLC_TOO_LARGE,
+    assert_refused(ctx, mlc_parse_json(ctx, &file, (MlcText){brackets, 3000000}), MLC_TOO_LARGE,
                    "JSON values");
 }
 

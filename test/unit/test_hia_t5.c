@@ -22,7 +22,7 @@ static MlcHiaDecoder *random_decoder(MlcArena *arena, MlcRandom *random, uint32_
     shape.outputs = hia->header.full_softmax ? 0 : hia->outline.header.letter_count;
     MlcHiaDecoder *decoder = NEW(arena, MlcHiaDecoder, 1);
     *decoder = (MlcHiaDecoder){.hia = hia, .graph = mlc_graph_in(arena)};
-    assert_ok(arena->run, mlc_declare_t5(arena, shape, &hia->t5) &&
+    assert_ok(arena->ctx, mlc_declare_t5(arena, shape, &hia->t5) &&
                               mlc_initialise_weights(&hia->t5.weights, random_bits(random)) &&
                               mlc_start_hia_text(decoder, text));
     return decoder;
@@ -39,7 +39,7 @@ static MlcList letters_of(MlcArena *arena, const MlcPrefix *end)
 static MlcBeam search_with(MlcArena *arena, MlcHiaSearch *search, uint32_t width)
 {
     MlcBeam beam = {.arena = arena};
-    assert_ok(arena->run, mlc_start_hia_search(arena, search) &&
+    assert_ok(arena->ctx, mlc_start_hia_search(arena, search) &&
                               mlc_start_beam(&beam, width, width, INFINITY) &&
                               mlc_run_hia_search(search, &beam));
     assert_true(beam.ended.count > 0);
@@ -51,7 +51,7 @@ static void an_untrained_network_writes_only_valid_paths(void **state)
     MlcRandom random = {1};
     uint32_t terms_written = 0;
     for (int round = 0; round < 300; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         uint32_t limit = 1 + mlc_random_below(&random, 60), width = 1 + round % 4;
         MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, limit);
         const MlcOutline *outline = &decoder->hia->outline;
@@ -79,7 +79,7 @@ static void barring_labels_that_were_not_written_changes_nothing(void **state)
     MlcRandom random = {5};
     uint32_t barred = 0;
     for (int round = 0; round < 200; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaSearch plain = {.decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60)};
         const MlcOutline *outline = &plain.decoder->hia->outline;
         const MlcPrefix *end = mlc_prefix_of(&plain, search_with(&arena, &plain, 1).ended.items);
@@ -107,7 +107,7 @@ static void a_sequence_ends_where_the_open_names_are_less_likely(void **state)
     MlcRandom random = {6};
     uint32_t ends_in_place_of_a_barred_name = 0;
     for (int round = 0; round < 200; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60);
         const MlcOutline *outline = &decoder->hia->outline;
         bool is_open[2 * MOST_OUTLINE_NODES];
@@ -135,10 +135,10 @@ static const float *logits_after(MlcHiaDecoder *decoder, MlcList tokens)
     uint32_t slot = MLC_NO_ID;
     mlc_restart_hia_decoder(decoder);
     for (uint32_t i = 0; i <= tokens.count; i++)
-        assert_ok(decoder->graph.run,
+        assert_ok(decoder->graph.ctx,
                   mlc_queue_hia_token(decoder, i ? tokens.ids[i - 1] : 0, slot, &slot));
     MlcTensor *logits = mlc_step_hia_decoder(decoder, (MlcList){&slot, 1});
-    assert_ok(decoder->graph.run, logits);
+    assert_ok(decoder->graph.ctx, logits);
     return logits->values;
 }
 
@@ -173,7 +173,7 @@ static double log_prob_of(MlcArena *arena, const MlcHia *hia, MlcList tokens)
                              .letters = {(size_t[]){0, tokens.count}, letters, 1},
                              .weights = &(float){1}};
     MlcGraph graph = mlc_graph_in(arena);
-    assert_ok(arena->run, mlc_add_hia_loss(&lessons, &graph, &(MlcPortion){&row, 1, .scale = 1}));
+    assert_ok(arena->ctx, mlc_add_hia_loss(&lessons, &graph, &(MlcPortion){&row, 1, .scale = 1}));
     return -graph.loss;
 }
 
@@ -181,7 +181,7 @@ static void skipped_and_guessed_steps_change_no_result(void **state)
 {
     MlcRandom random = {2};
     for (int round = 0; round < 60; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaSearch search = {.decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 25)};
         MlcBeam beam = search_with(&arena, &search, round % 2 ? 3 : 1);
         for (size_t i = 0; i < beam.ended.count; i++) {
@@ -205,7 +205,7 @@ static void a_full_beam_holds_all_the_probability(void **state)
 {
     MlcRandom random = {3};
     for (int round = 0; round < 30; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaSearch search = {.decoder = random_decoder(&arena, &random, 3, 1000)};
         MlcBeam beam = search_with(&arena, &search, 32);
         double total = 0;
@@ -219,15 +219,15 @@ static void a_free_search_agrees_with_the_training_loss(void **state)
 {
     MlcRandom random = {4};
     for (int round = 0; round < 40; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaDecoder *decoder = random_decoder(&arena, &random, 8, 6);
         MlcBeam beam = {.arena = &arena};
-        assert_ok(arena.run,
+        assert_ok(arena.ctx,
                   mlc_start_beam(&beam, 4, 4, INFINITY) && mlc_search_hia_freely(decoder, &beam));
         assert_int_equal(beam.ended.count, 4);
         for (size_t i = 0; i < beam.ended.count; i++) {
             MlcList tokens;
-            assert_ok(arena.run, mlc_spell_hypothesis(&beam, &beam.ended.items[i], &tokens));
+            assert_ok(arena.ctx, mlc_spell_hypothesis(&beam, &beam.ended.items[i], &tokens));
             assert_true(tokens.count <= 7 && tokens.ids[tokens.count - 1] == 1);
             if (!decoder->hia->header.full_softmax && !decoder->hia->header.constrained)
                 assert_near(beam.ended.items[i].log_prob, log_prob_of(&arena, decoder->hia, tokens),
@@ -269,10 +269,10 @@ static void the_method_learns_and_scores_under_a_filter(void **state)
 
 static double figure_of(const MlcTrained *trained, const char *name)
 {
-    const MlcJournal *journal = trained->journals[0];
-    for (size_t i = 0; i < journal->figures.count; i++) {
-        if (strcmp(journal->figures.items[i].name, name) == 0)
-            return journal->figures.items[i].value;
+    const MlcHistory *history = trained->histories[0];
+    for (size_t i = 0; i < history->figures.count; i++) {
+        if (strcmp(history->figures.items[i].name, name) == 0)
+            return history->figures.items[i].value;
     }
     fail_at(__FILE__, __LINE__, "no figure %s", name);
 }

@@ -46,9 +46,9 @@ static void a_cycle_is_refused_with_its_members_alone(void **state)
     MlcDictionary labels = lettered_labels(arena, 5);
     MlcHierarchy hierarchy;
     const MlcEdge edges[] = {{0, 1}, {1, 2}, {2, 3}, {3, 1}, {4, 4}};
-    assert_refused(arena->run, mlc_build_hierarchy(arena, &labels, edges, 4, &hierarchy),
+    assert_refused(arena->ctx, mlc_build_hierarchy(arena, &labels, edges, 4, &hierarchy),
                    MLC_BAD_DATA, "cycle: \"1\" under \"2\" under \"3\" under \"1\"");
-    assert_refused(arena->run, mlc_build_hierarchy(arena, &labels, edges + 4, 1, &hierarchy),
+    assert_refused(arena->ctx, mlc_build_hierarchy(arena, &labels, edges + 4, 1, &hierarchy),
                    MLC_BAD_DATA, "cycle: \"4\" under \"4\"");
 }
 
@@ -61,7 +61,7 @@ static void a_chain_may_reach_the_depth_limit_but_not_pass_it(void **state)
     MlcHierarchy hierarchy = build_hierarchy(arena, MLC_MAX_DEPTH, edges, MLC_MAX_DEPTH - 1);
     assert_int_equal(hierarchy.depths[0], MLC_MAX_DEPTH - 1);
     MlcDictionary labels = lettered_labels(arena, MLC_MAX_DEPTH + 1);
-    assert_refused(arena->run,
+    assert_refused(arena->ctx,
                    mlc_build_hierarchy(arena, &labels, edges, MLC_MAX_DEPTH, &hierarchy),
                    MLC_TOO_LARGE, "label \"0\"");
 }
@@ -76,7 +76,7 @@ static void lineages_and_descendants_match_brute_force(void **state)
         uint32_t a = mlc_random_below(&random, LABELS), b = mlc_random_below(&random, LABELS);
         bool marked[LABELS] = {0};
         marked[a] = marked[b] = true;
-        assert_ok(arena->run, mlc_mark_descendants(arena->run, &graph.hierarchy, marked) &&
+        assert_ok(arena->ctx, mlc_mark_descendants(arena->ctx, &graph.hierarchy, marked) &&
                                   mlc_lineage_start(&lineage, &graph.hierarchy) &&
                                   mlc_lineage_add(&lineage, (MlcList){(uint32_t[]){a, b}, 2}));
         size_t members = 0;
@@ -117,9 +117,9 @@ static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
             const float log_scores[] = {0, MLC_LOWEST_LOG_SCORE, -0.1F, -1, -3};
             MlcCandidate candidate = {label, log_scores[mlc_random_below(&random, 5)]};
             chances[label] = mlc_score(candidate);
-            assert_ok(arena->run, MLC_PUSH(arena, &labels, candidate));
+            assert_ok(arena->ctx, MLC_PUSH(arena, &labels, candidate));
         }
-        assert_ok(arena->run, mlc_add_ancestors(&answerer, &labels));
+        assert_ok(arena->ctx, mlc_add_ancestors(&answerer, &labels));
         bool has_come[LABELS] = {0};
         for (size_t i = 0; i < labels.count; i++) {
             uint32_t label = labels.items[i].id;
@@ -141,8 +141,8 @@ static void labels_past_the_summed_ones_leave_an_ancestor_alone(void **state)
     MlcAnswerer answerer = {.arena = arena, .hierarchy = &three_children, .summed_labels = 2};
     MlcCandidates labels = {0};
     for (uint32_t child = 1; child <= 3; child++)
-        assert_ok(arena->run, MLC_PUSH(arena, &labels, (MlcCandidate){child, logf(0.5F)}));
-    assert_ok(arena->run, mlc_add_ancestors(&answerer, &labels));
+        assert_ok(arena->ctx, MLC_PUSH(arena, &labels, (MlcCandidate){child, logf(0.5F)}));
+    assert_ok(arena->ctx, mlc_add_ancestors(&answerer, &labels));
     assert_int_equal(labels.count, 4);
     assert_near(mlc_score(labels.items[0]), 0.75, 1e-4);
     assert_near(mlc_score(labels.items[3]), 0.5, 1e-4);
@@ -156,7 +156,7 @@ static void a_parent_gives_way_only_to_a_sure_descendant(void **state)
     for (int drops_unsure = 0; drops_unsure < 2; drops_unsure++) {
         MlcCandidate items[] = {{0, logf(0.9F)}, {3, logf(0.8F)}, {2, logf(0.5F)}, {4, logf(0.3F)}};
         MlcCandidates labels = {items, 4, 4};
-        assert_ok(arena->run, mlc_keep_specific_labels(&answerer, drops_unsure, &labels));
+        assert_ok(arena->ctx, mlc_keep_specific_labels(&answerer, drops_unsure, &labels));
         assert_int_equal(labels.count, drops_unsure ? 2 : 3);
         assert_int_equal(items[0].id, 3);
         assert_int_equal(items[1].id, 2);

@@ -18,7 +18,7 @@ static Specimen train_specimen(MlcArena *arena, const char *options)
     Topics topics = make_named_topics(arena);
     add_checkpoint(arena, &topics, "bert");
     Specimen specimen = {.arena = arena, .trained = train(arena, &topics, options)};
-    assert_ok(arena->run, mlc_open_image(arena->run, specimen.trained.image,
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, specimen.trained.image,
                                          specimen.trained.image_bytes, true, &specimen.directory));
     /* Later rows repeat these rows' words. */
     const char *words = "quince";
@@ -49,32 +49,32 @@ static uint8_t *copy_image(const Specimen *specimen, size_t bytes)
 static void assert_predicts_sanely(MlcArena *arena, MlcModel *model, MlcText body)
 {
     MlcRanking ranking;
-    assert_ok(arena->run, mlc_model_predict(model, body, 1000, &(MlcCallOptions){0}, &ranking));
+    assert_ok(arena->ctx, mlc_model_predict(model, body, 1000, &(MlcCallOptions){0}, &ranking));
     for (size_t i = 0; i < ranking.count; i++) {
         assert_true(isfinite(ranking.items[i].log_score) && ranking.items[i].log_score <= 0);
         assert_true(ranking.items[i].id < mlc_model_label_count(model));
         assert_true(mlc_is_valid_text(mlc_model_label(model, ranking.items[i].id)));
     }
     ranking.count = 0;
-    assert_ok(arena->run,
-              served_if_able(arena->run, mlc_model_rank_clusters(model, body, 9,
+    assert_ok(arena->ctx,
+              served_if_able(arena->ctx, mlc_model_rank_clusters(model, body, 9,
                                                                  &(MlcCallOptions){0}, &ranking)));
     for (size_t i = 0; i < ranking.count; i++) {
         MlcList labels;
-        assert_ok(arena->run, mlc_model_cluster_labels(model, ranking.items[i].id,
+        assert_ok(arena->ctx, mlc_model_cluster_labels(model, ranking.items[i].id,
                                                        &(MlcCallOptions){0}, &labels));
         assert_true(labels.ids[labels.count - 1] < mlc_model_label_count(model));
     }
 }
 
-static void assert_generates_sanely(MlcRun *run, MlcModel *model, MlcText body)
+static void assert_generates_sanely(MlcContext *ctx, MlcModel *model, MlcText body)
 {
     const MlcCallOptions options = {0};
     size_t count = 0;
-    assert_ok(run, served_if_able(run, mlc_model_generate(model, body, 4, &options, &count)));
+    assert_ok(ctx, served_if_able(ctx, mlc_model_generate(model, body, 4, &options, &count)));
     for (size_t rank = 0; rank < count; rank++) {
         MlcGenerated generated;
-        assert_ok(run, mlc_model_generated(model, rank, &options, &generated));
+        assert_ok(ctx, mlc_model_generated(model, rank, &options, &generated));
         assert_true(isfinite(generated.log_prob) && generated.log_prob <= 0);
         for (uint32_t i = 0; i < generated.labels.count; i++)
             assert_true(generated.labels.ids[i] < mlc_model_label_count(model));
@@ -86,10 +86,10 @@ static void assert_follows_hierarchy_sanely(MlcArena *arena, MlcModel *model)
     MlcText body = mlc_text("t0003 name6");
     MlcRanking tags;
     MlcCallOptions options = {.min_precision = 0.5, .ancestors = MLC_ANCESTORS_NONE};
-    assert_ok(arena->run, mlc_model_tags(model, body, &options, &tags));
+    assert_ok(arena->ctx, mlc_model_tags(model, body, &options, &tags));
     const MlcPath *paths;
     size_t count;
-    assert_ok(arena->run, mlc_model_paths(model, body, 99, &(MlcCallOptions){0}, &paths, &count));
+    assert_ok(arena->ctx, mlc_model_paths(model, body, 99, &(MlcCallOptions){0}, &paths, &count));
     for (size_t i = 0; i < count; i++) {
         assert_near(paths[i].score, 0.5, 0.5);
         assert_int_equal(mlc_model_label_parents(model, paths[i].labels.ids[0]).count, 0);
@@ -99,21 +99,21 @@ static void assert_follows_hierarchy_sanely(MlcArena *arena, MlcModel *model)
 /* Frees the image. */
 static void judge(Specimen *specimen, uint8_t *image, size_t bytes)
 {
-    MlcRun *run = specimen->arena->run;
-    MLC_SCRATCH(scratch, run);
-    if (mlc_model_verify(run, image, bytes)) {
+    MlcContext *ctx = specimen->arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
+    if (mlc_model_verify(ctx, image, bytes)) {
         MlcModel *model = mlc_model_open(&scratch, image, bytes);
-        assert_ok(run, model);
-        bool has_avx2 = run->use_avx2;
-        run->use_avx2 &= specimen->accepted++ % 2;
+        assert_ok(ctx, model);
+        bool has_avx2 = ctx->use_avx2;
+        ctx->use_avx2 &= specimen->accepted++ % 2;
         assert_predicts_sanely(&scratch, model, specimen->every_word);
-        assert_generates_sanely(run, model, specimen->every_word);
+        assert_generates_sanely(ctx, model, specimen->every_word);
         assert_follows_hierarchy_sanely(&scratch, model);
-        run->use_avx2 = has_avx2;
+        ctx->use_avx2 = has_avx2;
     } else {
-        assert_true(run->error.status == MLC_BAD_IMAGE || run->error.status == MLC_UNSUPPORTED);
-        assert_true(mlc_is_valid_text(mlc_text(run->error.message)));
-        mlc_clear_error(run);
+        assert_true(ctx->error.status == MLC_BAD_IMAGE || ctx->error.status == MLC_UNSUPPORTED);
+        assert_true(mlc_is_valid_text(mlc_text(ctx->error.message)));
+        mlc_clear_error(ctx);
         specimen->refused++;
     }
     free(image);
@@ -144,12 +144,12 @@ static void a_cut_image_is_refused_even_if_its_header_agrees(void **state)
 static void a_newer_format_asks_for_a_newer_release(void **state)
 {
     Specimen specimen = make_specimen(*state);
-    MlcRun *run = specimen.arena->run;
+    MlcContext *ctx = specimen.arena->ctx;
     uint8_t *image = copy_image(&specimen, specimen.trained.image_bytes);
     image[VERSION_AT]++;
-    bool verified = mlc_model_verify(run, image, specimen.trained.image_bytes);
+    bool verified = mlc_model_verify(ctx, image, specimen.trained.image_bytes);
     free(image);
-    assert_refused(run, verified, MLC_UNSUPPORTED, "newer release");
+    assert_refused(ctx, verified, MLC_UNSUPPORTED, "newer release");
 }
 
 static void a_float_that_could_overflow_a_score_is_refused(void **state)

@@ -22,11 +22,11 @@ static void require_avx2(void)
 static void the_host_can_turn_avx2_off(void **state)
 {
     require_avx2();
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){0});
-    assert_true(run.use_avx2);
-    mlc_run_init(&run, &(MlcHost){.portable_kernels = true});
-    assert_false(run.use_avx2);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){0});
+    assert_true(ctx.use_avx2);
+    mlc_context_init(&ctx, &(MlcHost){.portable_kernels = true});
+    assert_false(ctx.use_avx2);
 }
 
 static void word_edges_are_equal(void **state)
@@ -58,7 +58,7 @@ static void found_features_are_equal(void **state)
     for (size_t i = 0; i < 4000; i++)
         keys[i] = random_bits(&random);
     MlcVocabulary vocabulary;
-    assert_ok(arena->run, mlc_build_vocabulary(arena, keys + 1000, 2000, &vocabulary));
+    assert_ok(arena->ctx, mlc_build_vocabulary(arena, keys + 1000, 2000, &vocabulary));
     assert_int_equal(mlc_find_features_portable(&vocabulary, keys, 4000, found[0]), 2000);
     assert_int_equal(AVX2(mlc_find_features)(&vocabulary, keys, 4000, found[1]), 2000);
     assert_memory_equal(found[0], found[1], 2000 * sizeof(uint32_t));

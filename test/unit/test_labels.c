@@ -20,7 +20,7 @@ static void a_label_is_trimmed_and_composed_and_otherwise_kept(void **state)
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         MlcText label;
-        assert_ok(arena->run, clean(arena, mlc_text(cases[i][0]), &label));
+        assert_ok(arena->ctx, clean(arena, mlc_text(cases[i][0]), &label));
         assert_text_equal(label, cases[i][1]);
     }
 }
@@ -29,14 +29,14 @@ static void invalid_and_overlong_labels_are_refused(void **state)
 {
     MlcArena *arena = *state;
     MlcText label;
-    assert_refused(arena->run, clean(arena, mlc_text("rye\xE9"), &label), MLC_BAD_DATA, "\"rye\"");
-    assert_refused(arena->run, clean(arena, (MlcText){"a\0b", 3}, &label), MLC_BAD_DATA, "UTF-8");
+    assert_refused(arena->ctx, clean(arena, mlc_text("rye\xE9"), &label), MLC_BAD_DATA, "\"rye\"");
+    assert_refused(arena->ctx, clean(arena, (MlcText){"a\0b", 3}, &label), MLC_BAD_DATA, "UTF-8");
     const char *too_long = format_text(arena, "%0*d", MLC_MAX_LABEL_BYTES + 1, 0);
-    assert_ok(arena->run, clean(arena, mlc_text(too_long + 1), &label));
-    assert_refused(arena->run, clean(arena, mlc_text(too_long), &label), MLC_TOO_LARGE, "limit");
+    assert_ok(arena->ctx, clean(arena, mlc_text(too_long + 1), &label));
+    assert_refused(arena->ctx, clean(arena, mlc_text(too_long), &label), MLC_TOO_LARGE, "limit");
     /* NFC spells this character with two, so the label outgrows the limit. */
     MlcText growing = mlc_text(format_text(arena, "%s\u0958", too_long + 4));
-    assert_refused(arena->run, clean(arena, growing, &label), MLC_TOO_LARGE, "limit");
+    assert_refused(arena->ctx, clean(arena, growing, &label), MLC_TOO_LARGE, "limit");
 }
 
 static void the_dictionary_holds_the_wanted_labels_in_byte_order(void **state)
@@ -51,13 +51,13 @@ static void the_dictionary_holds_the_wanted_labels_in_byte_order(void **state)
     for (uint32_t i = 0; i < 2 * COUNT; i++) {
         MlcText label =
             mlc_text(format_text(arena, "%s%u", i % COUNT % 2 ? "\u00E9" : "", i % COUNT));
-        assert_ok(arena->run, mlc_label_set_add(&set, label, &id));
+        assert_ok(arena->ctx, mlc_label_set_add(&set, label, &id));
         assert_int_equal(id, i % COUNT);
         wanted[id] = id % 3 != 0;
     }
 
     MlcDictionary dictionary;
-    assert_ok(arena->run, mlc_build_dictionary(arena, &set, wanted, renumbered, &dictionary));
+    assert_ok(arena->ctx, mlc_build_dictionary(arena, &set, wanted, renumbered, &dictionary));
     assert_int_equal(dictionary.count, COUNT / 3 * 2);
     for (id = 0; id < COUNT; id++) {
         uint32_t label = mlc_dictionary_find(&dictionary, set.labels.items[id]);
@@ -89,7 +89,7 @@ static void tidying_drops_only_what_cannot_be_seen(void **state)
     MlcTidier tidier = {.arena = arena};
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         MlcText tidy;
-        assert_ok(arena->run, mlc_tidy_label(&tidier, mlc_text(cases[i][0]), &tidy));
+        assert_ok(arena->ctx, mlc_tidy_label(&tidier, mlc_text(cases[i][0]), &tidy));
         assert_text_equal(tidy, cases[i][1] ? cases[i][1] : cases[i][0]);
     }
 }
@@ -121,7 +121,7 @@ static void lists_saved_as_text_are_read_whole_or_not_at_all(void **state)
     };
     MlcParsedList list = {0};
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
-        assert_ok(arena->run, mlc_parse_list(arena, mlc_text(cases[i][0]), &list));
+        assert_ok(arena->ctx, mlc_parse_list(arena, mlc_text(cases[i][0]), &list));
         assert_that(list.is_list == (cases[i][1] != NULL), "%s", cases[i][0]);
         const char *items = "";
         for (size_t j = 0; j < list.items.count; j++)
@@ -142,7 +142,7 @@ static void labels_are_found_as_release_1_stored_them(void **state)
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         MlcText given = mlc_text(cases[i].given);
         bool marks[4] = {0};
-        assert_ok(arena->run, mlc_mark_labels(arena->run, &dictionary, (MlcStringList){&given, 1},
+        assert_ok(arena->ctx, mlc_mark_labels(arena->ctx, &dictionary, (MlcStringList){&given, 1},
                                               true, true, marks));
         for (uint32_t label = 0; label < 4; label++)
             assert_int_equal(marks[label], label == cases[i].label);

@@ -10,13 +10,13 @@ static MlcNameMatch match(MlcArena *arena, MlcWordPlaces *places, const char *te
     MlcTokens words = {.arena = arena};
     MlcIds items = {0};
     for (; *names; names++) {
-        assert_ok(arena->run, mlc_read_words(&words, mlc_text(*names)));
+        assert_ok(arena->ctx, mlc_read_words(&words, mlc_text(*names)));
         for (size_t i = 0; i < words.list.count; i++)
-            assert_ok(arena->run,
+            assert_ok(arena->ctx,
                       mlc_add_name_word(arena, &words, i, words.list.items[i].spelling_length,
                                         i + 1 == words.list.count, &items));
     }
-    assert_ok(arena->run, mlc_read_words(&words, mlc_text(text)));
+    assert_ok(arena->ctx, mlc_read_words(&words, mlc_text(text)));
     mlc_place_words(places, mlc_text(text), &words);
     return mlc_match_names(places, (MlcList){items.items, (uint32_t)items.count});
 }

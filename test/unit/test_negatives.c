@@ -39,9 +39,9 @@ static MlcRanker fit(MlcArena *arena, MlcNegatives negatives)
     };
     static const uint32_t slots[LABELS] = {0, 1, 2, 3};
     MlcRanker ranker = {0};
-    assert_ok(arena->run, mlc_shape_tree(arena, LABELS, 2, 2, &ranker.tree));
+    assert_ok(arena->ctx, mlc_shape_tree(arena, LABELS, 2, 2, &ranker.tree));
     ranker.tree.labels = slots;
-    assert_ok(arena->run, mlc_fit_ranker(arena, &examples, &options, WHOLE_SPAN, &ranker));
+    assert_ok(arena->ctx, mlc_fit_ranker(arena, &examples, &options, WHOLE_SPAN, &ranker));
     return ranker;
 }
 

@@ -21,7 +21,7 @@ typedef struct Toy {
     float shares[ROWS + HELD_OUT];
 
     MlcTrainingOptions options;
-    MlcJournal journal;
+    MlcHistory history;
     MlcCourse course;
     bool held_out_rows_lie;
     atomic_int rows_learnt;
@@ -48,7 +48,7 @@ static bool add_toy_loss(void *context, MlcGraph *graph, const MlcPortion *porti
                                 : atomic_fetch_add(&toy->rows_learnt, (int)portion->count) +
                                       (int)portion->count;
     if (learnt > toy->rows_before_failure)
-        return MLC_FAIL(graph->run, MLC_CANCELLED, NULL, "the work was interrupted");
+        return MLC_FAIL(graph->ctx, MLC_CANCELLED, NULL, "the work was interrupted");
     for (uint32_t i = 0; i < portion->count; i++) {
         words[i] = portion->rows[i] % CLASSES;
         classes[i] = (words[i] + (portion->marks && toy->held_out_rows_lie)) % CLASSES;
@@ -67,9 +67,9 @@ static bool add_toy_loss(void *context, MlcGraph *graph, const MlcPortion *porti
 static Toy *make_toy(MlcArena *arena)
 {
     Toy *toy = NEW(arena, Toy, 1);
-    toy->weights.arena = toy->journal.arena = arena;
+    toy->weights.arena = toy->history.arena = arena;
     MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = WORDS, .columns = 8, .spread = 0.1F};
-    assert_ok(arena->run, mlc_declare_weight(&toy->weights, &toy->table, table) &&
+    assert_ok(arena->ctx, mlc_declare_weight(&toy->weights, &toy->table, table) &&
                               mlc_declare_linear(&toy->weights, &toy->layer, 8, CLASSES, true, 0) &&
                               mlc_initialise_weights(&toy->weights, 1));
     for (uint32_t row = 0; row < ROWS + HELD_OUT; row++) {
@@ -93,22 +93,22 @@ static Toy *make_toy(MlcArena *arena)
                               10,
                               add_toy_loss,
                               toy,
-                              .journal = &toy->journal,
+                              .history = &toy->history,
                               .phase = "training",
                               .span = WHOLE_SPAN};
     toy->rows_before_failure = toy->rows_before_nan = INT32_MAX;
-    arena->run->threads = 2;
+    arena->ctx->threads = 2;
     return toy;
 }
 
 static bool train_toy(Toy *toy)
 {
-    return mlc_train_network(toy->weights.arena->run, &toy->course);
+    return mlc_train_network(toy->weights.arena->ctx, &toy->course);
 }
 
 static Toy *trained_toy(Toy *toy)
 {
-    assert_ok(toy->weights.arena->run, train_toy(toy));
+    assert_ok(toy->weights.arena->ctx, train_toy(toy));
     return toy;
 }
 
@@ -129,8 +129,8 @@ static void every_schedule_learns_and_unused_rows_stay(void **state)
     for (int schedule = 0; mlc_schedule_names[schedule]; schedule++) {
         Toy *toy = make_toy(*state);
         toy->options.schedule = schedule;
-        const MlcEpoch *epochs = trained_toy(toy)->journal.epochs.items;
-        assert_int_equal(toy->journal.epochs.count, 6);
+        const MlcEpoch *epochs = trained_toy(toy)->history.epochs.items;
+        assert_int_equal(toy->history.epochs.count, 6);
         assert_int_equal(toy->rows_learnt, 6 * ROWS);
         assert_true(epochs[5].loss < epochs[0].loss / 2 && epochs[5].is_kept);
         assert_near(epochs[5].validation_score, 1, 0);
@@ -147,9 +147,9 @@ static void threads_and_portions_change_only_the_rounding(void **state)
     Toy *whole = make_toy(*state), *split = make_toy(*state);
     whole->options.dropout = split->options.dropout = 0;
     whole->course.portion_cost = 1000;
-    whole->weights.arena->run->threads = 1;
+    whole->weights.arena->ctx->threads = 1;
     trained_toy(whole);
-    split->weights.arena->run->threads = 3;
+    split->weights.arena->ctx->threads = 3;
     assert_true(distance(whole, trained_toy(split)) < 1e-4);
 }
 
@@ -161,8 +161,8 @@ static void training_stops_early_and_keeps_the_best_epoch(void **state)
     toy->options.warmup = brief->options.warmup = 0;
     toy->options.patience = 2;
     brief->options.epochs = 1;
-    assert_int_equal(trained_toy(toy)->journal.epochs.count, 3);
-    assert_true(toy->journal.epochs.items[0].is_kept);
+    assert_int_equal(trained_toy(toy)->history.epochs.count, 3);
+    assert_true(toy->history.epochs.items[0].is_kept);
     assert_near(distance(toy, trained_toy(brief)), 0, 0);
 }
 
@@ -172,9 +172,9 @@ static void few_rows_get_more_epochs_up_to_a_limit(void **state)
     toy->options.min_steps = 33;
     capped->options.min_steps = 100000;
     capped->course.held_out_count = 0;
-    assert_int_equal(trained_toy(toy)->journal.epochs.count, 9);
-    assert_int_equal(trained_toy(capped)->journal.epochs.count, 60);
-    const MlcEpoch *last = &capped->journal.epochs.items[59];
+    assert_int_equal(trained_toy(toy)->history.epochs.count, 9);
+    assert_int_equal(trained_toy(capped)->history.epochs.count, 60);
+    const MlcEpoch *last = &capped->history.epochs.items[59];
     assert_true(last->is_kept && isnan(last->validation_score));
 }
 
@@ -183,8 +183,8 @@ static void a_time_limit_ends_training_with_a_model(void **state)
     Toy *toy = make_toy(*state);
     toy->options.epochs = 1000;
     toy->microseconds_a_portion = 1000;
-    toy->journal.max_seconds = 0.05;
-    assert_in_range(trained_toy(toy)->journal.epochs.count, 1, 20);
+    toy->history.max_seconds = 0.05;
+    assert_in_range(trained_toy(toy)->history.epochs.count, 1, 20);
     assert_true(distance(toy, make_toy(*state)) > 0);
 }
 
@@ -192,7 +192,7 @@ static void no_step_starts_once_the_time_is_up(void **state)
 {
     Toy *toy = make_toy(*state);
     toy->microseconds_a_portion = 100;
-    toy->journal.max_seconds = 1e-6;
+    toy->history.max_seconds = 1e-6;
     assert_int_equal(trained_toy(toy)->rows_learnt, toy->options.batch_size);
 }
 
@@ -200,7 +200,7 @@ static void divergence_is_an_error(void **state)
 {
     Toy *toy = make_toy(*state);
     toy->rows_before_nan = ROWS + 5;
-    assert_refused(toy->weights.arena->run, train_toy(toy), MLC_BAD_OPTION, "diverged in epoch 2");
+    assert_refused(toy->weights.arena->ctx, train_toy(toy), MLC_BAD_OPTION, "diverged in epoch 2");
 }
 
 static const char *interrupt_toy(MlcArena *arena, int rows)
@@ -208,9 +208,9 @@ static const char *interrupt_toy(MlcArena *arena, int rows)
     char *path = format_text(arena, "%s/mlcseq-resume-XXXXXX", P_tmpdir);
     close(mkstemp(path));
     Toy *toy = make_toy(arena);
-    toy->journal.resume_path = path;
+    toy->history.checkpoint_path = path;
     toy->rows_before_failure = rows;
-    assert_refused(arena->run, train_toy(toy), MLC_CANCELLED, "interrupted");
+    assert_refused(arena->ctx, train_toy(toy), MLC_CANCELLED, "interrupted");
     return path;
 }
 
@@ -218,13 +218,13 @@ static const char *interrupt_toy(MlcArena *arena, int rows)
 static int resume_toy(MlcArena *arena, const char *path, uint64_t fingerprint)
 {
     Toy *toy = make_toy(arena);
-    toy->journal.resume_path = path;
+    toy->history.checkpoint_path = path;
     toy->course.fingerprint = fingerprint;
     const Toy *unbroken = trained_toy(make_toy(arena));
     assert_near(distance(trained_toy(toy), unbroken), 0, 0);
-    assert_int_equal(toy->journal.epochs.count, 6);
+    assert_int_equal(toy->history.epochs.count, 6);
     for (size_t i = 0; i < 6; i++)
-        assert_near(toy->journal.epochs.items[i].loss, unbroken->journal.epochs.items[i].loss, 0);
+        assert_near(toy->history.epochs.items[i].loss, unbroken->history.epochs.items[i].loss, 0);
     return toy->rows_learnt;
 }
 
@@ -245,7 +245,7 @@ static void count_restart(void *context, const char *message, const char *hint)
 
 static void a_file_that_does_not_fit_is_passed_over(void **state)
 {
-    MlcHost *host = &((MlcArena *)*state)->run->host;
+    MlcHost *host = &((MlcArena *)*state)->ctx->host;
     const char *path = interrupt_toy(*state, ROWS);
     int restarts = 0;
     host->notice = count_restart;
@@ -268,11 +268,11 @@ static void a_position_outside_the_schedule_is_refused(void **state)
     MlcArena *arena = *state;
     const char *path = interrupt_toy(arena, ROWS);
     Toy *toy = make_toy(arena);
-    toy->journal.resume_path = path;
+    toy->history.checkpoint_path = path;
     toy->options.batch_size = ROWS;
     bool trained = train_toy(toy);
     unlink(path);
-    assert_refused(arena->run, trained, MLC_BAD_IMAGE, "does not fit");
+    assert_refused(arena->ctx, trained, MLC_BAD_IMAGE, "does not fit");
 }
 
 int main(void)

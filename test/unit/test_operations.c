@@ -23,7 +23,7 @@ static Inputs *declare_inputs(MlcArena *arena)
     declare_input(weights, &inputs->c, ROWS, COLUMNS);
     declare_input(weights, &inputs->tall, COLUMNS, 3);
     MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = 6, .columns = 4, .spread = 1};
-    assert_ok(arena->run, mlc_declare_weight(weights, &inputs->table, table) &&
+    assert_ok(arena->ctx, mlc_declare_weight(weights, &inputs->table, table) &&
                               mlc_declare_linear(weights, &inputs->layer, COLUMNS, 7, true, 0) &&
                               mlc_initialise_weights(weights, 2));
     return inputs;
@@ -122,10 +122,10 @@ static double plain_activation(MlcActivation activation, double x)
 static void activations_agree_with_the_c_library(void **state)
 {
     MlcGraph graph = mlc_graph_in(*state);
-    bool has_avx2 = graph.run->use_avx2;
+    bool has_avx2 = graph.ctx->use_avx2;
     for (int kind = 0; kind < MLC_ACTIVATION_COUNT * (1 + has_avx2); kind++) {
         MlcActivation activation = kind % MLC_ACTIVATION_COUNT;
-        graph.run->use_avx2 = kind >= MLC_ACTIVATION_COUNT;
+        graph.ctx->use_avx2 = kind >= MLC_ACTIVATION_COUNT;
         float inputs[1001] = {NAN, 1e6F, -1e6F};
         for (int i = 3; i <= 1000; i++)
             inputs[i] = (float)(i - 500) / 40;
@@ -173,11 +173,11 @@ static void a_graph_reuses_its_memory(void **state)
         for (int layer = 0; layer < 20; layer++)
             x = mlc_keep_only(&graph, mark, mlc_add(&graph, mlc_scale(&graph, x, 1), x));
         assert_near(x->values[9999], 1 << 20, 0);
-        used = round == 1 ? graph.run->memory_used : used;
+        used = round == 1 ? graph.ctx->memory_used : used;
     }
-    assert_int_equal(graph.run->memory_used, used);
+    assert_int_equal(graph.ctx->memory_used, used);
     assert_true(used < 300000);
-    assert_refused(graph.run, mlc_new_tensor(&graph, UINT32_MAX, UINT32_MAX), MLC_OUT_OF_MEMORY,
+    assert_refused(graph.ctx, mlc_new_tensor(&graph, UINT32_MAX, UINT32_MAX), MLC_OUT_OF_MEMORY,
                    "cannot allocate");
 }
 

@@ -40,7 +40,7 @@ static void absent_and_null_mean_the_default(void **state)
     const char *inputs[] = {NULL, "null", "{}", "{\"count\": null, \"names\": null}"};
     for (size_t i = 0; i < MLC_COUNT_OF(inputs); i++) {
         Sample sample;
-        assert_ok(arena->run, parse(arena, inputs[i], &sample));
+        assert_ok(arena->ctx, parse(arena, inputs[i], &sample));
         assert_int_equal(sample.count, 3);
         assert_near(sample.share, 0.25, 0);
         assert_int_equal(sample.colour, 1);
@@ -53,7 +53,7 @@ static void every_type_is_read(void **state)
 {
     MlcArena *arena = *state;
     Sample sample;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               parse(arena,
                     "{\"count\": 10.0, \"share\": 0, \"loud\": false, \"extras\": {\"a\": 1}, "
                     "\"colour\": \"blue\", \"title\": \"\\u00e9\", \"names\": [\"a\", \"bc\"], "
@@ -74,7 +74,7 @@ static void one_value_is_a_list_and_an_empty_list_is_given(void **state)
 {
     MlcArena *arena = *state;
     Sample sample;
-    assert_ok(arena->run, parse(arena, "{\"ranks\": 4, \"names\": []}", &sample));
+    assert_ok(arena->ctx, parse(arena, "{\"ranks\": 4, \"names\": []}", &sample));
     assert_int_equal(sample.ranks.count, 1);
     assert_memory_equal(sample.ranks.items, &(int64_t){4}, sizeof(int64_t));
     assert_non_null(sample.names.items);
@@ -85,7 +85,7 @@ static void assert_all_refused(MlcArena *arena, const char *const (*cases)[2], s
 {
     for (size_t i = 0; i < count; i++) {
         Sample sample;
-        assert_refused(arena->run, parse(arena, cases[i][0], &sample), MLC_BAD_OPTION, cases[i][1]);
+        assert_refused(arena->ctx, parse(arena, cases[i][0], &sample), MLC_BAD_OPTION, cases[i][1]);
     }
 }
 
@@ -140,9 +140,9 @@ static void huge_input_is_refused(void **state)
 {
     MlcArena *arena = *state;
     Sample sample;
-    assert_refused(arena->run, parse(arena, format_text(arena, "{\"%9000s\": 1}", "x"), &sample),
+    assert_refused(arena->ctx, parse(arena, format_text(arena, "{\"%9000s\": 1}", "x"), &sample),
                    MLC_BAD_OPTION, "unknown option");
-    assert_refused(arena->run, parse(arena, format_text(arena, "%5000000s", "{}"), &sample),
+    assert_refused(arena->ctx, parse(arena, format_text(arena, "%5000000s", "{}"), &sample),
                    MLC_TOO_LARGE, "5000000 bytes");
 }
 

@@ -80,7 +80,7 @@ static void write_efforts(MlcArena *arena, FILE *page)
         mlc_default_options(groups[1]);
         own[i].effort = (MlcEffort)(i / 2);
         const char *preset = mlc_linear_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
-        assert_ok(arena->run, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
+        assert_ok(arena->ctx, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
     }
     write_differences(arena, page, mlc_linear_options, own, sizeof(*own), PRESETS);
     write_differences(arena, page, mlc_train_options, shared, sizeof(*shared), PRESETS);
@@ -97,7 +97,7 @@ static void write_xtransformer_presets(MlcArena *arena, FILE *page)
         mlc_default_options(groups[1]);
         own[i].pretrained = i < 2 ? "" : NULL;
         const char *preset = mlc_xt_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
-        assert_ok(arena->run, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
+        assert_ok(arena->ctx, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
     }
     fprintf(page,
             "| option | pretrained, up to %d labels | pretrained, more | from scratch, up to %d | "

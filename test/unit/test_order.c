@@ -63,7 +63,7 @@ static void items_sort_stably_on_every_bit(void **state)
             uint32_t major = (uint32_t)(random_bits(&random) & mask);
             items[i] = sorted[i] = (MlcSortItem){random_bits(&random) & mask, major, i};
         }
-        assert_ok(arena->run, mlc_sort_items(arena->run, items, count));
+        assert_ok(arena->ctx, mlc_sort_items(arena->ctx, items, count));
         qsort(sorted, count, sizeof(*sorted), compare_items);
         assert_memory_equal(items, sorted, count * sizeof(*items));
     }
@@ -96,14 +96,14 @@ static void the_top_keeps_the_best_and_breaks_ties_by_id(void **state)
         size_t count = counts[round / MLC_COUNT_OF(counts)];
         size_t k = counts[round % MLC_COUNT_OF(counts)] + 1, kept = MLC_MIN(k, count);
         MlcCandidate *candidates = random_candidates(arena, &random, count);
-        assert_ok(arena->run, mlc_top_start(arena, &top, k));
+        assert_ok(arena->ctx, mlc_top_start(arena, &top, k));
         for (size_t i = 0; i < count; i++) {
             if (candidates[i].log_score >= top.floor)
                 mlc_top_offer(&top, candidates[i]);
         }
         assert_int_equal(mlc_top_is_full(&top), count >= k);
         assert_int_equal(top.floor > -INFINITY, count >= k);
-        assert_ok(arena->run, mlc_top_finish(arena, &top, &best));
+        assert_ok(arena->ctx, mlc_top_finish(arena, &top, &best));
         qsort(candidates, count, sizeof(*candidates), compare_candidates);
         assert_int_equal(best.count, kept);
         assert_memory_equal(best.items, candidates, kept * sizeof(*candidates));

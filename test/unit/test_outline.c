@@ -11,11 +11,11 @@ static MlcOutline outline_of(MlcArena *arena, const char *const *names, const Ml
                              MlcLists rows)
 {
     MlcListBuilder tokens;
-    assert_ok(arena->run, mlc_start_lists(arena, &tokens));
+    assert_ok(arena->ctx, mlc_start_lists(arena, &tokens));
     for (uint32_t node = 0; node < nodes->label_count; node++) {
         for (const char *at = names[node]; *at; at++)
-            assert_ok(arena->run, MLC_PUSH(arena, &tokens.ids, (uint32_t)*at));
-        assert_ok(arena->run, mlc_end_list(arena, &tokens));
+            assert_ok(arena->ctx, MLC_PUSH(arena, &tokens.ids, (uint32_t)*at));
+        assert_ok(arena->ctx, mlc_end_list(arena, &tokens));
     }
     MlcOutlinePlan plan = {
         nodes,
@@ -25,14 +25,14 @@ static MlcOutline outline_of(MlcArena *arena, const char *const *names, const Ml
         {{'.', '_', '/'}, '-', '*', {'0', '1', '2', '3', '4', '5', '6', '7', '8', '9'}},
         .length_limit = 100};
     MlcOutline outline;
-    assert_ok(arena->run, mlc_build_outline(arena, &plan, &outline));
+    assert_ok(arena->ctx, mlc_build_outline(arena, &plan, &outline));
     return outline;
 }
 
 static MlcOutlineTargets targets_of(MlcArena *arena, const MlcOutline *outline, MlcLists rows)
 {
     MlcOutlineTargets targets = {0};
-    assert_ok(arena->run, mlc_add_targets(arena, outline, &rows, &targets));
+    assert_ok(arena->ctx, mlc_add_targets(arena, outline, &rows, &targets));
     return targets;
 }
 
@@ -136,7 +136,7 @@ static MlcPrefixTree *plant(MlcArena *arena, const MlcOutline *outline)
 {
     MlcPrefixTree *tree = NEW(arena, MlcPrefixTree, 1);
     *tree = (MlcPrefixTree){.arena = arena, .outline = outline};
-    assert_ok(arena->run, mlc_plant_prefixes(tree));
+    assert_ok(arena->ctx, mlc_plant_prefixes(tree));
     return tree;
 }
 
@@ -145,7 +145,7 @@ static const char *choices_after(MlcPrefixTree *tree, const char *sequence)
     const uint32_t *tokens = tree->outline->tokens;
     char *choices = NEW(tree->arena, char, 16);
     for (MlcPrefix *prefix = &tree->root;; sequence++) {
-        assert_ok(tree->arena->run, mlc_expand_prefix(tree, prefix));
+        assert_ok(tree->arena->ctx, mlc_expand_prefix(tree, prefix));
         memset(choices, 0, 16);
         for (uint32_t i = 0; i < prefix->choice_count; i++)
             choices[i] = (char)tokens[prefix->choices[i].letter];
@@ -211,7 +211,7 @@ static void a_free_sequence_is_read_for_what_it_holds(void **state)
         outline_of(arena, (const char *[]){"a", "b", "c"}, &nodes, LISTS(1, (0, 3), 0, 1, 2));
     const uint32_t tokens[] = {'_', 'c', '_', '/', 'a', 'a', '/', 'a', '_', 'a', '.', 'b'};
     MlcReading reading = {.arena = arena};
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_read_sequence(&outline, (MlcList){tokens, MLC_COUNT_OF(tokens)}, &reading));
     assert_int_equal(reading.terms.count, 2);
     assert_memory_equal(reading.terms.items, ((uint32_t[]){2, 0}), 2 * sizeof(uint32_t));
@@ -223,7 +223,7 @@ static MlcPrefix *follow(MlcPrefixTree *tree, MlcList letters)
 {
     MlcPrefix *prefix = &tree->root;
     for (uint32_t i = 0; i < letters.count; i++) {
-        assert_ok(tree->arena->run, mlc_expand_prefix(tree, prefix));
+        assert_ok(tree->arena->ctx, mlc_expand_prefix(tree, prefix));
         prefix = mlc_choice_of(prefix, letters.ids[i]);
         assert_that(prefix, "the constraint bars letter %u of a target", i);
     }
@@ -244,10 +244,10 @@ static MlcOutline reopen(MlcArena *arena, const RandomOutline *made)
     MlcImageReader reader;
     MlcOutline outline;
     size_t bytes;
-    assert_ok(arena->run, mlc_write_outline(&writer, &made->outline));
+    assert_ok(arena->ctx, mlc_write_outline(&writer, &made->outline));
     const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
-    assert_ok(arena->run,
-              image && mlc_open_image(arena->run, image, bytes, true, &reader) &&
+    assert_ok(arena->ctx,
+              image && mlc_open_image(arena->ctx, image, bytes, true, &reader) &&
                   mlc_read_outline(&reader, made->plan.label_count, OUTLINE_TOKENS, &outline));
     return outline;
 }
@@ -256,7 +256,7 @@ static void every_row_comes_back_from_a_sequence_that_is_allowed(void **state)
 {
     MlcRandom random = {1};
     for (int round = 0; round < 400; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         uint32_t limit = round % 4 ? MLC_MAX_LENGTH_LIMIT : 1 + mlc_random_below(&random, 20);
         RandomOutline *made = random_outline(&arena, &random, MOST_OUTLINE_NODES, limit);
         MlcOutline outline = reopen(&arena, made);
@@ -293,7 +293,7 @@ typedef struct Census {
 
 static void count_end(Census *census, MlcPrefix *end, bool is_open)
 {
-    MLC_SCRATCH(arena, census->arena->run);
+    MLC_SCRATCH(arena, census->arena->ctx);
     const MlcOutline *outline = census->tree->outline;
     MlcList terms = read_valid_paths(
         &arena, outline, tokens_of(&arena, outline, (MlcList){census->letters, end->length}));
@@ -301,12 +301,12 @@ static void count_end(Census *census, MlcPrefix *end, bool is_open)
     for (uint32_t i = 0; i < terms.count; i++)
         are_all_open &= census->is_open[terms.ids[i]];
     assert_int_equal(is_open, are_all_open);
-    assert_ok(arena.run, mlc_list_prefix(census->arena, &census->ends, end));
+    assert_ok(arena.ctx, mlc_list_prefix(census->arena, &census->ends, end));
 }
 
 static void visit(Census *census, MlcPrefix *prefix, bool is_open)
 {
-    assert_ok(census->arena->run, mlc_expand_prefix(census->tree, prefix));
+    assert_ok(census->arena->ctx, mlc_expand_prefix(census->tree, prefix));
     if (prefix->letter == MLC_END) {
         count_end(census, prefix, is_open);
         return;
@@ -348,7 +348,7 @@ static void check_estimates(const Census *census, const MlcOutline *outline)
 {
     MlcTermChances chances = {.arena = census->arena, .outline = outline};
     for (size_t i = 0; i < census->ends.count; i++) {
-        assert_ok(census->arena->run, mlc_start_term_chances(&chances) &&
+        assert_ok(census->arena->ctx, mlc_start_term_chances(&chances) &&
                                           mlc_count_sequence(&chances, census->ends.items[i], 1));
         mlc_settle_term_chances(&chances);
         for (uint32_t term = 0; term < outline->header.term_count; term++) {
@@ -365,7 +365,7 @@ static void the_constraint_allows_each_set_of_paths_once_and_no_other(void **sta
 {
     MlcRandom random = {2};
     for (int round = 0; round < 150; round++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         const MlcOutline *outline = &random_outline(&arena, &random, 6, 1000)->outline;
         bool is_open[2 * MOST_OUTLINE_NODES];
         for (uint32_t term = 0; term < outline->header.term_count; term++)
@@ -403,7 +403,7 @@ static double independent_chance(const MlcOutline *outline, const MlcPrefix *cho
 static void weigh_independently(MlcPrefixTree *tree, MlcPrefix *prefix, const double *given,
                                 MlcPrefixes *ends)
 {
-    assert_ok(tree->arena->run,
+    assert_ok(tree->arena->ctx,
               mlc_expand_prefix(tree, prefix) &&
                   (prefix->choices || mlc_list_prefix(tree->arena, ends, prefix)));
     for (uint32_t i = 0; i < prefix->choice_count; i++) {
@@ -425,7 +425,7 @@ static void one_sequence_gives_exact_chances_where_siblings_are_independent(void
     weigh_independently(tree, &tree->root, given, &ends);
     MlcTermChances chances = {.arena = arena, .outline = &outline};
     for (size_t i = 0; i < ends.count; i++) {
-        assert_ok(arena->run, mlc_start_term_chances(&chances) &&
+        assert_ok(arena->ctx, mlc_start_term_chances(&chances) &&
                                   mlc_count_sequence(&chances, ends.items[i], 0.25));
         mlc_settle_term_chances(&chances);
         bool is_written[7] = {0};

@@ -33,7 +33,7 @@ static void a_packed_row_keeps_its_cosines(void **state)
     MlcRandom random = {1};
     MlcMatrix matrix = random_matrix(arena, &random);
     MlcLists packed;
-    assert_ok(arena->run, mlc_pack_rows(arena, &matrix, &packed));
+    assert_ok(arena->ctx, mlc_pack_rows(arena, &matrix, &packed));
     MlcSparseRow query = random_row(arena, &random, ENTRIES, COLUMNS);
     uint8_t spread[COLUMNS];
     for (uint32_t column = 0; column < COLUMNS; column++)
@@ -50,7 +50,7 @@ static void a_column_keeps_its_largest_values(void **state)
     MlcMatrix matrix = random_matrix(arena, &random);
     for (uint32_t most = 1; most < 20; most += 3) {
         MlcLists columns;
-        assert_ok(arena->run, mlc_pack_columns(arena, &matrix, most, &columns));
+        assert_ok(arena->ctx, mlc_pack_columns(arena, &matrix, most, &columns));
         for (uint32_t column = 0; column < COLUMNS; column++) {
             MlcList kept = mlc_list(&columns, column);
             uint32_t next = 0, filled = 0, lowest_kept = MLC_PACKED_ONE, highest_dropped = 0;
@@ -77,11 +77,11 @@ static void a_match_finds_the_nearest_rows(void **state)
     MlcRandom random = {3};
     MlcMatrix matrix = random_matrix(arena, &random);
     MlcLists columns;
-    assert_ok(arena->run, mlc_pack_columns(arena, &matrix, ROWS, &columns));
+    assert_ok(arena->ctx, mlc_pack_columns(arena, &matrix, ROWS, &columns));
     MlcMatcher matcher = {.arena = arena};
     for (size_t k = 1; k <= ROWS; k += 4) {
         MlcSparseRow query = random_row(arena, &random, ENTRIES, COLUMNS);
-        assert_ok(arena->run, mlc_match(&matcher, &columns, ROWS, query, k));
+        assert_ok(arena->ctx, mlc_match(&matcher, &columns, ROWS, query, k));
         MlcCandidate all[ROWS];
         size_t matching = 0;
         for (uint32_t row = 0; row < ROWS; row++) {

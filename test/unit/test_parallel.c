@@ -11,7 +11,7 @@
 
 /* Tasks only record what they see, because an assertion must not jump out of a thread. */
 typedef struct Record {
-    MlcRun *run;
+    MlcContext *ctx;
     atomic_int visits[TASKS], busy[THREADS];
     atomic_int started, faults, polls;
 } Record;
@@ -28,12 +28,12 @@ static bool count_visit(void *context, size_t task, int worker)
 
 static void every_task_runs_once_on_a_worker_of_its_own(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
     const size_t task_counts[] = {0, 1, 3, TASKS};
-    for (run->threads = 1; run->threads <= THREADS; run->threads++) {
+    for (ctx->threads = 1; ctx->threads <= THREADS; ctx->threads++) {
         for (size_t i = 0; i < MLC_COUNT_OF(task_counts); i++) {
             Record record = {0};
-            assert_ok(run, mlc_parallel(run, task_counts[i], count_visit, &record));
+            assert_ok(ctx, mlc_parallel(ctx, task_counts[i], count_visit, &record));
             for (size_t task = 0; task < TASKS; task++)
                 assert_int_equal(record.visits[task], task < task_counts[i]);
             assert_int_equal(record.faults, 0);
@@ -47,20 +47,20 @@ static bool fail_the_tenth(void *context, size_t task, int worker)
     Record *record = context;
     record->started++;
     if (task == 9)
-        return MLC_FAIL(record->run, MLC_BAD_DATA, NULL, "task %zu failed", task);
-    while (task > 9 && mlc_poll(record->run))
+        return MLC_FAIL(record->ctx, MLC_BAD_DATA, NULL, "task %zu failed", task);
+    while (task > 9 && mlc_poll(record->ctx))
         sched_yield();
     return true;
 }
 
 static void a_failure_stops_the_remaining_tasks(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
-    for (run->threads = 1; run->threads <= THREADS; run->threads++) {
-        Record record = {.run = run};
-        assert_refused(run, mlc_parallel(run, TASKS, fail_the_tenth, &record), MLC_BAD_DATA,
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    for (ctx->threads = 1; ctx->threads <= THREADS; ctx->threads++) {
+        Record record = {.ctx = ctx};
+        assert_refused(ctx, mlc_parallel(ctx, TASKS, fail_the_tenth, &record), MLC_BAD_DATA,
                        "task 9 failed");
-        assert_in_range(record.started, 10, 9 + run->threads);
+        assert_in_range(record.started, 10, 9 + ctx->threads);
     }
 }
 
@@ -76,7 +76,7 @@ static bool work_until_stopped(void *context, size_t task, int worker)
 {
     Record *record = context;
     meet(record);
-    while (worker > 0 && mlc_poll(record->run))
+    while (worker > 0 && mlc_poll(record->ctx))
         sched_yield();
     return true;
 }
@@ -84,17 +84,17 @@ static bool work_until_stopped(void *context, size_t task, int worker)
 static bool interrupt_after_meeting(void *context)
 {
     Record *record = context;
-    record->faults += !pthread_equal(pthread_self(), record->run->owner);
+    record->faults += !pthread_equal(pthread_self(), record->ctx->owner);
     return record->started == THREADS && ++record->polls == 3;
 }
 
 static void an_idle_caller_still_passes_an_interrupt_on(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
-    Record record = {.run = run};
-    run->threads = THREADS;
-    run->host = (MlcHost){.interrupted = interrupt_after_meeting, .context = &record};
-    assert_refused(run, mlc_parallel(run, THREADS, work_until_stopped, &record), MLC_CANCELLED,
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    Record record = {.ctx = ctx};
+    ctx->threads = THREADS;
+    ctx->host = (MlcHost){.interrupted = interrupt_after_meeting, .context = &record};
+    assert_refused(ctx, mlc_parallel(ctx, THREADS, work_until_stopped, &record), MLC_CANCELLED,
                    "interrupted");
     assert_int_equal(record.faults, 0);
 }
@@ -117,14 +117,14 @@ static bool record_mask(void *context, size_t task, int worker)
 
 static void only_the_calling_thread_takes_signals(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
     sigset_t mask;
     sigemptyset(&mask);
     sigaddset(&mask, SIGALRM);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     Record record = {0};
-    run->threads = THREADS;
-    assert_ok(run, mlc_parallel(run, THREADS, record_mask, &record));
+    ctx->threads = THREADS;
+    assert_ok(ctx, mlc_parallel(ctx, THREADS, record_mask, &record));
     for (int worker = 0; worker < THREADS; worker++)
         assert_int_equal(record.visits[worker], worker == 0 ? 1 : 4);
     assert_int_equal(blocked_signals(), 1);
@@ -132,22 +132,22 @@ static void only_the_calling_thread_takes_signals(void **state)
 
 static void the_first_error_is_kept_until_cleared(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
-    mlc_record_error(run, MLC_BAD_DATA, NULL, "first");
-    mlc_record_error(run, MLC_BAD_IMAGE, NULL, "second");
-    assert_refused(run, mlc_poll(run), MLC_BAD_DATA, "first");
-    assert_true(mlc_poll(run));
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    mlc_record_error(ctx, MLC_BAD_DATA, NULL, "first");
+    mlc_record_error(ctx, MLC_BAD_IMAGE, NULL, "second");
+    assert_refused(ctx, mlc_poll(ctx), MLC_BAD_DATA, "first");
+    assert_true(mlc_poll(ctx));
 }
 
 static void a_long_message_is_cut_between_characters(void **state)
 {
-    MlcRun *run = ((MlcArena *)*state)->run;
-    int room = sizeof(run->error.message);
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    int room = sizeof(ctx->error.message);
     for (int padding = room - 8; padding < room; padding++) {
-        mlc_record_error(run, MLC_BAD_DATA, NULL, "%*s面包面包", padding, "");
-        assert_true(mlc_is_valid_text(mlc_text(run->error.message)));
-        assert_in_range(strlen(run->error.message), room - 5, room - 1);
-        mlc_clear_error(run);
+        mlc_record_error(ctx, MLC_BAD_DATA, NULL, "%*s面包面包", padding, "");
+        assert_true(mlc_is_valid_text(mlc_text(ctx->error.message)));
+        assert_in_range(strlen(ctx->error.message), room - 5, room - 1);
+        mlc_clear_error(ctx);
     }
 }
 

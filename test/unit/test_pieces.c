@@ -6,7 +6,7 @@ static bool uses_pieces(MlcArena *arena, CodedRows kind)
 {
     MlcDataset data = make_coded_rows(arena, kind);
     bool uses;
-    assert_ok(arena->run, settle_pieces(arena, &data, &uses));
+    assert_ok(arena->ctx, settle_pieces(arena, &data, &uses));
     return uses;
 }
 

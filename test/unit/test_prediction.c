@@ -59,7 +59,7 @@ static void a_result_depends_on_no_earlier_call_and_no_kernel(void **state)
     MlcModel *model = train_model(arena, "\"trees\": 2");
     MlcRanking first = predict(arena, model, "the t0003 20x1", 5, NULL);
     predict(arena, model, "t0011 t0012 t0013 the the", LABELS, NULL);
-    arena->run->use_avx2 = false;
+    arena->ctx->use_avx2 = false;
     assert_same_ranking(predict(arena, model, "THE\u00A0t0003, 20x1", 5, NULL), first);
 }
 
@@ -92,12 +92,12 @@ static void clusters_share_out_the_labels_and_the_best_holds_the_answer(void **s
     MlcArena *arena = *state;
     MlcModel *model = train_model(arena, "\"trees\": 1");
     MlcRanking clusters;
-    assert_ok(arena->run, mlc_model_rank_clusters(model, mlc_text("t0007 7x0 1y1"), UINT64_MAX,
+    assert_ok(arena->ctx, mlc_model_rank_clusters(model, mlc_text("t0007 7x0 1y1"), UINT64_MAX,
                                                   &(MlcCallOptions){0}, &clusters));
     int places[LABELS] = {0};
     for (size_t rank = 0; rank < clusters.count; rank++) {
         MlcList labels;
-        assert_ok(arena->run, mlc_model_cluster_labels(model, clusters.items[rank].id,
+        assert_ok(arena->ctx, mlc_model_cluster_labels(model, clusters.items[rank].id,
                                                        &(MlcCallOptions){0}, &labels));
         for (size_t i = 0; i < labels.count; i++) {
             places[labels.ids[i]]++;
@@ -119,7 +119,7 @@ static void evaluation_counts_an_unseen_label_as_a_miss_and_a_repeat_once(void *
         {.body = mlc_text("t0008 8x0"), .labels = &labels[1], .label_count = 1},
     };
     MlcMetrics metrics;
-    assert_ok(arena->run, evaluation && mlc_evaluation_add_row(evaluation, &rows[0]) &&
+    assert_ok(arena->ctx, evaluation && mlc_evaluation_add_row(evaluation, &rows[0]) &&
                               mlc_evaluation_add_row(evaluation, &rows[1]) &&
                               mlc_evaluation_finish(evaluation, &metrics));
     assert_near(metric(&metrics, "p@1"), 0.5, 1e-12);

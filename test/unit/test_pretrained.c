@@ -16,16 +16,16 @@ static bool try_import(MlcArena *arena, TinyCheckpoint tiny, MlcText *image)
 static MlcText import(MlcArena *arena, TinyCheckpoint tiny)
 {
     MlcText image;
-    assert_ok(arena->run, try_import(arena, tiny, &image));
+    assert_ok(arena->ctx, try_import(arena, tiny, &image));
     return image;
 }
 
 static MlcView *open_view(MlcArena *arena, MlcText image)
 {
     MlcImageReader reader;
-    assert_ok(arena->run, mlc_open_image(arena->run, image.bytes, image.length, true, &reader));
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, image.bytes, image.length, true, &reader));
     MlcView *view = mlc_pretrained_method.open(arena, &reader, 0);
-    assert_ok(arena->run, view);
+    assert_ok(arena->ctx, view);
     return view;
 }
 
@@ -59,7 +59,7 @@ static void an_embedding_is_the_mean_token_state(void **state)
         MlcTokens tokens = {.arena = arena};
         const float *values;
         size_t width;
-        assert_ok(arena->run, mlc_pretrained_method.read(view, mlc_text("ab c"), &tokens) &&
+        assert_ok(arena->ctx, mlc_pretrained_method.read(view, mlc_text("ab c"), &tokens) &&
                                   mlc_pretrained_method.embed(view, &tokens, &values, &width));
         assert_int_equal(width, TINY_WIDTH);
 
@@ -89,7 +89,7 @@ static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
         MlcTokens tokens = {.arena = arena};
         const float *values;
         size_t width;
-        assert_ok(arena->run,
+        assert_ok(arena->ctx,
                   mlc_pretrained_method.read(view, (MlcText){text, sizeof(text)}, &tokens) &&
                       mlc_pretrained_method.embed(view, &tokens, &values, &width));
         assert_int_equal(tokens.list.count, longest[family]);
@@ -139,7 +139,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
                                .settings = cases[i].settings,
                                .leave_out = cases[i].leave_out};
         MlcText image;
-        assert_refused(arena->run, try_import(arena, tiny, &image), cases[i].status,
+        assert_refused(arena->ctx, try_import(arena, tiny, &image), cases[i].status,
                        cases[i].phrase);
     }
 }
@@ -153,17 +153,17 @@ static void a_tokenizer_must_fit_the_embeddings(void **state)
     vocabulary->contents =
         mlc_text(format_text(arena, "%.*saa\nbb\ncc\ndd\n", (int)vocabulary->contents.length,
                              vocabulary->contents.bytes));
-    assert_refused(arena->run, mlc_import_folder(&folder, &(MlcImageWriter){.arena = arena}),
+    assert_refused(arena->ctx, mlc_import_folder(&folder, &(MlcImageWriter){.arena = arena}),
                    MLC_BAD_DATA, "has 81 tokens, but the model embeds only 80");
 }
 
 static void memory_is_checked_before_any_tensor_is_read(void **state)
 {
     MlcArena *arena = *state;
-    arena->run->host.memory_limit = (size_t)100 << 20;
+    arena->ctx->host.memory_limit = (size_t)100 << 20;
     MlcText image;
     TinyCheckpoint huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
-    assert_refused(arena->run, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
+    assert_refused(arena->ctx, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
                    "about 129 MB");
 }
 
@@ -171,14 +171,14 @@ static void the_estimate_of_memory_holds(void **state)
 {
     for (const char *const *type = tiny_model_types; *type; type++) {
         MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){.model_type = *type});
-        MlcRun run;
-        mlc_run_init(&run, &(MlcHost){0});
-        MLC_SCRATCH(arena, &run);
+        MlcContext ctx;
+        mlc_context_init(&ctx, &(MlcHost){0});
+        MLC_SCRATCH(arena, &ctx);
         MlcImageWriter writer = {.arena = &arena};
         size_t bytes;
-        assert_ok(&run,
+        assert_ok(&ctx,
                   mlc_import_folder(&folder, &writer) && mlc_finish_image(&writer, &arena, &bytes));
-        assert_in_range(run.memory_estimate, run.memory_used, 2 * run.memory_peak);
+        assert_in_range(ctx.memory_estimate, ctx.memory_used, 2 * ctx.memory_peak);
     }
 }
 

@@ -27,9 +27,9 @@ static void test_every_layout_gives_the_sums(void **state)
     MlcArena *arena = *state;
     MlcRandom random = {1};
     for (uint32_t turn = 0; turn < 500; turn++) {
-        use_kernels(arena->run, mlc_random_below(&random, KERNELS_COUNT));
+        use_kernels(arena->ctx, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
-        mlc_multiply(arena->run, NULL, &made.product);
+        mlc_multiply(arena->ctx, NULL, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -42,7 +42,7 @@ static void test_a_wide_product_is_cut_into_bands(void **state)
     for (int turn = 0; turn < 4; turn++) {
         RandomProduct made =
             make_product(&random, (MlcProduct){.rows = 2, .columns = 4200, .depth = 5});
-        mlc_multiply(arena->run, NULL, &made.product);
+        mlc_multiply(arena->ctx, NULL, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -53,15 +53,15 @@ static void test_a_row_does_not_depend_on_the_others(void **state)
     MlcArena *arena = *state;
     MlcRandom random = {3};
     for (uint32_t turn = 0; turn < 150; turn++) {
-        use_kernels(arena->run, mlc_random_below(&random, KERNELS_COUNT));
+        use_kernels(arena->ctx, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
-        mlc_multiply(arena->run, NULL, &made.product);
+        mlc_multiply(arena->ctx, NULL, &made.product);
         MlcProduct alone = made.product;
         alone.rows = 1;
         for (size_t row = 0; row < made.product.rows; row++) {
             alone.left = mlc_operand_from(made.product.left, row, 0);
             alone.result = made.before + row * alone.result_step;
-            mlc_multiply(arena->run, NULL, &alone);
+            mlc_multiply(arena->ctx, NULL, &alone);
         }
         assert_memory_equal(made.before, made.product.result, made.result_count * sizeof(float));
         free_product(&made);
@@ -78,10 +78,10 @@ static void test_avx512_agrees_with_avx2_to_the_bit(void **state)
         RandomProduct made = make_product(&random, random_shape(&random, turn));
         MlcProduct twin = made.product;
         twin.result = made.before;
-        use_kernels(arena->run, AVX512_KERNELS);
-        mlc_multiply(arena->run, NULL, &made.product);
-        use_kernels(arena->run, AVX2_KERNELS);
-        mlc_multiply(arena->run, NULL, &twin);
+        use_kernels(arena->ctx, AVX512_KERNELS);
+        mlc_multiply(arena->ctx, NULL, &made.product);
+        use_kernels(arena->ctx, AVX2_KERNELS);
+        mlc_multiply(arena->ctx, NULL, &twin);
         assert_memory_equal(twin.result, made.product.result, made.result_count * sizeof(float));
         free_product(&made);
     }
@@ -97,11 +97,11 @@ static void test_a_large_product_can_be_cancelled(void **state)
     MlcArena *arena = *state;
     RandomProduct made =
         make_product(&(MlcRandom){4}, (MlcProduct){.rows = 500, .columns = 20, .depth = 20});
-    arena->run->host.interrupted = always;
-    mlc_multiply(arena->run, NULL, &made.product);
+    arena->ctx->host.interrupted = always;
+    mlc_multiply(arena->ctx, NULL, &made.product);
     size_t last = made.result_count - 1;
     assert_true(made.product.result[last] == made.before[last]);
-    assert_refused(arena->run, false, MLC_CANCELLED, "interrupted");
+    assert_refused(arena->ctx, false, MLC_CANCELLED, "interrupted");
     free_product(&made);
 }
 

@@ -28,9 +28,9 @@ static Case *make_case(MlcArena *arena, MlcSequences sequences)
     declare_input(&made->weights, &made->inputs, sequences.starts[sequences.count], INPUTS);
     declare_input(&made->weights, &made->hidden, sequences.count, WIDTH);
     declare_input(&made->weights, &made->cell, sequences.count, WIDTH);
-    assert_ok(arena->run, mlc_declare_lstm(&made->weights, &made->lstm, INPUTS, WIDTH));
+    assert_ok(arena->ctx, mlc_declare_lstm(&made->weights, &made->lstm, INPUTS, WIDTH));
     made->lstm.input.bias.spread = 1;
-    assert_ok(arena->run, mlc_initialise_weights(&made->weights, 3));
+    assert_ok(arena->ctx, mlc_initialise_weights(&made->weights, 3));
     return made;
 }
 
@@ -75,7 +75,7 @@ static void assert_follows_equations(MlcArena *arena, const Case *given)
     MlcGraph graph = mlc_graph_in(arena);
     MlcLstmState last;
     const MlcTensor *outputs = run_case(&graph, given, &last);
-    assert_ok(arena->run, outputs);
+    assert_ok(arena->ctx, outputs);
     for (size_t i = 0; i < SEQUENCES; i++) {
         double hidden[WIDTH], cell[WIDTH];
         for (size_t j = 0; j < WIDTH; j++) {
@@ -98,7 +98,7 @@ static void an_lstm_follows_its_equations_in_both_directions(void **state)
     Case *given = make_case(arena, (MlcSequences){starts, SEQUENCES});
     for (int variant = 0; variant < 4; variant++) {
         given->reverses = variant % 2;
-        arena->run->use_avx2 &= variant < 2;
+        arena->ctx->use_avx2 &= variant < 2;
         assert_follows_equations(arena, given);
     }
 }
@@ -137,7 +137,7 @@ static Attention *make_attention(MlcArena *arena, bool is_additive)
     declare_input(&made->weights, &made->keys, TOKENS, WIDTH);
     declare_input(&made->weights, &made->values, TOKENS, INPUTS);
     declare_input(&made->weights, &made->probe, 1, WIDTH);
-    assert_ok(arena->run, mlc_initialise_weights(&made->weights, 4));
+    assert_ok(arena->ctx, mlc_initialise_weights(&made->weights, 4));
     return made;
 }
 

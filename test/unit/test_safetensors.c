@@ -39,16 +39,16 @@ static void tensors_are_found_by_name_and_shape(void **state)
                     ENTRY("scalar", "F32", "", 16, 20), ENTRY("empty", "F32", "0, 7", 16, 16),
                     ENTRY("ids", "I32", "1", 20, 24));
     MlcSafetensors tensors;
-    assert_ok(arena->run, open_floats(arena, entries, &tensors));
+    assert_ok(arena->ctx, open_floats(arena, entries, &tensors));
     assert_memory_equal(load_tensor(arena, &tensors, "z", MLC_SHAPE(2, 2)), floats, 16);
     assert_near(*load_tensor(arena, &tensors, "scalar", (MlcShape){0}), 5, 0);
     assert_non_null(load_tensor(arena, &tensors, "empty", MLC_SHAPE(0, 7)));
     assert_null(mlc_find_tensor(&tensors, "y"));
-    assert_refused(arena->run, mlc_expect_tensor(&tensors, "y", MLC_SHAPE(1)), MLC_BAD_DATA,
+    assert_refused(arena->ctx, mlc_expect_tensor(&tensors, "y", MLC_SHAPE(1)), MLC_BAD_DATA,
                    "has no tensor \"y\"");
-    assert_refused(arena->run, mlc_expect_tensor(&tensors, "z", MLC_SHAPE(4)), MLC_BAD_DATA,
+    assert_refused(arena->ctx, mlc_expect_tensor(&tensors, "z", MLC_SHAPE(4)), MLC_BAD_DATA,
                    "has shape [2, 2], not [4]");
-    assert_refused(arena->run, load_tensor(arena, &tensors, "ids", MLC_SHAPE(1)), MLC_UNSUPPORTED,
+    assert_refused(arena->ctx, load_tensor(arena, &tensors, "ids", MLC_SHAPE(1)), MLC_UNSUPPORTED,
                    "has type I32");
 }
 
@@ -58,7 +58,7 @@ static float *load_halves(MlcArena *arena, const char *type, const uint16_t *hal
         arena, "\"h\": {\"dtype\": \"%s\", \"shape\": [%zu], \"data_offsets\": [0, %zu]}", type,
         count, count * 2);
     MlcSafetensors tensors;
-    assert_ok(arena->run, open_file(arena, "model.safetensors",
+    assert_ok(arena->ctx, open_file(arena, "model.safetensors",
                                     make_file(arena, entry, halves, count * 2), &tensors));
     return load_tensor(arena, &tensors, "h", MLC_SHAPE(count));
 }
@@ -72,7 +72,7 @@ static void check_halves(MlcArena *arena, const char *type, int fraction_bits)
     for (size_t i = 0; i < count; i++)
         halves[i] = (uint16_t)(i / 2 % (size_t)infinity | i % 2 << 15);
     const float *values = load_halves(arena, type, halves, count);
-    assert_ok(arena->run, values);
+    assert_ok(arena->ctx, values);
     for (size_t i = 0; i < count; i++) {
         int exponent = (halves[i] & 0x7FFF) / one, fraction = halves[i] % one;
         double size =
@@ -81,7 +81,7 @@ static void check_halves(MlcArena *arena, const char *type, int fraction_bits)
     }
     for (int beyond = 0; beyond < 2; beyond++) {
         halves[count - 1] = (uint16_t)(infinity + beyond);
-        assert_refused(arena->run, load_halves(arena, type, halves, count), MLC_BAD_DATA,
+        assert_refused(arena->ctx, load_halves(arena, type, halves, count), MLC_BAD_DATA,
                        "not finite");
     }
 }
@@ -109,14 +109,14 @@ static void bad_headers_are_refused(void **state)
     MlcArena *arena = *state;
     MlcSafetensors tensors;
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
-        assert_refused(arena->run, open_floats(arena, cases[i][0], &tensors), MLC_BAD_DATA,
+        assert_refused(arena->ctx, open_floats(arena, cases[i][0], &tensors), MLC_BAD_DATA,
                        cases[i][1]);
     MlcText file = make_file(arena, ENTRY("a", "F32", "6", 0, 24), floats, sizeof(floats));
-    assert_ok(arena->run, open_file(arena, "model.safetensors", file, &tensors));
-    assert_refused(arena->run, load_tensor(arena, &tensors, "a", MLC_SHAPE(6)), MLC_BAD_DATA,
+    assert_ok(arena->ctx, open_file(arena, "model.safetensors", file, &tensors));
+    assert_refused(arena->ctx, load_tensor(arena, &tensors, "a", MLC_SHAPE(6)), MLC_BAD_DATA,
                    "not finite");
     while (file.length-- > 0)
-        assert_refused(arena->run, open_file(arena, "model.safetensors", file, &tensors),
+        assert_refused(arena->ctx, open_file(arena, "model.safetensors", file, &tensors),
                        MLC_BAD_DATA, "\"tiny/model.safetensors\" is damaged");
 }
 
@@ -135,25 +135,25 @@ static bool open_shards(MlcArena *arena, const char *second, MlcSafetensors *ten
 static void shards_are_joined_and_stay_in_their_folder(void **state)
 {
     MlcArena *arena = *state;
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     MlcSafetensors tensors;
-    assert_ok(run, open_shards(arena, "two", &tensors));
+    assert_ok(ctx, open_shards(arena, "two", &tensors));
     assert_near(*load_tensor(arena, &tensors, "a", (MlcShape){0}), floats[0], 0);
     assert_near(*load_tensor(arena, &tensors, "b", (MlcShape){0}), floats[1], 0);
-    assert_refused(run, open_shards(arena, "twin", &tensors), MLC_BAD_DATA, "two shards hold");
-    assert_refused(run, open_shards(arena, "three", &tensors), MLC_MISSING_FILE, "tiny/three");
+    assert_refused(ctx, open_shards(arena, "twin", &tensors), MLC_BAD_DATA, "two shards hold");
+    assert_refused(ctx, open_shards(arena, "three", &tensors), MLC_MISSING_FILE, "tiny/three");
     static const char *const escapes[] = {"../two", "/two", "two\\u0000", ""};
     for (size_t i = 0; i < MLC_COUNT_OF(escapes); i++)
-        assert_refused(run, open_shards(arena, escapes[i], &tensors), MLC_BAD_DATA, "own folder");
+        assert_refused(ctx, open_shards(arena, escapes[i], &tensors), MLC_BAD_DATA, "own folder");
 }
 
 static void a_pickle_is_never_opened(void **state)
 {
     MlcArena *arena = *state;
     MlcSafetensors tensors;
-    assert_refused(arena->run, open_file(arena, "pytorch_model.bin", mlc_text(""), &tensors),
+    assert_refused(arena->ctx, open_file(arena, "pytorch_model.bin", mlc_text(""), &tensors),
                    MLC_UNSUPPORTED, "pytorch_model.bin");
-    assert_refused(arena->run, open_file(arena, "README.md", mlc_text(""), &tensors),
+    assert_refused(arena->ctx, open_file(arena, "README.md", mlc_text(""), &tensors),
                    MLC_MISSING_FILE, "has no model.safetensors");
 }
 

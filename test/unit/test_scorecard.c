@@ -5,31 +5,32 @@
 #define TRUTH(...) ((MlcList){(uint32_t[]){__VA_ARGS__}, MLC_COUNT_OF(((uint32_t[]){__VA_ARGS__}))})
 
 /* Labels 1 and 2 are under 0. Label 4 never occurs. */
-static MlcScorecard *make_card(MlcArena *arena)
+static MlcMetricSums *make_card(MlcArena *arena)
 {
     MlcDictionary *labels = NEW(arena, MlcDictionary, 1);
     MlcHierarchy *hierarchy = NEW(arena, MlcHierarchy, 1);
     *labels = lettered_labels(arena, 5);
     *hierarchy = build_hierarchy(arena, 5, (MlcEdge[]){{1, 0}, {2, 0}}, 2);
-    MlcScorecard *card = mlc_scorecard_create(arena, labels, hierarchy, 100, (MlcIntegerList){0});
-    assert_ok(arena->run, card);
+    MlcMetricSums *card =
+        mlc_metric_sums_create(arena, labels, hierarchy, 100, (MlcIntegerList){0});
+    assert_ok(arena->ctx, card);
     return card;
 }
 
 static void three_rows_give_the_figures_worked_out_by_hand(void **state)
 {
     MlcArena *arena = *state;
-    MlcScorecard *card = make_card(arena);
+    MlcMetricSums *card = make_card(arena);
     const MlcCandidate first[] = {{1, logf(0.95F)}, {2, logf(0.65F)}, {3, logf(0.25F)}};
     const MlcCandidate second[] = {{1, logf(0.91F)}};
     MlcMetrics metrics = {0};
     assert_ok(
-        arena->run,
-        mlc_scorecard_add(card, TRUTH(1, 3), (MlcRanking){first, 3}, (MlcRanking){first, 2}) &&
-            mlc_scorecard_add(card, TRUTH(2, 5), (MlcRanking){second, 1},
-                              (MlcRanking){second, 1}) &&
-            mlc_scorecard_add(card, (MlcList){0}, (MlcRanking){0}, (MlcRanking){0}) &&
-            mlc_scorecard_metrics(card, arena, &metrics));
+        arena->ctx,
+        mlc_metric_sums_add(card, TRUTH(1, 3), (MlcRanking){first, 3}, (MlcRanking){first, 2}) &&
+            mlc_metric_sums_add(card, TRUTH(2, 5), (MlcRanking){second, 1},
+                                (MlcRanking){second, 1}) &&
+            mlc_metric_sums_add(card, (MlcList){0}, (MlcRanking){0}, (MlcRanking){0}) &&
+            mlc_compute_metrics(card, arena, &metrics));
     const MlcMetric expected[] = {
         {"p@1", 1.0 / 3},
         {"r@3", 0.5},
@@ -47,7 +48,7 @@ static void three_rows_give_the_figures_worked_out_by_hand(void **state)
         assert_near(metric(&metrics, expected[i].name), expected[i].value, 1e-6);
 
     size_t count;
-    MlcTagMetrics one = mlc_tag_metrics(mlc_scorecard_labels(card, &count)[1]);
+    MlcTagMetrics one = mlc_tag_metrics(mlc_label_counts(card, &count)[1]);
     assert_int_equal(count, 6);
     assert_near(one.precision, 0.5, 0);
     assert_near(one.recall, 1, 0);
@@ -57,7 +58,7 @@ static void with_no_row_every_ratio_is_undefined(void **state)
 {
     MlcArena *arena = *state;
     MlcMetrics metrics = {0};
-    assert_ok(arena->run, mlc_scorecard_metrics(make_card(arena), arena, &metrics));
+    assert_ok(arena->ctx, mlc_compute_metrics(make_card(arena), arena, &metrics));
     assert_near(metric(&metrics, "rows"), 0, 0);
     for (size_t i = 0; i < metrics.count; i++)
         assert_int_equal(isnan(metrics.items[i].value) != 0,

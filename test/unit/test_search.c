@@ -61,7 +61,7 @@ static Sample *random_sample(MlcArena *arena, uint32_t label_count, uint32_t lea
     Sample *sample = NEW(arena, Sample, 1);
     *sample = (Sample){.arena = arena, .random = {label_count}, .searcher.arena = arena};
     MlcRanker *ranker = &sample->ranker;
-    assert_ok(arena->run, mlc_shape_tree(arena, label_count, leaf_size, branching, &ranker->tree));
+    assert_ok(arena->ctx, mlc_shape_tree(arena, label_count, leaf_size, branching, &ranker->tree));
     uint32_t *labels = NEW(arena, uint32_t, label_count);
     for (uint32_t label = 0; label < label_count; label++)
         labels[label] = label;
@@ -79,7 +79,7 @@ static Sample *random_sample(MlcArena *arena, uint32_t label_count, uint32_t lea
     ranker->intercepts = intercepts;
     ranker->feature_count = FEATURES;
     sample->weights = must_allocate(arena, outputs, sizeof(*sample->weights));
-    assert_ok(arena->run, mlc_pack_ranker(arena, random_nodes(sample), NULL, ranker));
+    assert_ok(arena->ctx, mlc_pack_ranker(arena, random_nodes(sample), NULL, ranker));
     return sample;
 }
 
@@ -126,7 +126,7 @@ static MlcCandidates beam_search(const Sample *sample, MlcArena *arena, MlcSpars
                     output < tree->node_count ? output : tree->labels[output - tree->node_count],
                     dense_score(sample, query, output, node.log_score)};
                 if (leads_to_eligible(tree, request->eligible, output))
-                    assert_ok(arena->run, MLC_PUSH(arena, &next, child));
+                    assert_ok(arena->ctx, MLC_PUSH(arena, &next, child));
             }
         }
         mlc_sort_candidates(next.items, next.count);
@@ -138,7 +138,7 @@ static MlcCandidates beam_search(const Sample *sample, MlcArena *arena, MlcSpars
 
 static MlcCandidates search(Sample *sample, MlcSparseRow query, const MlcSearchRequest *request)
 {
-    assert_ok(sample->arena->run,
+    assert_ok(sample->arena->ctx,
               mlc_search(&sample->searcher, &sample->ranker, query, request, &sample->results));
     return sample->results;
 }
@@ -146,7 +146,7 @@ static MlcCandidates search(Sample *sample, MlcSparseRow query, const MlcSearchR
 /* Compares with a search whose beam is reference_beam. Returns how many results there were. */
 static size_t compare(Sample *sample, MlcSearchRequest request, uint32_t reference_beam)
 {
-    MLC_SCRATCH(scratch, sample->arena->run);
+    MLC_SCRATCH(scratch, sample->arena->ctx);
     MlcCandidates found = {0};
     for (uint32_t i = 0; i < QUERIES; i++) {
         MlcSparseRow query = random_row(&scratch, &sample->random, 1 + 4 * i, FEATURES);
@@ -190,7 +190,7 @@ static void best_first_equals_level_by_level(void **state)
 
 static void the_same_holds_for_logistic_scores_and_portable_kernels(void **state)
 {
-    ((MlcArena *)*state)->run->use_avx2 = false;
+    ((MlcArena *)*state)->ctx->use_avx2 = false;
     compare_shapes(*state, MLC_LOSS_LOGISTIC);
 }
 
@@ -247,7 +247,7 @@ static void verdicts_last_until_the_filter_changes(void **state)
     for (uint32_t one_in = 100; one_in >= 25; one_in /= 2) {
         for (uint32_t label = 0; label < 200; label++)
             eligible[label] = label % one_in == 7;
-        request.eligible_print = one_in;
+        request.eligible_hash = one_in;
         assert_int_equal(compare(sample, request, UINT32_MAX), 200 / one_in);
     }
     /* Under the same print no node is scanned again, so only the same leaves are opened. */

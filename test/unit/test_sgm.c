@@ -40,11 +40,11 @@ static MlcSgm *make_network(MlcArena *arena, uint32_t variant)
                                .constrained = variant >> 3 & 1,
                                .max_labels = 3};
     sgm->nodes = sgm->shape.constrained ? family : (MlcHierarchy){.label_count = LABELS};
-    assert_ok(arena->run, mlc_declare_sgm(arena, sgm));
+    assert_ok(arena->ctx, mlc_declare_sgm(arena, sgm));
     /* Large enough for every part to matter. */
     for (size_t i = 0; i < sgm->weights.list.count; i++)
         sgm->weights.list.items[i]->spread = 0.7F;
-    assert_ok(arena->run, mlc_initialise_weights(&sgm->weights, variant));
+    assert_ok(arena->ctx, mlc_initialise_weights(&sgm->weights, variant));
     return sgm;
 }
 
@@ -76,7 +76,7 @@ static double log_prob_of(MlcGraph *graph, const MlcSgm *sgm, MlcList labels)
     MlcSgmLessons lessons = lessons_for(sgm);
     lessons.targets = (MlcLists){(size_t[]){0, labels.count}, labels.ids, 1};
     mlc_clear_graph(graph);
-    assert_ok(graph->run,
+    assert_ok(graph->ctx,
               mlc_add_sgm_loss(&lessons, graph, &(MlcPortion){all_rows, 1, .scale = 1}));
     return -graph->loss;
 }
@@ -135,7 +135,7 @@ static void a_wide_beam_finds_what_exhaustive_search_finds(void **state)
         size_t count = list_sequences(&graph, sgm, all);
         for (uint32_t wanted = 1; wanted <= 100; wanted *= 10) {
             MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS};
-            assert_ok(graph.run, mlc_start_beam(&beam, 64, wanted, INFINITY) &&
+            assert_ok(graph.ctx, mlc_start_beam(&beam, 64, wanted, INFINITY) &&
                                      mlc_search_sgm(&graph, sgm, &search, &beam));
             assert_int_equal(beam.ended.count, MLC_MIN(wanted, count));
             for (size_t rank = 0; rank < beam.ended.count; rank++) {
@@ -161,7 +161,7 @@ static void a_score_is_the_chance_that_a_sequence_holds_the_label(void **state)
     size_t count = list_sequences(&graph, sgm, all);
     float chances[LABELS + 1] = {0};
     MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS, .chances = chances};
-    assert_ok(graph.run, mlc_start_beam(&beam, 64, 100, INFINITY) &&
+    assert_ok(graph.ctx, mlc_start_beam(&beam, 64, 100, INFINITY) &&
                              mlc_search_sgm(&graph, sgm, &search, &beam));
     for (uint32_t label = 0; label < LABELS; label++) {
         double sum = 0;
@@ -183,7 +183,7 @@ static size_t search_bytes(MlcArena *arena, uint32_t length)
     sgm->shape.max_labels = length;
     sgm->output.bias.trained[LABELS] = -1000;
     MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS};
-    assert_ok(graph.run, mlc_start_beam(&beam, 200, 1, INFINITY) &&
+    assert_ok(graph.ctx, mlc_start_beam(&beam, 200, 1, INFINITY) &&
                              mlc_search_sgm(&graph, sgm, &search, &beam));
     assert_true(beam.past.count >= 200 * (size_t)(length - 3));
     return graph.slab_bytes;
@@ -206,7 +206,7 @@ static void attention_polls_for_each_hypothesis(void **state)
     static const uint32_t owners[100], starts[] = {0, 3};
     MlcTensor *tokens = mlc_zeros(&graph, 3, 2), *queries = mlc_zeros(&graph, 100, 2);
     size_t polls = 0;
-    graph.run->host = (MlcHost){.interrupted = count_poll, .context = &polls};
+    graph.ctx->host = (MlcHost){.interrupted = count_poll, .context = &polls};
     assert_non_null(
         mlc_focus(&graph, &(MlcMemory){tokens, tokens, {starts, 1}, NULL}, queries, owners));
     assert_true(polls >= 100);
@@ -219,11 +219,11 @@ static MlcTensor *second_logits(MlcGraph *graph, const MlcSgm *sgm, uint32_t fir
     for (uint32_t i = 0; i <= count; i++)
         starts[i] = (uint32_t)(word_starts[first + i] - word_starts[first]);
     MlcSgmState state;
-    assert_ok(graph->run, mlc_sgm_encode(graph, sgm, words + word_starts[first],
+    assert_ok(graph->ctx, mlc_sgm_encode(graph, sgm, words + word_starts[first],
                                          (MlcSequences){starts, count}, &state));
     for (uint32_t length = 0; length < 2; length++) {
         MlcSgmStep step = {count, length, (uint32_t *)all_rows, ones};
-        assert_ok(graph->run, mlc_sgm_decode(graph, sgm, &step, &state));
+        assert_ok(graph->ctx, mlc_sgm_decode(graph, sgm, &step, &state));
     }
     return state.logits;
 }
@@ -247,7 +247,7 @@ static void assert_targets(MlcArena *arena, MlcLabelOrder order, const MlcHierar
     MlcDataset data = {.row_count = 3, .labels = {(size_t[]){0, 2, 4, 6}, labels, 3}};
     MlcSgmOptions options = {.label_order = order, .max_labels = 3};
     MlcLists ordered;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_order_sgm_targets(arena, &(MlcFitRequest){.data = &data, .options = &options},
                                     nodes, &ordered));
     const char *found = "";

@@ -61,12 +61,12 @@ static Case *read_case(MlcArena *arena, const char *folder, const char *name)
                                     .words = case_lists(&test->file, "words"),
                                     .targets = case_lists(&test->file, "labels"),
                                     .weights = case_floats(&test->file, "row_weights", &count)};
-    assert_ok(arena->run, mlc_declare_sgm(arena, &test->sgm));
+    assert_ok(arena->ctx, mlc_declare_sgm(arena, &test->sgm));
     const float *values = case_floats(&test->file, "weights", &count);
     for (size_t i = 0; i < test->sgm.weights.list.count; i++) {
         MlcWeight *weight = test->sgm.weights.list.items[i];
         assert_true(used + mlc_weight_count(weight) <= count);
-        assert_ok(arena->run, mlc_own_weight(arena, weight));
+        assert_ok(arena->ctx, mlc_own_weight(arena, weight));
         memcpy(weight->trained, values + used, mlc_weight_count(weight) * sizeof(float));
         used += mlc_weight_count(weight);
     }
@@ -78,13 +78,13 @@ static Case *read_case(MlcArena *arena, const char *folder, const char *name)
 static const MlcSgm *reopen(MlcArena *arena, const MlcSgm *sgm)
 {
     MlcImageWriter writer = {.arena = arena};
-    assert_ok(arena->run, mlc_write_weights(&writer, 0, &sgm->weights, MLC_PRECISION_F32));
+    assert_ok(arena->ctx, mlc_write_weights(&writer, 0, &sgm->weights, MLC_PRECISION_F32));
     size_t bytes;
     const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
     MlcImageReader reader;
     MlcSgm *copy = NEW(arena, MlcSgm, 1);
     copy->shape = sgm->shape;
-    assert_ok(arena->run, image && mlc_open_image(arena->run, image, bytes, true, &reader) &&
+    assert_ok(arena->ctx, image && mlc_open_image(arena->ctx, image, bytes, true, &reader) &&
                               mlc_declare_sgm(arena, copy) &&
                               mlc_read_weights(&reader, 0, &copy->weights, MLC_PRECISION_F32));
     return copy;
@@ -103,11 +103,11 @@ static double check_logits(const Case *test, const MlcSgm *sgm, const char *name
         const uint32_t starts[] = {0, words.count};
         MlcSgmState state;
         mlc_clear_graph(&graph);
-        assert_ok(graph.run,
+        assert_ok(graph.ctx,
                   mlc_sgm_encode(&graph, sgm, words.ids, (MlcSequences){starts, 1}, &state));
         for (uint32_t length = 0, from = 0; length <= labels.count; length++) {
             MlcSgmStep step = {1, length, &from, (uint32_t *)labels.ids};
-            assert_ok(graph.run, mlc_sgm_decode(&graph, sgm, &step, &state));
+            assert_ok(graph.ctx, mlc_sgm_decode(&graph, sgm, &step, &state));
             assert_true(checked + state.logits->columns <= count);
             for (uint32_t i = 0; i < state.logits->columns; i++, checked++) {
                 assert_near(state.logits->values[i], expected[checked], tolerance);
@@ -152,10 +152,10 @@ static void train(Case *test)
                             (uint32_t)(3 * lessons->words.starts[rows] / MLC_MAX(rows, 1)),
                         .add_loss = add_and_note_loss,
                         .context = test,
-                        .journal = &(MlcJournal){.arena = arena},
+                        .history = &(MlcHistory){.arena = arena},
                         .phase = "training",
                         .span = WHOLE_SPAN};
-    assert_ok(arena->run, mlc_train_network(arena->run, &course));
+    assert_ok(arena->ctx, mlc_train_network(arena->ctx, &course));
 }
 
 static double check_losses(const Case *test)
@@ -187,7 +187,7 @@ static void check_search(const Case *test, const MlcSgm *sgm)
     for (uint32_t row = 0; row < count; row++) {
         MlcSgmSearch search = {.words = mlc_list(&test->lessons.words, row)};
         MlcList classes, expected = mlc_list(&generated, row);
-        assert_ok(graph.run, mlc_start_beam(&beam, sgm->shape.beam, 1, INFINITY) &&
+        assert_ok(graph.ctx, mlc_start_beam(&beam, sgm->shape.beam, 1, INFINITY) &&
                                  mlc_search_sgm(&graph, sgm, &search, &beam) &&
                                  mlc_spell_hypothesis(&beam, &beam.ended.items[0], &classes));
         assert_int_equal(classes.count, expected.count + 1);
@@ -200,8 +200,8 @@ static void check_search(const Case *test, const MlcSgm *sgm)
 static void check_case(MlcArena *arena, const char *folder, const char *name)
 {
     for (int threads = 1; threads <= MOST_THREADS; threads++) {
-        arena->run->threads = threads;
-        arena->run->use_avx2 = threads != 2 && mlc_cpu_has_avx2();
+        arena->ctx->threads = threads;
+        arena->ctx->use_avx2 = threads != 2 && mlc_cpu_has_avx2();
         Case *test = read_case(arena, folder, name);
         double before = check_logits(test, reopen(arena, &test->sgm), "logits", TOLERANCE);
         train(test);

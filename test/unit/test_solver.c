@@ -101,7 +101,7 @@ static MlcBlockProblem solve_block(MlcArena *arena, const Problem *problem)
         .weights = NEW(arena, MlcLanes, SHARED_COLUMNS),
         .duals = NEW(arena, MlcLanes, ROWS),
     };
-    assert_ok(arena->run, mlc_solve_block(arena->run, &block, 1, NEW(arena, uint32_t, ROWS)));
+    assert_ok(arena->ctx, mlc_solve_block(arena->ctx, &block, 1, NEW(arena, uint32_t, ROWS)));
     return block;
 }
 
@@ -110,7 +110,7 @@ static void assert_block_is_optimal(MlcArena *arena, MlcLoss loss)
     const Problem *problem = random_problem(arena, loss);
     MlcBlockProblem blocks[2];
     blocks[0] = solve_block(arena, problem);
-    arena->run->use_avx2 = false;
+    arena->ctx->use_avx2 = false;
     blocks[1] = solve_block(arena, problem);
     for (uint32_t lane = 0; lane < MLC_LANES; lane++) {
         Solution optimum = descend_primal(problem, lane);
@@ -145,11 +145,11 @@ typedef struct Node {
 static MlcLists list_positives(MlcArena *arena, const Problem *problem)
 {
     MlcListBuilder lists;
-    assert_ok(arena->run, mlc_start_lists(arena, &lists));
+    assert_ok(arena->ctx, mlc_start_lists(arena, &lists));
     for (uint32_t output = 0; output < OUTPUTS; output++) {
         for (uint32_t i = 0; i < ROWS; i++)
-            assert_ok(arena->run, problem->signs[output][i] <= 0 || MLC_PUSH(arena, &lists.ids, i));
-        assert_ok(arena->run, mlc_end_list(arena, &lists));
+            assert_ok(arena->ctx, problem->signs[output][i] <= 0 || MLC_PUSH(arena, &lists.ids, i));
+        assert_ok(arena->ctx, mlc_end_list(arena, &lists));
     }
     return mlc_built_lists(&lists);
 }
@@ -179,7 +179,7 @@ static Node fit_node(MlcArena *arena, Problem *problem, float threshold)
     MlcNodeWeights weights;
     MlcNodeFitter *fitter = mlc_node_fitter_create(arena, &matrix);
     MlcOutputWeights outputs = {.scales = node.scales, .intercepts = node.intercepts};
-    assert_ok(arena->run, fitter && mlc_fit_node(fitter, &request, arena, &weights, &outputs));
+    assert_ok(arena->ctx, fitter && mlc_fit_node(fitter, &request, arena, &weights, &outputs));
     for (const MlcWeightRow *row = weights.rows; row < weights.rows + weights.count; row++) {
         const uint8_t form = weights.bytes[row->offset], *bytes = weights.bytes + row->offset + 1;
         if (form == MLC_DENSE_FORM)

@@ -9,21 +9,21 @@
 static MlcText image_of(MlcArena *arena, const char *name)
 {
     MlcText image;
-    assert_ok(arena->run, compile_tokenizer_json(arena, read_tokenizer_file(arena, name), &image));
+    assert_ok(arena->ctx, compile_tokenizer_json(arena, read_tokenizer_file(arena, name), &image));
     return image;
 }
 
 static MlcSubwords load(MlcArena *arena, const char *name)
 {
     MlcSubwords subwords;
-    assert_ok(arena->run, open_tokenizer(arena->run, image_of(arena, name), &subwords));
+    assert_ok(arena->ctx, open_tokenizer(arena->ctx, image_of(arena, name), &subwords));
     return subwords;
 }
 
 static MlcTokens read_all(MlcArena *arena, const MlcSubwords *subwords, MlcText text)
 {
     MlcTokens tokens = {.arena = arena};
-    assert_ok(arena->run, mlc_read_subwords(subwords, text, NO_LIMIT, &tokens));
+    assert_ok(arena->ctx, mlc_read_subwords(subwords, text, NO_LIMIT, &tokens));
     return tokens;
 }
 
@@ -32,7 +32,7 @@ static const char *describe(MlcArena *arena, const char *name, const char *text,
 {
     MlcSubwords subwords = load(arena, name);
     MlcTokens tokens = {.arena = arena};
-    assert_ok(arena->run, mlc_read_subwords(&subwords, mlc_text(text), limit, &tokens));
+    assert_ok(arena->ctx, mlc_read_subwords(&subwords, mlc_text(text), limit, &tokens));
     const char *all = "";
     for (size_t i = 0; i < tokens.list.count; i++) {
         const MlcToken *token = &tokens.list.items[i];
@@ -109,9 +109,9 @@ static void a_limit_gives_the_first_tokens(void **state)
         MlcTokens all = {.arena = arena}, first = {.arena = arena};
         for (int round = 0; round < 40; round++) {
             MlcText text = jumble(arena, json_object_get(expected, "texts"), &random);
-            assert_ok(arena->run, mlc_read_bare_subwords(&subwords, text, NO_LIMIT, &all));
+            assert_ok(arena->ctx, mlc_read_bare_subwords(&subwords, text, NO_LIMIT, &all));
             for (uint32_t limit = 1; limit < 50; limit++) {
-                assert_ok(arena->run, mlc_read_bare_subwords(&subwords, text, limit, &first));
+                assert_ok(arena->ctx, mlc_read_bare_subwords(&subwords, text, limit, &first));
                 assert_int_equal(first.list.count, MLC_MIN(limit, all.list.count));
                 for (size_t i = 0; i < first.list.count; i++)
                     assert_memory_equal(&first.list.items[i], &all.list.items[i],
@@ -138,7 +138,7 @@ static void a_long_texts_tail_is_not_read(void **state)
     for (int kind = 0; kind < TINY_TOKENIZERS; kind++) {
         MlcSubwords subwords = load(arena, tiny_tokenizer_names[kind]);
         MlcTokens tokens = {.arena = arena};
-        assert_ok(arena->run, mlc_read_subwords(&subwords, text, 128, &tokens));
+        assert_ok(arena->ctx, mlc_read_subwords(&subwords, text, 128, &tokens));
         assert_int_equal(tokens.list.count, 128);
     }
 }
@@ -148,12 +148,12 @@ static void endless_words_and_runs_are_read(void **state)
 {
     static const char *const parts[] = {"re", "\u0301\u0323", "  ", "\xFF\xE2"};
     for (int kind = 0; kind < TINY_TOKENIZERS; kind++) {
-        MLC_SCRATCH(arena, ((MlcArena *)*state)->run);
+        MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcSubwords subwords = load(&arena, tiny_tokenizer_names[kind]);
         MlcTokens tokens = {.arena = &arena};
         for (size_t i = 0; i < MLC_COUNT_OF(parts); i++) {
             MlcText text = repeat(&arena, parts[i], MLC_MAX_CHARS / (i == 0 ? 2 : 10));
-            assert_ok(arena.run, mlc_read_subwords(&subwords, text, 16, &tokens));
+            assert_ok(arena.ctx, mlc_read_subwords(&subwords, text, 16, &tokens));
             assert_in_range(tokens.list.count, subwords.template_tokens + (i == 0), 16);
         }
     }
@@ -197,7 +197,7 @@ static void unigram_ids_decode_to_their_text(void **state)
     for (size_t i = 0; i < tokens.list.count; i++)
         ids[i] = (uint32_t)tokens.list.items[i].id;
     MlcBytes text = {0};
-    assert_ok(arena->run, mlc_decode_subwords(&subwords, ids, tokens.list.count, arena, &text));
+    assert_ok(arena->ctx, mlc_decode_subwords(&subwords, ids, tokens.list.count, arena, &text));
     assert_text_equal(((MlcText){(const char *)text.items, text.count}), "naïve readers 中文</s>");
 }
 
@@ -207,7 +207,7 @@ static void a_copy_has_every_section(void **state)
     MlcText image = image_of(arena, "unigram");
     MlcImageReader reader;
     MlcImageWriter writer = {.arena = arena};
-    assert_ok(arena->run, mlc_open_image(arena->run, image.bytes, image.length, false, &reader) &&
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, image.bytes, image.length, false, &reader) &&
                               mlc_copy_subwords(&reader, &writer));
     size_t length;
     const uint8_t *copy = mlc_finish_image(&writer, arena, &length);
@@ -234,23 +234,23 @@ static void damaged_sections_are_refused(void **state)
     for (size_t i = 0; i < MLC_COUNT_OF(places); i++) {
         MlcText image = image_of(arena, "unigram");
         MlcImageReader reader;
-        assert_ok(arena->run, mlc_open_image(arena->run, image.bytes, image.length, true, &reader));
+        assert_ok(arena->ctx, mlc_open_image(arena->ctx, image.bytes, image.length, true, &reader));
         size_t length;
         char *bytes = (char *)mlc_read_array(&reader, places[i].section, 0, 1, &length);
         memset(bytes + places[i].offset, 0xFE, 4);
         MlcSubwords subwords;
-        assert_refused(arena->run, mlc_open_subwords(&reader, &subwords), MLC_BAD_IMAGE,
+        assert_refused(arena->ctx, mlc_open_subwords(&reader, &subwords), MLC_BAD_IMAGE,
                        format_text(arena, "\"%s\"", places[i].section));
     }
 }
 
-static bool compile_and_read(MlcRun *run, MlcText json)
+static bool compile_and_read(MlcContext *ctx, MlcText json)
 {
-    MLC_SCRATCH(arena, run);
+    MLC_SCRATCH(arena, ctx);
     MlcText image;
     MlcSubwords subwords;
     MlcTokens tokens = {.arena = &arena};
-    return compile_tokenizer_json(&arena, json, &image) && open_tokenizer(run, image, &subwords) &&
+    return compile_tokenizer_json(&arena, json, &image) && open_tokenizer(ctx, image, &subwords) &&
            mlc_read_subwords(&subwords, mlc_text("<mask>é\u0323 the rain"), 99, &tokens);
 }
 
@@ -260,11 +260,11 @@ static void every_refused_allocation_is_an_error(void **state)
         MlcText json = read_tokenizer_file(*state, tiny_tokenizer_names[kind]);
         for (size_t refused = 1, requests = 1; refused <= requests; refused++) {
             Heap heap = {.refused_request = refused};
-            MlcRun run;
-            mlc_run_init(&run, &(MlcHost){.allocator = heap_allocator(&heap)});
-            bool done = compile_and_read(&run, json);
+            MlcContext ctx;
+            mlc_context_init(&ctx, &(MlcHost){.allocator = heap_allocator(&heap)});
+            bool done = compile_and_read(&ctx, json);
             assert_int_equal(done, heap.requests < refused);
-            assert_int_equal(run.error.status, done ? MLC_OK : MLC_OUT_OF_MEMORY);
+            assert_int_equal(ctx.error.status, done ? MLC_OK : MLC_OUT_OF_MEMORY);
             assert_int_equal(heap.bytes, 0);
             requests = heap.requests + 1;
         }
@@ -282,11 +282,11 @@ static void a_long_word_can_be_interrupted(void **state)
     for (int kind = 0; kind < TINY_TOKENIZERS; kind++) {
         MlcSubwords subwords = load(*state, tiny_tokenizer_names[kind]);
         int polls = 0;
-        MlcRun run;
-        mlc_run_init(&run, &(MlcHost){.interrupted = after_five_polls, .context = &polls});
-        MLC_SCRATCH(arena, &run);
+        MlcContext ctx;
+        mlc_context_init(&ctx, &(MlcHost){.interrupted = after_five_polls, .context = &polls});
+        MLC_SCRATCH(arena, &ctx);
         MlcTokens tokens = {.arena = &arena};
-        assert_refused(&run, mlc_read_subwords(&subwords, text, NO_LIMIT, &tokens), MLC_CANCELLED,
+        assert_refused(&ctx, mlc_read_subwords(&subwords, text, NO_LIMIT, &tokens), MLC_CANCELLED,
                        "interrupted");
     }
 }

@@ -28,7 +28,7 @@ static MlcT5 *tiny_t5(MlcArena *arena, const char *type)
 static MlcT5Memory remember(MlcGraph *graph, const MlcT5 *t5, MlcSequences sequences)
 {
     MlcT5Memory memory;
-    assert_ok(graph->run, mlc_t5_remember(graph, t5, mlc_t5_encode(graph, t5, text_ids, sequences),
+    assert_ok(graph->ctx, mlc_t5_remember(graph, t5, mlc_t5_encode(graph, t5, text_ids, sequences),
                                           sequences, &memory));
     return memory;
 }
@@ -38,7 +38,7 @@ static MlcTensor *all_logits(MlcGraph *graph, const MlcT5 *t5, MlcPathLoss *path
     MlcT5Memory memory = remember(graph, t5, texts);
     MlcT5Tokens tokens = {ids, previous, 0, SLOTS, by_text, .path_loss = path_loss};
     MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_t5_decode(graph, t5, &memory, &tokens));
-    assert_ok(graph->run, logits);
+    assert_ok(graph->ctx, logits);
     return logits;
 }
 
@@ -71,7 +71,7 @@ static void check_steps(MlcGraph *graph, const MlcT5 *t5, const MlcTensor *uncac
         MlcT5Tokens tokens = {
             ids, previous, first, count, {(uint32_t[]){0, count - first}, 1}, .cache = cache};
         MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_t5_decode(graph, t5, &memory, &tokens));
-        assert_ok(graph->run, logits);
+        assert_ok(graph->ctx, logits);
         assert_memory_equal(logits->values, mlc_row_of(uncached, first),
                             mlc_value_count(logits) * sizeof(float));
     }
@@ -84,7 +84,7 @@ static void check_branch_alone(MlcGraph *graph, const MlcT5 *t5, const MlcTensor
     MlcT5Tokens tokens = {(uint32_t[]){0, 9, 33, 60, 7}, (uint32_t[]){NONE, 0, 1, 2, 3}, 0, 5,
                           .by_text = {(uint32_t[]){0, 5}, 1}};
     MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_t5_decode(graph, t5, &memory, &tokens));
-    assert_ok(graph->run, logits);
+    assert_ok(graph->ctx, logits);
     assert_memory_equal(mlc_row_of(logits, 4), mlc_row_of(together, 7),
                         logits->columns * sizeof(float));
 }
@@ -94,7 +94,7 @@ static void cached_decoding_equals_uncached_to_the_bit(void **state)
     MlcArena *arena = *state;
     MlcGraph graph = mlc_graph_in(arena);
     for (int variant = 0; variant < 8; variant++) {
-        arena->run->use_avx2 = (variant & 4) && mlc_cpu_has_avx2();
+        arena->ctx->use_avx2 = (variant & 4) && mlc_cpu_has_avx2();
         const MlcT5 *loaded = tiny_t5(arena, tiny_t5_types[variant & 1]);
         MlcT5 t5;
         reopen_t5(arena, loaded, variant & 2 ? MLC_PRECISION_INT8 : MLC_PRECISION_F32, &t5);
@@ -115,7 +115,7 @@ static bool add_loss(MlcGraph *graph, void *context)
                                         0.1F, 0.2F, 0.1F, 0.1F, 0.2F};
     MlcPathLoss *loss = MLC_TAKE(graph, MlcPathLoss, 1);
     const bool **on_path = MLC_TAKE(graph, const bool *, SLOTS);
-    assert_ok(graph->run, loss && on_path);
+    assert_ok(graph->ctx, loss && on_path);
     for (size_t slot = 0; slot < SLOTS; slot++)
         on_path[slot] = pattern + slot % 3;
     *loss = (MlcPathLoss){on_path, scales, 0};
@@ -141,7 +141,7 @@ static void gradients_match_finite_differences(void **state)
         shape.is_gated = is_flan;
         shape.rescales = !is_flan;
         shape.outputs = is_flan ? 7 : 0;
-        assert_ok(arena->run,
+        assert_ok(arena->ctx,
                   mlc_declare_t5(arena, shape, &t5) && mlc_initialise_weights(&t5.weights, 3));
         t5.dropout = is_flan ? 0 : 0.1F;
         check_gradients(&t5.weights, add_loss, &t5);
@@ -154,7 +154,7 @@ static MlcGradients find_gradients(MlcArena *arena, MlcT5 *t5, const MlcWeights 
     MlcGraph graph = mlc_graph_in(arena);
     graph.records = true;
     graph.gradients = &gradients;
-    assert_ok(arena->run, mlc_start_gradients(arena, tuned, &gradients) && add_loss(&graph, t5) &&
+    assert_ok(arena->ctx, mlc_start_gradients(arena, tuned, &gradients) && add_loss(&graph, t5) &&
                               mlc_backward(&graph));
     return gradients;
 }
@@ -190,7 +190,7 @@ static void a_narrowed_output_layer_keeps_its_tokens_logits(void **state)
         MlcT5 t5, stored;
         reopen_t5(arena, tiny_t5(arena, *type), MLC_PRECISION_F32, &t5);
         const MlcTensor *wide = all_logits(&graph, &t5, NULL);
-        assert_ok(arena->run, mlc_narrow_t5_output(&t5, (MlcList){tokens, 4}));
+        assert_ok(arena->ctx, mlc_narrow_t5_output(&t5, (MlcList){tokens, 4}));
         reopen_t5(arena, &t5, MLC_PRECISION_F32, &stored);
         const MlcTensor *narrow = all_logits(&graph, &stored, NULL);
         assert_int_equal(narrow->columns, 4);
@@ -210,23 +210,23 @@ static MlcT5 *try_variant(MlcArena *arena, const char *type, const char *setting
 static void a_checkpoints_settings_are_followed_or_refused(void **state)
 {
     MlcArena *arena = *state;
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     const MlcT5 *t5 =
         try_variant(arena, "flan-t5",
                     "{\"tie_word_embeddings\": true, \"scale_decoder_outputs\": false}", NULL);
-    assert_ok(run, t5);
+    assert_ok(ctx, t5);
     assert_true(t5->shape.outputs == t5->shape.vocabulary && !t5->shape.rescales);
     t5 = try_variant(arena, "t5", "{\"num_decoder_layers\": 1}", NULL);
-    assert_ok(run, t5);
+    assert_ok(ctx, t5);
     assert_true(t5->shape.decoder_layers == 1 && t5->shape.outputs == 0 && t5->shape.rescales);
 
-    assert_refused(run, try_variant(arena, "flan-t5", NULL, "lm_head"), MLC_BAD_DATA, "lm_head");
-    assert_refused(run, try_variant(arena, "t5", NULL, "decoder"), MLC_BAD_DATA, "decoder.block.0");
-    assert_refused(run, try_variant(arena, "t5", "{\"feed_forward_proj\": \"silu\"}", NULL),
+    assert_refused(ctx, try_variant(arena, "flan-t5", NULL, "lm_head"), MLC_BAD_DATA, "lm_head");
+    assert_refused(ctx, try_variant(arena, "t5", NULL, "decoder"), MLC_BAD_DATA, "decoder.block.0");
+    assert_refused(ctx, try_variant(arena, "t5", "{\"feed_forward_proj\": \"silu\"}", NULL),
                    MLC_UNSUPPORTED, "silu");
-    assert_refused(run, try_variant(arena, "t5", "{\"relative_attention_max_distance\": 4}", NULL),
+    assert_refused(ctx, try_variant(arena, "t5", "{\"relative_attention_max_distance\": 4}", NULL),
                    MLC_UNSUPPORTED, "8 buckets up to a distance of 4");
-    assert_refused(run, try_variant(arena, "t5", "{\"eos_token_id\": 80}", NULL), MLC_UNSUPPORTED,
+    assert_refused(ctx, try_variant(arena, "t5", "{\"eos_token_id\": 80}", NULL), MLC_UNSUPPORTED,
                    "the tokens 0 and 80 among 80");
 }
 

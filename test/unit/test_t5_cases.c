@@ -39,7 +39,7 @@ static void check_texts(Case *test)
     test->lessons.texts = case_lists(&test->file, "ids");
     for (uint32_t row = 0; row < test->lessons.texts.count; row++) {
         MlcList expected = mlc_list(&test->lessons.texts, row);
-        assert_ok(test->arena->run,
+        assert_ok(test->arena->ctx,
                   mlc_read_subwords(&test->hia.subwords, texts[row], 300, &tokens));
         assert_int_equal(tokens.list.count, expected.count);
         for (uint32_t i = 0; i < expected.count; i++)
@@ -64,7 +64,7 @@ static void check_targets(Case *test)
         .node_names = read_texts(test, "names")};
     MlcHiaOptions options = {.max_label_tokens = 90, .hierarchical = true};
     MlcOutlineTargets targets = {0};
-    assert_ok(arena->run, mlc_outline_hia_labels(arena, &data, &options, &test->hia) &&
+    assert_ok(arena->ctx, mlc_outline_hia_labels(arena, &data, &options, &test->hia) &&
                               mlc_add_targets(arena, &test->hia.outline, &data.labels, &targets));
     test->lessons.terms = mlc_built_lists(&targets.terms);
     MlcLists letters = test->lessons.letters = mlc_built_lists(&targets.letters);
@@ -83,13 +83,13 @@ static float *decode_row(const Case *test, MlcHiaDecoder *decoder, uint32_t row,
     for (uint32_t i = 0; i < letters.count; i++) {
         uint32_t id =
             i ? test->hia.outline.tokens[letters.ids[i - 1]] : test->hia.t5.shape.start_id;
-        assert_ok(test->arena->run,
+        assert_ok(test->arena->ctx,
                   mlc_queue_hia_token(decoder, id, i ? i - 1 : MLC_NO_ID, &slots[i]));
         uint32_t queued = mlc_queued_hia_tokens(decoder);
         if (queued < stride && i + 1 < letters.count)
             continue;
         MlcTensor *step = mlc_step_hia_decoder(decoder, (MlcList){slots + i + 1 - queued, queued});
-        assert_ok(test->arena->run, step);
+        assert_ok(test->arena->ctx, step);
         logits = mempcpy(logits, step->values, mlc_value_count(step) * sizeof(float));
     }
     return logits;
@@ -103,7 +103,7 @@ static void check_logits(const Case *test)
     float *ends[] = {whole, stepwise};
     MlcHiaDecoder decoder = {.hia = &test->hia, .graph = mlc_graph_in(test->arena)};
     for (uint32_t row = 0; row < test->lessons.texts.count; row++) {
-        assert_ok(test->arena->run,
+        assert_ok(test->arena->ctx,
                   mlc_start_hia_text(&decoder, mlc_list(&test->lessons.texts, row)));
         ends[0] = decode_row(test, &decoder, row, UINT32_MAX, ends[0]);
         ends[1] = decode_row(test, &decoder, row, 1, ends[1]);
@@ -134,7 +134,7 @@ static void check_loss(Case *test, const MlcT5 *expected)
     MlcGraph graph = mlc_graph_in(arena);
     graph.records = true;
     graph.gradients = &gradients;
-    assert_ok(arena->run, mlc_start_gradients(arena, &tuned, &gradients) &&
+    assert_ok(arena->ctx, mlc_start_gradients(arena, &tuned, &gradients) &&
                               mlc_add_hia_loss(lessons, &graph,
                                                &(MlcPortion){rows, count, .scale = 1 / tokens}) &&
                               mlc_backward(&graph));
@@ -152,7 +152,7 @@ static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFo
                  .lessons.hia = &test.hia};
     MlcImageWriter writer = {.arena = arena};
     MlcImageReader reader;
-    assert_ok(arena->run, mlc_compile_subwords(&writer, checkpoint) &&
+    assert_ok(arena->ctx, mlc_compile_subwords(&writer, checkpoint) &&
                               mlc_reopen_image(&writer, arena, &reader) &&
                               mlc_open_subwords(&reader, &test.hia.subwords));
     reopen_t5(arena, load_t5(arena, checkpoint), MLC_PRECISION_F32, &test.hia.t5);
@@ -174,7 +174,7 @@ static void t5_matches_transformers(void **state)
     for (const char *const *type = tiny_t5_types; *type; type++) {
         MlcFolder tiny = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = *type});
         for (int is_fast = 0; is_fast <= mlc_cpu_has_avx2(); is_fast++) {
-            arena->run->use_avx2 = is_fast;
+            arena->ctx->use_avx2 = is_fast;
             check_case(arena, &tiny, &(MlcFolder){.path = "test/unit/t5_cases"},
                        format_text(arena, "%s.safetensors", *type));
         }

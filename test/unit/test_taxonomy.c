@@ -51,7 +51,7 @@ static void paths_lead_from_a_root_and_fall_in_score(void **state)
             MlcRanking nodes = predict(arena, model, body, 20, "{\"ancestors\": \"add\"}");
             const MlcPath *paths;
             size_t count;
-            assert_ok(arena->run, mlc_model_paths(model, mlc_text(body), 8, &(MlcCallOptions){0},
+            assert_ok(arena->ctx, mlc_model_paths(model, mlc_text(body), 8, &(MlcCallOptions){0},
                                                   &paths, &count));
             assert_in_range(count, 2, 8);
             size_t reaching = 0;
@@ -113,7 +113,7 @@ static void under_gives_as_much_of_the_subtree_as_k_allows(void **state)
         assert_int_equal(predict(arena, model, "?!", 5, "{\"under\": \"f2\"}").count, 0);
         assert_int_equal(predict(arena, model, "?!", 5, "{\"allow\": \"f2\"}").count, 0);
         assert_refused(
-            arena->run,
+            arena->ctx,
             mlc_model_parse_options(model, arena, "{\"under\": \"f9\"}", &(MlcCallOptions){0}),
             MLC_BAD_OPTION, "no label \"f9\"");
     }
@@ -133,9 +133,9 @@ static void an_explanation_quotes_the_deciding_word_as_it_was_written(void **sta
 {
     MlcArena *arena = *state;
     for (int kind = 0; kind < KINDS; kind++) {
-        const MlcTerm *terms;
+        const MlcWordWeight *terms;
         size_t count;
-        assert_ok(arena->run, mlc_model_explain(
+        assert_ok(arena->ctx, mlc_model_explain(
                                   train_model(arena, kind), mlc_text("The zzqx T0005, t0005 t0009"),
                                   mlc_text("t0005"), 9, &(MlcCallOptions){0}, &terms, &count));
         assert_in_range(count, 1, 3);

@@ -14,7 +14,7 @@ typedef struct Fitted {
 static Fitted fit(MlcArena *arena, const MlcCorpus *corpus)
 {
     Fitted fitted = {.tokens.arena = arena, .vectorizer.arena = arena};
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_fit_tfidf(corpus, WHOLE_SPAN, arena, &fitted.tfidf, arena, &fitted.matrix));
     return fitted;
 }
@@ -22,7 +22,7 @@ static Fitted fit(MlcArena *arena, const MlcCorpus *corpus)
 static MlcSparseRow vectorize(Fitted *fitted, MlcText text)
 {
     MlcSparseRow row;
-    assert_ok(fitted->tokens.arena->run,
+    assert_ok(fitted->tokens.arena->ctx,
               mlc_read_words(&fitted->tokens, text) &&
                   mlc_vectorize(&fitted->vectorizer, &fitted->tfidf, &fitted->tokens, &row));
     return row;
@@ -105,7 +105,7 @@ static void fitted_rows_equal_vectorized_ones_at_any_thread_count(void **state)
         texts[i] = i % 50 ? topics.rows[i].body : mlc_text("我喜欢烤面包");
     MlcCorpus corpus = {texts, topics.row_count, {{1, 0.5F, 0.7F, 0.6F}, 4, 3}, {2, 3, 1, 2}};
     Fitted alone = fit(arena, &corpus);
-    arena->run->threads = 3;
+    arena->ctx->threads = 3;
     Fitted together = fit(arena, &corpus);
     for (uint32_t i = 0; i < topics.row_count; i++) {
         MlcSparseRow row = vectorize(&alone, texts[i]);

@@ -28,7 +28,7 @@ static void check_refusals(MlcArena *arena, const Refusal *refusals, size_t coun
 {
     MlcText image;
     for (const Refusal *each = refusals; each < refusals + count; each++)
-        assert_refused(arena->run, compile_changed(arena, each->name, each->changes, &image),
+        assert_refused(arena->ctx, compile_changed(arena, each->name, each->changes, &image),
                        status, each->phrase);
 }
 
@@ -79,7 +79,7 @@ static const char *spell(MlcArena *arena, MlcText image, const char *text)
 {
     MlcSubwords subwords;
     MlcTokens tokens = {.arena = arena};
-    if (!open_tokenizer(arena->run, image, &subwords) ||
+    if (!open_tokenizer(arena->ctx, image, &subwords) ||
         !mlc_read_subwords(&subwords, mlc_text(text), 100, &tokens))
         return NULL;
     const char *all = "";
@@ -96,8 +96,8 @@ static void a_normalizer_cannot_multiply_a_text_without_end(void **state)
     const char *changes =
         format_text(arena, "{'normalizer': {'normalizers': [%s, %s]}}", step, step);
     MlcText image;
-    assert_ok(arena->run, compile_changed(arena, "xlnet", changes, &image));
-    assert_refused(arena->run, spell(arena, image, "z"), MLC_TOO_LARGE, "times as long");
+    assert_ok(arena->ctx, compile_changed(arena, "xlnet", changes, &image));
+    assert_refused(arena->ctx, spell(arena, image, "z"), MLC_TOO_LARGE, "times as long");
 }
 
 /* The value on the right is what the library writes back after reading the one on the left. */
@@ -108,8 +108,8 @@ static void scores_are_rounded_as_the_library_rounds_them(void **state)
         "{'model': {'vocab': [['a', -2.0122928619384766], ['b', -0.5], ['c', 0]]}}";
     MlcText image;
     MlcSubwords subwords;
-    assert_ok(arena->run, compile_changed(arena, "unigram", changes, &image) &&
-                              open_tokenizer(arena->run, image, &subwords));
+    assert_ok(arena->ctx, compile_changed(arena, "unigram", changes, &image) &&
+                              open_tokenizer(arena->ctx, image, &subwords));
     assert_near(subwords.scores[0], -2.012292861938477, 0);
     assert_near(subwords.scores[1], -0.5, 0);
 }
@@ -138,10 +138,10 @@ static void a_bare_vocabulary_follows_its_settings(void **state)
     MlcArena *arena = *state;
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         const char *spelled = spell_with(arena, cases[i][0], "Cafés[SEP]New");
-        assert_ok(arena->run, spelled);
+        assert_ok(arena->ctx, spelled);
         assert_string_equal(spelled, cases[i][1]);
     }
-    assert_refused(arena->run,
+    assert_refused(arena->ctx,
                    spell_with(arena, "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}", ""),
                    MLC_UNSUPPORTED, "BertJapaneseTokenizer");
 }
@@ -151,7 +151,7 @@ static void a_folder_without_a_tokenizer_is_told_how_to_get_one(void **state)
     MlcArena *arena = *state;
     MlcMemoryFile file = {"spiece.model", mlc_text("")};
     MlcText image;
-    assert_refused(arena->run, compile_tokenizer(arena, &(MlcFolder){"old", &file, 1}, &image),
+    assert_refused(arena->ctx, compile_tokenizer(arena, &(MlcFolder){"old", &file, 1}, &image),
                    MLC_MISSING_FILE, "\"old\" has no tokenizer.json");
 }
 

@@ -69,7 +69,7 @@ static void the_image_is_the_same_at_any_thread_count(void **state)
                                           "{\"leaf_size\": 6, \"branching\": 5, %s, "
                                           "\"threads\": %d}",
                                           variants[variant], thread_counts[i]));
-            assert_int_equal(arena->run->threads, thread_counts[i]);
+            assert_int_equal(arena->ctx->threads, thread_counts[i]);
             assert_true(same_image(&models[0], &models[i]));
         }
     }
@@ -87,7 +87,7 @@ static void so_is_that_of_a_model_with_every_stage(void **state)
 static void the_portable_kernels_learn_as_well(void **state)
 {
     MlcArena *arena = *state;
-    arena->run->use_avx2 = false;
+    arena->ctx->use_avx2 = false;
     Topics topics = make_topics(arena, 180, 30, 1);
     assert_true(precision_with(arena, &topics, "\"threads\": 1") > 0.95);
 }
@@ -108,7 +108,7 @@ static void extreme_costs_and_weights_give_a_valid_model(void **state)
                                    "\"loss\": \"%s\", \"cost\": %s, \"max_passes\": 1000, "
                                    "\"tolerance\": 0.0001",
                                    i % 2 ? "logistic" : "squared_hinge", i / 2 ? "1000" : "0.001"));
-        assert_ok(arena->run, mlc_model_verify(arena->run, trained.image, trained.image_bytes));
+        assert_ok(arena->ctx, mlc_model_verify(arena->ctx, trained.image, trained.image_bytes));
     }
 }
 
@@ -174,14 +174,14 @@ static void useless_rows_are_skipped_and_bad_weights_refused(void **state)
     assert_int_equal(trained.skipped, 2);
 
     topics.row_count = 3;
-    assert_refused(arena->run, try_training(arena, &topics, NULL, &trained), MLC_BAD_DATA,
+    assert_refused(arena->ctx, try_training(arena, &topics, NULL, &trained), MLC_BAD_DATA,
                    "3 rows read, 2 skipped");
     const double weights[] = {-1, NAN, INFINITY};
     for (size_t i = 0; i < MLC_COUNT_OF(weights); i++) {
         topics.rows[0].weight = weights[i];
         assert_false(try_training(arena, &topics, NULL, &trained));
-        assert_true(mlc_is_valid_text(mlc_text(arena->run->error.message)));
-        assert_refused(arena->run, false, MLC_BAD_DATA, "weight");
+        assert_true(mlc_is_valid_text(mlc_text(arena->ctx->error.message)));
+        assert_refused(arena->ctx, false, MLC_BAD_DATA, "weight");
     }
 }
 
@@ -214,10 +214,10 @@ static void test_rows_are_never_learnt(void **state)
 static void threads_stay_within_the_hosts_limit(void **state)
 {
     MlcArena *arena = *state;
-    arena->run->host.thread_limit = 1;
-    assert_ok(arena->run, mlc_trainer_create(arena, NULL, "{\"threads\": 0}"));
-    assert_int_equal(arena->run->threads, 1);
-    assert_refused(arena->run, mlc_trainer_create(arena, NULL, "{\"threads\": 2}"),
+    arena->ctx->host.thread_limit = 1;
+    assert_ok(arena->ctx, mlc_trainer_create(arena, NULL, "{\"threads\": 0}"));
+    assert_int_equal(arena->ctx->threads, 1);
+    assert_refused(arena->ctx, mlc_trainer_create(arena, NULL, "{\"threads\": 2}"),
                    MLC_OVER_THREAD_LIMIT, "the limit is 1");
 }
 
@@ -245,14 +245,14 @@ static void progress_never_goes_back(void **state)
     };
     for (size_t i = 0; i < MLC_COUNT_OF(variants); i++) {
         Progress progress = {0};
-        arena->run->host = (MlcHost){.progress = record_progress, .context = &progress};
-        arena->run->phase = NULL;
+        arena->ctx->host = (MlcHost){.progress = record_progress, .context = &progress};
+        arena->ctx->phase = NULL;
         train_with(arena, &topics, variants[i]);
         assert_int_equal(progress.falls, 0);
         assert_true(progress.rises > 3);
         assert_near(progress.done, 0.9, 0.1 + 1e-12);
     }
-    arena->run->host = (MlcHost){0};
+    arena->ctx->host = (MlcHost){0};
 }
 
 int main(void)

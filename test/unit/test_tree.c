@@ -6,7 +6,7 @@
 static MlcTree shape(MlcArena *arena, uint32_t labels, uint32_t leaf_size, uint32_t branching)
 {
     MlcTree tree;
-    assert_ok(arena->run, mlc_shape_tree(arena, labels, leaf_size, branching, &tree));
+    assert_ok(arena->ctx, mlc_shape_tree(arena, labels, leaf_size, branching, &tree));
     return tree;
 }
 
@@ -61,7 +61,7 @@ static void that_adds_no_level_and_overfills_no_node(void **state)
 {
     for (uint32_t branching = 17; branching <= MLC_MAX_BRANCHING; branching += branching / 3) {
         for (uint32_t leaves = 2; leaves < 300000; leaves += 1 + leaves / 2) {
-            MLC_SCRATCH(scratch, ((MlcArena *)*state)->run);
+            MLC_SCRATCH(scratch, ((MlcArena *)*state)->ctx);
             MlcTree tree = shape(&scratch, 2 * leaves, 2, branching);
             uint32_t levels = 1, widest = 0, narrowest = UINT32_MAX;
             for (uint64_t reach = 1; reach < leaves; reach *= branching)

@@ -7,7 +7,7 @@
 static MlcText see(MlcArena *arena, const char *source, size_t max_chars)
 {
     MlcText visible;
-    assert_ok(arena->run,
+    assert_ok(arena->ctx,
               mlc_visible_text(arena, mlc_text(source), max_chars, &(MlcBytes){0}, &visible));
     return visible;
 }

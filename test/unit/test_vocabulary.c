@@ -9,7 +9,7 @@ static void keys_are_numbered_in_order_of_first_sight(void **state)
     MlcKeyTable table = {0};
     for (uint32_t i = 0; i < 6000; i++) {
         uint32_t id = i % 3000;
-        assert_ok(arena->run, mlc_key_table_reserve(arena, &table, 1));
+        assert_ok(arena->ctx, mlc_key_table_reserve(arena, &table, 1));
         MlcKeySlot *slot = mlc_key_table_add(&table, mlc_mix(id));
         assert_int_equal(slot->id_plus_one, id + 1);
         assert_int_equal(slot->payload++, i / 3000);
@@ -33,7 +33,7 @@ static void known_keys_are_found_and_others_passed_over(void **state)
         }
         MlcVocabulary vocabulary;
         uint32_t *found = NEW(arena, uint32_t, asked_count);
-        assert_ok(arena->run, mlc_build_vocabulary(arena, keys, count, &vocabulary));
+        assert_ok(arena->ctx, mlc_build_vocabulary(arena, keys, count, &vocabulary));
         assert_int_equal(mlc_find_features_portable(&vocabulary, asked, asked_count, found), count);
         for (uint32_t i = 0; i < count; i++)
             assert_int_equal(found[i], i);
@@ -48,7 +48,7 @@ static void colliding_keys_are_dropped_but_never_confused(void **state)
     for (uint64_t i = 0; i < MLC_COUNT_OF(keys); i++)
         keys[i] = UINT64_MAX - 2 * i; /* all at home in the last bucket */
     MlcVocabulary vocabulary;
-    assert_ok(arena->run, mlc_build_vocabulary(arena, keys, MLC_COUNT_OF(keys), &vocabulary));
+    assert_ok(arena->ctx, mlc_build_vocabulary(arena, keys, MLC_COUNT_OF(keys), &vocabulary));
     size_t known = mlc_find_features_portable(&vocabulary, keys, MLC_COUNT_OF(keys), found);
     assert_in_range(known, MLC_BUCKET_SLOTS + 1, MLC_COUNT_OF(keys) - 1);
     for (uint32_t i = 0; i < known; i++)
@@ -58,17 +58,17 @@ static void colliding_keys_are_dropped_but_never_confused(void **state)
 static void a_stored_feature_number_past_the_last_is_refused(void **state)
 {
     MlcArena *arena = *state;
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     MlcImageWriter writer = {.arena = arena};
     MlcVocabulary vocabulary;
-    assert_ok(run, mlc_build_vocabulary(arena, (uint64_t[]){2, 4, 6}, 3, &vocabulary) &&
+    assert_ok(ctx, mlc_build_vocabulary(arena, (uint64_t[]){2, 4, 6}, 3, &vocabulary) &&
                        mlc_write_vocabulary(&writer, &vocabulary));
     size_t bytes;
     const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
     MlcImageReader reader;
-    assert_ok(run, image && mlc_open_image(run, image, bytes, true, &reader));
-    assert_ok(run, mlc_read_vocabulary(&reader, 3, &vocabulary));
-    assert_refused(run, mlc_read_vocabulary(&reader, 2, &vocabulary), MLC_BAD_IMAGE, "vocabulary");
+    assert_ok(ctx, image && mlc_open_image(ctx, image, bytes, true, &reader));
+    assert_ok(ctx, mlc_read_vocabulary(&reader, 3, &vocabulary));
+    assert_refused(ctx, mlc_read_vocabulary(&reader, 2, &vocabulary), MLC_BAD_IMAGE, "vocabulary");
 }
 
 /* A stored table is read in place, so where a key lives is part of the format. */

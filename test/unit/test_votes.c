@@ -11,7 +11,7 @@ static void a_voter_that_leaves_an_id_out_gives_it_nothing(void **state)
     MlcCandidates means = {0};
     /* Each round must forget the last. */
     for (uint64_t k = 5; k >= 1; k--) {
-        assert_ok(arena->run, mlc_tally_start(&tally, 4) &&
+        assert_ok(arena->ctx, mlc_tally_start(&tally, 4) &&
                                   mlc_tally_add(&tally, &(MlcCandidates){first, 3, 3}) &&
                                   mlc_tally_add(&tally, &(MlcCandidates){second, 3, 3}) &&
                                   mlc_tally_add(&tally, &(MlcCandidates){0}) &&

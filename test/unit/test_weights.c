@@ -16,7 +16,7 @@ static Network *declare(MlcArena *arena, uint32_t rows, uint32_t columns)
     const MlcWeightRole roles[] = {MLC_ROLE_MATRIX, MLC_ROLE_TABLE, MLC_ROLE_PLAIN};
     for (size_t i = 0; i < MLC_COUNT_OF(members); i++) {
         MlcWeight shape = {.role = roles[i], .rows = rows, .columns = columns, .spread = 0.5F};
-        assert_ok(arena->run, mlc_declare_weight(&network->weights, members[i], shape));
+        assert_ok(arena->ctx, mlc_declare_weight(&network->weights, members[i], shape));
     }
     return network;
 }
@@ -24,18 +24,18 @@ static Network *declare(MlcArena *arena, uint32_t rows, uint32_t columns)
 static Network *fresh(MlcArena *arena, uint32_t rows, uint32_t columns)
 {
     Network *network = declare(arena, rows, columns);
-    assert_ok(arena->run, mlc_initialise_weights(&network->weights, rows));
+    assert_ok(arena->ctx, mlc_initialise_weights(&network->weights, rows));
     return network;
 }
 
 static MlcImageReader store(MlcArena *arena, const Network *network, MlcPrecision precision)
 {
     MlcImageWriter writer = {.arena = arena};
-    assert_ok(arena->run, mlc_write_weights(&writer, 2, &network->weights, precision));
+    assert_ok(arena->ctx, mlc_write_weights(&writer, 2, &network->weights, precision));
     size_t bytes;
     const uint8_t *image = mlc_finish_image(&writer, arena, &bytes);
     MlcImageReader reader;
-    assert_ok(arena->run, image && mlc_open_image(arena->run, image, bytes, true, &reader));
+    assert_ok(arena->ctx, image && mlc_open_image(arena->ctx, image, bytes, true, &reader));
     return reader;
 }
 
@@ -43,13 +43,13 @@ static Network *reopen(MlcArena *arena, const Network *network, MlcPrecision pre
 {
     MlcImageReader reader = store(arena, network, precision);
     Network *opened = declare(arena, network->matrix.rows, network->matrix.columns);
-    assert_ok(arena->run, mlc_read_weights(&reader, 2, &opened->weights, precision));
+    assert_ok(arena->ctx, mlc_read_weights(&reader, 2, &opened->weights, precision));
     return opened;
 }
 
 static float *values_of(MlcArena *arena, MlcWeight weight)
 {
-    assert_ok(arena->run, mlc_own_weight(arena, &weight));
+    assert_ok(arena->ctx, mlc_own_weight(arena, &weight));
     return weight.trained;
 }
 
@@ -89,8 +89,8 @@ static void test_fresh_values_have_their_centre_and_spread(void **state)
     MlcArena *arena = *state;
     Network *network = declare(arena, 100, 100);
     network->matrix.centre = 2;
-    assert_ok(arena->run, mlc_own_weight(arena, &network->plain));
-    assert_ok(arena->run, mlc_initialise_weights(&network->weights, 1));
+    assert_ok(arena->ctx, mlc_own_weight(arena, &network->plain));
+    assert_ok(arena->ctx, mlc_initialise_weights(&network->weights, 1));
     double sum = 0, squares = 0, shared = 0, count = (double)mlc_weight_count(&network->matrix);
     for (size_t i = 0; i < mlc_weight_count(&network->matrix); i++) {
         double offset = network->matrix.trained[i] - 2;
@@ -112,7 +112,7 @@ static void test_a_wild_value_is_not_written(void **state)
         Network *network = fresh(arena, 17, 3);
         network->weights.list.items[turn % 3]->trained[50] = wild[turn / 3 % 3];
         MlcImageWriter writer = {.arena = arena};
-        assert_refused(arena->run, mlc_write_weights(&writer, 0, &network->weights, turn / 9),
+        assert_refused(arena->ctx, mlc_write_weights(&writer, 0, &network->weights, turn / 9),
                        MLC_BAD_DATA, "shape [17, 3]");
     }
 }
@@ -126,7 +126,7 @@ static void test_a_section_must_match_the_shapes(void **state)
         MlcImageReader reader = store(arena, fresh(arena, 32, 16), precision);
         for (size_t i = 0; i < MLC_COUNT_OF(shapes); i++) {
             Network *other = declare(arena, shapes[i][0], shapes[i][1]);
-            assert_refused(arena->run, mlc_read_weights(&reader, 2, &other->weights, precision),
+            assert_refused(arena->ctx, mlc_read_weights(&reader, 2, &other->weights, precision),
                            MLC_BAD_IMAGE, "weights");
         }
     }
@@ -156,12 +156,12 @@ static MlcProjection random_projection(MlcArena *arena, MlcRandom random, const 
 }
 
 /* The scratch has a heap block of exactly its size, and starts out dirty. */
-static void project(MlcRun *run, MlcProjection projection)
+static void project(MlcContext *ctx, MlcProjection projection)
 {
     size_t bytes = mlc_projection_scratch(projection.matrix, projection.rows);
     assert_that(posix_memalign(&projection.scratch, MLC_CACHE_LINE, bytes) == 0, "out of memory");
     memset(projection.scratch, 0xFF, bytes);
-    mlc_project(run, NULL, &projection);
+    mlc_project(ctx, NULL, &projection);
     free(projection.scratch);
 }
 
@@ -191,11 +191,11 @@ static const float *check_projection(MlcArena *arena, const MlcWeight *matrix, s
     MlcProjection whole = random_projection(arena, random, matrix, rows);
     MlcProjection alone = random_projection(arena, random, matrix, rows);
     const float *weights = values_of(arena, *matrix);
-    project(arena->run, whole);
+    project(arena->ctx, whole);
     alone.rows = 1;
     for (size_t row = 0; row < rows; row++) {
         assert_row_projected(&whole, weights, row, alone.result, 2);
-        project(arena->run, alone);
+        project(arena->ctx, alone);
         assert_memory_equal(alone.result, whole.result + row * whole.result_step,
                             matrix->rows * sizeof(float));
         alone.inputs += alone.input_step;
@@ -204,15 +204,15 @@ static const float *check_projection(MlcArena *arena, const MlcWeight *matrix, s
     return whole.result;
 }
 
-static void check_all_forms(MlcRun *run, size_t rows, uint32_t outputs, uint32_t depth)
+static void check_all_forms(MlcContext *ctx, size_t rows, uint32_t outputs, uint32_t depth)
 {
-    MLC_SCRATCH(arena, run);
+    MLC_SCRATCH(arena, ctx);
     const Network *trained = fresh(&arena, outputs, depth);
     const MlcWeight *exact = &reopen(&arena, trained, MLC_PRECISION_F32)->matrix;
     const MlcWeight *rounded = &reopen(&arena, trained, MLC_PRECISION_INT8)->matrix;
     const float *twins[KERNELS_COUNT];
     for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
-        use_kernels(run, kernels);
+        use_kernels(ctx, kernels);
         check_projection(&arena, &trained->matrix, rows);
         check_projection(&arena, exact, rows);
         twins[kernels] = check_projection(&arena, rounded, rows);
@@ -226,11 +226,11 @@ static void test_every_form_projects_each_row_by_itself(void **state)
     MlcRandom random = {1};
     for (size_t turn = 0; turn < 90; turn++) {
         uint32_t outputs = 1 + mlc_random_below(&random, 150);
-        check_all_forms(arena->run, turn % 15, outputs, 1 + mlc_random_below(&random, 50));
+        check_all_forms(arena->ctx, turn % 15, outputs, 1 + mlc_random_below(&random, 50));
     }
-    check_all_forms(arena->run, 270, 20, 9);
-    check_all_forms(arena->run, 4, 4200, 3);
-    check_all_forms(arena->run, 35, 3, 2100);
+    check_all_forms(arena->ctx, 270, 20, 9);
+    check_all_forms(arena->ctx, 4, 4200, 3);
+    check_all_forms(arena->ctx, 35, 3, 2100);
 }
 
 static MlcWeight pack(MlcArena *arena, MlcOperand values, uint32_t rows, uint32_t columns,
@@ -276,8 +276,8 @@ static void test_int8_sums_never_saturate(void **state)
     MlcWeight matrix = pack(arena, mlc_as_is(values, DEPTH), OUTPUTS, DEPTH, MLC_PRECISION_INT8);
     MlcProjection projection = {.rows = 1, .inputs = inputs, .matrix = &matrix, .result = result};
     for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
-        use_kernels(arena->run, kernels);
-        project(arena->run, projection);
+        use_kernels(arena->ctx, kernels);
+        project(arena->ctx, projection);
         assert_row_projected(&projection, values_of(arena, matrix), 0, result, 1);
     }
 }
@@ -289,9 +289,9 @@ static void test_int8_takes_any_inputs(void **state)
                 odd[] = {0, 1e-44F, -1e-35F, 3e38F, -3e38F, NAN, -NAN, INFINITY, -INFINITY};
     MlcWeight matrix = pack(arena, mlc_as_is(weights, 2), 2, 2, MLC_PRECISION_INT8);
     for (size_t turn = 0; turn < KERNELS_COUNT * MLC_COUNT_OF(odd); turn++) {
-        use_kernels(arena->run, turn % KERNELS_COUNT);
+        use_kernels(arena->ctx, turn % KERNELS_COUNT);
         float inputs[] = {odd[turn / KERNELS_COUNT], 0}, result[2];
-        project(arena->run,
+        project(arena->ctx,
                 (MlcProjection){.rows = 1, .inputs = inputs, .matrix = &matrix, .result = result});
         if (isfinite(inputs[0])) {
             assert_near(result[0], inputs[0], 0.004 * fabsf(inputs[0]) + 1e-30);
@@ -310,7 +310,7 @@ static void assert_gives_finite_values(MlcArena *arena, const Network *network)
             mlc_all_within(values_of(arena, weight), mlc_weight_count(&weight), -2e8F, 2e8F));
     }
     MlcProjection projection = random_projection(arena, (MlcRandom){1}, &network->matrix, 4);
-    project(arena->run, projection);
+    project(arena->ctx, projection);
     assert_true(mlc_all_within(projection.result, 4 * projection.result_step, -1e12F, 1e12F));
 }
 
@@ -329,16 +329,16 @@ static void test_a_damaged_section_is_refused_or_harmless(void **state)
             uint32_t former = words[i];
             words[i] = patterns[turn / 2];
             if (!mlc_read_weights(&reader, 2, &network->weights, precision)) {
-                assert_refused(arena->run, false, MLC_BAD_IMAGE, "weights");
+                assert_refused(arena->ctx, false, MLC_BAD_IMAGE, "weights");
                 words[i] = former;
                 refused++;
             }
         }
         /* The last pattern is a tiny float. */
         assert_true((refused > 0) == (turn / 2 < 2));
-        assert_ok(arena->run, mlc_read_weights(&reader, 2, &network->weights, precision));
+        assert_ok(arena->ctx, mlc_read_weights(&reader, 2, &network->weights, precision));
         for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
-            use_kernels(arena->run, kernels);
+            use_kernels(arena->ctx, kernels);
             assert_gives_finite_values(arena, network);
         }
     }
@@ -358,18 +358,18 @@ static void test_the_stored_layout_is_fixed(void **state)
     MlcArena *arena = *state;
     Network *network = declare(arena, 18, 7);
     for (size_t i = 0; i < network->weights.list.count; i++) {
-        assert_ok(arena->run, mlc_own_weight(arena, network->weights.list.items[i]));
+        assert_ok(arena->ctx, mlc_own_weight(arena, network->weights.list.items[i]));
         network->weights.list.items[i]->trained[17 * 7 + 6] = -254;
     }
     MlcImageReader reader = store(arena, network, MLC_PRECISION_F32);
     const float *floats = mlc_read_exact(&reader, "weights", 2, sizeof(float), 224 + 128 + 128);
-    assert_ok(arena->run, floats);
+    assert_ok(arena->ctx, floats);
     assert_true(floats[112 + 6 * 16 + 1] == -254 && floats[224 + 125] == -254 &&
                 floats[352 + 125] == -254);
 
     reader = store(arena, network, MLC_PRECISION_INT8);
     const int8_t *bytes = mlc_read_exact(&reader, "weights", 2, 1, 768 + 256 + 512);
-    assert_ok(arena->run, bytes);
+    assert_ok(arena->ctx, bytes);
     floats = (const float *)bytes;
     assert_true(floats[96 + 1] == 2 && floats[96 + 16 + 1] == -127 &&
                 bytes[384 + 128 + 64 + 4 + 2] == -127);

@@ -8,7 +8,7 @@
 static MlcTokens read_text(MlcArena *arena, const char *text)
 {
     MlcTokens tokens = {.arena = arena};
-    assert_ok(arena->run, mlc_read_words(&tokens, mlc_text(text)));
+    assert_ok(arena->ctx, mlc_read_words(&tokens, mlc_text(text)));
     return tokens;
 }
 
@@ -26,7 +26,7 @@ static const char *spell(MlcArena *arena, const char *text)
 
 static void assert_same_words(MlcArena *arena, const char *left, const char *right)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcTokens a = read_text(&scratch, left), b = read_text(&scratch, right);
     bool same = a.list.count == b.list.count;
     for (size_t i = 0; same && i < a.list.count; i++)
@@ -190,7 +190,7 @@ static void random_bytes_give_valid_tokens_in_order(void **state)
     for (size_t round = 0; round < 2000; round++) {
         uint8_t bytes[300];
         MlcText text = {(const char *)bytes, random_bytes(&random, bytes, round % sizeof(bytes))};
-        assert_ok(arena->run, mlc_read_words(&tokens, text));
+        assert_ok(arena->ctx, mlc_read_words(&tokens, text));
         for (size_t i = 0; i < tokens.list.count; i++, seen++) {
             const MlcToken *token = &tokens.list.items[i];
             MlcText word = mlc_spelling(&tokens, token);

@@ -56,7 +56,7 @@ static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *
     for (const MlcRow *row = topics->rows; row < topics->rows + topics->row_count; row++) {
         MlcRanking clusters;
         MlcList labels;
-        assert_ok(arena->run,
+        assert_ok(arena->ctx,
                   mlc_model_rank_clusters(model, row->body, 1, &(MlcCallOptions){0}, &clusters) &&
                       mlc_model_cluster_labels(model, clusters.items[0].id, &(MlcCallOptions){0},
                                                &labels));
@@ -83,7 +83,7 @@ static void tuning_teaches_the_matcher_and_can_be_built_on(void **state)
     assert_true(matcher_precision(*state, frozen, &topics) > 0.95);
     const float *expected, *found;
     size_t width;
-    assert_ok(((MlcArena *)*state)->run,
+    assert_ok(((MlcArena *)*state)->ctx,
               mlc_model_embed(model, topics.rows[0].body, &expected, &width) &&
                   mlc_model_embed(frozen, topics.rows[0].body, &found, &width));
     assert_memory_equal(found, expected, width * sizeof(float));
@@ -94,21 +94,21 @@ static void the_memory_limit_changes_no_result(void **state)
 {
     Topics topics = tiny_topics(*state, 60, 6, "bert");
     const char *options = options_with(*state, "", ", \"epochs\": 2");
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){0});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){0});
+    MLC_SCRATCH(arena, &ctx);
     MlcTrained trained, unlimited = train(*state, &topics, options);
     train(&arena, &topics, options);
-    size_t peak = run.memory_peak, estimate = run.memory_estimate;
+    size_t peak = ctx.memory_peak, estimate = ctx.memory_estimate;
     assert_in_range(estimate, peak / 2, peak * 3);
 
     mlc_arena_release(&arena);
-    mlc_run_init(&run, &(MlcHost){.memory_limit = estimate - 1});
-    assert_refused(&run, try_training(&arena, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
+    mlc_context_init(&ctx, &(MlcHost){.memory_limit = estimate - 1});
+    assert_refused(&ctx, try_training(&arena, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
                    "needs about");
     for (size_t spare = 0; spare <= 20000; spare += 10000) {
         mlc_arena_release(&arena);
-        mlc_run_init(&run, &(MlcHost){.memory_limit = estimate + spare});
+        mlc_context_init(&ctx, &(MlcHost){.memory_limit = estimate + spare});
         trained = train(&arena, &topics, options);
         assert_true(same_image(&trained, &unlimited));
     }
@@ -116,8 +116,8 @@ static void the_memory_limit_changes_no_result(void **state)
 
 static bool has_begun(void *context)
 {
-    const MlcRun *run = context;
-    return run->phase && strcmp(run->phase, "encoding the rows") == 0;
+    const MlcContext *ctx = context;
+    return ctx->phase && strcmp(ctx->phase, "encoding the rows") == 0;
 }
 
 static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
@@ -128,14 +128,14 @@ static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
     const char *members = member;
     for (int i = 1; i < MLC_MAX_MEMBERS; i++)
         members = format_text(*state, "%s, %s", members, member);
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){.interrupted = has_begun, .context = &run});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){.interrupted = has_begun, .context = &ctx});
+    MLC_SCRATCH(arena, &ctx);
     MlcTrained trained;
     const char *options = format_text(*state, "{\"threads\": 1, \"members\": [%s]}", members);
-    assert_refused(&run, try_training(&arena, &topics, options, &trained), MLC_CANCELLED, "");
+    assert_refused(&ctx, try_training(&arena, &topics, options, &trained), MLC_CANCELLED, "");
     /* Two copies of each member's weights, which are most of the checkpoint. */
-    assert_true(run.memory_estimate > run.memory_used + MLC_MAX_MEMBERS * topics.checkpoint.bytes);
+    assert_true(ctx.memory_estimate > ctx.memory_used + MLC_MAX_MEMBERS * topics.checkpoint.bytes);
 }
 
 static bool file_exists(void *path)
@@ -156,15 +156,15 @@ static void an_interrupted_run_resumes_to_the_same_model(void **state)
     char folder[] = "/tmp/mlcseq-test-XXXXXX";
     assert_non_null(mkdtemp(folder));
     char *path = format_text(*state, "%s/state", folder);
-    topics.resume_path = path;
+    topics.checkpoint_path = path;
 
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){.interrupted = file_exists, .context = path});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){.interrupted = file_exists, .context = path});
+    MLC_SCRATCH(arena, &ctx);
     assert_false(try_training(&arena, &topics, options, &resumed));
     mlc_arena_release(&arena);
     bool has_resumed = false;
-    mlc_run_init(&run, &(MlcHost){.notice = note_resuming, .context = &has_resumed});
+    mlc_context_init(&ctx, &(MlcHost){.notice = note_resuming, .context = &has_resumed});
     resumed = train(&arena, &topics, options);
     assert_true(unlink(path) == 0 && rmdir(folder) == 0);
     assert_true(has_resumed && same_image(&resumed, &whole));
@@ -202,13 +202,13 @@ static void the_matcher_weight_multiplies_in_the_clusters_score(void **state)
         differences[with.items[i].id] += with.items[i].log_score;
         differences[without.items[i].id] -= without.items[i].log_score;
     }
-    MlcRun *run = ((MlcArena *)*state)->run;
-    assert_ok(run,
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    assert_ok(ctx,
               mlc_model_rank_clusters(product, mlc_text(body), 9, &(MlcCallOptions){0}, &clusters));
     assert_int_equal(clusters.count, 3);
     for (size_t i = 0; i < clusters.count; i++) {
         MlcList labels;
-        assert_ok(run, mlc_model_cluster_labels(product, clusters.items[i].id, &(MlcCallOptions){0},
+        assert_ok(ctx, mlc_model_cluster_labels(product, clusters.items[i].id, &(MlcCallOptions){0},
                                                 &labels));
         for (uint32_t j = 0; j < labels.count; j++)
             assert_near(differences[labels.ids[j]], clusters.items[i].log_score, 1e-4);
@@ -227,14 +227,14 @@ static void announced_and_repeated_texts_are_encoded_once(void **state)
     MlcTrained trained = train(*state, &topics, options_with(*state, "", ", \"max_tokens\": 40"));
     MlcModel *plain = open_trained(*state, &trained);
     int polls = 0;
-    MlcRun run;
-    mlc_run_init(&run, &(MlcHost){.interrupted = count_poll, .context = &polls});
-    MLC_SCRATCH(arena, &run);
+    MlcContext ctx;
+    mlc_context_init(&ctx, &(MlcHost){.interrupted = count_poll, .context = &polls});
+    MLC_SCRATCH(arena, &ctx);
     MlcModel *model = open_trained(&arena, &trained);
     MlcText texts[MLC_BATCH_TEXTS];
     for (size_t i = 0; i < MLC_BATCH_TEXTS; i++)
         texts[i] = i == 3 ? mlc_text("") : topics.rows[i].body;
-    assert_ok(&run, mlc_model_expect(model, texts, MLC_BATCH_TEXTS));
+    assert_ok(&ctx, mlc_model_encode_batch(model, texts, MLC_BATCH_TEXTS));
 
     /* Each operation polls, so polls count them. Rows from 32 on were not announced. */
     const struct {
@@ -293,12 +293,12 @@ static void a_fitted_head_separates_rows_far_from_the_origin(void **state)
                               {.tolerance = 0.01F, .max_passes = 100, .bias = 0.3F, .prior = -1},
                               1};
     MlcXtMatcher matcher = {.encoder.shape.width = TINY_WIDTH};
-    assert_ok(arena->run, mlc_declare_xt_head(arena, CLUSTERS, &matcher) &&
+    assert_ok(arena->ctx, mlc_declare_xt_head(arena, CLUSTERS, &matcher) &&
                               mlc_fit_head(arena, &problem, WHOLE_SPAN, &matcher.head));
     MlcGraph graph = mlc_graph_in(arena);
     const MlcTensor *margins = mlc_linear(
         &graph, &matcher.head, mlc_constant(&graph, problem.embeddings.values, ROWS, TINY_WIDTH));
-    assert_ok(arena->run, margins);
+    assert_ok(arena->ctx, margins);
     for (uint32_t row = 0; row < ROWS; row++) {
         for (uint32_t cluster = 0; cluster < CLUSTERS; cluster++) {
             float sign = row < ROWS - 1 && targets[row] == cluster ? 1 : -1;
@@ -319,7 +319,7 @@ static void both_losses_have_the_right_gradients(void **state)
     MlcArena *arena = *state;
     Topics topics = tiny_topics(arena, ROWS, 2, "bert");
     MlcImageReader reader;
-    assert_ok(arena->run, mlc_open_image(arena->run, topics.checkpoint.image,
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, topics.checkpoint.image,
                                          topics.checkpoint.bytes, false, &reader));
     reader.member = 1;
     MlcText texts[ROWS];
@@ -332,7 +332,7 @@ static void both_losses_have_the_right_gradients(void **state)
         MlcXtMatcher matcher;
         uint32_t layers = labels < MLC_XT_NAMED_LABELS;
         MlcXtCorpus corpus = {.pooling = layers ? MLC_POOL_MEAN : MLC_POOL_SUMMARY};
-        assert_ok(arena->run,
+        assert_ok(arena->ctx,
                   mlc_open_xt_encoder(arena, &reader, &matcher) &&
                       mlc_declare_xt_head(arena, 3, &matcher) &&
                       mlc_read_xt_corpus(arena, &request, &matcher.subwords, 9, &corpus) &&
@@ -348,7 +348,7 @@ static void both_losses_have_the_right_gradients(void **state)
                                 {random_values(arena, (size_t)labels * TINY_WIDTH, 0), TINY_WIDTH},
                                 random_values(arena, TINY_WIDTH, 0)};
         MlcWeights *tuned = &matcher.head_weights;
-        assert_ok(arena->run, mlc_list_tuned(&matcher.encoder, layers, tuned));
+        assert_ok(arena->ctx, mlc_list_tuned(&matcher.encoder, layers, tuned));
         check_gradients(tuned, add_loss, &lessons);
     }
 }

@@ -14,15 +14,15 @@ MlcText read_tokenizer_file(MlcArena *arena, const char *name)
     char *bytes = NULL;
     if (mlc_find_file(arena, &(MlcFolder){.path = "test/unit/tokenizers"}, file_name, &file))
         bytes = MLC_NEW(arena, char, file.length + 1);
-    if (bytes && mlc_read_file_part(arena->run, &file, 0, file.length, bytes))
+    if (bytes && mlc_read_file_part(arena->ctx, &file, 0, file.length, bytes))
         return mlc_text(bytes);
-    (void)fprintf(stderr, "%s\n", arena->run->error.message);
+    (void)fprintf(stderr, "%s\n", arena->ctx->error.message);
     abort();
 }
 
 bool compile_tokenizer(MlcArena *arena, const MlcFolder *folder, MlcText *image)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcImageWriter writer = {.arena = &scratch};
     if (!mlc_compile_subwords(&writer, folder))
         return false;
@@ -36,9 +36,9 @@ bool compile_tokenizer_json(MlcArena *arena, MlcText json, MlcText *image)
     return compile_tokenizer(arena, &(MlcFolder){"tiny", &file, 1}, image);
 }
 
-bool open_tokenizer(MlcRun *run, MlcText image, MlcSubwords *subwords)
+bool open_tokenizer(MlcContext *ctx, MlcText image, MlcSubwords *subwords)
 {
     MlcImageReader reader;
-    return mlc_open_image(run, image.bytes, image.length, true, &reader) &&
+    return mlc_open_image(ctx, image.bytes, image.length, true, &reader) &&
            mlc_open_subwords(&reader, subwords);
 }

@@ -17,6 +17,6 @@ bool compile_tokenizer(MlcArena *arena, const MlcFolder *folder, MlcText *image)
 bool compile_tokenizer_json(MlcArena *arena, MlcText json, MlcText *image);
 
 /* As an untrusted image. */
-bool open_tokenizer(MlcRun *run, MlcText image, MlcSubwords *subwords);
+bool open_tokenizer(MlcContext *ctx, MlcText image, MlcSubwords *subwords);
 
 #endif

@@ -83,15 +83,15 @@ Topics make_named_topics(MlcArena *arena)
 void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type)
 {
     MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = model_type});
-    topics->checkpoint.image = mlc_checkpoint_image(arena, &folder, &topics->checkpoint.bytes);
-    assert_ok(arena->run, topics->checkpoint.image);
+    topics->checkpoint.image = mlc_pretrained_image(arena, &folder, &topics->checkpoint.bytes);
+    assert_ok(arena->ctx, topics->checkpoint.image);
 }
 
-bool served_if_able(MlcRun *run, bool succeeded)
+bool served_if_able(MlcContext *ctx, bool succeeded)
 {
-    if (succeeded || run->error.status != MLC_UNSUPPORTED)
+    if (succeeded || ctx->error.status != MLC_UNSUPPORTED)
         return succeeded;
-    mlc_clear_error(run);
+    mlc_clear_error(ctx);
     return true;
 }
 
@@ -111,23 +111,23 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
             !mlc_trainer_start_from(trainer, i, topics->checkpoint))
             return false;
     }
-    if (trainer && topics->resume_path)
-        mlc_trainer_save_to(trainer, 0, topics->resume_path, 0);
+    if (trainer && topics->checkpoint_path)
+        mlc_trainer_save_to(trainer, 0, topics->checkpoint_path, 0);
     return trainer && mlc_trainer_finish(trainer, trained);
 }
 
 MlcTrained train(MlcArena *arena, const Topics *topics, const char *options)
 {
     MlcTrained trained;
-    assert_ok(arena->run, try_training(arena, topics, options, &trained));
+    assert_ok(arena->ctx, try_training(arena, topics, options, &trained));
     return trained;
 }
 
 MlcModel *open_trained(MlcArena *arena, const MlcTrained *trained)
 {
-    assert_ok(arena->run, mlc_model_verify(arena->run, trained->image, trained->image_bytes));
+    assert_ok(arena->ctx, mlc_model_verify(arena->ctx, trained->image, trained->image_bytes));
     MlcModel *model = mlc_model_open(arena, trained->image, trained->image_bytes);
-    assert_ok(arena->run, model);
+    assert_ok(arena->ctx, model);
     return model;
 }
 
@@ -135,7 +135,7 @@ MlcRanking predict(MlcArena *arena, MlcModel *model, const char *body, uint64_t 
 {
     MlcCallOptions options;
     MlcRanking ranking;
-    assert_ok(arena->run, mlc_model_parse_options(model, arena, json, &options) &&
+    assert_ok(arena->ctx, mlc_model_parse_options(model, arena, json, &options) &&
                               mlc_model_predict(model, mlc_text(body), k, &options, &ranking));
     MlcCandidate *items = NEW(arena, MlcCandidate, ranking.count);
     for (size_t i = 0; i < ranking.count; i++)
@@ -158,7 +158,7 @@ double precision_at_one(MlcArena *arena, MlcModel *model, const Topics *topics)
     for (uint32_t i = 0; i < topics->row_count; i++) {
         const MlcRow *row = &topics->rows[i];
         MlcRanking best;
-        assert_ok(arena->run, mlc_model_predict(model, row->body, 1, &(MlcCallOptions){0}, &best));
+        assert_ok(arena->ctx, mlc_model_predict(model, row->body, 1, &(MlcCallOptions){0}, &best));
         hits += best.count == 1 && has_label(row, mlc_model_label(model, best.items[0].id));
     }
     return hits / topics->row_count;

@@ -15,7 +15,7 @@ typedef struct Topics {
     uint32_t taxon_count;
     const char *method;          /* or NULL */
     MlcStartingPoint checkpoint; /* for each member that has the option pretrained */
-    const char *resume_path;     /* or NULL; the first member saves there after every step */
+    const char *checkpoint_path; /* or NULL; the first member saves there after every step */
 } Topics;
 
 /* Row i's first label is number i % label_count. Label numbers follow the labels' byte order. */
@@ -57,7 +57,7 @@ void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type);
     "\"vocabulary_size\": 24, \"epochs\": 1, \"min_steps\": 0, \"audit_rows\": 1}"
 
 /* Whether a call that only some methods serve succeeded, or was refused for that reason. */
-bool served_if_able(MlcRun *run, bool succeeded);
+bool served_if_able(MlcContext *ctx, bool succeeded);
 
 /* False where the core fails. */
 bool try_training(MlcArena *arena, const Topics *topics, const char *options, MlcTrained *trained);

@@ -33,26 +33,26 @@ static bool count_invalid_paths(Audit *audit, uint32_t row)
     return true;
 }
 
-bool mlc_audit_hia(MlcRun *run, const MlcHiaLessons *lessons, MlcRange rows, size_t most,
-                   MlcSpan span, MlcJournal *journal)
+bool mlc_audit_hia(MlcContext *ctx, const MlcHiaLessons *lessons, MlcRange rows, size_t most,
+                   MlcSpan span, MlcHistory *history)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Audit audit = {.lessons = *lessons,
                    .decoder = {.hia = lessons->hia, .graph = mlc_graph_in(&scratch)},
                    .beam = {.arena = &scratch},
                    .reading = {.arena = &scratch}};
     audit.lessons.off_path = &audit.off_path;
     size_t all = rows.to - rows.from, count = MLC_MIN(all, most);
-    mlc_begin_phase(run, "auditing the network", span, count);
+    mlc_begin_phase(ctx, "auditing the network", span, count);
     for (size_t i = 0; i < count; i++) {
         uint32_t row = (uint32_t)(rows.from + i * all / count);
         if (!measure_attention(&audit, row) ||
             !(lessons->hia->header.constrained || count_invalid_paths(&audit, row)))
             return false;
-        mlc_advance(run, 1);
+        mlc_advance(ctx, 1);
     }
-    return MLC_PUSH(journal->arena, &journal->figures,
+    return MLC_PUSH(history->arena, &history->figures,
                     (MlcFigure){"attention_on_path", 1 - audit.off_path / audit.attention}) &&
-           MLC_PUSH(journal->arena, &journal->figures,
+           MLC_PUSH(history->arena, &history->figures,
                     (MlcFigure){"invalid_paths", audit.names ? audit.invalid / audit.names : NAN});
 }

@@ -14,7 +14,7 @@
  * label's, or are a label's whose parent is missing. It is NaN for a constrained network, which
  * has never had to learn that.
  */
-bool mlc_audit_hia(MlcRun *run, const MlcHiaLessons *lessons, MlcRange rows, size_t most,
-                   MlcSpan span, MlcJournal *journal);
+bool mlc_audit_hia(MlcContext *ctx, const MlcHiaLessons *lessons, MlcRange rows, size_t most,
+                   MlcSpan span, MlcHistory *history);
 
 #endif

@@ -48,10 +48,10 @@ MlcTensor *mlc_step_hia_decoder(MlcHiaDecoder *decoder, MlcList slots)
     decoder->decoded = tokens.count;
     MlcTensor *states = mlc_t5_decode(graph, t5, &decoder->memory, &tokens);
     MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_pick_rows(graph, states, rows, slots.count));
-    if (!logits || !mlc_poll(graph->run))
+    if (!logits || !mlc_poll(graph->ctx))
         return NULL;
     if (mlc_all_within(logits->values, mlc_value_count(logits), -LARGEST_LOGIT, LARGEST_LOGIT))
         return logits;
-    mlc_record_damage(graph->run, "weights");
+    mlc_record_damage(graph->ctx, "weights");
     return NULL;
 }

@@ -28,7 +28,7 @@ static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request,
     if (!mlc_has_section(request->pretrained, "t5") ||
         mlc_has_section(request->pretrained, "hia_t5"))
         return MLC_FAIL(
-            arena->run, MLC_BAD_OPTION,
+            arena->ctx, MLC_BAD_OPTION,
             "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
             "option \"pretrained\" must name a T5 checkpoint, which \"%s\" is not",
             options->pretrained);
@@ -37,14 +37,14 @@ static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request,
         return false;
     bool outputs_all =
         hia->t5.shape.outputs == 0 || hia->t5.shape.outputs == hia->t5.shape.vocabulary;
-    return (outputs_all && mlc_hia_tokenizer_fits(hia)) || MLC_DAMAGED(arena->run, "t5");
+    return (outputs_all && mlc_hia_tokenizer_fits(hia)) || MLC_DAMAGED(arena->ctx, "t5");
 }
 
 static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
 {
     const MlcHiaOptions *options = request->options;
     MlcHia *hia = &trained->hia;
-    mlc_notice(arena->run,
+    mlc_notice(arena->ctx,
                "A pretrained one is far more accurate. Import it with mlc_import_pretrained, and "
                "name it in the option \"pretrained\".",
                "training a small T5 from scratch");
@@ -80,7 +80,7 @@ static bool add_rows(Rows *rows, const MlcHia *hia, const MlcDataset *data)
     MlcArena *arena = rows->arena;
     MlcTokens tokens = {.arena = arena};
     for (uint32_t row = 0; row < data->row_count; row++) {
-        if (!mlc_poll(arena->run) ||
+        if (!mlc_poll(arena->ctx) ||
             !mlc_read_subwords(&hia->subwords, data->texts[row], hia->header.max_tokens, &tokens) ||
             !mlc_append_token_ids(arena, &tokens, &rows->texts.ids) ||
             !mlc_end_list(arena, &rows->texts) ||
@@ -106,7 +106,7 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHi
     if (!mlc_start_lists(arena, &rows.texts) || !add_rows(&rows, hia, request->data))
         return false;
     if (rows.targets.cut_rows > 0)
-        mlc_notice(arena->run,
+        mlc_notice(arena->ctx,
                    "Raise the option \"max_label_tokens\", or shorten the labels' names.",
                    "the labels of %" PRIu32 " of the rows take more than %" PRId64
                    " tokens, so the rarest of them are not learnt",
@@ -169,10 +169,10 @@ static size_t bytes_of(const MlcWeights *weights)
 /* The peak is in training, or else when the weights are packed and then copied into the image. */
 static bool make_trainable(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
 {
-    MlcRun *run = tuned->arena->run;
-    size_t training = mlc_training_bytes(tuned, run->threads, graph_bytes);
+    MlcContext *ctx = tuned->arena->ctx;
+    size_t training = mlc_training_bytes(tuned, ctx->threads, graph_bytes);
     size_t writing = bytes_of(tuned) + 2 * bytes_of(&t5->weights);
-    if (!mlc_expect_memory(run, MLC_MAX(training, writing)) ||
+    if (!mlc_expect_memory(ctx, MLC_MAX(training, writing)) ||
         !mlc_initialise_weights(&t5->weights, seed))
         return false;
     for (size_t i = 0; i < tuned->list.count; i++) {
@@ -193,7 +193,7 @@ static uint32_t tuned_layers(const MlcFitRequest *request, const MlcT5 *t5)
 
 static bool teach(const MlcFitRequest *request, MlcHia *hia)
 {
-    MLC_SCRATCH(scratch, hia->t5.weights.arena->run);
+    MLC_SCRATCH(scratch, hia->t5.weights.arena->ctx);
     const MlcHiaOptions *options = request->options;
     uint32_t top_layers = tuned_layers(request, &hia->t5), rows = request->data->row_count;
     uint32_t held_out = request->held_out ? request->held_out->row_count : 0;
@@ -211,7 +211,7 @@ static bool teach(const MlcFitRequest *request, MlcHia *hia)
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint,
-                        .journal = request->journal,
+                        .history = request->history,
                         .phase = "training the network",
                         .span = mlc_subspan(request->span, 0, audit_start)};
     size_t graph_bytes;
@@ -220,10 +220,10 @@ static bool teach(const MlcFitRequest *request, MlcHia *hia)
            weigh_rows(&scratch, &lessons, top_layers, &course, &graph_bytes) &&
            mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) &&
            make_trainable(&hia->t5, &tuned, graph_bytes, request->seed) &&
-           mlc_train_network(scratch.run, &course) &&
+           mlc_train_network(scratch.ctx, &course) &&
            (audited == 0 ||
-            mlc_audit_hia(scratch.run, &lessons, (MlcRange){rows, (size_t)rows + held_out}, audited,
-                          mlc_subspan(request->span, audit_start, 1), request->journal));
+            mlc_audit_hia(scratch.ctx, &lessons, (MlcRange){rows, (size_t)rows + held_out}, audited,
+                          mlc_subspan(request->span, audit_start, 1), request->history));
 }
 
 static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
@@ -242,13 +242,13 @@ static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *traine
 
 bool mlc_fit_hia(const MlcFitRequest *request, MlcImageWriter *writer)
 {
-    MlcKeepsake *keepsake = request->keepsake;
-    if (!keepsake->state) {
-        keepsake->state = MLC_NEW(keepsake->arena, Trained, 1);
-        if (!keepsake->state || !train(keepsake->arena, request, keepsake->state))
+    MlcWarmStart *warm_start = request->warm_start;
+    if (!warm_start->state) {
+        warm_start->state = MLC_NEW(warm_start->arena, Trained, 1);
+        if (!warm_start->state || !train(warm_start->arena, request, warm_start->state))
             return false;
     }
-    const Trained *trained = keepsake->state;
+    const Trained *trained = warm_start->state;
     const MlcHia *hia = &trained->hia;
     return mlc_add_section(writer, "hia_t5", 0, &hia->header, sizeof(hia->header)) &&
            mlc_copy_subwords(&trained->subwords, writer) &&

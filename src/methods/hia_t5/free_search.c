@@ -35,7 +35,7 @@ static bool offer_tokens(FreeSearch *search, MlcBeam *beam, uint32_t from, float
 
 bool mlc_search_hia_freely(MlcHiaDecoder *decoder, MlcBeam *beam)
 {
-    MLC_SCRATCH(scratch, decoder->graph.run);
+    MLC_SCRATCH(scratch, decoder->graph.ctx);
     FreeSearch search = {.hia = decoder->hia, .arena = &scratch};
     uint32_t slots[MLC_HIA_MAX_BEAM];
     mlc_restart_hia_decoder(decoder);

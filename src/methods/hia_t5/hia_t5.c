@@ -68,7 +68,7 @@ static MlcView *open_hia(MlcArena *arena, const MlcImageReader *reader, uint32_t
     bool opened = mlc_open_subwords(reader, &hia->subwords) &&
                   mlc_open_t5(arena, reader, &hia->t5) &&
                   mlc_read_outline(reader, label_count, hia->t5.shape.vocabulary, &hia->outline) &&
-                  (is_valid(hia) || MLC_DAMAGED(reader->run, "hia_t5"));
+                  (is_valid(hia) || MLC_DAMAGED(reader->ctx, "hia_t5"));
     return opened ? view : NULL;
 }
 
@@ -107,7 +107,7 @@ static bool choose_width(const View *view, const MlcScoreRequest *request, uint6
     uint64_t asked = request->beam ? request->beam : MLC_MAX(view->hia.header.beam, wanted);
     *width = (uint32_t)asked;
     return MLC_MAX(asked, wanted) <= MLC_HIA_MAX_BEAM ||
-           MLC_FAIL(view->arena->run, MLC_TOO_LARGE, "Ask for fewer sequences or a smaller beam.",
+           MLC_FAIL(view->arena->ctx, MLC_TOO_LARGE, "Ask for fewer sequences or a smaller beam.",
                     "a search of %" PRIu64
                     " sequences is past the limit of %d for the method hia_t5",
                     MLC_MAX(asked, wanted), MLC_HIA_MAX_BEAM);
@@ -135,7 +135,7 @@ static bool open_terms(View *view, const bool *eligible, const MlcTermChances *c
 /* Adds what a search finds to the terms' chances. */
 static bool count_search(View *view, MlcHiaSearch search, uint32_t width, double weight)
 {
-    MLC_SCRATCH(scratch, view->arena->run);
+    MLC_SCRATCH(scratch, view->arena->ctx);
     const MlcHypotheses *ended = &view->beam.ended;
     if (!mlc_start_hia_search(&scratch, &search) ||
         !mlc_start_beam(&view->beam, width, width, SCORING_MARGIN) ||
@@ -235,7 +235,7 @@ static bool generate_freely(View *view, Ends *ends)
 
 static bool generate_paths(View *view, const bool *eligible, Ends *ends)
 {
-    MLC_SCRATCH(scratch, view->arena->run);
+    MLC_SCRATCH(scratch, view->arena->ctx);
     uint32_t tokens[MLC_MAX_SEQUENCE];
     if (eligible && !open_terms(view, eligible, NULL))
         return false;
@@ -301,7 +301,7 @@ static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **v
     *values = mean->values;
     *width = mean->columns;
     return mlc_all_within(*values, *width, -FLT_MAX, FLT_MAX) ||
-           MLC_DAMAGED(view->arena->run, "weights");
+           MLC_DAMAGED(view->arena->ctx, "weights");
 }
 
 static const char *name_checkpoint(const void *options)
@@ -316,7 +316,7 @@ const MlcMethod mlc_hia_method = {
     .preset = mlc_hia_preset,
     .paper = mlc_hia_paper,
     .pretrained = name_checkpoint,
-    .is_slow = true,
+    .is_neural = true,
     .fit = mlc_fit_hia,
     .open = open_hia,
     .read = read_subwords,

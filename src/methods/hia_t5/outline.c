@@ -40,14 +40,14 @@ static bool verify_term(const MlcOutline *outline, uint32_t id)
 }
 
 /* Ranges of children that follow one another make every level ascending and without repeats. */
-static bool verify_terms(MlcRun *run, const MlcOutline *outline, uint32_t label_count)
+static bool verify_terms(MlcContext *ctx, const MlcOutline *outline, uint32_t label_count)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     bool *has_term = MLC_NEW(&scratch, bool, label_count);
     uint64_t next_child = outline->header.root_count;
     for (uint32_t id = 0; has_term && id < outline->header.term_count; id++) {
         const MlcOutlineTerm *term = &outline->terms[id];
-        if (!mlc_poll_at(run, id) || !verify_term(outline, id) || term->first_child != next_child ||
+        if (!mlc_poll_at(ctx, id) || !verify_term(outline, id) || term->first_child != next_child ||
             (term->is_label && (term->node >= label_count || has_term[term->node])))
             return false;
         if (term->is_label)
@@ -75,7 +75,7 @@ bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32
         header->node_count < label_count || header->letter_count < MLC_SEPARATOR_COUNT ||
         header->letter_count > token_count || header->length_limit < 1 ||
         header->length_limit > MLC_MAX_LENGTH_LIMIT)
-        return MLC_DAMAGED(reader->run, "outline");
+        return MLC_DAMAGED(reader->ctx, "outline");
     outline->header = *header;
     outline->terms =
         mlc_read_exact(reader, "outline.terms", 0, sizeof(MlcOutlineTerm), header->term_count);
@@ -88,8 +88,8 @@ bool mlc_read_outline(const MlcImageReader *reader, uint32_t label_count, uint32
         return false;
     return !reader->untrusted ||
            (verify_tokens(outline, token_count) &&
-            verify_terms(reader->run, outline, label_count)) ||
-           MLC_DAMAGED(reader->run, "outline.terms");
+            verify_terms(reader->ctx, outline, label_count)) ||
+           MLC_DAMAGED(reader->ctx, "outline.terms");
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -152,13 +152,13 @@ static float frequency_of(const MlcOutline *outline, uint32_t term)
  */
 static bool gather_commonest(const MlcOutline *outline, MlcIds *labels, MlcLineage *lineage)
 {
-    MLC_SCRATCH(scratch, lineage->arena->run);
+    MLC_SCRATCH(scratch, lineage->arena->ctx);
     MlcSortItem *order = MLC_NEW(&scratch, MlcSortItem, labels->count);
     for (size_t i = 0; order && i < labels->count; i++) {
         uint32_t term = labels->items[i];
         order[i] = (MlcSortItem){mlc_order_key(-frequency_of(outline, term), term), 0, term};
     }
-    if (!order || !mlc_sort_items(scratch.run, order, labels->count))
+    if (!order || !mlc_sort_items(scratch.ctx, order, labels->count))
         return false;
     uint32_t count = 0; /* of those that fit by themselves */
     for (size_t i = 0; i < labels->count; i++) {
@@ -180,7 +180,7 @@ static bool gather_commonest(const MlcOutline *outline, MlcIds *labels, MlcLinea
 bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists *rows,
                      MlcOutlineTargets *targets)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcLineage lineage = {.arena = &scratch};
     uint32_t *label_terms = MLC_NEW(&scratch, uint32_t, outline->header.node_count);
     if (!label_terms || !MLC_RESERVE(&scratch, &lineage.members, 1) ||
@@ -194,7 +194,7 @@ bool mlc_add_targets(MlcArena *arena, const MlcOutline *outline, const MlcLists 
     MlcIds own = {0}; /* the terms of a row's labels */
     for (uint32_t row = 0; row < rows->count; row++) {
         MlcList labels = mlc_list(rows, row);
-        if (!mlc_poll_at(arena->run, row) || !MLC_RESERVE(&scratch, &own, labels.count))
+        if (!mlc_poll_at(arena->ctx, row) || !MLC_RESERVE(&scratch, &own, labels.count))
             return false;
         for (own.count = 0; own.count < labels.count; own.count++)
             own.items[own.count] = label_terms[labels.ids[own.count]];
@@ -264,7 +264,7 @@ static bool read_name(const MlcOutline *outline, const uint32_t *tokens, uint32_
     uint32_t term = find_term(outline, tokens, count);
     reading->names++;
     reading->invalid += term == MLC_NO_ID;
-    return mlc_poll(reading->arena->run) && (term == MLC_NO_ID || has_read(reading, term) ||
+    return mlc_poll(reading->arena->ctx) && (term == MLC_NO_ID || has_read(reading, term) ||
                                              MLC_PUSH(reading->arena, &reading->terms, term));
 }
 

@@ -38,7 +38,7 @@ static bool count_rows(Builder *builder)
     MlcLineage lineage = {.arena = builder->scratch};
     for (uint32_t row = 0; row < builder->plan->rows.count; row++) {
         MlcList labels = mlc_list(&builder->plan->rows, row);
-        if (!mlc_poll_at(builder->arena->run, row) ||
+        if (!mlc_poll_at(builder->arena->ctx, row) ||
             !mlc_lineage_start(&lineage, &builder->nodes) || !mlc_lineage_add(&lineage, labels))
             return false;
         /* A lineage lists the labels that it was given first. */
@@ -57,7 +57,7 @@ static bool add_entry(Builder *builder, MlcList parents)
         if (!MLC_PUSH(builder->scratch, &builder->parents.ids, parents.ids[i]))
             return false;
     }
-    return mlc_poll_at(builder->arena->run, builder->parents.starts.count) &&
+    return mlc_poll_at(builder->arena->ctx, builder->parents.starts.count) &&
            mlc_end_list(builder->scratch, &builder->parents);
 }
 
@@ -145,7 +145,7 @@ static bool order_terms(Builder *builder, MlcOutlineHeader *header)
         builder->terms[term].needs_child = needs_child;
         builder->terms[term].first_child = first;
         builder->terms[term].child_count = end - first;
-        if (!mlc_poll_at(builder->arena->run, term))
+        if (!mlc_poll_at(builder->arena->ctx, term))
             return false;
     }
     return true;
@@ -260,7 +260,7 @@ static bool spell_terms(Builder *builder, MlcOutline *outline)
                 !MLC_PUSH(builder->arena, &spellings.ids, letter))
                 return false;
         }
-        if (!mlc_end_list(builder->arena, &spellings) || !mlc_poll_at(builder->arena->run, term))
+        if (!mlc_end_list(builder->arena, &spellings) || !mlc_poll_at(builder->arena->ctx, term))
             return false;
     }
     outline->spellings = mlc_built_lists(&spellings);
@@ -271,7 +271,7 @@ static bool spell_terms(Builder *builder, MlcOutline *outline)
 
 bool mlc_build_outline(MlcArena *arena, const MlcOutlinePlan *plan, MlcOutline *outline)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Builder builder = {
         .arena = arena,
         .scratch = &scratch,

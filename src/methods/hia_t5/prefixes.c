@@ -118,7 +118,7 @@ static bool list_next_level(MlcPrefixTree *tree, const MlcPrefix *prefix, const 
     for (const MlcWritten *parent = written; parent != start->written; parent = parent->previous) {
         const MlcOutlineTerm *above = &outline->terms[parent->term];
         for (uint32_t term = above->first_child + above->child_count; term > above->first_child;) {
-            if (!mlc_poll_at(tree->arena->run, --term))
+            if (!mlc_poll_at(tree->arena->ctx, --term))
                 return false;
             if (are_written(written, mlc_parents(&outline->hierarchy, term)))
                 terms[--first] = term;
@@ -201,7 +201,7 @@ bool mlc_expand_prefix(MlcPrefixTree *tree, MlcPrefix *prefix)
         return true;
     MlcIds *letters = &tree->ids;
     uint32_t *sorted = TAKE(tree, uint32_t, prefix->terms.count);
-    if (!sorted || !mlc_poll(tree->arena->run) ||
+    if (!sorted || !mlc_poll(tree->arena->ctx) ||
         !MLC_RESERVE(tree->arena, letters, tree->outline->header.letter_count))
         return false;
     letters->count = 0;

@@ -96,7 +96,7 @@ static MlcTensor *constrain(MlcGraph *graph, const MlcHiaLessons *lessons,
     for (size_t i = 0; i < mlc_value_count(offsets); i++)
         offsets->values[i] = MLC_BARRED;
     for (uint32_t i = 0, slot = 0; i < portion->count; i++) {
-        MLC_SCRATCH(scratch, graph->run);
+        MLC_SCRATCH(scratch, graph->ctx);
         MlcPrefixTree tree = {.arena = &scratch, .outline = &hia->outline};
         MlcList letters = mlc_list(&lessons->letters, portion->rows[i]);
         MlcPrefix *prefix = &tree.root;

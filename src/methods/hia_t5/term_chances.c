@@ -126,7 +126,7 @@ bool mlc_count_sequence(MlcTermChances *chances, const MlcPrefix *end, double we
 {
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     if (!MLC_RESERVE(chances->arena, &chances->trail, (size_t)end->length + 1) ||
-        !mlc_poll(chances->arena->run))
+        !mlc_poll(chances->arena->ctx))
         return false;
     const MlcPrefix **trail = chances->trail.items;
     chances->trail.count = (size_t)end->length + 1;

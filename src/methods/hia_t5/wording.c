@@ -61,12 +61,12 @@ static const char *const marks[][2] = {{"_"}, {"/"}, {"-"}, {WORD_MARKER "itself
                                        {"8"}, {"9"}};
 
 /* A mark that the tokenizer lacks takes one of the last tokens, which in T5's are spare. */
-static bool choose_punctuation(MlcRun *run, const MlcHia *hia, MlcPunctuation *punctuation)
+static bool choose_punctuation(MlcContext *ctx, const MlcHia *hia, MlcPunctuation *punctuation)
 {
     uint32_t ids[1 + MLC_COUNT_OF(marks)] = {hia->t5.shape.end_id}, spare = hia->subwords.size;
     _Static_assert(sizeof(ids) == sizeof(*punctuation), "each member has its mark");
     if (spare < MLC_COUNT_OF(ids))
-        return MLC_FAIL(run, MLC_BAD_DATA, "Use another checkpoint.",
+        return MLC_FAIL(ctx, MLC_BAD_DATA, "Use another checkpoint.",
                         "a tokenizer of %" PRIu32 " tokens is too small to spell labels", spare);
     for (uint32_t i = 1; i < MLC_COUNT_OF(ids); i++) {
         const char *const *mark = marks[i - 1];
@@ -106,7 +106,7 @@ static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
         return false;
     for (uint32_t node = 0; node < data->nodes.label_count; node++) {
         MlcText name = is_flat ? data->node_names[node] : own_name(data, node);
-        if (!mlc_poll(arena->run) ||
+        if (!mlc_poll(arena->ctx) ||
             !mlc_read_bare_subwords(subwords, name, MLC_MAX_NAME_TOKENS, &tokens) ||
             !mlc_append_token_ids(arena, &tokens, &names->ids) || !mlc_end_list(arena, names))
             return false;
@@ -115,7 +115,7 @@ static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
             example = node;
     }
     if (unknown > 0)
-        mlc_notice(arena->run,
+        mlc_notice(arena->ctx,
                    "These labels are still told apart, but the model cannot read their names. "
                    "The taxonomy's column \"name\" can give them others.",
                    "the tokenizer lacks characters of %" PRIu32 " of the labels' names, such as "
@@ -127,7 +127,7 @@ static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
 bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
                             MlcHia *hia)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcListBuilder names;
     MlcOutlinePlan plan = {.nodes = &data->nodes,
                            .label_count = data->label_count,
@@ -135,7 +135,7 @@ bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHi
                            .length_limit = (uint32_t)options->max_label_tokens,
                            .is_flat = !options->hierarchical,
                            .implies_ancestors = data->rows_carry_ancestors};
-    if (!choose_punctuation(arena->run, hia, &plan.punctuation) ||
+    if (!choose_punctuation(arena->ctx, hia, &plan.punctuation) ||
         !read_names(&scratch, data, plan.is_flat, &hia->subwords, &names))
         return false;
     plan.names = mlc_built_lists(&names);

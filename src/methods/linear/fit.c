@@ -53,7 +53,7 @@ static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMa
     MlcPool pool = {0};
     for (uint32_t label = 0; features->rows && label < data->label_count; label++) {
         MlcSparseRow row;
-        if (!mlc_poll(arena->run) || !mlc_read_words(&tokens, data->label_texts[label]) ||
+        if (!mlc_poll(arena->ctx) || !mlc_read_words(&tokens, data->label_texts[label]) ||
             !mlc_vectorize(&vectorizer, &fitting->tfidf, &tokens, &row))
             return false;
         MlcEntry *kept = mlc_pool_take(arena, &pool, row.count * sizeof(MlcEntry));
@@ -68,7 +68,7 @@ static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMa
 static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
                          MlcMatrix *embeddings)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const float alphas[] = {[MLC_EMBED_PIFA] = 1,
                             [MLC_EMBED_TEXT] = 0,
                             [MLC_EMBED_BLEND] = (float)fitting->options->alpha};
@@ -83,7 +83,7 @@ static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
 static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, MlcTree *trees)
 {
     MlcArena *arena = fitting->writer->arena;
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcMatrix embeddings = {0};
     if (trees[0].node_count > 1 &&
         !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
@@ -95,7 +95,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
                                      .leaves_self_out = true};
         trees[i] = trees[0];
         if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
-                                mlc_share_of(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
+                                mlc_span_part(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
                                 &trees[i]))
             return false;
     }
@@ -123,14 +123,14 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
 
 bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->run);
+    MLC_SCRATCH(scratch, writer->arena->ctx);
     const MlcLinearOptions *options = mlc_settle_pieces(&scratch, request);
     if (!options)
         return false;
     Fitting fitting = {
         .request = request, .options = options, .writer = writer, .scratch = &scratch};
-    if (request->journal->max_seconds > 0)
-        fitting.deadline = mlc_now() + request->journal->max_seconds;
+    if (request->history->max_seconds > 0)
+        fitting.deadline = mlc_now() + request->history->max_seconds;
     MlcTree trees[MLC_MAX_TREES];
     MlcLinearHeader *header = MLC_NEW(writer->arena, MlcLinearHeader, 1);
     if (!header ||
@@ -140,19 +140,19 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
     uint32_t count = trees[0].node_count > 1 ? (uint32_t)options->trees : 1;
     *header = (MlcLinearHeader){count, options->loss, (uint32_t)options->beam};
 
-    MlcRun *run = scratch.run;
-    if (!mlc_expect_memory(run,
+    MlcContext *ctx = scratch.ctx;
+    if (!mlc_expect_memory(ctx,
                            mlc_estimate_linear_memory(request->data, &options->features,
-                                                      (uint32_t)options->trees, run->threads)) ||
+                                                      (uint32_t)options->trees, ctx->threads)) ||
         !mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
         return false;
     if (!build_trees(&fitting, count, mlc_subspan(request->span, FEATURES_DONE, TREES_DONE), trees))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         if (!fit_ranker(&fitting, i, &trees[i],
-                        mlc_share_of(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
+                        mlc_span_part(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
             return false;
     }
-    request->journal->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
+    request->history->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
     return true;
 }

@@ -25,7 +25,7 @@ static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint3
         return NULL;
     if (header->tree_count < 1 || header->tree_count > MLC_MAX_TREES ||
         header->loss > MLC_LOSS_LOGISTIC || header->beam < 1 || header->beam > MLC_MAX_BEAM) {
-        mlc_record_damage(reader->run, "linear");
+        mlc_record_damage(reader->ctx, "linear");
         return NULL;
     }
     Linear *linear = MLC_NEW(arena, Linear, 1);
@@ -59,7 +59,7 @@ static MlcSearchRequest search_for(const Linear *linear, const MlcScoreRequest *
     return (MlcSearchRequest){.k = request->k,
                               .beam = request->beam ? request->beam : linear->header->beam,
                               .eligible = request->eligible,
-                              .eligible_print = request->eligible_print,
+                              .eligible_hash = request->eligible_hash,
                               .verdicts = linear->verdicts[0]};
 }
 

@@ -37,7 +37,7 @@ static bool list_lines(MlcArena *arena, NameRow whole, float row_bytes, NameRows
 
 bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     NameRows names = {0};
     uint32_t *rows_alone = MLC_NEW(&scratch, uint32_t, data->label_count);
     uint32_t rows_with_more = 0;
@@ -58,7 +58,7 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
             continue;
         float share = (float)rows_alone[label] / (float)data->support[label];
         NameRow whole = {data->label_texts[label], label, weight * share};
-        if (!mlc_poll(arena->run) ||
+        if (!mlc_poll(arena->ctx) ||
             !list_lines(&scratch, whole, (float)bytes / (float)data->row_count, &names))
             return false;
     }

@@ -38,7 +38,7 @@ bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOpti
     if (!mlc_fit_tfidf(&corpus, span, model_arena, tfidf, matrix_arena, matrix))
         return false;
     return tfidf->feature_count > 0 ||
-           MLC_FAIL(model_arena->run, MLC_BAD_DATA, "Lower the option min_word_rows.",
+           MLC_FAIL(model_arena->ctx, MLC_BAD_DATA, "Lower the option min_word_rows.",
                     "no word is in %u or more of the %u rows", corpus.min_rows[MLC_FEATURE_WORD],
                     count);
 }

@@ -121,9 +121,9 @@ static float reciprocal_rank(const MlcCandidates *ranked, MlcList truth)
 }
 
 /* Adds each held-out row's reciprocal rank to its gain with pieces, and subtracts it without. */
-static bool score_model(MlcRun *run, const Sample *sample, bool has_pieces, float *gains)
+static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, float *gains)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcFeatureOptions features = ((const MlcLinearOptions *)sample->request->options)->features;
     features.piece_weight = has_pieces ? features.piece_weight : 0;
     features.min_word_rows = 1; /* the option is meant for all the rows */
@@ -140,7 +140,7 @@ static bool score_model(MlcRun *run, const Sample *sample, bool has_pieces, floa
     for (uint32_t i = sample->learnt_count; i < sample->count; i++) {
         MlcSparseRow row;
         ranked.count = 0;
-        if (!mlc_poll(run) || !mlc_read_words(&words, sample->texts[i]) ||
+        if (!mlc_poll(ctx) || !mlc_read_words(&words, sample->texts[i]) ||
             !mlc_vectorize(&vectorizer, &tfidf, &words, &row) ||
             (row.count > 0 && !mlc_search(&searcher, &ranker, row, &search, &ranked)))
             return false;
@@ -162,7 +162,7 @@ static bool is_worth_it(const float *gains, uint32_t count, bool is_cheap)
     return is_cheap ? mean + standard_error >= 0 : mean - 2 * standard_error >= MIN_GAIN;
 }
 
-static bool choose(MlcRun *run, const MlcFitRequest *request, bool *uses_pieces)
+static bool choose(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces)
 {
     const MlcDataset *data = request->data;
     *uses_pieces = data->row_count < FEW_ROWS;
@@ -177,11 +177,11 @@ static bool choose(MlcRun *run, const MlcFitRequest *request, bool *uses_pieces)
     if (sample_rows < MIN_SAMPLE_ROWS)
         return true;
 
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Sample sample = {.request = request, .count = (uint32_t)fmin(sample_rows, MAX_SAMPLE_ROWS)};
     float *gains = MLC_NEW(&scratch, float, sample.count / HELD_OUT_SHARE);
-    if (!gains || !draw_sample(&scratch, &sample) || !score_model(run, &sample, false, gains) ||
-        !score_model(run, &sample, true, gains))
+    if (!gains || !draw_sample(&scratch, &sample) || !score_model(ctx, &sample, false, gains) ||
+        !score_model(ctx, &sample, true, gains))
         return false;
     *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_SHARE,
                                bytes / data->row_count <= SHORT_TEXT_BYTES);
@@ -190,20 +190,20 @@ static bool choose(MlcRun *run, const MlcFitRequest *request, bool *uses_pieces)
 
 const MlcLinearOptions *mlc_settle_pieces(MlcArena *arena, const MlcFitRequest *request)
 {
-    MlcKeepsake *keepsake = request->keepsake;
+    MlcWarmStart *warm_start = request->warm_start;
     MlcLinearOptions *options = MLC_NEW(arena, MlcLinearOptions, 1);
     if (!options)
         return NULL;
     *options = *(const MlcLinearOptions *)request->options;
     bool uses_pieces = options->pieces == MLC_PIECES_ALWAYS;
     if (options->pieces == MLC_PIECES_AUTO && options->features.piece_weight > 0) {
-        if (!keepsake->state) {
-            bool *choice = MLC_NEW(keepsake->arena, bool, 1);
-            if (!choice || !choose(arena->run, request, choice))
+        if (!warm_start->state) {
+            bool *choice = MLC_NEW(warm_start->arena, bool, 1);
+            if (!choice || !choose(arena->ctx, request, choice))
                 return NULL;
-            keepsake->state = choice;
+            warm_start->state = choice;
         }
-        uses_pieces = *(const bool *)keepsake->state;
+        uses_pieces = *(const bool *)warm_start->state;
     }
     if (!uses_pieces)
         options->features.piece_weight = 0;

@@ -39,22 +39,22 @@ static bool import_tokenizer(MlcArena *scratch, const MlcFolder *folder, MlcImag
            mlc_open_subwords(&reader, subwords) && mlc_copy_subwords(&reader, writer);
 }
 
-static bool check_tokenizer(MlcRun *run, const MlcFolder *folder, const MlcSubwords *subwords,
+static bool check_tokenizer(MlcContext *ctx, const MlcFolder *folder, const MlcSubwords *subwords,
                             uint32_t vocabulary)
 {
     const char *hint = "Check that the tokenizer and the weights come from the same checkpoint.";
     if (subwords->size > vocabulary)
-        return MLC_FAIL(run, MLC_BAD_DATA, hint,
+        return MLC_FAIL(ctx, MLC_BAD_DATA, hint,
                         "the tokenizer in \"%.300s\" has %u tokens, but the model embeds only %u",
                         folder->path, subwords->size, vocabulary);
     if (subwords->template_tokens == 0)
-        return MLC_FAIL(run, MLC_BAD_DATA, hint,
+        return MLC_FAIL(ctx, MLC_BAD_DATA, hint,
                         "the tokenizer in \"%.300s\" adds no special token to a text",
                         folder->path);
     return true;
 }
 
-static bool import(MlcArena *scratch, const MlcFolder *folder, MlcCheckpoint *checkpoint,
+static bool import(MlcArena *scratch, const MlcFolder *folder, MlcHfFolder *checkpoint,
                    MlcImageWriter *writer)
 {
     uint32_t type = TYPE_COUNT;
@@ -65,22 +65,22 @@ static bool import(MlcArena *scratch, const MlcFolder *folder, MlcCheckpoint *ch
     if (type == T5) {
         MlcT5 t5;
         return mlc_load_t5(scratch, checkpoint, &t5) &&
-               check_tokenizer(scratch->run, folder, &subwords, t5.shape.vocabulary) &&
+               check_tokenizer(scratch->ctx, folder, &subwords, t5.shape.vocabulary) &&
                mlc_write_t5(writer, &t5, MLC_PRECISION_F32);
     }
     MlcEncoder encoder;
     return mlc_load_encoder(scratch, checkpoint, families[type], &encoder) &&
-           check_tokenizer(scratch->run, folder, &subwords, encoder.shape.vocabulary) &&
+           check_tokenizer(scratch->ctx, folder, &subwords, encoder.shape.vocabulary) &&
            mlc_write_encoder(writer, &encoder, MLC_PRECISION_F32);
 }
 
 bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->run);
-    MlcCheckpoint *checkpoint = mlc_open_checkpoint(&scratch, folder);
+    MLC_SCRATCH(scratch, writer->arena->ctx);
+    MlcHfFolder *checkpoint = mlc_open_hf_folder(&scratch, folder);
     if (!checkpoint)
         return false;
     bool is_imported = import(&scratch, folder, checkpoint, writer);
-    mlc_close_checkpoint(checkpoint);
+    mlc_close_hf_folder(checkpoint);
     return is_imported;
 }

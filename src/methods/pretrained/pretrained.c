@@ -32,7 +32,7 @@ static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, u
         return NULL;
     if (pretrained->subwords.size >
         (is_t5 ? pretrained->t5.shape.vocabulary : pretrained->encoder.shape.vocabulary)) {
-        mlc_record_damage(reader->run, is_t5 ? "t5" : "encoder");
+        mlc_record_damage(reader->ctx, is_t5 ? "t5" : "encoder");
         return NULL;
     }
     pretrained->graph = mlc_graph_in(arena);
@@ -67,7 +67,7 @@ static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, 
         return false;
     *values = mean->values;
     *width = mean->columns;
-    return mlc_all_within(*values, *width, -FLT_MAX, FLT_MAX) || MLC_DAMAGED(graph->run, "weights");
+    return mlc_all_within(*values, *width, -FLT_MAX, FLT_MAX) || MLC_DAMAGED(graph->ctx, "weights");
 }
 
 const MlcMethod mlc_pretrained_method = {

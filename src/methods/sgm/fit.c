@@ -57,12 +57,12 @@ static size_t step_values(const MlcSgmShape *shape)
 static bool number_rows(MlcArena *arena, const Trained *trained, const MlcDataset *data,
                         MlcListBuilder *words, float *weights)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcTokens tokens = {.arena = &scratch};
     for (uint32_t row = 0; data && row < data->row_count; row++) {
         size_t known;
         weights[words->starts.count - 1] = data->weights[row];
-        if (!mlc_poll(arena->run) ||
+        if (!mlc_poll(arena->ctx) ||
             !mlc_read_sgm_words(&tokens, data->texts[row], trained->sgm.shape.max_tokens) ||
             !mlc_number_sgm_words(arena, &trained->vocabulary, &tokens, &words->ids, &known) ||
             (tokens.list.count == 0 && !MLC_PUSH(arena, &words->ids, MLC_SGM_UNKNOWN_WORD)) ||
@@ -124,7 +124,7 @@ static bool weigh_rows(MlcArena *arena, const MlcSgmLessons *lessons, MlcCourse 
 
 static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *trained)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcSgmOptions *options = request->options;
     const MlcDataset *data = request->data;
     MlcSgm *sgm = &trained->sgm;
@@ -132,7 +132,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
     sgm->nodes = nodes_for(&sgm->shape, data);
     sgm->dropout = (float)options->training.dropout;
     if (options->hierarchical && sgm->nodes.edge_count == 0)
-        mlc_notice(arena->run, "Give a taxonomy, or the option path_separator.",
+        mlc_notice(arena->ctx, "Give a taxonomy, or the option path_separator.",
                    "the option hierarchical has no effect, since no label has a parent");
 
     MlcSgmLessons lessons;
@@ -144,7 +144,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint,
-                        .journal = request->journal,
+                        .history = request->history,
                         .phase = "training the network",
                         .span = request->span};
     size_t graph_bytes;
@@ -153,21 +153,21 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
                                 &sgm->shape.word_count) &&
            prepare_lessons(&scratch, request, trained, &lessons) &&
            weigh_rows(&scratch, &lessons, &course, &graph_bytes) && mlc_declare_sgm(arena, sgm) &&
-           mlc_expect_memory(arena->run,
-                             mlc_training_bytes(&sgm->weights, arena->run->threads, graph_bytes)) &&
+           mlc_expect_memory(arena->ctx,
+                             mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes)) &&
            mlc_initialise_weights(&sgm->weights, request->seed) &&
-           mlc_train_network(arena->run, &course);
+           mlc_train_network(arena->ctx, &course);
 }
 
 bool mlc_fit_sgm(const MlcFitRequest *request, MlcImageWriter *writer)
 {
-    MlcKeepsake *keepsake = request->keepsake;
-    if (!keepsake->state) {
-        keepsake->state = MLC_NEW(keepsake->arena, Trained, 1);
-        if (!keepsake->state || !train(request, keepsake->arena, keepsake->state))
+    MlcWarmStart *warm_start = request->warm_start;
+    if (!warm_start->state) {
+        warm_start->state = MLC_NEW(warm_start->arena, Trained, 1);
+        if (!warm_start->state || !train(request, warm_start->arena, warm_start->state))
             return false;
     }
-    const Trained *trained = keepsake->state;
+    const Trained *trained = warm_start->state;
     const MlcSgmShape *shape = &trained->sgm.shape;
     return mlc_add_section(writer, "sgm", 0, shape, sizeof(*shape)) &&
            mlc_write_vocabulary(writer, &trained->vocabulary) &&

@@ -132,7 +132,7 @@ bool mlc_sgm_encode(MlcGraph *graph, const MlcSgm *sgm, const uint32_t *words, M
     for (uint32_t i = 0; i < sgm->shape.decoder_layers; i++)
         state->layers[i].hidden = first;
     state->context = mlc_mean_rows(graph, h, texts);
-    return mlc_poll(graph->run);
+    return mlc_poll(graph->ctx);
 }
 
 bool mlc_sgm_plan_step(MlcGraph *graph, uint32_t count, uint32_t length, MlcSgmStep *step)

@@ -3,8 +3,8 @@
 #include "nn/kernels/cpu_variants.h"
 #include "nn/ops/losses.h"
 
-MLC_TWINS(find_shares, (float *shares, const float *logits, size_t count, float *log_total),
-          (shares, logits, count, log_total))
+MLC_CPU_VARIANTS(find_shares, (float *shares, const float *logits, size_t count, float *log_total),
+                 (shares, logits, count, log_total))
 {
     memcpy(shares, logits, count * sizeof(float));
     *log_total = mlc_softmax_of(shares, count);
@@ -79,9 +79,9 @@ bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *sear
         state.owners = owners;
         if (!plan_step(graph, beam, &step) || !mlc_sgm_decode(graph, sgm, &step, &state))
             return false;
-        for (uint32_t i = 0; i < step.count && mlc_poll(graph->run); i++) {
+        for (uint32_t i = 0; i < step.count && mlc_poll(graph->ctx); i++) {
             const float *logits = mlc_row_of(state.logits, i);
-            find_shares(graph->run, shares, logits, classes, &log_total);
+            find_shares(graph->ctx, shares, logits, classes, &log_total);
             if (search->chances)
                 mlc_add_scaled(search->chances, shares, expf(beam->live.items[i].log_prob),
                                classes);

@@ -52,7 +52,7 @@ static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
 static MlcView *open_sgm(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
 {
     const MlcSgmShape *shape = mlc_read_exact(reader, "sgm", 0, sizeof(*shape), 1);
-    if (!shape || !(shape_is_valid(shape, label_count) || MLC_DAMAGED(reader->run, "sgm")))
+    if (!shape || !(shape_is_valid(shape, label_count) || MLC_DAMAGED(reader->ctx, "sgm")))
         return NULL;
     View *view = MLC_NEW(arena, View, 1);
     if (!view)
@@ -82,7 +82,7 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
     uint64_t width = request->beam ? request->beam : MLC_MAX(view->sgm.shape.beam, wanted);
     uint32_t limit = mlc_widest_sgm_beam(view->sgm.shape.node_count);
     if (MLC_MAX(width, wanted) > limit)
-        return MLC_FAIL(view->graph.run, MLC_TOO_LARGE,
+        return MLC_FAIL(view->graph.ctx, MLC_TOO_LARGE,
                         "Ask for fewer sequences or a smaller beam.",
                         "a search of %" PRIu64 " sequences is past this model's limit of %" PRIu32,
                         MLC_MAX(width, wanted), limit);
@@ -201,7 +201,7 @@ const MlcMethod mlc_sgm_method = {
     .options = mlc_sgm_options,
     .options_bytes = sizeof(MlcSgmOptions),
     .paper = mlc_sgm_paper,
-    .is_slow = true,
+    .is_neural = true,
     .fit = mlc_fit_sgm,
     .open = open_sgm,
     .read = read_words,

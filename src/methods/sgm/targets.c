@@ -18,7 +18,7 @@ typedef struct Orderer {
 static bool add_ancestors(Orderer *orderer, const MlcDataset *data, uint32_t row, MlcList *nodes)
 {
     MlcLineage *lineage = &orderer->lineage;
-    if (!mlc_poll_at(orderer->arena->run, row) || !mlc_lineage_start(lineage, orderer->nodes) ||
+    if (!mlc_poll_at(orderer->arena->ctx, row) || !mlc_lineage_start(lineage, orderer->nodes) ||
         !mlc_lineage_add(lineage, mlc_list(&data->labels, row)))
         return false;
     *nodes = (MlcList){lineage->members.items, (uint32_t)lineage->members.count};
@@ -47,7 +47,7 @@ static bool order_rows(Orderer *orderer, const MlcDataset *data)
             return false;
         for (uint32_t i = 0; i < nodes.count; i++)
             orderer->items.items[i] = place_of(orderer, nodes.ids[i]);
-        if (!mlc_sort_items(orderer->arena->run, orderer->items.items, nodes.count))
+        if (!mlc_sort_items(orderer->arena->ctx, orderer->items.items, nodes.count))
             return false;
         orderer->cut_rows += nodes.count > orderer->options->max_labels;
         for (uint32_t i = 0; i < MLC_MIN(nodes.count, orderer->options->max_labels); i++) {
@@ -63,7 +63,7 @@ static bool order_rows(Orderer *orderer, const MlcDataset *data)
 bool mlc_order_sgm_targets(MlcArena *arena, const MlcFitRequest *request, const MlcHierarchy *nodes,
                            MlcLists *targets)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Orderer orderer = {.arena = arena,
                        .scratch = &scratch,
                        .options = request->options,
@@ -83,7 +83,7 @@ bool mlc_order_sgm_targets(MlcArena *arena, const MlcFitRequest *request, const 
     if (!order_rows(&orderer, request->data) || !order_rows(&orderer, request->held_out))
         return false;
     if (orderer.cut_rows > 0)
-        mlc_notice(arena->run, "Raise the option max_labels to learn them all.",
+        mlc_notice(arena->ctx, "Raise the option max_labels to learn them all.",
                    "only the first %d labels of a row are learnt, which leaves some out in %u %s",
                    (int)orderer.options->max_labels, orderer.cut_rows,
                    orderer.cut_rows == 1 ? "row" : "rows");

@@ -22,7 +22,7 @@ static bool count_words(MlcArena *arena, const MlcDataset *data, uint32_t max_to
     MlcTokens tokens = {.arena = arena};
     MlcKeyTable seen = {0};
     for (uint32_t row = 0; row < data->row_count; row++) {
-        if (!mlc_poll(arena->run) || !mlc_read_sgm_words(&tokens, data->texts[row], max_tokens) ||
+        if (!mlc_poll(arena->ctx) || !mlc_read_sgm_words(&tokens, data->texts[row], max_tokens) ||
             !mlc_key_table_reserve(arena, &seen, tokens.list.count))
             return false;
         for (size_t i = 0; i < tokens.list.count; i++) {
@@ -40,10 +40,10 @@ static bool count_words(MlcArena *arena, const MlcDataset *data, uint32_t max_to
 bool mlc_choose_sgm_words(MlcArena *arena, const MlcDataset *data, uint32_t max_tokens,
                           uint32_t most_words, MlcVocabulary *vocabulary, uint32_t *word_count)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     WordCounts counts = {0};
     if (!MLC_RESERVE(&scratch, &counts, 1) || !count_words(&scratch, data, max_tokens, &counts) ||
-        !mlc_sort_items(arena->run, counts.items, counts.count))
+        !mlc_sort_items(arena->ctx, counts.items, counts.count))
         return false;
     uint32_t kept = (uint32_t)MLC_MIN(counts.count, most_words);
     uint64_t *keys = MLC_NEW(&scratch, uint64_t, kept);

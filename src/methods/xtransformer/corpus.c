@@ -9,10 +9,10 @@
 static bool read_texts(MlcArena *arena, const MlcSubwords *subwords, uint32_t max_tokens,
                        const MlcText *texts, uint32_t count, MlcListBuilder *lists)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcTokens tokens = {.arena = &scratch};
     for (uint32_t i = 0; i < count; i++) {
-        if (!mlc_poll(arena->run) || !mlc_read_subwords(subwords, texts[i], max_tokens, &tokens) ||
+        if (!mlc_poll(arena->ctx) || !mlc_read_subwords(subwords, texts[i], max_tokens, &tokens) ||
             !mlc_list_token_ids(arena, &tokens, lists))
             return false;
     }
@@ -53,8 +53,8 @@ bool mlc_start_state_cache(MlcArena *arena, MlcXtCorpus *corpus, uint32_t layer,
 }
 
 /* A state that is not finite gets a scale that is not, so that it does not pass unseen. */
-MLC_TWINS(round_state, (const float *state, size_t width, int16_t *units, float *scale),
-          (state, width, units, scale))
+MLC_CPU_VARIANTS(round_state, (const float *state, size_t width, int16_t *units, float *scale),
+                 (state, width, units, scale))
 {
     float peak = 1e-20F, poison = 0;
 #pragma omp simd reduction(max : peak) reduction(+ : poison)
@@ -67,8 +67,8 @@ MLC_TWINS(round_state, (const float *state, size_t width, int16_t *units, float 
         units[i] = (int16_t)(state[i] * (INT16_MAX / peak) + copysignf(0.5F, state[i]));
 }
 
-MLC_TWINS(restore_state, (float *state, size_t width, const int16_t *units, float scale),
-          (state, width, units, scale))
+MLC_CPU_VARIANTS(restore_state, (float *state, size_t width, const int16_t *units, float scale),
+                 (state, width, units, scale))
 {
     for (size_t i = 0; i < width; i++)
         state[i] = (float)units[i] * scale;
@@ -125,8 +125,8 @@ static MlcTensor *lower_states(MlcGraph *graph, const MlcXtCorpus *corpus,
             float spare_scale = 0, *scale = has_room ? cache->scales + at : &spare_scale;
             int16_t *units = has_room ? cache->units + at * width : spare_units;
             if (is_fresh)
-                round_state(graph->run, mlc_row_of(fresh, next_fresh++), width, units, scale);
-            restore_state(graph->run, mlc_row_of(states, next++), width, units, *scale);
+                round_state(graph->ctx, mlc_row_of(fresh, next_fresh++), width, units, scale);
+            restore_state(graph->ctx, mlc_row_of(states, next++), width, units, *scale);
         }
         if (has_room)
             cache->is_kept[*text] = true;
@@ -171,32 +171,32 @@ static bool embed_group(void *context, size_t group, int worker)
     mlc_clear_graph(graph);
     const MlcTensor *pooled =
         mlc_embed_picked(graph, pass->corpus, pass->encoder, picks, to - from);
-    if (!pooled || !mlc_poll(graph->run))
+    if (!pooled || !mlc_poll(graph->ctx))
         return false;
     if (!mlc_all_within(pooled->values, mlc_value_count(pooled), -MAX_VALUE, MAX_VALUE))
-        return MLC_FAIL(graph->run, MLC_BAD_DATA,
+        return MLC_FAIL(graph->ctx, MLC_BAD_DATA,
                         "Import the checkpoint again, or lower the option learning_rate.",
                         "the encoder's weights give an embedding that is out of range");
     memcpy(mlc_dense_row(pass->embeddings, from), pooled->values,
            mlc_value_count(pooled) * sizeof(float));
-    mlc_advance(graph->run, pass->corpus->texts.starts[to] - pass->corpus->texts.starts[from]);
+    mlc_advance(graph->ctx, pass->corpus->texts.starts[to] - pass->corpus->texts.starts[from]);
     return true;
 }
 
-bool mlc_embed_corpus(MlcRun *run, const MlcXtCorpus *corpus, const MlcEncoder *encoder,
+bool mlc_embed_corpus(MlcContext *ctx, const MlcXtCorpus *corpus, const MlcEncoder *encoder,
                       uint32_t count, MlcSpan span, MlcDense embeddings)
 {
-    MLC_SCRATCH(scratch, run);
-    Pass pass = {corpus, encoder, embeddings, {0}, MLC_NEW(&scratch, Worker, run->threads)};
+    MLC_SCRATCH(scratch, ctx);
+    Pass pass = {corpus, encoder, embeddings, {0}, MLC_NEW(&scratch, Worker, ctx->threads)};
     if (!pass.workers || !MLC_PUSH(&scratch, &pass.group_starts, 0))
         return false;
-    for (int i = 0; i < run->threads; i++)
+    for (int i = 0; i < ctx->threads; i++)
         pass.workers[i].graph = mlc_graph_in(&scratch);
     for (uint32_t end = 0; end < count;) {
         end = mlc_end_of_group(&corpus->texts, end, count);
         if (!MLC_PUSH(&scratch, &pass.group_starts, end))
             return false;
     }
-    mlc_begin_phase(run, "encoding the rows", span, corpus->texts.starts[count]);
-    return mlc_parallel(run, pass.group_starts.count - 1, embed_group, &pass);
+    mlc_begin_phase(ctx, "encoding the rows", span, corpus->texts.starts[count]);
+    return mlc_parallel(ctx, pass.group_starts.count - 1, embed_group, &pass);
 }

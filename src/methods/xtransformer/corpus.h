@@ -63,7 +63,7 @@ MlcTensor *mlc_embed_picked(MlcGraph *graph, const MlcXtCorpus *corpus, const Ml
                             const uint32_t *picks, uint32_t count);
 
 /* Sets the first rows of embeddings, on all threads. */
-bool mlc_embed_corpus(MlcRun *run, const MlcXtCorpus *corpus, const MlcEncoder *encoder,
+bool mlc_embed_corpus(MlcContext *ctx, const MlcXtCorpus *corpus, const MlcEncoder *encoder,
                       uint32_t count, MlcSpan span, MlcDense embeddings);
 
 #endif

@@ -71,7 +71,7 @@ static bool join_embeddings(Fitting *fitting)
     matrix->dense =
         (MlcDense){mlc_alloc(fitting->scratch, matrix->row_count, width * sizeof(float)), width};
     for (uint32_t row = 0; matrix->dense.values && row < matrix->row_count; row++) {
-        if (!mlc_poll_at(fitting->scratch->run, row))
+        if (!mlc_poll_at(fitting->scratch->ctx, row))
             return false;
         float *dense = mlc_dense_row(matrix->dense, row);
         if (row < rows)
@@ -96,7 +96,7 @@ static bool match_batch(void *context, size_t batch, int worker)
         for (size_t i = 0; i < fitting->matches_per_row; i++)
             fitting->matches[row * fitting->matches_per_row + i] = picker->best.items[i].id;
     }
-    mlc_advance(fitting->scratch->run, 1);
+    mlc_advance(fitting->scratch->ctx, 1);
     return true;
 }
 
@@ -115,25 +115,25 @@ static bool match_rows(Fitting *fitting, MlcSpan span, MlcLists *matches)
 
     fitting->matches_per_row = MLC_MIN((uint32_t)fitting->options->beam, clusters);
     fitting->matches = MLC_NEW(scratch, uint32_t, (size_t)rows * fitting->matches_per_row);
-    fitting->workers = MLC_NEW(scratch, Worker, scratch->run->threads);
+    fitting->workers = MLC_NEW(scratch, Worker, scratch->ctx->threads);
     size_t *starts = MLC_NEW(scratch, size_t, (size_t)rows + 1);
     if (!fitting->matches || !fitting->workers || !starts)
         return false;
-    for (int i = 0; i < scratch->run->threads; i++)
+    for (int i = 0; i < scratch->ctx->threads; i++)
         fitting->workers[i].picker.graph = mlc_graph_in(scratch);
     for (size_t row = 0; row <= rows; row++)
         starts[row] = row * fitting->matches_per_row;
     *matches = (MlcLists){starts, fitting->matches, rows};
     size_t batches = mlc_divide_up(rows, BATCH_ROWS);
-    mlc_begin_phase(scratch->run, "matching rows to clusters", span, batches);
-    return mlc_parallel(scratch->run, batches, match_batch, fitting);
+    mlc_begin_phase(scratch->ctx, "matching rows to clusters", span, batches);
+    return mlc_parallel(scratch->ctx, batches, match_batch, fitting);
 }
 
 /* deadline goes by mlc_now, and is 0 for none. */
 static bool fit_rankers(const MlcFitRequest *request, const MlcXtFitted *fitted, MlcSpan span,
                         double deadline, MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->run);
+    MLC_SCRATCH(scratch, writer->arena->ctx);
     const MlcXtOptions *options = request->options;
     Fitting fitting = {
         .data = request->data, .options = options, .fitted = fitted, .scratch = &scratch};
@@ -183,9 +183,9 @@ static bool write_matcher(const MlcXtOptions *options, const MlcXtFitted *fitted
 }
 
 /* So that options that leave no feature are refused before the long steps, and not after. */
-static bool check_features(MlcRun *run, const MlcFitRequest *request)
+static bool check_features(MlcContext *ctx, const MlcFitRequest *request)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     const MlcFeatureOptions *features = &((const MlcXtOptions *)request->options)->features;
     MlcTfidf tfidf;
     MlcMatrix matrix;
@@ -196,22 +196,22 @@ static bool check_features(MlcRun *run, const MlcFitRequest *request)
 
 bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer)
 {
-    MlcKeepsake *keepsake = request->keepsake;
-    MlcJournal *journal = request->journal;
+    MlcWarmStart *warm_start = request->warm_start;
+    MlcHistory *history = request->history;
     MlcSpan span = request->span;
-    double deadline = journal->max_seconds > 0 ? mlc_now() + journal->max_seconds : 0;
-    if (!keepsake->state) {
-        journal->max_seconds *= MATCHER_SHARE;
-        keepsake->state = MLC_NEW(keepsake->arena, MlcXtFitted, 1);
-        if (!keepsake->state || !check_features(writer->arena->run, request) ||
-            !mlc_fit_xt_matcher(keepsake->arena, request, mlc_subspan(span, 0, MATCHER_SHARE),
-                                keepsake->state))
+    double deadline = history->max_seconds > 0 ? mlc_now() + history->max_seconds : 0;
+    if (!warm_start->state) {
+        history->max_seconds *= MATCHER_SHARE;
+        warm_start->state = MLC_NEW(warm_start->arena, MlcXtFitted, 1);
+        if (!warm_start->state || !check_features(writer->arena->ctx, request) ||
+            !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_SHARE),
+                                warm_start->state))
             return false;
         span = mlc_subspan(span, MATCHER_SHARE, 1);
     }
-    if (!write_matcher(request->options, keepsake->state, writer) ||
-        !fit_rankers(request, keepsake->state, span, deadline, writer))
+    if (!write_matcher(request->options, warm_start->state, writer) ||
+        !fit_rankers(request, warm_start->state, span, deadline, writer))
         return false;
-    journal->was_hurried |= deadline > 0 && mlc_now() > deadline;
+    history->was_hurried |= deadline > 0 && mlc_now() > deadline;
     return true;
 }

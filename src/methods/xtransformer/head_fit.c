@@ -8,7 +8,7 @@
 
 typedef struct Fitting {
     const MlcHeadProblem *problem;
-    MlcRun *run;
+    MlcContext *ctx;
     MlcLinear *head;
     MlcSolverRow *rows;
     const float **dense_rows;
@@ -26,7 +26,7 @@ static bool standardise(MlcArena *scratch, Fitting *fitting)
     if (!dense.values || !fitting->rows || !fitting->dense_rows)
         return false;
     double total = 0;
-    for (uint32_t row = 0; row < count && mlc_poll_at(scratch->run, row); row++) {
+    for (uint32_t row = 0; row < count && mlc_poll_at(scratch->ctx, row); row++) {
         float *values = mlc_dense_row(dense, row);
         for (uint32_t i = 0; i < width; i++)
             values[i] = mlc_dense_row(problem->embeddings, row)[i] - problem->mean[i];
@@ -34,7 +34,7 @@ static bool standardise(MlcArena *scratch, Fitting *fitting)
     }
     fitting->scale = (float)(1 / fmax(sqrt(total / count), LEAST_SPREAD));
     float bias = problem->solver.bias;
-    for (uint32_t row = 0; row < count && mlc_poll_at(scratch->run, row); row++) {
+    for (uint32_t row = 0; row < count && mlc_poll_at(scratch->ctx, row); row++) {
         float *values = mlc_dense_row(dense, row);
         for (uint32_t i = 0; i < width; i++)
             values[i] *= fitting->scale;
@@ -43,7 +43,7 @@ static bool standardise(MlcArena *scratch, Fitting *fitting)
             (MlcSolverRow){.cost = problem->weights[row],
                            .squares = mlc_dense_dot(values, values, width) + bias * bias};
     }
-    return mlc_poll(scratch->run);
+    return mlc_poll(scratch->ctx);
 }
 
 /* Folds the standardising into the weights. */
@@ -63,7 +63,7 @@ static bool fit_block(void *context, size_t block, int worker)
     (void)worker;
     const Fitting *fitting = context;
     const MlcHeadProblem *problem = fitting->problem;
-    MLC_SCRATCH(scratch, fitting->run);
+    MLC_SCRATCH(scratch, fitting->ctx);
     uint32_t count = problem->targets.count, width = problem->embeddings.width;
     MlcTargets *targets = MLC_NEW(&scratch, MlcTargets, count);
     uint32_t *order = MLC_NEW(&scratch, uint32_t, count);
@@ -86,20 +86,20 @@ static bool fit_block(void *context, size_t block, int worker)
                                .weights = lanes,
                                .dense_weights = lanes,
                                .duals = lanes + width};
-    if (!mlc_solve_block(scratch.run, &solving, mlc_derive_seed(problem->seed, block), order))
+    if (!mlc_solve_block(scratch.ctx, &solving, mlc_derive_seed(problem->seed, block), order))
         return false;
     for (size_t cluster = clusters.from; cluster < clusters.to; cluster++)
         store_lane(fitting, &solving, cluster - clusters.from, cluster);
-    mlc_advance(scratch.run, 1);
+    mlc_advance(scratch.ctx, 1);
     return true;
 }
 
 bool mlc_fit_head(MlcArena *arena, const MlcHeadProblem *problem, MlcSpan span, MlcLinear *head)
 {
-    MLC_SCRATCH(scratch, arena->run);
-    Fitting fitting = {.problem = problem, .run = arena->run, .head = head};
+    MLC_SCRATCH(scratch, arena->ctx);
+    Fitting fitting = {.problem = problem, .ctx = arena->ctx, .head = head};
     size_t blocks = mlc_divide_up(head->matrix.rows, MLC_LANES);
-    mlc_begin_phase(arena->run, "fitting the matcher's output layer", span, blocks);
+    mlc_begin_phase(arena->ctx, "fitting the matcher's output layer", span, blocks);
     return mlc_own_weight(arena, &head->matrix) && mlc_own_weight(arena, &head->bias) &&
-           standardise(&scratch, &fitting) && mlc_parallel(arena->run, blocks, fit_block, &fitting);
+           standardise(&scratch, &fitting) && mlc_parallel(arena->ctx, blocks, fit_block, &fitting);
 }

@@ -29,7 +29,7 @@ static bool gather_examples(MlcArena *arena, const MlcFitRequest *request, MlcEx
             if (counts && !MLC_PUSH(arena, &lists.ids, *id))
                 return false;
         }
-        if (!mlc_poll_at(arena->run, i) || !mlc_end_list(arena, &lists))
+        if (!mlc_poll_at(arena->ctx, i) || !mlc_end_list(arena, &lists))
             return false;
     }
     *examples = (MlcExamples){NULL, weights, mlc_built_lists(&lists), request->data->label_count};
@@ -40,7 +40,7 @@ static bool gather_examples(MlcArena *arena, const MlcFitRequest *request, MlcEx
 static bool embed_labels(MlcArena *arena, const MlcFitRequest *request, MlcDense directions,
                          MlcSpan span, MlcMatrix *embeddings)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcXtOptions *options = request->options;
     MlcExamples examples;
     const MlcText *texts;
@@ -50,7 +50,7 @@ static bool embed_labels(MlcArena *arena, const MlcFitRequest *request, MlcDense
     MlcMatrix rows, label_texts = {0};
     if (options->label_embedding == MLC_XT_PIFA) {
         MlcTfidf tfidf;
-        if (!mlc_fit_features(texts, count, &options->features, mlc_share_of(span, 0, 2), &scratch,
+        if (!mlc_fit_features(texts, count, &options->features, mlc_span_part(span, 0, 2), &scratch,
                               &tfidf, &scratch, &rows))
             return false;
     } else {
@@ -67,26 +67,26 @@ static bool embed_labels(MlcArena *arena, const MlcFitRequest *request, MlcDense
                             [MLC_XT_BLEND] = (float)options->alpha};
     examples.rows = &rows;
     return mlc_embed_labels(arena, &examples, &label_texts, alphas[options->label_embedding],
-                            MLC_EMBEDDING_ENTRIES, mlc_share_of(span, 1, 2), embeddings);
+                            MLC_EMBEDDING_ENTRIES, mlc_span_part(span, 1, 2), embeddings);
 }
 
 bool mlc_index_labels(MlcArena *arena, const MlcFitRequest *request, MlcDense directions,
                       MlcSpan span, MlcTree *tree)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcXtOptions *options = request->options;
     MlcClusterOptions clustering = {
         .kind = options->clustering, .max_rounds = MLC_CLUSTER_ROUNDS, .seed = request->seed};
     MlcMatrix embeddings;
-    return embed_labels(&scratch, request, directions, mlc_share_of(span, 0, 2), &embeddings) &&
+    return embed_labels(&scratch, request, directions, mlc_span_part(span, 0, 2), &embeddings) &&
            mlc_cluster_labels(arena, &embeddings, request->data->support, &clustering,
-                              mlc_share_of(span, 1, 2), tree);
+                              mlc_span_part(span, 1, 2), tree);
 }
 
 bool mlc_list_clusters(MlcArena *arena, const MlcFitRequest *request, const MlcTree *tree,
                        MlcLists *clusters)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     uint32_t *cluster_of = MLC_NEW(&scratch, uint32_t, tree->label_count);
     uint32_t *last_rows = MLC_NEW(&scratch, uint32_t, mlc_cluster_count(tree)); /* plus one */
     MlcListBuilder lists;
@@ -105,7 +105,7 @@ bool mlc_list_clusters(MlcArena *arena, const MlcFitRequest *request, const MlcT
                 return false;
             last_rows[cluster] = row + 1;
         }
-        if (!mlc_poll_at(arena->run, row) || !mlc_end_list(arena, &lists))
+        if (!mlc_poll_at(arena->ctx, row) || !mlc_end_list(arena, &lists))
             return false;
     }
     *clusters = mlc_built_lists(&lists);

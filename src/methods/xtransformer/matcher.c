@@ -18,7 +18,7 @@ bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMat
     const MlcEncoderShape *shape = &matcher->encoder.shape;
     return (subwords->size <= shape->vocabulary && subwords->template_tokens >= 1 &&
             subwords->template_tokens <= mlc_longest_sequence(shape)) ||
-           MLC_DAMAGED(reader->run, "encoder");
+           MLC_DAMAGED(reader->ctx, "encoder");
 }
 
 bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *matcher)

@@ -38,9 +38,9 @@ static bool open_encoder(Fitting *fitting)
 {
     const MlcFitRequest *request = fitting->request;
     const MlcXtOptions *options = fitting->options;
-    MlcRun *run = fitting->arena->run;
+    MlcContext *ctx = fitting->arena->ctx;
     if (!request->pretrained) {
-        mlc_notice(run,
+        mlc_notice(ctx,
                    "A pretrained encoder is far more accurate. Import one with "
                    "mlc_import_pretrained, and name it in the option pretrained.",
                    "training a small transformer from scratch");
@@ -48,12 +48,12 @@ static bool open_encoder(Fitting *fitting)
                                       &fitting->matcher);
     }
     if (!mlc_has_section(request->pretrained, "encoder"))
-        return MLC_FAIL(run, MLC_BAD_OPTION,
+        return MLC_FAIL(ctx, MLC_BAD_OPTION,
                         "Name a BERT, RoBERTa or XLNet checkpoint, or an xtransformer model.",
                         "\"%.*s\" has no encoder that xtransformer can use",
                         MLC_QUOTE(mlc_text(options->pretrained)));
     if (request->held_out && mlc_has_section(request->pretrained, "xtransformer"))
-        mlc_notice(run,
+        mlc_notice(ctx,
                    "Keep the rows, the seed and the validation share that it was trained with.",
                    "if \"%.*s\" was tuned on rows that are now held out, scores will be too sure",
                    MLC_QUOTE(mlc_text(options->pretrained)));
@@ -83,17 +83,17 @@ static uint32_t frozen_layers(const Fitting *fitting)
 /* Checks the estimate, and gives the memory that is left to the frozen layers' states. */
 static bool plan_memory(Fitting *fitting)
 {
-    MlcRun *run = fitting->arena->run;
+    MlcContext *ctx = fitting->arena->ctx;
     MlcXtMemory needs =
         mlc_estimate_xt_memory(fitting->request, &fitting->matcher, &fitting->corpus,
-                               &fitting->tuned, fitting->tuned_layers, run->threads);
-    if (!mlc_expect_memory(run, MLC_MAX(needs.for_matcher, needs.for_rankers)))
+                               &fitting->tuned, fitting->tuned_layers, ctx->threads);
+    if (!mlc_expect_memory(ctx, MLC_MAX(needs.for_matcher, needs.for_rankers)))
         return false;
     if (fitting->tuned_layers == 0 || frozen_layers(fitting) == 0)
         return true;
-    size_t limit = run->host.memory_limit ? run->host.memory_limit : SIZE_MAX;
+    size_t limit = ctx->host.memory_limit ? ctx->host.memory_limit : SIZE_MAX;
     /* A tenth is spare, since the estimate is no bound. */
-    size_t left = (limit - run->memory_used - needs.for_matcher) / 10 * 9;
+    size_t left = (limit - ctx->memory_used - needs.for_matcher) / 10 * 9;
     return mlc_start_state_cache(fitting->cache_arena, &fitting->corpus, frozen_layers(fitting),
                                  fitting->matcher.encoder.shape.width, left);
 }
@@ -174,12 +174,12 @@ static MlcSpan next_span(Fitting *fitting, double time)
     return mlc_subspan(fitting->span, from, fmin(fitting->time_done / fitting->time_total, 1));
 }
 
-static bool find_mean(MlcRun *run, MlcDense rows, uint32_t count, float *mean)
+static bool find_mean(MlcContext *ctx, MlcDense rows, uint32_t count, float *mean)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     double *sums = MLC_NEW(&scratch, double, rows.width);
     for (uint32_t row = 0; sums && row < count; row++) {
-        if (!mlc_poll_at(run, row))
+        if (!mlc_poll_at(ctx, row))
             return false;
         for (uint32_t i = 0; i < rows.width; i++)
             sums[i] += mlc_dense_row(rows, row)[i];
@@ -192,7 +192,7 @@ static bool find_mean(MlcRun *run, MlcDense rows, uint32_t count, float *mean)
 /* With the option centre, centre becomes the mean of the first rows. Else it stays zeros. */
 static bool find_centre(const Fitting *fitting, MlcDense rows, uint32_t count, float *centre)
 {
-    return !fitting->options->centre || find_mean(fitting->arena->run, rows, count, centre);
+    return !fitting->options->centre || find_mean(fitting->arena->ctx, rows, count, centre);
 }
 
 /* Names are unlike rows, so the labels' texts have a centre of their own. */
@@ -204,7 +204,7 @@ static bool embed_corpus(Fitting *fitting, const MlcEncoder *encoder, bool with_
     uint32_t label_count = with_labels ? data->label_count : 0;
     float *label_centre = MLC_NEW(fitting->scratch, float, labels.width);
     if (!label_centre ||
-        !mlc_embed_corpus(fitting->arena->run, &fitting->corpus, encoder,
+        !mlc_embed_corpus(fitting->arena->ctx, &fitting->corpus, encoder,
                           fitting->corpus.row_count + label_count, next_span(fitting, time),
                           fitted->embeddings) ||
         (with_labels && !find_centre(fitting, labels, label_count, label_centre)))
@@ -217,14 +217,14 @@ static bool embed_corpus(Fitting *fitting, const MlcEncoder *encoder, bool with_
 
 static bool index_labels(Fitting *fitting)
 {
-    MLC_SCRATCH(scratch, fitting->arena->run);
+    MLC_SCRATCH(scratch, fitting->arena->ctx);
     MlcXtFitted *fitted = fitting->fitted;
     uint32_t width = fitted->embeddings.width, rows = fitting->corpus.row_count;
     uint32_t count =
         fitting->options->label_embedding == MLC_XT_PIFA ? 0 : fitting->corpus.texts.count;
     MlcDense directions = {mlc_alloc(&scratch, count, width * sizeof(float)), width};
     for (uint32_t text = 0; directions.values && text < count; text++) {
-        if (!mlc_poll_at(scratch.run, text))
+        if (!mlc_poll_at(scratch.ctx, text))
             return false;
         const float *embedding = mlc_dense_row(fitted->embeddings, text);
         if (text < rows)
@@ -256,14 +256,14 @@ static bool start_head(Fitting *fitting)
         .seed = request->seed,
     };
     return mean &&
-           find_mean(fitting->arena->run, problem.embeddings, problem.targets.count, mean) &&
+           find_mean(fitting->arena->ctx, problem.embeddings, problem.targets.count, mean) &&
            mlc_fit_head(fitting->scratch, &problem, span, &fitting->matcher.head);
 }
 
 /* What max_seconds leaves for tuning, once the passes before and after it are paid for. */
 static double seconds_to_tune(const Fitting *fitting)
 {
-    double left = fitting->request->journal->max_seconds - (mlc_now() - fitting->started);
+    double left = fitting->request->history->max_seconds - (mlc_now() - fitting->started);
     if (fitting->needs_first_pass)
         return left - last_pass_time(fitting) * fitting->first_pass_seconds;
     return left * tuning_time(fitting) / (tuning_time(fitting) + last_pass_time(fitting));
@@ -300,26 +300,26 @@ static bool tune(Fitting *fitting)
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint ^ clusters_print,
-                        .journal = request->journal,
+                        .history = request->history,
                         .phase = "training the matcher",
                         .span = next_span(fitting, tuning_time(fitting))};
-    return mlc_train_network(fitting->arena->run, &course);
+    return mlc_train_network(fitting->arena->ctx, &course);
 }
 
 /* With no time left, a head that is fitted already goes with the frozen encoder. */
 static bool tune_in_time(Fitting *fitting)
 {
-    MlcJournal *journal = fitting->request->journal;
-    double allowed = journal->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
+    MlcHistory *history = fitting->request->history;
+    double allowed = history->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
     if (allowed > 0 && seconds <= 0 && fits_head(fitting)) {
-        journal->was_hurried = true;
+        history->was_hurried = true;
         fitting->has_final_embeddings =
             fitting->options->precision == fitting->matcher.encoder.shape.precision;
         return true;
     }
-    journal->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
+    history->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
     bool is_tuned = tune(fitting);
-    journal->max_seconds = allowed;
+    history->max_seconds = allowed;
     return is_tuned;
 }
 
@@ -327,7 +327,7 @@ static bool tune_in_time(Fitting *fitting)
 static bool store_matcher(const Fitting *fitting)
 {
     MlcArena *arena = fitting->arena;
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcXtFitted *fitted = fitting->fitted;
     MlcImageWriter writer = {.arena = &scratch};
     return mlc_copy_subwords(&fitting->tokenizer, &writer) &&
@@ -340,7 +340,7 @@ static bool store_matcher(const Fitting *fitting)
 /* A frozen encoder makes its only pass at the stored precision. */
 static bool make_first_pass(Fitting *fitting)
 {
-    MLC_SCRATCH(scratch, fitting->arena->run);
+    MLC_SCRATCH(scratch, fitting->arena->ctx);
     MlcEncoder *encoder = &fitting->matcher.encoder, stored;
     MlcPrecision precision = fitting->options->precision;
     fitting->has_final_embeddings = fitting->tuned_layers == 0;
@@ -375,8 +375,8 @@ static bool make_last_pass(Fitting *fitting)
 bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan span,
                         MlcXtFitted *fitted)
 {
-    MLC_SCRATCH(scratch, arena->run);
-    MLC_SCRATCH(cache_arena, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
+    MLC_SCRATCH(cache_arena, arena->ctx);
     Fitting fitting = {.request = request,
                        .options = request->options,
                        .arena = arena,

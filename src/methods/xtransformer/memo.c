@@ -34,7 +34,7 @@ static bool encode_rest(MlcMemo *memo)
         MlcTensor *pooled =
             mlc_pool(graph, memo->encoder, memo->pooling, states, group.sequences, 0);
         /* An interrupted product leaves its result unfinished. */
-        if (!pooled || !mlc_poll(graph->run))
+        if (!pooled || !mlc_poll(graph->ctx))
             return false;
         memcpy(memo->embeddings.items + memo->encoded * width, pooled->values,
                count * width * sizeof(float));
@@ -75,6 +75,6 @@ const float *mlc_embedding_of(MlcMemo *memo, const MlcTokens *tokens)
     const float *embedding = memo->embeddings.items + place * width;
     if (mlc_all_within(embedding, width, -FLT_MAX, FLT_MAX))
         return embedding;
-    mlc_record_damage(memo->graph.run, "weights");
+    mlc_record_damage(memo->graph.ctx, "weights");
     return NULL;
 }

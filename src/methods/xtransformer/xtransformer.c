@@ -70,8 +70,8 @@ static bool read_sections(MlcArena *arena, const MlcImageReader *reader, uint32_
     const MlcEncoderShape *shape = &xt->matcher.encoder.shape;
     if (width != shape->width ||
         (reader->untrusted && !mlc_all_within(xt->centre, width, -FLT_MAX, FLT_MAX)))
-        return MLC_DAMAGED(reader->run, "xtransformer.centre");
-    return header_is_valid(xt->header, shape) || MLC_DAMAGED(reader->run, "xtransformer");
+        return MLC_DAMAGED(reader->ctx, "xtransformer.centre");
+    return header_is_valid(xt->header, shape) || MLC_DAMAGED(reader->ctx, "xtransformer");
 }
 
 static MlcView *open_xtransformer(MlcArena *arena, const MlcImageReader *reader,
@@ -97,7 +97,7 @@ static bool read_text(MlcView *view, MlcText text, MlcTokens *tokens)
            mlc_read_subwords(&xt->matcher.subwords, text, xt->header->max_tokens, tokens);
 }
 
-static bool expect(MlcView *view, const MlcText *texts, size_t count)
+static bool encode_batch(MlcView *view, const MlcText *texts, size_t count)
 {
     Xtransformer *xt = view;
     if (!mlc_clear_memo(&xt->pooled))
@@ -217,7 +217,7 @@ const MlcMethod mlc_xtransformer_method = {
     .paper = mlc_xt_paper,
     .pretrained = pretrained_name,
     .least_bytes = least_bytes,
-    .is_slow = true,
+    .is_neural = true,
     .reads_past_tokens = true,
     .learns_labels_late = true,
     .fit = mlc_fit_xtransformer,
@@ -227,5 +227,5 @@ const MlcMethod mlc_xtransformer_method = {
     .rank_clusters = rank_clusters,
     .cluster_labels = cluster_labels,
     .embed = embed,
-    .expect = expect,
+    .encode_batch = encode_batch,
 };

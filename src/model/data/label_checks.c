@@ -50,14 +50,14 @@ static bool labels_read_like_texts(const MlcRowStore *store)
 
 bool mlc_check_column_order(const MlcRowStore *store)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     size_t rows = store->rows.count;
     if (!store->has_only_strings || rows < FEWEST_ROWS_TO_JUDGE || !labels_read_like_texts(store))
         return true;
     MlcKeyTable texts = {0};
     MlcText text = {0}, label = {0};
     for (size_t row = 0; row < rows; row++) {
-        if (!mlc_poll_at(scratch.run, row) || !mlc_key_table_reserve(&scratch, &texts, 1))
+        if (!mlc_poll_at(scratch.ctx, row) || !mlc_key_table_reserve(&scratch, &texts, 1))
             return false;
         MlcText own = store->rows.items[row].text;
         mlc_key_table_add(&texts, mlc_hash_bytes(own.bytes, own.length));
@@ -71,13 +71,13 @@ bool mlc_check_column_order(const MlcRowStore *store)
     const char *hint = "Select the text first and the labels second. If they are in that order, "
                        "select ARRAY[label] as the labels.";
     if (labels >= per_text * texts.count)
-        return MLC_FAIL(scratch.run, MLC_BAD_DATA, hint,
+        return MLC_FAIL(scratch.ctx, MLC_BAD_DATA, hint,
                         "the query's text and labels seem to be swapped: the text \"%.*s\" has the "
                         "label \"%.*s\"",
                         MLC_QUOTE(text), MLC_QUOTE(label));
     /* So it is with very many true labels, most of which have one row. */
     if (labels > texts.count)
-        mlc_notice(scratch.run, hint,
+        mlc_notice(scratch.ctx, hint,
                    "the query's text and labels may be swapped: the text \"%.*s\" has the label "
                    "\"%.*s\"",
                    MLC_QUOTE(text), MLC_QUOTE(label));
@@ -103,7 +103,7 @@ static bool add_words(MlcArena *arena, MlcKeyTable *words, MlcText label)
  */
 bool mlc_report_joined_labels(const MlcRowStore *store, const MlcLabelSpace *space)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     const MlcDictionary *dictionary = &space->dictionary;
     if (!store->has_only_strings || store->label_reader.has_lists ||
         dictionary->path_separator.length > 0 || store->label_reader.unsplit[0])
@@ -113,7 +113,7 @@ bool mlc_report_joined_labels(const MlcRowStore *store, const MlcLabelSpace *spa
     MlcText example = {0};
     for (uint32_t id = 0; id < dictionary->count; id++) {
         MlcText label = mlc_dictionary_label(dictionary, id);
-        if (!mlc_poll_at(scratch.run, id))
+        if (!mlc_poll_at(scratch.ctx, id))
             return false;
         if (space->is_listed[id] || !memchr(label.bytes, ' ', label.length))
             continue;
@@ -125,11 +125,11 @@ bool mlc_report_joined_labels(const MlcRowStore *store, const MlcLabelSpace *spa
             return false;
     }
     if (spaced > 0 && (composed > spaced / 2 || (spaced >= 3 && spaced >= words.count)))
-        mlc_mention_spaces(scratch.run, example);
+        mlc_mention_spaces(scratch.ctx, example);
     return true;
 }
 
-static void report_roots(MlcRun *run, const MlcLabelSpace *space)
+static void report_roots(MlcContext *ctx, const MlcLabelSpace *space)
 {
     uint32_t count = 0, first = 0;
     for (uint32_t label = space->dictionary.count; label-- > 0;) {
@@ -148,21 +148,21 @@ static void report_roots(MlcRun *run, const MlcLabelSpace *space)
                            *separator);
     }
     if (count == 1)
-        mlc_notice(run, hint, "label \"%.*s\" is not in the taxonomy, and becomes a root",
+        mlc_notice(ctx, hint, "label \"%.*s\" is not in the taxonomy, and becomes a root",
                    MLC_QUOTE(label));
     else if (count > 1)
-        mlc_notice(run, hint,
+        mlc_notice(ctx, hint,
                    "label \"%.*s\" and %u more are not in the taxonomy, and become roots",
                    MLC_QUOTE(label), count - 1);
 }
 
-static void report_no_match(MlcRun *run, const MlcLabelSpace *space, uint32_t of_row)
+static void report_no_match(MlcContext *ctx, const MlcLabelSpace *space, uint32_t of_row)
 {
     const MlcDictionary *dictionary = &space->dictionary;
     const char *hint =
         "Spell them alike in both queries, unless the taxonomy is only to add labels.";
     uint32_t listed = MLC_NO_ID;
-    for (uint32_t label = dictionary->count; label-- > 0 && mlc_poll_at(run, label);) {
+    for (uint32_t label = dictionary->count; label-- > 0 && mlc_poll_at(ctx, label);) {
         if (!space->is_listed[label])
             continue;
         listed = label;
@@ -178,7 +178,7 @@ static void report_no_match(MlcRun *run, const MlcLabelSpace *space, uint32_t of
         }
     }
     if (listed != MLC_NO_ID)
-        mlc_notice(run, hint,
+        mlc_notice(ctx, hint,
                    "the taxonomy matches no label of the rows: it has \"%.*s\", and they have "
                    "\"%.*s\"",
                    MLC_QUOTE(mlc_dictionary_label(dictionary, listed)),
@@ -188,7 +188,7 @@ static void report_no_match(MlcRun *run, const MlcLabelSpace *space, uint32_t of
 bool mlc_report_unlisted_labels(const MlcRowStore *store, const MlcLabelSpace *space,
                                 bool lists_parents)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     const MlcHierarchy *hierarchy = &space->hierarchy;
     bool *is_covered = MLC_NEW(&scratch, bool, space->dictionary.count);
     if (!is_covered)
@@ -199,18 +199,18 @@ bool mlc_report_unlisted_labels(const MlcRowStore *store, const MlcLabelSpace *s
         for (uint32_t i = 0; space->is_listed[label] && i < parents.count; i++)
             is_covered[parents.ids[i]] = true;
     }
-    if (!mlc_mark_descendants(scratch.run, hierarchy, is_covered))
+    if (!mlc_mark_descendants(scratch.ctx, hierarchy, is_covered))
         return false;
     uint32_t example = MLC_NO_ID;
     for (size_t i = 0; i < store->labels.ids.count; i++) {
         uint32_t label = space->renumbered[store->labels.ids.items[i]];
         if (label != MLC_NO_ID && is_covered[label]) {
             if (lists_parents)
-                report_roots(scratch.run, space);
+                report_roots(scratch.ctx, space);
             return true;
         }
         example = MLC_MIN(example, label);
     }
-    report_no_match(scratch.run, space, example);
-    return mlc_poll(scratch.run);
+    report_no_match(scratch.ctx, space, example);
+    return mlc_poll(scratch.ctx);
 }

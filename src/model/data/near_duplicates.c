@@ -13,7 +13,7 @@
 #include "base/random.h"
 #include "text/words.h"
 
-#define RUN_WORDS ((size_t)8)
+#define SHINGLE_WORDS ((size_t)8)
 #define HASHES 4
 
 #define FEWEST_SHORT_WORDS 5
@@ -92,12 +92,12 @@ typedef struct Finder {
 static void find_smallest_hashes(const MlcTokens *words, uint64_t *smallest)
 {
     const MlcToken *word = words->list.items;
-    size_t count = words->list.count, window = MLC_MIN(count, RUN_WORDS);
-    uint64_t run = 0;
+    size_t count = words->list.count, window = MLC_MIN(count, SHINGLE_WORDS);
+    uint64_t sum = 0;
     memset(smallest, 0xFF, HASHES * sizeof(*smallest));
     for (size_t i = 0; i < count; i++) {
-        run += word[i].id - (i >= window ? word[i - window].id : 0);
-        uint64_t hash = run;
+        sum += word[i].id - (i >= window ? word[i - window].id : 0);
+        uint64_t hash = sum;
         for (int j = 0; j < HASHES && i + 1 >= window; j++) {
             hash *= MLC_RANDOM_STEP;
             smallest[j] = MLC_MIN(smallest[j], hash);
@@ -133,7 +133,7 @@ static bool read_row(const Finder *finder, uint32_t row)
     MlcText text = store->rows.items[row].text;
     if (store->rows.items[row].split == MLC_SPLIT_TEST)
         text.length = mlc_text_prefix(text, store->max_chars);
-    return mlc_poll(finder->scratch->run) && mlc_read_words(&store->tokens, text);
+    return mlc_poll(finder->scratch->ctx) && mlc_read_words(&store->tokens, text);
 }
 
 /* The byte of the filter that holds a key's two bits, and the lower of them. */
@@ -146,7 +146,7 @@ static uint8_t *filter_byte(const Finder *finder, uint64_t key, uint8_t *bit)
 
 static bool count_keys(Finder *finder)
 {
-    MLC_SCRATCH(scratch, finder->scratch->run);
+    MLC_SCRATCH(scratch, finder->scratch->ctx);
     MlcKeyTable first_rows = {0};
     if (!mlc_key_table_reserve(&scratch, &first_rows, finder->store->rows.count))
         return false;
@@ -188,7 +188,7 @@ static bool list_shared_keys(Finder *finder)
                 return false;
         }
     }
-    return mlc_sort_items(finder->scratch->run, finder->shared.items, finder->shared.count);
+    return mlc_sort_items(finder->scratch->ctx, finder->shared.items, finder->shared.count);
 }
 
 static size_t largest_group(const Finder *finder)
@@ -242,7 +242,7 @@ static bool join_texts(const Finder *finder)
         bool are_copies = !is_template(finder, items + first, end - first);
         for (size_t i = first; i < end; i++) {
             MlcTextKeys *keys = &finder->keys[items[i].payload];
-            if (!mlc_poll_at(finder->scratch->run, i))
+            if (!mlc_poll_at(finder->scratch->ctx, i))
                 return false;
             if (are_copies)
                 join(finder, items[first].payload, items[i].payload);
@@ -253,9 +253,9 @@ static bool join_texts(const Finder *finder)
     return true;
 }
 
-bool mlc_find_copies(MlcArena *arena, MlcRowStore *store, MlcCopies *copies)
+bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *copies)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     size_t count = store->rows.count, filter_bytes = 1;
     while (filter_bytes * 8 < MLC_MIN(count * FILTER_BITS_PER_ROW, MOST_FILTER_BITS))
         filter_bytes *= 2;
@@ -276,6 +276,6 @@ bool mlc_find_copies(MlcArena *arena, MlcRowStore *store, MlcCopies *copies)
         finder.keys[row] = finder.keys[finder.originals[row]];
         finder.leaders[row] = leader_of(finder.leaders, row);
     }
-    *copies = (MlcCopies){finder.keys, finder.leaders};
-    return mlc_poll(arena->run);
+    *copies = (MlcNearDuplicates){finder.keys, finder.leaders};
+    return mlc_poll(arena->ctx);
 }

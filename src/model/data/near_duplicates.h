@@ -17,12 +17,12 @@ uint64_t mlc_exact_key(const MlcTokens *words);
 MlcTextKeys mlc_text_keys(const MlcTokens *words);
 
 /* By row. */
-typedef struct MlcCopies {
+typedef struct MlcNearDuplicates {
     const MlcTextKeys *keys; /* both are the exact one for a row that fills in a template */
     const uint32_t *groups;  /* the first row among its copies and near copies */
-} MlcCopies;
+} MlcNearDuplicates;
 
 /* The result lives in arena. */
-bool mlc_find_copies(MlcArena *arena, MlcRowStore *store, MlcCopies *copies);
+bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *copies);
 
 #endif

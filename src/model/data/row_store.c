@@ -53,13 +53,13 @@ static bool store_label(void *context, MlcText text)
 
 static bool check_row(const MlcRowStore *store, const MlcRow *row)
 {
-    MlcRun *run = store->arena->run;
+    MlcContext *ctx = store->arena->ctx;
     if (!(row->weight >= 0 && row->weight <= MLC_MAX_WEIGHT))
-        return MLC_FAIL(run, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
+        return MLC_FAIL(ctx, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
                         "the row that starts \"%.*s\" has the weight %g", MLC_QUOTE(row->body),
                         row->weight);
     return store->rows.count < MLC_MAX_ROWS ||
-           MLC_FAIL(run, MLC_TOO_LARGE, "Train on a sample.", "there are more than %u rows",
+           MLC_FAIL(ctx, MLC_TOO_LARGE, "Train on a sample.", "there are more than %u rows",
                     MLC_MAX_ROWS);
 }
 
@@ -100,7 +100,7 @@ bool mlc_join_stored_rows(MlcRowStore *store)
 {
     if (store->label_reader.has_lists)
         return true;
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     float *weights = MLC_NEW(&scratch, float, store->rows.count);
     if (!weights)
         return false;

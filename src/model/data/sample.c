@@ -32,7 +32,7 @@ static bool draw_rows(MlcArena *arena, const MlcRowStore *store, const MlcLabelS
         return false;
     for (uint32_t i = 0; i < store->rows.count; i++) {
         const MlcStoredRow *row = &store->rows.items[i];
-        if (!mlc_poll_at(arena->run, i))
+        if (!mlc_poll_at(arena->ctx, i))
             return false;
         if (held_out ? row->fold != fold : !mlc_is_learnt(row, fold))
             continue;
@@ -117,9 +117,9 @@ bool mlc_draw_sample(MlcArena *arena, const MlcRowStore *store, const MlcLabelSp
     return renumber_rows(arena, sample, held_out);
 }
 
-static bool number_headings(MlcRun *run, MlcSample *sample, uint32_t *node_count)
+static bool number_headings(MlcContext *ctx, MlcSample *sample, uint32_t *node_count)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcLineage lineage = {.arena = &scratch};
     *node_count = sample->data.label_count;
     if (!mlc_lineage_start(&lineage, &sample->space->hierarchy) ||
@@ -144,11 +144,11 @@ static MlcText first_name(const MlcLabelSpace *space, uint32_t label)
 
 bool mlc_add_nodes(MlcArena *arena, MlcSample *sample)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcLabelSpace *space = sample->space;
     /* Only an error would read its labels, and part of a valid hierarchy has none. */
     MlcDictionary nodes = {0};
-    if (!number_headings(arena->run, sample, &nodes.count))
+    if (!number_headings(arena->ctx, sample, &nodes.count))
         return false;
     MlcText *names = MLC_NEW(arena, MlcText, nodes.count);
     MlcEdge *edges = MLC_NEW(&scratch, MlcEdge, space->hierarchy.edge_count);

@@ -37,7 +37,7 @@ static bool add_edge(MlcTaxonomy *taxonomy, uint32_t label, MlcText parent)
     MlcArena *arena = taxonomy->store->arena;
     MlcEdge edge = {.label = label};
     if (taxonomy->edges.count == MLC_MAX_EDGES)
-        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "List only each label's direct parents.",
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "List only each label's direct parents.",
                         "the taxonomy has more than %d links", MLC_MAX_EDGES);
     return number_label(taxonomy, parent, &edge.parent) &&
            (edge.parent == MLC_NO_ID || MLC_PUSH(arena, &taxonomy->edges, edge));
@@ -46,7 +46,7 @@ static bool add_edge(MlcTaxonomy *taxonomy, uint32_t label, MlcText parent)
 /* A label with several parents has several rows, which tend to repeat its texts. */
 static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     MlcBytes visible = {0};
     if (!mlc_visible_text(&scratch, mlc_trim(line), store->max_chars, &visible, &line))
         return false;
@@ -98,7 +98,7 @@ static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
 static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
 {
     MlcRowStore *store = taxonomy->store;
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     size_t count = store->label_set.labels.count, kept = 0;
     const uint32_t *tidy = mlc_respell_labels(&scratch, store, path_separator);
     if (!tidy || !cover_all_labels(taxonomy))
@@ -112,7 +112,7 @@ static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
             continue;
         MlcLabelNotes *to = &taxonomy->notes.items[tidy[id]];
         to->is_listed = true;
-        if (!mlc_poll(scratch.run) || !move_lines(store, &from->names, &to->names) ||
+        if (!mlc_poll(scratch.ctx) || !move_lines(store, &from->names, &to->names) ||
             !move_lines(store, &from->descriptions, &to->descriptions))
             return false;
     }
@@ -157,7 +157,7 @@ static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcText separ
             MlcText step, parent = mlc_path_parent(separator, set->labels.items[label], &step);
             if (parent.length == 0)
                 break;
-            if (!mlc_poll_at(scratch->run, taxonomy->edges.count) ||
+            if (!mlc_poll_at(scratch->ctx, taxonomy->edges.count) ||
                 !add_edge(taxonomy, label, parent) ||
                 !MLC_RESERVE(scratch, is_wanted, set->labels.count))
                 return false;
@@ -230,7 +230,7 @@ static bool describe_labels(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
         if (label == MLC_NO_ID)
             continue;
         is_listed[label] = taxonomy->notes.items[id].is_listed;
-        if (!mlc_poll_at(arena->run, label) ||
+        if (!mlc_poll_at(arena->ctx, label) ||
             !write_text(taxonomy, &pool, id, &names[label], &texts[label]))
             return false;
     }
@@ -242,7 +242,7 @@ static bool describe_labels(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 
 static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabelSpace *space)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     size_t *last_rows = MLC_NEW(&scratch, size_t, space->dictionary.count); /* plus one */
     double parents = 0, carried = 0;
     for (size_t row = 0; last_rows && row < store->rows.count; row++) {
@@ -257,7 +257,7 @@ static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabe
             for (uint32_t j = 0; j < own.count; j++)
                 carried += last_rows[own.ids[j]] == row + 1;
         }
-        if (!mlc_poll_at(scratch.run, row))
+        if (!mlc_poll_at(scratch.ctx, row))
             return false;
     }
     space->rows_carry_ancestors = parents > 0 && carried >= CARRIED_SHARE * parents;
@@ -272,7 +272,7 @@ static bool settle_rows(MlcTaxonomy *taxonomy, MlcText path_separator)
         !mlc_finish_reading_labels(&store->label_reader) || !respell(taxonomy, path_separator))
         return false;
     if (!mlc_learns_a_label(store, MLC_NO_FOLD))
-        return MLC_FAIL(store->arena->run, MLC_BAD_DATA, "Give the rows labels that can be seen.",
+        return MLC_FAIL(store->arena->ctx, MLC_BAD_DATA, "Give the rows labels that can be seen.",
                         "nothing to train on: the labels have only invisible characters");
     return mlc_join_stored_rows(store);
 }
@@ -281,7 +281,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
     const MlcRowStore *store = taxonomy->store;
     MlcArena *arena = store->arena;
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes is_wanted = {0};
     MlcText separator = mlc_path_separator(taxonomy->path_separator);
     if (!settle_rows(taxonomy, separator))
@@ -304,7 +304,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
         !describe_labels(taxonomy, space) ||
-        !mlc_report_lookalikes(arena->run, &space->dictionary) ||
+        !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||
         !mlc_report_unlisted_labels(store, space, lists_parents))
         return false;

@@ -35,23 +35,23 @@ static bool run_batch(void *context, size_t batch, int worker)
     MlcText texts[MLC_BATCH_TEXTS] = {0};
     for (size_t i = 0; i < count; i++)
         texts[i] = batches->store->rows.items[batches->rows.ids[places.from + i]].text;
-    if (!runner->model || !mlc_model_expect(runner->model, texts, count))
+    if (!runner->model || !mlc_model_encode_batch(runner->model, texts, count))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!mlc_poll(work->arena->run) ||
+        if (!mlc_poll(work->arena->ctx) ||
             !batches->run_row(batches->context, runner, places.from + i, texts[i]))
             return false;
     }
-    mlc_advance(work->arena->run, 1);
+    mlc_advance(work->arena->ctx, 1);
     return true;
 }
 
 bool mlc_run_batches(MlcArena *arena, const MlcBatches *batches)
 {
-    MlcRun *run = arena->run;
-    MLC_SCRATCH(scratch, run);
-    Work work = {batches, arena, &scratch, MLC_NEW(&scratch, MlcRunner, run->threads)};
+    MlcContext *ctx = arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
+    Work work = {batches, arena, &scratch, MLC_NEW(&scratch, MlcRunner, ctx->threads)};
     size_t count = mlc_divide_up(batches->rows.count, MLC_BATCH_TEXTS);
-    mlc_begin_phase(run, batches->phase, batches->span, count);
-    return work.runners && mlc_parallel(run, count, run_batch, &work);
+    mlc_begin_phase(ctx, batches->phase, batches->span, count);
+    return work.runners && mlc_parallel(ctx, count, run_batch, &work);
 }

@@ -16,7 +16,7 @@ struct MlcEvaluation {
     MlcModel *model;
     MlcCallOptions call_options;
     MlcIntegerList ranks;
-    MlcScorecard *card;
+    MlcMetricSums *card;
 
     /* Rows that the model learnt are measured only for as long as no new row has come. */
     MlcTokens words;
@@ -31,13 +31,13 @@ struct MlcEvaluation {
     MlcCandidates ranking;
 };
 
-static bool start_scorecard(MlcEvaluation *evaluation)
+static bool start_metric_sums(MlcEvaluation *evaluation)
 {
     const MlcModel *model = evaluation->model;
     evaluation->waiting_count = 0;
     evaluation->card =
-        mlc_scorecard_create(evaluation->arena, &model->dictionary, &model->hierarchy,
-                             model->header->training_rows, evaluation->ranks);
+        mlc_metric_sums_create(evaluation->arena, &model->dictionary, &model->hierarchy,
+                               model->header->training_rows, evaluation->ranks);
     return evaluation->card != NULL;
 }
 
@@ -49,7 +49,7 @@ MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const cha
     mlc_default_options(groups[0]);
     mlc_default_options(groups[1]);
     MlcEvaluation *evaluation = MLC_NEW(arena, MlcEvaluation, 1);
-    if (!evaluation || !mlc_model_check_labels(model, arena->run) ||
+    if (!evaluation || !mlc_model_check_labels(model, arena->ctx) ||
         !mlc_parse_options(arena, options_json, groups, MLC_COUNT_OF(groups)) ||
         !mlc_model_bind_options(model, arena, &call_options, &evaluation->call_options))
         return NULL;
@@ -58,7 +58,7 @@ MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const cha
     evaluation->label_reader.separator = options.label_separator;
     evaluation->words.arena = arena;
     evaluation->ranks = options.k;
-    return start_scorecard(evaluation) ? evaluation : NULL;
+    return start_metric_sums(evaluation) ? evaluation : NULL;
 }
 
 const char *mlc_evaluation_label_separator(const MlcEvaluation *evaluation)
@@ -97,12 +97,12 @@ static Waiting *read_truth(MlcEvaluation *evaluation, const MlcRow *row)
 static bool mark(MlcEvaluation *evaluation, const Waiting *row, MlcAnswer answer)
 {
     MlcList truth = {row->truth.items, (uint32_t)row->truth.count};
-    return mlc_scorecard_add(evaluation->card, truth, answer.ranking, answer.tags);
+    return mlc_metric_sums_add(evaluation->card, truth, answer.ranking, answer.tags);
 }
 
 uint32_t mlc_evaluation_depth(const MlcEvaluation *evaluation)
 {
-    return mlc_scorecard_depth(evaluation->card);
+    return mlc_metric_sums_depth(evaluation->card);
 }
 
 bool mlc_evaluation_add_answer(MlcEvaluation *evaluation, const MlcRow *row, MlcAnswer answer)
@@ -119,7 +119,7 @@ static bool answer_row(MlcEvaluation *evaluation, const Waiting *row, MlcText te
     ranking.min_precision = 0;
     ranking.tags_only = false;
     MlcAnswer answer;
-    if (!mlc_poll(evaluation->arena->run) ||
+    if (!mlc_poll(evaluation->arena->ctx) ||
         !mlc_model_predict(model, text, mlc_evaluation_depth(evaluation), &ranking,
                            &answer.ranking) ||
         !MLC_RESERVE(evaluation->arena, &evaluation->ranking, answer.ranking.count))
@@ -139,7 +139,7 @@ static bool answer_waiting_rows(MlcEvaluation *evaluation)
         const MlcBytes *text = &evaluation->waiting[i].text;
         texts[i] = (MlcText){(const char *)text->items, text->count};
     }
-    bool answered = mlc_model_expect(evaluation->model, texts, count);
+    bool answered = mlc_model_encode_batch(evaluation->model, texts, count);
     for (size_t i = 0; answered && i < count; i++)
         answered = answer_row(evaluation, &evaluation->waiting[i], texts[i]);
     return answered;
@@ -156,7 +156,7 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
         if (evaluation->new_rows > 0)
             return true;
     } else if (evaluation->new_rows++ == 0 && evaluation->learnt_rows > 0 &&
-               !start_scorecard(evaluation)) {
+               !start_metric_sums(evaluation)) {
         return false;
     }
     Waiting *waiting = read_truth(evaluation, row);
@@ -167,13 +167,13 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 
 static bool finish_rows(MlcEvaluation *evaluation)
 {
-    MlcRun *run = evaluation->arena->run;
+    MlcContext *ctx = evaluation->arena->ctx;
     if (evaluation->new_rows == 0 && evaluation->learnt_rows > 0)
-        mlc_notice(run, "To measure the model on new texts, give rows that it did not train on.",
+        mlc_notice(ctx, "To measure the model on new texts, give rows that it did not train on.",
                    "the model learnt every one of these rows, so the metrics show only how well it "
                    "remembers them");
     else if (evaluation->learnt_rows > 0)
-        mlc_notice(run, NULL,
+        mlc_notice(ctx, NULL,
                    "the metrics leave out %" PRIu64 " of %" PRIu64
                    " rows, whose texts the model learnt",
                    evaluation->learnt_rows, evaluation->learnt_rows + evaluation->new_rows);
@@ -184,7 +184,7 @@ bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
     return finish_rows(evaluation) &&
-           mlc_scorecard_metrics(evaluation->card, evaluation->arena, metrics);
+           mlc_compute_metrics(evaluation->card, evaluation->arena, metrics);
 }
 
 bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
@@ -193,7 +193,7 @@ bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
     if (!finish_rows(evaluation))
         return false;
     size_t count, known = mlc_model_label_count(evaluation->model);
-    const MlcLabelCounts *labels = mlc_scorecard_labels(evaluation->card, &count);
+    const MlcLabelCounts *labels = mlc_label_counts(evaluation->card, &count);
     for (size_t i = 0; i < count; i++) {
         if (labels[i].true_rows + labels[i].tagged_rows == 0)
             continue;

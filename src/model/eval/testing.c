@@ -30,7 +30,7 @@ static bool mark_answers(MlcArena *scratch, const MlcRowStore *store, MlcList ro
         for (uint32_t i = 0; i < list.count; i++)
             labels[i] = store->label_set.labels.items[list.ids[i]];
         MlcRow row = {.labels = labels, .label_count = list.count};
-        if (!mlc_poll(scratch->run) ||
+        if (!mlc_poll(scratch->ctx) ||
             !mlc_evaluation_add_answer(testing->evaluation, &row, testing->answers[place]))
             return false;
     }
@@ -40,7 +40,7 @@ static bool mark_answers(MlcArena *scratch, const MlcRowStore *store, MlcList ro
 bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image, size_t bytes,
                            MlcSpan span, MlcMetrics *metrics)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     MlcIds rows = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
         if (store->rows.items[row].split == MLC_SPLIT_TEST && !store->rows.items[row].is_repeat &&

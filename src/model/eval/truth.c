@@ -101,7 +101,7 @@ bool mlc_truth_read(MlcTruth *truth, MlcRow *row, bool *must_wait)
     if (!*must_wait)
         return give_labels(truth, (MlcList){truth->ids.items, (uint32_t)truth->ids.count}, row);
     if (truth->keys.count == MLC_MAX_JUNCTION_ROWS)
-        return MLC_FAIL(arena->run, MLC_TOO_LARGE, "Evaluate on a sample.",
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Evaluate on a sample.",
                         "there are more than %u rows", MLC_MAX_JUNCTION_ROWS);
     return MLC_PUSH(arena, &truth->keys, mlc_junction_key(row->title, row->body, row->split)) &&
            MLC_PUSH(arena, &truth->weights, (float)row->weight) &&
@@ -112,10 +112,10 @@ bool mlc_truth_read(MlcTruth *truth, MlcRow *row, bool *must_wait)
 /* True if it has raised a notice. */
 static bool mention_spaces(const MlcTruth *truth)
 {
-    MlcRun *run = truth->arena->run;
-    for (size_t i = 0; i < truth->unseen.labels.count && mlc_poll_at(run, i); i++) {
+    MlcContext *ctx = truth->arena->ctx;
+    for (size_t i = 0; i < truth->unseen.labels.count && mlc_poll_at(ctx, i); i++) {
         if (mlc_joins_labels(truth->dictionary, truth->unseen.labels.items[i], ' ')) {
-            mlc_mention_spaces(run, truth->unseen.labels.items[i]);
+            mlc_mention_spaces(ctx, truth->unseen.labels.items[i]);
             return true;
         }
     }
@@ -124,10 +124,10 @@ static bool mention_spaces(const MlcTruth *truth)
 
 static bool check_labels(const MlcTruth *truth)
 {
-    MlcRun *run = truth->arena->run;
+    MlcContext *ctx = truth->arena->ctx;
     bool knows_none = truth->labelled_rows > 0 && truth->rows_with_known_label == 0;
     if (knows_none && truth->swapped_rows > truth->labelled_rows / 2)
-        return MLC_FAIL(run, MLC_BAD_DATA,
+        return MLC_FAIL(ctx, MLC_BAD_DATA,
                         "Select the text first and the labels second. If they are in that order, "
                         "select ARRAY[label] as the labels.",
                         "the query's text and labels seem to be swapped: its texts are labels of "
@@ -138,10 +138,10 @@ static bool check_labels(const MlcTruth *truth)
     bool is_explained = truth->has_mentioned_lookalike || truth->reader.unsplit[0] ||
                         (!truth->reader.has_lists && mention_spaces(truth));
     if (knows_none && !is_explained)
-        mlc_notice(run, "The view mlc_labels lists the model's labels.",
+        mlc_notice(ctx, "The view mlc_labels lists the model's labels.",
                    "the model has none of the query's labels, such as \"%.*s\"",
                    MLC_QUOTE(truth->unseen.labels.items[0]));
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }
 
 bool mlc_truth_finish(MlcTruth *truth)

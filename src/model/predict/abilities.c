@@ -30,7 +30,7 @@ static void refuse(const MlcModel *model, MlcAbility ability)
     }
     (void)snprintf(hint, sizeof(hint), "Use %sa model of the method %s.",
                    ability == MLC_CAN_EMBED ? "a checkpoint, or " : "", able);
-    mlc_record_error(model->arena->run, MLC_UNSUPPORTED, hint, "the method %s %s",
+    mlc_record_error(model->arena->ctx, MLC_UNSUPPORTED, hint, "the method %s %s",
                      mlc_model_method(model), lacks[ability]);
 }
 
@@ -52,11 +52,11 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
            member->method->embed(member->view, &member->tokens, values, width);
 }
 
-bool mlc_model_has_network(const MlcModel *model)
+bool mlc_model_is_neural(const MlcModel *model)
 {
     bool found = false;
     for (uint32_t i = 0; i < model->ensemble.member_count; i++)
-        found |= model->ensemble.members[i].method->is_slow;
+        found |= model->ensemble.members[i].method->is_neural;
     return found;
 }
 
@@ -68,7 +68,7 @@ bool mlc_model_has_transformer(const MlcModel *model)
     return found;
 }
 
-bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count)
+bool mlc_model_encode_batch(MlcModel *model, const MlcText *bodies, size_t count)
 {
     if (count == 0)
         return true;
@@ -78,7 +78,8 @@ bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count)
         texts[i] = mlc_readable_part(model, bodies[i]);
     for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
         const MlcMember *member = &model->ensemble.members[i];
-        if (member->method->expect && !member->method->expect(member->view, texts, count))
+        if (member->method->encode_batch &&
+            !member->method->encode_batch(member->view, texts, count))
             return false;
     }
     return true;

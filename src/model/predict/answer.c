@@ -75,7 +75,7 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
     while (answerer->nodes.count > 0)
         answerer->subtrees.items[answerer->nodes.items[--answerer->nodes.count]] = (MlcSubtree){0};
     for (size_t i = 0; i < labels->count; i++) {
-        if (!mlc_poll_at(arena->run, i) || !credit_ancestors(answerer, labels->items[i], i))
+        if (!mlc_poll_at(arena->ctx, i) || !credit_ancestors(answerer, labels->items[i], i))
             return false;
     }
 
@@ -117,7 +117,7 @@ static bool compare_with_ancestors(MlcAnswerer *answerer, const MlcCandidates *l
     MlcLineage *ancestors = &answerer->lineage;
     MlcCandidate label = labels->items[place];
     uint8_t *fates = answerer->fates.items;
-    if (!mlc_poll_at(answerer->arena->run, place) ||
+    if (!mlc_poll_at(answerer->arena->ctx, place) ||
         !mlc_lineage_start(ancestors, answerer->hierarchy) ||
         !mlc_lineage_add(ancestors, mlc_parents(answerer->hierarchy, label.id)))
         return false;
@@ -160,7 +160,7 @@ bool mlc_keep_specific_labels(MlcAnswerer *answerer, bool drops_unsure, MlcCandi
 
 bool mlc_drop_relatives(MlcAnswerer *answerer, size_t first_few, MlcCandidates *labels)
 {
-    MLC_SCRATCH(scratch, answerer->arena->run);
+    MLC_SCRATCH(scratch, answerer->arena->ctx);
     MlcLineage above = {.arena = &scratch}, *own = &answerer->lineage;
     bool *is_first = MLC_NEW(&scratch, bool, answerer->hierarchy->label_count);
     own->arena = answerer->arena;
@@ -170,7 +170,7 @@ bool mlc_drop_relatives(MlcAnswerer *answerer, size_t first_few, MlcCandidates *
     for (size_t i = 0; i < labels->count; i++) {
         MlcCandidate label = labels->items[i];
         is_first[label.id] = i < first_few;
-        if (!mlc_poll_at(scratch.run, i) || !mlc_lineage_start(own, answerer->hierarchy) ||
+        if (!mlc_poll_at(scratch.ctx, i) || !mlc_lineage_start(own, answerer->hierarchy) ||
             !mlc_lineage_add(i < first_few ? &above : own, (MlcList){&label.id, 1}))
             return false;
         bool is_related = mlc_lineage_has(&above, label.id);
@@ -193,7 +193,7 @@ bool mlc_keep_one_lineage(MlcAnswerer *answerer, MlcRanking *labels)
     lineage->arena = answerer->arena;
     for (size_t i = 1; i <= labels->count; i++) {
         uint32_t next = i < labels->count ? labels->items[i].id : end;
-        if (!mlc_poll_at(answerer->arena->run, i) ||
+        if (!mlc_poll_at(answerer->arena->ctx, i) ||
             !mlc_lineage_start(lineage, answerer->hierarchy) ||
             !mlc_lineage_add(lineage, (MlcList){&next, 1}))
             return false;

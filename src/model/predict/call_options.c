@@ -7,26 +7,26 @@
  * A label of allow or deny that the model lacks is passed over: the next version may have it, or
  * the last had. One of under is refused, because a slip there would empty every answer.
  */
-static bool mark_labels(const MlcModel *model, MlcRun *run, MlcStringList labels, bool must_exist,
-                        bool value, bool *marks)
+static bool mark_labels(const MlcModel *model, MlcContext *ctx, MlcStringList labels,
+                        bool must_exist, bool value, bool *marks)
 {
-    return mlc_mark_labels(run, &model->dictionary, labels, must_exist, value, marks);
+    return mlc_mark_labels(ctx, &model->dictionary, labels, must_exist, value, marks);
 }
 
-static bool find_eligible(const MlcModel *model, MlcRun *run, const MlcGivenCallOptions *given,
+static bool find_eligible(const MlcModel *model, MlcContext *ctx, const MlcGivenCallOptions *given,
                           bool *eligible)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     uint32_t count = model->dictionary.count;
     bool *is_under = MLC_NEW(&scratch, bool, count);
-    if (!is_under || !mark_labels(model, run, given->under, true, true, is_under) ||
-        (given->under.items && !mlc_mark_descendants(run, &model->hierarchy, is_under)) ||
-        !mark_labels(model, run, given->allow, false, true, eligible))
+    if (!is_under || !mark_labels(model, ctx, given->under, true, true, is_under) ||
+        (given->under.items && !mlc_mark_descendants(ctx, &model->hierarchy, is_under)) ||
+        !mark_labels(model, ctx, given->allow, false, true, eligible))
         return false;
     for (uint32_t label = 0; label < count; label++)
         eligible[label] =
             (eligible[label] || !given->allow.items) && (is_under[label] || !given->under.items);
-    return mark_labels(model, run, given->deny, false, false, eligible);
+    return mark_labels(model, ctx, given->deny, false, false, eligible);
 }
 
 static bool find_passable(const MlcModel *model, MlcArena *arena, MlcCallOptions *options)
@@ -34,7 +34,7 @@ static bool find_passable(const MlcModel *model, MlcArena *arena, MlcCallOptions
     options->passable_trained = options->eligible_trained;
     if (model->hierarchy.edge_count == 0)
         return true;
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     const MlcEnsemble *ensemble = &model->ensemble;
     MlcLineage lineage = {.arena = &scratch};
     bool *passable = MLC_NEW(arena, bool, ensemble->trained_count);
@@ -67,7 +67,7 @@ bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligib
         trained[i] = eligible[ensemble->trained[i]];
         options->eligible_trained_count += trained[i];
     }
-    options->eligible_print = mlc_hash_bytes(trained, ensemble->trained_count);
+    options->eligible_hash = mlc_hash_bytes(trained, ensemble->trained_count);
     return true;
 }
 
@@ -85,10 +85,10 @@ bool mlc_model_bind_options(const MlcModel *model, MlcArena *arena,
     };
     if (!options->fills_up && !given->deny.items)
         return true;
-    if (!mlc_model_check_labels(model, arena->run))
+    if (!mlc_model_check_labels(model, arena->ctx))
         return false;
     bool *eligible = MLC_NEW(arena, bool, model->dictionary.count);
-    return eligible && find_eligible(model, arena->run, given, eligible) &&
+    return eligible && find_eligible(model, arena->ctx, given, eligible) &&
            mlc_set_eligible(model, arena, eligible, options) &&
            find_passable(model, arena, options);
 }

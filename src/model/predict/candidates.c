@@ -5,8 +5,8 @@
 /* Read once for all stages, by the first member if it reads them anyway. */
 static bool read_body(MlcModel *model, MlcText readable)
 {
-    if (mlc_is_checkpoint(model))
-        return mlc_model_check_labels(model, model->arena->run);
+    if (mlc_is_pretrained(model))
+        return mlc_model_check_labels(model, model->arena->ctx);
     const MlcMember *first = &model->ensemble.members[0];
     model->words = first->method->reads_words ? &first->tokens : &model->own_words;
     return mlc_ensemble_read(&model->ensemble, readable) &&
@@ -35,17 +35,17 @@ static void hide_held_out_labels(const MlcModel *model, MlcCandidates *labels)
 /* Those of a deep or filtered ranking that are not among the best. */
 static bool find_further_labels(MlcModel *model, uint64_t depth, const MlcCallOptions *options)
 {
-    const MlcCandidates *best = &model->slate.candidates;
+    const MlcCandidates *best = &model->shortlist.candidates;
     MlcCandidates *further = &model->further;
     MlcScoreRequest request = {.k = depth};
     if (options->eligible) {
         request.eligible = options->eligible_trained;
-        request.eligible_print = options->eligible_print;
+        request.eligible_hash = options->eligible_hash;
         request.k = MLC_MIN(depth, options->eligible_trained_count);
     }
     if (!score_first_stage(model, request, options, further))
         return false;
-    model->slate.may_go_deeper = further->count >= depth;
+    model->shortlist.may_go_deeper = further->count >= depth;
     size_t kept = 0;
     for (size_t i = 0; i < further->count; i++) {
         bool is_new = true;
@@ -58,31 +58,34 @@ static bool find_further_labels(MlcModel *model, uint64_t depth, const MlcCallOp
     return true;
 }
 
-bool mlc_fill_slate(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
+                        const MlcCallOptions *options)
 {
-    MlcSlate *slate = &model->slate;
+    MlcShortlist *shortlist = &model->shortlist;
     MlcScoreRequest request = {.k = model->header->candidates};
     bool goes_further = options->eligible || depth.labels > request.k;
-    if (!model->evidence && !goes_further && depth.used < request.k)
+    if (!model->feature_index && !goes_further && depth.used < request.k)
         request.used = MLC_MAX(depth.used, model->calibration ? MLC_PLAIN_RIVALS : 1);
     /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out.
      */
-    bool needs_rivals = model->evidence || model->calibration || depth.needs_all || !goes_further;
+    bool needs_rivals =
+        model->feature_index || model->calibration || depth.needs_all || !goes_further;
     body = mlc_readable_part(model, body);
-    slate->candidates.count = slate->clues.count = model->further.count = 0;
+    shortlist->candidates.count = shortlist->features.count = model->further.count = 0;
     if (!read_body(model, body) ||
-        (needs_rivals && !score_first_stage(model, request, options, &slate->candidates)))
+        (needs_rivals && !score_first_stage(model, request, options, &shortlist->candidates)))
         return false;
-    slate->may_go_deeper = slate->candidates.count >= request.k;
+    shortlist->may_go_deeper = shortlist->candidates.count >= request.k;
     if (goes_further && !find_further_labels(model, depth.labels, options))
         return false;
     if (model->is_on_trial)
-        hide_held_out_labels(model, &slate->candidates);
-    slate->ranked_count = slate->usual_count = slate->candidates.count;
-    if (model->evidence)
-        return mlc_gather_evidence(model->evidence, body, model->words, &model->further, slate);
+        hide_held_out_labels(model, &shortlist->candidates);
+    shortlist->ranked_count = shortlist->usual_count = shortlist->candidates.count;
+    if (model->feature_index)
+        return mlc_gather_features(model->feature_index, body, model->words, &model->further,
+                                   shortlist);
     for (size_t i = 0; i < model->further.count; i++) {
-        if (!MLC_PUSH(model->arena, &slate->candidates, model->further.items[i]))
+        if (!MLC_PUSH(model->arena, &shortlist->candidates, model->further.items[i]))
             return false;
     }
     return true;
@@ -92,19 +95,19 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
 {
     MlcArena *arena = model->arena;
     MlcCandidates *labels = &model->labels;
-    MlcLaterStages stages = {model->network ? model->network->halves : NULL,
-                             model->network ? MLC_NETWORK_HALVES : 0, model->calibration};
-    if (!mlc_fill_slate(model, body, depth, options) ||
-        !MLC_RESERVE(arena, &model->odds, model->slate.candidates.count + 1) ||
-        !MLC_RESERVE(arena, labels, model->slate.candidates.count))
+    MlcLaterStages stages = {model->reranker ? model->reranker->halves : NULL,
+                             model->reranker ? MLC_RERANKER_HALVES : 0, model->calibration};
+    if (!mlc_fill_shortlist(model, body, depth, options) ||
+        !MLC_RESERVE(arena, &model->odds, model->shortlist.candidates.count + 1) ||
+        !MLC_RESERVE(arena, labels, model->shortlist.candidates.count))
         return false;
     float *odds = model->odds.items;
     if (model->v1.rescoring || model->v1.calibration) {
-        mlc_run_network(arena->run, &stages, &model->slate, odds);
-        mlc_score_slate_v1(&model->v1, &model->slate, odds, model->words, labels);
+        mlc_run_reranker(arena->ctx, &stages, &model->shortlist, odds);
+        mlc_score_shortlist_v1(&model->v1, &model->shortlist, odds, model->words, labels);
         return true;
     }
-    if (!mlc_score_slate(arena, &stages, &model->slate, odds, labels))
+    if (!mlc_score_shortlist(arena, &stages, &model->shortlist, odds, labels))
         return false;
     if (!model->calibration)
         return true;

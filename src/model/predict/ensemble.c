@@ -14,10 +14,10 @@ static bool open_member(MlcArena *arena, const MlcImageReader *reader, uint32_t 
     if (!name)
         return false;
     if (name[MLC_METHOD_NAME_BYTES - 1] != '\0')
-        return MLC_DAMAGED(reader->run, "method");
+        return MLC_DAMAGED(reader->ctx, "method");
     member->method = mlc_find_method(name);
     if (!member->method)
-        return MLC_FAIL(reader->run, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
+        return MLC_FAIL(reader->ctx, MLC_UNSUPPORTED, "Install a newer release of mlcseq.",
                         "the model's method \"%s\" is unknown", name);
     member->tokens = mlc_tokens_for(arena, reader);
     member->view = member->method->open(arena, reader, label_count);
@@ -35,7 +35,7 @@ static bool read_trained_labels(const MlcImageReader *reader, MlcEnsemble *ensem
         is_valid &= trained[i] < ensemble->label_count && (i == 0 || trained[i] > trained[i - 1]);
     ensemble->trained = trained;
     ensemble->trained_count = (uint32_t)count;
-    return is_valid || MLC_DAMAGED(reader->run, "label.trained");
+    return is_valid || MLC_DAMAGED(reader->ctx, "label.trained");
 }
 
 static bool read_headings(const MlcImageReader *reader, MlcEnsemble *ensemble)
@@ -49,7 +49,7 @@ static bool read_headings(const MlcImageReader *reader, MlcEnsemble *ensemble)
     bool is_valid = true;
     for (size_t i = 0; reader->untrusted && i < ensemble->heading_count; i++)
         is_valid &= ensemble->headings[i] < ensemble->label_count;
-    return is_valid || MLC_DAMAGED(reader->run, "label.headings");
+    return is_valid || MLC_DAMAGED(reader->ctx, "label.headings");
 }
 
 bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count,
@@ -61,7 +61,7 @@ bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t l
         return false;
     if (header->member_count < 1 || header->member_count > MLC_MAX_MEMBERS ||
         header->combine > MLC_COMBINE_RANK)
-        return MLC_DAMAGED(reader->run, "ensemble");
+        return MLC_DAMAGED(reader->ctx, "ensemble");
     ensemble->member_count = header->member_count;
     ensemble->combine = header->combine;
     ensemble->tally.arena = arena;
@@ -73,7 +73,7 @@ bool mlc_open_ensemble(MlcArena *arena, const MlcImageReader *reader, uint32_t l
             return false;
         if (member->method->node_count && member->method->node_count(member->view) >
                                               ensemble->trained_count + ensemble->heading_count)
-            return MLC_DAMAGED(reader->run, "label.headings");
+            return MLC_DAMAGED(reader->ctx, "label.headings");
     }
     return true;
 }

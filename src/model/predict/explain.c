@@ -69,7 +69,7 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
 static size_t bytes_read(const Explainer *explainer)
 {
     const MlcEnsemble *ensemble = &explainer->model->ensemble;
-    size_t end = explainer->model->evidence ? explainer->text.length : 0;
+    size_t end = explainer->model->feature_index ? explainer->text.length : 0;
     for (uint32_t member = 0; member < ensemble->member_count; member++) {
         const MlcTokens *tokens = &ensemble->members[member].tokens;
         if (ensemble->members[member].method->reads_past_tokens)
@@ -82,7 +82,7 @@ static size_t bytes_read(const Explainer *explainer)
 
 static bool choose_words(MlcArena *scratch, Explainer *explainer)
 {
-    explainer->has_network = mlc_model_has_network(explainer->model);
+    explainer->has_network = mlc_model_is_neural(explainer->model);
     size_t most = explainer->has_network ? MAX_WORDS_FOR_NETWORKS : MAX_WORDS;
     size_t end = bytes_read(explainer);
     MlcKeyTable seen = {0};
@@ -113,10 +113,10 @@ static bool weigh_words(MlcArena *scratch, Explainer *explainer, MlcCandidates *
         MlcText texts[MLC_BATCH_TEXTS];
         for (size_t i = 0; i < count; i++)
             texts[i] = delete_word(explainer, words[i], edited + i * length);
-        if (!mlc_model_expect(explainer->model, texts, count))
+        if (!mlc_model_encode_batch(explainer->model, texts, count))
             return false;
         for (size_t i = 0; i < count; i++) {
-            if (!mlc_poll(scratch->run) || !find_odds(explainer, texts[i], &without) ||
+            if (!mlc_poll(scratch->ctx) || !find_odds(explainer, texts[i], &without) ||
                 (whole > without &&
                  !MLC_PUSH(scratch, weights, (MlcCandidate){words[i], whole - without})))
                 return false;
@@ -130,7 +130,7 @@ static bool single_out(MlcArena *scratch, MlcText given, Explainer *explainer)
 {
     MlcModel *model = explainer->model;
     uint32_t label;
-    if (!mlc_require_label(scratch->run, &model->dictionary, given, &label))
+    if (!mlc_require_label(scratch->ctx, &model->dictionary, given, &label))
         return false;
     bool *eligible = MLC_NEW(scratch, bool, model->dictionary.count);
     if (!eligible)
@@ -143,9 +143,9 @@ static bool single_out(MlcArena *scratch, MlcText given, Explainer *explainer)
 }
 
 bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
-                       const MlcCallOptions *options, const MlcTerm **terms, size_t *count)
+                       const MlcCallOptions *options, const MlcWordWeight **terms, size_t *count)
 {
-    MLC_SCRATCH(scratch, model->arena->run);
+    MLC_SCRATCH(scratch, model->arena->ctx);
     Explainer explainer = {
         .model = model,
         .text = mlc_readable_part(model, body),
@@ -153,7 +153,7 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
         .words = {.arena = &scratch, .unfolded = model->reads_literally},
     };
     MlcCandidates weights = {0};
-    if (!mlc_model_check_labels(model, scratch.run) || !single_out(&scratch, label, &explainer) ||
+    if (!mlc_model_check_labels(model, scratch.ctx) || !single_out(&scratch, label, &explainer) ||
         !mlc_read_words(&explainer.words, explainer.text) ||
         !weigh_words(&scratch, &explainer, &weights) ||
         !MLC_RESERVE(model->arena, &model->terms, weights.count))
@@ -162,8 +162,8 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
     *count = MLC_MIN(weights.count, k);
     for (size_t i = 0; i < *count; i++) {
         const MlcToken *word = &explainer.words.list.items[weights.items[i].id];
-        model->terms.items[i] = (MlcTerm){{body.bytes + word->start, word->end - word->start},
-                                          weights.items[i].log_score};
+        model->terms.items[i] = (MlcWordWeight){{body.bytes + word->start, word->end - word->start},
+                                                weights.items[i].log_score};
     }
     return true;
 }

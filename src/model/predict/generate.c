@@ -16,7 +16,7 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
                                .beam = (uint32_t)options->beam,
                                .eligible = options->eligible_trained,
                                .passable = options->passable_trained,
-                               .eligible_print = options->eligible_print};
+                               .eligible_hash = options->eligible_hash};
     *count = 0;
     if (n > 0 &&
         (!member->method->read(member->view, mlc_readable_part(model, body), &member->tokens) ||

@@ -10,20 +10,20 @@ static bool read_header(const MlcImageReader *reader, MlcModel *model)
         return false;
     return (header->max_chars >= 1 && header->max_chars <= MLC_MAX_CHARS &&
             header->candidates >= MLC_MIN_CANDIDATES && header->candidates <= MLC_MAX_CANDIDATES) ||
-           MLC_DAMAGED(reader->run, "model");
+           MLC_DAMAGED(reader->ctx, "model");
 }
 
 static bool read_rescoring(const MlcImageReader *reader, MlcModel *model)
 {
     if (!mlc_has_section(reader, "evidence"))
         return true;
-    model->evidence = mlc_open_evidence(model->arena, reader, &model->dictionary, &model->hierarchy,
-                                        model->header->candidates);
-    if (!model->evidence || !mlc_has_section(reader, "network"))
-        return model->evidence != NULL;
-    model->network = mlc_read_exact(reader, "network", 0, sizeof(MlcNetwork), 1);
-    return model->network && (!reader->untrusted || mlc_network_is_valid(model->network) ||
-                              MLC_DAMAGED(reader->run, "network"));
+    model->feature_index = mlc_open_feature_index(model->arena, reader, &model->dictionary,
+                                                  &model->hierarchy, model->header->candidates);
+    if (!model->feature_index || !mlc_has_section(reader, "network"))
+        return model->feature_index != NULL;
+    model->reranker = mlc_read_exact(reader, "network", 0, sizeof(MlcReranker), 1);
+    return model->reranker && (!reader->untrusted || mlc_reranker_is_valid(model->reranker) ||
+                               MLC_DAMAGED(reader->ctx, "network"));
 }
 
 static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
@@ -38,7 +38,7 @@ static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
     if (!model->calibration)
         return false;
     if (!mlc_calibration_is_valid(model->calibration))
-        return MLC_DAMAGED(reader->run, "probabilities");
+        return MLC_DAMAGED(reader->ctx, "probabilities");
     model->cut_offs = &model->calibration->cut_offs;
     model->answerer.exclusion = model->calibration->exclusion;
     return mlc_read_familiarity(reader, &model->familiarity);
@@ -48,7 +48,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
 {
     MlcImageReader reader;
     MlcModel *model = MLC_NEW(arena, MlcModel, 1);
-    if (!model || !mlc_open_image(arena->run, image, bytes, untrusted, &reader) ||
+    if (!model || !mlc_open_image(arena->ctx, image, bytes, untrusted, &reader) ||
         !read_header(&reader, model))
         return NULL;
     model->arena = arena;
@@ -59,8 +59,8 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .hierarchy = &model->hierarchy,
                       .rows_carry_ancestors = model->header->rows_carry_ancestors != 0,
                       .summed_labels = model->header->candidates};
-    if (mlc_is_checkpoint(model))
-        return mlc_open_as_checkpoint(&reader, model) ? model : NULL;
+    if (mlc_is_pretrained(model))
+        return mlc_open_as_pretrained(&reader, model) ? model : NULL;
     bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
                   mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
@@ -70,9 +70,9 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     return opened ? model : NULL;
 }
 
-bool mlc_model_verify(MlcRun *run, const void *image, size_t bytes)
+bool mlc_model_verify(MlcContext *ctx, const void *image, size_t bytes)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     return open_model(&scratch, image, bytes, true) != NULL;
 }
 
@@ -154,7 +154,7 @@ bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, siz
     if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens))
         return false;
     for (size_t i = 0; i < first->tokens.list.count; i++) {
-        if (!mlc_poll_at(model->arena->run, i) ||
+        if (!mlc_poll_at(model->arena->ctx, i) ||
             !add_spelling(model, &first->tokens.list.items[i]))
             return false;
     }

@@ -14,7 +14,7 @@
 typedef struct MlcModel MlcModel;
 
 /* Checks every byte that prediction could rely on. It takes time in proportion to the size. */
-bool mlc_model_verify(MlcRun *run, const void *image, size_t bytes);
+bool mlc_model_verify(MlcContext *ctx, const void *image, size_t bytes);
 
 /* Opens, in constant time, an image that has passed mlc_model_verify. */
 MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
@@ -32,13 +32,13 @@ bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body);
 const char *mlc_model_method(const MlcModel *model);
 
 /* Whether a member is neural. Without one, only a cancel or a lack of memory fails a prediction. */
-bool mlc_model_has_network(const MlcModel *model);
+bool mlc_model_is_neural(const MlcModel *model);
 
 /* Whether a member is a transformer, and so takes milliseconds over a text. */
 bool mlc_model_has_transformer(const MlcModel *model);
 
 /* Fails for a checkpoint, as every call that needs labels does. */
-bool mlc_model_check_labels(const MlcModel *model, MlcRun *run);
+bool mlc_model_check_labels(const MlcModel *model, MlcContext *ctx);
 
 /* The rows that it learnt from, and so not the test rows. */
 uint64_t mlc_model_training_rows(const MlcModel *model);
@@ -64,7 +64,7 @@ typedef struct MlcCallOptions {
     /* NULL for all. The second goes by the members' numbers. */
     const bool *eligible, *eligible_trained;
     uint32_t eligible_count, eligible_trained_count;
-    uint64_t eligible_print; /* as in MlcScoreRequest */
+    uint64_t eligible_hash; /* as in MlcScoreRequest */
     /* Those and their ancestors, through which a generated sequence may have to pass. */
     const bool *passable_trained;
     bool fills_up;      /* eligible labels are returned even where nothing speaks for them */
@@ -120,14 +120,14 @@ typedef struct MlcPath {
 bool mlc_model_paths(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                      const MlcPath **paths, size_t *count);
 
-typedef struct MlcTerm {
+typedef struct MlcWordWeight {
     MlcText text;  /* part of the body, and valid UTF-8 */
     double weight; /* how far the label's log odds fall without it; above 0 */
-} MlcTerm;
+} MlcWordWeight;
 
 /* At most k words that spoke for the label, weightiest first. */
 bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
-                       const MlcCallOptions *options, const MlcTerm **terms, size_t *count);
+                       const MlcCallOptions *options, const MlcWordWeight **terms, size_t *count);
 
 /* The tokens that the model reads in body, as valid UTF-8. */
 bool mlc_model_tokens(MlcModel *model, MlcText body, const MlcText **tokens, size_t *count);
@@ -141,6 +141,6 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
  * Says that calls on these texts come next, so that they can be encoded together. It changes no
  * result, and passes over all but the first MLC_BATCH_TEXTS.
  */
-bool mlc_model_expect(MlcModel *model, const MlcText *bodies, size_t count);
+bool mlc_model_encode_batch(MlcModel *model, const MlcText *bodies, size_t count);
 
 #endif

@@ -23,8 +23,8 @@ struct MlcModel {
     bool is_on_trial;     /* its members may know labels that only the held-out rows have */
 
     /* Each of these may be absent. */
-    MlcEvidence *evidence;
-    const MlcNetwork *network;
+    MlcFeatureIndex *feature_index;
+    const MlcReranker *reranker;
     const MlcCalibration *calibration;
     MlcFamiliarity familiarity; /* with the calibration */
     MlcLearntTexts learnt;
@@ -33,7 +33,7 @@ struct MlcModel {
 
     const MlcTokens *words; /* of the last text: the first member's tokens, or else own_words */
     MlcTokens own_words;
-    MlcSlate slate;
+    MlcShortlist shortlist;
     MlcCandidates further, labels, answer;
     MLC_VECTOR(float) odds;
     MlcAnswerer answerer;
@@ -45,11 +45,11 @@ struct MlcModel {
     MlcBytes spelling_bytes;
     MlcUnicodeBuffer unicode;
     MLC_VECTOR(MlcPath) paths;
-    MLC_VECTOR(MlcTerm) terms;
+    MLC_VECTOR(MlcWordWeight) terms;
     const MlcSequence *sequences;
 };
 
-static inline bool mlc_is_checkpoint(const MlcModel *model)
+static inline bool mlc_is_pretrained(const MlcModel *model)
 {
     return model->header->training_rows == 0;
 }
@@ -62,7 +62,7 @@ static inline bool mlc_scores_are_ranks(const MlcModel *model)
 }
 
 /* The rest of opening, once the header has shown a checkpoint. */
-bool mlc_open_as_checkpoint(const MlcImageReader *reader, MlcModel *model);
+bool mlc_open_as_pretrained(const MlcImageReader *reader, MlcModel *model);
 
 typedef enum MlcAbility {
     MLC_CAN_RANK_CLUSTERS,
@@ -90,7 +90,8 @@ typedef struct MlcDepth {
 } MlcDepth;
 
 /* Fills model->slate with the first stage's labels, and their clues if it has evidence. */
-bool mlc_fill_slate(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options);
+bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
+                        const MlcCallOptions *options);
 
 /* Fills model->labels with the slate's probabilities, best first. Some may not be eligible. */
 bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options);

@@ -21,7 +21,7 @@ static bool add_paths_to(MlcModel *model, MlcCandidate end, size_t most)
     uint32_t upwards[MLC_MAX_DEPTH] = {end.id}, parents_done[MLC_MAX_DEPTH] = {0};
     for (uint32_t length = 1; length > 0 && model->paths.count < most;) {
         MlcList parents = mlc_parents(&model->hierarchy, upwards[length - 1]);
-        if (parents.count == 0 && (!mlc_poll_at(model->arena->run, model->paths.count) ||
+        if (parents.count == 0 && (!mlc_poll_at(model->arena->ctx, model->paths.count) ||
                                    !add_path(model, upwards, length, end)))
             return false;
         if (parents_done[length - 1] < parents.count) {

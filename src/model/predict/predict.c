@@ -20,7 +20,7 @@
 static bool fill_up(MlcModel *model, uint64_t k, const bool *eligible)
 {
     MlcCandidates *labels = &model->labels;
-    MLC_SCRATCH(scratch, model->arena->run);
+    MLC_SCRATCH(scratch, model->arena->ctx);
     bool *is_present = MLC_NEW(&scratch, bool, model->dictionary.count);
     if (!is_present)
         return false;
@@ -56,7 +56,7 @@ static bool rank_to_depth(MlcModel *model, MlcText body, uint64_t depth, const M
         return false;
     bool knows_text = labels->count > 0;
     mlc_filter_labels(labels, options->eligible, goal->min_score);
-    *is_last = !model->slate.may_go_deeper || (goal->min_score > 0 && labels->count < depth);
+    *is_last = !model->shortlist.may_go_deeper || (goal->min_score > 0 && labels->count < depth);
     if (drops)
         return mlc_keep_specific_labels(&model->answerer, !goal->is_for_paths, labels);
     bool is_short = labels->count < MLC_MIN(goal->k, options->eligible_count);
@@ -184,7 +184,7 @@ bool mlc_model_rank_clusters(MlcModel *model, MlcText body, uint64_t k,
         return false;
     MlcScoreRequest request = {&first->tokens, k, (uint32_t)options->beam,
                                .eligible = options->eligible_trained,
-                               .eligible_print = options->eligible_print};
+                               .eligible_hash = options->eligible_hash};
     if (!first->method->read(first->view, mlc_readable_part(model, body), &first->tokens) ||
         !first->method->rank_clusters(first->view, &request, &model->labels))
         return false;

@@ -40,120 +40,127 @@ float mlc_odds_of_log_score(float log_score)
     return log_score - logf(-expm1f(log_score));
 }
 
-size_t mlc_rival_count(const MlcSlate *slate)
+size_t mlc_rival_count(const MlcShortlist *shortlist)
 {
-    return slate->clues.count > 0 ? slate->usual_count
-                                  : MLC_MIN(slate->usual_count, MLC_PLAIN_RIVALS);
+    return shortlist->features.count > 0 ? shortlist->usual_count
+                                         : MLC_MIN(shortlist->usual_count, MLC_PLAIN_RIVALS);
 }
 
-static inline float margin_of(const MlcSlate *slate, size_t place)
+static inline float margin_of(const MlcShortlist *shortlist, size_t place)
 {
-    if (slate->clues.count == 0)
-        return 1 - mlc_cube_root(
-                       -MLC_MAX(slate->candidates.items[place].log_score, MLC_LOWEST_LOG_SCORE));
-    const float *of = slate->clues.items[place].of;
-    return of[MLC_CLUE_RANKED] > 0 ? 1 + of[MLC_CLUE_MARGIN] : UNRANKED_MARGIN;
+    if (shortlist->features.count == 0)
+        return 1 - mlc_cube_root(-MLC_MAX(shortlist->candidates.items[place].log_score,
+                                          MLC_LOWEST_LOG_SCORE));
+    const float *of = shortlist->features.items[place].of;
+    return of[MLC_RERANK_RANKED] > 0 ? 1 + of[MLC_RERANK_MARGIN] : UNRANKED_MARGIN;
 }
 
-static inline float margin_at_rank(const MlcSlate *slate, size_t rank)
+static inline float margin_at_rank(const MlcShortlist *shortlist, size_t rank)
 {
-    return rank < slate->ranked_count ? margin_of(slate, rank) : UNRANKED_MARGIN;
+    return rank < shortlist->ranked_count ? margin_of(shortlist, rank) : UNRANKED_MARGIN;
 }
 
 /* From 0 to 1. */
-static inline float name_match(const MlcClues *clues)
+static inline float name_match(const MlcFeatureRow *features)
 {
-    float name = (clues->of[MLC_CLUE_NAME_WHOLE] + clues->of[MLC_CLUE_NAME_STEM]) / 2;
-    return MLC_MAX(name * name, clues->of[MLC_CLUE_TEXT]);
+    float name = (features->of[MLC_RERANK_NAME_WHOLE] + features->of[MLC_RERANK_NAME_STEM]) / 2;
+    return MLC_MAX(name * name, features->of[MLC_RERANK_TEXT]);
 }
 
-static inline bool is_heading(const MlcClues *clues)
+static inline bool is_heading(const MlcFeatureRow *features)
 {
-    return clues->of[MLC_CLUE_UNSEEN] * clues->of[MLC_CLUE_HAS_CHILDREN] > 0;
+    return features->of[MLC_RERANK_UNSEEN] * features->of[MLC_RERANK_HAS_CHILDREN] > 0;
 }
 
-MLC_INLINE void find_covariates(const MlcSlate *slate, size_t place, float best_margin, float *of)
+MLC_INLINE void find_covariates(const MlcShortlist *shortlist, size_t place, float best_margin,
+                                float *of)
 {
-    float margin = margin_of(slate, place), shortfall = 1 - margin;
+    float margin = margin_of(shortlist, place), shortfall = 1 - margin;
     memset(of, 0, MLC_COVARIATES * sizeof(*of));
     of[MLC_COVARIATE_ONE] = 1;
     of[MLC_COVARIATE_MARGIN] = margin;
     of[MLC_COVARIATE_LOG_SCORE] = -shortfall * shortfall * shortfall;
     of[MLC_COVARIATE_BEST_MARGIN] = best_margin;
     if (place == 0)
-        of[MLC_COVARIATE_LEAD] = MLC_MAX(margin - margin_at_rank(slate, 1), 0);
-    if (slate->clues.count == 0)
+        of[MLC_COVARIATE_LEAD] = MLC_MAX(margin - margin_at_rank(shortlist, 1), 0);
+    if (shortlist->features.count == 0)
         return;
-    const MlcClues *clues = &slate->clues.items[place];
-    float rows = (float)(1 << mlc_rarity_class(clues));
-    of[MLC_COVARIATE_UNRANKED] = 1 - clues->of[MLC_CLUE_RANKED];
-    of[MLC_COVARIATE_CENTROID] = clues->of[MLC_CLUE_CENTROID];
-    of[MLC_COVARIATE_NAME] = name_match(clues);
-    of[MLC_COVARIATE_RARE_NAME] = name_match(clues) / rows;
-    of[MLC_COVARIATE_HEADING] = is_heading(clues);
+    const MlcFeatureRow *features = &shortlist->features.items[place];
+    float rows = (float)(1 << mlc_rarity_class(features));
+    of[MLC_COVARIATE_UNRANKED] = 1 - features->of[MLC_RERANK_RANKED];
+    of[MLC_COVARIATE_CENTROID] = features->of[MLC_RERANK_CENTROID];
+    of[MLC_COVARIATE_NAME] = name_match(features);
+    of[MLC_COVARIATE_RARE_NAME] = name_match(features) / rows;
+    of[MLC_COVARIATE_HEADING] = is_heading(features);
 }
 
-void mlc_find_covariates(const MlcSlate *slate, size_t place, float covariates[MLC_COVARIATES])
+void mlc_find_covariates(const MlcShortlist *shortlist, size_t place,
+                         float covariates[MLC_COVARIATES])
 {
-    find_covariates(slate, place, margin_at_rank(slate, 0), covariates);
+    find_covariates(shortlist, place, margin_at_rank(shortlist, 0), covariates);
 }
 
-MLC_INLINE float regression_odds(const MlcCalibration *calibration, const MlcSlate *slate,
+MLC_INLINE float regression_odds(const MlcCalibration *calibration, const MlcShortlist *shortlist,
                                  size_t place, float best_margin)
 {
     float covariates[MLC_COVARIATES], odds = 0;
-    find_covariates(slate, place, best_margin, covariates);
+    find_covariates(shortlist, place, best_margin, covariates);
     for (int i = 0; i < MLC_COVARIATES; i++)
         odds += calibration->weights[i] * covariates[i];
     return odds;
 }
 
-float mlc_regression_odds(const MlcCalibration *calibration, const MlcSlate *slate, size_t place)
+float mlc_regression_odds(const MlcCalibration *calibration, const MlcShortlist *shortlist,
+                          size_t place)
 {
-    return regression_odds(calibration, slate, place, margin_at_rank(slate, 0));
+    return regression_odds(calibration, shortlist, place, margin_at_rank(shortlist, 0));
 }
 
-int mlc_rarity_class(const MlcClues *clues)
+int mlc_rarity_class(const MlcFeatureRow *features)
 {
-    return is_heading(clues) ? MLC_HEADING_CLASS
-                             : MLC_MIN((int)clues->of[MLC_CLUE_SUPPORT], MLC_HEADING_CLASS - 1);
+    return is_heading(features)
+               ? MLC_HEADING_CLASS
+               : MLC_MIN((int)features->of[MLC_RERANK_SUPPORT], MLC_HEADING_CLASS - 1);
 }
 
-float mlc_name_odds(const MlcClues *clues)
+float mlc_name_odds(const MlcFeatureRow *features)
 {
-    float match = name_match(clues);
+    float match = name_match(features);
     if (match <= 0)
         return -INFINITY;
-    return NAME_OFFSET + NAME_WEIGHT * sqrtf(match) + NAME_ALONE_WEIGHT * clues->of[MLC_CLUE_TEXT];
+    return NAME_OFFSET + NAME_WEIGHT * sqrtf(match) +
+           NAME_ALONE_WEIGHT * features->of[MLC_RERANK_TEXT];
 }
 
-void mlc_run_network(MlcRun *run, const MlcLaterStages *stages, const MlcSlate *slate, float *odds)
+void mlc_run_reranker(MlcContext *ctx, const MlcLaterStages *stages, const MlcShortlist *shortlist,
+                      float *odds)
 {
-    memset(odds, 0, slate->candidates.count * sizeof(*odds));
-    void (*add_odds)(const MlcHalfNetwork *, const MlcClues *, size_t, float, float *) =
-        MLC_PICK_KERNEL(run, mlc_add_odds_avx2, mlc_add_odds_portable);
+    memset(odds, 0, shortlist->candidates.count * sizeof(*odds));
+    void (*add_odds)(const MlcRerankerHalf *, const MlcFeatureRow *, size_t, float, float *) =
+        MLC_PICK_KERNEL(ctx, mlc_add_odds_avx2, mlc_add_odds_portable);
     for (int i = 0; i < stages->half_count; i++)
-        add_odds(&stages->halves[i], slate->clues.items, slate->clues.count,
+        add_odds(&stages->halves[i], shortlist->features.items, shortlist->features.count,
                  1 / (float)stages->half_count, odds);
 }
 
 /* Steps 2 and 3. */
-static inline float rescore(const MlcCalibration *calibration, const MlcClues *clues, float odds,
-                            float network_odds)
+static inline float rescore(const MlcCalibration *calibration, const MlcFeatureRow *features,
+                            float odds, float network_odds)
 {
     const float *weights = calibration->corrections;
-    float coverage = calibration->coverage[mlc_rarity_class(clues)];
+    float coverage = calibration->coverage[mlc_rarity_class(features)];
     odds +=
-        coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_NETWORK] * network_odds +
+        coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_RERANKER] * network_odds +
                     weights[MLC_CORRECTION_REGRESSION] * odds);
-    float by_name = mlc_name_odds(clues);
+    float by_name = mlc_name_odds(features);
     return by_name > odds ? by_name + coverage * (odds - by_name) : odds;
 }
 
 /* Step 4. A candidate that is no rival competes with those that are, and changes no other score. */
-static void share_probability(const MlcSlate *slate, const float *odds, MlcCandidate *labels)
+static void share_probability(const MlcShortlist *shortlist, const float *odds,
+                              MlcCandidate *labels)
 {
-    size_t rivals = mlc_rival_count(slate), best = 0;
+    size_t rivals = mlc_rival_count(shortlist), best = 0;
     for (size_t i = 1; i < rivals; i++)
         best = odds[i] > odds[best] ? i : best;
     /* The best is kept apart, so that a score near 1 keeps its digits. */
@@ -161,7 +168,7 @@ static void share_probability(const MlcSlate *slate, const float *odds, MlcCandi
     for (size_t i = 0; i < rivals; i++)
         others += i == best ? 0 : expf(odds[i]);
     float log_total = logf(others + (rivals > 0 ? expf(odds[best]) : 0));
-    for (size_t i = 0; i < slate->candidates.count; i++) {
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
         if (i < rivals && i != best)
             labels[i].log_score = MLC_MIN(odds[i] - log_total, HIGHEST_LOG_SCORE);
         else
@@ -170,29 +177,29 @@ static void share_probability(const MlcSlate *slate, const float *odds, MlcCandi
     }
 }
 
-bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
-                     float *odds, MlcCandidates *labels)
+bool mlc_score_shortlist(MlcArena *arena, const MlcLaterStages *stages,
+                         const MlcShortlist *shortlist, float *odds, MlcCandidates *labels)
 {
     const MlcCalibration *calibration = stages->calibration;
-    size_t count = slate->candidates.count;
+    size_t count = shortlist->candidates.count;
     if (!MLC_RESERVE(arena, labels, count))
         return false;
     labels->count = count;
     for (size_t i = 0; i < count; i++)
-        labels->items[i] = slate->candidates.items[i];
+        labels->items[i] = shortlist->candidates.items[i];
     if (calibration && count > 0) {
-        float best_margin = margin_at_rank(slate, 0);
-        mlc_run_network(arena->run, stages, slate, odds);
+        float best_margin = margin_at_rank(shortlist, 0);
+        mlc_run_reranker(arena->ctx, stages, shortlist, odds);
         for (size_t i = 0; i < count; i++) {
-            float own = regression_odds(calibration, slate, i, best_margin);
-            if (slate->clues.count > 0)
-                own = rescore(calibration, &slate->clues.items[i], own, odds[i]);
+            float own = regression_odds(calibration, shortlist, i, best_margin);
+            if (shortlist->features.count > 0)
+                own = rescore(calibration, &shortlist->features.items[i], own, odds[i]);
             odds[i] = MLC_MAX(MLC_MIN(own, LARGEST_LOG_ODDS), -LARGEST_LOG_ODDS);
             if (!calibration->is_single_label)
                 labels->items[i].log_score = mlc_log_score_of_odds(odds[i]);
         }
         if (calibration->is_single_label)
-            share_probability(slate, odds, labels->items);
+            share_probability(shortlist, odds, labels->items);
     }
     mlc_sort_candidates(labels->items, count);
     return true;

@@ -32,7 +32,7 @@ typedef enum MlcCovariate {
 /* The network's correction is a regression too, on these. */
 typedef enum MlcCorrection {
     MLC_CORRECTION_ONE,
-    MLC_CORRECTION_NETWORK,
+    MLC_CORRECTION_RERANKER,
     MLC_CORRECTION_REGRESSION,
     MLC_CORRECTIONS
 } MlcCorrection;
@@ -60,28 +60,31 @@ float mlc_odds_of_log_score(float log_score);
 #define MLC_PLAIN_RIVALS 5
 
 /* How many of the first candidates are rivals. */
-size_t mlc_rival_count(const MlcSlate *slate);
+size_t mlc_rival_count(const MlcShortlist *shortlist);
 
-void mlc_find_covariates(const MlcSlate *slate, size_t place, float covariates[MLC_COVARIATES]);
-float mlc_regression_odds(const MlcCalibration *calibration, const MlcSlate *slate, size_t place);
+void mlc_find_covariates(const MlcShortlist *shortlist, size_t place,
+                         float covariates[MLC_COVARIATES]);
+float mlc_regression_odds(const MlcCalibration *calibration, const MlcShortlist *shortlist,
+                          size_t place);
 
-int mlc_rarity_class(const MlcClues *clues);
+int mlc_rarity_class(const MlcFeatureRow *features);
 
 /* The prior log odds of a label by its name and description alone. -infinity if nothing matches. */
-float mlc_name_odds(const MlcClues *clues);
+float mlc_name_odds(const MlcFeatureRow *features);
 
 /* The stages after the first. With no calibration, the raw scores are the answer. */
 typedef struct MlcLaterStages {
-    const MlcHalfNetwork *halves;
+    const MlcRerankerHalf *halves;
     int half_count;
     const MlcCalibration *calibration;
 } MlcLaterStages;
 
 /* Sets odds, which has room for the slate, to the mean of the halves' log odds. */
-void mlc_run_network(MlcRun *run, const MlcLaterStages *stages, const MlcSlate *slate, float *odds);
+void mlc_run_reranker(MlcContext *ctx, const MlcLaterStages *stages, const MlcShortlist *shortlist,
+                      float *odds);
 
 /* Scores a slate into labels, which grow in arena, best first. odds has room for the slate. */
-bool mlc_score_slate(MlcArena *arena, const MlcLaterStages *stages, const MlcSlate *slate,
-                     float *odds, MlcCandidates *labels);
+bool mlc_score_shortlist(MlcArena *arena, const MlcLaterStages *stages,
+                         const MlcShortlist *shortlist, float *odds, MlcCandidates *labels);
 
 #endif

@@ -28,7 +28,7 @@ static const MlcPrior weight_priors[MLC_COVARIATES] = {
 
 static const MlcPrior correction_priors[MLC_CORRECTIONS] = {
     [MLC_CORRECTION_ONE] = {0, 1, FREE},
-    [MLC_CORRECTION_NETWORK] = {0, 0.5F, 0},
+    [MLC_CORRECTION_RERANKER] = {0, 0.5F, 0},
     [MLC_CORRECTION_REGRESSION] = {0, 0.5F, -1},
 };
 
@@ -38,7 +38,7 @@ typedef MLC_VECTOR(MlcObservation) Observations;
 
 static bool is_right(const MlcHeldOutRow *row, size_t place)
 {
-    return mlc_list_has(row->truth, row->slate.candidates.items[place].id);
+    return mlc_list_has(row->truth, row->shortlist.candidates.items[place].id);
 }
 
 static size_t stride_of(const MlcHeldOutRows *rows)
@@ -50,8 +50,8 @@ static size_t stride_of(const MlcHeldOutRows *rows)
 static bool observe(MlcArena *arena, const MlcCalibration *calibration, const MlcHeldOutRow *row,
                     Observations *observations)
 {
-    size_t count =
-        calibration->is_single_label ? mlc_rival_count(&row->slate) : row->slate.candidates.count;
+    size_t count = calibration->is_single_label ? mlc_rival_count(&row->shortlist)
+                                                : row->shortlist.candidates.count;
     for (size_t i = 0; i < count; i++) {
         MlcObservation observation = {.is_right = is_right(row, i),
                                       .ends_group =
@@ -59,7 +59,7 @@ static bool observe(MlcArena *arena, const MlcCalibration *calibration, const Ml
         if (!MLC_PUSH(arena, observations, observation))
             return false;
     }
-    return mlc_poll(arena->run);
+    return mlc_poll(arena->ctx);
 }
 
 /*
@@ -71,12 +71,12 @@ static void find_coverage(const MlcHeldOutRows *rows, float *coverage)
     double seen[MLC_RARITY_CLASSES] = {0}, rarer = 0;
     for (size_t i = 0; i < rows->count; i++) {
         const MlcHeldOutRow *row = &rows->items[i];
-        for (size_t j = 0; j < row->slate.clues.count; j++) {
-            const MlcClues *clues = &row->slate.clues.items[j];
-            int class = mlc_rarity_class(clues);
+        for (size_t j = 0; j < row->shortlist.features.count; j++) {
+            const MlcFeatureRow *features = &row->shortlist.features.items[j];
+            int class = mlc_rarity_class(features);
             if (is_right(row, j))
                 seen[class]++;
-            else if (class == MLC_HEADING_CLASS && mlc_name_odds(clues) > -1)
+            else if (class == MLC_HEADING_CLASS && mlc_name_odds(features) > -1)
                 seen[class] += 4;
         }
     }
@@ -86,20 +86,20 @@ static void find_coverage(const MlcHeldOutRows *rows, float *coverage)
     }
 }
 
-bool mlc_fit_weights(MlcRun *run, const MlcHeldOutRows *rows, MlcCalibration *calibration)
+bool mlc_fit_weights(MlcContext *ctx, const MlcHeldOutRows *rows, MlcCalibration *calibration)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Observations all = {0};
     for (size_t i = 0; i < rows->count; i += stride_of(rows)) {
         size_t first = all.count;
         if (!observe(&scratch, calibration, &rows->items[i], &all))
             return false;
         for (size_t j = first; j < all.count; j++)
-            mlc_find_covariates(&rows->items[i].slate, j - first, all.items[j].covariates);
+            mlc_find_covariates(&rows->items[i].shortlist, j - first, all.items[j].covariates);
     }
     find_coverage(rows, calibration->coverage);
     double gain;
-    return mlc_fit_regression(run,
+    return mlc_fit_regression(ctx,
                               &(MlcRegression){all.items, all.count, weight_priors, MLC_COVARIATES},
                               calibration->weights, &gain);
 }
@@ -107,69 +107,71 @@ bool mlc_fit_weights(MlcRun *run, const MlcHeldOutRows *rows, MlcCalibration *ca
 /* By stretches of rows, since neighbouring rows are often alike. */
 static size_t half_of(size_t row)
 {
-    return row / 16 % MLC_NETWORK_HALVES;
+    return row / 16 % MLC_RERANKER_HALVES;
 }
 
-const MlcHalfNetwork *mlc_other_half(const MlcNetwork *network, size_t row)
+const MlcRerankerHalf *mlc_other_half(const MlcReranker *reranker, size_t row)
 {
-    return &network->halves[(half_of(row) + 1) % MLC_NETWORK_HALVES];
+    return &reranker->halves[(half_of(row) + 1) % MLC_RERANKER_HALVES];
 }
 
 typedef struct NetworkFit {
-    MlcRun *run;
+    MlcContext *ctx;
     const MlcHeldOutRows *rows;
     uint64_t seed;
-    MlcNetwork *network;
+    MlcReranker *reranker;
 } NetworkFit;
 
 static bool fit_half(void *context, size_t half, int worker)
 {
     (void)worker;
     const NetworkFit *fit = context;
-    MLC_SCRATCH(scratch, fit->run);
+    MLC_SCRATCH(scratch, fit->ctx);
     MLC_VECTOR(MlcExample) examples = {0};
     for (size_t i = 0; i < fit->rows->count; i++) {
         const MlcHeldOutRow *row = &fit->rows->items[i];
-        for (size_t j = 0; half_of(i) == half && j < row->slate.clues.count; j++) {
-            MlcExample example = {&row->slate.clues.items[j], is_right(row, j)};
-            if (!mlc_poll_at(fit->run, examples.count) || !MLC_PUSH(&scratch, &examples, example))
+        for (size_t j = 0; half_of(i) == half && j < row->shortlist.features.count; j++) {
+            MlcExample example = {&row->shortlist.features.items[j], is_right(row, j)};
+            if (!mlc_poll_at(fit->ctx, examples.count) || !MLC_PUSH(&scratch, &examples, example))
                 return false;
         }
     }
     return examples.count == 0 ||
-           mlc_fit_half_network(fit->run, examples.items, examples.count,
-                                mlc_derive_seed(fit->seed, half), &fit->network->halves[half]);
+           mlc_fit_reranker_half(fit->ctx, examples.items, examples.count,
+                                 mlc_derive_seed(fit->seed, half), &fit->reranker->halves[half]);
 }
 
-bool mlc_fit_network(MlcRun *run, const MlcHeldOutRows *rows, uint64_t seed, MlcNetwork *network)
+bool mlc_fit_reranker(MlcContext *ctx, const MlcHeldOutRows *rows, uint64_t seed,
+                      MlcReranker *reranker)
 {
-    return mlc_parallel(run, MLC_NETWORK_HALVES, fit_half, &(NetworkFit){run, rows, seed, network});
+    return mlc_parallel(ctx, MLC_RERANKER_HALVES, fit_half,
+                        &(NetworkFit){ctx, rows, seed, reranker});
 }
 
-bool mlc_fit_corrections(MlcRun *run, const MlcHeldOutRows *rows, const MlcNetwork *network,
+bool mlc_fit_corrections(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcReranker *reranker,
                          MlcCalibration *calibration, double *gain)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Observations all = {0};
     MLC_VECTOR(float) odds = {0};
     for (size_t i = 0; i < rows->count; i += stride_of(rows)) {
-        const MlcSlate *slate = &rows->items[i].slate;
+        const MlcShortlist *shortlist = &rows->items[i].shortlist;
         size_t first = all.count;
         if (!observe(&scratch, calibration, &rows->items[i], &all) ||
-            !MLC_RESERVE(&scratch, &odds, slate->candidates.count + 1))
+            !MLC_RESERVE(&scratch, &odds, shortlist->candidates.count + 1))
             return false;
-        mlc_run_network(run, &(MlcLaterStages){mlc_other_half(network, i), 1, NULL}, slate,
-                        odds.items);
+        mlc_run_reranker(ctx, &(MlcLaterStages){mlc_other_half(reranker, i), 1, NULL}, shortlist,
+                         odds.items);
         for (size_t j = 0; j < all.count - first; j++) {
             MlcObservation *observation = &all.items[first + j];
-            float coverage = calibration->coverage[mlc_rarity_class(&slate->clues.items[j])];
-            observation->offset = mlc_regression_odds(calibration, slate, j);
+            float coverage = calibration->coverage[mlc_rarity_class(&shortlist->features.items[j])];
+            observation->offset = mlc_regression_odds(calibration, shortlist, j);
             observation->covariates[MLC_CORRECTION_ONE] = coverage;
-            observation->covariates[MLC_CORRECTION_NETWORK] = coverage * odds.items[j];
+            observation->covariates[MLC_CORRECTION_RERANKER] = coverage * odds.items[j];
             observation->covariates[MLC_CORRECTION_REGRESSION] = coverage * observation->offset;
         }
     }
     return mlc_fit_regression(
-        run, &(MlcRegression){all.items, all.count, correction_priors, MLC_CORRECTIONS},
+        ctx, &(MlcRegression){all.items, all.count, correction_priors, MLC_CORRECTIONS},
         calibration->corrections, gain);
 }

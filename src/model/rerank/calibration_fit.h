@@ -6,16 +6,17 @@
 #include "model/train/holdout.h"
 
 /* Sets the weights and the coverage. is_single_label must be set. */
-bool mlc_fit_weights(MlcRun *run, const MlcHeldOutRows *rows, MlcCalibration *calibration);
+bool mlc_fit_weights(MlcContext *ctx, const MlcHeldOutRows *rows, MlcCalibration *calibration);
 
 /* Fits each half on its rows. It can fail to be valid. */
-bool mlc_fit_network(MlcRun *run, const MlcHeldOutRows *rows, uint64_t seed, MlcNetwork *network);
+bool mlc_fit_reranker(MlcContext *ctx, const MlcHeldOutRows *rows, uint64_t seed,
+                      MlcReranker *reranker);
 
 /* The half that never saw a row. */
-const MlcHalfNetwork *mlc_other_half(const MlcNetwork *network, size_t row);
+const MlcRerankerHalf *mlc_other_half(const MlcReranker *reranker, size_t row);
 
 /* Sets the corrections. gain is how far the network raised the rows' log likelihood. */
-bool mlc_fit_corrections(MlcRun *run, const MlcHeldOutRows *rows, const MlcNetwork *network,
+bool mlc_fit_corrections(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcReranker *reranker,
                          MlcCalibration *calibration, double *gain);
 
 #endif

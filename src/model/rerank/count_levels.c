@@ -16,7 +16,7 @@ static bool count_fold(MlcArena *scratch, const MlcRowStore *store, uint8_t fold
     for (size_t i = 0; i < store->rows.count; i++) {
         const MlcStoredRow *row = &store->rows.items[i];
         MlcList list = mlc_stored_labels(store, i);
-        if (!mlc_poll_at(scratch->run, i))
+        if (!mlc_poll_at(scratch->ctx, i))
             return false;
         for (uint32_t j = 0; j < list.count; j++) {
             labels[list.ids[j]].major += mlc_is_learnt(row, fold);
@@ -42,14 +42,14 @@ static void pool_violators(MlcCountLevels *levels)
 bool mlc_find_count_levels(MlcArena *arena, const MlcRowStore *store, uint8_t fold_count,
                            MlcCountLevels *levels)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Counts counts = {0};
     *levels = (MlcCountLevels){0};
     for (uint8_t fold = 0; fold < fold_count; fold++) {
         if (!count_fold(&scratch, store, fold, &counts))
             return false;
     }
-    if (!mlc_sort_items(arena->run, counts.items, counts.count))
+    if (!mlc_sort_items(arena->ctx, counts.items, counts.count))
         return false;
     for (size_t i = 0; i < counts.count;) {
         MlcCountLevel level = {.from = counts.items[i].major};

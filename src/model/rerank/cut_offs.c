@@ -31,15 +31,15 @@ static double safe_precision(double hits, double tags)
            (tags + z2);
 }
 
-bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uint64_t true_labels,
-                      MlcCutOffs *cut_offs)
+bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *verdicts, size_t count,
+                      uint64_t true_labels, MlcCutOffs *cut_offs)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     MlcSortItem *ranked = MLC_NEW(&scratch, MlcSortItem, count);
     for (size_t i = 0; ranked && i < count; i++)
         ranked[i] = (MlcSortItem){0, (uint32_t)(mlc_order_key(0 - verdicts[i].log_score, 0) >> 32),
                                   (uint32_t)i};
-    if (!ranked || !mlc_sort_items(run, ranked, count))
+    if (!ranked || !mlc_sort_items(ctx, ranked, count))
         return false;
 
     float *for_precision = cut_offs->for_precision;
@@ -47,7 +47,7 @@ bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uin
         for_precision[step] = UNREACHABLE;
     double hits = 0, best_f1 = 0;
     for (size_t i = 0; i < count; i++) {
-        MlcVerdict verdict = verdicts[ranked[i].payload];
+        MlcScoredLabel verdict = verdicts[ranked[i].payload];
         hits += verdict.is_right;
         if (i + 1 < count && ranked[i + 1].major == ranked[i].major)
             continue;

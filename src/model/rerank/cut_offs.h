@@ -15,10 +15,10 @@ typedef struct MlcCutOffs {
 bool mlc_cut_offs_are_valid(const MlcCutOffs *cut_offs);
 
 /* A held-out candidate's score, and whether it was right. */
-typedef struct MlcVerdict {
+typedef struct MlcScoredLabel {
     float log_score;
     bool is_right;
-} MlcVerdict;
+} MlcScoredLabel;
 
 /* Fewer right tags than this cannot show a precision of 0.9, even with no wrong one among them. */
 #define MLC_FEWEST_TELLING_LABELS 25
@@ -27,8 +27,8 @@ typedef struct MlcVerdict {
  * true_labels counts those that were no candidate too. With too few, the cut-off for a precision is
  * that precision itself: the scores are taken at their word.
  */
-bool mlc_fit_cut_offs(MlcRun *run, const MlcVerdict *verdicts, size_t count, uint64_t true_labels,
-                      MlcCutOffs *cut_offs);
+bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *verdicts, size_t count,
+                      uint64_t true_labels, MlcCutOffs *cut_offs);
 
 /* The highest precision that some cut-off holds. */
 double mlc_highest_precision(const MlcCutOffs *cut_offs);

@@ -78,5 +78,5 @@ bool mlc_read_familiarity(const MlcImageReader *reader, MlcFamiliarity *familiar
             mlc_all_within(&range->deviation, 1, 1, 2 * MLC_WORD_LEVEL) &&
             mlc_all_within(&range->words, 1, 0, MLC_FAMILIAR_WORDS) &&
             mlc_all_within(&range->edge, 1, -2 * (float)MLC_WORD_LEVEL, 0)) ||
-           MLC_DAMAGED(reader->run, "familiarity");
+           MLC_DAMAGED(reader->ctx, "familiarity");
 }

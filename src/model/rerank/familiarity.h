@@ -58,7 +58,7 @@ float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t
 float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words);
 
 /* The result lives in arena. */
-bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcCopies *copies,
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *copies,
                          const MlcLabelSpace *space, MlcFamiliarity *familiarity);
 
 bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity);

@@ -80,16 +80,16 @@ static bool add_row(Sample *sample, uint32_t row)
 }
 
 /* One row of a group of copies, or each would seem familiar through the others. */
-static bool draw_rows(Sample *sample, const MlcCopies *copies)
+static bool draw_rows(Sample *sample, const MlcNearDuplicates *copies)
 {
-    MlcRun *run = sample->scratch->run;
+    MlcContext *ctx = sample->scratch->ctx;
     size_t count = 0, total = sample->store->rows.count;
     bool *is_listed = MLC_NEW(sample->scratch, bool, total);
     uint64_t *order = MLC_NEW(sample->scratch, uint64_t, total);
     if (!is_listed || !order || !mlc_start_lists(sample->scratch, &sample->row_words))
         return false;
     for (uint32_t row = 0; row < total; row++) {
-        if (!mlc_poll_at(run, row))
+        if (!mlc_poll_at(ctx, row))
             return false;
         if (!mlc_is_learnt(&sample->store->rows.items[row], MLC_NO_FOLD) ||
             is_listed[copies->groups[row]])
@@ -100,7 +100,7 @@ static bool draw_rows(Sample *sample, const MlcCopies *copies)
     if (count > SAMPLED_ROWS)
         mlc_select_smallest(order, count, SAMPLED_ROWS);
     for (size_t i = 0; i < MLC_MIN(count, SAMPLED_ROWS); i++) {
-        if (!mlc_poll(run) || !add_row(sample, (uint32_t)order[i]))
+        if (!mlc_poll(ctx) || !add_row(sample, (uint32_t)order[i]))
             return false;
     }
     return true;
@@ -110,7 +110,7 @@ static bool add_names(Sample *sample, const MlcLabelSpace *space)
 {
     MlcTokens *tokens = &sample->store->tokens;
     for (uint32_t label = 0; label < space->dictionary.count; label++) {
-        if (!mlc_poll(sample->scratch->run) || !mlc_read_words(tokens, space->texts[label]))
+        if (!mlc_poll(sample->scratch->ctx) || !mlc_read_words(tokens, space->texts[label]))
             return false;
         for (size_t i = 0; i < MLC_MIN(tokens->list.count, MLC_FAMILIAR_WORDS); i++) {
             Word *word = find_word(sample, tokens->list.items[i].id);
@@ -142,7 +142,7 @@ static bool spare_telling_words(Sample *sample, const uint32_t *label_rows)
             if (!word->is_filler || word->last_row == row + 1)
                 continue;
             word->last_row = row + 1;
-            if (!mlc_poll(sample->scratch->run) ||
+            if (!mlc_poll(sample->scratch->ctx) ||
                 !mlc_key_table_reserve(sample->scratch, &together, labels.count))
                 return false;
             for (uint32_t j = 0; j < labels.count; j++) {
@@ -210,10 +210,10 @@ static bool fill_buckets(MlcArena *arena, const Sample *sample, MlcFamiliarity *
     familiarity->buckets = buckets;
     for (uint32_t i = 0; order && i < count; i++)
         order[i] = (MlcSortItem){.major = SAMPLED_ROWS - sample->words.items[i].rows, .payload = i};
-    if (!buckets || !order || !mlc_sort_items(arena->run, order, count))
+    if (!buckets || !order || !mlc_sort_items(arena->ctx, order, count))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!mlc_poll_at(arena->run, i))
+        if (!mlc_poll_at(arena->ctx, i))
             return false;
         const Word *word = &sample->words.items[order[i].payload];
         uint16_t *entries = buckets[mlc_word_bucket(familiarity, word->hash)].entries;
@@ -281,10 +281,10 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
     return true;
 }
 
-bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcCopies *copies,
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *copies,
                          const MlcLabelSpace *space, MlcFamiliarity *familiarity)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Sample sample = {.scratch = &scratch, .store = store};
     MlcFamiliarRange *range = MLC_NEW(arena, MlcFamiliarRange, 1);
     familiarity->range = range;

@@ -5,11 +5,11 @@
 #include "base/stored_lists.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
-#define SUGGESTED_BY_TEXT(evidence) ((evidence)->candidates * 3 / 8)
-#define SUGGESTED_BY_VOTES(evidence) ((evidence)->candidates / 4)
+#define SUGGESTED_BY_TEXT(feature_index) ((feature_index)->candidates * 3 / 8)
+#define SUGGESTED_BY_VOTES(feature_index) ((feature_index)->candidates / 4)
 
 /* How many of a text's features find its neighbours. */
-#define TELLING_FEATURES(evidence) (12 + (evidence)->header->neighbours * 3 / 4)
+#define TELLING_FEATURES(feature_index) (12 + (feature_index)->header->neighbours * 3 / 4)
 
 #define WHOLE_NAME 0.999F
 
@@ -24,11 +24,11 @@ typedef struct Totals {
     float children; /* its children's scores */
 } Totals;
 
-struct MlcEvidence {
+struct MlcFeatureIndex {
     MlcArena *arena;
     const MlcDictionary *dictionary;
     const MlcHierarchy *hierarchy;
-    const MlcEvidenceHeader *header;
+    const MlcFeatureIndexHeader *header;
     uint32_t candidates;
     MlcTfidf tfidf;
     MlcLists centroids, names; /* by label */
@@ -53,113 +53,117 @@ struct MlcEvidence {
     MlcWordPlaces word_places;
 };
 
-static bool read_neighbours(const MlcImageReader *reader, MlcEvidence *evidence)
+static bool read_neighbours(const MlcImageReader *reader, MlcFeatureIndex *feature_index)
 {
-    uint32_t rows = evidence->header->row_count;
-    MlcListShape index = {evidence->tfidf.feature_count, MLC_MAX_EVIDENCE_ENTRIES,
+    uint32_t rows = feature_index->header->row_count;
+    MlcListShape index = {feature_index->tfidf.feature_count, MLC_MAX_INDEX_ENTRIES,
                           (uint64_t)rows << 8};
-    MlcListShape labels = {rows, MLC_MAX_LABELS_PER_ROW, evidence->dictionary->count};
-    if (evidence->header->neighbours > MLC_MAX_NEIGHBOURS)
-        return MLC_DAMAGED(reader->run, "evidence");
-    return mlc_read_lists(reader, "evidence.rows", index, &evidence->rows) &&
-           mlc_read_lists(reader, "evidence.row_labels", labels, &evidence->row_labels);
+    MlcListShape labels = {rows, MLC_MAX_LABELS_PER_ROW, feature_index->dictionary->count};
+    if (feature_index->header->neighbours > MLC_MAX_NEIGHBOURS)
+        return MLC_DAMAGED(reader->ctx, "evidence");
+    return mlc_read_lists(reader, "evidence.rows", index, &feature_index->rows) &&
+           mlc_read_lists(reader, "evidence.row_labels", labels, &feature_index->row_labels);
 }
 
 /* A model of 1.0.0 has neither section. */
-static bool read_rare_labels(const MlcImageReader *reader, MlcEvidence *evidence)
+static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *feature_index)
 {
-    uint32_t labels = evidence->dictionary->count;
-    evidence->counts = evidence->dictionary->support;
+    uint32_t labels = feature_index->dictionary->count;
+    feature_index->counts = feature_index->dictionary->support;
     if (!mlc_has_section(reader, "evidence.counts"))
         return true;
-    evidence->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
-    evidence->name_index = mlc_read_array(reader, "evidence.name_index", 0, sizeof(MlcNameEntry),
-                                          &evidence->name_index_count);
-    if (!evidence->counts || !evidence->name_index)
+    feature_index->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
+    feature_index->name_index = mlc_read_array(
+        reader, "evidence.name_index", 0, sizeof(MlcNameEntry), &feature_index->name_index_count);
+    if (!feature_index->counts || !feature_index->name_index)
         return false;
     bool is_valid = true;
-    for (size_t i = 0; reader->untrusted && i < evidence->name_index_count; i++)
-        is_valid &= evidence->name_index[i].label < labels;
-    return is_valid || MLC_DAMAGED(reader->run, "evidence.name_index");
+    for (size_t i = 0; reader->untrusted && i < feature_index->name_index_count; i++)
+        is_valid &= feature_index->name_index[i].label < labels;
+    return is_valid || MLC_DAMAGED(reader->ctx, "evidence.name_index");
 }
 
-MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
-                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
-                               uint32_t candidates)
+MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *reader,
+                                        const MlcDictionary *dictionary,
+                                        const MlcHierarchy *hierarchy, uint32_t candidates)
 {
-    MlcEvidence *evidence = MLC_NEW(arena, MlcEvidence, 1);
-    if (!evidence || !mlc_read_tfidf(reader, &evidence->tfidf))
+    MlcFeatureIndex *feature_index = MLC_NEW(arena, MlcFeatureIndex, 1);
+    if (!feature_index || !mlc_read_tfidf(reader, &feature_index->tfidf))
         return NULL;
-    evidence->arena = evidence->vectorizer.arena = arena;
-    evidence->text_matcher.arena = evidence->row_matcher.arena = arena;
-    evidence->dictionary = dictionary;
-    evidence->hierarchy = hierarchy;
-    evidence->candidates = candidates;
+    feature_index->arena = feature_index->vectorizer.arena = arena;
+    feature_index->text_matcher.arena = feature_index->row_matcher.arena = arena;
+    feature_index->dictionary = dictionary;
+    feature_index->hierarchy = hierarchy;
+    feature_index->candidates = candidates;
 
-    uint32_t labels = dictionary->count, features = evidence->tfidf.feature_count;
-    MlcListShape centroids = {labels, MLC_MAX_EVIDENCE_ENTRIES, (uint64_t)features << 8};
-    MlcListShape texts = {features, MLC_MAX_EVIDENCE_ENTRIES, (uint64_t)labels << 8};
+    uint32_t labels = dictionary->count, features = feature_index->tfidf.feature_count;
+    MlcListShape centroids = {labels, MLC_MAX_INDEX_ENTRIES, (uint64_t)features << 8};
+    MlcListShape texts = {features, MLC_MAX_INDEX_ENTRIES, (uint64_t)labels << 8};
     MlcListShape names = {labels, MLC_MAX_NAME_WORDS * MLC_NAME_WORD_ITEMS, UINT64_MAX};
-    evidence->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcEvidenceHeader), 1);
-    evidence->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
-    bool opened = evidence->header && evidence->has_children &&
-                  read_rare_labels(reader, evidence) &&
-                  mlc_read_lists(reader, "evidence.centroids", centroids, &evidence->centroids) &&
-                  mlc_read_lists(reader, "evidence.texts", texts, &evidence->texts) &&
-                  mlc_read_lists(reader, "evidence.names", names, &evidence->names) &&
-                  (evidence->header->neighbours == 0 || read_neighbours(reader, evidence));
-    evidence->vectorizer.needed_next = evidence->texts.starts;
-    return opened ? evidence : NULL;
+    feature_index->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcFeatureIndexHeader), 1);
+    feature_index->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
+    bool opened =
+        feature_index->header && feature_index->has_children &&
+        read_rare_labels(reader, feature_index) &&
+        mlc_read_lists(reader, "evidence.centroids", centroids, &feature_index->centroids) &&
+        mlc_read_lists(reader, "evidence.texts", texts, &feature_index->texts) &&
+        mlc_read_lists(reader, "evidence.names", names, &feature_index->names) &&
+        (feature_index->header->neighbours == 0 || read_neighbours(reader, feature_index));
+    feature_index->vectorizer.needed_next = feature_index->texts.starts;
+    return opened ? feature_index : NULL;
 }
 
-static Totals *touch(MlcEvidence *evidence, uint32_t label)
+static Totals *touch(MlcFeatureIndex *feature_index, uint32_t label)
 {
-    return MLC_PUSH(evidence->arena, &evidence->touched, label) ? &evidence->totals.items[label]
-                                                                : NULL;
+    return MLC_PUSH(feature_index->arena, &feature_index->touched, label)
+               ? &feature_index->totals.items[label]
+               : NULL;
 }
 
-static bool place_on_slate(MlcEvidence *evidence, uint32_t label, size_t place)
+static bool place_on_shortlist(MlcFeatureIndex *feature_index, uint32_t label, size_t place)
 {
-    __builtin_prefetch(&evidence->centroids.starts[label]);
-    __builtin_prefetch(&evidence->names.starts[label]);
-    __builtin_prefetch(&evidence->counts[label]);
-    Totals *totals = touch(evidence, label);
+    __builtin_prefetch(&feature_index->centroids.starts[label]);
+    __builtin_prefetch(&feature_index->names.starts[label]);
+    __builtin_prefetch(&feature_index->counts[label]);
+    Totals *totals = touch(feature_index, label);
     if (totals)
         totals->place = (uint32_t)place + 1;
     return totals != NULL;
 }
 
-static bool suggest_one(MlcEvidence *evidence, uint32_t label, MlcSlate *slate)
+static bool suggest_one(MlcFeatureIndex *feature_index, uint32_t label, MlcShortlist *shortlist)
 {
-    return evidence->totals.items[label].place ||
-           (place_on_slate(evidence, label, slate->candidates.count) &&
-            MLC_PUSH(evidence->arena, &slate->candidates,
+    return feature_index->totals.items[label].place ||
+           (place_on_shortlist(feature_index, label, shortlist->candidates.count) &&
+            MLC_PUSH(feature_index->arena, &shortlist->candidates,
                      (MlcCandidate){label, MLC_LOWEST_LOG_SCORE}));
 }
 
-static bool suggest(MlcEvidence *evidence, const MlcCandidates *suggested, MlcSlate *slate)
+static bool suggest(MlcFeatureIndex *feature_index, const MlcCandidates *suggested,
+                    MlcShortlist *shortlist)
 {
     for (size_t i = 0; i < suggested->count; i++) {
-        if (!suggest_one(evidence, suggested->items[i].id, slate))
+        if (!suggest_one(feature_index, suggested->items[i].id, shortlist))
             return false;
     }
     return true;
 }
 
 /* Nothing else can find a label without rows, so no likelier text crowds out its whole name. */
-static bool suggest_whole_names(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
+static bool suggest_whole_names(MlcFeatureIndex *feature_index, MlcSparseRow row,
+                                MlcShortlist *shortlist)
 {
-    const MlcNameEntry *index = evidence->name_index;
-    for (uint32_t i = 0; evidence->name_index_count > 0 && i < row.count; i++) {
+    const MlcNameEntry *index = feature_index->name_index;
+    for (uint32_t i = 0; feature_index->name_index_count > 0 && i < row.count; i++) {
         uint32_t feature = row.entries[i].column;
         size_t at = 0;
-        for (size_t left = evidence->name_index_count; left > 1; left -= left / 2)
+        for (size_t left = feature_index->name_index_count; left > 1; left -= left / 2)
             at += index[at + left / 2 - 1].feature < feature ? left / 2 : 0;
-        for (; at < evidence->name_index_count && index[at].feature == feature; at++) {
-            MlcList names = mlc_list(&evidence->names, index[at].label);
-            if (!mlc_poll_at(evidence->arena->run, at) ||
-                (mlc_match_names(&evidence->word_places, names).whole > WHOLE_NAME &&
-                 !suggest_one(evidence, index[at].label, slate)))
+        for (; at < feature_index->name_index_count && index[at].feature == feature; at++) {
+            MlcList names = mlc_list(&feature_index->names, index[at].label);
+            if (!mlc_poll_at(feature_index->arena->ctx, at) ||
+                (mlc_match_names(&feature_index->word_places, names).whole > WHOLE_NAME &&
+                 !suggest_one(feature_index, index[at].label, shortlist)))
                 return false;
         }
     }
@@ -167,102 +171,108 @@ static bool suggest_whole_names(MlcEvidence *evidence, MlcSparseRow row, MlcSlat
 }
 
 /* The row's largest entries, which decide what it is near to and have the shortest columns. */
-static bool keep_telling_features(MlcEvidence *evidence, MlcSparseRow *row)
+static bool keep_telling_features(MlcFeatureIndex *feature_index, MlcSparseRow *row)
 {
-    uint32_t wanted = TELLING_FEATURES(evidence);
+    uint32_t wanted = TELLING_FEATURES(feature_index);
     if (row->count <= wanted)
         return true;
-    if (!MLC_RESERVE(evidence->arena, &evidence->order, row->count) ||
-        !MLC_RESERVE(evidence->arena, &evidence->telling, wanted))
+    if (!MLC_RESERVE(feature_index->arena, &feature_index->order, row->count) ||
+        !MLC_RESERVE(feature_index->arena, &feature_index->telling, wanted))
         return false;
-    uint64_t *order = evidence->order.items;
+    uint64_t *order = feature_index->order.items;
     for (uint32_t i = 0; i < row->count; i++)
         order[i] = mlc_order_key(-row->entries[i].value, i);
     mlc_select_smallest(order, row->count, wanted);
     for (uint32_t i = 0; i < wanted; i++)
-        evidence->telling.items[i] = row->entries[(uint32_t)order[i]];
-    *row = (MlcSparseRow){evidence->telling.items, wanted};
+        feature_index->telling.items[i] = row->entries[(uint32_t)order[i]];
+    *row = (MlcSparseRow){feature_index->telling.items, wanted};
     return true;
 }
 
-static bool take_votes(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
+static bool take_votes(MlcFeatureIndex *feature_index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    const MlcCandidates *nearest = &evidence->row_matcher.best;
-    if (!keep_telling_features(evidence, &row) ||
-        !mlc_match(&evidence->row_matcher, &evidence->rows, evidence->header->row_count, row,
-                   evidence->header->neighbours) ||
-        !mlc_top_start(evidence->arena, &evidence->top, SUGGESTED_BY_VOTES(evidence)))
+    const MlcCandidates *nearest = &feature_index->row_matcher.best;
+    if (!keep_telling_features(feature_index, &row) ||
+        !mlc_match(&feature_index->row_matcher, &feature_index->rows,
+                   feature_index->header->row_count, row, feature_index->header->neighbours) ||
+        !mlc_top_start(feature_index->arena, &feature_index->top,
+                       SUGGESTED_BY_VOTES(feature_index)))
         return false;
-    size_t first_voted = evidence->touched.count;
-    evidence->vote_total = 0;
+    size_t first_voted = feature_index->touched.count;
+    feature_index->vote_total = 0;
     for (size_t i = 0; i < nearest->count; i++) {
         /* Cubed, so that one near row outweighs many that share a word or two. */
         float cosine = MLC_MIN(nearest->items[i].log_score, 1),
               vote = cosine * cosine * cosine + 1e-12F;
-        MlcList labels = mlc_list(&evidence->row_labels, nearest->items[i].id);
-        evidence->vote_total += vote;
+        MlcList labels = mlc_list(&feature_index->row_labels, nearest->items[i].id);
+        feature_index->vote_total += vote;
         for (uint32_t j = 0; j < labels.count; j++) {
-            Totals *totals = &evidence->totals.items[labels.ids[j]];
-            if (totals->votes == 0 && !touch(evidence, labels.ids[j]))
+            Totals *totals = &feature_index->totals.items[labels.ids[j]];
+            if (totals->votes == 0 && !touch(feature_index, labels.ids[j]))
                 return false;
             totals->votes += vote;
             totals->nearest_voter = MLC_MAX(totals->nearest_voter, cosine);
         }
     }
-    for (size_t i = first_voted; i < evidence->touched.count; i++) {
-        uint32_t label = evidence->touched.items[i];
-        if (evidence->totals.items[label].votes >= evidence->top.floor)
-            mlc_top_offer(&evidence->top,
-                          (MlcCandidate){label, evidence->totals.items[label].votes});
+    for (size_t i = first_voted; i < feature_index->touched.count; i++) {
+        uint32_t label = feature_index->touched.items[i];
+        if (feature_index->totals.items[label].votes >= feature_index->top.floor)
+            mlc_top_offer(&feature_index->top,
+                          (MlcCandidate){label, feature_index->totals.items[label].votes});
     }
-    return mlc_top_finish(evidence->arena, &evidence->top, &evidence->most_voted) &&
-           suggest(evidence, &evidence->most_voted, slate);
+    return mlc_top_finish(feature_index->arena, &feature_index->top, &feature_index->most_voted) &&
+           suggest(feature_index, &feature_index->most_voted, shortlist);
 }
 
-static void prefetch_labels(const MlcEvidence *evidence, const MlcSlate *slate, size_t from)
+static void prefetch_labels(const MlcFeatureIndex *feature_index, const MlcShortlist *shortlist,
+                            size_t from)
 {
-    for (size_t i = from; i < slate->candidates.count; i++) {
-        MlcList centroid = mlc_list(&evidence->centroids, slate->candidates.items[i].id);
+    for (size_t i = from; i < shortlist->candidates.count; i++) {
+        MlcList centroid = mlc_list(&feature_index->centroids, shortlist->candidates.items[i].id);
         for (uint32_t at = 0; at <= centroid.count; at += MLC_CACHE_LINE / sizeof(uint32_t))
             __builtin_prefetch(centroid.ids + at);
-        __builtin_prefetch(mlc_list(&evidence->names, slate->candidates.items[i].id).ids);
+        __builtin_prefetch(mlc_list(&feature_index->names, shortlist->candidates.items[i].id).ids);
     }
 }
 
-static bool start_slate(MlcEvidence *evidence, MlcSlate *slate)
+static bool start_shortlist(MlcFeatureIndex *feature_index, MlcShortlist *shortlist)
 {
-    if (!MLC_RESERVE(evidence->arena, &evidence->totals, evidence->dictionary->count))
+    if (!MLC_RESERVE(feature_index->arena, &feature_index->totals,
+                     feature_index->dictionary->count))
         return false;
-    while (evidence->touched.count > 0)
-        evidence->totals.items[evidence->touched.items[--evidence->touched.count]] = (Totals){0};
-    slate->ranked_count = slate->candidates.count;
-    for (size_t i = 0; i < slate->ranked_count; i++) {
-        if (!place_on_slate(evidence, slate->candidates.items[i].id, i))
+    while (feature_index->touched.count > 0)
+        feature_index->totals.items[feature_index->touched.items[--feature_index->touched.count]] =
+            (Totals){0};
+    shortlist->ranked_count = shortlist->candidates.count;
+    for (size_t i = 0; i < shortlist->ranked_count; i++) {
+        if (!place_on_shortlist(feature_index, shortlist->candidates.items[i].id, i))
             return false;
     }
     return true;
 }
 
-static bool add_suggestions(MlcEvidence *evidence, MlcSparseRow row, MlcSlate *slate)
+static bool add_suggestions(MlcFeatureIndex *feature_index, MlcSparseRow row,
+                            MlcShortlist *shortlist)
 {
-    return mlc_match(&evidence->text_matcher, &evidence->texts, evidence->dictionary->count, row,
-                     SUGGESTED_BY_TEXT(evidence)) &&
-           suggest(evidence, &evidence->text_matcher.best, slate) &&
-           suggest_whole_names(evidence, row, slate) &&
-           (evidence->header->neighbours == 0 || take_votes(evidence, row, slate));
+    return mlc_match(&feature_index->text_matcher, &feature_index->texts,
+                     feature_index->dictionary->count, row, SUGGESTED_BY_TEXT(feature_index)) &&
+           suggest(feature_index, &feature_index->text_matcher.best, shortlist) &&
+           suggest_whole_names(feature_index, row, shortlist) &&
+           (feature_index->header->neighbours == 0 || take_votes(feature_index, row, shortlist));
 }
 
 /* One that was suggested too keeps its clues. It only gains a score, for models with no network. */
-static bool add_further(MlcEvidence *evidence, const MlcCandidates *further, MlcSlate *slate)
+static bool add_further(MlcFeatureIndex *feature_index, const MlcCandidates *further,
+                        MlcShortlist *shortlist)
 {
-    slate->usual_count = slate->candidates.count;
+    shortlist->usual_count = shortlist->candidates.count;
     for (size_t i = 0; i < further->count; i++) {
         MlcCandidate label = further->items[i];
-        uint32_t place = evidence->totals.items[label.id].place;
+        uint32_t place = feature_index->totals.items[label.id].place;
         if (place)
-            slate->candidates.items[place - 1] = label;
-        else if (!place_on_slate(evidence, label.id, slate->candidates.count) ||
-                 !MLC_PUSH(evidence->arena, &slate->candidates, label))
+            shortlist->candidates.items[place - 1] = label;
+        else if (!place_on_shortlist(feature_index, label.id, shortlist->candidates.count) ||
+                 !MLC_PUSH(feature_index->arena, &shortlist->candidates, label))
             return false;
     }
     return true;
@@ -274,144 +284,150 @@ static inline float rough_log(float value)
     return (float)(mlc_load32(&value) - 0x3F800000U) * (1.0F / (1 << 23));
 }
 
-static void set_score_clues(const MlcSlate *slate)
+static void set_score_features(const MlcShortlist *shortlist)
 {
-    MlcClues *clues = slate->clues.items;
+    MlcFeatureRow *features = shortlist->features.items;
     float total = 0;
-    for (size_t i = 0; i < slate->candidates.count; i++) {
-        bool is_ranked = i < slate->ranked_count || i >= slate->usual_count;
-        float log_score = slate->candidates.items[i].log_score;
-        float *of = clues[i].of;
-        of[MLC_CLUE_RANKED] = is_ranked;
-        of[MLC_CLUE_MARGIN] =
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        bool is_ranked = i < shortlist->ranked_count || i >= shortlist->usual_count;
+        float log_score = shortlist->candidates.items[i].log_score;
+        float *of = features[i].of;
+        of[MLC_RERANK_RANKED] = is_ranked;
+        of[MLC_RERANK_MARGIN] =
             is_ranked ? -mlc_cube_root(MLC_MIN(-log_score, WORST_PENALTY)) : WORST_MARGIN;
-        of[MLC_CLUE_SCORE] = is_ranked ? expf(MLC_MAX(log_score, -30)) : 0;
-        of[MLC_CLUE_BEHIND_BEST] = clues[0].of[MLC_CLUE_MARGIN] - of[MLC_CLUE_MARGIN];
-        of[MLC_CLUE_RANK] = rough_log((float)MLC_MIN(i, slate->ranked_count) + 1);
-        total += i < slate->ranked_count ? of[MLC_CLUE_SCORE] : 0;
+        of[MLC_RERANK_SCORE] = is_ranked ? expf(MLC_MAX(log_score, -30)) : 0;
+        of[MLC_RERANK_BEHIND_BEST] = features[0].of[MLC_RERANK_MARGIN] - of[MLC_RERANK_MARGIN];
+        of[MLC_RERANK_RANK] = rough_log((float)MLC_MIN(i, shortlist->ranked_count) + 1);
+        total += i < shortlist->ranked_count ? of[MLC_RERANK_SCORE] : 0;
     }
-    for (size_t i = 0; i < slate->candidates.count; i++)
-        clues[i].of[MLC_CLUE_SCORE_TOTAL] = rough_log(1 + total);
+    for (size_t i = 0; i < shortlist->candidates.count; i++)
+        features[i].of[MLC_RERANK_SCORE_TOTAL] = rough_log(1 + total);
 }
 
-static void set_name_clues(MlcNameMatch match, float *of)
+static void set_name_features(MlcNameMatch match, float *of)
 {
     float place = (float)match.first_place;
-    of[MLC_CLUE_NAME_WHOLE] = match.whole;
-    of[MLC_CLUE_NAME_STEM] = match.stem;
-    of[MLC_CLUE_NAME_ENDING] = match.ending;
-    of[MLC_CLUE_NAME_COMPLETE] = (float)(match.whole > WHOLE_NAME);
-    of[MLC_CLUE_NAME_IN_FIRST_LINE] = match.in_first_line;
-    of[MLC_CLUE_NAME_WEIGHT] = rough_log(1 + match.weight);
-    of[MLC_CLUE_NAME_PHRASE] = match.phrase;
-    of[MLC_CLUE_NAME_WORDS] = rough_log((float)match.words + 1);
-    of[MLC_CLUE_NAME_FIRST_WORD] = match.first_word;
-    of[MLC_CLUE_NAME_LAST_WORD] = match.last_word;
-    of[MLC_CLUE_NAME_EARLY] = rough_log((MLC_SEARCHED_WORDS + 1) / (place + 1)) * match.stem;
-    of[MLC_CLUE_NAME_AT_START] = (float)(match.first_place == 0);
+    of[MLC_RERANK_NAME_WHOLE] = match.whole;
+    of[MLC_RERANK_NAME_STEM] = match.stem;
+    of[MLC_RERANK_NAME_ENDING] = match.ending;
+    of[MLC_RERANK_NAME_COMPLETE] = (float)(match.whole > WHOLE_NAME);
+    of[MLC_RERANK_NAME_IN_FIRST_LINE] = match.in_first_line;
+    of[MLC_RERANK_NAME_WEIGHT] = rough_log(1 + match.weight);
+    of[MLC_RERANK_NAME_PHRASE] = match.phrase;
+    of[MLC_RERANK_NAME_WORDS] = rough_log((float)match.words + 1);
+    of[MLC_RERANK_NAME_FIRST_WORD] = match.first_word;
+    of[MLC_RERANK_NAME_LAST_WORD] = match.last_word;
+    of[MLC_RERANK_NAME_EARLY] = rough_log((MLC_SEARCHED_WORDS + 1) / (place + 1)) * match.stem;
+    of[MLC_RERANK_NAME_AT_START] = (float)(match.first_place == 0);
 }
 
-static void set_label_clues(const MlcEvidence *evidence, uint32_t label, float *of)
+static void set_label_features(const MlcFeatureIndex *feature_index, uint32_t label, float *of)
 {
-    uint32_t support = evidence->counts[label];
-    const Totals *totals = &evidence->totals.items[label];
-    const MlcCandidates *nearest = &evidence->row_matcher.best;
-    of[MLC_CLUE_SUPPORT] = rough_log((float)support + 1);
-    of[MLC_CLUE_UNSEEN] = (float)(support == 0);
-    of[MLC_CLUE_HAS_CHILDREN] = (float)(evidence->has_children[label] != 0);
-    of[MLC_CLUE_CENTROID] = sqrtf(
-        MLC_MIN(mlc_packed_dot(mlc_list(&evidence->centroids, label), evidence->spread.items), 1));
-    of[MLC_CLUE_TEXT] = MLC_MIN(evidence->text_matcher.cosines.items[label], 1);
-    set_name_clues(mlc_match_names(&evidence->word_places, mlc_list(&evidence->names, label)), of);
-    of[MLC_CLUE_TEXT_LENGTH] = rough_log((float)evidence->words->list.count + 1);
-    of[MLC_CLUE_VOTE_SHARE] =
-        totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / evidence->vote_total, 1)) : 0;
-    of[MLC_CLUE_NEAREST_VOTER] = totals->nearest_voter;
-    of[MLC_CLUE_NEAREST_ROW] = nearest->count > 0 ? MLC_MIN(nearest->items[0].log_score, 1) : 0;
+    uint32_t support = feature_index->counts[label];
+    const Totals *totals = &feature_index->totals.items[label];
+    const MlcCandidates *nearest = &feature_index->row_matcher.best;
+    of[MLC_RERANK_SUPPORT] = rough_log((float)support + 1);
+    of[MLC_RERANK_UNSEEN] = (float)(support == 0);
+    of[MLC_RERANK_HAS_CHILDREN] = (float)(feature_index->has_children[label] != 0);
+    of[MLC_RERANK_CENTROID] = sqrtf(MLC_MIN(
+        mlc_packed_dot(mlc_list(&feature_index->centroids, label), feature_index->spread.items),
+        1));
+    of[MLC_RERANK_TEXT] = MLC_MIN(feature_index->text_matcher.cosines.items[label], 1);
+    set_name_features(
+        mlc_match_names(&feature_index->word_places, mlc_list(&feature_index->names, label)), of);
+    of[MLC_RERANK_TEXT_LENGTH] = rough_log((float)feature_index->words->list.count + 1);
+    of[MLC_RERANK_VOTE_SHARE] =
+        totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / feature_index->vote_total, 1)) : 0;
+    of[MLC_RERANK_NEAREST_VOTER] = totals->nearest_voter;
+    of[MLC_RERANK_NEAREST_ROW] = nearest->count > 0 ? MLC_MIN(nearest->items[0].log_score, 1) : 0;
 }
 
-static void set_comparing_clues(const MlcSlate *slate)
+static void set_comparing_features(const MlcShortlist *shortlist)
 {
     float best_centroid = 1e-3F, best_text = 1e-3F, complete = 0;
-    for (size_t i = 0; i < slate->usual_count; i++) {
-        const float *of = slate->clues.items[i].of;
-        best_centroid = MLC_MAX(best_centroid, of[MLC_CLUE_CENTROID]);
-        best_text = MLC_MAX(best_text, of[MLC_CLUE_TEXT]);
-        complete += of[MLC_CLUE_NAME_COMPLETE];
+    for (size_t i = 0; i < shortlist->usual_count; i++) {
+        const float *of = shortlist->features.items[i].of;
+        best_centroid = MLC_MAX(best_centroid, of[MLC_RERANK_CENTROID]);
+        best_text = MLC_MAX(best_text, of[MLC_RERANK_TEXT]);
+        complete += of[MLC_RERANK_NAME_COMPLETE];
     }
-    for (size_t i = 0; i < slate->candidates.count; i++) {
-        float *of = slate->clues.items[i].of;
-        of[MLC_CLUE_CENTROID_SHARE] = MLC_MIN(of[MLC_CLUE_CENTROID] / best_centroid, 1);
-        of[MLC_CLUE_TEXT_SHARE] = MLC_MIN(of[MLC_CLUE_TEXT] / best_text, 1);
-        of[MLC_CLUE_NAME_RIVALS] = rough_log(MLC_MAX(1 + complete - of[MLC_CLUE_NAME_COMPLETE], 1));
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        float *of = shortlist->features.items[i].of;
+        of[MLC_RERANK_CENTROID_SHARE] = MLC_MIN(of[MLC_RERANK_CENTROID] / best_centroid, 1);
+        of[MLC_RERANK_TEXT_SHARE] = MLC_MIN(of[MLC_RERANK_TEXT] / best_text, 1);
+        of[MLC_RERANK_NAME_RIVALS] =
+            rough_log(MLC_MAX(1 + complete - of[MLC_RERANK_NAME_COMPLETE], 1));
     }
 }
 
-static float ranked_score(const MlcSlate *slate, size_t place)
+static float ranked_score(const MlcShortlist *shortlist, size_t place)
 {
-    return place < slate->ranked_count ? slate->clues.items[place].of[MLC_CLUE_SCORE] : 0;
+    return place < shortlist->ranked_count ? shortlist->features.items[place].of[MLC_RERANK_SCORE]
+                                           : 0;
 }
 
-static bool set_family_clues(MlcEvidence *evidence, const MlcSlate *slate)
+static bool set_family_features(MlcFeatureIndex *feature_index, const MlcShortlist *shortlist)
 {
-    for (size_t i = 0; i < slate->ranked_count; i++) {
-        MlcList parents = mlc_parents(evidence->hierarchy, slate->candidates.items[i].id);
+    for (size_t i = 0; i < shortlist->ranked_count; i++) {
+        MlcList parents = mlc_parents(feature_index->hierarchy, shortlist->candidates.items[i].id);
         for (uint32_t j = 0; j < parents.count; j++) {
-            Totals *totals = touch(evidence, parents.ids[j]);
+            Totals *totals = touch(feature_index, parents.ids[j]);
             if (!totals)
                 return false;
-            totals->children += ranked_score(slate, i);
+            totals->children += ranked_score(shortlist, i);
         }
     }
-    for (size_t i = 0; i < slate->candidates.count; i++) {
-        uint32_t label = slate->candidates.items[i].id;
-        MlcList parents = mlc_parents(evidence->hierarchy, label);
-        float family = 0, *of = slate->clues.items[i].of;
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        uint32_t label = shortlist->candidates.items[i].id;
+        MlcList parents = mlc_parents(feature_index->hierarchy, label);
+        float family = 0, *of = shortlist->features.items[i].of;
         for (uint32_t j = 0; j < parents.count; j++) {
-            const Totals *parent = &evidence->totals.items[parents.ids[j]];
-            float others = parent->children - ranked_score(slate, i) +
-                           ranked_score(slate, (size_t)parent->place - 1);
+            const Totals *parent = &feature_index->totals.items[parents.ids[j]];
+            float others = parent->children - ranked_score(shortlist, i) +
+                           ranked_score(shortlist, (size_t)parent->place - 1);
             family = MLC_MAX(family, others);
         }
-        of[MLC_CLUE_SIBLINGS] = sqrtf(sqrtf(family));
-        of[MLC_CLUE_CHILDREN] = sqrtf(sqrtf(evidence->totals.items[label].children));
+        of[MLC_RERANK_SIBLINGS] = sqrtf(sqrtf(family));
+        of[MLC_RERANK_CHILDREN] = sqrtf(sqrtf(feature_index->totals.items[label].children));
     }
     return true;
 }
 
-static void spread_row(MlcEvidence *evidence, MlcSparseRow row, bool on)
+static void spread_row(MlcFeatureIndex *feature_index, MlcSparseRow row, bool on)
 {
-    uint8_t *spread = evidence->spread.items;
+    uint8_t *spread = feature_index->spread.items;
     for (uint32_t i = 0; i < row.count; i++)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
 }
 
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words,
-                         const MlcCandidates *further, MlcSlate *slate)
+bool mlc_gather_features(MlcFeatureIndex *feature_index, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcShortlist *shortlist)
 {
-    MlcArena *arena = evidence->arena;
+    MlcArena *arena = feature_index->arena;
     MlcSparseRow row;
     /* Each step runs while the memory that a later one needs is loading. */
-    evidence->words = words;
-    if (!start_slate(evidence, slate))
+    feature_index->words = words;
+    if (!start_shortlist(feature_index, shortlist))
         return false;
-    mlc_place_words(&evidence->word_places, text, words);
-    prefetch_labels(evidence, slate, 0);
-    if (!mlc_vectorize(&evidence->vectorizer, &evidence->tfidf, words, &row) ||
-        !add_suggestions(evidence, row, slate) || !add_further(evidence, further, slate) ||
-        !MLC_RESERVE(arena, &slate->clues, slate->candidates.count) ||
-        !MLC_RESERVE(arena, &evidence->spread, evidence->tfidf.feature_count))
+    mlc_place_words(&feature_index->word_places, text, words);
+    prefetch_labels(feature_index, shortlist, 0);
+    if (!mlc_vectorize(&feature_index->vectorizer, &feature_index->tfidf, words, &row) ||
+        !add_suggestions(feature_index, row, shortlist) ||
+        !add_further(feature_index, further, shortlist) ||
+        !MLC_RESERVE(arena, &shortlist->features, shortlist->candidates.count) ||
+        !MLC_RESERVE(arena, &feature_index->spread, feature_index->tfidf.feature_count))
         return false;
-    slate->clues.count = slate->candidates.count;
-    prefetch_labels(evidence, slate, slate->ranked_count);
-    set_score_clues(slate);
-    spread_row(evidence, row, true);
+    shortlist->features.count = shortlist->candidates.count;
+    prefetch_labels(feature_index, shortlist, shortlist->ranked_count);
+    set_score_features(shortlist);
+    spread_row(feature_index, row, true);
     bool running = true;
-    for (size_t i = 0; running && i < slate->candidates.count; i++) {
-        set_label_clues(evidence, slate->candidates.items[i].id, slate->clues.items[i].of);
-        running = mlc_poll_at(arena->run, i);
+    for (size_t i = 0; running && i < shortlist->candidates.count; i++) {
+        set_label_features(feature_index, shortlist->candidates.items[i].id,
+                           shortlist->features.items[i].of);
+        running = mlc_poll_at(arena->ctx, i);
     }
-    spread_row(evidence, row, false);
-    set_comparing_clues(slate);
-    return running && set_family_clues(evidence, slate);
+    spread_row(feature_index, row, false);
+    set_comparing_features(shortlist);
+    return running && set_family_features(feature_index, shortlist);
 }

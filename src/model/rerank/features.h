@@ -13,45 +13,45 @@
 #include "text/names.h"
 
 /* The inputs of the rescoring network. Stored networks depend on their order and meaning. */
-typedef enum MlcClue {
-    MLC_CLUE_RANKED, /* 1 if the first stage named the label */
-    MLC_CLUE_MARGIN, /* minus the cube root of its penalty, which for a hinge is like a margin */
-    MLC_CLUE_SCORE,
-    MLC_CLUE_BEHIND_BEST,
-    MLC_CLUE_RANK,
-    MLC_CLUE_SCORE_TOTAL,
-    MLC_CLUE_SUPPORT, /* see model/rerank/count_levels.h */
-    MLC_CLUE_UNSEEN,  /* 1 if the label has no row */
-    MLC_CLUE_HAS_CHILDREN,
-    MLC_CLUE_CENTROID,
-    MLC_CLUE_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
-    MLC_CLUE_TEXT,
-    MLC_CLUE_TEXT_SHARE,
-    MLC_CLUE_NAME_WHOLE,
-    MLC_CLUE_NAME_STEM,
-    MLC_CLUE_NAME_ENDING,
-    MLC_CLUE_NAME_COMPLETE,
-    MLC_CLUE_NAME_IN_FIRST_LINE,
-    MLC_CLUE_NAME_WEIGHT,
-    MLC_CLUE_NAME_PHRASE,
-    MLC_CLUE_NAME_WORDS,
-    MLC_CLUE_NAME_FIRST_WORD,
-    MLC_CLUE_NAME_LAST_WORD,
-    MLC_CLUE_NAME_EARLY,
-    MLC_CLUE_NAME_AT_START,
-    MLC_CLUE_NAME_RIVALS, /* how many other candidates' names match completely */
-    MLC_CLUE_TEXT_LENGTH,
-    MLC_CLUE_VOTE_SHARE,
-    MLC_CLUE_NEAREST_VOTER,
-    MLC_CLUE_NEAREST_ROW,
-    MLC_CLUE_SIBLINGS, /* the first stage's scores for the label's parents and siblings */
-    MLC_CLUE_CHILDREN,
-    MLC_CLUES
-} MlcClue;
+typedef enum MlcRerankFeature {
+    MLC_RERANK_RANKED, /* 1 if the first stage named the label */
+    MLC_RERANK_MARGIN, /* minus the cube root of its penalty, which for a hinge is like a margin */
+    MLC_RERANK_SCORE,
+    MLC_RERANK_BEHIND_BEST,
+    MLC_RERANK_RANK,
+    MLC_RERANK_SCORE_TOTAL,
+    MLC_RERANK_SUPPORT, /* see model/rerank/count_levels.h */
+    MLC_RERANK_UNSEEN,  /* 1 if the label has no row */
+    MLC_RERANK_HAS_CHILDREN,
+    MLC_RERANK_CENTROID,
+    MLC_RERANK_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
+    MLC_RERANK_TEXT,
+    MLC_RERANK_TEXT_SHARE,
+    MLC_RERANK_NAME_WHOLE,
+    MLC_RERANK_NAME_STEM,
+    MLC_RERANK_NAME_ENDING,
+    MLC_RERANK_NAME_COMPLETE,
+    MLC_RERANK_NAME_IN_FIRST_LINE,
+    MLC_RERANK_NAME_WEIGHT,
+    MLC_RERANK_NAME_PHRASE,
+    MLC_RERANK_NAME_WORDS,
+    MLC_RERANK_NAME_FIRST_WORD,
+    MLC_RERANK_NAME_LAST_WORD,
+    MLC_RERANK_NAME_EARLY,
+    MLC_RERANK_NAME_AT_START,
+    MLC_RERANK_NAME_RIVALS, /* how many other candidates' names match completely */
+    MLC_RERANK_TEXT_LENGTH,
+    MLC_RERANK_VOTE_SHARE,
+    MLC_RERANK_NEAREST_VOTER,
+    MLC_RERANK_NEAREST_ROW,
+    MLC_RERANK_SIBLINGS, /* the first stage's scores for the label's parents and siblings */
+    MLC_RERANK_CHILDREN,
+    MLC_RERANK_FEATURES
+} MlcRerankFeature;
 
-typedef struct MlcClues {
-    float of[MLC_CLUES];
-} MlcClues;
+typedef struct MlcFeatureRow {
+    float of[MLC_RERANK_FEATURES];
+} MlcFeatureRow;
 
 /* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
 static inline float mlc_cube_root(float value)
@@ -65,10 +65,10 @@ static inline float mlc_cube_root(float value)
 }
 
 /* The section "evidence". */
-typedef struct MlcEvidenceHeader {
+typedef struct MlcFeatureIndexHeader {
     uint32_t neighbours; /* with 0, no row is stored */
     uint32_t row_count;
-} MlcEvidenceHeader;
+} MlcFeatureIndexHeader;
 
 /* The section "evidence.name_index" lists these by ascending feature, for labels without rows. */
 typedef struct MlcNameEntry {
@@ -76,13 +76,14 @@ typedef struct MlcNameEntry {
 } MlcNameEntry;
 
 /* The most entries in a label's centroid, and in a column of an inverted index. */
-#define MLC_MAX_EVIDENCE_ENTRIES 4096
+#define MLC_MAX_INDEX_ENTRIES 4096
 
-bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates,
-                      uint32_t neighbours, MlcSpan span, MlcImageWriter *writer);
+bool mlc_fit_feature_index(const MlcSample *sample, const MlcCountLevels *levels,
+                           uint32_t candidates, uint32_t neighbours, MlcSpan span,
+                           MlcImageWriter *writer);
 
 /* Candidates with their clues. */
-typedef struct MlcSlate {
+typedef struct MlcShortlist {
     /*
      * The first stage's best, then those that the evidence suggests, and then further ones that a
      * long or filtered ranking asks for. The last are no rivals, so they change no other score.
@@ -90,21 +91,21 @@ typedef struct MlcSlate {
     MlcCandidates candidates;
     size_t ranked_count, usual_count; /* where the first two kinds end */
     bool may_go_deeper;               /* the first stage gave all that it was asked for */
-    MLC_VECTOR(MlcClues) clues;
-} MlcSlate;
+    MLC_VECTOR(MlcFeatureRow) features;
+} MlcShortlist;
 
-typedef struct MlcEvidence MlcEvidence;
+typedef struct MlcFeatureIndex MlcFeatureIndex;
 
-MlcEvidence *mlc_open_evidence(MlcArena *arena, const MlcImageReader *reader,
-                               const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
-                               uint32_t candidates);
+MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *reader,
+                                        const MlcDictionary *dictionary,
+                                        const MlcHierarchy *hierarchy, uint32_t candidates);
 
 /*
  * Given the first stage's best in the slate, adds the suggested and the further candidates, and
  * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's
  * arena.
  */
-bool mlc_gather_evidence(MlcEvidence *evidence, MlcText text, const MlcTokens *words,
-                         const MlcCandidates *further, MlcSlate *slate);
+bool mlc_gather_features(MlcFeatureIndex *feature_index, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcShortlist *shortlist);
 
 #endif

@@ -60,7 +60,7 @@ static bool fit_features(Fitting *fitting, MlcSpan span)
 
 static bool fit_centroids(const Fitting *fitting, MlcSpan span)
 {
-    MLC_SCRATCH(scratch, fitting->scratch->run);
+    MLC_SCRATCH(scratch, fitting->scratch->ctx);
     const MlcSample *sample = fitting->sample;
     MlcExamples examples = {&fitting->rows, sample->data.weights, sample->labels,
                             fitting->label_texts.row_count};
@@ -117,7 +117,7 @@ static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, 
 static bool write_name_index(const Fitting *fitting, NameIndex *index)
 {
     MlcNameEntry *entries = MLC_NEW(fitting->writer->arena, MlcNameEntry, index->count);
-    if (!entries || !mlc_sort_items(fitting->scratch->run, index->items, index->count))
+    if (!entries || !mlc_sort_items(fitting->scratch->ctx, index->items, index->count))
         return false;
     for (size_t i = 0; i < index->count; i++)
         entries[i] = (MlcNameEntry){index->items[i].major, (uint32_t)index->items[i].minor};
@@ -134,7 +134,7 @@ static bool list_names(const Fitting *fitting)
     if (!mlc_start_lists(arena, &builder))
         return false;
     for (uint32_t label = 0; label < fitting->label_texts.row_count; label++) {
-        if (!mlc_poll(arena->run) || !add_names(fitting, label, &words, &builder.ids, &index) ||
+        if (!mlc_poll(arena->ctx) || !add_names(fitting, label, &words, &builder.ids, &index) ||
             !mlc_end_list(arena, &builder))
             return false;
     }
@@ -161,16 +161,17 @@ static bool pool_counts(const Fitting *fitting, const MlcCountLevels *levels)
            mlc_add_section(fitting->writer, "evidence.counts", 0, counts, labels * sizeof(*counts));
 }
 
-bool mlc_fit_evidence(const MlcSample *sample, const MlcCountLevels *levels, uint32_t candidates,
-                      uint32_t neighbours, MlcSpan span, MlcImageWriter *writer)
+bool mlc_fit_feature_index(const MlcSample *sample, const MlcCountLevels *levels,
+                           uint32_t candidates, uint32_t neighbours, MlcSpan span,
+                           MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->run);
+    MLC_SCRATCH(scratch, writer->arena->ctx);
     Fitting fitting = {
         .sample = sample, .writer = writer, .scratch = &scratch, .candidates = candidates};
-    MlcEvidenceHeader *header = MLC_NEW(writer->arena, MlcEvidenceHeader, 1);
+    MlcFeatureIndexHeader *header = MLC_NEW(writer->arena, MlcFeatureIndexHeader, 1);
     if (!header)
         return false;
-    *header = (MlcEvidenceHeader){neighbours, neighbours ? sample->data.row_count : 0};
+    *header = (MlcFeatureIndexHeader){neighbours, neighbours ? sample->data.row_count : 0};
     if (!mlc_add_section(writer, "evidence", 0, header, sizeof(*header)) ||
         !fit_features(&fitting, mlc_subspan(span, 0, 0.6)) ||
         !fit_centroids(&fitting, mlc_subspan(span, 0.6, 0.9)) ||

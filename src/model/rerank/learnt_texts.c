@@ -13,7 +13,7 @@
 #define WHOLE 65535.0
 
 typedef MLC_VECTOR(MlcSortItem) SortItems;
-typedef MLC_VECTOR(MlcAnswerShare) Shares;
+typedef MLC_VECTOR(MlcLabelFraction) Shares;
 
 typedef struct Counter {
     MlcArena *arena, *scratch;
@@ -45,7 +45,7 @@ static bool count_answers(Counter *counter, const MlcSortItem *rows, size_t coun
                 return false;
             counter->weights[label] += weight;
         }
-        if (!mlc_poll_at(counter->arena->run, i))
+        if (!mlc_poll_at(counter->arena->ctx, i))
             return false;
     }
     return true;
@@ -68,9 +68,9 @@ static bool add_shares(Counter *counter, const MlcSortItem *rows, size_t count)
         return true;
     mlc_sort_candidates(answers->items, answers->count);
     for (size_t i = 0; i < MLC_MIN(answers->count, MOST_ANSWERS); i++) {
-        MlcAnswerShare share = {rows[0].minor, answers->items[i].id,
-                                (uint16_t)(WHOLE * (1 - rest) * mlc_score(answers->items[i])),
-                                (uint16_t)ceil(WHOLE * rest)};
+        MlcLabelFraction share = {rows[0].minor, answers->items[i].id,
+                                  (uint16_t)(WHOLE * (1 - rest) * mlc_score(answers->items[i])),
+                                  (uint16_t)ceil(WHOLE * rest)};
         if (!MLC_PUSH(counter->arena, &counter->shares, share))
             return false;
     }
@@ -92,7 +92,7 @@ static bool list_shares(Counter *counter, const SortItems *rows, MlcLearntTexts 
 }
 
 /* It adds the other key of each row to keys, which has room for them. */
-static bool list_hashes(const Counter *counter, const MlcCopies *copies, SortItems *keys,
+static bool list_hashes(const Counter *counter, const MlcNearDuplicates *copies, SortItems *keys,
                         MlcLearntTexts *learnt)
 {
     for (size_t i = 0, rows = keys->count; i < rows; i++) {
@@ -101,7 +101,7 @@ static bool list_hashes(const Counter *counter, const MlcCopies *copies, SortIte
             keys->items[keys->count++] = (MlcSortItem){.minor = own.without_numbers};
     }
     uint32_t *hashes = MLC_NEW(counter->arena, uint32_t, keys->count);
-    if (!hashes || !mlc_sort_items(counter->arena->run, keys->items, keys->count))
+    if (!hashes || !mlc_sort_items(counter->arena->ctx, keys->items, keys->count))
         return false;
     learnt->hashes = hashes;
     for (size_t i = 0; i < keys->count; i++) {
@@ -112,10 +112,11 @@ static bool list_hashes(const Counter *counter, const MlcCopies *copies, SortIte
     return true;
 }
 
-bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store, const MlcCopies *copies,
-                           const MlcLabelSpace *space, MlcLearntTexts *learnt)
+bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
+                           const MlcNearDuplicates *copies, const MlcLabelSpace *space,
+                           MlcLearntTexts *learnt)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Counter counter = {.arena = arena,
                        .scratch = &scratch,
                        .store = store,
@@ -129,7 +130,7 @@ bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store, const MlcC
         if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD))
             rows.items[rows.count++] = (MlcSortItem){copies->keys[row].exact, 0, row};
     }
-    return counter.weights && mlc_sort_items(arena->run, rows.items, rows.count) &&
+    return counter.weights && mlc_sort_items(arena->ctx, rows.items, rows.count) &&
            list_shares(&counter, &rows, learnt) && list_hashes(&counter, copies, &rows, learnt);
 }
 
@@ -138,7 +139,7 @@ bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt
     return mlc_add_section(writer, "learnt.texts", 0, learnt->hashes,
                            learnt->hash_count * sizeof(uint32_t)) &&
            mlc_add_section(writer, "learnt.answers", 0, learnt->shares,
-                           learnt->share_count * sizeof(MlcAnswerShare));
+                           learnt->share_count * sizeof(MlcLabelFraction));
 }
 
 /* The order needs no check: out of it, a text would only be missed. */
@@ -150,13 +151,13 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
     learnt->hashes =
         mlc_read_array(reader, "learnt.texts", 0, sizeof(uint32_t), &learnt->hash_count);
     learnt->shares =
-        mlc_read_array(reader, "learnt.answers", 0, sizeof(MlcAnswerShare), &learnt->share_count);
+        mlc_read_array(reader, "learnt.answers", 0, sizeof(MlcLabelFraction), &learnt->share_count);
     if (!learnt->hashes || !learnt->shares)
         return false;
     bool is_valid = true;
     for (size_t i = 0; reader->untrusted && i < learnt->share_count; i++)
         is_valid &= learnt->shares[i].label < label_count && learnt->shares[i].rest > 0;
-    return is_valid || MLC_DAMAGED(reader->run, "learnt.answers");
+    return is_valid || MLC_DAMAGED(reader->ctx, "learnt.answers");
 }
 
 static bool has_hash(const MlcLearntTexts *learnt, uint32_t hash)
@@ -174,7 +175,7 @@ bool mlc_has_learnt(const MlcLearntTexts *learnt, const MlcTokens *words)
            has_hash(learnt, short_hash(keys.without_numbers));
 }
 
-static void add_share(const MlcAnswerShare *share, MlcCandidates *labels)
+static void add_share(const MlcLabelFraction *share, MlcCandidates *labels)
 {
     size_t at = 0;
     while (at < labels->count && labels->items[at].id != share->label)
@@ -204,7 +205,7 @@ bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const M
         labels->items[i].log_score += log_rest;
     size_t end = MLC_MIN(learnt->share_count, first + MOST_ANSWERS);
     for (size_t i = first; i < end && learnt->shares[i].text == key; i++) {
-        if (!mlc_poll(arena->run))
+        if (!mlc_poll(arena->ctx))
             return false;
         add_share(&learnt->shares[i], labels);
     }

@@ -11,22 +11,23 @@
 #include "model/data/taxonomy.h"
 
 /* For that text, the label's probability is share + rest times the model's own. */
-typedef struct MlcAnswerShare {
+typedef struct MlcLabelFraction {
     uint64_t text; /* its exact key */
     uint32_t label;
     uint16_t share, rest; /* in 65,535ths */
-} MlcAnswerShare;
+} MlcLabelFraction;
 
 typedef struct MlcLearntTexts {
     const uint32_t *hashes; /* the section "learnt.texts", ascending */
     size_t hash_count;
-    const MlcAnswerShare *shares; /* the section "learnt.answers", ascending by text */
+    const MlcLabelFraction *shares; /* the section "learnt.answers", ascending by text */
     size_t share_count;
 } MlcLearntTexts;
 
 /* The result lives in arena. */
-bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store, const MlcCopies *copies,
-                           const MlcLabelSpace *space, MlcLearntTexts *learnt);
+bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
+                           const MlcNearDuplicates *copies, const MlcLabelSpace *space,
+                           MlcLearntTexts *learnt);
 
 bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt);
 

@@ -58,7 +58,7 @@ static void add_group(Point *point, const MlcObservation *group, size_t count, i
         add_product(point, mean, -1, width);
 }
 
-static bool evaluate(MlcRun *run, const MlcRegression *regression, Point *point)
+static bool evaluate(MlcContext *ctx, const MlcRegression *regression, Point *point)
 {
     for (int i = 0; i < regression->width; i++) {
         MlcPrior prior = regression->priors[i];
@@ -68,7 +68,7 @@ static bool evaluate(MlcRun *run, const MlcRegression *regression, Point *point)
         point->loss += point->gradient[i] * (point->at[i] - prior.mean) / 2;
     }
     for (size_t first = 0, i = 0; i < regression->count; i++) {
-        if (!mlc_poll_at(run, i))
+        if (!mlc_poll_at(ctx, i))
             return false;
         if (regression->observations[i].ends_group) {
             add_group(point, regression->observations + first, i + 1 - first, regression->width);
@@ -122,13 +122,13 @@ static double find_step(const MlcRegression *regression, const Point *point, dou
     return gain;
 }
 
-bool mlc_fit_regression(MlcRun *run, const MlcRegression *regression, float *coefficients,
+bool mlc_fit_regression(MlcContext *ctx, const MlcRegression *regression, float *coefficients,
                         double *gain)
 {
     Point best = {0};
     for (int i = 0; i < regression->width; i++)
         best.at[i] = regression->priors[i].mean;
-    if (!evaluate(run, regression, &best))
+    if (!evaluate(ctx, regression, &best))
         return false;
     double first_loss = best.loss, length = 1, step[WIDTH];
     for (int round = 0; round < MOST_EVALUATIONS && find_step(regression, &best, step) > LEAST_GAIN;
@@ -137,7 +137,7 @@ bool mlc_fit_regression(MlcRun *run, const MlcRegression *regression, float *coe
         for (int i = 0; i < regression->width; i++)
             next.at[i] = fmin(fmax(best.at[i] + length * step[i], regression->priors[i].least),
                               MLC_MAX_COEFFICIENT);
-        if (!evaluate(run, regression, &next))
+        if (!evaluate(ctx, regression, &next))
             return false;
         length = next.loss < best.loss ? 1 : length / 2;
         if (next.loss < best.loss)

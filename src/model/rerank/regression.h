@@ -35,7 +35,7 @@ typedef struct MlcRegression {
 } MlcRegression;
 
 /* gain is how far the log posterior rose from the prior's means. */
-bool mlc_fit_regression(MlcRun *run, const MlcRegression *regression, float *coefficients,
+bool mlc_fit_regression(MlcContext *ctx, const MlcRegression *regression, float *coefficients,
                         double *gain);
 
 #endif

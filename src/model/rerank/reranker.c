@@ -16,33 +16,33 @@
 #define SECOND_MOMENT_DECAY 0.995F
 
 /* A half as a flat array, for the optimiser. */
-#define PARAMETERS (sizeof(MlcHalfNetwork) / sizeof(float))
+#define PARAMETERS (sizeof(MlcRerankerHalf) / sizeof(float))
 
-#define DECAYED_PARAMETERS (offsetof(MlcHalfNetwork, output_bias) / sizeof(float))
+#define DECAYED_PARAMETERS (offsetof(MlcRerankerHalf, output_bias) / sizeof(float))
 
 /* The compiler splits these where the CPU's registers are narrower. */
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
 typedef int32_t EightFlags __attribute__((vector_size(32)));
 #define EIGHTS (MLC_HIDDEN_UNITS / 8)
 
-bool mlc_network_is_valid(const MlcNetwork *network)
+bool mlc_reranker_is_valid(const MlcReranker *reranker)
 {
-    return mlc_all_within((const float *)network, MLC_NETWORK_HALVES * PARAMETERS, -MAX_WEIGHT,
+    return mlc_all_within((const float *)reranker, MLC_RERANKER_HALVES * PARAMETERS, -MAX_WEIGHT,
                           MAX_WEIGHT);
 }
 
 /* Two candidates at a time, so that each load of weights serves both. */
-MLC_INLINE void forward(const MlcHalfNetwork *half, const MlcClues *first, const MlcClues *second,
-                        Eight hidden[2][EIGHTS], float odds[2])
+MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
+                        const MlcFeatureRow *second, Eight hidden[2][EIGHTS], float odds[2])
 {
     Eight a[EIGHTS], b[EIGHTS];
     for (int j = 0; j < EIGHTS; j++)
         a[j] = b[j] = ((const Eight *)half->biases)[j];
-    for (int clue = 0; clue < MLC_CLUES; clue++) {
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
         for (int j = 0; j < EIGHTS; j++) {
-            Eight weights = ((const Eight *)half->weights[clue])[j];
-            a[j] += weights * first->of[clue];
-            b[j] += weights * second->of[clue];
+            Eight weights = ((const Eight *)half->weights[feature])[j];
+            a[j] += weights * first->of[feature];
+            b[j] += weights * second->of[feature];
         }
     }
     for (int i = 0; i < 2; i++) {
@@ -54,19 +54,19 @@ MLC_INLINE void forward(const MlcHalfNetwork *half, const MlcClues *first, const
         }
         odds[i] =
             half->output_bias +
-            half->margin_weight * (i == 0 ? first : second)->of[MLC_CLUE_MARGIN] +
+            half->margin_weight * (i == 0 ? first : second)->of[MLC_RERANK_MARGIN] +
             (((sum[0] + sum[4]) + (sum[1] + sum[5])) + ((sum[2] + sum[6]) + (sum[3] + sum[7])));
     }
 }
 
-MLC_INLINE void add_odds(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+MLC_INLINE void add_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
                          float share, float *odds)
 {
     for (size_t i = 0; i < count; i += 2) {
         Eight hidden[2][EIGHTS];
         float pair[2];
         bool has_second = i + 1 < count;
-        forward(half, &clues[i], &clues[i + has_second], hidden, pair);
+        forward(half, &features[i], &features[i + has_second], hidden, pair);
         odds[i] += share * pair[0];
         if (has_second)
             odds[i + 1] += share * pair[1];
@@ -74,23 +74,24 @@ MLC_INLINE void add_odds(const MlcHalfNetwork *half, const MlcClues *clues, size
 }
 
 typedef struct Learner {
-    MlcHalfNetwork half, gradient;
+    MlcRerankerHalf half, gradient;
     float first_moments[PARAMETERS], second_moments[PARAMETERS];
-    MlcClues means, scales; /* the half is trained on standardised clues */
-    MlcClues batch[BATCH];
+    MlcFeatureRow means, scales; /* the half is trained on standardised clues */
+    MlcFeatureRow batch[BATCH];
     Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
 } Learner;
 
 /* The gradient of the summed logistic loss. */
 MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
 {
-    const MlcHalfNetwork *half = &learner->half;
+    const MlcRerankerHalf *half = &learner->half;
     for (int i = 0; i < BATCH; i++) {
-        for (int clue = 0; clue < MLC_CLUES; clue++)
-            learner->batch[i].of[clue] =
-                (examples[i].clues->of[clue] - learner->means.of[clue]) * learner->scales.of[clue];
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+            learner->batch[i].of[feature] =
+                (examples[i].features->of[feature] - learner->means.of[feature]) *
+                learner->scales.of[feature];
     }
-    MlcHalfNetwork *gradient = memset(&learner->gradient, 0, sizeof(*gradient));
+    MlcRerankerHalf *gradient = memset(&learner->gradient, 0, sizeof(*gradient));
     for (int first = 0; first < BATCH; first += 2) {
         Eight hidden[2][EIGHTS];
         float odds[2];
@@ -99,7 +100,7 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
             float error =
                 1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
             gradient->output_bias += error;
-            gradient->margin_weight += error * learner->batch[first + i].of[MLC_CLUE_MARGIN];
+            gradient->margin_weight += error * learner->batch[first + i].of[MLC_RERANK_MARGIN];
             for (int j = 0; j < EIGHTS; j++) {
                 EightFlags is_active = -(EightFlags)hidden[i][j] >> 31;
                 Eight unit_errors =
@@ -110,13 +111,13 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
             }
         }
     }
-    for (int clue = 0; clue < MLC_CLUES; clue++) {
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
         Eight sums[EIGHTS] = {0};
         for (int i = 0; i < BATCH; i++) {
             for (int j = 0; j < EIGHTS; j++)
-                sums[j] += learner->errors[i][j] * learner->batch[i].of[clue];
+                sums[j] += learner->errors[i][j] * learner->batch[i].of[feature];
         }
-        memcpy(gradient->weights[clue], sums, sizeof(sums));
+        memcpy(gradient->weights[feature], sums, sizeof(sums));
     }
 }
 
@@ -143,10 +144,10 @@ static void take_step_portable(Learner *learner, const MlcExample *examples, flo
     take_step(learner, examples, rate);
 }
 
-void mlc_add_odds_portable(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
                            float share, float *odds)
 {
-    add_odds(half, clues, count, share, odds);
+    add_odds(half, features, count, share, odds);
 }
 
 #if MLC_HAVE_AVX2
@@ -155,29 +156,29 @@ MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples
     take_step(learner, examples, rate);
 }
 
-MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcHalfNetwork *half, const MlcClues *clues,
+MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features,
                                         size_t count, float share, float *odds)
 {
-    add_odds(half, clues, count, share, odds);
+    add_odds(half, features, count, share, odds);
 }
 #endif
 
 /* A clue that never varies gets the scale 0, and so no say. A rare one is not blown up. */
-static void measure_clues(Learner *learner, const MlcExample *examples, size_t count)
+static void standardise_features(Learner *learner, const MlcExample *examples, size_t count)
 {
-    double sums[MLC_CLUES] = {0}, squares[MLC_CLUES] = {0};
+    double sums[MLC_RERANK_FEATURES] = {0}, squares[MLC_RERANK_FEATURES] = {0};
     for (size_t i = 0; i < count; i++) {
-        for (int clue = 0; clue < MLC_CLUES; clue++) {
-            double value = examples[i].clues->of[clue];
-            sums[clue] += value;
-            squares[clue] += value * value;
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
+            double value = examples[i].features->of[feature];
+            sums[feature] += value;
+            squares[feature] += value * value;
         }
     }
-    for (int clue = 0; clue < MLC_CLUES; clue++) {
-        double mean = sums[clue] / (double)count,
-               variance = squares[clue] / (double)count - mean * mean;
-        learner->means.of[clue] = (float)mean;
-        learner->scales.of[clue] = variance > 1e-8 ? (float)(1 / sqrt(variance + 0.01)) : 0;
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
+        double mean = sums[feature] / (double)count,
+               variance = squares[feature] / (double)count - mean * mean;
+        learner->means.of[feature] = (float)mean;
+        learner->scales.of[feature] = variance > 1e-8 ? (float)(1 / sqrt(variance + 0.01)) : 0;
     }
 }
 
@@ -189,8 +190,8 @@ static float small_weight(MlcRandom *random)
 static void start_half(Learner *learner, MlcRandom *random)
 {
     for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
-        for (int clue = 0; clue < MLC_CLUES; clue++)
-            learner->half.weights[clue][unit] = small_weight(random);
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+            learner->half.weights[feature][unit] = small_weight(random);
         learner->half.outputs[unit] = small_weight(random);
     }
     learner->half.output_bias = -3;
@@ -200,16 +201,16 @@ static void start_half(Learner *learner, MlcRandom *random)
 }
 
 /* Folds the standardising into the weights. */
-static void finish_half(const Learner *learner, MlcHalfNetwork *half)
+static void finish_half(const Learner *learner, MlcRerankerHalf *half)
 {
     *half = learner->half;
     memset(half->padding, 0, sizeof(half->padding));
-    half->margin_weight *= learner->scales.of[MLC_CLUE_MARGIN];
-    half->output_bias -= half->margin_weight * learner->means.of[MLC_CLUE_MARGIN];
-    for (int clue = 0; clue < MLC_CLUES; clue++) {
+    half->margin_weight *= learner->scales.of[MLC_RERANK_MARGIN];
+    half->output_bias -= half->margin_weight * learner->means.of[MLC_RERANK_MARGIN];
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
         for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
-            half->weights[clue][unit] *= learner->scales.of[clue];
-            half->biases[unit] -= half->weights[clue][unit] * learner->means.of[clue];
+            half->weights[feature][unit] *= learner->scales.of[feature];
+            half->biases[unit] -= half->weights[feature][unit] * learner->means.of[feature];
         }
     }
 }
@@ -220,32 +221,32 @@ static void draw_batch(const MlcExample *examples, size_t count, MlcRandom *rand
     for (int i = 0; i < BATCH; i++)
         batch[i] = examples[mlc_random_below(random, (uint32_t)count)];
     for (int i = 0; i < BATCH; i++) {
-        __builtin_prefetch(batch[i].clues);
-        __builtin_prefetch(batch[i].clues->of + MLC_CLUES - 1);
+        __builtin_prefetch(batch[i].features);
+        __builtin_prefetch(batch[i].features->of + MLC_RERANK_FEATURES - 1);
     }
 }
 
-bool mlc_fit_half_network(MlcRun *run, const MlcExample *examples, size_t count, uint64_t seed,
-                          MlcHalfNetwork *half)
+bool mlc_fit_reranker_half(MlcContext *ctx, const MlcExample *examples, size_t count, uint64_t seed,
+                           MlcRerankerHalf *half)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Learner *learner = MLC_NEW(&scratch, Learner, 1);
     if (!learner)
         return false;
     MlcRandom random = {seed};
-    measure_clues(learner, examples, count);
+    standardise_features(learner, examples, count);
     start_half(learner, &random);
 
     size_t steps = MLC_MIN(count * PASSES / BATCH + 1, MOST_BATCHES);
     MlcExample batches[2][BATCH];
     draw_batch(examples, count, &random, batches[0]);
     for (size_t step = 0; step < steps; step++) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         draw_batch(examples, count, &random, batches[(step + 1) % 2]);
-        MLC_PICK_KERNEL(run, take_step_avx2, take_step_portable)
+        MLC_PICK_KERNEL(ctx, take_step_avx2, take_step_portable)
         (learner, batches[step % 2], LEARNING_RATE * (1 - (float)step / (float)steps));
-        mlc_advance(run, (step + 1) * 1000 / steps - step * 1000 / steps);
+        mlc_advance(ctx, (step + 1) * 1000 / steps - step * 1000 / steps);
     }
     finish_half(learner, half);
     return true;

@@ -9,38 +9,38 @@
 #include "model/rerank/features.h"
 
 #define MLC_HIDDEN_UNITS 32
-#define MLC_NETWORK_HALVES 2
+#define MLC_RERANKER_HALVES 2
 
-typedef struct MlcHalfNetwork {
-    float weights[MLC_CLUES][MLC_HIDDEN_UNITS];
+typedef struct MlcRerankerHalf {
+    float weights[MLC_RERANK_FEATURES][MLC_HIDDEN_UNITS];
     float biases[MLC_HIDDEN_UNITS];
     float outputs[MLC_HIDDEN_UNITS];
     /* These two go straight to the output, so that weight decay pulls towards the first stage. */
     float output_bias, margin_weight;
     float padding[14]; /* zeros, so that the next half starts on a cache line */
-} MlcHalfNetwork;
+} MlcRerankerHalf;
 
 /* The section "network". */
-typedef struct MlcNetwork {
-    MlcHalfNetwork halves[MLC_NETWORK_HALVES];
-} MlcNetwork;
+typedef struct MlcReranker {
+    MlcRerankerHalf halves[MLC_RERANKER_HALVES];
+} MlcReranker;
 
-bool mlc_network_is_valid(const MlcNetwork *network);
+bool mlc_reranker_is_valid(const MlcReranker *reranker);
 
 /* Adds share times each candidate's log odds to odds. Both kernels round alike. */
-void mlc_add_odds_portable(const MlcHalfNetwork *half, const MlcClues *clues, size_t count,
+void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
                            float share, float *odds);
-void mlc_add_odds_avx2(const MlcHalfNetwork *half, const MlcClues *clues, size_t count, float share,
-                       float *odds);
+void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
+                       float share, float *odds);
 
 /* One held-out candidate. */
 typedef struct MlcExample {
-    const MlcClues *clues;
+    const MlcFeatureRow *features;
     bool is_right;
 } MlcExample;
 
 /* It can run on any thread, and advances the phase by 1,000. */
-bool mlc_fit_half_network(MlcRun *run, const MlcExample *examples, size_t count, uint64_t seed,
-                          MlcHalfNetwork *half);
+bool mlc_fit_reranker_half(MlcContext *ctx, const MlcExample *examples, size_t count, uint64_t seed,
+                           MlcRerankerHalf *half);
 
 #endif

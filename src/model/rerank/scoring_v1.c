@@ -29,7 +29,7 @@ bool mlc_read_scoring_v1(const MlcImageReader *reader, MlcScoringV1 *scoring)
             mlc_all_within(&curve->margin_slope, 1, 0, MLC_MAX_COEFFICIENT) &&
             mlc_all_within(&curve->offset, 1, -MLC_MAX_COEFFICIENT, MLC_MAX_COEFFICIENT) &&
             mlc_cut_offs_are_valid(&curve->cut_offs)) ||
-           MLC_DAMAGED(reader->run, "calibration");
+           MLC_DAMAGED(reader->ctx, "calibration");
 }
 
 static bool is_filler(const MlcScoringV1 *scoring, const MlcTokens *words)
@@ -46,13 +46,13 @@ static bool is_filler(const MlcScoringV1 *scoring, const MlcTokens *words)
 }
 
 /* MLC_LOWEST_LOG_SCORE where nothing speaks for the label. A heading is never suggested. */
-static float suggestion_score(const MlcClues *clues)
+static float suggestion_score(const MlcFeatureRow *features)
 {
-    const float *of = clues->of;
-    float name = (of[MLC_CLUE_NAME_WHOLE] + of[MLC_CLUE_NAME_STEM]) / 2;
-    float match = MLC_MAX(name * name, of[MLC_CLUE_TEXT]);
-    return match > 0 && of[MLC_CLUE_HAS_CHILDREN] == 0 ? logf(SUGGESTION_SCORE * match)
-                                                       : MLC_LOWEST_LOG_SCORE;
+    const float *of = features->of;
+    float name = (of[MLC_RERANK_NAME_WHOLE] + of[MLC_RERANK_NAME_STEM]) / 2;
+    float match = MLC_MAX(name * name, of[MLC_RERANK_TEXT]);
+    return match > 0 && of[MLC_RERANK_HAS_CHILDREN] == 0 ? logf(SUGGESTION_SCORE * match)
+                                                         : MLC_LOWEST_LOG_SCORE;
 }
 
 static float calibrate(const MlcCalibrationV1 *curve, float log_score)
@@ -62,24 +62,25 @@ static float calibrate(const MlcCalibrationV1 *curve, float log_score)
                                  curve->margin_slope * (1 - cbrtf(-log_score)) + curve->offset);
 }
 
-void mlc_score_slate_v1(const MlcScoringV1 *scoring, const MlcSlate *slate, const float *odds,
-                        const MlcTokens *words, MlcCandidates *labels)
+void mlc_score_shortlist_v1(const MlcScoringV1 *scoring, const MlcShortlist *shortlist,
+                            const float *odds, const MlcTokens *words, MlcCandidates *labels)
 {
     const MlcCalibrationV1 *curve = scoring->calibration;
     bool has_network = scoring->rescoring && scoring->rescoring->has_network;
     float penalty = is_filler(scoring, words) ? FILLER_PENALTY : 0;
     labels->count = 0;
-    for (size_t i = 0; i < slate->candidates.count; i++) {
-        MlcCandidate label = slate->candidates.items[i];
-        bool is_unseen = slate->clues.count > 0 && slate->clues.items[i].of[MLC_CLUE_UNSEEN] > 0;
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        MlcCandidate label = shortlist->candidates.items[i];
+        bool is_unseen =
+            shortlist->features.count > 0 && shortlist->features.items[i].of[MLC_RERANK_UNSEEN] > 0;
         if (is_unseen && !(has_network && scoring->rescoring->network_scores_unseen)) {
-            label.log_score = suggestion_score(&slate->clues.items[i]);
+            label.log_score = suggestion_score(&shortlist->features.items[i]);
             if (label.log_score <= MLC_LOWEST_LOG_SCORE)
                 continue;
         } else if (has_network) {
             label.log_score = mlc_log_score_of_odds(
                 curve ? curve->odds_slope * odds[i] + curve->offset : odds[i]);
-        } else if (i >= slate->ranked_count && i < slate->usual_count &&
+        } else if (i >= shortlist->ranked_count && i < shortlist->usual_count &&
                    label.log_score == MLC_LOWEST_LOG_SCORE) {
             continue;
         } else if (curve) {

@@ -26,8 +26,8 @@ typedef struct MlcScoringV1 {
 
 bool mlc_read_scoring_v1(const MlcImageReader *reader, MlcScoringV1 *scoring);
 
-/* As mlc_score_slate, given the network's odds. labels has room for the slate. */
-void mlc_score_slate_v1(const MlcScoringV1 *scoring, const MlcSlate *slate, const float *odds,
-                        const MlcTokens *words, MlcCandidates *labels);
+/* As mlc_score_shortlist, given the network's odds. labels has room for the slate. */
+void mlc_score_shortlist_v1(const MlcScoringV1 *scoring, const MlcShortlist *shortlist,
+                            const float *odds, const MlcTokens *words, MlcCandidates *labels);
 
 #endif

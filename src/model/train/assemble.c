@@ -25,15 +25,15 @@ static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample
                             MlcImageWriter *writer)
 {
     const MlcTrainOptions *options = &assembly->round.plan->options;
-    const MlcTuned *tuned = assembly->tuned;
+    const MlcCalibrated *tuned = assembly->tuned;
     if (!options->rescore || (tuned && !tuned->calibration))
         return true;
     /* Only the network weighs the neighbours' votes. */
-    uint32_t neighbours = !tuned || tuned->network ? (uint32_t)options->neighbours : 0;
-    return (!tuned || !tuned->network ||
-            mlc_add_section(writer, "network", 0, tuned->network, sizeof(MlcNetwork))) &&
-           mlc_fit_evidence(sample, assembly->count_levels, (uint32_t)options->candidates,
-                            neighbours, span, writer);
+    uint32_t neighbours = !tuned || tuned->reranker ? (uint32_t)options->neighbours : 0;
+    return (!tuned || !tuned->reranker ||
+            mlc_add_section(writer, "network", 0, tuned->reranker, sizeof(MlcReranker))) &&
+           mlc_fit_feature_index(sample, assembly->count_levels, (uint32_t)options->candidates,
+                                 neighbours, span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
@@ -53,7 +53,7 @@ static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)
 static bool draw_sample(MlcArena *arena, const MlcAssembly *assembly, MlcSample *sample)
 {
     const MlcPlan *plan = assembly->round.plan;
-    bool holds_out = plan->is_slow && assembly->fold != MLC_NO_FOLD;
+    bool holds_out = plan->is_neural && assembly->fold != MLC_NO_FOLD;
     return mlc_draw_sample(arena, assembly->store, assembly->space, assembly->fold, holds_out,
                            sample) &&
            (!plan->generates || mlc_add_nodes(arena, sample));
@@ -61,7 +61,7 @@ static bool draw_sample(MlcArena *arena, const MlcAssembly *assembly, MlcSample 
 
 const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t *bytes)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcSample sample;
     MlcImageWriter writer = {.arena = &scratch};
     MlcRound members = assembly->round;

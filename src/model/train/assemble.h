@@ -15,7 +15,7 @@ typedef struct MlcAssembly {
 
     /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage.
      */
-    const MlcTuned *tuned;
+    const MlcCalibrated *tuned;
     MlcFamiliarity familiarity; /* with a calibration */
     MlcLearntTexts learnt;
 } MlcAssembly;

@@ -16,7 +16,7 @@
 typedef struct Tuner {
     MlcArena *arena, *scratch;
     const MlcHeldOutRows *rows;
-    MlcTuned *tuned;
+    MlcCalibrated *tuned;
     MlcAnswerer answerer;
 
     MLC_VECTOR(float) odds;
@@ -44,13 +44,14 @@ static void drop_surplus_unanswerable(MlcHeldOutRows *rows)
 /* Scores a row into tuner->labels as tuner->tuned stands, with the half that never saw the row. */
 static bool score_row(Tuner *tuner, size_t row)
 {
-    const MlcTuned *tuned = tuner->tuned;
-    const MlcSlate *slate = &tuner->rows->items[row].slate;
-    MlcLaterStages stages = {tuned->network ? mlc_other_half(tuned->network, row) : NULL,
-                             tuned->network != NULL, tuned->calibration};
-    return mlc_poll(tuner->scratch->run) &&
-           MLC_RESERVE(tuner->scratch, &tuner->odds, slate->candidates.count) &&
-           mlc_score_slate(tuner->scratch, &stages, slate, tuner->odds.items, &tuner->labels);
+    const MlcCalibrated *tuned = tuner->tuned;
+    const MlcShortlist *shortlist = &tuner->rows->items[row].shortlist;
+    MlcLaterStages stages = {tuned->reranker ? mlc_other_half(tuned->reranker, row) : NULL,
+                             tuned->reranker != NULL, tuned->calibration};
+    return mlc_poll(tuner->scratch->ctx) &&
+           MLC_RESERVE(tuner->scratch, &tuner->odds, shortlist->candidates.count) &&
+           mlc_score_shortlist(tuner->scratch, &stages, shortlist, tuner->odds.items,
+                               &tuner->labels);
 }
 
 static bool answer_row(Tuner *tuner, size_t row)
@@ -67,16 +68,16 @@ static size_t most_tags(const Tuner *tuner)
 
 static bool try_network(Tuner *tuner, uint64_t seed, MlcSpan span, MlcCalibration *calibration)
 {
-    MlcRun *run = tuner->arena->run;
-    MlcNetwork *network = MLC_NEW(tuner->arena, MlcNetwork, 1);
+    MlcContext *ctx = tuner->arena->ctx;
+    MlcReranker *reranker = MLC_NEW(tuner->arena, MlcReranker, 1);
     double gain = 0;
-    mlc_begin_phase(run, "fitting the rescoring stage", span, (uint64_t)MLC_NETWORK_HALVES * 1000);
-    if (!network || !mlc_fit_network(run, tuner->rows, seed, network) ||
-        (mlc_network_is_valid(network) &&
-         !mlc_fit_corrections(run, tuner->rows, network, calibration, &gain)))
+    mlc_begin_phase(ctx, "fitting the rescoring stage", span, (uint64_t)MLC_RERANKER_HALVES * 1000);
+    if (!reranker || !mlc_fit_reranker(ctx, tuner->rows, seed, reranker) ||
+        (mlc_reranker_is_valid(reranker) &&
+         !mlc_fit_corrections(ctx, tuner->rows, reranker, calibration, &gain)))
         return false;
     if (gain >= LEAST_NETWORK_GAIN)
-        tuner->tuned->network = network;
+        tuner->tuned->reranker = reranker;
     else
         memset(calibration->corrections, 0, sizeof(calibration->corrections));
     return true;
@@ -85,7 +86,7 @@ static bool try_network(Tuner *tuner, uint64_t seed, MlcSpan span, MlcCalibratio
 /* The Brier score of the labels and their ancestors, on some of the rows. */
 static bool judge_ancestors(Tuner *tuner, double *loss)
 {
-    MLC_SCRATCH(scratch, tuner->scratch->run);
+    MLC_SCRATCH(scratch, tuner->scratch->ctx);
     MlcLineage truth = {.arena = &scratch};
     *loss = 0;
     for (size_t i = 0; i < tuner->rows->count; i += tuner->rows->count / MOST_EXCLUSION_ROWS + 1) {
@@ -126,8 +127,8 @@ static bool fit_exclusion(Tuner *tuner, MlcCalibration *calibration)
 
 static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
 {
-    MLC_SCRATCH(scratch, tuner->scratch->run);
-    MLC_VECTOR(MlcVerdict) verdicts = {0};
+    MLC_SCRATCH(scratch, tuner->scratch->ctx);
+    MLC_VECTOR(MlcScoredLabel) verdicts = {0};
     for (size_t i = 0; i < tuner->rows->count; i++) {
         MlcList truth = tuner->rows->items[i].truth;
         if (!answer_row(tuner, i))
@@ -135,11 +136,11 @@ static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
         for (size_t j = 0; j < MLC_MIN(tuner->labels.count, most_tags(tuner)); j++) {
             MlcCandidate label = tuner->labels.items[j];
             if (!MLC_PUSH(&scratch, &verdicts,
-                          (MlcVerdict){label.log_score, mlc_list_has(truth, label.id)}))
+                          (MlcScoredLabel){label.log_score, mlc_list_has(truth, label.id)}))
                 return false;
         }
     }
-    return mlc_fit_cut_offs(scratch.run, verdicts.items, verdicts.count, tuner->tuned->true_labels,
+    return mlc_fit_cut_offs(scratch.ctx, verdicts.items, verdicts.count, tuner->tuned->true_labels,
                             cut_offs);
 }
 
@@ -159,9 +160,9 @@ static bool calibrate(Tuner *tuner, const MlcSample *all, const MlcPlan *plan, M
         return false;
     tuner->tuned->calibration = calibration;
     calibration->is_single_label = is_single_label(all);
-    bool has_clues = plan->options.rescore && tuner->rows->count > 0;
-    return mlc_fit_weights(tuner->arena->run, tuner->rows, calibration) &&
-           (!has_clues || try_network(tuner, (uint64_t)plan->options.seed, span, calibration)) &&
+    bool has_features = plan->options.rescore && tuner->rows->count > 0;
+    return mlc_fit_weights(tuner->arena->ctx, tuner->rows, calibration) &&
+           (!has_features || try_network(tuner, (uint64_t)plan->options.seed, span, calibration)) &&
            fit_exclusion(tuner, calibration) && fit_cut_offs(tuner, &calibration->cut_offs);
 }
 
@@ -170,8 +171,9 @@ static bool measure(Tuner *tuner, const MlcSample *all)
     const MlcCalibration *calibration = tuner->tuned->calibration;
     MlcDictionary dictionary = all->space->dictionary;
     dictionary.support = all->support;
-    MlcScorecard *card = mlc_scorecard_create(tuner->scratch, &dictionary, &all->space->hierarchy,
-                                              all->data.row_count, (MlcIntegerList){0});
+    MlcMetricSums *card =
+        mlc_metric_sums_create(tuner->scratch, &dictionary, &all->space->hierarchy,
+                               all->data.row_count, (MlcIntegerList){0});
     double cut_off =
         mlc_tag_cut_off(calibration ? &calibration->cut_offs : NULL, &(MlcCallOptions){0});
     for (size_t i = 0; card && i < tuner->rows->count; i++) {
@@ -183,16 +185,16 @@ static bool measure(Tuner *tuner, const MlcSample *all)
         MlcRanking tags = {ranking.items, MLC_MIN(tuner->labels.count, most_tags(tuner))};
         if (!calibration && row->uncalibrated_tags.items)
             tags = row->uncalibrated_tags;
-        if (!mlc_scorecard_add(card, row->truth, ranking, tags))
+        if (!mlc_metric_sums_add(card, row->truth, ranking, tags))
             return false;
     }
-    return card && mlc_scorecard_metrics(card, tuner->arena, &tuner->tuned->metrics);
+    return card && mlc_compute_metrics(card, tuner->arena, &tuner->tuned->metrics);
 }
 
-bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
-              MlcSpan span, MlcTuned *tuned)
+bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
+                   MlcSpan span, MlcCalibrated *tuned)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Tuner tuner = {
         .arena = arena,
         .scratch = &scratch,

@@ -6,15 +6,15 @@
 #include "model/predict/open_model.h"
 #include "model/train/holdout.h"
 
-typedef struct MlcTuned {
-    const MlcNetwork *network;         /* NULL unless it helped */
+typedef struct MlcCalibrated {
+    const MlcReranker *reranker;       /* NULL unless it helped */
     const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
     uint64_t rows, true_labels;        /* that they rest on */
     MlcMetrics metrics;                /* none without such rows */
-} MlcTuned;
+} MlcCalibrated;
 
 /* There may be no rows, and some are dropped. all is the final fit's. The results live in arena. */
-bool mlc_tune(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
-              MlcSpan span, MlcTuned *tuned);
+bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
+                   MlcSpan span, MlcCalibrated *tuned);
 
 #endif

@@ -50,12 +50,12 @@ static void add_option(uint64_t *print, MlcOptionType type, const void *field)
     }
 }
 
-static bool add_rows(MlcRun *run, uint64_t *print, const MlcDataset *data)
+static bool add_rows(MlcContext *ctx, uint64_t *print, const MlcDataset *data)
 {
     add_bytes(print, data->weights, data->row_count * sizeof(*data->weights));
     add_list(print, (MlcList){data->ids, data->row_count});
     for (uint32_t row = 0; row < data->row_count; row++) {
-        if (!mlc_poll_at(run, row))
+        if (!mlc_poll_at(ctx, row))
             return false;
         add_text(print, data->texts[row]);
         add_list(print, mlc_list(&data->labels, row));
@@ -63,10 +63,10 @@ static bool add_rows(MlcRun *run, uint64_t *print, const MlcDataset *data)
     return true;
 }
 
-static bool add_labels(MlcRun *run, uint64_t *print, const MlcDataset *data)
+static bool add_labels(MlcContext *ctx, uint64_t *print, const MlcDataset *data)
 {
     for (uint32_t label = 0; label < MLC_MAX(data->label_count, data->nodes.label_count); label++) {
-        if (!mlc_poll_at(run, label))
+        if (!mlc_poll_at(ctx, label))
             return false;
         if (label < data->label_count)
             add_text(print, data->label_texts[label]);
@@ -78,13 +78,13 @@ static bool add_labels(MlcRun *run, uint64_t *print, const MlcDataset *data)
     return true;
 }
 
-bool mlc_fingerprint(MlcRun *run, const MlcMethod *method, const MlcFitRequest *request,
+bool mlc_fingerprint(MlcContext *ctx, const MlcMethod *method, const MlcFitRequest *request,
                      uint64_t *print)
 {
     add_text(print, mlc_text(method->name));
     add_bytes(print, &request->seed, sizeof(request->seed));
     for (const MlcOption *option = method->options; option->name; option++)
         add_option(print, option->type, (const char *)request->options + option->offset);
-    return add_rows(run, print, request->data) && add_labels(run, print, request->data) &&
-           (!request->held_out || add_rows(run, print, request->held_out));
+    return add_rows(ctx, print, request->data) && add_labels(ctx, print, request->data) &&
+           (!request->held_out || add_rows(ctx, print, request->held_out));
 }

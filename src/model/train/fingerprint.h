@@ -5,7 +5,7 @@
 #include "methods/method.h"
 
 /* Mixes the method and the request's rows, options and seed into print. */
-bool mlc_fingerprint(MlcRun *run, const MlcMethod *method, const MlcFitRequest *request,
+bool mlc_fingerprint(MlcContext *ctx, const MlcMethod *method, const MlcFitRequest *request,
                      uint64_t *print);
 
 #endif

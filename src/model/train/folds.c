@@ -23,14 +23,14 @@
 typedef struct Dealer {
     MlcArena *scratch;
     MlcRowStore *store;
-    const MlcCopies *copies;
+    const MlcNearDuplicates *copies;
     const MlcPlan *plan;
     size_t text_count;     /* of the training rows, where repeats count once */
     uint32_t *label_texts; /* likewise, by label */
 } Dealer;
 
 /* By group: whether it has a row of a split up to this one. */
-static bool *flag_groups(MlcArena *arena, const MlcRowStore *store, const MlcCopies *copies,
+static bool *flag_groups(MlcArena *arena, const MlcRowStore *store, const MlcNearDuplicates *copies,
                          MlcSplit last)
 {
     bool *flags = MLC_NEW(arena, bool, store->rows.count);
@@ -67,7 +67,7 @@ static bool keep_every_label(const Dealer *dealer)
             mark_labels(store, i, is_learnt);
     }
     for (size_t i = 0; i < store->rows.count; i++) {
-        if (!mlc_poll_at(dealer->scratch->run, i))
+        if (!mlc_poll_at(dealer->scratch->ctx, i))
             return false;
         if (store->rows.items[i].fold == 0 && mark_labels(store, i, is_learnt))
             is_kept[dealer->copies->groups[i]] = true;
@@ -85,11 +85,11 @@ static bool keep_every_label(const Dealer *dealer)
  */
 static bool mark_repeats(Dealer *dealer)
 {
-    MLC_SCRATCH(scratch, dealer->scratch->run);
+    MLC_SCRATCH(scratch, dealer->scratch->ctx);
     MlcRowStore *store = dealer->store;
     MlcKeyTable seen = {0}; /* the payload is the row picked so far, counting from 1 */
     for (size_t i = 0; i < store->rows.count; i++) {
-        if (!mlc_poll_at(scratch.run, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
+        if (!mlc_poll_at(scratch.ctx, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
             return false;
         if (store->rows.items[i].split == MLC_SPLIT_TEST)
             continue;
@@ -123,7 +123,7 @@ static double plan_folds(const Dealer *dealer, uint8_t *fold_count)
     for (size_t i = 0; i < dealer->store->label_set.labels.count; i++)
         most = MLC_MAX(most, dealer->label_texts[i]);
     *fold_count = most > 1;
-    if (dealer->plan->is_slow)
+    if (dealer->plan->is_neural)
         return fmax(fmin(options->validation, fmax(wanted, FEWEST_SLOW_ROWS) / texts),
                     fmin(AIMED_SLOW_TEXTS / texts, LARGEST_SLOW_SHARE));
     /* With five texts a label, five folds take one of each, which leaves no label behind. */
@@ -163,7 +163,7 @@ static bool deal(const Dealer *dealer, double share, uint8_t fold_count)
         order[count++] = (MlcSortItem){mlc_mix(dealer->copies->keys[i].exact + seed),
                                        rarest_label(dealer, i), groups[i]};
     }
-    if (!mlc_sort_items(dealer->scratch->run, order, count))
+    if (!mlc_sort_items(dealer->scratch->ctx, order, count))
         return false;
     for (size_t i = 0; i < count; i++) {
         double fold = fmod(((double)i + 0.5) * share, 1) / share;
@@ -189,7 +189,7 @@ static bool deal_rows(Dealer *dealer, uint8_t *fold_count)
     size_t texts = 0;
     for (size_t i = 0; i < store->rows.count; i++)
         texts += store->rows.items[i].fold == 0 && !store->rows.items[i].is_repeat;
-    if (dealer->plan->is_slow && texts < FEWEST_SLOW_TEXTS)
+    if (dealer->plan->is_neural && texts < FEWEST_SLOW_TEXTS)
         *fold_count = 0;
     return true;
 }
@@ -214,10 +214,10 @@ static bool take_given_rows(const Dealer *dealer, uint8_t *fold_count)
     return true;
 }
 
-bool mlc_choose_folds(MlcRowStore *store, const MlcCopies *copies, const MlcPlan *plan,
+bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *copies, const MlcPlan *plan,
                       uint8_t *fold_count)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     Dealer dealer = {.scratch = &scratch, .store = store, .copies = copies, .plan = plan};
     *fold_count = 0;
     if (plan->options.validation == 0)
@@ -227,10 +227,10 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcCopies *copies, const MlcPlan
     return *fold_count > 0 || deal_rows(&dealer, fold_count);
 }
 
-bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool are_needed,
+bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *copies, bool are_needed,
                                uint32_t *measured)
 {
-    MLC_SCRATCH(scratch, store->arena->run);
+    MLC_SCRATCH(scratch, store->arena->ctx);
     const bool *is_learnt = flag_groups(&scratch, store, copies, MLC_SPLIT_VALIDATION);
     uint32_t tests = store->split_counts[MLC_SPLIT_TEST], learnt = 0;
     const char *hint = "Split by text, not by key, so that copies fall on one side.";
@@ -242,7 +242,7 @@ bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool
     if (learnt == 0)
         return true;
     if (learnt == tests && are_needed) {
-        mlc_notice(scratch.run, hint,
+        mlc_notice(scratch.ctx, hint,
                    "every test row is a copy or near copy of a training row, so the metrics show "
                    "only how well the model remembers them");
         return true;
@@ -253,7 +253,7 @@ bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcCopies *copies, bool
     }
     *measured = tests - learnt;
     mlc_notice(
-        scratch.run, hint,
+        scratch.ctx, hint,
         "the metrics leave out %u of %u test rows, as copies or near copies of training rows",
         learnt, tests);
     return true;

@@ -20,16 +20,16 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
          !mlc_keep_ranking(runner, &held->uncalibrated_tags)))
         return false;
     uint64_t depth = runner->model->header->candidates;
-    if (!mlc_fill_slate(runner->model, text, (MlcDepth){depth, depth, true}, &defaults))
+    if (!mlc_fill_shortlist(runner->model, text, (MlcDepth){depth, depth, true}, &defaults))
         return false;
-    const MlcSlate *slate = &runner->model->slate;
+    const MlcShortlist *shortlist = &runner->model->shortlist;
     MlcList labels = mlc_stored_labels(holding->store, held->row);
     uint32_t *truth = mlc_keep(runner, labels.ids, labels.count * sizeof(*truth));
-    held->slate = *slate;
-    held->slate.candidates.items =
-        mlc_keep(runner, slate->candidates.items, slate->candidates.count * sizeof(MlcCandidate));
-    held->slate.clues.items =
-        mlc_keep(runner, slate->clues.items, slate->clues.count * sizeof(MlcClues));
+    held->shortlist = *shortlist;
+    held->shortlist.candidates.items = mlc_keep(runner, shortlist->candidates.items,
+                                                shortlist->candidates.count * sizeof(MlcCandidate));
+    held->shortlist.features.items = mlc_keep(runner, shortlist->features.items,
+                                              shortlist->features.count * sizeof(MlcFeatureRow));
     held->is_answerable =
         labels.count == 0 || holding->store->rows.items[held->row].split == MLC_SPLIT_VALIDATION;
     for (uint32_t i = 0; truth && i < labels.count; i++) {
@@ -37,14 +37,14 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
         held->is_answerable |= runner->model->dictionary.support[truth[i]] > 0;
     }
     held->truth = (MlcList){truth, labels.count};
-    return truth && held->slate.candidates.items && held->slate.clues.items;
+    return truth && held->shortlist.candidates.items && held->shortlist.features.items;
 }
 
 bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
                   uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
                   MlcHeldOutRows *rows)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcIds ids = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
         if (store->rows.items[row].fold == fold && !store->rows.items[row].is_repeat &&

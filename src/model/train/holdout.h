@@ -9,7 +9,7 @@ typedef struct MlcHeldOutRow {
     uint32_t row;       /* in the store */
     MlcList truth;      /* with the model's numbers */
     bool is_answerable; /* by the trial's labels; true also of any row that the user picked */
-    MlcSlate slate;
+    MlcShortlist shortlist;
     MlcRanking uncalibrated_tags; /* no items where the slate would give them */
 } MlcHeldOutRow;
 

@@ -4,9 +4,9 @@
 
 #include "base/files.h"
 
-#define MLC_CHECKPOINT_METHOD "pretrained"
+#define MLC_PRETRAINED_METHOD "pretrained"
 
 /* The verified image of a Hugging Face folder, in arena. */
-const uint8_t *mlc_checkpoint_image(MlcArena *arena, const MlcFolder *folder, size_t *bytes);
+const uint8_t *mlc_pretrained_image(MlcArena *arena, const MlcFolder *folder, size_t *bytes);
 
 #endif

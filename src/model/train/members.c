@@ -10,7 +10,8 @@
 
 static double time_of(const MlcRound *round, uint32_t member)
 {
-    return round->trains_networks && round->plan->members[member].method->is_slow ? 1 : QUICK_TIME;
+    return round->trains_networks && round->plan->members[member].method->is_neural ? 1
+                                                                                    : QUICK_TIME;
 }
 
 /* The member's part of the round, from 0 to 1. */
@@ -33,19 +34,19 @@ bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method)
     return mlc_add_section(writer, "method", 0, name, MLC_METHOD_NAME_BYTES);
 }
 
-bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
-                         MlcImageReader *reader)
+bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const void *image,
+                         size_t bytes, MlcImageReader *reader)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     const MlcModel *model = mlc_model_open(&scratch, image, bytes);
-    if (!model || !mlc_open_image(run, image, bytes, false, reader))
+    if (!model || !mlc_open_image(ctx, image, bytes, false, reader))
         return false;
     for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
         reader->member = i + 1;
-        if (mlc_is_checkpoint(model) || model->ensemble.members[i].method == member->method)
+        if (mlc_is_pretrained(model) || model->ensemble.members[i].method == member->method)
             return true;
     }
-    return MLC_FAIL(run, MLC_BAD_OPTION, "Name a checkpoint, or a model of the same method.",
+    return MLC_FAIL(ctx, MLC_BAD_OPTION, "Name a checkpoint, or a model of the same method.",
                     "the method %s cannot start from a model of the method %s",
                     member->method->name, mlc_model_method(model));
 }
@@ -56,21 +57,21 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     const MlcMemberPlan *member = &round->plan->members[index];
     MlcMemberState *state = &round->states[index];
     MlcSpan turn = turn_of(round, index);
-    state->journal.max_seconds = round->max_seconds * (turn.to - turn.from);
+    state->history.max_seconds = round->max_seconds * (turn.to - turn.from);
     MlcFitRequest request = {.data = &sample->data,
                              .options = member->options,
                              .seed = member->seed,
                              .span = mlc_subspan(round->span, turn.from, turn.to),
-                             .journal = &state->journal,
-                             .keepsake = &state->keepsake};
+                             .history = &state->history,
+                             .warm_start = &state->warm_start};
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
-        return MLC_FAIL(writer->arena->run, MLC_BAD_OPTION, NULL,
+        return MLC_FAIL(writer->arena->ctx, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
-    if (member->method->is_slow) {
+    if (member->method->is_neural) {
         request.held_out = sample->held_out;
         request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
         request.fingerprint = state->pretrained_print;
-        if (!mlc_fingerprint(writer->arena->run, member->method, &request, &request.fingerprint))
+        if (!mlc_fingerprint(writer->arena->ctx, member->method, &request, &request.fingerprint))
             return false;
     }
     writer->member = index + 1;
@@ -78,7 +79,7 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
 }
 
 /* Each member estimates only its own fit, but in the end all are held, and copied to one image. */
-static bool expect_all_members(MlcRun *run, const MlcRound *round)
+static bool expect_all_members(MlcContext *ctx, const MlcRound *round)
 {
     size_t bytes = 0;
     for (uint32_t i = 0; i < round->plan->member_count; i++) {
@@ -86,7 +87,7 @@ static bool expect_all_members(MlcRun *run, const MlcRound *round)
         if (member->method->least_bytes && round->states[i].pretrained.bytes)
             bytes += member->method->least_bytes(member->options, &round->states[i].pretrained);
     }
-    return mlc_expect_memory(run, 2 * bytes);
+    return mlc_expect_memory(ctx, 2 * bytes);
 }
 
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer)
@@ -103,7 +104,7 @@ bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWri
                          (data->nodes.label_count - data->label_count) * sizeof(uint32_t)))
         return false;
     if (round->trains_networks && header->member_count > 1 &&
-        !expect_all_members(writer->arena->run, round))
+        !expect_all_members(writer->arena->ctx, round))
         return false;
     for (uint32_t i = 0; i < header->member_count; i++) {
         if (!fit_member(round, i, sample, writer))

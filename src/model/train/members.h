@@ -7,8 +7,8 @@
 
 /* What belongs to one member through all the fits of a training. */
 typedef struct MlcMemberState {
-    MlcJournal journal;
-    MlcKeepsake keepsake;
+    MlcHistory history;
+    MlcWarmStart warm_start;
     MlcImageReader pretrained; /* no bytes for none */
     uint64_t pretrained_print;
 } MlcMemberState;
@@ -25,8 +25,8 @@ typedef struct MlcRound {
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer);
 
 /* Sets reader to the member of a verified image that the planned one is to start from. */
-bool mlc_find_pretrained(MlcRun *run, const MlcMemberPlan *member, const void *image, size_t bytes,
-                         MlcImageReader *reader);
+bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const void *image,
+                         size_t bytes, MlcImageReader *reader);
 
 /* Names the method of the writer's member. */
 bool mlc_write_method(MlcImageWriter *writer, const MlcMethod *method);

@@ -7,13 +7,13 @@
 #include "base/parallel.h"
 #include "model/train/import.h"
 
-static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMethod *otherwise)
+static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const MlcMethod *otherwise)
 {
     const MlcMethod *chosen = name ? mlc_find_method(name) : otherwise;
     if (chosen || !name)
         return chosen;
-    if (strcmp(name, MLC_CHECKPOINT_METHOD) == 0) {
-        mlc_record_error(run, MLC_BAD_OPTION,
+    if (strcmp(name, MLC_PRETRAINED_METHOD) == 0) {
+        mlc_record_error(ctx, MLC_BAD_OPTION,
                          "Import a checkpoint with mlc_import_pretrained, and name it in the "
                          "option \"pretrained\" of a transformer method.",
                          "the method \"%s\" cannot be trained", name);
@@ -24,7 +24,7 @@ static const MlcMethod *choose_method(MlcRun *run, const char *name, const MlcMe
         mlc_consider_name(&nearest, (*method)->name);
     char hint[64];
     (void)snprintf(hint, sizeof(hint), "Did you mean \"%s\"?", nearest.name);
-    mlc_record_error(run, MLC_BAD_OPTION, hint, "unknown method \"%.*s\"",
+    mlc_record_error(ctx, MLC_BAD_OPTION, hint, "unknown method \"%.*s\"",
                      MLC_QUOTE(nearest.given));
     return NULL;
 }
@@ -84,7 +84,7 @@ static bool plan_member(MlcArena *arena, const char *model_json, uint32_t index,
     if (!mlc_peek_options(arena, json, group))
         return false;
     member->seed = (uint64_t)own.seed;
-    member->method = choose_method(arena->run, own.method, plan->method);
+    member->method = choose_method(arena->ctx, own.method, plan->method);
     member->options = member->method
                           ? read_options(arena, member->method, plan, group,
                                          member->method == plan->method ? model_json : NULL, json)
@@ -96,7 +96,7 @@ static bool plan_members(MlcArena *arena, const char *model_json, MlcPlan *plan)
 {
     size_t count = plan->options.members.count;
     if (count < 1 || count > MLC_MAX_MEMBERS)
-        return MLC_FAIL(arena->run, MLC_BAD_OPTION,
+        return MLC_FAIL(arena->ctx, MLC_BAD_OPTION,
                         "Use a list such as [{\"leaf_size\": 32}, {\"leaf_size\": 128}].",
                         "option \"members\" lists %zu members, but it takes 1 to %d", count,
                         MLC_MAX_MEMBERS);
@@ -108,15 +108,15 @@ static bool plan_members(MlcArena *arena, const char *model_json, MlcPlan *plan)
     return true;
 }
 
-static bool choose_threads(MlcRun *run, int wanted)
+static bool choose_threads(MlcContext *ctx, int wanted)
 {
-    int limit = run->host.thread_limit > 0 ? MLC_MIN(run->host.thread_limit, MLC_MAX_THREADS)
+    int limit = ctx->host.thread_limit > 0 ? MLC_MIN(ctx->host.thread_limit, MLC_MAX_THREADS)
                                            : MLC_MAX_THREADS;
     if (wanted > limit)
-        return MLC_FAIL(run, MLC_OVER_THREAD_LIMIT, "Ask for fewer, or raise the limit.",
+        return MLC_FAIL(ctx, MLC_OVER_THREAD_LIMIT, "Ask for fewer, or raise the limit.",
                         "option \"threads\" asks for %d, but the limit is %d", wanted, limit);
     int cores = mlc_cpu_count();
-    run->threads = wanted ? wanted : MLC_MIN(cores, limit);
+    ctx->threads = wanted ? wanted : MLC_MIN(cores, limit);
     return true;
 }
 
@@ -124,7 +124,7 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
                    uint32_t label_count, MlcPlan *plan)
 {
     plan->label_count = label_count;
-    plan->method = choose_method(arena->run, method, mlc_methods[0]);
+    plan->method = choose_method(arena->ctx, method, mlc_methods[0]);
     MlcOptionGroup shared = {mlc_train_options, &plan->options};
     mlc_default_options(shared);
     void *options =
@@ -134,14 +134,14 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
     if (!options || (plan->options.members.items && !plan_members(arena, options_json, plan)))
         return false;
     if (mlc_follows_paper(plan) && plan->options.rescore)
-        return MLC_FAIL(arena->run, MLC_BAD_OPTION, "Leave out one of the two.",
+        return MLC_FAIL(arena->ctx, MLC_BAD_OPTION, "Leave out one of the two.",
                         "option \"rescore\" adds a stage that the preset \"paper\" does not have");
-    plan->is_slow = plan->generates = plan->needs_every_label = false;
+    plan->is_neural = plan->generates = plan->needs_every_label = false;
     for (uint32_t i = 0; i < plan->member_count; i++) {
         const MlcMethod *own = plan->members[i].method;
-        plan->is_slow |= own->is_slow;
+        plan->is_neural |= own->is_neural;
         plan->generates |= own->generate != NULL;
-        plan->needs_every_label |= own->is_slow && !own->learns_labels_late;
+        plan->needs_every_label |= own->is_neural && !own->learns_labels_late;
     }
-    return choose_threads(arena->run, (int)plan->options.threads);
+    return choose_threads(arena->ctx, (int)plan->options.threads);
 }

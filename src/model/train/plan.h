@@ -21,8 +21,8 @@ typedef struct MlcPlan {
     MlcTrainOptions options;
     MlcMemberPlan members[MLC_MAX_MEMBERS];
     uint32_t member_count, label_count;
-    bool is_slow, generates; /* true of some member */
-    bool needs_every_label;  /* in its first fit, for a network that cannot learn one late */
+    bool is_neural, generates; /* true of some member */
+    bool needs_every_label;    /* in its first fit, for a network that cannot learn one late */
 } MlcPlan;
 
 static inline bool mlc_follows_paper(const MlcPlan *plan)

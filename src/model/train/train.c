@@ -28,7 +28,7 @@ struct MlcTrainer {
     MlcRowStore store;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
-    MlcCopies copies;
+    MlcNearDuplicates copies;
     MlcCountLevels count_levels;
     uint32_t measured_rows; /* the test rows that are new to the model */
 
@@ -85,9 +85,9 @@ void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator
         trainer->taxonomy.path_separator = separator;
 }
 
-bool mlc_trainer_is_slow(const MlcTrainer *trainer)
+bool mlc_trainer_is_neural(const MlcTrainer *trainer)
 {
-    return trainer->plan.is_slow;
+    return trainer->plan.is_neural;
 }
 
 uint32_t mlc_trainer_member_count(const MlcTrainer *trainer)
@@ -98,8 +98,8 @@ uint32_t mlc_trainer_member_count(const MlcTrainer *trainer)
 void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
                          double interval_seconds)
 {
-    trainer->members[member].journal.resume_path = path;
-    trainer->members[member].journal.resume_interval = interval_seconds;
+    trainer->members[member].history.checkpoint_path = path;
+    trainer->members[member].history.checkpoint_interval = interval_seconds;
 }
 
 const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member)
@@ -110,7 +110,7 @@ const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t memb
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start)
 {
     trainer->members[member].pretrained_print = start.print;
-    return mlc_find_pretrained(trainer->arena->run, &trainer->plan.members[member], start.image,
+    return mlc_find_pretrained(trainer->arena->ctx, &trainer->plan.members[member], start.image,
                                start.bytes, &trainer->members[member].pretrained);
 }
 
@@ -127,7 +127,7 @@ static void draw_up_timetable(MlcTrainer *trainer, uint8_t folds)
     double test_rows = store->split_counts[MLC_SPLIT_TEST];
     double per_row = SLOW_PREDICTION_TIME / ((double)store->rows.count - test_rows);
     Timetable times = {.holding_out = 0.1, .tuning = 0.2, .final_fit = 1, .testing = 0.1};
-    if (trainer->plan.is_slow)
+    if (trainer->plan.is_neural)
         times = (Timetable){.holding_out = per_row * mlc_fold_rows(store, 0),
                             .tuning = 0.002,
                             .final_fit = folds > 0 ? 0.02 : 1,
@@ -148,7 +148,7 @@ static MlcRound next_round(MlcTrainer *trainer, bool is_final)
     const MlcPlan *plan = &trainer->plan;
     MlcRound round = {.plan = plan,
                       .states = trainer->members,
-                      .trains_networks = plan->is_slow && trainer->time_done == 0};
+                      .trains_networks = plan->is_neural && trainer->time_done == 0};
     round.span = next_span(trainer, is_final ? trainer->timetable.final_fit : 1);
     if (round.trains_networks)
         round.max_seconds = plan->options.max_seconds * round.span.to;
@@ -174,8 +174,8 @@ bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t by
 /* Fits a model without one fold, runs it on that fold, and throws it away. */
 static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows)
 {
-    MlcRun *run = arena->run;
-    MLC_SCRATCH(scratch, run);
+    MlcContext *ctx = arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
     MlcAssembly trial = {.round = next_round(trainer, false),
                          .store = &trainer->store,
                          .space = &trainer->space,
@@ -191,9 +191,9 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
          * All the rows may be enough where these were not. If not, the final fit will say so.
          * A network gets no second try, which would take as long again.
          */
-        if (run->error.status != MLC_BAD_DATA || trainer->plan.is_slow)
+        if (ctx->error.status != MLC_BAD_DATA || trainer->plan.is_neural)
             return false;
-        mlc_clear_error(run);
+        mlc_clear_error(ctx);
         return true;
     }
     return mlc_hold_out(arena, &trainer->store, &trainer->space, fold, image, bytes, holding_out,
@@ -208,9 +208,9 @@ static bool has_time_for_trial(const MlcTrainer *trainer, uint8_t trials_done)
     return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / trials_done;
 }
 
-static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
+static bool tune(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *tuned)
 {
-    MLC_SCRATCH(scratch, trainer->arena->run);
+    MLC_SCRATCH(scratch, trainer->arena->ctx);
     MlcHeldOutRows rows = {0};
     for (uint8_t fold = 0; fold < folds; fold++) {
         trainer->skipped_folds |= !has_time_for_trial(trainer, fold);
@@ -221,19 +221,19 @@ static bool tune(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned)
     }
     MlcSample all;
     return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
-           mlc_tune(trainer->arena, &rows, &all, &trainer->plan,
-                    next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
+           mlc_calibrate(trainer->arena, &rows, &all, &trainer->plan,
+                         next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
 }
 
-static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained *trained)
+static bool fit(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *tuned, MlcTrained *trained)
 {
-    MLC_SCRATCH(keepsakes, trainer->arena->run);
+    MLC_SCRATCH(keepsakes, trainer->arena->ctx);
     trained->member_count = trainer->plan.member_count;
     for (uint32_t i = 0; i < trained->member_count; i++) {
         MlcMemberState *member = &trainer->members[i];
-        member->keepsake = (MlcKeepsake){.arena = &keepsakes};
-        member->journal.arena = trainer->arena;
-        trained->journals[i] = &member->journal;
+        member->warm_start = (MlcWarmStart){.arena = &keepsakes};
+        member->history.arena = trainer->arena;
+        trained->histories[i] = &member->history;
     }
     MlcAssembly final = {.store = &trainer->store,
                          .space = &trainer->space,
@@ -250,7 +250,7 @@ static bool fit(MlcTrainer *trainer, uint8_t folds, MlcTuned *tuned, MlcTrained 
         trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
     }
     for (uint32_t i = 0; i < trained->member_count; i++)
-        trainer->members[i].keepsake = (MlcKeepsake){0};
+        trainer->members[i].warm_start = (MlcWarmStart){0};
     return trained->image != NULL;
 }
 
@@ -258,24 +258,24 @@ static void report_hurry(const MlcTrainer *trainer)
 {
     bool was_hurried = trainer->skipped_folds;
     for (uint32_t i = 0; i < trainer->plan.member_count; i++)
-        was_hurried |= trainer->members[i].journal.was_hurried;
+        was_hurried |= trainer->members[i].history.was_hurried;
     if (was_hurried)
-        mlc_notice(trainer->arena->run, "With more time, the model may be more accurate.",
+        mlc_notice(trainer->arena->ctx, "With more time, the model may be more accurate.",
                    "training was cut short, since max_seconds is %g",
                    trainer->plan.options.max_seconds);
 }
 
-static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
+static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *tuned,
                                MlcTrained *trained)
 {
-    MlcRun *run = trainer->arena->run;
+    MlcContext *ctx = trainer->arena->ctx;
     if (mlc_follows_paper(&trainer->plan))
         return true;
     if (!tuned->calibration || tuned->true_labels < MLC_FEWEST_TELLING_LABELS) {
         if (trainer->plan.options.validation > 0)
             mlc_notice(
-                run,
-                trainer->plan.is_slow || !tuned->calibration
+                ctx,
+                trainer->plan.is_neural || !tuned->calibration
                     ? "Scores still rank labels. Calibration takes a few hundred different texts."
                     : "Scores are estimates. Calibration takes a few dozen different texts, two or "
                       "more for a label.",
@@ -284,7 +284,7 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcTuned *tuned,
     }
     double highest = mlc_highest_precision(&tuned->calibration->cut_offs);
     if (highest < USUAL_PRECISION)
-        mlc_notice(run, "With a higher min_precision, no tags are given.",
+        mlc_notice(ctx, "With a higher min_precision, no tags are given.",
                    "on held-out rows, tags cannot be held to a precision above %.2f", highest);
     return MLC_PUSH(trainer->arena, &trained->metrics, (MlcMetric){"max_precision", highest});
 }
@@ -297,7 +297,7 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
     uint64_t read = trained->rows + trained->skipped;
     if (!mlc_learns_a_label(store, MLC_NO_FOLD))
         return MLC_FAIL(
-            trainer->arena->run, MLC_BAD_DATA,
+            trainer->arena->ctx, MLC_BAD_DATA,
             "Training needs a row, outside the test split, that has a word and a label. "
             "Rows with NULL text, NULL labels, no word or weight 0 are skipped.",
             "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
@@ -307,13 +307,13 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
     if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
         !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan) ||
-        !mlc_find_copies(trainer->arena, store, &trainer->copies) ||
+        !mlc_find_near_duplicates(trainer->arena, store, &trainer->copies) ||
         !mlc_choose_folds(store, &trainer->copies, &trainer->plan, &folds) ||
         !mlc_find_count_levels(trainer->arena, store, folds, &trainer->count_levels))
         return false;
     draw_up_timetable(trainer, folds);
 
-    MlcTuned tuned = {0};
+    MlcCalibrated tuned = {0};
     if (!fit(trainer, folds, &tuned, trained))
         return false;
     report_hurry(trainer);

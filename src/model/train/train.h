@@ -18,7 +18,7 @@ typedef struct MlcTrained {
     uint32_t labels;
     const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
     MlcMetrics metrics;      /* empty where measured_on is NULL */
-    const MlcJournal *journals[MLC_MAX_MEMBERS]; /* by member */
+    const MlcHistory *histories[MLC_MAX_MEMBERS]; /* by member */
     uint32_t member_count;
 } MlcTrained;
 
@@ -41,7 +41,7 @@ bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
 /* Whether it trains a network. */
-bool mlc_trainer_is_slow(const MlcTrainer *trainer);
+bool mlc_trainer_is_neural(const MlcTrainer *trainer);
 uint32_t mlc_trainer_member_count(const MlcTrainer *trainer);
 
 /* Has the member's network saved to a file, and resumed from it. The path must last. */

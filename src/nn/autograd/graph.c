@@ -81,7 +81,7 @@ void *(mlc_take)(MlcGraph *graph, size_t count, size_t size)
 static MlcTensor *wrap(MlcGraph *graph, float *values, size_t rows, size_t columns)
 {
     if (rows > UINT32_MAX || columns > UINT32_MAX) {
-        mlc_record_error(graph->run, MLC_TOO_LARGE, "Use a smaller network or shorter texts.",
+        mlc_record_error(graph->ctx, MLC_TOO_LARGE, "Use a smaller network or shorter texts.",
                          "a tensor of %zu by %zu values is too large", rows, columns);
         return NULL;
     }
@@ -93,7 +93,7 @@ static MlcTensor *wrap(MlcGraph *graph, float *values, size_t rows, size_t colum
 
 MlcTensor *mlc_new_tensor(MlcGraph *graph, size_t rows, size_t columns)
 {
-    if (!mlc_poll(graph->run))
+    if (!mlc_poll(graph->ctx))
         return NULL;
     return wrap(graph, mlc_take(graph, rows, columns * sizeof(float)), rows, columns);
 }
@@ -154,13 +154,13 @@ bool mlc_record_always(MlcGraph *graph, MlcBackward backward, const void *record
 bool mlc_backward(MlcGraph *graph)
 {
     for (const MlcTapeStep *step = graph->last_step; step; step = step->previous) {
-        if (!mlc_poll(graph->run))
+        if (!mlc_poll(graph->ctx))
             return false;
         if (!step->result || step->result->gradients)
             step->backward(graph, step->record);
     }
     graph->last_step = NULL;
-    return mlc_poll(graph->run);
+    return mlc_poll(graph->ctx);
 }
 
 float *mlc_raw_gradients_of(MlcGraph *graph, MlcTensor *tensor, bool *adds)
@@ -180,22 +180,22 @@ float *mlc_gradients_of(MlcGraph *graph, MlcTensor *tensor)
     return gradients;
 }
 
-MLC_TWINS(accumulate, (float *restrict sums, const float *restrict values, size_t count),
-          (sums, values, count))
+MLC_CPU_VARIANTS(accumulate, (float *restrict sums, const float *restrict values, size_t count),
+                 (sums, values, count))
 {
     for (size_t i = 0; i < count; i++)
         sums[i] += values[i];
 }
 
-void mlc_accumulate(const MlcRun *run, float *sums, const float *values, size_t count)
+void mlc_accumulate(const MlcContext *ctx, float *sums, const float *values, size_t count)
 {
-    accumulate(run, sums, values, count);
+    accumulate(ctx, sums, values, count);
 }
 
 void mlc_hand_over_gradients(MlcGraph *graph, MlcTensor *tensor, float *values)
 {
     if (tensor->gradients)
-        accumulate(graph->run, tensor->gradients, values, mlc_value_count(tensor));
+        accumulate(graph->ctx, tensor->gradients, values, mlc_value_count(tensor));
     else if (tensor->is_tracked)
         tensor->gradients = values;
 }

@@ -53,7 +53,7 @@ typedef struct MlcMark {
 
 /* For prediction, start it as mlc_graph_in(arena). */
 typedef struct MlcGraph {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcArena *arena;
     MlcSlab *first_slab;
     size_t slab_bytes; /* of all slabs, or where there is none, of the next */
@@ -70,7 +70,7 @@ typedef struct MlcGraph {
 
 static inline MlcGraph mlc_graph_in(MlcArena *arena)
 {
-    return (MlcGraph){.run = arena->run, .arena = arena};
+    return (MlcGraph){.ctx = arena->ctx, .arena = arena};
 }
 
 /* Forgets the tensors, the tape and the loss. It keeps the memory for the next use. */
@@ -129,11 +129,11 @@ void mlc_hand_over_gradients(MlcGraph *graph, MlcTensor *tensor, float *values);
 MlcDropout mlc_draw_dropout(MlcGraph *graph, float share);
 
 /* sums[i] += values[i] */
-void mlc_accumulate(const MlcRun *run, float *sums, const float *values, size_t count);
+void mlc_accumulate(const MlcContext *ctx, float *sums, const float *values, size_t count);
 
 static inline void mlc_graph_multiply(const MlcGraph *graph, MlcProduct product)
 {
-    mlc_multiply(graph->run, graph->blas, &product);
+    mlc_multiply(graph->ctx, graph->blas, &product);
 }
 
 #endif

@@ -63,29 +63,29 @@ size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows)
     return MLC_MIN(rows, MOST_BLOCK_ROWS) * mlc_int8_row_bytes(matrix->columns);
 }
 
-static void project_block(MlcRun *run, const MlcProjection *projection, const MlcProduct *block)
+static void project_block(MlcContext *ctx, const MlcProjection *projection, const MlcProduct *block)
 {
     const MlcWeight *matrix = projection->matrix;
     bool is_int8 = matrix->form == MLC_WEIGHT_INT8_PANELS;
     if (is_int8)
-        mlc_round_inputs(run, block, projection->scratch);
+        mlc_round_inputs(ctx, block, projection->scratch);
     for (size_t column = 0; column < block->columns; column += COLUMNS_PER_POLL) {
-        if (column > 0 && !mlc_poll(run))
+        if (column > 0 && !mlc_poll(ctx))
             return;
         MlcProduct band = mlc_product_columns(*block, column, COLUMNS_PER_POLL);
         const float *bias = projection->bias ? projection->bias + column : NULL;
         if (is_int8) {
-            MLC_PICK_WIDEST(run, mlc_multiply_int8_avx512, mlc_multiply_int8_avx2,
+            MLC_PICK_WIDEST(ctx, mlc_multiply_int8_avx512, mlc_multiply_int8_avx2,
                             mlc_multiply_int8_portable)
             (&band, projection->scratch, mlc_int8_panel(matrix->bytes, band.depth, column), bias);
         } else {
             band.right = mlc_as_is(mlc_plain_values(matrix) + column * band.depth, MLC_PANEL_WIDTH);
-            mlc_multiply_panels(run, &band, band.depth * MLC_PANEL_WIDTH, bias);
+            mlc_multiply_panels(ctx, &band, band.depth * MLC_PANEL_WIDTH, bias);
         }
     }
 }
 
-MLC_TWINS(add_bias, (const MlcProduct *product, const float *restrict bias), (product, bias))
+MLC_CPU_VARIANTS(add_bias, (const MlcProduct *product, const float *restrict bias), (product, bias))
 {
     for (size_t row = 0; row < product->rows; row++) {
         float *result = product->result + row * product->result_step;
@@ -94,7 +94,7 @@ MLC_TWINS(add_bias, (const MlcProduct *product, const float *restrict bias), (pr
     }
 }
 
-void mlc_project(MlcRun *run, const MlcBlas *blas, const MlcProjection *projection)
+void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection)
 {
     const MlcWeight *matrix = projection->matrix;
     MlcProduct product = {
@@ -109,14 +109,14 @@ void mlc_project(MlcRun *run, const MlcBlas *blas, const MlcProjection *projecti
     };
     if (matrix->form == MLC_WEIGHT_ROWS) {
         product.right = mlc_transposed(matrix->bytes, matrix->columns);
-        mlc_multiply(run, blas, &product);
+        mlc_multiply(ctx, blas, &product);
         if (projection->bias)
-            add_bias(run, &product, projection->bias);
+            add_bias(ctx, &product, projection->bias);
         return;
     }
     size_t rows = block_rows(matrix, product.rows);
-    for (size_t row = 0; row < product.rows && (row == 0 || mlc_poll(run)); row += rows) {
+    for (size_t row = 0; row < product.rows && (row == 0 || mlc_poll(ctx)); row += rows) {
         MlcProduct block = mlc_product_rows(product, row, rows);
-        project_block(run, projection, &block);
+        project_block(ctx, projection, &block);
     }
 }

@@ -76,7 +76,7 @@ bool mlc_own_weight(MlcArena *arena, MlcWeight *weight)
     if (!values)
         return false;
     for (uint32_t row = 0; weight->bytes && row < weight->rows; row++) {
-        if (!mlc_poll_at(arena->run, row))
+        if (!mlc_poll_at(arena->ctx, row))
             return false;
         mlc_copy_weight_row(weight, row, values + (size_t)row * weight->columns);
     }
@@ -85,12 +85,12 @@ bool mlc_own_weight(MlcArena *arena, MlcWeight *weight)
     return true;
 }
 
-static bool draw_values(MlcRun *run, MlcWeight *weight, MlcRandom random)
+static bool draw_values(MlcContext *ctx, MlcWeight *weight, MlcRandom random)
 {
     const uint32_t levels = 1U << 24;
     float width = sqrtf(12) * weight->spread;
     for (size_t i = 0; i < mlc_weight_count(weight); i++) {
-        if (i % VALUES_PER_POLL == 0 && !mlc_poll(run))
+        if (i % VALUES_PER_POLL == 0 && !mlc_poll(ctx))
             return false;
         float share = (float)mlc_random_below(&random, levels) / (float)levels;
         weight->trained[i] = weight->centre + width * (share - 0.5F);
@@ -104,7 +104,7 @@ bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed)
         MlcWeight *weight = weights->list.items[i];
         if (!weight->bytes &&
             !(mlc_own_weight(weights->arena, weight) &&
-              draw_values(weights->arena->run, weight, (MlcRandom){mlc_derive_seed(seed, i)})))
+              draw_values(weights->arena->ctx, weight, (MlcRandom){mlc_derive_seed(seed, i)})))
             return false;
     }
     return true;
@@ -172,21 +172,22 @@ static void store_rows(const MlcWeight *weight, MlcWeightForm form, uint32_t fir
     }
 }
 
-static bool convert_weight(MlcRun *run, const MlcWeight *weight, MlcWeightForm form, void *target)
+static bool convert_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightForm form,
+                           void *target)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     size_t columns = weight->columns;
     float *values = MLC_NEW(&scratch, float, MLC_MIN(MLC_PANEL_WIDTH, weight->rows) * columns);
     if (!values)
         return false;
     for (uint32_t first = 0, count; first < weight->rows; first += count) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         count = (uint32_t)MLC_MIN(MLC_PANEL_WIDTH, weight->rows - first);
         for (uint32_t i = 0; i < count; i++)
             mlc_copy_weight_row(weight, first + i, values + i * columns);
         if (!are_bounded(values, count * columns))
-            return MLC_FAIL(run, MLC_BAD_DATA,
+            return MLC_FAIL(ctx, MLC_BAD_DATA,
                             "If training diverged, lower \"learning_rate\". If the weights were "
                             "imported, check their file.",
                             "a weight of shape [%" PRIu32 ", %" PRIu32
@@ -197,13 +198,13 @@ static bool convert_weight(MlcRun *run, const MlcWeight *weight, MlcWeightForm f
     return true;
 }
 
-static bool write_weight(MlcRun *run, const MlcWeight *weight, MlcWeightForm form, void *target)
+static bool write_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightForm form, void *target)
 {
     if (weight->form != form || precision_of(form) != MLC_PRECISION_INT8)
-        return convert_weight(run, weight, form, target);
+        return convert_weight(ctx, weight, form, target);
     /* Rounding a second time would add to the error. */
     memcpy(target, weight->bytes, stored_bytes(weight, form));
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }
 
 bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights *weights,
@@ -216,40 +217,40 @@ bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights 
     for (size_t i = 0; i < weights->list.count; i++) {
         const MlcWeight *weight = weights->list.items[i];
         MlcWeightForm form = stored_form(weight, precision);
-        if (!write_weight(writer->arena->run, weight, form, next))
+        if (!write_weight(writer->arena->ctx, weight, form, next))
             return false;
         next += stored_bytes(weight, form);
     }
     return mlc_add_section(writer, SECTION, index, section, bytes);
 }
 
-static bool verify_floats(MlcRun *run, const float *values, size_t count)
+static bool verify_floats(MlcContext *ctx, const float *values, size_t count)
 {
     for (size_t at = 0; at < count; at += VALUES_PER_POLL) {
-        if (!mlc_poll(run))
+        if (!mlc_poll(ctx))
             return false;
         if (!are_bounded(values + at, MLC_MIN(VALUES_PER_POLL, count - at)))
-            return MLC_DAMAGED(run, SECTION);
+            return MLC_DAMAGED(ctx, SECTION);
     }
     return true;
 }
 
 /* Only floats need a look: whatever the bytes are, their sums are finite. */
-static bool verify_weight(MlcRun *run, const MlcWeight *weight)
+static bool verify_weight(MlcContext *ctx, const MlcWeight *weight)
 {
     if (weight->form == MLC_WEIGHT_INT8_ROWS)
-        return verify_floats(run, weight->bytes, weight->rows);
+        return verify_floats(ctx, weight->bytes, weight->rows);
     if (weight->form != MLC_WEIGHT_INT8_PANELS)
-        return verify_floats(run, weight->bytes,
+        return verify_floats(ctx, weight->bytes,
                              stored_bytes(weight, weight->form) / sizeof(float));
 
     const float most_total = (float)weight->columns * INT8_MAX;
     for (size_t row = 0; row < weight->rows; row += MLC_PANEL_WIDTH) {
         const MlcInt8Panel *panel = mlc_int8_panel(weight->bytes, weight->columns, row);
-        if (!verify_floats(run, panel->scales, MLC_PANEL_WIDTH))
+        if (!verify_floats(ctx, panel->scales, MLC_PANEL_WIDTH))
             return false;
         if (!mlc_all_within(panel->totals, MLC_PANEL_WIDTH, -most_total, most_total))
-            return MLC_DAMAGED(run, SECTION);
+            return MLC_DAMAGED(ctx, SECTION);
     }
     return true;
 }
@@ -266,7 +267,7 @@ bool mlc_read_weights(const MlcImageReader *reader, uint32_t index, MlcWeights *
         weight->form = stored_form(weight, precision);
         weight->bytes = next;
         weight->trained = NULL;
-        if (reader->untrusted && !verify_weight(reader->run, weight))
+        if (reader->untrusted && !verify_weight(reader->ctx, weight))
             return false;
         next += stored_bytes(weight, weight->form);
     }

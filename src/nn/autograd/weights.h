@@ -109,6 +109,6 @@ typedef struct MlcProjection {
 size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows);
 
 /* As mlc_multiply. Packed weights never go to blas. */
-void mlc_project(MlcRun *run, const MlcBlas *blas, const MlcProjection *projection);
+void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection);
 
 #endif

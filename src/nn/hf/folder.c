@@ -10,7 +10,7 @@
 #define NAME_BYTES 256
 #define BLOCK_OVERHEAD 256 /* more than an arena or a section adds to a weight */
 
-struct MlcCheckpoint {
+struct MlcHfFolder {
     MlcArena *arena;
     MlcFile config_file;
     json_t *config;
@@ -19,39 +19,39 @@ struct MlcCheckpoint {
     char scope[NAME_BYTES / 2];
 };
 
-MlcCheckpoint *mlc_open_checkpoint(MlcArena *arena, const MlcFolder *folder)
+MlcHfFolder *mlc_open_hf_folder(MlcArena *arena, const MlcFolder *folder)
 {
-    MlcCheckpoint *checkpoint = MLC_NEW(arena, MlcCheckpoint, 1);
-    if (!checkpoint || !mlc_check_folder(arena->run, folder) ||
+    MlcHfFolder *checkpoint = MLC_NEW(arena, MlcHfFolder, 1);
+    if (!checkpoint || !mlc_check_folder(arena->ctx, folder) ||
         !mlc_find_file(arena, folder, "config.json", &checkpoint->config_file) ||
         !mlc_open_safetensors(arena, folder, &checkpoint->tensors))
         return NULL;
     checkpoint->arena = arena;
     checkpoint->prefix = "";
-    checkpoint->config = mlc_read_json_file(arena->run, &checkpoint->config_file, MAX_CONFIG_BYTES);
+    checkpoint->config = mlc_read_json_file(arena->ctx, &checkpoint->config_file, MAX_CONFIG_BYTES);
     return checkpoint->config ? checkpoint : NULL;
 }
 
-void mlc_close_checkpoint(MlcCheckpoint *checkpoint)
+void mlc_close_hf_folder(MlcHfFolder *checkpoint)
 {
     json_decref(checkpoint->config);
 }
 
 /* NULL where it is missing or null. */
-static const json_t *setting_of(const MlcCheckpoint *checkpoint, const char *key)
+static const json_t *setting_of(const MlcHfFolder *checkpoint, const char *key)
 {
     const json_t *setting = json_object_get(checkpoint->config, key);
     return json_is_null(setting) ? NULL : setting;
 }
 
 /* The format describes the values that would do. Returns false. */
-static MLC_PRINTF(3, 4) bool refuse_setting(const MlcCheckpoint *checkpoint, const char *key,
+static MLC_PRINTF(3, 4) bool refuse_setting(const MlcHfFolder *checkpoint, const char *key,
                                             const char *format, ...)
 {
-    MlcRun *run = checkpoint->arena->run;
+    MlcContext *ctx = checkpoint->arena->ctx;
     const json_t *setting = setting_of(checkpoint, key);
     if (!setting)
-        return MLC_BAD_FILE(run, &checkpoint->config_file, "it has no \"%s\"", key);
+        return MLC_BAD_FILE(ctx, &checkpoint->config_file, "it has no \"%s\"", key);
 
     char wanted[NAME_BYTES], hint[2 * NAME_BYTES], found[61] = "";
     va_list arguments;
@@ -63,11 +63,11 @@ static MLC_PRINTF(3, 4) bool refuse_setting(const MlcCheckpoint *checkpoint, con
         (void)snprintf(found, sizeof(found), "%.10g", json_number_value(setting));
     else
         (void)json_dumpb(setting, found, sizeof(found) - 1, JSON_ENCODE_ANY);
-    return MLC_FAIL(run, MLC_UNSUPPORTED, hint, "%s %s in file \"%.300s\" is not supported", key,
+    return MLC_FAIL(ctx, MLC_UNSUPPORTED, hint, "%s %s in file \"%.300s\" is not supported", key,
                     found, checkpoint->config_file.path);
 }
 
-bool mlc_config_count(MlcCheckpoint *checkpoint, const char *key, uint32_t least, uint32_t most,
+bool mlc_config_count(MlcHfFolder *checkpoint, const char *key, uint32_t least, uint32_t most,
                       uint32_t *value)
 {
     const json_t *setting = setting_of(checkpoint, key);
@@ -78,7 +78,7 @@ bool mlc_config_count(MlcCheckpoint *checkpoint, const char *key, uint32_t least
     return true;
 }
 
-bool mlc_config_number(MlcCheckpoint *checkpoint, const char *key, float least, float most,
+bool mlc_config_number(MlcHfFolder *checkpoint, const char *key, float least, float most,
                        float *value)
 {
     const json_t *setting = setting_of(checkpoint, key);
@@ -91,7 +91,7 @@ bool mlc_config_number(MlcCheckpoint *checkpoint, const char *key, float least, 
     return true;
 }
 
-bool mlc_config_flag(MlcCheckpoint *checkpoint, const char *key, bool *value)
+bool mlc_config_flag(MlcHfFolder *checkpoint, const char *key, bool *value)
 {
     const json_t *setting = setting_of(checkpoint, key);
     if (setting && !json_is_boolean(setting))
@@ -100,13 +100,13 @@ bool mlc_config_flag(MlcCheckpoint *checkpoint, const char *key, bool *value)
     return true;
 }
 
-bool mlc_config_forbid(MlcCheckpoint *checkpoint, const char *key)
+bool mlc_config_forbid(MlcHfFolder *checkpoint, const char *key)
 {
     const json_t *setting = setting_of(checkpoint, key);
     return !setting || json_is_false(setting) || refuse_setting(checkpoint, key, "false");
 }
 
-bool mlc_config_choice(MlcCheckpoint *checkpoint, const char *key, const char *const *choices,
+bool mlc_config_choice(MlcHfFolder *checkpoint, const char *key, const char *const *choices,
                        uint32_t *value)
 {
     const json_t *setting = setting_of(checkpoint, key);
@@ -130,15 +130,15 @@ bool mlc_expect_weights(const MlcWeights *weights)
     for (size_t i = 0; i < weights->list.count; i++)
         bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float) + BLOCK_OVERHEAD;
     /* The section is held first beside the loaded weights, and then beside the image. */
-    return mlc_expect_memory(weights->arena->run, 2 * bytes);
+    return mlc_expect_memory(weights->arena->ctx, 2 * bytes);
 }
 
-void mlc_set_model_prefix(MlcCheckpoint *checkpoint, const char *prefix)
+void mlc_set_model_prefix(MlcHfFolder *checkpoint, const char *prefix)
 {
     checkpoint->prefix = prefix;
 }
 
-void mlc_set_scope(MlcCheckpoint *checkpoint, const char *format, ...)
+void mlc_set_scope(MlcHfFolder *checkpoint, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -147,7 +147,7 @@ void mlc_set_scope(MlcCheckpoint *checkpoint, const char *format, ...)
 }
 
 /* Leaves the name without the prefix in spelling, for an error. */
-static const MlcFileTensor *find_tensor(const MlcCheckpoint *checkpoint, const char *name,
+static const MlcFileTensor *find_tensor(const MlcHfFolder *checkpoint, const char *name,
                                         const char *suffix, char spelling[NAME_BYTES])
 {
     (void)snprintf(spelling, NAME_BYTES, "%s%s%s%s", checkpoint->prefix, checkpoint->scope, name,
@@ -157,13 +157,13 @@ static const MlcFileTensor *find_tensor(const MlcCheckpoint *checkpoint, const c
     return tensor ? tensor : mlc_find_tensor(&checkpoint->tensors, spelling);
 }
 
-bool mlc_checkpoint_has(MlcCheckpoint *checkpoint, const char *name)
+bool mlc_folder_has_weight(MlcHfFolder *checkpoint, const char *name)
 {
     char spelling[NAME_BYTES];
     return find_tensor(checkpoint, name, "", spelling) != NULL;
 }
 
-static const MlcFileTensor *find_matrix(const MlcCheckpoint *checkpoint, const char *name,
+static const MlcFileTensor *find_matrix(const MlcHfFolder *checkpoint, const char *name,
                                         const char *suffix, size_t rows, size_t columns)
 {
     char spelling[NAME_BYTES];
@@ -175,24 +175,24 @@ static const MlcFileTensor *find_matrix(const MlcCheckpoint *checkpoint, const c
 }
 
 /* values is [rows, columns], and the tensor is [columns, rows]. */
-static bool read_transposed(MlcRun *run, const MlcFileTensor *tensor, size_t rows, size_t columns,
-                            float *values)
+static bool read_transposed(MlcContext *ctx, const MlcFileTensor *tensor, size_t rows,
+                            size_t columns, float *values)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     float *stored = MLC_NEW(&scratch, float, tensor->count);
-    if (!stored || !mlc_read_tensor(run, tensor, stored))
+    if (!stored || !mlc_read_tensor(ctx, tensor, stored))
         return false;
-    for (size_t row = 0; row < rows && mlc_poll(run); row++) {
+    for (size_t row = 0; row < rows && mlc_poll(ctx); row++) {
         for (size_t column = 0; column < columns; column++)
             values[row * columns + column] = stored[column * rows + row];
     }
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }
 
-static bool load(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const *names,
+static bool load(MlcHfFolder *checkpoint, MlcWeight *weight, const char *const *names,
                  const char *suffix, bool transposes)
 {
-    MlcRun *run = checkpoint->arena->run;
+    MlcContext *ctx = checkpoint->arena->ctx;
     size_t parts = 1, rows = weight->rows, columns = weight->columns;
     while (names[parts])
         parts++;
@@ -208,8 +208,8 @@ static bool load(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const
         if (!tensor || !values)
             return false;
         float *part = values + i * rows * columns;
-        if (!(transposes ? read_transposed(run, tensor, rows, columns, part)
-                         : mlc_read_tensor(run, tensor, part)))
+        if (!(transposes ? read_transposed(ctx, tensor, rows, columns, part)
+                         : mlc_read_tensor(ctx, tensor, part)))
             return false;
     }
     weight->form = MLC_WEIGHT_ROWS;
@@ -217,23 +217,23 @@ static bool load(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const
     return true;
 }
 
-bool mlc_load_weight(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const *names)
+bool mlc_load_weight(MlcHfFolder *checkpoint, MlcWeight *weight, const char *const *names)
 {
     return load(checkpoint, weight, names, "", false);
 }
 
-bool mlc_load_transposed(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const *names)
+bool mlc_load_transposed(MlcHfFolder *checkpoint, MlcWeight *weight, const char *const *names)
 {
     return load(checkpoint, weight, names, "", true);
 }
 
-bool mlc_load_linear(MlcCheckpoint *checkpoint, MlcLinear *layer, const char *const *names)
+bool mlc_load_linear(MlcHfFolder *checkpoint, MlcLinear *layer, const char *const *names)
 {
     return load(checkpoint, &layer->matrix, names, ".weight", false) &&
            (!layer->bias.rows || load(checkpoint, &layer->bias, names, ".bias", false));
 }
 
-bool mlc_load_norm(MlcCheckpoint *checkpoint, MlcNorm *norm, const char *name)
+bool mlc_load_norm(MlcHfFolder *checkpoint, MlcNorm *norm, const char *name)
 {
     /* Checkpoints that came from TensorFlow keep its names. */
     char spelling[NAME_BYTES];

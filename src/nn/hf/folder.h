@@ -6,27 +6,27 @@
 #include "nn/ops/layers.h"
 #include "nn/ops/norm.h"
 
-typedef struct MlcCheckpoint MlcCheckpoint;
+typedef struct MlcHfFolder MlcHfFolder;
 
 /* The weights that it loads live in arena. Close it before releasing that. NULL on failure. */
-MlcCheckpoint *mlc_open_checkpoint(MlcArena *arena, const MlcFolder *folder);
-void mlc_close_checkpoint(MlcCheckpoint *checkpoint);
+MlcHfFolder *mlc_open_hf_folder(MlcArena *arena, const MlcFolder *folder);
+void mlc_close_hf_folder(MlcHfFolder *checkpoint);
 
 /*
  * Keys of config.json. Where one is missing or null, *value stays as it is, so set the default
  * first. A count whose default is below its least value is required.
  */
-bool mlc_config_count(MlcCheckpoint *checkpoint, const char *key, uint32_t least, uint32_t most,
+bool mlc_config_count(MlcHfFolder *checkpoint, const char *key, uint32_t least, uint32_t most,
                       uint32_t *value);
-bool mlc_config_number(MlcCheckpoint *checkpoint, const char *key, float least, float most,
+bool mlc_config_number(MlcHfFolder *checkpoint, const char *key, float least, float most,
                        float *value);
-bool mlc_config_flag(MlcCheckpoint *checkpoint, const char *key, bool *value);
+bool mlc_config_flag(MlcHfFolder *checkpoint, const char *key, bool *value);
 
 /* For a flag that is supported only while it is off. */
-bool mlc_config_forbid(MlcCheckpoint *checkpoint, const char *key);
+bool mlc_config_forbid(MlcHfFolder *checkpoint, const char *key);
 
 /* The place of a string among choices, which end with NULL. A default past them is required. */
-bool mlc_config_choice(MlcCheckpoint *checkpoint, const char *key, const char *const *choices,
+bool mlc_config_choice(MlcHfFolder *checkpoint, const char *key, const char *const *choices,
                        uint32_t *value);
 
 /* Fails at once unless there is memory to load the declared weights and to make an image of them.
@@ -34,25 +34,25 @@ bool mlc_config_choice(MlcCheckpoint *checkpoint, const char *key, const char *c
 bool mlc_expect_weights(const MlcWeights *weights);
 
 /* Tensors are found with or without this before their names, such as "bert.". */
-void mlc_set_model_prefix(MlcCheckpoint *checkpoint, const char *prefix);
+void mlc_set_model_prefix(MlcHfFolder *checkpoint, const char *prefix);
 
 /* What comes before the names in the calls that follow, such as "encoder.layer.3.". */
-void mlc_set_scope(MlcCheckpoint *checkpoint, const char *format, ...) MLC_PRINTF(2, 3);
+void mlc_set_scope(MlcHfFolder *checkpoint, const char *format, ...) MLC_PRINTF(2, 3);
 
-bool mlc_checkpoint_has(MlcCheckpoint *checkpoint, const char *name);
+bool mlc_folder_has_weight(MlcHfFolder *checkpoint, const char *name);
 
 /*
  * Fills a declared weight from tensors that each hold an equal share of its rows, or where it has
  * one row, of its columns. A tensor's axes after the first count as one. The names end with NULL.
  */
-bool mlc_load_weight(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const *names);
+bool mlc_load_weight(MlcHfFolder *checkpoint, MlcWeight *weight, const char *const *names);
 #define MLC_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The same from tensors that hold their shares transposed. */
-bool mlc_load_transposed(MlcCheckpoint *checkpoint, MlcWeight *weight, const char *const *names);
+bool mlc_load_transposed(MlcHfFolder *checkpoint, MlcWeight *weight, const char *const *names);
 
 /* These add ".weight" to each name, and ".bias" where one is declared. */
-bool mlc_load_linear(MlcCheckpoint *checkpoint, MlcLinear *layer, const char *const *names);
-bool mlc_load_norm(MlcCheckpoint *checkpoint, MlcNorm *norm, const char *name);
+bool mlc_load_linear(MlcHfFolder *checkpoint, MlcLinear *layer, const char *const *names);
+bool mlc_load_norm(MlcHfFolder *checkpoint, MlcNorm *norm, const char *name);
 
 #endif

@@ -68,7 +68,7 @@ static bool read_shape(const json_t *sizes, MlcFileTensor *tensor)
 static bool add_tensor(Opening *opening, const MlcFile *file, uint64_t data_start, const char *name,
                        const json_t *entry)
 {
-    MlcRun *run = opening->arena->run;
+    MlcContext *ctx = opening->arena->ctx;
     MlcFileTensor tensor = {.file = file};
     const char *type = json_string_value(json_object_get(entry, "dtype"));
     const json_t *range = json_object_get(entry, "data_offsets");
@@ -77,16 +77,16 @@ static bool add_tensor(Opening *opening, const MlcFile *file, uint64_t data_star
         json_array_size(range) != 2 ||
         !mlc_json_whole(json_array_get(range, 1), UINT64_MAX, &end) ||
         !mlc_json_whole(json_array_get(range, 0), end, &begin))
-        return MLC_BAD_FILE(run, file, "tensor \"%.100s\" has no valid type, shape and offsets",
+        return MLC_BAD_FILE(ctx, file, "tensor \"%.100s\" has no valid type, shape and offsets",
                             name);
     if (end > file->length - data_start)
-        return MLC_BAD_FILE(run, file, "it ends before tensor \"%.100s\" does", name);
+        return MLC_BAD_FILE(ctx, file, "it ends before tensor \"%.100s\" does", name);
     size_t width = bytes_of_type(type);
     if (width && (__builtin_mul_overflow(tensor.count, width, &bytes) || bytes != end - begin))
-        return MLC_BAD_FILE(run, file, "the size of tensor \"%.100s\" disagrees with its shape",
+        return MLC_BAD_FILE(ctx, file, "the size of tensor \"%.100s\" disagrees with its shape",
                             name);
     if (opening->tensors.count == MAX_TENSORS)
-        return MLC_FAIL(run, MLC_TOO_LARGE, "Use a smaller checkpoint.",
+        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use a smaller checkpoint.",
                         "file \"%.300s\" brings the number of tensors above %d", file->path,
                         MAX_TENSORS);
     tensor.name = keep_string(opening, name);
@@ -109,32 +109,32 @@ static int compare_names(const void *left, const void *right)
     return strcmp(((const MlcFileTensor *)left)->name, ((const MlcFileTensor *)right)->name);
 }
 
-static bool check_overlaps(MlcRun *run, MlcFileTensor *tensors, size_t count)
+static bool check_overlaps(MlcContext *ctx, MlcFileTensor *tensors, size_t count)
 {
     qsort(tensors, count, sizeof(*tensors), compare_places);
     for (size_t i = 1; i < count; i++) {
         if (tensors[i].offset < tensors[i - 1].offset + tensors[i - 1].bytes)
-            return MLC_BAD_FILE(run, tensors[i].file, "tensors \"%.100s\" and \"%.100s\" overlap",
+            return MLC_BAD_FILE(ctx, tensors[i].file, "tensors \"%.100s\" and \"%.100s\" overlap",
                                 tensors[i - 1].name, tensors[i].name);
     }
     return true;
 }
 
-static json_t *read_header(MlcRun *run, const MlcFile *file, uint64_t *data_start)
+static json_t *read_header(MlcContext *ctx, const MlcFile *file, uint64_t *data_start)
 {
     uint64_t length;
-    if (!mlc_read_file_part(run, file, 0, sizeof(length), &length))
+    if (!mlc_read_file_part(ctx, file, 0, sizeof(length), &length))
         return NULL;
     if (length > MAX_HEADER_BYTES || length > file->length - sizeof(length)) {
-        mlc_record_bad_file(run, file, "its header claims %" PRIu64 " bytes", length);
+        mlc_record_bad_file(ctx, file, "its header claims %" PRIu64 " bytes", length);
         return NULL;
     }
     *data_start = sizeof(length) + length;
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     char *text = MLC_NEW(&scratch, char, length);
-    if (!text || !mlc_read_file_part(run, file, sizeof(length), length, text))
+    if (!text || !mlc_read_file_part(ctx, file, sizeof(length), length, text))
         return NULL;
-    return mlc_parse_json(run, file, (MlcText){text, length});
+    return mlc_parse_json(ctx, file, (MlcText){text, length});
 }
 
 /* Returns the file, or NULL. */
@@ -145,7 +145,7 @@ static const MlcFile *add_file(Opening *opening, const char *name)
     if (!file || !mlc_find_file(arena, opening->folder, name, file))
         return NULL;
     uint64_t data_start;
-    json_auto_t *header = read_header(arena->run, file, &data_start);
+    json_auto_t *header = read_header(arena->ctx, file, &data_start);
     if (!header)
         return NULL;
     size_t first = opening->tensors.count;
@@ -157,21 +157,21 @@ static const MlcFile *add_file(Opening *opening, const char *name)
             return NULL;
     }
     size_t added = opening->tensors.count - first;
-    return added == 0 || check_overlaps(arena->run, opening->tensors.items + first, added) ? file
+    return added == 0 || check_overlaps(arena->ctx, opening->tensors.items + first, added) ? file
                                                                                            : NULL;
 }
 
 static bool finish_opening(Opening *opening, const MlcFile *file, MlcSafetensors *tensors)
 {
-    MlcRun *run = opening->arena->run;
+    MlcContext *ctx = opening->arena->ctx;
     if (!MLC_RESERVE(opening->arena, &opening->tensors, 1))
         return false;
     MlcFileTensor *list = opening->tensors.items;
-    *tensors = (MlcSafetensors){run, file->path, list, opening->tensors.count};
+    *tensors = (MlcSafetensors){ctx, file->path, list, opening->tensors.count};
     qsort(list, tensors->count, sizeof(*list), compare_names);
     for (size_t i = 1; i < tensors->count; i++) {
         if (compare_names(&list[i - 1], &list[i]) == 0)
-            return MLC_BAD_FILE(run, file, "two shards hold tensor \"%.100s\"", list[i].name);
+            return MLC_BAD_FILE(ctx, file, "two shards hold tensor \"%.100s\"", list[i].name);
     }
     return true;
 }
@@ -192,16 +192,16 @@ static bool is_file_name(MlcText name)
 
 static bool open_shards(MlcArena *arena, const MlcFolder *folder, MlcSafetensors *tensors)
 {
-    MlcRun *run = arena->run;
+    MlcContext *ctx = arena->ctx;
     MlcFile file;
     if (!mlc_find_file(arena, folder, INDEX_FILE, &file))
         return false;
-    json_auto_t *index = mlc_read_json_file(run, &file, MAX_HEADER_BYTES);
+    json_auto_t *index = mlc_read_json_file(ctx, &file, MAX_HEADER_BYTES);
     if (!index)
         return false;
     json_t *places = json_object_get(index, "weight_map"), *place;
     if (!json_is_object(places) || json_object_size(places) > MAX_TENSORS)
-        return MLC_BAD_FILE(run, &file, "it has no valid \"weight_map\"");
+        return MLC_BAD_FILE(ctx, &file, "it has no valid \"weight_map\"");
 
     Opening opening = {.arena = arena, .folder = folder};
     const char *shards[MAX_SHARDS], *key;
@@ -210,14 +210,14 @@ static bool open_shards(MlcArena *arena, const MlcFolder *folder, MlcSafetensors
     {
         MlcText name = mlc_json_text(place);
         if (!is_file_name(name))
-            return MLC_BAD_FILE(run, &file, "shard \"%.*s\" is not a file of its own folder",
+            return MLC_BAD_FILE(ctx, &file, "shard \"%.*s\" is not a file of its own folder",
                                 MLC_QUOTE(name));
         size_t shard = 0;
         while (shard < shard_count && strcmp(shards[shard], name.bytes) != 0)
             shard++;
         if (shard == MAX_SHARDS)
-            return MLC_BAD_FILE(run, &file, "it names more than %d shards", MAX_SHARDS);
-        if (!mlc_poll(run) || (shard == shard_count && !add_file(&opening, name.bytes)))
+            return MLC_BAD_FILE(ctx, &file, "it names more than %d shards", MAX_SHARDS);
+        if (!mlc_poll(ctx) || (shard == shard_count && !add_file(&opening, name.bytes)))
             return false;
         shards[shard] = name.bytes;
         shard_count = MLC_MAX(shard_count, shard + 1);
@@ -233,14 +233,14 @@ bool mlc_open_safetensors(MlcArena *arena, const MlcFolder *folder, MlcSafetenso
         return open_shards(arena, folder, tensors);
     if (mlc_has_file(folder, "pytorch_model.bin") ||
         mlc_has_file(folder, "pytorch_model.bin.index.json"))
-        return MLC_FAIL(arena->run, MLC_UNSUPPORTED,
+        return MLC_FAIL(arena->ctx, MLC_UNSUPPORTED,
                         "A pickle can run code, so the server never opens one. Convert it in "
                         "Python: load the folder with transformers' from_pretrained, then call "
                         "save_pretrained on the model.",
                         "folder \"%.300s\" has its weights in pytorch_model.bin, not in %s",
                         folder->path, SINGLE_FILE);
-    return mlc_check_folder(arena->run, folder) &&
-           MLC_FAIL(arena->run, MLC_MISSING_FILE, "Download the checkpoint's safetensors files.",
+    return mlc_check_folder(arena->ctx, folder) &&
+           MLC_FAIL(arena->ctx, MLC_MISSING_FILE, "Download the checkpoint's safetensors files.",
                     "folder \"%.300s\" has no %s", folder->path, SINGLE_FILE);
 }
 
@@ -265,7 +265,7 @@ const MlcFileTensor *mlc_expect_tensor(const MlcSafetensors *tensors, const char
     const char *hint = "Check that the weights and config.json come from the same checkpoint.";
     const MlcFileTensor *tensor = mlc_find_tensor(tensors, name);
     if (!tensor) {
-        mlc_record_error(tensors->run, MLC_BAD_DATA, hint,
+        mlc_record_error(tensors->ctx, MLC_BAD_DATA, hint,
                          "file \"%.300s\" has no tensor \"%.100s\"", tensors->path, name);
         return NULL;
     }
@@ -273,7 +273,7 @@ const MlcFileTensor *mlc_expect_tensor(const MlcSafetensors *tensors, const char
         memcmp(tensor->shape.sizes, shape.sizes, shape.rank * sizeof(*shape.sizes)) == 0)
         return tensor;
     char found[SHAPE_TEXT_BYTES], wanted[SHAPE_TEXT_BYTES];
-    mlc_record_error(tensors->run, MLC_BAD_DATA, hint,
+    mlc_record_error(tensors->ctx, MLC_BAD_DATA, hint,
                      "tensor \"%.100s\" in file \"%.300s\" has shape [%s], not [%s]", name,
                      tensor->file->path, spell_shape(&tensor->shape, found),
                      spell_shape(&shape, wanted));
@@ -307,29 +307,29 @@ static void widen_in_place(float *values, size_t count, bool is_bf16)
     }
 }
 
-static bool check_type(MlcRun *run, const MlcFileTensor *tensor)
+static bool check_type(MlcContext *ctx, const MlcFileTensor *tensor)
 {
     const char *type = tensor->type;
     return strcmp(type, "F32") == 0 || strcmp(type, "F16") == 0 || strcmp(type, "BF16") == 0 ||
-           MLC_FAIL(run, MLC_UNSUPPORTED, "Use a checkpoint in F32, F16 or BF16.",
+           MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use a checkpoint in F32, F16 or BF16.",
                     "tensor \"%.100s\" in file \"%.300s\" has type %.20s", tensor->name,
                     tensor->file->path, type);
 }
 
-bool mlc_read_tensor(MlcRun *run, const MlcFileTensor *tensor, float *values)
+bool mlc_read_tensor(MlcContext *ctx, const MlcFileTensor *tensor, float *values)
 {
-    if (!check_type(run, tensor))
+    if (!check_type(ctx, tensor))
         return false;
     size_t width = bytes_of_type(tensor->type);
     for (size_t at = 0; at < tensor->count; at += VALUES_A_STEP) {
         size_t count = MLC_MIN(tensor->count - at, VALUES_A_STEP);
-        if (!mlc_read_file_part(run, tensor->file, tensor->offset + at * width, count * width,
+        if (!mlc_read_file_part(ctx, tensor->file, tensor->offset + at * width, count * width,
                                 values + at))
             return false;
         if (width != sizeof(float))
             widen_in_place(values + at, count, strcmp(tensor->type, "BF16") == 0);
         if (!mlc_all_within(values + at, count, -FLT_MAX, FLT_MAX))
-            return MLC_BAD_FILE(run, tensor->file,
+            return MLC_BAD_FILE(ctx, tensor->file,
                                 "tensor \"%.100s\" holds a value that is not finite", tensor->name);
     }
     return true;

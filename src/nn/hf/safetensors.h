@@ -28,7 +28,7 @@ typedef struct MlcFileTensor {
 } MlcFileTensor;
 
 typedef struct MlcSafetensors {
-    MlcRun *run;
+    MlcContext *ctx;
     const char *path;             /* of the file, or of the shards' index */
     const MlcFileTensor *tensors; /* in order of name */
     size_t count;
@@ -48,6 +48,6 @@ const MlcFileTensor *mlc_expect_tensor(const MlcSafetensors *tensors, const char
                                        MlcShape shape);
 
 /* Fills values [tensor->count] from F32, F16 or BF16. A value that is not finite is an error. */
-bool mlc_read_tensor(MlcRun *run, const MlcFileTensor *tensor, float *values);
+bool mlc_read_tensor(MlcContext *ctx, const MlcFileTensor *tensor, float *values);
 
 #endif

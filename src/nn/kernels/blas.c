@@ -103,7 +103,7 @@ static bool uses_avx2(const char *core)
 }
 
 /* False if the library is of no use to this run. */
-static bool adopt(const MlcRun *run, MlcBlas *blas)
+static bool adopt(const MlcContext *ctx, MlcBlas *blas)
 {
     int (*get_threads)(void) = dlsym(blas->library, "openblas_get_num_threads");
     int (*get_build)(void) = dlsym(blas->library, "openblas_get_parallel");
@@ -113,12 +113,12 @@ static bool adopt(const MlcRun *run, MlcBlas *blas)
     if (!get_threads || !get_build || !get_core || !blas->set_threads || !blas->sgemm)
         return false;
     /* A serial build may lack locks, and OpenMP would give each of our threads a team. */
-    if (run->threads > (get_build() == BUILT_WITH_PTHREADS ? MOST_CALLERS : 1))
+    if (ctx->threads > (get_build() == BUILT_WITH_PTHREADS ? MOST_CALLERS : 1))
         return false;
-    if (run->use_avx2 && !uses_avx2(get_core()))
+    if (ctx->use_avx2 && !uses_avx2(get_core()))
         return false;
 
-    blas->least_size = run->use_avx2 ? LEAST_SIZE_AGAINST_AVX2 : LEAST_SIZE_AGAINST_PORTABLE;
+    blas->least_size = ctx->use_avx2 ? LEAST_SIZE_AGAINST_AVX2 : LEAST_SIZE_AGAINST_PORTABLE;
     /* It is not 1 where another extension loaded the library first. */
     blas->former_threads = get_threads();
     if (blas->former_threads != 1)
@@ -134,7 +134,7 @@ bool mlc_open_blas(MlcArena *arena, MlcBlas **blas)
     if (!opened || !save_variables(arena, saved))
         return false;
     opened->library = load_without_threads(saved);
-    if (opened->library && adopt(arena->run, opened))
+    if (opened->library && adopt(arena->ctx, opened))
         *blas = opened;
     else if (opened->library)
         dlclose(opened->library);
@@ -183,14 +183,14 @@ static void call_library(const MlcBlas *blas, MlcProduct part)
                 (int)part.result_step);
 }
 
-void mlc_blas_multiply(MlcRun *run, const MlcBlas *blas, const MlcProduct *product)
+void mlc_blas_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product)
 {
     for (size_t row = 0; row < product->rows; row += MOST_SIZE) {
         MlcProduct band = mlc_product_rows(*product, row, MOST_SIZE);
         for (size_t column = 0; column < product->columns; column += MOST_SIZE) {
             MlcProduct block = mlc_product_columns(band, column, MOST_SIZE);
             for (size_t k = 0; k < product->depth; k += MOST_SIZE) {
-                if (!mlc_poll(run))
+                if (!mlc_poll(ctx))
                     return;
                 call_library(blas, mlc_product_depth(block, k, MOST_SIZE));
             }

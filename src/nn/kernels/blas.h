@@ -18,6 +18,6 @@ void mlc_close_blas(MlcBlas *blas);
 bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product);
 
 /* For mlc_multiply, which callers use instead. */
-void mlc_blas_multiply(MlcRun *run, const MlcBlas *blas, const MlcProduct *product);
+void mlc_blas_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product);
 
 #endif

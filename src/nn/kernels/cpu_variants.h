@@ -11,27 +11,28 @@
 #define MLC_SPREAD(...) __VA_ARGS__
 
 #if MLC_HAVE_AVX2
-#define MLC_AVX2_TWIN(name, parameters, arguments)                                                 \
+#define MLC_AVX2_VARIANT(name, parameters, arguments)                                              \
     MLC_AVX2 static void name##_avx2 parameters                                                    \
     {                                                                                              \
         name##_body arguments;                                                                     \
     }
 #else
-#define MLC_AVX2_TWIN(name, parameters, arguments)
+#define MLC_AVX2_VARIANT(name, parameters, arguments)
 #endif
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
-/* Put it before a body in braces. It defines `static void name(const MlcRun *run, parameters)`. */
-#define MLC_TWINS(name, parameters, arguments)                                                     \
+/* Put it before a body in braces. It defines `static void name(const MlcContext *run, parameters)`.
+ */
+#define MLC_CPU_VARIANTS(name, parameters, arguments)                                              \
     MLC_INLINE void name##_body parameters;                                                        \
-    MLC_AVX2_TWIN(name, parameters, arguments)                                                     \
+    MLC_AVX2_VARIANT(name, parameters, arguments)                                                  \
     static void name##_portable parameters                                                         \
     {                                                                                              \
         name##_body arguments;                                                                     \
     }                                                                                              \
-    static void name(const MlcRun *run, MLC_SPREAD parameters)                                     \
+    static void name(const MlcContext *ctx, MLC_SPREAD parameters)                                 \
     {                                                                                              \
-        MLC_PICK_KERNEL(run, name##_avx2, name##_portable) arguments;                              \
+        MLC_PICK_KERNEL(ctx, name##_avx2, name##_portable) arguments;                              \
     }                                                                                              \
     MLC_INLINE void name##_body parameters
 // NOLINTEND(bugprone-macro-parentheses)

@@ -43,6 +43,6 @@ typedef struct MlcBlas MlcBlas;
  * blas may be NULL, and then a row of the result does not depend on the other rows, to the bit.
  * A large product polls the run, and leaves the result unfinished once that has failed.
  */
-void mlc_multiply(MlcRun *run, const MlcBlas *blas, const MlcProduct *product);
+void mlc_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product);
 
 #endif

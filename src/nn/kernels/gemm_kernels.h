@@ -31,10 +31,10 @@ void mlc_multiply_panels_portable(const MlcProduct *product, size_t panel_step, 
 void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias);
 void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, const float *bias);
 
-static inline void mlc_multiply_panels(const MlcRun *run, const MlcProduct *product,
+static inline void mlc_multiply_panels(const MlcContext *ctx, const MlcProduct *product,
                                        size_t panel_step, const float *bias)
 {
-    MLC_PICK_WIDEST(run, mlc_multiply_panels_avx512, mlc_multiply_panels_avx2,
+    MLC_PICK_WIDEST(ctx, mlc_multiply_panels_avx512, mlc_multiply_panels_avx2,
                     mlc_multiply_panels_portable)
     (product, panel_step, bias);
 }

@@ -115,10 +115,10 @@ MLC_AVX2_UNFUSED static void round_row_avx2(const float *values, size_t depth, M
 }
 #endif
 
-void mlc_round_inputs(const MlcRun *run, const MlcProduct *product, void *rows)
+void mlc_round_inputs(const MlcContext *ctx, const MlcProduct *product, void *rows)
 {
     void (*round_one)(const float *, size_t, MlcInt8Row *) =
-        MLC_PICK_KERNEL(run, round_row_avx2, round_row_portable);
+        MLC_PICK_KERNEL(ctx, round_row_avx2, round_row_portable);
     for (size_t i = 0; i < product->rows; i++)
         round_one(mlc_operand_from(product->left, i, 0).values, product->depth,
                   (MlcInt8Row *)mlc_int8_row(rows, product->depth, i));

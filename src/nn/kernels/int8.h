@@ -66,7 +66,7 @@ static inline const MlcInt8Row *mlc_int8_row(const void *rows, size_t depth, siz
 }
 
 /* Rounds the product's left operand, which is not transposed. */
-void mlc_round_inputs(const MlcRun *run, const MlcProduct *product, void *rows);
+void mlc_round_inputs(const MlcContext *ctx, const MlcProduct *product, void *rows);
 
 /* A product with these in place of its operands. On x86 the twins agree to the bit. */
 void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,

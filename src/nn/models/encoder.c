@@ -12,19 +12,19 @@ typedef struct Pass {
     MlcTensor *sinusoids; /* only XLNet's */
 } Pass;
 
-static bool check_input(MlcRun *run, const MlcEncoderShape *shape, const uint32_t *ids,
+static bool check_input(MlcContext *ctx, const MlcEncoderShape *shape, const uint32_t *ids,
                         MlcSequences sequences)
 {
     for (uint32_t i = 0; i < sequences.count; i++) {
         uint32_t length = mlc_sequence_length(sequences, i), most = mlc_longest_sequence(shape);
         if (length < 1 || length > most)
-            return MLC_FAIL(run, MLC_BAD_DATA, NULL,
+            return MLC_FAIL(ctx, MLC_BAD_DATA, NULL,
                             "the encoder reads from 1 to %" PRIu32 " tokens, not %" PRIu32, most,
                             length);
     }
     for (uint32_t i = 0; i < sequences.starts[sequences.count]; i++) {
         if (ids[i] >= shape->vocabulary)
-            return MLC_FAIL(run, MLC_BAD_DATA, NULL, "the encoder has no token %" PRIu32, ids[i]);
+            return MLC_FAIL(ctx, MLC_BAD_DATA, NULL, "the encoder has no token %" PRIu32, ids[i]);
     }
     return true;
 }
@@ -62,7 +62,7 @@ static MlcTensor *embed(MlcGraph *graph, const MlcEncoder *encoder, const uint32
 MlcTensor *mlc_embed_tokens(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
                             MlcSequences sequences)
 {
-    if (!check_input(graph->run, &encoder->shape, ids, sequences))
+    if (!check_input(graph->ctx, &encoder->shape, ids, sequences))
         return NULL;
     bool records = graph->records;
     MlcMark mark = graph->next;

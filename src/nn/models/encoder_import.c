@@ -57,7 +57,7 @@ static const Dialect dialects[MLC_FAMILY_COUNT] = {
                    .feed_forward_norm = "ff.layer_norm"},
 };
 
-static bool read_activation(MlcCheckpoint *checkpoint, const char *key, uint32_t *activation)
+static bool read_activation(MlcHfFolder *checkpoint, const char *key, uint32_t *activation)
 {
     static const char *const names[] = {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", NULL};
     static const MlcActivation meanings[] = {MLC_GELU, MLC_GELU_TANH, MLC_GELU_TANH, MLC_RELU};
@@ -68,7 +68,7 @@ static bool read_activation(MlcCheckpoint *checkpoint, const char *key, uint32_t
     return true;
 }
 
-static bool read_positions(MlcCheckpoint *checkpoint, MlcEncoderShape *shape)
+static bool read_positions(MlcHfFolder *checkpoint, MlcEncoderShape *shape)
 {
     uint32_t choice = 0;
     if (shape->family == MLC_XLNET) {
@@ -87,7 +87,7 @@ static bool read_positions(MlcCheckpoint *checkpoint, MlcEncoderShape *shape)
             mlc_config_count(checkpoint, "pad_token_id", 0, MLC_MAX_POSITIONS, &shape->padding_id));
 }
 
-static bool read_shape(MlcCheckpoint *checkpoint, MlcFamily family, MlcEncoderShape *shape)
+static bool read_shape(MlcHfFolder *checkpoint, MlcFamily family, MlcEncoderShape *shape)
 {
     const Dialect *keys = &dialects[family];
     *shape = (MlcEncoderShape){.family = family, .positions = 512, .epsilon = 1e-12F};
@@ -103,7 +103,7 @@ static bool read_shape(MlcCheckpoint *checkpoint, MlcFamily family, MlcEncoderSh
            read_positions(checkpoint, shape);
 }
 
-static bool load_first_type(MlcCheckpoint *checkpoint, MlcWeight *first)
+static bool load_first_type(MlcHfFolder *checkpoint, MlcWeight *first)
 {
     MlcWeight types = {.rows = 2, .columns = first->columns};
     if (!mlc_config_count(checkpoint, "type_vocab_size", 1, MAX_TYPES, &types.rows) ||
@@ -113,7 +113,7 @@ static bool load_first_type(MlcCheckpoint *checkpoint, MlcWeight *first)
     return true;
 }
 
-static bool load_embeddings(MlcCheckpoint *checkpoint, MlcEncoder *encoder)
+static bool load_embeddings(MlcHfFolder *checkpoint, MlcEncoder *encoder)
 {
     if (encoder->shape.family == MLC_XLNET)
         return mlc_load_weight(checkpoint, &encoder->tokens, MLC_NAMES("word_embedding.weight"));
@@ -125,7 +125,7 @@ static bool load_embeddings(MlcCheckpoint *checkpoint, MlcEncoder *encoder)
            mlc_load_norm(checkpoint, &encoder->embedding_norm, "LayerNorm");
 }
 
-static bool load_attention(MlcCheckpoint *checkpoint, const Dialect *names, MlcEncoderLayer *layer)
+static bool load_attention(MlcHfFolder *checkpoint, const Dialect *names, MlcEncoderLayer *layer)
 {
     return mlc_load_linear(checkpoint, &layer->queries, MLC_NAMES(names->queries)) &&
            mlc_load_linear(checkpoint, &layer->keys_and_values,
@@ -134,7 +134,7 @@ static bool load_attention(MlcCheckpoint *checkpoint, const Dialect *names, MlcE
 }
 
 /* Each projection is stored as [width, heads, head width], which only the output's reads as is. */
-static bool load_relative_attention(MlcCheckpoint *checkpoint, MlcEncoderLayer *layer)
+static bool load_relative_attention(MlcHfFolder *checkpoint, MlcEncoderLayer *layer)
 {
     MlcRelativeWeights *relative = &layer->relative;
     return mlc_load_transposed(checkpoint, &layer->queries.matrix, MLC_NAMES("rel_attn.q")) &&
@@ -148,7 +148,7 @@ static bool load_relative_attention(MlcCheckpoint *checkpoint, MlcEncoderLayer *
            mlc_load_weight(checkpoint, &relative->segments, MLC_NAMES("rel_attn.seg_embed"));
 }
 
-static bool load_layer(MlcCheckpoint *checkpoint, MlcFamily family, uint32_t index,
+static bool load_layer(MlcHfFolder *checkpoint, MlcFamily family, uint32_t index,
                        MlcEncoderLayer *layer)
 {
     const Dialect *names = &dialects[family];
@@ -161,16 +161,16 @@ static bool load_layer(MlcCheckpoint *checkpoint, MlcFamily family, uint32_t ind
            mlc_load_norm(checkpoint, &layer->feed_forward_norm, names->feed_forward_norm);
 }
 
-static bool load_pooler(MlcCheckpoint *checkpoint, MlcEncoder *encoder)
+static bool load_pooler(MlcHfFolder *checkpoint, MlcEncoder *encoder)
 {
     bool is_xlnet = encoder->shape.family == MLC_XLNET;
     mlc_set_scope(checkpoint, "%s", is_xlnet ? "sequence_summary.summary" : "pooler.dense");
-    return mlc_checkpoint_has(checkpoint, ".weight")
+    return mlc_folder_has_weight(checkpoint, ".weight")
                ? mlc_load_linear(checkpoint, &encoder->pooler, MLC_NAMES(""))
                : mlc_initialise_weights(&encoder->weights, POOLER_SEED);
 }
 
-bool mlc_load_encoder(MlcArena *arena, MlcCheckpoint *checkpoint, MlcFamily family,
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *checkpoint, MlcFamily family,
                       MlcEncoder *encoder)
 {
     MlcEncoderShape shape;

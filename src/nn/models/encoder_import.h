@@ -6,7 +6,7 @@
 #include "nn/models/encoder.h"
 
 /* Give it the checkpoint's arena. A pooler that the checkpoint lacks gets fresh values. */
-bool mlc_load_encoder(MlcArena *arena, MlcCheckpoint *checkpoint, MlcFamily family,
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *checkpoint, MlcFamily family,
                       MlcEncoder *encoder);
 
 #endif

@@ -90,7 +90,7 @@ static bool declare_layer(MlcWeights *weights, const MlcEncoderShape *shape, Mlc
 bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder)
 {
     if (!is_possible(&shape))
-        return MLC_FAIL(arena->run, MLC_UNSUPPORTED,
+        return MLC_FAIL(arena->ctx, MLC_UNSUPPORTED,
                         "The heads must divide the width, XLNet's width must be even, and "
                         "RoBERTa needs positions after its padding token's.",
                         "an encoder cannot have %u layers of width %u, %u heads and %u positions",
@@ -114,7 +114,7 @@ bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder 
     if (!shape)
         return false;
     if (!is_possible(shape))
-        return MLC_DAMAGED(reader->run, "encoder");
+        return MLC_DAMAGED(reader->ctx, "encoder");
     return mlc_declare_encoder(arena, *shape, encoder) &&
            mlc_read_weights(reader, 0, &encoder->weights, shape->precision);
 }

@@ -59,7 +59,7 @@ MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t laye
 /* Declares the weights, which hold nothing until mlc_initialise_weights(&t5->weights, seed). */
 bool mlc_declare_t5(MlcArena *arena, MlcT5Shape shape, MlcT5 *t5);
 
-bool mlc_load_t5(MlcArena *arena, MlcCheckpoint *checkpoint, MlcT5 *t5);
+bool mlc_load_t5(MlcArena *arena, MlcHfFolder *checkpoint, MlcT5 *t5);
 
 /* Its sections are "t5", and "weights" of index 0. */
 bool mlc_open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5);

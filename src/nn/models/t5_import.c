@@ -4,7 +4,7 @@
 #include "nn/models/encoder_layer.h"
 #include "nn/ops/operations.h"
 
-static bool read_feed_forward(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
+static bool read_feed_forward(MlcHfFolder *checkpoint, MlcT5Shape *shape)
 {
     /* transformers reads "gated-gelu" as the approximation, and "gelu" as the function itself. */
     static const char *const names[] = {"relu", "gelu", "gated-gelu", "gated-relu", NULL};
@@ -18,7 +18,7 @@ static bool read_feed_forward(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
 }
 
 /* Version 5 of transformers calls every T5 tied, and has a key of its own for the rescaling. */
-static bool read_output(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
+static bool read_output(MlcHfFolder *checkpoint, MlcT5Shape *shape)
 {
     bool is_tied = true;
     if (!mlc_config_flag(checkpoint, "tie_word_embeddings", &is_tied))
@@ -28,11 +28,11 @@ static bool read_output(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
         return false;
     shape->rescales = rescales;
     shape->outputs =
-        !is_tied || mlc_checkpoint_has(checkpoint, "lm_head.weight") ? shape->vocabulary : 0;
+        !is_tied || mlc_folder_has_weight(checkpoint, "lm_head.weight") ? shape->vocabulary : 0;
     return true;
 }
 
-static bool read_shape(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
+static bool read_shape(MlcHfFolder *checkpoint, MlcT5Shape *shape)
 {
     *shape = (MlcT5Shape){.end_id = 1, .buckets = 32, .farthest = 128, .epsilon = 1e-6F};
     if (!mlc_config_count(checkpoint, "num_layers", 1, MLC_MAX_LAYERS, &shape->encoder_layers))
@@ -58,20 +58,20 @@ static bool read_shape(MlcCheckpoint *checkpoint, MlcT5Shape *shape)
 }
 
 /* A file keeps one of the tensors that are tied together, and which depends on its writer. */
-static bool load_embeddings(MlcCheckpoint *checkpoint, MlcT5 *t5)
+static bool load_embeddings(MlcHfFolder *checkpoint, MlcT5 *t5)
 {
     const char *name = "shared.weight";
-    if (!mlc_checkpoint_has(checkpoint, name)) {
-        if (mlc_checkpoint_has(checkpoint, "encoder.embed_tokens.weight"))
+    if (!mlc_folder_has_weight(checkpoint, name)) {
+        if (mlc_folder_has_weight(checkpoint, "encoder.embed_tokens.weight"))
             name = "encoder.embed_tokens.weight";
-        else if (mlc_checkpoint_has(checkpoint, "decoder.embed_tokens.weight"))
+        else if (mlc_folder_has_weight(checkpoint, "decoder.embed_tokens.weight"))
             name = "decoder.embed_tokens.weight";
     }
     return mlc_load_weight(checkpoint, &t5->embeddings.matrix, MLC_NAMES(name)) &&
            (!t5->shape.outputs || mlc_load_linear(checkpoint, &t5->output, MLC_NAMES("lm_head")));
 }
 
-static bool load_self_attention(MlcCheckpoint *checkpoint, MlcT5Layer *layer)
+static bool load_self_attention(MlcHfFolder *checkpoint, MlcT5Layer *layer)
 {
     return mlc_load_norm(checkpoint, &layer->self_norm, "layer_norm") &&
            mlc_load_linear(checkpoint, &layer->self_inputs,
@@ -79,7 +79,7 @@ static bool load_self_attention(MlcCheckpoint *checkpoint, MlcT5Layer *layer)
            mlc_load_linear(checkpoint, &layer->self_output, MLC_NAMES("SelfAttention.o"));
 }
 
-static bool load_cross_attention(MlcCheckpoint *checkpoint, MlcT5Layer *layer)
+static bool load_cross_attention(MlcHfFolder *checkpoint, MlcT5Layer *layer)
 {
     return mlc_load_norm(checkpoint, &layer->cross_norm, "layer_norm") &&
            mlc_load_linear(checkpoint, &layer->cross_queries, MLC_NAMES("EncDecAttention.q")) &&
@@ -88,7 +88,7 @@ static bool load_cross_attention(MlcCheckpoint *checkpoint, MlcT5Layer *layer)
            mlc_load_linear(checkpoint, &layer->cross_output, MLC_NAMES("EncDecAttention.o"));
 }
 
-static bool load_feed_forward(MlcCheckpoint *checkpoint, bool is_gated, MlcT5Layer *layer)
+static bool load_feed_forward(MlcHfFolder *checkpoint, bool is_gated, MlcT5Layer *layer)
 {
     return mlc_load_norm(checkpoint, &layer->feed_forward_norm, "layer_norm") &&
            mlc_load_linear(checkpoint, &layer->widen,
@@ -98,7 +98,7 @@ static bool load_feed_forward(MlcCheckpoint *checkpoint, bool is_gated, MlcT5Lay
            mlc_load_linear(checkpoint, &layer->narrow, MLC_NAMES("DenseReluDense.wo"));
 }
 
-static bool load_stack(MlcCheckpoint *checkpoint, MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
+static bool load_stack(MlcHfFolder *checkpoint, MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
 {
     bool decodes = stack == &t5->decoder;
     const char *name = decodes ? "decoder" : "encoder";
@@ -120,7 +120,7 @@ static bool load_stack(MlcCheckpoint *checkpoint, MlcT5 *t5, MlcT5Stack *stack, 
            mlc_load_norm(checkpoint, &stack->final_norm, "final_layer_norm");
 }
 
-bool mlc_load_t5(MlcArena *arena, MlcCheckpoint *checkpoint, MlcT5 *t5)
+bool mlc_load_t5(MlcArena *arena, MlcHfFolder *checkpoint, MlcT5 *t5)
 {
     MlcT5Shape shape;
     return read_shape(checkpoint, &shape) && mlc_declare_t5(arena, shape, t5) &&

@@ -98,7 +98,7 @@ static bool declare_stack(MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
 bool mlc_declare_t5(MlcArena *arena, MlcT5Shape shape, MlcT5 *t5)
 {
     if (!is_possible(&shape))
-        return MLC_FAIL(arena->run, MLC_UNSUPPORTED,
+        return MLC_FAIL(arena->ctx, MLC_UNSUPPORTED,
                         "The farthest distance must be more than half the buckets, and the start "
                         "and end tokens must be in the vocabulary.",
                         "a T5 cannot have %u heads of width %u, %u buckets up to a distance of %u, "
@@ -122,7 +122,7 @@ bool mlc_open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5)
     if (!shape)
         return false;
     if (!is_possible(shape))
-        return MLC_DAMAGED(reader->run, "t5");
+        return MLC_DAMAGED(reader->ctx, "t5");
     return mlc_declare_t5(arena, *shape, t5) &&
            mlc_read_weights(reader, 0, &t5->weights, shape->precision);
 }

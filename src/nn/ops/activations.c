@@ -51,9 +51,10 @@ MLC_INLINE void sweep(MlcActivation activation, bool undoes, float *result, cons
 }
 
 /* With the activation a constant, each loop is compiled without its branches. */
-MLC_TWINS(activate,
-          (MlcActivation activation, bool undoes, float *result, const float *x, size_t count),
-          (activation, undoes, result, x, count))
+MLC_CPU_VARIANTS(activate,
+                 (MlcActivation activation, bool undoes, float *result, const float *x,
+                  size_t count),
+                 (activation, undoes, result, x, count))
 {
     if (activation == MLC_TANH)
         sweep(MLC_TANH, undoes, result, x, count);
@@ -73,7 +74,7 @@ typedef struct ActivationRecord {
 static void undo_activation(MlcGraph *graph, const void *record)
 {
     const ActivationRecord *bent = record;
-    activate(graph->run, bent->activation, true, bent->result->gradients, bent->x->values,
+    activate(graph->ctx, bent->activation, true, bent->result->gradients, bent->x->values,
              mlc_value_count(bent->x));
     mlc_hand_over_gradients(graph, bent->x, bent->result->gradients);
 }
@@ -82,7 +83,7 @@ MlcTensor *mlc_activate(MlcGraph *graph, MlcActivation activation, MlcTensor *x)
 {
     MlcTensor *result = x && graph->records ? mlc_new_tensor(graph, x->rows, x->columns) : x;
     if (result)
-        activate(graph->run, activation, false, result->values, x->values, mlc_value_count(x));
+        activate(graph->ctx, activation, false, result->values, x->values, mlc_value_count(x));
     return MLC_RECORD(graph, result, undo_activation, ActivationRecord, activation, result, x);
 }
 
@@ -90,7 +91,7 @@ typedef struct BlendRecord {
     MlcTensor *result, *gate, *a, *b;
 } BlendRecord;
 
-MLC_TWINS(blend, (const BlendRecord *mix), (mix))
+MLC_CPU_VARIANTS(blend, (const BlendRecord *mix), (mix))
 {
     const float *gate = mix->gate->values, *a = mix->a->values, *b = mix->b->values;
     float *result = mix->result->values;
@@ -101,8 +102,8 @@ MLC_TWINS(blend, (const BlendRecord *mix), (mix))
 }
 
 /* to_a starts as the result's gradients. */
-MLC_TWINS(split_blend, (const BlendRecord *mix, float *to_gate, float *to_a, float *to_b),
-          (mix, to_gate, to_a, to_b))
+MLC_CPU_VARIANTS(split_blend, (const BlendRecord *mix, float *to_gate, float *to_a, float *to_b),
+                 (mix, to_gate, to_a, to_b))
 {
     const float *gate = mix->gate->values, *a = mix->a->values, *b = mix->b->values;
     size_t count = mlc_value_count(mix->result);
@@ -122,7 +123,7 @@ static void undo_blend(MlcGraph *graph, const void *record)
     float *to_b = MLC_TAKE(graph, float, mlc_value_count(mix->result));
     if (!to_gate || !to_b)
         return;
-    split_blend(graph->run, mix, to_gate, mix->result->gradients, to_b);
+    split_blend(graph->ctx, mix, to_gate, mix->result->gradients, to_b);
     mlc_hand_over_gradients(graph, mix->gate, to_gate);
     mlc_hand_over_gradients(graph, mix->a, mix->result->gradients);
     mlc_hand_over_gradients(graph, mix->b, to_b);
@@ -133,6 +134,6 @@ MlcTensor *mlc_blend(MlcGraph *graph, MlcTensor *gate, MlcTensor *a, MlcTensor *
     BlendRecord mix = {gate && a && b ? mlc_new_tensor(graph, a->rows, a->columns) : NULL, gate, a,
                        b};
     if (mix.result)
-        blend(graph->run, &mix);
+        blend(graph->ctx, &mix);
     return mlc_record(graph, mix.result, undo_blend, &mix, sizeof(mix));
 }

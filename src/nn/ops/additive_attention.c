@@ -31,7 +31,7 @@ MLC_INLINE float score_additively(const float *query, const float *key, const fl
     return score;
 }
 
-MLC_TWINS(find_shares, (Glance at, Sizes sizes), (at, sizes))
+MLC_CPU_VARIANTS(find_shares, (Glance at, Sizes sizes), (at, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         const float *key = at.keys + i * sizes.key_width;
@@ -42,8 +42,9 @@ MLC_TWINS(find_shares, (Glance at, Sizes sizes), (at, sizes))
 }
 
 /* Sets powers to exp(2 x), and *fits to whether a product of two such is sure to be finite. */
-MLC_TWINS(exponentiate, (float *restrict powers, const float *restrict x, size_t count, bool *fits),
-          (powers, x, count, fits))
+MLC_CPU_VARIANTS(exponentiate,
+                 (float *restrict powers, const float *restrict x, size_t count, bool *fits),
+                 (powers, x, count, fits))
 {
     float largest = 0;
 #pragma omp simd reduction(max : largest)
@@ -58,7 +59,7 @@ MLC_TWINS(exponentiate, (float *restrict powers, const float *restrict x, size_t
  * tanh(q + k) is 1 - 2 / (1 + exp(2 q) exp(2 k)), so a beam's queries share the keys' exponentials.
  * Here the query and the keys are those. The 1 adds the same to every score, and is left out.
  */
-MLC_TWINS(find_shares_by_powers, (Glance at, Sizes sizes), (at, sizes))
+MLC_CPU_VARIANTS(find_shares_by_powers, (Glance at, Sizes sizes), (at, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         const float *key = at.keys + i * sizes.key_width;
@@ -72,7 +73,7 @@ MLC_TWINS(find_shares_by_powers, (Glance at, Sizes sizes), (at, sizes))
 }
 
 /* The tanh is worked out again, which is quicker than storing it. */
-MLC_TWINS(undo_glance, (Glance at, Glance to, Sizes sizes), (at, to, sizes))
+MLC_CPU_VARIANTS(undo_glance, (Glance at, Glance to, Sizes sizes), (at, to, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         size_t start = i * sizes.value_width;
@@ -133,7 +134,7 @@ static void undo_focus(MlcGraph *graph, const void *record)
         return;
     float *shares = focus->shares, *to_shares = MLC_TAKE(graph, float, memory->keys->rows);
     for (size_t row = 0; to_shares && row < focus->queries->rows; row++) {
-        undo_glance(graph->run, glance_of(focus, row, false, shares),
+        undo_glance(graph->ctx, glance_of(focus, row, false, shares),
                     glance_of(focus, row, true, to_shares), sizes_of(focus, row));
         shares += sizes_of(focus, row).tokens;
     }
@@ -150,20 +151,20 @@ static bool share_out_rows(MlcGraph *graph, const Focus *focus, MlcRange rows, f
     if (!powers)
         return false;
     if (keys_fit)
-        exponentiate(graph->run, powers, glance_of(focus, rows.from, false, shares).keys,
+        exponentiate(graph->ctx, powers, glance_of(focus, rows.from, false, shares).keys,
                      key_values, &keys_fit);
     for (size_t row = rows.from; row < rows.to; row++, shares += sizes.tokens) {
-        if (!mlc_poll(graph->run))
+        if (!mlc_poll(graph->ctx))
             return false;
         Glance at = glance_of(focus, row, false, shares);
         if (keys_fit)
-            exponentiate(graph->run, powers + key_values, at.query, sizes.key_width, &query_fits);
+            exponentiate(graph->ctx, powers + key_values, at.query, sizes.key_width, &query_fits);
         if (keys_fit && query_fits) {
             at.keys = powers;
             at.query = powers + key_values;
-            find_shares_by_powers(graph->run, at, sizes);
+            find_shares_by_powers(graph->ctx, at, sizes);
         } else {
-            find_shares(graph->run, at, sizes);
+            find_shares(graph->ctx, at, sizes);
         }
     }
     mlc_rewind(graph, mark);

@@ -55,7 +55,7 @@ static bool for_each_head(MlcGraph *graph, const Attended *attended, bool keeps_
             turn.shares = attended->shares + (keeps_shares ? turn.first_share : 0);
             step(graph, attended, &turn);
             turn.first_share += score_count(&turn.head);
-            if (!mlc_poll(graph->run))
+            if (!mlc_poll(graph->ctx))
                 return false;
         }
     }
@@ -114,7 +114,7 @@ MLC_INLINE void share_out_row(float *scores, int32_t visible, int32_t step, floa
         scores[j] *= factor;
 }
 
-MLC_TWINS(share_out, (const MlcAttention *attention, const Turn *turn), (attention, turn))
+MLC_CPU_VARIANTS(share_out, (const MlcAttention *attention, const Turn *turn), (attention, turn))
 {
     const MlcHead *head = &turn->head;
     for (uint32_t i = 0; i < head->query_count; i++) {
@@ -129,8 +129,8 @@ MLC_TWINS(share_out, (const MlcAttention *attention, const Turn *turn), (attenti
 }
 
 /* Sets the scratch to values, which may be the scratch, times the head's dropout factors. */
-MLC_TWINS(drop_out, (MlcDropout dropout, const Turn *turn, const float *values),
-          (dropout, turn, values))
+MLC_CPU_VARIANTS(drop_out, (MlcDropout dropout, const Turn *turn, const float *values),
+                 (dropout, turn, values))
 {
     size_t count = score_count(&turn->head);
     uint32_t first = (uint32_t)turn->first_share;
@@ -144,7 +144,7 @@ static const float *kept_shares(const MlcGraph *graph, const Attended *attended,
 {
     if (!attended->dropout.threshold)
         return turn->shares;
-    drop_out(graph->run, attended->dropout, turn, turn->shares);
+    drop_out(graph->ctx, attended->dropout, turn, turn->shares);
     return turn->scratch;
 }
 
@@ -161,7 +161,7 @@ static void attend_with_head(MlcGraph *graph, const Attended *attended, const Tu
                                            turn->shares, head->step, false});
     if (attention->term.add)
         attention->term.add(graph, attention->term.context, head, turn->shares);
-    share_out(graph->run, attention, turn);
+    share_out(graph->ctx, attention, turn);
     mlc_graph_multiply(graph,
                        (MlcProduct){queries, width, keys,
                                     mlc_as_is(kept_shares(graph, attended, turn), head->step),
@@ -170,7 +170,7 @@ static void attend_with_head(MlcGraph *graph, const Attended *attended, const Tu
 }
 
 /* Turns the shares' gradients, in the scratch, into the scores'. */
-MLC_TWINS(undo_sharing, (const Turn *turn, float scale), (turn, scale))
+MLC_CPU_VARIANTS(undo_sharing, (const Turn *turn, float scale), (turn, scale))
 {
     size_t keys = turn->head.key_count, step = turn->head.step;
     for (size_t i = 0; i < turn->head.query_count; i++) {
@@ -206,8 +206,8 @@ static void undo_head(MlcGraph *graph, const Attended *attended, const Turn *tur
                                            mlc_transposed(parts.values.values, parts.values.step),
                                            turn->scratch, head->step, false});
     if (attended->dropout.threshold)
-        drop_out(graph->run, attended->dropout, turn, turn->scratch);
-    undo_sharing(graph->run, turn, attention->scale);
+        drop_out(graph->ctx, attended->dropout, turn, turn->scratch);
+    undo_sharing(graph->ctx, turn, attention->scale);
     if (attention->term.backward)
         attention->term.backward(graph, attention->term.context, head, turn->scratch);
     add_to_part(graph, parts.queries, queries, width, keys, mlc_as_is(turn->scratch, head->step),

@@ -63,7 +63,7 @@ static void add_bias(MlcGraph *graph, const void *context, const MlcHead *head, 
 {
     const MlcTensor *by_offset = context;
     for (uint32_t i = 0; i < head->query_count; i++)
-        mlc_accumulate(graph->run, scores + (size_t)i * head->step,
+        mlc_accumulate(graph->ctx, scores + (size_t)i * head->step,
                        by_offset->values + mlc_first_bias(by_offset, head->index, i),
                        head->key_count);
 }
@@ -73,7 +73,7 @@ static void undo_adding(MlcGraph *graph, const void *context, const MlcHead *hea
 {
     float *gradients = mlc_gradients_of(graph, (MlcTensor *)context);
     for (uint32_t i = 0; gradients && i < head->query_count; i++)
-        mlc_accumulate(graph->run, gradients + mlc_first_bias(context, head->index, i),
+        mlc_accumulate(graph->ctx, gradients + mlc_first_bias(context, head->index, i),
                        score_gradients + (size_t)i * head->step, head->key_count);
 }
 

@@ -22,7 +22,7 @@ bool mlc_graph_project(MlcGraph *graph, MlcProjection projection)
         mlc_take(graph, mlc_projection_scratch(projection.matrix, projection.rows), 1);
     if (!projection.scratch)
         return false;
-    mlc_project(graph->run, graph->blas, &projection);
+    mlc_project(graph->ctx, graph->blas, &projection);
     mlc_rewind(graph, mark);
     return true;
 }
@@ -52,7 +52,7 @@ static void undo_linear(MlcGraph *graph, const void *record)
 
     float *to_bias = mlc_weight_gradients(graph->gradients, &linear->layer->bias);
     for (size_t row = 0; to_bias && row < rows; row++)
-        mlc_accumulate(graph->run, to_bias, gradients + row * outputs, outputs);
+        mlc_accumulate(graph->ctx, to_bias, gradients + row * outputs, outputs);
     float *to_matrix = mlc_weight_gradients(graph->gradients, matrix);
     if (to_matrix)
         mlc_graph_multiply(graph,
@@ -100,7 +100,7 @@ static void undo_rows(MlcGraph *graph, const void *record)
             mlc_row_gradients(graph->gradients, read->weight, read->ids ? read->ids[i] : i);
         if (!sums)
             return;
-        mlc_accumulate(graph->run, sums, read->rows->gradients + i * columns, columns);
+        mlc_accumulate(graph->ctx, sums, read->rows->gradients + i * columns, columns);
     }
 }
 

@@ -20,10 +20,10 @@ static bool record_loss(MlcGraph *graph, MlcTensor *inputs, const MlcTensor *gra
     return mlc_record_always(graph, undo_loss, &record, sizeof(record));
 }
 
-MLC_TWINS(cross_entropy,
-          (float *gradients, const float *logits, size_t count, uint32_t target, float scale,
-           double *loss),
-          (gradients, logits, count, target, scale, loss))
+MLC_CPU_VARIANTS(cross_entropy,
+                 (float *gradients, const float *logits, size_t count, uint32_t target, float scale,
+                  double *loss),
+                 (gradients, logits, count, target, scale, loss))
 {
     memcpy(gradients, logits, count * sizeof(float));
     *loss += scale * (mlc_softmax_of(gradients, count) - logits[target]);
@@ -37,15 +37,15 @@ bool mlc_add_cross_entropy(MlcGraph *graph, MlcTensor *logits, const uint32_t *t
 {
     MlcTensor *gradients = logits ? mlc_new_tensor(graph, logits->rows, logits->columns) : NULL;
     for (size_t row = 0; gradients && row < logits->rows; row++)
-        cross_entropy(graph->run, mlc_row_of(gradients, row), mlc_row_of(logits, row),
+        cross_entropy(graph->ctx, mlc_row_of(gradients, row), mlc_row_of(logits, row),
                       logits->columns, targets[row], scales[row], &graph->loss);
     return gradients && record_loss(graph, logits, gradients);
 }
 
-MLC_TWINS(squared_hinge,
-          (float *gradients, const float *margins, size_t count, MlcList positives, float scale,
-           double *loss),
-          (gradients, margins, count, positives, scale, loss))
+MLC_CPU_VARIANTS(squared_hinge,
+                 (float *gradients, const float *margins, size_t count, MlcList positives,
+                  float scale, double *loss),
+                 (gradients, margins, count, positives, scale, loss))
 {
     /* First the distance past the target of -1 or +1, on the wrong side. */
     for (size_t i = 0; i < count; i++)
@@ -64,7 +64,7 @@ bool mlc_add_squared_hinge(MlcGraph *graph, MlcTensor *margins, const MlcList *p
 {
     MlcTensor *gradients = margins ? mlc_new_tensor(graph, margins->rows, margins->columns) : NULL;
     for (size_t row = 0; gradients && row < margins->rows; row++)
-        squared_hinge(graph->run, mlc_row_of(gradients, row), mlc_row_of(margins, row),
+        squared_hinge(graph->ctx, mlc_row_of(gradients, row), mlc_row_of(margins, row),
                       margins->columns, positives[row], scales[row], &graph->loss);
     return gradients && record_loss(graph, margins, gradients);
 }

@@ -44,10 +44,10 @@ bool mlc_declare_lstm(MlcWeights *weights, MlcLstm *lstm, uint32_t inputs, uint3
            mlc_declare_weight(weights, &lstm->recurrent, recurrent);
 }
 
-MLC_TWINS(advance_cell,
-          (float *restrict gates, const float *restrict recurrent, float *restrict hidden,
-           float *restrict cell, size_t width),
-          (gates, recurrent, hidden, cell, width))
+MLC_CPU_VARIANTS(advance_cell,
+                 (float *restrict gates, const float *restrict recurrent, float *restrict hidden,
+                  float *restrict cell, size_t width),
+                 (gates, recurrent, hidden, cell, width))
 {
     /* tanh(g) is 2 sigmoid(2 g) - 1. Short loops let the CPU overlap their long chains. */
     for (size_t gate = 0; gate < GATES; gate++) {
@@ -62,11 +62,11 @@ MLC_TWINS(advance_cell,
 }
 
 /* to_cell goes in for c' and comes out for c. */
-MLC_TWINS(undo_cell,
-          (const float *restrict gates, const float *restrict earlier_cell,
-           const float *restrict to_hidden, float *restrict to_cell, float *restrict to_gates,
-           size_t width),
-          (gates, earlier_cell, to_hidden, to_cell, to_gates, width))
+MLC_CPU_VARIANTS(undo_cell,
+                 (const float *restrict gates, const float *restrict earlier_cell,
+                  const float *restrict to_hidden, float *restrict to_cell,
+                  float *restrict to_gates, size_t width),
+                 (gates, earlier_cell, to_hidden, to_cell, to_gates, width))
 {
 #pragma omp simd
     for (size_t j = 0; j < width; j++) {
@@ -167,7 +167,7 @@ static bool sweep_forwards(MlcGraph *graph, const Sweep *sweep, const Running *r
     for (uint32_t step = 0; step < length_at(sweep, 0); step++) {
         while (length_at(sweep, live - 1) <= step)
             live--;
-        if ((step % 16 == 15 && !mlc_poll(graph->run)) ||
+        if ((step % 16 == 15 && !mlc_poll(graph->ctx)) ||
             !project(graph, &matrix, live, running->hidden, running->gates))
             return false;
         for (size_t place = 0; place < live; place++) {
@@ -176,7 +176,7 @@ static bool sweep_forwards(MlcGraph *graph, const Sweep *sweep, const Running *r
                 copy_row(sweep->earlier_hidden, token, running->hidden, place, width);
                 copy_row(sweep->earlier_cell, token, running->cell, place, width);
             }
-            advance_cell(graph->run, mlc_row_of(sweep->gates, token),
+            advance_cell(graph->ctx, mlc_row_of(sweep->gates, token),
                          running->gates + place * GATES * width, running->hidden + place * width,
                          running->cell + place * width, width);
             copy_row(sweep->outputs->values, token, running->hidden, place, width);
@@ -198,9 +198,9 @@ static bool sweep_backwards(MlcGraph *graph, const Sweep *sweep, const Running *
             size_t token = token_at(sweep, place, step);
             float *to_hidden = running->hidden + place * width;
             if (sweep->outputs->gradients)
-                mlc_accumulate(graph->run, to_hidden, sweep->outputs->gradients + token * width,
+                mlc_accumulate(graph->ctx, to_hidden, sweep->outputs->gradients + token * width,
                                width);
-            undo_cell(graph->run, mlc_row_of(sweep->gates, token),
+            undo_cell(graph->ctx, mlc_row_of(sweep->gates, token),
                       sweep->earlier_cell + token * width, to_hidden, running->cell + place * width,
                       running->gates + place * GATES * width, width);
             copy_row(sweep->gates->values, token, running->gates, place, GATES * width);
@@ -212,7 +212,7 @@ static bool sweep_backwards(MlcGraph *graph, const Sweep *sweep, const Running *
                                                    running->hidden, width, false});
         else if (!project(graph, &matrix, live, running->gates, running->hidden))
             return false;
-        if (step % 16 == 15 && !mlc_poll(graph->run))
+        if (step % 16 == 15 && !mlc_poll(graph->ctx))
             return false;
     }
     return true;
@@ -222,7 +222,7 @@ static void add_to_first(MlcGraph *graph, const Sweep *sweep, MlcTensor *first, 
 {
     float *gradients = first ? mlc_gradients_of(graph, first) : NULL;
     for (size_t place = 0; gradients && place < sweep->sequences.count; place++)
-        mlc_accumulate(graph->run, gradients + sweep->order[place] * sweep->width,
+        mlc_accumulate(graph->ctx, gradients + sweep->order[place] * sweep->width,
                        source + place * sweep->width, sweep->width);
 }
 

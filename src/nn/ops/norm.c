@@ -53,7 +53,7 @@ MLC_INLINE void centre_row(const Normed *normed, size_t row, float *sums)
         sums[i] -= mean;
 }
 
-MLC_TWINS(normalise, (const Normed *normed), (normed))
+MLC_CPU_VARIANTS(normalise, (const Normed *normed), (normed))
 {
     size_t width = normed->x->columns;
     const float *gain = mlc_plain_values(&normed->norm->gain);
@@ -74,8 +74,8 @@ MLC_TWINS(normalise, (const Normed *normed), (normed))
 }
 
 /* Turns the result's gradients into those of the row that was normalised, in place. */
-MLC_TWINS(undo_rows, (const Normed *normed, float *gain_sums, float *bias_sums),
-          (normed, gain_sums, bias_sums))
+MLC_CPU_VARIANTS(undo_rows, (const Normed *normed, float *gain_sums, float *bias_sums),
+                 (normed, gain_sums, bias_sums))
 {
     size_t width = normed->x->columns;
     const float *gain = mlc_plain_values(&normed->norm->gain);
@@ -96,7 +96,7 @@ MLC_TWINS(undo_rows, (const Normed *normed, float *gain_sums, float *bias_sums),
     }
 }
 
-MLC_TWINS(undo_dropout, (const Normed *normed, float *sums, bool adds), (normed, sums, adds))
+MLC_CPU_VARIANTS(undo_dropout, (const Normed *normed, float *sums, bool adds), (normed, sums, adds))
 {
     const float *gradients = normed->result->gradients;
     MlcDropout dropout = normed->dropout;
@@ -110,13 +110,13 @@ MLC_TWINS(undo_dropout, (const Normed *normed, float *sums, bool adds), (normed,
 static void undo_norm(MlcGraph *graph, const void *record)
 {
     const Normed *normed = record;
-    undo_rows(graph->run, normed, mlc_weight_gradients(graph->gradients, &normed->norm->gain),
+    undo_rows(graph->ctx, normed, mlc_weight_gradients(graph->gradients, &normed->norm->gain),
               mlc_weight_gradients(graph->gradients, &normed->norm->bias));
     if (normed->residual) {
         bool adds;
         float *sums = mlc_raw_gradients_of(graph, normed->x, &adds);
         if (sums)
-            undo_dropout(graph->run, normed, sums, adds);
+            undo_dropout(graph->ctx, normed, sums, adds);
     }
     mlc_hand_over_gradients(graph, normed->residual ? normed->residual : normed->x,
                             normed->result->gradients);
@@ -131,7 +131,7 @@ static MlcTensor *run_norm(MlcGraph *graph, Normed normed)
         graph->records ? MLC_TAKE(graph, float, mlc_value_count(normed.x)) : normed.result->values;
     if (!normed.scales || !normed.standard)
         return NULL;
-    normalise(graph->run, &normed);
+    normalise(graph->ctx, &normed);
     return mlc_record(graph, normed.result, undo_norm, &normed, sizeof(normed));
 }
 

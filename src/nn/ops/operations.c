@@ -12,8 +12,8 @@ static MlcTensor *shaped_like(MlcGraph *graph, const MlcTensor *model, const Mlc
     return model && other ? mlc_new_tensor(graph, model->rows, model->columns) : NULL;
 }
 
-MLC_TWINS(add, (float *restrict sums, const float *a, const float *b, size_t count),
-          (sums, a, b, count))
+MLC_CPU_VARIANTS(add, (float *restrict sums, const float *a, const float *b, size_t count),
+                 (sums, a, b, count))
 {
     for (size_t i = 0; i < count; i++)
         sums[i] = a[i] + b[i];
@@ -26,7 +26,7 @@ static void undo_add(MlcGraph *graph, const void *record)
     bool adds;
     float *to_b = mlc_raw_gradients_of(graph, sum->b, &adds);
     if (adds)
-        mlc_accumulate(graph->run, to_b, sum->result->gradients, count);
+        mlc_accumulate(graph->ctx, to_b, sum->result->gradients, count);
     else if (to_b)
         memcpy(to_b, sum->result->gradients, count * sizeof(float));
     mlc_hand_over_gradients(graph, sum->a, sum->result->gradients);
@@ -36,12 +36,13 @@ MlcTensor *mlc_add(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
 {
     MlcTensor *sum = shaped_like(graph, a, b);
     if (sum)
-        add(graph->run, sum->values, a->values, b->values, mlc_value_count(a));
+        add(graph->ctx, sum->values, a->values, b->values, mlc_value_count(a));
     return MLC_RECORD(graph, sum, undo_add, Record, sum, a, b);
 }
 
-MLC_TWINS(times, (float *restrict result, const float *a, const float *b, size_t count, bool adds),
-          (result, a, b, count, adds))
+MLC_CPU_VARIANTS(times,
+                 (float *restrict result, const float *a, const float *b, size_t count, bool adds),
+                 (result, a, b, count, adds))
 {
     for (size_t i = 0; i < count; i++)
         result[i] = adds ? result[i] + a[i] * b[i] : a[i] * b[i];
@@ -53,7 +54,7 @@ static void undo_factor(MlcGraph *graph, const MlcTensor *product, MlcTensor *fa
     bool adds;
     float *gradients = mlc_raw_gradients_of(graph, factor, &adds);
     if (gradients)
-        times(graph->run, gradients, product->gradients, other->values, mlc_value_count(product),
+        times(graph->ctx, gradients, product->gradients, other->values, mlc_value_count(product),
               adds);
 }
 
@@ -68,7 +69,7 @@ MlcTensor *mlc_times(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
 {
     MlcTensor *product = shaped_like(graph, a, b);
     if (product)
-        times(graph->run, product->values, a->values, b->values, mlc_value_count(a), false);
+        times(graph->ctx, product->values, a->values, b->values, mlc_value_count(a), false);
     return MLC_RECORD(graph, product, undo_times, Record, product, a, b);
 }
 
@@ -77,8 +78,8 @@ typedef struct MaskRecord {
     MlcDropout mask;
 } MaskRecord;
 
-MLC_TWINS(apply_mask, (float *result, const float *x, size_t count, MlcDropout mask),
-          (result, x, count, mask))
+MLC_CPU_VARIANTS(apply_mask, (float *result, const float *x, size_t count, MlcDropout mask),
+                 (result, x, count, mask))
 {
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
@@ -89,7 +90,7 @@ static void undo_mask(MlcGraph *graph, const void *record)
 {
     const MaskRecord *masked = record;
     float *gradients = masked->result->gradients;
-    apply_mask(graph->run, gradients, gradients, mlc_value_count(masked->x), masked->mask);
+    apply_mask(graph->ctx, gradients, gradients, mlc_value_count(masked->x), masked->mask);
     mlc_hand_over_gradients(graph, masked->x, gradients);
 }
 
@@ -99,7 +100,7 @@ static MlcTensor *mask_tensor(MlcGraph *graph, MlcTensor *x, MlcDropout mask)
     if (!result)
         return NULL;
     result->is_tracked &= x->is_tracked;
-    apply_mask(graph->run, result->values, x->values, mlc_value_count(x), mask);
+    apply_mask(graph->ctx, result->values, x->values, mlc_value_count(x), mask);
     return MLC_RECORD(graph, result, undo_mask, MaskRecord, result, x, mask);
 }
 
@@ -114,14 +115,16 @@ MlcTensor *mlc_dropout(MlcGraph *graph, MlcTensor *x, float share)
     return mask.threshold > 0 ? mask_tensor(graph, x, mask) : x;
 }
 
-MLC_TWINS(softmax_rows, (float *values, size_t rows, size_t columns), (values, rows, columns))
+MLC_CPU_VARIANTS(softmax_rows, (float *values, size_t rows, size_t columns),
+                 (values, rows, columns))
 {
     for (size_t row = 0; row < rows; row++)
         mlc_softmax_of(values + row * columns, columns);
 }
 
-MLC_TWINS(undo_softmax_rows, (float *gradients, const float *shares, size_t rows, size_t columns),
-          (gradients, shares, rows, columns))
+MLC_CPU_VARIANTS(undo_softmax_rows,
+                 (float *gradients, const float *shares, size_t rows, size_t columns),
+                 (gradients, shares, rows, columns))
 {
     for (size_t row = 0; row < rows; row++)
         mlc_undo_softmax(gradients + row * columns, shares + row * columns, columns);
@@ -131,7 +134,7 @@ static void undo_softmax(MlcGraph *graph, const void *record)
 {
     const Record *softmax = record;
     MlcTensor *shares = softmax->result;
-    undo_softmax_rows(graph->run, shares->gradients, shares->values, shares->rows, shares->columns);
+    undo_softmax_rows(graph->ctx, shares->gradients, shares->values, shares->rows, shares->columns);
     mlc_hand_over_gradients(graph, softmax->a, shares->gradients);
 }
 
@@ -141,7 +144,7 @@ MlcTensor *mlc_softmax(MlcGraph *graph, MlcTensor *x)
     if (!shares)
         return NULL;
     memcpy(shares->values, x->values, mlc_value_count(x) * sizeof(float));
-    softmax_rows(graph->run, shares->values, x->rows, x->columns);
+    softmax_rows(graph->ctx, shares->values, x->rows, x->columns);
     return MLC_RECORD(graph, shares, undo_softmax, Record, shares, x, NULL);
 }
 
@@ -202,7 +205,7 @@ static void undo_part(MlcGraph *graph, const void *record)
     float *gradients = mlc_gradients_of(graph, joined->part);
     const float *source = joined->whole->gradients + joined->first_column;
     for (size_t row = 0; gradients && row < joined->part->rows; row++)
-        mlc_accumulate(graph->run, gradients + row * columns, source + row * joined->whole->columns,
+        mlc_accumulate(graph->ctx, gradients + row * columns, source + row * joined->whole->columns,
                        columns);
 }
 
@@ -235,7 +238,7 @@ static void undo_pick(MlcGraph *graph, const void *record)
     size_t columns = pick->x->columns;
     float *gradients = mlc_gradients_of(graph, pick->x);
     for (size_t i = 0; gradients && i < pick->picked->rows; i++)
-        mlc_accumulate(graph->run, gradients + pick->rows[i] * columns,
+        mlc_accumulate(graph->ctx, gradients + pick->rows[i] * columns,
                        pick->picked->gradients + i * columns, columns);
 }
 
@@ -253,8 +256,9 @@ typedef struct MeanRecord {
 } MeanRecord;
 
 /* Adds each sequence's rows to its mean, or the other way round, over the sequence's length. */
-MLC_TWINS(share_out, (float *means, float *rows, size_t columns, MlcSequences sequences, bool up),
-          (means, rows, columns, sequences, up))
+MLC_CPU_VARIANTS(share_out,
+                 (float *means, float *rows, size_t columns, MlcSequences sequences, bool up),
+                 (means, rows, columns, sequences, up))
 {
     for (uint32_t i = 0; i < sequences.count; i++, means += columns) {
         for (size_t row = sequences.starts[i]; row < sequences.starts[i + 1]; row++) {
@@ -270,7 +274,7 @@ static void undo_mean(MlcGraph *graph, const void *record)
     const MeanRecord *mean = record;
     float *gradients = mlc_gradients_of(graph, mean->x);
     if (gradients)
-        share_out(graph->run, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
+        share_out(graph->ctx, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
                   false);
 }
 
@@ -278,6 +282,6 @@ MlcTensor *mlc_mean_rows(MlcGraph *graph, MlcTensor *x, MlcSequences sequences)
 {
     MlcTensor *means = x ? mlc_zeros(graph, sequences.count, x->columns) : NULL;
     if (means)
-        share_out(graph->run, means->values, x->values, x->columns, sequences, true);
+        share_out(graph->ctx, means->values, x->values, x->columns, sequences, true);
     return MLC_RECORD(graph, means, undo_mean, MeanRecord, means, x, sequences);
 }

@@ -101,8 +101,8 @@ MLC_INLINE void drop_out(const Token *token, MlcDropout dropout, const float *va
         kept[i] = values[i] * mlc_dropout_factor(dropout, (uint32_t)(token->first_share + i));
 }
 
-MLC_TWINS(attend_from, (const Attended *attended, uint32_t row, float *scratch),
-          (attended, row, scratch))
+MLC_CPU_VARIANTS(attend_from, (const Attended *attended, uint32_t row, float *scratch),
+                 (attended, row, scratch))
 {
     const MlcPrefixAttention *attention = &attended->attention;
     Token token = token_at(attended, row);
@@ -154,8 +154,8 @@ MLC_INLINE void undo_sharing(const Attended *attended, const Token *token, uint3
     }
 }
 
-MLC_TWINS(undo_token, (const Attended *attended, uint32_t row, float *scratch),
-          (attended, row, scratch))
+MLC_CPU_VARIANTS(undo_token, (const Attended *attended, uint32_t row, float *scratch),
+                 (attended, row, scratch))
 {
     const MlcTensor *projected = attended->attention.projected;
     Token token = token_at(attended, row);
@@ -185,8 +185,8 @@ static void undo_attention(MlcGraph *graph, const void *record)
     (void)mlc_gradients_of(graph, attended->attention.bias);
     if (!scratch || !mlc_gradients_of(graph, attended->attention.projected))
         return;
-    for (uint32_t row = 0; row < attended->result->rows && mlc_poll(graph->run); row++)
-        undo_token(graph->run, attended, row, scratch);
+    for (uint32_t row = 0; row < attended->result->rows && mlc_poll(graph->ctx); row++)
+        undo_token(graph->ctx, attended, row, scratch);
 }
 
 static void fill_cache(const MlcPrefixAttention *attention, size_t width)
@@ -219,9 +219,9 @@ MlcTensor *mlc_attend_to_prefixes(MlcGraph *graph, const MlcPrefixAttention *att
     if (attention->cache)
         fill_cache(attention, width);
     for (uint32_t row = 0; row < projected->rows; row++) {
-        if (!mlc_poll(graph->run))
+        if (!mlc_poll(graph->ctx))
             return NULL;
-        attend_from(graph->run, &attended, row, scratch);
+        attend_from(graph->ctx, &attended, row, scratch);
         if (attention->path_loss)
             add_path_loss(graph, &attended, row);
     }

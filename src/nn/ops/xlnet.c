@@ -39,7 +39,7 @@ MlcTensor *mlc_sinusoids(MlcGraph *graph, uint32_t longest, uint32_t width)
             ahead[k] = -back[k];
             back[half + k] = ahead[half + k] = cosf((float)distance * frequency);
         }
-        if (!mlc_poll(graph->run))
+        if (!mlc_poll(graph->ctx))
             return NULL;
     }
     return table;
@@ -154,5 +154,5 @@ MlcTensor *mlc_attend_relatively(MlcGraph *graph, const MlcRelativeWeights *weig
     relative->segments.table = mlc_weight_tensor(graph, &weights->segments);
     attention.queries.tensor = mlc_add_bias(graph, &weights->content_bias, queries);
     attention.term = (MlcScoreTerm){add_terms, undo_terms, relative};
-    return mlc_poll(graph->run) ? mlc_attend(graph, &attention) : NULL;
+    return mlc_poll(graph->ctx) ? mlc_attend(graph, &attention) : NULL;
 }

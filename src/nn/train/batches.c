@@ -41,7 +41,7 @@ static bool deal_rows(MlcBatcher *batcher, MlcList rows)
         shares += course->shares[rows.ids[i]];
     }
     batcher->scale = shares > 0 ? (float)(1 / shares) : 0;
-    if (!mlc_sort_items(batcher->arena->run, by_cost, rows.count))
+    if (!mlc_sort_items(batcher->arena->ctx, by_cost, rows.count))
         return false;
     for (uint32_t i = 0; i < rows.count; i++) {
         MlcShard *lightest = batcher->shards;
@@ -102,7 +102,7 @@ static bool run_batch(MlcBatcher *batcher, MlcList rows, bool learns, uint64_t s
         shard->graph.random.state = mlc_derive_seed(seed, i);
     }
     if (!deal_rows(batcher, rows) ||
-        !mlc_parallel(batcher->arena->run, batcher->shard_count, run_shard, batcher))
+        !mlc_parallel(batcher->arena->ctx, batcher->shard_count, run_shard, batcher))
         return false;
     *loss = 0;
     for (uint32_t i = 0; i < batcher->shard_count; i++)

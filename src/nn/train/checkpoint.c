@@ -18,7 +18,7 @@ typedef enum Pass {
 } Pass;
 
 /* The checksum ends the file. It starts from the fingerprint, and so vouches for that too. */
-static bool transfer(MlcRun *run, const MlcResumeFile *file, FILE *stream, Pass pass,
+static bool transfer(MlcContext *ctx, const MlcCheckpoint *file, FILE *stream, Pass pass,
                      uint8_t *spare_chunk)
 {
     uint64_t checksum = file->fingerprint, stored;
@@ -27,7 +27,7 @@ static bool transfer(MlcRun *run, const MlcResumeFile *file, FILE *stream, Pass 
         for (size_t at = 0; at < block.length; at += CHUNK_BYTES) {
             size_t length = MLC_MIN(CHUNK_BYTES, block.length - at);
             uint8_t *chunk = pass == CHECK ? spare_chunk : (uint8_t *)block.bytes + at;
-            if (!mlc_poll(run) || (pass == WRITE ? fwrite(chunk, length, 1, stream)
+            if (!mlc_poll(ctx) || (pass == WRITE ? fwrite(chunk, length, 1, stream)
                                                  : fread(chunk, length, 1, stream)) != 1)
                 return false;
             checksum = mlc_mix(checksum ^ mlc_hash_bytes(chunk, length));
@@ -39,49 +39,49 @@ static bool transfer(MlcRun *run, const MlcResumeFile *file, FILE *stream, Pass 
 }
 
 /* Returns an errno, or 0. */
-static int write_file(MlcRun *run, const MlcResumeFile *file, const char *path)
+static int write_file(MlcContext *ctx, const MlcCheckpoint *file, const char *path)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (descriptor < 0)
         return errno;
     FILE *stream = fdopen(descriptor, "wb");
-    bool written = stream && transfer(run, file, stream, WRITE, NULL) && fflush(stream) == 0 &&
+    bool written = stream && transfer(ctx, file, stream, WRITE, NULL) && fflush(stream) == 0 &&
                    fsync(descriptor) == 0;
     int problem = written ? 0 : MLC_MAX(errno, 1);
     (void)(stream ? fclose(stream) : close(descriptor));
     return problem;
 }
 
-bool mlc_save_state(MlcRun *run, const MlcResumeFile *file, int *problem)
+bool mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     size_t size = strlen(file->path) + sizeof(".tmp");
     char *draft = MLC_NEW(&scratch, char, size);
     if (!draft)
         return false;
     (void)snprintf(draft, size, "%s.tmp", file->path);
-    *problem = write_file(run, file, draft);
+    *problem = write_file(ctx, file, draft);
     if (!*problem && rename(draft, file->path) != 0)
         *problem = errno;
     if (*problem)
         (void)unlink(draft);
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }
 
-bool mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found)
+bool mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     uint8_t *spare_chunk = MLC_NEW(&scratch, uint8_t, CHUNK_BYTES);
     FILE *stream = spare_chunk ? fopen(file->path, "rbe") : NULL;
     /* The blocks hold the state to start from otherwise, so the first pass leaves them alone. */
-    *found = stream && transfer(run, file, stream, CHECK, spare_chunk);
-    if (*found && (fseek(stream, 0, SEEK_SET) != 0 || !transfer(run, file, stream, READ, NULL)))
-        mlc_record_error(run, MLC_BAD_IMAGE, "Train again.",
+    *found = stream && transfer(ctx, file, stream, CHECK, spare_chunk);
+    if (*found && (fseek(stream, 0, SEEK_SET) != 0 || !transfer(ctx, file, stream, READ, NULL)))
+        mlc_record_error(ctx, MLC_BAD_IMAGE, "Train again.",
                          "the saved state \"%s\" changed while it was read", file->path);
-    if (stream && !*found && mlc_poll(run))
-        mlc_notice(run, "To resume, a job's query must give the same rows in the same order.",
+    if (stream && !*found && mlc_poll(ctx))
+        mlc_notice(ctx, "To resume, a job's query must give the same rows in the same order.",
                    "the saved state is damaged or is for other rows, so training starts again");
     if (stream)
         (void)fclose(stream);
-    return mlc_poll(run);
+    return mlc_poll(ctx);
 }

@@ -12,16 +12,16 @@ typedef struct MlcStateBlock {
     size_t length;
 } MlcStateBlock;
 
-typedef struct MlcResumeFile {
+typedef struct MlcCheckpoint {
     const char *path;
     uint64_t fingerprint;
     MLC_VECTOR(MlcStateBlock) blocks;
-} MlcResumeFile;
+} MlcCheckpoint;
 
 /* Replaces the file whole or not at all. A file error is no failure: *problem gets its errno. */
-bool mlc_save_state(MlcRun *run, const MlcResumeFile *file, int *problem);
+bool mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
 
 /* Fills the blocks, but only from an intact file with the same fingerprint and sizes. */
-bool mlc_load_state(MlcRun *run, const MlcResumeFile *file, bool *found);
+bool mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
 
 #endif

@@ -50,9 +50,9 @@ bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t sh
     return true;
 }
 
-static void move_sums(const MlcRun *run, float *target, float *source, size_t count)
+static void move_sums(const MlcContext *ctx, float *target, float *source, size_t count)
 {
-    mlc_accumulate(run, target, source, count);
+    mlc_accumulate(ctx, target, source, count);
     memset(source, 0, count * sizeof(float));
 }
 
@@ -64,7 +64,7 @@ static bool merge_table(MlcOptimiser *optimiser, const MlcWeight *table)
             float *sums = mlc_row_gradients(&optimiser->shards[0], table, other->used.items[i]);
             if (!sums)
                 return false;
-            move_sums(optimiser->arena->run, sums, other->sums.items + i * table->columns,
+            move_sums(optimiser->arena->ctx, sums, other->sums.items + i * table->columns,
                       table->columns);
         }
         mlc_forget_rows(other);
@@ -94,7 +94,8 @@ static bool cut_pieces(MlcOptimiser *optimiser, const MlcWeight *weight)
     return true;
 }
 
-MLC_TWINS(sum_squares, (const float *values, size_t count, double *sum), (values, count, sum))
+MLC_CPU_VARIANTS(sum_squares, (const float *values, size_t count, double *sum),
+                 (values, count, sum))
 {
     *sum = mlc_dot(values, values, count);
 }
@@ -103,21 +104,21 @@ static bool total_piece(void *context, size_t task, int worker)
 {
     (void)worker;
     const MlcOptimiser *optimiser = context;
-    const MlcRun *run = optimiser->arena->run;
+    const MlcContext *ctx = optimiser->arena->ctx;
     MlcPiece *piece = &optimiser->pieces.items[task];
     const MlcWeight *weight = piece->weight;
     size_t from = piece->values.from, count = piece->values.to - from;
     float *total = total_of(optimiser, weight)->sums.items + from;
     for (uint32_t i = 1; weight->role != MLC_ROLE_TABLE && i < optimiser->shard_count; i++)
-        move_sums(run, total, mlc_weight_gradients(&optimiser->shards[i], weight) + from, count);
-    sum_squares(run, total, count, &piece->squares);
+        move_sums(ctx, total, mlc_weight_gradients(&optimiser->shards[i], weight) + from, count);
+    sum_squares(ctx, total, count, &piece->squares);
     return true;
 }
 
-MLC_TWINS(adam,
-          (float *restrict values, float *restrict first, float *restrict second,
-           float *restrict gradients, size_t count, Factors factors),
-          (values, first, second, gradients, count, factors))
+MLC_CPU_VARIANTS(adam,
+                 (float *restrict values, float *restrict first, float *restrict second,
+                  float *restrict gradients, size_t count, Factors factors),
+                 (values, first, second, gradients, count, factors))
 {
     for (size_t i = 0; i < count; i++) {
         float gradient = gradients[i] * factors.gradient;
@@ -150,7 +151,7 @@ static bool update_piece(void *context, size_t task, int worker)
     MlcFloatMode mode = mlc_flush_tiny_floats();
     for (size_t from = piece->values.from; from < piece->values.to; from += stretch) {
         size_t at = is_table ? total->used.items[from / stretch] * stretch : from;
-        adam(optimiser->arena->run, weight->trained + at, first + at, second + at,
+        adam(optimiser->arena->ctx, weight->trained + at, first + at, second + at,
              total->sums.items + from, stretch, factors);
     }
     mlc_restore_float_mode(mode);
@@ -159,14 +160,14 @@ static bool update_piece(void *context, size_t task, int worker)
 
 bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm)
 {
-    MlcRun *run = optimiser->arena->run;
+    MlcContext *ctx = optimiser->arena->ctx;
     const MlcWeights *weights = optimiser->weights;
     optimiser->pieces.count = 0;
     for (size_t slot = 0; slot < weights->list.count; slot++) {
         if (!cut_pieces(optimiser, weights->list.items[slot]))
             return false;
     }
-    if (!mlc_parallel(run, optimiser->pieces.count, total_piece, optimiser))
+    if (!mlc_parallel(ctx, optimiser->pieces.count, total_piece, optimiser))
         return false;
     double squares = 0;
     for (size_t i = 0; i < optimiser->pieces.count; i++)
@@ -178,7 +179,7 @@ bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm)
     bool clips = update.clip > 0 && *norm > update.clip;
     Step step = {optimiser, update, clips ? (float)(update.clip / *norm) : 1};
     optimiser->steps++;
-    if (!mlc_parallel(run, optimiser->pieces.count, update_piece, &step))
+    if (!mlc_parallel(ctx, optimiser->pieces.count, update_piece, &step))
         return false;
     for (size_t slot = 0; slot < weights->list.count; slot++)
         mlc_forget_rows(&optimiser->shards[0].by_slot[slot]);

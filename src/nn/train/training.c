@@ -39,7 +39,7 @@ typedef struct Trainer {
     MlcEpoch *epochs;
     float **best; /* by slot, where rows are held out */
 
-    MlcResumeFile file;
+    MlcCheckpoint file;
     double started, next_save;
     bool has_warned;
     uint64_t progress_reported;
@@ -108,8 +108,8 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
     trainer->order =
         MLC_NEW(trainer->arena, uint32_t, (size_t)course->row_count + course->held_out_count);
 
-    uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->run->threads, options->batch_size);
-    trainer->file.path = course->journal->resume_path;
+    uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->ctx->threads, options->batch_size);
+    trainer->file.path = course->history->checkpoint_path;
     trainer->file.fingerprint = mlc_derive_seed(course->fingerprint, course->seed);
     return trainer->order &&
            mlc_start_optimiser(trainer->arena, course->weights, shards, &trainer->optimiser) &&
@@ -134,39 +134,39 @@ static bool is_sound_position(const Trainer *trainer)
 
 static bool resume(Trainer *trainer)
 {
-    MlcRun *run = trainer->arena->run;
+    MlcContext *ctx = trainer->arena->ctx;
     bool found = false;
-    if (trainer->file.path && !mlc_load_state(run, &trainer->file, &found))
+    if (trainer->file.path && !mlc_load_state(ctx, &trainer->file, &found))
         return false;
     if (found && !is_sound_position(trainer))
-        return MLC_FAIL(run, MLC_BAD_IMAGE, "Train again.",
+        return MLC_FAIL(ctx, MLC_BAD_IMAGE, "Train again.",
                         "the saved state \"%s\" does not fit this training", trainer->file.path);
     if (found)
-        mlc_notice(run, NULL, "resuming from the state saved after step %" PRIu64,
+        mlc_notice(ctx, NULL, "resuming from the state saved after step %" PRIu64,
                    trainer->optimiser.steps);
     trainer->started = mlc_now() - trainer->position.seconds;
-    trainer->next_save = mlc_now() + trainer->course->journal->resume_interval;
+    trainer->next_save = mlc_now() + trainer->course->history->checkpoint_interval;
     return true;
 }
 
 static bool save_if_due(Trainer *trainer)
 {
-    MlcRun *run = trainer->arena->run;
+    MlcContext *ctx = trainer->arena->ctx;
     double before = mlc_now();
     if (!trainer->file.path || (before < trainer->next_save && !trainer->position.has_ended))
         return true;
     int problem;
-    if (!mlc_save_state(run, &trainer->file, &problem))
+    if (!mlc_save_state(ctx, &trainer->file, &problem))
         return false;
     if (problem && !trainer->has_warned) {
         errno = problem;
-        mlc_notice(run, "Training goes on, but after a crash it would lose this progress.",
+        mlc_notice(ctx, "Training goes on, but after a crash it would lose this progress.",
                    "could not save the state to \"%s\": %m", trainer->file.path);
         trainer->has_warned = true;
     }
     double after = mlc_now();
-    trainer->next_save =
-        after + fmax(trainer->course->journal->resume_interval, (after - before) / SAVING_SHARE);
+    trainer->next_save = after + fmax(trainer->course->history->checkpoint_interval,
+                                      (after - before) / SAVING_SHARE);
     return true;
 }
 
@@ -178,7 +178,7 @@ static double step_count(const Trainer *trainer)
 /* From 0 to 1. Under a limit on time, the schedule hurries so that it still runs to its end. */
 static double progress(const Trainer *trainer)
 {
-    double limit = trainer->course->journal->max_seconds;
+    double limit = trainer->course->history->max_seconds;
     double by_time = limit > 0 ? trainer->position.seconds / limit : 0;
     return fmin(fmax((double)trainer->optimiser.steps / step_count(trainer), by_time), 1);
 }
@@ -205,7 +205,7 @@ static double scheduled_share(const Trainer *trainer)
 
 static bool refuse_divergence(const Trainer *trainer)
 {
-    return MLC_FAIL(trainer->arena->run, MLC_BAD_OPTION, "Lower the option learning_rate.",
+    return MLC_FAIL(trainer->arena->ctx, MLC_BAD_OPTION, "Lower the option learning_rate.",
                     "training diverged in epoch %" PRIu32 ", with a learning_rate of %g",
                     trainer->position.epoch + 1, trainer->course->options->learning_rate);
 }
@@ -299,7 +299,7 @@ static bool run_epoch(Trainer *trainer)
         if (!take_step(trainer))
             return false;
         uint64_t done = (uint64_t)(progress(trainer) * PROGRESS_UNITS);
-        mlc_advance(trainer->arena->run, done - trainer->progress_reported);
+        mlc_advance(trainer->arena->ctx, done - trainer->progress_reported);
         trainer->progress_reported = done;
         bool is_over = position->batch == trainer->batch_count || progress(trainer) >= 1;
         if ((is_over && !end_epoch(trainer)) || !save_if_due(trainer))
@@ -310,26 +310,26 @@ static bool run_epoch(Trainer *trainer)
 
 static bool finish(Trainer *trainer)
 {
-    MlcJournal *journal = trainer->course->journal;
+    MlcHistory *history = trainer->course->history;
     const Position *position = &trainer->position;
     if (trainer->course->held_out_count > 0)
         copy_best(trainer, true);
-    journal->was_hurried |=
+    history->was_hurried |=
         progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
     for (uint32_t i = 0; i < position->epoch; i++) {
         trainer->epochs[i].is_kept = i == position->best_epoch;
-        if (!MLC_PUSH(journal->arena, &journal->epochs, trainer->epochs[i]))
+        if (!MLC_PUSH(history->arena, &history->epochs, trainer->epochs[i]))
             return false;
     }
     return true;
 }
 
-bool mlc_train_network(MlcRun *run, const MlcCourse *course)
+bool mlc_train_network(MlcContext *ctx, const MlcCourse *course)
 {
-    MLC_SCRATCH(scratch, run);
+    MLC_SCRATCH(scratch, ctx);
     Trainer trainer = {.arena = &scratch, .course = course};
     MlcBlas *blas = NULL;
-    mlc_begin_phase(run, course->phase, course->span, PROGRESS_UNITS);
+    mlc_begin_phase(ctx, course->phase, course->span, PROGRESS_UNITS);
     bool trained = mlc_open_blas(&scratch, &blas) && set_up(&trainer, blas) && resume(&trainer);
     while (trained && !trainer.position.has_ended)
         trained = run_epoch(&trainer);

@@ -90,7 +90,7 @@ typedef struct MlcCourse {
 
     uint64_t seed;
     uint64_t fingerprint; /* of the rows and the options; a file with another is not resumed */
-    MlcJournal *journal;
+    MlcHistory *history;
     const char *phase;
     MlcSpan span;
 } MlcCourse;
@@ -99,7 +99,7 @@ typedef struct MlcCourse {
 uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
 
 /* Leaves the weights as they were after the best epoch, or with no held-out rows the last. */
-bool mlc_train_network(MlcRun *run, const MlcCourse *course);
+bool mlc_train_network(MlcContext *ctx, const MlcCourse *course);
 
 /* The peak bytes of that, for weights that may be only declared, given those of one graph. */
 size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes);

@@ -109,7 +109,7 @@ static bool take_census(Census *census, const MlcText *texts, size_t count, size
 {
     bool counted = true;
     for (size_t i = 0; counted && i < count; i++)
-        counted = mlc_poll(census->arena->run) && count_text(census, texts[i], max_tokens, weight);
+        counted = mlc_poll(census->arena->ctx) && count_text(census, texts[i], max_tokens, weight);
     return counted;
 }
 
@@ -134,7 +134,7 @@ static bool list_words(const Census *census, const MlcFreshVocabulary *vocabular
             strchr(vocabulary->marks, word->spelling.bytes[0]))
             continue;
         for (int form = 0; listed && form <= word->unspaced; form++)
-            listed = mlc_poll_at(arena->run, i) &&
+            listed = mlc_poll_at(arena->ctx, i) &&
                      mlc_append_text(arena, file, mlc_text(form ? CONTINUES : "")) &&
                      mlc_append_text(arena, file, word->spelling) && MLC_PUSH(arena, file, '\n');
     }
@@ -143,7 +143,7 @@ static bool list_words(const Census *census, const MlcFreshVocabulary *vocabular
 
 static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSubwords *subwords)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     MlcImageWriter writer = {.arena = &scratch};
     return mlc_compile_word_list(&writer, words) && mlc_reopen_image(&writer, arena, image) &&
            mlc_open_subwords(image, subwords);
@@ -152,14 +152,14 @@ static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSu
 bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,
                              MlcImageReader *image, MlcSubwords *subwords)
 {
-    MLC_SCRATCH(scratch, arena->run);
+    MLC_SCRATCH(scratch, arena->ctx);
     Census census = {.arena = &scratch};
     MlcBytes words = {0};
     return compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &census.blank) &&
            take_census(&census, vocabulary->texts, vocabulary->text_count, vocabulary->max_tokens,
                        1) &&
            take_census(&census, vocabulary->names, vocabulary->name_count, SIZE_MAX, NAME_WEIGHT) &&
-           mlc_sort_items(arena->run, census.counts.items, census.counts.count) &&
+           mlc_sort_items(arena->ctx, census.counts.items, census.counts.count) &&
            list_marks(&scratch, vocabulary->marks, &words) &&
            list_words(&census, vocabulary, &words) &&
            compile(arena, (MlcText){(const char *)words.items, words.count}, image, subwords);

@@ -28,12 +28,12 @@ typedef struct Pass {
 /* Its short stretches are what makes a step cancellable. */
 static bool make_room(Pass *pass)
 {
-    MlcRun *run = pass->arena->run;
+    MlcContext *ctx = pass->arena->ctx;
     if (pass->output->count == pass->limit)
-        return MLC_FAIL(run, MLC_TOO_LARGE, "Use another checkpoint.",
+        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use another checkpoint.",
                         "the tokenizer makes a text more than %d times as long", MAX_GROWTH);
     pass->room = MLC_MIN(pass->limit, pass->output->count + 2048);
-    return (pass->output->count == 0 || mlc_poll(run)) &&
+    return (pass->output->count == 0 || mlc_poll(ctx)) &&
            MLC_RESERVE(pass->arena, pass->output, pass->room);
 }
 
@@ -302,7 +302,7 @@ static bool fold(Pass *pass)
 }
 
 static const struct {
-    bool (*run)(Pass *pass);
+    bool (*apply)(Pass *pass);
     bool keeps_ascii;
 } kinds[MLC_STEP_KINDS] = {
     [MLC_STEP_CLEAN] = {clean, false},
@@ -339,7 +339,7 @@ bool mlc_normalise_chars(MlcArena *arena, const MlcSubwordRules *rules, const Ml
         MlcCharBuffer *output = &buffers->turns[turn++ % 2];
         output->count = 0;
         Pass pass = {arena, step, charmap, buffers, *chars, output, limit, 0};
-        if (!make_room(&pass) || !kinds[step->kind].run(&pass))
+        if (!make_room(&pass) || !kinds[step->kind].apply(&pass))
             return false;
         *chars = (MlcChars){output->items, output->count};
     }

@@ -15,7 +15,7 @@ MlcPair *mlc_add_pair(MlcArena *arena, MlcPairBuilder *builder, uint32_t left, u
 
 bool mlc_write_pairs(MlcImageWriter *writer, const char *name, const MlcPairBuilder *builder)
 {
-    MlcRun *run = writer->arena->run;
+    MlcContext *ctx = writer->arena->ctx;
     /* Half full, a table has a run of MLC_PAIR_PROBES slots only if its keys were chosen to. */
     uint32_t homes = (uint32_t)builder->pairs.count * 2;
     size_t slot_count = (size_t)homes + MLC_PAIR_PROBES;
@@ -27,11 +27,11 @@ bool mlc_write_pairs(MlcImageWriter *writer, const char *name, const MlcPairBuil
         MlcPair *slot = slots + mlc_pair_home(pair->left, pair->right, homes);
         for (const MlcPair *last = slot + MLC_PAIR_PROBES - 1; slot->number; slot++) {
             if (slot == last)
-                return MLC_FAIL(run, MLC_UNSUPPORTED, "Use another checkpoint.",
+                return MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use another checkpoint.",
                                 "too many of the tokenizer's entries share a hash");
         }
         *slot = *pair;
-        if (!mlc_poll_at(run, i))
+        if (!mlc_poll_at(ctx, i))
             return false;
     }
     return mlc_add_section(writer, name, 0, slots, slot_count * sizeof(*slots));
@@ -45,11 +45,11 @@ bool mlc_read_pairs(const MlcImageReader *reader, const char *name, uint32_t id_
     if (!slots)
         return false;
     if (count < MLC_PAIR_PROBES || count > UINT32_MAX)
-        return MLC_DAMAGED(reader->run, name);
+        return MLC_DAMAGED(reader->ctx, name);
     for (size_t i = 0; reader->untrusted && i < count; i++) {
         if (slots[i].id >= id_limit && slots[i].id != MLC_NO_ID)
-            return MLC_DAMAGED(reader->run, name);
-        if (!mlc_poll_at(reader->run, i))
+            return MLC_DAMAGED(reader->ctx, name);
+        if (!mlc_poll_at(reader->ctx, i))
             return false;
     }
     *table = (MlcPairTable){slots, (uint32_t)(count - MLC_PAIR_PROBES)};

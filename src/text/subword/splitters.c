@@ -13,14 +13,14 @@ static size_t skip_spaces(MlcChars chars, size_t at)
     return at;
 }
 
-bool mlc_find_added_token(MlcRun *run, const MlcSubwords *subwords, MlcTrieRoot root,
+bool mlc_find_added_token(MlcContext *ctx, const MlcSubwords *subwords, MlcTrieRoot root,
                           MlcChars chars, MlcCharRange starts, MlcAddedMatch *match)
 {
     size_t walks = 0;
     for (size_t at = starts.start; at < starts.end; at++) {
         if (!subwords->rules->starts_added[chars.items[at].code & 255])
             continue;
-        if (!mlc_poll_at(run, walks++))
+        if (!mlc_poll_at(ctx, walks++))
             return false;
         uint32_t id;
         size_t length =

@@ -15,7 +15,7 @@ typedef struct MlcAddedMatch {
 } MlcAddedMatch;
 
 /* The first token under root that starts within starts, and the longest there. */
-bool mlc_find_added_token(MlcRun *run, const MlcSubwords *subwords, MlcTrieRoot root,
+bool mlc_find_added_token(MlcContext *ctx, const MlcSubwords *subwords, MlcTrieRoot root,
                           MlcChars chars, MlcCharRange starts, MlcAddedMatch *match);
 
 /* The first word at or after from. It is empty when there are no more. */

@@ -11,7 +11,7 @@
 
 bool mlc_start_subwords(MlcSubwordBuilder *builder, MlcImageWriter *writer, MlcArena *scratch)
 {
-    *builder = (MlcSubwordBuilder){.run = scratch->run, .writer = writer, .scratch = scratch};
+    *builder = (MlcSubwordBuilder){.ctx = scratch->ctx, .writer = writer, .scratch = scratch};
     builder->rules = MLC_NEW(writer->arena, MlcSubwordRules, 1);
     if (!builder->rules)
         return false;
@@ -41,12 +41,12 @@ bool mlc_finish_subwords(MlcSubwordBuilder *builder)
 
 void mlc_record_unsupported(MlcSubwordBuilder *builder, const char *format, ...)
 {
-    char what[sizeof(builder->run->error.message)];
+    char what[sizeof(builder->ctx->error.message)];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(what, sizeof(what), format, arguments);
     va_end(arguments);
-    mlc_record_error(builder->run, MLC_UNSUPPORTED,
+    mlc_record_error(builder->ctx, MLC_UNSUPPORTED,
                      "Use a checkpoint with the tokenizer of BERT, RoBERTa, XLM-R, XLNet or T5.",
                      "file \"%.300s\" uses %s, which is not supported", builder->file->path, what);
 }
@@ -74,10 +74,10 @@ static bool decode_spelling(MlcSubwordBuilder *builder, MlcText spelling, MlcCha
         return MLC_UNSUPPORTED_RULE(builder, "a token of more than %d bytes",
                                     MLC_MAX_SUBWORD_BYTES);
     if (!mlc_is_valid_text(spelling))
-        return MLC_BAD_FILE(builder->run, builder->file,
+        return MLC_BAD_FILE(builder->ctx, builder->file,
                             "token \"%.*s\" holds a zero byte or invalid UTF-8",
                             MLC_QUOTE(spelling));
-    return mlc_poll(builder->run) &&
+    return mlc_poll(builder->ctx) &&
            mlc_decode_chars(builder->scratch, spelling, &builder->chars, chars);
 }
 
@@ -91,7 +91,7 @@ static bool store_spelling(MlcSubwordBuilder *builder, MlcText spelling, uint64_
         !MLC_RESERVE(arena, spellings, spellings->count + spelling.length))
         return false;
     if (builder->entries.items[id].length > 0)
-        return MLC_BAD_FILE(builder->run, builder->file, "two tokens have id %" PRIu64, id);
+        return MLC_BAD_FILE(builder->ctx, builder->file, "two tokens have id %" PRIu64, id);
     builder->entries.items[id] = (MlcStoredSubword){.spelling = (uint32_t)spellings->count,
                                                     .length = (uint16_t)spelling.length};
     memcpy(spellings->items + spellings->count, spelling.bytes, spelling.length);
@@ -131,7 +131,7 @@ uint32_t mlc_defined_id(const MlcSubwordBuilder *builder, MlcText spelling)
 bool mlc_expect_defined(MlcSubwordBuilder *builder, MlcText spelling, uint32_t *id)
 {
     *id = mlc_defined_id(builder, spelling);
-    return *id != MLC_NO_ID || MLC_BAD_FILE(builder->run, builder->file,
+    return *id != MLC_NO_ID || MLC_BAD_FILE(builder->ctx, builder->file,
                                             "its vocabulary lacks \"%.*s\"", MLC_QUOTE(spelling));
 }
 
@@ -203,7 +203,7 @@ bool mlc_add_template_token(MlcSubwordBuilder *builder, uint32_t id)
         return MLC_UNSUPPORTED_RULE(builder, "a template of more than %d tokens",
                                     MLC_MAX_TEMPLATE_TOKENS);
     if (id >= rules->size)
-        return MLC_BAD_FILE(builder->run, builder->file,
+        return MLC_BAD_FILE(builder->ctx, builder->file,
                             "its template has id %" PRIu32 ", which its vocabulary lacks", id);
     rules->template[rules->template_count++] = id;
     return true;

@@ -7,7 +7,7 @@
 #include "text/subword/subwords.h"
 
 typedef struct MlcSubwordBuilder {
-    MlcRun *run;
+    MlcContext *ctx;
     MlcImageWriter *writer; /* its arena holds all that becomes a section as it stands */
     MlcArena *scratch;
     const MlcFile *file; /* the one to blame */

@@ -16,7 +16,7 @@ static bool cut_wordpiece(const MlcSubwords *subwords, MlcChars word, MlcTokens 
             mlc_longest_subword(subwords, root, mlc_chars_between(word, at, word.count), &id);
         if (length == 0)
             break;
-        if (!mlc_poll_at(tokens->arena->run, tokens->list.count) ||
+        if (!mlc_poll_at(tokens->arena->ctx, tokens->list.count) ||
             !mlc_push_subword(tokens, id, mlc_chars_between(word, at, at + length)))
             return false;
         at += length;
@@ -105,12 +105,12 @@ static bool cut_byte_pairs(const MlcSubwords *subwords, MlcChars word, MlcModelB
     Merging merging = {&subwords->merges, buffers->symbols.items, &buffers->queue};
     buffers->queue.count = 0;
     for (uint32_t place = 0; place < count; place++) {
-        if (!mlc_poll_at(arena->run, place))
+        if (!mlc_poll_at(arena->ctx, place))
             return false;
         offer_merge(&merging, place);
     }
     for (size_t step = 0; buffers->queue.count > 0; step++) {
-        if (!mlc_poll_at(arena->run, step))
+        if (!mlc_poll_at(arena->ctx, step))
             return false;
         apply_merge(&merging, mlc_heap_pop(&buffers->queue));
     }
@@ -168,7 +168,7 @@ static bool cut_unigram(const MlcSubwords *subwords, MlcChars word, MlcModelBuff
     for (size_t at = 1; at <= word.count; at++)
         ends[at].score = -INFINITY;
     for (size_t at = 0; at < word.count; at++) {
-        if (!mlc_poll_at(tokens->arena->run, at))
+        if (!mlc_poll_at(tokens->arena->ctx, at))
             return false;
         extend_paths(subwords, mlc_chars_between(word, at, word.count), &ends[at]);
     }

@@ -46,18 +46,18 @@ static bool are_valid_rules(const MlcSubwordRules *rules)
     return valid;
 }
 
-static bool check_vocabulary(MlcRun *run, const MlcSubwords *subwords, size_t spelling_bytes)
+static bool check_vocabulary(MlcContext *ctx, const MlcSubwords *subwords, size_t spelling_bytes)
 {
     for (uint32_t id = 0; id < subwords->size; id++) {
         MlcStoredSubword entry = subwords->entries[id];
         if (entry.length > MLC_MAX_SUBWORD_BYTES ||
             (size_t)entry.spelling + entry.length > spelling_bytes)
-            return MLC_DAMAGED(run, "subwords.entries");
+            return MLC_DAMAGED(ctx, "subwords.entries");
         if (!mlc_is_valid_text(mlc_subword_spelling(subwords, id)))
-            return MLC_DAMAGED(run, "subwords.spellings");
+            return MLC_DAMAGED(ctx, "subwords.spellings");
         if (subwords->rules->model == MLC_UNIGRAM && !is_valid_score(subwords->scores[id]))
-            return MLC_DAMAGED(run, "subwords.scores");
-        if (!mlc_poll_at(run, id))
+            return MLC_DAMAGED(ctx, "subwords.scores");
+        if (!mlc_poll_at(ctx, id))
             return false;
     }
     return true;
@@ -69,7 +69,7 @@ bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords)
     if (!rules)
         return false;
     if (!are_valid_rules(rules))
-        return MLC_DAMAGED(reader->run, "subwords");
+        return MLC_DAMAGED(reader->ctx, "subwords");
 
     size_t spelling_bytes = 0, charmap_bytes = 0;
     *subwords = (MlcSubwords){
@@ -87,10 +87,10 @@ bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords)
     if (!subwords->entries || !subwords->spellings || !subwords->scores || !charmap)
         return false;
     if (!mlc_open_charmap(charmap, charmap_bytes, &subwords->charmap))
-        return MLC_DAMAGED(reader->run, "subwords.charmap");
+        return MLC_DAMAGED(reader->ctx, "subwords.charmap");
     return mlc_read_pairs(reader, "subwords.trie", rules->size, &subwords->trie) &&
            mlc_read_pairs(reader, "subwords.merges", rules->size, &subwords->merges) &&
-           (!reader->untrusted || check_vocabulary(reader->run, subwords, spelling_bytes));
+           (!reader->untrusted || check_vocabulary(reader->ctx, subwords, spelling_bytes));
 }
 
 bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer)

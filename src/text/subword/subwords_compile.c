@@ -12,7 +12,7 @@
 /* The file's own padding and truncation are ignored, and so is its decoder. */
 static bool read_tokenizer_file(MlcSubwordBuilder *builder)
 {
-    json_auto_t *root = mlc_read_json_file(builder->run, builder->file, MAX_FILE_BYTES);
+    json_auto_t *root = mlc_read_json_file(builder->ctx, builder->file, MAX_FILE_BYTES);
     if (!root || !mlc_read_tokenizer_model(builder, json_object_get(root, "model")) ||
         !mlc_read_normalizer(builder, json_object_get(root, "normalizer")) ||
         !mlc_read_pre_tokenizer(builder, json_object_get(root, "pre_tokenizer")))
@@ -127,7 +127,7 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
     if (mlc_has_file(folder, SETTINGS_FILE)) {
         if (!turn_to(builder, folder, SETTINGS_FILE))
             return false;
-        settings = mlc_read_json_file(builder->run, builder->file, MAX_FILE_BYTES);
+        settings = mlc_read_json_file(builder->ctx, builder->file, MAX_FILE_BYTES);
         if (!settings || !check_class(builder, settings))
             return false;
     }
@@ -140,17 +140,17 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
 
 bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
 {
-    MlcRun *run = writer->arena->run;
-    MLC_SCRATCH(scratch, run);
+    MlcContext *ctx = writer->arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
     MlcSubwordBuilder builder;
-    if (!mlc_check_folder(run, folder) || !mlc_start_subwords(&builder, writer, &scratch))
+    if (!mlc_check_folder(ctx, folder) || !mlc_start_subwords(&builder, writer, &scratch))
         return false;
     if (mlc_has_file(folder, TOKENIZER_FILE))
         return turn_to(&builder, folder, TOKENIZER_FILE) && read_tokenizer_file(&builder) &&
                mlc_finish_subwords(&builder);
     if (mlc_has_file(folder, VOCABULARY_FILE))
         return read_older_files(&builder, folder) && mlc_finish_subwords(&builder);
-    return MLC_FAIL(run, MLC_MISSING_FILE,
+    return MLC_FAIL(ctx, MLC_MISSING_FILE,
                     "Download it, or make it in Python: load the folder with transformers' "
                     "AutoTokenizer.from_pretrained, then call save_pretrained on the tokenizer.",
                     "folder \"%.300s\" has no " TOKENIZER_FILE, folder->path);
@@ -160,7 +160,7 @@ bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words)
 {
     static const MlcStepKind steps[] = {MLC_STEP_CLEAN, MLC_STEP_SPACE_IDEOGRAPHS, MLC_STEP_NFD,
                                         MLC_STEP_LOWERCASE, MLC_STEP_FOLD};
-    MLC_SCRATCH(scratch, writer->arena->run);
+    MLC_SCRATCH(scratch, writer->arena->ctx);
     MlcMemoryFile file = {VOCABULARY_FILE, words};
     MlcFolder folder = {"the rows", &file, 1};
     MlcSubwordBuilder builder;

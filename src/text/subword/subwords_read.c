@@ -26,7 +26,7 @@ struct MlcSubwordBuffers {
 typedef struct Reading {
     const MlcSubwords *subwords;
     const MlcSubwordRules *rules;
-    MlcRun *run;
+    MlcContext *ctx;
     MlcTokens *tokens;
     MlcSubwordBuffers *buffers;
     size_t wanted; /* tokens */
@@ -70,7 +70,7 @@ static bool read_words(Reading *reading, MlcChars chars, size_t unsure)
         if (range.start == range.end || range.end + unsure > chars.count)
             break;
         MlcChars word = mlc_chars_between(chars, range.start, range.end);
-        if (!mlc_poll_at(reading->run, reading->steps++) ||
+        if (!mlc_poll_at(reading->ctx, reading->steps++) ||
             (marks_words && !mark(reading, &word)) ||
             !mlc_cut_word(reading->subwords, word, &reading->buffers->model, reading->tokens))
             return false;
@@ -82,12 +82,12 @@ static bool find_added(Reading *reading, MlcTrieRoot root, MlcChars chars, MlcCh
                        MlcAddedMatch *match)
 {
     return !is_full(reading) &&
-           mlc_find_added_token(reading->run, reading->subwords, root, chars, starts, match);
+           mlc_find_added_token(reading->ctx, reading->subwords, root, chars, starts, match);
 }
 
 static bool push_added(Reading *reading, MlcChars chars, const MlcAddedMatch *match)
 {
-    return mlc_poll_at(reading->run, reading->steps++) &&
+    return mlc_poll_at(reading->ctx, reading->steps++) &&
            mlc_push_subword(reading->tokens, match->id,
                             mlc_chars_between(chars, match->token.start, match->token.end));
 }
@@ -155,7 +155,7 @@ static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_to
     Reading reading = {
         .subwords = subwords,
         .rules = subwords->rules,
-        .run = tokens->arena->run,
+        .ctx = tokens->arena->ctx,
         .tokens = tokens,
         .buffers = tokens->subword_buffers,
         .wanted = first + max_tokens,
@@ -166,7 +166,7 @@ static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_to
         tokens->list.count = first;
         /* The poll also tells a search for added tokens that was cancelled from one that ended. */
         if (!read_window(&reading, (MlcText){text.bytes, MLC_MIN(bytes, text.length)}, is_open) ||
-            !mlc_poll(reading.run))
+            !mlc_poll(reading.ctx))
             return false;
     }
     tokens->list.count = MLC_MIN(tokens->list.count, reading.wanted);

@@ -10,14 +10,14 @@
 static bool read_numbered_vocabulary(MlcSubwordBuilder *builder, json_t *vocabulary)
 {
     if (!json_is_object(vocabulary))
-        return MLC_BAD_FILE(builder->run, builder->file, "its model has no vocabulary");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its model has no vocabulary");
     const char *spelling;
     json_t *value;
     json_object_foreach(vocabulary, spelling, value)
     {
         uint64_t id;
         if (!mlc_json_whole(value, UINT64_MAX, &id))
-            return MLC_BAD_FILE(builder->run, builder->file, "token \"%.*s\" has no valid id",
+            return MLC_BAD_FILE(builder->ctx, builder->file, "token \"%.*s\" has no valid id",
                                 MLC_QUOTE(mlc_text(spelling)));
         if (!mlc_define_subword(builder, mlc_text(spelling), id))
             return false;
@@ -31,7 +31,7 @@ static bool read_wordpiece(MlcSubwordBuilder *builder, const json_t *model)
     const json_t *limit = json_object_get(model, "max_input_chars_per_word");
     uint64_t max_word_chars = MLC_WORDPIECE_WORD_CHARS;
     if (limit && !mlc_json_whole(limit, UINT32_MAX, &max_word_chars))
-        return MLC_BAD_FILE(builder->run, builder->file, "max_input_chars_per_word is invalid");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "max_input_chars_per_word is invalid");
     return read_numbered_vocabulary(builder, json_object_get(model, "vocab")) &&
            mlc_use_wordpiece(builder, mlc_json_text(json_object_get(model, "unk_token")),
                              prefix ? mlc_json_text(prefix) : mlc_text(MLC_WORDPIECE_PREFIX),
@@ -73,7 +73,7 @@ static bool read_merge(MlcSubwordBuilder *builder, const json_t *merge, uint32_t
     }
     char joined[MLC_MAX_SUBWORD_BYTES];
     if (left.length == 0 || right.length == 0 || left.length + right.length > sizeof(joined))
-        return MLC_BAD_FILE(builder->run, builder->file, "merge %u is not a pair of tokens", rank);
+        return MLC_BAD_FILE(builder->ctx, builder->file, "merge %u is not a pair of tokens", rank);
     memcpy(joined, left.bytes, left.length);
     memcpy(joined + left.length, right.bytes, right.length);
 
@@ -106,9 +106,9 @@ static bool read_byte_pairs(MlcSubwordBuilder *builder, const json_t *model)
 
     const json_t *merges = json_object_get(model, "merges");
     if (!json_is_array(merges))
-        return MLC_BAD_FILE(builder->run, builder->file, "its model has no merges");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its model has no merges");
     for (uint32_t i = 0; i < json_array_size(merges); i++) {
-        if (!mlc_poll(builder->run) || !read_merge(builder, json_array_get(merges, i), i + 1))
+        if (!mlc_poll(builder->ctx) || !read_merge(builder, json_array_get(merges, i), i + 1))
             return false;
     }
     return true;
@@ -147,7 +147,7 @@ static bool read_unigram(MlcSubwordBuilder *builder, const json_t *model)
     size_t count = json_array_size(vocabulary);
     uint64_t unknown_id;
     if (count == 0 || !mlc_json_whole(json_object_get(model, "unk_id"), count - 1, &unknown_id))
-        return MLC_BAD_FILE(builder->run, builder->file, "its vocabulary has no unknown token");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its vocabulary has no unknown token");
     if (!refuse_setting(builder, model, "byte_fallback"))
         return false;
     double lowest = INFINITY;
@@ -156,7 +156,7 @@ static bool read_unigram(MlcSubwordBuilder *builder, const json_t *model)
         const json_t *number = json_array_get(json_array_get(vocabulary, id), 1);
         if (!json_is_string(spelling) || !json_is_number(number) ||
             fabs(json_number_value(number)) > MLC_MAX_SUBWORD_SCORE / 2)
-            return MLC_BAD_FILE(builder->run, builder->file,
+            return MLC_BAD_FILE(builder->ctx, builder->file,
                                 "token %zu has no valid spelling and score", id);
         double score = round_as_library(json_number_value(number));
         lowest = MLC_MIN(lowest, score);
@@ -185,7 +185,7 @@ static MlcText type_of(const json_t *model)
 bool mlc_read_tokenizer_model(MlcSubwordBuilder *builder, const json_t *model)
 {
     if (!json_is_object(model))
-        return MLC_BAD_FILE(builder->run, builder->file, "it has no model");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "it has no model");
     MlcText type = type_of(model);
     if (mlc_text_compare(type, mlc_text("WordPiece")) == 0)
         return read_wordpiece(builder, model);

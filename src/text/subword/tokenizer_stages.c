@@ -92,7 +92,7 @@ static bool read_charmap(MlcSubwordBuilder *builder, const json_t *part)
         return false;
     MlcCharmap charmap;
     if (!decode_base64(text, bytes) || !mlc_open_charmap(bytes->items, bytes->count, &charmap))
-        return MLC_BAD_FILE(builder->run, builder->file, "its character map is invalid");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its character map is invalid");
     return add_step_if(builder, bytes->count > 0, MLC_STEP_CHARMAP);
 }
 
@@ -139,7 +139,7 @@ static bool read_metaspace(MlcSubwordBuilder *builder, const json_t *part, MlcSp
     MlcSubwordRules *rules = builder->rules;
     MlcShortText marker = {0};
     if (!shorten(mlc_json_text(json_object_get(part, "replacement")), &marker) || marker.count != 1)
-        return MLC_BAD_FILE(builder->run, builder->file,
+        return MLC_BAD_FILE(builder->ctx, builder->file,
                             "Metaspace's replacement is not one character");
     if (!mlc_json_flag(part, "split", true))
         return MLC_UNSUPPORTED_RULE(builder, "Metaspace without \"split\"");
@@ -204,7 +204,7 @@ static bool read_template_number(MlcSubwordBuilder *builder, const json_t *value
 {
     uint64_t whole;
     if (!mlc_json_whole(value, MLC_MAX_SUBWORDS, &whole))
-        return MLC_BAD_FILE(builder->run, builder->file, "its post-processor lacks a valid id");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its post-processor lacks a valid id");
     *number = (uint32_t)whole;
     return true;
 }
@@ -215,7 +215,7 @@ static bool read_special_piece(MlcSubwordBuilder *builder, const json_t *piece,
     MlcText name = mlc_json_text(json_object_get(piece, "id"));
     const json_t *ids = json_object_get(json_object_get(special_tokens, name.bytes), "ids");
     if (!json_is_array(ids))
-        return MLC_BAD_FILE(builder->run, builder->file, "its template has no id for \"%.*s\"",
+        return MLC_BAD_FILE(builder->ctx, builder->file, "its template has no id for \"%.*s\"",
                             MLC_QUOTE(name));
     for (size_t i = 0; i < json_array_size(ids); i++) {
         uint32_t id;
@@ -274,7 +274,7 @@ bool mlc_read_added_token(MlcSubwordBuilder *builder, const json_t *token)
 {
     const json_t *content = json_object_get(token, "content");
     if (!json_is_string(content))
-        return MLC_BAD_FILE(builder->run, builder->file, "an added token has no content");
+        return MLC_BAD_FILE(builder->ctx, builder->file, "an added token has no content");
     bool special = mlc_json_flag(token, "special", false);
     uint16_t flags = (special ? MLC_SUBWORD_SPECIAL : 0) |
                      (mlc_json_flag(token, "lstrip", false) ? MLC_SUBWORD_STRIPS_LEFT : 0) |

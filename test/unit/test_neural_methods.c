@@ -32,16 +32,16 @@ static bool fit_spy(const MlcFitRequest *request, MlcImageWriter *writer)
                                             request->held_out ? request->held_out->row_count : 0,
                                             data->label_count,
                                             data->nodes.label_count,
-                                            request->journal->max_seconds,
-                                            request->keepsake->state != NULL};
+                                            request->history->max_seconds,
+                                            request->warm_start->state != NULL};
     if (spy.inspect)
         spy.inspect(request);
     if (spy.diverges)
-        return MLC_FAIL(writer->arena->run, MLC_BAD_DATA, NULL, "training diverged");
-    MlcJournal *journal = request->journal;
-    if (!request->keepsake->state && !MLC_PUSH(journal->arena, &journal->epochs, (MlcEpoch){0}))
+        return MLC_FAIL(writer->arena->ctx, MLC_BAD_DATA, NULL, "training diverged");
+    MlcHistory *history = request->history;
+    if (!request->warm_start->state && !MLC_PUSH(history->arena, &history->epochs, (MlcEpoch){0}))
         return false;
-    request->keepsake->state = NEW(request->keepsake->arena, int, 1);
+    request->warm_start->state = NEW(request->warm_start->arena, int, 1);
     return mlc_fit_linear(request, writer);
 }
 
@@ -85,12 +85,12 @@ static void reset_spy(void)
     memset(&spy, 0, sizeof(spy));
     spy_method = mlc_linear_method;
     spy_method.name = "spy";
-    spy_method.is_slow = true;
+    spy_method.is_neural = true;
     spy_method.fit = fit_spy;
     spy_method.score = score_spy;
     spy_method.generate = generate;
     spy_method.node_count = node_count;
-    spy_method.expect = announce;
+    spy_method.encode_batch = announce;
 }
 
 #define SPY "\"members\": [{\"method\": \"spy\"}], \"rescore\": false"
@@ -139,7 +139,7 @@ static void a_network_is_fitted_twice_with_the_same_labels(void **state)
     /* A repeated text is predicted once. */
     assert_in_range(spy.announced, first->held_out_rows - 10, first->held_out_rows);
     assert_int_equal(spy.scored, spy.announced);
-    assert_int_equal(trained.journals[0]->epochs.count, 1);
+    assert_int_equal(trained.histories[0]->epochs.count, 1);
 }
 
 static void few_rows_give_a_larger_share_to_calibrate_on(void **state)
@@ -170,7 +170,7 @@ static void a_failed_network_is_not_tried_again(void **state)
     spy.diverges = true;
     Topics topics = make_named_topics(arena);
     MlcTrained trained;
-    assert_refused(arena->run, try_training(arena, &topics, "{" SPY "}", &trained), MLC_BAD_DATA,
+    assert_refused(arena->ctx, try_training(arena, &topics, "{" SPY "}", &trained), MLC_BAD_DATA,
                    "diverged");
     assert_int_equal(spy.visit_count, 1);
 }
@@ -225,12 +225,12 @@ static const char *show_sequences(MlcArena *arena, MlcModel *model, const char *
 {
     MlcCallOptions options;
     size_t count;
-    assert_ok(arena->run, mlc_model_parse_options(model, arena, json, &options) &&
+    assert_ok(arena->ctx, mlc_model_parse_options(model, arena, json, &options) &&
                               mlc_model_generate(model, mlc_text("t0001"), 9, &options, &count));
     const char *shown = "";
     for (size_t rank = 0; rank < count; rank++) {
         MlcGenerated one;
-        assert_ok(arena->run, mlc_model_generated(model, rank, &options, &one));
+        assert_ok(arena->ctx, mlc_model_generated(model, rank, &options, &one));
         for (uint32_t i = 0; i < one.labels.count; i++)
             shown = format_text(arena, "%s%.*s ", shown,
                                 MLC_QUOTE(mlc_model_label(model, one.labels.ids[i])));
@@ -265,7 +265,7 @@ static void the_paper_tags_with_the_best_sequence(void **state)
     MlcArena *arena = *state;
     MlcModel *model = train_generator(arena, "{" SPY ", \"preset\": \"paper\"}");
     MlcRanking tags;
-    assert_ok(arena->run, mlc_model_tags(model, mlc_text("t0002"), &(MlcCallOptions){0}, &tags));
+    assert_ok(arena->ctx, mlc_model_tags(model, mlc_text("t0002"), &(MlcCallOptions){0}, &tags));
     assert_int_equal(tags.count, 2);
     assert_text_equal(mlc_model_label(model, tags.items[1].id), "t0003");
 }
@@ -288,11 +288,11 @@ static void explanations_delete_whole_words_and_try_few(void **state)
         long_text = format_text(arena, "%s w%d", long_text, i);
     const char *texts[] = {long_text, "The t0001, the caf\u00E9"};
     for (size_t i = 0; i < MLC_COUNT_OF(texts); i++) {
-        const MlcTerm *terms;
+        const MlcWordWeight *terms;
         size_t count;
-        assert_ok(arena->run, mlc_model_explain(model, mlc_text(texts[i]), mlc_text("t0001"), 1,
+        assert_ok(arena->ctx, mlc_model_explain(model, mlc_text(texts[i]), mlc_text("t0001"), 1,
                                                 &(MlcCallOptions){0}, &terms, &count));
-        spy_method.expect = check_deletions;
+        spy_method.encode_batch = check_deletions;
     }
     assert_int_equal(spy.announced, 200 + 3);
 }

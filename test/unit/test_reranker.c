@@ -3,23 +3,23 @@
 #include "harness.h"
 #include "model/rerank/reranker.h"
 
-static MlcClues *random_clues(MlcArena *arena, MlcRandom *random, size_t count)
+static MlcFeatureRow *random_features(MlcArena *arena, MlcRandom *random, size_t count)
 {
-    MlcClues *clues = NEW(arena, MlcClues, count);
+    MlcFeatureRow *features = NEW(arena, MlcFeatureRow, count);
     for (size_t i = 0; i < count; i++) {
-        for (int clue = 0; clue < MLC_CLUES; clue++)
-            clues[i].of[clue] = random_between(random, -1, 1);
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+            features[i].of[feature] = random_between(random, -1, 1);
     }
-    return clues;
+    return features;
 }
 
-static double plain_odds(const MlcHalfNetwork *half, const MlcClues *clues)
+static double plain_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features)
 {
-    double odds = half->output_bias + (double)half->margin_weight * clues->of[MLC_CLUE_MARGIN];
+    double odds = half->output_bias + (double)half->margin_weight * features->of[MLC_RERANK_MARGIN];
     for (int unit = 0; unit < MLC_HIDDEN_UNITS; unit++) {
         double input = half->biases[unit];
-        for (int clue = 0; clue < MLC_CLUES; clue++)
-            input += (double)half->weights[clue][unit] * clues->of[clue];
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+            input += (double)half->weights[feature][unit] * features->of[feature];
         odds += fmax(input, 0) * half->outputs[unit];
     }
     return odds;
@@ -29,29 +29,29 @@ static void both_kernels_follow_the_equation_and_round_alike(void **state)
 {
     MlcArena *arena = *state;
     MlcRandom random = {1};
-    MlcHalfNetwork *half = NEW(arena, MlcHalfNetwork, 1);
+    MlcRerankerHalf *half = NEW(arena, MlcRerankerHalf, 1);
     for (size_t i = 0; i < sizeof(*half) / sizeof(float); i++)
         ((float *)half)[i] = random_between(&random, -1, 1);
     for (size_t count = 1; count <= 7; count++) {
-        const MlcClues *clues = random_clues(arena, &random, count);
+        const MlcFeatureRow *features = random_features(arena, &random, count);
         float *portable = NEW(arena, float, count), *chosen = NEW(arena, float, count);
         portable[0] = chosen[0] = 3;
-        mlc_add_odds_portable(half, clues, count, 0.5F, portable);
-        MLC_PICK_KERNEL(arena->run, mlc_add_odds_avx2, mlc_add_odds_portable)
-        (half, clues, count, 0.5F, chosen);
+        mlc_add_odds_portable(half, features, count, 0.5F, portable);
+        MLC_PICK_KERNEL(arena->ctx, mlc_add_odds_avx2, mlc_add_odds_portable)
+        (half, features, count, 0.5F, chosen);
         assert_memory_equal(portable, chosen, count * sizeof(float));
         for (size_t i = 0; i < count; i++)
-            assert_near(portable[i], (i == 0) * 3 + plain_odds(half, &clues[i]) / 2, 1e-4);
+            assert_near(portable[i], (i == 0) * 3 + plain_odds(half, &features[i]) / 2, 1e-4);
     }
 }
 
 /* No linear model can learn it. One clue is off centre and on another scale, and one is constant.
  */
-static bool apply_rule(MlcClues *clues)
+static bool apply_rule(MlcFeatureRow *features)
 {
-    bool is_right = clues->of[0] * clues->of[1] > 0;
-    clues->of[1] = clues->of[1] * 10 + 20;
-    clues->of[2] = 1;
+    bool is_right = features->of[0] * features->of[1] > 0;
+    features->of[1] = features->of[1] * 10 + 20;
+    features->of[2] = 1;
     return is_right;
 }
 
@@ -63,19 +63,19 @@ static void training_learns_a_rule_with_either_kernel(void **state)
     };
     MlcArena *arena = *state;
     MlcRandom random = {2};
-    MlcClues *clues = random_clues(arena, &random, LEARNT + TESTED);
+    MlcFeatureRow *features = random_features(arena, &random, LEARNT + TESTED);
     MlcExample *examples = NEW(arena, MlcExample, LEARNT + TESTED);
     for (int i = 0; i < LEARNT + TESTED; i++)
-        examples[i] = (MlcExample){&clues[i], apply_rule(&clues[i])};
-    MlcHalfNetwork *half = NEW(arena, MlcHalfNetwork, 1);
+        examples[i] = (MlcExample){&features[i], apply_rule(&features[i])};
+    MlcRerankerHalf *half = NEW(arena, MlcRerankerHalf, 1);
     for (int kernel = 0; kernel < 2; kernel++) {
-        mlc_begin_phase(arena->run, "fitting", WHOLE_SPAN, 1000);
-        assert_ok(arena->run, mlc_fit_half_network(arena->run, examples, LEARNT, 3, half));
+        mlc_begin_phase(arena->ctx, "fitting", WHOLE_SPAN, 1000);
+        assert_ok(arena->ctx, mlc_fit_reranker_half(arena->ctx, examples, LEARNT, 3, half));
         int agreed = 0;
         for (int i = LEARNT; i < LEARNT + TESTED; i++)
-            agreed += (plain_odds(half, &clues[i]) > 0) == examples[i].is_right;
+            agreed += (plain_odds(half, &features[i]) > 0) == examples[i].is_right;
         assert_in_range(agreed, TESTED * 9 / 10, TESTED);
-        arena->run->use_avx2 = false;
+        arena->ctx->use_avx2 = false;
     }
 }
 
