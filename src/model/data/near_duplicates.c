@@ -3,7 +3,9 @@
  *
  * - its words without the numbers, which finds a changed ticket number or date;
  * - if it is short, its labels with all its words but one, which finds one changed word;
- * - the smallest hashes of its runs of words (MinHash), which find long texts with much in common.
+ * - the smallest hashes of its shingles (MinHash), which find long texts with much in common;
+ * - if it is short, its labels with its first or its last words, which find another greeting,
+ *   signature or reference. Texts that share only such a key must also share most of their words.
  *
  * A key that very many texts share marks a template or a footer instead. New rows will have it too.
  */
@@ -18,10 +20,16 @@
 
 #define FEWEST_SHORT_WORDS 5
 #define MOST_SHORT_WORDS 32
+#define EDGE_WORDS 4
 #define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
+
+/* Of the longer text's words. A text is compared with this many others that share an edge. */
+#define LEAST_OVERLAP 0.6
+#define MOST_COMPARISONS 32
 
 /* A word with this many digits is a number or an id, as is one of digits alone. */
 #define ID_DIGITS 5
+#define UUID_WORDS 5
 #define FEWEST_OTHER_WORDS 3 /* one fewer beside an id, which is less likely to carry meaning */
 
 /* A template has more texts than both of these. */
@@ -57,21 +65,32 @@ static inline size_t count_digits(MlcText spelling)
 
 MlcTextKeys mlc_text_keys(const MlcTokens *words)
 {
-    uint64_t exact = mlc_exact_key(words), key = 0;
-    size_t kept = 0;
+    /* Beside an id, any word with a digit is taken for a part of it, as in a UUID. */
+    uint64_t exact = mlc_exact_key(words), keys[2] = {0}; /* by has_id, as is kept */
+    size_t kept[2] = {0};
     bool has_id = false;
     for (size_t i = 0; i < words->list.count; i++) {
         const MlcToken *word = &words->list.items[i];
         size_t digits = count_digits(mlc_spelling(words, word));
         has_id |= digits >= ID_DIGITS;
-        if (digits < word->spelling_length && digits < ID_DIGITS) {
-            key = extend_key(key, word);
-            kept++;
+        if (digits < word->spelling_length) {
+            keys[false] = extend_key(keys[false], word);
+            kept[false]++;
+        }
+        if (digits == 0) {
+            keys[true] = extend_key(keys[true], word);
+            kept[true]++;
         }
     }
-    bool is_enough = kept + has_id >= FEWEST_OTHER_WORDS && 2 * kept >= words->list.count;
-    return (MlcTextKeys){exact, is_enough ? mlc_mix(key) : exact};
+    bool is_enough = kept[has_id] + has_id >= FEWEST_OTHER_WORDS &&
+                     2 * kept[has_id] + has_id * UUID_WORDS >= words->list.count;
+    return (MlcTextKeys){exact, is_enough ? mlc_mix(keys[has_id]) : exact};
 }
+
+/* A short text's words without digits: a Bloom filter of them all, and keys of the first and last. */
+typedef struct Sketch {
+    uint64_t bits[4], edges[2]; /* all zero for a text that has too few or too many */
+} Sketch;
 
 typedef struct Finder {
     MlcArena *scratch;
@@ -81,12 +100,13 @@ typedef struct Finder {
     uint32_t *leaders;   /* by row; a leader is its own */
     uint32_t *sizes;     /* by leader: the texts in its group */
     uint32_t *label_texts;
+    Sketch *sketches;
     size_t text_count;
 
     /* Most keys belong to one text. Two bits for each hash say "seen" and "seen again". */
     uint8_t *filter;
     size_t filter_mask;
-    MLC_VECTOR(MlcSortItem) shared; /* a key that may be shared, and its row */
+    MLC_VECTOR(MlcSortItem) shared; /* a key that may be shared, whether it is an edge, and its row */
 } Finder;
 
 static void find_smallest_hashes(const MlcTokens *words, uint64_t *smallest)
@@ -105,6 +125,49 @@ static void find_smallest_hashes(const MlcTokens *words, uint64_t *smallest)
     }
 }
 
+static uint64_t hash_labels(const Finder *finder, uint32_t row)
+{
+    MlcList labels = mlc_stored_labels(finder->store, row);
+    uint64_t total = 1;
+    for (uint32_t i = 0; i < labels.count; i++)
+        total += mlc_mix((uint64_t)labels.ids[i] + 1);
+    return total;
+}
+
+static Sketch sketch_words(const MlcTokens *words, uint64_t labels_hash)
+{
+    const MlcToken *plain[MOST_SHORT_WORDS];
+    size_t count = 0;
+    for (size_t i = 0; i < words->list.count; i++) {
+        if (count_digits(mlc_spelling(words, &words->list.items[i])) > 0)
+            continue;
+        if (count == MOST_SHORT_WORDS)
+            return (Sketch){0};
+        plain[count++] = &words->list.items[i];
+    }
+    if (count < EDGE_WORDS)
+        return (Sketch){0};
+    Sketch sketch = {.edges = {labels_hash, labels_hash}};
+    for (size_t i = 0; i < count; i++)
+        sketch.bits[plain[i]->id >> 62] |= (uint64_t)1 << plain[i]->id % 64;
+    for (size_t i = 0; i < EDGE_WORDS; i++) {
+        sketch.edges[0] = extend_key(sketch.edges[0], plain[i]);
+        sketch.edges[1] = extend_key(sketch.edges[1], plain[count - 1 - i]);
+    }
+    return sketch;
+}
+
+static bool overlap(const Sketch *a, const Sketch *b)
+{
+    int in_a = 0, in_b = 0, in_both = 0;
+    for (size_t i = 0; i < MLC_COUNT_OF(a->bits); i++) {
+        in_a += __builtin_popcountll(a->bits[i]);
+        in_b += __builtin_popcountll(b->bits[i]);
+        in_both += __builtin_popcountll(a->bits[i] & b->bits[i]);
+    }
+    return in_both >= LEAST_OVERLAP * MLC_MAX(in_a, in_b);
+}
+
 /* Of the row whose words the store's tokens hold. A key may come twice. */
 static size_t list_keys(const Finder *finder, uint32_t row, uint64_t keys[MOST_KEYS])
 {
@@ -115,10 +178,7 @@ static size_t list_keys(const Finder *finder, uint32_t row, uint64_t keys[MOST_K
     count += HASHES;
     if (words->list.count + 1 < FEWEST_SHORT_WORDS || words->list.count > MOST_SHORT_WORDS)
         return count;
-    MlcList labels = mlc_stored_labels(finder->store, row);
-    uint64_t total = 1;
-    for (uint32_t i = 0; i < labels.count; i++)
-        total += mlc_mix((uint64_t)labels.ids[i] + 1);
+    uint64_t total = hash_labels(finder, row);
     for (size_t i = 0; i < words->list.count; i++)
         total += words->list.items[i].id;
     keys[count++] = total;
@@ -160,6 +220,7 @@ static bool count_keys(Finder *finder)
         if (finder->originals[row] != row)
             continue;
         finder->sizes[row] = 1;
+        finder->sketches[row] = sketch_words(&finder->store->tokens, hash_labels(finder, row));
         MlcList labels = mlc_stored_labels(finder->store, row);
         for (uint32_t i = 0; i < labels.count; i++)
             finder->label_texts[labels.ids[i]]++;
@@ -185,6 +246,11 @@ static bool list_shared_keys(Finder *finder)
             uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
             if ((*byte & bit << 1) &&
                 !MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){keys[i], 0, row}))
+                return false;
+        }
+        const uint64_t *edges = finder->sketches[row].edges;
+        for (int i = 0; edges[0] && i < 2; i++) {
+            if (!MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){edges[i], true, row}))
                 return false;
         }
     }
@@ -233,6 +299,15 @@ static void join(const Finder *finder, uint32_t a, uint32_t b)
     }
 }
 
+static void join_overlapping(const Finder *finder, const MlcSortItem *sharing, size_t at)
+{
+    uint32_t row = sharing[at].payload;
+    for (size_t i = at - MLC_MIN(at, MOST_COMPARISONS); i < at; i++) {
+        if (overlap(&finder->sketches[sharing[i].payload], &finder->sketches[row]))
+            join(finder, sharing[i].payload, row);
+    }
+}
+
 static bool join_texts(const Finder *finder)
 {
     const MlcSortItem *items = finder->shared.items;
@@ -244,7 +319,9 @@ static bool join_texts(const Finder *finder)
             MlcTextKeys *keys = &finder->keys[items[i].payload];
             if (!mlc_poll_at(finder->scratch->ctx, i))
                 return false;
-            if (are_copies)
+            if (are_copies && items[i].major)
+                join_overlapping(finder, items + first, i - first);
+            else if (are_copies)
                 join(finder, items[first].payload, items[i].payload);
             else if (keys->without_numbers == items[i].minor)
                 keys->without_numbers = keys->exact;
@@ -266,10 +343,11 @@ bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplic
                      .leaders = MLC_NEW(arena, uint32_t, count),
                      .sizes = MLC_NEW(&scratch, uint32_t, count),
                      .label_texts = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count),
+                     .sketches = MLC_NEW(&scratch, Sketch, count),
                      .filter = MLC_NEW(&scratch, uint8_t, filter_bytes),
                      .filter_mask = filter_bytes - 1};
     if (!finder.keys || !finder.originals || !finder.leaders || !finder.sizes ||
-        !finder.label_texts || !finder.filter || !count_keys(&finder) ||
+        !finder.label_texts || !finder.sketches || !finder.filter || !count_keys(&finder) ||
         !list_shared_keys(&finder) || !join_texts(&finder))
         return false;
     for (uint32_t row = 0; row < count; row++) {

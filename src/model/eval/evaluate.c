@@ -151,7 +151,7 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
     if (!mlc_model_row_text(evaluation->model, row, &text) ||
         !mlc_read_words(&evaluation->words, text))
         return false;
-    if (mlc_has_learnt(&evaluation->model->learnt, &evaluation->words)) {
+    if (mlc_has_learnt(&evaluation->model->learnt, text, &evaluation->words)) {
         evaluation->learnt_rows++;
         if (evaluation->new_rows > 0)
             return true;

@@ -14,9 +14,6 @@
 #define FARTHEST 15.0F
 #define FILLER_FALL 2.3F
 
-/* For each deviation below the mean. It mostly orders texts that the model is equally sure of. */
-#define FALL_INSIDE 0.05F
-
 uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
 {
     const MlcWordBucket *bucket = &familiarity->buckets[mlc_word_bucket(familiarity, word)];
@@ -49,7 +46,7 @@ float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *word
     const MlcFamiliarRange *range = familiarity->range;
     float distance = mlc_level_distance(range, (float)levels / (float)count, count);
     float below = MLC_MIN(MLC_MAX(-distance / range->deviation, 0), FARTHEST);
-    float outside = below + range->edge, fall = FALL_INSIDE * below;
+    float outside = below + range->edge, fall = range->slope * below;
     if (outside > 0)
         fall += FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside;
     return fall;
@@ -77,6 +74,7 @@ bool mlc_read_familiarity(const MlcImageReader *reader, MlcFamiliarity *familiar
             mlc_all_within(&range->mean, 1, 0, MLC_WORD_LEVEL) &&
             mlc_all_within(&range->deviation, 1, 1, 2 * MLC_WORD_LEVEL) &&
             mlc_all_within(&range->words, 1, 0, MLC_FAMILIAR_WORDS) &&
+            mlc_all_within(&range->slope, 1, 0, 1) &&
             mlc_all_within(&range->edge, 1, -2 * (float)MLC_WORD_LEVEL, 0)) ||
            MLC_DAMAGED(reader->ctx, "familiarity");
 }

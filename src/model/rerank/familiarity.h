@@ -21,6 +21,7 @@ typedef struct MlcFamiliarRange {
     float mean, deviation; /* in levels */
     float words;           /* of the text for which the deviation holds */
     float edge;            /* in deviations from the mean; below it, scores fall */
+    float slope;           /* what log scores fall by for each deviation below the mean */
 } MlcFamiliarRange;
 
 /*

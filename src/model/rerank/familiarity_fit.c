@@ -1,5 +1,4 @@
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/order.h"
 #include "model/rerank/familiarity.h"
@@ -13,6 +12,13 @@
 /* The edge leaves this share of the rows outside, and is at least this far from the mean. */
 #define SHARE_OUTSIDE 0.03
 #define NEAREST_EDGE (-1.8F)
+
+/* The fall inside the range mostly orders texts that the model is equally sure of. */
+#define FULL_SLOPE 0.05F
+
+/* A sample of few rows shows the range poorly: it gets less slope, and a wider edge. */
+#define HALF_TRUSTED_ROWS 200
+#define EDGE_MARGIN 0.8F
 
 /* Rows from one template hardly vary, but what people type does. In levels. */
 #define LEAST_DEVIATION 1.4F
@@ -228,12 +234,6 @@ static bool fill_buckets(MlcArena *arena, const Sample *sample, MlcFamiliarity *
     return true;
 }
 
-static int compare_ascending(const void *left, const void *right)
-{
-    float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
-}
-
 /* Sets each row's mean level as if the sample lacked that row. */
 static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity, float *means)
 {
@@ -259,8 +259,9 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
     MlcLists row_words = mlc_built_lists(&sample->row_words);
     uint32_t count = row_words.count;
     float *values = MLC_NEW(sample->scratch, float, count);
+    uint64_t *order = MLC_NEW(sample->scratch, uint64_t, count);
     *range = (MlcFamiliarRange){.deviation = LEAST_DEVIATION, .edge = NEAREST_EDGE};
-    if (!values || !measure_rows(sample, familiarity, values))
+    if (!values || !order || !measure_rows(sample, familiarity, values))
         return false;
     if (count == 0)
         return true;
@@ -274,10 +275,16 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
     for (uint32_t row = 0; row < count; row++) {
         values[row] = mlc_level_distance(range, values[row], mlc_list(&row_words, row).count);
         squares += (double)values[row] * values[row];
+        order[row] = mlc_order_key(values[row], row);
     }
-    qsort(values, count, sizeof(*values), compare_ascending);
+    size_t outside = (size_t)(SHARE_OUTSIDE * count) + 1;
+    mlc_select_smallest(order, count, outside);
+    float quantile = -INFINITY, doubt = HALF_TRUSTED_ROWS / ((float)count + HALF_TRUSTED_ROWS);
+    for (size_t i = 0; i < outside; i++)
+        quantile = fmaxf(quantile, mlc_order_value(order[i]));
     range->deviation = (float)fmax(sqrt(squares / count), LEAST_DEVIATION);
-    range->edge = fminf(values[(size_t)(SHARE_OUTSIDE * count)] / range->deviation, NEAREST_EDGE);
+    range->edge = fminf(quantile / range->deviation, NEAREST_EDGE - EDGE_MARGIN * doubt * doubt);
+    range->slope = FULL_SLOPE * (1 - doubt * doubt);
     return true;
 }
 

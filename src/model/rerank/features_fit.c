@@ -13,6 +13,9 @@
 #define LABELS_PER_FEATURE(candidates) ((candidates) / 2)
 #define ROWS_PER_FEATURE(neighbours) ((neighbours)*5)
 
+/* Fewer rows may all lack the words of their label's name. */
+#define FEW_ROWS 3
+
 typedef struct Fitting {
     const MlcSample *sample;
     MlcImageWriter *writer;
@@ -88,7 +91,7 @@ static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, 
                       NameIndex *index)
 {
     MlcText names = fitting->sample->space->names[label];
-    bool is_indexed = fitting->sample->support[label] == 0 && is_known(fitting->sample, label);
+    bool is_indexed = fitting->sample->support[label] < FEW_ROWS && is_known(fitting->sample, label);
     uint32_t rarest = 0;
     if (!mlc_read_words(words, names))
         return false;

@@ -1,6 +1,7 @@
 #include "model/rerank/learnt_texts.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/order.h"
 
@@ -9,6 +10,9 @@
 
 /* Only this many of a text's commonest labels are kept. */
 #define MOST_ANSWERS 100
+
+/* In a prefix such as "Re:" or "[Ticket 4711]". */
+#define MOST_PREFIX_WORDS 4
 
 #define WHOLE 65535.0
 
@@ -160,19 +164,37 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
     return is_valid || MLC_DAMAGED(reader->ctx, "learnt.answers");
 }
 
-static bool has_hash(const MlcLearntTexts *learnt, uint32_t hash)
+static int compare_hashes(const void *left, const void *right)
 {
-    size_t low = 0;
-    for (size_t left = learnt->hash_count; left > 1; left -= left / 2)
-        low += learnt->hashes[low + left / 2] <= hash ? left / 2 : 0;
-    return learnt->hash_count > 0 && learnt->hashes[low] == hash;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
 }
 
-bool mlc_has_learnt(const MlcLearntTexts *learnt, const MlcTokens *words)
+static bool has_words(const MlcLearntTexts *learnt, const MlcTokens *words)
 {
     MlcTextKeys keys = mlc_text_keys(words);
-    return has_hash(learnt, short_hash(keys.exact)) ||
-           has_hash(learnt, short_hash(keys.without_numbers));
+    uint32_t hashes[] = {short_hash(keys.exact), short_hash(keys.without_numbers)};
+    bool found = false;
+    for (size_t i = 0; learnt->hash_count > 0 && i < MLC_COUNT_OF(hashes); i++)
+        found |= bsearch(&hashes[i], learnt->hashes, learnt->hash_count, sizeof(uint32_t),
+                         compare_hashes) != NULL;
+    return found;
+}
+
+bool mlc_has_learnt(const MlcLearntTexts *learnt, MlcText text, const MlcTokens *words)
+{
+    const MlcToken *word = words->list.items;
+    bool found = has_words(learnt, words);
+    for (size_t skipped = 1; skipped <= MOST_PREFIX_WORDS && 2 * skipped < words->list.count;
+         skipped++) {
+        size_t from = word[skipped - 1].end, to = MLC_MAX(word[skipped].start, from);
+        MlcTokens rest = *words;
+        rest.list.items += skipped;
+        rest.list.count -= skipped;
+        if (memchr(text.bytes + from, ':', to - from) || memchr(text.bytes + from, ']', to - from))
+            found |= has_words(learnt, &rest);
+    }
+    return found;
 }
 
 static void add_share(const MlcLabelFraction *share, MlcCandidates *labels)

@@ -35,8 +35,8 @@ bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt
 bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
                            MlcLearntTexts *learnt);
 
-/* Whether it learnt these words, give or take a number. Here and below, from mlc_read_words. */
-bool mlc_has_learnt(const MlcLearntTexts *learnt, const MlcTokens *words);
+/* Whether it learnt these words, give or take a number or a prefix such as "Re:". */
+bool mlc_has_learnt(const MlcLearntTexts *learnt, MlcText text, const MlcTokens *words);
 
 /* Moves the scores towards the text's answers, if it had several. labels stay best first. */
 bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const MlcTokens *words,

@@ -166,6 +166,25 @@ static bool calibrate(Tuner *tuner, const MlcSample *all, const MlcPlan *plan, M
            fit_exclusion(tuner, calibration) && fit_cut_offs(tuner, &calibration->cut_offs);
 }
 
+/*
+ * The scores and the cut-off were fitted to these very rows, which flatters their tags, and more so
+ * the fewer they are. So the tags' metrics give up one standard error of the F1.
+ */
+static void discount_tag_metrics(MlcMetrics *metrics, uint64_t true_labels)
+{
+    static const char *const names[] = {"micro_f1", "micro_precision", "micro_recall"};
+    double *values[MLC_COUNT_OF(names)] = {0};
+    for (size_t i = 0; i < metrics->count; i++) {
+        for (size_t j = 0; j < MLC_COUNT_OF(names); j++)
+            values[j] = strcmp(metrics->items[i].name, names[j]) ? values[j] : &metrics->items[i].value;
+    }
+    double f1 = values[0] ? *values[0] : 0;
+    for (size_t j = 0; f1 > 0 && j < MLC_COUNT_OF(names); j++) {
+        if (values[j])
+            *values[j] *= fmax(1 - sqrt((1 - f1) / (f1 * (double)true_labels)), 0);
+    }
+}
+
 static bool measure(Tuner *tuner, const MlcSample *all)
 {
     const MlcCalibration *calibration = tuner->tuned->calibration;
@@ -188,7 +207,11 @@ static bool measure(Tuner *tuner, const MlcSample *all)
         if (!mlc_metric_sums_add(card, row->truth, ranking, tags))
             return false;
     }
-    return card && mlc_compute_metrics(card, tuner->arena, &tuner->tuned->metrics);
+    if (!card || !mlc_compute_metrics(card, tuner->arena, &tuner->tuned->metrics))
+        return false;
+    if (calibration)
+        discount_tag_metrics(&tuner->tuned->metrics, tuner->tuned->true_labels);
+    return true;
 }
 
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
