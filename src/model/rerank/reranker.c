@@ -15,6 +15,9 @@
 #define FIRST_MOMENT_DECAY 0.9F
 #define SECOND_MOMENT_DECAY 0.995F
 
+/* Most candidates are plainly wrong. A smaller error than this is raised to it, or else skipped. */
+#define SMALL_ERROR 0.03F
+
 /* A half as a flat array, for the optimiser. */
 #define PARAMETERS (sizeof(MlcRerankerHalf) / sizeof(float))
 
@@ -24,6 +27,8 @@
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
 typedef int32_t EightFlags __attribute__((vector_size(32)));
 #define EIGHTS (MLC_HIDDEN_UNITS / 8)
+
+_Static_assert(MLC_RERANK_FEATURES % 2 == 0, "the gradient takes features in pairs");
 
 bool mlc_reranker_is_valid(const MlcReranker *reranker)
 {
@@ -79,19 +84,35 @@ typedef struct Learner {
     MlcFeatureRow means, scales; /* the half is trained on standardised clues */
     MlcFeatureRow batch[BATCH];
     Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
+    float skipped_error;
 } Learner;
+
+/* Importance sampling: on average, the errors that it returns add up to those that it is given. */
+static inline float sample_error(Learner *learner, float error)
+{
+    if (fabsf(error) >= SMALL_ERROR)
+        return error;
+    learner->skipped_error += fabsf(error);
+    if (learner->skipped_error < SMALL_ERROR)
+        return 0;
+    learner->skipped_error -= SMALL_ERROR;
+    return copysignf(SMALL_ERROR, error);
+}
 
 /* The gradient of the summed logistic loss. */
 MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
 {
     const MlcRerankerHalf *half = &learner->half;
     for (int i = 0; i < BATCH; i++) {
+#pragma omp simd
         for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
             learner->batch[i].of[feature] =
                 (examples[i].features->of[feature] - learner->means.of[feature]) *
                 learner->scales.of[feature];
     }
     MlcRerankerHalf *gradient = memset(&learner->gradient, 0, sizeof(*gradient));
+    const MlcFeatureRow *used[BATCH];
+    int used_count = 0;
     for (int first = 0; first < BATCH; first += 2) {
         Eight hidden[2][EIGHTS];
         float odds[2];
@@ -99,25 +120,32 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
         for (int i = 0; i < 2; i++) {
             float error =
                 1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
+            error = sample_error(learner, error);
+            if (error == 0)
+                continue;
             gradient->output_bias += error;
             gradient->margin_weight += error * learner->batch[first + i].of[MLC_RERANK_MARGIN];
             for (int j = 0; j < EIGHTS; j++) {
                 EightFlags is_active = -(EightFlags)hidden[i][j] >> 31;
                 Eight unit_errors =
                     (Eight)((EightFlags)(((const Eight *)half->outputs)[j] * error) & is_active);
-                learner->errors[first + i][j] = unit_errors;
+                learner->errors[used_count][j] = unit_errors;
                 ((Eight *)gradient->biases)[j] += unit_errors;
                 ((Eight *)gradient->outputs)[j] += hidden[i][j] * error;
             }
+            used[used_count++] = &learner->batch[first + i];
         }
     }
-    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
-        Eight sums[EIGHTS] = {0};
-        for (int i = 0; i < BATCH; i++) {
-            for (int j = 0; j < EIGHTS; j++)
-                sums[j] += learner->errors[i][j] * learner->batch[i].of[feature];
+    /* Two features at a time, so that each load of errors serves both. */
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature += 2) {
+        Eight sums[2][EIGHTS] = {0};
+        for (int i = 0; i < used_count; i++) {
+            for (int j = 0; j < EIGHTS; j++) {
+                sums[0][j] += learner->errors[i][j] * used[i]->of[feature];
+                sums[1][j] += learner->errors[i][j] * used[i]->of[feature + 1];
+            }
         }
-        memcpy(gradient->weights[feature], sums, sizeof(sums));
+        memcpy(&gradient->weights[feature], sums, sizeof(sums));
     }
 }
 
