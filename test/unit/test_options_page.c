@@ -1,4 +1,8 @@
-/* Keeps the tables in docs/options.md equal to the option tables. */
+/*
+ * Keeps the tables in docs/options.md equal to the option tables. A table's mark names the groups
+ * of options that it describes, such as "linear xtransformer". The page chooses the options and
+ * their order by the first cell of each row, and this program fills in the other cells.
+ */
 #include "harness.h"
 #include "methods/linear/options.h"
 #include "methods/method.h"
@@ -9,6 +13,80 @@
 #define REWRITE "MLCSEQ_REWRITE_DOCS"
 #define TABLE_START "<!-- table: "
 #define TABLE_END "<!-- end of table -->"
+#define ROW_START "\n| `"
+
+enum {
+    MAX_GROUPS = 16,
+    MAX_OPTIONS = 128,
+    MAX_NAME_BYTES = 32
+};
+
+/* The options of training, of a call or of one method. */
+typedef struct Group {
+    const char *name;
+    const MlcOption *table;
+    void *defaults;        /* NULL for a member, whose defaults are the model's */
+    int rows[MAX_OPTIONS]; /* how many rows of the page describe each option */
+} Group;
+
+typedef struct Groups {
+    Group items[MAX_GROUPS];
+    size_t count;
+} Groups;
+
+/* The groups that one table describes. */
+typedef struct Columns {
+    Group *groups[MAX_GROUPS];
+    size_t count;
+} Columns;
+
+static void add_group(MlcArena *arena, Groups *groups, const char *name, const MlcOption *table,
+                      size_t struct_bytes)
+{
+    assert_true(groups->count < MAX_GROUPS);
+    Group *group = &groups->items[groups->count++];
+    *group = (Group){.name = name, .table = table};
+    if (struct_bytes > 0) {
+        group->defaults = NEW(arena, char, struct_bytes);
+        mlc_default_options((MlcOptionGroup){table, group->defaults});
+    }
+}
+
+static Groups *list_groups(MlcArena *arena)
+{
+    Groups *groups = NEW(arena, Groups, 1);
+    add_group(arena, groups, "training", mlc_train_options, sizeof(MlcTrainOptions));
+    add_group(arena, groups, "member", mlc_member_options, 0);
+    add_group(arena, groups, "call", mlc_call_options, sizeof(MlcGivenCallOptions));
+    add_group(arena, groups, "evaluation", mlc_evaluate_options, sizeof(MlcEvaluateOptions));
+    for (const MlcMethod *const *method = mlc_methods; *method; method++) {
+        if ((*method)->fit)
+            add_group(arena, groups, (*method)->name, (*method)->options, (*method)->options_bytes);
+    }
+    return groups;
+}
+
+static Group *find_group(Groups *groups, const char *name)
+{
+    size_t i = 0;
+    while (i < groups->count && strcmp(groups->items[i].name, name) != 0)
+        i++;
+    assert_that(i < groups->count, PAGE " asks for the unknown table \"%s\"", name);
+    return &groups->items[i];
+}
+
+/* Also counts the row that asks for it. */
+static const MlcOption *find_option(Group *group, const char *name)
+{
+    size_t i = 0;
+    while (group->table[i].name && strcmp(group->table[i].name, name) != 0)
+        i++;
+    assert_that(group->table[i].name, "%s has no option \"%s\"", group->name, name);
+    assert_that(group->table[i].help, "option \"%s\" has no help", name);
+    assert_true(i < MAX_OPTIONS);
+    group->rows[i]++;
+    return &group->table[i];
+}
 
 /* values is the struct that the option's table describes. */
 static const char *show_value(MlcArena *arena, const MlcOption *option, const void *values)
@@ -16,6 +94,8 @@ static const char *show_value(MlcArena *arena, const MlcOption *option, const vo
     const void *field = (const char *)values + option->offset;
     switch (option->type) {
     case MLC_OPTION_INTEGER:
+        if ((double)*(const int64_t *)field < option->min)
+            return "none";
         return format_text(arena, "%lld", (long long)*(const int64_t *)field);
     case MLC_OPTION_NUMBER:
         return format_text(arena, "%.10g", *(const double *)field);
@@ -28,16 +108,62 @@ static const char *show_value(MlcArena *arena, const MlcOption *option, const vo
     }
 }
 
-static void write_options(MlcArena *arena, FILE *page, MlcOptionGroup group)
+static const char *show_accepted(MlcArena *arena, const MlcOption *option)
 {
-    mlc_default_options(group);
-    fputs("| option | accepts | default | meaning |\n|---|---|---|---|\n", page);
-    for (const MlcOption *option = group.table; option->name; option++) {
-        char accepted[256];
-        mlc_describe_option(option, accepted, sizeof(accepted));
-        assert_that(option->help, "option \"%s\" has no help", option->name);
-        fprintf(page, "| `%s` | %s | %s | %s |\n", option->name, accepted,
-                show_value(arena, option, group.values), option->help);
+    if (option->type == MLC_OPTION_INTEGER || option->type == MLC_OPTION_NUMBER)
+        return format_text(arena, "%.10g to %.10g", option->min, option->max);
+    if (option->type == MLC_OPTION_STRING)
+        return "a string";
+    char accepted[256];
+    mlc_describe_option(option, accepted, sizeof(accepted));
+    return format_text(arena, "%s", accepted);
+}
+
+static void write_heading(FILE *page, const Columns *columns)
+{
+    size_t defaults = columns->groups[0]->defaults ? columns->count : 0;
+    fputs("| option | accepts |", page);
+    for (size_t i = 0; i < defaults; i++)
+        fprintf(page, " %s |", defaults == 1 ? "default" : columns->groups[i]->name);
+    fputs(" meaning |\n|---|---|---|", page);
+    for (size_t i = 0; i < defaults; i++)
+        fputs("---|", page);
+    fputc('\n', page);
+}
+
+/* Groups that share a row may differ only in their defaults. */
+static void write_row(MlcArena *arena, FILE *page, const Columns *columns, const char *name)
+{
+    const MlcOption *first = find_option(columns->groups[0], name);
+    const char *accepted = show_accepted(arena, first);
+    fprintf(page, "| `%s` | %s |", name, accepted);
+    for (size_t i = 0; i < columns->count; i++) {
+        Group *group = columns->groups[i];
+        const MlcOption *option = i == 0 ? first : find_option(group, name);
+        assert_that(strcmp(option->help, first->help) == 0 &&
+                        strcmp(show_accepted(arena, option), accepted) == 0,
+                    "option \"%s\" of %s has other help or values, so it cannot share a row", name,
+                    group->name);
+        if (group->defaults)
+            fprintf(page, " %s |", show_value(arena, option, group->defaults));
+    }
+    fprintf(page, " %s |\n", first->help);
+}
+
+static void write_options(MlcArena *arena, FILE *page, Groups *groups, const char *mark,
+                          const char *old_table)
+{
+    Columns columns = {0};
+    char name[MAX_NAME_BYTES];
+    for (int used; sscanf(mark, "%31s%n", name, &used) == 1; mark += used) {
+        assert_true(columns.count < MAX_GROUPS);
+        columns.groups[columns.count++] = find_group(groups, name);
+    }
+    assert_true(columns.count > 0);
+    write_heading(page, &columns);
+    for (const char *row = old_table; (row = strstr(row, ROW_START)); row++) {
+        assert_int_equal(sscanf(row + strlen(ROW_START), "%31[^`]", name), 1);
+        write_row(arena, page, &columns, name);
     }
 }
 
@@ -109,40 +235,15 @@ static void write_xtransformer_presets(MlcArena *arena, FILE *page)
                       sizeof(*shared), 2);
 }
 
-/* A member's defaults are the model's, so this table has no such column. */
-static void write_member_options(FILE *page)
+static void write_table(MlcArena *arena, FILE *page, Groups *groups, const char *mark,
+                        const char *old_table)
 {
-    fputs("| option | accepts | meaning |\n|---|---|---|\n", page);
-    for (const MlcOption *option = mlc_member_options; option->name; option++) {
-        char accepted[256];
-        mlc_describe_option(option, accepted, sizeof(accepted));
-        fprintf(page, "| `%s` | %s | %s |\n", option->name, accepted, option->help);
-    }
-}
-
-static void write_table(MlcArena *arena, FILE *page, const char *name)
-{
-    MlcTrainOptions training;
-    const MlcMethod *method = mlc_find_method(name);
-    MlcGivenCallOptions call;
-    MlcEvaluateOptions evaluation;
-    if (strcmp(name, "training") == 0)
-        write_options(arena, page, (MlcOptionGroup){mlc_train_options, &training});
-    else if (method)
-        write_options(arena, page,
-                      (MlcOptionGroup){method->options, NEW(arena, char, method->options_bytes)});
-    else if (strcmp(name, "call") == 0)
-        write_options(arena, page, (MlcOptionGroup){mlc_call_options, &call});
-    else if (strcmp(name, "evaluation") == 0)
-        write_options(arena, page, (MlcOptionGroup){mlc_evaluate_options, &evaluation});
-    else if (strcmp(name, "member") == 0)
-        write_member_options(page);
-    else if (strcmp(name, "effort") == 0)
+    if (strcmp(mark, "effort") == 0)
         write_efforts(arena, page);
-    else if (strcmp(name, "xtransformer_presets") == 0)
+    else if (strcmp(mark, "xtransformer_presets") == 0)
         write_xtransformer_presets(arena, page);
     else
-        fail_at(__FILE__, __LINE__, PAGE " asks for the unknown table \"%s\"", name);
+        write_options(arena, page, groups, mark, old_table);
 }
 
 #define MAX_PAGE_BYTES 100000
@@ -159,32 +260,40 @@ static const char *read_page(MlcArena *arena)
 }
 
 /* Copies the prose, and replaces what lies between each pair of marks. */
-static const char *refresh_page(MlcArena *arena, const char *rest)
+static const char *refresh_page(MlcArena *arena, Groups *groups, const char *rest)
 {
     char *text = NEW(arena, char, MAX_PAGE_BYTES);
     FILE *page = fmemopen(text, MAX_PAGE_BYTES - 1, "w");
     assert_that(page && strstr(rest, TABLE_START), PAGE " has no table");
-    for (const char *mark; (mark = strstr(rest, TABLE_START));) {
-        char name[32];
-        assert_int_equal(sscanf(mark, TABLE_START "%31s", name), 1);
-        fprintf(page, "%.*s" TABLE_START "%s -->\n\n", (int)(mark - rest), rest, name);
-        write_table(arena, page, name);
+    for (const char *start; (start = strstr(rest, TABLE_START));) {
+        start += strlen(TABLE_START);
+        const char *mark_end = strstr(start, " -->"), *end = strstr(start, TABLE_END);
+        assert_that(mark_end && end && mark_end < end, "the table \"%.20s\" has no end", start);
+        const char *mark = format_text(arena, "%.*s", (int)(mark_end - start), start);
+        fprintf(page, "%.*s -->\n\n", (int)(mark_end - rest), rest);
+        write_table(arena, page, groups, mark,
+                    format_text(arena, "%.*s", (int)(end - mark_end), mark_end));
         fputc('\n', page);
-        rest = strstr(mark, TABLE_END);
-        assert_that(rest, "the table \"%s\" has no end mark", name);
+        rest = end;
     }
     fputs(rest, page);
     fclose(page);
     return text;
 }
 
+static void assert_each_option_has_one_row(const Group *group)
+{
+    for (size_t i = 0; i < MAX_OPTIONS && group->table[i].name; i++)
+        assert_that(group->rows[i] == 1, PAGE " needs one row \"| `%s` |\" for %s, and has %d",
+                    group->table[i].name, group->name, group->rows[i]);
+}
+
 static void the_page_matches_the_tables(void **state)
 {
-    const char *fresh = refresh_page(*state, read_page(*state));
-    for (const MlcMethod *const *method = mlc_methods; *method; method++) {
-        const char *mark = format_text(*state, TABLE_START "%s ", (*method)->name);
-        assert_that(!(*method)->fit || strstr(fresh, mark), PAGE " lacks \"%s\"", mark);
-    }
+    Groups *groups = list_groups(*state);
+    const char *fresh = refresh_page(*state, groups, read_page(*state));
+    for (size_t i = 0; i < groups->count; i++)
+        assert_each_option_has_one_row(&groups->items[i]);
     if (getenv(REWRITE)) { // NOLINT(concurrency-mt-unsafe): this program has one thread
         FILE *file = fopen(PAGE, "w");
         assert_that(file, "cannot write " PAGE);

@@ -5,41 +5,37 @@
 #define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
 
 const MlcOption mlc_hia_options[] = {
-    {OPTION(pretrained, STRING),
-     .help = "The imported T5 checkpoint to start from. Without one, a small T5 is trained from "
-             "scratch."},
+    {OPTION(pretrained, STRING), .help = "The name of the pretrained model to start from."},
     {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
-     .help = "How many of a pretrained encoder's top layers are trained, beside the decoder. With "
-             "more than it has, the embeddings are trained too."},
+     .help = "How many of a pretrained encoder's top layers are trained. With more than it has, "
+             "the embeddings are trained too."},
     {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
-     .help = "The width of a T5 from scratch, rounded up to a multiple of 32."},
+     .help = "The width of a transformer trained from scratch, rounded up to a multiple of 32."},
     {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
-     .help = "The layers in its encoder, and in its decoder."},
+     .help = "The number of layers in an encoder or decoder trained from scratch."},
     {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = 200000,
-     .help = "The most words that it knows."},
+     .help = "The most words that a transformer trained from scratch knows."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_HIA_MAX_TOKENS,
-     .help = "How many of a text's tokens are read."},
+     .help = "How many of a text's tokens the encoder reads."},
     {OPTION(max_label_tokens, INTEGER), .initial = 128, .min = 1, .max = MLC_MAX_LENGTH_LIMIT,
-     .help =
-         "No label starts after this many tokens of a sequence. A row that needs more is learnt "
-         "without its rarest labels."},
+     .help = "The length of a label sequence, in tokens. A row that needs more loses its rarest "
+             "labels."},
     {OPTION(hierarchical, BOOLEAN), .initial = true,
      .help = "Whether a sequence holds the labels' ancestors, level by level, or only the labels."},
     {OPTION(pamm_weight, NUMBER), .initial = 0.01, .min = 0, .max = 1000,
-     .help = "The weight of the path-adaptive mask loss: a row's attention off its paths, summed "
-             "over tokens and layers. It is added to the mean cross-entropy of a token."},
+     .help = "The weight of the path-adaptive mask loss, which is summed over a row's tokens and "
+             "layers."},
     {OPTION(full_softmax, BOOLEAN), .initial = false,
      .help = "Whether the output layer keeps the whole vocabulary, or only the labels' tokens."},
     {OPTION(constrained, BOOLEAN), .initial = true,
-     .help = "Whether the decoder can write only labels, each once and after its parents, both "
-             "as it learns and as it generates."},
+     .help = "Whether the decoder can write only valid labels, each once and after its parents."},
     {OPTION(beam, INTEGER), .initial = 1, .min = 1, .max = MLC_HIA_MAX_BEAM,
-     .help = "How many sequences a prediction extends at each step."},
+     .help = "The width of the beam search."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
-     .help = "How the weights are stored. int8 is smaller and quicker."},
+     .help = "How the neural weights are stored. int8 is smaller and quicker."},
     {OPTION(audit_rows, INTEGER), .initial = 0, .min = 0, .max = 1e6,
-     .help = "On how many held-out rows to measure attention_on_path and, without the "
-             "constraint, invalid_paths."},
+     .help = "How many held-out rows are used to add attention_on_path and invalid_paths to the "
+             "kept epoch's metrics."},
     MLC_TRAINING_OPTIONS(MlcHiaOptions, 3, 300, 8, 0.001, 1, 0.03, 0, 0.1),
     {0},
 };

@@ -16,17 +16,18 @@ const MlcOption mlc_linear_options[] = {
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
     {OPTION(name_weight, NUMBER), .initial = 1, .min = 0, .max = 100,
-     .help = "How many rows a label's name, and each alias and description, counts as. It counts "
-             "less for a label that comes with others, and not at all if most rows have several."},
+     .help = "How many training rows each name, alias and description counts as. It has no effect "
+             "if most rows have several labels."},
     {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
-     .help = "Whether pieces of words, of 3 to 5 characters, take the place of prefixes."},
+     .help = "Whether character n-grams of length 3 to 5 replace prefixes. They match typos and "
+             "compounds, but are slower."},
     {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
-     .help = "The weight of those pieces, where words have 1."},
+     .help = "The weight of character n-grams, where words have 1."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
     {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
-     .help = "The share of the rows' text, where label_embedding is a blend."},
+     .help = "The weight of a label's rows against its own text, when label_embedding is a blend."},
     {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = mlc_clustering_names,
      .help = "Whether k-means scales its centres to length 1."},
     {OPTION(branching, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_BRANCHING,
@@ -37,22 +38,22 @@ const MlcOption mlc_linear_options[] = {
      .help = "How many trees are averaged. Labels that fit in one cluster get one tree."},
 
     {OPTION(loss, CHOICE), .initial = MLC_LOSS_SQUARED_HINGE, .choices = losses,
-     .help = "What each ranker minimises."},
+     .help = "The rankers' loss. The logistic loss multiplies cost by 30, so that one range suits "
+             "both."},
     {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_TEACHER, .choices = mlc_negatives_names,
-     .help = "A cluster's negative rows: those with a label in it, those that the tree sends to "
-             "it, or both."},
+     .help =
+         "A cluster's negative rows: those with a label in it, those predicted for it, or both."},
     {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,
-     .help = "The price of a training error. Lower values give a smoother model. The logistic loss "
-             "counts it 30 times, so that one range suits both."},
+     .help = "The rankers' penalty for a training error. Lower values give a smoother model."},
     {OPTION(tolerance, NUMBER), .initial = 0.5, .min = 0.0001, .max = 1,
-     .help = "The gradient below which a ranker counts as solved."},
+     .help = "The gradient below which a ranker's solver stops."},
     {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
      .help = "The most passes that a ranker makes over its rows."},
     {OPTION(min_weight, NUMBER), .initial = 0.1, .min = 0, .max = 1,
-     .help = "Smaller weights are dropped, unless they are among a ranker's largest. Lower values "
-             "give a larger model."},
+     .help = "Smaller TF-IDF weights are pruned, except a ranker's largest. Lower values give a "
+             "larger model."},
     {OPTION(beam, INTEGER), .initial = 10, .min = 1, .max = MLC_MAX_BEAM,
-     .help = "How many nodes on each level a prediction may open."},
+     .help = "How many clusters a prediction searches on each level."},
     {0},
 };
 

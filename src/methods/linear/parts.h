@@ -30,17 +30,17 @@ typedef struct MlcFeatureOptions {
     {MLC_FEATURE_OPTION(holder, pair_weight, NUMBER, 0.5), .min = 0, .max = 10,                    \
      .help = "The weight of word pairs, where words have 1. 0 leaves them out."},                  \
     {MLC_FEATURE_OPTION(holder, prefix_weight, NUMBER, 0.7), .min = 0, .max = 10,                  \
-     .help = "The same for word prefixes, which stand in for stems."},                             \
+     .help = "The weight of word prefixes, which stand in for stems."},                            \
     {MLC_FEATURE_OPTION(holder, leading_weight, NUMBER, 0.6), .min = 0, .max = 10,                 \
-     .help = "The same for a text's first words."},                                                \
+     .help = "The extra weight of a text's first words."},                                         \
     {MLC_FEATURE_OPTION(holder, prefix_chars, INTEGER, 5), .min = 1, .max = MLC_MAX_PREFIX_CHARS,  \
      .help = "The length of a prefix."},                                                           \
     {MLC_FEATURE_OPTION(holder, leading_words, INTEGER, 8), .min = 1, .max = 1000,                 \
      .help = "How many words count as the first."},                                                \
     {MLC_FEATURE_OPTION(holder, min_word_rows, INTEGER, 1), .min = 1, .max = 1e6,                  \
-     .help = "A word that fewer rows have is dropped."},                                           \
+     .help = "A word in fewer rows than this is dropped."},                                        \
     {MLC_FEATURE_OPTION(holder, min_pair_rows, INTEGER, 2), .min = 1, .max = 1e6,                  \
-     .help = "The same for a word pair, a prefix or a leading word."}
+     .help = "A word pair, prefix or first word in fewer rows than this is dropped."}
 /* clang-format on */
 
 /* As mlc_fit_tfidf, but it fails where no feature is left. */

@@ -10,28 +10,25 @@ static const char *const poolings[] = {"mean", "summary", NULL};
 static const char *const embeddings[] = {"pifa", "pifa_neural", "text", "blend", NULL};
 
 const MlcOption mlc_xt_options[] = {
-    {OPTION(pretrained, STRING),
-     .help = "The imported checkpoint, or the xtransformer model, whose encoder to start from. "
-             "Without one, a small encoder is trained from scratch."},
+    {OPTION(pretrained, STRING), .help = "The name of the pretrained model to start from."},
     {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
-     .help = "The width of an encoder from scratch, rounded up to a multiple of 32."},
-    {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24, .help = "Its layers."},
+     .help = "The width of a transformer trained from scratch, rounded up to a multiple of 32."},
+    {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
+     .help = "The number of layers in an encoder or decoder trained from scratch."},
     {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = 200000,
-     .help = "The most words that it knows."},
+     .help = "The most words that a transformer trained from scratch knows."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_XT_MAX_TOKENS,
-     .help = "How many of a text's tokens the encoder reads, if it has positions for them. The "
-             "ranker's TF-IDF covers the whole text."},
+     .help = "How many of a text's tokens the encoder reads."},
     {OPTION(pooling, CHOICE), .initial = MLC_POOL_MEAN, .choices = poolings,
-     .help = "A text's embedding: the mean of its token states, or its summary token's state "
-             "through a dense layer and tanh."},
+     .help = "A text's embedding: the mean of its token states, or the pooled summary token."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
-     .help = "How the encoder's weights are stored. int8 is smaller and quicker."},
+     .help = "How the neural weights are stored. int8 is smaller and quicker."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_XT_BLEND, .choices = embeddings,
      .help = "What labels are clustered by: their rows' TF-IDF, their rows' embeddings, their own "
              "text's embedding, or the last two together."},
     {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
-     .help = "The share of the rows' embeddings, where label_embedding is a blend."},
+     .help = "The weight of a label's rows against its own text, when label_embedding is a blend."},
     {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = mlc_clustering_names,
      .help = "Whether k-means scales its centres to length 1."},
     {OPTION(leaf_size, INTEGER), .initial = 100, .min = 1, .max = MLC_MAX_LEAF_SIZE,
@@ -40,38 +37,39 @@ const MlcOption mlc_xt_options[] = {
      .help = "Clusters shrink until there are this many, or until each holds one label."},
 
     {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
-     .help = "How many of a pretrained encoder's top layers are trained. 0 leaves it frozen. With "
-             "more than it has, the embeddings are trained too."},
+     .help = "How many of a pretrained encoder's top layers are trained. With more than it has, "
+             "the embeddings are trained too."},
     {OPTION(warm_start, BOOLEAN), .initial = true,
      .help = "Whether the matcher's output layer is first fitted to the frozen encoder."},
     {OPTION(label_text_weight, NUMBER), .initial = 1, .min = 0, .max = 1000,
-     .help = "The weight of a second loss, which draws a row's embedding to that of its label's "
-             "text. Set it to 0 where labels have only codes for names."},
+     .help = "The weight of a second loss, which pulls a row's embedding towards that of its "
+             "label's text."},
     MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1),
 
     MLC_FEATURE_OPTIONS(MlcXtOptions),
     {OPTION(embedding_weight, NUMBER), .initial = 1, .min = 0, .max = MLC_XT_MAX_WEIGHT,
-     .help = "The length of the embedding in the ranker's input, where TF-IDF has 1."},
+     .help = "The weight of the embedding in the rankers' input, where TF-IDF has 1."},
     {OPTION(centre, BOOLEAN), .initial = true,
-     .help = "Whether the rows' mean embedding is subtracted before an embedding is scaled."},
+     .help = "Whether the training rows' mean is subtracted from each embedding."},
     {OPTION(label_rows, BOOLEAN), .initial = true,
-     .help = "Whether the ranker learns from each label's own text as from one more row."},
+     .help = "Whether the rankers learn each label's own text as one more row."},
     {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_BOTH, .choices = mlc_negatives_names,
-     .help = "A cluster's negative rows: those with a label in it, those that the matcher sends to "
-             "it, or both. Where each cluster holds one label, the first means both."},
+     .help =
+         "A cluster's negative rows: those with a label in it, those predicted for it, or both."},
     {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,
-     .help = "The price of a ranker's training error. Lower values give a smoother model."},
+     .help = "The rankers' penalty for a training error. Lower values give a smoother model."},
     {OPTION(tolerance, NUMBER), .initial = 0.3, .min = 0.0001, .max = 1,
-     .help = "The gradient below which a ranker counts as solved."},
+     .help = "The gradient below which a ranker's solver stops."},
     {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
      .help = "The most passes that a ranker makes over its rows."},
     {OPTION(min_weight, NUMBER), .initial = 0.05, .min = 0, .max = 1,
-     .help = "Smaller TF-IDF weights are dropped, unless they are among a ranker's largest."},
+     .help = "Smaller TF-IDF weights are pruned, except a ranker's largest. Lower values give a "
+             "larger model."},
     {OPTION(beam, INTEGER), .initial = 10, .min = 1, .max = MLC_MAX_BEAM,
-     .help = "To how many clusters the matcher sends a text."},
+     .help = "How many clusters a prediction searches on each level."},
     {OPTION(matcher_weight, NUMBER), .initial = 0.3, .min = 0, .max = MLC_XT_MAX_WEIGHT,
-     .help = "A label's score is the ranker's times the matcher's to this power. 1 is the paper's "
-             "product, and 0 what its released scripts do."},
+     .help = "A label's score is the ranker's times the matcher's to this power. The paper has 1, "
+             "and its released code 0."},
     {0},
 };
 

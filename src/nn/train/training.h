@@ -34,30 +34,29 @@ typedef struct MlcTrainingOptions {
 #define MLC_TRAINING_OPTIONS(holder, epochs_, min_steps_, batch_size_, learning_rate_,             \
                              embedding_rate_, warmup_, weight_decay_, dropout_)                    \
     {MLC_TRAINING_OPTION(holder, epochs, INTEGER, epochs_), .min = 1, .max = 1000,                 \
-     .help = "The passes over the rows that the schedule is laid out for."},                       \
+     .help = "The number of passes over the rows."},                                               \
     {MLC_TRAINING_OPTION(holder, min_steps, INTEGER, min_steps_), .min = 0, .max = 1e6,            \
-     .help = "Few rows get more epochs, up to 10 times as many, to make this many steps."},        \
+     .help = "Small data sets get up to 10 times as many epochs, to reach this many steps."},      \
     {MLC_TRAINING_OPTION(holder, patience, INTEGER, 3), .min = 0, .max = 1000,                     \
-     .help = "Training stops after this many epochs with no better validation score or loss. "   \
-             "0 never stops early. The best-scoring epoch is kept."},                                   \
+     .help = "Training stops after this many epochs without improvement. 0 turns that off."},      \
     {MLC_TRAINING_OPTION(holder, batch_size, INTEGER, batch_size_), .min = 1, .max = 4096,         \
-     .help = "The rows of one step."},                                                             \
+     .help = "The number of rows in one step."},                                                   \
     {MLC_TRAINING_OPTION(holder, learning_rate, NUMBER, learning_rate_), .min = 1e-8, .max = 10,   \
-     .help = "Adam's rate at its peak."},                                                          \
+     .help = "The peak learning rate of AdamW."},                                                  \
     {MLC_TRAINING_OPTION(holder, embedding_rate_factor, NUMBER, embedding_rate_), .min = 0,        \
      .max = 1000,                                                                                  \
-     .help = "The token embeddings' rate, as a multiple of that."},                                \
+     .help = "The token embeddings' learning rate, as a multiple of learning_rate."},              \
     {MLC_TRAINING_OPTION(holder, schedule, CHOICE, MLC_SCHEDULE_LINEAR),                           \
      .choices = mlc_schedule_names,                                                                \
-     .help = "How the rate falls: to 0 in a line or a cosine, by half each epoch, or not at all."},\
+     .help = "How the learning rate falls. Halving happens after each epoch."},                    \
     {MLC_TRAINING_OPTION(holder, warmup, NUMBER, warmup_), .min = 0, .max = 0.5,                   \
-     .help = "The share of the steps over which the rate first rises from 0."},                    \
+     .help = "The fraction of the steps over which the learning rate rises from 0."},              \
     {MLC_TRAINING_OPTION(holder, weight_decay, NUMBER, weight_decay_), .min = 0, .max = 10,        \
-     .help = "AdamW's decay of the matrices. With 0, the optimiser is plain Adam."},               \
+     .help = "AdamW's weight decay, which applies only to matrices."},                             \
     {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
      .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
-     .help = "The share of activations that training drops."}
+     .help = "The fraction of activations that training drops."}
 /* clang-format on */
 
 /* The validation score is 2 * hits / (guesses + truths), which is micro-F1. */
