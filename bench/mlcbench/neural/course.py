@@ -28,8 +28,12 @@ _EPOCHS = "SELECT metrics -> 'epochs' FROM mlc_models WHERE name = %s"
 def default_options(method: str) -> dict[str, Any]:
     """Read a method's defaults from docs/options.md, which a test keeps equal to the code's."""
     page = (CHECKOUT / "docs" / "options.md").read_text()
-    table = page.partition(f"<!-- table: {method} -->")[2].partition("<!-- end of table -->")[0]
-    cells = re.findall(r"^\| `(\w+)` \|[^|]*\| ([^|]*) \|", table, re.MULTILINE)
+    cells: list[tuple[str, str]] = []
+    # A table's mark names its methods, and each has a column of defaults after "accepts".
+    for mark, table in re.findall(r"<!-- table: (.*?) -->(.*?)<!-- end", page, re.DOTALL):
+        if method in mark.split():
+            rows = [line.split(" | ") for line in table.splitlines() if line.startswith("| `")]
+            cells += [(row[0].strip("| `"), row[2 + mark.split().index(method)]) for row in rows]
     if not cells:
         raise MeasurementError(f"docs/options.md has no table for {method}")
     return {name: None if value == "none" else json.loads(value) for name, value in cells}
