@@ -1,35 +1,76 @@
-# Runs the SQL examples of each guide in order. In them, a line that starts "-- " is a row of output.
+# Runs each page's SQL examples in order, and compares their results with those that the page shows.
 use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Manual;
 use MlcseqTest;
 
+ok(same_results("\nbaking|0.91", 'baking|0.90'), 'a score may be slightly off');
+ok(!same_results($_->[1], 'baking|0.90'), "$_->[0] is a difference")
+  for [ 'another label', 'cycling|0.90' ], [ 'another score', 'baking|0.87' ], [ 'no row', '' ],
+  [ 'a further row', "baking|0.90\ncycling|0.10" ];
+
 my $node = start_node();
+sql($node, 'CREATE ROLE ann; CREATE ROLE analyst');
+my $folder = PostgreSQL::Test::Utils::tempdir();
+append_to_file("$folder/mail.csv", read_page('guide') =~ /^```csv\n(.*?)^```$/ms);
 
-for my $guide (qw(good-labels sgm taxonomies text))
+# What the examples take for granted. The stand-in for pg_cron runs a command at once.
+my $extension = 'CREATE EXTENSION mlcseq;';
+my $tables = $extension . q{
+    CREATE TABLE docs (id serial PRIMARY KEY, body text, tags text[], lang text DEFAULT 'en');
+    INSERT INTO docs (body, tags) VALUES
+        ('knead the dough and bake the loaf', '{baking}'), ('rye loaf with a sour starter', '{baking}'),
+        ('patch the tyre and oil the chain', '{cycling}'), ('new chain and brake pads', '{cycling}'),
+        ('win money', '{spam}'), ('deliver a loaf by bike', '{baking,cycling}');
+    CREATE TABLE subjects (label text, parent text, name text);
+    INSERT INTO subjects VALUES ('baking', 'food', 'bread'), ('food', NULL, NULL), ('cycling', NULL, NULL),
+                                ('spam', NULL, NULL);
+    CREATE SCHEMA cron;
+    CREATE FUNCTION cron.schedule(name text, times text, command text) RETURNS void
+    LANGUAGE plpgsql AS 'BEGIN EXECUTE command; END';
+};
+my $model = "$tables SELECT FROM mlc_train('topics', 'SELECT body, tags FROM docs');";
+my %start_of = (
+    README => '',
+    format => $model,
+    guide => $extension,
+    methods => $tables,
+    operations => $tables,
+    options => $tables,
+    sql => $tables,
+    tagging => $model);
+
+# These show every result. On the other pages, an example that shows none need only succeed.
+my %shows_all = map { $_ => 1 } qw(README guide tagging);
+
+for my $page (sort keys %start_of)
 {
-    sql($node, "CREATE DATABASE \"$guide\"");
-    $node->safe_psql($guide, 'CREATE EXTENSION mlcseq');
+    sql($node, "CREATE DATABASE \"$page\"");
+    $node->safe_psql($page, $start_of{$page});
 
-    my @examples = slurp_file("docs/$guide.md") =~ /^```sql\n(.*?)^```$/msg;
-    ok(@examples > 0, "$guide has examples");
+    # 051_foreign_shards and 052_citus run the examples that need several servers.
+    my @examples = sql_examples(read_page($page) =~ s/^## (postgres_fdw|Citus)\n.*?(?=^## |\z)//msgr);
+    ok(@examples > 0, "$page has examples");
     while (my ($index, $example) = each @examples)
     {
-        my $shown = join("\n", $example =~ /^-- (.*)$/mg);
-        is($node->safe_psql($guide, $example), $shown, "$guide: example " . ($index + 1));
-    }
-}
+        my $name = "$page: example " . ($index + 1);
+        $example =~ s{/srv/models/t5[\w-]*}{$ENV{MLCSEQ_CHECKPOINTS}/t5}g;
+        $example =~ s{/srv/models/[\w-]+}{$ENV{MLCSEQ_CHECKPOINTS}/bert}g;
+        my ($status, $printed, $errors) = $node->psql($page, "\\cd $folder\n$example");
+        is($status, 0, "$name runs") or diag($errors);
 
-my ($quick_start) = slurp_file('README.md') =~ /^```sql\n(.*?)^```$/ms;
-sql($node, 'CREATE DATABASE readme');
-$node->safe_psql('readme', q{
-    CREATE TABLE docs (body text, tags text[]);
-    INSERT INTO docs VALUES ('bake a rye loaf', '{baking}'), ('oil the chain', '{cycling}');
-} . $quick_start);
-is($node->safe_psql('readme', "INSERT INTO docs (body) VALUES ('rye loaf') RETURNING auto_tags"),
-    '{baking}', "the README's statements train a model that tags new rows");
+        my $shown = shown_results($example);
+        next if $shown eq '' && !$shows_all{$page};
+        ok(same_results($printed, $shown), "$name gives the results that it shows")
+          or diag("It shows:\n$shown\nIt gives:\n$printed");
+    }
+
+    # This raises the error of a job that an example left behind.
+    $node->safe_psql($page, q{SELECT DISTINCT format('CALL mlc_wait(%L)', name) FROM mlc_jobs \gexec});
+}
 
 done_testing();

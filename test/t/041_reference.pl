@@ -1,4 +1,4 @@
-# The reference pages: their SQL examples run, and they and the tests name the whole interface.
+# The manual and the tests must each name the whole interface.
 use strict;
 use warnings;
 
@@ -8,52 +8,6 @@ use Test::More;
 use MlcseqTest;
 
 my $node = start_node();
-sql($node, 'CREATE ROLE ann; CREATE ROLE analyst');
-
-# What the examples take for granted. The stand-in for pg_cron runs a command at once.
-my $tables = q{
-    CREATE TABLE docs (id serial PRIMARY KEY, body text, tags text[], lang text DEFAULT 'en');
-    INSERT INTO docs (body, tags)
-    SELECT body, tags FROM generate_series(1, 4),
-        (VALUES ('rye loaf', '{baking}'::text[]), ('oil the chain', '{cycling}'),
-                ('win money', '{spam}')) AS given (body, tags);
-    CREATE TABLE subjects (code text, parent text, name text, description text);
-    INSERT INTO subjects VALUES ('baking', 'food', 'bread', 'loaves and cakes'), ('food', NULL, NULL, NULL),
-                                ('cycling', NULL, NULL, NULL), ('spam', NULL, NULL, NULL);
-    CREATE VIEW taxonomy AS SELECT code AS label, parent, name FROM subjects;
-    CREATE SCHEMA cron;
-    CREATE FUNCTION cron.schedule(name text, times text, command text) RETURNS void
-    LANGUAGE plpgsql AS 'BEGIN EXECUTE command; END';
-};
-my $extension = 'CREATE EXTENSION mlcseq;';
-my $model = "$extension SELECT FROM mlc_train('topics', 'SELECT body, tags FROM docs');";
-my %start_of = (
-    hia_t5 => $extension,
-    operations => $extension,
-    options => $extension,
-    sql => '',
-    storage => $model,
-    tagging => $model,
-    xtransformer => $extension);
-
-for my $page (sort keys %start_of)
-{
-    sql($node, "CREATE DATABASE \"$page\"");
-    $node->safe_psql($page, $tables . $start_of{$page});
-
-    my @examples = slurp_file("docs/$page.md") =~ /^```sql\n(.*?)^```$/msg;
-    ok(@examples > 0, "$page has examples");
-    while (my ($index, $example) = each @examples)
-    {
-        $example =~ s{/srv/models/t5[\w-]*}{$ENV{MLCSEQ_CHECKPOINTS}/t5}g;
-        $example =~ s{/srv/models/[\w-]+}{$ENV{MLCSEQ_CHECKPOINTS}/bert}g;
-        my ($status, undef, $errors) = $node->psql($page, $example);
-        is($status, 0, "$page: example " . ($index + 1)) or diag($errors);
-    }
-
-    # This raises the error of a job that an example left behind.
-    $node->safe_psql($page, q{SELECT DISTINCT format('CALL mlc_wait(%L)', name) FROM mlc_jobs \gexec});
-}
 
 sub text_of
 {
@@ -74,13 +28,14 @@ sub names_from
     return [ split /\n/, sql($node, "DO 'BEGIN PERFORM mlc_tokens(NULL); END'; $query") ];
 }
 
-my $manual = text_of('docs/*.md');
+my $manual = text_of('docs/{sql,tagging,operations}.md');
 my $tests = text_of('sql/*.sql', 'test/t/*.pl', 'test/specs/*.spec', 'test/unit/test_*.c');
 my $own = q{SELECT objid FROM pg_depend JOIN pg_extension AS e ON e.oid = refobjid
             WHERE extname = 'mlcseq' AND deptype = 'e'};
 my $functions = "pg_proc WHERE oid IN ($own) AND pronamespace = 'public'::regnamespace";
 my %names = (
     calls => names_from("SELECT DISTINCT proname FROM $functions"),
+    views => names_from("SELECT relname FROM pg_class WHERE oid IN ($own) AND relnamespace = 'public'::regnamespace"),
     'arguments and result columns' => names_from("SELECT DISTINCT unnest(proargnames) FROM $functions"),
     'view columns' => names_from(
         "SELECT DISTINCT attname FROM pg_attribute JOIN pg_class AS c ON c.oid = attrelid

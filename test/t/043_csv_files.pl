@@ -1,4 +1,4 @@
-# Runs docs/loading.md: its examples, and its CSV recipe on files as spreadsheets save them.
+# Runs the CSV recipe of docs/guide.md on files as spreadsheets save them.
 use strict;
 use warnings;
 
@@ -6,12 +6,12 @@ use Encode qw(encode);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Manual;
 use MlcseqTest;
 
 my $node = start_node();
-my $guide = slurp_file('docs/loading.md');
-my ($sample) = $guide =~ /^```csv\n(.*?)^```$/ms;
-my ($recipe, @examples) = $guide =~ /^```sql\n(.*?)^```$/msg;
+my $guide = read_page('guide');
+my ($recipe) = grep { /^\\copy/m } sql_examples($guide);
 my $folder = PostgreSQL::Test::Utils::tempdir();
 local $ENV{PGCLIENTENCODING} = 'UTF8';
 
@@ -19,18 +19,13 @@ local $ENV{PGCLIENTENCODING} = 'UTF8';
 sub load
 {
     my ($bytes, $script) = @_;
-    open(my $file, '>:raw', "$folder/tickets.csv") or die $!;
+    open(my $file, '>:raw', "$folder/mail.csv") or die $!;
     print $file $bytes;
     close($file);
-    sql($node, 'DROP TABLE IF EXISTS tickets; SELECT mlc_drop(name) FROM mlc_models');
+    sql($node, 'DROP TABLE IF EXISTS mail; SELECT mlc_drop(name) FROM mlc_models');
     my (undef, $output, $messages) = $node->psql('postgres', "\\cd $folder\n$script");
     return ($output, $messages, sql($node, 'SELECT digest FROM mlc_versions'));
 }
-
-sub shown { return join("\n", $_[0] =~ /^-- (.*)$/mg); }
-
-is((load($sample, $recipe))[0], shown($recipe), 'the recipe prints what the guide shows');
-is(sql($node, $_), shown($_), 'an example prints what the guide shows') for @examples;
 
 my @rows = (
     [ 'Text', 'Labels' ],
@@ -62,7 +57,7 @@ for my $file (
     is((load($file->[1], $recipe))[2], $clean, "$file->[0]: the same model");
 }
 
-my %changes = map { /^\| (.*?) \| .* \| `(.*?)` \| `(.*?)` \|$/ ? ($1 => [ $2, $3 ]) : () } split(/\n/, $guide);
+my %changes = map { /^\| (.*?) \| `(.*?)` \| `(.*?)` \|$/ ? ($1 => [ $2, $3 ]) : () } split(/\n/, $guide);
 my $wrong_cells = qr/missing data for column|extra data after last expected column/;
 my $header = qr/a row that looks like a header/;
 for my $file (
@@ -75,14 +70,14 @@ for my $file (
     [ 'sep=', save(start => "sep=,\r\n"), $header ])
 {
     my ($name, $bytes, $message) = @$file;
-    like((load($bytes, $recipe))[1], $message, "$name: the message that the guide gives");
+    like((load($bytes, $recipe))[1], $message, "$name: the plain recipe complains");
     my ($old, $new) = map { @{ $changes{$_} } } grep { /\Q$name/ } keys %changes;
     is((load($bytes, $recipe =~ s/\Q$old/$new/r))[2], $clean, "$name: the guide's change gives the same model");
 }
 
 my $wide = save(rows => [ map { [ @$_, '' ] } @rows ]);
 like((load($wide, $recipe))[1], qr/extra data after last expected column/, 'a further column: the message');
-my $widened = $recipe =~ s/labels text/labels text, more text/r =~ s/'TABLE tickets'/'SELECT body, labels FROM tickets'/r;
+my $widened = $recipe =~ s/labels text/labels text, more text/r =~ s/'TABLE mail'/'SELECT body, labels FROM mail'/r;
 is((load($wide, $widened))[2], $clean, 'a further column: the same model');
 
 done_testing();

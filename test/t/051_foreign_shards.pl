@@ -1,4 +1,4 @@
-# Two postgres_fdw shards, set up by the statements in docs/many-servers.md.
+# Two postgres_fdw shards, set up by the statements in docs/operations.md.
 use strict;
 use warnings;
 

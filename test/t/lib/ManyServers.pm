@@ -1,4 +1,4 @@
-# What the tests of docs/many-servers.md share.
+# What the tests of standbys, shards and Citus share.
 package ManyServers;
 
 use strict;
@@ -6,20 +6,20 @@ use warnings;
 
 use Exporter 'import';
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils;
 
+use Manual;
 use MlcseqTest;
 
 our @EXPORT = qw(examples_under start_bare_node @methods train_every_method scores_sql);
 
 our @methods = qw(linear xtransformer sgm hia_t5);
 
-# The SQL examples in one section of the page.
+# The SQL examples in one section of docs/operations.md.
 sub examples_under
 {
     my ($heading) = @_;
-    my ($section) = slurp_file('docs/many-servers.md') =~ /^## \Q$heading\E\n(.*?)(?=^## |\z)/ms;
-    return $section =~ /^```sql\n(.*?)^```$/msg;
+    my ($section) = read_page('operations') =~ /^## \Q$heading\E\n(.*?)(?=^## |\z)/ms;
+    return sql_examples($section);
 }
 
 # A server without the extension. The other arguments are lines of postgresql.conf.
