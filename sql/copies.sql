@@ -19,6 +19,9 @@ FROM (VALUES ('the same', 'body'),
              ('an id and a date', $$'INC' || 100000 + id || ' ' || date '2020-01-01' + id || ' ' || body || ' ' || body$$),
              ('two words and an id', $$left(body, 17) || ' #' || 100000 + id$$),
              ('one word', $$body || ' ' || ('{thanks,please,urgent}'::text[])[copy + 1]$$),
+             ('a UUID', $$body || ' ref ' || md5(id::text)::uuid$$),
+             ('a signature', $$body || ('{" Thanks, Ann Lee"," Regards, Bob Stone",""}'::text[])[copy + 1]$$),
+             ('a reference or none', $$CASE copy WHEN 0 THEN '' ELSE 'Re: Ticket #' || id || ': ' END || body$$),
              ('one word more', $$body || repeat(' again', copy % 2)$$)) AS v (kind, text_column),
      reported(text_column);
 
@@ -32,6 +35,7 @@ SELECT * FROM reported($$body || ' #' || id$$, $$CASE WHEN id % 4 = 0 OR n > 300
 SELECT metric, round(value::numeric, 0) AS value
 FROM mlc_evaluate('m', $$SELECT body || ' #' || id + 5000, label FROM tickets ORDER BY id$$)
 WHERE metric IN ('rows', 'p@1');
+SELECT value FROM mlc_evaluate('m', $$SELECT '[Ticket ' || id || '] Re: ' || body, label FROM tickets$$) WHERE metric = 'rows';
 SELECT sum(support) FROM mlc_evaluate_labels('m', 'SELECT upper(body), label FROM tickets ORDER BY id DESC');
 SELECT metric, round(value::numeric, 0) AS value
 FROM mlc_evaluate('m', 'SELECT body, label FROM tickets WHERE n <= 10') WHERE metric IN ('rows', 'p@1');
@@ -40,5 +44,11 @@ FROM mlc_evaluate('m', 'SELECT body, label FROM tickets WHERE n <= 10') WHERE me
 SET client_min_messages = warning;
 SELECT metrics -> 'p@1' AS "p@1"
 FROM mlc_train('log', $$SELECT 'disk ' || word(label) || ' failed at block ' || id, label FROM tickets$$);
+
+-- So is a rare label's row that fills in a common one's template. To leave it out would hide the error.
+SELECT metrics -> 'rows' AS measured
+FROM mlc_train('log', $$SELECT 'the disk named ' || word(label) || ' failed at block ' || id || ' of host' || id,
+                               CASE WHEN id % 23 = 0 THEN 'other' ELSE label END, CASE WHEN id % 6 = 0 THEN 'test' END AS split
+                        FROM tickets$$);
 
 \i sql/include/end.sql

@@ -4,8 +4,8 @@
  * - its words without the numbers, which finds a changed ticket number or date;
  * - if it is short, its labels with all its words but one, which finds one changed word;
  * - the smallest hashes of its shingles (MinHash), which find long texts with much in common;
- * - if it is short, its labels with its first or its last words, which find another greeting,
- *   signature or reference. Texts that share only such a key must also share most of their words.
+ * - if it is short, its first and its last words, which find another greeting, signature or
+ *   reference. Texts that share only such an edge must also share their labels and most words.
  *
  * A key that very many texts share marks a template or a footer instead. New rows will have it too.
  */
@@ -25,7 +25,7 @@
 
 /* Of the longer text's words. A text is compared with this many others that share an edge. */
 #define LEAST_OVERLAP 0.6
-#define MOST_COMPARISONS 32
+#define MOST_COMPARISONS 128
 
 /* A word with this many digits is a number or an id, as is one of digits alone. */
 #define ID_DIGITS 5
@@ -90,6 +90,7 @@ MlcTextKeys mlc_text_keys(const MlcTokens *words)
 /* A short text's words without digits: a Bloom filter of them all, and keys of the first and last. */
 typedef struct Sketch {
     uint64_t bits[4], edges[2]; /* all zero for a text that has too few or too many */
+    uint64_t labels;
 } Sketch;
 
 typedef struct Finder {
@@ -147,7 +148,7 @@ static Sketch sketch_words(const MlcTokens *words, uint64_t labels_hash)
     }
     if (count < EDGE_WORDS)
         return (Sketch){0};
-    Sketch sketch = {.edges = {labels_hash, labels_hash}};
+    Sketch sketch = {.edges = {1, 2}, .labels = labels_hash};
     for (size_t i = 0; i < count; i++)
         sketch.bits[plain[i]->id >> 62] |= (uint64_t)1 << plain[i]->id % 64;
     for (size_t i = 0; i < EDGE_WORDS; i++) {
@@ -262,8 +263,20 @@ static size_t largest_group(const Finder *finder)
     return MLC_MAX(finder->text_count / TEMPLATE_ONE_IN, LARGEST_SMALL_GROUP);
 }
 
+/* Many texts may start with "how do I get" and go on in their own ways. */
+static bool mostly_overlap(const Finder *finder, const MlcSortItem *sharing, size_t count)
+{
+    size_t pairs = 0;
+    for (size_t i = 1; i < count; i++)
+        pairs += overlap(&finder->sketches[sharing[i - 1].payload],
+                         &finder->sketches[sharing[i].payload]);
+    return 2 * pairs >= count - 1;
+}
+
 static bool is_template(const Finder *finder, const MlcSortItem *sharing, size_t count)
 {
+    if (sharing[0].major && !mostly_overlap(finder, sharing, count))
+        return false;
     if (count < FEWEST_TEMPLATE_TEXTS || count > largest_group(finder))
         return count >= FEWEST_TEMPLATE_TEXTS;
     MlcList labels = mlc_stored_labels(finder->store, sharing[0].payload);
@@ -303,7 +316,8 @@ static void join_overlapping(const Finder *finder, const MlcSortItem *sharing, s
 {
     uint32_t row = sharing[at].payload;
     for (size_t i = at - MLC_MIN(at, MOST_COMPARISONS); i < at; i++) {
-        if (overlap(&finder->sketches[sharing[i].payload], &finder->sketches[row]))
+        const Sketch *other = &finder->sketches[sharing[i].payload];
+        if (other->labels == finder->sketches[row].labels && overlap(other, &finder->sketches[row]))
             join(finder, sharing[i].payload, row);
     }
 }
@@ -312,7 +326,8 @@ static bool join_texts(const Finder *finder)
 {
     const MlcSortItem *items = finder->shared.items;
     for (size_t first = 0, end = 0; first < finder->shared.count; first = end) {
-        while (end < finder->shared.count && items[end].minor == items[first].minor)
+        while (end < finder->shared.count && items[end].minor == items[first].minor &&
+               items[end].major == items[first].major)
             end++;
         bool are_copies = !is_template(finder, items + first, end - first);
         for (size_t i = first; i < end; i++) {
