@@ -3,6 +3,7 @@
 #include "lib/ilist.h"
 #include "utils/memutils.h"
 
+#include "model/predict/call_options.h"
 #include "pg/image.h"
 #include "pg/open_model.h"
 #include "pg/settings.h"

@@ -7,7 +7,7 @@
 #ifndef MLC_PG_OPEN_MODEL_H
 #define MLC_PG_OPEN_MODEL_H
 
-#include "model/predict/model.h"
+#include "model/predict/call_options.h"
 #include "pg/catalog.h"
 #include "pg/core_run.h"
 

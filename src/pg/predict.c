@@ -9,6 +9,11 @@
 #include "utils/array.h"
 #include "utils/tuplestore.h"
 
+#include "model/predict/abilities.h"
+#include "model/predict/explain.h"
+#include "model/predict/generate.h"
+#include "model/predict/paths.h"
+#include "model/predict/predict.h"
 #include "pg/resolve.h"
 #include "pg/result.h"
 #include "pg/values.h"

@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "model/header.h"
 #include "model/train/import.h"
 #include "pg/access.h"
 #include "pg/open_model.h"
@@ -103,7 +104,7 @@ static void find_for_member(Training *training, uint32 member, const char *name,
         OpenModel *open = open_model(&stored, GetActiveSnapshot());
         open_model_hold(open, training->core->context);
         MlcStartingPoint start = {.image = open_model_image(open), .bytes = stored.bytes};
-        memcpy(&start.print, stored.digest.bytes, sizeof(start.print));
+        memcpy(&start.hash, stored.digest.bytes, sizeof(start.hash));
         core_run_check(training->core, mlc_trainer_start_from(training->trainer, member, start));
     }
 

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
+#include "model/predict/abilities.h"
 #include "pg/access.h"
 #include "pg/citus.h"
 #include "pg/query.h"

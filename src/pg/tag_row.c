@@ -10,6 +10,8 @@
 #include "utils/snapmgr.h"
 
 #include "base/hash.h"
+#include "model/predict/abilities.h"
+#include "model/predict/predict.h"
 #include "pg/access.h"
 #include "pg/tag_row.h"
 #include "pg/values.h"

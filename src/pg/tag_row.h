@@ -4,6 +4,7 @@
 
 #include "nodes/execnodes.h"
 
+#include "model/predict/call_options.h"
 #include "pg/column.h"
 #include "pg/open_model.h"
 #include "pg/statement.h"

@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "model/predict/abilities.h"
 #include "pg/tag_attempt.h"
 #include "pg/tag_steps.h"
 #include "pg/tag_write.h"

@@ -7,6 +7,7 @@
 #include "../unit/every_call.h"
 #include "../unit/specimens.h"
 #include "base/image.h"
+#include "model/predict/call_options.h"
 #include "edits.h"
 #include "uses.h"
 

@@ -1,6 +1,11 @@
 #include "every_call.h"
 
 #include "base/hash.h"
+#include "model/predict/abilities.h"
+#include "model/predict/explain.h"
+#include "model/predict/generate.h"
+#include "model/predict/paths.h"
+#include "model/predict/predict.h"
 #include "topics.h"
 
 static void note_text(Calls *calls, MlcText text)

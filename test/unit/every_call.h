@@ -2,7 +2,7 @@
 #ifndef MLC_TEST_EVERY_CALL_H
 #define MLC_TEST_EVERY_CALL_H
 
-#include "model/predict/model.h"
+#include "model/predict/call_options.h"
 
 typedef struct Calls {
     MlcContext *ctx; /* the model's */

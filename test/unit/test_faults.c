@@ -9,6 +9,7 @@
 #include "model/eval/truth.h"
 #include "specimens.h"
 #include "methods/hia_t5/wording.h"
+#include "model/predict/call_options.h"
 #include "tiny_checkpoint.h"
 #include "tiny_tokenizers.h"
 

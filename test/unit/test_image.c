@@ -3,6 +3,9 @@
  * every copy has a heap block of exactly its own size.
  */
 #include "base/image.h"
+#include "model/predict/generate.h"
+#include "model/predict/paths.h"
+#include "model/predict/predict.h"
 #include "topics.h"
 
 typedef struct Specimen {

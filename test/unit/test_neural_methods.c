@@ -3,6 +3,9 @@
  * here, which adds "spy": linear underneath, but it records its requests and generates to order.
  */
 #include "methods/linear/linear.h"
+#include "model/predict/explain.h"
+#include "model/predict/generate.h"
+#include "model/predict/predict.h"
 #include "topics.h"
 
 typedef struct Visit {

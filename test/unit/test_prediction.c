@@ -2,6 +2,8 @@
 #include "find_metric.h"
 #include "topics.h"
 
+#include "model/predict/predict.h"
+
 enum {
     LABELS = 30
 };

@@ -1,6 +1,9 @@
 /* A trained model's paths, ancestors, subtrees and label names. */
 #include "topics.h"
 
+#include "model/predict/explain.h"
+#include "model/predict/paths.h"
+
 /* The first is too small for any later stage, and the second has them all. */
 enum {
     SMALL,

@@ -5,6 +5,8 @@
 #include "gradient_check.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/teaching.h"
+#include "model/predict/abilities.h"
+#include "model/predict/predict.h"
 #include "tiny_checkpoint.h"
 #include "topics.h"
 

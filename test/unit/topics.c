@@ -1,5 +1,6 @@
 #include "topics.h"
 
+#include "model/predict/predict.h"
 #include "model/train/import.h"
 #include "tiny_checkpoint.h"
 

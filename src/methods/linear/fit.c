@@ -7,10 +7,10 @@
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
 #define LOGISTIC_COST_FACTOR 30.0F
 
-/* For progress reports: where two steps end, and the embeddings' share of the second. */
+/* For progress reports: where two steps end, and the embeddings' fraction of the second. */
 #define FEATURES_DONE 0.12
 #define TREES_DONE 0.3
-#define EMBEDDING_SHARE 0.25
+#define EMBEDDING_FRACTION 0.25
 
 typedef struct Fitting {
     const MlcFitRequest *request;
@@ -86,7 +86,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
     MLC_SCRATCH(scratch, arena->ctx);
     MlcMatrix embeddings = {0};
     if (trees[0].node_count > 1 &&
-        !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_SHARE), &embeddings))
+        !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_FRACTION), &embeddings))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         MlcClusterOptions options = {.kind = fitting->options->clustering,
@@ -95,7 +95,7 @@ static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, Ml
                                      .leaves_self_out = true};
         trees[i] = trees[0];
         if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
-                                mlc_span_part(mlc_subspan(span, EMBEDDING_SHARE, 1), i, count),
+                                mlc_span_part(mlc_subspan(span, EMBEDDING_FRACTION, 1), i, count),
                                 &trees[i]))
             return false;
     }

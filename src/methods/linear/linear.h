@@ -1,11 +1,19 @@
-/* The linear method: XR-Linear (Yu et al., PECOS, JMLR 2022) on TF-IDF features. */
+/*
+ * The linear method: XR-Linear (Yu et al., PECOS, JMLR 2022) on TF-IDF features.
+ *
+ * fit.c adds a row for each label's name (name_rows.h), decides on character n-grams (pieces.h),
+ * turns the texts into sparse rows, clusters the labels into a tree, and trains a ranker at each
+ * node. linear.c vectorises a text and searches that tree. The algorithms are in sparse/.
+ *
+ * The defaults allow 64 children to a node where PECOS has 16, so that a search has fewer levels
+ * to go wrong on. Their tolerance is looser too, since the weights are rounded to 8 bits anyway.
+ * They were chosen on held-out rows, and depend on nothing but the number of labels.
+ */
 #ifndef MLC_METHODS_LINEAR_LINEAR_H
 #define MLC_METHODS_LINEAR_LINEAR_H
 
 #include "methods/linear/options.h"
 #include "methods/method.h"
-
-#define MLC_MAX_TREES 16
 
 /* The section "linear". */
 typedef struct MlcLinearHeader {

@@ -56,8 +56,8 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
     for (uint32_t label = 0; label < data->label_count; label++) {
         if (rows_alone[label] == 0)
             continue;
-        float share = (float)rows_alone[label] / (float)data->support[label];
-        NameRow whole = {data->label_texts[label], label, weight * share};
+        float fraction = (float)rows_alone[label] / (float)data->support[label];
+        NameRow whole = {data->label_texts[label], label, weight * fraction};
         if (!mlc_poll(arena->ctx) ||
             !list_lines(&scratch, whole, (float)bytes / (float)data->row_count, &names))
             return false;

@@ -1,7 +1,5 @@
 #include "methods/linear/options.h"
 
-#include "methods/linear/linear.h"
-
 #define OPTION(field, kind) MLC_OPTION(MlcLinearOptions, field, kind)
 
 /* In the order of their enums. */
@@ -67,7 +65,7 @@ const char mlc_linear_paper[] =
 #define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"
 #define FULLER_RANKERS                                                                             \
     "\"pair_weight\": 1, \"leading_weight\": 0.2, \"min_weight\": 0.02, \"tolerance\": 0.3"
-#define MORE_EVIDENCE                                                                              \
+#define MORE_RERANKING                                                                             \
     "\"trees\": 3, \"candidates\": 48, \"neighbours\": 60, \"validation_rows\": 15000"
 
 const char *mlc_linear_preset(const void *options, uint32_t label_count)
@@ -77,7 +75,7 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
     if (effort == MLC_EFFORT_FAST)
         return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
-        return has_few ? "{" FULLER_RANKERS ", " MORE_EVIDENCE "}" : "{" MORE_EVIDENCE "}";
+        return has_few ? "{" FULLER_RANKERS ", " MORE_RERANKING "}" : "{" MORE_RERANKING "}";
     return has_few ? "{" FULLER_RANKERS ", \"leaf_size\": 256, \"neighbours\": 20}"
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }

@@ -6,6 +6,8 @@
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
 
+#define MLC_MAX_TREES 16
+
 typedef enum MlcEffort {
     MLC_EFFORT_FAST,
     MLC_EFFORT_BALANCED,

@@ -18,12 +18,12 @@
 #define MAX_LABELS 1024
 
 /* The sample's size keeps the comparison to a small part of training. */
-#define SAMPLE_SHARE 0.02
+#define SAMPLE_FRACTION 0.02
 #define MIN_SAMPLE_BYTES 200e3
 #define MAX_SAMPLE_BYTES 2e6
 #define MIN_SAMPLE_ROWS 400
 #define MAX_SAMPLE_ROWS 4000
-#define HELD_OUT_SHARE 4 /* one row in this many */
+#define HELD_OUT_ONE_IN 4 /* one row in this many */
 
 /* In texts of up to this mean length, pieces are cheap, and stay unless they do harm. */
 #define SHORT_TEXT_BYTES 100
@@ -76,7 +76,7 @@ static bool draw_sample(MlcArena *arena, Sample *sample)
             return false;
     }
     sample->labels = mlc_built_lists(&labels);
-    sample->learnt_count = sample->count - sample->count / HELD_OUT_SHARE;
+    sample->learnt_count = sample->count - sample->count / HELD_OUT_ONE_IN;
     return true;
 }
 
@@ -172,18 +172,18 @@ static bool choose(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pie
     double bytes = 0;
     for (uint32_t row = 0; row < data->row_count; row++)
         bytes += (double)data->texts[row].length;
-    double sample_bytes = fmin(fmax(bytes * SAMPLE_SHARE, MIN_SAMPLE_BYTES), MAX_SAMPLE_BYTES);
+    double sample_bytes = fmin(fmax(bytes * SAMPLE_FRACTION, MIN_SAMPLE_BYTES), MAX_SAMPLE_BYTES);
     double sample_rows = data->row_count * fmin(sample_bytes / bytes, 1);
     if (sample_rows < MIN_SAMPLE_ROWS)
         return true;
 
     MLC_SCRATCH(scratch, ctx);
     Sample sample = {.request = request, .count = (uint32_t)fmin(sample_rows, MAX_SAMPLE_ROWS)};
-    float *gains = MLC_NEW(&scratch, float, sample.count / HELD_OUT_SHARE);
+    float *gains = MLC_NEW(&scratch, float, sample.count / HELD_OUT_ONE_IN);
     if (!gains || !draw_sample(&scratch, &sample) || !score_model(ctx, &sample, false, gains) ||
         !score_model(ctx, &sample, true, gains))
         return false;
-    *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_SHARE,
+    *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_ONE_IN,
                                bytes / data->row_count <= SHORT_TEXT_BYTES);
     return true;
 }

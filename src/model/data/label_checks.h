@@ -2,7 +2,8 @@
 #ifndef MLC_MODEL_DATA_LABEL_CHECKS_H
 #define MLC_MODEL_DATA_LABEL_CHECKS_H
 
-#include "model/data/taxonomy.h"
+#include "model/data/label_space.h"
+#include "model/data/row_store.h"
 
 /* Refuses rows whose texts look like labels, and whose labels like texts. In doubt, a notice. */
 bool mlc_check_column_order(const MlcRowStore *store);

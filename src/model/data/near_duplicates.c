@@ -1,11 +1,11 @@
 /*
- * Each text has a few keys, and texts that share one join a group:
+ * Each text has a few keys, and texts that fraction one join a group:
  *
  * - its words without the numbers, which finds a changed ticket number or date;
  * - if it is short, its labels with all its words but one, which finds one changed word;
  * - the smallest hashes of its shingles (MinHash), which find long texts with much in common;
  * - if it is short, its first and its last words, which find another greeting, signature or
- *   reference. Texts that share only such an edge must also share their labels and most words.
+ *   reference. Texts that fraction only such an edge must also share their labels and most words.
  *
  * A key that very many texts share marks a template or a footer instead. New rows will have it too.
  */
@@ -23,7 +23,7 @@
 #define EDGE_WORDS 4
 #define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
 
-/* Of the longer text's words. A text is compared with this many others that share an edge. */
+/* Of the longer text's words. A text is compared with this many others that fraction an edge. */
 #define LEAST_OVERLAP 0.6
 #define MOST_COMPARISONS 128
 
@@ -87,7 +87,8 @@ MlcTextKeys mlc_text_keys(const MlcTokens *words)
     return (MlcTextKeys){exact, is_enough ? mlc_mix(keys[has_id]) : exact};
 }
 
-/* A short text's words without digits: a Bloom filter of them all, and keys of the first and last. */
+/* A short text's words without digits: a Bloom filter of them all, and keys of the first and last.
+ */
 typedef struct Sketch {
     uint64_t bits[4], edges[2]; /* all zero for a text that has too few or too many */
     uint64_t labels;
@@ -107,7 +108,8 @@ typedef struct Finder {
     /* Most keys belong to one text. Two bits for each hash say "seen" and "seen again". */
     uint8_t *filter;
     size_t filter_mask;
-    MLC_VECTOR(MlcSortItem) shared; /* a key that may be shared, whether it is an edge, and its row */
+    MLC_VECTOR(MlcSortItem)
+    shared; /* a key that may be shared, whether it is an edge, and its row */
 } Finder;
 
 static void find_smallest_hashes(const MlcTokens *words, uint64_t *smallest)
@@ -329,14 +331,14 @@ static bool join_texts(const Finder *finder)
         while (end < finder->shared.count && items[end].minor == items[first].minor &&
                items[end].major == items[first].major)
             end++;
-        bool are_copies = !is_template(finder, items + first, end - first);
+        bool are_duplicates = !is_template(finder, items + first, end - first);
         for (size_t i = first; i < end; i++) {
             MlcTextKeys *keys = &finder->keys[items[i].payload];
             if (!mlc_poll_at(finder->scratch->ctx, i))
                 return false;
-            if (are_copies && items[i].major)
+            if (are_duplicates && items[i].major)
                 join_overlapping(finder, items + first, i - first);
-            else if (are_copies)
+            else if (are_duplicates)
                 join(finder, items[first].payload, items[i].payload);
             else if (keys->without_numbers == items[i].minor)
                 keys->without_numbers = keys->exact;
@@ -345,7 +347,7 @@ static bool join_texts(const Finder *finder)
     return true;
 }
 
-bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *copies)
+bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *duplicates)
 {
     MLC_SCRATCH(scratch, arena->ctx);
     size_t count = store->rows.count, filter_bytes = 1;
@@ -369,6 +371,6 @@ bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplic
         finder.keys[row] = finder.keys[finder.originals[row]];
         finder.leaders[row] = leader_of(finder.leaders, row);
     }
-    *copies = (MlcNearDuplicates){finder.keys, finder.leaders};
+    *duplicates = (MlcNearDuplicates){finder.keys, finder.leaders};
     return mlc_poll(arena->ctx);
 }

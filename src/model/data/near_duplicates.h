@@ -1,5 +1,5 @@
 /*
- * Finds rows that are copies or near copies of each other, so that they stay on one side of every
+ * Finds duplicate and near-duplicate rows, so that they stay on one side of every
  * split. Were one learnt and the other held out, the model would seem surer than it is on new text.
  */
 #ifndef MLC_MODEL_DATA_NEAR_DUPLICATES_H
@@ -19,10 +19,10 @@ MlcTextKeys mlc_text_keys(const MlcTokens *words);
 /* By row. */
 typedef struct MlcNearDuplicates {
     const MlcTextKeys *keys; /* both are the exact one for a row that fills in a template */
-    const uint32_t *groups;  /* the first row among its copies and near copies */
+    const uint32_t *groups;  /* the first row among its duplicates and near-duplicates */
 } MlcNearDuplicates;
 
 /* The result lives in arena. */
-bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *copies);
+bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *duplicates);
 
 #endif

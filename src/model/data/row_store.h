@@ -17,7 +17,7 @@ typedef struct MlcStoredRow {
     MlcText text;
     float weight;
     uint8_t split;  /* an MlcSplit */
-    uint8_t fold;   /* the trial fit that holds it out */
+    uint8_t fold;   /* the fold model that holds it out */
     bool is_repeat; /* not measured, since a copy of it is measured or learnt */
 } MlcStoredRow;
 

@@ -3,7 +3,8 @@
 #define MLC_MODEL_DATA_SAMPLE_H
 
 #include "methods/method.h"
-#include "model/data/taxonomy.h"
+#include "model/data/label_space.h"
+#include "model/data/row_store.h"
 
 typedef struct MlcSample {
     const MlcLabelSpace *space;

@@ -12,8 +12,8 @@
 /* How much of a label's earlier text is searched for a repeat. */
 #define COMPARED_BYTES 16384
 
-/* Rows carry ancestors if this share of their labels' parents are among their labels too. */
-#define CARRIED_SHARE 0.9
+/* Rows carry ancestors if this fraction of their labels' parents are among their labels too. */
+#define CARRIED_FRACTION 0.9
 
 static bool cover_all_labels(MlcTaxonomy *taxonomy)
 {
@@ -260,7 +260,7 @@ static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabe
         if (!mlc_poll_at(scratch.ctx, row))
             return false;
     }
-    space->rows_carry_ancestors = parents > 0 && carried >= CARRIED_SHARE * parents;
+    space->rows_carry_ancestors = parents > 0 && carried >= CARRIED_FRACTION * parents;
     return last_rows != NULL;
 }
 

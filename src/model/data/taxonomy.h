@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_DATA_TAXONOMY_H
 #define MLC_MODEL_DATA_TAXONOMY_H
 
-#include "labels/hierarchy.h"
+#include "model/data/label_space.h"
 #include "model/data/row_store.h"
 
 /* One row of a taxonomy. A label may have many. */
@@ -29,21 +29,6 @@ typedef struct MlcTaxonomy {
 } MlcTaxonomy;
 
 bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
-
-/* Every label of the model: those of the rows that are learnt from, and those of the taxonomy. */
-typedef struct MlcLabelSpace {
-    MlcDictionary dictionary; /* without support, which depends on the fit */
-    MlcHierarchy hierarchy;
-    const uint32_t
-        *renumbered;       /* from the store's numbers; MLC_NO_ID for labels of test rows alone */
-    uint32_t learnt_count; /* the labels that have rows */
-    bool rows_carry_ancestors;
-
-    /* By label, and cut to max_chars. */
-    const bool *is_listed;
-    const MlcText *names; /* a line each; the label itself where it has no name */
-    const MlcText *texts; /* the names and then the descriptions */
-} MlcLabelSpace;
 
 /*
  * Call it once, after the last row and taxon. It tidies the labels and joins the rows of a junction

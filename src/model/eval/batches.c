@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "base/parallel.h"
+#include "model/predict/abilities.h"
 
 typedef struct Work {
     const MlcBatches *batches;

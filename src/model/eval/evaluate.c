@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "model/predict/abilities.h"
 #include "model/predict/open_model.h"
+#include "model/predict/predict.h"
 #include "text/words.h"
 
 /* A row that waits for its batch to fill. */
@@ -16,7 +18,7 @@ struct MlcEvaluation {
     MlcModel *model;
     MlcCallOptions call_options;
     MlcIntegerList ranks;
-    MlcMetricSums *card;
+    MlcMetricSums *sums;
 
     /* Rows that the model learnt are measured only for as long as no new row has come. */
     MlcTokens words;
@@ -35,10 +37,10 @@ static bool start_metric_sums(MlcEvaluation *evaluation)
 {
     const MlcModel *model = evaluation->model;
     evaluation->waiting_count = 0;
-    evaluation->card =
+    evaluation->sums =
         mlc_metric_sums_create(evaluation->arena, &model->dictionary, &model->hierarchy,
                                model->header->training_rows, evaluation->ranks);
-    return evaluation->card != NULL;
+    return evaluation->sums != NULL;
 }
 
 MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const char *options_json)
@@ -94,21 +96,21 @@ static Waiting *read_truth(MlcEvaluation *evaluation, const MlcRow *row)
                                                                                         : NULL;
 }
 
-static bool mark(MlcEvaluation *evaluation, const Waiting *row, MlcAnswer answer)
+static bool add_to_metrics(MlcEvaluation *evaluation, const Waiting *row, MlcAnswer answer)
 {
     MlcList truth = {row->truth.items, (uint32_t)row->truth.count};
-    return mlc_metric_sums_add(evaluation->card, truth, answer.ranking, answer.tags);
+    return mlc_metric_sums_add(evaluation->sums, truth, answer.ranking, answer.tags);
 }
 
 uint32_t mlc_evaluation_depth(const MlcEvaluation *evaluation)
 {
-    return mlc_metric_sums_depth(evaluation->card);
+    return mlc_metric_sums_depth(evaluation->sums);
 }
 
 bool mlc_evaluation_add_answer(MlcEvaluation *evaluation, const MlcRow *row, MlcAnswer answer)
 {
     const Waiting *waiting = read_truth(evaluation, row);
-    return waiting && mark(evaluation, waiting, answer);
+    return waiting && add_to_metrics(evaluation, waiting, answer);
 }
 
 static bool answer_row(MlcEvaluation *evaluation, const Waiting *row, MlcText text)
@@ -127,7 +129,8 @@ static bool answer_row(MlcEvaluation *evaluation, const Waiting *row, MlcText te
     for (size_t i = 0; i < answer.ranking.count; i++)
         evaluation->ranking.items[i] = answer.ranking.items[i];
     answer.ranking.items = evaluation->ranking.items;
-    return mlc_model_tags(model, text, options, &answer.tags) && mark(evaluation, row, answer);
+    return mlc_model_tags(model, text, options, &answer.tags) &&
+           add_to_metrics(evaluation, row, answer);
 }
 
 static bool answer_waiting_rows(MlcEvaluation *evaluation)
@@ -184,7 +187,7 @@ bool mlc_evaluation_finish(MlcEvaluation *evaluation, MlcMetrics *metrics)
 {
     *metrics = (MlcMetrics){0};
     return finish_rows(evaluation) &&
-           mlc_compute_metrics(evaluation->card, evaluation->arena, metrics);
+           mlc_compute_metrics(evaluation->sums, evaluation->arena, metrics);
 }
 
 bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
@@ -193,7 +196,7 @@ bool mlc_evaluation_labels(MlcEvaluation *evaluation, MlcLabelResults *results)
     if (!finish_rows(evaluation))
         return false;
     size_t count, known = mlc_model_label_count(evaluation->model);
-    const MlcLabelCounts *labels = mlc_label_counts(evaluation->card, &count);
+    const MlcLabelCounts *labels = mlc_label_counts(evaluation->sums, &count);
     for (size_t i = 0; i < count; i++) {
         if (labels[i].true_rows + labels[i].tagged_rows == 0)
             continue;

@@ -1,4 +1,11 @@
-/* Measures a model on labelled rows. */
+/*
+ * Measures a model on labelled rows, for mlc_evaluate and for a training's test rows.
+ *
+ * truth.h reads each row's labels as training would have. Here the rows wait in batches, so that
+ * an encoder can take them together, and each ranking and set of tags is added to the metric sums.
+ * Rows that the model learnt are left out, unless there are no others. testing.h has its rows in
+ * memory already, and so predicts on all threads (batches.h).
+ */
 #ifndef MLC_MODEL_EVAL_EVALUATE_H
 #define MLC_MODEL_EVAL_EVALUATE_H
 
@@ -8,7 +15,7 @@
 
 typedef struct MlcEvaluation MlcEvaluation;
 
-/* arena must share its run with the arena that opened the model. options_json may be NULL. */
+/* arena must share its context with the arena that opened the model. options_json may be NULL. */
 MlcEvaluation *mlc_evaluation_create(MlcArena *arena, MlcModel *model, const char *options_json);
 
 /* The label_separator option, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "model/eval/batches.h"
 #include "model/eval/evaluate.h"
+#include "model/predict/predict.h"
 
 typedef struct Testing {
     MlcEvaluation *evaluation;
@@ -21,8 +22,8 @@ static bool answer_row(void *context, MlcRunner *runner, size_t place, MlcText t
 }
 
 /* In the rows' order, so that no sum depends on the threads. */
-static bool mark_answers(MlcArena *scratch, const MlcRowStore *store, MlcList rows,
-                         const Testing *testing)
+static bool measure_answers(MlcArena *scratch, const MlcRowStore *store, MlcList rows,
+                            const Testing *testing)
 {
     MlcText *labels = MLC_NEW(scratch, MlcText, MLC_MAX_LABELS_PER_ROW);
     for (uint32_t place = 0; labels && place < rows.count; place++) {
@@ -61,7 +62,7 @@ bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image,
     MlcMetrics measured;
     *metrics = (MlcMetrics){0};
     if (!testing.evaluation || !testing.answers || !mlc_run_batches(&scratch, &batches) ||
-        !mark_answers(&scratch, store, batches.rows, &testing) ||
+        !measure_answers(&scratch, store, batches.rows, &testing) ||
         !mlc_evaluation_finish(testing.evaluation, &measured) ||
         !MLC_RESERVE(store->arena, metrics, measured.count))
         return false;

@@ -1,4 +1,5 @@
-/* The calls that only some methods serve. */
+#include "model/predict/abilities.h"
+
 #include <stdio.h>
 
 #include "model/predict/open_model.h"

@@ -5,12 +5,13 @@
 
 #include "base/bits.h"
 
-/* Each level down costs this share of a log score, so that a child never ties with its parent. */
+/* Each level down costs this fraction of a log score, so that a child never ties with its parent.
+ */
 #define DEPTH_PENALTY 1e-6
 
-#define SURE_LOG_SHARE (-0.693F)
+#define SURE_LOG_PROBABILITY (-0.693F)
 
-/* Keeps both a chance and its complement above 0, so that their logarithms are finite. */
+/* Keeps both a probability and its complement above 0, so that their logarithms are finite. */
 #define SMALLEST_LOG 1e-30
 
 bool mlc_adds_ancestors(const MlcAnswerer *answerer, MlcAncestors ancestors)
@@ -20,11 +21,12 @@ bool mlc_adds_ancestors(const MlcAnswerer *answerer, MlcAncestors ancestors)
             (ancestors == MLC_ANCESTORS_AUTO && answerer->rows_carry_ancestors));
 }
 
-/* From the log of a chance to the log of its complement, and so also back. */
-static double complement(double log_chance)
+/* From the log of a probability to the log of its complement, and so also back. */
+static double complement(double log_probability)
 {
-    log_chance = fmin(log_chance, -SMALLEST_LOG);
-    return fmin(log_chance < -1 ? log1p(-exp(log_chance)) : log(-expm1(log_chance)), -SMALLEST_LOG);
+    log_probability = fmin(log_probability, -SMALLEST_LOG);
+    return fmin(log_probability < -1 ? log1p(-exp(log_probability)) : log(-expm1(log_probability)),
+                -SMALLEST_LOG);
 }
 
 /*
@@ -40,7 +42,7 @@ static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t r
         !MLC_RESERVE(answerer->arena, &answerer->nodes,
                      answerer->nodes.count + lineage->members.count))
         return false;
-    double log_miss = complement(label.log_score), chance = mlc_score(label);
+    double log_miss = complement(label.log_score), probability = mlc_score(label);
     for (size_t i = 0; i < lineage->members.count; i++) {
         uint32_t node = lineage->members.items[i];
         MlcSubtree *subtree = &answerer->subtrees.items[node];
@@ -48,21 +50,21 @@ static bool credit_ancestors(MlcAnswerer *answerer, MlcCandidate label, size_t r
             answerer->nodes.items[answerer->nodes.count++] = node;
         subtree->log_miss =
             adds_up ? subtree->log_miss + log_miss : fmin(subtree->log_miss, log_miss);
-        subtree->sum = adds_up ? subtree->sum + chance : fmax(subtree->sum, chance);
-        subtree->best = fmax(subtree->best, chance);
+        subtree->sum = adds_up ? subtree->sum + probability : fmax(subtree->sum, probability);
+        subtree->best = fmax(subtree->best, probability);
     }
     return true;
 }
 
-/* It rises with each label's chance, so no label scores above its parent. */
-static double log_chance_of(const MlcSubtree *subtree, double exclusion)
+/* It rises with each label's probability, so no label scores above its parent. */
+static double log_probability_of(const MlcSubtree *subtree, double exclusion)
 {
     double log_any = complement(subtree->log_miss);
     if (exclusion == 0)
         return log_any;
-    double other = exclusion > 0 ? subtree->sum : subtree->best, share = fabs(exclusion);
-    double chance = (1 - share) * exp(log_any) + share * fmin(other, 1);
-    return fmin(log(fmax(chance, DBL_MIN)), -SMALLEST_LOG);
+    double other = exclusion > 0 ? subtree->sum : subtree->best, fraction = fabs(exclusion);
+    double probability = (1 - fraction) * exp(log_any) + fraction * fmin(other, 1);
+    return fmin(log(fmax(probability, DBL_MIN)), -SMALLEST_LOG);
 }
 
 bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
@@ -86,8 +88,8 @@ bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels)
         uint32_t node = answerer->nodes.items[i];
         double penalty = 1 + DEPTH_PENALTY * answerer->hierarchy->depths[node];
         labels->items[i] = (MlcCandidate){
-            node,
-            (float)(log_chance_of(&answerer->subtrees.items[node], answerer->exclusion) * penalty)};
+            node, (float)(log_probability_of(&answerer->subtrees.items[node], answerer->exclusion) *
+                          penalty)};
     }
     mlc_sort_candidates(labels->items, labels->count);
     return true;
@@ -125,7 +127,8 @@ static bool compare_with_ancestors(MlcAnswerer *answerer, const MlcCandidates *l
         uint32_t above = answerer->places.items[ancestors->members.items[i]];
         if (above-- == 0)
             continue;
-        if (fate == PASSED && label.log_score >= labels->items[above].log_score + SURE_LOG_SHARE)
+        if (fate == PASSED &&
+            label.log_score >= labels->items[above].log_score + SURE_LOG_PROBABILITY)
             fates[above] = PASSED;
         if (fate == COVERED && fates[above] == KEPT && fates[place] == KEPT)
             fates[place] = COVERED;

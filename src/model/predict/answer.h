@@ -32,7 +32,7 @@ typedef struct MlcAnswerer {
 bool mlc_adds_ancestors(const MlcAnswerer *answerer, MlcAncestors ancestors);
 
 /*
- * Adds the labels' ancestors, and gives each the chance that the text belongs at or under it.
+ * Adds the labels' ancestors, and gives each the probability that the text belongs at or under it.
  * They come best first, and so every label after all its ancestors.
  */
 bool mlc_add_ancestors(MlcAnswerer *answerer, MlcCandidates *labels);

@@ -1,4 +1,5 @@
-/* Binds per-call options to one model's labels. */
+#include "model/predict/call_options.h"
+
 #include "base/hash.h"
 #include "labels/finder.h"
 #include "model/predict/open_model.h"

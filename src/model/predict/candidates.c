@@ -1,4 +1,5 @@
-/* The first half of a prediction: read, score, combine, gather evidence, and find probabilities. */
+#include "model/predict/candidates.h"
+
 #include "model/predict/open_model.h"
 #include "text/words.h"
 
@@ -78,7 +79,7 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     shortlist->may_go_deeper = shortlist->candidates.count >= request.k;
     if (goes_further && !find_further_labels(model, depth.labels, options))
         return false;
-    if (model->is_on_trial)
+    if (model->is_fold_model)
         hide_held_out_labels(model, &shortlist->candidates);
     shortlist->ranked_count = shortlist->usual_count = shortlist->candidates.count;
     if (model->feature_index)
@@ -95,7 +96,7 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
 {
     MlcArena *arena = model->arena;
     MlcCandidates *labels = &model->labels;
-    MlcLaterStages stages = {model->reranker ? model->reranker->halves : NULL,
+    MlcSecondStage stages = {model->reranker ? model->reranker->halves : NULL,
                              model->reranker ? MLC_RERANKER_HALVES : 0, model->calibration};
     if (!mlc_fill_shortlist(model, body, depth, options) ||
         !MLC_RESERVE(arena, &model->odds, model->shortlist.candidates.count + 1) ||

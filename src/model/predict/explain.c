@@ -1,14 +1,14 @@
-/*
- * Explains a label by deleting words: a word's weight is how far the label's log odds fall without
- * it. That passes through every stage, so it holds for any method and counts the names' part too.
- */
+#include "model/predict/explain.h"
+
 #include "labels/finder.h"
+#include "model/predict/abilities.h"
 #include "model/predict/open_model.h"
+#include "model/predict/predict.h"
 #include "text/words.h"
 
 /* Each distinct word costs a prediction. Later ones are not tried. */
 #define MAX_WORDS 1000
-#define MAX_WORDS_FOR_NETWORKS 200
+#define MAX_NEURAL_WORDS 200
 
 /* The most that the edited texts of one batch take, unless a single one is longer. */
 #define BATCH_BYTES ((size_t)1 << 20)
@@ -21,7 +21,7 @@ typedef struct Explainer {
     MlcText text;
     MlcCallOptions options;
     MlcTokens words;
-    bool has_network;
+    bool has_reranker;
     MlcIds tried; /* the first token of each distinct word */
 } Explainer;
 
@@ -36,8 +36,8 @@ static bool find_odds(const Explainer *explainer, MlcText text, float *odds)
 }
 
 /*
- * A network may read each extra space as a token, so there a word between spaces goes with one of
- * them. Otherwise it is blanked, which keeps its neighbours apart.
+ * A neural model may read each extra space as a token, so there a word between spaces goes with one
+ * of them. Otherwise it is blanked, which keeps its neighbours apart.
  */
 static MlcText delete_word(const Explainer *explainer, size_t first, char *edited)
 {
@@ -52,7 +52,7 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
         from = words[i].end;
         bool follows_space = length > 0 && edited[length - 1] == ' ';
         bool precedes_space = from < text.length && text.bytes[from] == ' ';
-        if (!explainer->has_network) {
+        if (!explainer->has_reranker) {
             memset(edited + length, ' ', from - words[i].start);
             length += from - words[i].start;
         } else if (precedes_space && (follows_space || length == 0)) {
@@ -65,7 +65,7 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
     return (MlcText){edited, length + text.length - from};
 }
 
-/* How far the text that was just predicted has been read. Networks stop after some tokens. */
+/* How far the text that was just predicted has been read. Neural models stop after some tokens. */
 static size_t bytes_read(const Explainer *explainer)
 {
     const MlcEnsemble *ensemble = &explainer->model->ensemble;
@@ -82,8 +82,8 @@ static size_t bytes_read(const Explainer *explainer)
 
 static bool choose_words(MlcArena *scratch, Explainer *explainer)
 {
-    explainer->has_network = mlc_model_is_neural(explainer->model);
-    size_t most = explainer->has_network ? MAX_WORDS_FOR_NETWORKS : MAX_WORDS;
+    explainer->has_reranker = mlc_model_is_neural(explainer->model);
+    size_t most = explainer->has_reranker ? MAX_NEURAL_WORDS : MAX_WORDS;
     size_t end = bytes_read(explainer);
     MlcKeyTable seen = {0};
     if (!mlc_key_table_reserve(scratch, &seen, most))

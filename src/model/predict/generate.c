@@ -1,6 +1,8 @@
-/* A generating member's sequences, in the model's labels. */
+#include "model/predict/generate.h"
+
 #include <math.h>
 
+#include "model/predict/abilities.h"
 #include "model/predict/open_model.h"
 
 #define LABEL_SEPARATOR ", "

@@ -1,4 +1,6 @@
-/* Opens a model, and answers what needs no prediction. */
+#include "model/predict/model.h"
+
+#include "methods/pretrained/pretrained.h"
 #include "model/predict/open_model.h"
 #include "text/visible.h"
 
@@ -13,7 +15,7 @@ static bool read_header(const MlcImageReader *reader, MlcModel *model)
            MLC_DAMAGED(reader->ctx, "model");
 }
 
-static bool read_rescoring(const MlcImageReader *reader, MlcModel *model)
+static bool read_reranker(const MlcImageReader *reader, MlcModel *model)
 {
     if (!mlc_has_section(reader, "evidence"))
         return true;
@@ -44,6 +46,27 @@ static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
     return mlc_read_familiarity(reader, &model->familiarity);
 }
 
+static bool open_as_pretrained(const MlcImageReader *reader, MlcModel *model)
+{
+    MlcImageReader member_reader = *reader;
+    member_reader.member = model->ensemble.member_count = 1;
+    model->ensemble.members[0] = (MlcMember){
+        .method = &mlc_pretrained_method,
+        .view = mlc_pretrained_method.open(model->arena, &member_reader, 0),
+        .tokens.arena = model->arena,
+    };
+    return model->ensemble.members[0].view != NULL;
+}
+
+bool mlc_model_check_labels(const MlcModel *model, MlcContext *ctx)
+{
+    return !mlc_is_pretrained(model) ||
+           MLC_FAIL(ctx, MLC_UNSUPPORTED,
+                    "It serves mlc_tokens and mlc_embed. To get labels, train a model that names "
+                    "it in the option \"pretrained\".",
+                    "the model is a pretrained model, which has no labels");
+}
+
 static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bool untrusted)
 {
     MlcImageReader reader;
@@ -60,11 +83,11 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .rows_carry_ancestors = model->header->rows_carry_ancestors != 0,
                       .summed_labels = model->header->candidates};
     if (mlc_is_pretrained(model))
-        return mlc_open_as_pretrained(&reader, model) ? model : NULL;
+        return open_as_pretrained(&reader, model) ? model : NULL;
     bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
                   mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
                   mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
-                  read_rescoring(&reader, model) && read_calibration(&reader, model) &&
+                  read_reranker(&reader, model) && read_calibration(&reader, model) &&
                   mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
     model->generates_tags = mlc_has_section(&reader, "tags.generated");
     return opened ? model : NULL;

@@ -5,14 +5,13 @@
 #include "model/header.h"
 #include "model/predict/answer.h"
 #include "model/predict/ensemble.h"
-#include "model/predict/model.h"
 #include "model/rerank/calibration.h"
 #include "model/rerank/familiarity.h"
 #include "model/rerank/features.h"
 #include "model/rerank/learnt_texts.h"
 #include "model/rerank/scoring_v1.h"
 
-struct MlcModel {
+typedef struct MlcModel {
     MlcArena *arena;
     const MlcModelHeader *header;
     MlcDictionary dictionary;
@@ -20,7 +19,7 @@ struct MlcModel {
     MlcEnsemble ensemble;
     bool generates_tags;  /* they are the best sequence, unless a call sets a cut-off */
     bool reads_literally; /* see mlc_reads_literally */
-    bool is_on_trial;     /* its members may know labels that only the held-out rows have */
+    bool is_fold_model;   /* its members may know labels that only the held-out rows have */
 
     /* Each of these may be absent. */
     MlcFeatureIndex *feature_index;
@@ -44,10 +43,10 @@ struct MlcModel {
     MLC_VECTOR(MlcText) spellings;
     MlcBytes spelling_bytes;
     MlcUnicodeBuffer unicode;
-    MLC_VECTOR(MlcPath) paths;
-    MLC_VECTOR(MlcWordWeight) terms;
+    MLC_VECTOR(struct MlcPath) paths;
+    MLC_VECTOR(struct MlcWordWeight) terms;
     const MlcSequence *sequences;
-};
+} MlcModel;
 
 static inline bool mlc_is_pretrained(const MlcModel *model)
 {
@@ -61,66 +60,9 @@ static inline bool mlc_scores_are_ranks(const MlcModel *model)
            !model->cut_offs;
 }
 
-/* The rest of opening, once the header has shown a checkpoint. */
-bool mlc_open_as_pretrained(const MlcImageReader *reader, MlcModel *model);
-
-typedef enum MlcAbility {
-    MLC_CAN_RANK_CLUSTERS,
-    MLC_CAN_GENERATE,
-    MLC_CAN_EMBED,
-} MlcAbility;
-
-/* The first member that can. NULL, with an error that names the methods that can, if none does. */
-MlcMember *mlc_member_for(MlcModel *model, MlcAbility ability);
-
-/* The labels of the best sequence, in its order and each with its probability. */
-bool mlc_generate_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
-                       MlcRanking *tags);
-
 static inline MlcText mlc_readable_part(const MlcModel *model, MlcText body)
 {
     return (MlcText){body.bytes, mlc_text_prefix(body, model->header->max_chars)};
 }
-
-/* How far down the first stage's ranking a search goes. */
-typedef struct MlcDepth {
-    uint64_t labels; /* eligible ones; at least the model's candidates */
-    uint64_t used;   /* no more of the best than this will be looked at */
-    bool needs_all;  /* labels that are not eligible will be too */
-} MlcDepth;
-
-/* Fills model->slate with the first stage's labels, and their clues if it has evidence. */
-bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
-                        const MlcCallOptions *options);
-
-/* Fills model->labels with the slate's probabilities, best first. Some may not be eligible. */
-bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options);
-
-typedef struct MlcGoal {
-    uint64_t k;
-    double min_score;
-    bool is_for_paths; /* the labels are then those at which paths end */
-} MlcGoal;
-
-/* With a larger k, the ranking only grows longer. */
-bool mlc_rank_labels(MlcModel *model, MlcText body, MlcGoal goal, const MlcCallOptions *options,
-                     MlcRanking *ranking);
-
-static inline uint64_t mlc_capped(uint64_t k, const MlcCallOptions *options)
-{
-    return options->k > 0 ? MLC_MIN(k, (uint64_t)options->k) : k;
-}
-
-static inline bool mlc_wants_tags(const MlcCallOptions *options)
-{
-    return options->tags_only || options->min_precision > 0;
-}
-
-/* Restricts options to some labels. What they then point to lives in arena, but for eligible. */
-bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligible,
-                      MlcCallOptions *options);
-
-/* The lowest score of a tag. cut_offs is NULL for raw scores. */
-double mlc_tag_cut_off(const MlcCutOffs *cut_offs, const MlcCallOptions *options);
 
 #endif

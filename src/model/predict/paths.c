@@ -1,6 +1,8 @@
-/* Paths from a root, which go on for as long as one child holds most of its parent's chance. */
+#include "model/predict/paths.h"
+
 #include "base/bits.h"
 #include "model/predict/open_model.h"
+#include "model/predict/predict.h"
 
 /* Shared parents can make the number of paths grow exponentially. */
 #define MAX_PATHS 100000

@@ -1,11 +1,10 @@
-/*
- * The second half of a prediction: the hierarchy, the filter and the cut-off.
- *
- * A deeper search may find labels that a shallow one missed. So that the first labels never depend
- * on k, every call searches to the same depths in turn, and each depth only adds to the answer.
- */
+#include "model/predict/predict.h"
+
 #include <math.h>
 
+#include "model/predict/abilities.h"
+#include "model/predict/candidates.h"
+#include "model/predict/generate.h"
 #include "model/predict/open_model.h"
 
 /* For raw scores: just under that of a margin of 0 in a certain leaf. */

@@ -132,7 +132,7 @@ float mlc_name_odds(const MlcFeatureRow *features)
            NAME_ALONE_WEIGHT * features->of[MLC_RERANK_TEXT];
 }
 
-void mlc_run_reranker(MlcContext *ctx, const MlcLaterStages *stages, const MlcShortlist *shortlist,
+void mlc_run_reranker(MlcContext *ctx, const MlcSecondStage *stages, const MlcShortlist *shortlist,
                       float *odds)
 {
     memset(odds, 0, shortlist->candidates.count * sizeof(*odds));
@@ -145,20 +145,19 @@ void mlc_run_reranker(MlcContext *ctx, const MlcLaterStages *stages, const MlcSh
 
 /* Steps 2 and 3. */
 static inline float rescore(const MlcCalibration *calibration, const MlcFeatureRow *features,
-                            float odds, float network_odds)
+                            float odds, float reranker_odds)
 {
     const float *weights = calibration->corrections;
     float coverage = calibration->coverage[mlc_rarity_class(features)];
     odds +=
-        coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_RERANKER] * network_odds +
+        coverage * (weights[MLC_CORRECTION_ONE] + weights[MLC_CORRECTION_RERANKER] * reranker_odds +
                     weights[MLC_CORRECTION_REGRESSION] * odds);
     float by_name = mlc_name_odds(features);
     return by_name > odds ? by_name + coverage * (odds - by_name) : odds;
 }
 
 /* Step 4. A candidate that is no rival competes with those that are, and changes no other score. */
-static void share_probability(const MlcShortlist *shortlist, const float *odds,
-                              MlcCandidate *labels)
+static void apply_softmax(const MlcShortlist *shortlist, const float *odds, MlcCandidate *labels)
 {
     size_t rivals = mlc_rival_count(shortlist), best = 0;
     for (size_t i = 1; i < rivals; i++)
@@ -177,7 +176,7 @@ static void share_probability(const MlcShortlist *shortlist, const float *odds,
     }
 }
 
-bool mlc_score_shortlist(MlcArena *arena, const MlcLaterStages *stages,
+bool mlc_score_shortlist(MlcArena *arena, const MlcSecondStage *stages,
                          const MlcShortlist *shortlist, float *odds, MlcCandidates *labels)
 {
     const MlcCalibration *calibration = stages->calibration;
@@ -199,7 +198,7 @@ bool mlc_score_shortlist(MlcArena *arena, const MlcLaterStages *stages,
                 labels->items[i].log_score = mlc_log_score_of_odds(odds[i]);
         }
         if (calibration->is_single_label)
-            share_probability(shortlist, odds, labels->items);
+            apply_softmax(shortlist, odds, labels->items);
     }
     mlc_sort_candidates(labels->items, count);
     return true;

@@ -1,12 +1,17 @@
 /*
- * From a slate to probabilities, in one way for any number of rows:
+ * The second stage: from a shortlist of labels to probabilities, in one way for any method and any
+ * number of rows. features.h describes each candidate, and then:
  *
- * 1. A logistic regression weighs each candidate's raw score, its rivals' and its name. Its prior
- *    suits a model of a few rows, and held-out rows move it from there.
- * 2. The rescoring network corrects that, as far as held-out rows bear it out.
- * 3. Held-out rows say little about labels that are rarer than theirs. For such a label the network
- *    gives way, and a prior on what its name alone says takes over.
+ * 1. A logistic regression weighs its raw score, its rivals' and its name. The prior suits a model
+ *    of a few rows, and held-out rows move it from there.
+ * 2. The reranker (reranker.h) corrects that, as far as held-out rows bear it out.
+ * 3. Held-out rows say little about labels that are rarer than theirs. For such a label the
+ *    reranker gives way, and a prior on what its name alone says takes over.
  * 4. Where no row has two labels, the candidates share one probability.
+ *
+ * The scores then fall if the text is unlike the training rows (familiarity.h), and follow the
+ * frequencies if it was itself learnt with several answers (learnt_texts.h). cut_offs.h says from
+ * which score a label is a tag. ../train/calibrate.h fits the coefficients.
  */
 #ifndef MLC_MODEL_RERANK_CALIBRATION_H
 #define MLC_MODEL_RERANK_CALIBRATION_H
@@ -14,7 +19,7 @@
 #include "model/rerank/cut_offs.h"
 #include "model/rerank/reranker.h"
 
-/* What the regression weighs. Without evidence, only the first five are not 0. */
+/* What the regression weighs. Without features, only the first five are not 0. */
 typedef enum MlcCovariate {
     MLC_COVARIATE_ONE,
     MLC_COVARIATE_MARGIN,    /* the raw score, read as a cubed hinge loss */
@@ -29,7 +34,7 @@ typedef enum MlcCovariate {
     MLC_COVARIATES
 } MlcCovariate;
 
-/* The network's correction is a regression too, on these. */
+/* The reranker's correction is a regression too, on these. */
 typedef enum MlcCorrection {
     MLC_CORRECTION_ONE,
     MLC_CORRECTION_RERANKER,
@@ -56,7 +61,7 @@ bool mlc_calibration_is_valid(const MlcCalibration *calibration);
 float mlc_log_score_of_odds(float log_odds);
 float mlc_odds_of_log_score(float log_score);
 
-/* Without evidence, only this many of the first stage's labels bear on each other's scores. */
+/* Without features, only this many of the first stage's labels bear on each other's scores. */
 #define MLC_PLAIN_RIVALS 5
 
 /* How many of the first candidates are rivals. */
@@ -73,18 +78,19 @@ int mlc_rarity_class(const MlcFeatureRow *features);
 float mlc_name_odds(const MlcFeatureRow *features);
 
 /* The stages after the first. With no calibration, the raw scores are the answer. */
-typedef struct MlcLaterStages {
+typedef struct MlcSecondStage {
     const MlcRerankerHalf *halves;
     int half_count;
     const MlcCalibration *calibration;
-} MlcLaterStages;
+} MlcSecondStage;
 
-/* Sets odds, which has room for the slate, to the mean of the halves' log odds. */
-void mlc_run_reranker(MlcContext *ctx, const MlcLaterStages *stages, const MlcShortlist *shortlist,
+/* Sets odds, which has room for the shortlist, to the mean of the halves' log odds. */
+void mlc_run_reranker(MlcContext *ctx, const MlcSecondStage *stages, const MlcShortlist *shortlist,
                       float *odds);
 
-/* Scores a slate into labels, which grow in arena, best first. odds has room for the slate. */
-bool mlc_score_shortlist(MlcArena *arena, const MlcLaterStages *stages,
+/* Scores a shortlist into labels, which grow in arena, best first. odds has room for the shortlist.
+ */
+bool mlc_score_shortlist(MlcArena *arena, const MlcSecondStage *stages,
                          const MlcShortlist *shortlist, float *odds, MlcCandidates *labels);
 
 #endif

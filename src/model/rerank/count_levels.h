@@ -1,5 +1,5 @@
 /*
- * A label's number of rows, as the rescoring stage may see it.
+ * A label's number of rows, as the reranker may see it.
  *
  * Holding a row out lowers its labels' counts. Where each label has ten rows, a count of nine would
  * give the answer away. So counts are pooled into levels, by isotonic regression, until a higher

@@ -31,13 +31,13 @@ static double safe_precision(double hits, double tags)
            (tags + z2);
 }
 
-bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *verdicts, size_t count,
+bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *scored, size_t count,
                       uint64_t true_labels, MlcCutOffs *cut_offs)
 {
     MLC_SCRATCH(scratch, ctx);
     MlcSortItem *ranked = MLC_NEW(&scratch, MlcSortItem, count);
     for (size_t i = 0; ranked && i < count; i++)
-        ranked[i] = (MlcSortItem){0, (uint32_t)(mlc_order_key(0 - verdicts[i].log_score, 0) >> 32),
+        ranked[i] = (MlcSortItem){0, (uint32_t)(mlc_order_key(0 - scored[i].log_score, 0) >> 32),
                                   (uint32_t)i};
     if (!ranked || !mlc_sort_items(ctx, ranked, count))
         return false;
@@ -47,18 +47,18 @@ bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *verdicts, size_t co
         for_precision[step] = UNREACHABLE;
     double hits = 0, best_f1 = 0;
     for (size_t i = 0; i < count; i++) {
-        MlcScoredLabel verdict = verdicts[ranked[i].payload];
-        hits += verdict.is_right;
+        MlcScoredLabel label = scored[ranked[i].payload];
+        hits += label.is_right;
         if (i + 1 < count && ranked[i + 1].major == ranked[i].major)
             continue;
         double tags = (double)i + 1;
         best_f1 = fmax(best_f1, 2 * hits / (tags + (double)true_labels));
         for_precision[(int)(safe_precision(hits, tags) * MLC_PRECISION_STEPS)] =
-            MLC_MAX(nextafterf(expf(verdict.log_score), 0), LOWEST_CUT_OFF);
+            MLC_MAX(nextafterf(expf(label.log_score), 0), LOWEST_CUT_OFF);
     }
     for (int step = MLC_PRECISION_STEPS; step > 0; step--)
         for_precision[step - 1] = MLC_MIN(for_precision[step - 1], for_precision[step]);
-    for (int step = 0; true_labels < MLC_FEWEST_TELLING_LABELS && step <= MLC_PRECISION_STEPS;
+    for (int step = 0; true_labels < MLC_FEWEST_HELD_OUT_LABELS && step <= MLC_PRECISION_STEPS;
          step++)
         for_precision[step] = (float)step / MLC_PRECISION_STEPS;
 

@@ -21,13 +21,13 @@ typedef struct MlcScoredLabel {
 } MlcScoredLabel;
 
 /* Fewer right tags than this cannot show a precision of 0.9, even with no wrong one among them. */
-#define MLC_FEWEST_TELLING_LABELS 25
+#define MLC_FEWEST_HELD_OUT_LABELS 25
 
 /*
  * true_labels counts those that were no candidate too. With too few, the cut-off for a precision is
  * that precision itself: the scores are taken at their word.
  */
-bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *verdicts, size_t count,
+bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *scored, size_t count,
                       uint64_t true_labels, MlcCutOffs *cut_offs);
 
 /* The highest precision that some cut-off holds. */

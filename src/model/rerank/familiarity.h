@@ -10,8 +10,8 @@
 #define MLC_MODEL_RERANK_FAMILIARITY_H
 
 #include "base/image.h"
+#include "model/data/label_space.h"
 #include "model/data/near_duplicates.h"
-#include "model/data/taxonomy.h"
 
 /* Only this many of a text's first words count. */
 #define MLC_FAMILIAR_WORDS 200
@@ -59,7 +59,7 @@ float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t
 float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words);
 
 /* The result lives in arena. */
-bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *copies,
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *duplicates,
                          const MlcLabelSpace *space, MlcFamiliarity *familiarity);
 
 bool mlc_write_familiarity(MlcImageWriter *writer, const MlcFamiliarity *familiarity);

@@ -9,8 +9,8 @@
 #define FEWEST_BUCKETS 256
 #define MOST_BUCKETS 16384
 
-/* The edge leaves this share of the rows outside, and is at least this far from the mean. */
-#define SHARE_OUTSIDE 0.03
+/* The edge leaves this fraction of the rows outside, and is at least this far from the mean. */
+#define FRACTION_OUTSIDE 0.03
 #define NEAREST_EDGE (-1.8F)
 
 /* The fall inside the range mostly orders texts that the model is equally sure of. */
@@ -33,8 +33,8 @@
 /* Fewer rows cannot show that a word tells of nothing. */
 #define FEWEST_COMMON_ROWS 10
 
-/* A word tells of a label if it raises its share of the rows by this much, or halfway to all. */
-#define TELLING_RISE 0.2
+/* A word tells of a label if it raises its fraction of the rows by this much, or halfway to all. */
+#define INFORMATIVE_RISE 0.2
 
 /* Halfway counts only if chance would leave this many of the word's rows without the label. */
 #define FEWEST_EXPECTED_EXCEPTIONS 10
@@ -85,8 +85,8 @@ static bool add_row(Sample *sample, uint32_t row)
     return mlc_end_list(sample->scratch, &sample->row_words);
 }
 
-/* One row of a group of copies, or each would seem familiar through the others. */
-static bool draw_rows(Sample *sample, const MlcNearDuplicates *copies)
+/* One row of a group of duplicates, or each would seem familiar through the others. */
+static bool draw_rows(Sample *sample, const MlcNearDuplicates *duplicates)
 {
     MlcContext *ctx = sample->scratch->ctx;
     size_t count = 0, total = sample->store->rows.count;
@@ -98,10 +98,10 @@ static bool draw_rows(Sample *sample, const MlcNearDuplicates *copies)
         if (!mlc_poll_at(ctx, row))
             return false;
         if (!mlc_is_learnt(&sample->store->rows.items[row], MLC_NO_FOLD) ||
-            is_listed[copies->groups[row]])
+            is_listed[duplicates->groups[row]])
             continue;
-        is_listed[copies->groups[row]] = true;
-        order[count++] = copies->keys[row].exact >> 32 << 32 | row;
+        is_listed[duplicates->groups[row]] = true;
+        order[count++] = duplicates->keys[row].exact >> 32 << 32 | row;
     }
     if (count > SAMPLED_ROWS)
         mlc_select_smallest(order, count, SAMPLED_ROWS);
@@ -128,15 +128,16 @@ static bool add_names(Sample *sample, const MlcLabelSpace *space)
     return true;
 }
 
-/* How many of a word's rows must have a label with this share of all rows, for it to tell. */
-static double telling_rows(double share, uint32_t word_rows)
+/* How many of a word's rows must have a label with this fraction of all rows, for it to tell. */
+static double informative_rows(double fraction, uint32_t word_rows)
 {
-    bool halfway_counts = (1 - share) * word_rows >= FEWEST_EXPECTED_EXCEPTIONS;
-    return (share + MLC_MIN(TELLING_RISE, halfway_counts ? (1 - share) / 2 : 1)) * word_rows;
+    bool halfway_counts = (1 - fraction) * word_rows >= FEWEST_EXPECTED_EXCEPTIONS;
+    return (fraction + MLC_MIN(INFORMATIVE_RISE, halfway_counts ? (1 - fraction) / 2 : 1)) *
+           word_rows;
 }
 
 /* A common word is no filler if it tells of a label, as "acme" does in a pile of invoices. */
-static bool spare_telling_words(Sample *sample, const uint32_t *label_rows)
+static bool spare_informative_words(Sample *sample, const uint32_t *label_rows)
 {
     MlcLists row_words = mlc_built_lists(&sample->row_words);
     MlcKeyTable together = {0}; /* the rows that have both a word and a label */
@@ -153,7 +154,7 @@ static bool spare_telling_words(Sample *sample, const uint32_t *label_rows)
                 return false;
             for (uint32_t j = 0; j < labels.count; j++) {
                 uint32_t rows = label_rows[labels.ids[j]];
-                double needed = telling_rows((double)rows / row_words.count, word->rows);
+                double needed = informative_rows((double)rows / row_words.count, word->rows);
                 uint64_t pair = (uint64_t)words.ids[i] << 32 | labels.ids[j];
                 if (rows >= needed && ++mlc_key_table_add(&together, pair)->payload >= needed)
                     word->is_filler = false;
@@ -182,7 +183,7 @@ static bool find_filler(Sample *sample)
             words[i].rows >= FEWEST_COMMON_ROWS && words[i].rows * COMMON_ONE_IN >= row_words.count;
         words[i].last_row = 0;
     }
-    if (!spare_telling_words(sample, label_rows))
+    if (!spare_informative_words(sample, label_rows))
         return false;
     uint32_t filler_rows = 0;
     for (uint32_t row = 0; row < row_words.count; row++) {
@@ -277,7 +278,7 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
         squares += (double)values[row] * values[row];
         order[row] = mlc_order_key(values[row], row);
     }
-    size_t outside = (size_t)(SHARE_OUTSIDE * count) + 1;
+    size_t outside = (size_t)(FRACTION_OUTSIDE * count) + 1;
     mlc_select_smallest(order, count, outside);
     float quantile = -INFINITY, doubt = HALF_TRUSTED_ROWS / ((float)count + HALF_TRUSTED_ROWS);
     for (size_t i = 0; i < outside; i++)
@@ -288,14 +289,14 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
     return true;
 }
 
-bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *copies,
+bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *duplicates,
                          const MlcLabelSpace *space, MlcFamiliarity *familiarity)
 {
     MLC_SCRATCH(scratch, arena->ctx);
     Sample sample = {.scratch = &scratch, .store = store};
     MlcFamiliarRange *range = MLC_NEW(arena, MlcFamiliarRange, 1);
     familiarity->range = range;
-    return range && draw_rows(&sample, copies) && add_names(&sample, space) &&
+    return range && draw_rows(&sample, duplicates) && add_names(&sample, space) &&
            find_filler(&sample) && fill_buckets(arena, &sample, familiarity) &&
            find_range(&sample, familiarity, range);
 }

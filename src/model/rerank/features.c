@@ -5,11 +5,11 @@
 #include "base/stored_lists.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
-#define SUGGESTED_BY_TEXT(feature_index) ((feature_index)->candidates * 3 / 8)
-#define SUGGESTED_BY_VOTES(feature_index) ((feature_index)->candidates / 4)
+#define SUGGESTED_BY_TEXT(index) ((index)->candidates * 3 / 8)
+#define SUGGESTED_BY_VOTES(index) ((index)->candidates / 4)
 
 /* How many of a text's features find its neighbours. */
-#define TELLING_FEATURES(feature_index) (12 + (feature_index)->header->neighbours * 3 / 4)
+#define QUERY_FEATURES(index) (12 + (index)->header->neighbours * 3 / 4)
 
 #define WHOLE_NAME 0.999F
 
@@ -19,7 +19,7 @@
 
 /* What is summed for a label during one text. All zero between texts. */
 typedef struct Totals {
-    uint32_t place; /* 1 + its place on the slate */
+    uint32_t place; /* 1 + its place on the shortlist */
     float votes, nearest_voter;
     float children; /* its children's scores */
 } Totals;
@@ -46,40 +46,39 @@ struct MlcFeatureIndex {
     MLC_VECTOR(Totals) totals;
     MlcIds touched; /* the labels whose totals are in use; some twice */
     MLC_VECTOR(uint64_t) order;
-    MLC_VECTOR(MlcEntry) telling;
+    MLC_VECTOR(MlcEntry) largest;
     float vote_total;
     MlcTop top;
     MlcCandidates most_voted;
     MlcWordPlaces word_places;
 };
 
-static bool read_neighbours(const MlcImageReader *reader, MlcFeatureIndex *feature_index)
+static bool read_neighbours(const MlcImageReader *reader, MlcFeatureIndex *index)
 {
-    uint32_t rows = feature_index->header->row_count;
-    MlcListShape index = {feature_index->tfidf.feature_count, MLC_MAX_INDEX_ENTRIES,
-                          (uint64_t)rows << 8};
-    MlcListShape labels = {rows, MLC_MAX_LABELS_PER_ROW, feature_index->dictionary->count};
-    if (feature_index->header->neighbours > MLC_MAX_NEIGHBOURS)
+    uint32_t rows = index->header->row_count;
+    MlcListShape columns = {index->tfidf.feature_count, MLC_MAX_INDEX_ENTRIES, (uint64_t)rows << 8};
+    MlcListShape labels = {rows, MLC_MAX_LABELS_PER_ROW, index->dictionary->count};
+    if (index->header->neighbours > MLC_MAX_NEIGHBOURS)
         return MLC_DAMAGED(reader->ctx, "evidence");
-    return mlc_read_lists(reader, "evidence.rows", index, &feature_index->rows) &&
-           mlc_read_lists(reader, "evidence.row_labels", labels, &feature_index->row_labels);
+    return mlc_read_lists(reader, "evidence.rows", columns, &index->rows) &&
+           mlc_read_lists(reader, "evidence.row_labels", labels, &index->row_labels);
 }
 
 /* A model of 1.0.0 has neither section. */
-static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *feature_index)
+static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *index)
 {
-    uint32_t labels = feature_index->dictionary->count;
-    feature_index->counts = feature_index->dictionary->support;
+    uint32_t labels = index->dictionary->count;
+    index->counts = index->dictionary->support;
     if (!mlc_has_section(reader, "evidence.counts"))
         return true;
-    feature_index->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
-    feature_index->name_index = mlc_read_array(
-        reader, "evidence.name_index", 0, sizeof(MlcNameEntry), &feature_index->name_index_count);
-    if (!feature_index->counts || !feature_index->name_index)
+    index->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
+    index->name_index = mlc_read_array(reader, "evidence.name_index", 0, sizeof(MlcNameEntry),
+                                       &index->name_index_count);
+    if (!index->counts || !index->name_index)
         return false;
     bool is_valid = true;
-    for (size_t i = 0; reader->untrusted && i < feature_index->name_index_count; i++)
-        is_valid &= feature_index->name_index[i].label < labels;
+    for (size_t i = 0; reader->untrusted && i < index->name_index_count; i++)
+        is_valid &= index->name_index[i].label < labels;
     return is_valid || MLC_DAMAGED(reader->ctx, "evidence.name_index");
 }
 
@@ -87,83 +86,77 @@ MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *r
                                         const MlcDictionary *dictionary,
                                         const MlcHierarchy *hierarchy, uint32_t candidates)
 {
-    MlcFeatureIndex *feature_index = MLC_NEW(arena, MlcFeatureIndex, 1);
-    if (!feature_index || !mlc_read_tfidf(reader, &feature_index->tfidf))
+    MlcFeatureIndex *index = MLC_NEW(arena, MlcFeatureIndex, 1);
+    if (!index || !mlc_read_tfidf(reader, &index->tfidf))
         return NULL;
-    feature_index->arena = feature_index->vectorizer.arena = arena;
-    feature_index->text_matcher.arena = feature_index->row_matcher.arena = arena;
-    feature_index->dictionary = dictionary;
-    feature_index->hierarchy = hierarchy;
-    feature_index->candidates = candidates;
+    index->arena = index->vectorizer.arena = arena;
+    index->text_matcher.arena = index->row_matcher.arena = arena;
+    index->dictionary = dictionary;
+    index->hierarchy = hierarchy;
+    index->candidates = candidates;
 
-    uint32_t labels = dictionary->count, features = feature_index->tfidf.feature_count;
+    uint32_t labels = dictionary->count, features = index->tfidf.feature_count;
     MlcListShape centroids = {labels, MLC_MAX_INDEX_ENTRIES, (uint64_t)features << 8};
     MlcListShape texts = {features, MLC_MAX_INDEX_ENTRIES, (uint64_t)labels << 8};
     MlcListShape names = {labels, MLC_MAX_NAME_WORDS * MLC_NAME_WORD_ITEMS, UINT64_MAX};
-    feature_index->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcFeatureIndexHeader), 1);
-    feature_index->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
-    bool opened =
-        feature_index->header && feature_index->has_children &&
-        read_rare_labels(reader, feature_index) &&
-        mlc_read_lists(reader, "evidence.centroids", centroids, &feature_index->centroids) &&
-        mlc_read_lists(reader, "evidence.texts", texts, &feature_index->texts) &&
-        mlc_read_lists(reader, "evidence.names", names, &feature_index->names) &&
-        (feature_index->header->neighbours == 0 || read_neighbours(reader, feature_index));
-    feature_index->vectorizer.needed_next = feature_index->texts.starts;
-    return opened ? feature_index : NULL;
+    index->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcFeatureIndexHeader), 1);
+    index->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
+    bool opened = index->header && index->has_children && read_rare_labels(reader, index) &&
+                  mlc_read_lists(reader, "evidence.centroids", centroids, &index->centroids) &&
+                  mlc_read_lists(reader, "evidence.texts", texts, &index->texts) &&
+                  mlc_read_lists(reader, "evidence.names", names, &index->names) &&
+                  (index->header->neighbours == 0 || read_neighbours(reader, index));
+    index->vectorizer.needed_next = index->texts.starts;
+    return opened ? index : NULL;
 }
 
-static Totals *touch(MlcFeatureIndex *feature_index, uint32_t label)
+static Totals *touch(MlcFeatureIndex *index, uint32_t label)
 {
-    return MLC_PUSH(feature_index->arena, &feature_index->touched, label)
-               ? &feature_index->totals.items[label]
-               : NULL;
+    return MLC_PUSH(index->arena, &index->touched, label) ? &index->totals.items[label] : NULL;
 }
 
-static bool place_on_shortlist(MlcFeatureIndex *feature_index, uint32_t label, size_t place)
+static bool place_on_shortlist(MlcFeatureIndex *index, uint32_t label, size_t place)
 {
-    __builtin_prefetch(&feature_index->centroids.starts[label]);
-    __builtin_prefetch(&feature_index->names.starts[label]);
-    __builtin_prefetch(&feature_index->counts[label]);
-    Totals *totals = touch(feature_index, label);
+    __builtin_prefetch(&index->centroids.starts[label]);
+    __builtin_prefetch(&index->names.starts[label]);
+    __builtin_prefetch(&index->counts[label]);
+    Totals *totals = touch(index, label);
     if (totals)
         totals->place = (uint32_t)place + 1;
     return totals != NULL;
 }
 
-static bool suggest_one(MlcFeatureIndex *feature_index, uint32_t label, MlcShortlist *shortlist)
+static bool suggest_one(MlcFeatureIndex *index, uint32_t label, MlcShortlist *shortlist)
 {
-    return feature_index->totals.items[label].place ||
-           (place_on_shortlist(feature_index, label, shortlist->candidates.count) &&
-            MLC_PUSH(feature_index->arena, &shortlist->candidates,
+    return index->totals.items[label].place ||
+           (place_on_shortlist(index, label, shortlist->candidates.count) &&
+            MLC_PUSH(index->arena, &shortlist->candidates,
                      (MlcCandidate){label, MLC_LOWEST_LOG_SCORE}));
 }
 
-static bool suggest(MlcFeatureIndex *feature_index, const MlcCandidates *suggested,
-                    MlcShortlist *shortlist)
+static bool suggest(MlcFeatureIndex *index, const MlcCandidates *suggested, MlcShortlist *shortlist)
 {
     for (size_t i = 0; i < suggested->count; i++) {
-        if (!suggest_one(feature_index, suggested->items[i].id, shortlist))
+        if (!suggest_one(index, suggested->items[i].id, shortlist))
             return false;
     }
     return true;
 }
 
-/* Nothing else can find a label without rows, so no likelier text crowds out its whole name. */
-static bool suggest_whole_names(MlcFeatureIndex *feature_index, MlcSparseRow row,
-                                MlcShortlist *shortlist)
+/* Little else can find a label with few rows, so no likelier text crowds out its whole name. */
+static bool suggest_whole_names(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    const MlcNameEntry *index = feature_index->name_index;
-    for (uint32_t i = 0; feature_index->name_index_count > 0 && i < row.count; i++) {
+    const MlcNameEntry *entries = index->name_index;
+    for (uint32_t i = 0; index->name_index_count > 0 && i < row.count; i++) {
         uint32_t feature = row.entries[i].column;
         size_t at = 0;
-        for (size_t left = feature_index->name_index_count; left > 1; left -= left / 2)
-            at += index[at + left / 2 - 1].feature < feature ? left / 2 : 0;
-        for (; at < feature_index->name_index_count && index[at].feature == feature; at++) {
-            MlcList names = mlc_list(&feature_index->names, index[at].label);
-            if (!mlc_poll_at(feature_index->arena->ctx, at) ||
-                (mlc_match_names(&feature_index->word_places, names).whole > WHOLE_NAME &&
-                 !suggest_one(feature_index, index[at].label, shortlist)))
+        for (size_t left = index->name_index_count; left > 1; left -= left / 2)
+            at += entries[at + left / 2 - 1].feature < feature ? left / 2 : 0;
+        for (; at < index->name_index_count && entries[at].feature == feature; at++) {
+            MlcList names = mlc_list(&index->names, entries[at].label);
+            if (!mlc_poll_at(index->arena->ctx, at) ||
+                (mlc_match_names(&index->word_places, names).whole > WHOLE_NAME &&
+                 !suggest_one(index, entries[at].label, shortlist)))
                 return false;
         }
     }
@@ -171,114 +164,110 @@ static bool suggest_whole_names(MlcFeatureIndex *feature_index, MlcSparseRow row
 }
 
 /* The row's largest entries, which decide what it is near to and have the shortest columns. */
-static bool keep_telling_features(MlcFeatureIndex *feature_index, MlcSparseRow *row)
+static bool keep_largest_features(MlcFeatureIndex *index, MlcSparseRow *row)
 {
-    uint32_t wanted = TELLING_FEATURES(feature_index);
+    uint32_t wanted = QUERY_FEATURES(index);
     if (row->count <= wanted)
         return true;
-    if (!MLC_RESERVE(feature_index->arena, &feature_index->order, row->count) ||
-        !MLC_RESERVE(feature_index->arena, &feature_index->telling, wanted))
+    if (!MLC_RESERVE(index->arena, &index->order, row->count) ||
+        !MLC_RESERVE(index->arena, &index->largest, wanted))
         return false;
-    uint64_t *order = feature_index->order.items;
+    uint64_t *order = index->order.items;
     for (uint32_t i = 0; i < row->count; i++)
         order[i] = mlc_order_key(-row->entries[i].value, i);
     mlc_select_smallest(order, row->count, wanted);
     for (uint32_t i = 0; i < wanted; i++)
-        feature_index->telling.items[i] = row->entries[(uint32_t)order[i]];
-    *row = (MlcSparseRow){feature_index->telling.items, wanted};
+        index->largest.items[i] = row->entries[(uint32_t)order[i]];
+    *row = (MlcSparseRow){index->largest.items, wanted};
     return true;
 }
 
-static bool take_votes(MlcFeatureIndex *feature_index, MlcSparseRow row, MlcShortlist *shortlist)
+static bool take_votes(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    const MlcCandidates *nearest = &feature_index->row_matcher.best;
-    if (!keep_telling_features(feature_index, &row) ||
-        !mlc_match(&feature_index->row_matcher, &feature_index->rows,
-                   feature_index->header->row_count, row, feature_index->header->neighbours) ||
-        !mlc_top_start(feature_index->arena, &feature_index->top,
-                       SUGGESTED_BY_VOTES(feature_index)))
+    const MlcCandidates *nearest = &index->row_matcher.best;
+    if (!keep_largest_features(index, &row) ||
+        !mlc_match(&index->row_matcher, &index->rows, index->header->row_count, row,
+                   index->header->neighbours) ||
+        !mlc_top_start(index->arena, &index->top, SUGGESTED_BY_VOTES(index)))
         return false;
-    size_t first_voted = feature_index->touched.count;
-    feature_index->vote_total = 0;
+    size_t first_voted = index->touched.count;
+    index->vote_total = 0;
     for (size_t i = 0; i < nearest->count; i++) {
-        /* Cubed, so that one near row outweighs many that share a word or two. */
+        /* Cubed, so that one near row outweighs many that fraction a word or two. */
         float cosine = MLC_MIN(nearest->items[i].log_score, 1),
               vote = cosine * cosine * cosine + 1e-12F;
-        MlcList labels = mlc_list(&feature_index->row_labels, nearest->items[i].id);
-        feature_index->vote_total += vote;
+        MlcList labels = mlc_list(&index->row_labels, nearest->items[i].id);
+        index->vote_total += vote;
         for (uint32_t j = 0; j < labels.count; j++) {
-            Totals *totals = &feature_index->totals.items[labels.ids[j]];
-            if (totals->votes == 0 && !touch(feature_index, labels.ids[j]))
+            Totals *totals = &index->totals.items[labels.ids[j]];
+            if (totals->votes == 0 && !touch(index, labels.ids[j]))
                 return false;
             totals->votes += vote;
             totals->nearest_voter = MLC_MAX(totals->nearest_voter, cosine);
         }
     }
-    for (size_t i = first_voted; i < feature_index->touched.count; i++) {
-        uint32_t label = feature_index->touched.items[i];
-        if (feature_index->totals.items[label].votes >= feature_index->top.floor)
-            mlc_top_offer(&feature_index->top,
-                          (MlcCandidate){label, feature_index->totals.items[label].votes});
+    for (size_t i = first_voted; i < index->touched.count; i++) {
+        uint32_t label = index->touched.items[i];
+        if (index->totals.items[label].votes >= index->top.floor)
+            mlc_top_offer(&index->top, (MlcCandidate){label, index->totals.items[label].votes});
     }
-    return mlc_top_finish(feature_index->arena, &feature_index->top, &feature_index->most_voted) &&
-           suggest(feature_index, &feature_index->most_voted, shortlist);
+    return mlc_top_finish(index->arena, &index->top, &index->most_voted) &&
+           suggest(index, &index->most_voted, shortlist);
 }
 
-static void prefetch_labels(const MlcFeatureIndex *feature_index, const MlcShortlist *shortlist,
+static void prefetch_labels(const MlcFeatureIndex *index, const MlcShortlist *shortlist,
                             size_t from)
 {
     for (size_t i = from; i < shortlist->candidates.count; i++) {
-        MlcList centroid = mlc_list(&feature_index->centroids, shortlist->candidates.items[i].id);
+        MlcList centroid = mlc_list(&index->centroids, shortlist->candidates.items[i].id);
         for (uint32_t at = 0; at <= centroid.count; at += MLC_CACHE_LINE / sizeof(uint32_t))
             __builtin_prefetch(centroid.ids + at);
-        __builtin_prefetch(mlc_list(&feature_index->names, shortlist->candidates.items[i].id).ids);
+        __builtin_prefetch(mlc_list(&index->names, shortlist->candidates.items[i].id).ids);
     }
 }
 
-static bool start_shortlist(MlcFeatureIndex *feature_index, MlcShortlist *shortlist)
+static bool start_shortlist(MlcFeatureIndex *index, MlcShortlist *shortlist)
 {
-    if (!MLC_RESERVE(feature_index->arena, &feature_index->totals,
-                     feature_index->dictionary->count))
+    if (!MLC_RESERVE(index->arena, &index->totals, index->dictionary->count))
         return false;
-    while (feature_index->touched.count > 0)
-        feature_index->totals.items[feature_index->touched.items[--feature_index->touched.count]] =
-            (Totals){0};
+    while (index->touched.count > 0)
+        index->totals.items[index->touched.items[--index->touched.count]] = (Totals){0};
     shortlist->ranked_count = shortlist->candidates.count;
     for (size_t i = 0; i < shortlist->ranked_count; i++) {
-        if (!place_on_shortlist(feature_index, shortlist->candidates.items[i].id, i))
+        if (!place_on_shortlist(index, shortlist->candidates.items[i].id, i))
             return false;
     }
     return true;
 }
 
-static bool add_suggestions(MlcFeatureIndex *feature_index, MlcSparseRow row,
-                            MlcShortlist *shortlist)
+static bool add_suggestions(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    return mlc_match(&feature_index->text_matcher, &feature_index->texts,
-                     feature_index->dictionary->count, row, SUGGESTED_BY_TEXT(feature_index)) &&
-           suggest(feature_index, &feature_index->text_matcher.best, shortlist) &&
-           suggest_whole_names(feature_index, row, shortlist) &&
-           (feature_index->header->neighbours == 0 || take_votes(feature_index, row, shortlist));
+    return mlc_match(&index->text_matcher, &index->texts, index->dictionary->count, row,
+                     SUGGESTED_BY_TEXT(index)) &&
+           suggest(index, &index->text_matcher.best, shortlist) &&
+           suggest_whole_names(index, row, shortlist) &&
+           (index->header->neighbours == 0 || take_votes(index, row, shortlist));
 }
 
-/* One that was suggested too keeps its clues. It only gains a score, for models with no network. */
-static bool add_further(MlcFeatureIndex *feature_index, const MlcCandidates *further,
+/* One that was suggested too keeps its features. It only gains a score, for models with no
+ * reranker. */
+static bool add_further(MlcFeatureIndex *index, const MlcCandidates *further,
                         MlcShortlist *shortlist)
 {
     shortlist->usual_count = shortlist->candidates.count;
     for (size_t i = 0; i < further->count; i++) {
         MlcCandidate label = further->items[i];
-        uint32_t place = feature_index->totals.items[label.id].place;
+        uint32_t place = index->totals.items[label.id].place;
         if (place)
             shortlist->candidates.items[place - 1] = label;
-        else if (!place_on_shortlist(feature_index, label.id, shortlist->candidates.count) ||
-                 !MLC_PUSH(feature_index->arena, &shortlist->candidates, label))
+        else if (!place_on_shortlist(index, label.id, shortlist->candidates.count) ||
+                 !MLC_PUSH(index->arena, &shortlist->candidates, label))
             return false;
     }
     return true;
 }
 
-/* Close enough to the binary logarithm for a clue, and far quicker. value is at least 1. */
+/* Close enough to the binary logarithm for a feature, and far quicker. value is at least 1. */
 static inline float rough_log(float value)
 {
     return (float)(mlc_load32(&value) - 0x3F800000U) * (1.0F / (1 << 23));
@@ -321,23 +310,21 @@ static void set_name_features(MlcNameMatch match, float *of)
     of[MLC_RERANK_NAME_AT_START] = (float)(match.first_place == 0);
 }
 
-static void set_label_features(const MlcFeatureIndex *feature_index, uint32_t label, float *of)
+static void set_label_features(const MlcFeatureIndex *index, uint32_t label, float *of)
 {
-    uint32_t support = feature_index->counts[label];
-    const Totals *totals = &feature_index->totals.items[label];
-    const MlcCandidates *nearest = &feature_index->row_matcher.best;
+    uint32_t support = index->counts[label];
+    const Totals *totals = &index->totals.items[label];
+    const MlcCandidates *nearest = &index->row_matcher.best;
     of[MLC_RERANK_SUPPORT] = rough_log((float)support + 1);
     of[MLC_RERANK_UNSEEN] = (float)(support == 0);
-    of[MLC_RERANK_HAS_CHILDREN] = (float)(feature_index->has_children[label] != 0);
-    of[MLC_RERANK_CENTROID] = sqrtf(MLC_MIN(
-        mlc_packed_dot(mlc_list(&feature_index->centroids, label), feature_index->spread.items),
-        1));
-    of[MLC_RERANK_TEXT] = MLC_MIN(feature_index->text_matcher.cosines.items[label], 1);
-    set_name_features(
-        mlc_match_names(&feature_index->word_places, mlc_list(&feature_index->names, label)), of);
-    of[MLC_RERANK_TEXT_LENGTH] = rough_log((float)feature_index->words->list.count + 1);
-    of[MLC_RERANK_VOTE_SHARE] =
-        totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / feature_index->vote_total, 1)) : 0;
+    of[MLC_RERANK_HAS_CHILDREN] = (float)(index->has_children[label] != 0);
+    of[MLC_RERANK_CENTROID] =
+        sqrtf(MLC_MIN(mlc_packed_dot(mlc_list(&index->centroids, label), index->spread.items), 1));
+    of[MLC_RERANK_TEXT] = MLC_MIN(index->text_matcher.cosines.items[label], 1);
+    set_name_features(mlc_match_names(&index->word_places, mlc_list(&index->names, label)), of);
+    of[MLC_RERANK_TEXT_LENGTH] = rough_log((float)index->words->list.count + 1);
+    of[MLC_RERANK_VOTE_FRACTION] =
+        totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / index->vote_total, 1)) : 0;
     of[MLC_RERANK_NEAREST_VOTER] = totals->nearest_voter;
     of[MLC_RERANK_NEAREST_ROW] = nearest->count > 0 ? MLC_MIN(nearest->items[0].log_score, 1) : 0;
 }
@@ -353,8 +340,8 @@ static void set_comparing_features(const MlcShortlist *shortlist)
     }
     for (size_t i = 0; i < shortlist->candidates.count; i++) {
         float *of = shortlist->features.items[i].of;
-        of[MLC_RERANK_CENTROID_SHARE] = MLC_MIN(of[MLC_RERANK_CENTROID] / best_centroid, 1);
-        of[MLC_RERANK_TEXT_SHARE] = MLC_MIN(of[MLC_RERANK_TEXT] / best_text, 1);
+        of[MLC_RERANK_CENTROID_RATIO] = MLC_MIN(of[MLC_RERANK_CENTROID] / best_centroid, 1);
+        of[MLC_RERANK_TEXT_RATIO] = MLC_MIN(of[MLC_RERANK_TEXT] / best_text, 1);
         of[MLC_RERANK_NAME_RIVALS] =
             rough_log(MLC_MAX(1 + complete - of[MLC_RERANK_NAME_COMPLETE], 1));
     }
@@ -366,12 +353,12 @@ static float ranked_score(const MlcShortlist *shortlist, size_t place)
                                            : 0;
 }
 
-static bool set_family_features(MlcFeatureIndex *feature_index, const MlcShortlist *shortlist)
+static bool set_family_features(MlcFeatureIndex *index, const MlcShortlist *shortlist)
 {
     for (size_t i = 0; i < shortlist->ranked_count; i++) {
-        MlcList parents = mlc_parents(feature_index->hierarchy, shortlist->candidates.items[i].id);
+        MlcList parents = mlc_parents(index->hierarchy, shortlist->candidates.items[i].id);
         for (uint32_t j = 0; j < parents.count; j++) {
-            Totals *totals = touch(feature_index, parents.ids[j]);
+            Totals *totals = touch(index, parents.ids[j]);
             if (!totals)
                 return false;
             totals->children += ranked_score(shortlist, i);
@@ -379,55 +366,54 @@ static bool set_family_features(MlcFeatureIndex *feature_index, const MlcShortli
     }
     for (size_t i = 0; i < shortlist->candidates.count; i++) {
         uint32_t label = shortlist->candidates.items[i].id;
-        MlcList parents = mlc_parents(feature_index->hierarchy, label);
+        MlcList parents = mlc_parents(index->hierarchy, label);
         float family = 0, *of = shortlist->features.items[i].of;
         for (uint32_t j = 0; j < parents.count; j++) {
-            const Totals *parent = &feature_index->totals.items[parents.ids[j]];
+            const Totals *parent = &index->totals.items[parents.ids[j]];
             float others = parent->children - ranked_score(shortlist, i) +
                            ranked_score(shortlist, (size_t)parent->place - 1);
             family = MLC_MAX(family, others);
         }
         of[MLC_RERANK_SIBLINGS] = sqrtf(sqrtf(family));
-        of[MLC_RERANK_CHILDREN] = sqrtf(sqrtf(feature_index->totals.items[label].children));
+        of[MLC_RERANK_CHILDREN] = sqrtf(sqrtf(index->totals.items[label].children));
     }
     return true;
 }
 
-static void spread_row(MlcFeatureIndex *feature_index, MlcSparseRow row, bool on)
+static void spread_row(MlcFeatureIndex *index, MlcSparseRow row, bool on)
 {
-    uint8_t *spread = feature_index->spread.items;
+    uint8_t *spread = index->spread.items;
     for (uint32_t i = 0; i < row.count; i++)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
 }
 
-bool mlc_gather_features(MlcFeatureIndex *feature_index, MlcText text, const MlcTokens *words,
+bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *words,
                          const MlcCandidates *further, MlcShortlist *shortlist)
 {
-    MlcArena *arena = feature_index->arena;
+    MlcArena *arena = index->arena;
     MlcSparseRow row;
     /* Each step runs while the memory that a later one needs is loading. */
-    feature_index->words = words;
-    if (!start_shortlist(feature_index, shortlist))
+    index->words = words;
+    if (!start_shortlist(index, shortlist))
         return false;
-    mlc_place_words(&feature_index->word_places, text, words);
-    prefetch_labels(feature_index, shortlist, 0);
-    if (!mlc_vectorize(&feature_index->vectorizer, &feature_index->tfidf, words, &row) ||
-        !add_suggestions(feature_index, row, shortlist) ||
-        !add_further(feature_index, further, shortlist) ||
+    mlc_place_words(&index->word_places, text, words);
+    prefetch_labels(index, shortlist, 0);
+    if (!mlc_vectorize(&index->vectorizer, &index->tfidf, words, &row) ||
+        !add_suggestions(index, row, shortlist) || !add_further(index, further, shortlist) ||
         !MLC_RESERVE(arena, &shortlist->features, shortlist->candidates.count) ||
-        !MLC_RESERVE(arena, &feature_index->spread, feature_index->tfidf.feature_count))
+        !MLC_RESERVE(arena, &index->spread, index->tfidf.feature_count))
         return false;
     shortlist->features.count = shortlist->candidates.count;
-    prefetch_labels(feature_index, shortlist, shortlist->ranked_count);
+    prefetch_labels(index, shortlist, shortlist->ranked_count);
     set_score_features(shortlist);
-    spread_row(feature_index, row, true);
+    spread_row(index, row, true);
     bool running = true;
     for (size_t i = 0; running && i < shortlist->candidates.count; i++) {
-        set_label_features(feature_index, shortlist->candidates.items[i].id,
+        set_label_features(index, shortlist->candidates.items[i].id,
                            shortlist->features.items[i].of);
         running = mlc_poll_at(arena->ctx, i);
     }
-    spread_row(feature_index, row, false);
+    spread_row(index, row, false);
     set_comparing_features(shortlist);
-    return running && set_family_features(feature_index, shortlist);
+    return running && set_family_features(index, shortlist);
 }

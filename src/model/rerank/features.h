@@ -1,5 +1,5 @@
 /*
- * What the rescoring stage knows about a label besides the first stage's score: how like the text
+ * What the reranker knows about a label besides the first stage's score: how like the text
  * is to the label's rows, how much of the label's name the text holds, and how similar training
  * rows were labelled. It reads the text for itself, so it serves every method.
  */
@@ -12,7 +12,7 @@
 #include "sparse/tfidf.h"
 #include "text/names.h"
 
-/* The inputs of the rescoring network. Stored networks depend on their order and meaning. */
+/* The inputs of the reranker. Stored rerankers depend on their order and meaning. */
 typedef enum MlcRerankFeature {
     MLC_RERANK_RANKED, /* 1 if the first stage named the label */
     MLC_RERANK_MARGIN, /* minus the cube root of its penalty, which for a hinge is like a margin */
@@ -24,9 +24,9 @@ typedef enum MlcRerankFeature {
     MLC_RERANK_UNSEEN,  /* 1 if the label has no row */
     MLC_RERANK_HAS_CHILDREN,
     MLC_RERANK_CENTROID,
-    MLC_RERANK_CENTROID_SHARE, /* this and the other shares: against the best candidate's */
+    MLC_RERANK_CENTROID_RATIO, /* this and the other ratios: against the best candidate's */
     MLC_RERANK_TEXT,
-    MLC_RERANK_TEXT_SHARE,
+    MLC_RERANK_TEXT_RATIO,
     MLC_RERANK_NAME_WHOLE,
     MLC_RERANK_NAME_STEM,
     MLC_RERANK_NAME_ENDING,
@@ -41,7 +41,7 @@ typedef enum MlcRerankFeature {
     MLC_RERANK_NAME_AT_START,
     MLC_RERANK_NAME_RIVALS, /* how many other candidates' names match completely */
     MLC_RERANK_TEXT_LENGTH,
-    MLC_RERANK_VOTE_SHARE,
+    MLC_RERANK_VOTE_FRACTION,
     MLC_RERANK_NEAREST_VOTER,
     MLC_RERANK_NEAREST_ROW,
     MLC_RERANK_SIBLINGS, /* the first stage's scores for the label's parents and siblings */
@@ -70,7 +70,7 @@ typedef struct MlcFeatureIndexHeader {
     uint32_t row_count;
 } MlcFeatureIndexHeader;
 
-/* The section "evidence.name_index" lists these by ascending feature, for labels without rows. */
+/* The section "evidence.name_index" lists these by ascending feature, for labels with few rows. */
 typedef struct MlcNameEntry {
     uint32_t feature, label;
 } MlcNameEntry;
@@ -82,11 +82,12 @@ bool mlc_fit_feature_index(const MlcSample *sample, const MlcCountLevels *levels
                            uint32_t candidates, uint32_t neighbours, MlcSpan span,
                            MlcImageWriter *writer);
 
-/* Candidates with their clues. */
+/* Candidates with their features. */
 typedef struct MlcShortlist {
     /*
-     * The first stage's best, then those that the evidence suggests, and then further ones that a
-     * long or filtered ranking asks for. The last are no rivals, so they change no other score.
+     * The first stage's best, then those that the feature index suggests, and then further ones
+     * that a long or filtered ranking asks for. The last are no rivals, so they change no other
+     * score.
      */
     MlcCandidates candidates;
     size_t ranked_count, usual_count; /* where the first two kinds end */
@@ -101,11 +102,11 @@ MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *r
                                         const MlcHierarchy *hierarchy, uint32_t candidates);
 
 /*
- * Given the first stage's best in the slate, adds the suggested and the further candidates, and
- * sets all the clues. words are the text's, from mlc_read_words. The slate grows in the evidence's
- * arena.
+ * Given the first stage's best in the shortlist, adds the suggested and the further candidates, and
+ * sets all the features. words are the text's, from mlc_read_words. The shortlist grows in the
+ * index's arena.
  */
-bool mlc_gather_features(MlcFeatureIndex *feature_index, MlcText text, const MlcTokens *words,
+bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *words,
                          const MlcCandidates *further, MlcShortlist *shortlist);
 
 #endif

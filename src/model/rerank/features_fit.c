@@ -6,8 +6,8 @@
 #include "text/words.h"
 
 /*
- * The evidence grows with the two options that say how much time it may take. A common word says
- * little, and a cap on its entries in an index bounds the time that it takes.
+ * The feature index grows with the two options that say how much time it may take. A common word
+ * says little, and a cap on its entries in an index bounds the time that it takes.
  */
 #define CENTROID_ENTRIES(candidates) ((candidates)*8 / 5)
 #define LABELS_PER_FEATURE(candidates) ((candidates) / 2)
@@ -85,13 +85,13 @@ static bool index_columns(const Fitting *fitting, const char *section, const Mlc
 
 typedef MLC_VECTOR(MlcSortItem) NameIndex; /* a feature, and then a label */
 
-/* A label without rows is also indexed by the rarest word of each name, which has the last number.
- */
+/* A label with few rows is also indexed by each name's rarest word, which has the last number. */
 static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, MlcIds *items,
                       NameIndex *index)
 {
     MlcText names = fitting->sample->space->names[label];
-    bool is_indexed = fitting->sample->support[label] < FEW_ROWS && is_known(fitting->sample, label);
+    bool is_indexed =
+        fitting->sample->support[label] < FEW_ROWS && is_known(fitting->sample, label);
     uint32_t rarest = 0;
     if (!mlc_read_words(words, names))
         return false;

@@ -17,7 +17,7 @@
 #define WHOLE 65535.0
 
 typedef MLC_VECTOR(MlcSortItem) SortItems;
-typedef MLC_VECTOR(MlcLabelFraction) Shares;
+typedef MLC_VECTOR(MlcLabelFraction) Fractions;
 
 typedef struct Counter {
     MlcArena *arena, *scratch;
@@ -25,7 +25,7 @@ typedef struct Counter {
     const MlcLabelSpace *space;
     double *weights; /* by label; all zero between texts */
     MlcCandidates answers;
-    Shares shares;
+    Fractions fractions;
 } Counter;
 
 static uint32_t short_hash(uint64_t key)
@@ -55,7 +55,7 @@ static bool count_answers(Counter *counter, const MlcSortItem *rows, size_t coun
     return true;
 }
 
-static bool add_shares(Counter *counter, const MlcSortItem *rows, size_t count)
+static bool add_fractions(Counter *counter, const MlcSortItem *rows, size_t count)
 {
     MlcCandidates *answers = &counter->answers;
     double total, rest = MODEL_ROWS / ((double)count + MODEL_ROWS);
@@ -72,35 +72,35 @@ static bool add_shares(Counter *counter, const MlcSortItem *rows, size_t count)
         return true;
     mlc_sort_candidates(answers->items, answers->count);
     for (size_t i = 0; i < MLC_MIN(answers->count, MOST_ANSWERS); i++) {
-        MlcLabelFraction share = {rows[0].minor, answers->items[i].id,
-                                  (uint16_t)(WHOLE * (1 - rest) * mlc_score(answers->items[i])),
-                                  (uint16_t)ceil(WHOLE * rest)};
-        if (!MLC_PUSH(counter->arena, &counter->shares, share))
+        MlcLabelFraction fraction = {rows[0].minor, answers->items[i].id,
+                                     (uint16_t)(WHOLE * (1 - rest) * mlc_score(answers->items[i])),
+                                     (uint16_t)ceil(WHOLE * rest)};
+        if (!MLC_PUSH(counter->arena, &counter->fractions, fraction))
             return false;
     }
     return true;
 }
 
 /* rows holds each learnt row's exact key, ascending. */
-static bool list_shares(Counter *counter, const SortItems *rows, MlcLearntTexts *learnt)
+static bool list_fractions(Counter *counter, const SortItems *rows, MlcLearntTexts *learnt)
 {
     for (size_t first = 0, end = 0; first < rows->count; first = end) {
         while (end < rows->count && rows->items[end].minor == rows->items[first].minor)
             end++;
-        if (end - first > 1 && !add_shares(counter, rows->items + first, end - first))
+        if (end - first > 1 && !add_fractions(counter, rows->items + first, end - first))
             return false;
     }
-    learnt->shares = counter->shares.items;
-    learnt->share_count = counter->shares.count;
+    learnt->fractions = counter->fractions.items;
+    learnt->fraction_count = counter->fractions.count;
     return true;
 }
 
 /* It adds the other key of each row to keys, which has room for them. */
-static bool list_hashes(const Counter *counter, const MlcNearDuplicates *copies, SortItems *keys,
-                        MlcLearntTexts *learnt)
+static bool list_hashes(const Counter *counter, const MlcNearDuplicates *duplicates,
+                        SortItems *keys, MlcLearntTexts *learnt)
 {
     for (size_t i = 0, rows = keys->count; i < rows; i++) {
-        MlcTextKeys own = copies->keys[keys->items[i].payload];
+        MlcTextKeys own = duplicates->keys[keys->items[i].payload];
         if (own.without_numbers != own.exact)
             keys->items[keys->count++] = (MlcSortItem){.minor = own.without_numbers};
     }
@@ -117,7 +117,7 @@ static bool list_hashes(const Counter *counter, const MlcNearDuplicates *copies,
 }
 
 bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
-                           const MlcNearDuplicates *copies, const MlcLabelSpace *space,
+                           const MlcNearDuplicates *duplicates, const MlcLabelSpace *space,
                            MlcLearntTexts *learnt)
 {
     MLC_SCRATCH(scratch, arena->ctx);
@@ -132,18 +132,19 @@ bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
         return false;
     for (uint32_t row = 0; row < store->rows.count; row++) {
         if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD))
-            rows.items[rows.count++] = (MlcSortItem){copies->keys[row].exact, 0, row};
+            rows.items[rows.count++] = (MlcSortItem){duplicates->keys[row].exact, 0, row};
     }
     return counter.weights && mlc_sort_items(arena->ctx, rows.items, rows.count) &&
-           list_shares(&counter, &rows, learnt) && list_hashes(&counter, copies, &rows, learnt);
+           list_fractions(&counter, &rows, learnt) &&
+           list_hashes(&counter, duplicates, &rows, learnt);
 }
 
 bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt)
 {
     return mlc_add_section(writer, "learnt.texts", 0, learnt->hashes,
                            learnt->hash_count * sizeof(uint32_t)) &&
-           mlc_add_section(writer, "learnt.answers", 0, learnt->shares,
-                           learnt->share_count * sizeof(MlcLabelFraction));
+           mlc_add_section(writer, "learnt.answers", 0, learnt->fractions,
+                           learnt->fraction_count * sizeof(MlcLabelFraction));
 }
 
 /* The order needs no check: out of it, a text would only be missed. */
@@ -154,13 +155,13 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
         return true;
     learnt->hashes =
         mlc_read_array(reader, "learnt.texts", 0, sizeof(uint32_t), &learnt->hash_count);
-    learnt->shares =
-        mlc_read_array(reader, "learnt.answers", 0, sizeof(MlcLabelFraction), &learnt->share_count);
-    if (!learnt->hashes || !learnt->shares)
+    learnt->fractions = mlc_read_array(reader, "learnt.answers", 0, sizeof(MlcLabelFraction),
+                                       &learnt->fraction_count);
+    if (!learnt->hashes || !learnt->fractions)
         return false;
     bool is_valid = true;
-    for (size_t i = 0; reader->untrusted && i < learnt->share_count; i++)
-        is_valid &= learnt->shares[i].label < label_count && learnt->shares[i].rest > 0;
+    for (size_t i = 0; reader->untrusted && i < learnt->fraction_count; i++)
+        is_valid &= learnt->fractions[i].label < label_count && learnt->fractions[i].rest > 0;
     return is_valid || MLC_DAMAGED(reader->ctx, "learnt.answers");
 }
 
@@ -197,39 +198,39 @@ bool mlc_has_learnt(const MlcLearntTexts *learnt, MlcText text, const MlcTokens 
     return found;
 }
 
-static void add_share(const MlcLabelFraction *share, MlcCandidates *labels)
+static void add_fraction(const MlcLabelFraction *fraction, MlcCandidates *labels)
 {
     size_t at = 0;
-    while (at < labels->count && labels->items[at].id != share->label)
+    while (at < labels->count && labels->items[at].id != fraction->label)
         at++;
     if (at == labels->count)
-        labels->items[labels->count++] = (MlcCandidate){share->label, MLC_LOWEST_LOG_SCORE};
-    double score = mlc_score(labels->items[at]) + share->share / WHOLE;
-    if (share->share > 0)
+        labels->items[labels->count++] = (MlcCandidate){fraction->label, MLC_LOWEST_LOG_SCORE};
+    double score = mlc_score(labels->items[at]) + fraction->fraction / WHOLE;
+    if (fraction->fraction > 0)
         labels->items[at].log_score = (float)log(fmin(score, 1 - 1 / WHOLE));
 }
 
 bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const MlcTokens *words,
                           MlcCandidates *labels)
 {
-    if (learnt->share_count == 0)
+    if (learnt->fraction_count == 0)
         return true;
     uint64_t key = mlc_exact_key(words);
     size_t first = 0;
-    for (size_t left = learnt->share_count; left > 1; left -= left / 2)
-        first += learnt->shares[first + left / 2 - 1].text < key ? left / 2 : 0;
-    if (learnt->shares[first].text != key)
+    for (size_t left = learnt->fraction_count; left > 1; left -= left / 2)
+        first += learnt->fractions[first + left / 2 - 1].text < key ? left / 2 : 0;
+    if (learnt->fractions[first].text != key)
         return true;
     if (!MLC_RESERVE(arena, labels, labels->count + MOST_ANSWERS))
         return false;
-    float log_rest = (float)log(learnt->shares[first].rest / WHOLE);
+    float log_rest = (float)log(learnt->fractions[first].rest / WHOLE);
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score += log_rest;
-    size_t end = MLC_MIN(learnt->share_count, first + MOST_ANSWERS);
-    for (size_t i = first; i < end && learnt->shares[i].text == key; i++) {
+    size_t end = MLC_MIN(learnt->fraction_count, first + MOST_ANSWERS);
+    for (size_t i = first; i < end && learnt->fractions[i].text == key; i++) {
         if (!mlc_poll(arena->ctx))
             return false;
-        add_share(&learnt->shares[i], labels);
+        add_fraction(&learnt->fractions[i], labels);
     }
     mlc_sort_candidates(labels->items, labels->count);
     return true;

@@ -7,26 +7,26 @@
 
 #include "base/candidate.h"
 #include "base/image.h"
+#include "model/data/label_space.h"
 #include "model/data/near_duplicates.h"
-#include "model/data/taxonomy.h"
 
-/* For that text, the label's probability is share + rest times the model's own. */
+/* For that text, the label's probability is fraction + rest times the model's own. */
 typedef struct MlcLabelFraction {
     uint64_t text; /* its exact key */
     uint32_t label;
-    uint16_t share, rest; /* in 65,535ths */
+    uint16_t fraction, rest; /* in 65,535ths */
 } MlcLabelFraction;
 
 typedef struct MlcLearntTexts {
     const uint32_t *hashes; /* the section "learnt.texts", ascending */
     size_t hash_count;
-    const MlcLabelFraction *shares; /* the section "learnt.answers", ascending by text */
-    size_t share_count;
+    const MlcLabelFraction *fractions; /* the section "learnt.answers", ascending by text */
+    size_t fraction_count;
 } MlcLearntTexts;
 
 /* The result lives in arena. */
 bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
-                           const MlcNearDuplicates *copies, const MlcLabelSpace *space,
+                           const MlcNearDuplicates *duplicates, const MlcLabelSpace *space,
                            MlcLearntTexts *learnt);
 
 bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt);

@@ -46,13 +46,13 @@ static void add_group(Point *point, const MlcObservation *group, size_t count, i
     }
     point->loss += log(total);
     for (size_t i = 0; i < count; i++) {
-        double chance = (count == 1 ? odds : exp(log_odds(point, &group[i], width))) / total;
+        double probability = (count == 1 ? odds : exp(log_odds(point, &group[i], width))) / total;
         for (int j = 0; j < width; j++) {
             own[j] = group[i].covariates[j];
-            mean[j] += chance * own[j];
-            point->gradient[j] += (chance - group[i].is_right) * own[j];
+            mean[j] += probability * own[j];
+            point->gradient[j] += (probability - group[i].is_right) * own[j];
         }
-        add_product(point, own, count == 1 ? chance * (1 - chance) : chance, width);
+        add_product(point, own, count == 1 ? probability * (1 - probability) : probability, width);
     }
     if (count > 1)
         add_product(point, mean, -1, width);

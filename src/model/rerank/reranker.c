@@ -65,23 +65,23 @@ MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
 }
 
 MLC_INLINE void add_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                         float share, float *odds)
+                         float fraction, float *odds)
 {
     for (size_t i = 0; i < count; i += 2) {
         Eight hidden[2][EIGHTS];
         float pair[2];
         bool has_second = i + 1 < count;
         forward(half, &features[i], &features[i + has_second], hidden, pair);
-        odds[i] += share * pair[0];
+        odds[i] += fraction * pair[0];
         if (has_second)
-            odds[i + 1] += share * pair[1];
+            odds[i + 1] += fraction * pair[1];
     }
 }
 
 typedef struct Learner {
     MlcRerankerHalf half, gradient;
     float first_moments[PARAMETERS], second_moments[PARAMETERS];
-    MlcFeatureRow means, scales; /* the half is trained on standardised clues */
+    MlcFeatureRow means, scales; /* the half is trained on standardised features */
     MlcFeatureRow batch[BATCH];
     Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
     float skipped_error;
@@ -173,9 +173,9 @@ static void take_step_portable(Learner *learner, const MlcExample *examples, flo
 }
 
 void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                           float share, float *odds)
+                           float fraction, float *odds)
 {
-    add_odds(half, features, count, share, odds);
+    add_odds(half, features, count, fraction, odds);
 }
 
 #if MLC_HAVE_AVX2
@@ -185,13 +185,13 @@ MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples
 }
 
 MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features,
-                                        size_t count, float share, float *odds)
+                                        size_t count, float fraction, float *odds)
 {
-    add_odds(half, features, count, share, odds);
+    add_odds(half, features, count, fraction, odds);
 }
 #endif
 
-/* A clue that never varies gets the scale 0, and so no say. A rare one is not blown up. */
+/* A feature that never varies gets the scale 0, and so no say. A rare one is not blown up. */
 static void standardise_features(Learner *learner, const MlcExample *examples, size_t count)
 {
     double sums[MLC_RERANK_FEATURES] = {0}, squares[MLC_RERANK_FEATURES] = {0};

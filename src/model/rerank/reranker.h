@@ -1,5 +1,5 @@
 /*
- * The rescoring network: one hidden layer of rectified units, from a candidate's clues to the log
+ * The reranker: one hidden layer of rectified units, from a candidate's features to the log
  * odds that it is right. Its halves are fitted apart, each on half the held-out rows, so that
  * every row can be scored by a half that never saw it. A prediction takes their mean.
  */
@@ -27,11 +27,11 @@ typedef struct MlcReranker {
 
 bool mlc_reranker_is_valid(const MlcReranker *reranker);
 
-/* Adds share times each candidate's log odds to odds. Both kernels round alike. */
+/* Adds fraction times each candidate's log odds to odds. Both kernels round alike. */
 void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                           float share, float *odds);
+                           float fraction, float *odds);
 void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                       float share, float *odds);
+                       float fraction, float *odds);
 
 /* One held-out candidate. */
 typedef struct MlcExample {

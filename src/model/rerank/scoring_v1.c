@@ -1,6 +1,7 @@
 #include "model/rerank/scoring_v1.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "model/rerank/regression.h"
 
@@ -32,16 +33,18 @@ bool mlc_read_scoring_v1(const MlcImageReader *reader, MlcScoringV1 *scoring)
            MLC_DAMAGED(reader->ctx, "calibration");
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 static bool is_filler(const MlcScoringV1 *scoring, const MlcTokens *words)
 {
     bool is_common = scoring->filler_count > 0 && words->list.count > 0;
-    for (size_t i = 0; is_common && i < words->list.count; i++) {
-        uint64_t id = words->list.items[i].id;
-        size_t low = 0;
-        for (size_t left = scoring->filler_count; left > 1; left -= left / 2)
-            low += scoring->filler[low + left / 2] <= id ? left / 2 : 0;
-        is_common = scoring->filler[low] == id;
-    }
+    for (size_t i = 0; is_common && i < words->list.count; i++)
+        is_common = bsearch(&words->list.items[i].id, scoring->filler, scoring->filler_count,
+                            sizeof(uint64_t), compare_ids) != NULL;
     return is_common;
 }
 
@@ -66,18 +69,18 @@ void mlc_score_shortlist_v1(const MlcScoringV1 *scoring, const MlcShortlist *sho
                             const float *odds, const MlcTokens *words, MlcCandidates *labels)
 {
     const MlcCalibrationV1 *curve = scoring->calibration;
-    bool has_network = scoring->rescoring && scoring->rescoring->has_network;
+    bool has_reranker = scoring->rescoring && scoring->rescoring->has_reranker;
     float penalty = is_filler(scoring, words) ? FILLER_PENALTY : 0;
     labels->count = 0;
     for (size_t i = 0; i < shortlist->candidates.count; i++) {
         MlcCandidate label = shortlist->candidates.items[i];
         bool is_unseen =
             shortlist->features.count > 0 && shortlist->features.items[i].of[MLC_RERANK_UNSEEN] > 0;
-        if (is_unseen && !(has_network && scoring->rescoring->network_scores_unseen)) {
+        if (is_unseen && !(has_reranker && scoring->rescoring->reranker_scores_unseen)) {
             label.log_score = suggestion_score(&shortlist->features.items[i]);
             if (label.log_score <= MLC_LOWEST_LOG_SCORE)
                 continue;
-        } else if (has_network) {
+        } else if (has_reranker) {
             label.log_score = mlc_log_score_of_odds(
                 curve ? curve->odds_slope * odds[i] + curve->offset : odds[i]);
         } else if (i >= shortlist->ranked_count && i < shortlist->usual_count &&

@@ -1,4 +1,4 @@
-/* How models of release 1.0.0 score a slate. Training no longer writes these sections. */
+/* How models of release 1.0.0 score a shortlist. Training no longer writes these sections. */
 #ifndef MLC_MODEL_RERANK_SCORING_V1_H
 #define MLC_MODEL_RERANK_SCORING_V1_H
 
@@ -6,8 +6,8 @@
 
 /* The section "rescoring". */
 typedef struct MlcRescoringV1 {
-    uint32_t has_network;
-    uint32_t network_scores_unseen; /* otherwise a label without rows is scored by its name */
+    uint32_t has_reranker;
+    uint32_t reranker_scores_unseen; /* otherwise a label without rows is scored by its name */
 } MlcRescoringV1;
 
 /* The section "calibration". */
@@ -26,7 +26,7 @@ typedef struct MlcScoringV1 {
 
 bool mlc_read_scoring_v1(const MlcImageReader *reader, MlcScoringV1 *scoring);
 
-/* As mlc_score_shortlist, given the network's odds. labels has room for the slate. */
+/* As mlc_score_shortlist, given the reranker's odds. labels has room for the shortlist. */
 void mlc_score_shortlist_v1(const MlcScoringV1 *scoring, const MlcShortlist *shortlist,
                             const float *odds, const MlcTokens *words, MlcCandidates *labels);
 

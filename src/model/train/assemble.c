@@ -1,8 +1,8 @@
 #include "model/train/assemble.h"
 
 /* For progress reports. */
-#define MEMBERS_SHARE 0.8
-#define NETWORKS_SHARE 0.995
+#define MEMBERS_FRACTION 0.8
+#define NEURAL_FRACTION 0.995
 
 static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
                          MlcImageWriter *writer)
@@ -21,24 +21,26 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
            mlc_write_hierarchy(writer, &space->hierarchy);
 }
 
-static bool write_rescoring(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
-                            MlcImageWriter *writer)
+static bool write_reranker(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
+                           MlcImageWriter *writer)
 {
     const MlcTrainOptions *options = &assembly->round.plan->options;
-    const MlcCalibrated *tuned = assembly->tuned;
-    if (!options->rescore || (tuned && !tuned->calibration))
+    const MlcCalibrated *calibrated = assembly->calibrated;
+    if (!options->rescore || (calibrated && !calibrated->calibration))
         return true;
-    /* Only the network weighs the neighbours' votes. */
-    uint32_t neighbours = !tuned || tuned->reranker ? (uint32_t)options->neighbours : 0;
-    return (!tuned || !tuned->reranker ||
-            mlc_add_section(writer, "network", 0, tuned->reranker, sizeof(MlcReranker))) &&
+    /* Only the reranker weighs the neighbours' votes. */
+    uint32_t neighbours = !calibrated || calibrated->reranker ? (uint32_t)options->neighbours : 0;
+    return (!calibrated || !calibrated->reranker ||
+            mlc_add_section(writer, "network", 0, calibrated->reranker, sizeof(MlcReranker))) &&
            mlc_fit_feature_index(sample, assembly->count_levels, (uint32_t)options->candidates,
                                  neighbours, span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
 {
-    const MlcCalibration *calibration = assembly->tuned ? assembly->tuned->calibration : NULL;
+    const MlcCalibration *calibration = assembly->calibrated->calibration;
+    if (!mlc_write_learnt_texts(writer, &assembly->learnt))
+        return false;
     return !calibration ||
            (mlc_add_section(writer, "probabilities", 0, calibration, sizeof(*calibration)) &&
             mlc_write_familiarity(writer, &assembly->familiarity));
@@ -65,15 +67,18 @@ const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t
     MlcSample sample;
     MlcImageWriter writer = {.arena = &scratch};
     MlcRound members = assembly->round;
-    double share = members.trains_networks ? NETWORKS_SHARE : MEMBERS_SHARE;
-    share = members.plan->options.rescore ? share : 1;
-    members.span = mlc_subspan(members.span, 0, share);
-    members.max_seconds *= share;
-    bool written =
-        draw_sample(&scratch, assembly, &sample) && write_labels(assembly, &sample, &writer) &&
-        mlc_fit_members(&members, &sample, &writer) &&
-        write_rescoring(assembly, &sample, mlc_subspan(assembly->round.span, share, 1), &writer) &&
-        write_calibration(assembly, &writer) && write_tagging(members.plan, &writer) &&
-        (!assembly->tuned || mlc_write_learnt_texts(&writer, &assembly->learnt));
-    return written ? mlc_finish_image(&writer, arena, bytes) : NULL;
+    double fraction = members.trains_neural ? NEURAL_FRACTION : MEMBERS_FRACTION;
+    fraction = members.plan->options.rescore ? fraction : 1;
+    members.span = mlc_subspan(members.span, 0, fraction);
+    members.max_seconds *= fraction;
+    MlcSpan rest = mlc_subspan(assembly->round.span, fraction, 1);
+    if (!draw_sample(&scratch, assembly, &sample) || !write_labels(assembly, &sample, &writer))
+        return NULL;
+    if (!mlc_fit_members(&members, &sample, &writer))
+        return NULL;
+    if (!write_reranker(assembly, &sample, rest, &writer) || !write_tagging(members.plan, &writer))
+        return NULL;
+    if (assembly->calibrated && !write_calibration(assembly, &writer))
+        return NULL;
+    return mlc_finish_image(&writer, arena, bytes);
 }

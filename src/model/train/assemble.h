@@ -1,4 +1,4 @@
-/* One fit: the shared sections, the members and the later stages, joined into an image. */
+/* One fit: the shared sections, the members and the second stage, joined into an image. */
 #ifndef MLC_MODEL_TRAIN_ASSEMBLE_H
 #define MLC_MODEL_TRAIN_ASSEMBLE_H
 
@@ -13,9 +13,10 @@ typedef struct MlcAssembly {
 
     const MlcCountLevels *count_levels;
 
-    /* For the final fit. A trial has the evidence wherever the plan rescores, and no other stage.
+    /* For the final fit. A fold model has the feature index wherever the plan rescores, and no
+     * other stage.
      */
-    const MlcCalibrated *tuned;
+    const MlcCalibrated *calibrated;
     MlcFamiliarity familiarity; /* with a calibration */
     MlcLearntTexts learnt;
 } MlcAssembly;

@@ -2,10 +2,11 @@
 
 #include <math.h>
 
-#include "model/rerank/calibration_fit.h"
+#include "model/predict/predict.h"
+#include "model/train/calibration_fit.h"
 
-/* The network is kept if it raises the log likelihood by this much, which chance seldom does. */
-#define LEAST_NETWORK_GAIN 4
+/* The reranker is kept if it raises the log likelihood by this much, which chance seldom does. */
+#define LEAST_RERANKER_GAIN 4
 
 /* Ranks are no margins, so no prior suits them, and they are calibrated only on this many rows. */
 #define FEWEST_ROWS_FOR_RANKS 50
@@ -13,19 +14,19 @@
 #define MOST_EXCLUSION_ROWS 400
 #define EXCLUSION_STEPS 3
 
-typedef struct Tuner {
+typedef struct Calibrator {
     MlcArena *arena, *scratch;
     const MlcHeldOutRows *rows;
-    MlcCalibrated *tuned;
+    MlcCalibrated *calibrated;
     MlcAnswerer answerer;
 
     MLC_VECTOR(float) odds;
     MlcCandidates labels;
-} Tuner;
+} Calibrator;
 
 /*
- * A row whose labels the trial never saw shows how often new rows bring new labels. But where most
- * rows are like that, they were picked one for each label, and new rows will not be like them.
+ * A row whose labels the fold model never saw shows how often new rows bring new labels. But where
+ * most rows are like that, they were picked one for each label, and new rows will not be like them.
  */
 static void drop_surplus_unanswerable(MlcHeldOutRows *rows)
 {
@@ -41,61 +42,67 @@ static void drop_surplus_unanswerable(MlcHeldOutRows *rows)
     rows->count = kept;
 }
 
-/* Scores a row into tuner->labels as tuner->tuned stands, with the half that never saw the row. */
-static bool score_row(Tuner *tuner, size_t row)
+/* Scores a row into calibrator->labels as calibrator->calibrated stands, with the half that never
+ * saw the row. */
+static bool score_row(Calibrator *calibrator, size_t row)
 {
-    const MlcCalibrated *tuned = tuner->tuned;
-    const MlcShortlist *shortlist = &tuner->rows->items[row].shortlist;
-    MlcLaterStages stages = {tuned->reranker ? mlc_other_half(tuned->reranker, row) : NULL,
-                             tuned->reranker != NULL, tuned->calibration};
-    return mlc_poll(tuner->scratch->ctx) &&
-           MLC_RESERVE(tuner->scratch, &tuner->odds, shortlist->candidates.count) &&
-           mlc_score_shortlist(tuner->scratch, &stages, shortlist, tuner->odds.items,
-                               &tuner->labels);
+    const MlcCalibrated *calibrated = calibrator->calibrated;
+    const MlcShortlist *shortlist = &calibrator->rows->items[row].shortlist;
+    MlcSecondStage stages = {calibrated->reranker ? mlc_other_half(calibrated->reranker, row)
+                                                  : NULL,
+                             calibrated->reranker != NULL, calibrated->calibration};
+    return mlc_poll(calibrator->scratch->ctx) &&
+           MLC_RESERVE(calibrator->scratch, &calibrator->odds, shortlist->candidates.count) &&
+           mlc_score_shortlist(calibrator->scratch, &stages, shortlist, calibrator->odds.items,
+                               &calibrator->labels);
 }
 
-static bool answer_row(Tuner *tuner, size_t row)
+static bool answer_row(Calibrator *calibrator, size_t row)
 {
-    return score_row(tuner, row) && (!mlc_adds_ancestors(&tuner->answerer, MLC_ANCESTORS_AUTO) ||
-                                     mlc_add_ancestors(&tuner->answerer, &tuner->labels));
+    return score_row(calibrator, row) &&
+           (!mlc_adds_ancestors(&calibrator->answerer, MLC_ANCESTORS_AUTO) ||
+            mlc_add_ancestors(&calibrator->answerer, &calibrator->labels));
 }
 
-static size_t most_tags(const Tuner *tuner)
+static size_t most_tags(const Calibrator *calibrator)
 {
-    const MlcCalibration *calibration = tuner->tuned->calibration;
+    const MlcCalibration *calibration = calibrator->calibrated->calibration;
     return calibration && calibration->is_single_label ? 1 : MLC_MAX_CANDIDATES;
 }
 
-static bool try_network(Tuner *tuner, uint64_t seed, MlcSpan span, MlcCalibration *calibration)
+static bool try_reranker(Calibrator *calibrator, uint64_t seed, MlcSpan span,
+                         MlcCalibration *calibration)
 {
-    MlcContext *ctx = tuner->arena->ctx;
-    MlcReranker *reranker = MLC_NEW(tuner->arena, MlcReranker, 1);
+    MlcContext *ctx = calibrator->arena->ctx;
+    MlcReranker *reranker = MLC_NEW(calibrator->arena, MlcReranker, 1);
     double gain = 0;
-    mlc_begin_phase(ctx, "fitting the rescoring stage", span, (uint64_t)MLC_RERANKER_HALVES * 1000);
-    if (!reranker || !mlc_fit_reranker(ctx, tuner->rows, seed, reranker) ||
+    mlc_begin_phase(ctx, "fitting the reranker", span, (uint64_t)MLC_RERANKER_HALVES * 1000);
+    if (!reranker || !mlc_fit_reranker(ctx, calibrator->rows, seed, reranker) ||
         (mlc_reranker_is_valid(reranker) &&
-         !mlc_fit_corrections(ctx, tuner->rows, reranker, calibration, &gain)))
+         !mlc_fit_corrections(ctx, calibrator->rows, reranker, calibration, &gain)))
         return false;
-    if (gain >= LEAST_NETWORK_GAIN)
-        tuner->tuned->reranker = reranker;
+    if (gain >= LEAST_RERANKER_GAIN)
+        calibrator->calibrated->reranker = reranker;
     else
         memset(calibration->corrections, 0, sizeof(calibration->corrections));
     return true;
 }
 
 /* The Brier score of the labels and their ancestors, on some of the rows. */
-static bool judge_ancestors(Tuner *tuner, double *loss)
+static bool judge_ancestors(Calibrator *calibrator, double *loss)
 {
-    MLC_SCRATCH(scratch, tuner->scratch->ctx);
+    MLC_SCRATCH(scratch, calibrator->scratch->ctx);
     MlcLineage truth = {.arena = &scratch};
     *loss = 0;
-    for (size_t i = 0; i < tuner->rows->count; i += tuner->rows->count / MOST_EXCLUSION_ROWS + 1) {
-        if (!score_row(tuner, i) || !mlc_add_ancestors(&tuner->answerer, &tuner->labels) ||
-            !mlc_lineage_start(&truth, tuner->answerer.hierarchy) ||
-            !mlc_lineage_add(&truth, tuner->rows->items[i].truth))
+    for (size_t i = 0; i < calibrator->rows->count;
+         i += calibrator->rows->count / MOST_EXCLUSION_ROWS + 1) {
+        if (!score_row(calibrator, i) ||
+            !mlc_add_ancestors(&calibrator->answerer, &calibrator->labels) ||
+            !mlc_lineage_start(&truth, calibrator->answerer.hierarchy) ||
+            !mlc_lineage_add(&truth, calibrator->rows->items[i].truth))
             return false;
-        for (size_t j = 0; j < tuner->labels.count; j++) {
-            MlcCandidate label = tuner->labels.items[j];
+        for (size_t j = 0; j < calibrator->labels.count; j++) {
+            MlcCandidate label = calibrator->labels.items[j];
             double error = mlc_score(label) - mlc_lineage_has(&truth, label.id);
             *loss += error * error;
         }
@@ -103,16 +110,16 @@ static bool judge_ancestors(Tuner *tuner, double *loss)
     return true;
 }
 
-static bool fit_exclusion(Tuner *tuner, MlcCalibration *calibration)
+static bool fit_exclusion(Calibrator *calibrator, MlcCalibration *calibration)
 {
-    MlcAnswerer *answerer = &tuner->answerer;
+    MlcAnswerer *answerer = &calibrator->answerer;
     bool is_open = answerer->hierarchy->edge_count > 0 && !answerer->rows_carry_ancestors &&
                    !calibration->is_single_label;
     double least = INFINITY, loss;
     calibration->exclusion = (float)calibration->is_single_label;
     for (int step = -EXCLUSION_STEPS; is_open && step <= EXCLUSION_STEPS; step++) {
         answerer->exclusion = (float)step / EXCLUSION_STEPS;
-        if (!judge_ancestors(tuner, &loss))
+        if (!judge_ancestors(calibrator, &loss))
             return false;
         /* The second term is the prior: independence, until rows show otherwise. */
         loss += answerer->exclusion * answerer->exclusion / 4;
@@ -125,23 +132,23 @@ static bool fit_exclusion(Tuner *tuner, MlcCalibration *calibration)
     return true;
 }
 
-static bool fit_cut_offs(Tuner *tuner, MlcCutOffs *cut_offs)
+static bool fit_cut_offs(Calibrator *calibrator, MlcCutOffs *cut_offs)
 {
-    MLC_SCRATCH(scratch, tuner->scratch->ctx);
-    MLC_VECTOR(MlcScoredLabel) verdicts = {0};
-    for (size_t i = 0; i < tuner->rows->count; i++) {
-        MlcList truth = tuner->rows->items[i].truth;
-        if (!answer_row(tuner, i))
+    MLC_SCRATCH(scratch, calibrator->scratch->ctx);
+    MLC_VECTOR(MlcScoredLabel) scored = {0};
+    for (size_t i = 0; i < calibrator->rows->count; i++) {
+        MlcList truth = calibrator->rows->items[i].truth;
+        if (!answer_row(calibrator, i))
             return false;
-        for (size_t j = 0; j < MLC_MIN(tuner->labels.count, most_tags(tuner)); j++) {
-            MlcCandidate label = tuner->labels.items[j];
-            if (!MLC_PUSH(&scratch, &verdicts,
+        for (size_t j = 0; j < MLC_MIN(calibrator->labels.count, most_tags(calibrator)); j++) {
+            MlcCandidate label = calibrator->labels.items[j];
+            if (!MLC_PUSH(&scratch, &scored,
                           (MlcScoredLabel){label.log_score, mlc_list_has(truth, label.id)}))
                 return false;
         }
     }
-    return mlc_fit_cut_offs(scratch.ctx, verdicts.items, verdicts.count, tuner->tuned->true_labels,
-                            cut_offs);
+    return mlc_fit_cut_offs(scratch.ctx, scored.items, scored.count,
+                            calibrator->calibrated->true_labels, cut_offs);
 }
 
 static bool is_single_label(const MlcSample *all)
@@ -153,17 +160,22 @@ static bool is_single_label(const MlcSample *all)
     return true;
 }
 
-static bool calibrate(Tuner *tuner, const MlcSample *all, const MlcPlan *plan, MlcSpan span)
+static bool calibrate(Calibrator *calibrator, const MlcSample *all, const MlcPlan *plan,
+                      MlcSpan span)
 {
-    MlcCalibration *calibration = MLC_NEW(tuner->arena, MlcCalibration, 1);
+    MlcCalibration *calibration = MLC_NEW(calibrator->arena, MlcCalibration, 1);
     if (!calibration)
         return false;
-    tuner->tuned->calibration = calibration;
+    calibrator->calibrated->calibration = calibration;
     calibration->is_single_label = is_single_label(all);
-    bool has_features = plan->options.rescore && tuner->rows->count > 0;
-    return mlc_fit_weights(tuner->arena->ctx, tuner->rows, calibration) &&
-           (!has_features || try_network(tuner, (uint64_t)plan->options.seed, span, calibration)) &&
-           fit_exclusion(tuner, calibration) && fit_cut_offs(tuner, &calibration->cut_offs);
+    bool has_features = plan->options.rescore && calibrator->rows->count > 0;
+    if (!mlc_fit_weights(calibrator->arena->ctx, calibrator->rows, calibration))
+        return false;
+    if (has_features && !try_reranker(calibrator, (uint64_t)plan->options.seed, span, calibration))
+        return false;
+    if (!fit_exclusion(calibrator, calibration))
+        return false;
+    return fit_cut_offs(calibrator, &calibration->cut_offs);
 }
 
 /*
@@ -176,7 +188,8 @@ static void discount_tag_metrics(MlcMetrics *metrics, uint64_t true_labels)
     double *values[MLC_COUNT_OF(names)] = {0};
     for (size_t i = 0; i < metrics->count; i++) {
         for (size_t j = 0; j < MLC_COUNT_OF(names); j++)
-            values[j] = strcmp(metrics->items[i].name, names[j]) ? values[j] : &metrics->items[i].value;
+            values[j] =
+                strcmp(metrics->items[i].name, names[j]) ? values[j] : &metrics->items[i].value;
     }
     double f1 = values[0] ? *values[0] : 0;
     for (size_t j = 0; f1 > 0 && j < MLC_COUNT_OF(names); j++) {
@@ -185,55 +198,56 @@ static void discount_tag_metrics(MlcMetrics *metrics, uint64_t true_labels)
     }
 }
 
-static bool measure(Tuner *tuner, const MlcSample *all)
+static bool measure(Calibrator *calibrator, const MlcSample *all)
 {
-    const MlcCalibration *calibration = tuner->tuned->calibration;
+    const MlcCalibration *calibration = calibrator->calibrated->calibration;
     MlcDictionary dictionary = all->space->dictionary;
     dictionary.support = all->support;
-    MlcMetricSums *card =
-        mlc_metric_sums_create(tuner->scratch, &dictionary, &all->space->hierarchy,
+    MlcMetricSums *sums =
+        mlc_metric_sums_create(calibrator->scratch, &dictionary, &all->space->hierarchy,
                                all->data.row_count, (MlcIntegerList){0});
     double cut_off =
         mlc_tag_cut_off(calibration ? &calibration->cut_offs : NULL, &(MlcCallOptions){0});
-    for (size_t i = 0; card && i < tuner->rows->count; i++) {
-        if (!answer_row(tuner, i))
+    for (size_t i = 0; sums && i < calibrator->rows->count; i++) {
+        if (!answer_row(calibrator, i))
             return false;
-        MlcRanking ranking = {tuner->labels.items, tuner->labels.count};
-        mlc_filter_labels(&tuner->labels, NULL, cut_off);
-        const MlcHeldOutRow *row = &tuner->rows->items[i];
-        MlcRanking tags = {ranking.items, MLC_MIN(tuner->labels.count, most_tags(tuner))};
+        MlcRanking ranking = {calibrator->labels.items, calibrator->labels.count};
+        mlc_filter_labels(&calibrator->labels, NULL, cut_off);
+        const MlcHeldOutRow *row = &calibrator->rows->items[i];
+        MlcRanking tags = {ranking.items, MLC_MIN(calibrator->labels.count, most_tags(calibrator))};
         if (!calibration && row->uncalibrated_tags.items)
             tags = row->uncalibrated_tags;
-        if (!mlc_metric_sums_add(card, row->truth, ranking, tags))
+        if (!mlc_metric_sums_add(sums, row->truth, ranking, tags))
             return false;
     }
-    if (!card || !mlc_compute_metrics(card, tuner->arena, &tuner->tuned->metrics))
+    if (!sums || !mlc_compute_metrics(sums, calibrator->arena, &calibrator->calibrated->metrics))
         return false;
     if (calibration)
-        discount_tag_metrics(&tuner->tuned->metrics, tuner->tuned->true_labels);
+        discount_tag_metrics(&calibrator->calibrated->metrics, calibrator->calibrated->true_labels);
     return true;
 }
 
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
-                   MlcSpan span, MlcCalibrated *tuned)
+                   MlcSpan span, MlcCalibrated *calibrated)
 {
     MLC_SCRATCH(scratch, arena->ctx);
-    Tuner tuner = {
+    Calibrator calibrator = {
         .arena = arena,
         .scratch = &scratch,
         .rows = rows,
-        .tuned = tuned,
+        .calibrated = calibrated,
         .answerer = {.arena = &scratch,
                      .hierarchy = &all->space->hierarchy,
                      .rows_carry_ancestors = all->space->rows_carry_ancestors,
                      .summed_labels = (size_t)plan->options.candidates},
     };
     drop_surplus_unanswerable(rows);
-    tuned->rows = rows->count;
+    calibrated->rows = rows->count;
     for (size_t i = 0; i < rows->count; i++)
-        tuned->true_labels += rows->items[i].truth.count;
+        calibrated->true_labels += rows->items[i].truth.count;
     bool are_ranks = plan->member_count > 1 && plan->options.combine == MLC_COMBINE_RANK;
     bool stays_raw = mlc_follows_paper(plan) || (are_ranks && rows->count < FEWEST_ROWS_FOR_RANKS);
-    return (stays_raw || calibrate(&tuner, all, plan, span)) &&
-           (rows->count == 0 || measure(&tuner, all));
+    if (!stays_raw && !calibrate(&calibrator, all, plan, span))
+        return false;
+    return rows->count == 0 || measure(&calibrator, all);
 }

@@ -15,6 +15,6 @@ typedef struct MlcCalibrated {
 
 /* There may be no rows, and some are dropped. all is the final fit's. The results live in arena. */
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
-                   MlcSpan span, MlcCalibrated *tuned);
+                   MlcSpan span, MlcCalibrated *calibrated);
 
 #endif

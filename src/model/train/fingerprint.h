@@ -4,8 +4,8 @@
 
 #include "methods/method.h"
 
-/* Mixes the method and the request's rows, options and seed into print. */
+/* Mixes the method and the request's rows, options and seed into hash. */
 bool mlc_fingerprint(MlcContext *ctx, const MlcMethod *method, const MlcFitRequest *request,
-                     uint64_t *print);
+                     uint64_t *hash);
 
 #endif

@@ -10,32 +10,33 @@
 #define MOST_FOLDS 10
 
 /*
- * A network never learns its one fold, and stops by it. So it gives up rows only for a fold of at
- * least this many texts. With few, the fold grows towards the aim, but to no more than that share.
+ * A neural model never learns its one fold, and stops by it. So it gives up rows only for a fold of
+ * at least this many texts. With few, the fold grows towards the aim, but to no more than that
+ * fraction.
  */
-#define FEWEST_SLOW_TEXTS 200
-#define AIMED_SLOW_TEXTS 250
-#define LARGEST_SLOW_SHARE 0.3
+#define FEWEST_NEURAL_TEXTS 200
+#define AIMED_NEURAL_TEXTS 250
+#define LARGEST_NEURAL_FRACTION 0.3
 
-/* The least that validation_rows counts as for a slow plan. */
-#define FEWEST_SLOW_ROWS (2 * FEWEST_SLOW_TEXTS)
+/* The least that validation_rows counts as for a neural plan. */
+#define FEWEST_NEURAL_ROWS (2 * FEWEST_NEURAL_TEXTS)
 
-typedef struct Dealer {
+typedef struct Splitter {
     MlcArena *scratch;
     MlcRowStore *store;
-    const MlcNearDuplicates *copies;
+    const MlcNearDuplicates *duplicates;
     const MlcPlan *plan;
     size_t text_count;     /* of the training rows, where repeats count once */
     uint32_t *label_texts; /* likewise, by label */
-} Dealer;
+} Splitter;
 
 /* By group: whether it has a row of a split up to this one. */
-static bool *flag_groups(MlcArena *arena, const MlcRowStore *store, const MlcNearDuplicates *copies,
-                         MlcSplit last)
+static bool *flag_groups(MlcArena *arena, const MlcRowStore *store,
+                         const MlcNearDuplicates *duplicates, MlcSplit last)
 {
     bool *flags = MLC_NEW(arena, bool, store->rows.count);
     for (size_t i = 0; flags && i < store->rows.count; i++)
-        flags[copies->groups[i]] |= store->rows.items[i].split <= last;
+        flags[duplicates->groups[i]] |= store->rows.items[i].split <= last;
     return flags;
 }
 
@@ -52,14 +53,14 @@ static bool mark_labels(const MlcRowStore *store, size_t row, bool *is_learnt)
 }
 
 /*
- * Takes out of the fold a row for each label that has no other, since a network cannot gain
- * outputs later. Its copies go with it.
+ * Takes out of the fold a row for each label that has no other, since a neural model cannot gain
+ * outputs later. Its duplicates go with it.
  */
-static bool keep_every_label(const Dealer *dealer)
+static bool keep_every_label(const Splitter *splitter)
 {
-    MlcRowStore *store = dealer->store;
-    bool *is_learnt = MLC_NEW(dealer->scratch, bool, store->label_set.labels.count);
-    bool *is_kept = MLC_NEW(dealer->scratch, bool, store->rows.count);
+    MlcRowStore *store = splitter->store;
+    bool *is_learnt = MLC_NEW(splitter->scratch, bool, store->label_set.labels.count);
+    bool *is_kept = MLC_NEW(splitter->scratch, bool, store->rows.count);
     if (!is_learnt || !is_kept)
         return false;
     for (size_t i = 0; i < store->rows.count; i++) {
@@ -67,33 +68,33 @@ static bool keep_every_label(const Dealer *dealer)
             mark_labels(store, i, is_learnt);
     }
     for (size_t i = 0; i < store->rows.count; i++) {
-        if (!mlc_poll_at(dealer->scratch->ctx, i))
+        if (!mlc_poll_at(splitter->scratch->ctx, i))
             return false;
         if (store->rows.items[i].fold == 0 && mark_labels(store, i, is_learnt))
-            is_kept[dealer->copies->groups[i]] = true;
+            is_kept[splitter->duplicates->groups[i]] = true;
     }
     for (size_t i = 0; i < store->rows.count; i++) {
-        if (is_kept[dealer->copies->groups[i]])
+        if (is_kept[splitter->duplicates->groups[i]])
             store->rows.items[i].fold = MLC_NO_FOLD;
     }
     return true;
 }
 
 /*
- * Sets is_repeat in all but one row of each text. A hash picks the row, since copies may differ in
- * their labels, and the query may be sorted by those.
+ * Sets is_repeat in all but one row of each text. A hash picks the row, since duplicates may differ
+ * in their labels, and the query may be sorted by those.
  */
-static bool mark_repeats(Dealer *dealer)
+static bool mark_repeats(Splitter *splitter)
 {
-    MLC_SCRATCH(scratch, dealer->scratch->ctx);
-    MlcRowStore *store = dealer->store;
+    MLC_SCRATCH(scratch, splitter->scratch->ctx);
+    MlcRowStore *store = splitter->store;
     MlcKeyTable seen = {0}; /* the payload is the row picked so far, counting from 1 */
     for (size_t i = 0; i < store->rows.count; i++) {
         if (!mlc_poll_at(scratch.ctx, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
             return false;
         if (store->rows.items[i].split == MLC_SPLIT_TEST)
             continue;
-        uint64_t key = dealer->copies->keys[i].without_numbers;
+        uint64_t key = splitter->duplicates->keys[i].without_numbers;
         uint32_t *picked = &mlc_key_table_add(&seen, key)->payload;
         if (*picked && mlc_mix(key + *picked - 1) < mlc_mix(key + i)) {
             store->rows.items[i].is_repeat = true;
@@ -103,56 +104,56 @@ static bool mark_repeats(Dealer *dealer)
             store->rows.items[*picked - 1].is_repeat = true;
         *picked = (uint32_t)i + 1;
     }
-    dealer->text_count = seen.count;
+    splitter->text_count = seen.count;
     for (size_t i = 0; i < store->rows.count; i++) {
         const MlcStoredRow *row = &store->rows.items[i];
         MlcList labels = mlc_stored_labels(store, i);
         for (uint32_t j = 0; row->split != MLC_SPLIT_TEST && !row->is_repeat && j < labels.count;
              j++)
-            dealer->label_texts[labels.ids[j]]++;
+            splitter->label_texts[labels.ids[j]]++;
     }
     return true;
 }
 
-/* The share of a fold, and their number. */
-static double plan_folds(const Dealer *dealer, uint8_t *fold_count)
+/* The fraction of the texts in a fold, and the number of folds. */
+static double plan_folds(const Splitter *splitter, uint8_t *fold_count)
 {
-    const MlcTrainOptions *options = &dealer->plan->options;
-    double texts = (double)dealer->text_count, wanted = (double)options->validation_rows;
+    const MlcTrainOptions *options = &splitter->plan->options;
+    double texts = (double)splitter->text_count, wanted = (double)options->validation_rows;
     uint32_t most = 0;
-    for (size_t i = 0; i < dealer->store->label_set.labels.count; i++)
-        most = MLC_MAX(most, dealer->label_texts[i]);
+    for (size_t i = 0; i < splitter->store->label_set.labels.count; i++)
+        most = MLC_MAX(most, splitter->label_texts[i]);
     *fold_count = most > 1;
-    if (dealer->plan->is_neural)
-        return fmax(fmin(options->validation, fmax(wanted, FEWEST_SLOW_ROWS) / texts),
-                    fmin(AIMED_SLOW_TEXTS / texts, LARGEST_SLOW_SHARE));
+    if (splitter->plan->is_neural)
+        return fmax(fmin(options->validation, fmax(wanted, FEWEST_NEURAL_ROWS) / texts),
+                    fmin(AIMED_NEURAL_TEXTS / texts, LARGEST_NEURAL_FRACTION));
     /* With five texts a label, five folds take one of each, which leaves no label behind. */
-    double share =
+    double fraction =
         fmin(fmax(options->validation, 1.0 / MLC_MAX(most, 2)), MOST_TEXTS_PER_FOLD / texts);
-    double folds = fmin(ceil(wanted / (share * texts)), floor(1 / share + 1e-9));
+    double folds = fmin(ceil(wanted / (fraction * texts)), floor(1 / fraction + 1e-9));
     *fold_count *= (uint8_t)fmin(fmax(folds, 1), MOST_FOLDS);
-    return share;
+    return fraction;
 }
 
-static uint32_t rarest_label(const Dealer *dealer, size_t row)
+static uint32_t rarest_label(const Splitter *splitter, size_t row)
 {
-    MlcList labels = mlc_stored_labels(dealer->store, row);
+    MlcList labels = mlc_stored_labels(splitter->store, row);
     uint32_t rarest = MLC_NO_ID;
     for (uint32_t i = 0; i < labels.count; i++) {
-        if (i == 0 || dealer->label_texts[labels.ids[i]] < dealer->label_texts[rarest])
+        if (i == 0 || splitter->label_texts[labels.ids[i]] < splitter->label_texts[rarest])
             rarest = labels.ids[i];
     }
     return rarest;
 }
 
-/* Stratified: the groups are lined up by their rarest label, and dealt out in turn. */
-static bool deal(const Dealer *dealer, double share, uint8_t fold_count)
+/* Stratified: the groups are lined up by their rarest label, and take turns. */
+static bool assign_folds(const Splitter *splitter, double fraction, uint8_t fold_count)
 {
-    MlcRowStore *store = dealer->store;
-    const uint32_t *groups = dealer->copies->groups;
-    uint64_t seed = mlc_derive_seed((uint64_t)dealer->plan->options.seed, 0);
-    MlcSortItem *order = MLC_NEW(dealer->scratch, MlcSortItem, store->rows.count);
-    uint8_t *folds = MLC_NEW(dealer->scratch, uint8_t, store->rows.count); /* by group */
+    MlcRowStore *store = splitter->store;
+    const uint32_t *groups = splitter->duplicates->groups;
+    uint64_t seed = mlc_derive_seed((uint64_t)splitter->plan->options.seed, 0);
+    MlcSortItem *order = MLC_NEW(splitter->scratch, MlcSortItem, store->rows.count);
+    uint8_t *folds = MLC_NEW(splitter->scratch, uint8_t, store->rows.count); /* by group */
     size_t count = 0;
     if (!order || !folds)
         return false;
@@ -160,13 +161,13 @@ static bool deal(const Dealer *dealer, double share, uint8_t fold_count)
         if (store->rows.items[i].split == MLC_SPLIT_TEST || folds[groups[i]] == MLC_NO_FOLD)
             continue;
         folds[groups[i]] = MLC_NO_FOLD;
-        order[count++] = (MlcSortItem){mlc_mix(dealer->copies->keys[i].exact + seed),
-                                       rarest_label(dealer, i), groups[i]};
+        order[count++] = (MlcSortItem){mlc_mix(splitter->duplicates->keys[i].exact + seed),
+                                       rarest_label(splitter, i), groups[i]};
     }
-    if (!mlc_sort_items(dealer->scratch->ctx, order, count))
+    if (!mlc_sort_items(splitter->scratch->ctx, order, count))
         return false;
     for (size_t i = 0; i < count; i++) {
-        double fold = fmod(((double)i + 0.5) * share, 1) / share;
+        double fold = fmod(((double)i + 0.5) * fraction, 1) / fraction;
         folds[order[i].payload] = fold < fold_count ? (uint8_t)fold : MLC_NO_FOLD;
     }
     for (size_t i = 0; i < store->rows.count; i++) {
@@ -176,31 +177,32 @@ static bool deal(const Dealer *dealer, double share, uint8_t fold_count)
     return true;
 }
 
-static bool deal_rows(Dealer *dealer, uint8_t *fold_count)
+static bool split_rows(Splitter *splitter, uint8_t *fold_count)
 {
-    MlcRowStore *store = dealer->store;
-    dealer->label_texts = MLC_NEW(dealer->scratch, uint32_t, store->label_set.labels.count);
-    if (!dealer->label_texts || !mark_repeats(dealer))
+    MlcRowStore *store = splitter->store;
+    splitter->label_texts = MLC_NEW(splitter->scratch, uint32_t, store->label_set.labels.count);
+    if (!splitter->label_texts || !mark_repeats(splitter))
         return false;
-    double share = plan_folds(dealer, fold_count);
-    if (!deal(dealer, share, *fold_count) ||
-        (dealer->plan->needs_every_label && !keep_every_label(dealer)))
+    double fraction = plan_folds(splitter, fold_count);
+    if (!assign_folds(splitter, fraction, *fold_count) ||
+        (splitter->plan->needs_every_label && !keep_every_label(splitter)))
         return false;
     size_t texts = 0;
     for (size_t i = 0; i < store->rows.count; i++)
         texts += store->rows.items[i].fold == 0 && !store->rows.items[i].is_repeat;
-    if (dealer->plan->is_neural && texts < FEWEST_SLOW_TEXTS)
+    if (splitter->plan->is_neural && texts < FEWEST_NEURAL_TEXTS)
         *fold_count = 0;
     return true;
 }
 
 /* A validation row is learnt instead if a training row is its copy, or if it is past the limit. */
-static bool take_given_rows(const Dealer *dealer, uint8_t *fold_count)
+static bool take_given_rows(const Splitter *splitter, uint8_t *fold_count)
 {
-    MlcRowStore *store = dealer->store;
-    const uint32_t *groups = dealer->copies->groups;
+    MlcRowStore *store = splitter->store;
+    const uint32_t *groups = splitter->duplicates->groups;
     size_t stride = mlc_divide_up(store->split_counts[MLC_SPLIT_VALIDATION], MOST_GIVEN_ROWS);
-    const bool *is_trained = flag_groups(dealer->scratch, store, dealer->copies, MLC_SPLIT_TRAIN);
+    const bool *is_trained =
+        flag_groups(splitter->scratch, store, splitter->duplicates, MLC_SPLIT_TRAIN);
     if (!is_trained)
         return false;
     for (size_t i = 0; i < store->rows.count; i++) {
@@ -208,53 +210,54 @@ static bool take_given_rows(const Dealer *dealer, uint8_t *fold_count)
             mlc_mix(groups[i]) % stride == 0)
             store->rows.items[i].fold = 0;
     }
-    if (dealer->plan->needs_every_label && !keep_every_label(dealer))
+    if (splitter->plan->needs_every_label && !keep_every_label(splitter))
         return false;
     *fold_count = mlc_fold_rows(store, 0) > 0;
     return true;
 }
 
-bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *copies, const MlcPlan *plan,
+bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, const MlcPlan *plan,
                       uint8_t *fold_count)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
-    Dealer dealer = {.scratch = &scratch, .store = store, .copies = copies, .plan = plan};
+    Splitter splitter = {
+        .scratch = &scratch, .store = store, .duplicates = duplicates, .plan = plan};
     *fold_count = 0;
     if (plan->options.validation == 0)
         return true;
-    if (store->split_counts[MLC_SPLIT_VALIDATION] > 0 && !take_given_rows(&dealer, fold_count))
+    if (store->split_counts[MLC_SPLIT_VALIDATION] > 0 && !take_given_rows(&splitter, fold_count))
         return false;
-    return *fold_count > 0 || deal_rows(&dealer, fold_count);
+    return *fold_count > 0 || split_rows(&splitter, fold_count);
 }
 
-bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *copies, bool are_needed,
-                               uint32_t *measured)
+bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *duplicates,
+                               bool are_needed, uint32_t *measured)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
-    const bool *is_learnt = flag_groups(&scratch, store, copies, MLC_SPLIT_VALIDATION);
+    const bool *is_learnt = flag_groups(&scratch, store, duplicates, MLC_SPLIT_VALIDATION);
     uint32_t tests = store->split_counts[MLC_SPLIT_TEST], learnt = 0;
-    const char *hint = "Split by text, not by key, so that copies fall on one side.";
+    const char *hint = "Split by text, not by key, so that duplicates fall on one side.";
     if (!is_learnt)
         return false;
     for (size_t i = 0; i < store->rows.count; i++)
-        learnt += store->rows.items[i].split == MLC_SPLIT_TEST && is_learnt[copies->groups[i]];
+        learnt += store->rows.items[i].split == MLC_SPLIT_TEST && is_learnt[duplicates->groups[i]];
     *measured = tests;
     if (learnt == 0)
         return true;
     if (learnt == tests && are_needed) {
         mlc_notice(scratch.ctx, hint,
-                   "every test row is a copy or near copy of a training row, so the metrics show "
+                   "every test row is a duplicate or near-duplicate of a training row, so the "
+                   "metrics show "
                    "only how well the model remembers them");
         return true;
     }
     for (size_t i = 0; i < store->rows.count; i++) {
         if (store->rows.items[i].split == MLC_SPLIT_TEST)
-            store->rows.items[i].is_repeat = is_learnt[copies->groups[i]];
+            store->rows.items[i].is_repeat = is_learnt[duplicates->groups[i]];
     }
     *measured = tests - learnt;
-    mlc_notice(
-        scratch.ctx, hint,
-        "the metrics leave out %u of %u test rows, as copies or near copies of training rows",
-        learnt, tests);
+    mlc_notice(scratch.ctx, hint,
+               "the metrics leave out %u of %u test rows, as near-duplicates of training rows",
+               learnt, tests);
     return true;
 }

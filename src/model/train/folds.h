@@ -6,17 +6,17 @@
 #include "model/train/plan.h"
 
 /*
- * Deals rows out to folds, each with its copies. There are none where validation is off or no label
- * has two texts. A slow plan gets one at most, and none if the rows are few.
+ * Assigns rows to folds, each with its duplicates. There are none where validation is off or no
+ * label has two texts. A neural plan gets one at most, and none if the rows are few.
  */
-bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *copies, const MlcPlan *plan,
+bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, const MlcPlan *plan,
                       uint8_t *fold_count);
 
 /*
  * Sets is_repeat in the test rows that have a copy among the learnt ones, says so, and counts the
  * rest. If none would be left and some are needed, all stay.
  */
-bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *copies, bool are_needed,
-                               uint32_t *measured);
+bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *duplicates,
+                               bool are_needed, uint32_t *measured);
 
 #endif

@@ -1,7 +1,9 @@
 #include "model/train/holdout.h"
 
 #include "model/eval/batches.h"
+#include "model/predict/candidates.h"
 #include "model/predict/open_model.h"
+#include "model/predict/predict.h"
 
 typedef struct Holding {
     const MlcRowStore *store;
@@ -14,7 +16,7 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
     const Holding *holding = context;
     const MlcCallOptions defaults = {0};
     MlcHeldOutRow *held = &holding->rows[place];
-    runner->model->is_on_trial = true;
+    runner->model->is_fold_model = true;
     if ((runner->model->generates_tags || mlc_scores_are_ranks(runner->model)) &&
         (!mlc_model_tags(runner->model, text, &defaults, &held->uncalibrated_tags) ||
          !mlc_keep_ranking(runner, &held->uncalibrated_tags)))

@@ -1,4 +1,4 @@
-/* Rows that a trial fit never saw, each with the candidates that the trial model found for it. */
+/* Rows that a fold model never saw, each with the candidates that the fold model found for it. */
 #ifndef MLC_MODEL_TRAIN_HOLDOUT_H
 #define MLC_MODEL_TRAIN_HOLDOUT_H
 
@@ -8,14 +8,14 @@
 typedef struct MlcHeldOutRow {
     uint32_t row;       /* in the store */
     MlcList truth;      /* with the model's numbers */
-    bool is_answerable; /* by the trial's labels; true also of any row that the user picked */
+    bool is_answerable; /* by the fold model's labels; true also of any row that the user picked */
     MlcShortlist shortlist;
-    MlcRanking uncalibrated_tags; /* no items where the slate would give them */
+    MlcRanking uncalibrated_tags; /* no items where the shortlist would give them */
 } MlcHeldOutRow;
 
 typedef MLC_VECTOR(MlcHeldOutRow) MlcHeldOutRows;
 
-/* Runs the trial model's image on the rows of its fold, and appends them to rows, in arena. */
+/* Runs the fold model's image on the rows of its fold, and appends them to rows, in arena. */
 bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
                   uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
                   MlcHeldOutRows *rows);

@@ -2,16 +2,16 @@
 
 #include <stdio.h>
 
+#include "model/predict/model.h"
 #include "model/predict/open_model.h"
 #include "model/train/fingerprint.h"
 
-/* The time of any other fit, where training a network takes 1. */
+/* The time of any other fit, where training a neural model takes 1. */
 #define QUICK_TIME 0.03
 
 static double time_of(const MlcRound *round, uint32_t member)
 {
-    return round->trains_networks && round->plan->members[member].method->is_neural ? 1
-                                                                                    : QUICK_TIME;
+    return round->trains_neural && round->plan->members[member].method->is_neural ? 1 : QUICK_TIME;
 }
 
 /* The member's part of the round, from 0 to 1. */
@@ -46,7 +46,7 @@ bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const voi
         if (mlc_is_pretrained(model) || model->ensemble.members[i].method == member->method)
             return true;
     }
-    return MLC_FAIL(ctx, MLC_BAD_OPTION, "Name a checkpoint, or a model of the same method.",
+    return MLC_FAIL(ctx, MLC_BAD_OPTION, "Name a pretrained model, or a model of the same method.",
                     "the method %s cannot start from a model of the method %s",
                     member->method->name, mlc_model_method(model));
 }
@@ -70,7 +70,7 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     if (member->method->is_neural) {
         request.held_out = sample->held_out;
         request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
-        request.fingerprint = state->pretrained_print;
+        request.fingerprint = state->pretrained_hash;
         if (!mlc_fingerprint(writer->arena->ctx, member->method, &request, &request.fingerprint))
             return false;
     }
@@ -103,7 +103,7 @@ bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWri
         !mlc_add_section(writer, "label.headings", 0, sample->trained + data->label_count,
                          (data->nodes.label_count - data->label_count) * sizeof(uint32_t)))
         return false;
-    if (round->trains_networks && header->member_count > 1 &&
+    if (round->trains_neural && header->member_count > 1 &&
         !expect_all_members(writer->arena->ctx, round))
         return false;
     for (uint32_t i = 0; i < header->member_count; i++) {

@@ -10,14 +10,14 @@ typedef struct MlcMemberState {
     MlcHistory history;
     MlcWarmStart warm_start;
     MlcImageReader pretrained; /* no bytes for none */
-    uint64_t pretrained_print;
+    uint64_t pretrained_hash;
 } MlcMemberState;
 
 /* One fit of every member. */
 typedef struct MlcRound {
     const MlcPlan *plan;
     MlcMemberState *states; /* by member */
-    bool trains_networks;   /* the plan is slow, and this is its first fit */
+    bool trains_neural;     /* the plan is neural, and this is its first fit */
     MlcSpan span;
     double max_seconds; /* 0 for no limit */
 } MlcRound;

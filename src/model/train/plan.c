@@ -5,7 +5,7 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "base/parallel.h"
-#include "model/train/import.h"
+#include "model/header.h"
 
 static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const MlcMethod *otherwise)
 {
@@ -14,7 +14,7 @@ static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const M
         return chosen;
     if (strcmp(name, MLC_PRETRAINED_METHOD) == 0) {
         mlc_record_error(ctx, MLC_BAD_OPTION,
-                         "Import a checkpoint with mlc_import_pretrained, and name it in the "
+                         "Import a model with mlc_import_pretrained, and name it in the "
                          "option \"pretrained\" of a transformer method.",
                          "the method \"%s\" cannot be trained", name);
         return NULL;

@@ -22,7 +22,7 @@ typedef struct MlcPlan {
     MlcMemberPlan members[MLC_MAX_MEMBERS];
     uint32_t member_count, label_count;
     bool is_neural, generates; /* true of some member */
-    bool needs_every_label;    /* in its first fit, for a network that cannot learn one late */
+    bool needs_every_label;    /* in its first fit, for a neural model that cannot learn one late */
 } MlcPlan;
 
 static inline bool mlc_follows_paper(const MlcPlan *plan)
@@ -30,7 +30,7 @@ static inline bool mlc_follows_paper(const MlcPlan *plan)
     return plan->options.preset == MLC_PRESET_PAPER;
 }
 
-/* method and options_json may be NULL for the defaults. It also sets the run's thread count.
+/* method and options_json may be NULL for the defaults. It also sets the context's thread count.
  * Some defaults depend on how many labels have rows, so the plan is made again once that is known.
  */
 bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,

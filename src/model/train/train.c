@@ -8,12 +8,12 @@
 #include "model/train/folds.h"
 
 /* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
-typedef struct Timetable {
-    double holding_out, tuning, final_fit, testing;
-} Timetable;
+typedef struct StepTimes {
+    double holding_out, calibrating, final_fit, testing;
+} StepTimes;
 
-/* A network's time to predict a row, against that to learn it in all its epochs. */
-#define SLOW_PREDICTION_TIME 0.15
+/* A neural model's time to predict a row, against that to learn it in all its epochs. */
+#define NEURAL_PREDICTION_TIME 0.15
 
 /* What a fit is given once the time is up, since 0 would mean no limit. */
 #define NO_TIME_LEFT 1e-9
@@ -28,13 +28,13 @@ struct MlcTrainer {
     MlcRowStore store;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
-    MlcNearDuplicates copies;
+    MlcNearDuplicates duplicates;
     MlcCountLevels count_levels;
     uint32_t measured_rows; /* the test rows that are new to the model */
 
     MlcMemberState members[MLC_MAX_MEMBERS];
 
-    Timetable timetable;
+    StepTimes step_times;
     double time_done, time_total;
     double started; /* by mlc_now */
     bool skipped_folds;
@@ -109,7 +109,7 @@ const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t memb
 
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start)
 {
-    trainer->members[member].pretrained_print = start.print;
+    trainer->members[member].pretrained_hash = start.hash;
     return mlc_find_pretrained(trainer->arena->ctx, &trainer->plan.members[member], start.image,
                                start.bytes, &trainer->members[member].pretrained);
 }
@@ -121,19 +121,19 @@ static MlcSpan next_span(MlcTrainer *trainer, double time)
     return (MlcSpan){MLC_MIN(from, 1), MLC_MIN(trainer->time_done / trainer->time_total, 1)};
 }
 
-static void draw_up_timetable(MlcTrainer *trainer, uint8_t folds)
+static void estimate_step_times(MlcTrainer *trainer, uint8_t folds)
 {
     const MlcRowStore *store = &trainer->store;
     double test_rows = store->split_counts[MLC_SPLIT_TEST];
-    double per_row = SLOW_PREDICTION_TIME / ((double)store->rows.count - test_rows);
-    Timetable times = {.holding_out = 0.1, .tuning = 0.2, .final_fit = 1, .testing = 0.1};
+    double per_row = NEURAL_PREDICTION_TIME / ((double)store->rows.count - test_rows);
+    StepTimes times = {.holding_out = 0.1, .calibrating = 0.2, .final_fit = 1, .testing = 0.1};
     if (trainer->plan.is_neural)
-        times = (Timetable){.holding_out = per_row * mlc_fold_rows(store, 0),
-                            .tuning = 0.002,
+        times = (StepTimes){.holding_out = per_row * mlc_fold_rows(store, 0),
+                            .calibrating = 0.002,
                             .final_fit = folds > 0 ? 0.02 : 1,
                             .testing = per_row * test_rows};
-    trainer->timetable = times;
-    trainer->time_total = folds * (1 + times.holding_out) + (folds > 0) * times.tuning +
+    trainer->step_times = times;
+    trainer->time_total = folds * (1 + times.holding_out) + (folds > 0) * times.calibrating +
                           times.final_fit + (test_rows > 0) * times.testing;
 }
 
@@ -142,15 +142,15 @@ static double seconds_left(const MlcTrainer *trainer)
     return trainer->plan.options.max_seconds - (mlc_now() - trainer->started);
 }
 
-/* The networks' time does not depend on the clock, so that it is the same in a resumed run. */
+/* The neural models' time does not depend on the clock, so that it is the same in a resumed run. */
 static MlcRound next_round(MlcTrainer *trainer, bool is_final)
 {
     const MlcPlan *plan = &trainer->plan;
     MlcRound round = {.plan = plan,
                       .states = trainer->members,
-                      .trains_networks = plan->is_neural && trainer->time_done == 0};
-    round.span = next_span(trainer, is_final ? trainer->timetable.final_fit : 1);
-    if (round.trains_networks)
+                      .trains_neural = plan->is_neural && trainer->time_done == 0};
+    round.span = next_span(trainer, is_final ? trainer->step_times.final_fit : 1);
+    if (round.trains_neural)
         round.max_seconds = plan->options.max_seconds * round.span.to;
     else if (plan->options.max_seconds > 0)
         round.max_seconds = fmax(seconds_left(trainer) / (is_final ? 1 : 2), NO_TIME_LEFT);
@@ -168,28 +168,28 @@ bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t by
     *metrics = (MlcMetrics){0};
     return trainer->measured_rows == 0 ||
            mlc_measure_test_rows(&trainer->store, verified_image, bytes,
-                                 next_span(trainer, trainer->timetable.testing), metrics);
+                                 next_span(trainer, trainer->step_times.testing), metrics);
 }
 
 /* Fits a model without one fold, runs it on that fold, and throws it away. */
-static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows)
+static bool run_fold(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeldOutRows *rows)
 {
     MlcContext *ctx = arena->ctx;
     MLC_SCRATCH(scratch, ctx);
-    MlcAssembly trial = {.round = next_round(trainer, false),
-                         .store = &trainer->store,
-                         .space = &trainer->space,
-                         .fold = fold,
-                         .count_levels = &trainer->count_levels};
-    MlcSpan holding_out = next_span(trainer, trainer->timetable.holding_out);
+    MlcAssembly fold_model = {.round = next_round(trainer, false),
+                              .store = &trainer->store,
+                              .space = &trainer->space,
+                              .fold = fold,
+                              .count_levels = &trainer->count_levels};
+    MlcSpan holding_out = next_span(trainer, trainer->step_times.holding_out);
     if (!mlc_learns_a_label(&trainer->store, fold))
         return true;
     size_t bytes;
-    const uint8_t *image = mlc_assemble(&scratch, &trial, &bytes);
+    const uint8_t *image = mlc_assemble(&scratch, &fold_model, &bytes);
     if (!image) {
         /*
          * All the rows may be enough where these were not. If not, the final fit will say so.
-         * A network gets no second try, which would take as long again.
+         * A neural model gets no second try, which would take as long again.
          */
         if (ctx->error.status != MLC_BAD_DATA || trainer->plan.is_neural)
             return false;
@@ -200,58 +200,67 @@ static bool run_trial(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHel
                         rows);
 }
 
-/* For another trial and the final fit, with half as much again to spare for the other steps. */
-static bool has_time_for_trial(const MlcTrainer *trainer, uint8_t trials_done)
+/* For another fold and the final fit, with half as much again to spare for the other steps. */
+static bool has_time_for_fold(const MlcTrainer *trainer, uint8_t folds_done)
 {
-    if (trials_done == 0 || trainer->plan.options.max_seconds == 0)
+    if (folds_done == 0 || trainer->plan.options.max_seconds == 0)
         return true;
-    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / trials_done;
+    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / folds_done;
 }
 
-static bool tune(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *tuned)
+static bool cross_validate(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *calibrated)
 {
     MLC_SCRATCH(scratch, trainer->arena->ctx);
     MlcHeldOutRows rows = {0};
     for (uint8_t fold = 0; fold < folds; fold++) {
-        trainer->skipped_folds |= !has_time_for_trial(trainer, fold);
+        trainer->skipped_folds |= !has_time_for_fold(trainer, fold);
         if (trainer->skipped_folds)
-            (void)next_span(trainer, 1 + trainer->timetable.holding_out);
-        else if (!run_trial(trainer, fold, &scratch, &rows))
+            (void)next_span(trainer, 1 + trainer->step_times.holding_out);
+        else if (!run_fold(trainer, fold, &scratch, &rows))
             return false;
     }
     MlcSample all;
     return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
            mlc_calibrate(trainer->arena, &rows, &all, &trainer->plan,
-                         next_span(trainer, folds > 0 ? trainer->timetable.tuning : 0), tuned);
+                         next_span(trainer, folds > 0 ? trainer->step_times.calibrating : 0),
+                         calibrated);
 }
 
-static bool fit(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *tuned, MlcTrained *trained)
+static bool fit_final_model(MlcTrainer *trainer, const MlcCalibrated *calibrated,
+                            MlcTrained *trained)
 {
-    MLC_SCRATCH(keepsakes, trainer->arena->ctx);
-    trained->member_count = trainer->plan.member_count;
-    for (uint32_t i = 0; i < trained->member_count; i++) {
-        MlcMemberState *member = &trainer->members[i];
-        member->warm_start = (MlcWarmStart){.arena = &keepsakes};
-        member->history.arena = trainer->arena;
-        trained->histories[i] = &member->history;
-    }
     MlcAssembly final = {.store = &trainer->store,
                          .space = &trainer->space,
                          .fold = MLC_NO_FOLD,
                          .count_levels = &trainer->count_levels,
-                         .tuned = tuned};
-    if (tune(trainer, folds, tuned) &&
-        (!tuned->calibration ||
-         mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
-                             &final.familiarity)) &&
-        mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->copies, &trainer->space,
-                              &final.learnt)) {
-        final.round = next_round(trainer, true);
-        trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
+                         .calibrated = calibrated};
+    if (calibrated->calibration &&
+        !mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->duplicates, &trainer->space,
+                             &final.familiarity))
+        return false;
+    if (!mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->duplicates,
+                               &trainer->space, &final.learnt))
+        return false;
+    final.round = next_round(trainer, true);
+    trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
+    return trained->image != NULL;
+}
+
+static bool fit(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *calibrated, MlcTrained *trained)
+{
+    MLC_SCRATCH(warm_starts, trainer->arena->ctx);
+    trained->member_count = trainer->plan.member_count;
+    for (uint32_t i = 0; i < trained->member_count; i++) {
+        MlcMemberState *member = &trainer->members[i];
+        member->warm_start = (MlcWarmStart){.arena = &warm_starts};
+        member->history.arena = trainer->arena;
+        trained->histories[i] = &member->history;
     }
+    bool is_fitted =
+        cross_validate(trainer, folds, calibrated) && fit_final_model(trainer, calibrated, trained);
     for (uint32_t i = 0; i < trained->member_count; i++)
         trainer->members[i].warm_start = (MlcWarmStart){0};
-    return trained->image != NULL;
+    return is_fitted;
 }
 
 static void report_hurry(const MlcTrainer *trainer)
@@ -265,28 +274,48 @@ static void report_hurry(const MlcTrainer *trainer)
                    trainer->plan.options.max_seconds);
 }
 
-static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *tuned,
+static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *calibrated,
                                MlcTrained *trained)
 {
     MlcContext *ctx = trainer->arena->ctx;
     if (mlc_follows_paper(&trainer->plan))
         return true;
-    if (!tuned->calibration || tuned->true_labels < MLC_FEWEST_TELLING_LABELS) {
+    if (!calibrated->calibration || calibrated->true_labels < MLC_FEWEST_HELD_OUT_LABELS) {
         if (trainer->plan.options.validation > 0)
             mlc_notice(
                 ctx,
-                trainer->plan.is_neural || !tuned->calibration
+                trainer->plan.is_neural || !calibrated->calibration
                     ? "Scores still rank labels. Calibration takes a few hundred different texts."
                     : "Scores are estimates. Calibration takes a few dozen different texts, two or "
                       "more for a label.",
                 "too few rows can be held out, so the scores are not calibrated");
         return true;
     }
-    double highest = mlc_highest_precision(&tuned->calibration->cut_offs);
+    double highest = mlc_highest_precision(&calibrated->calibration->cut_offs);
     if (highest < USUAL_PRECISION)
         mlc_notice(ctx, "With a higher min_precision, no tags are given.",
                    "on held-out rows, tags cannot be held to a precision above %.2f", highest);
     return MLC_PUSH(trainer->arena, &trained->metrics, (MlcMetric){"max_precision", highest});
+}
+
+/* On the test rows if there are any, and else on the held-out ones. */
+static bool measure(MlcTrainer *trainer, const MlcCalibrated *calibrated, MlcTrained *trained)
+{
+    /* A figure from a handful of rows that the user did not pick would only mislead. */
+    if (calibrated->true_labels >= MLC_FEWEST_HELD_OUT_LABELS ||
+        trainer->store.split_counts[MLC_SPLIT_VALIDATION] > 0)
+        trained->metrics = calibrated->metrics;
+    bool needs_tests =
+        trained->metrics.count == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
+    if (!mlc_mark_learnt_test_rows(&trainer->store, &trainer->duplicates, needs_tests,
+                                   &trainer->measured_rows))
+        return false;
+    if (trainer->measured_rows == 0) {
+        trained->measured_on = trained->metrics.count > 0 ? "validation" : NULL;
+        return true;
+    }
+    trained->measured_on = "test";
+    return mlc_trainer_test(trainer, trained->image, trained->image_bytes, &trained->metrics);
 }
 
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
@@ -302,35 +331,26 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
             "Rows with NULL text, NULL labels, no word or weight 0 are skipped.",
             "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
             read == 1 ? "row" : "rows", trained->skipped);
-    uint8_t folds;
     trainer->started = mlc_now();
-    if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space) ||
-        !mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
-                       trainer->space.learnt_count, &trainer->plan) ||
-        !mlc_find_near_duplicates(trainer->arena, store, &trainer->copies) ||
-        !mlc_choose_folds(store, &trainer->copies, &trainer->plan, &folds) ||
+    if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space))
+        return false;
+    if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
+                       trainer->space.learnt_count, &trainer->plan))
+        return false;
+    trained->labels = trainer->space.dictionary.count;
+
+    uint8_t folds;
+    if (!mlc_find_near_duplicates(trainer->arena, store, &trainer->duplicates) ||
+        !mlc_choose_folds(store, &trainer->duplicates, &trainer->plan, &folds) ||
         !mlc_find_count_levels(trainer->arena, store, folds, &trainer->count_levels))
         return false;
-    draw_up_timetable(trainer, folds);
+    estimate_step_times(trainer, folds);
 
-    MlcCalibrated tuned = {0};
-    if (!fit(trainer, folds, &tuned, trained))
+    MlcCalibrated calibrated = {0};
+    if (!fit(trainer, folds, &calibrated, trained))
         return false;
     report_hurry(trainer);
-    /* A figure from a handful of rows that the user did not pick would only mislead. */
-    if (tuned.true_labels < MLC_FEWEST_TELLING_LABELS &&
-        store->split_counts[MLC_SPLIT_VALIDATION] == 0)
-        tuned.metrics.count = 0;
-    bool needs_tests =
-        tuned.metrics.count == 0 || trainer->plan.options.promote == MLC_PROMOTE_IF_BETTER;
-    if (!mlc_mark_learnt_test_rows(store, &trainer->copies, needs_tests, &trainer->measured_rows))
+    if (!measure(trainer, &calibrated, trained))
         return false;
-    bool tests = trainer->measured_rows > 0;
-    trained->labels = trainer->space.dictionary.count;
-    trained->metrics = tuned.metrics;
-    if (tests || tuned.metrics.count > 0)
-        trained->measured_on = tests ? "test" : "validation";
-    return (!tests ||
-            mlc_trainer_test(trainer, trained->image, trained->image_bytes, &trained->metrics)) &&
-           report_calibration(trainer, &tuned, trained);
+    return report_calibration(trainer, &calibrated, trained);
 }

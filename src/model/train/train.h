@@ -1,5 +1,18 @@
 /*
- * Training, for any method: take rows, hold some out, fit, measure, and return one image.
+ * Training, for any method. The caller adds rows and a taxonomy, and mlc_trainer_finish then:
+ *
+ * 1. settles the labels, and resolves the options for each member (plan.h);
+ * 2. assigns rows to folds, keeping near-duplicates together (folds.h);
+ * 3. fits a model without each fold (assemble.h), and keeps its shortlists for that fold's rows
+ *    (holdout.h);
+ * 4. fits the reranker, the calibration and the cut-offs on those shortlists (calibrate.h);
+ * 5. fits again on all rows, joins that with the results of 4 into one image, and measures it.
+ *
+ * A fold model is an ordinary image, so held-out rows take the same path as a user's texts.
+ *
+ * A neural member is too slow to train once for each fold. Its plan has one fold, which also stops
+ * its training early, and step 5 reuses its weights and fits only its other parts again.
+ *
  * Everything lives in the arena given to mlc_trainer_create.
  */
 #ifndef MLC_MODEL_TRAIN_TRAIN_H
@@ -40,21 +53,22 @@ bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
 /* For labels of a type that is a path. The option path_separator wins. The string must last. */
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
-/* Whether it trains a network. */
+/* Whether it trains a neural model. */
 bool mlc_trainer_is_neural(const MlcTrainer *trainer);
 uint32_t mlc_trainer_member_count(const MlcTrainer *trainer);
 
-/* Has the member's network saved to a file, and resumed from it. The path must last. */
+/* Has the member's neural model saved to a file, and resumed from it. The path must last. */
 void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
                          double interval_seconds);
 
-/* The model or checkpoint that the member asks for, or NULL. The caller must then supply it. */
+/* The model, trained or imported, that the member asks for, or NULL. The caller must then supply
+ * it. */
 const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member);
 
 typedef struct MlcStartingPoint {
     const void *image; /* verified, and in place until training ends */
     size_t bytes;
-    uint64_t print; /* differs between images */
+    uint64_t hash; /* differs between images */
 } MlcStartingPoint;
 
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start);

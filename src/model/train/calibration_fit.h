@@ -1,6 +1,6 @@
 /* Fits the parts of a calibration, in this order, on any number of held-out rows. */
-#ifndef MLC_MODEL_RERANK_CALIBRATION_FIT_H
-#define MLC_MODEL_RERANK_CALIBRATION_FIT_H
+#ifndef MLC_MODEL_TRAIN_CALIBRATION_FIT_H
+#define MLC_MODEL_TRAIN_CALIBRATION_FIT_H
 
 #include "model/rerank/calibration.h"
 #include "model/train/holdout.h"
@@ -15,7 +15,7 @@ bool mlc_fit_reranker(MlcContext *ctx, const MlcHeldOutRows *rows, uint64_t seed
 /* The half that never saw a row. */
 const MlcRerankerHalf *mlc_other_half(const MlcReranker *reranker, size_t row);
 
-/* Sets the corrections. gain is how far the network raised the rows' log likelihood. */
+/* Sets the corrections. gain is how far the reranker raised the rows' log likelihood. */
 bool mlc_fit_corrections(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcReranker *reranker,
                          MlcCalibration *calibration, double *gain);
 

@@ -1,4 +1,4 @@
-#include "model/rerank/calibration_fit.h"
+#include "model/train/calibration_fit.h"
 
 #include <math.h>
 
@@ -115,17 +115,17 @@ const MlcRerankerHalf *mlc_other_half(const MlcReranker *reranker, size_t row)
     return &reranker->halves[(half_of(row) + 1) % MLC_RERANKER_HALVES];
 }
 
-typedef struct NetworkFit {
+typedef struct RerankerFit {
     MlcContext *ctx;
     const MlcHeldOutRows *rows;
     uint64_t seed;
     MlcReranker *reranker;
-} NetworkFit;
+} RerankerFit;
 
 static bool fit_half(void *context, size_t half, int worker)
 {
     (void)worker;
-    const NetworkFit *fit = context;
+    const RerankerFit *fit = context;
     MLC_SCRATCH(scratch, fit->ctx);
     MLC_VECTOR(MlcExample) examples = {0};
     for (size_t i = 0; i < fit->rows->count; i++) {
@@ -145,7 +145,7 @@ bool mlc_fit_reranker(MlcContext *ctx, const MlcHeldOutRows *rows, uint64_t seed
                       MlcReranker *reranker)
 {
     return mlc_parallel(ctx, MLC_RERANKER_HALVES, fit_half,
-                        &(NetworkFit){ctx, rows, seed, reranker});
+                        &(RerankerFit){ctx, rows, seed, reranker});
 }
 
 bool mlc_fit_corrections(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcReranker *reranker,
@@ -160,7 +160,7 @@ bool mlc_fit_corrections(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcR
         if (!observe(&scratch, calibration, &rows->items[i], &all) ||
             !MLC_RESERVE(&scratch, &odds, shortlist->candidates.count + 1))
             return false;
-        mlc_run_reranker(ctx, &(MlcLaterStages){mlc_other_half(reranker, i), 1, NULL}, shortlist,
+        mlc_run_reranker(ctx, &(MlcSecondStage){mlc_other_half(reranker, i), 1, NULL}, shortlist,
                          odds.items);
         for (size_t j = 0; j < all.count - first; j++) {
             MlcObservation *observation = &all.items[first + j];
