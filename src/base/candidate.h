@@ -1,4 +1,4 @@
-/* A label or a cluster with its score, and the one order in which they are ranked. */
+/* Labels or clusters with scores: the one order that ranks them, and the mean of rankings. */
 #ifndef MLC_BASE_CANDIDATE_H
 #define MLC_BASE_CANDIDATE_H
 
@@ -30,5 +30,25 @@ static inline bool mlc_outranks(MlcCandidate a, MlcCandidate b)
 
 /* Best first. */
 void mlc_sort_candidates(MlcCandidate *candidates, size_t count);
+
+/* Each voter ranks at least this many, so that a small k does not change the average. */
+#define MLC_FEWEST_VOTES 20
+
+/*
+ * Averages rankings of the same ids, where one that leaves an id out gives it 0. Start it as
+ * (MlcTally){.arena = ...}, and reuse it.
+ */
+typedef struct MlcTally {
+    MlcArena *arena;
+    MlcCandidates sums;
+    MlcIds places; /* by id: 1 + its place in sums, or 0 */
+    uint32_t voters;
+} MlcTally;
+
+bool mlc_tally_start(MlcTally *tally, uint32_t id_count);
+bool mlc_tally_add(MlcTally *tally, const MlcCandidates *votes);
+
+/* The k best means, best first. They grow in the tally's arena. */
+bool mlc_tally_finish(MlcTally *tally, uint64_t k, MlcCandidates *means);
 
 #endif

@@ -3,6 +3,7 @@
 #define MLC_BASE_LISTS_H
 
 #include "base/arena.h"
+#include "base/image.h"
 
 typedef struct MlcLists {
     const size_t *starts; /* [count + 1] */
@@ -51,5 +52,18 @@ static inline MlcLists mlc_built_lists(const MlcListBuilder *builder)
 /* For each id below id_count, the lists that hold it, in ascending order. */
 bool mlc_invert_lists(MlcArena *arena, const MlcLists *lists, uint32_t id_count,
                       MlcLists *inverted);
+
+/* In an image, the starts are a section with index 0, and the items one with index 1. */
+bool mlc_write_lists(MlcImageWriter *writer, const char *name, const MlcLists *lists);
+
+/* What a reader expects of stored lists. */
+typedef struct MlcListShape {
+    uint32_t count;    /* of lists */
+    uint32_t longest;  /* bounds the work that one list can cause */
+    uint64_t id_limit; /* every item is below it */
+} MlcListShape;
+
+bool mlc_read_lists(const MlcImageReader *reader, const char *name, MlcListShape shape,
+                    MlcLists *lists);
 
 #endif

@@ -1,4 +1,4 @@
-/* Keeps the k best of a stream of candidates. */
+/* Picks the best candidates: the top k of a stream, or one at a time from a heap. */
 #ifndef MLC_BASE_TOP_H
 #define MLC_BASE_TOP_H
 
@@ -50,5 +50,29 @@ static inline bool mlc_top_is_full(const MlcTop *top)
 
 /* Replaces the contents of best, which grows in arena. They come best first. */
 bool mlc_top_finish(MlcArena *arena, MlcTop *top, MlcCandidates *best);
+
+/* A binary heap with the best on top. The caller reserves the room. */
+static inline void mlc_heap_push(MlcCandidates *heap, MlcCandidate added)
+{
+    size_t at = heap->count++;
+    for (; at > 0 && mlc_outranks(added, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = added;
+}
+
+static inline MlcCandidate mlc_heap_pop(MlcCandidates *heap)
+{
+    MlcCandidate *items = heap->items, top = items[0], last = items[--heap->count];
+    size_t at = 0;
+    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
+        if (child + 1 < heap->count)
+            child += mlc_outranks(items[child + 1], items[child]);
+        if (!mlc_outranks(items[child], last))
+            break;
+        items[at] = items[child];
+    }
+    items[at] = last;
+    return top;
+}
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/cpu.h"
-#include "base/heap.h"
+#include "base/top.h"
 #include "sparse/dense.h"
 #include "sparse/scores.h"
 

@@ -1,5 +1,4 @@
 /* Sorting, selection, the heap and the top k, each against qsort. */
-#include "base/heap.h"
 #include "base/top.h"
 #include "harness.h"
 

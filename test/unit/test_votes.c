@@ -1,5 +1,5 @@
 /* The mean of several rankings. */
-#include "base/votes.h"
+#include "base/candidate.h"
 #include "harness.h"
 
 static void a_voter_that_leaves_an_id_out_gives_it_nothing(void **state)

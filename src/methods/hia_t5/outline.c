@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/lists.h"
 #include "base/order.h"
-#include "base/stored_lists.h"
 
 bool mlc_write_outline(MlcImageWriter *writer, const MlcOutline *outline)
 {

@@ -1,7 +1,7 @@
 /* Opens a linear model and predicts with it. */
 #include "methods/linear/linear.h"
 
-#include "base/votes.h"
+#include "base/candidate.h"
 #include "sparse/search.h"
 #include "sparse/tfidf.h"
 #include "text/words.h"

@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_PREDICT_ENSEMBLE_H
 #define MLC_MODEL_PREDICT_ENSEMBLE_H
 
-#include "base/votes.h"
+#include "base/candidate.h"
 #include "methods/method.h"
 #include "model/options.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/stored_lists.h"
+#include "base/lists.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
 #define SUGGESTED_BY_TEXT(feature_index) ((feature_index)->candidates * 3 / 8)

@@ -1,5 +1,5 @@
+#include "base/lists.h"
 #include "base/order.h"
-#include "base/stored_lists.h"
 #include "model/rerank/features.h"
 #include "sparse/embedding.h"
 #include "sparse/tfidf_fit.h"

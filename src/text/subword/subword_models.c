@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/heap.h"
+#include "base/top.h"
 
 #define NO_SYMBOL UINT32_MAX
 
