@@ -3,8 +3,23 @@
 #define MLC_LABELS_DICTIONARY_H
 
 #include "base/image.h"
-#include "labels/label_set.h"
+#include "base/key_table.h"
+#include "base/slice.h"
 
+#define MLC_MAX_LABELS 10000000
+
+/* A growing set, numbered in order of first sight. Start it as (MlcLabelSet){.arena = ...}. */
+typedef struct MlcLabelSet {
+    MlcArena *arena;
+    MLC_VECTOR(MlcText) labels;
+    MlcKeyTable table;
+    MlcPool bytes;
+} MlcLabelSet;
+
+/* Copies the label if it is new. */
+bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id);
+
+/* A model's labels, numbered in byte order. A label's support is its number of training rows. */
 typedef struct MlcDictionary {
     uint32_t count;
     const uint64_t *starts; /* [count + 1], into bytes */

@@ -2,7 +2,7 @@
 #define MLC_TEST_FIND_METRIC_H
 
 #include "harness.h"
-#include "labels/scorecard.h"
+#include "labels/metrics.h"
 
 /* A missing metric ends the test. */
 double metric(const MlcMetrics *metrics, const char *name);

@@ -1,6 +1,6 @@
 /* The shapes of label trees. */
 #include "harness.h"
-#include "labels/label_set.h"
+#include "labels/dictionary.h"
 #include "sparse/tree.h"
 
 static MlcTree shape(MlcArena *arena, uint32_t labels, uint32_t leaf_size, uint32_t branching)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/top.h"
-#include "labels/label_set.h"
+#include "labels/dictionary.h"
 #include "methods/sgm/search.h"
 #include "methods/sgm/words.h"
 

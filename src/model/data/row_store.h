@@ -3,7 +3,7 @@
 #define MLC_MODEL_DATA_ROW_STORE_H
 
 #include "base/lists.h"
-#include "labels/label_set.h"
+#include "labels/dictionary.h"
 #include "model/options.h"
 #include "model/row.h"
 #include "text/tokens.h"

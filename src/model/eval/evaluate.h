@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_EVAL_EVALUATE_H
 #define MLC_MODEL_EVAL_EVALUATE_H
 
-#include "labels/scorecard.h"
+#include "labels/metrics.h"
 #include "model/predict/model.h"
 #include "model/row.h"
 

@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_EVAL_TESTING_H
 #define MLC_MODEL_EVAL_TESTING_H
 
-#include "labels/scorecard.h"
+#include "labels/metrics.h"
 #include "model/data/row_store.h"
 
 /* The store must have test rows. The metrics live in its arena. */

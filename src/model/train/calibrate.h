@@ -2,7 +2,7 @@
 #ifndef MLC_MODEL_TRAIN_CALIBRATE_H
 #define MLC_MODEL_TRAIN_CALIBRATE_H
 
-#include "labels/scorecard.h"
+#include "labels/metrics.h"
 #include "model/predict/open_model.h"
 #include "model/train/holdout.h"
 
