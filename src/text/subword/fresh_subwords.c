@@ -8,8 +8,8 @@
 #include "base/hash.h"
 #include "base/order.h"
 #include "text/subword/normaliser.h"
-#include "text/subword/splitters.h"
-#include "text/subword/tokenizer_models.h"
+#include "text/subword/pre_tokenizer.h"
+#include "text/subword/tokenizer_json.h"
 #include "text/words.h"
 
 #define SPECIAL_TOKENS "[UNK]\n[CLS]\n[SEP]\n"

@@ -4,7 +4,7 @@
 
 #include "base/json_file.h"
 #include "text/subword/normaliser.h"
-#include "text/subword/subwords.h"
+#include "text/subword/stored_subwords.h"
 
 typedef struct MlcSubwordBuilder {
     MlcContext *ctx;

@@ -3,7 +3,7 @@
 #define MLC_TEXT_SUBWORD_SUBWORD_MODELS_H
 
 #include "base/candidate.h"
-#include "text/subword/subwords.h"
+#include "text/subword/stored_subwords.h"
 
 /* One of a word's bytes, or the token that starts there once merges have joined it to more. */
 typedef struct MlcSymbol {

@@ -1,184 +1,222 @@
-/* Opens a stored tokenizer, and answers questions about its vocabulary. */
+/*
+ * Takes a text through a tokenizer's stages: added tokens are split out, what lies between them is
+ * normalised, split again, and divided into words, and each word is cut into subwords.
+ *
+ * Only a window at the text's start is read. What follows could change the window's last words,
+ * so those are left out. If too few tokens remain, a larger window is read afresh.
+ */
 #include "text/subword/subwords.h"
 
-#include <math.h>
+#include "text/subword/normaliser.h"
+#include "text/subword/pre_tokenizer.h"
+#include "text/subword/subword_models.h"
 
-#include "base/unicode.h"
+#define WINDOW_BYTES_A_TOKEN 8
+#define WINDOW_SLACK 128
+#define WINDOW_GROWTH 4
+/* How far a pattern, a contraction or a broken character reaches, beyond any added token. */
+#define LOOK_AHEAD (MLC_MAX_PATTERN_CHARS + 4)
 
-static bool is_valid_code(uint32_t code)
+struct MlcSubwordBuffers {
+    MlcCharBuffer raw, marked;
+    MlcNormalBuffers normal;
+    MlcModelBuffers model;
+};
+
+typedef struct Reading {
+    const MlcSubwords *subwords;
+    const MlcSubwordRules *rules;
+    MlcContext *ctx;
+    MlcTokens *tokens;
+    MlcSubwordBuffers *buffers;
+    size_t wanted; /* tokens */
+    size_t steps;
+} Reading;
+
+static bool is_full(const Reading *reading)
 {
-    return code <= INT32_MAX && utf8proc_codepoint_valid((int32_t)code);
+    return reading->tokens->list.count >= reading->wanted;
 }
 
-static bool is_valid_short_text(const MlcShortText *text)
+/* Makes *chars start with the marker: in place of a space, or in front if the rules say so. */
+static bool mark(Reading *reading, MlcChars *chars)
 {
-    bool valid = text->count <= MLC_MAX_PATTERN_CHARS;
-    for (uint32_t i = 0; valid && i < text->count; i++)
-        valid = is_valid_code(text->codes[i]);
-    return valid;
-}
-
-static bool is_valid_score(double score)
-{
-    return fabs(score) <= MLC_MAX_SUBWORD_SCORE;
-}
-
-static bool are_valid_rules(const MlcSubwordRules *rules)
-{
-    bool may_lack_unknown = rules->model == MLC_BYTE_PAIRS && rules->unknown_id == MLC_NO_ID;
-    bool valid = rules->size <= MLC_MAX_SUBWORDS &&
-                 (rules->unknown_id < rules->size || may_lack_unknown) &&
-                 rules->longest_added <= MLC_MAX_SUBWORD_BYTES &&
-                 rules->step_count <= MLC_MAX_NORMAL_STEPS && rules->splitter < MLC_SPLITTERS &&
-                 rules->marking < MLC_MARKINGS && is_valid_code(rules->marker) &&
-                 rules->model < MLC_SUBWORD_MODELS && is_valid_score(rules->unknown_score) &&
-                 rules->template_count <= MLC_MAX_TEMPLATE_TOKENS &&
-                 rules->text_place <= rules->template_count;
-    for (uint32_t i = 0; valid && i < rules->step_count; i++) {
-        const MlcNormalStep *step = &rules->steps[i];
-        valid = step->kind < MLC_STEP_KINDS && is_valid_short_text(&step->pattern) &&
-                is_valid_short_text(&step->replacement);
-    }
-    for (uint32_t i = 0; valid && i < rules->template_count; i++)
-        valid = rules->template[i] < rules -> size;
-    for (size_t i = 0; valid && rules->model == MLC_BYTE_PAIRS && i < 256; i++)
-        valid = rules->byte_ids[i] < rules->size || rules->byte_ids[i] == MLC_NO_ID;
-    return valid;
-}
-
-static bool check_vocabulary(MlcContext *ctx, const MlcSubwords *subwords, size_t spelling_bytes)
-{
-    for (uint32_t id = 0; id < subwords->size; id++) {
-        MlcStoredSubword entry = subwords->entries[id];
-        if (entry.length > MLC_MAX_SUBWORD_BYTES ||
-            (size_t)entry.spelling + entry.length > spelling_bytes)
-            return MLC_DAMAGED(ctx, "subwords.entries");
-        if (!mlc_is_valid_text(mlc_subword_spelling(subwords, id)))
-            return MLC_DAMAGED(ctx, "subwords.spellings");
-        if (subwords->rules->model == MLC_UNIGRAM && !is_valid_score(subwords->scores[id]))
-            return MLC_DAMAGED(ctx, "subwords.scores");
-        if (!mlc_poll_at(ctx, id))
-            return false;
-    }
+    const MlcSubwordRules *rules = reading->rules;
+    MlcChar first = chars->items[0];
+    bool replaces = first.code == ' ';
+    bool adds =
+        rules->marking == MLC_MARK_ALWAYS || (rules->marking == MLC_MARK_FIRST && first.start == 0);
+    if (first.code == rules->marker || !(replaces || adds))
+        return true;
+    MlcCharBuffer *marked = &reading->buffers->marked;
+    size_t kept = chars->count - replaces;
+    if (!MLC_RESERVE(reading->tokens->arena, marked, kept + 1))
+        return false;
+    marked->items[0] = (MlcChar){rules->marker, first.start, replaces ? first.end : first.start};
+    memcpy(marked->items + 1, chars->items + replaces, kept * sizeof(MlcChar));
+    *chars = (MlcChars){marked->items, kept + 1};
     return true;
 }
 
-bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords)
+/* Leaves out any word that reaches into the last unsure characters. */
+static bool read_words(Reading *reading, MlcChars chars, size_t unsure)
 {
-    const MlcSubwordRules *rules = mlc_read_exact(reader, "subwords", 0, sizeof(*rules), 1);
-    if (!rules)
+    uint32_t splitter = reading->rules->splitter;
+    bool marks_words = splitter == MLC_SPLIT_MARKERS || splitter == MLC_SPLIT_SPACES_AND_MARKERS;
+    if (splitter == MLC_SPLIT_BYTE_LEVEL && chars.count > 0 && !mark(reading, &chars))
         return false;
-    if (!are_valid_rules(rules))
-        return MLC_DAMAGED(reader->ctx, "subwords");
-
-    size_t spelling_bytes = 0, charmap_bytes = 0;
-    *subwords = (MlcSubwords){
-        .size = rules->size,
-        .unknown_id = rules->unknown_id,
-        .template_tokens = rules->template_count,
-        .rules = rules,
-        .entries =
-            mlc_read_exact(reader, "subwords.entries", 0, sizeof(MlcStoredSubword), rules->size),
-        .spellings = mlc_read_array(reader, "subwords.spellings", 0, 1, &spelling_bytes),
-        .scores = mlc_read_exact(reader, "subwords.scores", 0, sizeof(double),
-                                 rules->model == MLC_UNIGRAM ? rules->size : 0),
-    };
-    const void *charmap = mlc_read_array(reader, "subwords.charmap", 0, 1, &charmap_bytes);
-    if (!subwords->entries || !subwords->spellings || !subwords->scores || !charmap)
-        return false;
-    if (!mlc_open_charmap(charmap, charmap_bytes, &subwords->charmap))
-        return MLC_DAMAGED(reader->ctx, "subwords.charmap");
-    return mlc_read_pairs(reader, "subwords.trie", rules->size, &subwords->trie) &&
-           mlc_read_pairs(reader, "subwords.merges", rules->size, &subwords->merges) &&
-           (!reader->untrusted || check_vocabulary(reader->ctx, subwords, spelling_bytes));
-}
-
-bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer)
-{
-    static const char *const names[] = {
-        "subwords",         "subwords.entries", "subwords.spellings", "subwords.scores",
-        "subwords.charmap", "subwords.trie",    "subwords.merges",
-    };
-    for (size_t i = 0; i < MLC_COUNT_OF(names); i++) {
-        size_t length;
-        const void *bytes = mlc_read_array(reader, names[i], 0, 1, &length);
-        if (!bytes || !mlc_add_section(writer, names[i], 0, bytes, length))
-            return false;
-    }
-    return true;
-}
-
-MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id)
-{
-    if (id >= subwords->size)
-        return mlc_text("");
-    MlcStoredSubword entry = subwords->entries[id];
-    return (MlcText){subwords->spellings + entry.spelling, entry.length};
-}
-
-static uint32_t find_under(const MlcSubwords *subwords, uint32_t node, MlcText spelling)
-{
-    uint32_t id = MLC_NO_ID;
-    for (size_t at = 0; at < spelling.length;) {
-        const MlcPair *edge = mlc_find_pair(&subwords->trie, node, mlc_next_code(spelling, &at));
-        if (!edge)
-            return MLC_NO_ID;
-        node = edge->number;
-        id = edge->id;
-    }
-    return id;
-}
-
-uint32_t mlc_find_subword(const MlcSubwords *subwords, MlcText spelling)
-{
-    uint32_t id = find_under(subwords, MLC_ROOT_VOCABULARY, spelling);
-    return id != MLC_NO_ID ? id : find_under(subwords, MLC_ROOT_ADDED, spelling);
-}
-
-size_t mlc_longest_subword(const MlcSubwords *subwords, uint32_t node, MlcChars chars, uint32_t *id)
-{
-    size_t longest = 0;
-    for (size_t i = 0; i < MLC_MIN(chars.count, MLC_MAX_SUBWORD_BYTES); i++) {
-        const MlcPair *edge = mlc_find_pair(&subwords->trie, node, chars.items[i].code);
-        if (!edge)
+    for (MlcCharRange range = {0}; !is_full(reading);) {
+        range = mlc_next_word(reading->rules, chars, range.end);
+        if (range.start == range.end || range.end + unsure > chars.count)
             break;
-        node = edge->number;
-        if (edge->id != MLC_NO_ID) {
-            *id = edge->id;
-            longest = i + 1;
-        }
+        MlcChars word = mlc_chars_between(chars, range.start, range.end);
+        if (!mlc_poll_at(reading->ctx, reading->steps++) ||
+            (marks_words && !mark(reading, &word)) ||
+            !mlc_cut_word(reading->subwords, word, &reading->buffers->model, reading->tokens))
+            return false;
     }
-    return longest;
+    return true;
 }
 
-bool mlc_is_special_subword(const MlcSubwords *subwords, uint32_t id)
+static bool find_added(Reading *reading, MlcTrieRoot root, MlcChars chars, MlcCharRange starts,
+                       MlcAddedMatch *match)
 {
-    return id < subwords->size && subwords->entries[id].flags & MLC_SUBWORD_SPECIAL;
+    return !is_full(reading) &&
+           mlc_find_added_token(reading->ctx, reading->subwords, root, chars, starts, match);
 }
 
-bool mlc_decode_subwords(const MlcSubwords *subwords, const uint32_t *ids, size_t count,
-                         MlcArena *arena, MlcBytes *text)
+static bool push_added(Reading *reading, MlcChars chars, const MlcAddedMatch *match)
+{
+    return mlc_poll_at(reading->ctx, reading->steps++) &&
+           mlc_push_subword(reading->tokens, match->id,
+                            mlc_chars_between(chars, match->token.start, match->token.end));
+}
+
+/*
+ * How many of the last characters the rest of the text could still affect. White space and marks
+ * do not count towards the distance, since a run of any length may be stripped or reordered.
+ */
+static size_t count_unsure(const MlcSubwordRules *rules, MlcChars chars)
+{
+    size_t at = chars.count;
+    for (size_t solid = 0; at > 0 && solid < rules->longest_added + LOOK_AHEAD;) {
+        uint32_t code = chars.items[--at].code;
+        solid += !mlc_is_space(code) && !mlc_is_mark(code) && code != rules->marker;
+    }
+    return chars.count - at;
+}
+
+/* A stretch with no raw added token in it. An open one goes on past the window. */
+static bool read_stretch(Reading *reading, MlcChars chars, bool is_open)
+{
+    if (!mlc_normalise_chars(reading->tokens->arena, reading->rules, &reading->subwords->charmap,
+                             &reading->buffers->normal, &chars))
+        return false;
+    size_t unsure = is_open ? count_unsure(reading->rules, chars) : 0;
+    if (unsure == chars.count)
+        return true;
+    /* The first unsure character is known well enough, and may strip the spaces before it. */
+    MlcCharRange starts = {0, chars.count - unsure + is_open};
+    for (MlcAddedMatch match; find_added(reading, MLC_ROOT_ADDED_NORMALISED, chars, starts, &match);
+         starts.start = match.taken.end) {
+        if (!read_words(reading, mlc_chars_between(chars, starts.start, match.taken.start), 0) ||
+            !push_added(reading, chars, &match))
+            return false;
+    }
+    return read_words(reading, mlc_chars_between(chars, starts.start, chars.count), unsure);
+}
+
+static bool read_window(Reading *reading, MlcText window, bool is_open)
+{
+    MlcChars chars;
+    if (!mlc_decode_chars(reading->tokens->arena, window, &reading->buffers->raw, &chars))
+        return false;
+    size_t unsure = is_open ? MLC_MIN(chars.count, reading->rules->longest_added + LOOK_AHEAD) : 0;
+    MlcCharRange starts = {0, chars.count - unsure};
+    for (MlcAddedMatch match; find_added(reading, MLC_ROOT_ADDED_RAW, chars, starts, &match);
+         starts.start = match.taken.end) {
+        if (!read_stretch(reading, mlc_chars_between(chars, starts.start, match.taken.start),
+                          false) ||
+            !push_added(reading, chars, &match))
+            return false;
+    }
+    return is_full(reading) || starts.start >= starts.end ||
+           read_stretch(reading, mlc_chars_between(chars, starts.start, starts.end), is_open);
+}
+
+static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_tokens,
+                        MlcTokens *tokens)
+{
+    if (!tokens->subword_buffers)
+        tokens->subword_buffers = MLC_NEW(tokens->arena, MlcSubwordBuffers, 1);
+    if (!tokens->subword_buffers)
+        return false;
+    size_t first = tokens->list.count;
+    Reading reading = {
+        .subwords = subwords,
+        .rules = subwords->rules,
+        .ctx = tokens->arena->ctx,
+        .tokens = tokens,
+        .buffers = tokens->subword_buffers,
+        .wanted = first + max_tokens,
+    };
+    size_t bytes = max_tokens * WINDOW_BYTES_A_TOKEN + WINDOW_SLACK;
+    for (bool is_open = true; is_open && !is_full(&reading); bytes *= WINDOW_GROWTH) {
+        is_open = bytes < text.length;
+        tokens->list.count = first;
+        /* The poll also tells a search for added tokens that was cancelled from one that ended. */
+        if (!read_window(&reading, (MlcText){text.bytes, MLC_MIN(bytes, text.length)}, is_open) ||
+            !mlc_poll(reading.ctx))
+            return false;
+    }
+    tokens->list.count = MLC_MIN(tokens->list.count, reading.wanted);
+    return true;
+}
+
+static bool append_template(const MlcSubwordRules *rules, uint32_t from, uint32_t to,
+                            MlcTokens *tokens)
+{
+    uint32_t place = tokens->list.count ? tokens->list.items[tokens->list.count - 1].end : 0;
+    for (uint32_t i = from; i < to; i++) {
+        MlcToken token = {.id = rules->template[i], .start = place, .end = place};
+        if (!MLC_PUSH(tokens->arena, &tokens->list, token))
+            return false;
+    }
+    return true;
+}
+
+static bool spell_tokens(const MlcSubwords *subwords, MlcTokens *tokens)
+{
+    MlcBytes *spellings = &tokens->spellings;
+    spellings->count = 0;
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        MlcToken *token = &tokens->list.items[i];
+        MlcText spelling = mlc_subword_spelling(subwords, (uint32_t)token->id);
+        if (!MLC_RESERVE(tokens->arena, spellings, spellings->count + spelling.length))
+            return false;
+        memcpy(spellings->items + spellings->count, spelling.bytes, spelling.length);
+        token->spelling = (uint32_t)spellings->count;
+        token->spelling_length = (uint16_t)spelling.length;
+        spellings->count += spelling.length;
+    }
+    return true;
+}
+
+bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
+                       MlcTokens *tokens)
 {
     const MlcSubwordRules *rules = subwords->rules;
-    for (size_t i = 0; i < count; i++) {
-        MlcText spelling = mlc_subword_spelling(subwords, ids[i]);
-        if (!MLC_RESERVE(arena, text, text->count + spelling.length + 1))
-            return false;
-        if (rules->model == MLC_WORDPIECE && i > 0) {
-            if (spelling.length > 2 && memcmp(spelling.bytes, "##", 2) == 0)
-                spelling = (MlcText){spelling.bytes + 2, spelling.length - 2};
-            else
-                text->items[text->count++] = ' ';
-        }
-        for (size_t at = 0; at < spelling.length;) {
-            size_t start = at;
-            if (mlc_next_code(spelling, &at) != rules->marker) {
-                memcpy(text->items + text->count, spelling.bytes + start, at - start);
-                text->count += at - start;
-            } else if (i > 0 || rules->marking == MLC_MARK_NEVER) {
-                text->items[text->count++] = ' ';
-            }
-        }
-    }
-    return true;
+    tokens->list.count = 0;
+    return append_template(rules, 0, rules->text_place, tokens) &&
+           append_text(subwords, text, max_tokens - MLC_MIN(max_tokens, rules->template_count),
+                       tokens) &&
+           append_template(rules, rules->text_place, rules->template_count, tokens) &&
+           spell_tokens(subwords, tokens);
+}
+
+bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
+                            MlcTokens *tokens)
+{
+    tokens->list.count = 0;
+    return append_text(subwords, text, max_tokens, tokens) && spell_tokens(subwords, tokens);
 }

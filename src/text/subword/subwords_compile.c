@@ -1,38 +1,16 @@
 /* Finds a folder's tokenizer: tokenizer.json, or BERT's older vocab.txt with its settings. */
 #include "text/subword/subwords.h"
 
-#include "text/subword/tokenizer_models.h"
-#include "text/subword/tokenizer_stages.h"
+#include "text/subword/tokenizer_json.h"
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define VOCABULARY_FILE "vocab.txt"
 #define SETTINGS_FILE "tokenizer_config.json"
-#define MAX_FILE_BYTES ((size_t)64 << 20)
-
-/* The file's own padding and truncation are ignored, and so is its decoder. */
-static bool read_tokenizer_file(MlcSubwordBuilder *builder)
-{
-    json_auto_t *root = mlc_read_json_file(builder->ctx, builder->file, MAX_FILE_BYTES);
-    if (!root || !mlc_read_tokenizer_model(builder, json_object_get(root, "model")) ||
-        !mlc_read_normalizer(builder, json_object_get(root, "normalizer")) ||
-        !mlc_read_pre_tokenizer(builder, json_object_get(root, "pre_tokenizer")))
-        return false;
-    bool has_pairs = builder->rules->model == MLC_BYTE_PAIRS;
-    if (has_pairs != (builder->rules->splitter == MLC_SPLIT_BYTE_LEVEL))
-        return MLC_UNSUPPORTED_RULE(builder, "%s",
-                                    has_pairs ? "BPE without ByteLevel" : "ByteLevel without BPE");
-    const json_t *added = json_object_get(root, "added_tokens");
-    for (size_t i = 0; i < json_array_size(added); i++) {
-        if (!mlc_read_added_token(builder, json_array_get(added, i)))
-            return false;
-    }
-    return mlc_read_post_processor(builder, json_object_get(root, "post_processor"));
-}
 
 static bool read_lines(MlcSubwordBuilder *builder)
 {
     MlcText rest;
-    if (!mlc_read_whole_file(builder->scratch, builder->file, MAX_FILE_BYTES, &rest))
+    if (!mlc_read_whole_file(builder->scratch, builder->file, MLC_MAX_TOKENIZER_BYTES, &rest))
         return false;
     for (uint64_t id = 0; rest.length > 0; id++) {
         const char *end = memchr(rest.bytes, '\n', rest.length);
@@ -127,7 +105,7 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
     if (mlc_has_file(folder, SETTINGS_FILE)) {
         if (!turn_to(builder, folder, SETTINGS_FILE))
             return false;
-        settings = mlc_read_json_file(builder->ctx, builder->file, MAX_FILE_BYTES);
+        settings = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
         if (!settings || !check_class(builder, settings))
             return false;
     }
@@ -146,7 +124,7 @@ bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
     if (!mlc_check_folder(ctx, folder) || !mlc_start_subwords(&builder, writer, &scratch))
         return false;
     if (mlc_has_file(folder, TOKENIZER_FILE))
-        return turn_to(&builder, folder, TOKENIZER_FILE) && read_tokenizer_file(&builder) &&
+        return turn_to(&builder, folder, TOKENIZER_FILE) && mlc_read_tokenizer_json(&builder) &&
                mlc_finish_subwords(&builder);
     if (mlc_has_file(folder, VOCABULARY_FILE))
         return read_older_files(&builder, folder) && mlc_finish_subwords(&builder);

@@ -1,8 +1,8 @@
 /* Finds added tokens in a text, and the words in what lies between them. */
-#ifndef MLC_TEXT_SUBWORD_SPLITTERS_H
-#define MLC_TEXT_SUBWORD_SPLITTERS_H
+#ifndef MLC_TEXT_SUBWORD_PRE_TOKENIZER_H
+#define MLC_TEXT_SUBWORD_PRE_TOKENIZER_H
 
-#include "text/subword/subwords.h"
+#include "text/subword/stored_subwords.h"
 
 typedef struct MlcCharRange {
     size_t start, end;

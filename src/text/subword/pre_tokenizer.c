@@ -1,4 +1,4 @@
-#include "text/subword/splitters.h"
+#include "text/subword/pre_tokenizer.h"
 
 static bool is_whole_word(MlcChars chars, MlcCharRange range)
 {
