@@ -4,7 +4,7 @@
 
 #include "base/order.h"
 #include "base/parallel.h"
-#include "sparse/pack.h"
+#include "sparse/ranker_pack.h"
 #include "sparse/search.h"
 
 #define BATCH_ROWS 64

@@ -5,7 +5,7 @@
 #include "base/cpu.h"
 #include "base/top.h"
 #include "sparse/dense.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 
 #define KERNEL(search, name) MLC_PICK_KERNEL((search)->ctx, name##_avx2, name##_portable)
 

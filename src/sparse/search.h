@@ -8,7 +8,7 @@
 #define MLC_SPARSE_SEARCH_H
 
 #include "base/top.h"
-#include "sparse/hits.h"
+#include "sparse/search_kernels.h"
 
 typedef struct MlcSearchRequest {
     uint64_t k;

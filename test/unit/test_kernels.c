@@ -2,7 +2,7 @@
 #include "base/cpu.h"
 #include "random_rows.h"
 #include "sparse/quantize.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 #include "text/vocabulary.h"
 #include "text/word_edges.h"
 

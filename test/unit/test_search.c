@@ -1,8 +1,8 @@
 /* Packing and searching random rankers, against a level-by-level beam search on dense weights. */
 #include "random_rows.h"
-#include "sparse/pack.h"
-#include "sparse/scores.h"
+#include "sparse/ranker_pack.h"
 #include "sparse/search.h"
+#include "sparse/search_kernels.h"
 
 enum {
     FEATURES = 90, /* enough for two of the packer's tasks */

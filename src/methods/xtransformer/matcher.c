@@ -1,7 +1,7 @@
 #include "methods/xtransformer/matcher.h"
 
 #include "nn/ops/operations.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 
 #define HEAD_INDEX 1 /* of its section "weights" */
 #define HEAD_SPREAD 0.02F

@@ -1,6 +1,6 @@
 /* Turns weights that were trained node by node into a ranker's records, feature by feature. */
-#ifndef MLC_SPARSE_PACK_H
-#define MLC_SPARSE_PACK_H
+#ifndef MLC_SPARSE_RANKER_PACK_H
+#define MLC_SPARSE_RANKER_PACK_H
 
 #include "sparse/node_fit.h"
 #include "sparse/ranker.h"

@@ -2,7 +2,7 @@
  * A task takes a range of features, sorts their rows by feature, and writes each feature's records
  * from the last node to the first. Children then come before their parents, which link back.
  */
-#include "sparse/pack.h"
+#include "sparse/ranker_pack.h"
 
 #include <math.h>
 
