@@ -7,7 +7,6 @@
 #define MLC_BASE_FILES_H
 
 #include "base/arena.h"
-#include "base/slice.h"
 
 typedef struct MlcMemoryFile {
     const char *name;

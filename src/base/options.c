@@ -338,19 +338,19 @@ static bool parse(MlcArena *arena, const char *json, const MlcOptionGroup *group
 
     json_error_t error;
     errno = 0;
-    json_t *object = json_loadb(json, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
+    json_auto_t *object =
+        json_loadb(json, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
     if (!object && errno == ENOMEM)
         return mlc_refuse_json_memory(arena->ctx);
     if (!object)
         return MLC_FAIL(arena->ctx, MLC_BAD_OPTION,
                         "Use a JSON object in valid UTF-8, with numbers that fit a float8.",
                         "the options cannot be read at byte %d", error.position);
-    bool read = true;
-    for (size_t i = 0; read && i < group_count; i++)
-        read = quote_labels(arena->ctx, json, object, groups[i]);
-    read = read && read_object(arena, object, groups, group_count, strict);
-    json_decref(object);
-    return read;
+    for (size_t i = 0; i < group_count; i++) {
+        if (!quote_labels(arena->ctx, json, object, groups[i]))
+            return false;
+    }
+    return read_object(arena, object, groups, group_count, strict);
 }
 
 bool mlc_parse_options(MlcArena *arena, const char *json, const MlcOptionGroup *groups,

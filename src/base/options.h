@@ -3,7 +3,6 @@
 #define MLC_BASE_OPTIONS_H
 
 #include "base/arena.h"
-#include "base/slice.h"
 
 /* Each names the C type of the field that it fills. */
 typedef enum MlcOptionType {

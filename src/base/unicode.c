@@ -12,7 +12,7 @@ static utf8proc_ssize_t decode(const char *bytes, size_t length, int32_t *c)
     return *c < 128 ? 1 : utf8proc_iterate((const uint8_t *)bytes, (utf8proc_ssize_t)length, c);
 }
 
-static bool is_ascii(MlcText text)
+bool mlc_is_ascii(MlcText text)
 {
     uint8_t seen = 0;
     for (size_t i = 0; i < text.length; i++)
@@ -68,7 +68,7 @@ MlcText mlc_trim(MlcText text)
 bool mlc_normalize(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcText *normalized)
 {
     *normalized = text;
-    if (is_ascii(text))
+    if (mlc_is_ascii(text))
         return true;
 
     utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE;

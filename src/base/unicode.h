@@ -3,7 +3,8 @@
 #define MLC_BASE_UNICODE_H
 
 #include "base/arena.h"
-#include "base/slice.h"
+
+bool mlc_is_ascii(MlcText text);
 
 /* Valid UTF-8 with no zero byte. */
 bool mlc_is_valid_text(MlcText text);

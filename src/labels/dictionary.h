@@ -4,7 +4,6 @@
 
 #include "base/image.h"
 #include "base/key_table.h"
-#include "base/slice.h"
 
 #define MLC_MAX_LABELS 10000000
 

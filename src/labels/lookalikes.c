@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "base/bits.h"
+#include "base/unicode.h"
 
 /* In the order in which a remedy applies them. */
 typedef enum Fold {
@@ -140,14 +141,6 @@ static unsigned needed_folds(MlcText a, MlcText b)
     return needed;
 }
 
-static bool is_ascii(MlcText text)
-{
-    bool ascii = true;
-    for (size_t i = 0; i < text.length; i++)
-        ascii &= (uint8_t)text.bytes[i] < 0x80;
-    return ascii;
-}
-
 static void append(char *buffer, size_t size, const char *text)
 {
     size_t used = strlen(buffer);
@@ -171,7 +164,7 @@ MlcDifference mlc_describe_difference(MlcText a, MlcText b)
             append(cause, sizeof(difference.cause), needed >> fold > 1 ? ", " : " and ");
         append(cause, sizeof(difference.cause), folds[fold].cause);
         /* Under the collation C, lower() changes only ASCII. */
-        if (fold == FOLD_CASE && !(is_ascii(a) && is_ascii(b)))
+        if (fold == FOLD_CASE && !(mlc_is_ascii(a) && mlc_is_ascii(b)))
             append(hint, sizeof(difference.hint), " COLLATE \"und-x-icu\"");
         append(hint, sizeof(difference.hint), folds[fold].after);
     }

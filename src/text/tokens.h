@@ -3,7 +3,6 @@
 #define MLC_TEXT_TOKENS_H
 
 #include "base/image.h"
-#include "base/slice.h"
 
 /* The most characters that any text may have once it is cut. Offsets then fit in 32 bits. */
 #define MLC_MAX_CHARS 1000000

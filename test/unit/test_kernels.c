@@ -4,7 +4,7 @@
 #include "sparse/quantize.h"
 #include "sparse/search_kernels.h"
 #include "text/vocabulary.h"
-#include "text/word_edges.h"
+#include "text/words.h"
 
 /* Elsewhere the AVX2 names must still link, though every test is then skipped. */
 #if MLC_HAVE_AVX2

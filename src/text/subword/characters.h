@@ -5,7 +5,6 @@
 #include <utf8proc.h>
 
 #include "base/arena.h"
-#include "base/slice.h"
 
 #define MLC_REPLACEMENT_CHAR 0xFFFD
 

@@ -38,8 +38,9 @@ static bool read_leaf(const MlcCharmap *map, uint32_t place, MlcText *replacemen
     return true;
 }
 
-bool mlc_find_in_charmap(const MlcCharmap *map, const uint8_t *key, size_t length,
-                         MlcText *replacement)
+/* The replacement of the shortest start of key that has one. */
+static bool find_in_charmap(const MlcCharmap *map, const uint8_t *key, size_t length,
+                            MlcText *replacement)
 {
     if (map->unit_count == 0)
         return false;
@@ -285,7 +286,7 @@ static bool find_mapping(const MlcCharmap *charmap, MlcChars chars, MlcText *rep
         if (length > MAX_MAPPED_CLUSTER_BYTES)
             return false;
     }
-    return mlc_find_in_charmap(charmap, key, length, replacement);
+    return find_in_charmap(charmap, key, length, replacement);
 }
 
 static bool put_text(Pass *pass, MlcText text, MlcChar origin)

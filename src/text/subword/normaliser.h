@@ -19,10 +19,6 @@ typedef struct MlcCharmap {
 /* False if the parts do not fit. No bytes at all make an empty map. bytes is aligned. */
 bool mlc_open_charmap(const void *bytes, size_t length, MlcCharmap *map);
 
-/* The replacement of the shortest start of key that has one. */
-bool mlc_find_in_charmap(const MlcCharmap *map, const uint8_t *key, size_t length,
-                         MlcText *replacement);
-
 /* Start it zeroed, and always give it the same arena. */
 typedef struct MlcNormalBuffers {
     MlcCharBuffer turns[2];

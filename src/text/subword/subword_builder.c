@@ -87,17 +87,14 @@ static bool store_spelling(MlcSubwordBuilder *builder, MlcText spelling, uint64_
     MlcBytes *spellings = &builder->spellings;
     if (id >= MLC_MAX_SUBWORDS)
         return MLC_UNSUPPORTED_RULE(builder, "more than %d token ids", MLC_MAX_SUBWORDS);
-    if (!MLC_RESERVE(arena, &builder->entries, id + 1) ||
-        !MLC_RESERVE(arena, spellings, spellings->count + spelling.length))
+    if (!MLC_RESERVE(arena, &builder->entries, id + 1))
         return false;
     if (builder->entries.items[id].length > 0)
         return MLC_BAD_FILE(builder->ctx, builder->file, "two tokens have id %" PRIu64, id);
     builder->entries.items[id] = (MlcStoredSubword){.spelling = (uint32_t)spellings->count,
                                                     .length = (uint16_t)spelling.length};
-    memcpy(spellings->items + spellings->count, spelling.bytes, spelling.length);
-    spellings->count += spelling.length;
     builder->rules->size = MLC_MAX(builder->rules->size, (uint32_t)id + 1);
-    return true;
+    return mlc_append_text(arena, spellings, spelling);
 }
 
 bool mlc_define_subword(MlcSubwordBuilder *builder, MlcText spelling, uint64_t id)
