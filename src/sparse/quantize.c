@@ -18,7 +18,7 @@ void mlc_quantize_portable(MlcQuantizing *job)
     }
     for (int lane = 0; lane < MLC_LANES; lane++) {
         job->scales.of[lane] = peaks.of[lane] / INT8_MAX;
-        thresholds.of[lane] = MLC_MIN(job->threshold, peaks.of[lane] * MLC_KEPT_SHARE);
+        thresholds.of[lane] = MLC_MIN(job->threshold, peaks.of[lane] * MLC_KEPT_FRACTION);
         inverses.of[lane] = INT8_MAX / peaks.of[lane];
     }
     for (size_t i = 0; i < job->count; i++) {
@@ -66,8 +66,8 @@ MLC_AVX2 void mlc_quantize_avx2(MlcQuantizing *job)
     __m256 most = _mm256_set1_ps(INT8_MAX), threshold = _mm256_set1_ps(in.threshold);
     _mm256_store_ps(job->scales.of, low / most);
     _mm256_store_ps(job->scales.of + 8, high / most);
-    __m256 low_threshold = _mm256_min_ps(threshold, low * MLC_KEPT_SHARE);
-    __m256 high_threshold = _mm256_min_ps(threshold, high * MLC_KEPT_SHARE);
+    __m256 low_threshold = _mm256_min_ps(threshold, low * MLC_KEPT_FRACTION);
+    __m256 high_threshold = _mm256_min_ps(threshold, high * MLC_KEPT_FRACTION);
     low = most / low;
     high = most / high;
     for (size_t i = 0; i < in.count; i++) {

@@ -8,7 +8,7 @@
  * A weight above this share of its lane's largest is always kept. A label with a few long rows
  * has only small weights, and would otherwise lose them all.
  */
-#define MLC_KEPT_SHARE 0.25F
+#define MLC_KEPT_FRACTION 0.25F
 
 /* Keeps the scale's inverse finite in a lane whose weights are all but zero. */
 #define MLC_SMALLEST_PEAK 1e-20F

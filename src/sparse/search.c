@@ -88,11 +88,11 @@ static bool is_ruled_out(const Search *search, uint32_t node)
     if (!request->eligible || request->eligible_hash == 0)
         return request->eligible && !mlc_has_eligible_label(search->tree, node, request->eligible);
 
-    /* The lowest bit is the verdict, and the next tells it from an entry that was never set. */
-    uint64_t stamp = request->eligible_hash << 2 | 2, *verdict = &request->verdicts[node];
-    if ((*verdict & ~(uint64_t)1) != stamp)
-        *verdict = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
-    return *verdict & 1;
+    /* The lowest bit is the cached, and the next tells it from an entry that was never set. */
+    uint64_t stamp = request->eligible_hash << 2 | 2, *cached = &request->eligibility_cache[node];
+    if ((*cached & ~(uint64_t)1) != stamp)
+        *cached = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
+    return *cached & 1;
 }
 
 static void offer_outputs(const Search *search, const Reached *reached)

@@ -19,12 +19,12 @@ typedef struct MlcSearchRequest {
     const float *dense;   /* the query's dense part, where the ranker has weights for one */
 
     /*
-     * To rule out a node takes a scan of its labels. verdicts, which is [nodes], zeroed at first
-     * and kept for one ranker, saves that for later searches with the same print. With a print of
-     * 0, it is not used.
+     * To rule out a node takes a scan of its labels. eligibility_cache, which is [nodes], zeroed at
+     * first and kept for one ranker, saves that for later searches with the same print. With a
+     * print of 0, it is not used.
      */
     uint64_t eligible_hash;
-    uint64_t *verdicts;
+    uint64_t *eligibility_cache;
 } MlcSearchRequest;
 
 /* An inner node whose children have been scored. */

@@ -83,7 +83,7 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
         sweep.violation = MLC_MAX(sweep.violation, violation);
         kept[sweep.kept] = index;
         sweep.kept += !settled;
-        if (violation <= MLC_NEGLIGIBLE_SHARE * problem->options.tolerance)
+        if (violation <= MLC_NEGLIGIBLE_FRACTION * problem->options.tolerance)
             continue;
 
         for (int lane = 0; lane < MLC_LANES; lane++) {

@@ -21,7 +21,7 @@
 #define MLC_LANES 16
 
 /* A step is not worth taking where the gradient is below this share of the tolerance. */
-#define MLC_NEGLIGIBLE_SHARE 0.1F
+#define MLC_NEGLIGIBLE_FRACTION 0.1F
 
 typedef enum MlcLoss {
     MLC_LOSS_SQUARED_HINGE,

@@ -153,7 +153,7 @@ MLC_AVX2 MLC_INLINE MlcSweep sweep_rows(MlcBlockProblem *problem, const uint32_t
     MlcSolverOptions options = problem->options;
     MlcLanes *weights = problem->weights;
     Lanes intercept = load(&problem->intercept);
-    float negligible = MLC_NEGLIGIBLE_SHARE * options.tolerance;
+    float negligible = MLC_NEGLIGIBLE_FRACTION * options.tolerance;
     for (uint32_t at = 0; at < count; at++) {
         prefetch_rows(problem, order + at, count - at, dense_width);
         uint32_t index = order[at];

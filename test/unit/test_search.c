@@ -237,13 +237,13 @@ static void nodes_without_an_eligible_label_leave_the_beam_to_others(void **stat
     assert_int_equal(compare(sample, request, 3), 3);
 }
 
-static void verdicts_last_until_the_filter_changes(void **state)
+static void the_eligibility_cache_lasts_until_the_filter_changes(void **state)
 {
     Sample *sample = random_sample(*state, 200, 4, 3);
     bool eligible[200];
     MlcSearchRequest request = labels_request(sample, 200, 1);
     request.eligible = eligible;
-    request.verdicts = NEW(*state, uint64_t, sample->ranker.tree.node_count);
+    request.eligibility_cache = NEW(*state, uint64_t, sample->ranker.tree.node_count);
     for (uint32_t one_in = 100; one_in >= 25; one_in /= 2) {
         for (uint32_t label = 0; label < 200; label++)
             eligible[label] = label % one_in == 7;
@@ -278,7 +278,7 @@ int main(void)
         TEST(the_beam_widens_until_k_labels_are_found),
         TEST(only_eligible_labels_come_back_wherever_they_are),
         TEST(nodes_without_an_eligible_label_leave_the_beam_to_others),
-        TEST(verdicts_last_until_the_filter_changes),
+        TEST(the_eligibility_cache_lasts_until_the_filter_changes),
         TEST(a_higher_margin_scores_higher_but_never_above_its_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -201,7 +201,7 @@ static void a_node_stores_the_optimum_without_its_small_weights(void **state)
         for (uint32_t column = 0; column < COLUMNS; column++) {
             double weight = optimum.weights[column], scale = whole.scales[output];
             assert_near(whole.units[column][output] * scale, weight, scale / 2 + 2e-3);
-            double cut = fmin(threshold, MLC_KEPT_SHARE * INT8_MAX * scale);
+            double cut = fmin(threshold, MLC_KEPT_FRACTION * INT8_MAX * scale);
             if (fabs(fabs(weight) - cut) > 2e-3)
                 assert_int_equal(pruned.units[column][output],
                                  fabs(weight) > cut ? whole.units[column][output] : 0);

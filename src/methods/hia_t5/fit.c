@@ -5,7 +5,7 @@
 #include "methods/hia_t5/audit.h"
 #include "methods/hia_t5/hia_t5.h"
 #include "methods/hia_t5/wording.h"
-#include "text/subword/fresh_subwords.h"
+#include "text/subword/wordpiece_trainer.h"
 
 /* The most on one thread's tape, unless a single row needs more. Costs are counted in kilobytes. */
 #define TAPE_BYTES ((size_t)384 << 20)
@@ -52,7 +52,7 @@ static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Tr
         return false;
     hia->t5.shape = mlc_fresh_t5_shape(
         hia->subwords.size, (uint32_t)mlc_round_up(options->width, 32), (uint32_t)options->layers);
-    hia->t5.shape.end_id = MLC_FRESH_END_ID;
+    hia->t5.shape.end_id = MLC_WORDPIECE_SEP_ID;
     return true;
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/unicode.h"
-#include "text/subword/fresh_subwords.h"
+#include "text/subword/wordpiece_trainer.h"
 
 #define WORD_MARKER "\u2581"
 #define FRESH_MARKS "0123456789_/-*:.,'&+#()"
@@ -12,14 +12,14 @@
 bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
                            MlcImageReader *image, MlcSubwords *subwords)
 {
-    MlcFreshVocabulary vocabulary = {.texts = data->texts,
+    MlcWordpieceCorpus vocabulary = {.texts = data->texts,
                                      .text_count = data->row_count,
                                      .max_tokens = (size_t)options->max_tokens,
                                      .most_words = (size_t)options->vocabulary_size,
                                      .names = data->node_names,
                                      .name_count = data->nodes.label_count,
                                      .marks = FRESH_MARKS};
-    return mlc_make_fresh_subwords(arena, &vocabulary, image, subwords);
+    return mlc_train_wordpiece(arena, &vocabulary, image, subwords);
 }
 
 bool mlc_append_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcIds *ids)

@@ -60,7 +60,7 @@ static MlcSearchRequest search_for(const Linear *linear, const MlcScoreRequest *
                               .beam = request->beam ? request->beam : linear->header->beam,
                               .eligible = request->eligible,
                               .eligible_hash = request->eligible_hash,
-                              .verdicts = linear->verdicts[0]};
+                              .eligibility_cache = linear->verdicts[0]};
 }
 
 static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest search,
@@ -72,7 +72,7 @@ static bool average_trees(Linear *linear, MlcSparseRow query, MlcSearchRequest s
         return false;
     for (uint32_t i = 0; i < linear->header->tree_count; i++) {
         search.level = linear->rankers[i].tree.level_count;
-        search.verdicts = linear->verdicts[i];
+        search.eligibility_cache = linear->verdicts[i];
         if (!mlc_search(&linear->searcher, &linear->rankers[i], query, &search, &linear->votes) ||
             !mlc_tally_add(&linear->tally, &linear->votes))
             return false;

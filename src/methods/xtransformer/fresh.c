@@ -1,17 +1,17 @@
 #include "methods/xtransformer/fresh.h"
 
-#include "text/subword/fresh_subwords.h"
+#include "text/subword/wordpiece_trainer.h"
 
 #define WIDTH_STEP 32
 
 bool mlc_make_fresh_matcher(MlcArena *arena, const MlcDataset *data, const MlcXtOptions *options,
                             MlcImageReader *tokenizer, MlcXtMatcher *matcher)
 {
-    MlcFreshVocabulary vocabulary = {.texts = data->texts,
+    MlcWordpieceCorpus vocabulary = {.texts = data->texts,
                                      .text_count = data->row_count,
                                      .max_tokens = (size_t)options->max_tokens,
                                      .most_words = (size_t)options->vocabulary_size};
-    if (!mlc_make_fresh_subwords(arena, &vocabulary, tokenizer, &matcher->subwords))
+    if (!mlc_train_wordpiece(arena, &vocabulary, tokenizer, &matcher->subwords))
         return false;
     MlcEncoderShape shape = mlc_fresh_shape(
         matcher->subwords.size, (uint32_t)options->max_tokens,

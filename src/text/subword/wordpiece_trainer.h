@@ -1,13 +1,13 @@
 /* A WordPiece tokenizer made from texts, for a network that is trained without a checkpoint. */
-#ifndef MLC_TEXT_SUBWORD_FRESH_SUBWORDS_H
-#define MLC_TEXT_SUBWORD_FRESH_SUBWORDS_H
+#ifndef MLC_TEXT_SUBWORD_WORDPIECE_TRAINER_H
+#define MLC_TEXT_SUBWORD_WORDPIECE_TRAINER_H
 
 #include "text/subword/subwords.h"
 
 /* The id of [SEP], with which the template ends. */
-#define MLC_FRESH_END_ID 2
+#define MLC_WORDPIECE_SEP_ID 2
 
-typedef struct MlcFreshVocabulary {
+typedef struct MlcWordpieceCorpus {
     const MlcText *texts;
     size_t text_count;
     size_t max_tokens; /* of each text */
@@ -17,10 +17,10 @@ typedef struct MlcFreshVocabulary {
     const MlcText *names;
     size_t name_count;
     const char *marks; /* ASCII characters, each a token */
-} MlcFreshVocabulary;
+} MlcWordpieceCorpus;
 
 /* image is set to one that holds the tokenizer's sections. */
-bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,
-                             MlcImageReader *image, MlcSubwords *subwords);
+bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *vocabulary,
+                         MlcImageReader *image, MlcSubwords *subwords);
 
 #endif

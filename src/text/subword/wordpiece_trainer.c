@@ -3,7 +3,7 @@
  * other is read as unknown, as are those that occur once, from which a network learns what to make
  * of that token.
  */
-#include "text/subword/fresh_subwords.h"
+#include "text/subword/wordpiece_trainer.h"
 
 #include "base/hash.h"
 #include "base/order.h"
@@ -122,7 +122,7 @@ static bool list_marks(MlcArena *arena, const char *marks, MlcBytes *file)
 }
 
 /* The tokenizer takes a run of kana or Thai for one word, so those characters can continue one. */
-static bool list_words(const Census *census, const MlcFreshVocabulary *vocabulary, MlcBytes *file)
+static bool list_words(const Census *census, const MlcWordpieceCorpus *vocabulary, MlcBytes *file)
 {
     MlcArena *arena = census->arena;
     bool listed = true;
@@ -149,8 +149,8 @@ static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSu
            mlc_open_subwords(image, subwords);
 }
 
-bool mlc_make_fresh_subwords(MlcArena *arena, const MlcFreshVocabulary *vocabulary,
-                             MlcImageReader *image, MlcSubwords *subwords)
+bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *vocabulary,
+                         MlcImageReader *image, MlcSubwords *subwords)
 {
     MLC_SCRATCH(scratch, arena->ctx);
     Census census = {.arena = &scratch};
