@@ -66,8 +66,8 @@ static void release(const MlcAllocator *allocator, void *block, size_t bytes)
 static bool fail_over_limit(MlcContext *ctx, const char *bound, size_t needed)
 {
     return MLC_FAIL(ctx, MLC_OVER_MEMORY_LIMIT,
-                    "Use fewer rows, fewer threads, a lower max_chars or a smaller network, or "
-                    "raise the limit.",
+                    "Use fewer rows, fewer threads, a lower max_chars or a smaller neural model, "
+                    "or raise the limit.",
                     "training needs %s %zu MB of memory, but the limit is %zu MB", bound,
                     mlc_divide_up(needed, MEGABYTE), ctx->host.memory_limit / MEGABYTE);
 }

@@ -1,7 +1,7 @@
 /*
  * An arena owns blocks of memory until it is released, so a function that fails can simply
- * return. Blocks are zeroed, aligned to a cache line, and counted against the run's memory limit.
- * Threads may share an arena.
+ * return. Blocks are zeroed, aligned to a cache line, and counted against the context's memory
+ * limit. Threads may share an arena.
  */
 #ifndef MLC_BASE_ARENA_H
 #define MLC_BASE_ARENA_H
@@ -13,7 +13,7 @@
 
 typedef struct MlcBlock MlcBlock;
 
-/* Start one as (MlcArena){.run = run}. */
+/* Start one as (MlcArena){.ctx = ctx}. */
 typedef struct MlcArena {
     MlcContext *ctx;
     MlcBlock *blocks;

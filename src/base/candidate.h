@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 
-/* The log score of a label that nothing speaks for. */
+/* The log score of a label for which there is no evidence. */
 #define MLC_LOWEST_LOG_SCORE (-60.0F)
 
 typedef struct MlcCandidate {

@@ -70,8 +70,8 @@ void mlc_notice(MlcContext *ctx, const char *hint, const char *format, ...)
 static double progress(const MlcContext *ctx)
 {
     uint64_t done = atomic_load_explicit(&ctx->phase_done, memory_order_relaxed);
-    double share = done < ctx->phase_work ? (double)done / (double)ctx->phase_work : 1;
-    return mlc_subspan(ctx->phase_span, 0, share).to;
+    double fraction = done < ctx->phase_work ? (double)done / (double)ctx->phase_work : 1;
+    return mlc_subspan(ctx->phase_span, 0, fraction).to;
 }
 
 bool mlc_poll(MlcContext *ctx)

@@ -53,12 +53,12 @@ typedef struct MlcHost {
     bool portable_kernels; /* use the portable kernels whatever the CPU offers */
 
     bool (*interrupted)(void *context); /* called often, so it must be cheap */
-    void (*progress)(void *context, const char *phase, double done); /* done: 0 to 1, of the run */
+    void (*progress)(void *context, const char *phase, double done); /* done: 0 to 1, overall */
     void (*notice)(void *context, const char *message, const char *hint);
     void *context;
 } MlcHost;
 
-/* A stretch of the run's progress, from 0 to 1. */
+/* A part of the overall progress, from 0 to 1. */
 typedef struct MlcSpan {
     double from, to;
 } MlcSpan;
@@ -82,10 +82,10 @@ typedef struct MlcContext {
     atomic_uint_fast64_t phase_done;
 } MlcContext;
 
-/* A run holds no resource of its own, so it needs no clean-up. It must not move once in use. */
+/* A context holds no resource of its own, so it needs no clean-up. It must not move once in use. */
 void mlc_context_init(MlcContext *ctx, const MlcHost *host);
 
-/* Lets a long-lived run, such as an open model's, go on after a failed call. */
+/* Lets a long-lived context, such as an open model's, go on after a failed call. */
 void mlc_clear_error(MlcContext *ctx);
 
 /* Keeps the first error and stops all threads at their next poll. hint may be NULL. */
@@ -97,7 +97,7 @@ void mlc_record_error(MlcContext *ctx, MlcStatus status, const char *hint, const
 
 void mlc_notice(MlcContext *ctx, const char *hint, const char *format, ...) MLC_PRINTF(3, 4);
 
-/* False once the run has failed or been interrupted. Every long loop calls it, on any thread. */
+/* False once the work has failed or been interrupted. Every long loop calls it, on any thread. */
 bool mlc_poll(MlcContext *ctx);
 
 /* The same for a loop of short steps: it polls at one step in 1,024. */

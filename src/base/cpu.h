@@ -7,7 +7,7 @@
 #if defined(__x86_64__)
 #define MLC_HAVE_AVX2 1
 #define MLC_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
-/* For a kernel that must round as its twin does: the compiler cannot fuse its operations. */
+/* For a kernel that must round as the portable one does: no operations are fused. */
 #define MLC_AVX2_UNFUSED __attribute__((target("avx2")))
 #define MLC_AVX512 __attribute__((target("avx512f,avx512vnni,fma")))
 #define MLC_PICK_KERNEL(ctx, avx2, portable) ((ctx)->use_avx2 ? (avx2) : (portable))

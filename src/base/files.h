@@ -1,6 +1,6 @@
 /*
- * Reads the files of a folder, such as a checkpoint's. Only regular files are read, through any
- * symbolic links, and never by mapping them, so a file that shrinks is an error and not a signal.
+ * Reads the files of a folder, such as a pretrained model's. Only regular files are read, through
+ * any symbolic links, and never mapped, so a file that shrinks is an error and not a signal.
  * No descriptor stays open between calls, so there is nothing to close.
  */
 #ifndef MLC_BASE_FILES_H

@@ -5,7 +5,7 @@
 #include "base/bits.h"
 
 /*
- * jansson's memory is not counted against the run's limit, and two bytes of text can cost it over
+ * jansson's memory is not counted against the memory limit, and two bytes of text can cost it over
  * 200. This bounds it, and still admits a vocabulary of 600,000 scored tokens.
  */
 #define MAX_VALUES 2000000

@@ -7,7 +7,7 @@
 #include "base/bits.h"
 #include "base/json_file.h"
 
-/* Jansson allocates outside the run's limit and cannot be interrupted, so its input is bounded. */
+/* Jansson allocates outside the memory limit and cannot be interrupted, so its input is bounded. */
 #define MAX_JSON_BYTES ((size_t)4 << 20)
 #define MAX_NAME_BYTES 40
 

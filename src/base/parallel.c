@@ -5,14 +5,14 @@
 
 #include "base/bits.h"
 
-/* glibc's usual size. The 128 kB of musl would barely hold a product's packed blocks. */
+/* glibc's usual size. The 128 kB of musl would barely hold a GEMM's packed blocks. */
 #define STACK_BYTES ((size_t)8 << 20)
 
 /* How often the calling thread polls while it waits for the others. */
 #define POLL_NANOSECONDS 10000000L
 #define NANOSECONDS_PER_SECOND 1000000000L
 
-typedef struct Crew {
+typedef struct Pool {
     MlcContext *ctx;
     MlcTask task;
     void *context;
@@ -22,19 +22,19 @@ typedef struct Crew {
     pthread_mutex_t lock;
     pthread_cond_t worker_finished;
     int finished;
-} Crew;
+} Pool;
 
 typedef struct Worker {
-    Crew *crew;
+    Pool *pool;
     int index;
     pthread_t thread;
 } Worker;
 
-static void work(Crew *crew, int worker)
+static void work(Pool *pool, int worker)
 {
-    while (mlc_poll(crew->ctx)) {
-        size_t task = atomic_fetch_add(&crew->next_task, 1);
-        if (task >= crew->tasks || !crew->task(crew->context, task, worker))
+    while (mlc_poll(pool->ctx)) {
+        size_t task = atomic_fetch_add(&pool->next_task, 1);
+        if (task >= pool->tasks || !pool->task(pool->context, task, worker))
             return;
     }
 }
@@ -42,17 +42,17 @@ static void work(Crew *crew, int worker)
 static void *worker_main(void *argument)
 {
     Worker *worker = argument;
-    Crew *crew = worker->crew;
-    work(crew, worker->index);
-    pthread_mutex_lock(&crew->lock);
-    crew->finished++;
-    pthread_cond_signal(&crew->worker_finished);
-    pthread_mutex_unlock(&crew->lock);
+    Pool *pool = worker->pool;
+    work(pool, worker->index);
+    pthread_mutex_lock(&pool->lock);
+    pool->finished++;
+    pthread_cond_signal(&pool->worker_finished);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
 /* Returns how many started. Results do not depend on the count, so a shortfall is no error. */
-static int start_workers(Crew *crew, Worker *workers, int wanted)
+static int start_workers(Pool *pool, Worker *workers, int wanted)
 {
     sigset_t all, saved;
     sigfillset(&all);
@@ -63,7 +63,7 @@ static int start_workers(Crew *crew, Worker *workers, int wanted)
     int started = 0;
     for (; started < wanted; started++) {
         Worker *worker = &workers[started];
-        *worker = (Worker){.crew = crew, .index = started + 1};
+        *worker = (Worker){.pool = pool, .index = started + 1};
         if (pthread_create(&worker->thread, &attributes, worker_main, worker) != 0)
             break;
     }
@@ -72,7 +72,7 @@ static int start_workers(Crew *crew, Worker *workers, int wanted)
     return started;
 }
 
-static bool wait_briefly(Crew *crew, int started)
+static bool wait_briefly(Pool *pool, int started)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
@@ -80,17 +80,17 @@ static bool wait_briefly(Crew *crew, int started)
     deadline.tv_sec += deadline.tv_nsec / NANOSECONDS_PER_SECOND;
     deadline.tv_nsec %= NANOSECONDS_PER_SECOND;
 
-    pthread_mutex_lock(&crew->lock);
-    if (crew->finished < started)
-        pthread_cond_timedwait(&crew->worker_finished, &crew->lock, &deadline);
-    bool all_finished = crew->finished == started;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&pool->lock);
+    if (pool->finished < started)
+        pthread_cond_timedwait(&pool->worker_finished, &pool->lock, &deadline);
+    bool all_finished = pool->finished == started;
+    pthread_mutex_unlock(&pool->lock);
     return all_finished;
 }
 
 bool mlc_parallel(MlcContext *ctx, size_t tasks, MlcTask task, void *context)
 {
-    Crew crew = {
+    Pool pool = {
         .ctx = ctx,
         .task = task,
         .context = context,
@@ -100,14 +100,14 @@ bool mlc_parallel(MlcContext *ctx, size_t tasks, MlcTask task, void *context)
     };
     Worker workers[MLC_MAX_THREADS];
     int threads = (int)MLC_MIN(tasks, (size_t)ctx->threads);
-    int started = threads > 1 ? start_workers(&crew, workers, threads - 1) : 0;
+    int started = threads > 1 ? start_workers(&pool, workers, threads - 1) : 0;
 
-    work(&crew, 0);
+    work(&pool, 0);
     /* Only this thread can learn of an interrupt, so it must not block in a join. */
-    while (!wait_briefly(&crew, started))
+    while (!wait_briefly(&pool, started))
         (void)mlc_poll(ctx);
     for (int i = 0; i < started; i++)
         pthread_join(workers[i].thread, NULL);
-    pthread_cond_destroy(&crew.worker_finished);
+    pthread_cond_destroy(&pool.worker_finished);
     return mlc_poll(ctx);
 }

@@ -1,4 +1,4 @@
-/* Runs independent tasks on up to run->threads threads, of which the caller is one. */
+/* Runs independent tasks on up to ctx->threads threads, of which the caller is one. */
 #ifndef MLC_BASE_PARALLEL_H
 #define MLC_BASE_PARALLEL_H
 
@@ -6,7 +6,7 @@
 
 #define MLC_MAX_THREADS 256
 
-/* worker is below run->threads, and no two tasks run at once with the same worker. */
+/* worker is below ctx->threads, and no two tasks run at once with the same worker. */
 typedef bool (*MlcTask)(void *context, size_t task, int worker);
 
 /*

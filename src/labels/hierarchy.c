@@ -37,66 +37,66 @@ typedef enum Visit {
 } Visit;
 
 /* A walk from a label up towards the roots. */
-typedef struct Climb {
+typedef struct Walk {
     MlcArena *scratch;
     const MlcDictionary *dictionary;
     const MlcHierarchy *hierarchy;
     uint8_t *depths, *visits;
     uint32_t *parents_done; /* by label */
     MlcIds path;
-} Climb;
+} Walk;
 
-static bool refuse_cycle(const Climb *climb, uint32_t again)
+static bool refuse_cycle(const Walk *walk, uint32_t again)
 {
-    char members[sizeof(climb->scratch->ctx->error.message)];
+    char members[sizeof(walk->scratch->ctx->error.message)];
     size_t at = 0, used = 0;
-    while (at < climb->path.count && climb->path.items[at] != again)
+    while (at < walk->path.count && walk->path.items[at] != again)
         at++;
-    for (; at <= climb->path.count && used < sizeof(members); at++) {
-        uint32_t label = at < climb->path.count ? climb->path.items[at] : again;
+    for (; at <= walk->path.count && used < sizeof(members); at++) {
+        uint32_t label = at < walk->path.count ? walk->path.items[at] : again;
         used += (size_t)snprintf(members + used, sizeof(members) - used, "%s\"%.*s\"",
                                  used ? " under " : "",
-                                 MLC_QUOTE(mlc_dictionary_label(climb->dictionary, label)));
+                                 MLC_QUOTE(mlc_dictionary_label(walk->dictionary, label)));
     }
-    return MLC_FAIL(climb->scratch->ctx, MLC_BAD_DATA,
+    return MLC_FAIL(walk->scratch->ctx, MLC_BAD_DATA,
                     "Remove one of these links from the taxonomy.", "the hierarchy has a cycle: %s",
                     members);
 }
 
-static bool finish_label(Climb *climb, uint32_t label)
+static bool finish_label(Walk *walk, uint32_t label)
 {
-    MlcList parents = mlc_parents(climb->hierarchy, label);
+    MlcList parents = mlc_parents(walk->hierarchy, label);
     for (uint32_t i = 0; i < parents.count; i++)
-        climb->depths[label] =
-            (uint8_t)MLC_MAX(climb->depths[label], climb->depths[parents.ids[i]] + 1);
-    climb->visits[label] = MEASURED;
-    climb->path.count--;
-    return climb->depths[label] < MLC_MAX_DEPTH ||
-           MLC_FAIL(climb->scratch->ctx, MLC_TOO_LARGE, "Flatten the taxonomy there.",
+        walk->depths[label] =
+            (uint8_t)MLC_MAX(walk->depths[label], walk->depths[parents.ids[i]] + 1);
+    walk->visits[label] = MEASURED;
+    walk->path.count--;
+    return walk->depths[label] < MLC_MAX_DEPTH ||
+           MLC_FAIL(walk->scratch->ctx, MLC_TOO_LARGE, "Flatten the taxonomy there.",
                     "label \"%.*s\" is more than %d levels deep",
-                    MLC_QUOTE(mlc_dictionary_label(climb->dictionary, label)), MLC_MAX_DEPTH);
+                    MLC_QUOTE(mlc_dictionary_label(walk->dictionary, label)), MLC_MAX_DEPTH);
 }
 
-static bool visit(Climb *climb, uint32_t label)
+static bool visit(Walk *walk, uint32_t label)
 {
-    if (climb->visits[label] != UNVISITED)
-        return climb->visits[label] == MEASURED || refuse_cycle(climb, label);
-    climb->visits[label] = ON_PATH;
-    return MLC_PUSH(climb->scratch, &climb->path, label);
+    if (walk->visits[label] != UNVISITED)
+        return walk->visits[label] == MEASURED || refuse_cycle(walk, label);
+    walk->visits[label] = ON_PATH;
+    return MLC_PUSH(walk->scratch, &walk->path, label);
 }
 
-static bool measure_depths(Climb *climb)
+static bool measure_depths(Walk *walk)
 {
-    for (size_t start = 0, step = 0; start < climb->hierarchy->label_count; start++) {
-        if (!visit(climb, (uint32_t)start))
+    for (size_t start = 0, step = 0; start < walk->hierarchy->label_count; start++) {
+        if (!visit(walk, (uint32_t)start))
             return false;
-        while (climb->path.count > 0) {
-            uint32_t label = climb->path.items[climb->path.count - 1];
-            MlcList parents = mlc_parents(climb->hierarchy, label);
-            bool stepped = climb->parents_done[label] < parents.count
-                               ? visit(climb, parents.ids[climb->parents_done[label]++])
-                               : finish_label(climb, label);
-            if (!stepped || !mlc_poll_at(climb->scratch->ctx, step++))
+        while (walk->path.count > 0) {
+            uint32_t label = walk->path.items[walk->path.count - 1];
+            MlcList parents = mlc_parents(walk->hierarchy, label);
+            bool stepped = walk->parents_done[label] < parents.count
+                               ? visit(walk, parents.ids[walk->parents_done[label]++])
+                               : finish_label(walk, label);
+            if (!stepped || !mlc_poll_at(walk->scratch->ctx, step++))
                 return false;
         }
     }
@@ -110,7 +110,7 @@ bool mlc_build_hierarchy(MlcArena *arena, const MlcDictionary *dictionary, const
     if (edge_count == 0)
         return true;
     MLC_SCRATCH(scratch, arena->ctx);
-    Climb climb = {
+    Walk walk = {
         .scratch = &scratch,
         .dictionary = dictionary,
         .hierarchy = hierarchy,
@@ -118,9 +118,9 @@ bool mlc_build_hierarchy(MlcArena *arena, const MlcDictionary *dictionary, const
         .visits = MLC_NEW(&scratch, uint8_t, dictionary->count),
         .parents_done = MLC_NEW(&scratch, uint32_t, dictionary->count),
     };
-    hierarchy->depths = climb.depths;
-    return climb.depths && climb.visits && climb.parents_done &&
-           list_parents(arena, edges, edge_count, hierarchy) && measure_depths(&climb);
+    hierarchy->depths = walk.depths;
+    return walk.depths && walk.visits && walk.parents_done &&
+           list_parents(arena, edges, edge_count, hierarchy) && measure_depths(&walk);
 }
 
 bool mlc_write_hierarchy(MlcImageWriter *writer, const MlcHierarchy *hierarchy)

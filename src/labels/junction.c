@@ -4,14 +4,14 @@
 #include "base/order.h"
 #include "labels/reader.h"
 
-/* Texts with different labels that are rarer than one in this many are slips. */
-#define SLIPS_ONE_IN 100
+/* Texts with different labels that are rarer than one in this many are mistakes. */
+#define MISTAKES_ONE_IN 100
 
 /* In a join, a text may well belong to this many documents. */
 #define FEW_DOCUMENTS 3
 
-/* Or to any number, if its second label comes with about this share of its first. */
-#define TOGETHER_SHARE 0.9
+/* Or to any number, if its second label comes with about this fraction of its first. */
+#define TOGETHER_FRACTION 0.9
 
 typedef struct Joiner {
     MlcJunctionRows rows;
@@ -66,7 +66,7 @@ static bool decide(MlcContext *ctx, const Joiner *joiner, bool *is_join)
         differing += group.count > 1 && group.most_uses == 1 && group.has_equal_weights;
         repeating += group.most_uses > 1 || !group.has_equal_weights;
     }
-    bool is_common = differing > 0 && differing >= texts / SLIPS_ONE_IN;
+    bool is_common = differing > 0 && differing >= texts / MISTAKES_ONE_IN;
     *is_join = is_common && differing > repeating + repeating / 2;
     if (*is_join)
         mlc_notice(ctx, "If they are conflicting answers, select ARRAY[label] to keep them apart.",
@@ -81,8 +81,8 @@ static bool decide(MlcContext *ctx, const Joiner *joiner, bool *is_join)
 }
 
 /* Where documents share a text, a label's nth use goes to the nth of them. */
-static void deal_labels(const Joiner *joiner, const Group *group, uint32_t *firsts,
-                        uint32_t *leaders)
+static void assign_to_documents(const Joiner *joiner, const Group *group, uint32_t *firsts,
+                                uint32_t *leaders)
 {
     uint32_t documents = 0;
     for (size_t i = 0; i < group->count; i++) {
@@ -108,9 +108,10 @@ static uint32_t *find_leaders(MlcArena *scratch, const Joiner *joiner)
     for (size_t start = 0; start < joiner->count; start += group.count) {
         if (!read_group(scratch->ctx, joiner, start, &group))
             return NULL;
-        if (group.has_equal_weights && (group.most_uses <= FEW_DOCUMENTS ||
-                                        group.next_most_uses >= TOGETHER_SHARE * group.most_uses))
-            deal_labels(joiner, &group, firsts, leaders);
+        if (group.has_equal_weights &&
+            (group.most_uses <= FEW_DOCUMENTS ||
+             group.next_most_uses >= TOGETHER_FRACTION * group.most_uses))
+            assign_to_documents(joiner, &group, firsts, leaders);
     }
     return leaders;
 }

@@ -1,6 +1,6 @@
 /*
  * Jansson could read only one of the three styles, would round long numbers, and allocates outside
- * the run's limit. No item is longer than its source, so one buffer of the text's length holds all.
+ * the memory limit. No item is longer than its source, so a buffer of the text's length holds all.
  */
 #include "labels/list_text.h"
 

@@ -188,15 +188,15 @@ bool mlc_report_lookalikes(MlcContext *ctx, const MlcDictionary *dictionary)
             slot->payload = label + 1;
             continue;
         }
-        MlcText twin = mlc_dictionary_label(dictionary, slot->payload - 1);
-        unsigned needed = needed_folds(twin, text);
+        MlcText earlier = mlc_dictionary_label(dictionary, slot->payload - 1);
+        unsigned needed = needed_folds(earlier, text);
         if ((needed & ~reported) == 0)
             continue;
         reported |= needed;
-        MlcDifference difference = mlc_describe_difference(twin, text);
+        MlcDifference difference = mlc_describe_difference(earlier, text);
         mlc_notice(ctx, difference.hint,
                    "labels that differ only in %s stay apart, such as \"%.*s\" and \"%.*s\"",
-                   difference.cause, MLC_QUOTE(twin), MLC_QUOTE(text));
+                   difference.cause, MLC_QUOTE(earlier), MLC_QUOTE(text));
     }
     return true;
 }

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "sparse/dense.h"
 
-/* With selves left in, a split is settled once no more than one label in this many moves. */
+/* Without leaves_self_out, a split is settled once no more than one label in this many moves. */
 #define SETTLED_ONE_IN 50
 
 enum {
@@ -179,14 +179,14 @@ static Pair centre_scales(const Split *split, MlcClustering kind)
 }
 
 /* This follows centre_scales, which needs the whole dot products. */
-static void leave_selves_out(const Split *split, const float *own_dots)
+static void subtract_own_dots(const Split *split, const float *own_dots)
 {
     for (uint32_t i = 0; i < split->count; i++)
         split->dots[i][split->sides[i]] -= own_dots[split->labels[i]];
 }
 
-/* Puts the members that lean most to the left at the front of split->order. */
-static void order_by_leaning(const Split *split, Pair scales)
+/* Puts the members most like the left centre, against the right, at the front of split->order. */
+static void order_by_similarity(const Split *split, Pair scales)
 {
     for (uint32_t i = 0; i < split->count; i++) {
         Pair similarity = split->dots[i] * scales;
@@ -209,7 +209,7 @@ static bool seed_halves(const Split *split, uint64_t seed)
     clear_sums(split, right);
     clear_dense_sums(split);
 
-    order_by_leaning(split, (Pair){1, 1});
+    order_by_similarity(split, (Pair){1, 1});
     for (uint32_t rank = 0; rank < split->count; rank++)
         split->sides[(uint32_t)split->order[rank]] = rank >= split->left_count;
     for (uint32_t i = 0; i < split->count; i++) {
@@ -248,8 +248,8 @@ static void finish_split(const Split *split)
 }
 
 /*
- * A split is settled once a round moves no more labels than this. With selves left out, a few keep
- * trading sides in a small split, and a large one goes on improving while a tiny share moves.
+ * A split is settled once a round moves no more labels than this. With leaves_self_out, a few keep
+ * trading sides in a small split, and a large one goes on improving while a tiny fraction moves.
  */
 static uint32_t most_settled_moves(const MlcClusterOptions *options, uint32_t count)
 {
@@ -290,8 +290,8 @@ static bool split_group(void *context, size_t task, int worker)
         if (!take_dots(&split))
             return false;
         Pair scales = centre_scales(&split, options->kind);
-        leave_selves_out(&split, clusterer->own_dots);
-        order_by_leaning(&split, scales);
+        subtract_own_dots(&split, clusterer->own_dots);
+        order_by_similarity(&split, scales);
         if (move_members(&split) <= most_settled_moves(options, split.count))
             break;
     }

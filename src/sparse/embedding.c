@@ -9,7 +9,7 @@
 #define BATCH_LABELS 64
 
 /* A sum of rows. */
-typedef struct Summer {
+typedef struct Accumulator {
     _Alignas(MLC_CACHE_LINE) float *sums; /* [columns]; all zero between labels */
     uint8_t *listed;                      /* [columns]; likewise */
     uint32_t *columns;                    /* those in use */
@@ -17,7 +17,7 @@ typedef struct Summer {
     MlcDense dense; /* one row: that of the label's embedding */
     MLC_VECTOR(uint64_t) order;
     MlcPool entries;
-} Summer;
+} Accumulator;
 
 typedef struct Embedder {
     MlcArena *arena, *scratch;
@@ -28,18 +28,18 @@ typedef struct Embedder {
     float alpha;
     uint32_t max_entries;
     MlcMatrix *embeddings;
-    Summer *summers;
+    Accumulator *totals;
 } Embedder;
 
-static void add_row(Summer *summer, const MlcMatrix *matrix, size_t index, float factor)
+static void add_row(Accumulator *total, const MlcMatrix *matrix, size_t index, float factor)
 {
-    if (summer->dense.width > 0)
-        mlc_dense_add(summer->dense.values, mlc_dense_row(matrix->dense, index), factor,
-                      summer->dense.width);
+    if (total->dense.width > 0)
+        mlc_dense_add(total->dense.values, mlc_dense_row(matrix->dense, index), factor,
+                      total->dense.width);
     MlcSparseRow row = matrix->rows[index];
-    float *sums = summer->sums;
-    uint8_t *listed = summer->listed;
-    uint32_t *columns = summer->columns, count = summer->count;
+    float *sums = total->sums;
+    uint8_t *listed = total->listed;
+    uint32_t *columns = total->columns, count = total->count;
     for (uint32_t i = 0; i < row.count; i++) {
         MlcEntry entry = row.entries[i];
         sums[entry.column] += factor * entry.value;
@@ -47,48 +47,48 @@ static void add_row(Summer *summer, const MlcMatrix *matrix, size_t index, float
         count += !listed[entry.column];
         listed[entry.column] = 1;
     }
-    summer->count = count;
+    total->count = count;
 }
 
-static float take_column(Summer *summer, uint32_t column)
+static float take_column(Accumulator *total, uint32_t column)
 {
-    float sum = summer->sums[column];
-    summer->sums[column] = 0;
-    summer->listed[column] = 0;
+    float sum = total->sums[column];
+    total->sums[column] = 0;
+    total->listed[column] = 0;
     return sum;
 }
 
-static bool keep_largest(MlcArena *scratch, Summer *summer, uint32_t wanted)
+static bool keep_largest(MlcArena *scratch, Accumulator *total, uint32_t wanted)
 {
-    if (summer->count <= wanted)
+    if (total->count <= wanted)
         return true;
-    if (!MLC_RESERVE(scratch, &summer->order, summer->count))
+    if (!MLC_RESERVE(scratch, &total->order, total->count))
         return false;
-    uint64_t *order = summer->order.items;
-    for (uint32_t i = 0; i < summer->count; i++)
-        order[i] = mlc_order_key(-fabsf(summer->sums[summer->columns[i]]), summer->columns[i]);
-    mlc_select_smallest(order, summer->count, wanted);
+    uint64_t *order = total->order.items;
+    for (uint32_t i = 0; i < total->count; i++)
+        order[i] = mlc_order_key(-fabsf(total->sums[total->columns[i]]), total->columns[i]);
+    mlc_select_smallest(order, total->count, wanted);
     for (uint32_t i = 0; i < wanted; i++)
-        summer->columns[i] = (uint32_t)order[i];
-    for (uint32_t i = wanted; i < summer->count; i++)
-        (void)take_column(summer, (uint32_t)order[i]);
-    summer->count = wanted;
+        total->columns[i] = (uint32_t)order[i];
+    for (uint32_t i = wanted; i < total->count; i++)
+        (void)take_column(total, (uint32_t)order[i]);
+    total->count = wanted;
     return true;
 }
 
-static void scale_to_length(Summer *summer, float length)
+static void scale_to_length(Accumulator *total, float length)
 {
-    float squares = mlc_dense_dot(summer->dense.values, summer->dense.values, summer->dense.width);
-    for (uint32_t i = 0; i < summer->count; i++)
-        squares += summer->sums[summer->columns[i]] * summer->sums[summer->columns[i]];
+    float squares = mlc_dense_dot(total->dense.values, total->dense.values, total->dense.width);
+    for (uint32_t i = 0; i < total->count; i++)
+        squares += total->sums[total->columns[i]] * total->sums[total->columns[i]];
     float scale = squares > 0 ? length / sqrtf(squares) : 0;
-    for (uint32_t i = 0; i < summer->count; i++)
-        summer->sums[summer->columns[i]] *= scale;
-    for (uint32_t i = 0; i < summer->dense.width; i++)
-        summer->dense.values[i] *= scale;
+    for (uint32_t i = 0; i < total->count; i++)
+        total->sums[total->columns[i]] *= scale;
+    for (uint32_t i = 0; i < total->dense.width; i++)
+        total->dense.values[i] *= scale;
 }
 
-static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
+static bool add_pifa(const Embedder *embedder, Accumulator *total, size_t label)
 {
     const MlcExamples *examples = embedder->examples;
     MlcList rows = mlc_list(&embedder->label_rows, label);
@@ -99,49 +99,49 @@ static bool add_pifa(const Embedder *embedder, Summer *summer, size_t label)
         if (!mlc_poll_at(embedder->arena->ctx, i))
             return false;
         mlc_prefetch_rows(examples->rows, rows.ids + i, left - i);
-        add_row(summer, examples->rows, rows.ids[i], embedder->row_factors[rows.ids[i]]);
+        add_row(total, examples->rows, rows.ids[i], embedder->row_factors[rows.ids[i]]);
     }
-    if (!keep_largest(embedder->scratch, summer, embedder->max_entries))
+    if (!keep_largest(embedder->scratch, total, embedder->max_entries))
         return false;
-    scale_to_length(summer, embedder->alpha);
+    scale_to_length(total, embedder->alpha);
     return true;
 }
 
-static bool embed_label(const Embedder *embedder, Summer *summer, size_t label)
+static bool embed_label(const Embedder *embedder, Accumulator *total, size_t label)
 {
     MlcDense dense = embedder->embeddings->dense;
-    summer->dense = (MlcDense){mlc_dense_row(dense, label), dense.width};
-    summer->count = 0;
-    if (embedder->alpha > 0 && !add_pifa(embedder, summer, label))
+    total->dense = (MlcDense){mlc_dense_row(dense, label), dense.width};
+    total->count = 0;
+    if (embedder->alpha > 0 && !add_pifa(embedder, total, label))
         return false;
     if (embedder->alpha < 1)
-        add_row(summer, embedder->label_features, label, 1 - embedder->alpha);
+        add_row(total, embedder->label_features, label, 1 - embedder->alpha);
 
     MlcEntry *entries =
-        mlc_pool_take(embedder->arena, &summer->entries, summer->count * sizeof(MlcEntry));
+        mlc_pool_take(embedder->arena, &total->entries, total->count * sizeof(MlcEntry));
     if (!entries)
         return false;
-    for (uint32_t i = 0; i < summer->count; i++)
-        entries[i] = (MlcEntry){summer->columns[i], take_column(summer, summer->columns[i])};
-    embedder->embeddings->rows[label] = (MlcSparseRow){entries, summer->count};
+    for (uint32_t i = 0; i < total->count; i++)
+        entries[i] = (MlcEntry){total->columns[i], take_column(total, total->columns[i])};
+    embedder->embeddings->rows[label] = (MlcSparseRow){entries, total->count};
     return true;
 }
 
 static bool embed_batch(void *context, size_t batch, int worker)
 {
     const Embedder *embedder = context;
-    Summer *summer = &embedder->summers[worker];
-    if (!summer->sums) {
+    Accumulator *total = &embedder->totals[worker];
+    if (!total->sums) {
         size_t columns = embedder->embeddings->column_count;
-        summer->sums = MLC_NEW(embedder->scratch, float, columns);
-        summer->listed = MLC_NEW(embedder->scratch, uint8_t, columns);
-        summer->columns = MLC_NEW(embedder->scratch, uint32_t, columns + 1);
-        if (!summer->sums || !summer->listed || !summer->columns)
+        total->sums = MLC_NEW(embedder->scratch, float, columns);
+        total->listed = MLC_NEW(embedder->scratch, uint8_t, columns);
+        total->columns = MLC_NEW(embedder->scratch, uint32_t, columns + 1);
+        if (!total->sums || !total->listed || !total->columns)
             return false;
     }
     MlcRange labels = mlc_batch(batch, BATCH_LABELS, embedder->embeddings->row_count);
     for (size_t label = labels.from; label < labels.to; label++) {
-        if (!embed_label(embedder, summer, label))
+        if (!embed_label(embedder, total, label))
             return false;
     }
     mlc_advance(embedder->arena->ctx, 1);
@@ -176,12 +176,12 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
         .alpha = alpha,
         .max_entries = max_entries,
         .embeddings = embeddings,
-        .summers = MLC_NEW(&scratch, Summer, arena->ctx->threads),
+        .totals = MLC_NEW(&scratch, Accumulator, arena->ctx->threads),
     };
     size_t batches = mlc_divide_up(labels, BATCH_LABELS);
     mlc_begin_phase(arena->ctx, "embedding the labels", span, batches);
     return embeddings->rows && embeddings->dense.values && embedder.row_factors &&
-           embedder.summers &&
+           embedder.totals &&
            mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
            mlc_parallel(arena->ctx, batches, embed_batch, &embedder);
 }

@@ -5,7 +5,7 @@
 #include "sparse/solver.h"
 
 /*
- * A weight above this share of its lane's largest is always kept. A label with a few long rows
+ * A weight above this fraction of its lane's largest is always kept. A label with a few long rows
  * has only small weights, and would otherwise lose them all.
  */
 #define MLC_KEPT_FRACTION 0.25F

@@ -34,7 +34,7 @@ bool mlc_write_ranker(MlcImageWriter *writer, uint32_t index, const MlcRanker *r
 typedef struct Verifier {
     MlcContext *ctx;
     const MlcRanker *ranker;
-    /* Honest records are never shared, so this bounds the work that a web of links could cause. */
+    /* Valid records are never shared, so this bounds the work that crafted links could cause. */
     size_t links_left;
 } Verifier;
 
@@ -77,7 +77,7 @@ static bool verify_ranker(MlcContext *ctx, const MlcRanker *ranker)
 
     Verifier verifier = {ctx, ranker, ranker->record_bytes / sizeof(uint32_t)};
     for (uint32_t feature = 0; feature < ranker->feature_count; feature++) {
-        /* After an interrupt, the run keeps that error rather than this one. */
+        /* After an interrupt, the context keeps that error rather than this one. */
         if (!mlc_poll_at(ctx, feature) || !verify_record(&verifier, 0, ranker->roots[feature]))
             return MLC_DAMAGED(ctx, "ranker.records");
     }

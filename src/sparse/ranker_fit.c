@@ -9,9 +9,9 @@
 
 #define BATCH_ROWS 64
 
-/* The share of a level's time that goes to matching its rows, and of all time to packing. */
-#define MATCHING_SHARE 0.2
-#define PACKING_SHARE 0.1
+/* The fraction of a level's time that goes to matching its rows, and of all time to packing. */
+#define MATCHING_FRACTION 0.2
+#define PACKING_FRACTION 0.1
 
 typedef struct Worker {
     _Alignas(MLC_CACHE_LINE) MlcNodeFitter *fitter;
@@ -85,22 +85,22 @@ static bool find_rows_under(Fitting *fitting)
                             &fitting->rows_under);
 }
 
-/* Adds the matched rows. A row that only the teacher sends is a negative only under "both". */
+/* Adds the matched rows. A row that only teacher forcing sends is a negative only under "both". */
 static bool merge_matches(const Fitting *fitting, Worker *worker, MlcList matched,
                           MlcNodeProblem *problem)
 {
-    MlcList taught = problem->rows;
+    MlcList forced = problem->rows;
     MlcIds *rows = &worker->rows, *positive_rows = &worker->positive_rows;
-    if (!MLC_RESERVE(fitting->stage, rows, (size_t)taught.count + matched.count) ||
-        !MLC_RESERVE(fitting->stage, positive_rows, taught.count))
+    if (!MLC_RESERVE(fitting->stage, rows, (size_t)forced.count + matched.count) ||
+        !MLC_RESERVE(fitting->stage, positive_rows, forced.count))
         return false;
     rows->count = positive_rows->count = 0;
     MlcIds *unmatched = fitting->options->negatives == MLC_NEGATIVES_BOTH ? rows : positive_rows;
-    for (uint32_t t = 0, m = 0; t < taught.count || m < matched.count;) {
-        if (m == matched.count || (t < taught.count && taught.ids[t] < matched.ids[m])) {
-            unmatched->items[unmatched->count++] = taught.ids[t++];
+    for (uint32_t t = 0, m = 0; t < forced.count || m < matched.count;) {
+        if (m == matched.count || (t < forced.count && forced.ids[t] < matched.ids[m])) {
+            unmatched->items[unmatched->count++] = forced.ids[t++];
         } else {
-            t += t < taught.count && taught.ids[t] == matched.ids[m];
+            t += t < forced.count && forced.ids[t] == matched.ids[m];
             rows->items[rows->count++] = matched.ids[m++];
         }
     }
@@ -229,10 +229,10 @@ static bool fit_levels(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan spa
         return false;
     MlcLists matched;
     if (from > 0 && fitting->options->negatives != MLC_NEGATIVES_TEACHER) {
-        if (!match_rows(&staged, from, mlc_subspan(span, 0, MATCHING_SHARE), &matched))
+        if (!match_rows(&staged, from, mlc_subspan(span, 0, MATCHING_FRACTION), &matched))
             return false;
         staged.matched = &matched;
-        span = mlc_subspan(span, MATCHING_SHARE, 1);
+        span = mlc_subspan(span, MATCHING_FRACTION, 1);
     }
     const uint32_t *starts = fitting->ranker->tree.level_starts;
     return fit_nodes(&staged, starts[from], starts[to], span);
@@ -290,7 +290,7 @@ bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const
     ranker->loss = options->solver.loss;
     return fitting.nodes && start_outputs(arena, examples->rows, ranker, &fitting.outputs) &&
            find_rows_under(&fitting) &&
-           fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_SHARE)) &&
+           fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_FRACTION)) &&
            mlc_pack_ranker(arena, fitting.nodes, &scratch, ranker);
 }
 

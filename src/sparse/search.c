@@ -88,7 +88,7 @@ static bool is_ruled_out(const Search *search, uint32_t node)
     if (!request->eligible || request->eligible_hash == 0)
         return request->eligible && !mlc_has_eligible_label(search->tree, node, request->eligible);
 
-    /* The lowest bit is the cached, and the next tells it from an entry that was never set. */
+    /* The lowest bit is the answer, and the next tells it from an entry that was never set. */
     uint64_t stamp = request->eligible_hash << 2 | 2, *cached = &request->eligibility_cache[node];
     if ((*cached & ~(uint64_t)1) != stamp)
         *cached = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);

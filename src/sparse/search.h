@@ -19,9 +19,8 @@ typedef struct MlcSearchRequest {
     const float *dense;   /* the query's dense part, where the ranker has weights for one */
 
     /*
-     * To rule out a node takes a scan of its labels. eligibility_cache, which is [nodes], zeroed at
-     * first and kept for one ranker, saves that for later searches with the same print. With a
-     * print of 0, it is not used.
+     * To rule out a node takes a scan of its labels. The cache, which is [nodes], zeroed at first
+     * and kept for one ranker, saves that for later searches with the same hash, unless that is 0.
      */
     uint64_t eligible_hash;
     uint64_t *eligibility_cache;

@@ -16,8 +16,8 @@ static inline float sign_of(MlcTargets targets, int lane)
 }
 
 /*
- * At the optimum a dual is cost * p, where p is the chance that the margin gives the wrong class.
- * The step goes as far that way as the loss's steepest curvature on the way allows.
+ * At the optimum a dual is cost * p, where p is the probability that the margin gives the wrong
+ * class. The step goes as far that way as the loss's steepest curvature on the way allows.
  */
 float mlc_logistic_step(const MlcSolverRow *row, MlcTargets targets, const MlcLanes *margins,
                         const MlcLanes *duals, MlcLanes *step)

@@ -20,7 +20,7 @@
 
 #define MLC_LANES 16
 
-/* A step is not worth taking where the gradient is below this share of the tolerance. */
+/* A step is not worth taking where the gradient is below this fraction of the tolerance. */
 #define MLC_NEGLIGIBLE_FRACTION 0.1F
 
 typedef enum MlcLoss {

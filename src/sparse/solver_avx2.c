@@ -1,4 +1,4 @@
-/* The AVX2 twin of mlc_sweep_portable. */
+/* The AVX2 variant of mlc_sweep_portable. */
 #include "base/cpu.h"
 #include "sparse/solver.h"
 

@@ -19,7 +19,7 @@ bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec)
     return spec->prefix_chars <= MLC_MAX_PREFIX_CHARS;
 }
 
-/* The kind is also stirred into the low bits, or a word and its leading twin would share slots. */
+/* The kind is also stirred into the low bits, or one word's two keys would share slots. */
 static inline uint64_t make_key(MlcFeatureKind kind, uint64_t hash)
 {
     return (uint64_t)kind << 62 | (hash * (2 * (uint64_t)kind + 1)) >> 2;

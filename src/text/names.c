@@ -104,11 +104,11 @@ static MlcNameMatch match_name(const MlcWordPlaces *places, const uint32_t **wor
         previous = place;
         ended = items[WAYS] & 1;
     }
-    float share = 1 / total;
-    match.whole *= share;
-    match.stem = match.weight * share;
-    match.ending *= share;
-    match.in_first_line *= share;
+    float scale = 1 / total;
+    match.whole *= scale;
+    match.stem = match.weight * scale;
+    match.ending *= scale;
+    match.in_first_line *= scale;
     match.phrase /= (float)MLC_MAX(match.words - 1, 1);
     return match;
 }

@@ -33,12 +33,12 @@ typedef struct MlcWordPlaces {
 /* words come from mlc_read_words of text. */
 void mlc_place_words(MlcWordPlaces *places, MlcText text, const MlcTokens *words);
 
-/* Of the label's best matching name. The shares are of its weight. */
+/* Of the label's best matching name. The fractions are of its weight. */
 typedef struct MlcNameMatch {
-    float whole, stem, ending; /* the shares that match in each way */
+    float whole, stem, ending; /* the fractions that match in each way */
     float in_first_line;
     float weight; /* of the words that match */
-    float phrase; /* the share of its neighbouring words that are neighbours in the text */
+    float phrase; /* the fraction of its neighbouring words that are neighbours in the text */
     uint32_t words;
     uint32_t first_place; /* of any matching word; MLC_SEARCHED_WORDS where there is none */
     bool first_word, last_word;

@@ -61,7 +61,7 @@ static void overflowing_sizes_are_refused(void **state)
     assert_int_equal(ids.capacity, 0);
 }
 
-static void the_limit_covers_all_arenas_of_a_run(void **state)
+static void the_limit_covers_all_arenas_of_a_context(void **state)
 {
     MlcArena *arena = *state;
     MlcContext *ctx = arena->ctx;
@@ -129,7 +129,7 @@ int main(void)
         TEST(blocks_can_be_freed_in_any_order),
         TEST(scratch_ends_with_its_scope),
         TEST(overflowing_sizes_are_refused),
-        TEST(the_limit_covers_all_arenas_of_a_run),
+        TEST(the_limit_covers_all_arenas_of_a_context),
         TEST(an_estimate_past_the_limit_fails_at_once),
         TEST(a_vector_survives_growth_and_a_refusal),
         TEST(pool_pieces_never_overlap),

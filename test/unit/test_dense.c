@@ -14,18 +14,18 @@ enum {
     WIDTH = 19
 };
 
-typedef struct Twins {
+typedef struct TwoForms {
     MlcMatrix split, sparse;
     MlcExamples examples; /* without rows */
-} Twins;
+} TwoForms;
 
-static Twins *random_twins(MlcArena *arena)
+static TwoForms *random_forms(MlcArena *arena)
 {
     MlcRandom random = {1};
-    Twins *twins = NEW(arena, Twins, 1);
+    TwoForms *forms = NEW(arena, TwoForms, 1);
     MlcDense dense = {NEW(arena, float, (size_t)ROWS *WIDTH), WIDTH};
-    twins->split = (MlcMatrix){NEW(arena, MlcSparseRow, ROWS), ROWS, COLUMNS, dense};
-    twins->sparse = (MlcMatrix){NEW(arena, MlcSparseRow, ROWS), ROWS, COLUMNS + WIDTH, {0}};
+    forms->split = (MlcMatrix){NEW(arena, MlcSparseRow, ROWS), ROWS, COLUMNS, dense};
+    forms->sparse = (MlcMatrix){NEW(arena, MlcSparseRow, ROWS), ROWS, COLUMNS + WIDTH, {0}};
     float *weights = NEW(arena, float, ROWS);
     size_t *starts = NEW(arena, size_t, ROWS + 1);
     uint32_t *labels = NEW(arena, uint32_t, ROWS);
@@ -38,14 +38,14 @@ static Twins *random_twins(MlcArena *arena)
         scale_to_length_one(whole);
         for (uint32_t i = 0; i < WIDTH; i++)
             mlc_dense_row(dense, row)[i] = whole.entries[ENTRIES + i].value;
-        twins->sparse.rows[row] = whole;
-        twins->split.rows[row] = (MlcSparseRow){whole.entries, ENTRIES};
+        forms->sparse.rows[row] = whole;
+        forms->split.rows[row] = (MlcSparseRow){whole.entries, ENTRIES};
         weights[row] = random_between(&random, 0.5F, 2);
         labels[row] = row % LABELS;
         starts[row + 1] = row + 1;
     }
-    twins->examples = (MlcExamples){NULL, weights, {starts, labels, ROWS}, LABELS};
-    return twins;
+    forms->examples = (MlcExamples){NULL, weights, {starts, labels, ROWS}, LABELS};
+    return forms;
 }
 
 /* The first rows stand in for the labels' own features. */
@@ -71,30 +71,30 @@ static MlcTree cluster(MlcArena *arena, MlcExamples examples, const MlcMatrix *r
 
 static void label_embeddings_and_clusters_agree(void **state)
 {
-    const Twins *twins = random_twins(*state);
-    MlcMatrix split = embed(*state, twins->examples, &twins->split);
-    MlcMatrix sparse = embed(*state, twins->examples, &twins->sparse);
+    const TwoForms *forms = random_forms(*state);
+    MlcMatrix split = embed(*state, forms->examples, &forms->split);
+    MlcMatrix sparse = embed(*state, forms->examples, &forms->sparse);
     for (uint32_t label = 0; label < LABELS; label++) {
         for (uint32_t column = 0; column < COLUMNS + WIDTH; column++)
             assert_near(column < COLUMNS ? value_at(split.rows[label], column)
                                          : mlc_dense_row(split.dense, label)[column - COLUMNS],
                         value_at(sparse.rows[label], column), 1e-6);
     }
-    assert_memory_equal(cluster(*state, twins->examples, &twins->split).labels,
-                        cluster(*state, twins->examples, &twins->sparse).labels,
+    assert_memory_equal(cluster(*state, forms->examples, &forms->split).labels,
+                        cluster(*state, forms->examples, &forms->sparse).labels,
                         LABELS * sizeof(uint32_t));
 }
 
-static MlcRanker fit(MlcArena *arena, const Twins *twins, const MlcMatrix *rows,
+static MlcRanker fit(MlcArena *arena, const TwoForms *forms, const MlcMatrix *rows,
                      MlcNegatives negatives, const MlcLists *matches)
 {
-    MlcExamples examples = twins->examples;
+    MlcExamples examples = forms->examples;
     examples.rows = rows;
     MlcRankerOptions options = {.solver = {.tolerance = 1e-3F, .max_passes = 200, .bias = 0.5F},
                                 .cost = 1,
                                 .negatives = negatives,
                                 .matcher_beam = LABELS};
-    MlcRanker ranker = {.tree = cluster(arena, examples, &twins->sparse)};
+    MlcRanker ranker = {.tree = cluster(arena, examples, &forms->sparse)};
     assert_ok(arena->ctx, matches
                               ? mlc_fit_cluster_rankers(arena, &examples, matches, &options,
                                                         WHOLE_SPAN, &ranker)
@@ -121,13 +121,13 @@ static float *margins_of(MlcArena *arena, const MlcRanker *ranker, const MlcMatr
 static void rankers_agree_with_either_kernel(void **state)
 {
     MlcArena *arena = *state;
-    const Twins *twins = random_twins(arena);
+    const TwoForms *forms = random_forms(arena);
     for (int pass = 0; pass < 2; pass++, arena->ctx->use_avx2 = false) {
-        MlcRanker split = fit(arena, twins, &twins->split, MLC_NEGATIVES_BOTH, NULL);
-        MlcRanker sparse = fit(arena, twins, &twins->sparse, MLC_NEGATIVES_BOTH, NULL);
+        MlcRanker split = fit(arena, forms, &forms->split, MLC_NEGATIVES_BOTH, NULL);
+        MlcRanker sparse = fit(arena, forms, &forms->sparse, MLC_NEGATIVES_BOTH, NULL);
         for (uint32_t row = 0; row < ROWS; row += 7) {
-            const float *found = margins_of(arena, &split, &twins->split, row);
-            const float *expected = margins_of(arena, &sparse, &twins->sparse, row);
+            const float *found = margins_of(arena, &split, &forms->split, row);
+            const float *expected = margins_of(arena, &sparse, &forms->sparse, row);
             for (uint32_t label = 0; label < LABELS; label++)
                 assert_near(found[label], expected[label], 0.03);
         }
@@ -186,33 +186,33 @@ static MlcLists neighbouring_clusters(MlcArena *arena)
 
 static void the_callers_matches_are_the_negatives(void **state)
 {
-    const Twins *twins = random_twins(*state);
+    const TwoForms *forms = random_forms(*state);
     MlcLists matches = neighbouring_clusters(*state), none = matches;
     none.starts = NEW(*state, size_t, ROWS + 1);
-    MlcRanker taught = fit(*state, twins, &twins->split, MLC_NEGATIVES_TEACHER, NULL);
+    MlcRanker taught = fit(*state, forms, &forms->split, MLC_NEGATIVES_TEACHER, NULL);
     size_t nodes = taught.tree.node_count, bytes = LABELS * sizeof(float);
     const float *expected = taught.intercepts + nodes;
 
-    MlcRanker ranker = fit(*state, twins, &twins->split, MLC_NEGATIVES_TEACHER, &matches);
+    MlcRanker ranker = fit(*state, forms, &forms->split, MLC_NEGATIVES_TEACHER, &matches);
     assert_memory_equal(ranker.intercepts + nodes, expected, bytes);
     assert_true(mlc_all_within(ranker.scales, nodes, 0, 0));
-    ranker = fit(*state, twins, &twins->split, MLC_NEGATIVES_BOTH, &none);
+    ranker = fit(*state, forms, &forms->split, MLC_NEGATIVES_BOTH, &none);
     assert_memory_equal(ranker.intercepts + nodes, expected, bytes);
-    ranker = fit(*state, twins, &twins->split, MLC_NEGATIVES_BOTH, &matches);
+    ranker = fit(*state, forms, &forms->split, MLC_NEGATIVES_BOTH, &matches);
     for (uint32_t slot = 0; slot < LABELS; slot++)
         assert_true(ranker.intercepts[nodes + slot] < expected[slot]);
 }
 
-static MlcCandidates search_clusters(MlcArena *arena, const MlcRanker *ranker, const Twins *twins,
-                                     float step, MlcSearchRequest request)
+static MlcCandidates search_clusters(MlcArena *arena, const MlcRanker *ranker,
+                                     const TwoForms *forms, float step, MlcSearchRequest request)
 {
     MlcCandidate clusters[8];
     for (uint32_t i = 0; i < 8; i++)
         clusters[i] = (MlcCandidate){7 - i, step * (float)i};
     MlcSearcher searcher = {.arena = arena};
     MlcCandidates labels = {0};
-    request.dense = twins->split.dense.values;
-    assert_ok(arena->ctx, mlc_search_clusters(&searcher, ranker, twins->split.rows[0],
+    request.dense = forms->split.dense.values;
+    assert_ok(arena->ctx, mlc_search_clusters(&searcher, ranker, forms->split.rows[0],
                                               (MlcRanking){clusters, 8}, &request, &labels));
     return labels;
 }
@@ -227,12 +227,12 @@ static uint32_t cluster_of(const MlcTree *tree, uint32_t label)
 
 static void a_search_opens_the_callers_clusters_in_order(void **state)
 {
-    const Twins *twins = random_twins(*state);
+    const TwoForms *forms = random_forms(*state);
     MlcLists matches = neighbouring_clusters(*state);
-    MlcRanker ranker = fit(*state, twins, &twins->split, MLC_NEGATIVES_BOTH, &matches);
+    MlcRanker ranker = fit(*state, forms, &forms->split, MLC_NEGATIVES_BOTH, &matches);
     MlcSearchRequest all = {.k = 100, .beam = 1};
-    MlcCandidates plain = search_clusters(*state, &ranker, twins, 0, all);
-    MlcCandidates weighed = search_clusters(*state, &ranker, twins, -100, all);
+    MlcCandidates plain = search_clusters(*state, &ranker, forms, 0, all);
+    MlcCandidates weighed = search_clusters(*state, &ranker, forms, -100, all);
     assert_int_equal(plain.count, LABELS);
     assert_int_equal(plain.items[0].id, 0);
     for (size_t i = 0; i < LABELS; i++) {
@@ -246,7 +246,7 @@ static void a_search_opens_the_callers_clusters_in_order(void **state)
     }
 
     MlcCandidates narrow =
-        search_clusters(*state, &ranker, twins, 0, (MlcSearchRequest){.k = 5, .beam = 2});
+        search_clusters(*state, &ranker, forms, 0, (MlcSearchRequest){.k = 5, .beam = 2});
     assert_int_equal(narrow.count, 5);
     for (size_t i = 0; i < narrow.count; i++)
         assert_in_range(cluster_of(&ranker.tree, narrow.items[i].id), 6, 7);
@@ -254,7 +254,7 @@ static void a_search_opens_the_callers_clusters_in_order(void **state)
     bool eligible[LABELS] = {0};
     eligible[ranker.tree.labels[0]] = true;
     MlcSearchRequest filtered = {.k = 2, .beam = 1, .eligible = eligible};
-    narrow = search_clusters(*state, &ranker, twins, 0, filtered);
+    narrow = search_clusters(*state, &ranker, forms, 0, filtered);
     assert_int_equal(narrow.count, 1);
     assert_int_equal(narrow.items[0].id, ranker.tree.labels[0]);
 }

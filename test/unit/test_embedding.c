@@ -28,11 +28,11 @@ static MlcMatrix embed(MlcArena *arena, float alpha, uint32_t max_entries)
 }
 
 /* Row 1 has weight 3 and two labels. */
-#define ROW_1_SHARE (3 / M_SQRT2)
+#define ROW_1_FACTOR (3 / M_SQRT2)
 
 static const double sums[3][4] = {
-    {0.6, 0.8 + 0.8 * ROW_1_SHARE, 0.6 * ROW_1_SHARE, 0},
-    {0, 0.8 * ROW_1_SHARE, 0.6 * ROW_1_SHARE, 1},
+    {0.6, 0.8 + 0.8 * ROW_1_FACTOR, 0.6 * ROW_1_FACTOR, 0},
+    {0, 0.8 * ROW_1_FACTOR, 0.6 * ROW_1_FACTOR, 1},
 };
 
 static const double label_features[3][4] = {{0, 0.8, 0, 0.6}, {0}, {1}};

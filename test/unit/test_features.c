@@ -38,7 +38,7 @@ static void assert_counts(MlcArena *arena, const MlcFeatureSpec *spec, const cha
     assert_string_equal(found, counts);
 }
 
-static void each_kind_has_its_share_of_keys(void **state)
+static void each_kind_has_its_own_keys(void **state)
 {
     assert_counts(*state, &all_kinds, "", "0000");
     assert_counts(*state, &all_kinds, "rye", "1001");
@@ -149,7 +149,7 @@ static void keys_have_these_fixed_values(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(each_kind_has_its_share_of_keys),     TEST(touching_characters_pair_up_as_words),
+        TEST(each_kind_has_its_own_keys),          TEST(touching_characters_pair_up_as_words),
         TEST(a_kind_of_weight_zero_is_left_out),   TEST(a_pair_depends_on_its_order),
         TEST(a_prefix_is_so_many_characters),      TEST(a_spec_out_of_range_is_invalid),
         TEST(pieces_are_three_to_five_characters), TEST(keys_have_these_fixed_values),

@@ -90,19 +90,21 @@ static void lineages_and_descendants_match_brute_force(void **state)
     }
 }
 
-/* The best descendant's chance where rows carry ancestors, and otherwise that of any of them. */
-static double chance_within(const Graph *graph, const double *chances, uint32_t top, bool carried)
+/* The best descendant's probability where rows carry ancestors, and otherwise that of any of them.
+ */
+static double subtree_probability(const Graph *graph, const double *probabilities, uint32_t top,
+                                  bool carried)
 {
     double best = 0, miss = 1;
     for (int label = 0; label < LABELS; label++) {
-        double chance = graph->is_within[label][top] ? chances[label] : 0;
-        best = fmax(best, chance);
-        miss *= 1 - chance;
+        double probability = graph->is_within[label][top] ? probabilities[label] : 0;
+        best = fmax(best, probability);
+        miss *= 1 - probability;
     }
     return carried ? best : 1 - miss;
 }
 
-static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
+static void an_ancestor_gets_its_subtrees_probability_and_comes_first(void **state)
 {
     MlcArena *arena = *state;
     MlcRandom random = {2};
@@ -111,12 +113,12 @@ static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
         Graph graph = random_graph(arena, &random);
         answerer.hierarchy = &graph.hierarchy;
         answerer.rows_carry_ancestors = round % 2;
-        double chances[LABELS] = {0};
+        double probabilities[LABELS] = {0};
         MlcCandidates labels = {0};
         for (uint32_t label = 0; label < LABELS; label += 1 + mlc_random_below(&random, 5)) {
             const float log_scores[] = {0, MLC_LOWEST_LOG_SCORE, -0.1F, -1, -3};
             MlcCandidate candidate = {label, log_scores[mlc_random_below(&random, 5)]};
-            chances[label] = mlc_score(candidate);
+            probabilities[label] = mlc_score(candidate);
             assert_ok(arena->ctx, MLC_PUSH(arena, &labels, candidate));
         }
         assert_ok(arena->ctx, mlc_add_ancestors(&answerer, &labels));
@@ -124,7 +126,7 @@ static void an_ancestor_gets_its_subtrees_chance_and_comes_first(void **state)
         for (size_t i = 0; i < labels.count; i++) {
             uint32_t label = labels.items[i].id;
             assert_near(mlc_score(labels.items[i]),
-                        chance_within(&graph, chances, label, round % 2), 1e-4);
+                        subtree_probability(&graph, probabilities, label, round % 2), 1e-4);
             has_come[label] = true;
             for (int high = 0; high < LABELS; high++)
                 assert_true(has_come[high] || !graph.is_within[label][high]);
@@ -169,7 +171,7 @@ int main(void)
         TEST(a_cycle_is_refused_with_its_members_alone),
         TEST(a_chain_may_reach_the_depth_limit_but_not_pass_it),
         TEST(lineages_and_descendants_match_brute_force),
-        TEST(an_ancestor_gets_its_subtrees_chance_and_comes_first),
+        TEST(an_ancestor_gets_its_subtrees_probability_and_comes_first),
         TEST(labels_past_the_summed_ones_leave_an_ancestor_alone),
         TEST(a_parent_gives_way_only_to_a_sure_descendant),
     };

@@ -1,4 +1,4 @@
-/* Every AVX2 kernel against its portable twin. */
+/* Every AVX2 kernel against its portable variant. */
 #include "base/cpu.h"
 #include "random_rows.h"
 #include "sparse/quantize.h"

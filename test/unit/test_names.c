@@ -24,7 +24,7 @@ static MlcNameMatch match(MlcArena *arena, MlcWordPlaces *places, const char *te
 /* The places are reused, so each case also checks that the last text is forgotten. */
 #define MATCH(text, ...) match(*state, places, text, (const char *[]){__VA_ARGS__, NULL})
 
-static void shares_go_by_weight(void **state)
+static void fractions_go_by_weight(void **state)
 {
     MlcWordPlaces *places = NEW(*state, MlcWordPlaces, 1);
     MlcNameMatch found = MATCH("Some RYE\nand a fresh bread", "rye bread");
@@ -77,7 +77,7 @@ static void only_the_first_words_are_searched(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(shares_go_by_weight),
+        TEST(fractions_go_by_weight),
         TEST(stems_and_endings_match_where_the_word_does_not),
         TEST(the_best_alias_counts),
         TEST(only_the_first_words_are_searched),

@@ -1,4 +1,4 @@
-/* The task runner, and what a run does with errors and interrupts. */
+/* The task runner, and what a context does with errors and interrupts. */
 #include <sched.h>
 #include <signal.h>
 

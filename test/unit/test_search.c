@@ -250,7 +250,7 @@ static void the_eligibility_cache_lasts_until_the_filter_changes(void **state)
         request.eligible_hash = one_in;
         assert_int_equal(compare(sample, request, UINT32_MAX), 200 / one_in);
     }
-    /* Under the same print no node is scanned again, so only the same leaves are opened. */
+    /* Under the same hash no node is scanned again, so only the same leaves are opened. */
     memset(eligible, true, sizeof(eligible));
     MlcSparseRow query = random_row(*state, &sample->random, 9, FEATURES);
     assert_in_range(search(sample, query, &request).count, 8, 8 * 4);

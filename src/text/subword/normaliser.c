@@ -82,7 +82,7 @@ static bool make_room(Pass *pass)
 {
     MlcContext *ctx = pass->arena->ctx;
     if (pass->output->count == pass->limit)
-        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use another checkpoint.",
+        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use another pretrained model.",
                         "the tokenizer makes a text more than %d times as long", MAX_GROWTH);
     pass->room = MLC_MIN(pass->limit, pass->output->count + 2048);
     return (pass->output->count == 0 || mlc_poll(ctx)) &&
@@ -334,7 +334,7 @@ static bool put_folded(Pass *pass, uint32_t code, MlcChar origin)
     return put(pass, folded.first, origin) && (!folded.second || put(pass, folded.second, origin));
 }
 
-/* Other characters than letters and digits stay, or they could turn into a sequence's marks. */
+/* Other characters than letters and digits stay, or they could passes into a sequence's marks. */
 static bool fold(Pass *pass)
 {
     for (size_t i = 0; i < pass->input.count; i++) {
@@ -383,12 +383,12 @@ static bool is_ascii(MlcChars chars)
 bool mlc_normalise_chars(MlcArena *arena, const MlcSubwordRules *rules, const MlcCharmap *charmap,
                          MlcNormalBuffers *buffers, MlcChars *chars)
 {
-    size_t limit = chars->count * MAX_GROWTH, turn = 0;
+    size_t limit = chars->count * MAX_GROWTH, passes = 0;
     for (uint32_t i = 0; i < rules->step_count && chars->count > 0; i++) {
         const MlcNormalStep *step = &rules->steps[i];
         if (kinds[step->kind].keeps_ascii && is_ascii(*chars))
             continue;
-        MlcCharBuffer *output = &buffers->turns[turn++ % 2];
+        MlcCharBuffer *output = &buffers->outputs[passes++ % 2];
         output->count = 0;
         Pass pass = {arena, step, charmap, buffers, *chars, output, limit, 0};
         if (!make_room(&pass) || !kinds[step->kind].apply(&pass))

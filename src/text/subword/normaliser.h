@@ -21,7 +21,7 @@ bool mlc_open_charmap(const void *bytes, size_t length, MlcCharmap *map);
 
 /* Start it zeroed, and always give it the same arena. */
 typedef struct MlcNormalBuffers {
-    MlcCharBuffer turns[2];
+    MlcCharBuffer outputs[2];
     MLC_VECTOR(uint64_t) marks;
 } MlcNormalBuffers;
 

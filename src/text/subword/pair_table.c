@@ -27,7 +27,7 @@ bool mlc_write_pairs(MlcImageWriter *writer, const char *name, const MlcPairBuil
         MlcPair *slot = slots + mlc_pair_home(pair->left, pair->right, homes);
         for (const MlcPair *last = slot + MLC_PAIR_PROBES - 1; slot->number; slot++) {
             if (slot == last)
-                return MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use another checkpoint.",
+                return MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use another pretrained model.",
                                 "too many of the tokenizer's entries share a hash");
         }
         *slot = *pair;

@@ -39,7 +39,7 @@ static bool are_valid_rules(const MlcSubwordRules *rules)
                 is_valid_short_text(&step->replacement);
     }
     for (uint32_t i = 0; valid && i < rules->template_count; i++)
-        valid = rules->template[i] < rules -> size;
+        valid = rules->size > rules->template[i];
     for (size_t i = 0; valid && rules->model == MLC_BYTE_PAIRS && i < 256; i++)
         valid = rules->byte_ids[i] < rules->size || rules->byte_ids[i] == MLC_NO_ID;
     return valid;

@@ -10,7 +10,7 @@ typedef struct MlcSubwordBuilder {
     MlcContext *ctx;
     MlcImageWriter *writer; /* its arena holds all that becomes a section as it stands */
     MlcArena *scratch;
-    const MlcFile *file; /* the one to blame */
+    const MlcFile *file; /* the one that errors name */
 
     MlcSubwordRules *rules;
     MLC_VECTOR(MlcStoredSubword) entries;

@@ -106,8 +106,8 @@ static size_t count_unsure(const MlcSubwordRules *rules, MlcChars chars)
     return chars.count - at;
 }
 
-/* A stretch with no raw added token in it. An open one goes on past the window. */
-static bool read_stretch(Reading *reading, MlcChars chars, bool is_open)
+/* A segment with no raw added token in it. An open one goes on past the window. */
+static bool read_segment(Reading *reading, MlcChars chars, bool is_open)
 {
     if (!mlc_normalise_chars(reading->tokens->arena, reading->rules, &reading->subwords->charmap,
                              &reading->buffers->normal, &chars))
@@ -135,13 +135,13 @@ static bool read_window(Reading *reading, MlcText window, bool is_open)
     MlcCharRange starts = {0, chars.count - unsure};
     for (MlcAddedMatch match; find_added(reading, MLC_ROOT_ADDED_RAW, chars, starts, &match);
          starts.start = match.taken.end) {
-        if (!read_stretch(reading, mlc_chars_between(chars, starts.start, match.taken.start),
+        if (!read_segment(reading, mlc_chars_between(chars, starts.start, match.taken.start),
                           false) ||
             !push_added(reading, chars, &match))
             return false;
     }
     return is_full(reading) || starts.start >= starts.end ||
-           read_stretch(reading, mlc_chars_between(chars, starts.start, starts.end), is_open);
+           read_segment(reading, mlc_chars_between(chars, starts.start, starts.end), is_open);
 }
 
 static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_tokens,

@@ -11,7 +11,7 @@
  * To add a normaliser step or a pre-tokenizer:
  *
  * 1. Append it to MlcStepKind or MlcSplitter in subword_rules.h. The numbers are stored, so never
- *    reorder them or change what one does. docs/format.md lists them.
+ *    reorder them or change what one does.
  * 2. Implement it in normaliser.c, with a row in its table of kinds, or in pre_tokenizer.c.
  * 3. Recognise its "type" in read_normalizer or read_one_splitter, in tokenizer_json.c.
  */

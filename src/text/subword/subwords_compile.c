@@ -92,7 +92,7 @@ static bool read_vocabulary_file(MlcSubwordBuilder *builder, const json_t *setti
 }
 
 /* Later errors are about this file. */
-static bool turn_to(MlcSubwordBuilder *builder, const MlcFolder *folder, const char *name)
+static bool open_file(MlcSubwordBuilder *builder, const MlcFolder *folder, const char *name)
 {
     MlcFile *file = MLC_NEW(builder->scratch, MlcFile, 1);
     builder->file = file;
@@ -103,7 +103,7 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
 {
     json_auto_t *settings = NULL;
     if (mlc_has_file(folder, SETTINGS_FILE)) {
-        if (!turn_to(builder, folder, SETTINGS_FILE))
+        if (!open_file(builder, folder, SETTINGS_FILE))
             return false;
         settings = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
         if (!settings || !check_class(builder, settings))
@@ -111,9 +111,9 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
     }
     if (mlc_has_file(folder, "added_tokens.json") &&
         !json_object_get(settings, "added_tokens_decoder"))
-        return turn_to(builder, folder, "added_tokens.json") &&
+        return open_file(builder, folder, "added_tokens.json") &&
                MLC_UNSUPPORTED_RULE(builder, "added tokens without " TOKENIZER_FILE);
-    return turn_to(builder, folder, VOCABULARY_FILE) && read_vocabulary_file(builder, settings);
+    return open_file(builder, folder, VOCABULARY_FILE) && read_vocabulary_file(builder, settings);
 }
 
 bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
@@ -124,7 +124,7 @@ bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
     if (!mlc_check_folder(ctx, folder) || !mlc_start_subwords(&builder, writer, &scratch))
         return false;
     if (mlc_has_file(folder, TOKENIZER_FILE))
-        return turn_to(&builder, folder, TOKENIZER_FILE) && mlc_read_tokenizer_json(&builder) &&
+        return open_file(&builder, folder, TOKENIZER_FILE) && mlc_read_tokenizer_json(&builder) &&
                mlc_finish_subwords(&builder);
     if (mlc_has_file(folder, VOCABULARY_FILE))
         return read_older_files(&builder, folder) && mlc_finish_subwords(&builder);
@@ -143,7 +143,7 @@ bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words)
     MlcFolder folder = {"the rows", &file, 1};
     MlcSubwordBuilder builder;
     if (!mlc_start_subwords(&builder, writer, &scratch) ||
-        !turn_to(&builder, &folder, VOCABULARY_FILE))
+        !open_file(&builder, &folder, VOCABULARY_FILE))
         return false;
     builder.rules->splitter = MLC_SPLIT_BERT;
     for (size_t i = 0; i < MLC_COUNT_OF(steps); i++) {

@@ -1,7 +1,6 @@
 /*
- * The vocabulary is a vocab.txt of the commonest words, as BERT's rules find them. Any
- * other is read as unknown, as are those that occur once, from which a network learns what to make
- * of that token.
+ * The vocabulary is a vocab.txt of the commonest words, as BERT's rules find them. Any other word
+ * is read as [UNK]. So are those that occur once, which gives the model examples of that token.
  */
 #include "text/subword/wordpiece_trainer.h"
 
@@ -23,7 +22,7 @@ typedef struct Word {
     bool unspaced;
 } Word;
 
-typedef struct Census {
+typedef struct Counter {
     MlcArena *arena;
     MlcSubwords blank; /* a tokenizer with the final one's rules, but no words */
     MlcCharBuffer raw;
@@ -34,14 +33,14 @@ typedef struct Census {
     MLC_VECTOR(Word) words;
     MLC_VECTOR(MlcSortItem) counts; /* the complement of its count, and its place in words */
     MlcPool pool;
-} Census;
+} Counter;
 
-static bool spell(Census *census, MlcChars chars, bool continues, MlcText *spelling)
+static bool spell(Counter *counter, MlcChars chars, bool continues, MlcText *spelling)
 {
-    MlcBytes *bytes = &census->spelling;
+    MlcBytes *bytes = &counter->spelling;
     bytes->count = 0;
-    if (!mlc_append_text(census->arena, bytes, mlc_text(continues ? CONTINUES : "")) ||
-        !MLC_RESERVE(census->arena, bytes, bytes->count + 4 * chars.count))
+    if (!mlc_append_text(counter->arena, bytes, mlc_text(continues ? CONTINUES : "")) ||
+        !MLC_RESERVE(counter->arena, bytes, bytes->count + 4 * chars.count))
         return false;
     for (size_t i = 0; i < chars.count; i++)
         bytes->count += mlc_encode_char(chars.items[i].code, bytes->items + bytes->count);
@@ -49,28 +48,28 @@ static bool spell(Census *census, MlcChars chars, bool continues, MlcText *spell
     return true;
 }
 
-static bool count_piece(Census *census, Word piece, uint64_t weight)
+static bool count_piece(Counter *counter, Word piece, uint64_t weight)
 {
-    if (!mlc_key_table_reserve(census->arena, &census->seen, 1))
+    if (!mlc_key_table_reserve(counter->arena, &counter->seen, 1))
         return false;
     MlcText spelling = piece.spelling;
     uint64_t key = mlc_hash_bytes(spelling.bytes, spelling.length);
-    uint32_t id = mlc_key_table_add(&census->seen, key)->id_plus_one - 1;
-    if (id == census->words.count) {
-        char *kept = mlc_pool_take(census->arena, &census->pool, spelling.length);
+    uint32_t id = mlc_key_table_add(&counter->seen, key)->id_plus_one - 1;
+    if (id == counter->words.count) {
+        char *kept = mlc_pool_take(counter->arena, &counter->pool, spelling.length);
         if (!kept)
             return false;
         piece.spelling.bytes = memcpy(kept, spelling.bytes, spelling.length);
-        if (!MLC_PUSH(census->arena, &census->words, piece) ||
-            !MLC_PUSH(census->arena, &census->counts, (MlcSortItem){UINT64_MAX, 0, id}))
+        if (!MLC_PUSH(counter->arena, &counter->words, piece) ||
+            !MLC_PUSH(counter->arena, &counter->counts, (MlcSortItem){UINT64_MAX, 0, id}))
             return false;
     }
-    census->counts.items[id].minor -= weight;
+    counter->counts.items[id].minor -= weight;
     return true;
 }
 
 /* The pieces of a word are each character that stands alone, and the runs between those. */
-static bool count_word(Census *census, MlcChars word, uint64_t weight, size_t *pieces)
+static bool count_word(Counter *counter, MlcChars word, uint64_t weight, size_t *pieces)
 {
     for (size_t from = 0, to; from < word.count; from = to, ++*pieces) {
         Word piece = {.unspaced = mlc_stands_alone(word.items[from].code)};
@@ -78,38 +77,40 @@ static bool count_word(Census *census, MlcChars word, uint64_t weight, size_t *p
             if (mlc_stands_alone(word.items[to].code))
                 break;
         }
-        if (!spell(census, mlc_chars_between(word, from, to), from > 0 && !piece.unspaced,
+        if (!spell(counter, mlc_chars_between(word, from, to), from > 0 && !piece.unspaced,
                    &piece.spelling) ||
-            !count_piece(census, piece, weight))
+            !count_piece(counter, piece, weight))
             return false;
     }
     return true;
 }
 
-static bool count_text(Census *census, MlcText text, size_t max_tokens, uint64_t weight)
+static bool count_text(Counter *counter, MlcText text, size_t max_tokens, uint64_t weight)
 {
-    const MlcSubwords *blank = &census->blank;
+    const MlcSubwords *blank = &counter->blank;
     MlcChars chars;
-    if (!mlc_decode_chars(census->arena, text, &census->raw, &chars) ||
-        !mlc_normalise_chars(census->arena, blank->rules, &blank->charmap, &census->normal, &chars))
+    if (!mlc_decode_chars(counter->arena, text, &counter->raw, &chars) ||
+        !mlc_normalise_chars(counter->arena, blank->rules, &blank->charmap, &counter->normal,
+                             &chars))
         return false;
     MlcCharRange range = mlc_next_word(blank->rules, chars, 0);
     for (size_t pieces = 0; pieces < max_tokens && range.start < range.end;
          range = mlc_next_word(blank->rules, chars, range.end)) {
         MlcChars word = mlc_chars_between(chars, range.start, range.end);
         if (word.count <= MLC_WORDPIECE_WORD_CHARS && !mlc_is_punctuation(word.items[0].code) &&
-            !count_word(census, word, weight, &pieces))
+            !count_word(counter, word, weight, &pieces))
             return false;
     }
     return true;
 }
 
-static bool take_census(Census *census, const MlcText *texts, size_t count, size_t max_tokens,
+static bool count_texts(Counter *counter, const MlcText *texts, size_t count, size_t max_tokens,
                         uint64_t weight)
 {
     bool counted = true;
     for (size_t i = 0; counted && i < count; i++)
-        counted = mlc_poll(census->arena->ctx) && count_text(census, texts[i], max_tokens, weight);
+        counted =
+            mlc_poll(counter->arena->ctx) && count_text(counter, texts[i], max_tokens, weight);
     return counted;
 }
 
@@ -122,16 +123,16 @@ static bool list_marks(MlcArena *arena, const char *marks, MlcBytes *file)
 }
 
 /* The tokenizer takes a run of kana or Thai for one word, so those characters can continue one. */
-static bool list_words(const Census *census, const MlcWordpieceCorpus *vocabulary, MlcBytes *file)
+static bool list_words(const Counter *counter, const MlcWordpieceCorpus *corpus, MlcBytes *file)
 {
-    MlcArena *arena = census->arena;
+    MlcArena *arena = counter->arena;
     bool listed = true;
-    for (size_t i = 0; listed && i < MLC_MIN(census->counts.count, vocabulary->most_words); i++) {
-        const Word *word = &census->words.items[census->counts.items[i].payload];
-        if (~census->counts.items[i].minor < 2)
+    for (size_t i = 0; listed && i < MLC_MIN(counter->counts.count, corpus->most_words); i++) {
+        const Word *word = &counter->words.items[counter->counts.items[i].payload];
+        if (~counter->counts.items[i].minor < 2)
             break;
-        if (vocabulary->marks && word->spelling.length == 1 &&
-            strchr(vocabulary->marks, word->spelling.bytes[0]))
+        if (corpus->marks && word->spelling.length == 1 &&
+            strchr(corpus->marks, word->spelling.bytes[0]))
             continue;
         for (int form = 0; listed && form <= word->unspaced; form++)
             listed = mlc_poll_at(arena->ctx, i) &&
@@ -149,18 +150,16 @@ static bool compile(MlcArena *arena, MlcText words, MlcImageReader *image, MlcSu
            mlc_open_subwords(image, subwords);
 }
 
-bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *vocabulary,
-                         MlcImageReader *image, MlcSubwords *subwords)
+bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *corpus, MlcImageReader *image,
+                         MlcSubwords *subwords)
 {
     MLC_SCRATCH(scratch, arena->ctx);
-    Census census = {.arena = &scratch};
+    Counter counter = {.arena = &scratch};
     MlcBytes words = {0};
-    return compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &census.blank) &&
-           take_census(&census, vocabulary->texts, vocabulary->text_count, vocabulary->max_tokens,
-                       1) &&
-           take_census(&census, vocabulary->names, vocabulary->name_count, SIZE_MAX, NAME_WEIGHT) &&
-           mlc_sort_items(arena->ctx, census.counts.items, census.counts.count) &&
-           list_marks(&scratch, vocabulary->marks, &words) &&
-           list_words(&census, vocabulary, &words) &&
+    return compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &counter.blank) &&
+           count_texts(&counter, corpus->texts, corpus->text_count, corpus->max_tokens, 1) &&
+           count_texts(&counter, corpus->names, corpus->name_count, SIZE_MAX, NAME_WEIGHT) &&
+           mlc_sort_items(arena->ctx, counter.counts.items, counter.counts.count) &&
+           list_marks(&scratch, corpus->marks, &words) && list_words(&counter, corpus, &words) &&
            compile(arena, (MlcText){(const char *)words.items, words.count}, image, subwords);
 }

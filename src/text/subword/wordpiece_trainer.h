@@ -1,4 +1,4 @@
-/* A WordPiece tokenizer made from texts, for a network that is trained without a checkpoint. */
+/* Makes a WordPiece tokenizer from texts, for a neural model that is trained from scratch. */
 #ifndef MLC_TEXT_SUBWORD_WORDPIECE_TRAINER_H
 #define MLC_TEXT_SUBWORD_WORDPIECE_TRAINER_H
 
@@ -20,7 +20,7 @@ typedef struct MlcWordpieceCorpus {
 } MlcWordpieceCorpus;
 
 /* image is set to one that holds the tokenizer's sections. */
-bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *vocabulary,
-                         MlcImageReader *image, MlcSubwords *subwords);
+bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *corpus, MlcImageReader *image,
+                         MlcSubwords *subwords);
 
 #endif
