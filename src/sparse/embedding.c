@@ -180,8 +180,8 @@ bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMat
     };
     size_t batches = mlc_divide_up(labels, BATCH_LABELS);
     mlc_begin_phase(arena->ctx, "embedding the labels", span, batches);
-    return embeddings->rows && embeddings->dense.values && embedder.row_factors &&
-           embedder.totals &&
-           mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
+    if (!embeddings->rows || !embeddings->dense.values || !embedder.row_factors || !embedder.totals)
+        return false;
+    return mlc_invert_lists(&scratch, &examples->labels, labels, &embedder.label_rows) &&
            mlc_parallel(arena->ctx, batches, embed_batch, &embedder);
 }

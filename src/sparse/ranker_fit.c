@@ -288,10 +288,13 @@ bool mlc_fit_cluster_rankers(MlcArena *arena, const MlcExamples *examples, const
         .nodes = MLC_NEW(&scratch, MlcNodeWeights, ranker->tree.node_count),
     };
     ranker->loss = options->solver.loss;
-    return fitting.nodes && start_outputs(arena, examples->rows, ranker, &fitting.outputs) &&
-           find_rows_under(&fitting) &&
-           fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_FRACTION)) &&
-           mlc_pack_ranker(arena, fitting.nodes, &scratch, ranker);
+    if (!fitting.nodes || !start_outputs(arena, examples->rows, ranker, &fitting.outputs))
+        return false;
+    if (!find_rows_under(&fitting))
+        return false;
+    if (!fit_all_levels(&fitting, mlc_subspan(span, 0, 1 - PACKING_FRACTION)))
+        return false;
+    return mlc_pack_ranker(arena, fitting.nodes, &scratch, ranker);
 }
 
 bool mlc_fit_ranker(MlcArena *arena, const MlcExamples *examples, const MlcRankerOptions *options,

@@ -257,8 +257,9 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
     if (request->level == 0)
         return is_ruled_out(&search, 0) || MLC_PUSH(searcher->arena, results, (MlcCandidate){0, 0});
     if (!mlc_top_start(searcher->arena, &searcher->top,
-                       MLC_MIN(request->k, ranker->tree.label_count)) ||
-        !reach_root(&search, query, &root) || !open_node(&search, root) || !drain_frontier(&search))
+                       MLC_MIN(request->k, ranker->tree.label_count)))
+        return false;
+    if (!reach_root(&search, query, &root) || !open_node(&search, root) || !drain_frontier(&search))
         return false;
 
     while (!mlc_top_is_full(&searcher->top) && searcher->parked.count > 0) {

@@ -207,11 +207,12 @@ bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_t
 {
     const MlcSubwordRules *rules = subwords->rules;
     tokens->list.count = 0;
-    return append_template(rules, 0, rules->text_place, tokens) &&
-           append_text(subwords, text, max_tokens - MLC_MIN(max_tokens, rules->template_count),
-                       tokens) &&
-           append_template(rules, rules->text_place, rules->template_count, tokens) &&
-           spell_tokens(subwords, tokens);
+    uint32_t room = max_tokens - MLC_MIN(max_tokens, rules->template_count);
+    if (!append_template(rules, 0, rules->text_place, tokens) ||
+        !append_text(subwords, text, room, tokens) ||
+        !append_template(rules, rules->text_place, rules->template_count, tokens))
+        return false;
+    return spell_tokens(subwords, tokens);
 }
 
 bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,

@@ -156,10 +156,14 @@ bool mlc_train_wordpiece(MlcArena *arena, const MlcWordpieceCorpus *corpus, MlcI
     MLC_SCRATCH(scratch, arena->ctx);
     Counter counter = {.arena = &scratch};
     MlcBytes words = {0};
-    return compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &counter.blank) &&
-           count_texts(&counter, corpus->texts, corpus->text_count, corpus->max_tokens, 1) &&
-           count_texts(&counter, corpus->names, corpus->name_count, SIZE_MAX, NAME_WEIGHT) &&
-           mlc_sort_items(arena->ctx, counter.counts.items, counter.counts.count) &&
-           list_marks(&scratch, corpus->marks, &words) && list_words(&counter, corpus, &words) &&
-           compile(arena, (MlcText){(const char *)words.items, words.count}, image, subwords);
+    if (!compile(&scratch, mlc_text(SPECIAL_TOKENS), image, &counter.blank))
+        return false;
+    if (!count_texts(&counter, corpus->texts, corpus->text_count, corpus->max_tokens, 1) ||
+        !count_texts(&counter, corpus->names, corpus->name_count, SIZE_MAX, NAME_WEIGHT))
+        return false;
+    if (!mlc_sort_items(arena->ctx, counter.counts.items, counter.counts.count))
+        return false;
+    if (!list_marks(&scratch, corpus->marks, &words) || !list_words(&counter, corpus, &words))
+        return false;
+    return compile(arena, (MlcText){(const char *)words.items, words.count}, image, subwords);
 }
