@@ -1,9 +1,19 @@
 /*
- * A run is the core's one link to its caller: the allocator, the limits, the callbacks, and the
- * first error. Core functions return false (or NULL) after recording that error in the run.
+ * src/base is what every layer uses: errors, memory, threads, options, small containers, and the
+ * image that stores a model. It knows nothing of PostgreSQL, so the core is tested without a
+ * server.
  *
- * Callbacks other than the allocator are made only on the thread that created the run, but other
- * threads may be working at the time, so a callback must always return: no longjmp, no exit.
+ * The core has no mutable global. A context is its one link to its caller, the host: the allocator,
+ * the limits, the callbacks, and the first error. A function that fails records that error and
+ * returns false or NULL. It has nothing to undo, because memory belongs to arenas (arena.h). Long
+ * loops call mlc_poll, which is how an interrupt, or another thread's error, stops them.
+ *
+ * Work is split into tasks (parallel.h) that each have a random stream of their own (random.h), so
+ * results do not depend on which thread takes a task. Training writes the sections of an image
+ * (image.h), and prediction reads them in place, so that many processes can share one copy.
+ *
+ * Callbacks other than the allocator are made only on the thread that created the context, but
+ * other threads may be working at the time, so a callback must always return: no longjmp, no exit.
  */
 #ifndef MLC_BASE_CONTEXT_H
 #define MLC_BASE_CONTEXT_H

@@ -1,4 +1,16 @@
-/* A model's labels, numbered in byte order, with the number of training rows that carried each. */
+/*
+ * src/labels turns the labels that users give into numbers, and measures predictions against them.
+ *
+ * In training, reader.h splits each row's value into labels, also where a list was saved as text
+ * (list_text.h), and spelling.h says when two are the same. They are gathered in a label set, and
+ * junction.h merges the rows that a join gave for one text. The labels that are kept make the
+ * dictionary, which is stored with their parents (hierarchy.h). The layers above use its numbers.
+ * These follow byte order, so that they, and ties between labels, do not depend on the rows' order.
+ *
+ * In a call, finder.h looks up the labels of a filter or an evaluation, and metrics.h sums how well
+ * they were predicted. Labels that only look alike are never merged, since they may differ on
+ * purpose: lookalikes.h raises a notice with the SQL that would merge them.
+ */
 #ifndef MLC_LABELS_DICTIONARY_H
 #define MLC_LABELS_DICTIONARY_H
 

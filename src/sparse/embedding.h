@@ -18,7 +18,7 @@ typedef struct MlcExamples {
 /*
  * Gives alpha * PIFA + (1 - alpha) * label_features for each label. label_features may be NULL
  * where alpha is 1, and else has the rows' columns and dense width. The sparse part of PIFA keeps
- * only its largest max_entries values, which carry its direction.
+ * only its largest max_entries values, which carry its direction and are quicker to cluster.
  */
 bool mlc_embed_labels(MlcArena *arena, const MlcExamples *examples, const MlcMatrix *label_features,
                       float alpha, uint32_t max_entries, MlcSpan span, MlcMatrix *embeddings);

@@ -1,6 +1,23 @@
 /*
- * A tree of linear rankers with int8 weights, stored feature by feature.
+ * src/sparse is XR-Linear (Yu et al., "PECOS: Prediction for Enormous and Correlated Output
+ * Spaces"): a tree of linear rankers, so that a prediction scores few of very many labels. The
+ * paper's indexing, matching and ranking are the tree, its inner nodes and its leaves.
  *
+ * Training turns texts into rows (tfidf_fit.h), embeds each label by its rows or its text
+ * (embedding.h), and clusters the labels (cluster.h) into a tree (tree.h). ranker_fit.h chooses
+ * each node's rows. A node's children share them, so node_fit.h gathers them once, and solver.h
+ * solves 16 children together. The weights are rounded to int8 (quantize.h), and ranker_pack.h lays
+ * them out as below. Prediction turns a text into a row (tfidf.h) and searches the tree (search.h).
+ * packed.h is apart from this: it holds the reranker's centroids and inverted indexes.
+ */
+#ifndef MLC_SPARSE_RANKER_H
+#define MLC_SPARSE_RANKER_H
+
+#include "sparse/solver.h"
+#include "sparse/tree.h"
+
+/*
+ * The weights are stored feature by feature, each as a small tree that mirrors the label tree.
  * A feature has a record for each node where it has a weight, and for that node's ancestors. The
  * record holds the feature's row of weights for the node's outputs. An inner node's record goes on
  * with a mask of the children that have records, and a 32-bit link to each of those. So a search
@@ -12,12 +29,6 @@
  *
  * Where rows have a dense part, each output also has a plain row of int8 weights for that.
  */
-#ifndef MLC_SPARSE_RANKER_H
-#define MLC_SPARSE_RANKER_H
-
-#include "sparse/solver.h"
-#include "sparse/tree.h"
-
 #define MLC_FORM_BITS 4
 #define MLC_FORM_MASK 15U
 #define MLC_MAX_THIN_WEIGHTS 8

@@ -12,7 +12,7 @@
 
 typedef struct MlcSearchRequest {
     uint64_t k;
-    uint32_t beam; /* doubles for as long as it yields fewer than k results */
+    uint32_t beam; /* doubles until it yields k results, for a large k or a filter */
     /* Rank the nodes of this level. At tree.level_count, the results are labels. */
     uint32_t level;
     const bool *eligible; /* [labels], or NULL for all */

@@ -47,10 +47,11 @@ typedef struct MlcTargets {
 
 typedef struct MlcSolverOptions {
     MlcLoss loss;
-    float tolerance; /* the largest gradient at which a lane counts as solved */
+    /* The largest gradient of a solved lane. It can be looser than PECOS's, for int8 weights. */
+    float tolerance;
     uint32_t max_passes;
-    float bias, prior;
-    double deadline; /* by mlc_now, or 0 for none; after it, a solve ends with its second pass */
+    float bias, prior; /* most rows are negatives, so a prior below 0 saves passes */
+    double deadline;   /* by mlc_now, or 0 for none; after it, a solve ends with its second pass */
 } MlcSolverOptions;
 
 typedef struct MlcBlockProblem {

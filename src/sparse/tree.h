@@ -79,7 +79,12 @@ static inline MlcList mlc_cluster_members(const MlcTree *tree, uint32_t cluster)
     return (MlcList){mlc_leaf_labels(tree, leaf), mlc_tree_width(tree, leaf)};
 }
 
-/* Lays out the fewest leaves that hold the labels, evenly filled. It leaves tree->labels unset. */
+/*
+ * Lays out the fewest leaves that hold the labels, evenly filled, on as few levels as branching
+ * allows: each level is one more for a search to pass, and to go wrong on. Unlike in PECOS, the
+ * leaves need not number a power of two, so they stay nearly full and waste few of the solver's
+ * lanes. It leaves tree->labels unset.
+ */
 bool mlc_shape_tree(MlcArena *arena, uint32_t label_count, uint32_t leaf_size, uint32_t branching,
                     MlcTree *tree);
 

@@ -1,4 +1,7 @@
-/* Turns words into features. A feature is known by a 64-bit key, whose top bits give its kind. */
+/*
+ * Turns words into features. A feature is known by a 64-bit key, whose top bits give its kind.
+ * methods/linear/pieces.c decides, in a training's first fit, whether pieces replace prefixes.
+ */
 #ifndef MLC_TEXT_FEATURES_H
 #define MLC_TEXT_FEATURES_H
 

@@ -1,6 +1,6 @@
 /*
  * Evens out the ways in which one word is typed. Characters come decomposed and case folded.
- * Stored models depend on these rules, so they are part of the format.
+ * Stored models depend on these rules, so see tokens.h before changing one.
  */
 #ifndef MLC_TEXT_FOLDING_H
 #define MLC_TEXT_FOLDING_H

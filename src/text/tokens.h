@@ -1,4 +1,20 @@
-/* What a method reads in a text: its tokens, and where each came from. */
+/*
+ * src/text turns a text into what a method reads. visible.h removes markup, once, where a text
+ * enters. One of two tokenizers then makes tokens, which keep their byte spans for explanations.
+ *
+ * words.h finds the words of sparse models. features.h makes 64-bit keys of them, vocabulary.h
+ * numbers the keys, and names.h matches them with labels' names. subword/subwords.h finds the
+ * subwords of neural models, and says how to add a step of tokenizer.json.
+ *
+ * A model holds hashes of words, so it must always read by the rules that it was trained with. To
+ * add a rule of the word tokenizer:
+ *
+ * 1. Write it in words.c, or in folding.c if it is about a letter's forms. Mind that short ASCII
+ *    words take a fast path, and that the stored MLC_STEP_FOLD of subwords calls folding.c too.
+ * 2. Raise MLC_IMAGE_VERSION, unless no release has written this version yet.
+ * 3. Keep the old way under a flag of MlcTokens that mlc_tokens_for sets from the model's version.
+ *    unfolded is such a flag: copy yours wherever it is copied. test/stored_models checks this.
+ */
 #ifndef MLC_TEXT_TOKENS_H
 #define MLC_TEXT_TOKENS_H
 

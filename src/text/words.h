@@ -4,7 +4,7 @@
  * Each character of a script without spaces, and each pictograph, is a token of its own. Invalid
  * bytes separate words.
  *
- * Stored models hold the hashes of these words, so the rules are part of the format.
+ * Stored models hold the hashes of these words, so see tokens.h before changing a rule.
  */
 #ifndef MLC_TEXT_WORDS_H
 #define MLC_TEXT_WORDS_H
