@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "base/bits.h"
+#include "base/unicode.h"
 
 /* In the order in which a remedy applies them. */
 typedef enum Fold {
@@ -140,14 +141,6 @@ static unsigned needed_folds(MlcText a, MlcText b)
     return needed;
 }
 
-static bool is_ascii(MlcText text)
-{
-    bool ascii = true;
-    for (size_t i = 0; i < text.length; i++)
-        ascii &= (uint8_t)text.bytes[i] < 0x80;
-    return ascii;
-}
-
 static void append(char *buffer, size_t size, const char *text)
 {
     size_t used = strlen(buffer);
@@ -171,7 +164,7 @@ MlcDifference mlc_describe_difference(MlcText a, MlcText b)
             append(cause, sizeof(difference.cause), needed >> fold > 1 ? ", " : " and ");
         append(cause, sizeof(difference.cause), folds[fold].cause);
         /* Under the collation C, lower() changes only ASCII. */
-        if (fold == FOLD_CASE && !(is_ascii(a) && is_ascii(b)))
+        if (fold == FOLD_CASE && !(mlc_is_ascii(a) && mlc_is_ascii(b)))
             append(hint, sizeof(difference.hint), " COLLATE \"und-x-icu\"");
         append(hint, sizeof(difference.hint), folds[fold].after);
     }
@@ -195,15 +188,15 @@ bool mlc_report_lookalikes(MlcContext *ctx, const MlcDictionary *dictionary)
             slot->payload = label + 1;
             continue;
         }
-        MlcText twin = mlc_dictionary_label(dictionary, slot->payload - 1);
-        unsigned needed = needed_folds(twin, text);
+        MlcText earlier = mlc_dictionary_label(dictionary, slot->payload - 1);
+        unsigned needed = needed_folds(earlier, text);
         if ((needed & ~reported) == 0)
             continue;
         reported |= needed;
-        MlcDifference difference = mlc_describe_difference(twin, text);
+        MlcDifference difference = mlc_describe_difference(earlier, text);
         mlc_notice(ctx, difference.hint,
                    "labels that differ only in %s stay apart, such as \"%.*s\" and \"%.*s\"",
-                   difference.cause, MLC_QUOTE(twin), MLC_QUOTE(text));
+                   difference.cause, MLC_QUOTE(earlier), MLC_QUOTE(text));
     }
     return true;
 }

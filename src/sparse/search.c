@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/cpu.h"
-#include "base/heap.h"
+#include "base/top.h"
 #include "sparse/dense.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 
 #define KERNEL(search, name) MLC_PICK_KERNEL((search)->ctx, name##_avx2, name##_portable)
 
@@ -88,11 +88,11 @@ static bool is_ruled_out(const Search *search, uint32_t node)
     if (!request->eligible || request->eligible_hash == 0)
         return request->eligible && !mlc_has_eligible_label(search->tree, node, request->eligible);
 
-    /* The lowest bit is the verdict, and the next tells it from an entry that was never set. */
-    uint64_t stamp = request->eligible_hash << 2 | 2, *verdict = &request->verdicts[node];
-    if ((*verdict & ~(uint64_t)1) != stamp)
-        *verdict = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
-    return *verdict & 1;
+    /* The lowest bit is the answer, and the next tells it from an entry that was never set. */
+    uint64_t stamp = request->eligible_hash << 2 | 2, *cached = &request->eligibility_cache[node];
+    if ((*cached & ~(uint64_t)1) != stamp)
+        *cached = stamp | !mlc_has_eligible_label(search->tree, node, request->eligible);
+    return *cached & 1;
 }
 
 static void offer_outputs(const Search *search, const Reached *reached)
@@ -257,8 +257,9 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
     if (request->level == 0)
         return is_ruled_out(&search, 0) || MLC_PUSH(searcher->arena, results, (MlcCandidate){0, 0});
     if (!mlc_top_start(searcher->arena, &searcher->top,
-                       MLC_MIN(request->k, ranker->tree.label_count)) ||
-        !reach_root(&search, query, &root) || !open_node(&search, root) || !drain_frontier(&search))
+                       MLC_MIN(request->k, ranker->tree.label_count)))
+        return false;
+    if (!reach_root(&search, query, &root) || !open_node(&search, root) || !drain_frontier(&search))
         return false;
 
     while (!mlc_top_is_full(&searcher->top) && searcher->parked.count > 0) {
