@@ -78,6 +78,7 @@ struct MlcMetricSums {
     MlcLabelCounts with_ancestors;
     double surplus[CALIBRATION_BINS]; /* the scores in a bin, less its hits */
     uint64_t scores;
+    bool discounts_tags;
 
     MLC_VECTOR(uint64_t) last_rows; /* by label: the last row that had it, counting from 1 */
     MLC_VECTOR(double) true_gains;
@@ -258,6 +259,11 @@ static bool list_ranking_metrics(const MlcMetricSums *sums, MlcArena *arena, Mlc
     return true;
 }
 
+void mlc_discount_tags(MlcMetricSums *sums)
+{
+    sums->discounts_tags = true;
+}
+
 bool mlc_compute_metrics(const MlcMetricSums *sums, MlcArena *arena, MlcMetrics *metrics)
 {
     MlcLabelCounts all = {0};
@@ -276,6 +282,12 @@ bool mlc_compute_metrics(const MlcMetricSums *sums, MlcArena *arena, MlcMetrics 
         miscalibration += fabs(sums->surplus[bin]);
 
     MlcTagMetrics micro = mlc_tag_metrics(all);
+    if (sums->discounts_tags && all.hits > 0) {
+        double kept = fmax(1 - sqrt((1 - micro.f1) / (micro.f1 * (double)all.true_rows)), 0);
+        micro = (MlcTagMetrics){.precision = kept * micro.precision,
+                                .recall = kept * micro.recall,
+                                .f1 = kept * micro.f1};
+    }
     double errors = (double)(all.true_rows + all.tagged_rows - 2 * all.hits);
     const MlcMetric others[] = {
         {"calibration_error", ratio(miscalibration, (double)sums->scores)},

@@ -69,6 +69,9 @@ bool mlc_metric_sums_add(MlcMetricSums *sums, MlcList truth, MlcRanking ranking,
 /* By label, as far as any row has reached. */
 const MlcLabelCounts *mlc_label_counts(const MlcMetricSums *sums, size_t *count);
 
+/* Lowers the micro-averaged metrics by one standard error of the F1. */
+void mlc_discount_tags(MlcMetricSums *sums);
+
 /* Appends to metrics, which grows in arena. */
 bool mlc_compute_metrics(const MlcMetricSums *sums, MlcArena *arena, MlcMetrics *metrics);
 

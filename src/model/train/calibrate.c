@@ -178,26 +178,6 @@ static bool calibrate(Calibrator *calibrator, const MlcSample *all, const MlcPla
     return fit_cut_offs(calibrator, &calibration->cut_offs);
 }
 
-/*
- * The scores and the cut-off were fitted to these very rows, which flatters their tags, and more so
- * the fewer they are. So the tags' metrics give up one standard error of the F1.
- */
-static void discount_tag_metrics(MlcMetrics *metrics, uint64_t true_labels)
-{
-    static const char *const names[] = {"micro_f1", "micro_precision", "micro_recall"};
-    double *values[MLC_COUNT_OF(names)] = {0};
-    for (size_t i = 0; i < metrics->count; i++) {
-        for (size_t j = 0; j < MLC_COUNT_OF(names); j++)
-            values[j] =
-                strcmp(metrics->items[i].name, names[j]) ? values[j] : &metrics->items[i].value;
-    }
-    double f1 = values[0] ? *values[0] : 0;
-    for (size_t j = 0; f1 > 0 && j < MLC_COUNT_OF(names); j++) {
-        if (values[j])
-            *values[j] *= fmax(1 - sqrt((1 - f1) / (f1 * (double)true_labels)), 0);
-    }
-}
-
 static bool measure(Calibrator *calibrator, const MlcSample *all)
 {
     const MlcCalibration *calibration = calibrator->calibrated->calibration;
@@ -220,11 +200,10 @@ static bool measure(Calibrator *calibrator, const MlcSample *all)
         if (!mlc_metric_sums_add(sums, row->truth, ranking, tags))
             return false;
     }
-    if (!sums || !mlc_compute_metrics(sums, calibrator->arena, &calibrator->calibrated->metrics))
-        return false;
-    if (calibration)
-        discount_tag_metrics(&calibrator->calibrated->metrics, calibrator->calibrated->true_labels);
-    return true;
+    /* The scores and the cut-off were fitted to these very rows, which flatters their tags. */
+    if (sums && calibration)
+        mlc_discount_tags(sums);
+    return sums && mlc_compute_metrics(sums, calibrator->arena, &calibrator->calibrated->metrics);
 }
 
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
