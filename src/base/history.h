@@ -1,4 +1,4 @@
-/* What a long fit is allowed, where it may save its state, and what it reports by epoch. */
+/* What a fit reports about its epochs. */
 #ifndef MLC_BASE_HISTORY_H
 #define MLC_BASE_HISTORY_H
 
@@ -18,20 +18,10 @@ typedef struct MlcFigure {
 } MlcFigure;
 
 typedef struct MlcHistory {
-    double max_seconds; /* for this fit; 0 for no limit */
-
-    /* NULL for none. The fit saves to this file, and goes on from it if it holds the same work. */
-    const char *checkpoint_path;
-    double checkpoint_interval; /* seconds between saves */
-
-    bool was_hurried; /* a fit that did less for lack of time sets it, and training then says so */
 
     MlcArena *arena;
     MLC_VECTOR(MlcEpoch) epochs;
     MLC_VECTOR(MlcFigure) figures; /* of the epoch that is kept */
 } MlcHistory;
-
-/* Seconds on a clock that never steps back. */
-double mlc_now(void);
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef MLC_METHODS_METHOD_H
 #define MLC_METHODS_METHOD_H
 
+#include "base/budget.h"
 #include "base/candidate.h"
 #include "base/history.h"
 #include "base/image.h"
@@ -50,6 +51,7 @@ typedef struct MlcFitRequest {
     const void *options; /* the method's own */
     uint64_t seed;
     MlcSpan span;
+    MlcBudget *budget;
     MlcHistory *history;
     MlcWarmStart *warm_start;
 
@@ -142,11 +144,5 @@ typedef struct MlcMethod {
      */
     bool (*encode_batch)(MlcView *view, const MlcText *texts, size_t count);
 } MlcMethod;
-
-/* Ends with NULL. The first is the default. */
-extern const MlcMethod *const mlc_methods[];
-
-/* NULL where there is none of that name. */
-const MlcMethod *mlc_find_method(const char *name);
 
 #endif

@@ -8,6 +8,7 @@
 #include "../unit/every_call.h"
 #include "../unit/specimens.h"
 #include "methods/method.h"
+#include "methods/registry.h"
 #include "uses.h"
 
 #define MAX_PAIRS 12

@@ -1,6 +1,6 @@
 #include "loaded_encoder.h"
 
-#include "nn/models/encoder_import.h"
+#include "nn/models/encoder.h"
 
 MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *model_type)
 {

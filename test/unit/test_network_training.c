@@ -21,6 +21,7 @@ typedef struct Toy {
     float shares[ROWS + HELD_OUT];
 
     MlcTrainingOptions options;
+    MlcBudget budget;
     MlcHistory history;
     MlcCourse course;
     bool held_out_rows_lie;
@@ -93,6 +94,7 @@ static Toy *make_toy(MlcArena *arena)
                               10,
                               add_toy_loss,
                               toy,
+                              .budget = &toy->budget,
                               .history = &toy->history,
                               .phase = "training",
                               .span = WHOLE_SPAN};
@@ -183,7 +185,7 @@ static void a_time_limit_ends_training_with_a_model(void **state)
     Toy *toy = make_toy(*state);
     toy->options.epochs = 1000;
     toy->microseconds_a_portion = 1000;
-    toy->history.max_seconds = 0.05;
+    toy->budget.max_seconds = 0.05;
     assert_in_range(trained_toy(toy)->history.epochs.count, 1, 20);
     assert_true(distance(toy, make_toy(*state)) > 0);
 }
@@ -192,7 +194,7 @@ static void no_step_starts_once_the_time_is_up(void **state)
 {
     Toy *toy = make_toy(*state);
     toy->microseconds_a_portion = 100;
-    toy->history.max_seconds = 1e-6;
+    toy->budget.max_seconds = 1e-6;
     assert_int_equal(trained_toy(toy)->rows_learnt, toy->options.batch_size);
 }
 
@@ -208,7 +210,7 @@ static const char *interrupt_toy(MlcArena *arena, int rows)
     char *path = format_text(arena, "%s/mlcseq-resume-XXXXXX", P_tmpdir);
     close(mkstemp(path));
     Toy *toy = make_toy(arena);
-    toy->history.checkpoint_path = path;
+    toy->budget.checkpoint_path = path;
     toy->rows_before_failure = rows;
     assert_refused(arena->ctx, train_toy(toy), MLC_CANCELLED, "interrupted");
     return path;
@@ -218,7 +220,7 @@ static const char *interrupt_toy(MlcArena *arena, int rows)
 static int resume_toy(MlcArena *arena, const char *path, uint64_t fingerprint)
 {
     Toy *toy = make_toy(arena);
-    toy->history.checkpoint_path = path;
+    toy->budget.checkpoint_path = path;
     toy->course.fingerprint = fingerprint;
     const Toy *unbroken = trained_toy(make_toy(arena));
     assert_near(distance(trained_toy(toy), unbroken), 0, 0);
@@ -268,7 +270,7 @@ static void a_position_outside_the_schedule_is_refused(void **state)
     MlcArena *arena = *state;
     const char *path = interrupt_toy(arena, ROWS);
     Toy *toy = make_toy(arena);
-    toy->history.checkpoint_path = path;
+    toy->budget.checkpoint_path = path;
     toy->options.batch_size = ROWS;
     bool trained = train_toy(toy);
     unlink(path);

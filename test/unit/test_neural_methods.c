@@ -32,7 +32,7 @@ static bool fit_spy(const MlcFitRequest *request, MlcImageWriter *writer)
                                             request->held_out ? request->held_out->row_count : 0,
                                             data->label_count,
                                             data->nodes.label_count,
-                                            request->history->max_seconds,
+                                            request->budget->max_seconds,
                                             request->warm_start->state != NULL};
     if (spy.inspect)
         spy.inspect(request);

@@ -1,9 +1,10 @@
 /* Keeps the tables in docs/options.md equal to the option tables. */
-#include "harness.h"
 #include "methods/linear/options.h"
 #include "methods/method.h"
+#include "methods/registry.h"
 #include "methods/xtransformer/options.h"
 #include "model/options.h"
+#include "harness.h"
 
 #define PAGE "docs/options.md"
 #define REWRITE "MLCSEQ_REWRITE_DOCS"

@@ -152,6 +152,7 @@ static void train(Case *test)
                             (uint32_t)(3 * lessons->words.starts[rows] / MLC_MAX(rows, 1)),
                         .add_loss = add_and_note_loss,
                         .context = test,
+                        .budget = &(MlcBudget){0},
                         .history = &(MlcHistory){.arena = arena},
                         .phase = "training",
                         .span = WHOLE_SPAN};

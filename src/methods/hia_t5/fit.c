@@ -211,6 +211,7 @@ static bool teach(const MlcFitRequest *request, MlcHia *hia)
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint,
+                        .budget = request->budget,
                         .history = request->history,
                         .phase = "training the network",
                         .span = mlc_subspan(request->span, 0, audit_start)};

@@ -1,7 +1,7 @@
 /* Turns a Hugging Face folder into one member's sections. */
 #include "methods/pretrained/pretrained.h"
 
-#include "nn/models/encoder_import.h"
+#include "nn/models/encoder.h"
 #include "nn/models/t5.h"
 #include "text/subword/subwords.h"
 

@@ -144,6 +144,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint,
+                        .budget = request->budget,
                         .history = request->history,
                         .phase = "training the network",
                         .span = request->span};

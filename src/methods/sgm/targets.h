@@ -2,7 +2,8 @@
 #ifndef MLC_METHODS_SGM_TARGETS_H
 #define MLC_METHODS_SGM_TARGETS_H
 
-#include "methods/sgm/sgm.h"
+#include "methods/method.h"
+#include "methods/sgm/options.h"
 
 /*
  * A list for each training row, and then for each held-out row. Where nodes has edges, a list holds

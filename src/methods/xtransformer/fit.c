@@ -1,4 +1,5 @@
 /* Trains X-Transformer: the matcher once, and then the rankers in every fit. */
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "methods/xtransformer/matcher_fit.h"
 #include "methods/xtransformer/xtransformer.h"
@@ -197,11 +198,11 @@ static bool check_features(MlcContext *ctx, const MlcFitRequest *request)
 bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer)
 {
     MlcWarmStart *warm_start = request->warm_start;
-    MlcHistory *history = request->history;
+    MlcBudget *budget = request->budget;
     MlcSpan span = request->span;
-    double deadline = history->max_seconds > 0 ? mlc_now() + history->max_seconds : 0;
+    double deadline = budget->max_seconds > 0 ? mlc_now() + budget->max_seconds : 0;
     if (!warm_start->state) {
-        history->max_seconds *= MATCHER_SHARE;
+        budget->max_seconds *= MATCHER_SHARE;
         warm_start->state = MLC_NEW(warm_start->arena, MlcXtFitted, 1);
         if (!warm_start->state || !check_features(writer->arena->ctx, request) ||
             !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_SHARE),
@@ -212,6 +213,6 @@ bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer)
     if (!write_matcher(request->options, warm_start->state, writer) ||
         !fit_rankers(request, warm_start->state, span, deadline, writer))
         return false;
-    history->was_hurried |= deadline > 0 && mlc_now() > deadline;
+    budget->was_hurried |= deadline > 0 && mlc_now() > deadline;
     return true;
 }

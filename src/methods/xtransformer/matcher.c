@@ -1,6 +1,7 @@
 #include "methods/xtransformer/matcher.h"
 
 #include "nn/ops/operations.h"
+#include "sparse/dense.h"
 #include "sparse/scores.h"
 
 #define HEAD_INDEX 1 /* of its section "weights" */
@@ -108,4 +109,12 @@ bool mlc_pick_clusters(MlcClusterPicker *picker, const MlcLinear *head, const fl
             mlc_top_offer(&picker->top, (MlcCandidate){cluster, log_score});
     }
     return mlc_top_finish(graph->arena, &picker->top, &picker->best);
+}
+
+void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
+                        float *direction)
+{
+    for (uint32_t i = 0; i < width; i++)
+        direction[i] = embedding[i] - centre[i];
+    mlc_scale_dense_to(direction, width, 1);
 }

@@ -59,6 +59,10 @@ MlcPackedTexts mlc_pack_texts(MlcGraph *graph, const MlcLists *texts, uint32_t f
 MlcTensor *mlc_pool(MlcGraph *graph, const MlcEncoder *encoder, MlcPooling pooling,
                     MlcTensor *states, MlcSequences sequences, uint32_t from);
 
+/* Sets direction to embedding - centre, at length 1. All are [width]. */
+void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
+                        float *direction);
+
 /* Working memory for one thread. Start it as (MlcClusterPicker){.graph = mlc_graph_in(...)}. */
 typedef struct MlcClusterPicker {
     MlcGraph graph;

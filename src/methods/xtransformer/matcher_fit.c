@@ -1,12 +1,12 @@
 #include "methods/xtransformer/matcher_fit.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "methods/xtransformer/fresh.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/indexing.h"
 #include "methods/xtransformer/memory.h"
 #include "methods/xtransformer/teaching.h"
-#include "methods/xtransformer/xtransformer.h"
 
 /* For progress reports and max_seconds, where a forward pass over the corpus takes 1. */
 #define QUICK_STEP_TIME 0.01
@@ -263,7 +263,7 @@ static bool start_head(Fitting *fitting)
 /* What max_seconds leaves for tuning, once the passes before and after it are paid for. */
 static double seconds_to_tune(const Fitting *fitting)
 {
-    double left = fitting->request->history->max_seconds - (mlc_now() - fitting->started);
+    double left = fitting->request->budget->max_seconds - (mlc_now() - fitting->started);
     if (fitting->needs_first_pass)
         return left - last_pass_time(fitting) * fitting->first_pass_seconds;
     return left * tuning_time(fitting) / (tuning_time(fitting) + last_pass_time(fitting));
@@ -300,6 +300,7 @@ static bool tune(Fitting *fitting)
                         .context = &lessons,
                         .seed = request->seed,
                         .fingerprint = request->fingerprint ^ clusters_print,
+                        .budget = request->budget,
                         .history = request->history,
                         .phase = "training the matcher",
                         .span = next_span(fitting, tuning_time(fitting))};
@@ -309,17 +310,17 @@ static bool tune(Fitting *fitting)
 /* With no time left, a head that is fitted already goes with the frozen encoder. */
 static bool tune_in_time(Fitting *fitting)
 {
-    MlcHistory *history = fitting->request->history;
-    double allowed = history->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
+    MlcBudget *budget = fitting->request->budget;
+    double allowed = budget->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
     if (allowed > 0 && seconds <= 0 && fits_head(fitting)) {
-        history->was_hurried = true;
+        budget->was_hurried = true;
         fitting->has_final_embeddings =
             fitting->options->precision == fitting->matcher.encoder.shape.precision;
         return true;
     }
-    history->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
+    budget->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
     bool is_tuned = tune(fitting);
-    history->max_seconds = allowed;
+    budget->max_seconds = allowed;
     return is_tuned;
 }
 

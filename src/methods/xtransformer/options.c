@@ -1,7 +1,6 @@
 #include "methods/xtransformer/options.h"
 
 #include "methods/linear/options.h"
-#include "methods/xtransformer/xtransformer.h"
 
 #define OPTION(field, kind) MLC_OPTION(MlcXtOptions, field, kind)
 

@@ -3,10 +3,14 @@
 #define MLC_METHODS_XTRANSFORMER_OPTIONS_H
 
 #include "methods/linear/parts.h"
+#include "methods/method.h"
 #include "methods/xtransformer/matcher.h"
 #include "nn/train/training.h"
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
+
+#define MLC_XT_MAX_TOKENS 2048
+#define MLC_XT_MAX_WEIGHT 100
 
 typedef enum MlcXtLabelEmbedding {
     MLC_XT_PIFA,

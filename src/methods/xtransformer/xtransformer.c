@@ -5,7 +5,6 @@
 
 #include "methods/xtransformer/memo.h"
 #include "methods/xtransformer/options.h"
-#include "sparse/dense.h"
 #include "sparse/search.h"
 #include "text/words.h"
 
@@ -27,14 +26,6 @@ typedef struct Xtransformer {
     MlcSearcher searcher;
     float *direction;
 } Xtransformer;
-
-void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
-                        float *direction)
-{
-    for (uint32_t i = 0; i < width; i++)
-        direction[i] = embedding[i] - centre[i];
-    mlc_scale_dense_to(direction, width, 1);
-}
 
 void mlc_join_row(MlcSparseRow row, float *direction, uint32_t width, float weight)
 {

@@ -8,9 +8,6 @@
 #include "methods/method.h"
 #include "sparse/matrix.h"
 
-#define MLC_XT_MAX_TOKENS 2048
-#define MLC_XT_MAX_WEIGHT 100
-
 /* The section "xtransformer". */
 typedef struct MlcXtHeader {
     uint32_t max_tokens, beam;
@@ -21,10 +18,6 @@ typedef struct MlcXtHeader {
 extern const MlcMethod mlc_xtransformer_method;
 
 bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer);
-
-/* Sets direction to embedding - centre, at length 1. All are [width]. */
-void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
-                        float *direction);
 
 /* Scales a TF-IDF row and a direction to lengths of 1 to weight, and together 1. */
 void mlc_join_row(MlcSparseRow row, float *direction, uint32_t width, float weight);

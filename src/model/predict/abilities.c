@@ -1,6 +1,7 @@
 /* The calls that only some methods serve. */
 #include <stdio.h>
 
+#include "methods/registry.h"
 #include "model/predict/open_model.h"
 
 static bool is_able(const MlcMethod *method, MlcAbility ability)

@@ -3,7 +3,9 @@
 #define MLC_NN_KERNELS_BLAS_H
 
 #include "base/arena.h"
-#include "nn/kernels/gemm.h"
+#include "nn/kernels/gemm_args.h"
+
+typedef struct MlcBlas MlcBlas;
 
 /*
  * Call it before any thread starts. It sets *blas to NULL where the library is missing, or cannot

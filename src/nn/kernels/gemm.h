@@ -2,40 +2,7 @@
 #ifndef MLC_NN_KERNELS_GEMM_H
 #define MLC_NN_KERNELS_GEMM_H
 
-#include "base/context.h"
-
-/* Element (i, j) is values[i * row_step + j * column_step]. One of the steps is 1. */
-typedef struct MlcOperand {
-    const float *values;
-    size_t row_step, column_step;
-} MlcOperand;
-
-/* A matrix whose rows start step values apart, as it is or transposed. */
-static inline MlcOperand mlc_as_is(const float *values, size_t step)
-{
-    return (MlcOperand){values, step, 1};
-}
-
-static inline MlcOperand mlc_transposed(const float *values, size_t step)
-{
-    return (MlcOperand){values, 1, step};
-}
-
-/* The part of a matrix that starts at this element. */
-static inline MlcOperand mlc_operand_from(MlcOperand matrix, size_t row, size_t column)
-{
-    matrix.values += row * matrix.row_step + column * matrix.column_step;
-    return matrix;
-}
-
-/* result [rows, columns] = left [rows, depth] * right [depth, columns]. Any size may be 0. */
-typedef struct MlcProduct {
-    size_t rows, columns, depth;
-    MlcOperand left, right;
-    float *result;
-    size_t result_step;
-    bool adds; /* to what the result holds */
-} MlcProduct;
+#include "nn/kernels/gemm_args.h"
 
 typedef struct MlcBlas MlcBlas;
 

@@ -8,9 +8,8 @@
 #ifndef MLC_NN_KERNELS_GEMM_KERNELS_H
 #define MLC_NN_KERNELS_GEMM_KERNELS_H
 
-#include "base/bits.h"
 #include "base/cpu.h"
-#include "nn/kernels/gemm.h"
+#include "nn/kernels/gemm_args.h"
 
 #define MLC_PANEL_WIDTH ((size_t)16)
 #define MLC_TILE_ROWS ((size_t)6)
@@ -57,34 +56,6 @@ static inline size_t mlc_next_tile_rows(size_t remaining)
     return remaining <= MLC_TILE_ROWS      ? remaining
            : remaining < MLC_TILE_ROWS + 4 ? remaining / 2
                                            : MLC_TILE_ROWS;
-}
-
-/* The part of a product that gives these rows. */
-static inline MlcProduct mlc_product_rows(MlcProduct product, size_t first, size_t most)
-{
-    product.rows = MLC_MIN(most, product.rows - first);
-    product.left = mlc_operand_from(product.left, first, 0);
-    product.result += first * product.result_step;
-    return product;
-}
-
-/* The same for columns. */
-static inline MlcProduct mlc_product_columns(MlcProduct product, size_t first, size_t most)
-{
-    product.columns = MLC_MIN(most, product.columns - first);
-    product.right = mlc_operand_from(product.right, 0, first);
-    product.result += first;
-    return product;
-}
-
-/* The same for a stretch of the depth. Each after the first adds to those before. */
-static inline MlcProduct mlc_product_depth(MlcProduct product, size_t first, size_t most)
-{
-    product.depth = MLC_MIN(most, product.depth - first);
-    product.left = mlc_operand_from(product.left, 0, first);
-    product.right = mlc_operand_from(product.right, first, 0);
-    product.adds |= first > 0;
-    return product;
 }
 
 /* Puts one row of a panel's sums into the result, from this element on, as far as it has columns.

@@ -1,5 +1,5 @@
 /* The encoders' forward pass. */
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 
 #include <inttypes.h>
 

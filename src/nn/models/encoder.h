@@ -8,8 +8,16 @@
 #ifndef MLC_NN_MODELS_ENCODER_H
 #define MLC_NN_MODELS_ENCODER_H
 
-#include "nn/ops/layers.h"
-#include "nn/ops/norm.h"
+#include "nn/hf/folder.h"
+#include "nn/ops/xlnet.h"
+
+/* Bounds on the shape of any transformer that is imported or opened. */
+#define MLC_MAX_VOCABULARY (1U << 22)
+#define MLC_MAX_POSITIONS (1U << 16)
+#define MLC_MAX_LAYERS 128U
+#define MLC_MAX_WIDTH (1U << 13)
+#define MLC_MAX_INNER_WIDTH (1U << 15)
+#define MLC_LEAST_EPSILON 1e-20F
 
 /* These numbers are part of the format. */
 typedef enum MlcFamily {
@@ -30,7 +38,13 @@ typedef struct MlcEncoderShape {
     float epsilon;
 } MlcEncoderShape;
 
-typedef struct MlcEncoderLayer MlcEncoderLayer;
+typedef struct MlcEncoderLayer {
+    MlcLinear queries, keys_and_values, output;
+    MlcRelativeWeights relative; /* only XLNet's */
+    MlcNorm attention_norm;
+    MlcLinear widen, narrow;
+    MlcNorm feed_forward_norm;
+} MlcEncoderLayer;
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcEncoder {
@@ -43,6 +57,10 @@ typedef struct MlcEncoder {
     MlcEncoderLayer *layers;
     MlcLinear pooler;
 } MlcEncoder;
+
+/* Give it the folder's arena. A pooler that the folder lacks gets fresh values. */
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *checkpoint, MlcFamily family,
+                      MlcEncoder *encoder);
 
 /* Its sections are "encoder", and "weights" of index 0. */
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);

@@ -1,6 +1,6 @@
-#include "nn/models/encoder_import.h"
+/* Loads an encoder from a Hugging Face folder. */
+#include "nn/models/encoder.h"
 
-#include "nn/models/encoder_layer.h"
 #include "nn/ops/operations.h"
 
 #define MAX_TYPES 1024

@@ -1,5 +1,5 @@
 /* An encoder's weights: their order, which is part of the format, and which of them are tuned. */
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 
 #include "nn/ops/operations.h"
 

@@ -1,7 +1,7 @@
 /* Reads a T5 from a Hugging Face folder. */
 #include "nn/models/t5.h"
 
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 #include "nn/ops/operations.h"
 
 static bool read_feed_forward(MlcHfFolder *checkpoint, MlcT5Shape *shape)

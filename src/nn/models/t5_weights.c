@@ -1,7 +1,7 @@
 /* T5's weights: their order, which is part of the format, and which of them are tuned. */
 #include "nn/models/t5.h"
 
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 #include "nn/ops/operations.h"
 
 #define FRESH_HEAD_WIDTH 32

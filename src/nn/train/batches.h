@@ -5,7 +5,7 @@
 #include "base/lists.h"
 #include "base/order.h"
 #include "nn/train/optimiser.h"
-#include "nn/train/training.h"
+#include "nn/train/task.h"
 
 typedef struct MlcShard MlcShard;
 

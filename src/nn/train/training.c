@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "nn/kernels/blas.h"
 #include "nn/train/batches.h"
@@ -109,7 +110,7 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
         MLC_NEW(trainer->arena, uint32_t, (size_t)course->row_count + course->held_out_count);
 
     uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->ctx->threads, options->batch_size);
-    trainer->file.path = course->history->checkpoint_path;
+    trainer->file.path = course->budget->checkpoint_path;
     trainer->file.fingerprint = mlc_derive_seed(course->fingerprint, course->seed);
     return trainer->order &&
            mlc_start_optimiser(trainer->arena, course->weights, shards, &trainer->optimiser) &&
@@ -145,7 +146,7 @@ static bool resume(Trainer *trainer)
         mlc_notice(ctx, NULL, "resuming from the state saved after step %" PRIu64,
                    trainer->optimiser.steps);
     trainer->started = mlc_now() - trainer->position.seconds;
-    trainer->next_save = mlc_now() + trainer->course->history->checkpoint_interval;
+    trainer->next_save = mlc_now() + trainer->course->budget->checkpoint_interval;
     return true;
 }
 
@@ -165,8 +166,8 @@ static bool save_if_due(Trainer *trainer)
         trainer->has_warned = true;
     }
     double after = mlc_now();
-    trainer->next_save = after + fmax(trainer->course->history->checkpoint_interval,
-                                      (after - before) / SAVING_SHARE);
+    trainer->next_save =
+        after + fmax(trainer->course->budget->checkpoint_interval, (after - before) / SAVING_SHARE);
     return true;
 }
 
@@ -178,7 +179,7 @@ static double step_count(const Trainer *trainer)
 /* From 0 to 1. Under a limit on time, the schedule hurries so that it still runs to its end. */
 static double progress(const Trainer *trainer)
 {
-    double limit = trainer->course->history->max_seconds;
+    double limit = trainer->course->budget->max_seconds;
     double by_time = limit > 0 ? trainer->position.seconds / limit : 0;
     return fmin(fmax((double)trainer->optimiser.steps / step_count(trainer), by_time), 1);
 }
@@ -314,7 +315,7 @@ static bool finish(Trainer *trainer)
     const Position *position = &trainer->position;
     if (trainer->course->held_out_count > 0)
         copy_best(trainer, true);
-    history->was_hurried |=
+    trainer->course->budget->was_hurried |=
         progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
     for (uint32_t i = 0; i < position->epoch; i++) {
         trainer->epochs[i].is_kept = i == position->best_epoch;

@@ -1,4 +1,4 @@
-#include "base/history.h"
+#include "base/clock.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "methods/method.h"
+#include "methods/registry.h"
 
 #include "methods/hia_t5/hia_t5.h"
 #include "methods/linear/linear.h"

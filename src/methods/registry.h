@@ -1,0 +1,13 @@
+/* The methods that a model can be trained with. */
+#ifndef MLC_METHODS_REGISTRY_H
+#define MLC_METHODS_REGISTRY_H
+
+#include "methods/method.h"
+
+/* Ends with NULL. The first is the default. */
+extern const MlcMethod *const mlc_methods[];
+
+/* NULL where there is none of that name. */
+const MlcMethod *mlc_find_method(const char *name);
+
+#endif
