@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/cpu.h"
-#include "base/history.h"
 
 #define ROWS_BETWEEN_POLLS 512
 

@@ -1,4 +1,5 @@
 /* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
+#include "base/clock.h"
 #include "methods/linear/linear.h"
 #include "methods/linear/name_rows.h"
 #include "methods/linear/pieces.h"
@@ -129,8 +130,8 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
         return false;
     Fitting fitting = {
         .request = request, .options = options, .writer = writer, .scratch = &scratch};
-    if (request->history->max_seconds > 0)
-        fitting.deadline = mlc_now() + request->history->max_seconds;
+    if (request->budget->max_seconds > 0)
+        fitting.deadline = mlc_now() + request->budget->max_seconds;
     MlcTree trees[MLC_MAX_TREES];
     MlcLinearHeader *header = MLC_NEW(writer->arena, MlcLinearHeader, 1);
     if (!header ||
@@ -153,6 +154,6 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
                         mlc_span_part(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
             return false;
     }
-    request->history->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
+    request->budget->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
     return true;
 }

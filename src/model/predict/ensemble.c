@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/bits.h"
+#include "methods/registry.h"
 #include "model/header.h"
 
 #define SCORE_TRACE 1e-3F

@@ -57,11 +57,12 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     const MlcMemberPlan *member = &round->plan->members[index];
     MlcMemberState *state = &round->states[index];
     MlcSpan turn = turn_of(round, index);
-    state->history.max_seconds = round->max_seconds * (turn.to - turn.from);
+    state->budget.max_seconds = round->max_seconds * (turn.to - turn.from);
     MlcFitRequest request = {.data = &sample->data,
                              .options = member->options,
                              .seed = member->seed,
                              .span = mlc_subspan(round->span, turn.from, turn.to),
+                             .budget = &state->budget,
                              .history = &state->history,
                              .warm_start = &state->warm_start};
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)

@@ -7,6 +7,7 @@
 
 /* What belongs to one member through all the fits of a training. */
 typedef struct MlcMemberState {
+    MlcBudget budget;
     MlcHistory history;
     MlcWarmStart warm_start;
     MlcImageReader pretrained; /* no bytes for none */

@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "base/parallel.h"
+#include "methods/registry.h"
 #include "model/train/import.h"
 
 static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const MlcMethod *otherwise)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "model/eval/testing.h"
 #include "model/train/assemble.h"
 #include "model/train/folds.h"
@@ -98,8 +99,8 @@ uint32_t mlc_trainer_member_count(const MlcTrainer *trainer)
 void mlc_trainer_save_to(MlcTrainer *trainer, uint32_t member, const char *path,
                          double interval_seconds)
 {
-    trainer->members[member].history.checkpoint_path = path;
-    trainer->members[member].history.checkpoint_interval = interval_seconds;
+    trainer->members[member].budget.checkpoint_path = path;
+    trainer->members[member].budget.checkpoint_interval = interval_seconds;
 }
 
 const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t member)
@@ -258,7 +259,7 @@ static void report_hurry(const MlcTrainer *trainer)
 {
     bool was_hurried = trainer->skipped_folds;
     for (uint32_t i = 0; i < trainer->plan.member_count; i++)
-        was_hurried |= trainer->members[i].history.was_hurried;
+        was_hurried |= trainer->members[i].budget.was_hurried;
     if (was_hurried)
         mlc_notice(trainer->arena->ctx, "With more time, the model may be more accurate.",
                    "training was cut short, since max_seconds is %g",
