@@ -55,7 +55,7 @@ typedef struct MlcFitRequest {
     MlcHistory *history;
     MlcWarmStart *warm_start;
 
-    /* The rest is only for a slow method. */
+    /* The rest is only for a method that trains once. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
     const MlcImageReader *pretrained; /* verified, and set to the member to read; or NULL */
     uint64_t fingerprint;             /* of all else in the request that shapes the result */
@@ -81,8 +81,24 @@ typedef struct MlcSequence {
 /* A method's view of its sections, with its working memory. One thread uses it at a time. */
 typedef void MlcView;
 
+/* What a model is and can do. The layers above ask for these, and never look for a hook. */
+typedef enum MlcAbility {
+    MLC_IS_NEURAL = 1 << 0,         /* a prediction may run a neural network */
+    MLC_RUNS_TRANSFORMER = 1 << 1,  /* and that is a transformer, which takes milliseconds */
+    MLC_READS_WORDS = 1 << 2,       /* its tokens are all those of mlc_read_words */
+    MLC_READS_PAST_TOKENS = 1 << 3, /* the text after its last token counts too */
+    MLC_CAN_RANK_CLUSTERS = 1 << 4,
+    MLC_CAN_GENERATE = 1 << 5,
+    MLC_CAN_EMBED = 1 << 6,
+} MlcAbility;
+
+typedef unsigned MlcAbilities;
+
 typedef struct MlcMethod {
     const char *name;
+    MlcAbilities abilities; /* of every model of the method */
+    /* Optional: those that this model has as well, such as from an encoder that others lack. */
+    MlcAbilities (*more_abilities)(const MlcView *view);
 
     const MlcOption *options;
     size_t options_bytes;
@@ -99,10 +115,10 @@ typedef struct MlcMethod {
     size_t (*least_bytes)(const void *options, const MlcImageReader *pretrained);
 
     /*
-     * A slow method trains its network once. Where rows are held out, it is fitted without them,
-     * and then again with them, with the same labels and the keepsake of the first fit.
+     * It is too slow to train for each fold. Where rows are held out, it is fitted without them,
+     * and then again with them, with the same labels and the warm start of the first fit.
      */
-    bool is_neural;
+    bool trains_once;
 
     /*
      * Its second fit can learn a label that had no row in the first. Rare labels can then be held
@@ -117,8 +133,6 @@ typedef struct MlcMethod {
     MlcView *(*open)(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count);
 
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
-    bool reads_words;       /* the tokens are all those of mlc_read_words */
-    bool reads_past_tokens; /* the text after the last token counts too */
 
     /*
      * Up to k labels with raw log scores, best first, and none where no token is known.
@@ -126,16 +140,16 @@ typedef struct MlcMethod {
      */
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);
 
-    /* Optional: both or neither. Clusters are numbered from 0. */
+    /* For MLC_CAN_RANK_CLUSTERS. Clusters are numbered from 0. */
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);
     MlcList (*cluster_labels)(const MlcView *view, uint32_t cluster);
 
-    /* Optional: both or neither. Up to k sequences, best first, valid until the next call. */
+    /* For MLC_CAN_GENERATE. Up to k sequences, best first, valid until the next call. */
     bool (*generate)(MlcView *view, const MlcScoreRequest *request, const MlcSequence **sequences,
                      size_t *count);
     uint32_t (*node_count)(const MlcView *view);
 
-    /* Optional: the mean of the encoder's token states, valid until the next call. */
+    /* For MLC_CAN_EMBED: the mean of the encoder's token states, valid until the next call. */
     bool (*embed)(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width);
 
     /*
@@ -144,5 +158,10 @@ typedef struct MlcMethod {
      */
     bool (*encode_batch)(MlcView *view, const MlcText *texts, size_t count);
 } MlcMethod;
+
+static inline MlcAbilities mlc_abilities_of(const MlcMethod *method, const MlcView *view)
+{
+    return method->abilities | (method->more_abilities ? method->more_abilities(view) : 0);
+}
 
 #endif

@@ -85,7 +85,8 @@ static void reset_spy(void)
     memset(&spy, 0, sizeof(spy));
     spy_method = mlc_linear_method;
     spy_method.name = "spy";
-    spy_method.is_neural = true;
+    spy_method.trains_once = true;
+    spy_method.abilities |= MLC_IS_NEURAL | MLC_CAN_GENERATE;
     spy_method.fit = fit_spy;
     spy_method.score = score_spy;
     spy_method.generate = generate;

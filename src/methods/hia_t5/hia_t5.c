@@ -311,12 +311,13 @@ static const char *name_checkpoint(const void *options)
 
 const MlcMethod mlc_hia_method = {
     .name = "hia_t5",
+    .abilities = MLC_IS_NEURAL | MLC_RUNS_TRANSFORMER | MLC_CAN_GENERATE | MLC_CAN_EMBED,
     .options = mlc_hia_options,
     .options_bytes = sizeof(MlcHiaOptions),
     .preset = mlc_hia_preset,
     .paper = mlc_hia_paper,
     .pretrained = name_checkpoint,
-    .is_neural = true,
+    .trains_once = true,
     .fit = mlc_fit_hia,
     .open = open_hia,
     .read = read_subwords,

@@ -72,6 +72,7 @@ static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, 
 
 const MlcMethod mlc_pretrained_method = {
     .name = "pretrained",
+    .abilities = MLC_IS_NEURAL | MLC_RUNS_TRANSFORMER | MLC_CAN_EMBED,
     .open = open_pretrained,
     .read = read_subwords,
     .embed = embed,

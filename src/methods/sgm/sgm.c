@@ -198,10 +198,11 @@ static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **v
 
 const MlcMethod mlc_sgm_method = {
     .name = "sgm",
+    .abilities = MLC_IS_NEURAL | MLC_CAN_GENERATE | MLC_CAN_EMBED,
     .options = mlc_sgm_options,
     .options_bytes = sizeof(MlcSgmOptions),
     .paper = mlc_sgm_paper,
-    .is_neural = true,
+    .trains_once = true,
     .fit = mlc_fit_sgm,
     .open = open_sgm,
     .read = read_words,

@@ -202,14 +202,15 @@ static size_t least_bytes(const void *options, const MlcImageReader *pretrained)
 
 const MlcMethod mlc_xtransformer_method = {
     .name = "xtransformer",
+    .abilities = MLC_IS_NEURAL | MLC_RUNS_TRANSFORMER | MLC_READS_PAST_TOKENS |
+                 MLC_CAN_RANK_CLUSTERS | MLC_CAN_EMBED,
     .options = mlc_xt_options,
     .options_bytes = sizeof(MlcXtOptions),
     .preset = mlc_xt_preset,
     .paper = mlc_xt_paper,
     .pretrained = pretrained_name,
     .least_bytes = least_bytes,
-    .is_neural = true,
-    .reads_past_tokens = true,
+    .trains_once = true,
     .learns_labels_late = true,
     .fit = mlc_fit_xtransformer,
     .open = open_xtransformer,

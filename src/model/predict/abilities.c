@@ -1,44 +1,39 @@
-/* The calls that only some methods serve. */
+/* What a model can do, which is what any of its members declares. */
 #include <stdio.h>
 
 #include "methods/registry.h"
 #include "model/predict/open_model.h"
 
-static bool is_able(const MlcMethod *method, MlcAbility ability)
-{
-    switch (ability) {
-    case MLC_CAN_RANK_CLUSTERS:
-        return method->rank_clusters != NULL;
-    case MLC_CAN_GENERATE:
-        return method->generate != NULL;
-    case MLC_CAN_EMBED:
-        return method->embed != NULL;
-    }
-    return false;
-}
-
 static void refuse(const MlcModel *model, MlcAbility ability)
 {
-    static const char *const lacks[] = {[MLC_CAN_RANK_CLUSTERS] = "has no label clusters",
-                                        [MLC_CAN_GENERATE] = "generates no label sequences",
-                                        [MLC_CAN_EMBED] = "has no embeddings"};
+    const char *lack = ability == MLC_CAN_RANK_CLUSTERS ? "has no label clusters"
+                       : ability == MLC_CAN_GENERATE    ? "generates no label sequences"
+                                                        : "has no embeddings";
     char able[256] = "", hint[sizeof(able) + 64];
     for (const MlcMethod *const *method = mlc_methods; *method; method++) {
         size_t used = strlen(able);
-        if (is_able(*method, ability))
+        if ((*method)->abilities & ability)
             (void)snprintf(able + used, sizeof(able) - used, "%s%s", used ? " or " : "",
                            (*method)->name);
     }
     (void)snprintf(hint, sizeof(hint), "Use %sa model of the method %s.",
                    ability == MLC_CAN_EMBED ? "a checkpoint, or " : "", able);
     mlc_record_error(model->arena->ctx, MLC_UNSUPPORTED, hint, "the method %s %s",
-                     mlc_model_method(model), lacks[ability]);
+                     mlc_model_method(model), lack);
+}
+
+static bool is_able(const MlcModel *model, MlcAbility ability)
+{
+    MlcAbilities all = 0;
+    for (uint32_t i = 0; i < model->ensemble.member_count; i++)
+        all |= model->ensemble.members[i].abilities;
+    return all & ability;
 }
 
 MlcMember *mlc_member_for(MlcModel *model, MlcAbility ability)
 {
     for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
-        if (is_able(model->ensemble.members[i].method, ability))
+        if (model->ensemble.members[i].abilities & ability)
             return &model->ensemble.members[i];
     }
     refuse(model, ability);
@@ -55,18 +50,12 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
 
 bool mlc_model_is_neural(const MlcModel *model)
 {
-    bool found = false;
-    for (uint32_t i = 0; i < model->ensemble.member_count; i++)
-        found |= model->ensemble.members[i].method->is_neural;
-    return found;
+    return is_able(model, MLC_IS_NEURAL);
 }
 
 bool mlc_model_has_transformer(const MlcModel *model)
 {
-    bool found = false;
-    for (uint32_t i = 0; i < model->ensemble.member_count; i++)
-        found |= model->ensemble.members[i].method->pretrained != NULL;
-    return found;
+    return is_able(model, MLC_RUNS_TRANSFORMER);
 }
 
 bool mlc_model_encode_batch(MlcModel *model, const MlcText *bodies, size_t count)
