@@ -126,6 +126,7 @@ static MlcList cluster_labels(const MlcView *view, uint32_t cluster)
 
 const MlcMethod mlc_linear_method = {
     .name = "linear",
+    .abilities = MLC_READS_WORDS | MLC_CAN_RANK_CLUSTERS,
     .options = mlc_linear_options,
     .options_bytes = sizeof(MlcLinearOptions),
     .preset = mlc_linear_preset,
@@ -133,7 +134,6 @@ const MlcMethod mlc_linear_method = {
     .fit = mlc_fit_linear,
     .open = open_linear,
     .read = read_words,
-    .reads_words = true,
     .score = score_labels,
     .rank_clusters = rank_clusters,
     .cluster_labels = cluster_labels,

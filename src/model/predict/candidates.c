@@ -8,9 +8,9 @@ static bool read_body(MlcModel *model, MlcText readable)
     if (mlc_is_pretrained(model))
         return mlc_model_check_labels(model, model->arena->ctx);
     const MlcMember *first = &model->ensemble.members[0];
-    model->words = first->method->reads_words ? &first->tokens : &model->own_words;
+    model->words = (first->abilities & MLC_READS_WORDS) ? &first->tokens : &model->own_words;
     return mlc_ensemble_read(&model->ensemble, readable) &&
-           (first->method->reads_words || mlc_read_words(&model->own_words, readable));
+           ((first->abilities & MLC_READS_WORDS) || mlc_read_words(&model->own_words, readable));
 }
 
 static bool score_first_stage(MlcModel *model, MlcScoreRequest request,

@@ -22,6 +22,8 @@ static bool open_member(MlcArena *arena, const MlcImageReader *reader, uint32_t 
                         "the model's method \"%s\" is unknown", name);
     member->tokens = mlc_tokens_for(arena, reader);
     member->view = member->method->open(arena, reader, label_count);
+    if (member->view)
+        member->abilities = mlc_abilities_of(member->method, member->view);
     return member->view != NULL;
 }
 

@@ -15,6 +15,7 @@ typedef struct MlcEnsembleHeader {
 typedef struct MlcMember {
     const MlcMethod *method;
     MlcView *view;
+    MlcAbilities abilities;
     MlcTokens tokens;
 } MlcMember;
 

@@ -72,7 +72,7 @@ static size_t bytes_read(const Explainer *explainer)
     size_t end = explainer->model->feature_index ? explainer->text.length : 0;
     for (uint32_t member = 0; member < ensemble->member_count; member++) {
         const MlcTokens *tokens = &ensemble->members[member].tokens;
-        if (ensemble->members[member].method->reads_past_tokens)
+        if (ensemble->members[member].abilities & MLC_READS_PAST_TOKENS)
             end = explainer->text.length;
         for (size_t i = 0; i < tokens->list.count; i++)
             end = MLC_MAX(end, tokens->list.items[i].end);

@@ -64,12 +64,6 @@ static inline bool mlc_scores_are_ranks(const MlcModel *model)
 /* The rest of opening, once the header has shown a checkpoint. */
 bool mlc_open_as_pretrained(const MlcImageReader *reader, MlcModel *model);
 
-typedef enum MlcAbility {
-    MLC_CAN_RANK_CLUSTERS,
-    MLC_CAN_GENERATE,
-    MLC_CAN_EMBED,
-} MlcAbility;
-
 /* The first member that can. NULL, with an error that names the methods that can, if none does. */
 MlcMember *mlc_member_for(MlcModel *model, MlcAbility ability);
 

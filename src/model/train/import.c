@@ -27,6 +27,7 @@ bool mlc_open_as_pretrained(const MlcImageReader *reader, MlcModel *model)
     model->ensemble.members[0] = (MlcMember){
         .method = &mlc_pretrained_method,
         .view = mlc_pretrained_method.open(model->arena, &member_reader, 0),
+        .abilities = mlc_pretrained_method.abilities,
         .tokens.arena = model->arena,
     };
     return model->ensemble.members[0].view != NULL;

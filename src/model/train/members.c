@@ -10,8 +10,8 @@
 
 static double time_of(const MlcRound *round, uint32_t member)
 {
-    return round->trains_networks && round->plan->members[member].method->is_neural ? 1
-                                                                                    : QUICK_TIME;
+    return round->trains_networks && round->plan->members[member].method->trains_once ? 1
+                                                                                      : QUICK_TIME;
 }
 
 /* The member's part of the round, from 0 to 1. */
@@ -68,7 +68,7 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
         return MLC_FAIL(writer->arena->ctx, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
-    if (member->method->is_neural) {
+    if (member->method->trains_once) {
         request.held_out = sample->held_out;
         request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
         request.fingerprint = state->pretrained_print;

@@ -140,9 +140,9 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
     plan->is_neural = plan->generates = plan->needs_every_label = false;
     for (uint32_t i = 0; i < plan->member_count; i++) {
         const MlcMethod *own = plan->members[i].method;
-        plan->is_neural |= own->is_neural;
-        plan->generates |= own->generate != NULL;
-        plan->needs_every_label |= own->is_neural && !own->learns_labels_late;
+        plan->is_neural |= own->trains_once;
+        plan->generates |= (own->abilities & MLC_CAN_GENERATE) != 0;
+        plan->needs_every_label |= own->trains_once && !own->learns_labels_late;
     }
     return choose_threads(arena->ctx, (int)plan->options.threads);
 }
