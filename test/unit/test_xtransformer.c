@@ -292,7 +292,7 @@ static void a_fitted_head_separates_rows_far_from_the_origin(void **state)
                               {one_each, targets, ROWS},
                               {.tolerance = 0.01F, .max_passes = 100, .bias = 0.3F, .prior = -1},
                               1};
-    MlcXtMatcher matcher = {.encoder.shape.width = TINY_WIDTH};
+    MlcXtMatcher matcher = {.text.width = TINY_WIDTH};
     assert_ok(arena->ctx, mlc_declare_xt_head(arena, CLUSTERS, &matcher) &&
                               mlc_fit_head(arena, &problem, WHOLE_SPAN, &matcher.head));
     MlcGraph graph = mlc_graph_in(arena);
@@ -331,14 +331,17 @@ static void both_losses_have_the_right_gradients(void **state)
         MlcFitRequest request = {.data = &data};
         MlcXtMatcher matcher;
         uint32_t layers = labels < MLC_XT_NAMED_LABELS;
-        MlcXtCorpus corpus = {.pooling = layers ? MLC_POOL_MEAN : MLC_POOL_SUMMARY};
+        MlcListBuilder ids;
         assert_ok(arena->ctx,
                   mlc_open_xt_encoder(arena, &reader, &matcher) &&
-                      mlc_declare_xt_head(arena, 3, &matcher) &&
-                      mlc_read_xt_corpus(arena, &request, &matcher.subwords, 9, &corpus) &&
-                      mlc_start_state_cache(arena, &corpus, 1, TINY_WIDTH, 1000) &&
-                      mlc_tune_encoder(&matcher.encoder, layers));
-        assert_in_range(corpus.cache.text_count, 1, 4);
+                      mlc_declare_xt_head(arena, 3, &matcher) && mlc_start_lists(arena, &ids) &&
+                      mlc_tokenize_texts(arena, &matcher.text.subwords, 9, data.texts, ROWS, &ids));
+        matcher.text.pooling = layers ? MLC_POOL_MEAN : MLC_POOL_SUMMARY;
+        MlcXtCorpus corpus = {.tokens.texts = mlc_built_lists(&ids)};
+        assert_ok(arena->ctx, mlc_start_state_cache(arena, &corpus.tokens.texts, 1, TINY_WIDTH,
+                                                    1000, &corpus.tokens.states) &&
+                                  mlc_tune_encoder(matcher.text.encoder, layers));
+        assert_in_range(corpus.tokens.states.text_count, 1, 4);
         data.label_count = labels;
         MlcXtLessons lessons = {&request,
                                 &matcher,
@@ -348,7 +351,7 @@ static void both_losses_have_the_right_gradients(void **state)
                                 {random_values(arena, (size_t)labels * TINY_WIDTH, 0), TINY_WIDTH},
                                 random_values(arena, TINY_WIDTH, 0)};
         MlcWeights *tuned = &matcher.head_weights;
-        assert_ok(arena->ctx, mlc_list_tuned(&matcher.encoder, layers, tuned));
+        assert_ok(arena->ctx, mlc_list_tuned(matcher.text.encoder, layers, tuned));
         check_gradients(tuned, add_loss, &lessons);
     }
 }

@@ -78,24 +78,13 @@ typedef struct Rows {
 static bool add_rows(Rows *rows, const MlcHia *hia, const MlcDataset *data)
 {
     MlcArena *arena = rows->arena;
-    MlcTokens tokens = {.arena = arena};
     for (uint32_t row = 0; row < data->row_count; row++) {
-        if (!mlc_poll(arena->ctx) ||
-            !mlc_read_subwords(&hia->subwords, data->texts[row], hia->header.max_tokens, &tokens) ||
-            !mlc_append_token_ids(arena, &tokens, &rows->texts.ids) ||
-            !mlc_end_list(arena, &rows->texts) ||
-            !MLC_PUSH(arena, &rows->weights, data->weights[row]))
+        if (!mlc_poll_at(arena->ctx, row) || !MLC_PUSH(arena, &rows->weights, data->weights[row]))
             return false;
     }
-    return mlc_add_targets(arena, &hia->outline, &data->labels, &rows->targets);
-}
-
-static uint32_t longest_of(MlcLists lists)
-{
-    uint32_t longest = 0;
-    for (uint32_t i = 0; i < lists.count; i++)
-        longest = MLC_MAX(longest, mlc_list(&lists, i).count);
-    return longest;
+    return mlc_tokenize_texts(arena, &hia->subwords, hia->header.max_tokens, data->texts,
+                              data->row_count, &rows->texts) &&
+           mlc_add_targets(arena, &hia->outline, &data->labels, &rows->targets);
 }
 
 static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia,
@@ -113,7 +102,7 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHi
                    rows.targets.cut_rows, options->max_label_tokens);
     /* No sequence need be longer than any that was learnt. */
     uint32_t *limit = &hia->outline.header.length_limit;
-    *limit = MLC_MIN(*limit, longest_of(mlc_built_lists(&rows.targets.letters)));
+    *limit = MLC_MIN(*limit, mlc_longest_list(mlc_built_lists(&rows.targets.letters)));
     double mean_length = (double)rows.targets.letters.ids.count / request->data->row_count;
     bool has_paths = hia->outline.hierarchy.edge_count > 0;
 
@@ -135,7 +124,8 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHi
 static bool weigh_rows(MlcArena *arena, const MlcHiaLessons *lessons, uint32_t top_layers,
                        MlcCourse *course, size_t *graph_bytes)
 {
-    uint32_t longest = MLC_MAX(longest_of(lessons->texts), longest_of(lessons->letters));
+    uint32_t longest =
+        MLC_MAX(mlc_longest_list(lessons->texts), mlc_longest_list(lessons->letters));
     MlcT5TokenBytes bytes = mlc_t5_token_bytes(&lessons->hia->t5.shape, top_layers, longest);
     uint32_t *costs = MLC_NEW(arena, uint32_t, lessons->texts.count);
     float *shares = MLC_NEW(arena, float, lessons->texts.count);

@@ -3,8 +3,7 @@
 #define MLC_METHODS_HIA_T5_NETWORK_H
 
 #include "methods/hia_t5/prefixes.h"
-#include "nn/models/t5.h"
-#include "text/subword/subwords.h"
+#include "nn/embed/text_encoder.h"
 
 /* The section "hia_t5". The flags are 0 or 1. */
 typedef struct MlcHiaHeader {

@@ -11,51 +11,35 @@ typedef struct Packed {
     float *scales;
 } Packed;
 
-static bool pack_starts(MlcGraph *graph, const MlcLists *lists, const MlcPortion *portion,
-                        MlcSequences *sequences)
-{
-    uint32_t *starts = MLC_TAKE(graph, uint32_t, (size_t)portion->count + 1);
-    if (!starts)
-        return false;
-    starts[0] = 0;
-    for (uint32_t i = 0; i < portion->count; i++)
-        starts[i + 1] = starts[i] + mlc_list(lists, portion->rows[i]).count;
-    *sequences = (MlcSequences){starts, portion->count};
-    return true;
-}
-
-static void pack_row(const MlcHiaLessons *lessons, const MlcPortion *portion, uint32_t index,
-                     Packed *packed)
-{
-    const MlcHia *hia = lessons->hia;
-    uint32_t row = portion->rows[index];
-    MlcList text = mlc_list(&lessons->texts, row), letters = mlc_list(&lessons->letters, row);
-    memcpy(packed->text_ids + packed->texts.starts[index], text.ids, text.count * sizeof(uint32_t));
-    for (uint32_t i = 0, slot = packed->targets.starts[index]; i < letters.count; i++, slot++) {
-        packed->ids[slot] = i ? hia->outline.tokens[letters.ids[i - 1]] : hia->t5.shape.start_id;
-        packed->previous[slot] = i ? slot - 1 : MLC_NO_ID;
-        packed->outputs[slot] = mlc_output_of_letter(hia, letters.ids[i]);
-        packed->scales[slot] = portion->scale * lessons->weights[row];
-    }
-}
-
 static bool pack(MlcGraph *graph, const MlcHiaLessons *lessons, const MlcPortion *portion,
                  Packed *packed)
 {
-    if (!pack_starts(graph, &lessons->texts, portion, &packed->texts) ||
-        !pack_starts(graph, &lessons->letters, portion, &packed->targets))
+    const MlcHia *hia = lessons->hia;
+    MlcPackedLists texts = mlc_pack_lists(graph, &lessons->texts, portion->rows, portion->count);
+    MlcPackedLists letters =
+        mlc_pack_lists(graph, &lessons->letters, portion->rows, portion->count);
+    if (!texts.ids || !letters.ids)
         return false;
-    uint32_t slots = packed->targets.starts[portion->count];
-    packed->text_ids = MLC_TAKE(graph, uint32_t, packed->texts.starts[portion->count]);
-    packed->ids = MLC_TAKE(graph, uint32_t, slots);
-    packed->previous = MLC_TAKE(graph, uint32_t, slots);
-    packed->outputs = MLC_TAKE(graph, uint32_t, slots);
-    packed->scales = MLC_TAKE(graph, float, slots);
-    if (!packed->text_ids || !packed->ids || !packed->previous || !packed->outputs ||
-        !packed->scales)
+    const uint32_t *starts = letters.sequences.starts, slots = starts[portion->count];
+    *packed = (Packed){texts.sequences,
+                       letters.sequences,
+                       texts.ids,
+                       MLC_TAKE(graph, uint32_t, slots),
+                       MLC_TAKE(graph, uint32_t, slots),
+                       MLC_TAKE(graph, uint32_t, slots),
+                       MLC_TAKE(graph, float, slots)};
+    if (!packed->ids || !packed->previous || !packed->outputs || !packed->scales)
         return false;
-    for (uint32_t i = 0; i < portion->count; i++)
-        pack_row(lessons, portion, i, packed);
+    for (uint32_t i = 0; i < portion->count; i++) {
+        for (uint32_t slot = starts[i]; slot < starts[i + 1]; slot++) {
+            bool is_first = slot == starts[i];
+            packed->ids[slot] =
+                is_first ? hia->t5.shape.start_id : hia->outline.tokens[letters.ids[slot - 1]];
+            packed->previous[slot] = is_first ? MLC_NO_ID : slot - 1;
+            packed->outputs[slot] = mlc_output_of_letter(hia, letters.ids[slot]);
+            packed->scales[slot] = portion->scale * lessons->weights[portion->rows[i]];
+        }
+    }
     return true;
 }
 

@@ -22,15 +22,6 @@ bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHia
     return mlc_make_fresh_subwords(arena, &vocabulary, image, subwords);
 }
 
-bool mlc_append_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcIds *ids)
-{
-    if (!MLC_RESERVE(arena, ids, ids->count + tokens->list.count))
-        return false;
-    for (size_t i = 0; i < tokens->list.count; i++)
-        ids->items[ids->count++] = (uint32_t)tokens->list.items[i].id;
-    return true;
-}
-
 static bool is_wordlike(MlcText spelling)
 {
     size_t marker = strlen(WORD_MARKER);

@@ -14,9 +14,6 @@ bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHia
 bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
                             MlcHia *hia);
 
-/* Appends the tokens' ids to ids, which grows in arena. */
-bool mlc_append_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcIds *ids);
-
 /* Whether the tokenizer knows any of a text's own tokens, other than ASCII punctuation. */
 bool mlc_has_known_word(const MlcSubwords *subwords, const MlcTokens *tokens);
 

@@ -5,22 +5,15 @@
 static bool encode_portion(MlcGraph *graph, const MlcSgmLessons *lessons, const MlcPortion *portion,
                            MlcSgmState *state)
 {
-    uint32_t *starts = MLC_TAKE(graph, uint32_t, portion->count + 1);
-    if (!starts)
+    MlcPackedLists words = mlc_pack_lists(graph, &lessons->words, portion->rows, portion->count);
+    if (!words.ids)
         return false;
-    starts[0] = 0;
-    for (uint32_t i = 0; i < portion->count; i++)
-        starts[i + 1] = starts[i] + mlc_list(&lessons->words, portion->rows[i]).count;
-    uint32_t *words = MLC_TAKE(graph, uint32_t, starts[portion->count]);
     MlcDropout dropout = mlc_draw_dropout(graph, lessons->word_dropout);
-    for (uint32_t i = 0; words && i < portion->count; i++) {
-        const uint32_t *own = mlc_list(&lessons->words, portion->rows[i]).ids;
-        for (uint32_t at = starts[i]; at < starts[i + 1]; at++)
-            words[at] =
-                mlc_dropout_factor(dropout, at) > 0 ? own[at - starts[i]] : MLC_SGM_UNKNOWN_WORD;
+    for (uint32_t at = 0; at < words.sequences.starts[portion->count]; at++) {
+        if (mlc_dropout_factor(dropout, at) == 0)
+            words.ids[at] = MLC_SGM_UNKNOWN_WORD;
     }
-    return words && mlc_sgm_encode(graph, lessons->sgm, words,
-                                   (MlcSequences){starts, portion->count}, state);
+    return mlc_sgm_encode(graph, lessons->sgm, words.ids, words.sequences, state);
 }
 
 /* Each row has a hypothesis until its end has been predicted. */

@@ -1,6 +1,5 @@
 #include "methods/xtransformer/matcher.h"
 
-#include "nn/ops/operations.h"
 #include "sparse/dense.h"
 #include "sparse/scores.h"
 
@@ -12,21 +11,19 @@
 
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher)
 {
-    if (!mlc_open_subwords(reader, &matcher->subwords) ||
-        !mlc_open_encoder(arena, reader, &matcher->encoder))
+    const MlcTextEncoder *text = &matcher->text;
+    if (!mlc_open_text_encoder(arena, reader, &matcher->text))
         return false;
-    const MlcSubwords *subwords = &matcher->subwords;
-    const MlcEncoderShape *shape = &matcher->encoder.shape;
-    return (subwords->size <= shape->vocabulary && subwords->template_tokens >= 1 &&
-            subwords->template_tokens <= mlc_longest_sequence(shape)) ||
+    uint32_t least = text->subwords.template_tokens;
+    return (text->encoder && least >= 1 && least <= text->max_tokens) ||
            MLC_DAMAGED(reader->ctx, "encoder");
 }
 
 bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *matcher)
 {
     matcher->head_weights = (MlcWeights){.arena = arena};
-    if (!mlc_declare_linear(&matcher->head_weights, &matcher->head, matcher->encoder.shape.width,
-                            clusters, true, HEAD_SPREAD))
+    if (!mlc_declare_linear(&matcher->head_weights, &matcher->head, matcher->text.width, clusters,
+                            true, HEAD_SPREAD))
         return false;
     /* Most rows are negatives for most clusters. */
     matcher->head.bias.centre = -1;
@@ -44,53 +41,8 @@ bool mlc_open_xt_matcher(MlcArena *arena, const MlcImageReader *reader, uint32_t
 bool mlc_write_xt_weights(MlcImageWriter *writer, const MlcXtMatcher *matcher,
                           MlcPrecision precision)
 {
-    return mlc_write_encoder(writer, &matcher->encoder, precision) &&
+    return mlc_write_encoder(writer, matcher->text.encoder, precision) &&
            mlc_write_weights(writer, HEAD_INDEX, &matcher->head_weights, MLC_PRECISION_F32);
-}
-
-bool mlc_list_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcListBuilder *texts)
-{
-    if (!MLC_RESERVE(arena, &texts->ids, texts->ids.count + tokens->list.count))
-        return false;
-    for (size_t i = 0; i < tokens->list.count; i++)
-        texts->ids.items[texts->ids.count++] = (uint32_t)tokens->list.items[i].id;
-    return mlc_end_list(arena, texts);
-}
-
-uint32_t mlc_end_of_group(const MlcLists *texts, uint32_t from, uint32_t limit)
-{
-    uint32_t to = from + 1;
-    while (to < limit && texts->starts[to + 1] - texts->starts[from] <= MLC_GROUP_TOKENS)
-        to++;
-    return to;
-}
-
-MlcPackedTexts mlc_pack_texts(MlcGraph *graph, const MlcLists *texts, uint32_t first,
-                              const uint32_t *picks, uint32_t count)
-{
-    uint32_t *starts = MLC_TAKE(graph, uint32_t, (size_t)count + 1);
-    if (!starts)
-        return (MlcPackedTexts){0};
-    starts[0] = 0;
-    for (uint32_t i = 0; i < count; i++)
-        starts[i + 1] = starts[i] + mlc_list(texts, first + (picks ? picks[i] : i)).count;
-    uint32_t *ids = MLC_TAKE(graph, uint32_t, starts[count]);
-    for (uint32_t i = 0; ids && i < count; i++) {
-        MlcList text = mlc_list(texts, first + (picks ? picks[i] : i));
-        memcpy(ids + starts[i], text.ids, text.count * sizeof(*ids));
-    }
-    return (MlcPackedTexts){ids, {starts, count}};
-}
-
-MlcTensor *mlc_pool(MlcGraph *graph, const MlcEncoder *encoder, MlcPooling pooling,
-                    MlcTensor *states, MlcSequences sequences, uint32_t from)
-{
-    if (!states)
-        return NULL;
-    if (pooling == MLC_POOL_SUMMARY)
-        return mlc_summarise(graph, encoder, states, sequences, from);
-    states = mlc_run_layers(graph, encoder, states, sequences, from, encoder->shape.layers);
-    return mlc_mean_rows(graph, states, sequences);
 }
 
 bool mlc_pick_clusters(MlcClusterPicker *picker, const MlcLinear *head, const float *embedding,

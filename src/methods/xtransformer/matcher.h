@@ -5,29 +5,17 @@
 #ifndef MLC_METHODS_XTRANSFORMER_MATCHER_H
 #define MLC_METHODS_XTRANSFORMER_MATCHER_H
 
-#include "base/lists.h"
 #include "base/top.h"
-#include "nn/models/encoder.h"
-#include "text/subword/subwords.h"
-
-/* These numbers are part of the format. */
-typedef enum MlcPooling {
-    MLC_POOL_MEAN,
-    MLC_POOL_SUMMARY,
-} MlcPooling;
-
-/* Texts are encoded together up to this many tokens, whose states then stay in cache. */
-#define MLC_GROUP_TOKENS 384
+#include "nn/embed/text_encoder.h"
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcXtMatcher {
-    MlcSubwords subwords;
-    MlcEncoder encoder;
+    MlcTextEncoder text;
     MlcWeights head_weights;
     MlcLinear head; /* [clusters, width] */
 } MlcXtMatcher;
 
-/* Opens the tokenizer and the encoder, as a checkpoint has them too. */
+/* Opens matcher->text, which a pretrained model has too. A T5 will not do. */
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher);
 
 /* The head holds nothing until it is read, fitted or initialised. */
@@ -38,26 +26,6 @@ bool mlc_open_xt_matcher(MlcArena *arena, const MlcImageReader *reader, uint32_t
                          MlcXtMatcher *matcher);
 bool mlc_write_xt_weights(MlcImageWriter *writer, const MlcXtMatcher *matcher,
                           MlcPrecision precision);
-
-/* Adds a list of the tokens' ids. */
-bool mlc_list_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcListBuilder *texts);
-
-/* Where a group of texts that starts at from ends. It has at least one. */
-uint32_t mlc_end_of_group(const MlcLists *texts, uint32_t from, uint32_t limit);
-
-/* Some texts' ids, one after another in a graph's memory. ids is NULL on failure. */
-typedef struct MlcPackedTexts {
-    const uint32_t *ids;
-    MlcSequences sequences;
-} MlcPackedTexts;
-
-/* The texts first + picks[i], or with no picks first + i. */
-MlcPackedTexts mlc_pack_texts(MlcGraph *graph, const MlcLists *texts, uint32_t first,
-                              const uint32_t *picks, uint32_t count);
-
-/* Runs the layers from this one on, and gives the embeddings: [sequences, width]. */
-MlcTensor *mlc_pool(MlcGraph *graph, const MlcEncoder *encoder, MlcPooling pooling,
-                    MlcTensor *states, MlcSequences sequences, uint32_t from);
 
 /* Sets direction to embedding - centre, at length 1. All are [width]. */
 void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,

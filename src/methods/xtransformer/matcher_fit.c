@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "methods/xtransformer/fresh.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/indexing.h"
 #include "methods/xtransformer/memory.h"
@@ -44,8 +43,13 @@ static bool open_encoder(Fitting *fitting)
                    "A pretrained encoder is far more accurate. Import one with "
                    "mlc_import_pretrained, and name it in the option pretrained.",
                    "training a small transformer from scratch");
-        return mlc_make_fresh_matcher(fitting->scratch, request->data, options, &fitting->tokenizer,
-                                      &fitting->matcher);
+        MlcFreshVocabulary vocabulary = {.texts = request->data->texts,
+                                         .text_count = request->data->row_count,
+                                         .max_tokens = (size_t)options->max_tokens,
+                                         .most_words = (size_t)options->vocabulary_size};
+        return mlc_declare_text_encoder(fitting->scratch, &vocabulary, (uint32_t)options->width,
+                                        (uint32_t)options->layers, &fitting->tokenizer,
+                                        &fitting->matcher.text);
     }
     if (!mlc_has_section(request->pretrained, "encoder"))
         return MLC_FAIL(ctx, MLC_BAD_OPTION,
@@ -61,22 +65,40 @@ static bool open_encoder(Fitting *fitting)
     return mlc_open_xt_encoder(fitting->scratch, request->pretrained, &fitting->matcher);
 }
 
+static bool read_corpus(Fitting *fitting)
+{
+    const MlcDataset *data = fitting->request->data, *held = fitting->request->held_out;
+    const MlcSubwords *subwords = &fitting->matcher.text.subwords;
+    uint32_t most = fitting->matcher.text.max_tokens;
+    MlcArena *arena = fitting->scratch;
+    MlcListBuilder ids;
+    if (!mlc_start_lists(arena, &ids) ||
+        !mlc_tokenize_texts(arena, subwords, most, data->texts, data->row_count, &ids) ||
+        (held && !mlc_tokenize_texts(arena, subwords, most, held->texts, held->row_count, &ids)) ||
+        !mlc_tokenize_texts(arena, subwords, most, data->label_texts, data->label_count, &ids))
+        return false;
+    MlcLists texts = mlc_built_lists(&ids);
+    fitting->corpus = (MlcXtCorpus){
+        {.texts = texts}, mlc_xt_row_count(fitting->request), mlc_longest_list(texts)};
+    return true;
+}
+
 static bool list_tuned(Fitting *fitting)
 {
     MlcXtMatcher *matcher = &fitting->matcher;
-    uint32_t all = matcher->encoder.shape.layers + 1;
+    uint32_t all = matcher->text.encoder->shape.layers + 1;
     uint32_t wanted = fitting->request->pretrained ? (uint32_t)fitting->options->tuned_layers : all;
     fitting->tuned_layers = MLC_MIN(wanted, all);
     fitting->tuned.arena = fitting->scratch;
     return fitting->tuned_layers == 0 ||
-           (mlc_list_tuned(&matcher->encoder, fitting->tuned_layers, &fitting->tuned) &&
+           (mlc_list_tuned(matcher->text.encoder, fitting->tuned_layers, &fitting->tuned) &&
             mlc_list_weight(&fitting->tuned, &matcher->head.matrix) &&
             mlc_list_weight(&fitting->tuned, &matcher->head.bias));
 }
 
 static uint32_t frozen_layers(const Fitting *fitting)
 {
-    uint32_t layers = fitting->matcher.encoder.shape.layers;
+    uint32_t layers = fitting->matcher.text.encoder->shape.layers;
     return layers - MLC_MIN(fitting->tuned_layers, layers);
 }
 
@@ -94,8 +116,10 @@ static bool plan_memory(Fitting *fitting)
     size_t limit = ctx->host.memory_limit ? ctx->host.memory_limit : SIZE_MAX;
     /* A tenth is spare, since the estimate is no bound. */
     size_t left = (limit - ctx->memory_used - needs.for_matcher) / 10 * 9;
-    return mlc_start_state_cache(fitting->cache_arena, &fitting->corpus, frozen_layers(fitting),
-                                 fitting->matcher.encoder.shape.width, left);
+    MlcCorpus *tokens = &fitting->corpus.tokens;
+    MlcLists rows = {tokens->texts.starts, tokens->texts.ids, fitting->corpus.row_count};
+    return mlc_start_state_cache(fitting->cache_arena, &rows, frozen_layers(fitting),
+                                 fitting->matcher.text.width, left, &tokens->states);
 }
 
 static bool set_up(Fitting *fitting)
@@ -105,23 +129,25 @@ static bool set_up(Fitting *fitting)
     MlcXtMatcher *matcher = &fitting->matcher;
     if (!open_encoder(fitting))
         return false;
-    uint32_t longest = mlc_longest_sequence(&matcher->encoder.shape);
-    fitted->max_tokens = MLC_MIN((uint32_t)fitting->options->max_tokens, longest);
-    fitting->corpus.pooling = fitting->options->pooling;
-    if (!mlc_read_xt_corpus(fitting->scratch, request, &matcher->subwords, fitted->max_tokens,
-                            &fitting->corpus) ||
+    matcher->text.max_tokens =
+        MLC_MIN((uint32_t)fitting->options->max_tokens, matcher->text.max_tokens);
+    matcher->text.pooling = fitting->options->pooling;
+    if (!read_corpus(fitting) ||
         !mlc_shape_xt_tree(fitting->arena, fitting->options, request->data->label_count,
                            &fitted->tree) ||
-        !mlc_declare_xt_head(fitting->scratch, mlc_cluster_count(&fitted->tree), matcher) ||
-        !list_tuned(fitting) || !plan_memory(fitting) ||
-        !mlc_initialise_weights(&matcher->encoder.weights, request->seed))
+        !mlc_declare_xt_head(fitting->scratch, mlc_cluster_count(&fitted->tree), matcher))
+        return false;
+    /* No weight is allocated before the estimate has been checked. */
+    if (!list_tuned(fitting) || !plan_memory(fitting) ||
+        !mlc_initialise_weights(&matcher->text.encoder->weights, request->seed))
         return false;
 
-    uint32_t width = matcher->encoder.shape.width, rows = fitting->corpus.row_count, last_id = 0;
+    uint32_t width = matcher->text.width, rows = fitting->corpus.row_count, last_id = 0;
     for (uint32_t row = 0; row < rows; row++)
         last_id = MLC_MAX(last_id, mlc_xt_row(request, row).id);
     fitted->embeddings = (MlcDense){
-        mlc_alloc(fitting->arena, fitting->corpus.texts.count, width * sizeof(float)), width};
+        mlc_alloc(fitting->arena, fitting->corpus.tokens.texts.count, width * sizeof(float)),
+        width};
     fitted->centre = MLC_NEW(fitting->arena, float, width);
     fitted->places = MLC_NEW(fitting->arena, uint32_t, (size_t)last_id + 1);
     fitting->shares = MLC_NEW(fitting->scratch, float, rows);
@@ -149,8 +175,8 @@ static bool fits_head(const Fitting *fitting)
 static double pass_time(const Fitting *fitting, double tuned_factor)
 {
     const MlcXtCorpus *corpus = &fitting->corpus;
-    double frozen = (double)frozen_layers(fitting) / fitting->matcher.encoder.shape.layers;
-    return frozen * (1 - (double)corpus->cache.text_count / corpus->row_count) +
+    double frozen = (double)frozen_layers(fitting) / fitting->matcher.text.encoder->shape.layers;
+    return frozen * (1 - (double)corpus->tokens.states.text_count / corpus->row_count) +
            (1 - frozen) * tuned_factor;
 }
 
@@ -196,17 +222,19 @@ static bool find_centre(const Fitting *fitting, MlcDense rows, uint32_t count, f
 }
 
 /* Names are unlike rows, so the labels' texts have a centre of their own. */
-static bool embed_corpus(Fitting *fitting, const MlcEncoder *encoder, bool with_labels, double time)
+static bool embed_corpus(Fitting *fitting, MlcEncoder *encoder, bool with_labels, double time)
 {
     MlcXtFitted *fitted = fitting->fitted;
     const MlcDataset *data = fitting->request->data;
     MlcDense labels = fitted->label_directions;
     uint32_t label_count = with_labels ? data->label_count : 0;
+    MlcTextEncoder text = fitting->matcher.text;
+    text.encoder = encoder;
     float *label_centre = MLC_NEW(fitting->scratch, float, labels.width);
     if (!label_centre ||
-        !mlc_embed_corpus(fitting->arena->ctx, &fitting->corpus, encoder,
-                          fitting->corpus.row_count + label_count, next_span(fitting, time),
-                          fitted->embeddings) ||
+        !mlc_encode_corpus(fitting->arena->ctx, &text, &fitting->corpus.tokens,
+                           fitting->corpus.row_count + label_count, next_span(fitting, time),
+                           fitted->embeddings.values) ||
         (with_labels && !find_centre(fitting, labels, label_count, label_centre)))
         return false;
     for (uint32_t label = 0; label < label_count; label++)
@@ -221,7 +249,7 @@ static bool index_labels(Fitting *fitting)
     MlcXtFitted *fitted = fitting->fitted;
     uint32_t width = fitted->embeddings.width, rows = fitting->corpus.row_count;
     uint32_t count =
-        fitting->options->label_embedding == MLC_XT_PIFA ? 0 : fitting->corpus.texts.count;
+        fitting->options->label_embedding == MLC_XT_PIFA ? 0 : fitting->corpus.tokens.texts.count;
     MlcDense directions = {mlc_alloc(&scratch, count, width * sizeof(float)), width};
     for (uint32_t text = 0; directions.values && text < count; text++) {
         if (!mlc_poll_at(scratch.ctx, text))
@@ -274,11 +302,11 @@ static bool tune(Fitting *fitting)
     const MlcFitRequest *request = fitting->request;
     MlcXtCorpus *corpus = &fitting->corpus;
     uint32_t *costs = MLC_NEW(fitting->scratch, uint32_t, corpus->row_count);
-    if (!costs || !mlc_tune_encoder(&fitting->matcher.encoder, fitting->tuned_layers))
+    if (!costs || !mlc_tune_encoder(fitting->matcher.text.encoder, fitting->tuned_layers))
         return false;
     for (uint32_t row = 0; row < corpus->row_count; row++)
-        costs[row] = mlc_list(&corpus->texts, row).count;
-    fitting->matcher.encoder.dropout = (float)fitting->options->training.dropout;
+        costs[row] = mlc_list(&corpus->tokens.texts, row).count;
+    fitting->matcher.text.encoder->dropout = (float)fitting->options->training.dropout;
     MlcXtLessons lessons = {request,
                             &fitting->matcher,
                             corpus,
@@ -315,7 +343,7 @@ static bool tune_in_time(Fitting *fitting)
     if (allowed > 0 && seconds <= 0 && fits_head(fitting)) {
         budget->was_hurried = true;
         fitting->has_final_embeddings =
-            fitting->options->precision == fitting->matcher.encoder.shape.precision;
+            fitting->options->precision == fitting->matcher.text.encoder->shape.precision;
         return true;
     }
     budget->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
@@ -331,10 +359,12 @@ static bool store_matcher(const Fitting *fitting)
     MLC_SCRATCH(scratch, arena->ctx);
     MlcXtFitted *fitted = fitting->fitted;
     MlcImageWriter writer = {.arena = &scratch};
-    return mlc_copy_subwords(&fitting->tokenizer, &writer) &&
-           mlc_write_xt_weights(&writer, &fitting->matcher, fitting->options->precision) &&
-           mlc_reopen_image(&writer, arena, &fitted->sections) &&
-           mlc_open_xt_matcher(arena, &fitted->sections, mlc_cluster_count(&fitted->tree),
+    if (!mlc_copy_subwords(&fitting->tokenizer, &writer) ||
+        !mlc_write_xt_weights(&writer, &fitting->matcher, fitting->options->precision) ||
+        !mlc_reopen_image(&writer, arena, &fitted->sections))
+        return false;
+    fitted->max_tokens = fitting->matcher.text.max_tokens;
+    return mlc_open_xt_matcher(arena, &fitted->sections, mlc_cluster_count(&fitted->tree),
                                &fitted->matcher);
 }
 
@@ -342,7 +372,7 @@ static bool store_matcher(const Fitting *fitting)
 static bool make_first_pass(Fitting *fitting)
 {
     MLC_SCRATCH(scratch, fitting->arena->ctx);
-    MlcEncoder *encoder = &fitting->matcher.encoder, stored;
+    MlcEncoder *encoder = fitting->matcher.text.encoder, stored;
     MlcPrecision precision = fitting->options->precision;
     fitting->has_final_embeddings = fitting->tuned_layers == 0;
     if (fitting->has_final_embeddings && precision != encoder->shape.precision) {
@@ -363,13 +393,13 @@ static bool make_first_pass(Fitting *fitting)
 /* Rows that were drawn to the labels' first embeddings must still be compared with those. */
 static bool make_last_pass(Fitting *fitting)
 {
-    if (fitting->options->precision != fitting->matcher.encoder.shape.precision) {
+    if (fitting->options->precision != fitting->matcher.text.encoder->shape.precision) {
         mlc_arena_release(fitting->cache_arena);
-        fitting->corpus.cache = (MlcStateCache){0};
+        fitting->corpus.tokens.states = (MlcStateCache){0};
     }
     return store_matcher(fitting) &&
            (fitting->has_final_embeddings ||
-            embed_corpus(fitting, &fitting->fitted->matcher.encoder, !names_labels(fitting),
+            embed_corpus(fitting, fitting->fitted->matcher.text.encoder, !names_labels(fitting),
                          last_pass_time(fitting)));
 }
 
@@ -392,7 +422,11 @@ bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan s
                                fitting.options->label_embedding != MLC_XT_PIFA;
     fitting.time_total = fitting.needs_first_pass + 2 * QUICK_STEP_TIME + tuning_time(&fitting) +
                          last_pass_time(&fitting);
-    return (!fitting.needs_first_pass || make_first_pass(&fitting)) && index_labels(&fitting) &&
-           start_head(&fitting) && (fitting.tuned_layers == 0 || tune_in_time(&fitting)) &&
-           make_last_pass(&fitting);
+    if (fitting.needs_first_pass && !make_first_pass(&fitting))
+        return false;
+    if (!index_labels(&fitting) || !start_head(&fitting))
+        return false;
+    if (fitting.tuned_layers > 0 && !tune_in_time(&fitting))
+        return false;
+    return make_last_pass(&fitting);
 }

@@ -24,8 +24,8 @@ static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matc
                           const MlcXtCorpus *corpus, uint32_t tuned_layers, int threads)
 {
     const MlcXtOptions *options = request->options;
-    const MlcEncoderShape *shape = &matcher->encoder.shape;
-    double all_tokens = (double)corpus->texts.starts[corpus->texts.count];
+    const MlcEncoderShape *shape = &matcher->text.encoder->shape;
+    double all_tokens = (double)corpus->tokens.texts.starts[corpus->tokens.texts.count];
     double tokens = fmin(MLC_MAX(MLC_XT_PORTION_TOKENS, corpus->longest), all_tokens);
     double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, 0, corpus->longest);
     if (tuned_layers == 0)
@@ -36,7 +36,7 @@ static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matc
                  taped * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest));
     uint32_t labels = options->label_text_weight > 0 ? request->data->label_count : 0;
     double outputs = MLC_MIN(labels, MLC_XT_NAMED_LABELS) + (double)matcher->head.matrix.rows;
-    double rows = fmin(2 * tokens * corpus->texts.count / all_tokens, corpus->row_count);
+    double rows = fmin(2 * tokens * corpus->tokens.texts.count / all_tokens, corpus->row_count);
     double rivals = labels > MLC_XT_NAMED_LABELS ? (double)MLC_XT_NAMED_LABELS * shape->width : 0;
     return GRAPH_SLACK * (bytes + (2 * rows * outputs + rivals) * sizeof(float));
 }
@@ -47,9 +47,9 @@ MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatc
 {
     const MlcXtOptions *options = request->options;
     const MlcDataset *data = request->data;
-    double width = matcher->encoder.shape.width, rows = corpus->row_count;
-    double embeddings = corpus->texts.count * width * sizeof(float);
-    double stored = stored_bytes(&matcher->encoder.weights, options->precision) +
+    double width = matcher->text.width, rows = corpus->row_count;
+    double embeddings = corpus->tokens.texts.count * width * sizeof(float);
+    double stored = stored_bytes(&matcher->text.encoder->weights, options->precision) +
                     stored_bytes(&matcher->head_weights, MLC_PRECISION_F32);
     double graph = graph_bytes(request, matcher, corpus, tuned_layers, threads);
     double solver = SOLVER_BYTES_PER_ROW * rows * threads;

@@ -95,10 +95,10 @@ bool mlc_add_xt_loss(void *context, MlcGraph *graph, const MlcPortion *portion)
 {
     const MlcXtLessons *lessons = context;
     const MlcXtMatcher *matcher = lessons->matcher;
-    MlcTensor *embeddings =
-        mlc_embed_picked(graph, lessons->corpus, &matcher->encoder, portion->rows, portion->count);
-    MlcTensor *margins =
-        mlc_linear(graph, &matcher->head, mlc_dropout(graph, embeddings, matcher->encoder.dropout));
+    MlcTensor *embeddings = mlc_encode_picked(graph, &matcher->text, &lessons->corpus->tokens,
+                                              portion->rows, portion->count);
+    MlcTensor *margins = mlc_linear(graph, &matcher->head,
+                                    mlc_dropout(graph, embeddings, matcher->text.encoder->dropout));
     MlcList *positives = MLC_TAKE(graph, MlcList, portion->count);
     float *scales = MLC_TAKE(graph, float, portion->count);
     if (!margins || !positives || !scales)

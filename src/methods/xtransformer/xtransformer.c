@@ -3,13 +3,9 @@
 
 #include <float.h>
 
-#include "methods/xtransformer/memo.h"
 #include "methods/xtransformer/options.h"
 #include "sparse/search.h"
 #include "text/words.h"
-
-/* Further announced texts are encoded when their turn comes. */
-#define MOST_ANNOUNCED 1024
 
 typedef struct Xtransformer {
     const MlcXtHeader *header;
@@ -19,8 +15,7 @@ typedef struct Xtransformer {
     MlcRanker ranker;
 
     MlcTokens words; /* of the text that was last read, whose subwords the caller holds */
-    MlcTokens announced;
-    MlcMemo pooled, means; /* the second serves embed under another pooling */
+    MlcEmbeddingCache pooled, means; /* the second serves embed under another pooling */
     MlcClusterPicker picker;
     MlcVectorizer vectorizer;
     MlcSearcher searcher;
@@ -58,7 +53,7 @@ static bool read_sections(MlcArena *arena, const MlcImageReader *reader, uint32_
     if (!mlc_read_ranker(reader, 0, label_count, &xt->ranker) ||
         !mlc_open_xt_matcher(arena, reader, mlc_cluster_count(&xt->ranker.tree), &xt->matcher))
         return false;
-    const MlcEncoderShape *shape = &xt->matcher.encoder.shape;
+    const MlcEncoderShape *shape = &xt->matcher.text.encoder->shape;
     if (width != shape->width ||
         (reader->untrusted && !mlc_all_within(xt->centre, width, -FLT_MAX, FLT_MAX)))
         return MLC_DAMAGED(reader->ctx, "xtransformer.centre");
@@ -71,11 +66,11 @@ static MlcView *open_xtransformer(MlcArena *arena, const MlcImageReader *reader,
     Xtransformer *xt = MLC_NEW(arena, Xtransformer, 1);
     if (!xt || !read_sections(arena, reader, label_count, xt))
         return NULL;
-    xt->words.arena = xt->announced.arena = xt->vectorizer.arena = xt->searcher.arena = arena;
-    xt->pooled.encoder = xt->means.encoder = &xt->matcher.encoder;
+    xt->words.arena = xt->vectorizer.arena = xt->searcher.arena = arena;
+    xt->matcher.text.max_tokens = xt->header->max_tokens;
+    xt->pooled.text = xt->means.text = xt->matcher.text;
     xt->pooled.graph = xt->means.graph = xt->picker.graph = mlc_graph_in(arena);
-    xt->pooled.pooling = xt->header->pooling;
-    xt->means.pooling = MLC_POOL_MEAN;
+    xt->pooled.text.pooling = xt->header->pooling;
     xt->direction = MLC_NEW(arena, float, xt->ranker.dense_width);
     return xt->direction ? xt : NULL;
 }
@@ -85,21 +80,12 @@ static bool read_text(MlcView *view, MlcText text, MlcTokens *tokens)
     Xtransformer *xt = view;
     xt->words.unfolded = tokens->unfolded;
     return mlc_read_words(&xt->words, text) &&
-           mlc_read_subwords(&xt->matcher.subwords, text, xt->header->max_tokens, tokens);
+           mlc_read_subwords(&xt->matcher.text.subwords, text, xt->header->max_tokens, tokens);
 }
 
 static bool encode_batch(MlcView *view, const MlcText *texts, size_t count)
 {
-    Xtransformer *xt = view;
-    if (!mlc_clear_memo(&xt->pooled))
-        return false;
-    for (size_t i = 0; i < MLC_MIN(count, MOST_ANNOUNCED); i++) {
-        if (!mlc_read_subwords(&xt->matcher.subwords, texts[i], xt->header->max_tokens,
-                               &xt->announced) ||
-            !mlc_list_token_ids(xt->announced.arena, &xt->announced, &xt->pooled.texts))
-            return false;
-    }
-    return mlc_encode_announced(&xt->pooled);
+    return mlc_cache_batch(&((Xtransformer *)view)->pooled, texts, count);
 }
 
 /* Whether the encoder knows a part of some word, and not only punctuation. */
@@ -108,8 +94,8 @@ static bool knows_a_word(const Xtransformer *xt, const MlcTokens *subwords)
     const MlcToken *words = xt->words.list.items;
     for (size_t i = 0, word = 0; i < subwords->list.count; i++) {
         const MlcToken *token = &subwords->list.items[i];
-        if (token->id == xt->matcher.subwords.unknown_id ||
-            mlc_is_special_subword(&xt->matcher.subwords, (uint32_t)token->id))
+        if (token->id == xt->matcher.text.subwords.unknown_id ||
+            mlc_is_special_subword(&xt->matcher.text.subwords, (uint32_t)token->id))
             continue;
         while (word < xt->words.list.count && words[word].end <= token->start)
             word++;
@@ -127,7 +113,7 @@ static bool match(Xtransformer *xt, const MlcTokens *subwords, MlcSparseRow *que
         return false;
     if (query->count == 0 && !knows_a_word(xt, subwords))
         return true;
-    const float *embedding = mlc_embedding_of(&xt->pooled, subwords);
+    const float *embedding = mlc_cached_embedding(&xt->pooled, subwords);
     if (!embedding)
         return false;
     uint32_t width = xt->ranker.dense_width;
@@ -181,8 +167,8 @@ static MlcList cluster_labels(const MlcView *view, uint32_t cluster)
 static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width)
 {
     Xtransformer *xt = view;
-    bool pools_means = xt->pooled.pooling == MLC_POOL_MEAN;
-    *values = mlc_embedding_of(pools_means ? &xt->pooled : &xt->means, tokens);
+    bool pools_means = xt->pooled.text.pooling == MLC_POOL_MEAN;
+    *values = mlc_cached_embedding(pools_means ? &xt->pooled : &xt->means, tokens);
     *width = xt->ranker.dense_width;
     return *values != NULL;
 }

@@ -207,3 +207,28 @@ MlcDropout mlc_draw_dropout(MlcGraph *graph, float share)
     return (MlcDropout){mlc_random_below(&graph->random, UINT32_MAX), (uint32_t)(share * 0x1p24F),
                         1 / (1 - share)};
 }
+
+MlcPackedLists mlc_pack_lists(MlcGraph *graph, const MlcLists *lists, const uint32_t *picks,
+                              uint32_t count)
+{
+    uint32_t *starts = MLC_TAKE(graph, uint32_t, (size_t)count + 1);
+    if (!starts)
+        return (MlcPackedLists){0};
+    starts[0] = 0;
+    for (uint32_t i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + mlc_list(lists, picks[i]).count;
+    uint32_t *ids = MLC_TAKE(graph, uint32_t, starts[count]);
+    for (uint32_t i = 0; ids && i < count; i++) {
+        MlcList list = mlc_list(lists, picks[i]);
+        memcpy(ids + starts[i], list.ids, list.count * sizeof(*ids));
+    }
+    return (MlcPackedLists){ids, {starts, count}};
+}
+
+uint32_t mlc_longest_list(MlcLists lists)
+{
+    uint32_t longest = 0;
+    for (uint32_t i = 0; i < lists.count; i++)
+        longest = MLC_MAX(longest, mlc_list(&lists, i).count);
+    return longest;
+}

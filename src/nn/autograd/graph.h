@@ -9,6 +9,7 @@
 #ifndef MLC_NN_AUTOGRAD_GRAPH_H
 #define MLC_NN_AUTOGRAD_GRAPH_H
 
+#include "base/lists.h"
 #include "base/random.h"
 #include "nn/autograd/gradients.h"
 #include "nn/kernels/maths.h"
@@ -95,6 +96,17 @@ MlcTensor *mlc_zeros(MlcGraph *graph, size_t rows, size_t columns);
 
 /* A tensor that borrows its values, which no operation then changes, and takes no gradients. */
 MlcTensor *mlc_constant(MlcGraph *graph, const float *values, size_t rows, size_t columns);
+
+/* Some lists of ids, one after another in the graph's memory. ids is NULL on failure. */
+typedef struct MlcPackedLists {
+    uint32_t *ids;
+    MlcSequences sequences;
+} MlcPackedLists;
+
+MlcPackedLists mlc_pack_lists(MlcGraph *graph, const MlcLists *lists, const uint32_t *picks,
+                              uint32_t count);
+
+uint32_t mlc_longest_list(MlcLists lists);
 
 /* The rest is for writing operations. */
 
