@@ -109,7 +109,8 @@ build/script-inputs: FORCE
 .PHONY: check-libraries
 check-libraries:
 	@$(CC) --version >/dev/null || { echo "Install $(CC), or name a compiler: make CC=cc" >&2; exit 1; }
-	@for pair in utf8proc:utf8proc jansson:jansson xxhash:xxhash libxml2:libxml/HTMLparser; do \
+	@for pair in utf8proc:utf8proc jansson:jansson xxhash:xxhash libxml2:libxml/HTMLparser \
+			openblas:openblas_config; do \
 		library=$${pair%:*} header=$${pair#*:}.h; \
 		$(CC) $(BASE_CPPFLAGS) -M -include $$header -x c /dev/null >/dev/null 2>&1 || { \
 			echo "$(CC) cannot find $$header. Install lib$${library#lib}-dev" \

@@ -30,6 +30,9 @@ $(UNIT_PROGRAMS): $(UNIT_DIR)/%: $(UNIT_DIR)/test/unit/%.o $(UNIT_SHARED_OBJECTS
 # This program adds a method of its own.
 $(UNIT_DIR)/test_neural_methods: UNIT_WRAP = -Wl,--wrap=mlc_find_method
 
+# This one hides OpenBLAS.
+$(UNIT_DIR)/test_blas: UNIT_WRAP = -Wl,--wrap=dlopen
+
 -include $(UNIT_OBJECTS:.o=.d)
 
 $(UNIT_DIR)/flags: FORCE
@@ -56,4 +59,8 @@ build/write_checkpoints: test/tools/write_checkpoints.c test/unit/tiny_checkpoin
 
 build/print_subwords: test/tools/print_subwords.c test/unit/tiny_tokenizers.c \
 		$(filter $(OBJECT_DIR)/src/base/% $(OBJECT_DIR)/src/text/%,$(CORE_OBJECTS))
+	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -O1 -o $@ $^ $(MLC_LIBS)
+
+# What OpenBLAS gains over our own GEMM, on products of several sizes and on a training step.
+build/measure_blas: test/tools/measure_blas.c $(CORE_OBJECTS)
 	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -O1 -o $@ $^ $(MLC_LIBS)

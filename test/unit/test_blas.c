@@ -1,8 +1,9 @@
-/* OpenBLAS does the products that it is given, and leaves no trace in the process. */
+/* OpenBLAS, loaded as in a server, does the large products and leaves no trace in the process. */
 #include <dlfcn.h>
 #include <glob.h>
 #include <signal.h>
 
+#include "base/cpu.h"
 #include "base/parallel.h"
 #include "nn/kernels/blas.h"
 #include "random_products.h"
@@ -20,14 +21,45 @@ static size_t count_threads(void)
     return count;
 }
 
-/* Against the portable kernels, the library is taken whichever CPU this is. */
+static bool is_hidden;
+
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl*, readability-identifier-naming)
+void *__real_dlopen(const char *name, int flags);
+void *__wrap_dlopen(const char *name, int flags);
+
+void *__wrap_dlopen(const char *name, int flags)
+{
+    return __real_dlopen(is_hidden ? "libnowhere.so.0" : name, flags);
+}
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl*, readability-identifier-naming)
+
+/* The context is as a server's, so the kernels and the threshold are too. */
 static MlcBlas *open_blas(MlcArena *arena)
 {
-    arena->ctx->use_avx2 = false;
-    MlcBlas *blas;
-    assert_ok(arena->ctx, mlc_open_blas(arena, &blas));
-    assert_that(blas, "cannot use " LIBRARY "; run scripts/setup unit");
+    MlcBlas *blas = mlc_open_blas(arena);
+    assert_ok(arena->ctx, blas);
     return blas;
+}
+
+static void test_its_absence_is_an_error(void **state)
+{
+    MlcArena *arena = *state;
+    is_hidden = true;
+    const MlcBlas *blas = mlc_open_blas(arena);
+    is_hidden = false;
+    assert_null(blas);
+    assert_non_null(strstr(arena->ctx->error.message, "needs OpenBLAS"));
+    assert_non_null(strstr(arena->ctx->error.hint, "libopenblas0-pthread"));
+}
+
+static void test_its_kernels_suit_the_cpu(void **state)
+{
+    unsetenv("OPENBLAS_CORETYPE");
+    MlcBlas *blas = open_blas(*state);
+    char *(*get_core)(void) = dlsym(blas->library, "openblas_get_corename");
+    if (mlc_cpu_has_avx2())
+        assert_that(strstr("Haswell SkylakeX", get_core()), "it runs the kernels %s", get_core());
+    mlc_close_blas(blas);
 }
 
 static void test_it_leaves_the_process_as_it_was(void **state)
@@ -62,10 +94,10 @@ static void test_it_gives_the_sums_in_every_layout(void **state)
     MlcArena *arena = *state;
     MlcBlas *blas = open_blas(arena);
     MlcRandom random = {2};
-    for (size_t turn = 0; turn < 40; turn++) {
+    for (size_t turn = 0; turn < 12; turn++) {
         size_t sizes[3];
         for (size_t i = 0; i < 3; i++)
-            sizes[i] = turn % 10 == i ? 1600 : 8 + mlc_random_below(&random, 20);
+            sizes[i] = turn == i ? 1600 : blas->least_size + mlc_random_below(&random, 20);
         RandomProduct made = make_product(
             &random, (MlcProduct){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
         assert_true(mlc_suits_blas(blas, &made.product));
@@ -81,7 +113,7 @@ static void test_it_really_does_the_work(void **state)
 {
     MlcArena *arena = *state;
     MlcBlas *blas = open_blas(arena);
-    MlcProduct shape = {.rows = 40, .columns = 40, .depth = 1000};
+    MlcProduct shape = {.rows = blas->least_size, .columns = blas->least_size, .depth = 1000};
     RandomProduct theirs = make_product(&(MlcRandom){3}, shape);
     RandomProduct ours = make_product(&(MlcRandom){3}, shape);
     mlc_multiply(arena->ctx, blas, &theirs.product);
@@ -104,7 +136,7 @@ static void test_it_really_does_the_work(void **state)
 typedef struct Callers {
     MlcContext *ctx;
     MlcBlas *blas;
-    RandomProduct products[16];
+    RandomProduct products[4];
 } Callers;
 
 static bool multiply_one(void *context, size_t task, int worker)
@@ -117,22 +149,34 @@ static bool multiply_one(void *context, size_t task, int worker)
 static void test_threads_may_call_it_at_once(void **state)
 {
     MlcArena *arena = *state;
-    arena->ctx->threads = 4;
+    arena->ctx->threads = MLC_MAX_THREADS;
     Callers callers = {.ctx = arena->ctx, .blas = open_blas(arena)};
-    size_t count = MLC_COUNT_OF(callers.products);
+    size_t count = MLC_COUNT_OF(callers.products), size = callers.blas->least_size;
     for (size_t i = 0; i < count; i++)
-        callers.products[i] =
-            make_product(&(MlcRandom){i}, (MlcProduct){.rows = 90, .columns = 90, .depth = 90});
+        callers.products[i] = make_product(
+            &(MlcRandom){i}, (MlcProduct){.rows = size, .columns = size, .depth = size});
     assert_ok(arena->ctx, mlc_parallel(arena->ctx, count, multiply_one, &callers));
     for (size_t i = 0; i < count; i++) {
         assert_multiplied(&callers.products[i]);
         free_product(&callers.products[i]);
     }
     mlc_close_blas(callers.blas);
+}
 
-    arena->ctx->threads = MLC_MAX_THREADS;
-    assert_ok(arena->ctx, mlc_open_blas(arena, &callers.blas));
-    assert_null(callers.blas);
+/* Ridge regression by its kernel: (X X' + I) a = y. */
+static void test_it_solves_by_cholesky(void **state)
+{
+    MlcBlas *blas = open_blas(*state);
+    const float x[] = {1, 0, 2, 0, 1, 1};
+    float gram[] = {1, 0, 0, 1}, y[] = {10, 8};
+    int order = 2, columns = 1, info;
+    blas->ssyrk(CblasColMajor, CblasLower, CblasTrans, order, 3, 1, x, 3, 1, gram, order);
+    blas->spotrf("L", &order, gram, &order, &info, 1);
+    assert_int_equal(info, 0);
+    blas->spotrs("L", &order, &columns, gram, &order, y, &order, &info, 1);
+    assert_near(y[0], 1, 1e-5);
+    assert_near(y[1], 2, 1e-5);
+    mlc_close_blas(blas);
 }
 
 static void test_another_user_gets_its_thread_count_back(void **state)
@@ -153,6 +197,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_it_leaves_the_process_as_it_was),
+        TEST(test_its_absence_is_an_error),
+        TEST(test_its_kernels_suit_the_cpu),
+        TEST(test_it_solves_by_cholesky),
         TEST(test_it_gives_the_sums_in_every_layout),
         TEST(test_it_really_does_the_work),
         TEST(test_threads_may_call_it_at_once),

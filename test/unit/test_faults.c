@@ -162,8 +162,7 @@ static void a_job_may_fail_as_it_saves_or_resumes(void **state)
     assert_int_equal(close(mkstemp(path)), 0);
     Training training = {make_small_topics(*state), "{\"members\": [" TINY_SGM "]}"};
     training.topics.checkpoint_path = path;
-    /* Training keeps a copy of this while it loads OpenBLAS. */
-    assert_int_equal(setenv("OMP_NUM_THREADS", "1", true), 0); /* NOLINT(concurrency-mt-unsafe) */
+
     try_every_fault(run_training, &training);
     try_every_fault(run_training, &training);
     assert_int_equal(unlink(path), 0);

@@ -331,13 +331,14 @@ static void both_losses_have_the_right_gradients(void **state)
         MlcFitRequest request = {.data = &data};
         MlcXtMatcher matcher;
         uint32_t layers = labels < MLC_XT_NAMED_LABELS;
-        MlcListBuilder ids;
-        assert_ok(arena->ctx,
-                  mlc_open_xt_encoder(arena, &reader, &matcher) &&
-                      mlc_declare_xt_head(arena, 3, &matcher) && mlc_start_lists(arena, &ids) &&
-                      mlc_tokenize_texts(arena, &matcher.text.subwords, 9, data.texts, ROWS, &ids));
+        MlcListBuilder lists;
+        assert_ok(arena->ctx, mlc_open_xt_encoder(arena, &reader, &matcher) &&
+                                  mlc_declare_xt_head(arena, 3, &matcher) &&
+                                  mlc_start_lists(arena, &lists) &&
+                                  mlc_tokenize_texts(arena, &matcher.text.subwords, 9, data.texts,
+                                                     ROWS, &lists));
         matcher.text.pooling = layers ? MLC_POOL_MEAN : MLC_POOL_SUMMARY;
-        MlcXtCorpus corpus = {.tokens.texts = mlc_built_lists(&ids)};
+        MlcXtCorpus corpus = {.tokens.texts = mlc_built_lists(&lists)};
         assert_ok(arena->ctx, mlc_start_state_cache(arena, &corpus.tokens.texts, 1, TINY_WIDTH,
                                                     1000, &corpus.tokens.states) &&
                                   mlc_tune_encoder(matcher.text.encoder, layers));

@@ -1,18 +1,17 @@
-/*
- * OpenBLAS starts a pool of threads as it loads, with no signal blocked, unless the environment
- * says otherwise. Linking against it would do that to every backend, so it is loaded by hand.
- */
 #include "nn/kernels/blas.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <unistd.h>
 
-#include "nn/kernels/gemm_kernels.h"
+#include "base/cpu.h"
 
 #define LIBRARY "libopenblas.so.0"
+#define INSTALL                                                                                    \
+    "Install OpenBLAS, built for pthreads, on the server: libopenblas0-pthread on Debian."
 
 /* Each caller takes a buffer from a table, which in some builds has only this many places. */
 #define MOST_CALLERS 50
@@ -24,99 +23,58 @@
 /* One call cannot be interrupted, so none is larger than this in any size. */
 #define MOST_SIZE 1536
 
-/* From the CBLAS standard, and openblas_get_parallel. */
-enum {
-    ROW_MAJOR = 101,
-    AS_IS = 111,
-    TRANSPOSED = 112
-};
-enum {
-    BUILT_WITH_PTHREADS = 1
-};
-
-typedef void (*Sgemm)(int order, int left_form, int right_form, int rows, int columns, int depth,
-                      float scale, const float *left, int left_step, const float *right,
-                      int right_step, float kept_share, float *result, int result_step);
-
-struct MlcBlas {
-    void *library;
-    Sgemm sgemm;
-    void (*set_threads)(int threads);
-    int former_threads;
-    size_t least_size;
-};
-
-static const char *const thread_variables[] = {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"};
-#define VARIABLES MLC_COUNT_OF(thread_variables)
-
-/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started */
-
-static bool save_variables(MlcArena *arena, char **saved)
+/*
+ * The library picks its kernels by the CPU's model number, and on a model newer than itself takes
+ * SSE3 ones, several times slower. These are its names for the kernels of each instruction set.
+ */
+static const char *kernels_for_cpu(void)
 {
-    for (size_t i = 0; i < VARIABLES; i++) {
-        const char *value = getenv(thread_variables[i]);
-        if (!value)
-            continue;
-        size_t bytes = strlen(value) + 1;
-        saved[i] = mlc_alloc(arena, bytes, 1);
-        if (!saved[i])
-            return false;
-        memcpy(saved[i], value, bytes);
-    }
-    return true;
+#if MLC_HAVE_AVX2
+    if (mlc_cpu_has_avx2())
+        return __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
+#endif
+    return NULL;
 }
 
-/* Should a thread start all the same, it inherits the blocked signals. */
-static void *load_without_threads(char *const *saved)
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs */
+
+/* The library takes its settings from the environment as it loads, and there is no other way. */
+static void *load_library(void)
 {
-    sigset_t all, former;
+    char threads[] = "OPENBLAS_NUM_THREADS=1", team[] = "OMP_NUM_THREADS=1", kernels[64];
+    char *settings[] = {threads, team, NULL, NULL}, **former = environ;
+    const char *chosen = getenv("OPENBLAS_CORETYPE");
+    chosen = chosen ? chosen : kernels_for_cpu();
+    if (chosen && snprintf(kernels, sizeof(kernels), "OPENBLAS_CORETYPE=%s", chosen) > 0)
+        settings[2] = kernels;
+
+    /* Should a thread start all the same, it inherits the blocked signals. */
+    sigset_t all, blocked;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
-    bool is_set = true;
-    for (size_t i = 0; i < VARIABLES; i++)
-        is_set &= setenv(thread_variables[i], "1", true) == 0;
-
-    void *library = is_set ? dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL) : NULL;
-
-    for (size_t i = 0; i < VARIABLES; i++) {
-        if (saved[i])
-            setenv(thread_variables[i], saved[i], true);
-        else
-            unsetenv(thread_variables[i]);
-    }
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    pthread_sigmask(SIG_SETMASK, &all, &blocked);
+    environ = settings;
+    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    environ = former;
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     return library;
 }
 
-/* NOLINTEND(concurrency-mt-unsafe) */
-
-/* On a CPU newer than itself, the library falls back to kernels that are far slower than ours. */
-static bool uses_avx2(const char *core)
-{
-    static const char *const cores[] = {"Haswell", "Zen", "SkylakeX", "Cooperlake",
-                                        "SapphireRapids"};
-    for (size_t i = 0; i < MLC_COUNT_OF(cores); i++) {
-        if (strcasecmp(core, cores[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* False if the library is of no use to this run. */
-static bool adopt(const MlcContext *ctx, MlcBlas *blas)
+static bool bind_library(MlcContext *ctx, MlcBlas *blas)
 {
     int (*get_threads)(void) = dlsym(blas->library, "openblas_get_num_threads");
     int (*get_build)(void) = dlsym(blas->library, "openblas_get_parallel");
-    char *(*get_core)(void) = dlsym(blas->library, "openblas_get_corename");
     blas->set_threads = dlsym(blas->library, "openblas_set_num_threads");
     blas->sgemm = dlsym(blas->library, "cblas_sgemm");
-    if (!get_threads || !get_build || !get_core || !blas->set_threads || !blas->sgemm)
-        return false;
+    blas->ssyrk = dlsym(blas->library, "cblas_ssyrk");
+    blas->spotrf = dlsym(blas->library, "spotrf_");
+    blas->spotrs = dlsym(blas->library, "spotrs_");
+    if (!get_threads || !get_build || !blas->set_threads || !blas->sgemm || !blas->ssyrk ||
+        !blas->spotrf || !blas->spotrs)
+        return MLC_FAIL(ctx, MLC_UNSUPPORTED, INSTALL, LIBRARY " lacks CBLAS or LAPACK");
     /* A serial build may lack locks, and OpenMP would give each of our threads a team. */
-    if (ctx->threads > (get_build() == BUILT_WITH_PTHREADS ? MOST_CALLERS : 1))
-        return false;
-    if (ctx->use_avx2 && !uses_avx2(get_core()))
-        return false;
+    if (ctx->threads > 1 && get_build() != OPENBLAS_THREAD)
+        return MLC_FAIL(ctx, MLC_UNSUPPORTED, INSTALL " Or set the option threads to 1.",
+                        "this build of " LIBRARY " cannot serve %d threads at once", ctx->threads);
 
     blas->least_size = ctx->use_avx2 ? LEAST_SIZE_AGAINST_AVX2 : LEAST_SIZE_AGAINST_PORTABLE;
     /* It is not 1 where another extension loaded the library first. */
@@ -126,45 +84,52 @@ static bool adopt(const MlcContext *ctx, MlcBlas *blas)
     return true;
 }
 
-bool mlc_open_blas(MlcArena *arena, MlcBlas **blas)
+MlcBlas *mlc_open_blas(MlcArena *arena)
 {
-    *blas = NULL;
-    char *saved[VARIABLES] = {0};
-    MlcBlas *opened = MLC_NEW(arena, MlcBlas, 1);
-    if (!opened || !save_variables(arena, saved))
-        return false;
-    opened->library = load_without_threads(saved);
-    if (opened->library && adopt(arena->ctx, opened))
-        *blas = opened;
-    else if (opened->library)
-        dlclose(opened->library);
-    return true;
+    MlcBlas *blas = MLC_NEW(arena, MlcBlas, 1);
+    sem_t *callers = MLC_NEW(arena, sem_t, 1);
+    if (!blas || !callers)
+        return NULL;
+    blas->library = load_library();
+    if (!blas->library) {
+        mlc_record_error(arena->ctx, MLC_UNSUPPORTED, INSTALL,
+                         "training needs OpenBLAS, which could not be loaded: %.300s", dlerror());
+        return NULL;
+    }
+    if (!bind_library(arena->ctx, blas)) {
+        dlclose(blas->library);
+        return NULL;
+    }
+    sem_init(callers, false, MOST_CALLERS);
+    blas->callers = callers;
+    return blas;
 }
+
+/* NOLINTEND(concurrency-mt-unsafe) */
 
 void mlc_close_blas(MlcBlas *blas)
 {
-    if (!blas)
-        return;
+    sem_destroy(blas->callers);
     if (blas->former_threads != 1)
         blas->set_threads(blas->former_threads);
     dlclose(blas->library);
 }
 
-static int form_of(MlcOperand operand)
+static enum CBLAS_TRANSPOSE form_of(MlcOperand operand)
 {
-    return operand.column_step == 1 ? AS_IS : TRANSPOSED;
+    return operand.column_step == 1 ? CblasNoTrans : CblasTrans;
 }
 
 static size_t step_of(MlcOperand operand)
 {
-    return form_of(operand) == AS_IS ? operand.row_step : operand.column_step;
+    return form_of(operand) == CblasNoTrans ? operand.row_step : operand.column_step;
 }
 
 /* The library takes steps as int, and refuses rows that overlap. */
 static bool can_take(MlcOperand operand, size_t rows, size_t columns)
 {
     return step_of(operand) <= INT_MAX &&
-           step_of(operand) >= (form_of(operand) == AS_IS ? columns : rows);
+           step_of(operand) >= (form_of(operand) == CblasNoTrans ? columns : rows);
 }
 
 bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product)
@@ -177,10 +142,13 @@ bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product)
 
 static void call_library(const MlcBlas *blas, MlcProduct part)
 {
-    blas->sgemm(ROW_MAJOR, form_of(part.left), form_of(part.right), (int)part.rows,
+    while (sem_wait(blas->callers) != 0)
+        continue; /* a signal came */
+    blas->sgemm(CblasRowMajor, form_of(part.left), form_of(part.right), (int)part.rows,
                 (int)part.columns, (int)part.depth, 1, part.left.values, (int)step_of(part.left),
                 part.right.values, (int)step_of(part.right), part.adds ? 1 : 0, part.result,
                 (int)part.result_step);
+    sem_post(blas->callers);
 }
 
 void mlc_blas_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product)

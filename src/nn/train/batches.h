@@ -18,7 +18,7 @@ typedef struct MlcBatcher {
     float scale;
 } MlcBatcher;
 
-/* Each of the optimiser's shards gets a graph. blas may be NULL. */
+/* Each of the optimiser's shards gets a graph. */
 bool mlc_start_batcher(MlcArena *arena, const MlcCourse *course, MlcOptimiser *optimiser,
                        const MlcBlas *blas, MlcBatcher *batcher);
 

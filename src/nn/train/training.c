@@ -329,9 +329,11 @@ bool mlc_train_network(MlcContext *ctx, const MlcCourse *course)
 {
     MLC_SCRATCH(scratch, ctx);
     Trainer trainer = {.arena = &scratch, .course = course};
-    MlcBlas *blas = NULL;
     mlc_begin_phase(ctx, course->phase, course->span, PROGRESS_UNITS);
-    bool trained = mlc_open_blas(&scratch, &blas) && set_up(&trainer, blas) && resume(&trainer);
+    MlcBlas *blas = mlc_open_blas(&scratch);
+    if (!blas)
+        return false;
+    bool trained = set_up(&trainer, blas) && resume(&trainer);
     while (trained && !trainer.position.has_ended)
         trained = run_epoch(&trainer);
     mlc_close_blas(blas);
