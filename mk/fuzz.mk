@@ -39,7 +39,7 @@ $(FUZZ_TARGETS:test/fuzz/%.c=$(UNIT_DIR)/%): $(UNIT_DIR)/%: $(UNIT_DIR)/test/fuz
 
 # This target stands between training and its saved state.
 $(FUZZ_DIR)/fuzz_resume $(UNIT_DIR)/fuzz_resume: \
-	FUZZ_WRAP = -Wl,--wrap=mlc_save_state,--wrap=mlc_load_state
+	FUZZ_WRAP = -Wl,--wrap=mlc_save_checkpoint,--wrap=mlc_load_checkpoint
 
 -include $(FUZZ_OBJECTS:.o=.d) $(MUTATION_OBJECTS:.o=.d)
 

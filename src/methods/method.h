@@ -1,6 +1,22 @@
 /*
- * What a method must provide. Everything that methods share (splitting, metrics, label names, the
- * image around their sections) is in model/. A new method is a folder and a line in method.c.
+ * A method is one way to rank labels for a text. It sees only numbered labels and its own sections
+ * of a model's image. Folds, label names, ensembles, reranking and calibration are in model/.
+ *
+ * Training fills an MlcFitRequest and calls fit, which adds sections to the image. It does so for
+ * the folds that calibrate the scores, and then for all rows. Prediction calls open once, to get a
+ * view that points into the image, and then read and score for each text.
+ *
+ * To add a method:
+ *
+ *  1. Make methods/NAME/. sgm/ is a small example: options.c, fit.c, and sgm.c, which predicts.
+ *  2. Describe its options in an MlcOption table, which parses, checks and documents them.
+ *  3. Define its MlcMethod. It needs name, options, options_bytes, paper, fit, open, read and
+ *     score. List its abilities, and give it the hooks that those name.
+ *  4. Add it to the table in registry.c. The Makefile finds the files, and SQL needs no change.
+ *  5. Add its options to docs/options.md, which a test compares with the table, and its sections to
+ *     docs/format.md. Train it in test/unit/test_faults.c, which must reach every allocation.
+ *
+ * nn/train/training.h trains a neural network, and nn/embed/text_encoder.h embeds texts.
  */
 #ifndef MLC_METHODS_METHOD_H
 #define MLC_METHODS_METHOD_H
@@ -17,8 +33,8 @@
 #define MLC_MAX_BEAM 10000
 
 /*
- * The rows to learn from. A row may have no label. Every label has a row, unless the network that
- * is being trained learns labels late.
+ * The rows to learn from. A row may have no label. Every label has a row, unless the method learns
+ * labels late.
  */
 typedef struct MlcDataset {
     uint32_t row_count;
@@ -74,7 +90,7 @@ typedef struct MlcScoreRequest {
 typedef struct MlcSequence {
     MlcList nodes;  /* in the order generated; see MlcDataset */
     MlcList labels; /* those that a row would carry; no ids where the method cannot tell */
-    MlcText text;   /* as the decoder spelt it; no bytes where it writes whole labels */
+    MlcText text;   /* as the decoder wrote it; no bytes where it writes whole labels */
     double log_prob;
 } MlcSequence;
 
@@ -108,7 +124,8 @@ typedef struct MlcMethod {
 
     const char *paper; /* the JSON that follows it under "preset": "paper" */
 
-    /* Optional: the name of the model or checkpoint whose weights the options ask for, or NULL. */
+    /* Optional: the name of the model whose weights the options ask for, or
+     * NULL. */
     const char *(*pretrained)(const void *options);
 
     /* Optional: a floor on its sections' size, so that too large an ensemble is refused at once. */

@@ -41,7 +41,7 @@ void mlc_offer(MlcBeam *beam, uint32_t from, uint32_t token, float log_prob, boo
 }
 
 /* A hypothesis only loses probability as it grows. */
-static bool has_a_chance(const MlcBeam *beam, float log_prob)
+static bool can_still_win(const MlcBeam *beam, float log_prob)
 {
     const MlcHypotheses *ended = &beam->ended;
     return ended->count == 0 ||
@@ -54,7 +54,7 @@ bool mlc_advance_beam(MlcBeam *beam)
     MlcHypotheses *live = &beam->live, *next = &beam->next;
     for (live->count = 0; live->count < next->count; live->count++) {
         MlcHypothesis hypothesis = next->items[live->count];
-        if (!has_a_chance(beam, hypothesis.log_prob))
+        if (!can_still_win(beam, hypothesis.log_prob))
             break;
         live->items[live->count] = hypothesis;
         if (!MLC_PUSH(beam->arena, &beam->past, hypothesis))
@@ -64,7 +64,7 @@ bool mlc_advance_beam(MlcBeam *beam)
     return mlc_poll(beam->arena->ctx);
 }
 
-bool mlc_spell_hypothesis(MlcBeam *beam, const MlcHypothesis *hypothesis, MlcList *tokens)
+bool mlc_hypothesis_tokens(MlcBeam *beam, const MlcHypothesis *hypothesis, MlcList *tokens)
 {
     if (!MLC_RESERVE(beam->arena, &beam->tokens, hypothesis->length))
         return false;

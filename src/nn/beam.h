@@ -46,6 +46,6 @@ void mlc_offer(MlcBeam *beam, uint32_t from, uint32_t token, float log_prob, boo
 bool mlc_advance_beam(MlcBeam *beam);
 
 /* A live or ended hypothesis's tokens, from the first. They are valid until the next such call. */
-bool mlc_spell_hypothesis(MlcBeam *beam, const MlcHypothesis *hypothesis, MlcList *tokens);
+bool mlc_hypothesis_tokens(MlcBeam *beam, const MlcHypothesis *hypothesis, MlcList *tokens);
 
 #endif

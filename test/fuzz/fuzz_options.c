@@ -51,7 +51,7 @@ void make_seeds(Seeds *seeds)
         topics[i].method = trainings[i].method;
         add_taxonomy(arena, &topics[i]);
         if (trainings[i].checkpoint)
-            add_checkpoint(arena, &topics[i], trainings[i].checkpoint);
+            add_pretrained(arena, &topics[i], trainings[i].checkpoint);
         add_options_seed(seeds, i, pairs);
         add_options_seed(seeds, i,
                          mlc_text(format_text(arena,

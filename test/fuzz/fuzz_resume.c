@@ -41,23 +41,23 @@ static int saves_left;
 static MlcText pending_edits;
 static bool was_found;
 
-bool __real_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
-bool __wrap_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
-bool __real_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
-bool __wrap_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
+bool __real_mlc_save_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
+bool __wrap_mlc_save_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
+bool __real_mlc_load_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
+bool __wrap_mlc_load_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
 
-bool __wrap_mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
+bool __wrap_mlc_save_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
 {
     *problem = 0;
     if (saves_left == 0)
         return true;
     saves_left--;
-    return __real_mlc_save_state(ctx, file, problem);
+    return __real_mlc_save_checkpoint(ctx, file, problem);
 }
 
-bool __wrap_mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
+bool __wrap_mlc_load_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
 {
-    bool loaded = __real_mlc_load_state(ctx, file, found);
+    bool loaded = __real_mlc_load_checkpoint(ctx, file, found);
     was_found = loaded && *found;
     for (Edit edit; was_found && take_edit(&pending_edits, &edit);) {
         /* The first three blocks steer the loop, so they get half of the edits. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../unit/tiny_checkpoint.h"
+#include "../unit/tiny_pretrained.h"
 #include "target.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -121,7 +121,7 @@ is(scalar(my @copied = glob $node->backup_dir . '/during/base/*/pgsql_tmp*/*'), 
 
 sql($node, "CALL mlc_wait('resumed')");
 is(job_is($node, 'resumed', 'state, attempts > 4'), 'done|t', 'a job that gets further does not run out of attempts');
-my @steps = slurp_file($node->logfile, $log_size) =~ /resuming from the state saved after step (\d+)/g;
+my @steps = slurp_file($node->logfile, $log_size) =~ /resuming from the checkpoint saved after step (\d+)/g;
 ok(@steps >= 4 && $steps[-1] > $steps[0] && $steps[0] > 0, 'each attempt goes on from saved work');
 is(sql($node, "SELECT count(*), count(DISTINCT digest), count(DISTINCT jsonb_array_length(metrics -> 'epochs'))
                FROM mlc_versions WHERE name IN ('whole', 'resumed')"),
@@ -135,7 +135,7 @@ wait_for_headway(1);
 $log_size = -s $node->logfile;
 kill 'TERM', worker_pid();
 sql($node, "CALL mlc_wait('t5_resumed')");
-like(slurp_file($node->logfile, $log_size), qr/resuming from the state saved/, 'hia_t5 resumes too');
+like(slurp_file($node->logfile, $log_size), qr/resuming from the checkpoint saved/, 'hia_t5 resumes too');
 is(sql($node, "SELECT count(*), count(DISTINCT digest) FROM mlc_versions WHERE name LIKE 't5%'"),
     '2|1', 'and ends with the same model');
 

@@ -49,12 +49,13 @@ static void measure_layer(MlcContext *ctx, MlcBlas blas, size_t rows, size_t inp
     size_t count = MLC_MAX(rows, outputs) * MLC_MAX(inputs, outputs);
     float *x = random_values(&scratch, count), *w = random_values(&scratch, count);
     float *result = random_values(&scratch, count);
-    const MlcProduct products[] = {
-        {rows, outputs, inputs, mlc_as_is(x, inputs), mlc_transposed(w, inputs), result, outputs,
+    const MlcGemm products[] = {
+        {rows, outputs, inputs, mlc_row_major(x, inputs), mlc_transposed(w, inputs), result,
+         outputs, false},
+        {rows, inputs, outputs, mlc_row_major(x, outputs), mlc_row_major(w, inputs), result, inputs,
          false},
-        {rows, inputs, outputs, mlc_as_is(x, outputs), mlc_as_is(w, inputs), result, inputs, false},
-        {outputs, inputs, rows, mlc_transposed(x, outputs), mlc_as_is(w, inputs), result, inputs,
-         true},
+        {outputs, inputs, rows, mlc_transposed(x, outputs), mlc_row_major(w, inputs), result,
+         inputs, true},
     };
     double operations = 6.0 * (double)(rows * inputs * outputs), best[] = {INFINITY, INFINITY};
     int repeats = 1 + (int)(1e9 / operations);
@@ -62,7 +63,7 @@ static void measure_layer(MlcContext *ctx, MlcBlas blas, size_t rows, size_t inp
     for (int turn = 0; turn < 2 * TURNS; turn++) {
         double before = cpu_seconds();
         for (int i = 0; i < 3 * repeats; i++)
-            mlc_multiply(ctx, turn % 2 ? &blas : NULL, &products[i % 3]);
+            mlc_gemm(ctx, turn % 2 ? &blas : NULL, &products[i % 3]);
         best[turn % 2] = fmin(best[turn % 2], (cpu_seconds() - before) / repeats);
     }
     printf("%5zu x %4zu x %4zu %8.1f %8.1f %6.2f\n", rows, inputs, outputs,

@@ -1,8 +1,9 @@
-/* write_checkpoints FOLDER [SEED] writes a tiny checkpoint of each model type to FOLDER/TYPE. */
+/* write_checkpoints FOLDER [SEED] writes a tiny pretrained model of each model type to FOLDER/TYPE.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../unit/tiny_checkpoint.h"
+#include "../unit/tiny_pretrained.h"
 
 static bool write_types(MlcArena *arena, const char *parent, const char *const *types,
                         uint64_t seed)
@@ -10,8 +11,8 @@ static bool write_types(MlcArena *arena, const char *parent, const char *const *
     for (; *types; types++) {
         char path[4096];
         (void)snprintf(path, sizeof(path), "%s/%s", parent, *types);
-        MlcFolder folder = make_tiny_checkpoint(
-            arena, (TinyCheckpoint){.model_type = *types, .seed = seed, .has_prefix = true});
+        MlcFolder folder = make_tiny_pretrained(
+            arena, (TinyPretrained){.model_type = *types, .seed = seed, .has_prefix = true});
         if (!save_folder(&folder, path)) {
             perror(path);
             return false;

@@ -77,12 +77,12 @@ static MlcText read_file(MlcArena *arena, const MlcFolder *folder, const char *n
     return contents;
 }
 
-const MlcFolder *gradients_as_checkpoint(MlcArena *arena, const MlcFolder *checkpoint,
-                                         const MlcFolder *cases, const char *name)
+const MlcFolder *gradients_as_weights(MlcArena *arena, const MlcFolder *hf, const MlcFolder *cases,
+                                      const char *name)
 {
     MlcMemoryFile *files = NEW(arena, MlcMemoryFile, 2);
     MlcFolder *folder = NEW(arena, MlcFolder, 1);
-    files[0] = (MlcMemoryFile){"config.json", read_file(arena, checkpoint, "config.json")};
+    files[0] = (MlcMemoryFile){"config.json", read_file(arena, hf, "config.json")};
     files[1] = (MlcMemoryFile){"model.safetensors", read_file(arena, cases, name)};
     *folder = (MlcFolder){name, files, 2};
     return folder;

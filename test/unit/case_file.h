@@ -34,9 +34,9 @@ const char *case_setting(const char *name);
 /* The length of the difference, as a share of the expected length. */
 double relative_error(const float *actual, const float *expected, size_t count);
 
-/* A case holds gradients under the weights' names, so they load as a checkpoint does. */
-const MlcFolder *gradients_as_checkpoint(MlcArena *arena, const MlcFolder *checkpoint,
-                                         const MlcFolder *cases, const char *name);
+/* A case holds gradients under the weights' names, so they load as a pretrained model does. */
+const MlcFolder *gradients_as_weights(MlcArena *arena, const MlcFolder *hf, const MlcFolder *cases,
+                                      const char *name);
 
 /* Those of the first count weights, with the values of a network that was loaded from that. */
 void compare_gradients(MlcGradients *gradients, const MlcWeights *weights,

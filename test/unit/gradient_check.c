@@ -11,7 +11,7 @@
 
 void declare_input(MlcWeights *weights, MlcWeight *input, uint32_t rows, uint32_t columns)
 {
-    MlcWeight shape = {.role = MLC_ROLE_PLAIN, .rows = rows, .columns = columns, .spread = 1};
+    MlcWeight shape = {.role = MLC_ROLE_PLAIN, .rows = rows, .columns = columns, .stddev = 1};
     assert_ok(weights->arena->ctx, mlc_declare_weight(weights, input, shape));
 }
 
@@ -20,7 +20,7 @@ static float probe_factor(const MlcTensor *tensor, size_t index)
     return random_between(&(MlcRandom){mlc_derive_seed(tensor->columns, index)}, -1, 1);
 }
 
-static void undo_probe(MlcGraph *graph, const void *record)
+static void probe_backward(MlcGraph *graph, const void *record)
 {
     MlcTensor *tensor = *(MlcTensor *const *)record;
     float *gradients = mlc_gradients_of(graph, tensor);
@@ -32,7 +32,7 @@ bool add_probe_loss(MlcGraph *graph, MlcTensor *tensor)
 {
     for (size_t i = 0; tensor && i < mlc_value_count(tensor); i++)
         graph->loss += (double)probe_factor(tensor, i) * tensor->values[i];
-    return tensor && mlc_record_always(graph, undo_probe, &tensor, sizeof(MlcTensor *));
+    return tensor && mlc_record_always(graph, probe_backward, &tensor, sizeof(MlcTensor *));
 }
 
 typedef struct Check {

@@ -8,10 +8,10 @@ MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *m
     for (MlcFamily i = 0; i < MLC_FAMILY_COUNT; i++)
         family = strcmp(tiny_model_types[i], model_type) == 0 ? i : family;
     MlcEncoder *encoder = NEW(arena, MlcEncoder, 1);
-    MlcHfFolder *checkpoint = mlc_open_hf_folder(arena, folder);
-    assert_ok(arena->ctx, checkpoint);
-    bool is_loaded = mlc_load_encoder(arena, checkpoint, family, encoder);
-    mlc_close_hf_folder(checkpoint);
+    MlcHfFolder *hf = mlc_open_hf_folder(arena, folder);
+    assert_ok(arena->ctx, hf);
+    bool is_loaded = mlc_load_encoder(arena, hf, family, encoder);
+    mlc_close_hf_folder(hf);
     assert_ok(arena->ctx, is_loaded);
     return encoder;
 }

@@ -1,10 +1,10 @@
-/* Encoders from checkpoint folders. A failure ends the test. */
+/* Encoders from pretrained model folders. A failure ends the test. */
 #ifndef MLC_TEST_LOADED_ENCODER_H
 #define MLC_TEST_LOADED_ENCODER_H
 
 #include "harness.h"
 #include "nn/models/encoder.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
 /* The model type is one of tiny_model_types, or "xlm-roberta". The weights are f32 rows. */
 MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *model_type);

@@ -3,10 +3,10 @@
 MlcT5 *try_loading_t5(MlcArena *arena, const MlcFolder *folder)
 {
     MlcT5 *t5 = NEW(arena, MlcT5, 1);
-    MlcHfFolder *checkpoint = mlc_open_hf_folder(arena, folder);
-    assert_ok(arena->ctx, checkpoint);
-    bool is_loaded = mlc_load_t5(arena, checkpoint, t5);
-    mlc_close_hf_folder(checkpoint);
+    MlcHfFolder *hf = mlc_open_hf_folder(arena, folder);
+    assert_ok(arena->ctx, hf);
+    bool is_loaded = mlc_load_t5(arena, hf, t5);
+    mlc_close_hf_folder(hf);
     return is_loaded ? t5 : NULL;
 }
 
@@ -32,6 +32,6 @@ MlcWeights tune_t5(MlcArena *arena, MlcT5 *t5, uint32_t top_layers)
     MlcWeights tuned = {.arena = arena};
     assert_ok(arena->ctx, mlc_list_tuned_t5(t5, top_layers, &tuned));
     for (size_t i = 0; i < tuned.list.count; i++)
-        assert_ok(arena->ctx, mlc_own_weight(arena, tuned.list.items[i]));
+        assert_ok(arena->ctx, mlc_make_trainable(arena, tuned.list.items[i]));
     return tuned;
 }

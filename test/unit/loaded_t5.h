@@ -1,12 +1,12 @@
-/* T5s from checkpoint folders. A failure ends the test. */
+/* T5s from pretrained model folders. A failure ends the test. */
 #ifndef MLC_TEST_LOADED_T5_H
 #define MLC_TEST_LOADED_T5_H
 
 #include "harness.h"
 #include "nn/models/t5.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
-/* The weights are f32 rows. NULL, with the run's error, if the checkpoint is refused. */
+/* The weights are f32 rows. NULL, with the context's error, if the pretrained model is refused. */
 MlcT5 *try_loading_t5(MlcArena *arena, const MlcFolder *folder);
 MlcT5 *load_t5(MlcArena *arena, const MlcFolder *folder);
 

@@ -26,18 +26,18 @@ static MlcOperand random_operand(MlcRandom *random, size_t rows, size_t columns)
     size_t lines = is_transposed ? columns : rows, length = is_transposed ? rows : columns;
     size_t step = random_step(random, length);
     const float *values = random_floats(random, extent(lines, step, length));
-    return is_transposed ? mlc_transposed(values, step) : mlc_as_is(values, step);
+    return is_transposed ? mlc_transposed(values, step) : mlc_row_major(values, step);
 }
 
-RandomProduct make_product(MlcRandom *random, MlcProduct shape)
+RandomProduct make_product(MlcRandom *random, MlcGemm shape)
 {
     RandomProduct made = {.product = shape};
-    MlcProduct *product = &made.product;
+    MlcGemm *product = &made.product;
     product->left = random_operand(random, shape.rows, shape.depth);
     product->right = random_operand(random, shape.depth, shape.columns);
     product->adds = mlc_random_below(random, 2);
-    product->result_step = random_step(random, shape.columns);
-    made.result_count = extent(shape.rows, product->result_step, shape.columns);
+    product->result_stride = random_step(random, shape.columns);
+    made.result_count = extent(shape.rows, product->result_stride, shape.columns);
     MlcRandom same = *random;
     product->result = random_floats(random, made.result_count);
     made.before = random_floats(&same, made.result_count);
@@ -54,9 +54,9 @@ void free_product(RandomProduct *made)
 
 void assert_multiplied(const RandomProduct *made)
 {
-    const MlcProduct *product = &made->product;
+    const MlcGemm *product = &made->product;
     for (size_t at = 0; at < made->result_count; at++) {
-        size_t row = at / product->result_step, column = at % product->result_step;
+        size_t row = at / product->result_stride, column = at % product->result_stride;
         if (column >= product->columns) {
             assert_true(product->result[at] == made->before[at]);
             continue;

@@ -6,13 +6,13 @@
 #include "nn/kernels/gemm.h"
 
 typedef struct RandomProduct {
-    MlcProduct product;
+    MlcGemm product;
     float *before; /* a copy of what the result held, with the gaps between its rows */
     size_t result_count;
 } RandomProduct;
 
 /* Only the shape's sizes count. Each array has a heap block that ends where it does. */
-RandomProduct make_product(MlcRandom *random, MlcProduct shape);
+RandomProduct make_product(MlcRandom *random, MlcGemm shape);
 void free_product(RandomProduct *made);
 
 /* The result is near the sums in double, and the gaps between its rows are untouched. */

@@ -61,7 +61,7 @@ Topics topics_for(MlcArena *arena, const Specimen *specimen)
 {
     Topics topics = specimen->is_rescored ? make_named_topics(arena) : make_small_topics(arena);
     if (specimen->checkpoint)
-        add_checkpoint(arena, &topics, specimen->checkpoint);
+        add_pretrained(arena, &topics, specimen->checkpoint);
     return topics;
 }
 
@@ -69,7 +69,7 @@ MlcText make_specimen(MlcArena *arena, const Specimen *specimen)
 {
     Topics topics = topics_for(arena, specimen);
     if (!specimen->options)
-        return (MlcText){topics.checkpoint.image, topics.checkpoint.bytes};
+        return (MlcText){topics.pretrained.image, topics.pretrained.bytes};
     MlcTrained trained = train(arena, &topics, specimen->options);
     return (MlcText){(const char *)trained.image, trained.image_bytes};
 }

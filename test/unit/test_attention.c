@@ -34,16 +34,16 @@ static MlcWeights declare_case(MlcArena *arena, Case *test)
 static void add_bias(MlcGraph *graph, const void *context, const MlcHead *head, float *scores)
 {
     for (size_t i = 0; i < head->query_count; i++)
-        mlc_add_scaled(scores + i * head->step, mlc_row_of(context, head->index), 1,
+        mlc_add_scaled(scores + i * head->stride, mlc_row_of(context, head->index), 1,
                        head->key_count);
 }
 
-static void undo_bias(MlcGraph *graph, const void *context, const MlcHead *head,
-                      const float *gradients)
+static void bias_backward(MlcGraph *graph, const void *context, const MlcHead *head,
+                          const float *gradients)
 {
     float *sums = mlc_gradients_of(graph, (MlcTensor *)context) + (size_t)head->index * MOST_KEYS;
     for (size_t i = 0; i < head->query_count; i++)
-        mlc_add_scaled(sums, gradients + i * head->step, 1, head->key_count);
+        mlc_add_scaled(sums, gradients + i * head->stride, 1, head->key_count);
 }
 
 static MlcTensor *attend(MlcGraph *graph, const Case *test)
@@ -60,7 +60,7 @@ static MlcTensor *attend(MlcGraph *graph, const Case *test)
         .scale = 0.4F,
         .dropout = test->dropout,
         .is_causal = test->is_causal,
-        .term = {add_bias, undo_bias, mlc_weight_tensor(graph, &test->bias)},
+        .term = {add_bias, bias_backward, mlc_weight_tensor(graph, &test->bias)},
     };
     return mlc_attend(graph, &attention);
 }
@@ -157,7 +157,7 @@ static void norms_have_the_right_gradients(void **state)
     declare_input(&weights, &test.queries, 3, 43);
     assert_ok(arena->ctx, mlc_declare_layer_norm(&weights, &test.layer_norm, 43, 0.1F) &&
                               mlc_declare_rms_norm(&weights, &test.rms_norm, 43, 0.1F));
-    test.layer_norm.gain.spread = test.layer_norm.bias.spread = test.rms_norm.gain.spread = 0.3F;
+    test.layer_norm.gain.stddev = test.layer_norm.bias.stddev = test.rms_norm.gain.stddev = 0.3F;
     check_gradients(&weights, probe_norms, &test);
 }
 

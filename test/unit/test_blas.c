@@ -72,8 +72,8 @@ static void test_it_leaves_the_process_as_it_was(void **state)
 
     MlcBlas *blas = open_blas(arena);
     RandomProduct made =
-        make_product(&(MlcRandom){1}, (MlcProduct){.rows = 300, .columns = 300, .depth = 300});
-    mlc_multiply(arena->ctx, blas, &made.product);
+        make_product(&(MlcRandom){1}, (MlcGemm){.rows = 300, .columns = 300, .depth = 300});
+    mlc_gemm(arena->ctx, blas, &made.product);
     free_product(&made);
 
     assert_int_equal(count_threads(), threads);
@@ -99,9 +99,9 @@ static void test_it_gives_the_sums_in_every_layout(void **state)
         for (size_t i = 0; i < 3; i++)
             sizes[i] = turn == i ? 1600 : blas->least_size + mlc_random_below(&random, 20);
         RandomProduct made = make_product(
-            &random, (MlcProduct){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
+            &random, (MlcGemm){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
         assert_true(mlc_suits_blas(blas, &made.product));
-        mlc_multiply(arena->ctx, blas, &made.product);
+        mlc_gemm(arena->ctx, blas, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -113,18 +113,18 @@ static void test_it_really_does_the_work(void **state)
 {
     MlcArena *arena = *state;
     MlcBlas *blas = open_blas(arena);
-    MlcProduct shape = {.rows = blas->least_size, .columns = blas->least_size, .depth = 1000};
+    MlcGemm shape = {.rows = blas->least_size, .columns = blas->least_size, .depth = 1000};
     RandomProduct theirs = make_product(&(MlcRandom){3}, shape);
     RandomProduct ours = make_product(&(MlcRandom){3}, shape);
-    mlc_multiply(arena->ctx, blas, &theirs.product);
-    mlc_multiply(arena->ctx, NULL, &ours.product);
+    mlc_gemm(arena->ctx, blas, &theirs.product);
+    mlc_gemm(arena->ctx, NULL, &ours.product);
     assert_memory_not_equal(theirs.product.result, ours.product.result,
                             ours.result_count * sizeof(float));
     for (size_t i = 0; i < ours.result_count; i++)
         assert_near(theirs.product.result[i], ours.product.result[i], 1e-4);
 
-    MlcProduct repeated = ours.product, thin = ours.product;
-    repeated.left = mlc_as_is(repeated.left.values, 0);
+    MlcGemm repeated = ours.product, thin = ours.product;
+    repeated.left = mlc_row_major(repeated.left.values, 0);
     thin.rows = 1;
     assert_false(mlc_suits_blas(blas, &repeated));
     assert_false(mlc_suits_blas(blas, &thin));
@@ -142,7 +142,7 @@ typedef struct Callers {
 static bool multiply_one(void *context, size_t task, int worker)
 {
     Callers *callers = context;
-    mlc_multiply(callers->ctx, callers->blas, &callers->products[task].product);
+    mlc_gemm(callers->ctx, callers->blas, &callers->products[task].product);
     return true;
 }
 
@@ -153,8 +153,8 @@ static void test_threads_may_call_it_at_once(void **state)
     Callers callers = {.ctx = arena->ctx, .blas = open_blas(arena)};
     size_t count = MLC_COUNT_OF(callers.products), size = callers.blas->least_size;
     for (size_t i = 0; i < count; i++)
-        callers.products[i] = make_product(
-            &(MlcRandom){i}, (MlcProduct){.rows = size, .columns = size, .depth = size});
+        callers.products[i] =
+            make_product(&(MlcRandom){i}, (MlcGemm){.rows = size, .columns = size, .depth = size});
     assert_ok(arena->ctx, mlc_parallel(arena->ctx, count, multiply_one, &callers));
     for (size_t i = 0; i < count; i++) {
         assert_multiplied(&callers.products[i]);

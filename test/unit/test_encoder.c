@@ -20,7 +20,7 @@ static const uint32_t *random_ids(MlcArena *arena)
 static MlcEncoder *open_tiny(MlcArena *arena, MlcFamily family, MlcPrecision precision)
 {
     const char *type = tiny_model_types[family];
-    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = type});
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = type});
     return reopen_encoder(arena, load_encoder(arena, &folder, type), precision);
 }
 

@@ -1,6 +1,6 @@
 /*
  * The encoders against what transformers computed, which test/reference/test_encoders.py writes to
- * a case file. By default, the cases are the stored ones, of the tiny checkpoints. Otherwise
+ * a case file. By default, the cases are the stored ones, of the tiny pretrained models. Otherwise
  * MLCSEQ_CASE_FOLDER holds one named by MLCSEQ_MODEL_TYPE, for the folder MLCSEQ_CHECKPOINT.
  */
 #include "case_file.h"
@@ -55,7 +55,7 @@ static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncod
                       encoder->weights.list.count - unpooled);
 }
 
-static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFolder *cases,
+static void check_case(MlcArena *arena, const MlcFolder *hf, const MlcFolder *cases,
                        const char *type)
 {
     const char *name = format_text(arena, "%s.safetensors", type);
@@ -65,15 +65,13 @@ static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFo
     test.sequences.starts = case_counts(&test.file, "starts", &count);
     test.sequences.count = (uint32_t)count - 1;
 
-    MlcEncoder *encoder =
-        reopen_encoder(arena, load_encoder(arena, checkpoint, type), MLC_PRECISION_F32);
+    MlcEncoder *encoder = reopen_encoder(arena, load_encoder(arena, hf, type), MLC_PRECISION_F32);
     MlcGraph graph = mlc_graph_in(arena);
     check_outputs(&test, &graph, encoder);
     if (test.file.tensors.count <= 4)
         return;
-    check_backward(
-        &test, encoder,
-        load_encoder(arena, gradients_as_checkpoint(arena, checkpoint, cases, name), type));
+    check_backward(&test, encoder,
+                   load_encoder(arena, gradients_as_weights(arena, hf, cases, name), type));
 }
 
 static void encoders_match_transformers(void **state)
@@ -86,7 +84,7 @@ static void encoders_match_transformers(void **state)
         return;
     }
     for (const char *const *type = tiny_model_types; *type; type++) {
-        MlcFolder tiny = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = *type});
+        MlcFolder tiny = make_tiny_pretrained(arena, (TinyPretrained){.model_type = *type});
         for (int is_fast = 0; is_fast <= mlc_cpu_has_avx2(); is_fast++) {
             arena->ctx->use_avx2 = is_fast;
             check_case(arena, &tiny, &(MlcFolder){.path = "test/unit/encoder_cases"}, *type);

@@ -9,7 +9,7 @@
 #include "every_call.h"
 #include "model/train/import.h"
 #include "specimens.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
 /* Two trees, the matcher, label text and neighbours, so that little code is left out. */
 static const char *options_for(MlcArena *arena, int threads)
@@ -56,7 +56,7 @@ static bool count_down(void *context)
 static void fail_at_points(MlcArena *arena, const char *options, int points)
 {
     Topics topics = make_small_topics(arena);
-    add_checkpoint(arena, &topics, "bert");
+    add_pretrained(arena, &topics, "bert");
     Heap whole = {0};
     int polls_left = 0, failures = 0;
     MlcHost polled = {.interrupted = count_down, .context = &polls_left};
@@ -123,7 +123,7 @@ static void starve_jansson(MlcArena *arena, const char *options, const MlcFolder
 static void jansson_may_run_out_of_memory(void **state)
 {
     starve_jansson(*state, "{" EVERY_STAGE "}", NULL);
-    MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){"bert", .is_sharded = true});
+    MlcFolder folder = make_tiny_pretrained(*state, (TinyPretrained){"bert", .is_sharded = true});
     starve_jansson(*state, NULL, &folder);
 }
 

@@ -8,8 +8,8 @@
 #include "model/train/import.h"
 #include "model/eval/truth.h"
 #include "specimens.h"
-#include "methods/hia_t5/wording.h"
-#include "tiny_checkpoint.h"
+#include "methods/hia_t5/tokenize.h"
+#include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
 
 /* A fork takes time in proportion to the memory in use, freed or not. */
@@ -235,9 +235,9 @@ static void an_import_may_fail_anywhere(void **state)
     const char *const *lists[] = {tiny_model_types, tiny_t5_types};
     for (size_t list = 0; list < MLC_COUNT_OF(lists); list++) {
         for (size_t i = 0; lists[list][i]; i++) {
-            TinyCheckpoint tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,
+            TinyPretrained tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,
                                    .leave_out = i == 2 ? "pooler" : NULL};
-            MlcFolder folder = make_tiny_checkpoint(*state, tiny);
+            MlcFolder folder = make_tiny_pretrained(*state, tiny);
             try_every_fault(run_import, &folder);
         }
     }

@@ -3,7 +3,7 @@
 
 #include "base/json_file.h"
 #include "harness.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
 static const char *const names[] = {"plain", "pointer", "link", "broken", "loop", "fifo"};
 

@@ -1,7 +1,7 @@
 /* The searches of hia_t5 over random taxonomies and weights, and then the method as a whole. */
 #include "methods/hia_t5/search.h"
-#include "methods/hia_t5/teaching.h"
-#include "random_outline.h"
+#include "methods/hia_t5/loss.h"
+#include "random_grammar.h"
 #include "topics.h"
 
 #define RATE 0.005
@@ -9,17 +9,17 @@
 static const uint32_t text_ids[] = {9, 14, 6, 17, 1};
 static const MlcList text = {text_ids, MLC_COUNT_OF(text_ids)};
 
-/* An untrained network for a random outline, with its text started. */
+/* An untrained network for a random grammar, with its text started. */
 static MlcHiaDecoder *random_decoder(MlcArena *arena, MlcRandom *random, uint32_t most_nodes,
                                      uint32_t length_limit)
 {
     MlcHia *hia = NEW(arena, MlcHia, 1);
-    hia->outline = random_outline(arena, random, most_nodes, length_limit)->outline;
+    hia->grammar = random_grammar(arena, random, most_nodes, length_limit)->grammar;
     hia->header.full_softmax = mlc_random_below(random, 2);
     hia->header.constrained = mlc_random_below(random, 2);
-    MlcT5Shape shape = mlc_fresh_t5_shape(OUTLINE_TOKENS, 8, 1);
+    MlcT5Shape shape = mlc_fresh_t5_shape(GRAMMAR_TOKENS, 8, 1);
     shape.heads = shape.head_width = 2;
-    shape.outputs = hia->header.full_softmax ? 0 : hia->outline.header.letter_count;
+    shape.outputs = hia->header.full_softmax ? 0 : hia->grammar.header.symbol_count;
     MlcHiaDecoder *decoder = NEW(arena, MlcHiaDecoder, 1);
     *decoder = (MlcHiaDecoder){.hia = hia, .graph = mlc_graph_in(arena)};
     assert_ok(arena->ctx, mlc_declare_t5(arena, shape, &hia->t5) &&
@@ -28,12 +28,12 @@ static MlcHiaDecoder *random_decoder(MlcArena *arena, MlcRandom *random, uint32_
     return decoder;
 }
 
-static MlcList letters_of(MlcArena *arena, const MlcPrefix *end)
+static MlcList symbols_of(MlcArena *arena, const MlcPrefix *end)
 {
-    uint32_t *letters = NEW(arena, uint32_t, end->length);
+    uint32_t *symbols = NEW(arena, uint32_t, end->length);
     for (const MlcPrefix *prefix = end; prefix->parent; prefix = prefix->parent)
-        letters[prefix->length - 1] = prefix->letter;
-    return (MlcList){letters, end->length};
+        symbols[prefix->length - 1] = prefix->symbol;
+    return (MlcList){symbols, end->length};
 }
 
 static MlcBeam search_with(MlcArena *arena, MlcHiaSearch *search, uint32_t width)
@@ -49,29 +49,29 @@ static MlcBeam search_with(MlcArena *arena, MlcHiaSearch *search, uint32_t width
 static void an_untrained_network_writes_only_valid_paths(void **state)
 {
     MlcRandom random = {1};
-    uint32_t terms_written = 0;
+    uint32_t nodes_written = 0;
     for (int round = 0; round < 300; round++) {
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         uint32_t limit = 1 + mlc_random_below(&random, 60), width = 1 + round % 4;
-        MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, limit);
-        const MlcOutline *outline = &decoder->hia->outline;
-        bool is_open[2 * MOST_OUTLINE_NODES];
-        for (uint32_t term = 0; term < outline->header.term_count; term++)
-            is_open[term] =
-                round % 3 == 0 || (outline->terms[term].is_label && mlc_random_below(&random, 2));
-        mlc_open_ancestors(outline, is_open);
-        MlcHiaSearch search = {decoder, round % 3 ? is_open : NULL, .goes_deep = round % 3 == 2};
+        MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_GRAMMAR_NODES, limit);
+        const MlcGrammar *grammar = &decoder->hia->grammar;
+        bool is_allowed[2 * MOST_GRAMMAR_NODES];
+        for (uint32_t node = 0; node < grammar->header.node_count; node++)
+            is_allowed[node] =
+                round % 3 == 0 || (grammar->nodes[node].is_label && mlc_random_below(&random, 2));
+        mlc_allow_ancestors(grammar, is_allowed);
+        MlcHiaSearch search = {decoder, round % 3 ? is_allowed : NULL, .goes_deep = round % 3 == 2};
         MlcBeam beam = search_with(&arena, &search, width);
         for (size_t i = 0; i < beam.ended.count; i++) {
-            MlcList letters = letters_of(&arena, mlc_prefix_of(&search, &beam.ended.items[i]));
-            MlcList terms = read_valid_paths(&arena, outline, tokens_of(&arena, outline, letters));
-            assert_true(letters.count <= limit + MLC_MAX_SPELLING + 1);
-            for (uint32_t j = 0; j < terms.count; j++)
-                assert_true(is_open[terms.ids[j]]);
-            terms_written += terms.count;
+            MlcList symbols = symbols_of(&arena, mlc_prefix_of(&search, &beam.ended.items[i]));
+            MlcList nodes = read_valid_paths(&arena, grammar, tokens_of(&arena, grammar, symbols));
+            assert_true(symbols.count <= limit + MLC_MAX_LABEL_TOKENS + 1);
+            for (uint32_t j = 0; j < nodes.count; j++)
+                assert_true(is_allowed[nodes.ids[j]]);
+            nodes_written += nodes.count;
         }
     }
-    assert_true(terms_written > 1000);
+    assert_true(nodes_written > 1000);
 }
 
 static void barring_labels_that_were_not_written_changes_nothing(void **state)
@@ -80,23 +80,23 @@ static void barring_labels_that_were_not_written_changes_nothing(void **state)
     uint32_t barred = 0;
     for (int round = 0; round < 200; round++) {
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
-        MlcHiaSearch plain = {.decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60)};
-        const MlcOutline *outline = &plain.decoder->hia->outline;
+        MlcHiaSearch plain = {.decoder = random_decoder(&arena, &random, MOST_GRAMMAR_NODES, 60)};
+        const MlcGrammar *grammar = &plain.decoder->hia->grammar;
         const MlcPrefix *end = mlc_prefix_of(&plain, search_with(&arena, &plain, 1).ended.items);
-        bool is_open[2 * MOST_OUTLINE_NODES];
-        for (uint32_t term = 0; term < outline->header.term_count; term++)
-            is_open[term] = outline->terms[term].is_label && mlc_random_below(&random, 2);
+        bool is_allowed[2 * MOST_GRAMMAR_NODES];
+        for (uint32_t node = 0; node < grammar->header.node_count; node++)
+            is_allowed[node] = grammar->nodes[node].is_label && mlc_random_below(&random, 2);
         for (const MlcWritten *written = end->written; written; written = written->previous)
-            is_open[written->term] = true;
-        mlc_open_ancestors(outline, is_open);
-        for (uint32_t term = 0; term < outline->header.term_count; term++)
-            barred += !is_open[term];
+            is_allowed[written->node] = true;
+        mlc_allow_ancestors(grammar, is_allowed);
+        for (uint32_t node = 0; node < grammar->header.node_count; node++)
+            barred += !is_allowed[node];
 
-        MlcHiaSearch filtered = {plain.decoder, is_open, .goes_deep = false};
+        MlcHiaSearch filtered = {plain.decoder, is_allowed, .goes_deep = false};
         const MlcPrefix *same =
             mlc_prefix_of(&filtered, search_with(&arena, &filtered, 1).ended.items);
         assert_int_equal(same->length, end->length);
-        assert_memory_equal(letters_of(&arena, same).ids, letters_of(&arena, end).ids,
+        assert_memory_equal(symbols_of(&arena, same).ids, symbols_of(&arena, end).ids,
                             end->length * sizeof(uint32_t));
     }
     assert_true(barred > 200);
@@ -108,22 +108,22 @@ static void a_sequence_ends_where_the_open_names_are_less_likely(void **state)
     uint32_t ends_in_place_of_a_barred_name = 0;
     for (int round = 0; round < 200; round++) {
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
-        MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 60);
-        const MlcOutline *outline = &decoder->hia->outline;
-        bool is_open[2 * MOST_OUTLINE_NODES];
-        for (uint32_t term = 0; term < outline->header.term_count; term++)
-            is_open[term] = outline->terms[term].is_label && mlc_random_below(&random, 2);
-        mlc_open_ancestors(outline, is_open);
-        MlcHiaSearch search = {decoder, is_open, .goes_deep = false};
+        MlcHiaDecoder *decoder = random_decoder(&arena, &random, MOST_GRAMMAR_NODES, 60);
+        const MlcGrammar *grammar = &decoder->hia->grammar;
+        bool is_allowed[2 * MOST_GRAMMAR_NODES];
+        for (uint32_t node = 0; node < grammar->header.node_count; node++)
+            is_allowed[node] = grammar->nodes[node].is_label && mlc_random_below(&random, 2);
+        mlc_allow_ancestors(grammar, is_allowed);
+        MlcHiaSearch search = {decoder, is_allowed, .goes_deep = false};
         const MlcPrefix *end = mlc_prefix_of(&search, search_with(&arena, &search, 1).ended.items);
-        MlcPrefix *within = mlc_choice_of(end->parent, MLC_WITHIN);
-        if (!within || within->chance <= end->chance || !mlc_is_open_choice(within, is_open))
+        MlcPrefix *within = mlc_choice_of(end->parent, MLC_SAME_LEVEL);
+        if (!within || within->prob <= end->prob || !mlc_is_allowed_choice(within, is_allowed))
             continue;
         const MlcPrefix *names = mlc_follow_forced(&search.tree, within);
         for (const MlcPrefix *name = names->choices; name < names->choices + names->choice_count;
              name++)
-            assert_true(!mlc_is_open_choice(name, is_open) ||
-                        within->chance * name->chance <= end->chance);
+            assert_true(!mlc_is_allowed_choice(name, is_allowed) ||
+                        within->prob * name->prob <= end->prob);
         ends_in_place_of_a_barred_name++;
     }
     assert_true(ends_in_place_of_a_barred_name > 0);
@@ -142,18 +142,18 @@ static const float *logits_after(MlcHiaDecoder *decoder, MlcList tokens)
     return logits->values;
 }
 
-static double plain_log_chance(MlcArena *arena, MlcHiaDecoder *decoder, const MlcPrefix *choice,
-                               bool *is_likeliest)
+static double plain_log_prob(MlcArena *arena, MlcHiaDecoder *decoder, const MlcPrefix *choice,
+                             bool *is_likeliest)
 {
     const MlcHia *hia = decoder->hia;
-    const MlcPrefix *fork = choice->parent;
+    const MlcPrefix *branch = choice->parent;
     const float *logits =
-        logits_after(decoder, tokens_of(arena, &hia->outline, letters_of(arena, fork)));
-    double own = logits[mlc_output_of_letter(hia, choice->letter)] + mlc_logit_offset(hia, choice),
+        logits_after(decoder, tokens_of(arena, &hia->grammar, symbols_of(arena, branch)));
+    double own = logits[mlc_output_of_symbol(hia, choice->symbol)] + mlc_logit_offset(hia, choice),
            total = 0;
-    for (uint32_t i = 0; i < fork->choice_count; i++) {
-        double other = logits[mlc_output_of_letter(hia, fork->choices[i].letter)] +
-                       mlc_logit_offset(hia, &fork->choices[i]);
+    for (uint32_t i = 0; i < branch->choice_count; i++) {
+        double other = logits[mlc_output_of_symbol(hia, branch->choices[i].symbol)] +
+                       mlc_logit_offset(hia, &branch->choices[i]);
         *is_likeliest &= other <= own + 1e-5;
         total += exp(other - own);
     }
@@ -163,17 +163,18 @@ static double plain_log_chance(MlcArena *arena, MlcHiaDecoder *decoder, const Ml
 /* By the training loss, which takes no part in the search. */
 static double log_prob_of(MlcArena *arena, const MlcHia *hia, MlcList tokens)
 {
-    uint32_t *letters = NEW(arena, uint32_t, tokens.count), row = 0;
+    uint32_t *symbols = NEW(arena, uint32_t, tokens.count), row = 0;
     for (uint32_t i = 0; i < tokens.count; i++) {
-        while (hia->outline.tokens[letters[i]] != tokens.ids[i])
-            letters[i]++;
+        while (hia->grammar.tokens[symbols[i]] != tokens.ids[i])
+            symbols[i]++;
     }
-    MlcHiaLessons lessons = {hia,
-                             {(size_t[]){0, text.count}, text.ids, 1},
-                             .letters = {(size_t[]){0, tokens.count}, letters, 1},
-                             .weights = &(float){1}};
+    MlcHiaLossData loss_data = {hia,
+                                {(size_t[]){0, text.count}, text.ids, 1},
+                                .symbols = {(size_t[]){0, tokens.count}, symbols, 1},
+                                .weights = &(float){1}};
     MlcGraph graph = mlc_graph_in(arena);
-    assert_ok(arena->ctx, mlc_add_hia_loss(&lessons, &graph, &(MlcPortion){&row, 1, .scale = 1}));
+    assert_ok(arena->ctx,
+              mlc_add_hia_loss(&loss_data, &graph, &(MlcMicroBatch){&row, 1, .scale = 1}));
     return -graph.loss;
 }
 
@@ -182,19 +183,19 @@ static void skipped_and_guessed_steps_change_no_result(void **state)
     MlcRandom random = {2};
     for (int round = 0; round < 60; round++) {
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
-        MlcHiaSearch search = {.decoder = random_decoder(&arena, &random, MOST_OUTLINE_NODES, 25)};
+        MlcHiaSearch search = {.decoder = random_decoder(&arena, &random, MOST_GRAMMAR_NODES, 25)};
         MlcBeam beam = search_with(&arena, &search, round % 2 ? 3 : 1);
         for (size_t i = 0; i < beam.ended.count; i++) {
             double log_prob = 0;
             bool is_greedy = true;
             for (const MlcPrefix *prefix = mlc_prefix_of(&search, &beam.ended.items[i]);
                  prefix->parent; prefix = prefix->parent)
-                log_prob += plain_log_chance(&arena, search.decoder, prefix, &is_greedy);
+                log_prob += plain_log_prob(&arena, search.decoder, prefix, &is_greedy);
             assert_near(beam.ended.items[i].log_prob, log_prob, 1e-4);
             const MlcHia *hia = search.decoder->hia;
-            MlcList letters = letters_of(&arena, mlc_prefix_of(&search, &beam.ended.items[i]));
+            MlcList symbols = symbols_of(&arena, mlc_prefix_of(&search, &beam.ended.items[i]));
             if (hia->header.constrained)
-                assert_near(log_prob_of(&arena, hia, tokens_of(&arena, &hia->outline, letters)),
+                assert_near(log_prob_of(&arena, hia, tokens_of(&arena, &hia->grammar, symbols)),
                             log_prob, 1e-4);
             assert_true(is_greedy || beam.width > 1);
         }
@@ -222,12 +223,12 @@ static void a_free_search_agrees_with_the_training_loss(void **state)
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcHiaDecoder *decoder = random_decoder(&arena, &random, 8, 6);
         MlcBeam beam = {.arena = &arena};
-        assert_ok(arena.ctx,
-                  mlc_start_beam(&beam, 4, 4, INFINITY) && mlc_search_hia_freely(decoder, &beam));
+        assert_ok(arena.ctx, mlc_start_beam(&beam, 4, 4, INFINITY) &&
+                                 mlc_search_hia_unconstrained(decoder, &beam));
         assert_int_equal(beam.ended.count, 4);
         for (size_t i = 0; i < beam.ended.count; i++) {
             MlcList tokens;
-            assert_ok(arena.ctx, mlc_spell_hypothesis(&beam, &beam.ended.items[i], &tokens));
+            assert_ok(arena.ctx, mlc_hypothesis_tokens(&beam, &beam.ended.items[i], &tokens));
             assert_true(tokens.count <= 7 && tokens.ids[tokens.count - 1] == 1);
             if (!decoder->hia->header.full_softmax && !decoder->hia->header.constrained)
                 assert_near(beam.ended.items[i].log_prob, log_prob_of(&arena, decoder->hia, tokens),

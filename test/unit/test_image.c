@@ -16,7 +16,7 @@ typedef struct Specimen {
 static Specimen train_specimen(MlcArena *arena, const char *options)
 {
     Topics topics = make_named_topics(arena);
-    add_checkpoint(arena, &topics, "bert");
+    add_pretrained(arena, &topics, "bert");
     Specimen specimen = {.arena = arena, .trained = train(arena, &topics, options)};
     assert_ok(arena->ctx, mlc_open_image(arena->ctx, specimen.trained.image,
                                          specimen.trained.image_bytes, true, &specimen.directory));

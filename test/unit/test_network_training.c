@@ -18,50 +18,49 @@ typedef struct Toy {
     MlcWeight table;
     MlcLinear layer;
     uint32_t costs[ROWS + HELD_OUT];
-    float shares[ROWS + HELD_OUT];
+    float loss_weights[ROWS + HELD_OUT];
 
     MlcTrainingOptions options;
     MlcBudget budget;
     MlcHistory history;
-    MlcCourse course;
+    MlcTrainingTask task;
     bool held_out_rows_lie;
     atomic_int rows_learnt;
-    int rows_before_failure, rows_before_nan, microseconds_a_portion;
+    int rows_before_failure, rows_before_nan, microseconds_a_micro_batch;
 } Toy;
 
-static void mark_rows(const MlcTensor *logits, const uint32_t *classes, MlcMarks *marks)
+static void count_matches(const MlcTensor *logits, const uint32_t *classes, MlcF1Sums *f1)
 {
     for (size_t row = 0; row < logits->rows; row++) {
         bool is_best = true;
         for (size_t j = 0; j < CLASSES; j++)
             is_best &= mlc_row_of(logits, row)[j] <= mlc_row_of(logits, row)[classes[row]];
-        *marks = (MlcMarks){marks->hits + is_best, marks->guesses + 1, marks->truths + 1};
+        *f1 = (MlcF1Sums){f1->true_positives + is_best, f1->predicted + 1, f1->actual + 1};
     }
 }
 
-static bool add_toy_loss(void *context, MlcGraph *graph, const MlcPortion *portion)
+static bool add_toy_loss(void *context, MlcGraph *graph, const MlcMicroBatch *micro)
 {
     Toy *toy = context;
-    uint32_t *words = MLC_TAKE(graph, uint32_t, portion->count);
-    uint32_t *classes = MLC_TAKE(graph, uint32_t, portion->count);
-    float *scales = MLC_TAKE(graph, float, portion->count);
-    int learnt = portion->marks ? 0
-                                : atomic_fetch_add(&toy->rows_learnt, (int)portion->count) +
-                                      (int)portion->count;
+    uint32_t *words = MLC_TAKE(graph, uint32_t, micro->count);
+    uint32_t *classes = MLC_TAKE(graph, uint32_t, micro->count);
+    float *scales = MLC_TAKE(graph, float, micro->count);
+    int learnt =
+        micro->f1 ? 0 : atomic_fetch_add(&toy->rows_learnt, (int)micro->count) + (int)micro->count;
     if (learnt > toy->rows_before_failure)
         return MLC_FAIL(graph->ctx, MLC_CANCELLED, NULL, "the work was interrupted");
-    for (uint32_t i = 0; i < portion->count; i++) {
-        words[i] = portion->rows[i] % CLASSES;
-        classes[i] = (words[i] + (portion->marks && toy->held_out_rows_lie)) % CLASSES;
-        scales[i] = learnt > toy->rows_before_nan ? NAN : portion->scale;
+    for (uint32_t i = 0; i < micro->count; i++) {
+        words[i] = micro->rows[i] % CLASSES;
+        classes[i] = (words[i] + (micro->f1 && toy->held_out_rows_lie)) % CLASSES;
+        scales[i] = learnt > toy->rows_before_nan ? NAN : micro->scale;
     }
-    if (toy->microseconds_a_portion)
-        usleep((useconds_t)toy->microseconds_a_portion);
-    MlcTensor *embedded = mlc_embed(graph, &toy->table, words, portion->count);
+    if (toy->microseconds_a_micro_batch)
+        usleep((useconds_t)toy->microseconds_a_micro_batch);
+    MlcTensor *embedded = mlc_embed(graph, &toy->table, words, micro->count);
     MlcTensor *logits =
         mlc_linear(graph, &toy->layer, mlc_dropout(graph, embedded, (float)toy->options.dropout));
-    if (logits && portion->marks)
-        mark_rows(logits, classes, portion->marks);
+    if (logits && micro->f1)
+        count_matches(logits, classes, micro->f1);
     return mlc_add_cross_entropy(graph, logits, classes, scales);
 }
 
@@ -69,13 +68,13 @@ static Toy *make_toy(MlcArena *arena)
 {
     Toy *toy = NEW(arena, Toy, 1);
     toy->weights.arena = toy->history.arena = arena;
-    MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = WORDS, .columns = 8, .spread = 0.1F};
+    MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = WORDS, .columns = 8, .stddev = 0.1F};
     assert_ok(arena->ctx, mlc_declare_weight(&toy->weights, &toy->table, table) &&
                               mlc_declare_linear(&toy->weights, &toy->layer, 8, CLASSES, true, 0) &&
                               mlc_initialise_weights(&toy->weights, 1));
     for (uint32_t row = 0; row < ROWS + HELD_OUT; row++) {
         toy->costs[row] = 1 + row % 7;
-        toy->shares[row] = 1;
+        toy->loss_weights[row] = 1;
     }
     toy->options = (MlcTrainingOptions){.epochs = 6,
                                         .batch_size = 12,
@@ -85,19 +84,19 @@ static Toy *make_toy(MlcArena *arena)
                                         .weight_decay = 0.1,
                                         .clip_norm = 1,
                                         .dropout = 0.1};
-    toy->course = (MlcCourse){&toy->weights,
-                              &toy->options,
-                              ROWS,
-                              HELD_OUT,
-                              toy->costs,
-                              toy->shares,
-                              10,
-                              add_toy_loss,
-                              toy,
-                              .budget = &toy->budget,
-                              .history = &toy->history,
-                              .phase = "training",
-                              .span = WHOLE_SPAN};
+    toy->task = (MlcTrainingTask){&toy->weights,
+                                  &toy->options,
+                                  ROWS,
+                                  HELD_OUT,
+                                  toy->costs,
+                                  toy->loss_weights,
+                                  10,
+                                  add_toy_loss,
+                                  toy,
+                                  .budget = &toy->budget,
+                                  .history = &toy->history,
+                                  .phase = "training",
+                                  .span = WHOLE_SPAN};
     toy->rows_before_failure = toy->rows_before_nan = INT32_MAX;
     arena->ctx->threads = 2;
     return toy;
@@ -105,7 +104,7 @@ static Toy *make_toy(MlcArena *arena)
 
 static bool train_toy(Toy *toy)
 {
-    return mlc_train_network(toy->weights.arena->ctx, &toy->course);
+    return mlc_train_network(toy->weights.arena->ctx, &toy->task);
 }
 
 static Toy *trained_toy(Toy *toy)
@@ -148,7 +147,7 @@ static void threads_and_portions_change_only_the_rounding(void **state)
 {
     Toy *whole = make_toy(*state), *split = make_toy(*state);
     whole->options.dropout = split->options.dropout = 0;
-    whole->course.portion_cost = 1000;
+    whole->task.micro_batch_cost = 1000;
     whole->weights.arena->ctx->threads = 1;
     trained_toy(whole);
     split->weights.arena->ctx->threads = 3;
@@ -173,7 +172,7 @@ static void few_rows_get_more_epochs_up_to_a_limit(void **state)
     Toy *toy = make_toy(*state), *capped = make_toy(*state);
     toy->options.min_steps = 33;
     capped->options.min_steps = 100000;
-    capped->course.held_out_count = 0;
+    capped->task.held_out_count = 0;
     assert_int_equal(trained_toy(toy)->history.epochs.count, 9);
     assert_int_equal(trained_toy(capped)->history.epochs.count, 60);
     const MlcEpoch *last = &capped->history.epochs.items[59];
@@ -184,7 +183,7 @@ static void a_time_limit_ends_training_with_a_model(void **state)
 {
     Toy *toy = make_toy(*state);
     toy->options.epochs = 1000;
-    toy->microseconds_a_portion = 1000;
+    toy->microseconds_a_micro_batch = 1000;
     toy->budget.max_seconds = 0.05;
     assert_in_range(trained_toy(toy)->history.epochs.count, 1, 20);
     assert_true(distance(toy, make_toy(*state)) > 0);
@@ -193,7 +192,7 @@ static void a_time_limit_ends_training_with_a_model(void **state)
 static void no_step_starts_once_the_time_is_up(void **state)
 {
     Toy *toy = make_toy(*state);
-    toy->microseconds_a_portion = 100;
+    toy->microseconds_a_micro_batch = 100;
     toy->budget.max_seconds = 1e-6;
     assert_int_equal(trained_toy(toy)->rows_learnt, toy->options.batch_size);
 }
@@ -221,7 +220,7 @@ static int resume_toy(MlcArena *arena, const char *path, uint64_t fingerprint)
 {
     Toy *toy = make_toy(arena);
     toy->budget.checkpoint_path = path;
-    toy->course.fingerprint = fingerprint;
+    toy->task.fingerprint = fingerprint;
     const Toy *unbroken = trained_toy(make_toy(arena));
     assert_near(distance(trained_toy(toy), unbroken), 0, 0);
     assert_int_equal(toy->history.epochs.count, 6);

@@ -22,7 +22,7 @@ static Inputs *declare_inputs(MlcArena *arena)
     declare_input(weights, &inputs->b, ROWS, COLUMNS);
     declare_input(weights, &inputs->c, ROWS, COLUMNS);
     declare_input(weights, &inputs->tall, COLUMNS, 3);
-    MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = 6, .columns = 4, .spread = 1};
+    MlcWeight table = {.role = MLC_ROLE_TABLE, .rows = 6, .columns = 4, .stddev = 1};
     assert_ok(arena->ctx, mlc_declare_weight(weights, &inputs->table, table) &&
                               mlc_declare_linear(weights, &inputs->layer, COLUMNS, 7, true, 0) &&
                               mlc_initialise_weights(weights, 2));
@@ -40,7 +40,7 @@ static MlcTensor *operate(MlcGraph *graph, const Inputs *inputs, MlcTensor *a, M
     case 0:
         return mlc_add(graph, mlc_add(graph, a, b), mlc_add(graph, a, a));
     case 1:
-        return mlc_times(graph, mlc_times(graph, a, b), a);
+        return mlc_mul(graph, mlc_mul(graph, a, b), a);
     case 2:
         return mlc_dropout(graph, mlc_scale(graph, a, 3), 0.3F);
     case 3:
@@ -48,13 +48,13 @@ static MlcTensor *operate(MlcGraph *graph, const Inputs *inputs, MlcTensor *a, M
     case 4:
         return mlc_softmax(graph, a);
     case 5:
-        return mlc_product(graph, a, b, true);
+        return mlc_matmul(graph, a, b, true);
     case 6:
-        return mlc_product(graph, a, mlc_weight_tensor(graph, &inputs->tall), false);
+        return mlc_matmul(graph, a, mlc_weight_tensor(graph, &inputs->tall), false);
     case 7:
-        return MLC_JOIN(graph, a, b, a);
+        return MLC_CONCAT(graph, a, b, a);
     case 8:
-        return mlc_pick_rows(graph, a, picks, MLC_COUNT_OF(picks));
+        return mlc_gather_rows(graph, a, picks, MLC_COUNT_OF(picks));
     case 9:
         return mlc_mean_rows(graph, a, (MlcSequences){starts, 3});
     case 10:
@@ -103,7 +103,7 @@ static void the_losses_have_the_right_gradients(void **state)
 static void the_losses_equal_sums_by_hand(void **state)
 {
     MlcGraph graph = mlc_graph_in(*state);
-    const float values[] = {2, -0.5F, MLC_BARRED};
+    const float values[] = {2, -0.5F, MLC_MASKED};
     MlcTensor *row = mlc_constant(&graph, values, 1, 3);
     assert_true(mlc_add_cross_entropy(&graph, row, (uint32_t[]){1}, (float[]){2}));
     assert_near(graph.loss, 2 * log(1 + exp(2.5)), 1e-5);

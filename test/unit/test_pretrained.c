@@ -1,11 +1,11 @@
-/* Importing checkpoint folders, and reading and embedding with them. */
+/* Importing pretrained model folders, and reading and embedding with them. */
 #include "loaded_encoder.h"
 
 #include "methods/pretrained/pretrained.h"
 
-static bool try_import(MlcArena *arena, TinyCheckpoint tiny, MlcText *image)
+static bool try_import(MlcArena *arena, TinyPretrained tiny, MlcText *image)
 {
-    MlcFolder folder = make_tiny_checkpoint(arena, tiny);
+    MlcFolder folder = make_tiny_pretrained(arena, tiny);
     MlcImageWriter writer = {.arena = arena};
     if (!mlc_import_folder(&folder, &writer))
         return false;
@@ -13,7 +13,7 @@ static bool try_import(MlcArena *arena, TinyCheckpoint tiny, MlcText *image)
     return image->bytes != NULL;
 }
 
-static MlcText import(MlcArena *arena, TinyCheckpoint tiny)
+static MlcText import(MlcArena *arena, TinyPretrained tiny)
 {
     MlcText image;
     assert_ok(arena->ctx, try_import(arena, tiny, &image));
@@ -31,19 +31,19 @@ static MlcView *open_view(MlcArena *arena, MlcText image)
 
 static void every_way_of_storing_gives_the_same_image(void **state)
 {
-    static const TinyCheckpoint ways[] = {
+    static const TinyPretrained ways[] = {
         {.storage = "F16"},
         {.storage = "BF16", .is_sharded = true},
         {.has_prefix = true, .has_greek_norms = true},
     };
     for (const char *const *type = tiny_model_types; *type; type++) {
-        MlcText plain = import(*state, (TinyCheckpoint){.model_type = *type});
+        MlcText plain = import(*state, (TinyPretrained){.model_type = *type});
         for (size_t i = 0; i < MLC_COUNT_OF(ways); i++) {
-            TinyCheckpoint way = ways[i];
+            TinyPretrained way = ways[i];
             way.model_type = *type;
             assert_int_equal(mlc_text_compare(import(*state, way), plain), 0);
         }
-        MlcText other = import(*state, (TinyCheckpoint){.model_type = *type, .seed = 1});
+        MlcText other = import(*state, (TinyPretrained){.model_type = *type, .seed = 1});
         assert_int_not_equal(mlc_text_compare(other, plain), 0);
     }
 }
@@ -54,7 +54,7 @@ static void an_embedding_is_the_mean_token_state(void **state)
     static const uint32_t ids[MLC_FAMILY_COUNT][5] = {
         {2, 5, 42, 7, 3}, {2, 5, 42, 7, 3}, {0, 5, 6, 43, 2}, {40, 5, 42, 1, 2}};
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
-        TinyCheckpoint tiny = {.model_type = tiny_model_types[family]};
+        TinyPretrained tiny = {.model_type = tiny_model_types[family]};
         MlcView *view = open_view(arena, import(arena, tiny));
         MlcTokens tokens = {.arena = arena};
         const float *values;
@@ -63,7 +63,7 @@ static void an_embedding_is_the_mean_token_state(void **state)
                                   mlc_pretrained_method.embed(view, &tokens, &values, &width));
         assert_int_equal(width, TINY_WIDTH);
 
-        MlcFolder folder = make_tiny_checkpoint(arena, tiny);
+        MlcFolder folder = make_tiny_pretrained(arena, tiny);
         MlcGraph graph = mlc_graph_in(arena);
         const MlcTensor *states = mlc_encode(&graph, load_encoder(arena, &folder, tiny.model_type),
                                              ids[family], (MlcSequences){(uint32_t[]){0, 5}, 1});
@@ -85,7 +85,7 @@ static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
         text[i] = i % 2 ? ' ' : 'a';
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         MlcView *view = open_view(
-            arena, import(arena, (TinyCheckpoint){.model_type = tiny_model_types[family]}));
+            arena, import(arena, (TinyPretrained){.model_type = tiny_model_types[family]}));
         MlcTokens tokens = {.arena = arena};
         const float *values;
         size_t width;
@@ -98,8 +98,8 @@ static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
 
 static void a_missing_pooler_gets_fresh_values(void **state)
 {
-    MlcFolder folder = make_tiny_checkpoint(
-        *state, (TinyCheckpoint){.model_type = "roberta", .leave_out = "pooler"});
+    MlcFolder folder = make_tiny_pretrained(
+        *state, (TinyPretrained){.model_type = "roberta", .leave_out = "pooler"});
     const float *values =
         mlc_plain_values(&load_encoder(*state, &folder, "roberta")->pooler.matrix);
     size_t count = (size_t)TINY_WIDTH * TINY_WIDTH;
@@ -135,7 +135,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
         {"xlnet", NULL, "seg_embed", MLC_BAD_DATA, "layer.0.rel_attn.seg_embed"},
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
-        TinyCheckpoint tiny = {.model_type = cases[i].type,
+        TinyPretrained tiny = {.model_type = cases[i].type,
                                .settings = cases[i].settings,
                                .leave_out = cases[i].leave_out};
         MlcText image;
@@ -147,7 +147,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
 static void a_tokenizer_must_fit_the_embeddings(void **state)
 {
     MlcArena *arena = *state;
-    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = "bert"});
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = "bert"});
     MlcMemoryFile *vocabulary = (MlcMemoryFile *)&folder.files[1];
     assert_string_equal(vocabulary->name, "vocab.txt");
     vocabulary->contents =
@@ -162,7 +162,7 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
     MlcArena *arena = *state;
     arena->ctx->host.memory_limit = (size_t)100 << 20;
     MlcText image;
-    TinyCheckpoint huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
+    TinyPretrained huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
     assert_refused(arena->ctx, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
                    "about 129 MB");
 }
@@ -170,7 +170,7 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
 static void the_estimate_of_memory_holds(void **state)
 {
     for (const char *const *type = tiny_model_types; *type; type++) {
-        MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){.model_type = *type});
+        MlcFolder folder = make_tiny_pretrained(*state, (TinyPretrained){.model_type = *type});
         MlcContext ctx;
         mlc_context_init(&ctx, &(MlcHost){0});
         MLC_SCRATCH(arena, &ctx);

@@ -29,7 +29,7 @@ static Case *make_case(MlcArena *arena, MlcSequences sequences)
     declare_input(&made->weights, &made->hidden, sequences.count, WIDTH);
     declare_input(&made->weights, &made->cell, sequences.count, WIDTH);
     assert_ok(arena->ctx, mlc_declare_lstm(&made->weights, &made->lstm, INPUTS, WIDTH));
-    made->lstm.input.bias.spread = 1;
+    made->lstm.input.bias.stddev = 1;
     assert_ok(arena->ctx, mlc_initialise_weights(&made->weights, 3));
     return made;
 }
@@ -125,7 +125,7 @@ static const uint32_t owners[] = {1, 1, 3, 0, 1};
 
 typedef struct Attention {
     MlcWeights weights;
-    MlcWeight queries, keys, values, probe;
+    MlcWeight queries, keys, values, score_vector;
     bool is_additive;
 } Attention;
 
@@ -136,21 +136,21 @@ static Attention *make_attention(MlcArena *arena, bool is_additive)
     declare_input(&made->weights, &made->queries, MLC_COUNT_OF(owners), WIDTH);
     declare_input(&made->weights, &made->keys, TOKENS, WIDTH);
     declare_input(&made->weights, &made->values, TOKENS, INPUTS);
-    declare_input(&made->weights, &made->probe, 1, WIDTH);
+    declare_input(&made->weights, &made->score_vector, 1, WIDTH);
     assert_ok(arena->ctx, mlc_initialise_weights(&made->weights, 4));
     return made;
 }
 
-/* Without a probe, the keys are the values too, as in SGM. */
+/* Without a score_vector, the keys are the values too, as in SGM. */
 static MlcTensor *attend(MlcGraph *graph, const Attention *given)
 {
     MlcTensor *keys = mlc_weight_tensor(graph, &given->keys);
-    MlcMemory memory = {keys, keys, {starts, SEQUENCES}, NULL};
+    MlcAttentionMemory memory = {keys, keys, {starts, SEQUENCES}, NULL};
     if (given->is_additive) {
         memory.values = mlc_weight_tensor(graph, &given->values);
-        memory.probe = mlc_weight_tensor(graph, &given->probe);
+        memory.score_vector = mlc_weight_tensor(graph, &given->score_vector);
     }
-    return mlc_focus(graph, &memory, mlc_weight_tensor(graph, &given->queries), owners);
+    return mlc_attend_additively(graph, &memory, mlc_weight_tensor(graph, &given->queries), owners);
 }
 
 static double score_plainly(const Attention *given, size_t row, size_t token)
@@ -159,7 +159,8 @@ static double score_plainly(const Attention *given, size_t row, size_t token)
     for (size_t j = 0; j < WIDTH; j++) {
         double query = given->queries.trained[row * WIDTH + j];
         double key = given->keys.trained[token * WIDTH + j];
-        score += given->is_additive ? given->probe.trained[j] * tanh(query + key) : query * key;
+        score +=
+            given->is_additive ? given->score_vector.trained[j] * tanh(query + key) : query * key;
     }
     return score;
 }

@@ -2,7 +2,7 @@
 #include "gradient_check.h"
 #include "methods/sgm/search.h"
 #include "methods/sgm/targets.h"
-#include "methods/sgm/teaching.h"
+#include "methods/sgm/loss.h"
 #include "topics.h"
 
 enum {
@@ -43,20 +43,20 @@ static MlcSgm *make_network(MlcArena *arena, uint32_t variant)
     assert_ok(arena->ctx, mlc_declare_sgm(arena, sgm));
     /* Large enough for every part to matter. */
     for (size_t i = 0; i < sgm->weights.list.count; i++)
-        sgm->weights.list.items[i]->spread = 0.7F;
+        sgm->weights.list.items[i]->stddev = 0.7F;
     assert_ok(arena->ctx, mlc_initialise_weights(&sgm->weights, variant));
     return sgm;
 }
 
-static MlcSgmLessons lessons_for(const MlcSgm *sgm)
+static MlcSgmLossData lessons_for(const MlcSgm *sgm)
 {
-    return (MlcSgmLessons){
+    return (MlcSgmLossData){
         sgm, {word_starts, words, ROWS}, {target_starts, targets, ROWS}, row_weights, 0.2F, LABELS};
 }
 
 static bool add_whole_loss(MlcGraph *graph, void *context)
 {
-    return mlc_add_sgm_loss(context, graph, &(MlcPortion){all_rows, ROWS, .scale = 0.1F});
+    return mlc_add_sgm_loss(context, graph, &(MlcMicroBatch){all_rows, ROWS, .scale = 0.1F});
 }
 
 static void the_whole_network_has_the_right_gradients(void **state)
@@ -65,19 +65,19 @@ static void the_whole_network_has_the_right_gradients(void **state)
     for (size_t i = 0; i < MLC_COUNT_OF(variants); i++) {
         MlcSgm *sgm = make_network(*state, variants[i]);
         sgm->dropout = 0.1F;
-        MlcSgmLessons lessons = lessons_for(sgm);
-        check_gradients(&sgm->weights, add_whole_loss, &lessons);
+        MlcSgmLossData loss_data = lessons_for(sgm);
+        check_gradients(&sgm->weights, add_whole_loss, &loss_data);
     }
 }
 
 /* By the training loss, which takes no part in the search. */
 static double log_prob_of(MlcGraph *graph, const MlcSgm *sgm, MlcList labels)
 {
-    MlcSgmLessons lessons = lessons_for(sgm);
-    lessons.targets = (MlcLists){(size_t[]){0, labels.count}, labels.ids, 1};
+    MlcSgmLossData loss_data = lessons_for(sgm);
+    loss_data.targets = (MlcLists){(size_t[]){0, labels.count}, labels.ids, 1};
     mlc_clear_graph(graph);
     assert_ok(graph->ctx,
-              mlc_add_sgm_loss(&lessons, graph, &(MlcPortion){all_rows, 1, .scale = 1}));
+              mlc_add_sgm_loss(&loss_data, graph, &(MlcMicroBatch){all_rows, 1, .scale = 1}));
     return -graph->loss;
 }
 
@@ -140,7 +140,7 @@ static void a_wide_beam_finds_what_exhaustive_search_finds(void **state)
             assert_int_equal(beam.ended.count, MLC_MIN(wanted, count));
             for (size_t rank = 0; rank < beam.ended.count; rank++) {
                 MlcList found;
-                assert_true(mlc_spell_hypothesis(&beam, &beam.ended.items[rank], &found));
+                assert_true(mlc_hypothesis_tokens(&beam, &beam.ended.items[rank], &found));
                 assert_int_equal(found.count, all[rank].length + 1);
                 assert_memory_equal(found.ids, all[rank].labels,
                                     all[rank].length * sizeof(uint32_t));
@@ -160,7 +160,7 @@ static void a_score_is_the_chance_that_a_sequence_holds_the_label(void **state)
     Sequence all[MOST_SEQUENCES];
     size_t count = list_sequences(&graph, sgm, all);
     float chances[LABELS + 1] = {0};
-    MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS, .chances = chances};
+    MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS, .label_probs = chances};
     assert_ok(graph.ctx, mlc_start_beam(&beam, 64, 100, INFINITY) &&
                              mlc_search_sgm(&graph, sgm, &search, &beam));
     for (uint32_t label = 0; label < LABELS; label++) {
@@ -207,8 +207,8 @@ static void attention_polls_for_each_hypothesis(void **state)
     MlcTensor *tokens = mlc_zeros(&graph, 3, 2), *queries = mlc_zeros(&graph, 100, 2);
     size_t polls = 0;
     graph.ctx->host = (MlcHost){.interrupted = count_poll, .context = &polls};
-    assert_non_null(
-        mlc_focus(&graph, &(MlcMemory){tokens, tokens, {starts, 1}, NULL}, queries, owners));
+    assert_non_null(mlc_attend_additively(
+        &graph, &(MlcAttentionMemory){tokens, tokens, {starts, 1}, NULL}, queries, owners));
     assert_true(polls >= 100);
 }
 

@@ -1,14 +1,14 @@
 /*
- * SGM against its PyTorch twin: the logits, the loss at each step of training, and then the logits
- * and the beam search of the trained network. test/reference/test_sgm.py writes the case files.
- * The cases are the stored ones, or else the file case.safetensors in MLCSEQ_CASE_FOLDER.
+ * SGM against its PyTorch scalar reference: the logits, the loss at each step of training, and then
+ * the logits and the beam search of the trained network. test/reference/test_sgm.py writes the case
+ * files. The cases are the stored ones, or else the file case.safetensors in MLCSEQ_CASE_FOLDER.
  */
 #include <stdatomic.h>
 
 #include "base/cpu.h"
 #include "case_file.h"
 #include "methods/sgm/search.h"
-#include "methods/sgm/teaching.h"
+#include "methods/sgm/loss.h"
 
 #define STEPS 20
 #define MOST_THREADS 3
@@ -20,7 +20,7 @@
 typedef struct Case {
     CaseFile file;
     MlcSgm sgm;
-    MlcSgmLessons lessons;
+    MlcSgmLossData loss_data;
     MlcTrainingOptions options;
 
     atomic_size_t rows_seen;
@@ -56,17 +56,17 @@ static Case *read_case(MlcArena *arena, const char *folder, const char *name)
     test->options = read_options(&test->file);
     test->sgm.shape = read_shape(&test->file);
     size_t count, used = 0;
-    test->lessons = (MlcSgmLessons){.sgm = &test->sgm,
-                                    .label_count = test->sgm.shape.node_count,
-                                    .words = case_lists(&test->file, "words"),
-                                    .targets = case_lists(&test->file, "labels"),
-                                    .weights = case_floats(&test->file, "row_weights", &count)};
+    test->loss_data = (MlcSgmLossData){.sgm = &test->sgm,
+                                       .label_count = test->sgm.shape.node_count,
+                                       .words = case_lists(&test->file, "words"),
+                                       .targets = case_lists(&test->file, "labels"),
+                                       .weights = case_floats(&test->file, "row_weights", &count)};
     assert_ok(arena->ctx, mlc_declare_sgm(arena, &test->sgm));
     const float *values = case_floats(&test->file, "weights", &count);
     for (size_t i = 0; i < test->sgm.weights.list.count; i++) {
         MlcWeight *weight = test->sgm.weights.list.items[i];
         assert_true(used + mlc_weight_count(weight) <= count);
-        assert_ok(arena->ctx, mlc_own_weight(arena, weight));
+        assert_ok(arena->ctx, mlc_make_trainable(arena, weight));
         memcpy(weight->trained, values + used, mlc_weight_count(weight) * sizeof(float));
         used += mlc_weight_count(weight);
     }
@@ -97,9 +97,9 @@ static double check_logits(const Case *test, const MlcSgm *sgm, const char *name
     size_t count, checked = 0;
     const float *expected = case_floats(&test->file, name, &count);
     double worst = 0;
-    for (uint32_t row = 0; row < test->lessons.words.count; row++) {
-        MlcList words = mlc_list(&test->lessons.words, row);
-        MlcList labels = mlc_list(&test->lessons.targets, row);
+    for (uint32_t row = 0; row < test->loss_data.words.count; row++) {
+        MlcList words = mlc_list(&test->loss_data.words, row);
+        MlcList labels = mlc_list(&test->loss_data.targets, row);
         const uint32_t starts[] = {0, words.count};
         MlcSgmState state;
         mlc_clear_graph(&graph);
@@ -119,44 +119,46 @@ static double check_logits(const Case *test, const MlcSgm *sgm, const char *name
     return worst;
 }
 
-/* A step's portions all end before the next step's begin, so the rows seen tell which it is. */
-static bool add_and_note_loss(void *context, MlcGraph *graph, const MlcPortion *portion)
+/* A step's micro-batches all end before the next step's begin, so the rows seen tell which it is.
+ */
+static bool add_and_note_loss(void *context, MlcGraph *graph, const MlcMicroBatch *micro)
 {
     Case *test = context;
-    size_t seen = atomic_fetch_add(&test->rows_seen, portion->count);
-    size_t rows = test->lessons.words.count, batch_size = (size_t)test->options.batch_size;
+    size_t seen = atomic_fetch_add(&test->rows_seen, micro->count);
+    size_t rows = test->loss_data.words.count, batch_size = (size_t)test->options.batch_size;
     size_t step = seen / rows * mlc_divide_up(rows, batch_size) + seen % rows / batch_size;
-    if (step >= STEPS || !mlc_add_sgm_loss(&test->lessons, graph, portion))
+    if (step >= STEPS || !mlc_add_sgm_loss(&test->loss_data, graph, micro))
         return false;
-    test->losses[step][portion->worker] += graph->loss;
+    test->losses[step][micro->worker] += graph->loss;
     return true;
 }
 
 static void train(Case *test)
 {
     MlcArena *arena = test->file.arena;
-    const MlcSgmLessons *lessons = &test->lessons;
-    uint32_t rows = lessons->words.count, *costs = NEW(arena, uint32_t, rows);
-    float *shares = NEW(arena, float, rows);
+    const MlcSgmLossData *loss_data = &test->loss_data;
+    uint32_t rows = loss_data->words.count, *costs = NEW(arena, uint32_t, rows);
+    float *loss_weights = NEW(arena, float, rows);
     for (uint32_t row = 0; row < rows; row++) {
-        costs[row] = mlc_list(&lessons->words, row).count;
-        shares[row] = lessons->weights[row] * (float)(mlc_list(&lessons->targets, row).count + 1);
+        costs[row] = mlc_list(&loss_data->words, row).count;
+        loss_weights[row] =
+            loss_data->weights[row] * (float)(mlc_list(&loss_data->targets, row).count + 1);
     }
-    /* A portion holds about three rows, so a lone thread has several to a step. */
-    MlcCourse course = {.weights = &test->sgm.weights,
-                        .options = &test->options,
-                        .row_count = rows,
-                        .costs = costs,
-                        .shares = shares,
-                        .portion_cost =
-                            (uint32_t)(3 * lessons->words.starts[rows] / MLC_MAX(rows, 1)),
-                        .add_loss = add_and_note_loss,
-                        .context = test,
-                        .budget = &(MlcBudget){0},
-                        .history = &(MlcHistory){.arena = arena},
-                        .phase = "training",
-                        .span = WHOLE_SPAN};
-    assert_ok(arena->ctx, mlc_train_network(arena->ctx, &course));
+    /* A micro-batch holds about three rows, so a lone thread has several to a step. */
+    MlcTrainingTask task = {.weights = &test->sgm.weights,
+                            .options = &test->options,
+                            .row_count = rows,
+                            .costs = costs,
+                            .loss_weights = loss_weights,
+                            .micro_batch_cost =
+                                (uint32_t)(3 * loss_data->words.starts[rows] / MLC_MAX(rows, 1)),
+                            .add_loss = add_and_note_loss,
+                            .context = test,
+                            .budget = &(MlcBudget){0},
+                            .history = &(MlcHistory){.arena = arena},
+                            .phase = "training",
+                            .span = WHOLE_SPAN};
+    assert_ok(arena->ctx, mlc_train_network(arena->ctx, &task));
 }
 
 static double check_losses(const Case *test)
@@ -184,13 +186,13 @@ static void check_search(const Case *test, const MlcSgm *sgm)
     MlcLists generated = case_lists(&test->file, "generated");
     const float *log_probs = case_floats(&test->file, "log_probs", &count);
     const uint32_t *expanded = case_counts(&test->file, "expanded", &count);
-    assert_int_equal(count, test->lessons.words.count);
+    assert_int_equal(count, test->loss_data.words.count);
     for (uint32_t row = 0; row < count; row++) {
-        MlcSgmSearch search = {.words = mlc_list(&test->lessons.words, row)};
+        MlcSgmSearch search = {.words = mlc_list(&test->loss_data.words, row)};
         MlcList classes, expected = mlc_list(&generated, row);
         assert_ok(graph.ctx, mlc_start_beam(&beam, sgm->shape.beam, 1, INFINITY) &&
                                  mlc_search_sgm(&graph, sgm, &search, &beam) &&
-                                 mlc_spell_hypothesis(&beam, &beam.ended.items[0], &classes));
+                                 mlc_hypothesis_tokens(&beam, &beam.ended.items[0], &classes));
         assert_int_equal(classes.count, expected.count + 1);
         assert_memory_equal(classes.ids, expected.ids, expected.count * sizeof(uint32_t));
         assert_near(beam.ended.items[0].log_prob, log_probs[row], TRAINED_TOLERANCE);

@@ -1,4 +1,5 @@
-/* T5 with tiny weights: buckets, the cache, gradients, freezing, and what a checkpoint may hold. */
+/* T5 with tiny weights: buckets, the cache, gradients, freezing, and what a pretrained model may
+ * hold. */
 #include "gradient_check.h"
 #include "loaded_encoder.h"
 #include "loaded_t5.h"
@@ -21,15 +22,16 @@ static const MlcSequences by_text = {(const uint32_t[]){0, FIRST_TEXTS_SLOTS, SL
 
 static MlcT5 *tiny_t5(MlcArena *arena, const char *type)
 {
-    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = type});
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = type});
     return load_t5(arena, &folder);
 }
 
 static MlcT5Memory remember(MlcGraph *graph, const MlcT5 *t5, MlcSequences sequences)
 {
     MlcT5Memory memory;
-    assert_ok(graph->ctx, mlc_t5_remember(graph, t5, mlc_t5_encode(graph, t5, text_ids, sequences),
-                                          sequences, &memory));
+    assert_ok(graph->ctx,
+              mlc_t5_project_memory(graph, t5, mlc_t5_encode(graph, t5, text_ids, sequences),
+                                    sequences, &memory));
     return memory;
 }
 
@@ -47,7 +49,7 @@ static void buckets_begin_where_they_do_in_transformers(void **state)
     static const int32_t both_ways[] = {8, 12, 16, 23, 32, 46, 64, 91};
     static const int32_t backwards[] = {16, 19, 21, 24, 27, 31, 35, 40,
                                         46, 52, 59, 67, 77, 87, 99, 113};
-    MlcDistanceBias encoder = {{.rows = 32}, 128, true}, decoder = {{.rows = 32}, 128, false};
+    MlcRelativeBias encoder = {{.rows = 32}, 128, true}, decoder = {{.rows = 32}, 128, false};
     for (int32_t distance = 0; distance < 3000; distance++) {
         uint32_t wide = (uint32_t)MLC_MIN(distance, 7), narrow = (uint32_t)MLC_MIN(distance, 15);
         for (size_t i = 0; i < 16; i++) {
@@ -65,7 +67,7 @@ static void check_steps(MlcGraph *graph, const MlcT5 *t5, const MlcTensor *uncac
                         uint32_t stride)
 {
     MlcT5Memory memory = remember(graph, t5, (MlcSequences){texts.starts, 1});
-    float *cache = MLC_TAKE(graph, float, SLOTS *mlc_t5_cache_step(&t5->shape));
+    float *cache = MLC_TAKE(graph, float, SLOTS *mlc_t5_cache_stride(&t5->shape));
     for (uint32_t first = 0; first < FIRST_TEXTS_SLOTS; first += stride) {
         uint32_t count = MLC_MIN(first + stride, FIRST_TEXTS_SLOTS);
         MlcT5Tokens tokens = {
@@ -202,12 +204,12 @@ static void a_narrowed_output_layer_keeps_its_tokens_logits(void **state)
 static MlcT5 *try_variant(MlcArena *arena, const char *type, const char *settings,
                           const char *leave_out)
 {
-    MlcFolder folder = make_tiny_checkpoint(
-        arena, (TinyCheckpoint){.model_type = type, .settings = settings, .leave_out = leave_out});
+    MlcFolder folder = make_tiny_pretrained(
+        arena, (TinyPretrained){.model_type = type, .settings = settings, .leave_out = leave_out});
     return try_loading_t5(arena, &folder);
 }
 
-static void a_checkpoints_settings_are_followed_or_refused(void **state)
+static void a_folders_settings_are_followed_or_refused(void **state)
 {
     MlcArena *arena = *state;
     MlcContext *ctx = arena->ctx;
@@ -238,7 +240,7 @@ int main(void)
         TEST(gradients_match_finite_differences),
         TEST(frozen_layers_leave_the_others_gradients_alone),
         TEST(a_narrowed_output_layer_keeps_its_tokens_logits),
-        TEST(a_checkpoints_settings_are_followed_or_refused),
+        TEST(a_folders_settings_are_followed_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

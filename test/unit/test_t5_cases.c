@@ -1,14 +1,15 @@
 /*
- * T5, from text to gradients, against what transformers and a twin of the loss computed, which
- * test/reference/test_t5.py writes to a case file. By default, the cases are the stored ones, of
- * the tiny checkpoints. Otherwise MLCSEQ_CASE_FOLDER holds one for the folder MLCSEQ_CHECKPOINT.
+ * T5, from text to gradients, against what transformers and a scalar reference of the loss
+ * computed, which test/reference/test_t5.py writes to a case file. By default, the cases are the
+ * stored ones, of the tiny pretrained models. Otherwise MLCSEQ_CASE_FOLDER holds one for the folder
+ * MLCSEQ_CHECKPOINT.
  */
 #include "case_file.h"
 #include "lettered_labels.h"
 #include "loaded_t5.h"
 #include "methods/hia_t5/decoder.h"
-#include "methods/hia_t5/teaching.h"
-#include "methods/hia_t5/wording.h"
+#include "methods/hia_t5/loss.h"
+#include "methods/hia_t5/tokenize.h"
 
 /* The released code's rho, over its padded length. */
 #define PAMM_WEIGHT (100.0 / 90)
@@ -17,7 +18,7 @@ typedef struct Case {
     MlcArena *arena;
     CaseFile file;
     MlcHia hia;
-    MlcHiaLessons lessons;
+    MlcHiaLossData loss_data;
 } Case;
 
 static const MlcText *read_texts(const Case *test, const char *name)
@@ -36,9 +37,9 @@ static void check_texts(Case *test)
 {
     const MlcText *texts = read_texts(test, "texts");
     MlcTokens tokens = {.arena = test->arena};
-    test->lessons.texts = case_lists(&test->file, "ids");
-    for (uint32_t row = 0; row < test->lessons.texts.count; row++) {
-        MlcList expected = mlc_list(&test->lessons.texts, row);
+    test->loss_data.texts = case_lists(&test->file, "ids");
+    for (uint32_t row = 0; row < test->loss_data.texts.count; row++) {
+        MlcList expected = mlc_list(&test->loss_data.texts, row);
         assert_ok(test->arena->ctx,
                   mlc_read_subwords(&test->hia.subwords, texts[row], 300, &tokens));
         assert_int_equal(tokens.list.count, expected.count);
@@ -63,30 +64,30 @@ static void check_targets(Case *test)
         .nodes = build_hierarchy(arena, parents.count, edges, parents.starts[parents.count]),
         .node_names = read_texts(test, "names")};
     MlcHiaOptions options = {.max_label_tokens = 90, .hierarchical = true};
-    MlcOutlineTargets targets = {0};
-    assert_ok(arena->ctx, mlc_outline_hia_labels(arena, &data, &options, &test->hia) &&
-                              mlc_add_targets(arena, &test->hia.outline, &data.labels, &targets));
-    test->lessons.terms = mlc_built_lists(&targets.terms);
-    MlcLists letters = test->lessons.letters = mlc_built_lists(&targets.letters);
-    assert_memory_equal(letters.starts, expected.starts, (expected.count + 1) * sizeof(size_t));
-    for (size_t i = 0; i < letters.starts[letters.count]; i++)
-        assert_int_equal(test->hia.outline.tokens[letters.ids[i]], expected.ids[i]);
+    MlcTargetSequences targets = {0};
+    assert_ok(arena->ctx, mlc_build_hia_grammar(arena, &data, &options, &test->hia) &&
+                              mlc_add_targets(arena, &test->hia.grammar, &data.labels, &targets));
+    test->loss_data.nodes = mlc_built_lists(&targets.nodes);
+    MlcLists symbols = test->loss_data.symbols = mlc_built_lists(&targets.symbols);
+    assert_memory_equal(symbols.starts, expected.starts, (expected.count + 1) * sizeof(size_t));
+    for (size_t i = 0; i < symbols.starts[symbols.count]; i++)
+        assert_int_equal(test->hia.grammar.tokens[symbols.ids[i]], expected.ids[i]);
 }
 
 /* Appends the logits for a row's target, decoded this many tokens at a time. */
 static float *decode_row(const Case *test, MlcHiaDecoder *decoder, uint32_t row, uint32_t stride,
                          float *logits)
 {
-    MlcList letters = mlc_list(&test->lessons.letters, row);
+    MlcList symbols = mlc_list(&test->loss_data.symbols, row);
     uint32_t slots[MLC_MAX_SEQUENCE];
     mlc_restart_hia_decoder(decoder);
-    for (uint32_t i = 0; i < letters.count; i++) {
+    for (uint32_t i = 0; i < symbols.count; i++) {
         uint32_t id =
-            i ? test->hia.outline.tokens[letters.ids[i - 1]] : test->hia.t5.shape.start_id;
+            i ? test->hia.grammar.tokens[symbols.ids[i - 1]] : test->hia.t5.shape.start_id;
         assert_ok(test->arena->ctx,
                   mlc_queue_hia_token(decoder, id, i ? i - 1 : MLC_NO_ID, &slots[i]));
         uint32_t queued = mlc_queued_hia_tokens(decoder);
-        if (queued < stride && i + 1 < letters.count)
+        if (queued < stride && i + 1 < symbols.count)
             continue;
         MlcTensor *step = mlc_step_hia_decoder(decoder, (MlcList){slots + i + 1 - queued, queued});
         assert_ok(test->arena->ctx, step);
@@ -102,9 +103,9 @@ static void check_logits(const Case *test)
     float *whole = NEW(test->arena, float, count), *stepwise = NEW(test->arena, float, count);
     float *ends[] = {whole, stepwise};
     MlcHiaDecoder decoder = {.hia = &test->hia, .graph = mlc_graph_in(test->arena)};
-    for (uint32_t row = 0; row < test->lessons.texts.count; row++) {
+    for (uint32_t row = 0; row < test->loss_data.texts.count; row++) {
         assert_ok(test->arena->ctx,
-                  mlc_start_hia_text(&decoder, mlc_list(&test->lessons.texts, row)));
+                  mlc_start_hia_text(&decoder, mlc_list(&test->loss_data.texts, row)));
         ends[0] = decode_row(test, &decoder, row, UINT32_MAX, ends[0]);
         ends[1] = decode_row(test, &decoder, row, 1, ends[1]);
     }
@@ -117,27 +118,28 @@ static void check_logits(const Case *test)
 static void check_loss(Case *test, const MlcT5 *expected)
 {
     MlcArena *arena = test->arena;
-    MlcHiaLessons *lessons = &test->lessons;
-    uint32_t count = lessons->texts.count, *rows = NEW(arena, uint32_t, count);
-    float *weights = NEW(arena, float, count), tokens = (float)lessons->letters.starts[count];
+    MlcHiaLossData *loss_data = &test->loss_data;
+    uint32_t count = loss_data->texts.count, *rows = NEW(arena, uint32_t, count);
+    float *weights = NEW(arena, float, count), tokens = (float)loss_data->symbols.starts[count];
     for (uint32_t row = 0; row < count; row++) {
         rows[row] = row;
         weights[row] = 1;
     }
     double off_path = 0;
-    lessons->weights = weights;
-    lessons->path_weight = (float)(PAMM_WEIGHT * tokens / count);
-    lessons->off_path = &off_path;
+    loss_data->weights = weights;
+    loss_data->path_weight = (float)(PAMM_WEIGHT * tokens / count);
+    loss_data->off_path = &off_path;
 
     MlcWeights tuned = tune_t5(arena, &test->hia.t5, UINT32_MAX);
     MlcGradients gradients;
     MlcGraph graph = mlc_graph_in(arena);
     graph.records = true;
     graph.gradients = &gradients;
-    assert_ok(arena->ctx, mlc_start_gradients(arena, &tuned, &gradients) &&
-                              mlc_add_hia_loss(lessons, &graph,
-                                               &(MlcPortion){rows, count, .scale = 1 / tokens}) &&
-                              mlc_backward(&graph));
+    assert_ok(arena->ctx,
+              mlc_start_gradients(arena, &tuned, &gradients) &&
+                  mlc_add_hia_loss(loss_data, &graph,
+                                   &(MlcMicroBatch){rows, count, .scale = 1 / tokens}) &&
+                  mlc_backward(&graph));
     size_t parts;
     const float *losses = case_floats(&test->file, "losses", &parts);
     assert_near(PAMM_WEIGHT * off_path / count / losses[1], 1, 1e-4);
@@ -145,21 +147,21 @@ static void check_loss(Case *test, const MlcT5 *expected)
     compare_gradients(&gradients, &tuned, &expected->weights, tuned.list.count);
 }
 
-static void check_case(MlcArena *arena, const MlcFolder *checkpoint, const MlcFolder *cases,
+static void check_case(MlcArena *arena, const MlcFolder *hf, const MlcFolder *cases,
                        const char *name)
 {
     Case test = {arena, open_case_file(arena, cases, name), .hia.header.full_softmax = true,
-                 .lessons.hia = &test.hia};
+                 .loss_data.hia = &test.hia};
     MlcImageWriter writer = {.arena = arena};
     MlcImageReader reader;
-    assert_ok(arena->ctx, mlc_compile_subwords(&writer, checkpoint) &&
+    assert_ok(arena->ctx, mlc_compile_subwords(&writer, hf) &&
                               mlc_reopen_image(&writer, arena, &reader) &&
                               mlc_open_subwords(&reader, &test.hia.subwords));
-    reopen_t5(arena, load_t5(arena, checkpoint), MLC_PRECISION_F32, &test.hia.t5);
+    reopen_t5(arena, load_t5(arena, hf), MLC_PRECISION_F32, &test.hia.t5);
     check_texts(&test);
     check_targets(&test);
     check_logits(&test);
-    check_loss(&test, load_t5(arena, gradients_as_checkpoint(arena, checkpoint, cases, name)));
+    check_loss(&test, load_t5(arena, gradients_as_weights(arena, hf, cases, name)));
 }
 
 static void t5_matches_transformers(void **state)
@@ -172,7 +174,7 @@ static void t5_matches_transformers(void **state)
         return;
     }
     for (const char *const *type = tiny_t5_types; *type; type++) {
-        MlcFolder tiny = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = *type});
+        MlcFolder tiny = make_tiny_pretrained(arena, (TinyPretrained){.model_type = *type});
         for (int is_fast = 0; is_fast <= mlc_cpu_has_avx2(); is_fast++) {
             arena->ctx->use_avx2 = is_fast;
             check_case(arena, &tiny, &(MlcFolder){.path = "test/unit/t5_cases"},

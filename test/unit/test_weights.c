@@ -15,7 +15,7 @@ static Network *declare(MlcArena *arena, uint32_t rows, uint32_t columns)
     MlcWeight *members[] = {&network->matrix, &network->table, &network->plain};
     const MlcWeightRole roles[] = {MLC_ROLE_MATRIX, MLC_ROLE_TABLE, MLC_ROLE_PLAIN};
     for (size_t i = 0; i < MLC_COUNT_OF(members); i++) {
-        MlcWeight shape = {.role = roles[i], .rows = rows, .columns = columns, .spread = 0.5F};
+        MlcWeight shape = {.role = roles[i], .rows = rows, .columns = columns, .stddev = 0.5F};
         assert_ok(arena->ctx, mlc_declare_weight(&network->weights, members[i], shape));
     }
     return network;
@@ -49,7 +49,7 @@ static Network *reopen(MlcArena *arena, const Network *network, MlcPrecision pre
 
 static float *values_of(MlcArena *arena, MlcWeight weight)
 {
-    assert_ok(arena->ctx, mlc_own_weight(arena, &weight));
+    assert_ok(arena->ctx, mlc_make_trainable(arena, &weight));
     return weight.trained;
 }
 
@@ -88,8 +88,8 @@ static void test_fresh_values_have_their_centre_and_spread(void **state)
 {
     MlcArena *arena = *state;
     Network *network = declare(arena, 100, 100);
-    network->matrix.centre = 2;
-    assert_ok(arena->ctx, mlc_own_weight(arena, &network->plain));
+    network->matrix.mean = 2;
+    assert_ok(arena->ctx, mlc_make_trainable(arena, &network->plain));
     assert_ok(arena->ctx, mlc_initialise_weights(&network->weights, 1));
     double sum = 0, squares = 0, shared = 0, count = (double)mlc_weight_count(&network->matrix);
     for (size_t i = 0; i < mlc_weight_count(&network->matrix); i++) {
@@ -145,12 +145,12 @@ static MlcProjection random_projection(MlcArena *arena, MlcRandom random, const 
                                        size_t rows)
 {
     MlcProjection projection = {.rows = rows, .matrix = matrix};
-    projection.input_step = (size_t)matrix->columns + 1;
-    projection.inputs = random_floats(arena, &random, rows * projection.input_step);
+    projection.input_stride = (size_t)matrix->columns + 1;
+    projection.inputs = random_floats(arena, &random, rows * projection.input_stride);
     projection.bias =
         mlc_random_below(&random, 2) ? random_floats(arena, &random, matrix->rows) : NULL;
-    projection.result_step = (size_t)matrix->rows + 1;
-    projection.result = random_floats(arena, &random, rows * projection.result_step);
+    projection.result_stride = (size_t)matrix->rows + 1;
+    projection.result = random_floats(arena, &random, rows * projection.result_stride);
     projection.adds = mlc_random_below(&random, 2);
     return projection;
 }
@@ -170,8 +170,8 @@ static void assert_row_projected(const MlcProjection *done, const float *weights
                                  const float *before, double span)
 {
     const MlcWeight *matrix = done->matrix;
-    const float *inputs = done->inputs + row * done->input_step;
-    const float *result = done->result + row * done->result_step;
+    const float *inputs = done->inputs + row * done->input_stride;
+    const float *result = done->result + row * done->result_stride;
     double slack = matrix->form == MLC_WEIGHT_INT8_PANELS ? span / 254 / 2 : 0;
     for (size_t j = 0; j < matrix->rows; j++, weights += matrix->columns) {
         double sum = (done->adds ? before[j] : 0) + (done->bias ? done->bias[j] : 0), size = 0;
@@ -196,10 +196,10 @@ static const float *check_projection(MlcArena *arena, const MlcWeight *matrix, s
     for (size_t row = 0; row < rows; row++) {
         assert_row_projected(&whole, weights, row, alone.result, 2);
         project(arena->ctx, alone);
-        assert_memory_equal(alone.result, whole.result + row * whole.result_step,
+        assert_memory_equal(alone.result, whole.result + row * whole.result_stride,
                             matrix->rows * sizeof(float));
-        alone.inputs += alone.input_step;
-        alone.result += alone.result_step;
+        alone.inputs += alone.input_stride;
+        alone.result += alone.result_stride;
     }
     return whole.result;
 }
@@ -273,7 +273,8 @@ static void test_int8_sums_never_saturate(void **state)
     }
     for (size_t k = 0; k < DEPTH; k++)
         inputs[k] = k ? 1 : -1e-4F;
-    MlcWeight matrix = pack(arena, mlc_as_is(values, DEPTH), OUTPUTS, DEPTH, MLC_PRECISION_INT8);
+    MlcWeight matrix =
+        pack(arena, mlc_row_major(values, DEPTH), OUTPUTS, DEPTH, MLC_PRECISION_INT8);
     MlcProjection projection = {.rows = 1, .inputs = inputs, .matrix = &matrix, .result = result};
     for (Kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
         use_kernels(arena->ctx, kernels);
@@ -287,7 +288,7 @@ static void test_int8_takes_any_inputs(void **state)
     MlcArena *arena = *state;
     const float weights[] = {1, 0, 0, 0},
                 odd[] = {0, 1e-44F, -1e-35F, 3e38F, -3e38F, NAN, -NAN, INFINITY, -INFINITY};
-    MlcWeight matrix = pack(arena, mlc_as_is(weights, 2), 2, 2, MLC_PRECISION_INT8);
+    MlcWeight matrix = pack(arena, mlc_row_major(weights, 2), 2, 2, MLC_PRECISION_INT8);
     for (size_t turn = 0; turn < KERNELS_COUNT * MLC_COUNT_OF(odd); turn++) {
         use_kernels(arena->ctx, turn % KERNELS_COUNT);
         float inputs[] = {odd[turn / KERNELS_COUNT], 0}, result[2];
@@ -311,7 +312,7 @@ static void assert_gives_finite_values(MlcArena *arena, const Network *network)
     }
     MlcProjection projection = random_projection(arena, (MlcRandom){1}, &network->matrix, 4);
     project(arena->ctx, projection);
-    assert_true(mlc_all_within(projection.result, 4 * projection.result_step, -1e12F, 1e12F));
+    assert_true(mlc_all_within(projection.result, 4 * projection.result_stride, -1e12F, 1e12F));
 }
 
 /* It overwrites each word in turn, and keeps the damage that is accepted. */
@@ -358,7 +359,7 @@ static void test_the_stored_layout_is_fixed(void **state)
     MlcArena *arena = *state;
     Network *network = declare(arena, 18, 7);
     for (size_t i = 0; i < network->weights.list.count; i++) {
-        assert_ok(arena->ctx, mlc_own_weight(arena, network->weights.list.items[i]));
+        assert_ok(arena->ctx, mlc_make_trainable(arena, network->weights.list.items[i]));
         network->weights.list.items[i]->trained[17 * 7 + 6] = -254;
     }
     MlcImageReader reader = store(arena, network, MLC_PRECISION_F32);

@@ -1,11 +1,12 @@
-/* X-Transformer's stages, with tiny checkpoints. test_failures and test_image cover it too. */
+/* X-Transformer's stages, with tiny pretrained models. test_failures and test_image cover it too.
+ */
 #include <unistd.h>
 
 #include "find_metric.h"
 #include "gradient_check.h"
 #include "methods/xtransformer/head_fit.h"
-#include "methods/xtransformer/teaching.h"
-#include "tiny_checkpoint.h"
+#include "methods/xtransformer/loss.h"
+#include "tiny_pretrained.h"
 #include "topics.h"
 
 static const char *options_with(MlcArena *arena, const char *shared, const char *own)
@@ -21,7 +22,7 @@ static const char *options_with(MlcArena *arena, const char *shared, const char 
 static Topics tiny_topics(MlcArena *arena, uint32_t rows, uint32_t labels, const char *model_type)
 {
     Topics topics = make_topics(arena, rows, labels, 1);
-    add_checkpoint(arena, &topics, model_type);
+    add_pretrained(arena, &topics, model_type);
     return topics;
 }
 
@@ -52,7 +53,7 @@ static void every_family_and_setting_learns(void **state)
 /* The share of rows whose best cluster holds their first label. */
 static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *topics)
 {
-    double hits = 0;
+    double true_positives = 0;
     for (const MlcRow *row = topics->rows; row < topics->rows + topics->row_count; row++) {
         MlcRanking clusters;
         MlcList labels;
@@ -61,9 +62,9 @@ static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *
                       mlc_model_cluster_labels(model, clusters.items[0].id, &(MlcCallOptions){0},
                                                &labels));
         for (uint32_t i = 0; i < labels.count; i++)
-            hits += labels.ids[i] == mlc_model_find_label(model, row->labels[0]);
+            true_positives += labels.ids[i] == mlc_model_find_label(model, row->labels[0]);
     }
-    return hits / topics->row_count;
+    return true_positives / topics->row_count;
 }
 
 static void tuning_teaches_the_matcher_and_can_be_built_on(void **state)
@@ -78,7 +79,7 @@ static void tuning_teaches_the_matcher_and_can_be_built_on(void **state)
     assert_true(matcher_precision(*state, train_model(*state, &topics, cold), &topics) < 0.6);
     assert_true(matcher_precision(*state, model, &topics) > 0.95);
 
-    topics.checkpoint = (MlcStartingPoint){tuned.image, tuned.image_bytes, 1};
+    topics.pretrained = (MlcStartingPoint){tuned.image, tuned.image_bytes, 1};
     MlcModel *frozen = train_model(*state, &topics, ", \"tuned_layers\": 0");
     assert_true(matcher_precision(*state, frozen, &topics) > 0.95);
     const float *expected, *found;
@@ -134,8 +135,8 @@ static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
     MlcTrained trained;
     const char *options = format_text(*state, "{\"threads\": 1, \"members\": [%s]}", members);
     assert_refused(&ctx, try_training(&arena, &topics, options, &trained), MLC_CANCELLED, "");
-    /* Two copies of each member's weights, which are most of the checkpoint. */
-    assert_true(ctx.memory_estimate > ctx.memory_used + MLC_MAX_MEMBERS * topics.checkpoint.bytes);
+    /* Two copies of each member's weights, which are most of the pretrained model. */
+    assert_true(ctx.memory_estimate > ctx.memory_used + MLC_MAX_MEMBERS * topics.pretrained.bytes);
 }
 
 static bool file_exists(void *path)
@@ -258,7 +259,7 @@ static void only_a_text_with_a_known_word_gets_labels(void **state)
     const char *unknown[] = {"", " ", "?!,", "\u4E2D\u6587", "\xFF"};
     for (size_t i = 0; i < MLC_COUNT_OF(unknown); i++)
         assert_int_equal(predict(*state, model, unknown[i], 5, NULL).count, 0);
-    /* No row has this word, but the checkpoint spells it. */
+    /* No row has this word, but the pretrained model spells it. */
     assert_int_equal(predict(*state, model, "?! zebra", 5, NULL).count, 5);
 }
 
@@ -307,10 +308,10 @@ static void a_fitted_head_separates_rows_far_from_the_origin(void **state)
     }
 }
 
-static bool add_loss(MlcGraph *graph, void *lessons)
+static bool add_loss(MlcGraph *graph, void *loss_data)
 {
     static const uint32_t rows[] = {4, 0, 5, 2};
-    return mlc_add_xt_loss(lessons, graph, &(MlcPortion){rows, 4, 0.5F, NULL, 0});
+    return mlc_add_xt_loss(loss_data, graph, &(MlcMicroBatch){rows, 4, 0.5F, NULL, 0});
 }
 
 /* The second number of labels is too many for one softmax. It is slow, so few weights are tuned. */
@@ -319,18 +320,19 @@ static void both_losses_have_the_right_gradients(void **state)
     MlcArena *arena = *state;
     Topics topics = tiny_topics(arena, ROWS, 2, "bert");
     MlcImageReader reader;
-    assert_ok(arena->ctx, mlc_open_image(arena->ctx, topics.checkpoint.image,
-                                         topics.checkpoint.bytes, false, &reader));
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, topics.pretrained.image,
+                                         topics.pretrained.bytes, false, &reader));
     reader.member = 1;
     MlcText texts[ROWS];
     for (uint32_t i = 0; i < ROWS; i++)
         texts[i] = topics.rows[i].body;
-    for (uint32_t labels = 7; labels < 3 * MLC_XT_NAMED_LABELS; labels += 2 * MLC_XT_NAMED_LABELS) {
+    for (uint32_t labels = 7; labels < 3 * MLC_XT_SOFTMAX_LABELS;
+         labels += 2 * MLC_XT_SOFTMAX_LABELS) {
         const uint32_t ids[ROWS] = {0, labels / 3, labels / 2, 1, labels - 1};
         MlcDataset data = {ROWS, texts, row_weights, {one_each, ids, ROWS}, ids, .label_count = 0};
         MlcFitRequest request = {.data = &data};
         MlcXtMatcher matcher;
-        uint32_t layers = labels < MLC_XT_NAMED_LABELS;
+        uint32_t layers = labels < MLC_XT_SOFTMAX_LABELS;
         MlcListBuilder lists;
         assert_ok(arena->ctx, mlc_open_xt_encoder(arena, &reader, &matcher) &&
                                   mlc_declare_xt_head(arena, 3, &matcher) &&
@@ -344,16 +346,17 @@ static void both_losses_have_the_right_gradients(void **state)
                                   mlc_tune_encoder(matcher.text.encoder, layers));
         assert_in_range(corpus.tokens.states.text_count, 1, 4);
         data.label_count = labels;
-        MlcXtLessons lessons = {&request,
-                                &matcher,
-                                &corpus,
-                                {one_each, (uint32_t[]){0, 1, 2, 0, 1}, ROWS},
-                                0.3F,
-                                {random_values(arena, (size_t)labels * TINY_WIDTH, 0), TINY_WIDTH},
-                                random_values(arena, TINY_WIDTH, 0)};
+        MlcXtLossData loss_data = {
+            &request,
+            &matcher,
+            &corpus,
+            {one_each, (uint32_t[]){0, 1, 2, 0, 1}, ROWS},
+            0.3F,
+            {random_values(arena, (size_t)labels * TINY_WIDTH, 0), TINY_WIDTH},
+            random_values(arena, TINY_WIDTH, 0)};
         MlcWeights *tuned = &matcher.head_weights;
         assert_ok(arena->ctx, mlc_list_tuned(matcher.text.encoder, layers, tuned));
-        check_gradients(tuned, add_loss, &lessons);
+        check_gradients(tuned, add_loss, &loss_data);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "topics.h"
 
 #include "model/train/import.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
 #define LABELS_PER_FAMILY 4
 
@@ -80,11 +80,11 @@ Topics make_named_topics(MlcArena *arena)
     return topics;
 }
 
-void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type)
+void add_pretrained(MlcArena *arena, Topics *topics, const char *model_type)
 {
-    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = model_type});
-    topics->checkpoint.image = mlc_pretrained_image(arena, &folder, &topics->checkpoint.bytes);
-    assert_ok(arena->ctx, topics->checkpoint.image);
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = model_type});
+    topics->pretrained.image = mlc_pretrained_image(arena, &folder, &topics->pretrained.bytes);
+    assert_ok(arena->ctx, topics->pretrained.image);
 }
 
 bool served_if_able(MlcContext *ctx, bool succeeded)
@@ -108,7 +108,7 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
     }
     for (uint32_t i = 0; trainer && i < mlc_trainer_member_count(trainer); i++) {
         if (mlc_trainer_pretrained_name(trainer, i) &&
-            !mlc_trainer_start_from(trainer, i, topics->checkpoint))
+            !mlc_trainer_start_from(trainer, i, topics->pretrained))
             return false;
     }
     if (trainer && topics->checkpoint_path)

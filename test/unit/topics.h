@@ -14,7 +14,7 @@ typedef struct Topics {
     MlcTaxon *taxa;
     uint32_t taxon_count;
     const char *method;          /* or NULL */
-    MlcStartingPoint checkpoint; /* for each member that has the option pretrained */
+    MlcStartingPoint pretrained; /* for each member that has the option pretrained */
     const char *checkpoint_path; /* or NULL; the first member saves there after every step */
 } Topics;
 
@@ -42,7 +42,7 @@ Topics make_named_topics(MlcArena *arena);
     "\"decoder_size\": 3, \"max_tokens\": 5, \"hierarchical\": true, \"beam\": 2, \"epochs\": 1, " \
     "\"min_steps\": 0, \"batch_size\": 8}"
 
-/* The same for xtransformer. It needs add_checkpoint. */
+/* The same for xtransformer. It needs add_pretrained. */
 #define TINY_XTRANSFORMER                                                                          \
     "{\"method\": \"xtransformer\", \"pretrained\": \"tiny\", \"tuned_layers\": 1, "               \
     "\"max_tokens\": 6, \"min_clusters\": 2, \"label_text_weight\": 1, \"label_rows\": true, "     \
@@ -50,7 +50,7 @@ Topics make_named_topics(MlcArena *arena);
     "0, \"batch_size\": 8}"
 
 /* A tiny one of this model type. */
-void add_checkpoint(MlcArena *arena, Topics *topics, const char *model_type);
+void add_pretrained(MlcArena *arena, Topics *topics, const char *model_type);
 
 #define TINY_HIA_T5                                                                                \
     "{\"method\": \"hia_t5\", \"width\": 32, \"layers\": 1, \"max_tokens\": 4, \"beam\": 2, "      \

@@ -3,18 +3,18 @@
 #define MLC_METHODS_HIA_T5_AUDIT_H
 
 #include "base/parallel.h"
-#include "methods/hia_t5/teaching.h"
+#include "methods/hia_t5/loss.h"
 
 /*
- * Adds two figures to the journal, from at most this many rows, evenly spread over the range.
+ * Adds two figures to the history, from at most this many rows, evenly spread over the range.
  *
- * attention_on_path: the share of the decoder's self-attention that lies on the path mask, as it
+ * attention_on_path: the fraction of the decoder's self-attention that lies on the path mask, as it
  * reads the true sequences; a mean over tokens, heads and layers.
- * invalid_paths: the share of the names in greedy sequences without the constraint that are no
+ * invalid_paths: the fraction of the names in greedy sequences without the constraint that are no
  * label's, or are a label's whose parent is missing. It is NaN for a constrained network, which
  * has never had to learn that.
  */
-bool mlc_audit_hia(MlcContext *ctx, const MlcHiaLessons *lessons, MlcRange rows, size_t most,
+bool mlc_audit_hia(MlcContext *ctx, const MlcHiaLossData *loss_data, MlcRange rows, size_t most,
                    MlcSpan span, MlcHistory *history);
 
 #endif

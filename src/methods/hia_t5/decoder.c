@@ -13,7 +13,7 @@ bool mlc_start_hia_text(MlcHiaDecoder *decoder, MlcList text)
     decoder->text_starts[1] = text.count;
     mlc_clear_graph(graph);
     decoder->encoded = mlc_t5_encode(graph, t5, text.ids, texts);
-    if (!mlc_t5_remember(graph, t5, decoder->encoded, texts, &decoder->memory))
+    if (!mlc_t5_project_memory(graph, t5, decoder->encoded, texts, &decoder->memory))
         return false;
     decoder->after_memory = graph->next;
     return true;
@@ -33,7 +33,7 @@ MlcTensor *mlc_step_hia_decoder(MlcHiaDecoder *decoder, MlcList slots)
     mlc_rewind(graph, decoder->after_memory);
     uint32_t *rows = MLC_TAKE(graph, uint32_t, slots.count);
     if (!rows || !MLC_RESERVE(graph->arena, &decoder->cache,
-                              decoder->ids.count * mlc_t5_cache_step(&t5->shape)))
+                              decoder->ids.count * mlc_t5_cache_stride(&t5->shape)))
         return NULL;
     for (uint32_t i = 0; i < slots.count; i++)
         rows[i] = slots.ids[i] - decoder->decoded;
@@ -47,7 +47,7 @@ MlcTensor *mlc_step_hia_decoder(MlcHiaDecoder *decoder, MlcList slots)
                           .cache = decoder->cache.items};
     decoder->decoded = tokens.count;
     MlcTensor *states = mlc_t5_decode(graph, t5, &decoder->memory, &tokens);
-    MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_pick_rows(graph, states, rows, slots.count));
+    MlcTensor *logits = mlc_t5_logits(graph, t5, mlc_gather_rows(graph, states, rows, slots.count));
     if (!logits || !mlc_poll(graph->ctx))
         return NULL;
     if (mlc_all_within(logits->values, mlc_value_count(logits), -LARGEST_LOGIT, LARGEST_LOGIT))

@@ -2,7 +2,7 @@
 #ifndef MLC_METHODS_HIA_T5_DECODER_H
 #define MLC_METHODS_HIA_T5_DECODER_H
 
-#include "methods/hia_t5/network.h"
+#include "methods/hia_t5/parts.h"
 
 /* Start it as (MlcHiaDecoder){.hia = ..., .graph = mlc_graph_in(...)}, and reuse it. */
 typedef struct MlcHiaDecoder {

@@ -1,10 +1,10 @@
-/* Trains hia_t5: the tokenizer and the network to start from, the rows as tokens, and the course.
+/* Trains hia_t5: the tokenizer and the T5 to start from, the rows as tokens, and the loop.
  */
 #include <inttypes.h>
 
 #include "methods/hia_t5/audit.h"
 #include "methods/hia_t5/hia_t5.h"
-#include "methods/hia_t5/wording.h"
+#include "methods/hia_t5/tokenize.h"
 #include "text/subword/fresh_subwords.h"
 
 /* The most on one thread's tape, unless a single row needs more. Costs are counted in kilobytes. */
@@ -20,7 +20,7 @@ typedef struct Trained {
     MlcImageReader subwords; /* the image that holds the tokenizer */
 } Trained;
 
-static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
+static bool start_from_pretrained(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
 {
     const MlcHiaOptions *options = request->options;
     MlcHia *hia = &trained->hia;
@@ -30,7 +30,7 @@ static bool start_from_checkpoint(MlcArena *arena, const MlcFitRequest *request,
         return MLC_FAIL(
             arena->ctx, MLC_BAD_OPTION,
             "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
-            "option \"pretrained\" must name a T5 checkpoint, which \"%s\" is not",
+            "option \"pretrained\" must name a pretrained T5, which \"%s\" is not",
             options->pretrained);
     if (!mlc_open_subwords(request->pretrained, &hia->subwords) ||
         !mlc_open_t5(arena, request->pretrained, &hia->t5))
@@ -56,14 +56,14 @@ static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Tr
     return true;
 }
 
-/* The output layer depends on the outline. */
-static bool finish_network(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia)
+/* The output layer depends on the grammar. */
+static bool finish_t5(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia)
 {
-    MlcList letters = {hia->outline.tokens, hia->outline.header.letter_count};
+    MlcList symbols = {hia->grammar.tokens, hia->grammar.header.symbol_count};
     if (request->pretrained)
-        return hia->header.full_softmax || mlc_narrow_t5_output(&hia->t5, letters);
+        return hia->header.full_softmax || mlc_narrow_t5_output(&hia->t5, symbols);
     MlcT5Shape shape = hia->t5.shape;
-    shape.outputs = hia->header.full_softmax ? shape.vocabulary : letters.count;
+    shape.outputs = hia->header.full_softmax ? shape.vocabulary : symbols.count;
     return mlc_declare_t5(arena, shape, &hia->t5);
 }
 
@@ -71,7 +71,7 @@ static bool finish_network(MlcArena *arena, const MlcFitRequest *request, MlcHia
 typedef struct Rows {
     MlcArena *arena;
     MlcListBuilder texts;
-    MlcOutlineTargets targets;
+    MlcTargetSequences targets;
     MLC_VECTOR(float) weights;
 } Rows;
 
@@ -84,11 +84,11 @@ static bool add_rows(Rows *rows, const MlcHia *hia, const MlcDataset *data)
     }
     return mlc_tokenize_texts(arena, &hia->subwords, hia->header.max_tokens, data->texts,
                               data->row_count, &rows->texts) &&
-           mlc_add_targets(arena, &hia->outline, &data->labels, &rows->targets);
+           mlc_add_targets(arena, &hia->grammar, &data->labels, &rows->targets);
 }
 
-static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia,
-                            MlcHiaLessons *lessons)
+static bool prepare_loss_data(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia,
+                              MlcHiaLossData *loss_data)
 {
     const MlcHiaOptions *options = request->options;
     Rows rows = {.arena = arena};
@@ -101,49 +101,49 @@ static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, MlcHi
                    " tokens, so the rarest of them are not learnt",
                    rows.targets.cut_rows, options->max_label_tokens);
     /* No sequence need be longer than any that was learnt. */
-    uint32_t *limit = &hia->outline.header.length_limit;
-    *limit = MLC_MIN(*limit, mlc_longest_list(mlc_built_lists(&rows.targets.letters)));
-    double mean_length = (double)rows.targets.letters.ids.count / request->data->row_count;
-    bool has_paths = hia->outline.hierarchy.edge_count > 0;
+    uint32_t *limit = &hia->grammar.header.length_limit;
+    *limit = MLC_MIN(*limit, mlc_longest_list(mlc_built_lists(&rows.targets.symbols)));
+    double mean_length = (double)rows.targets.symbols.ids.count / request->data->row_count;
+    bool has_paths = hia->grammar.hierarchy.edge_count > 0;
 
     if (request->held_out && !add_rows(&rows, hia, request->held_out))
         return false;
-    *lessons = (MlcHiaLessons){
+    *loss_data = (MlcHiaLossData){
         .hia = hia,
         .texts = mlc_built_lists(&rows.texts),
-        .terms = mlc_built_lists(&rows.targets.terms),
-        .letters = mlc_built_lists(&rows.targets.letters),
+        .nodes = mlc_built_lists(&rows.targets.nodes),
+        .symbols = mlc_built_lists(&rows.targets.symbols),
         .weights = rows.weights.items,
-        /* The course takes a mean over tokens, and the mask loss is a mean over rows. */
+        /* The task takes a mean over tokens, and the mask loss is a mean over rows. */
         .path_weight = has_paths ? (float)(options->pamm_weight * mean_length) : 0,
     };
     return true;
 }
 
 /* A row's cost is its part of the tape, which follows its time closely enough. */
-static bool weigh_rows(MlcArena *arena, const MlcHiaLessons *lessons, uint32_t top_layers,
-                       MlcCourse *course, size_t *graph_bytes)
+static bool weigh_rows(MlcArena *arena, const MlcHiaLossData *loss_data, uint32_t top_layers,
+                       MlcTrainingTask *task, size_t *graph_bytes)
 {
     uint32_t longest =
-        MLC_MAX(mlc_longest_list(lessons->texts), mlc_longest_list(lessons->letters));
-    MlcT5TokenBytes bytes = mlc_t5_token_bytes(&lessons->hia->t5.shape, top_layers, longest);
-    uint32_t *costs = MLC_NEW(arena, uint32_t, lessons->texts.count);
-    float *shares = MLC_NEW(arena, float, lessons->texts.count);
-    if (!costs || !shares)
+        MLC_MAX(mlc_longest_list(loss_data->texts), mlc_longest_list(loss_data->symbols));
+    MlcT5TokenBytes bytes = mlc_t5_token_bytes(&loss_data->hia->t5.shape, top_layers, longest);
+    uint32_t *costs = MLC_NEW(arena, uint32_t, loss_data->texts.count);
+    float *loss_weights = MLC_NEW(arena, float, loss_data->texts.count);
+    if (!costs || !loss_weights)
         return false;
     size_t highest = 0;
-    for (uint32_t row = 0; row < lessons->texts.count; row++) {
-        size_t length = mlc_list(&lessons->letters, row).count;
+    for (uint32_t row = 0; row < loss_data->texts.count; row++) {
+        size_t length = mlc_list(&loss_data->symbols, row).count;
         size_t cost =
-            mlc_list(&lessons->texts, row).count * bytes.of_text + length * bytes.of_target;
+            mlc_list(&loss_data->texts, row).count * bytes.of_text + length * bytes.of_target;
         costs[row] = (uint32_t)MLC_MIN(mlc_divide_up(cost, COST_BYTES), UINT32_MAX);
-        shares[row] = lessons->weights[row] * (float)length;
+        loss_weights[row] = loss_data->weights[row] * (float)length;
         highest = MLC_MAX(highest, cost);
     }
-    course->costs = costs;
-    course->shares = shares;
-    course->portion_cost = TAPE_BYTES / COST_BYTES;
-    size_t rows = MLC_MIN((size_t)course->options->batch_size, course->row_count);
+    task->costs = costs;
+    task->loss_weights = loss_weights;
+    task->micro_batch_cost = TAPE_BYTES / COST_BYTES;
+    size_t rows = MLC_MIN((size_t)task->options->batch_size, task->row_count);
     *graph_bytes = MLC_MAX(highest, MLC_MIN(TAPE_BYTES, rows * highest));
     return true;
 }
@@ -157,7 +157,7 @@ static size_t bytes_of(const MlcWeights *weights)
 }
 
 /* The peak is in training, or else when the weights are packed and then copied into the image. */
-static bool make_trainable(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
+static bool prepare_weights(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
 {
     MlcContext *ctx = tuned->arena->ctx;
     size_t training = mlc_training_bytes(tuned, ctx->threads, graph_bytes);
@@ -167,7 +167,7 @@ static bool make_trainable(MlcT5 *t5, const MlcWeights *tuned, size_t graph_byte
         return false;
     for (size_t i = 0; i < tuned->list.count; i++) {
         MlcWeight *weight = tuned->list.items[i];
-        if (!weight->trained && !mlc_own_weight(t5->weights.arena, weight))
+        if (!weight->trained && !mlc_make_trainable(t5->weights.arena, weight))
             return false;
     }
     return true;
@@ -181,7 +181,7 @@ static uint32_t tuned_layers(const MlcFitRequest *request, const MlcT5 *t5)
                                                     : t5->shape.encoder_layers + 1;
 }
 
-static bool teach(const MlcFitRequest *request, MlcHia *hia)
+static bool train_t5(const MlcFitRequest *request, MlcHia *hia)
 {
     MLC_SCRATCH(scratch, hia->t5.weights.arena->ctx);
     const MlcHiaOptions *options = request->options;
@@ -191,30 +191,33 @@ static bool teach(const MlcFitRequest *request, MlcHia *hia)
     double learnt = (double)rows * (double)options->training.epochs;
     double audit_start = learnt / (learnt + AUDIT_TIME * audited);
 
-    MlcHiaLessons lessons;
+    MlcHiaLossData loss_data;
     MlcWeights tuned = {.arena = &scratch};
-    MlcCourse course = {.weights = &tuned,
-                        .options = &options->training,
-                        .row_count = rows,
-                        .held_out_count = held_out,
-                        .add_loss = mlc_add_hia_loss,
-                        .context = &lessons,
-                        .seed = request->seed,
-                        .fingerprint = request->fingerprint,
-                        .budget = request->budget,
-                        .history = request->history,
-                        .phase = "training the network",
-                        .span = mlc_subspan(request->span, 0, audit_start)};
+    MlcTrainingTask task = {.weights = &tuned,
+                            .options = &options->training,
+                            .row_count = rows,
+                            .held_out_count = held_out,
+                            .add_loss = mlc_add_hia_loss,
+                            .context = &loss_data,
+                            .seed = request->seed,
+                            .fingerprint = request->fingerprint,
+                            .budget = request->budget,
+                            .history = request->history,
+                            .phase = "training the network",
+                            .span = mlc_subspan(request->span, 0, audit_start)};
     size_t graph_bytes;
     hia->t5.dropout = (float)options->training.dropout;
-    return prepare_lessons(&scratch, request, hia, &lessons) &&
-           weigh_rows(&scratch, &lessons, top_layers, &course, &graph_bytes) &&
-           mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) &&
-           make_trainable(&hia->t5, &tuned, graph_bytes, request->seed) &&
-           mlc_train_network(scratch.ctx, &course) &&
-           (audited == 0 ||
-            mlc_audit_hia(scratch.ctx, &lessons, (MlcRange){rows, (size_t)rows + held_out}, audited,
-                          mlc_subspan(request->span, audit_start, 1), request->history));
+    if (!prepare_loss_data(&scratch, request, hia, &loss_data) ||
+        !weigh_rows(&scratch, &loss_data, top_layers, &task, &graph_bytes))
+        return false;
+    if (!mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) ||
+        !prepare_weights(&hia->t5, &tuned, graph_bytes, request->seed))
+        return false;
+    if (!mlc_train_network(scratch.ctx, &task))
+        return false;
+    return audited == 0 ||
+           mlc_audit_hia(scratch.ctx, &loss_data, (MlcRange){rows, (size_t)rows + held_out},
+                         audited, mlc_subspan(request->span, audit_start, 1), request->history);
 }
 
 static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
@@ -225,10 +228,13 @@ static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *traine
                                  .beam = (uint32_t)options->beam,
                                  .constrained = options->constrained,
                                  .full_softmax = options->full_softmax};
-    return (request->pretrained ? start_from_checkpoint(arena, request, trained)
-                                : start_from_scratch(arena, request, trained)) &&
-           mlc_outline_hia_labels(arena, request->data, options, hia) &&
-           finish_network(arena, request, hia) && teach(request, hia);
+    if (request->pretrained ? !start_from_pretrained(arena, request, trained)
+                            : !start_from_scratch(arena, request, trained))
+        return false;
+    if (!mlc_build_hia_grammar(arena, request->data, options, hia) ||
+        !finish_t5(arena, request, hia))
+        return false;
+    return train_t5(request, hia);
 }
 
 bool mlc_fit_hia(const MlcFitRequest *request, MlcImageWriter *writer)
@@ -243,6 +249,6 @@ bool mlc_fit_hia(const MlcFitRequest *request, MlcImageWriter *writer)
     const MlcHia *hia = &trained->hia;
     return mlc_add_section(writer, "hia_t5", 0, &hia->header, sizeof(hia->header)) &&
            mlc_copy_subwords(&trained->subwords, writer) &&
-           mlc_write_outline(writer, &hia->outline) &&
+           mlc_write_grammar(writer, &hia->grammar) &&
            mlc_write_t5(writer, &hia->t5, ((const MlcHiaOptions *)request->options)->precision);
 }

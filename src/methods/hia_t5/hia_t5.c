@@ -5,15 +5,15 @@
 #include <inttypes.h>
 
 #include "base/top.h"
+#include "methods/hia_t5/marginals.h"
 #include "methods/hia_t5/search.h"
-#include "methods/hia_t5/term_chances.h"
-#include "methods/hia_t5/wording.h"
+#include "methods/hia_t5/tokenize.h"
 #include "nn/ops/operations.h"
 
 /* For scores, a sequence this far below the best in log probability adds too little. */
 #define SCORING_MARGIN 5.0F
 
-/* A sequence that a filter steered is heard only on the terms that no other was offered. */
+/* A sequence that a filter steered counts only for the nodes that no other was offered. */
 #define STEERED_WEIGHT 1e-30
 
 /* Where one generated sequence ends in the view's lists. */
@@ -29,17 +29,17 @@ typedef struct View {
     /* One prediction may call several times, so the work on the last text is kept. */
     MlcIds text, given;
     bool is_encoded;
-    uint32_t counted_width; /* of the beam behind chances, or 0 */
+    uint32_t counted_width; /* of the beam behind marginals, or 0 */
 
     MlcHiaDecoder decoder;
     MlcBeam beam;
-    MLC_VECTOR(bool) is_open;
-    MlcTermChances chances;
+    MLC_VECTOR(bool) is_allowed;
+    MlcMarginals marginals;
     MlcTop top;
 
-    MlcReading reading;
+    MlcParsedSequence parsed;
     MlcIds nodes, labels;
-    MlcBytes spelling;
+    MlcBytes decoded_text;
     MlcSequence sequences[MLC_HIA_MAX_BEAM];
 } View;
 
@@ -50,7 +50,7 @@ static bool is_valid(const MlcHia *hia)
     return header->max_tokens >= 1 && header->max_tokens <= MLC_HIA_MAX_TOKENS &&
            header->beam >= 1 && header->beam <= MLC_HIA_MAX_BEAM && mlc_hia_tokenizer_fits(hia) &&
            (shape->outputs ? shape->outputs : shape->vocabulary) ==
-               (header->full_softmax ? shape->vocabulary : hia->outline.header.letter_count);
+               (header->full_softmax ? shape->vocabulary : hia->grammar.header.symbol_count);
 }
 
 static MlcView *open_hia(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
@@ -61,13 +61,13 @@ static MlcView *open_hia(MlcArena *arena, const MlcImageReader *reader, uint32_t
         return NULL;
     MlcHia *hia = &view->hia;
     hia->header = *header;
-    view->arena = view->beam.arena = view->reading.arena = arena;
+    view->arena = view->beam.arena = view->parsed.arena = arena;
     view->label_count = label_count;
     view->decoder = (MlcHiaDecoder){.hia = hia, .graph = mlc_graph_in(arena)};
-    view->chances = (MlcTermChances){.arena = arena, .outline = &hia->outline};
+    view->marginals = (MlcMarginals){.arena = arena, .grammar = &hia->grammar};
     bool opened = mlc_open_subwords(reader, &hia->subwords) &&
                   mlc_open_t5(arena, reader, &hia->t5) &&
-                  mlc_read_outline(reader, label_count, hia->t5.shape.vocabulary, &hia->outline) &&
+                  mlc_read_grammar(reader, label_count, hia->t5.shape.vocabulary, &hia->grammar) &&
                   (is_valid(hia) || MLC_DAMAGED(reader->ctx, "hia_t5"));
     return opened ? view : NULL;
 }
@@ -113,26 +113,27 @@ static bool choose_width(const View *view, const MlcScoreRequest *request, uint6
                     MLC_MAX(asked, wanted), MLC_HIA_MAX_BEAM);
 }
 
-static bool is_eligible(const MlcOutlineTerm *term, const bool *eligible)
+static bool is_eligible(const MlcTargetNode *node, const bool *eligible)
 {
-    return term->is_label && (!eligible || eligible[term->node]);
+    return node->is_label && (!eligible || eligible[node->data_node]);
 }
 
-/* Opens the eligible terms and their ancestors. With chances, it leaves out those that they know.
+/* Allows the eligible nodes and their ancestors. With marginals, it leaves out those that they
+ * know.
  */
-static bool open_terms(View *view, const bool *eligible, const MlcTermChances *chances)
+static bool allow_nodes(View *view, const bool *eligible, const MlcMarginals *marginals)
 {
-    const MlcOutline *outline = &view->hia.outline;
-    if (!MLC_RESERVE(view->arena, &view->is_open, outline->header.term_count))
+    const MlcGrammar *grammar = &view->hia.grammar;
+    if (!MLC_RESERVE(view->arena, &view->is_allowed, grammar->header.node_count))
         return false;
-    for (uint32_t term = 0; term < outline->header.term_count; term++)
-        view->is_open.items[term] = is_eligible(&outline->terms[term], eligible) &&
-                                    !(chances && chances->terms.items[term].weight > 0);
-    mlc_open_ancestors(outline, view->is_open.items);
+    for (uint32_t node = 0; node < grammar->header.node_count; node++)
+        view->is_allowed.items[node] = is_eligible(&grammar->nodes[node], eligible) &&
+                                       !(marginals && marginals->nodes.items[node].weight > 0);
+    mlc_allow_ancestors(grammar, view->is_allowed.items);
     return true;
 }
 
-/* Adds what a search finds to the terms' chances. */
+/* Adds what a search finds to the nodes' probabilities. */
 static bool count_search(View *view, MlcHiaSearch search, uint32_t width, double weight)
 {
     MLC_SCRATCH(scratch, view->arena->ctx);
@@ -142,14 +143,14 @@ static bool count_search(View *view, MlcHiaSearch search, uint32_t width, double
         !mlc_run_hia_search(&search, &view->beam))
         return false;
     for (size_t i = 0; i < ended->count; i++) {
-        if (!mlc_list_side_forks(&search.tree, mlc_prefix_of(&search, &ended->items[i]),
-                                 &search.wanted))
+        if (!mlc_list_side_branches(&search.tree, mlc_prefix_of(&search, &ended->items[i]),
+                                    &search.wanted))
             return false;
     }
-    bool counted = mlc_weigh_wanted_forks(&search);
+    bool counted = mlc_weigh_wanted_branches(&search);
     for (size_t i = 0; counted && i < ended->count; i++)
         counted = mlc_count_sequence(
-            &view->chances, mlc_prefix_of(&search, &ended->items[i]),
+            &view->marginals, mlc_prefix_of(&search, &ended->items[i]),
             weight * exp(fmax(ended->items[i].log_prob - ended->items[0].log_prob, -50)));
     return counted;
 }
@@ -159,7 +160,7 @@ static bool count_text(View *view, uint32_t width)
     if (view->counted_width == width)
         return true;
     view->counted_width = 0;
-    if (!encode_text(view) || !mlc_start_term_chances(&view->chances) ||
+    if (!encode_text(view) || !mlc_start_marginals(&view->marginals) ||
         !count_search(view, (MlcHiaSearch){.decoder = &view->decoder}, width, 1))
         return false;
     view->counted_width = width;
@@ -169,26 +170,26 @@ static bool count_text(View *view, uint32_t width)
 /* Where the search was offered too few of a filter's labels, another is steered to the rest. */
 static bool count_filtered(View *view, const MlcScoreRequest *request)
 {
-    const MlcOutline *outline = &view->hia.outline;
+    const MlcGrammar *grammar = &view->hia.grammar;
     uint64_t offered = 0, all = 0;
-    for (uint32_t term = 0; term < outline->header.term_count; term++) {
-        bool counts = is_eligible(&outline->terms[term], request->eligible);
+    for (uint32_t node = 0; node < grammar->header.node_count; node++) {
+        bool counts = is_eligible(&grammar->nodes[node], request->eligible);
         all += counts;
-        offered += counts && view->chances.terms.items[term].weight > 0;
+        offered += counts && view->marginals.nodes.items[node].weight > 0;
     }
     if (offered >= MLC_MIN(request->k, all))
         return true;
     view->counted_width = 0;
-    return open_terms(view, request->eligible, &view->chances) &&
+    return allow_nodes(view, request->eligible, &view->marginals) &&
            count_search(view,
-                        (MlcHiaSearch){&view->decoder, view->is_open.items, .goes_deep = true}, 1,
-                        STEERED_WEIGHT);
+                        (MlcHiaSearch){&view->decoder, view->is_allowed.items, .goes_deep = true},
+                        1, STEERED_WEIGHT);
 }
 
 static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCandidates *labels)
 {
     View *view = opened;
-    const MlcOutline *outline = &view->hia.outline;
+    const MlcGrammar *grammar = &view->hia.grammar;
     uint32_t width;
     labels->count = 0;
     if (!choose_width(view, request, 0, &width) || !take_text(view, request->tokens))
@@ -198,37 +199,38 @@ static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCan
     if (!count_text(view, width) || (request->eligible && !count_filtered(view, request)) ||
         !mlc_top_start(view->arena, &view->top, MLC_MIN(request->k, view->label_count)))
         return false;
-    mlc_settle_term_chances(&view->chances);
-    for (uint32_t term = 0; term < outline->header.term_count; term++) {
-        double log_score = fmax(log(view->chances.terms.items[term].chance), MLC_LOWEST_LOG_SCORE);
-        if (is_eligible(&outline->terms[term], request->eligible))
-            mlc_top_offer(&view->top, (MlcCandidate){outline->terms[term].node, (float)log_score});
+    mlc_finish_marginals(&view->marginals);
+    for (uint32_t node = 0; node < grammar->header.node_count; node++) {
+        double log_score = fmax(log(view->marginals.nodes.items[node].prob), MLC_LOWEST_LOG_SCORE);
+        if (is_eligible(&grammar->nodes[node], request->eligible))
+            mlc_top_offer(&view->top,
+                          (MlcCandidate){grammar->nodes[node].data_node, (float)log_score});
     }
     return mlc_top_finish(view->arena, &view->top, labels);
 }
 
 static bool append_sequence(View *view, MlcList tokens, Ends *ends)
 {
-    const MlcOutline *outline = &view->hia.outline;
-    if (!mlc_read_sequence(outline, tokens, &view->reading) ||
-        !mlc_show_hia_sequence(view->arena, &view->hia, tokens, &view->spelling))
+    const MlcGrammar *grammar = &view->hia.grammar;
+    if (!mlc_parse_sequence(grammar, tokens, &view->parsed) ||
+        !mlc_detokenize_hia(view->arena, &view->hia, tokens, &view->decoded_text))
         return false;
-    for (size_t i = 0; i < view->reading.terms.count; i++) {
-        const MlcOutlineTerm *term = &outline->terms[view->reading.terms.items[i]];
-        if (!MLC_PUSH(view->arena, &view->nodes, term->node) ||
-            (term->is_label && !MLC_PUSH(view->arena, &view->labels, term->node)))
+    for (size_t i = 0; i < view->parsed.nodes.count; i++) {
+        const MlcTargetNode *node = &grammar->nodes[view->parsed.nodes.items[i]];
+        if (!MLC_PUSH(view->arena, &view->nodes, node->data_node) ||
+            (node->is_label && !MLC_PUSH(view->arena, &view->labels, node->data_node)))
             return false;
     }
-    *ends = (Ends){view->nodes.count, view->labels.count, view->spelling.count};
+    *ends = (Ends){view->nodes.count, view->labels.count, view->decoded_text.count};
     return true;
 }
 
-static bool generate_freely(View *view, Ends *ends)
+static bool generate_unconstrained(View *view, Ends *ends)
 {
     MlcList tokens;
-    bool generated = mlc_search_hia_freely(&view->decoder, &view->beam);
+    bool generated = mlc_search_hia_unconstrained(&view->decoder, &view->beam);
     for (size_t i = 0; generated && i < view->beam.ended.count; i++)
-        generated = mlc_spell_hypothesis(&view->beam, &view->beam.ended.items[i], &tokens) &&
+        generated = mlc_hypothesis_tokens(&view->beam, &view->beam.ended.items[i], &tokens) &&
                     append_sequence(view, tokens, &ends[i]);
     return generated;
 }
@@ -237,16 +239,16 @@ static bool generate_paths(View *view, const bool *eligible, Ends *ends)
 {
     MLC_SCRATCH(scratch, view->arena->ctx);
     uint32_t tokens[MLC_MAX_SEQUENCE];
-    if (eligible && !open_terms(view, eligible, NULL))
+    if (eligible && !allow_nodes(view, eligible, NULL))
         return false;
     MlcHiaSearch search = {.decoder = &view->decoder,
-                           .is_open = eligible ? view->is_open.items : NULL};
+                           .is_allowed = eligible ? view->is_allowed.items : NULL};
     bool generated =
         mlc_start_hia_search(&scratch, &search) && mlc_run_hia_search(&search, &view->beam);
     for (size_t i = 0; generated && i < view->beam.ended.count; i++) {
         const MlcPrefix *end = mlc_prefix_of(&search, &view->beam.ended.items[i]);
         for (const MlcPrefix *prefix = end; prefix->parent; prefix = prefix->parent)
-            tokens[prefix->length - 1] = view->hia.outline.tokens[prefix->letter];
+            tokens[prefix->length - 1] = view->hia.grammar.tokens[prefix->symbol];
         generated = append_sequence(view, (MlcList){tokens, end->length}, &ends[i]);
     }
     return generated;
@@ -258,23 +260,23 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
     View *view = opened;
     Ends ends[1 + MLC_HIA_MAX_BEAM] = {{0}};
     uint32_t width;
-    *count = view->nodes.count = view->labels.count = view->spelling.count = 0;
+    *count = view->nodes.count = view->labels.count = view->decoded_text.count = 0;
     if (!choose_width(view, request, request->k, &width) || !take_text(view, request->tokens))
         return false;
     if (request->k == 0 || !mlc_has_known_word(&view->hia.subwords, request->tokens))
         return true;
     if (!MLC_RESERVE(view->arena, &view->nodes, 1) || !MLC_RESERVE(view->arena, &view->labels, 1) ||
-        !MLC_RESERVE(view->arena, &view->spelling, 1) || !encode_text(view) ||
+        !MLC_RESERVE(view->arena, &view->decoded_text, 1) || !encode_text(view) ||
         !mlc_start_beam(&view->beam, width, (uint32_t)request->k, INFINITY) ||
         !(view->hia.header.constrained ? generate_paths(view, request->eligible, ends + 1)
-                                       : generate_freely(view, ends + 1)))
+                                       : generate_unconstrained(view, ends + 1)))
         return false;
     for (; *count < view->beam.ended.count; ++*count) {
         Ends from = ends[*count], to = ends[*count + 1];
         view->sequences[*count] = (MlcSequence){
             .nodes = {view->nodes.items + from.nodes, (uint32_t)(to.nodes - from.nodes)},
             .labels = {view->labels.items + from.labels, (uint32_t)(to.labels - from.labels)},
-            .text = {(const char *)view->spelling.items + from.text, to.text - from.text},
+            .text = {(const char *)view->decoded_text.items + from.text, to.text - from.text},
             .log_prob = view->beam.ended.items[*count].log_prob,
         };
     }
@@ -284,7 +286,7 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
 
 static uint32_t count_nodes(const MlcView *opened)
 {
-    return ((const View *)opened)->hia.outline.header.node_count;
+    return ((const View *)opened)->hia.grammar.header.data_node_count;
 }
 
 static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **values,
@@ -304,7 +306,7 @@ static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **v
            MLC_DAMAGED(view->arena->ctx, "weights");
 }
 
-static const char *name_checkpoint(const void *options)
+static const char *pretrained_name(const void *options)
 {
     return ((const MlcHiaOptions *)options)->pretrained;
 }
@@ -316,7 +318,7 @@ const MlcMethod mlc_hia_method = {
     .options_bytes = sizeof(MlcHiaOptions),
     .preset = mlc_hia_preset,
     .paper = mlc_hia_paper,
-    .pretrained = name_checkpoint,
+    .pretrained = pretrained_name,
     .trains_once = true,
     .fit = mlc_fit_hia,
     .open = open_hia,

@@ -1,6 +1,6 @@
 #include "methods/hia_t5/options.h"
 
-#include "methods/hia_t5/outline.h"
+#include "methods/hia_t5/grammar.h"
 
 #define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
 
@@ -51,8 +51,8 @@ const char mlc_hia_paper[] =
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 10, \"learning_rate\": 0.0003, "
     "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0}";
 
-/* Beside a T5, the fullest rescoring stage costs little, but each held-out row costs a search. */
-#define LATER_STAGES "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
+/* Beside a T5, the fullest reranker costs little, but each held-out row costs a search. */
+#define RERANKING "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
 #define FROM_SCRATCH                                                                               \
     "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate_factor\": 30, "     \
     "\"weight_decay\": 0.05"
@@ -60,6 +60,6 @@ const char mlc_hia_paper[] =
 const char *mlc_hia_preset(const void *options, uint32_t label_count)
 {
     (void)label_count;
-    return ((const MlcHiaOptions *)options)->pretrained ? "{" LATER_STAGES "}"
-                                                        : "{" LATER_STAGES ", " FROM_SCRATCH "}";
+    return ((const MlcHiaOptions *)options)->pretrained ? "{" RERANKING "}"
+                                                        : "{" RERANKING ", " FROM_SCRATCH "}";
 }

@@ -2,59 +2,59 @@
 
 #include "base/bits.h"
 
-/* A prior is a product of many shares, and must have a logarithm. */
+/* A prior is a product of many frequencies, and must have a logarithm. */
 #define LEAST_PRIOR 1e-12
 
 #define TAKE(tree, type, count)                                                                    \
     ((type *)mlc_pool_take((tree)->arena, &(tree)->pool, (size_t)(count) * sizeof(type)))
 
-bool mlc_plant_prefixes(MlcPrefixTree *tree)
+bool mlc_start_prefix_tree(MlcPrefixTree *tree)
 {
-    const MlcOutlineHeader *header = &tree->outline->header;
+    const MlcGrammarHeader *header = &tree->grammar->header;
     uint32_t *roots = TAKE(tree, uint32_t, header->root_count);
-    if (!roots || !MLC_RESERVE(tree->arena, &tree->counts, header->letter_count))
+    if (!roots || !MLC_RESERVE(tree->arena, &tree->counts, header->symbol_count))
         return false;
-    for (uint32_t term = 0; term < header->root_count; term++)
-        roots[term] = term;
+    for (uint32_t node = 0; node < header->root_count; node++)
+        roots[node] = node;
     MlcList level = {roots, header->root_count};
     tree->root = (MlcPrefix){
-        .letter = MLC_BETWEEN, .level = level, .terms = level, .chance = 1, .slot = MLC_NO_ID};
+        .symbol = MLC_NEXT_LEVEL, .level = level, .nodes = level, .prob = 1, .slot = MLC_NO_ID};
     return true;
 }
 
-/* MLC_END where the prefix has spelt the whole term. */
-static uint32_t next_letter(const MlcOutline *outline, const MlcPrefix *prefix, uint32_t term)
+/* MLC_END where the prefix has matched the whole node. */
+static uint32_t next_symbol(const MlcGrammar *grammar, const MlcPrefix *prefix, uint32_t node)
 {
-    MlcList spelling = mlc_list(&outline->spellings, term);
-    return prefix->spelt < spelling.count ? spelling.ids[prefix->spelt] : MLC_END;
+    MlcList label_tokens = mlc_list(&grammar->token_lists, node);
+    return prefix->matched < label_tokens.count ? label_tokens.ids[prefix->matched] : MLC_END;
 }
 
-static MlcPrefix *add_choice(MlcPrefix *prefix, uint32_t letter)
+static MlcPrefix *add_choice(MlcPrefix *prefix, uint32_t symbol)
 {
     MlcPrefix *choice = &prefix->choices[prefix->choice_count++];
     *choice = (MlcPrefix){.parent = prefix,
                           .length = prefix->length + 1,
-                          .letter = letter,
+                          .symbol = symbol,
                           .written = prefix->written,
-                          .chance = 1,
+                          .prob = 1,
                           .slot = MLC_NO_ID};
     return choice;
 }
 
-static float as_prior(double chance)
+static float as_prior(double prob)
 {
-    return (float)MLC_MAX(chance, LEAST_PRIOR);
+    return (float)MLC_MAX(prob, LEAST_PRIOR);
 }
 
-/* What a prefix's terms leave for its separators. */
+/* What a prefix's nodes leave for its separators. */
 typedef struct Whole {
-    uint32_t term; /* the one that it has spelt in full, or MLC_NO_ID */
-    double prior;  /* of that term; or at the root, of there being none */
+    uint32_t node; /* the one that it has matched in full, or MLC_NO_ID */
+    double prior;  /* of that node; or at the root, of there being none */
 } Whole;
 
 /*
- * Deals the terms out by their next letters into sorted, which has room for them. A term's prior
- * is the chance that it is the first of them to apply, were they independent.
+ * Groups the nodes by their next symbols into sorted, which has room for them. A node's prior
+ * is the probability that it is the first of them to apply, were they independent.
  */
 static Whole add_name_choices(MlcPrefixTree *tree, MlcPrefix *prefix, uint32_t *sorted)
 {
@@ -62,30 +62,30 @@ static Whole add_name_choices(MlcPrefixTree *tree, MlcPrefix *prefix, uint32_t *
     for (size_t i = 0, start = 0; i < tree->ids.count; i++) {
         MlcPrefix *choice = add_choice(prefix, tree->ids.items[i]);
         choice->level = prefix->level;
-        choice->terms.ids = sorted + start;
-        choice->spelt = prefix->spelt + 1;
-        start += counts[choice->letter];
-        counts[choice->letter] = (uint32_t)i;
+        choice->nodes.ids = sorted + start;
+        choice->matched = prefix->matched + 1;
+        start += counts[choice->symbol];
+        counts[choice->symbol] = (uint32_t)i;
     }
     Whole whole = {MLC_NO_ID, 0};
     double total = 0, none = 1;
-    for (uint32_t i = 0; i < prefix->terms.count; i++) {
-        uint32_t term = prefix->terms.ids[i], letter = next_letter(tree->outline, prefix, term);
-        double prior = none * tree->outline->terms[term].share;
+    for (uint32_t i = 0; i < prefix->nodes.count; i++) {
+        uint32_t node = prefix->nodes.ids[i], symbol = next_symbol(tree->grammar, prefix, node);
+        double prior = none * tree->grammar->nodes[node].frequency;
         total += prior;
         none = MLC_MAX(none - prior, LEAST_PRIOR);
-        if (letter == MLC_END) {
-            whole = (Whole){term, prior};
+        if (symbol == MLC_END) {
+            whole = (Whole){node, prior};
             continue;
         }
-        MlcPrefix *choice = &prefix->choices[counts[letter]];
-        sorted[choice->terms.ids - sorted + choice->terms.count++] = term;
+        MlcPrefix *choice = &prefix->choices[counts[symbol]];
+        sorted[choice->nodes.ids - sorted + choice->nodes.count++] = node;
         choice->prior += (float)prior;
     }
     if (!prefix->parent)
         total += whole.prior = none;
     for (uint32_t i = 0; i < prefix->choice_count; i++) {
-        counts[prefix->choices[i].letter] = 0;
+        counts[prefix->choices[i].symbol] = 0;
         prefix->choices[i].prior = as_prior(prefix->choices[i].prior / total);
     }
     whole.prior /= total;
@@ -96,54 +96,54 @@ static bool are_written(const MlcWritten *written, MlcList ascending)
 {
     uint32_t left = ascending.count;
     for (; written && left > 0; written = written->previous)
-        left -= written->term == ascending.ids[left - 1];
+        left -= written->node == ascending.ids[left - 1];
     return left == 0;
 }
 
-/* The children, with all their parents written, of the terms of the level that written ends. */
+/* The children, with all their parents written, of the nodes of the level that written ends. */
 static bool list_next_level(MlcPrefixTree *tree, const MlcPrefix *prefix, const MlcWritten *written,
                             MlcList *level)
 {
-    const MlcOutline *outline = tree->outline;
+    const MlcGrammar *grammar = tree->grammar;
     const MlcPrefix *start = prefix;
-    while (start->letter != MLC_BETWEEN)
+    while (start->symbol != MLC_NEXT_LEVEL)
         start = start->parent;
     size_t most = 0;
     for (const MlcWritten *parent = written; parent != start->written; parent = parent->previous)
-        most += outline->terms[parent->term].child_count;
-    uint32_t *terms = TAKE(tree, uint32_t, most + 1);
-    if (!terms)
+        most += grammar->nodes[parent->node].child_count;
+    uint32_t *nodes = TAKE(tree, uint32_t, most + 1);
+    if (!nodes)
         return false;
     size_t first = most;
     for (const MlcWritten *parent = written; parent != start->written; parent = parent->previous) {
-        const MlcOutlineTerm *above = &outline->terms[parent->term];
-        for (uint32_t term = above->first_child + above->child_count; term > above->first_child;) {
-            if (!mlc_poll_at(tree->arena->ctx, --term))
+        const MlcTargetNode *above = &grammar->nodes[parent->node];
+        for (uint32_t node = above->first_child + above->child_count; node > above->first_child;) {
+            if (!mlc_poll_at(tree->arena->ctx, --node))
                 return false;
-            if (are_written(written, mlc_parents(&outline->hierarchy, term)))
-                terms[--first] = term;
+            if (are_written(written, mlc_parents(&grammar->hierarchy, node)))
+                nodes[--first] = node;
         }
     }
-    *level = (MlcList){terms + first, (uint32_t)(most - first)};
+    *level = (MlcList){nodes + first, (uint32_t)(most - first)};
     return true;
 }
 
-static MlcList terms_after(MlcList level, uint32_t term)
+static MlcList nodes_after(MlcList level, uint32_t node)
 {
-    while (level.count > 0 && level.ids[0] <= term)
+    while (level.count > 0 && level.ids[0] <= node)
         level = (MlcList){level.ids + 1, level.count - 1};
     return level;
 }
 
 /*
- * How many of a level's remaining terms there are up to the last child of the first parent that
- * still needs one; or 0 if none does. The last term written has given its own parent a child.
+ * How many of a level's remaining nodes there are up to the last child of the first parent that
+ * still needs one; or 0 if none does. The last node written has given its own parent a child.
  */
-static uint32_t count_due_terms(const MlcOutline *outline, MlcList level, uint32_t last_written)
+static uint32_t count_due_nodes(const MlcGrammar *grammar, MlcList level, uint32_t last_written)
 {
     for (uint32_t i = 0; i < level.count; i++) {
-        MlcList parents = mlc_parents(&outline->hierarchy, level.ids[i]);
-        const MlcOutlineTerm *parent = parents.count ? &outline->terms[parents.ids[0]] : NULL;
+        MlcList parents = mlc_parents(&grammar->hierarchy, level.ids[i]);
+        const MlcTargetNode *parent = parents.count ? &grammar->nodes[parents.ids[0]] : NULL;
         if (parent && parent->needs_child && parent->first_child > last_written)
             return i + parent->child_count;
     }
@@ -151,22 +151,22 @@ static uint32_t count_due_terms(const MlcOutline *outline, MlcList level, uint32
 }
 
 /*
- * Adds a separator after which one of the level's terms follows. Returns the prior that it leaves
- * for the separators after it, which is 0 only where a term must follow.
+ * Adds a separator after which one of the level's nodes follows. Returns the prior that it leaves
+ * for the separators after it, which is 0 only where a node must follow.
  */
-static double add_separator(const MlcOutline *outline, MlcPrefix *prefix, uint32_t letter,
+static double add_separator(const MlcGrammar *grammar, MlcPrefix *prefix, uint32_t symbol,
                             const MlcWritten *written, MlcList level, double prior)
 {
-    if (prior == 0 || level.count == 0 || prefix->length >= outline->header.length_limit)
+    if (prior == 0 || level.count == 0 || prefix->length >= grammar->header.length_limit)
         return prior;
-    uint32_t due = count_due_terms(outline, level, written->term);
+    uint32_t due = count_due_nodes(grammar, level, written->node);
     double none = due ? 0 : 1;
     for (uint32_t i = 0; !due && i < level.count; i++)
-        none = MLC_MAX(none * (1 - outline->terms[level.ids[i]].share), LEAST_PRIOR);
-    MlcPrefix *choice = add_choice(prefix, letter);
+        none = MLC_MAX(none * (1 - grammar->nodes[level.ids[i]].frequency), LEAST_PRIOR);
+    MlcPrefix *choice = add_choice(prefix, symbol);
     choice->written = written;
     choice->level = level;
-    choice->terms = (MlcList){level.ids, due ? due : level.count};
+    choice->nodes = (MlcList){level.ids, due ? due : level.count};
     choice->prior = as_prior(prior * (1 - none));
     return prior * none;
 }
@@ -184,12 +184,12 @@ static bool add_separators(MlcPrefixTree *tree, MlcPrefix *prefix, Whole whole)
     MlcList next_level;
     if (!written)
         return false;
-    *written = (MlcWritten){prefix->written, whole.term};
+    *written = (MlcWritten){prefix->written, whole.node};
     if (!list_next_level(tree, prefix, written, &next_level))
         return false;
-    double prior = add_separator(tree->outline, prefix, MLC_WITHIN, written,
-                                 terms_after(prefix->level, whole.term), whole.prior);
-    prior = add_separator(tree->outline, prefix, MLC_BETWEEN, written, next_level, prior);
+    double prior = add_separator(tree->grammar, prefix, MLC_SAME_LEVEL, written,
+                                 nodes_after(prefix->level, whole.node), whole.prior);
+    prior = add_separator(tree->grammar, prefix, MLC_NEXT_LEVEL, written, next_level, prior);
     if (prior > 0)
         add_end(prefix, written, prior);
     return true;
@@ -197,26 +197,26 @@ static bool add_separators(MlcPrefixTree *tree, MlcPrefix *prefix, Whole whole)
 
 bool mlc_expand_prefix(MlcPrefixTree *tree, MlcPrefix *prefix)
 {
-    if (prefix->choices || prefix->letter == MLC_END)
+    if (prefix->choices || prefix->symbol == MLC_END)
         return true;
-    MlcIds *letters = &tree->ids;
-    uint32_t *sorted = TAKE(tree, uint32_t, prefix->terms.count);
+    MlcIds *symbols = &tree->ids;
+    uint32_t *sorted = TAKE(tree, uint32_t, prefix->nodes.count);
     if (!sorted || !mlc_poll(tree->arena->ctx) ||
-        !MLC_RESERVE(tree->arena, letters, tree->outline->header.letter_count))
+        !MLC_RESERVE(tree->arena, symbols, tree->grammar->header.symbol_count))
         return false;
-    letters->count = 0;
-    for (uint32_t i = 0; i < prefix->terms.count; i++) {
-        uint32_t letter = next_letter(tree->outline, prefix, prefix->terms.ids[i]);
-        if (letter != MLC_END && tree->counts.items[letter]++ == 0)
-            letters->items[letters->count++] = letter;
+    symbols->count = 0;
+    for (uint32_t i = 0; i < prefix->nodes.count; i++) {
+        uint32_t symbol = next_symbol(tree->grammar, prefix, prefix->nodes.ids[i]);
+        if (symbol != MLC_END && tree->counts.items[symbol]++ == 0)
+            symbols->items[symbols->count++] = symbol;
     }
-    prefix->choices = TAKE(tree, MlcPrefix, letters->count + MLC_SEPARATOR_COUNT);
+    prefix->choices = TAKE(tree, MlcPrefix, symbols->count + MLC_SEPARATOR_COUNT);
     if (!prefix->choices)
         return false;
     Whole whole = add_name_choices(tree, prefix, sorted);
     if (!prefix->parent)
         add_end(prefix, NULL, whole.prior);
-    return whole.term == MLC_NO_ID || add_separators(tree, prefix, whole);
+    return whole.node == MLC_NO_ID || add_separators(tree, prefix, whole);
 }
 
 MlcPrefix *mlc_follow_forced(MlcPrefixTree *tree, MlcPrefix *prefix)
@@ -229,32 +229,33 @@ MlcPrefix *mlc_follow_forced(MlcPrefixTree *tree, MlcPrefix *prefix)
     return NULL;
 }
 
-MlcPrefix *mlc_choice_of(const MlcPrefix *prefix, uint32_t letter)
+MlcPrefix *mlc_choice_of(const MlcPrefix *prefix, uint32_t symbol)
 {
     /* The separators come last. */
     for (uint32_t i = prefix->choice_count; i-- > 0;) {
-        if (prefix->choices[i].letter == letter)
+        if (prefix->choices[i].symbol == symbol)
             return &prefix->choices[i];
     }
     return NULL;
 }
 
-void mlc_open_ancestors(const MlcOutline *outline, bool *is_open)
+void mlc_allow_ancestors(const MlcGrammar *grammar, bool *is_allowed)
 {
-    for (uint32_t term = outline->header.term_count; term-- > 0;) {
-        MlcList parents = mlc_parents(&outline->hierarchy, term);
-        for (uint32_t i = 0; is_open[term] && i < parents.count; i++)
-            is_open[parents.ids[i]] = true;
+    for (uint32_t node = grammar->header.node_count; node-- > 0;) {
+        MlcList parents = mlc_parents(&grammar->hierarchy, node);
+        for (uint32_t i = 0; is_allowed[node] && i < parents.count; i++)
+            is_allowed[parents.ids[i]] = true;
     }
 }
 
-bool mlc_is_open_choice(const MlcPrefix *choice, const bool *is_open)
+bool mlc_is_allowed_choice(const MlcPrefix *choice, const bool *is_allowed)
 {
-    if (choice->letter < MLC_SEPARATOR_COUNT && choice->written && !is_open[choice->written->term])
+    if (choice->symbol < MLC_SEPARATOR_COUNT && choice->written &&
+        !is_allowed[choice->written->node])
         return false;
-    for (uint32_t i = 0; i < choice->terms.count; i++) {
-        if (is_open[choice->terms.ids[i]])
+    for (uint32_t i = 0; i < choice->nodes.count; i++) {
+        if (is_allowed[choice->nodes.ids[i]])
             return true;
     }
-    return choice->letter == MLC_END;
+    return choice->symbol == MLC_END;
 }

@@ -7,17 +7,17 @@
 #include "nn/beam.h"
 
 /*
- * A search among the sequences that the outline allows. Its chances are renormalised over the
- * letters that may come next. Set the first members, and call mlc_start_hia_search.
+ * A search among the sequences that the grammar allows. Its probabilities are renormalised over the
+ * symbols that may come next. Set the first members, and call mlc_start_hia_search.
  */
 typedef struct MlcHiaSearch {
     MlcHiaDecoder *decoder; /* with its text started */
-    const bool *is_open;    /* by term, with all their ancestors; or NULL for all */
+    const bool *is_allowed; /* by node, with all their ancestors; or NULL for all */
     bool goes_deep;         /* a sequence does not end while it can open a level */
 
     MlcPrefixTree tree;
-    MlcPrefixes offered;       /* a hypothesis's token is its place here */
-    MlcPrefixes wanted, forks; /* of one step: those that it is for, and all that it weighs */
+    MlcPrefixes offered;          /* a hypothesis's token is its place here */
+    MlcPrefixes wanted, branches; /* of one step: those that it is for, and all that it weighs */
     MlcIds slots;
 } MlcHiaSearch;
 
@@ -32,10 +32,11 @@ static inline MlcPrefix *mlc_prefix_of(const MlcHiaSearch *search, const MlcHypo
     return search->offered.items[hypothesis->token];
 }
 
-/* Gives the choices of the forks in search->wanted their chances, in one step at most. */
-bool mlc_weigh_wanted_forks(MlcHiaSearch *search);
+/* Gives the choices of the branch points in search->wanted their probabilities, in one step at
+ * most. */
+bool mlc_weigh_wanted_branches(MlcHiaSearch *search);
 
 /* The same as mlc_run_hia_search with no constraint. A hypothesis's tokens are the vocabulary's. */
-bool mlc_search_hia_freely(MlcHiaDecoder *decoder, MlcBeam *beam);
+bool mlc_search_hia_unconstrained(MlcHiaDecoder *decoder, MlcBeam *beam);
 
 #endif

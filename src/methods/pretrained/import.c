@@ -42,7 +42,7 @@ static bool import_tokenizer(MlcArena *scratch, const MlcFolder *folder, MlcImag
 static bool check_tokenizer(MlcContext *ctx, const MlcFolder *folder, const MlcSubwords *subwords,
                             uint32_t vocabulary)
 {
-    const char *hint = "Check that the tokenizer and the weights come from the same checkpoint.";
+    const char *hint = "Check that the tokenizer and the weights come from the same model.";
     if (subwords->size > vocabulary)
         return MLC_FAIL(ctx, MLC_BAD_DATA, hint,
                         "the tokenizer in \"%.300s\" has %u tokens, but the model embeds only %u",
@@ -54,22 +54,22 @@ static bool check_tokenizer(MlcContext *ctx, const MlcFolder *folder, const MlcS
     return true;
 }
 
-static bool import(MlcArena *scratch, const MlcFolder *folder, MlcHfFolder *checkpoint,
+static bool import(MlcArena *scratch, const MlcFolder *folder, MlcHfFolder *hf,
                    MlcImageWriter *writer)
 {
     uint32_t type = TYPE_COUNT;
     MlcSubwords subwords;
-    if (!mlc_config_choice(checkpoint, "model_type", model_types, &type) ||
+    if (!mlc_config_choice(hf, "model_type", model_types, &type) ||
         !import_tokenizer(scratch, folder, writer, &subwords))
         return false;
     if (type == T5) {
         MlcT5 t5;
-        return mlc_load_t5(scratch, checkpoint, &t5) &&
+        return mlc_load_t5(scratch, hf, &t5) &&
                check_tokenizer(scratch->ctx, folder, &subwords, t5.shape.vocabulary) &&
                mlc_write_t5(writer, &t5, MLC_PRECISION_F32);
     }
     MlcEncoder encoder;
-    return mlc_load_encoder(scratch, checkpoint, families[type], &encoder) &&
+    return mlc_load_encoder(scratch, hf, families[type], &encoder) &&
            check_tokenizer(scratch->ctx, folder, &subwords, encoder.shape.vocabulary) &&
            mlc_write_encoder(writer, &encoder, MLC_PRECISION_F32);
 }
@@ -77,10 +77,10 @@ static bool import(MlcArena *scratch, const MlcFolder *folder, MlcHfFolder *chec
 bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer)
 {
     MLC_SCRATCH(scratch, writer->arena->ctx);
-    MlcHfFolder *checkpoint = mlc_open_hf_folder(&scratch, folder);
-    if (!checkpoint)
+    MlcHfFolder *hf = mlc_open_hf_folder(&scratch, folder);
+    if (!hf)
         return false;
-    bool is_imported = import(&scratch, folder, checkpoint, writer);
-    mlc_close_hf_folder(checkpoint);
+    bool is_imported = import(&scratch, folder, hf, writer);
+    mlc_close_hf_folder(hf);
     return is_imported;
 }

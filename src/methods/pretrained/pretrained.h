@@ -1,4 +1,14 @@
-/* An imported checkpoint: a tokenizer and a network, without labels. */
+/*
+ * A pretrained model: a tokenizer and a transformer from a Hugging Face folder, without labels.
+ *
+ * Importing compiles the tokenizer, loads the weights, and stores both as the one member of an
+ * ordinary model image, in f32. So it is cached, dumped and exported like any other model, and
+ * nothing reads the folder again.
+ *
+ * Its sections are those that a trained xtransformer or hia_t5 member has for the same parts. A
+ * method that is given the option "pretrained" opens them through MlcFitRequest.pretrained, and
+ * copies what it keeps. By itself a pretrained model can only embed texts.
+ */
 #ifndef MLC_METHODS_PRETRAINED_H
 #define MLC_METHODS_PRETRAINED_H
 

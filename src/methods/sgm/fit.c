@@ -1,7 +1,7 @@
 /* Trains SGM: the vocabulary, the rows as numbers, and then the network. */
+#include "methods/sgm/loss.h"
 #include "methods/sgm/sgm.h"
 #include "methods/sgm/targets.h"
-#include "methods/sgm/teaching.h"
 #include "methods/sgm/words.h"
 
 /* The most values on one thread's tape, unless a single row needs more. */
@@ -72,52 +72,52 @@ static bool number_rows(MlcArena *arena, const Trained *trained, const MlcDatase
     return true;
 }
 
-static bool prepare_lessons(MlcArena *arena, const MlcFitRequest *request, Trained *trained,
-                            MlcSgmLessons *lessons)
+static bool prepare_loss_data(MlcArena *arena, const MlcFitRequest *request, Trained *trained,
+                              MlcSgmLossData *loss_data)
 {
     MlcSgm *sgm = &trained->sgm;
-    *lessons = (MlcSgmLessons){.sgm = sgm,
-                               .label_count = request->data->label_count,
-                               .word_dropout =
-                                   (float)((const MlcSgmOptions *)request->options)->word_dropout};
-    if (!mlc_order_sgm_targets(arena, request, &sgm->nodes, &lessons->targets))
+    *loss_data = (MlcSgmLossData){
+        .sgm = sgm,
+        .label_count = request->data->label_count,
+        .word_dropout = (float)((const MlcSgmOptions *)request->options)->word_dropout};
+    if (!mlc_order_sgm_targets(arena, request, &sgm->nodes, &loss_data->targets))
         return false;
     for (uint32_t row = 0; row < request->data->row_count; row++)
         sgm->shape.max_labels =
-            MLC_MAX(sgm->shape.max_labels, mlc_list(&lessons->targets, row).count);
+            MLC_MAX(sgm->shape.max_labels, mlc_list(&loss_data->targets, row).count);
     MlcListBuilder words = {0};
-    float *weights = MLC_NEW(arena, float, lessons->targets.count);
+    float *weights = MLC_NEW(arena, float, loss_data->targets.count);
     if (!weights || !mlc_start_lists(arena, &words) ||
         !number_rows(arena, trained, request->data, &words, weights) ||
         !number_rows(arena, trained, request->held_out, &words, weights))
         return false;
-    lessons->words = mlc_built_lists(&words);
-    lessons->weights = weights;
+    loss_data->words = mlc_built_lists(&words);
+    loss_data->weights = weights;
     return true;
 }
 
 /* A row's cost is its part of the tape, in words, which follows its time closely enough. */
-static bool weigh_rows(MlcArena *arena, const MlcSgmLessons *lessons, MlcCourse *course,
+static bool weigh_rows(MlcArena *arena, const MlcSgmLossData *loss_data, MlcTrainingTask *task,
                        size_t *graph_bytes)
 {
-    const MlcSgmShape *shape = &lessons->sgm->shape;
-    uint32_t *costs = MLC_NEW(arena, uint32_t, lessons->words.count);
-    float *shares = MLC_NEW(arena, float, lessons->words.count);
-    if (!costs || !shares)
+    const MlcSgmShape *shape = &loss_data->sgm->shape;
+    uint32_t *costs = MLC_NEW(arena, uint32_t, loss_data->words.count);
+    float *loss_weights = MLC_NEW(arena, float, loss_data->words.count);
+    if (!costs || !loss_weights)
         return false;
     size_t step_cost = mlc_divide_up(step_values(shape), word_values(shape)), highest = 0;
-    for (uint32_t row = 0; row < lessons->words.count; row++) {
-        size_t steps = mlc_list(&lessons->targets, row).count + 1;
-        size_t cost = mlc_list(&lessons->words, row).count + steps * step_cost;
+    for (uint32_t row = 0; row < loss_data->words.count; row++) {
+        size_t steps = mlc_list(&loss_data->targets, row).count + 1;
+        size_t cost = mlc_list(&loss_data->words, row).count + steps * step_cost;
         costs[row] = (uint32_t)MLC_MIN(cost, UINT32_MAX);
-        shares[row] = lessons->weights[row] * (float)steps;
+        loss_weights[row] = loss_data->weights[row] * (float)steps;
         highest = MLC_MAX(highest, cost);
     }
-    course->costs = costs;
-    course->shares = shares;
-    course->portion_cost = (uint32_t)(TAPE_VALUES / word_values(shape));
-    size_t rows = MLC_MAX((size_t)course->options->batch_size, course->held_out_count);
-    size_t fullest = MLC_MAX(highest, MLC_MIN(course->portion_cost, rows * highest));
+    task->costs = costs;
+    task->loss_weights = loss_weights;
+    task->micro_batch_cost = (uint32_t)(TAPE_VALUES / word_values(shape));
+    size_t rows = MLC_MAX((size_t)task->options->batch_size, task->held_out_count);
+    size_t fullest = MLC_MAX(highest, MLC_MIN(task->micro_batch_cost, rows * highest));
     *graph_bytes = fullest * word_values(shape) * sizeof(float);
     return true;
 }
@@ -135,29 +135,33 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
         mlc_notice(arena->ctx, "Give a taxonomy, or the option path_separator.",
                    "the option hierarchical has no effect, since no label has a parent");
 
-    MlcSgmLessons lessons;
-    MlcCourse course = {.weights = &sgm->weights,
-                        .options = &options->training,
-                        .row_count = data->row_count,
-                        .held_out_count = request->held_out ? request->held_out->row_count : 0,
-                        .add_loss = mlc_add_sgm_loss,
-                        .context = &lessons,
-                        .seed = request->seed,
-                        .fingerprint = request->fingerprint,
-                        .budget = request->budget,
-                        .history = request->history,
-                        .phase = "training the network",
-                        .span = request->span};
+    MlcSgmLossData loss_data;
+    MlcTrainingTask task = {.weights = &sgm->weights,
+                            .options = &options->training,
+                            .row_count = data->row_count,
+                            .held_out_count = request->held_out ? request->held_out->row_count : 0,
+                            .add_loss = mlc_add_sgm_loss,
+                            .context = &loss_data,
+                            .seed = request->seed,
+                            .fingerprint = request->fingerprint,
+                            .budget = request->budget,
+                            .history = request->history,
+                            .phase = "training the network",
+                            .span = request->span};
     size_t graph_bytes;
-    return mlc_choose_sgm_words(arena, data, sgm->shape.max_tokens,
-                                (uint32_t)options->vocabulary_size, &trained->vocabulary,
-                                &sgm->shape.word_count) &&
-           prepare_lessons(&scratch, request, trained, &lessons) &&
-           weigh_rows(&scratch, &lessons, &course, &graph_bytes) && mlc_declare_sgm(arena, sgm) &&
-           mlc_expect_memory(arena->ctx,
-                             mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes)) &&
-           mlc_initialise_weights(&sgm->weights, request->seed) &&
-           mlc_train_network(arena->ctx, &course);
+    if (!mlc_choose_sgm_words(arena, data, sgm->shape.max_tokens,
+                              (uint32_t)options->vocabulary_size, &trained->vocabulary,
+                              &sgm->shape.word_count))
+        return false;
+    if (!prepare_loss_data(&scratch, request, trained, &loss_data) ||
+        !weigh_rows(&scratch, &loss_data, &task, &graph_bytes))
+        return false;
+    if (!mlc_declare_sgm(arena, sgm) ||
+        !mlc_expect_memory(arena->ctx,
+                           mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes)))
+        return false;
+    return mlc_initialise_weights(&sgm->weights, request->seed) &&
+           mlc_train_network(arena->ctx, &task);
 }
 
 bool mlc_fit_sgm(const MlcFitRequest *request, MlcImageWriter *writer)

@@ -12,14 +12,14 @@
 #include "nn/ops/losses.h"
 #include "nn/ops/operations.h"
 
-#define WORD_SPREAD 0.1F
-#define CLASS_SPREAD 0.5F
+#define WORD_STDDEV 0.1F
+#define CLASS_STDDEV 0.5F
 #define RECENT_WORDS 1024
 
 static bool declare_plain(MlcSgm *sgm, MlcWeight *weight, uint32_t rows, uint32_t columns,
-                          float spread)
+                          float stddev)
 {
-    MlcWeight shape = {.role = MLC_ROLE_PLAIN, .rows = rows, .columns = columns, .spread = spread};
+    MlcWeight shape = {.role = MLC_ROLE_PLAIN, .rows = rows, .columns = columns, .stddev = stddev};
     return mlc_declare_weight(&sgm->weights, weight, shape);
 }
 
@@ -30,7 +30,7 @@ static bool declare_encoder(MlcSgm *sgm)
     MlcWeight words = {.role = MLC_ROLE_TABLE,
                        .rows = shape->word_count,
                        .columns = shape->embedding_size,
-                       .spread = WORD_SPREAD};
+                       .stddev = WORD_STDDEV};
     bool declared = mlc_declare_weight(weights, &sgm->words, words);
     for (uint32_t i = 0; i < shape->encoder_layers; i++) {
         uint32_t inputs = i == 0 ? shape->embedding_size : 2 * shape->encoder_size;
@@ -50,7 +50,7 @@ static bool declare_attention(MlcSgm *sgm)
         return mlc_declare_linear(weights, &sgm->query, decoder_size, 2 * size, true, 0);
     return mlc_declare_linear(weights, &sgm->query, decoder_size, size, true, 0) &&
            mlc_declare_linear(weights, &sgm->key, 2 * size, size, false, 0) &&
-           declare_plain(sgm, &sgm->probe, 1, size, 1 / sqrtf((float)size));
+           declare_plain(sgm, &sgm->score_vector, 1, size, 1 / sqrtf((float)size));
 }
 
 bool mlc_declare_sgm(MlcArena *arena, MlcSgm *sgm)
@@ -61,8 +61,8 @@ bool mlc_declare_sgm(MlcArena *arena, MlcSgm *sgm)
     uint32_t embedding = shape->embedding_size, context = 2 * shape->encoder_size;
     uint32_t size = shape->decoder_size, classes = shape->node_count + 1;
     bool declared = declare_encoder(sgm) &&
-                    declare_plain(sgm, &sgm->start, 1, embedding, CLASS_SPREAD) &&
-                    declare_plain(sgm, &sgm->classes, classes, embedding, CLASS_SPREAD) &&
+                    declare_plain(sgm, &sgm->start, 1, embedding, CLASS_STDDEV) &&
+                    declare_plain(sgm, &sgm->classes, classes, embedding, CLASS_STDDEV) &&
                     (!shape->global_embedding ||
                      mlc_declare_linear(weights, &sgm->gate, 2 * embedding, embedding, true, 0));
     for (uint32_t i = 0; i < shape->decoder_layers; i++)
@@ -120,13 +120,13 @@ bool mlc_sgm_encode(MlcGraph *graph, const MlcSgm *sgm, const uint32_t *words, M
             mlc_run_lstm_on_picks(graph, &sgm->forward[i], x, picks, texts, false, &forward);
         MlcTensor *back =
             mlc_run_lstm_on_picks(graph, &sgm->backward[i], x, picks, texts, true, &backward);
-        h = MLC_JOIN(graph, ahead, back);
-        ends = MLC_JOIN(graph, forward.hidden, backward.hidden);
+        h = MLC_CONCAT(graph, ahead, back);
+        ends = MLC_CONCAT(graph, forward.hidden, backward.hidden);
     }
     *state = (MlcSgmState){.memory = {h, h, texts, NULL}, .owners = count_up(graph, texts.count)};
     if (sgm->shape.attention == MLC_SGM_ADDITIVE) {
         state->memory.keys = mlc_linear(graph, &sgm->key, h);
-        state->memory.probe = mlc_weight_tensor(graph, &sgm->probe);
+        state->memory.score_vector = mlc_weight_tensor(graph, &sgm->score_vector);
     }
     MlcTensor *first = mlc_activate(graph, MLC_TANH, mlc_linear(graph, &sgm->bridge, ends));
     for (uint32_t i = 0; i < sgm->shape.decoder_layers; i++)
@@ -157,14 +157,14 @@ static MlcTensor *embed_last_label(MlcGraph *graph, const MlcSgm *sgm, const Mlc
     MlcTensor *own = mlc_embed(graph, &sgm->classes, last, step->count);
     if (!sgm->shape.global_embedding)
         return own;
-    MlcTensor *chances =
-        mlc_softmax(graph, mlc_pick_rows(graph, last_logits, step->from, step->count));
-    MlcTensor *mean = mlc_product(graph, chances, mlc_weight_tensor(graph, &sgm->classes), false);
-    return mlc_blend(graph, mlc_linear(graph, &sgm->gate, MLC_JOIN(graph, own, mean)), own, mean);
+    MlcTensor *probs =
+        mlc_softmax(graph, mlc_gather_rows(graph, last_logits, step->from, step->count));
+    MlcTensor *mean = mlc_matmul(graph, probs, mlc_weight_tensor(graph, &sgm->classes), false);
+    return mlc_blend(graph, mlc_linear(graph, &sgm->gate, MLC_CONCAT(graph, own, mean)), own, mean);
 }
 
 /* is_emitted is all false before and after. */
-static void bar_orphans(const MlcSgm *sgm, MlcList emitted, bool *is_emitted, float *logits)
+static void mask_orphans(const MlcSgm *sgm, MlcList emitted, bool *is_emitted, float *logits)
 {
     for (uint32_t i = 0; i < emitted.count; i++)
         is_emitted[emitted.ids[i]] = true;
@@ -173,13 +173,14 @@ static void bar_orphans(const MlcSgm *sgm, MlcList emitted, bool *is_emitted, fl
         bool has_path = parents.count == 0;
         for (uint32_t i = 0; i < parents.count; i++)
             has_path |= is_emitted[parents.ids[i]];
-        logits[node] = has_path ? logits[node] : MLC_BARRED;
+        logits[node] = has_path ? logits[node] : MLC_MASKED;
     }
     for (uint32_t i = 0; i < emitted.count; i++)
         is_emitted[emitted.ids[i]] = false;
 }
 
-/* A barred logit gets no share of a softmax and so no gradient: the tape need not know of it. */
+/* A masked logit gets no probability of a softmax and so no gradient: the tape need not know of it.
+ */
 static bool apply_masks(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmStep *step,
                         MlcTensor *logits)
 {
@@ -191,9 +192,9 @@ static bool apply_masks(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmStep *st
     for (size_t row = 0; row < step->count; row++) {
         MlcList emitted = {step->labels + row * step->length, step->length};
         if (flag_count > 0)
-            bar_orphans(sgm, emitted, is_emitted, mlc_row_of(logits, row));
+            mask_orphans(sgm, emitted, is_emitted, mlc_row_of(logits, row));
         for (uint32_t i = 0; sgm->shape.mask && i < emitted.count; i++)
-            mlc_row_of(logits, row)[emitted.ids[i]] = MLC_BARRED;
+            mlc_row_of(logits, row)[emitted.ids[i]] = MLC_MASKED;
     }
     return true;
 }
@@ -210,16 +211,17 @@ bool mlc_sgm_decode(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmStep *step, 
 
     MlcTensor *label = embed_last_label(graph, sgm, step, state->logits);
     MlcTensor *s =
-        MLC_JOIN(graph, label, mlc_pick_rows(graph, state->context, step->from, step->count));
+        MLC_CONCAT(graph, label, mlc_gather_rows(graph, state->context, step->from, step->count));
     for (uint32_t i = 0; i < sgm->shape.decoder_layers; i++) {
         MlcLstmState *layer = &state->layers[i];
-        layer->hidden = mlc_pick_rows(graph, layer->hidden, step->from, step->count);
-        layer->cell = mlc_pick_rows(graph, layer->cell, step->from, step->count);
+        layer->hidden = mlc_gather_rows(graph, layer->hidden, step->from, step->count);
+        layer->cell = mlc_gather_rows(graph, layer->cell, step->from, step->count);
         s = mlc_run_lstm(graph, &sgm->decoder[i], mlc_dropout(graph, s, sgm->dropout),
                          single_tokens, false, layer);
     }
-    state->context = mlc_focus(graph, &state->memory, mlc_linear(graph, &sgm->query, s), owners);
-    MlcTensor *both = mlc_dropout(graph, MLC_JOIN(graph, s, state->context), sgm->dropout);
+    state->context =
+        mlc_attend_additively(graph, &state->memory, mlc_linear(graph, &sgm->query, s), owners);
+    MlcTensor *both = mlc_dropout(graph, MLC_CONCAT(graph, s, state->context), sgm->dropout);
     MlcTensor *readout = mlc_activate(graph, MLC_TANH, mlc_linear(graph, &sgm->readout, both));
     state->logits = mlc_linear(graph, &sgm->output, readout);
     return apply_masks(graph, sgm, step, state->logits);

@@ -45,7 +45,7 @@ typedef struct MlcSgm {
     MlcLinear gate;
     MlcLstm decoder[MLC_SGM_MAX_LAYERS];
     MlcLinear query, key;
-    MlcWeight probe;
+    MlcWeight score_vector;
     MlcLinear readout, output;
 } MlcSgm;
 
@@ -54,11 +54,11 @@ bool mlc_declare_sgm(MlcArena *arena, MlcSgm *sgm);
 
 /* The decoder between two steps. Its tensors have a row for each hypothesis. */
 typedef struct MlcSgmState {
-    MlcMemory memory;
+    MlcAttentionMemory memory;
     const uint32_t *owners; /* the text that each hypothesis is about */
     MlcLstmState layers[MLC_SGM_MAX_LAYERS];
     MlcTensor *context;
-    MlcTensor *logits; /* of the last step, with MLC_BARRED for what the masks forbid */
+    MlcTensor *logits; /* of the last step, with MLC_MASKED for what the masks forbid */
 } MlcSgmState;
 
 /* Reads texts, none of them empty. The state then has an empty hypothesis for each. */

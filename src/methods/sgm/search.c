@@ -3,11 +3,11 @@
 #include "nn/kernels/cpu_variants.h"
 #include "nn/ops/losses.h"
 
-MLC_CPU_VARIANTS(find_shares, (float *shares, const float *logits, size_t count, float *log_total),
-                 (shares, logits, count, log_total))
+MLC_CPU_VARIANTS(find_probs, (float *probs, const float *logits, size_t count, float *log_total),
+                 (probs, logits, count, log_total))
 {
-    memcpy(shares, logits, count * sizeof(float));
-    *log_total = mlc_softmax_of(shares, count);
+    memcpy(probs, logits, count * sizeof(float));
+    *log_total = mlc_softmax_of(probs, count);
 }
 
 static bool plan_step(MlcGraph *graph, MlcBeam *beam, MlcSgmStep *step)
@@ -16,7 +16,7 @@ static bool plan_step(MlcGraph *graph, MlcBeam *beam, MlcSgmStep *step)
         return false;
     for (size_t i = 0; i < step->count; i++) {
         MlcList labels;
-        if (!mlc_spell_hypothesis(beam, &beam->live.items[i], &labels))
+        if (!mlc_hypothesis_tokens(beam, &beam->live.items[i], &labels))
             return false;
         memcpy(step->labels + i * step->length, labels.ids, labels.count * sizeof(uint32_t));
         step->from[i] = beam->live.items[i].from;
@@ -32,7 +32,7 @@ static void offer_classes(const MlcSgm *sgm, const MlcSgmSearch *search, uint32_
     if (beam->live.items[from].length >= sgm->shape.max_labels)
         return;
     for (uint32_t node = 0; node < end; node++) {
-        if (logits[node] > MLC_BARRED &&
+        if (logits[node] > MLC_MASKED &&
             (!search->eligible || node >= search->label_count || search->eligible[node]))
             mlc_offer(beam, from, node, logits[node] - log_total, false);
     }
@@ -66,10 +66,10 @@ bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *sear
     mlc_clear_graph(graph);
     size_t classes = (size_t)sgm->shape.node_count + 1;
     const uint32_t starts[] = {0, search->words.count};
-    float *shares = MLC_TAKE(graph, float, classes), log_total;
+    float *probs = MLC_TAKE(graph, float, classes), log_total;
     uint32_t *owners = MLC_TAKE(graph, uint32_t, beam->width);
     MlcSgmState state;
-    if (!shares || !owners ||
+    if (!probs || !owners ||
         !mlc_sgm_encode(graph, sgm, search->words.ids, (MlcSequences){starts, 1}, &state))
         return false;
     memset(owners, 0, beam->width * sizeof(*owners));
@@ -81,9 +81,9 @@ bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *sear
             return false;
         for (uint32_t i = 0; i < step.count && mlc_poll(graph->ctx); i++) {
             const float *logits = mlc_row_of(state.logits, i);
-            find_shares(graph->ctx, shares, logits, classes, &log_total);
-            if (search->chances)
-                mlc_add_scaled(search->chances, shares, expf(beam->live.items[i].log_prob),
+            find_probs(graph->ctx, probs, logits, classes, &log_total);
+            if (search->label_probs)
+                mlc_add_scaled(search->label_probs, probs, expf(beam->live.items[i].log_prob),
                                classes);
             offer_classes(sgm, search, i, logits, log_total, beam);
         }

@@ -11,7 +11,7 @@ typedef struct MlcSgmSearch {
     uint32_t label_count;
 
     /* [nodes + 1], or NULL. Each gains P(prefix) P(it comes next) from every prefix expanded. */
-    float *chances;
+    float *label_probs;
 } MlcSgmSearch;
 
 /* Runs a beam that has been started, until it holds its ended sequences. It clears the graph. */

@@ -11,8 +11,9 @@
 /* For scores, a prefix this far below the best sequence in log probability adds too little. */
 #define SCORING_MARGIN 5.0F
 
-/* Children that come together can add up to more than their parent's chance. It keeps this much. */
-#define LEAST_OWN_SHARE 1e-3F
+/* Children that come together can add up to more than their parent's probability. It keeps this
+ * much. */
+#define LEAST_OWN_FRACTION 1e-3F
 
 typedef struct View {
     MlcSgm sgm;
@@ -22,7 +23,7 @@ typedef struct View {
     MlcGraph graph;
     MlcBeam beam;
     MlcIds words, nodes;
-    MLC_VECTOR(float) chances;
+    MLC_VECTOR(float) probs;
     MlcTop top;
     MLC_VECTOR(MlcSequence) sequences;
 } View;
@@ -99,20 +100,20 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
 }
 
 /*
- * Leaves each label the chance of a sequence that ends its path there, as a row with that label
- * would. The second half of chances is scratch.
+ * Leaves each label the probability of a sequence that ends its path there, as a row with that
+ * label would. The second half of probs is scratch.
  */
-static void discount_parents(const View *view, float *chances, size_t classes)
+static void discount_parents(const View *view, float *probs, size_t classes)
 {
     const MlcHierarchy *nodes = &view->sgm.nodes;
-    float *below = chances + classes;
+    float *below = probs + classes;
     for (uint32_t node = 0; node < nodes->label_count; node++) {
         MlcList parents = mlc_parents(nodes, node);
         for (uint32_t i = 0; i < parents.count; i++)
-            below[parents.ids[i]] += chances[node];
+            below[parents.ids[i]] += probs[node];
     }
     for (uint32_t label = 0; label < view->label_count; label++)
-        chances[label] = fmaxf(chances[label] - below[label], chances[label] * LEAST_OWN_SHARE);
+        probs[label] = fmaxf(probs[label] - below[label], probs[label] * LEAST_OWN_FRACTION);
 }
 
 /* The search ignores the filter, so that a label's score does not depend on it. */
@@ -122,20 +123,20 @@ static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCan
     MlcArena *arena = view->graph.arena;
     size_t classes = (size_t)view->sgm.shape.node_count + 1;
     labels->count = 0;
-    if (!MLC_RESERVE(arena, &view->chances, 2 * classes))
+    if (!MLC_RESERVE(arena, &view->probs, 2 * classes))
         return false;
-    float *chances = memset(view->chances.items, 0, 2 * classes * sizeof(float));
-    if (!search_text(view, request, 0, SCORING_MARGIN, (MlcSgmSearch){.chances = chances}))
+    float *probs = memset(view->probs.items, 0, 2 * classes * sizeof(float));
+    if (!search_text(view, request, 0, SCORING_MARGIN, (MlcSgmSearch){.label_probs = probs}))
         return false;
     if (view->beam.ended.count == 0 || request->k == 0)
         return true;
     if (view->sgm.shape.adds_ancestors)
-        discount_parents(view, chances, classes);
+        discount_parents(view, probs, classes);
     if (!mlc_top_start(arena, &view->top, MLC_MIN(request->k, view->label_count)))
         return false;
     for (uint32_t label = 0; label < view->label_count; label++) {
         /* fmaxf also turns a NaN, which only forged weights can give, into the lowest score. */
-        float log_score = fminf(fmaxf(logf(chances[label]), MLC_LOWEST_LOG_SCORE), 0);
+        float log_score = fminf(fmaxf(logf(probs[label]), MLC_LOWEST_LOG_SCORE), 0);
         if (!request->eligible || request->eligible[label])
             mlc_top_offer(&view->top, (MlcCandidate){label, log_score});
     }
@@ -159,7 +160,7 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
     for (size_t i = 0; i < beam->ended.count; i++) {
         uint32_t *nodes = view->nodes.items + i * view->sgm.shape.max_labels;
         MlcList classes;
-        if (!mlc_spell_hypothesis(beam, &beam->ended.items[i], &classes))
+        if (!mlc_hypothesis_tokens(beam, &beam->ended.items[i], &classes))
             return false;
         memcpy(nodes, classes.ids, (classes.count - 1) * sizeof(uint32_t));
         view->sequences.items[i] = (MlcSequence){.nodes = {nodes, classes.count - 1},

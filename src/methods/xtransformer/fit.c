@@ -6,8 +6,9 @@
 
 #define BATCH_ROWS 256
 
-/* For progress reports and max_seconds: the matcher's share of a first fit, and two steps' ends. */
-#define MATCHER_SHARE 0.97
+/* For progress reports and max_seconds: the matcher's fraction of a first fit, and two steps' ends.
+ */
+#define MATCHER_FRACTION 0.97
 #define FEATURES_DONE 0.05
 #define MATCHING_DONE 0.1
 
@@ -202,13 +203,13 @@ bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer)
     MlcSpan span = request->span;
     double deadline = budget->max_seconds > 0 ? mlc_now() + budget->max_seconds : 0;
     if (!warm_start->state) {
-        budget->max_seconds *= MATCHER_SHARE;
+        budget->max_seconds *= MATCHER_FRACTION;
         warm_start->state = MLC_NEW(warm_start->arena, MlcXtFitted, 1);
         if (!warm_start->state || !check_features(writer->arena->ctx, request) ||
-            !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_SHARE),
+            !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_FRACTION),
                                 warm_start->state))
             return false;
-        span = mlc_subspan(span, MATCHER_SHARE, 1);
+        span = mlc_subspan(span, MATCHER_FRACTION, 1);
     }
     if (!write_matcher(request->options, warm_start->state, writer) ||
         !fit_rankers(request, warm_start->state, span, deadline, writer))

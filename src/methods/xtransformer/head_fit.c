@@ -4,7 +4,7 @@
 #include "sparse/dense.h"
 
 /* Keeps the weights moderate where all rows are alike. */
-#define LEAST_SPREAD 1e-2
+#define LEAST_STDDEV 1e-2
 
 typedef struct Fitting {
     const MlcHeadProblem *problem;
@@ -32,7 +32,7 @@ static bool standardise(MlcArena *scratch, Fitting *fitting)
             values[i] = mlc_dense_row(problem->embeddings, row)[i] - problem->mean[i];
         total += mlc_dense_dot(values, values, width);
     }
-    fitting->scale = (float)(1 / fmax(sqrt(total / count), LEAST_SPREAD));
+    fitting->scale = (float)(1 / fmax(sqrt(total / count), LEAST_STDDEV));
     float bias = problem->solver.bias;
     for (uint32_t row = 0; row < count && mlc_poll_at(scratch->ctx, row); row++) {
         float *values = mlc_dense_row(dense, row);
@@ -100,6 +100,6 @@ bool mlc_fit_head(MlcArena *arena, const MlcHeadProblem *problem, MlcSpan span, 
     Fitting fitting = {.problem = problem, .ctx = arena->ctx, .head = head};
     size_t blocks = mlc_divide_up(head->matrix.rows, MLC_LANES);
     mlc_begin_phase(arena->ctx, "fitting the matcher's output layer", span, blocks);
-    return mlc_own_weight(arena, &head->matrix) && mlc_own_weight(arena, &head->bias) &&
+    return mlc_make_trainable(arena, &head->matrix) && mlc_make_trainable(arena, &head->bias) &&
            standardise(&scratch, &fitting) && mlc_parallel(arena->ctx, blocks, fit_block, &fitting);
 }

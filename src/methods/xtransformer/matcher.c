@@ -4,7 +4,7 @@
 #include "sparse/scores.h"
 
 #define HEAD_INDEX 1 /* of its section "weights" */
-#define HEAD_SPREAD 0.02F
+#define HEAD_STDDEV 0.02F
 
 /* Far above what training gives, and its cube is a number. A NaN counts as the lowest. */
 #define MAX_MARGIN 1e6F
@@ -23,10 +23,10 @@ bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *match
 {
     matcher->head_weights = (MlcWeights){.arena = arena};
     if (!mlc_declare_linear(&matcher->head_weights, &matcher->head, matcher->text.width, clusters,
-                            true, HEAD_SPREAD))
+                            true, HEAD_STDDEV))
         return false;
     /* Most rows are negatives for most clusters. */
-    matcher->head.bias.centre = -1;
+    matcher->head.bias.mean = -1;
     return true;
 }
 

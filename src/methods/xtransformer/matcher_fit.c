@@ -4,8 +4,8 @@
 #include "base/hash.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/indexing.h"
+#include "methods/xtransformer/loss.h"
 #include "methods/xtransformer/memory.h"
-#include "methods/xtransformer/teaching.h"
 
 /* For progress reports and max_seconds, where a forward pass over the corpus takes 1. */
 #define QUICK_STEP_TIME 0.01
@@ -25,7 +25,7 @@ typedef struct Fitting {
     MlcWeights tuned;
     MlcXtCorpus corpus;
     MlcLists clusters;
-    float *shares;
+    float *loss_weights;
 
     bool needs_first_pass, has_final_embeddings;
     MlcSpan span;
@@ -53,12 +53,12 @@ static bool open_encoder(Fitting *fitting)
     }
     if (!mlc_has_section(request->pretrained, "encoder"))
         return MLC_FAIL(ctx, MLC_BAD_OPTION,
-                        "Name a BERT, RoBERTa or XLNet checkpoint, or an xtransformer model.",
+                        "Name a pretrained BERT, RoBERTa or XLNet, or an xtransformer model.",
                         "\"%.*s\" has no encoder that xtransformer can use",
                         MLC_QUOTE(mlc_text(options->pretrained)));
     if (request->held_out && mlc_has_section(request->pretrained, "xtransformer"))
         mlc_notice(ctx,
-                   "Keep the rows, the seed and the validation share that it was trained with.",
+                   "Keep the rows, the seed and the validation fraction that it was trained with.",
                    "if \"%.*s\" was tuned on rows that are now held out, scores will be too sure",
                    MLC_QUOTE(mlc_text(options->pretrained)));
     fitting->tokenizer = *request->pretrained;
@@ -150,18 +150,18 @@ static bool set_up(Fitting *fitting)
         width};
     fitted->centre = MLC_NEW(fitting->arena, float, width);
     fitted->places = MLC_NEW(fitting->arena, uint32_t, (size_t)last_id + 1);
-    fitting->shares = MLC_NEW(fitting->scratch, float, rows);
-    if (!fitted->embeddings.values || !fitted->centre || !fitted->places || !fitting->shares)
+    fitting->loss_weights = MLC_NEW(fitting->scratch, float, rows);
+    if (!fitted->embeddings.values || !fitted->centre || !fitted->places || !fitting->loss_weights)
         return false;
     fitted->label_directions = (MlcDense){mlc_dense_row(fitted->embeddings, rows), width};
     for (uint32_t row = 0; row < rows; row++) {
         fitted->places[mlc_xt_row(request, row).id] = row;
-        fitting->shares[row] = mlc_xt_row(request, row).weight;
+        fitting->loss_weights[row] = mlc_xt_row(request, row).weight;
     }
     return true;
 }
 
-static bool names_labels(const Fitting *fitting)
+static bool has_label_text_loss(const Fitting *fitting)
 {
     return fitting->tuned_layers > 0 && fitting->options->label_text_weight > 0;
 }
@@ -307,32 +307,32 @@ static bool tune(Fitting *fitting)
     for (uint32_t row = 0; row < corpus->row_count; row++)
         costs[row] = mlc_list(&corpus->tokens.texts, row).count;
     fitting->matcher.text.encoder->dropout = (float)fitting->options->training.dropout;
-    MlcXtLessons lessons = {request,
-                            &fitting->matcher,
-                            corpus,
-                            fitting->clusters,
-                            (float)fitting->options->label_text_weight,
-                            fitting->fitted->label_directions,
-                            fitting->fitted->centre};
+    MlcXtLossData loss_data = {request,
+                               &fitting->matcher,
+                               corpus,
+                               fitting->clusters,
+                               (float)fitting->options->label_text_weight,
+                               fitting->fitted->label_directions,
+                               fitting->fitted->centre};
     /* Other kernels can round their way to other clusters, to which a saved head would not fit. */
     const MlcTree *tree = &fitting->fitted->tree;
-    uint64_t clusters_print = mlc_hash_bytes(tree->labels, tree->label_count * sizeof(uint32_t));
-    MlcCourse course = {.weights = &fitting->tuned,
-                        .options = &fitting->options->training,
-                        .row_count = request->data->row_count,
-                        .held_out_count = corpus->row_count - request->data->row_count,
-                        .costs = costs,
-                        .shares = fitting->shares,
-                        .portion_cost = MLC_XT_PORTION_TOKENS,
-                        .add_loss = mlc_add_xt_loss,
-                        .context = &lessons,
-                        .seed = request->seed,
-                        .fingerprint = request->fingerprint ^ clusters_print,
-                        .budget = request->budget,
-                        .history = request->history,
-                        .phase = "training the matcher",
-                        .span = next_span(fitting, tuning_time(fitting))};
-    return mlc_train_network(fitting->arena->ctx, &course);
+    uint64_t clusters_hash = mlc_hash_bytes(tree->labels, tree->label_count * sizeof(uint32_t));
+    MlcTrainingTask task = {.weights = &fitting->tuned,
+                            .options = &fitting->options->training,
+                            .row_count = request->data->row_count,
+                            .held_out_count = corpus->row_count - request->data->row_count,
+                            .costs = costs,
+                            .loss_weights = fitting->loss_weights,
+                            .micro_batch_cost = MLC_XT_MICRO_BATCH_TOKENS,
+                            .add_loss = mlc_add_xt_loss,
+                            .context = &loss_data,
+                            .seed = request->seed,
+                            .fingerprint = request->fingerprint ^ clusters_hash,
+                            .budget = request->budget,
+                            .history = request->history,
+                            .phase = "training the matcher",
+                            .span = next_span(fitting, tuning_time(fitting))};
+    return mlc_train_network(fitting->arena->ctx, &task);
 }
 
 /* With no time left, a head that is fitted already goes with the frozen encoder. */
@@ -399,8 +399,8 @@ static bool make_last_pass(Fitting *fitting)
     }
     return store_matcher(fitting) &&
            (fitting->has_final_embeddings ||
-            embed_corpus(fitting, fitting->fitted->matcher.text.encoder, !names_labels(fitting),
-                         last_pass_time(fitting)));
+            embed_corpus(fitting, fitting->fitted->matcher.text.encoder,
+                         !has_label_text_loss(fitting), last_pass_time(fitting)));
 }
 
 bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan span,
@@ -418,7 +418,7 @@ bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan s
                        .started = mlc_now()};
     if (!set_up(&fitting))
         return false;
-    fitting.needs_first_pass = fits_head(&fitting) || names_labels(&fitting) ||
+    fitting.needs_first_pass = fits_head(&fitting) || has_label_text_loss(&fitting) ||
                                fitting.options->label_embedding != MLC_XT_PIFA;
     fitting.time_total = fitting.needs_first_pass + 2 * QUICK_STEP_TIME + tuning_time(&fitting) +
                          last_pass_time(&fitting);

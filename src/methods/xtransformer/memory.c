@@ -1,7 +1,7 @@
 #include "methods/xtransformer/memory.h"
 
+#include "methods/xtransformer/loss.h"
 #include "methods/xtransformer/options.h"
-#include "methods/xtransformer/teaching.h"
 
 /* A row's duals, targets and place in the order, for one of the solver's threads. */
 #define SOLVER_BYTES_PER_ROW 100
@@ -26,7 +26,7 @@ static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matc
     const MlcXtOptions *options = request->options;
     const MlcEncoderShape *shape = &matcher->text.encoder->shape;
     double all_tokens = (double)corpus->tokens.texts.starts[corpus->tokens.texts.count];
-    double tokens = fmin(MLC_MAX(MLC_XT_PORTION_TOKENS, corpus->longest), all_tokens);
+    double tokens = fmin(MLC_MAX(MLC_XT_MICRO_BATCH_TOKENS, corpus->longest), all_tokens);
     double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, 0, corpus->longest);
     if (tuned_layers == 0)
         return GRAPH_SLACK * bytes;
@@ -35,10 +35,11 @@ static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matc
     bytes = fmax(bytes,
                  taped * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest));
     uint32_t labels = options->label_text_weight > 0 ? request->data->label_count : 0;
-    double outputs = MLC_MIN(labels, MLC_XT_NAMED_LABELS) + (double)matcher->head.matrix.rows;
+    double outputs = MLC_MIN(labels, MLC_XT_SOFTMAX_LABELS) + (double)matcher->head.matrix.rows;
     double rows = fmin(2 * tokens * corpus->tokens.texts.count / all_tokens, corpus->row_count);
-    double rivals = labels > MLC_XT_NAMED_LABELS ? (double)MLC_XT_NAMED_LABELS * shape->width : 0;
-    return GRAPH_SLACK * (bytes + (2 * rows * outputs + rivals) * sizeof(float));
+    double sampled =
+        labels > MLC_XT_SOFTMAX_LABELS ? (double)MLC_XT_SOFTMAX_LABELS * shape->width : 0;
+    return GRAPH_SLACK * (bytes + (2 * rows * outputs + sampled) * sizeof(float));
 }
 
 MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatcher *matcher,

@@ -74,7 +74,13 @@ const MlcOption mlc_xt_options[] = {
     {0},
 };
 
-/* The released scripts' settings for Eurlex-4K, whose 1,000 steps are 16 epochs. */
+/*
+ * The released scripts' settings for Eurlex-4K, whose 1,000 steps are 16 epochs. The defaults tune
+ * only the top layers, so that the rest run once, and pool by the mean, for which sentence encoders
+ * are trained. They fit the head first, so that a short run starts from a working matcher, and have
+ * more clusters, since a few teach the encoder little. They use the labels' own texts, which are
+ * much of what is known of a rare one, and centre the embeddings, which speeds up the solver.
+ */
 const char mlc_xt_paper[] =
     "{\"pooling\": \"summary\", \"label_embedding\": \"pifa\", \"leaf_size\": 100, "
     "\"min_clusters\": 2, \"tuned_layers\": 1000, \"warm_start\": false, "
@@ -86,8 +92,8 @@ const char mlc_xt_paper[] =
     "\"tolerance\": 0.1, \"max_passes\": 100, \"min_weight\": 0.01, \"beam\": 10, "
     "\"matcher_weight\": 0}";
 
-/* Parts of the presets. Beside an encoder, the fullest rescoring stage costs little. */
-#define MORE_EVIDENCE                                                                              \
+/* Parts of the presets. Beside an encoder, the fullest reranker costs little. */
+#define RERANKING                                                                                  \
     "\"candidates\": 48, \"neighbours\": 30, \"validation\": 0.15, \"validation_rows\": 5000"
 #define FEW_LABELS                                                                                 \
     "\"label_text_weight\": 0, \"label_rows\": false, \"pair_weight\": 1, "                        \
@@ -102,7 +108,7 @@ const char *mlc_xt_preset(const void *options, uint32_t label_count)
 {
     bool has_few = label_count <= MLC_FEW_LABELS;
     if (((const MlcXtOptions *)options)->pretrained)
-        return has_few ? "{" MORE_EVIDENCE ", " FEW_LABELS "}" : "{" MORE_EVIDENCE "}";
-    return has_few ? "{" MORE_EVIDENCE ", " FEW_LABELS ", " FROM_SCRATCH "}"
-                   : "{" MORE_EVIDENCE ", " FROM_SCRATCH "}";
+        return has_few ? "{" RERANKING ", " FEW_LABELS "}" : "{" RERANKING "}";
+    return has_few ? "{" RERANKING ", " FEW_LABELS ", " FROM_SCRATCH "}"
+                   : "{" RERANKING ", " FROM_SCRATCH "}";
 }

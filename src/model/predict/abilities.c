@@ -17,7 +17,7 @@ static void refuse(const MlcModel *model, MlcAbility ability)
                            (*method)->name);
     }
     (void)snprintf(hint, sizeof(hint), "Use %sa model of the method %s.",
-                   ability == MLC_CAN_EMBED ? "a checkpoint, or " : "", able);
+                   ability == MLC_CAN_EMBED ? "a pretrained model, or " : "", able);
     mlc_record_error(model->arena->ctx, MLC_UNSUPPORTED, hint, "the method %s %s",
                      mlc_model_method(model), lack);
 }

@@ -200,12 +200,12 @@ void mlc_hand_over_gradients(MlcGraph *graph, MlcTensor *tensor, float *values)
         tensor->gradients = values;
 }
 
-MlcDropout mlc_draw_dropout(MlcGraph *graph, float share)
+MlcDropout mlc_draw_dropout(MlcGraph *graph, float rate)
 {
-    if (!graph->records || share <= 0)
+    if (!graph->records || rate <= 0)
         return (MlcDropout){.scale = 1};
-    return (MlcDropout){mlc_random_below(&graph->random, UINT32_MAX), (uint32_t)(share * 0x1p24F),
-                        1 / (1 - share)};
+    return (MlcDropout){mlc_random_below(&graph->random, UINT32_MAX), (uint32_t)(rate * 0x1p24F),
+                        1 / (1 - rate)};
 }
 
 MlcPackedLists mlc_pack_lists(MlcGraph *graph, const MlcLists *lists, const uint32_t *picks,

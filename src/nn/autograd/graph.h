@@ -1,7 +1,14 @@
 /*
- * A graph is where operations run: their memory, and in training the tape that replays them
- * backwards. An operation runs at once, and is recorded only while the graph records, so a network
- * has one forward function. One thread uses a graph at a time.
+ * Tensors, weights and automatic differentiation. A graph is where operations run: their memory,
+ * and in training the tape that replays them backwards. One thread uses a graph at a time.
+ *
+ * An operation runs at once, and is recorded only while the graph records. So a network has one
+ * forward function, which reads like its equations, and no backward pass of its own. A loss adds to
+ * graph->loss, and mlc_backward then adds to the thread's sums of the weights' gradients
+ * (gradients.h). The weights (weights.h) are not in the graph: in prediction they are read-only
+ * handles into the shared image, so a new connection loads nothing.
+ *
+ * Memory is taken like a stack and kept between uses, so a prediction soon allocates nothing.
  *
  * An operation that fails returns NULL, and one that is given NULL returns NULL too. A network
  * therefore checks only its last result.
@@ -90,7 +97,8 @@ static inline void mlc_rewind(MlcGraph *graph, MlcMark mark)
 /* Unless the graph records, frees all since the mark but this tensor, which may move. */
 MlcTensor *mlc_keep_only(MlcGraph *graph, MlcMark mark, MlcTensor *tensor);
 
-/* Its values are not set. It polls the run, which makes every operation a point of cancellation. */
+/* Its values are not set. It polls the context, which makes every operation a point of
+ * cancellation. */
 MlcTensor *mlc_new_tensor(MlcGraph *graph, size_t rows, size_t columns);
 MlcTensor *mlc_zeros(MlcGraph *graph, size_t rows, size_t columns);
 
@@ -110,7 +118,7 @@ uint32_t mlc_longest_list(MlcLists lists);
 
 /* The rest is for writing operations. */
 
-/* Adds to the gradients of an operation's inputs. If it fails, the run has the error. */
+/* Adds to the gradients of an operation's inputs. If it fails, the context has the error. */
 typedef void (*MlcBackward)(MlcGraph *graph, const void *record);
 
 /*
@@ -137,15 +145,15 @@ float *mlc_raw_gradients_of(MlcGraph *graph, MlcTensor *tensor, bool *adds);
 /* Adds values to a tensor's gradients, or takes them over if it has none, so it may change them. */
 void mlc_hand_over_gradients(MlcGraph *graph, MlcTensor *tensor, float *values);
 
-/* A new mask for this share of elements, or one that drops nothing unless the graph records. */
-MlcDropout mlc_draw_dropout(MlcGraph *graph, float share);
+/* A new mask for this fraction of elements, or one that drops nothing unless the graph records. */
+MlcDropout mlc_draw_dropout(MlcGraph *graph, float rate);
 
 /* sums[i] += values[i] */
 void mlc_accumulate(const MlcContext *ctx, float *sums, const float *values, size_t count);
 
-static inline void mlc_graph_multiply(const MlcGraph *graph, MlcProduct product)
+static inline void mlc_graph_gemm(const MlcGraph *graph, MlcGemm product)
 {
-    mlc_multiply(graph->ctx, graph->blas, &product);
+    mlc_gemm(graph->ctx, graph->blas, &product);
 }
 
 #endif

@@ -27,7 +27,7 @@ size_t mlc_packed_bytes(const MlcWeight *matrix, MlcPrecision precision)
 void mlc_pack_matrix(MlcOperand values, uint32_t rows, uint32_t columns, MlcPrecision precision,
                      void *bytes, MlcWeight *packed)
 {
-    MlcOperand right = {values.values, values.column_step, values.row_step};
+    MlcOperand right = {values.values, values.column_stride, values.row_stride};
     for (size_t row = 0; row < rows; row += MLC_PANEL_WIDTH) {
         void *panel = (uint8_t *)bytes + row / MLC_PANEL_WIDTH * panel_bytes(columns, precision);
         size_t width = MLC_MIN(MLC_PANEL_WIDTH, rows - row);
@@ -63,33 +63,34 @@ size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows)
     return MLC_MIN(rows, MOST_BLOCK_ROWS) * mlc_int8_row_bytes(matrix->columns);
 }
 
-static void project_block(MlcContext *ctx, const MlcProjection *projection, const MlcProduct *block)
+static void project_block(MlcContext *ctx, const MlcProjection *projection, const MlcGemm *block)
 {
     const MlcWeight *matrix = projection->matrix;
     bool is_int8 = matrix->form == MLC_WEIGHT_INT8_PANELS;
     if (is_int8)
-        mlc_round_inputs(ctx, block, projection->scratch);
+        mlc_quantise_inputs(ctx, block, projection->scratch);
     for (size_t column = 0; column < block->columns; column += COLUMNS_PER_POLL) {
         if (column > 0 && !mlc_poll(ctx))
             return;
-        MlcProduct band = mlc_product_columns(*block, column, COLUMNS_PER_POLL);
+        MlcGemm band = mlc_gemm_columns(*block, column, COLUMNS_PER_POLL);
         const float *bias = projection->bias ? projection->bias + column : NULL;
         if (is_int8) {
-            MLC_PICK_WIDEST(ctx, mlc_multiply_int8_avx512, mlc_multiply_int8_avx2,
-                            mlc_multiply_int8_portable)
+            MLC_PICK_WIDEST(ctx, mlc_int8_kernel_avx512, mlc_int8_kernel_avx2,
+                            mlc_int8_kernel_portable)
             (&band, projection->scratch, mlc_int8_panel(matrix->bytes, band.depth, column), bias);
         } else {
-            band.right = mlc_as_is(mlc_plain_values(matrix) + column * band.depth, MLC_PANEL_WIDTH);
-            mlc_multiply_panels(ctx, &band, band.depth * MLC_PANEL_WIDTH, bias);
+            band.right =
+                mlc_row_major(mlc_plain_values(matrix) + column * band.depth, MLC_PANEL_WIDTH);
+            mlc_gemm_kernel(ctx, &band, band.depth * MLC_PANEL_WIDTH, bias);
         }
     }
 }
 
-MLC_CPU_VARIANTS(add_bias, (const MlcProduct *product, const float *restrict bias), (product, bias))
+MLC_CPU_VARIANTS(add_bias, (const MlcGemm *gemm, const float *restrict bias), (gemm, bias))
 {
-    for (size_t row = 0; row < product->rows; row++) {
-        float *result = product->result + row * product->result_step;
-        for (size_t i = 0; i < product->columns; i++)
+    for (size_t row = 0; row < gemm->rows; row++) {
+        float *result = gemm->result + row * gemm->result_stride;
+        for (size_t i = 0; i < gemm->columns; i++)
             result[i] += bias[i];
     }
 }
@@ -97,26 +98,26 @@ MLC_CPU_VARIANTS(add_bias, (const MlcProduct *product, const float *restrict bia
 void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection)
 {
     const MlcWeight *matrix = projection->matrix;
-    MlcProduct product = {
+    MlcGemm gemm = {
         .rows = projection->rows,
         .columns = matrix->rows,
         .depth = matrix->columns,
-        .left = mlc_as_is(projection->inputs, projection->input_step),
+        .left = mlc_row_major(projection->inputs, projection->input_stride),
         .right = {.values = matrix->bytes},
         .result = projection->result,
-        .result_step = projection->result_step,
+        .result_stride = projection->result_stride,
         .adds = projection->adds,
     };
     if (matrix->form == MLC_WEIGHT_ROWS) {
-        product.right = mlc_transposed(matrix->bytes, matrix->columns);
-        mlc_multiply(ctx, blas, &product);
+        gemm.right = mlc_transposed(matrix->bytes, matrix->columns);
+        mlc_gemm(ctx, blas, &gemm);
         if (projection->bias)
-            add_bias(ctx, &product, projection->bias);
+            add_bias(ctx, &gemm, projection->bias);
         return;
     }
-    size_t rows = block_rows(matrix, product.rows);
-    for (size_t row = 0; row < product.rows && (row == 0 || mlc_poll(ctx)); row += rows) {
-        MlcProduct block = mlc_product_rows(product, row, rows);
+    size_t rows = block_rows(matrix, gemm.rows);
+    for (size_t row = 0; row < gemm.rows && (row == 0 || mlc_poll(ctx)); row += rows) {
+        MlcGemm block = mlc_gemm_rows(gemm, row, rows);
         project_block(ctx, projection, &block);
     }
 }

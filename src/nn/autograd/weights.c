@@ -22,8 +22,8 @@ bool mlc_declare_weight(MlcWeights *weights, MlcWeight *weight, MlcWeight shape)
         .role = shape.role,
         .rows = shape.rows,
         .columns = shape.columns,
-        .centre = shape.centre,
-        .spread = shape.spread,
+        .mean = shape.mean,
+        .stddev = shape.stddev,
     };
     return mlc_list_weight(weights, weight);
 }
@@ -70,7 +70,7 @@ void mlc_copy_weight_row(const MlcWeight *weight, uint32_t row, float *values)
     }
 }
 
-bool mlc_own_weight(MlcArena *arena, MlcWeight *weight)
+bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight)
 {
     float *values = MLC_NEW(arena, float, mlc_weight_count(weight));
     if (!values)
@@ -88,12 +88,12 @@ bool mlc_own_weight(MlcArena *arena, MlcWeight *weight)
 static bool draw_values(MlcContext *ctx, MlcWeight *weight, MlcRandom random)
 {
     const uint32_t levels = 1U << 24;
-    float width = sqrtf(12) * weight->spread;
+    float width = sqrtf(12) * weight->stddev;
     for (size_t i = 0; i < mlc_weight_count(weight); i++) {
         if (i % VALUES_PER_POLL == 0 && !mlc_poll(ctx))
             return false;
-        float share = (float)mlc_random_below(&random, levels) / (float)levels;
-        weight->trained[i] = weight->centre + width * (share - 0.5F);
+        float fraction = (float)mlc_random_below(&random, levels) / (float)levels;
+        weight->trained[i] = weight->mean + width * (fraction - 0.5F);
     }
     return true;
 }
@@ -103,7 +103,7 @@ bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed)
     for (size_t i = 0; i < weights->list.count; i++) {
         MlcWeight *weight = weights->list.items[i];
         if (!weight->bytes &&
-            !(mlc_own_weight(weights->arena, weight) &&
+            !(mlc_make_trainable(weights->arena, weight) &&
               draw_values(weights->arena->ctx, weight, (MlcRandom){mlc_derive_seed(seed, i)})))
             return false;
     }
@@ -163,11 +163,11 @@ static void store_rows(const MlcWeight *weight, MlcWeightForm form, uint32_t fir
     } else if (form == MLC_WEIGHT_INT8_ROWS) {
         for (size_t i = 0; i < count; i++)
             ((float *)target)[first + i] =
-                mlc_round_table_row(values + i * columns, columns,
-                                    (int8_t *)target + int8_row_offset(weight, first + i));
+                mlc_quantise_table_row(values + i * columns, columns,
+                                       (int8_t *)target + int8_row_offset(weight, first + i));
     } else {
         MlcWeight before = {.rows = first, .columns = weight->columns}, packed;
-        mlc_pack_matrix(mlc_as_is(values, columns), count, weight->columns, precision_of(form),
+        mlc_pack_matrix(mlc_row_major(values, columns), count, weight->columns, precision_of(form),
                         (uint8_t *)target + mlc_packed_bytes(&before, precision_of(form)), &packed);
     }
 }

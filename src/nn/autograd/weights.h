@@ -33,7 +33,7 @@ typedef enum MlcWeightForm {
 typedef struct MlcWeight {
     MlcWeightRole role;
     uint32_t rows, columns;
-    float centre, spread; /* fresh values are uniform, with this mean and standard deviation */
+    float mean, stddev; /* fresh values are uniform, with this mean and standard deviation */
 
     MlcWeightForm form;
     const void *bytes;
@@ -66,7 +66,7 @@ static inline size_t mlc_weight_count(const MlcWeight *weight)
 }
 
 /* Gives a weight f32 rows of its own to train: a copy of what it holds, or zeros if nothing. */
-bool mlc_own_weight(MlcArena *arena, MlcWeight *weight);
+bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight);
 
 /* Gives each listed weight that holds nothing yet fresh values of its own. */
 bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed);
@@ -97,18 +97,18 @@ void mlc_pack_matrix(MlcOperand values, uint32_t rows, uint32_t columns, MlcPrec
 typedef struct MlcProjection {
     size_t rows;
     const float *inputs;
-    size_t input_step;
+    size_t input_stride;
     const MlcWeight *matrix; /* in any form but MLC_WEIGHT_INT8_ROWS */
     const float *bias;       /* or NULL */
     float *result;
-    size_t result_step;
+    size_t result_stride;
     bool adds;
     void *scratch; /* of mlc_projection_scratch bytes, 64-aligned */
 } MlcProjection;
 
 size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows);
 
-/* As mlc_multiply. Packed weights never go to blas. */
+/* As mlc_gemm. Packed weights never go to blas. */
 void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection);
 
 #endif

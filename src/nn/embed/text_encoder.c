@@ -151,7 +151,7 @@ static bool encode_on_worker(void *context, size_t batch, int worker)
     if (!mlc_all_within(pass->embeddings + from * width, (to - from) * width, -MAX_VALUE,
                         MAX_VALUE))
         return MLC_FAIL(graph->ctx, MLC_BAD_DATA,
-                        "Import the checkpoint again, or lower the option learning_rate.",
+                        "Import the pretrained model again, or lower the option learning_rate.",
                         "the encoder's weights give an embedding that is out of range");
     mlc_advance(graph->ctx, pass->corpus->texts.starts[to] - pass->corpus->texts.starts[from]);
     return true;

@@ -86,7 +86,7 @@ static bool add_tensor(Opening *opening, const MlcFile *file, uint64_t data_star
         return MLC_BAD_FILE(ctx, file, "the size of tensor \"%.100s\" disagrees with its shape",
                             name);
     if (opening->tensors.count == MAX_TENSORS)
-        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use a smaller checkpoint.",
+        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use a smaller pretrained model.",
                         "file \"%.300s\" brings the number of tensors above %d", file->path,
                         MAX_TENSORS);
     tensor.name = keep_string(opening, name);
@@ -240,7 +240,7 @@ bool mlc_open_safetensors(MlcArena *arena, const MlcFolder *folder, MlcSafetenso
                         "folder \"%.300s\" has its weights in pytorch_model.bin, not in %s",
                         folder->path, SINGLE_FILE);
     return mlc_check_folder(arena->ctx, folder) &&
-           MLC_FAIL(arena->ctx, MLC_MISSING_FILE, "Download the checkpoint's safetensors files.",
+           MLC_FAIL(arena->ctx, MLC_MISSING_FILE, "Download the model's safetensors files.",
                     "folder \"%.300s\" has no %s", folder->path, SINGLE_FILE);
 }
 
@@ -262,7 +262,7 @@ static const char *spell_shape(const MlcShape *shape, char text[SHAPE_TEXT_BYTES
 const MlcFileTensor *mlc_expect_tensor(const MlcSafetensors *tensors, const char *name,
                                        MlcShape shape)
 {
-    const char *hint = "Check that the weights and config.json come from the same checkpoint.";
+    const char *hint = "Check that the weights and config.json come from the same model.";
     const MlcFileTensor *tensor = mlc_find_tensor(tensors, name);
     if (!tensor) {
         mlc_record_error(tensors->ctx, MLC_BAD_DATA, hint,
@@ -311,7 +311,7 @@ static bool check_type(MlcContext *ctx, const MlcFileTensor *tensor)
 {
     const char *type = tensor->type;
     return strcmp(type, "F32") == 0 || strcmp(type, "F16") == 0 || strcmp(type, "BF16") == 0 ||
-           MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use a checkpoint in F32, F16 or BF16.",
+           MLC_FAIL(ctx, MLC_UNSUPPORTED, "Use a pretrained model in F32, F16 or BF16.",
                     "tensor \"%.100s\" in file \"%.300s\" has type %.20s", tensor->name,
                     tensor->file->path, type);
 }

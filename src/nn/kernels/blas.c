@@ -117,50 +117,50 @@ void mlc_close_blas(MlcBlas *blas)
 
 static enum CBLAS_TRANSPOSE form_of(MlcOperand operand)
 {
-    return operand.column_step == 1 ? CblasNoTrans : CblasTrans;
+    return operand.column_stride == 1 ? CblasNoTrans : CblasTrans;
 }
 
-static size_t step_of(MlcOperand operand)
+static size_t stride_of(MlcOperand operand)
 {
-    return form_of(operand) == CblasNoTrans ? operand.row_step : operand.column_step;
+    return form_of(operand) == CblasNoTrans ? operand.row_stride : operand.column_stride;
 }
 
-/* The library takes steps as int, and refuses rows that overlap. */
+/* The library takes strides as int, and refuses rows that overlap. */
 static bool can_take(MlcOperand operand, size_t rows, size_t columns)
 {
-    return step_of(operand) <= INT_MAX &&
-           step_of(operand) >= (form_of(operand) == CblasNoTrans ? columns : rows);
+    return stride_of(operand) <= INT_MAX &&
+           stride_of(operand) >= (form_of(operand) == CblasNoTrans ? columns : rows);
 }
 
-bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product)
+bool mlc_suits_blas(const MlcBlas *blas, const MlcGemm *gemm)
 {
-    size_t rows = product->rows, columns = product->columns, depth = product->depth;
+    size_t rows = gemm->rows, columns = gemm->columns, depth = gemm->depth;
     return blas && MLC_MIN(MLC_MIN(rows, columns), depth) >= blas->least_size &&
-           can_take(product->left, rows, depth) && can_take(product->right, depth, columns) &&
-           can_take(mlc_as_is(product->result, product->result_step), rows, columns);
+           can_take(gemm->left, rows, depth) && can_take(gemm->right, depth, columns) &&
+           can_take(mlc_row_major(gemm->result, gemm->result_stride), rows, columns);
 }
 
-static void call_library(const MlcBlas *blas, MlcProduct part)
+static void call_library(const MlcBlas *blas, MlcGemm part)
 {
     while (sem_wait(blas->callers) != 0)
         continue; /* a signal came */
     blas->sgemm(CblasRowMajor, form_of(part.left), form_of(part.right), (int)part.rows,
-                (int)part.columns, (int)part.depth, 1, part.left.values, (int)step_of(part.left),
-                part.right.values, (int)step_of(part.right), part.adds ? 1 : 0, part.result,
-                (int)part.result_step);
+                (int)part.columns, (int)part.depth, 1, part.left.values, (int)stride_of(part.left),
+                part.right.values, (int)stride_of(part.right), part.adds ? 1 : 0, part.result,
+                (int)part.result_stride);
     sem_post(blas->callers);
 }
 
-void mlc_blas_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product)
+void mlc_blas_gemm(MlcContext *ctx, const MlcBlas *blas, const MlcGemm *gemm)
 {
-    for (size_t row = 0; row < product->rows; row += MOST_SIZE) {
-        MlcProduct band = mlc_product_rows(*product, row, MOST_SIZE);
-        for (size_t column = 0; column < product->columns; column += MOST_SIZE) {
-            MlcProduct block = mlc_product_columns(band, column, MOST_SIZE);
-            for (size_t k = 0; k < product->depth; k += MOST_SIZE) {
+    for (size_t row = 0; row < gemm->rows; row += MOST_SIZE) {
+        MlcGemm band = mlc_gemm_rows(*gemm, row, MOST_SIZE);
+        for (size_t column = 0; column < gemm->columns; column += MOST_SIZE) {
+            MlcGemm block = mlc_gemm_columns(band, column, MOST_SIZE);
+            for (size_t k = 0; k < gemm->depth; k += MOST_SIZE) {
                 if (!mlc_poll(ctx))
                     return;
-                call_library(blas, mlc_product_depth(block, k, MOST_SIZE));
+                call_library(blas, mlc_gemm_depth(block, k, MOST_SIZE));
             }
         }
     }

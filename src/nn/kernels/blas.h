@@ -14,14 +14,14 @@
 #include "nn/kernels/gemm_args.h"
 
 /* LAPACK is Fortran: its matrices are column-major, and a string's length comes last. */
-typedef void MlcSpotrf(const char *triangle, const int *order, float *matrix, const int *step,
+typedef void MlcSpotrf(const char *triangle, const int *order, float *matrix, const int *stride,
                        int *info, size_t triangle_length);
 typedef void MlcSpotrs(const char *triangle, const int *order, const int *columns,
-                       const float *factor, const int *step, float *right, const int *right_step,
-                       int *info, size_t triangle_length);
+                       const float *factor, const int *stride, float *right,
+                       const int *right_stride, int *info, size_t triangle_length);
 
 typedef struct MlcBlas {
-    /* For a solver on one thread. A call cannot be cancelled. For products, use mlc_multiply. */
+    /* For a solver on one thread. A call cannot be cancelled. For products, use mlc_gemm. */
     __typeof__(cblas_ssyrk) *ssyrk;
     MlcSpotrf *spotrf; /* Cholesky's factorisation */
     MlcSpotrs *spotrs; /* and the solve with it */
@@ -41,9 +41,9 @@ MlcBlas *mlc_open_blas(MlcArena *arena);
 void mlc_close_blas(MlcBlas *blas);
 
 /* Whether the library can do this product, and should. NULL is fine. */
-bool mlc_suits_blas(const MlcBlas *blas, const MlcProduct *product);
+bool mlc_suits_blas(const MlcBlas *blas, const MlcGemm *gemm);
 
-/* For mlc_multiply, which callers use instead. */
-void mlc_blas_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product);
+/* For mlc_gemm, which callers use instead. */
+void mlc_blas_gemm(MlcContext *ctx, const MlcBlas *blas, const MlcGemm *gemm);
 
 #endif

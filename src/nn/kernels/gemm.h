@@ -1,4 +1,17 @@
-/* Dense matrix products. Each runs on the calling thread alone, and takes 64 kB of its stack. */
+/*
+ * The arithmetic under the neural models: dense matrix products (GEMM), in f32 and in int8, and
+ * loops that vectorise (maths.h, cpu_variants.h). Each runs on the calling thread alone. The
+ * context picks the kernels for AVX-512, AVX2 or the baseline CPU. The first two agree to the bit.
+ *
+ * Stored weights are already packed for their kernel (gemm_kernels.h, int8.h), so prediction goes
+ * straight to that, with wider tiles for the one to three rows of a beam. Weights in training
+ * change at every step, and come through mlc_gemm. It hands a large product to OpenBLAS (blas.h).
+ * That packs both operands in every call, which does not pay at the few rows of a recurrent step or
+ * the small size of an attention head. So we do the rest, packing as we go in 64 kB of the stack.
+ *
+ * Our own kernels add up each sum in one order, whatever the number of rows. A prediction therefore
+ * does not depend on the other rows of its batch, to the bit.
+ */
 #ifndef MLC_NN_KERNELS_GEMM_H
 #define MLC_NN_KERNELS_GEMM_H
 
@@ -8,8 +21,8 @@ typedef struct MlcBlas MlcBlas;
 
 /*
  * blas may be NULL, and then a row of the result does not depend on the other rows, to the bit.
- * A large product polls the run, and leaves the result unfinished once that has failed.
+ * A large product polls the context, and leaves the result unfinished once that has failed.
  */
-void mlc_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product);
+void mlc_gemm(MlcContext *ctx, const MlcBlas *blas, const MlcGemm *gemm);
 
 #endif

@@ -48,14 +48,14 @@ MLC_AVX2 static void pack_transposed(MlcOperand right, size_t depth, size_t colu
 
 MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns, float *panel)
 {
-    if (right.column_step != 1) {
+    if (right.column_stride != 1) {
         pack_transposed(right, depth, columns, panel);
         return;
     }
     __m256i low = first_lanes((int)columns), high = first_lanes((int)columns - 8);
     size_t high_at = columns > 8 ? 8 : 0;
     for (size_t k = 0; k < depth; k++) {
-        const float *line = right.values + k * right.row_step;
+        const float *line = right.values + k * right.row_stride;
         _mm256_storeu_ps(panel + k * MLC_PANEL_WIDTH, _mm256_maskload_ps(line, low));
         _mm256_storeu_ps(panel + k * MLC_PANEL_WIDTH + 8, _mm256_maskload_ps(line + high_at, high));
     }
@@ -73,17 +73,17 @@ MLC_AVX2 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns
  */
 MLC_AVX2 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t panels)
 {
-    const MlcProduct *product = tile->product;
-    MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
+    const MlcGemm *gemm = tile->gemm;
+    MlcOperand left = mlc_operand_from(gemm->left, tile->row, 0);
     size_t vectors = 2 * panels;
     __m256 sums[MOST_SUMS] = {0}; /* [rows][vectors] */
 #pragma GCC unroll 2
-    for (size_t k = 0; k < product->depth; k++) {
-        const float *line = tile->panel + k * product->right.row_step;
+    for (size_t k = 0; k < gemm->depth; k++) {
+        const float *line = tile->panel + k * gemm->right.row_stride;
         size_t stream = rows < MLC_TILE_ROWS ? k % STREAMS : 0;
         if (panels == 1)
             __builtin_prefetch(
-                (const void *)(tile->ahead + k * tile->ahead_step + stream * tile->stream_gap));
+                (const void *)(tile->ahead + k * tile->ahead_stride + stream * tile->stream_gap));
             /* The shorter side of the tile is inside, where it stays in registers. */
 #pragma GCC unroll 12
         for (size_t n = 0; n < MOST_SUMS; n++) {
@@ -93,14 +93,14 @@ MLC_AVX2 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t 
             size_t j = rows < vectors ? n / rows : n % vectors;
             sums[i * vectors + j] =
                 _mm256_fmadd_ps(_mm256_set1_ps(*mlc_operand_from(left, i, k).values),
-                                _mm256_loadu_ps(line + j / 2 * tile->panel_step + j % 2 * 8),
+                                _mm256_loadu_ps(line + j / 2 * tile->panel_stride + j % 2 * 8),
                                 sums[i * vectors + j]);
         }
     }
 #pragma GCC unroll 6
     for (size_t n = 0; n < MOST_SUMS / 2; n++) {
         if (n < rows * panels)
-            mlc_store_line_avx2(product, tile->bias, tile->row + n / panels,
+            mlc_store_line_avx2(gemm, tile->bias, tile->row + n / panels,
                                 tile->column + n % panels * MLC_PANEL_WIDTH, sums[2 * n],
                                 sums[2 * n + 1]);
     }
@@ -136,36 +136,40 @@ static const struct {
 
 static void multiply_panel(MlcTile *tile)
 {
-    const MlcProduct *product = tile->product;
-    for (tile->row = 0; tile->row < product->rows;) {
-        size_t rows = mlc_next_tile_rows(product->rows - tile->row);
+    const MlcGemm *gemm = tile->gemm;
+    for (tile->row = 0; tile->row < gemm->rows;) {
+        size_t rows = mlc_next_tile_rows(gemm->rows - tile->row);
         narrow_kernels[rows - 1](tile);
         tile->row += rows;
-        tile->ahead += tile->ahead_step * product->depth;
+        tile->ahead += tile->ahead_stride * gemm->depth;
     }
 }
 
-void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias)
+void mlc_gemm_kernel_avx2(const MlcGemm *gemm, size_t panel_stride, const float *bias)
 {
-    MlcTile tile = {.product = product, .bias = bias, .panel_step = panel_step};
-    size_t panel = 0, panels = mlc_divide_up(product->columns, MLC_PANEL_WIDTH);
-    if (product->rows <= MLC_COUNT_OF(wide_kernels)) {
-        size_t width = wide_kernels[product->rows - 1].panels;
+    MlcTile tile = {.gemm = gemm, .bias = bias, .panel_stride = panel_stride};
+    size_t panel = 0, panels = mlc_divide_up(gemm->columns, MLC_PANEL_WIDTH);
+    if (gemm->rows <= MLC_COUNT_OF(wide_kernels)) {
+        size_t width = wide_kernels[gemm->rows - 1].panels;
         for (; panel + width <= panels; panel += width) {
             tile.column = panel * MLC_PANEL_WIDTH;
-            tile.panel = product->right.values + panel * panel_step;
-            wide_kernels[product->rows - 1].kernel(&tile);
+            tile.panel = gemm->right.values + panel * panel_stride;
+            wide_kernels[gemm->rows - 1].kernel(&tile);
         }
     }
-    size_t streams = product->rows < MLC_TILE_ROWS ? STREAMS : 1;
-    tile.stream_gap = streams > 1 ? panel_step * sizeof(float) : 0;
-    tile.ahead_step = mlc_divide_up(product->right.row_step * sizeof(float),
-                                    streams * mlc_divide_up(product->rows, MLC_TILE_ROWS));
+    size_t streams = gemm->rows < MLC_TILE_ROWS ? STREAMS : 1;
+    tile.stream_gap = streams > 1 ? panel_stride * sizeof(float) : 0;
+    tile.ahead_stride = mlc_divide_up(gemm->right.row_stride * sizeof(float),
+                                      streams * mlc_divide_up(gemm->rows, MLC_TILE_ROWS));
+    /* A lone panel is on the stack. Each prefetch of the unused pages after it would miss the TLB.
+     */
+    if (panels == 1)
+        streams = tile.stream_gap = tile.ahead_stride = 0;
     for (; panel < panels; panel++) {
         tile.column = panel * MLC_PANEL_WIDTH;
-        tile.panel = product->right.values + panel * panel_step;
+        tile.panel = gemm->right.values + panel * panel_stride;
         if (panel % STREAMS == 0)
-            tile.ahead = (uintptr_t)tile.panel + streams * panel_step * sizeof(float);
+            tile.ahead = (uintptr_t)tile.panel + streams * panel_stride * sizeof(float);
         multiply_panel(&tile);
     }
 }

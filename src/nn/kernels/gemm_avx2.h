@@ -8,23 +8,23 @@
 #include <immintrin.h>
 
 /* As mlc_store_sums, for one row of a panel. */
-MLC_AVX2_UNFUSED MLC_INLINE void mlc_store_line_avx2(const MlcProduct *product, const float *bias,
+MLC_AVX2_UNFUSED MLC_INLINE void mlc_store_line_avx2(const MlcGemm *gemm, const float *bias,
                                                      size_t row, size_t column, __m256 low,
                                                      __m256 high)
 {
-    if (__builtin_expect(product->columns - column < MLC_PANEL_WIDTH, false)) {
+    if (__builtin_expect(gemm->columns - column < MLC_PANEL_WIDTH, false)) {
         float sums[MLC_PANEL_WIDTH];
         _mm256_storeu_ps(sums, low);
         _mm256_storeu_ps(sums + 8, high);
-        mlc_store_sums(product, bias, row, column, sums);
+        mlc_store_sums(gemm, bias, row, column, sums);
         return;
     }
-    float *result = product->result + row * product->result_step + column;
+    float *result = gemm->result + row * gemm->result_stride + column;
     if (bias) {
         low += _mm256_loadu_ps(bias + column);
         high += _mm256_loadu_ps(bias + column + 8);
     }
-    if (product->adds) {
+    if (gemm->adds) {
         low += _mm256_loadu_ps(result);
         high += _mm256_loadu_ps(result + 8);
     }

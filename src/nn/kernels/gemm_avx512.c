@@ -9,17 +9,17 @@
 /* rows and panels are constants, so the sums stay in registers. */
 MLC_AVX512 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_t panels)
 {
-    const MlcProduct *product = tile->product;
-    MlcOperand left = mlc_operand_from(product->left, tile->row, 0);
+    const MlcGemm *gemm = tile->gemm;
+    MlcOperand left = mlc_operand_from(gemm->left, tile->row, 0);
     __m512 sums[MLC_TILE_ROWS][MLC_TILE_PANELS] = {0};
-    for (size_t k = 0; k < product->depth; k++) {
+    for (size_t k = 0; k < gemm->depth; k++) {
         __m512 lines[MLC_TILE_PANELS];
 #pragma GCC unroll 4
         for (size_t j = 0; j < panels; j++) {
-            size_t offset = j * tile->panel_step;
-            lines[j] = _mm512_loadu_ps(tile->panel + k * product->right.row_step + offset);
+            size_t offset = j * tile->panel_stride;
+            lines[j] = _mm512_loadu_ps(tile->panel + k * gemm->right.row_stride + offset);
             __builtin_prefetch(
-                (const void *)(tile->ahead + k * tile->ahead_step + offset * sizeof(float)));
+                (const void *)(tile->ahead + k * tile->ahead_stride + offset * sizeof(float)));
         }
 #pragma GCC unroll 6
         for (size_t i = 0; i < rows; i++) {
@@ -31,7 +31,7 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_
     }
 #pragma GCC unroll 24
     for (size_t n = 0; n < rows * panels; n++)
-        mlc_store_line_avx512(product, tile->bias, tile->row + n / panels,
+        mlc_store_line_avx512(gemm, tile->bias, tile->row + n / panels,
                               tile->column + n % panels * MLC_PANEL_WIDTH,
                               sums[n / panels][n % panels]);
 }
@@ -56,32 +56,32 @@ static void (*const kernels[][3])(const MlcTile *tile) = {
     {multiply_6_by_1, multiply_6_by_2, multiply_6_by_4},
 };
 
-void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, const float *bias)
+void mlc_gemm_kernel_avx512(const MlcGemm *gemm, size_t panel_stride, const float *bias)
 {
-    if (product->rows < LEAST_ROWS) {
-        mlc_multiply_panels_avx2(product, panel_step, bias);
+    if (gemm->rows < LEAST_ROWS) {
+        mlc_gemm_kernel_avx2(gemm, panel_stride, bias);
         return;
     }
     /* Between them, the tiles of some panels prefetch the next ones. */
     MlcTile tile = {
-        .product = product,
+        .gemm = gemm,
         .bias = bias,
-        .panel_step = panel_step,
-        .ahead_step = mlc_divide_up(product->right.row_step * sizeof(float),
-                                    mlc_divide_up(product->rows, MLC_TILE_ROWS)),
+        .panel_stride = panel_stride,
+        .ahead_stride = mlc_divide_up(gemm->right.row_stride * sizeof(float),
+                                      mlc_divide_up(gemm->rows, MLC_TILE_ROWS)),
     };
-    size_t panels = mlc_divide_up(product->columns, MLC_PANEL_WIDTH), width = MLC_TILE_PANELS;
+    size_t panels = mlc_divide_up(gemm->columns, MLC_PANEL_WIDTH), width = MLC_TILE_PANELS;
     for (size_t panel = 0; panel < panels; panel += width) {
         while (panel + width > panels)
             width /= 2;
         tile.column = panel * MLC_PANEL_WIDTH;
-        tile.panel = product->right.values + panel * panel_step;
-        tile.ahead = (uintptr_t)tile.panel + width * panel_step * sizeof(float);
-        for (tile.row = 0; tile.row < product->rows;) {
-            size_t rows = mlc_next_tile_rows(product->rows - tile.row);
+        tile.panel = gemm->right.values + panel * panel_stride;
+        tile.ahead = (uintptr_t)tile.panel + width * panel_stride * sizeof(float);
+        for (tile.row = 0; tile.row < gemm->rows;) {
+            size_t rows = mlc_next_tile_rows(gemm->rows - tile.row);
             kernels[rows - LEAST_ROWS][width / 2](&tile);
             tile.row += rows;
-            tile.ahead += tile.ahead_step * product->depth;
+            tile.ahead += tile.ahead_stride * gemm->depth;
         }
     }
 }

@@ -11,15 +11,15 @@
 #include <immintrin.h>
 
 /* As mlc_store_sums. */
-MLC_AVX512 MLC_INLINE void mlc_store_line_avx512(const MlcProduct *product, const float *bias,
-                                                 size_t row, size_t column, __m512 sums)
+MLC_AVX512 MLC_INLINE void mlc_store_line_avx512(const MlcGemm *gemm, const float *bias, size_t row,
+                                                 size_t column, __m512 sums)
 {
-    size_t count = MLC_MIN(MLC_PANEL_WIDTH, product->columns - column);
+    size_t count = MLC_MIN(MLC_PANEL_WIDTH, gemm->columns - column);
     __mmask16 lanes = (__mmask16)((1U << count) - 1);
-    float *result = product->result + row * product->result_step + column;
+    float *result = gemm->result + row * gemm->result_stride + column;
     if (bias)
         sums += _mm512_maskz_loadu_ps(lanes, bias + column);
-    if (product->adds)
+    if (gemm->adds)
         sums += _mm512_maskz_loadu_ps(lanes, result);
     _mm512_mask_storeu_ps(result, lanes, sums);
 }

@@ -23,14 +23,14 @@ MLC_INLINE void transpose(const float *values, size_t step, float *lines)
 void mlc_pack_panel_portable(MlcOperand right, size_t depth, size_t columns, float *panel)
 {
     size_t k = 0;
-    if (columns == MLC_PANEL_WIDTH && right.column_step == 1) {
+    if (columns == MLC_PANEL_WIDTH && right.column_stride == 1) {
         for (; k < depth; k++)
-            memcpy(panel + k * MLC_PANEL_WIDTH, right.values + k * right.row_step,
+            memcpy(panel + k * MLC_PANEL_WIDTH, right.values + k * right.row_stride,
                    MLC_PANEL_WIDTH * sizeof(float));
     } else if (columns == MLC_PANEL_WIDTH) {
         for (; k + 4 <= depth; k += 4) {
             for (size_t j = 0; j < MLC_PANEL_WIDTH; j += 4)
-                transpose(right.values + j * right.column_step + k, right.column_step,
+                transpose(right.values + j * right.column_stride + k, right.column_stride,
                           panel + k * MLC_PANEL_WIDTH + j);
         }
     }
@@ -41,24 +41,24 @@ void mlc_pack_panel_portable(MlcOperand right, size_t depth, size_t columns, flo
     }
 }
 
-void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
+void mlc_store_sums(const MlcGemm *gemm, const float *bias, size_t row, size_t column,
                     const float *sums)
 {
-    float *restrict result = product->result + row * product->result_step + column;
-    size_t count = MLC_MIN(MLC_PANEL_WIDTH, product->columns - column);
+    float *restrict result = gemm->result + row * gemm->result_stride + column;
+    size_t count = MLC_MIN(MLC_PANEL_WIDTH, gemm->columns - column);
     for (size_t i = 0; i < count; i++) {
         float sum = bias ? sums[i] + bias[column + i] : sums[i];
-        result[i] = product->adds ? sum + result[i] : sum;
+        result[i] = gemm->adds ? sum + result[i] : sum;
     }
 }
 
-MLC_INLINE void multiply_tile(const MlcProduct *product, const float *panel, const float *bias,
+MLC_INLINE void multiply_tile(const MlcGemm *gemm, const float *panel, const float *bias,
                               size_t row, size_t column, size_t rows)
 {
-    MlcOperand left = mlc_operand_from(product->left, row, 0);
+    MlcOperand left = mlc_operand_from(gemm->left, row, 0);
     Quad sums[TILE_ROWS][QUADS] = {0};
-    for (size_t k = 0; k < product->depth; k++) {
-        const float *line = panel + k * product->right.row_step;
+    for (size_t k = 0; k < gemm->depth; k++) {
+        const float *line = panel + k * gemm->right.row_stride;
         for (size_t i = 0; i < rows; i++) {
             float factor = *mlc_operand_from(left, i, k).values;
             for (size_t j = 0; j < QUADS; j++)
@@ -69,18 +69,18 @@ MLC_INLINE void multiply_tile(const MlcProduct *product, const float *panel, con
         float line[MLC_PANEL_WIDTH];
         for (size_t j = 0; j < QUADS; j++)
             *(Quad *)(line + 4 * j) = sums[i][j];
-        mlc_store_sums(product, bias, row + i, column, line);
+        mlc_store_sums(gemm, bias, row + i, column, line);
     }
 }
 
-void mlc_multiply_panels_portable(const MlcProduct *product, size_t panel_step, const float *bias)
+void mlc_gemm_kernel_portable(const MlcGemm *gemm, size_t panel_stride, const float *bias)
 {
-    for (size_t column = 0; column < product->columns; column += MLC_PANEL_WIDTH) {
-        const float *panel = product->right.values + column / MLC_PANEL_WIDTH * panel_step;
+    for (size_t column = 0; column < gemm->columns; column += MLC_PANEL_WIDTH) {
+        const float *panel = gemm->right.values + column / MLC_PANEL_WIDTH * panel_stride;
         size_t row = 0;
-        for (; row + TILE_ROWS <= product->rows; row += TILE_ROWS)
-            multiply_tile(product, panel, bias, row, column, TILE_ROWS);
-        for (; row < product->rows; row++)
-            multiply_tile(product, panel, bias, row, column, 1);
+        for (; row + TILE_ROWS <= gemm->rows; row += TILE_ROWS)
+            multiply_tile(gemm, panel, bias, row, column, TILE_ROWS);
+        for (; row < gemm->rows; row++)
+            multiply_tile(gemm, panel, bias, row, column, 1);
     }
 }

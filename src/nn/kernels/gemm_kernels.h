@@ -1,5 +1,5 @@
 /*
- * The f32 kernels behind mlc_multiply and mlc_project. A panel is 16 columns of a right operand,
+ * The f32 kernels behind mlc_gemm and mlc_project. A panel is 16 columns of a right operand,
  * laid out as [depth][16], so that each step of a product reads one cache line of it.
  *
  * Every sum runs from zero in order of depth, whatever the shape of the tile that holds it. That
@@ -23,30 +23,29 @@ void mlc_pack_panel_portable(MlcOperand right, size_t depth, size_t columns, flo
 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns, float *panel);
 
 /*
- * A product whose right operand is in whole panels: its row_step leads to a panel's next line, and
- * panel_step to the next panel. It has at least one row. bias is [columns], or NULL.
+ * A product whose right operand is in whole panels: its row_stride leads to a panel's next line,
+ * and panel_stride to the next panel. It has at least one row. bias is [columns], or NULL.
  */
-void mlc_multiply_panels_portable(const MlcProduct *product, size_t panel_step, const float *bias);
-void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias);
-void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, const float *bias);
+void mlc_gemm_kernel_portable(const MlcGemm *gemm, size_t panel_stride, const float *bias);
+void mlc_gemm_kernel_avx2(const MlcGemm *gemm, size_t panel_stride, const float *bias);
+void mlc_gemm_kernel_avx512(const MlcGemm *gemm, size_t panel_stride, const float *bias);
 
-static inline void mlc_multiply_panels(const MlcContext *ctx, const MlcProduct *product,
-                                       size_t panel_step, const float *bias)
+static inline void mlc_gemm_kernel(const MlcContext *ctx, const MlcGemm *gemm, size_t panel_stride,
+                                   const float *bias)
 {
-    MLC_PICK_WIDEST(ctx, mlc_multiply_panels_avx512, mlc_multiply_panels_avx2,
-                    mlc_multiply_panels_portable)
-    (product, panel_step, bias);
+    MLC_PICK_WIDEST(ctx, mlc_gemm_kernel_avx512, mlc_gemm_kernel_avx2, mlc_gemm_kernel_portable)
+    (gemm, panel_stride, bias);
 }
 
 /* The part of an f32 product whose sums a fast kernel keeps in registers. */
 typedef struct MlcTile {
-    const MlcProduct *product;
+    const MlcGemm *gemm;
     const float *bias;
     size_t row, column;
     const float *panel;
-    size_t panel_step;
+    size_t panel_stride;
     uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
-    size_t ahead_step;
+    size_t ahead_stride;
     size_t stream_gap; /* between the panels that AVX2 prefetches in turn */
 } MlcTile;
 
@@ -60,7 +59,7 @@ static inline size_t mlc_next_tile_rows(size_t remaining)
 
 /* Puts one row of a panel's sums into the result, from this element on, as far as it has columns.
  */
-void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
+void mlc_store_sums(const MlcGemm *gemm, const float *bias, size_t row, size_t column,
                     const float *sums);
 
 #endif

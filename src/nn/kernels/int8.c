@@ -5,7 +5,7 @@
 
 #define MOST_WEIGHT 127
 #define MOST_INPUT 255
-#define MOST_SHARED (INT16_MAX / MOST_INPUT)
+#define MOST_IN_A_SUM (INT16_MAX / MOST_INPUT)
 
 /* Keeps the inverse of a scale finite. */
 #define LEAST_SCALE 1e-30F
@@ -16,7 +16,7 @@ MLC_INLINE float nearest(float value)
     return value + 0x1.8p23F - 0x1.8p23F;
 }
 
-float mlc_round_table_row(const float *values, size_t count, int8_t *bytes)
+float mlc_quantise_table_row(const float *values, size_t count, int8_t *bytes)
 {
     float largest = 0;
     for (size_t i = 0; i < count; i++)
@@ -28,13 +28,13 @@ float mlc_round_table_row(const float *values, size_t count, int8_t *bytes)
 }
 
 /* The most that one output's weights of one sign, once rounded if asked, put into a 16-bit sum. */
-static float heaviest_share(MlcOperand column, size_t depth, float scale, bool rounds)
+static float heaviest_sum(MlcOperand column, size_t depth, float scale, bool rounds)
 {
     float heaviest = 0;
     for (size_t group = 0; group < depth; group += MLC_GROUP_DEPTH) {
         float sizes[2] = {0}, totals[2] = {0};
         for (size_t k = group; k < MLC_MIN(depth, group + MLC_GROUP_DEPTH); k++) {
-            float weight = column.values[k * column.row_step] / scale;
+            float weight = column.values[k * column.row_stride] / scale;
             weight = rounds ? nearest(weight) : weight;
             sizes[k / 2 % 2] += fabsf(weight);
             totals[k / 2 % 2] += weight;
@@ -47,9 +47,9 @@ static float heaviest_share(MlcOperand column, size_t depth, float scale, bool r
 
 static float choose_scale(MlcOperand column, size_t depth)
 {
-    float scale = MLC_MAX(heaviest_share(column, depth, MOST_WEIGHT, false), LEAST_SCALE);
+    float scale = MLC_MAX(heaviest_sum(column, depth, MOST_WEIGHT, false), LEAST_SCALE);
     /* Rounding adds at most a half to each weight, so this ends within a few turns. */
-    while (heaviest_share(column, depth, scale, true) > MOST_SHARED)
+    while (heaviest_sum(column, depth, scale, true) > MOST_IN_A_SUM)
         scale *= 1.01F;
     return scale;
 }
@@ -61,7 +61,7 @@ void mlc_pack_int8_panel(MlcOperand right, size_t depth, size_t columns, MlcInt8
         MlcOperand column = mlc_operand_from(right, 0, j);
         float scale = choose_scale(column, depth), total = 0;
         for (size_t k = 0; k < depth; k++) {
-            float weight = nearest(column.values[k * column.row_step] / scale);
+            float weight = nearest(column.values[k * column.row_stride] / scale);
             panel->lines[k / MLC_LINE_DEPTH][j][k % MLC_LINE_DEPTH] = (int8_t)weight;
             total += weight;
         }
@@ -115,13 +115,13 @@ MLC_AVX2_UNFUSED static void round_row_avx2(const float *values, size_t depth, M
 }
 #endif
 
-void mlc_round_inputs(const MlcContext *ctx, const MlcProduct *product, void *rows)
+void mlc_quantise_inputs(const MlcContext *ctx, const MlcGemm *gemm, void *rows)
 {
     void (*round_one)(const float *, size_t, MlcInt8Row *) =
         MLC_PICK_KERNEL(ctx, round_row_avx2, round_row_portable);
-    for (size_t i = 0; i < product->rows; i++)
-        round_one(mlc_operand_from(product->left, i, 0).values, product->depth,
-                  (MlcInt8Row *)mlc_int8_row(rows, product->depth, i));
+    for (size_t i = 0; i < gemm->rows; i++)
+        round_one(mlc_operand_from(gemm->left, i, 0).values, gemm->depth,
+                  (MlcInt8Row *)mlc_int8_row(rows, gemm->depth, i));
 }
 
 /* Four outputs' worth of a line, seen in lanes of 16 or 32 bits. The unsigned ones may wrap. */
@@ -161,16 +161,16 @@ static void multiply_row(const MlcInt8Row *row, const MlcInt8Panel *panel, size_
             ((float)lanes[j] - row->zero * panel->totals[j]) * (row->scale * panel->scales[j]);
 }
 
-void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,
-                                const float *bias)
+void mlc_int8_kernel_portable(const MlcGemm *gemm, const void *rows, const void *panels,
+                              const float *bias)
 {
-    size_t depth = product->depth;
-    for (size_t column = 0; column < product->columns; column += MLC_PANEL_WIDTH) {
-        for (size_t i = 0; i < product->rows; i++) {
+    size_t depth = gemm->depth;
+    for (size_t column = 0; column < gemm->columns; column += MLC_PANEL_WIDTH) {
+        for (size_t i = 0; i < gemm->rows; i++) {
             float results[MLC_PANEL_WIDTH];
             multiply_row(mlc_int8_row(rows, depth, i), mlc_int8_panel(panels, depth, column), depth,
                          results);
-            mlc_store_sums(product, bias, i, column, results);
+            mlc_store_sums(gemm, bias, i, column, results);
         }
     }
 }

@@ -47,7 +47,7 @@ static inline const MlcInt8Panel *mlc_int8_panel(const void *panels, size_t dept
 void mlc_pack_int8_panel(MlcOperand right, size_t depth, size_t columns, MlcInt8Panel *panel);
 
 /* Rounds a table's row of finite values to bytes, and returns their scale. */
-float mlc_round_table_row(const float *values, size_t count, int8_t *bytes);
+float mlc_quantise_table_row(const float *values, size_t count, int8_t *bytes);
 
 /* An input is scale * (byte - zero). A row that is not finite has a NaN for its scale. */
 typedef struct MlcInt8Row {
@@ -66,14 +66,14 @@ static inline const MlcInt8Row *mlc_int8_row(const void *rows, size_t depth, siz
 }
 
 /* Rounds the product's left operand, which is not transposed. */
-void mlc_round_inputs(const MlcContext *ctx, const MlcProduct *product, void *rows);
+void mlc_quantise_inputs(const MlcContext *ctx, const MlcGemm *gemm, void *rows);
 
-/* A product with these in place of its operands. On x86 the twins agree to the bit. */
-void mlc_multiply_int8_portable(const MlcProduct *product, const void *rows, const void *panels,
-                                const float *bias);
-void mlc_multiply_int8_avx2(const MlcProduct *product, const void *rows, const void *panels,
-                            const float *bias);
-void mlc_multiply_int8_avx512(const MlcProduct *product, const void *rows, const void *panels,
+/* A product with these in place of its operands. On x86 the CPU variants agree to the bit. */
+void mlc_int8_kernel_portable(const MlcGemm *gemm, const void *rows, const void *panels,
                               const float *bias);
+void mlc_int8_kernel_avx2(const MlcGemm *gemm, const void *rows, const void *panels,
+                          const float *bias);
+void mlc_int8_kernel_avx512(const MlcGemm *gemm, const void *rows, const void *panels,
+                            const float *bias);
 
 #endif

@@ -15,13 +15,13 @@
 typedef int32_t Ints __attribute__((vector_size(32)));
 
 typedef struct Tile {
-    const MlcProduct *product;
+    const MlcGemm *gemm;
     const float *bias;
     size_t row, column;
     const void *rows;
     const MlcInt8Panel *panel;
     uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the matrix's end */
-    size_t ahead_step;
+    size_t ahead_stride;
 } Tile;
 
 MLC_AVX2_UNFUSED MLC_INLINE void add_group(const MlcInt8Row *const *inputs, size_t rows,
@@ -65,38 +65,38 @@ MLC_AVX2_UNFUSED MLC_INLINE __m256 to_floats(Ints sums, const MlcInt8Row *inputs
 /* rows is a constant, so that the loops over it unroll. */
 MLC_AVX2_UNFUSED MLC_INLINE void multiply_tile(Tile *tile, size_t rows)
 {
-    const MlcProduct *product = tile->product;
+    const MlcGemm *gemm = tile->gemm;
     const MlcInt8Row *inputs[TILE_ROWS];
     Ints sums[TILE_ROWS][2];
     for (size_t i = 0; i < rows; i++) {
-        inputs[i] = mlc_int8_row(tile->rows, product->depth, tile->row + i);
+        inputs[i] = mlc_int8_row(tile->rows, gemm->depth, tile->row + i);
         sums[i][0] = sums[i][1] = (Ints){0};
     }
-    for (size_t k = 0; k < product->depth; k += MLC_GROUP_DEPTH) {
+    for (size_t k = 0; k < gemm->depth; k += MLC_GROUP_DEPTH) {
         /* Between them, the tiles of a panel prefetch the next one. */
         __builtin_prefetch((const void *)tile->ahead);
-        for (size_t line = 1; tile->ahead_step > MLC_CACHE_LINE && line < MLC_GROUP_LINES; line++)
+        for (size_t line = 1; tile->ahead_stride > MLC_CACHE_LINE && line < MLC_GROUP_LINES; line++)
             __builtin_prefetch((const void *)(tile->ahead + line * MLC_CACHE_LINE));
-        tile->ahead += tile->ahead_step;
+        tile->ahead += tile->ahead_stride;
         add_group(inputs, rows, tile->panel, k, sums);
     }
 #pragma GCC unroll 3
     for (size_t i = 0; i < rows; i++)
-        mlc_store_line_avx2(product, tile->bias, tile->row + i, tile->column,
+        mlc_store_line_avx2(gemm, tile->bias, tile->row + i, tile->column,
                             to_floats(sums[i][0], inputs[i], tile->panel, 0),
                             to_floats(sums[i][1], inputs[i], tile->panel, 8));
     tile->row += rows;
 }
 
-MLC_AVX2_UNFUSED void mlc_multiply_int8_avx2(const MlcProduct *product, const void *rows,
-                                             const void *panels, const float *bias)
+MLC_AVX2_UNFUSED void mlc_int8_kernel_avx2(const MlcGemm *gemm, const void *rows,
+                                           const void *panels, const float *bias)
 {
-    const MlcProduct copy = *product; /* which no store to the result can change */
+    const MlcGemm copy = *gemm; /* which no store to the result can change */
     Tile tile = {
-        .product = &copy,
+        .gemm = &copy,
         .bias = bias,
         .rows = rows,
-        .ahead_step = mlc_divide_up(GROUP_BYTES, mlc_divide_up(copy.rows, TILE_ROWS)),
+        .ahead_stride = mlc_divide_up(GROUP_BYTES, mlc_divide_up(copy.rows, TILE_ROWS)),
     };
     for (; tile.column < copy.columns; tile.column += MLC_PANEL_WIDTH) {
         tile.panel = mlc_int8_panel(panels, copy.depth, tile.column);

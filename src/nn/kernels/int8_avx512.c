@@ -4,19 +4,20 @@
 #if MLC_HAVE_AVX2
 #include "nn/kernels/gemm_avx512.h"
 
-/* Keeps the compiler from fusing a product with a sum, which would not round as the twins do. */
+/* Keeps the compiler from fusing a product with a sum, which would not round as the CPU variants
+ * do. */
 #define ROUND(vector) __asm__("" : "+v"(vector))
 
 /* gcc keeps sums of this type in registers, but spills those of __m512i. */
 typedef int32_t Ints __attribute__((vector_size(64)));
 
 typedef struct Tile {
-    const MlcProduct *product;
+    const MlcGemm *gemm;
     const float *bias;
     size_t row, column;
     const void *rows;
     const MlcInt8Panel *panels[MLC_TILE_PANELS]; /* the last is repeated if there are too few */
-    size_t ahead, ahead_step;                    /* what to prefetch, in bytes from each panel */
+    size_t ahead, ahead_stride;                  /* what to prefetch, in bytes from each panel */
 } Tile;
 
 MLC_AVX512 MLC_INLINE __m512 to_floats(Ints sums, const MlcInt8Row *inputs,
@@ -33,18 +34,18 @@ MLC_AVX512 MLC_INLINE __m512 to_floats(Ints sums, const MlcInt8Row *inputs,
 /* rows is a constant, so the sums stay in registers. */
 MLC_AVX512 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows)
 {
-    const MlcProduct *product = tile->product;
+    const MlcGemm *gemm = tile->gemm;
     const MlcInt8Row *inputs[MLC_TILE_ROWS];
     for (size_t i = 0; i < rows; i++)
-        inputs[i] = mlc_int8_row(tile->rows, product->depth, tile->row + i);
+        inputs[i] = mlc_int8_row(tile->rows, gemm->depth, tile->row + i);
     Ints sums[MLC_TILE_ROWS][MLC_TILE_PANELS] = {0};
-    for (size_t line = 0; line * MLC_LINE_DEPTH < product->depth; line++) {
+    for (size_t line = 0; line * MLC_LINE_DEPTH < gemm->depth; line++) {
         __m512i weights[MLC_TILE_PANELS];
 #pragma GCC unroll 4
         for (size_t j = 0; j < MLC_TILE_PANELS; j++) {
             weights[j] = _mm512_loadu_si512(tile->panels[j]->lines[line]);
-            __builtin_prefetch(
-                (const void *)((uintptr_t)tile->panels[j] + tile->ahead + line * tile->ahead_step));
+            __builtin_prefetch((const void *)((uintptr_t)tile->panels[j] + tile->ahead +
+                                              line * tile->ahead_stride));
         }
 #pragma GCC unroll 6
         for (size_t i = 0; i < rows; i++) {
@@ -59,8 +60,8 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows)
     for (size_t n = 0; n < rows * MLC_TILE_PANELS; n++) {
         size_t i = n / MLC_TILE_PANELS, j = n % MLC_TILE_PANELS;
         size_t column = tile->column + j * MLC_PANEL_WIDTH;
-        if (column < product->columns)
-            mlc_store_line_avx512(product, tile->bias, tile->row + i, column,
+        if (column < gemm->columns)
+            mlc_store_line_avx512(gemm, tile->bias, tile->row + i, column,
                                   to_floats(sums[i][j], inputs[i], tile->panels[j]));
     }
 }
@@ -83,28 +84,28 @@ static void (*const kernels[MLC_TILE_ROWS])(const Tile *tile) = {
     multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6,
 };
 
-void mlc_multiply_int8_avx512(const MlcProduct *product, const void *rows, const void *panels,
-                              const float *bias)
+void mlc_int8_kernel_avx512(const MlcGemm *gemm, const void *rows, const void *panels,
+                            const float *bias)
 {
-    size_t depth = product->depth;
+    size_t depth = gemm->depth;
     Tile tile = {
-        .product = product,
+        .gemm = gemm,
         .bias = bias,
         .rows = rows,
-        .ahead_step = mlc_divide_up(MLC_LINE_DEPTH * MLC_PANEL_WIDTH,
-                                    mlc_divide_up(product->rows, MLC_TILE_ROWS)),
+        .ahead_stride = mlc_divide_up(MLC_LINE_DEPTH * MLC_PANEL_WIDTH,
+                                      mlc_divide_up(gemm->rows, MLC_TILE_ROWS)),
     };
-    for (; tile.column < product->columns; tile.column += MLC_TILE_PANELS * MLC_PANEL_WIDTH) {
+    for (; tile.column < gemm->columns; tile.column += MLC_TILE_PANELS * MLC_PANEL_WIDTH) {
         for (size_t j = 0; j < MLC_TILE_PANELS; j++)
             tile.panels[j] = mlc_int8_panel(
-                panels, depth, MLC_MIN(tile.column + j * MLC_PANEL_WIDTH, product->columns - 1));
+                panels, depth, MLC_MIN(tile.column + j * MLC_PANEL_WIDTH, gemm->columns - 1));
         /* Between them, the tiles of these panels prefetch the next ones. */
         tile.ahead = MLC_TILE_PANELS * mlc_int8_panel_bytes(depth);
-        for (tile.row = 0; tile.row < product->rows;) {
-            size_t count = mlc_next_tile_rows(product->rows - tile.row);
+        for (tile.row = 0; tile.row < gemm->rows;) {
+            size_t count = mlc_next_tile_rows(gemm->rows - tile.row);
             kernels[count - 1](&tile);
             tile.row += count;
-            tile.ahead += tile.ahead_step * (depth / MLC_LINE_DEPTH);
+            tile.ahead += tile.ahead_stride * (depth / MLC_LINE_DEPTH);
         }
     }
 }

@@ -41,8 +41,8 @@ MLC_INLINE float mlc_tanh(float x)
     return 1 - 2 / (1 + mlc_exp(2 * x));
 }
 
-/* The chance that a standard normal variable is below x (Abramowitz and Stegun, 7.1.26). */
-MLC_INLINE float mlc_normal_share(float x)
+/* The probability that a standard normal variable is below x (Abramowitz and Stegun, 7.1.26). */
+MLC_INLINE float mlc_normal_cdf(float x)
 {
     float t = 1 / (1 + 0.231641888F * fabsf(x));
     float tail =
@@ -89,13 +89,13 @@ MLC_INLINE float mlc_softmax_of(float *values, size_t count)
     return largest + logf(sum);
 }
 
-/* Turns the gradients of a softmax's shares into those of its inputs, in place. */
-MLC_INLINE void mlc_undo_softmax(float *restrict gradients, const float *restrict shares,
-                                 size_t count)
+/* Turns the gradients of a softmax's probabilities into those of its inputs, in place. */
+MLC_INLINE void mlc_softmax_backward(float *restrict gradients, const float *restrict probs,
+                                     size_t count)
 {
-    float mean = mlc_dot(gradients, shares, count);
+    float mean = mlc_dot(gradients, probs, count);
     for (size_t i = 0; i < count; i++)
-        gradients[i] = shares[i] * (gradients[i] - mean);
+        gradients[i] = probs[i] * (gradients[i] - mean);
 }
 
 /* Dropout's factor for one element. It is a hash, so the backward pass needs no stored mask. */

@@ -98,8 +98,8 @@ static MlcTensor *transform(MlcGraph *graph, const Pass *pass, const MlcEncoderL
     y = mlc_linear(graph, &layer->output, y);
     x = mlc_add_and_norm(graph, &layer->attention_norm, x, y, dropout);
 
-    y = mlc_activate(graph, shape->activation, mlc_linear(graph, &layer->widen, x));
-    y = mlc_linear(graph, &layer->narrow, y);
+    y = mlc_activate(graph, shape->activation, mlc_linear(graph, &layer->up, x));
+    y = mlc_linear(graph, &layer->down, y);
     return mlc_add_and_norm(graph, &layer->feed_forward_norm, x, y, dropout);
 }
 
@@ -118,7 +118,7 @@ static MlcTensor *pick_summaries(MlcGraph *graph, const Pass *pass, MlcTensor *s
     for (uint32_t i = 0; i <= count; i++)
         starts[i] = i;
     *picked = (MlcSequences){starts, count};
-    return mlc_pick_rows(graph, states, rows, count);
+    return mlc_gather_rows(graph, states, rows, count);
 }
 
 static Pass start_pass(MlcGraph *graph, const MlcEncoder *encoder, MlcSequences sequences)

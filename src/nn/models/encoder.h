@@ -1,6 +1,12 @@
 /*
- * Transformer encoders: BERT (Devlin et al., 2019), which covers MiniLM and DistilBERT; RoBERTa
- * (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang et al., 2019).
+ * The transformers. This header has the encoders: BERT (Devlin et al., 2019), which covers MiniLM
+ * and DistilBERT; RoBERTa (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang
+ * et al., 2019). t5.h has the encoder-decoder. They work on token ids, and know nothing of labels.
+ *
+ * Each has three files. NAME_weights.c declares the weights from a shape, in the order in which
+ * they are stored. NAME_import.c fills them from a Hugging Face folder. NAME.c is the forward pass,
+ * for training and prediction alike. Fine-tuning copies only the top layers' weights. The others
+ * stay in the image, and are kept off the tape.
  *
  * On a graph without blas, a sequence's states do not depend on the other sequences, to the bit.
  * Weights are finite, but hostile ones can still make states that are not.
@@ -42,7 +48,7 @@ typedef struct MlcEncoderLayer {
     MlcLinear queries, keys_and_values, output;
     MlcRelativeWeights relative; /* only XLNet's */
     MlcNorm attention_norm;
-    MlcLinear widen, narrow;
+    MlcLinear up, down;
     MlcNorm feed_forward_norm;
 } MlcEncoderLayer;
 
@@ -59,8 +65,7 @@ typedef struct MlcEncoder {
 } MlcEncoder;
 
 /* Give it the folder's arena. A pooler that the folder lacks gets fresh values. */
-bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *checkpoint, MlcFamily family,
-                      MlcEncoder *encoder);
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEncoder *encoder);
 
 /* Its sections are "encoder", and "weights" of index 0. */
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);

@@ -13,7 +13,7 @@ typedef struct Dialect {
     const char *layers, *width, *heads, *inner_width, *activation;
     const char *prefix, *stack;
     const char *queries, *keys, *values, *output, *attention_norm;
-    const char *widen, *narrow, *feed_forward_norm;
+    const char *up, *down, *feed_forward_norm;
 } Dialect;
 
 #define BERT_DIALECT(model_prefix)                                                                 \
@@ -22,8 +22,8 @@ typedef struct Dialect {
         .inner_width = "intermediate_size", .activation = "hidden_act", .prefix = (model_prefix),  \
         .stack = "encoder.layer", .queries = "attention.self.query", .keys = "attention.self.key", \
         .values = "attention.self.value", .output = "attention.output.dense",                      \
-        .attention_norm = "attention.output.LayerNorm", .widen = "intermediate.dense",             \
-        .narrow = "output.dense", .feed_forward_norm = "output.LayerNorm",                         \
+        .attention_norm = "attention.output.LayerNorm", .up = "intermediate.dense",                \
+        .down = "output.dense", .feed_forward_norm = "output.LayerNorm",                           \
     }
 
 static const Dialect dialects[MLC_FAMILY_COUNT] = {
@@ -41,8 +41,8 @@ static const Dialect dialects[MLC_FAMILY_COUNT] = {
                         .values = "attention.v_lin",
                         .output = "attention.out_lin",
                         .attention_norm = "sa_layer_norm",
-                        .widen = "ffn.lin1",
-                        .narrow = "ffn.lin2",
+                        .up = "ffn.lin1",
+                        .down = "ffn.lin2",
                         .feed_forward_norm = "output_layer_norm"},
     [MLC_XLNET] = {.layers = "n_layer",
                    .width = "d_model",
@@ -52,135 +52,128 @@ static const Dialect dialects[MLC_FAMILY_COUNT] = {
                    .prefix = "transformer.",
                    .stack = "layer",
                    .attention_norm = "rel_attn.layer_norm",
-                   .widen = "ff.layer_1",
-                   .narrow = "ff.layer_2",
+                   .up = "ff.layer_1",
+                   .down = "ff.layer_2",
                    .feed_forward_norm = "ff.layer_norm"},
 };
 
-static bool read_activation(MlcHfFolder *checkpoint, const char *key, uint32_t *activation)
+static bool read_activation(MlcHfFolder *hf, const char *key, uint32_t *activation)
 {
     static const char *const names[] = {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", NULL};
     static const MlcActivation meanings[] = {MLC_GELU, MLC_GELU_TANH, MLC_GELU_TANH, MLC_RELU};
     uint32_t choice = 0;
-    if (!mlc_config_choice(checkpoint, key, names, &choice))
+    if (!mlc_config_choice(hf, key, names, &choice))
         return false;
     *activation = meanings[choice];
     return true;
 }
 
-static bool read_positions(MlcHfFolder *checkpoint, MlcEncoderShape *shape)
+static bool read_positions(MlcHfFolder *hf, MlcEncoderShape *shape)
 {
     uint32_t choice = 0;
     if (shape->family == MLC_XLNET) {
         /* It has no table of positions, so it keeps the length that it was pretrained on. */
         float clamp = -1;
-        return mlc_config_choice(checkpoint, "attn_type", MLC_NAMES("bi"), &choice) &&
-               mlc_config_number(checkpoint, "clamp_len", -1, 0, &clamp) &&
-               mlc_config_forbid(checkpoint, "bi_data");
+        return mlc_config_choice(hf, "attn_type", MLC_NAMES("bi"), &choice) &&
+               mlc_config_number(hf, "clamp_len", -1, 0, &clamp) &&
+               mlc_config_forbid(hf, "bi_data");
     }
     shape->padding_id = shape->family == MLC_ROBERTA;
-    return mlc_config_choice(checkpoint, "position_embedding_type", MLC_NAMES("absolute"),
-                             &choice) &&
-           mlc_config_count(checkpoint, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
+    return mlc_config_choice(hf, "position_embedding_type", MLC_NAMES("absolute"), &choice) &&
+           mlc_config_count(hf, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
                             &shape->positions) &&
            (shape->family != MLC_ROBERTA ||
-            mlc_config_count(checkpoint, "pad_token_id", 0, MLC_MAX_POSITIONS, &shape->padding_id));
+            mlc_config_count(hf, "pad_token_id", 0, MLC_MAX_POSITIONS, &shape->padding_id));
 }
 
-static bool read_shape(MlcHfFolder *checkpoint, MlcFamily family, MlcEncoderShape *shape)
+static bool read_shape(MlcHfFolder *hf, MlcFamily family, MlcEncoderShape *shape)
 {
     const Dialect *keys = &dialects[family];
     *shape = (MlcEncoderShape){.family = family, .positions = 512, .epsilon = 1e-12F};
-    return mlc_config_count(checkpoint, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
-           mlc_config_count(checkpoint, keys->layers, 1, MLC_MAX_LAYERS, &shape->layers) &&
-           mlc_config_count(checkpoint, keys->width, 1, MLC_MAX_WIDTH, &shape->width) &&
-           mlc_config_count(checkpoint, keys->heads, 1, MLC_MAX_WIDTH, &shape->heads) &&
-           mlc_config_count(checkpoint, keys->inner_width, 1, MLC_MAX_INNER_WIDTH,
-                            &shape->inner_width) &&
-           mlc_config_number(checkpoint, "layer_norm_eps", MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
-           mlc_config_forbid(checkpoint, "is_decoder") &&
-           read_activation(checkpoint, keys->activation, &shape->activation) &&
-           read_positions(checkpoint, shape);
+    return mlc_config_count(hf, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
+           mlc_config_count(hf, keys->layers, 1, MLC_MAX_LAYERS, &shape->layers) &&
+           mlc_config_count(hf, keys->width, 1, MLC_MAX_WIDTH, &shape->width) &&
+           mlc_config_count(hf, keys->heads, 1, MLC_MAX_WIDTH, &shape->heads) &&
+           mlc_config_count(hf, keys->inner_width, 1, MLC_MAX_INNER_WIDTH, &shape->inner_width) &&
+           mlc_config_number(hf, "layer_norm_eps", MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
+           mlc_config_forbid(hf, "is_decoder") &&
+           read_activation(hf, keys->activation, &shape->activation) && read_positions(hf, shape);
 }
 
-static bool load_first_type(MlcHfFolder *checkpoint, MlcWeight *first)
+static bool load_first_type(MlcHfFolder *hf, MlcWeight *first)
 {
     MlcWeight types = {.rows = 2, .columns = first->columns};
-    if (!mlc_config_count(checkpoint, "type_vocab_size", 1, MAX_TYPES, &types.rows) ||
-        !mlc_load_weight(checkpoint, &types, MLC_NAMES("token_type_embeddings.weight")))
+    if (!mlc_config_count(hf, "type_vocab_size", 1, MAX_TYPES, &types.rows) ||
+        !mlc_load_weight(hf, &types, MLC_NAMES("token_type_embeddings.weight")))
         return false;
     first->bytes = types.bytes;
     return true;
 }
 
-static bool load_embeddings(MlcHfFolder *checkpoint, MlcEncoder *encoder)
+static bool load_embeddings(MlcHfFolder *hf, MlcEncoder *encoder)
 {
     if (encoder->shape.family == MLC_XLNET)
-        return mlc_load_weight(checkpoint, &encoder->tokens, MLC_NAMES("word_embedding.weight"));
-    mlc_set_scope(checkpoint, "embeddings.");
-    return mlc_load_weight(checkpoint, &encoder->tokens, MLC_NAMES("word_embeddings.weight")) &&
-           mlc_load_weight(checkpoint, &encoder->positions,
-                           MLC_NAMES("position_embeddings.weight")) &&
-           (!encoder->types.rows || load_first_type(checkpoint, &encoder->types)) &&
-           mlc_load_norm(checkpoint, &encoder->embedding_norm, "LayerNorm");
+        return mlc_load_weight(hf, &encoder->tokens, MLC_NAMES("word_embedding.weight"));
+    mlc_set_scope(hf, "embeddings.");
+    return mlc_load_weight(hf, &encoder->tokens, MLC_NAMES("word_embeddings.weight")) &&
+           mlc_load_weight(hf, &encoder->positions, MLC_NAMES("position_embeddings.weight")) &&
+           (!encoder->types.rows || load_first_type(hf, &encoder->types)) &&
+           mlc_load_norm(hf, &encoder->embedding_norm, "LayerNorm");
 }
 
-static bool load_attention(MlcHfFolder *checkpoint, const Dialect *names, MlcEncoderLayer *layer)
+static bool load_attention(MlcHfFolder *hf, const Dialect *names, MlcEncoderLayer *layer)
 {
-    return mlc_load_linear(checkpoint, &layer->queries, MLC_NAMES(names->queries)) &&
-           mlc_load_linear(checkpoint, &layer->keys_and_values,
-                           MLC_NAMES(names->keys, names->values)) &&
-           mlc_load_linear(checkpoint, &layer->output, MLC_NAMES(names->output));
+    return mlc_load_linear(hf, &layer->queries, MLC_NAMES(names->queries)) &&
+           mlc_load_linear(hf, &layer->keys_and_values, MLC_NAMES(names->keys, names->values)) &&
+           mlc_load_linear(hf, &layer->output, MLC_NAMES(names->output));
 }
 
 /* Each projection is stored as [width, heads, head width], which only the output's reads as is. */
-static bool load_relative_attention(MlcHfFolder *checkpoint, MlcEncoderLayer *layer)
+static bool load_relative_attention(MlcHfFolder *hf, MlcEncoderLayer *layer)
 {
     MlcRelativeWeights *relative = &layer->relative;
-    return mlc_load_transposed(checkpoint, &layer->queries.matrix, MLC_NAMES("rel_attn.q")) &&
-           mlc_load_transposed(checkpoint, &layer->keys_and_values.matrix,
+    return mlc_load_transposed(hf, &layer->queries.matrix, MLC_NAMES("rel_attn.q")) &&
+           mlc_load_transposed(hf, &layer->keys_and_values.matrix,
                                MLC_NAMES("rel_attn.k", "rel_attn.v")) &&
-           mlc_load_weight(checkpoint, &layer->output.matrix, MLC_NAMES("rel_attn.o")) &&
-           mlc_load_transposed(checkpoint, &relative->positions.matrix, MLC_NAMES("rel_attn.r")) &&
-           mlc_load_weight(checkpoint, &relative->content_bias, MLC_NAMES("rel_attn.r_w_bias")) &&
-           mlc_load_weight(checkpoint, &relative->position_bias, MLC_NAMES("rel_attn.r_r_bias")) &&
-           mlc_load_weight(checkpoint, &relative->segment_bias, MLC_NAMES("rel_attn.r_s_bias")) &&
-           mlc_load_weight(checkpoint, &relative->segments, MLC_NAMES("rel_attn.seg_embed"));
+           mlc_load_weight(hf, &layer->output.matrix, MLC_NAMES("rel_attn.o")) &&
+           mlc_load_transposed(hf, &relative->positions.matrix, MLC_NAMES("rel_attn.r")) &&
+           mlc_load_weight(hf, &relative->content_bias, MLC_NAMES("rel_attn.r_w_bias")) &&
+           mlc_load_weight(hf, &relative->position_bias, MLC_NAMES("rel_attn.r_r_bias")) &&
+           mlc_load_weight(hf, &relative->segment_bias, MLC_NAMES("rel_attn.r_s_bias")) &&
+           mlc_load_weight(hf, &relative->segments, MLC_NAMES("rel_attn.seg_embed"));
 }
 
-static bool load_layer(MlcHfFolder *checkpoint, MlcFamily family, uint32_t index,
-                       MlcEncoderLayer *layer)
+static bool load_layer(MlcHfFolder *hf, MlcFamily family, uint32_t index, MlcEncoderLayer *layer)
 {
     const Dialect *names = &dialects[family];
-    mlc_set_scope(checkpoint, "%s.%u.", names->stack, index);
-    return (family == MLC_XLNET ? load_relative_attention(checkpoint, layer)
-                                : load_attention(checkpoint, names, layer)) &&
-           mlc_load_norm(checkpoint, &layer->attention_norm, names->attention_norm) &&
-           mlc_load_linear(checkpoint, &layer->widen, MLC_NAMES(names->widen)) &&
-           mlc_load_linear(checkpoint, &layer->narrow, MLC_NAMES(names->narrow)) &&
-           mlc_load_norm(checkpoint, &layer->feed_forward_norm, names->feed_forward_norm);
+    mlc_set_scope(hf, "%s.%u.", names->stack, index);
+    return (family == MLC_XLNET ? load_relative_attention(hf, layer)
+                                : load_attention(hf, names, layer)) &&
+           mlc_load_norm(hf, &layer->attention_norm, names->attention_norm) &&
+           mlc_load_linear(hf, &layer->up, MLC_NAMES(names->up)) &&
+           mlc_load_linear(hf, &layer->down, MLC_NAMES(names->down)) &&
+           mlc_load_norm(hf, &layer->feed_forward_norm, names->feed_forward_norm);
 }
 
-static bool load_pooler(MlcHfFolder *checkpoint, MlcEncoder *encoder)
+static bool load_pooler(MlcHfFolder *hf, MlcEncoder *encoder)
 {
     bool is_xlnet = encoder->shape.family == MLC_XLNET;
-    mlc_set_scope(checkpoint, "%s", is_xlnet ? "sequence_summary.summary" : "pooler.dense");
-    return mlc_folder_has_weight(checkpoint, ".weight")
-               ? mlc_load_linear(checkpoint, &encoder->pooler, MLC_NAMES(""))
+    mlc_set_scope(hf, "%s", is_xlnet ? "sequence_summary.summary" : "pooler.dense");
+    return mlc_folder_has_weight(hf, ".weight")
+               ? mlc_load_linear(hf, &encoder->pooler, MLC_NAMES(""))
                : mlc_initialise_weights(&encoder->weights, POOLER_SEED);
 }
 
-bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *checkpoint, MlcFamily family,
-                      MlcEncoder *encoder)
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEncoder *encoder)
 {
     MlcEncoderShape shape;
-    mlc_set_model_prefix(checkpoint, dialects[family].prefix);
-    if (!read_shape(checkpoint, family, &shape) || !mlc_declare_encoder(arena, shape, encoder) ||
-        !mlc_expect_weights(&encoder->weights) || !load_embeddings(checkpoint, encoder))
+    mlc_set_model_prefix(hf, dialects[family].prefix);
+    if (!read_shape(hf, family, &shape) || !mlc_declare_encoder(arena, shape, encoder) ||
+        !mlc_expect_weights(&encoder->weights) || !load_embeddings(hf, encoder))
         return false;
     for (uint32_t i = 0; i < shape.layers; i++) {
-        if (!load_layer(checkpoint, family, i, &encoder->layers[i]))
+        if (!load_layer(hf, family, i, &encoder->layers[i]))
             return false;
     }
-    return load_pooler(checkpoint, encoder);
+    return load_pooler(hf, encoder);
 }

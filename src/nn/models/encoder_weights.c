@@ -3,7 +3,7 @@
 
 #include "nn/ops/operations.h"
 
-#define FRESH_SPREAD 0.02F
+#define FRESH_STDDEV 0.02F
 #define FRESH_HEAD_WIDTH 32
 
 /* One head's scores grow with the square of this. */
@@ -53,7 +53,7 @@ static bool is_possible(const MlcEncoderShape *shape)
 static bool declare_rows(MlcEncoder *encoder, MlcWeight *weight, MlcWeightRole role, uint32_t rows)
 {
     MlcWeight shape = {
-        .role = role, .rows = rows, .columns = encoder->shape.width, .spread = FRESH_SPREAD};
+        .role = role, .rows = rows, .columns = encoder->shape.width, .stddev = FRESH_STDDEV};
     return mlc_declare_weight(&encoder->weights, weight, shape);
 }
 
@@ -76,14 +76,14 @@ static bool declare_layer(MlcWeights *weights, const MlcEncoderShape *shape, Mlc
 {
     uint32_t width = shape->width, inner = shape->inner_width;
     bool is_bert = shape->family != MLC_XLNET;
-    return mlc_declare_linear(weights, &layer->queries, width, width, is_bert, FRESH_SPREAD) &&
+    return mlc_declare_linear(weights, &layer->queries, width, width, is_bert, FRESH_STDDEV) &&
            mlc_declare_linear(weights, &layer->keys_and_values, width, 2 * width, is_bert,
-                              FRESH_SPREAD) &&
-           mlc_declare_linear(weights, &layer->output, width, width, is_bert, FRESH_SPREAD) &&
-           (is_bert || mlc_declare_relative(weights, &layer->relative, width, FRESH_SPREAD)) &&
+                              FRESH_STDDEV) &&
+           mlc_declare_linear(weights, &layer->output, width, width, is_bert, FRESH_STDDEV) &&
+           (is_bert || mlc_declare_relative(weights, &layer->relative, width, FRESH_STDDEV)) &&
            mlc_declare_layer_norm(weights, &layer->attention_norm, width, shape->epsilon) &&
-           mlc_declare_linear(weights, &layer->widen, width, inner, true, FRESH_SPREAD) &&
-           mlc_declare_linear(weights, &layer->narrow, inner, width, true, FRESH_SPREAD) &&
+           mlc_declare_linear(weights, &layer->up, width, inner, true, FRESH_STDDEV) &&
+           mlc_declare_linear(weights, &layer->down, inner, width, true, FRESH_STDDEV) &&
            mlc_declare_layer_norm(weights, &layer->feed_forward_norm, width, shape->epsilon);
 }
 
@@ -105,7 +105,7 @@ bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *enc
             return false;
     }
     return mlc_declare_linear(&encoder->weights, &encoder->pooler, shape.width, shape.width, true,
-                              FRESH_SPREAD);
+                              FRESH_STDDEV);
 }
 
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder)
@@ -157,7 +157,7 @@ bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers)
 {
     for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
         MlcWeight *weight = encoder->weights.list.items[i];
-        if (!weight->trained && !mlc_own_weight(encoder->weights.arena, weight))
+        if (!weight->trained && !mlc_make_trainable(encoder->weights.arena, weight))
             return false;
     }
     return true;

@@ -18,11 +18,10 @@ static MlcTensor *feed_forward(MlcGraph *graph, const MlcT5 *t5, const MlcT5Laye
                                MlcTensor *x)
 {
     MlcTensor *normed = mlc_rms_norm(graph, &layer->feed_forward_norm, x);
-    MlcTensor *y =
-        mlc_activate(graph, t5->shape.activation, mlc_linear(graph, &layer->widen, normed));
+    MlcTensor *y = mlc_activate(graph, t5->shape.activation, mlc_linear(graph, &layer->up, normed));
     if (t5->shape.is_gated)
-        y = mlc_times(graph, y, mlc_linear(graph, &layer->gate, normed));
-    return add_branch(graph, t5, x, &layer->narrow, mlc_dropout(graph, y, t5->dropout));
+        y = mlc_mul(graph, y, mlc_linear(graph, &layer->gate, normed));
+    return add_branch(graph, t5, x, &layer->down, mlc_dropout(graph, y, t5->dropout));
 }
 
 static MlcTensor *project_self(MlcGraph *graph, const MlcT5Layer *layer, MlcTensor *x)
@@ -91,8 +90,8 @@ MlcTensor *mlc_t5_encode(MlcGraph *graph, const MlcT5 *t5, const uint32_t *ids,
     return finish(graph, t5, &t5->encoder, x);
 }
 
-bool mlc_t5_remember(MlcGraph *graph, const MlcT5 *t5, MlcTensor *encoded, MlcSequences texts,
-                     MlcT5Memory *memory)
+bool mlc_t5_project_memory(MlcGraph *graph, const MlcT5 *t5, MlcTensor *encoded, MlcSequences texts,
+                           MlcT5Memory *memory)
 {
     *memory = (MlcT5Memory){texts, MLC_TAKE(graph, MlcTensor *, t5->shape.decoder_layers)};
     for (uint32_t i = 0; memory->pairs && i < t5->shape.decoder_layers; i++) {
@@ -136,7 +135,7 @@ MlcTensor *mlc_t5_decode(MlcGraph *graph, const MlcT5 *t5, const MlcT5Memory *me
                           .head_width = t5->shape.head_width,
                           .dropout = t5->dropout,
                           .cache = tokens->cache,
-                          .cache_step = mlc_t5_cache_step(&t5->shape),
+                          .cache_stride = mlc_t5_cache_stride(&t5->shape),
                           .path_loss = tokens->path_loss}};
     if (!mlc_trace_chains(graph, tokens->previous, tokens->first, tokens->count, &step.self.chains))
         return NULL;

@@ -6,8 +6,8 @@
 #define MLC_NN_MODELS_T5_H
 
 #include "nn/hf/folder.h"
-#include "nn/ops/distance_bias.h"
 #include "nn/ops/prefix_attention.h"
+#include "nn/ops/relative_bias.h"
 
 /* The section "t5". The flags are 0 or 1. */
 typedef struct MlcT5Shape {
@@ -20,7 +20,7 @@ typedef struct MlcT5Shape {
     uint32_t encoder_layers, decoder_layers;
     uint32_t width, heads, head_width;
     uint32_t inner_width;       /* of the feed-forward networks */
-    uint32_t buckets, farthest; /* see MlcDistanceBias */
+    uint32_t buckets, farthest; /* see MlcRelativeBias */
     float epsilon;
 } MlcT5Shape;
 
@@ -33,11 +33,11 @@ typedef struct MlcT5Layer {
     MlcLinear cross_queries, cross_pairs, cross_output;
 
     MlcNorm feed_forward_norm;
-    MlcLinear widen, gate, narrow;
+    MlcLinear up, gate, down;
 } MlcT5Layer;
 
 typedef struct MlcT5Stack {
-    MlcDistanceBias bias; /* of all its layers */
+    MlcRelativeBias bias; /* of all its layers */
     MlcT5Layer *layers;
     MlcNorm final_norm;
 } MlcT5Stack;
@@ -59,7 +59,7 @@ MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t laye
 /* Declares the weights, which hold nothing until mlc_initialise_weights(&t5->weights, seed). */
 bool mlc_declare_t5(MlcArena *arena, MlcT5Shape shape, MlcT5 *t5);
 
-bool mlc_load_t5(MlcArena *arena, MlcHfFolder *checkpoint, MlcT5 *t5);
+bool mlc_load_t5(MlcArena *arena, MlcHfFolder *hf, MlcT5 *t5);
 
 /* Its sections are "t5", and "weights" of index 0. */
 bool mlc_open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5);
@@ -94,8 +94,8 @@ typedef struct MlcT5Memory {
     MlcTensor **pairs; /* by layer of the decoder: keys and values */
 } MlcT5Memory;
 
-bool mlc_t5_remember(MlcGraph *graph, const MlcT5 *t5, MlcTensor *encoded, MlcSequences texts,
-                     MlcT5Memory *memory);
+bool mlc_t5_project_memory(MlcGraph *graph, const MlcT5 *t5, MlcTensor *encoded, MlcSequences texts,
+                           MlcT5Memory *memory);
 
 /* The decoder's tokens so far, by slot. Those from the slot first on are new. */
 typedef struct MlcT5Tokens {
@@ -103,12 +103,12 @@ typedef struct MlcT5Tokens {
     uint32_t first, count;
     MlcSequences by_text; /* divides the new tokens among the memory's texts */
 
-    /* [count, mlc_t5_cache_step], of which it fills the new tokens' part. NULL in training. */
+    /* [count, mlc_t5_cache_stride], of which it fills the new tokens' part. NULL in training. */
     float *cache;
     MlcPathLoss *path_loss; /* or NULL */
 } MlcT5Tokens;
 
-static inline size_t mlc_t5_cache_step(const MlcT5Shape *shape)
+static inline size_t mlc_t5_cache_stride(const MlcT5Shape *shape)
 {
     return (size_t)shape->decoder_layers * 2 * shape->heads * shape->head_width;
 }

@@ -72,9 +72,9 @@ static bool declare_layer(MlcT5 *t5, MlcT5Layer *layer, bool decodes)
           declare_matrix(t5, &layer->cross_output, all_heads, width, 1)))
         return false;
     return declare_norm(t5, &layer->feed_forward_norm) &&
-           declare_matrix(t5, &layer->widen, width, shape->inner_width, 1) &&
+           declare_matrix(t5, &layer->up, width, shape->inner_width, 1) &&
            (!shape->is_gated || declare_matrix(t5, &layer->gate, width, shape->inner_width, 1)) &&
-           declare_matrix(t5, &layer->narrow, shape->inner_width, width, 1);
+           declare_matrix(t5, &layer->down, shape->inner_width, width, 1);
 }
 
 static bool declare_stack(MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
@@ -83,8 +83,8 @@ static bool declare_stack(MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
     MlcWeight buckets = {.role = MLC_ROLE_PLAIN,
                          .rows = t5->shape.buckets,
                          .columns = t5->shape.heads,
-                         .spread = 1 / sqrtf((float)t5->shape.width)};
-    stack->bias = (MlcDistanceBias){.farthest = t5->shape.farthest, .looks_ahead = !decodes};
+                         .stddev = 1 / sqrtf((float)t5->shape.width)};
+    stack->bias = (MlcRelativeBias){.farthest = t5->shape.farthest, .looks_ahead = !decodes};
     stack->layers = MLC_NEW(t5->weights.arena, MlcT5Layer, layers);
     if (!stack->layers || !mlc_declare_weight(&t5->weights, &stack->bias.buckets, buckets))
         return false;
@@ -109,7 +109,7 @@ bool mlc_declare_t5(MlcArena *arena, MlcT5Shape shape, MlcT5 *t5)
     MlcWeight embeddings = {.role = shape.outputs ? MLC_ROLE_TABLE : MLC_ROLE_MATRIX,
                             .rows = shape.vocabulary,
                             .columns = shape.width,
-                            .spread = 1};
+                            .stddev = 1};
     return mlc_declare_weight(&t5->weights, &t5->embeddings.matrix, embeddings) &&
            declare_stack(t5, &t5->encoder, shape.encoder_layers) &&
            declare_stack(t5, &t5->decoder, shape.decoder_layers) &&
@@ -144,7 +144,7 @@ bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens)
     MlcWeight old = shape->outputs ? t5->output.matrix : t5->embeddings.matrix;
     t5->weights.list.count -= shape->outputs > 0;
     if (!declare_matrix(t5, &t5->output, shape->width, tokens.count, 1) ||
-        !mlc_own_weight(t5->weights.arena, &t5->output.matrix))
+        !mlc_make_trainable(t5->weights.arena, &t5->output.matrix))
         return false;
     /* Adam's steps have a fixed size, so the rows learn sooner with the rescaling folded in. */
     float scale = shape->rescales ? 1 / sqrtf((float)shape->width) : 1;

@@ -1,4 +1,4 @@
-/* The operations of nn/ops/operations.h that bend their inputs. */
+/* The operations of nn/ops/operations.h that are not linear. */
 #include "nn/ops/operations.h"
 
 #include "nn/kernels/cpu_variants.h"
@@ -9,7 +9,7 @@
 #define GELU_LINEAR 1.595769122F
 #define GELU_CUBIC 0.071354816F
 
-MLC_INLINE float rough_normal_share(float x)
+MLC_INLINE float rough_normal_cdf(float x)
 {
     return mlc_sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x));
 }
@@ -20,7 +20,7 @@ MLC_INLINE float value_at(MlcActivation activation, float x)
         return mlc_tanh(x);
     if (activation == MLC_RELU)
         return 0 > x ? 0 : x;
-    return x * (activation == MLC_GELU ? mlc_normal_share(x) : rough_normal_share(x));
+    return x * (activation == MLC_GELU ? mlc_normal_cdf(x) : rough_normal_cdf(x));
 }
 
 MLC_INLINE float slope_at(MlcActivation activation, float x)
@@ -30,9 +30,9 @@ MLC_INLINE float slope_at(MlcActivation activation, float x)
     if (activation == MLC_RELU)
         return x > 0 ? 1 : 0;
     if (activation == MLC_GELU)
-        return mlc_normal_share(x) + x * NORMAL_PEAK * mlc_exp(-0.5F * x * x);
-    float share = rough_normal_share(x);
-    return share + x * share * (1 - share) * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
+        return mlc_normal_cdf(x) + x * NORMAL_PEAK * mlc_exp(-0.5F * x * x);
+    float prob = rough_normal_cdf(x);
+    return prob + x * prob * (1 - prob) * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
 }
 
 /* Sets result to the values at x, or multiplies it by the slopes. It may be x itself. */
@@ -71,7 +71,7 @@ typedef struct ActivationRecord {
     MlcTensor *result, *x;
 } ActivationRecord;
 
-static void undo_activation(MlcGraph *graph, const void *record)
+static void activation_backward(MlcGraph *graph, const void *record)
 {
     const ActivationRecord *bent = record;
     activate(graph->ctx, bent->activation, true, bent->result->gradients, bent->x->values,
@@ -84,7 +84,7 @@ MlcTensor *mlc_activate(MlcGraph *graph, MlcActivation activation, MlcTensor *x)
     MlcTensor *result = x && graph->records ? mlc_new_tensor(graph, x->rows, x->columns) : x;
     if (result)
         activate(graph->ctx, activation, false, result->values, x->values, mlc_value_count(x));
-    return MLC_RECORD(graph, result, undo_activation, ActivationRecord, activation, result, x);
+    return MLC_RECORD(graph, result, activation_backward, ActivationRecord, activation, result, x);
 }
 
 typedef struct BlendRecord {
@@ -109,14 +109,14 @@ MLC_CPU_VARIANTS(split_blend, (const BlendRecord *mix, float *to_gate, float *to
     size_t count = mlc_value_count(mix->result);
 #pragma omp simd
     for (size_t i = 0; i < count; i++) {
-        float share = mlc_sigmoid(gate[i]);
-        to_b[i] = to_a[i] * share;
-        to_gate[i] = to_b[i] * (1 - share) * (b[i] - a[i]);
+        float prob = mlc_sigmoid(gate[i]);
+        to_b[i] = to_a[i] * prob;
+        to_gate[i] = to_b[i] * (1 - prob) * (b[i] - a[i]);
         to_a[i] -= to_b[i];
     }
 }
 
-static void undo_blend(MlcGraph *graph, const void *record)
+static void blend_backward(MlcGraph *graph, const void *record)
 {
     const BlendRecord *mix = record;
     float *to_gate = MLC_TAKE(graph, float, mlc_value_count(mix->result));
@@ -135,5 +135,5 @@ MlcTensor *mlc_blend(MlcGraph *graph, MlcTensor *gate, MlcTensor *a, MlcTensor *
                        b};
     if (mix.result)
         blend(graph->ctx, &mix);
-    return mlc_record(graph, mix.result, undo_blend, &mix, sizeof(mix));
+    return mlc_record(graph, mix.result, blend_backward, &mix, sizeof(mix));
 }

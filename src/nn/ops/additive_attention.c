@@ -5,40 +5,41 @@
 
 #define LARGEST_EXPONENT 20
 
-typedef struct Focus {
-    MlcMemory memory;
+typedef struct Record {
+    MlcAttentionMemory memory;
     MlcTensor *queries, *contexts;
     const uint32_t *owners;
-    float *shares; /* each query's, one after another */
-} Focus;
+    float *probs; /* each query's, one after another */
+} Record;
 
 /* One query's values, or their gradients. */
-typedef struct Glance {
-    float *query, *probe, *keys, *values, *context, *shares;
-} Glance;
+typedef struct Query {
+    float *query, *score_vector, *keys, *values, *context, *probs;
+} Query;
 
 typedef struct Sizes {
     size_t tokens, key_width, value_width;
 } Sizes;
 
-MLC_INLINE float score_additively(const float *query, const float *key, const float *probe,
+MLC_INLINE float score_additively(const float *query, const float *key, const float *score_vector,
                                   size_t width)
 {
     float score = 0;
 #pragma omp simd reduction(+ : score)
     for (size_t j = 0; j < width; j++)
-        score += probe[j] * mlc_tanh(query[j] + key[j]);
+        score += score_vector[j] * mlc_tanh(query[j] + key[j]);
     return score;
 }
 
-MLC_CPU_VARIANTS(find_shares, (Glance at, Sizes sizes), (at, sizes))
+MLC_CPU_VARIANTS(find_probs, (Query at, Sizes sizes), (at, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         const float *key = at.keys + i * sizes.key_width;
-        at.shares[i] = at.probe ? score_additively(at.query, key, at.probe, sizes.key_width)
-                                : mlc_dot(at.query, key, sizes.key_width);
+        at.probs[i] = at.score_vector
+                          ? score_additively(at.query, key, at.score_vector, sizes.key_width)
+                          : mlc_dot(at.query, key, sizes.key_width);
     }
-    mlc_softmax_of(at.shares, sizes.tokens);
+    mlc_softmax_of(at.probs, sizes.tokens);
 }
 
 /* Sets powers to exp(2 x), and *fits to whether a product of two such is sure to be finite. */
@@ -59,32 +60,32 @@ MLC_CPU_VARIANTS(exponentiate,
  * tanh(q + k) is 1 - 2 / (1 + exp(2 q) exp(2 k)), so a beam's queries share the keys' exponentials.
  * Here the query and the keys are those. The 1 adds the same to every score, and is left out.
  */
-MLC_CPU_VARIANTS(find_shares_by_powers, (Glance at, Sizes sizes), (at, sizes))
+MLC_CPU_VARIANTS(find_probs_by_powers, (Query at, Sizes sizes), (at, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         const float *key = at.keys + i * sizes.key_width;
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (size_t j = 0; j < sizes.key_width; j++)
-            sum += at.probe[j] / (1 + at.query[j] * key[j]);
-        at.shares[i] = -2 * sum;
+            sum += at.score_vector[j] / (1 + at.query[j] * key[j]);
+        at.probs[i] = -2 * sum;
     }
-    mlc_softmax_of(at.shares, sizes.tokens);
+    mlc_softmax_of(at.probs, sizes.tokens);
 }
 
 /* The tanh is worked out again, which is quicker than storing it. */
-MLC_CPU_VARIANTS(undo_glance, (Glance at, Glance to, Sizes sizes), (at, to, sizes))
+MLC_CPU_VARIANTS(query_backward, (Query at, Query to, Sizes sizes), (at, to, sizes))
 {
     for (size_t i = 0; i < sizes.tokens; i++) {
         size_t start = i * sizes.value_width;
-        to.shares[i] = mlc_dot(to.context, at.values + start, sizes.value_width);
-        mlc_add_scaled(to.values + start, to.context, at.shares[i], sizes.value_width);
+        to.probs[i] = mlc_dot(to.context, at.values + start, sizes.value_width);
+        mlc_add_scaled(to.values + start, to.context, at.probs[i], sizes.value_width);
     }
-    mlc_undo_softmax(to.shares, at.shares, sizes.tokens);
+    mlc_softmax_backward(to.probs, at.probs, sizes.tokens);
     for (size_t i = 0; i < sizes.tokens; i++) {
         const float *key = at.keys + i * sizes.key_width;
-        float *to_key = to.keys + i * sizes.key_width, to_score = to.shares[i];
-        if (!at.probe) {
+        float *to_key = to.keys + i * sizes.key_width, to_score = to.probs[i];
+        if (!at.score_vector) {
             mlc_add_scaled(to.query, key, to_score, sizes.key_width);
             mlc_add_scaled(to_key, at.query, to_score, sizes.key_width);
             continue;
@@ -92,18 +93,18 @@ MLC_CPU_VARIANTS(undo_glance, (Glance at, Glance to, Sizes sizes), (at, to, size
 #pragma omp simd
         for (size_t j = 0; j < sizes.key_width; j++) {
             float bent = mlc_tanh(at.query[j] + key[j]);
-            float to_sum = to_score * at.probe[j] * (1 - bent * bent);
-            to.probe[j] += to_score * bent;
+            float to_sum = to_score * at.score_vector[j] * (1 - bent * bent);
+            to.score_vector[j] += to_score * bent;
             to.query[j] += to_sum;
             to_key[j] += to_sum;
         }
     }
 }
 
-static Sizes sizes_of(const Focus *focus, size_t row)
+static Sizes sizes_of(const Record *attention, size_t row)
 {
-    const MlcMemory *memory = &focus->memory;
-    return (Sizes){mlc_sequence_length(memory->sequences, focus->owners[row]),
+    const MlcAttentionMemory *memory = &attention->memory;
+    return (Sizes){mlc_sequence_length(memory->sequences, attention->owners[row]),
                    memory->keys->columns, memory->values->columns};
 }
 
@@ -114,89 +115,92 @@ static float *row_in(const MlcTensor *tensor, size_t row, bool of_gradients)
     return (of_gradients ? tensor->gradients : tensor->values) + row * tensor->columns;
 }
 
-static Glance glance_of(const Focus *focus, size_t row, bool of_gradients, float *shares)
+static Query query_at(const Record *attention, size_t row, bool of_gradients, float *probs)
 {
-    const MlcMemory *memory = &focus->memory;
-    size_t first = memory->sequences.starts[focus->owners[row]];
-    return (Glance){
-        row_in(focus->queries, row, of_gradients),  row_in(memory->probe, 0, of_gradients),
-        row_in(memory->keys, first, of_gradients),  row_in(memory->values, first, of_gradients),
-        row_in(focus->contexts, row, of_gradients), shares};
+    const MlcAttentionMemory *memory = &attention->memory;
+    size_t first = memory->sequences.starts[attention->owners[row]];
+    return (Query){row_in(attention->queries, row, of_gradients),
+                   row_in(memory->score_vector, 0, of_gradients),
+                   row_in(memory->keys, first, of_gradients),
+                   row_in(memory->values, first, of_gradients),
+                   row_in(attention->contexts, row, of_gradients),
+                   probs};
 }
 
-static void undo_focus(MlcGraph *graph, const void *record)
+static void attention_backward(MlcGraph *graph, const void *record)
 {
-    const Focus *focus = record;
-    const MlcMemory *memory = &focus->memory;
-    if (!mlc_gradients_of(graph, focus->queries) || !mlc_gradients_of(graph, memory->keys) ||
+    const Record *attention = record;
+    const MlcAttentionMemory *memory = &attention->memory;
+    if (!mlc_gradients_of(graph, attention->queries) || !mlc_gradients_of(graph, memory->keys) ||
         !mlc_gradients_of(graph, memory->values) ||
-        (memory->probe && !mlc_gradients_of(graph, memory->probe)))
+        (memory->score_vector && !mlc_gradients_of(graph, memory->score_vector)))
         return;
-    float *shares = focus->shares, *to_shares = MLC_TAKE(graph, float, memory->keys->rows);
-    for (size_t row = 0; to_shares && row < focus->queries->rows; row++) {
-        undo_glance(graph->ctx, glance_of(focus, row, false, shares),
-                    glance_of(focus, row, true, to_shares), sizes_of(focus, row));
-        shares += sizes_of(focus, row).tokens;
+    float *probs = attention->probs, *to_probs = MLC_TAKE(graph, float, memory->keys->rows);
+    for (size_t row = 0; to_probs && row < attention->queries->rows; row++) {
+        query_backward(graph->ctx, query_at(attention, row, false, probs),
+                       query_at(attention, row, true, to_probs), sizes_of(attention, row));
+        probs += sizes_of(attention, row).tokens;
     }
 }
 
-/* The rows look at one sequence. Their shares are set, one row's after another's. */
-static bool share_out_rows(MlcGraph *graph, const Focus *focus, MlcRange rows, float *shares)
+/* The rows look at one sequence. Their probabilities are set, one row's after another's. */
+static bool softmax_all_rows(MlcGraph *graph, const Record *attention, MlcRange rows, float *probs)
 {
-    Sizes sizes = sizes_of(focus, rows.from);
+    Sizes sizes = sizes_of(attention, rows.from);
     MlcMark mark = graph->next;
-    bool keys_fit = focus->memory.probe && !graph->records, query_fits = false;
+    bool keys_fit = attention->memory.score_vector && !graph->records, query_fits = false;
     size_t key_values = keys_fit ? sizes.tokens * sizes.key_width : 0;
     float *powers = MLC_TAKE(graph, float, key_values + sizes.key_width);
     if (!powers)
         return false;
     if (keys_fit)
-        exponentiate(graph->ctx, powers, glance_of(focus, rows.from, false, shares).keys,
+        exponentiate(graph->ctx, powers, query_at(attention, rows.from, false, probs).keys,
                      key_values, &keys_fit);
-    for (size_t row = rows.from; row < rows.to; row++, shares += sizes.tokens) {
+    for (size_t row = rows.from; row < rows.to; row++, probs += sizes.tokens) {
         if (!mlc_poll(graph->ctx))
             return false;
-        Glance at = glance_of(focus, row, false, shares);
+        Query at = query_at(attention, row, false, probs);
         if (keys_fit)
             exponentiate(graph->ctx, powers + key_values, at.query, sizes.key_width, &query_fits);
         if (keys_fit && query_fits) {
             at.keys = powers;
             at.query = powers + key_values;
-            find_shares_by_powers(graph->ctx, at, sizes);
+            find_probs_by_powers(graph->ctx, at, sizes);
         } else {
-            find_shares(graph->ctx, at, sizes);
+            find_probs(graph->ctx, at, sizes);
         }
     }
     mlc_rewind(graph, mark);
     return true;
 }
 
-MlcTensor *mlc_focus(MlcGraph *graph, const MlcMemory *memory, MlcTensor *queries,
-                     const uint32_t *owners)
+MlcTensor *mlc_attend_additively(MlcGraph *graph, const MlcAttentionMemory *memory,
+                                 MlcTensor *queries, const uint32_t *owners)
 {
     if (!queries || !memory->keys || !memory->values)
         return NULL;
-    Focus focus = {*memory, queries, mlc_new_tensor(graph, queries->rows, memory->values->columns),
-                   owners, NULL};
-    size_t share_count = 0;
+    Record attention = {*memory, queries,
+                        mlc_new_tensor(graph, queries->rows, memory->values->columns), owners,
+                        NULL};
+    size_t prob_count = 0;
     for (size_t row = 0; row < queries->rows; row++)
-        share_count += sizes_of(&focus, row).tokens;
-    float *shares = focus.shares = MLC_TAKE(graph, float, share_count);
-    if (!focus.contexts || !shares)
+        prob_count += sizes_of(&attention, row).tokens;
+    float *probs = attention.probs = MLC_TAKE(graph, float, prob_count);
+    if (!attention.contexts || !probs)
         return NULL;
     /* Neighbours that look at one sequence read its values together. */
     for (size_t first = 0, row = 0; first < queries->rows; first = row) {
-        Sizes sizes = sizes_of(&focus, first);
-        Glance at = glance_of(&focus, first, false, shares);
+        Sizes sizes = sizes_of(&attention, first);
+        Query at = query_at(&attention, first, false, probs);
         while (row < queries->rows && owners[row] == owners[first])
             row++;
-        if (!share_out_rows(graph, &focus, (MlcRange){first, row}, shares))
+        if (!softmax_all_rows(graph, &attention, (MlcRange){first, row}, probs))
             return NULL;
-        shares += (row - first) * sizes.tokens;
-        mlc_graph_multiply(graph, (MlcProduct){row - first, sizes.value_width, sizes.tokens,
-                                               mlc_as_is(at.shares, sizes.tokens),
-                                               mlc_as_is(at.values, sizes.value_width), at.context,
-                                               sizes.value_width, false});
+        probs += (row - first) * sizes.tokens;
+        mlc_graph_gemm(graph, (MlcGemm){row - first, sizes.value_width, sizes.tokens,
+                                        mlc_row_major(at.probs, sizes.tokens),
+                                        mlc_row_major(at.values, sizes.value_width), at.context,
+                                        sizes.value_width, false});
     }
-    return mlc_record(graph, focus.contexts, undo_focus, &focus, sizeof(focus));
+    return mlc_record(graph, attention.contexts, attention_backward, &attention, sizeof(attention));
 }

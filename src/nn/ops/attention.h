@@ -1,8 +1,8 @@
 /*
  * Multi-head attention over packed sequences. For each head of each sequence:
  *
- *     shares = softmax(scale * (queries * keys' + term))
- *     result = dropout(shares) * values
+ *     probs = softmax(scale * (queries * keys' + term))
+ *     result = dropout(probs) * values
  *
  * Unless the graph records, it holds the scores of one head at a time.
  */
@@ -25,12 +25,12 @@ typedef struct MlcHead {
     uint32_t sequence, index;
     uint32_t first_query, query_count; /* rows of the queries */
     uint32_t first_key, key_count;     /* rows of the keys and the values */
-    uint32_t step;                     /* between the rows of its scores, [query_count, step] */
+    uint32_t stride;                   /* between the rows of its scores, [query_count, stride] */
 } MlcHead;
 
 /*
  * Something added to the scores, such as a bias by distance. What either function takes from the
- * graph is not freed for it. If one fails, the run has the error.
+ * graph is not freed for it. If one fails, the context has the error.
  */
 typedef struct MlcScoreTerm {
     void (*add)(MlcGraph *graph, const void *context, const MlcHead *head, float *scores);

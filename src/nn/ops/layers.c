@@ -3,13 +3,13 @@
 #include "nn/ops/operations.h"
 
 bool mlc_declare_linear(MlcWeights *weights, MlcLinear *layer, uint32_t inputs, uint32_t outputs,
-                        bool has_bias, float spread)
+                        bool has_bias, float stddev)
 {
     *layer = (MlcLinear){0};
     MlcWeight matrix = {.role = MLC_ROLE_MATRIX,
                         .rows = outputs,
                         .columns = inputs,
-                        .spread = spread > 0 ? spread : 1 / sqrtf((float)inputs)};
+                        .stddev = stddev > 0 ? stddev : 1 / sqrtf((float)inputs)};
     MlcWeight bias = {.role = MLC_ROLE_PLAIN, .rows = 1, .columns = outputs};
     return mlc_declare_weight(weights, &layer->matrix, matrix) &&
            (!has_bias || mlc_declare_weight(weights, &layer->bias, bias));
@@ -43,7 +43,7 @@ static const float *rows_of_matrix(MlcGraph *graph, const MlcWeight *matrix)
     return values;
 }
 
-static void undo_linear(MlcGraph *graph, const void *record)
+static void linear_backward(MlcGraph *graph, const void *record)
 {
     const LinearRecord *linear = record;
     const MlcWeight *matrix = &linear->layer->matrix;
@@ -55,17 +55,16 @@ static void undo_linear(MlcGraph *graph, const void *record)
         mlc_accumulate(graph->ctx, to_bias, gradients + row * outputs, outputs);
     float *to_matrix = mlc_weight_gradients(graph->gradients, matrix);
     if (to_matrix)
-        mlc_graph_multiply(graph,
-                           (MlcProduct){outputs, inputs, rows, mlc_transposed(gradients, outputs),
-                                        mlc_as_is(linear->inputs->values, inputs), to_matrix,
+        mlc_graph_gemm(graph, (MlcGemm){outputs, inputs, rows, mlc_transposed(gradients, outputs),
+                                        mlc_row_major(linear->inputs->values, inputs), to_matrix,
                                         inputs, true});
     bool adds;
     float *to_inputs = mlc_raw_gradients_of(graph, linear->inputs, &adds);
     MlcMark mark = graph->next;
     const float *values = to_inputs ? rows_of_matrix(graph, matrix) : NULL;
     if (values)
-        mlc_graph_multiply(graph, (MlcProduct){rows, inputs, outputs, mlc_as_is(gradients, outputs),
-                                               mlc_as_is(values, inputs), to_inputs, inputs, adds});
+        mlc_graph_gemm(graph, (MlcGemm){rows, inputs, outputs, mlc_row_major(gradients, outputs),
+                                        mlc_row_major(values, inputs), to_inputs, inputs, adds});
     mlc_rewind(graph, mark);
 }
 
@@ -75,14 +74,14 @@ MlcTensor *mlc_linear(MlcGraph *graph, const MlcLinear *layer, MlcTensor *inputs
     if (!outputs || !mlc_graph_project(graph, (MlcProjection){
                                                   .rows = inputs->rows,
                                                   .inputs = inputs->values,
-                                                  .input_step = inputs->columns,
+                                                  .input_stride = inputs->columns,
                                                   .matrix = &layer->matrix,
                                                   .bias = mlc_plain_values(&layer->bias),
                                                   .result = outputs->values,
-                                                  .result_step = outputs->columns,
+                                                  .result_stride = outputs->columns,
                                               }))
         return NULL;
-    return MLC_RECORD(graph, outputs, undo_linear, LinearRecord, layer, inputs, outputs);
+    return MLC_RECORD(graph, outputs, linear_backward, LinearRecord, layer, inputs, outputs);
 }
 
 typedef struct RowsRecord {
@@ -91,7 +90,7 @@ typedef struct RowsRecord {
     MlcTensor *rows;
 } RowsRecord;
 
-static void undo_rows(MlcGraph *graph, const void *record)
+static void rows_backward(MlcGraph *graph, const void *record)
 {
     const RowsRecord *read = record;
     size_t columns = read->rows->columns;
@@ -110,7 +109,7 @@ static MlcTensor *record_rows(MlcGraph *graph, const MlcWeight *weight, const ui
     if (!rows)
         return NULL;
     rows->is_tracked = graph->records && weight->trained;
-    return MLC_RECORD(graph, rows, undo_rows, RowsRecord, weight, ids, rows);
+    return MLC_RECORD(graph, rows, rows_backward, RowsRecord, weight, ids, rows);
 }
 
 MlcTensor *mlc_embed(MlcGraph *graph, const MlcWeight *weight, const uint32_t *ids, uint32_t count)

@@ -12,7 +12,7 @@ typedef struct MlcLinear {
 
 /* Fresh values have a standard deviation of spread, or where that is 0, of 1 / sqrt(inputs). */
 bool mlc_declare_linear(MlcWeights *weights, MlcLinear *layer, uint32_t inputs, uint32_t outputs,
-                        bool has_bias, float spread);
+                        bool has_bias, float stddev);
 
 /* [rows, inputs] to [rows, outputs]. */
 MlcTensor *mlc_linear(MlcGraph *graph, const MlcLinear *layer, MlcTensor *inputs);

@@ -8,7 +8,7 @@ typedef struct LossRecord {
     float *gradients;
 } LossRecord;
 
-static void undo_loss(MlcGraph *graph, const void *record)
+static void loss_backward(MlcGraph *graph, const void *record)
 {
     const LossRecord *loss = record;
     mlc_hand_over_gradients(graph, loss->inputs, loss->gradients);
@@ -17,7 +17,7 @@ static void undo_loss(MlcGraph *graph, const void *record)
 static bool record_loss(MlcGraph *graph, MlcTensor *inputs, const MlcTensor *gradients)
 {
     LossRecord record = {inputs, gradients->values};
-    return mlc_record_always(graph, undo_loss, &record, sizeof(record));
+    return mlc_record_always(graph, loss_backward, &record, sizeof(record));
 }
 
 MLC_CPU_VARIANTS(cross_entropy,

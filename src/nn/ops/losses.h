@@ -5,8 +5,9 @@
 #include "base/lists.h"
 #include "nn/autograd/graph.h"
 
-/* A logit that no softmax gives a share to. It is finite, so that sums of logits stay numbers. */
-#define MLC_BARRED (-1e30F)
+/* A logit that no softmax gives a probability to. It is finite, so that sums of logits stay
+ * numbers. */
+#define MLC_MASKED (-1e30F)
 
 /* -log softmax(logits)[targets[row]] */
 bool mlc_add_cross_entropy(MlcGraph *graph, MlcTensor *logits, const uint32_t *targets,

@@ -39,7 +39,7 @@ bool mlc_declare_lstm(MlcWeights *weights, MlcLstm *lstm, uint32_t inputs, uint3
     MlcWeight recurrent = {.role = MLC_ROLE_MATRIX,
                            .rows = GATES * width,
                            .columns = width,
-                           .spread = 0.5F / sqrtf((float)width)};
+                           .stddev = 0.5F / sqrtf((float)width)};
     return mlc_declare_linear(weights, &lstm->input, inputs, GATES * width, true, 0) &&
            mlc_declare_weight(weights, &lstm->recurrent, recurrent);
 }
@@ -62,7 +62,7 @@ MLC_CPU_VARIANTS(advance_cell,
 }
 
 /* to_cell goes in for c' and comes out for c. */
-MLC_CPU_VARIANTS(undo_cell,
+MLC_CPU_VARIANTS(cell_backward,
                  (const float *restrict gates, const float *restrict earlier_cell,
                   const float *restrict to_hidden, float *restrict to_cell,
                   float *restrict to_gates, size_t width),
@@ -136,7 +136,7 @@ static bool prepare_matrix(MlcGraph *graph, const Sweep *sweep, bool transposes,
     *matrix = sweep->lstm->recurrent;
     if (!matrix->trained || length_at(sweep, 0) <= STEPS_TO_REPAY_PACKING)
         return true;
-    MlcOperand values = mlc_as_is(matrix->trained, sweep->width);
+    MlcOperand values = mlc_row_major(matrix->trained, sweep->width);
     if (transposes) {
         values = mlc_transposed(matrix->trained, sweep->width);
         *matrix = (MlcWeight){.rows = matrix->columns, .columns = matrix->rows};
@@ -152,10 +152,10 @@ static bool project(MlcGraph *graph, const MlcWeight *matrix, size_t rows, const
 {
     return mlc_graph_project(graph, (MlcProjection){.rows = rows,
                                                     .inputs = inputs,
-                                                    .input_step = matrix->columns,
+                                                    .input_stride = matrix->columns,
                                                     .matrix = matrix,
                                                     .result = result,
-                                                    .result_step = matrix->rows});
+                                                    .result_stride = matrix->rows});
 }
 
 static bool sweep_forwards(MlcGraph *graph, const Sweep *sweep, const Running *running)
@@ -200,16 +200,17 @@ static bool sweep_backwards(MlcGraph *graph, const Sweep *sweep, const Running *
             if (sweep->outputs->gradients)
                 mlc_accumulate(graph->ctx, to_hidden, sweep->outputs->gradients + token * width,
                                width);
-            undo_cell(graph->ctx, mlc_row_of(sweep->gates, token),
-                      sweep->earlier_cell + token * width, to_hidden, running->cell + place * width,
-                      running->gates + place * GATES * width, width);
+            cell_backward(graph->ctx, mlc_row_of(sweep->gates, token),
+                          sweep->earlier_cell + token * width, to_hidden,
+                          running->cell + place * width, running->gates + place * GATES * width,
+                          width);
             copy_row(sweep->gates->values, token, running->gates, place, GATES * width);
         }
         if (matrix.form == MLC_WEIGHT_ROWS)
-            mlc_graph_multiply(graph, (MlcProduct){live, width, GATES * width,
-                                                   mlc_as_is(running->gates, GATES * width),
-                                                   mlc_as_is(matrix.trained, width),
-                                                   running->hidden, width, false});
+            mlc_graph_gemm(graph, (MlcGemm){live, width, GATES * width,
+                                            mlc_row_major(running->gates, GATES * width),
+                                            mlc_row_major(matrix.trained, width), running->hidden,
+                                            width, false});
         else if (!project(graph, &matrix, live, running->gates, running->hidden))
             return false;
         if (step % 16 == 15 && !mlc_poll(graph->ctx))
@@ -226,7 +227,7 @@ static void add_to_first(MlcGraph *graph, const Sweep *sweep, MlcTensor *first, 
                        source + place * sweep->width, sweep->width);
 }
 
-static void undo_lstm(MlcGraph *graph, const void *record)
+static void lstm_backward(MlcGraph *graph, const void *record)
 {
     const Sweep *sweep = record;
     Running running;
@@ -238,10 +239,9 @@ static void undo_lstm(MlcGraph *graph, const void *record)
     add_to_first(graph, sweep, sweep->first.cell, running.cell);
     MlcTensor *gates = sweep->gates;
     gates->gradients = gates->values;
-    mlc_graph_multiply(graph,
-                       (MlcProduct){gates->columns, sweep->width, gates->rows,
+    mlc_graph_gemm(graph, (MlcGemm){gates->columns, sweep->width, gates->rows,
                                     mlc_transposed(gates->gradients, gates->columns),
-                                    mlc_as_is(sweep->earlier_hidden, sweep->width),
+                                    mlc_row_major(sweep->earlier_hidden, sweep->width),
                                     mlc_weight_gradients(graph->gradients, &sweep->lstm->recurrent),
                                     sweep->width, true});
 }
@@ -270,7 +270,7 @@ MlcTensor *mlc_run_lstm_on_picks(MlcGraph *graph, const MlcLstm *lstm, MlcTensor
     sweep.earlier_cell = MLC_TAKE(graph, float, kept);
     sweep.gates = mlc_linear(graph, &lstm->input, inputs);
     if (picks)
-        sweep.gates = mlc_pick_rows(graph, sweep.gates, picks, tokens);
+        sweep.gates = mlc_gather_rows(graph, sweep.gates, picks, tokens);
     if (graph->records)
         mark = graph->next;
     Running running;
@@ -286,5 +286,5 @@ MlcTensor *mlc_run_lstm_on_picks(MlcGraph *graph, const MlcLstm *lstm, MlcTensor
     }
     mlc_rewind(graph, mark);
     *state = sweep.last;
-    return mlc_record_always(graph, undo_lstm, &sweep, sizeof(sweep)) ? sweep.outputs : NULL;
+    return mlc_record_always(graph, lstm_backward, &sweep, sizeof(sweep)) ? sweep.outputs : NULL;
 }

@@ -13,7 +13,7 @@ typedef struct Normed {
 bool mlc_declare_rms_norm(MlcWeights *weights, MlcNorm *norm, uint32_t width, float epsilon)
 {
     *norm = (MlcNorm){.epsilon = epsilon};
-    MlcWeight ones = {.role = MLC_ROLE_PLAIN, .rows = 1, .columns = width, .centre = 1};
+    MlcWeight ones = {.role = MLC_ROLE_PLAIN, .rows = 1, .columns = width, .mean = 1};
     return mlc_declare_weight(weights, &norm->gain, ones);
 }
 
@@ -74,7 +74,7 @@ MLC_CPU_VARIANTS(normalise, (const Normed *normed), (normed))
 }
 
 /* Turns the result's gradients into those of the row that was normalised, in place. */
-MLC_CPU_VARIANTS(undo_rows, (const Normed *normed, float *gain_sums, float *bias_sums),
+MLC_CPU_VARIANTS(rows_backward, (const Normed *normed, float *gain_sums, float *bias_sums),
                  (normed, gain_sums, bias_sums))
 {
     size_t width = normed->x->columns;
@@ -96,7 +96,8 @@ MLC_CPU_VARIANTS(undo_rows, (const Normed *normed, float *gain_sums, float *bias
     }
 }
 
-MLC_CPU_VARIANTS(undo_dropout, (const Normed *normed, float *sums, bool adds), (normed, sums, adds))
+MLC_CPU_VARIANTS(dropout_backward, (const Normed *normed, float *sums, bool adds),
+                 (normed, sums, adds))
 {
     const float *gradients = normed->result->gradients;
     MlcDropout dropout = normed->dropout;
@@ -107,16 +108,16 @@ MLC_CPU_VARIANTS(undo_dropout, (const Normed *normed, float *sums, bool adds), (
     }
 }
 
-static void undo_norm(MlcGraph *graph, const void *record)
+static void norm_backward(MlcGraph *graph, const void *record)
 {
     const Normed *normed = record;
-    undo_rows(graph->ctx, normed, mlc_weight_gradients(graph->gradients, &normed->norm->gain),
-              mlc_weight_gradients(graph->gradients, &normed->norm->bias));
+    rows_backward(graph->ctx, normed, mlc_weight_gradients(graph->gradients, &normed->norm->gain),
+                  mlc_weight_gradients(graph->gradients, &normed->norm->bias));
     if (normed->residual) {
         bool adds;
         float *sums = mlc_raw_gradients_of(graph, normed->x, &adds);
         if (sums)
-            undo_dropout(graph->ctx, normed, sums, adds);
+            dropout_backward(graph->ctx, normed, sums, adds);
     }
     mlc_hand_over_gradients(graph, normed->residual ? normed->residual : normed->x,
                             normed->result->gradients);
@@ -132,7 +133,7 @@ static MlcTensor *run_norm(MlcGraph *graph, Normed normed)
     if (!normed.scales || !normed.standard)
         return NULL;
     normalise(graph->ctx, &normed);
-    return mlc_record(graph, normed.result, undo_norm, &normed, sizeof(normed));
+    return mlc_record(graph, normed.result, norm_backward, &normed, sizeof(normed));
 }
 
 MlcTensor *mlc_add_and_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *residual, MlcTensor *x,

@@ -2,7 +2,7 @@
 
 #include "nn/kernels/cpu_variants.h"
 
-/* Most operations need no more than this to be undone. */
+/* Most operations need no more than this to run backwards. */
 typedef struct Record {
     MlcTensor *result, *a, *b;
 } Record;
@@ -19,7 +19,7 @@ MLC_CPU_VARIANTS(add, (float *restrict sums, const float *a, const float *b, siz
         sums[i] = a[i] + b[i];
 }
 
-static void undo_add(MlcGraph *graph, const void *record)
+static void add_backward(MlcGraph *graph, const void *record)
 {
     const Record *sum = record;
     size_t count = mlc_value_count(sum->result);
@@ -37,7 +37,7 @@ MlcTensor *mlc_add(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
     MlcTensor *sum = shaped_like(graph, a, b);
     if (sum)
         add(graph->ctx, sum->values, a->values, b->values, mlc_value_count(a));
-    return MLC_RECORD(graph, sum, undo_add, Record, sum, a, b);
+    return MLC_RECORD(graph, sum, add_backward, Record, sum, a, b);
 }
 
 MLC_CPU_VARIANTS(times,
@@ -48,8 +48,8 @@ MLC_CPU_VARIANTS(times,
         result[i] = adds ? result[i] + a[i] * b[i] : a[i] * b[i];
 }
 
-static void undo_factor(MlcGraph *graph, const MlcTensor *product, MlcTensor *factor,
-                        const MlcTensor *other)
+static void factor_backward(MlcGraph *graph, const MlcTensor *product, MlcTensor *factor,
+                            const MlcTensor *other)
 {
     bool adds;
     float *gradients = mlc_raw_gradients_of(graph, factor, &adds);
@@ -58,19 +58,19 @@ static void undo_factor(MlcGraph *graph, const MlcTensor *product, MlcTensor *fa
               adds);
 }
 
-static void undo_times(MlcGraph *graph, const void *record)
+static void times_backward(MlcGraph *graph, const void *record)
 {
     const Record *product = record;
-    undo_factor(graph, product->result, product->a, product->b);
-    undo_factor(graph, product->result, product->b, product->a);
+    factor_backward(graph, product->result, product->a, product->b);
+    factor_backward(graph, product->result, product->b, product->a);
 }
 
-MlcTensor *mlc_times(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
+MlcTensor *mlc_mul(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
 {
     MlcTensor *product = shaped_like(graph, a, b);
     if (product)
         times(graph->ctx, product->values, a->values, b->values, mlc_value_count(a), false);
-    return MLC_RECORD(graph, product, undo_times, Record, product, a, b);
+    return MLC_RECORD(graph, product, times_backward, Record, product, a, b);
 }
 
 typedef struct MaskRecord {
@@ -86,7 +86,7 @@ MLC_CPU_VARIANTS(apply_mask, (float *result, const float *x, size_t count, MlcDr
         result[i] = x[i] * mlc_dropout_factor(mask, (uint32_t)i);
 }
 
-static void undo_mask(MlcGraph *graph, const void *record)
+static void mask_backward(MlcGraph *graph, const void *record)
 {
     const MaskRecord *masked = record;
     float *gradients = masked->result->gradients;
@@ -101,7 +101,7 @@ static MlcTensor *mask_tensor(MlcGraph *graph, MlcTensor *x, MlcDropout mask)
         return NULL;
     result->is_tracked &= x->is_tracked;
     apply_mask(graph->ctx, result->values, x->values, mlc_value_count(x), mask);
-    return MLC_RECORD(graph, result, undo_mask, MaskRecord, result, x, mask);
+    return MLC_RECORD(graph, result, mask_backward, MaskRecord, result, x, mask);
 }
 
 MlcTensor *mlc_scale(MlcGraph *graph, MlcTensor *x, float factor)
@@ -109,9 +109,9 @@ MlcTensor *mlc_scale(MlcGraph *graph, MlcTensor *x, float factor)
     return mask_tensor(graph, x, (MlcDropout){.scale = factor});
 }
 
-MlcTensor *mlc_dropout(MlcGraph *graph, MlcTensor *x, float share)
+MlcTensor *mlc_dropout(MlcGraph *graph, MlcTensor *x, float rate)
 {
-    MlcDropout mask = mlc_draw_dropout(graph, share);
+    MlcDropout mask = mlc_draw_dropout(graph, rate);
     return mask.threshold > 0 ? mask_tensor(graph, x, mask) : x;
 }
 
@@ -122,30 +122,30 @@ MLC_CPU_VARIANTS(softmax_rows, (float *values, size_t rows, size_t columns),
         mlc_softmax_of(values + row * columns, columns);
 }
 
-MLC_CPU_VARIANTS(undo_softmax_rows,
-                 (float *gradients, const float *shares, size_t rows, size_t columns),
-                 (gradients, shares, rows, columns))
+MLC_CPU_VARIANTS(softmax_rows_backward,
+                 (float *gradients, const float *probs, size_t rows, size_t columns),
+                 (gradients, probs, rows, columns))
 {
     for (size_t row = 0; row < rows; row++)
-        mlc_undo_softmax(gradients + row * columns, shares + row * columns, columns);
+        mlc_softmax_backward(gradients + row * columns, probs + row * columns, columns);
 }
 
-static void undo_softmax(MlcGraph *graph, const void *record)
+static void softmax_backward(MlcGraph *graph, const void *record)
 {
     const Record *softmax = record;
-    MlcTensor *shares = softmax->result;
-    undo_softmax_rows(graph->ctx, shares->gradients, shares->values, shares->rows, shares->columns);
-    mlc_hand_over_gradients(graph, softmax->a, shares->gradients);
+    MlcTensor *probs = softmax->result;
+    softmax_rows_backward(graph->ctx, probs->gradients, probs->values, probs->rows, probs->columns);
+    mlc_hand_over_gradients(graph, softmax->a, probs->gradients);
 }
 
 MlcTensor *mlc_softmax(MlcGraph *graph, MlcTensor *x)
 {
-    MlcTensor *shares = shaped_like(graph, x, x);
-    if (!shares)
+    MlcTensor *probs = shaped_like(graph, x, x);
+    if (!probs)
         return NULL;
-    memcpy(shares->values, x->values, mlc_value_count(x) * sizeof(float));
-    softmax_rows(graph->ctx, shares->values, x->rows, x->columns);
-    return MLC_RECORD(graph, shares, undo_softmax, Record, shares, x, NULL);
+    memcpy(probs->values, x->values, mlc_value_count(x) * sizeof(float));
+    softmax_rows(graph->ctx, probs->values, x->rows, x->columns);
+    return MLC_RECORD(graph, probs, softmax_backward, Record, probs, x, NULL);
 }
 
 typedef struct ProductRecord {
@@ -155,7 +155,8 @@ typedef struct ProductRecord {
 
 static MlcOperand operand(const float *values, const MlcTensor *shape, bool transposes)
 {
-    return transposes ? mlc_transposed(values, shape->columns) : mlc_as_is(values, shape->columns);
+    return transposes ? mlc_transposed(values, shape->columns)
+                      : mlc_row_major(values, shape->columns);
 }
 
 static void add_product(MlcGraph *graph, MlcTensor *target, size_t depth, MlcOperand left,
@@ -164,11 +165,11 @@ static void add_product(MlcGraph *graph, MlcTensor *target, size_t depth, MlcOpe
     bool adds;
     float *gradients = mlc_raw_gradients_of(graph, target, &adds);
     if (gradients)
-        mlc_graph_multiply(graph, (MlcProduct){target->rows, target->columns, depth, left, right,
-                                               gradients, target->columns, adds});
+        mlc_graph_gemm(graph, (MlcGemm){target->rows, target->columns, depth, left, right,
+                                        gradients, target->columns, adds});
 }
 
-static void undo_product(MlcGraph *graph, const void *record)
+static void product_backward(MlcGraph *graph, const void *record)
 {
     const ProductRecord *product = record;
     MlcTensor *result = product->result, *a = product->a, *b = product->b;
@@ -181,16 +182,16 @@ static void undo_product(MlcGraph *graph, const void *record)
         add_product(graph, b, a->rows, operand(a->values, a, true), gradients);
 }
 
-MlcTensor *mlc_product(MlcGraph *graph, MlcTensor *a, MlcTensor *b, bool transposes)
+MlcTensor *mlc_matmul(MlcGraph *graph, MlcTensor *a, MlcTensor *b, bool transposes)
 {
     MlcTensor *result =
         a && b ? mlc_new_tensor(graph, a->rows, transposes ? b->rows : b->columns) : NULL;
     if (result)
-        mlc_graph_multiply(graph, (MlcProduct){a->rows, result->columns, a->columns,
-                                               operand(a->values, a, false),
-                                               operand(b->values, b, transposes), result->values,
-                                               result->columns, false});
-    return MLC_RECORD(graph, result, undo_product, ProductRecord, result, a, b, transposes);
+        mlc_graph_gemm(graph,
+                       (MlcGemm){a->rows, result->columns, a->columns, operand(a->values, a, false),
+                                 operand(b->values, b, transposes), result->values, result->columns,
+                                 false});
+    return MLC_RECORD(graph, result, product_backward, ProductRecord, result, a, b, transposes);
 }
 
 typedef struct PartRecord {
@@ -198,7 +199,7 @@ typedef struct PartRecord {
     size_t first_column;
 } PartRecord;
 
-static void undo_part(MlcGraph *graph, const void *record)
+static void part_backward(MlcGraph *graph, const void *record)
 {
     const PartRecord *joined = record;
     size_t columns = joined->part->columns;
@@ -209,7 +210,7 @@ static void undo_part(MlcGraph *graph, const void *record)
                        columns);
 }
 
-MlcTensor *mlc_join(MlcGraph *graph, MlcTensor *const *parts, uint32_t count)
+MlcTensor *mlc_concat(MlcGraph *graph, MlcTensor *const *parts, uint32_t count)
 {
     size_t columns = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -222,7 +223,7 @@ MlcTensor *mlc_join(MlcGraph *graph, MlcTensor *const *parts, uint32_t count)
         for (size_t row = 0; row < whole->rows; row++)
             memcpy(mlc_row_of(whole, row) + first, mlc_row_of(parts[i], row),
                    parts[i]->columns * sizeof(float));
-        whole = MLC_RECORD(graph, whole, undo_part, PartRecord, whole, parts[i], first);
+        whole = MLC_RECORD(graph, whole, part_backward, PartRecord, whole, parts[i], first);
     }
     return whole;
 }
@@ -232,7 +233,7 @@ typedef struct PickRecord {
     const uint32_t *rows;
 } PickRecord;
 
-static void undo_pick(MlcGraph *graph, const void *record)
+static void pick_backward(MlcGraph *graph, const void *record)
 {
     const PickRecord *pick = record;
     size_t columns = pick->x->columns;
@@ -242,12 +243,12 @@ static void undo_pick(MlcGraph *graph, const void *record)
                        pick->picked->gradients + i * columns, columns);
 }
 
-MlcTensor *mlc_pick_rows(MlcGraph *graph, MlcTensor *x, const uint32_t *rows, uint32_t count)
+MlcTensor *mlc_gather_rows(MlcGraph *graph, MlcTensor *x, const uint32_t *rows, uint32_t count)
 {
     MlcTensor *picked = x && rows ? mlc_new_tensor(graph, count, x->columns) : NULL;
     for (uint32_t i = 0; picked && i < count; i++)
         memcpy(mlc_row_of(picked, i), mlc_row_of(x, rows[i]), x->columns * sizeof(float));
-    return MLC_RECORD(graph, picked, undo_pick, PickRecord, picked, x, rows);
+    return MLC_RECORD(graph, picked, pick_backward, PickRecord, picked, x, rows);
 }
 
 typedef struct MeanRecord {
@@ -256,7 +257,7 @@ typedef struct MeanRecord {
 } MeanRecord;
 
 /* Adds each sequence's rows to its mean, or the other way round, over the sequence's length. */
-MLC_CPU_VARIANTS(share_out,
+MLC_CPU_VARIANTS(prob_out,
                  (float *means, float *rows, size_t columns, MlcSequences sequences, bool up),
                  (means, rows, columns, sequences, up))
 {
@@ -269,19 +270,19 @@ MLC_CPU_VARIANTS(share_out,
     }
 }
 
-static void undo_mean(MlcGraph *graph, const void *record)
+static void mean_backward(MlcGraph *graph, const void *record)
 {
     const MeanRecord *mean = record;
     float *gradients = mlc_gradients_of(graph, mean->x);
     if (gradients)
-        share_out(graph->ctx, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
-                  false);
+        prob_out(graph->ctx, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
+                 false);
 }
 
 MlcTensor *mlc_mean_rows(MlcGraph *graph, MlcTensor *x, MlcSequences sequences)
 {
     MlcTensor *means = x ? mlc_zeros(graph, sequences.count, x->columns) : NULL;
     if (means)
-        share_out(graph->ctx, means->values, x->values, x->columns, sequences, true);
-    return MLC_RECORD(graph, means, undo_mean, MeanRecord, means, x, sequences);
+        prob_out(graph->ctx, means->values, x->values, x->columns, sequences, true);
+    return MLC_RECORD(graph, means, mean_backward, MeanRecord, means, x, sequences);
 }

@@ -1,10 +1,10 @@
 #include "nn/ops/prefix_attention.h"
 
 #include "nn/kernels/cpu_variants.h"
-#include "nn/ops/distance_bias.h"
+#include "nn/ops/relative_bias.h"
 
-/* A smaller share becomes 0, which keeps subnormal numbers out of the products. */
-#define LEAST_SHARE 1e-20F
+/* A smaller probability becomes 0, which keeps subnormal numbers out of the products. */
+#define LEAST_PROB 1e-20F
 
 bool mlc_trace_chains(MlcGraph *graph, const uint32_t *previous, uint32_t first_slot,
                       uint32_t slot_count, MlcChains *chains)
@@ -35,17 +35,17 @@ typedef struct Attended {
     MlcPrefixAttention attention;
     MlcTensor *result;
     MlcDropout dropout;
-    float *shares;      /* [heads, its chain] for each token in turn; before dropout */
+    float *probs;       /* [heads, its chain] for each token in turn; before dropout */
     const float *pairs; /* slot 0's keys, and then its values */
-    size_t pair_step;
+    size_t pair_stride;
 } Attended;
 
-/* One token at work. Its arrays of shares are [heads, chain.count]. */
+/* One token at work. Its arrays of probabilities are [heads, chain.count]. */
 typedef struct Token {
     MlcList chain;
     size_t heads, head_width, width;
-    size_t first_share;
-    float *shares;
+    size_t first_prob;
+    float *probs;
 } Token;
 
 MLC_INLINE Token token_at(const Attended *attended, uint32_t row)
@@ -53,7 +53,7 @@ MLC_INLINE Token token_at(const Attended *attended, uint32_t row)
     const MlcPrefixAttention *attention = &attended->attention;
     size_t heads = attention->heads, first = attention->chains.slots.starts[row] * heads;
     return (Token){mlc_list(&attention->chains.slots, row), heads, attention->head_width,
-                   heads * attention->head_width,           first, attended->shares + first};
+                   heads * attention->head_width,           first, attended->probs + first};
 }
 
 /* products[head, j] = that head's part of vector, times its part of the chain's row j */
@@ -98,7 +98,7 @@ MLC_INLINE void drop_out(const Token *token, MlcDropout dropout, const float *va
     size_t count = token->heads * token->chain.count;
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
-        kept[i] = values[i] * mlc_dropout_factor(dropout, (uint32_t)(token->first_share + i));
+        kept[i] = values[i] * mlc_dropout_factor(dropout, (uint32_t)(token->first_prob + i));
 }
 
 MLC_CPU_VARIANTS(attend_from, (const Attended *attended, uint32_t row, float *scratch),
@@ -108,18 +108,18 @@ MLC_CPU_VARIANTS(attend_from, (const Attended *attended, uint32_t row, float *sc
     Token token = token_at(attended, row);
     uint32_t count = token.chain.count;
     dot_with_chain(&token, mlc_row_of(attention->projected, row), attended->pairs,
-                   attended->pair_step, token.shares);
+                   attended->pair_stride, token.probs);
     for (uint32_t head = 0; head < token.heads; head++) {
-        float *shares = token.shares + (size_t)head * count;
-        mlc_add_scaled(shares,
+        float *probs = token.probs + (size_t)head * count;
+        mlc_add_scaled(probs,
                        attention->bias->values + mlc_first_bias(attention->bias, head, count - 1),
                        1, count);
-        mlc_softmax_of(shares, count);
+        mlc_softmax_of(probs, count);
         for (size_t j = 0; j < count; j++)
-            shares[j] = shares[j] < LEAST_SHARE ? 0 : shares[j];
+            probs[j] = probs[j] < LEAST_PROB ? 0 : probs[j];
     }
-    drop_out(&token, attended->dropout, token.shares, scratch);
-    gather_from_chain(&token, scratch, attended->pairs + token.width, attended->pair_step,
+    drop_out(&token, attended->dropout, token.probs, scratch);
+    gather_from_chain(&token, scratch, attended->pairs + token.width, attended->pair_stride,
                       mlc_row_of(attended->result, row));
 }
 
@@ -130,16 +130,17 @@ static void add_path_loss(MlcGraph *graph, const Attended *attended, uint32_t ro
     double off_path = 0;
     for (size_t j = 0; j < token.chain.count; j++) {
         for (size_t head = 0; !loss->on_path[row][j] && head < token.heads; head++)
-            off_path += token.shares[head * token.chain.count + j];
+            off_path += token.probs[head * token.chain.count + j];
     }
     off_path /= (double)token.heads;
     loss->off_path += off_path;
     graph->loss += loss->scales[row] * off_path;
 }
 
-/* Turns the gradients that dropout passed back to a token's shares into those of its scores. */
-MLC_INLINE void undo_sharing(const Attended *attended, const Token *token, uint32_t row,
-                             float *gradients)
+/* Turns the gradients that dropout passed back to a token's probabilities into those of its scores.
+ */
+MLC_INLINE void scores_backward(const Attended *attended, const Token *token, uint32_t row,
+                                float *gradients)
 {
     const MlcPathLoss *loss = attended->attention.path_loss;
     const MlcTensor *bias = attended->attention.bias;
@@ -147,14 +148,14 @@ MLC_INLINE void undo_sharing(const Attended *attended, const Token *token, uint3
     for (uint32_t head = 0; head < token->heads; head++, gradients += count) {
         for (size_t j = 0; loss && j < count; j++)
             gradients[j] += loss->on_path[row][j] ? 0 : loss->scales[row] / (float)token->heads;
-        mlc_undo_softmax(gradients, token->shares + (size_t)head * count, count);
+        mlc_softmax_backward(gradients, token->probs + (size_t)head * count, count);
         if (bias->gradients)
             mlc_add_scaled(bias->gradients + mlc_first_bias(bias, head, count - 1), gradients, 1,
                            count);
     }
 }
 
-MLC_CPU_VARIANTS(undo_token, (const Attended *attended, uint32_t row, float *scratch),
+MLC_CPU_VARIANTS(token_backward, (const Attended *attended, uint32_t row, float *scratch),
                  (attended, row, scratch))
 {
     const MlcTensor *projected = attended->attention.projected;
@@ -162,11 +163,11 @@ MLC_CPU_VARIANTS(undo_token, (const Attended *attended, uint32_t row, float *scr
     size_t step = projected->columns, width = token.width;
     const float *arriving = attended->result->gradients + row * width;
 
-    drop_out(&token, attended->dropout, token.shares, scratch);
+    drop_out(&token, attended->dropout, token.probs, scratch);
     scatter_to_chain(&token, scratch, arriving, projected->gradients + 2 * width, step);
     dot_with_chain(&token, arriving, projected->values + 2 * width, step, scratch);
     drop_out(&token, attended->dropout, scratch, scratch);
-    undo_sharing(attended, &token, row, scratch);
+    scores_backward(attended, &token, row, scratch);
     gather_from_chain(&token, scratch, projected->values + width, step,
                       projected->gradients + row * step);
     scatter_to_chain(&token, scratch, mlc_row_of(projected, row), projected->gradients + width,
@@ -178,7 +179,7 @@ static float *take_scratch(MlcGraph *graph, const MlcPrefixAttention *attention)
     return MLC_TAKE(graph, float, (size_t)attention->heads * attention->chains.longest);
 }
 
-static void undo_attention(MlcGraph *graph, const void *record)
+static void attention_backward(MlcGraph *graph, const void *record)
 {
     const Attended *attended = record;
     float *scratch = take_scratch(graph, &attended->attention);
@@ -186,14 +187,14 @@ static void undo_attention(MlcGraph *graph, const void *record)
     if (!scratch || !mlc_gradients_of(graph, attended->attention.projected))
         return;
     for (uint32_t row = 0; row < attended->result->rows && mlc_poll(graph->ctx); row++)
-        undo_token(graph->ctx, attended, row, scratch);
+        token_backward(graph->ctx, attended, row, scratch);
 }
 
 static void fill_cache(const MlcPrefixAttention *attention, size_t width)
 {
     for (uint32_t row = 0; row < attention->projected->rows; row++) {
         MlcList chain = mlc_list(&attention->chains.slots, row);
-        memcpy(attention->cache + chain.ids[chain.count - 1] * attention->cache_step,
+        memcpy(attention->cache + chain.ids[chain.count - 1] * attention->cache_stride,
                mlc_row_of(attention->projected, row) + width, 2 * width * sizeof(float));
     }
 }
@@ -208,13 +209,13 @@ MlcTensor *mlc_attend_to_prefixes(MlcGraph *graph, const MlcPrefixAttention *att
         .attention = *attention,
         .result = mlc_zeros(graph, projected->rows, width),
         .dropout = mlc_draw_dropout(graph, attention->dropout),
-        .shares = mlc_take(graph, attention->chains.slots.starts[projected->rows],
-                           attention->heads * sizeof(float)),
+        .probs = mlc_take(graph, attention->chains.slots.starts[projected->rows],
+                          attention->heads * sizeof(float)),
         .pairs = attention->cache ? attention->cache : projected->values + width,
-        .pair_step = attention->cache ? attention->cache_step : projected->columns,
+        .pair_stride = attention->cache ? attention->cache_stride : projected->columns,
     };
     float *scratch = take_scratch(graph, attention);
-    if (!attended.result || !attended.shares || !scratch)
+    if (!attended.result || !attended.probs || !scratch)
         return NULL;
     if (attention->cache)
         fill_cache(attention, width);
@@ -225,5 +226,5 @@ MlcTensor *mlc_attend_to_prefixes(MlcGraph *graph, const MlcPrefixAttention *att
         if (attention->path_loss)
             add_path_loss(graph, &attended, row);
     }
-    return mlc_record(graph, attended.result, undo_attention, &attended, sizeof(attended));
+    return mlc_record(graph, attended.result, attention_backward, &attended, sizeof(attended));
 }

@@ -4,7 +4,7 @@
  * share the slots of their common prefix, so no keys or values are ever copied between them, and
  * one step can try several continuations.
  *
- * It can add the path-adaptive mask loss of Huang et al. (2021): the share of each token's
+ * It can add the path-adaptive mask loss of Huang et al. (2021): the fraction of each token's
  * attention that is off its path, averaged over the heads.
  */
 #ifndef MLC_NN_OPS_PREFIX_ATTENTION_H
@@ -42,11 +42,11 @@ typedef struct MlcPrefixAttention {
     float dropout;
 
     /*
-     * Each slot's keys and values, cache_step apart, to which the new tokens' are added.
+     * Each slot's keys and values, cache_stride apart, to which the new tokens' are added.
      * It is NULL on a graph that records, and wherever every token is new.
      */
     float *cache;
-    size_t cache_step;
+    size_t cache_stride;
 
     MlcPathLoss *path_loss; /* or NULL */
 } MlcPrefixAttention;

@@ -12,12 +12,12 @@ typedef struct Relative {
 } Relative;
 
 bool mlc_declare_relative(MlcWeights *weights, MlcRelativeWeights *relative, uint32_t width,
-                          float spread)
+                          float stddev)
 {
-    MlcWeight bias = {.role = MLC_ROLE_PLAIN, .rows = 1, .columns = width, .spread = spread};
+    MlcWeight bias = {.role = MLC_ROLE_PLAIN, .rows = 1, .columns = width, .stddev = stddev};
     MlcWeight pair = bias;
     pair.rows = 2;
-    return mlc_declare_linear(weights, &relative->positions, width, width, false, spread) &&
+    return mlc_declare_linear(weights, &relative->positions, width, width, false, stddev) &&
            mlc_declare_weight(weights, &relative->content_bias, bias) &&
            mlc_declare_weight(weights, &relative->position_bias, bias) &&
            mlc_declare_weight(weights, &relative->segment_bias, bias) &&
@@ -73,31 +73,31 @@ static bool segments_differ(const MlcHead *head, size_t query, size_t key)
 static void multiply(MlcGraph *graph, const Relative *relative, const MlcHead *head, Reach reach)
 {
     const MlcTensor *queries = reach.lookup.queries, *table = reach.lookup.table;
-    mlc_graph_multiply(graph,
-                       (MlcProduct){head->query_count, reach.rows, relative->head_width,
-                                    mlc_as_is(queries->values + reach.queries_at, table->columns),
-                                    mlc_transposed(table->values + reach.table_at, table->columns),
-                                    relative->products, reach.rows, false});
+    mlc_graph_gemm(graph,
+                   (MlcGemm){head->query_count, reach.rows, relative->head_width,
+                             mlc_row_major(queries->values + reach.queries_at, table->columns),
+                             mlc_transposed(table->values + reach.table_at, table->columns),
+                             relative->products, reach.rows, false});
 }
 
 /* relative->products holds the products' gradients. */
-static void undo_multiplying(MlcGraph *graph, const Relative *relative, const MlcHead *head,
-                             Reach reach)
+static void multiplying_backward(MlcGraph *graph, const Relative *relative, const MlcHead *head,
+                                 Reach reach)
 {
     MlcTensor *queries = reach.lookup.queries, *table = reach.lookup.table;
     size_t width = table->columns;
     float *sums = mlc_gradients_of(graph, queries);
     if (sums)
-        mlc_graph_multiply(graph, (MlcProduct){head->query_count, relative->head_width, reach.rows,
-                                               mlc_as_is(relative->products, reach.rows),
-                                               mlc_as_is(table->values + reach.table_at, width),
-                                               sums + reach.queries_at, width, true});
+        mlc_graph_gemm(graph, (MlcGemm){head->query_count, relative->head_width, reach.rows,
+                                        mlc_row_major(relative->products, reach.rows),
+                                        mlc_row_major(table->values + reach.table_at, width),
+                                        sums + reach.queries_at, width, true});
     sums = mlc_gradients_of(graph, table);
     if (sums)
-        mlc_graph_multiply(graph, (MlcProduct){reach.rows, relative->head_width, head->query_count,
-                                               mlc_transposed(relative->products, reach.rows),
-                                               mlc_as_is(queries->values + reach.queries_at, width),
-                                               sums + reach.table_at, width, true});
+        mlc_graph_gemm(graph, (MlcGemm){reach.rows, relative->head_width, head->query_count,
+                                        mlc_transposed(relative->products, reach.rows),
+                                        mlc_row_major(queries->values + reach.queries_at, width),
+                                        sums + reach.table_at, width, true});
 }
 
 static void add_terms(MlcGraph *graph, const void *context, const MlcHead *head, float *scores)
@@ -107,19 +107,19 @@ static void add_terms(MlcGraph *graph, const void *context, const MlcHead *head,
     Reach distances = distances_of(relative, head);
     multiply(graph, relative, head, distances);
     for (size_t i = 0; i < head->query_count; i++)
-        mlc_add_scaled(scores + i * head->step,
+        mlc_add_scaled(scores + i * head->stride,
                        products + i * distances.rows + (head->query_count - 1 - i), 1,
                        head->key_count);
 
     multiply(graph, relative, head, reach_of(relative, head, relative->segments, 0, 2));
     for (size_t i = 0; i < head->query_count; i++) {
         for (size_t j = 0; j < head->key_count; j++)
-            scores[i * head->step + j] += products[2 * i + segments_differ(head, i, j)];
+            scores[i * head->stride + j] += products[2 * i + segments_differ(head, i, j)];
     }
 }
 
-static void undo_terms(MlcGraph *graph, const void *context, const MlcHead *head,
-                       const float *gradients)
+static void terms_backward(MlcGraph *graph, const void *context, const MlcHead *head,
+                           const float *gradients)
 {
     const Relative *relative = context;
     float *products = relative->products;
@@ -127,15 +127,15 @@ static void undo_terms(MlcGraph *graph, const void *context, const MlcHead *head
     memset(products, 0, head->query_count * distances.rows * sizeof(float));
     for (size_t i = 0; i < head->query_count; i++)
         memcpy(products + i * distances.rows + (head->query_count - 1 - i),
-               gradients + i * head->step, head->key_count * sizeof(float));
-    undo_multiplying(graph, relative, head, distances);
+               gradients + i * head->stride, head->key_count * sizeof(float));
+    multiplying_backward(graph, relative, head, distances);
 
     for (size_t i = 0; i < head->query_count; i++) {
         products[2 * i] = products[2 * i + 1] = 0;
         for (size_t j = 0; j < head->key_count; j++)
-            products[2 * i + segments_differ(head, i, j)] += gradients[i * head->step + j];
+            products[2 * i + segments_differ(head, i, j)] += gradients[i * head->stride + j];
     }
-    undo_multiplying(graph, relative, head, reach_of(relative, head, relative->segments, 0, 2));
+    multiplying_backward(graph, relative, head, reach_of(relative, head, relative->segments, 0, 2));
 }
 
 MlcTensor *mlc_attend_relatively(MlcGraph *graph, const MlcRelativeWeights *weights,
@@ -153,6 +153,6 @@ MlcTensor *mlc_attend_relatively(MlcGraph *graph, const MlcRelativeWeights *weig
     relative->segments.queries = mlc_add_bias(graph, &weights->segment_bias, queries);
     relative->segments.table = mlc_weight_tensor(graph, &weights->segments);
     attention.queries.tensor = mlc_add_bias(graph, &weights->content_bias, queries);
-    attention.term = (MlcScoreTerm){add_terms, undo_terms, relative};
+    attention.term = (MlcScoreTerm){add_terms, terms_backward, relative};
     return mlc_poll(graph->ctx) ? mlc_attend(graph, &attention) : NULL;
 }

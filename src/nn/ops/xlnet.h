@@ -19,7 +19,7 @@ typedef struct MlcRelativeWeights {
 } MlcRelativeWeights;
 
 bool mlc_declare_relative(MlcWeights *weights, MlcRelativeWeights *relative, uint32_t width,
-                          float spread);
+                          float stddev);
 
 /* R(d) for d from longest - 1 down to 1 - longest: [2 * longest - 1, width]. width is even. */
 MlcTensor *mlc_sinusoids(MlcGraph *graph, uint32_t longest, uint32_t width);

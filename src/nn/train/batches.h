@@ -1,4 +1,4 @@
-/* Runs a course's rows through its network on all threads. */
+/* Runs a task's rows through its network on all threads. */
 #ifndef MLC_NN_TRAIN_BATCHES_H
 #define MLC_NN_TRAIN_BATCHES_H
 
@@ -11,7 +11,7 @@ typedef struct MlcShard MlcShard;
 
 typedef struct MlcBatcher {
     MlcArena *arena;
-    const MlcCourse *course;
+    const MlcTrainingTask *task;
     MlcShard *shards;
     uint32_t shard_count;
     MLC_VECTOR(MlcSortItem) by_cost;
@@ -19,13 +19,13 @@ typedef struct MlcBatcher {
 } MlcBatcher;
 
 /* Each of the optimiser's shards gets a graph. */
-bool mlc_start_batcher(MlcArena *arena, const MlcCourse *course, MlcOptimiser *optimiser,
+bool mlc_start_batcher(MlcArena *arena, const MlcTrainingTask *task, MlcOptimiser *optimiser,
                        const MlcBlas *blas, MlcBatcher *batcher);
 
 /* Adds the gradients of the rows' mean loss to the shards. The seed decides what drops out. */
-bool mlc_learn_batch(MlcBatcher *batcher, MlcList rows, uint64_t seed, double *loss);
+bool mlc_train_batch(MlcBatcher *batcher, MlcList rows, uint64_t seed, double *loss);
 
-/* The mean loss and the marks of held-out rows. */
-bool mlc_judge_batch(MlcBatcher *batcher, MlcList rows, double *loss, MlcMarks *marks);
+/* The mean loss and the F1 sums of held-out rows. */
+bool mlc_validate_batch(MlcBatcher *batcher, MlcList rows, double *loss, MlcF1Sums *f1);
 
 #endif

@@ -52,7 +52,7 @@ static int write_file(MlcContext *ctx, const MlcCheckpoint *file, const char *pa
     return problem;
 }
 
-bool mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
+bool mlc_save_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
 {
     MLC_SCRATCH(scratch, ctx);
     size_t size = strlen(file->path) + sizeof(".tmp");
@@ -68,7 +68,7 @@ bool mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem)
     return mlc_poll(ctx);
 }
 
-bool mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
+bool mlc_load_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
 {
     MLC_SCRATCH(scratch, ctx);
     uint8_t *spare_chunk = MLC_NEW(&scratch, uint8_t, CHUNK_BYTES);
@@ -77,10 +77,10 @@ bool mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found)
     *found = stream && transfer(ctx, file, stream, CHECK, spare_chunk);
     if (*found && (fseek(stream, 0, SEEK_SET) != 0 || !transfer(ctx, file, stream, READ, NULL)))
         mlc_record_error(ctx, MLC_BAD_IMAGE, "Train again.",
-                         "the saved state \"%s\" changed while it was read", file->path);
+                         "the checkpoint \"%s\" changed while it was read", file->path);
     if (stream && !*found && mlc_poll(ctx))
         mlc_notice(ctx, "To resume, a job's query must give the same rows in the same order.",
-                   "the saved state is damaged or is for other rows, so training starts again");
+                   "the checkpoint is damaged or is for other rows, so training starts again");
     if (stream)
         (void)fclose(stream);
     return mlc_poll(ctx);

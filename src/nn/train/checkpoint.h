@@ -19,9 +19,9 @@ typedef struct MlcCheckpoint {
 } MlcCheckpoint;
 
 /* Replaces the file whole or not at all. A file error is no failure: *problem gets its errno. */
-bool mlc_save_state(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
+bool mlc_save_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, int *problem);
 
 /* Fills the blocks, but only from an intact file with the same fingerprint and sizes. */
-bool mlc_load_state(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
+bool mlc_load_checkpoint(MlcContext *ctx, const MlcCheckpoint *file, bool *found);
 
 #endif

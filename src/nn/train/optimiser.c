@@ -8,14 +8,14 @@
 #define SECOND_DECAY 0.999F
 #define EPSILON 1e-8F
 
-#define PIECE_VALUES ((size_t)1 << 15)
+#define CHUNK_VALUES ((size_t)1 << 15)
 
 /* A stretch of one weight's sums, which is one task. A table's holds whole rows. */
-typedef struct MlcPiece {
+typedef struct MlcChunk {
     const MlcWeight *weight;
     MlcRange values;
     double squares;
-} MlcPiece;
+} MlcChunk;
 
 typedef struct Factors {
     float gradient, step, second, kept;
@@ -77,18 +77,18 @@ static MlcGradient *total_of(const MlcOptimiser *optimiser, const MlcWeight *wei
     return &optimiser->shards[0].by_slot[weight->slot];
 }
 
-static bool cut_pieces(MlcOptimiser *optimiser, const MlcWeight *weight)
+static bool cut_chunks(MlcOptimiser *optimiser, const MlcWeight *weight)
 {
-    size_t count = mlc_weight_count(weight), stride = PIECE_VALUES;
+    size_t count = mlc_weight_count(weight), stride = CHUNK_VALUES;
     if (weight->role == MLC_ROLE_TABLE) {
         if (!merge_table(optimiser, weight))
             return false;
         count = total_of(optimiser, weight)->used.count * weight->columns;
-        stride = mlc_round_up(PIECE_VALUES, weight->columns);
+        stride = mlc_round_up(CHUNK_VALUES, weight->columns);
     }
     for (size_t i = 0; i * stride < count; i++) {
-        if (!MLC_PUSH(optimiser->arena, &optimiser->pieces,
-                      (MlcPiece){weight, mlc_batch(i, stride, count), 0}))
+        if (!MLC_PUSH(optimiser->arena, &optimiser->chunks,
+                      (MlcChunk){weight, mlc_batch(i, stride, count), 0}))
             return false;
     }
     return true;
@@ -100,18 +100,18 @@ MLC_CPU_VARIANTS(sum_squares, (const float *values, size_t count, double *sum),
     *sum = mlc_dot(values, values, count);
 }
 
-static bool total_piece(void *context, size_t task, int worker)
+static bool total_chunk(void *context, size_t task, int worker)
 {
     (void)worker;
     const MlcOptimiser *optimiser = context;
     const MlcContext *ctx = optimiser->arena->ctx;
-    MlcPiece *piece = &optimiser->pieces.items[task];
-    const MlcWeight *weight = piece->weight;
-    size_t from = piece->values.from, count = piece->values.to - from;
+    MlcChunk *chunk = &optimiser->chunks.items[task];
+    const MlcWeight *weight = chunk->weight;
+    size_t from = chunk->values.from, count = chunk->values.to - from;
     float *total = total_of(optimiser, weight)->sums.items + from;
     for (uint32_t i = 1; weight->role != MLC_ROLE_TABLE && i < optimiser->shard_count; i++)
         move_sums(ctx, total, mlc_weight_gradients(&optimiser->shards[i], weight) + from, count);
-    sum_squares(ctx, total, count, &piece->squares);
+    sum_squares(ctx, total, count, &chunk->squares);
     return true;
 }
 
@@ -130,13 +130,13 @@ MLC_CPU_VARIANTS(adam,
     }
 }
 
-static bool update_piece(void *context, size_t task, int worker)
+static bool update_chunk(void *context, size_t task, int worker)
 {
     (void)worker;
     const Step *step = context;
     const MlcOptimiser *optimiser = step->optimiser;
-    const MlcPiece *piece = &optimiser->pieces.items[task];
-    const MlcWeight *weight = piece->weight;
+    const MlcChunk *chunk = &optimiser->chunks.items[task];
+    const MlcWeight *weight = chunk->weight;
     bool is_table = weight->role == MLC_ROLE_TABLE;
     float rate = is_table ? step->update.table_rate : step->update.rate;
     Factors factors = {
@@ -147,9 +147,9 @@ static bool update_piece(void *context, size_t task, int worker)
     };
     const MlcGradient *total = total_of(optimiser, weight);
     float *first = optimiser->moments[weight->slot], *second = first + mlc_weight_count(weight);
-    size_t stretch = is_table ? weight->columns : piece->values.to - piece->values.from;
+    size_t stretch = is_table ? weight->columns : chunk->values.to - chunk->values.from;
     MlcFloatMode mode = mlc_flush_tiny_floats();
-    for (size_t from = piece->values.from; from < piece->values.to; from += stretch) {
+    for (size_t from = chunk->values.from; from < chunk->values.to; from += stretch) {
         size_t at = is_table ? total->used.items[from / stretch] * stretch : from;
         adam(optimiser->arena->ctx, weight->trained + at, first + at, second + at,
              total->sums.items + from, stretch, factors);
@@ -162,16 +162,16 @@ bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm)
 {
     MlcContext *ctx = optimiser->arena->ctx;
     const MlcWeights *weights = optimiser->weights;
-    optimiser->pieces.count = 0;
+    optimiser->chunks.count = 0;
     for (size_t slot = 0; slot < weights->list.count; slot++) {
-        if (!cut_pieces(optimiser, weights->list.items[slot]))
+        if (!cut_chunks(optimiser, weights->list.items[slot]))
             return false;
     }
-    if (!mlc_parallel(ctx, optimiser->pieces.count, total_piece, optimiser))
+    if (!mlc_parallel(ctx, optimiser->chunks.count, total_chunk, optimiser))
         return false;
     double squares = 0;
-    for (size_t i = 0; i < optimiser->pieces.count; i++)
-        squares += optimiser->pieces.items[i].squares;
+    for (size_t i = 0; i < optimiser->chunks.count; i++)
+        squares += optimiser->chunks.items[i].squares;
     *norm = sqrt(squares);
     if (!isfinite(*norm))
         return true;
@@ -179,7 +179,7 @@ bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm)
     bool clips = update.clip > 0 && *norm > update.clip;
     Step step = {optimiser, update, clips ? (float)(update.clip / *norm) : 1};
     optimiser->steps++;
-    if (!mlc_parallel(ctx, optimiser->pieces.count, update_piece, &step))
+    if (!mlc_parallel(ctx, optimiser->chunks.count, update_chunk, &step))
         return false;
     for (size_t slot = 0; slot < weights->list.count; slot++)
         mlc_forget_rows(&optimiser->shards[0].by_slot[slot]);

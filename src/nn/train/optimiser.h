@@ -19,7 +19,7 @@ typedef struct MlcOptimiser {
     uint64_t steps;
 
     MlcArena *arena;
-    MLC_VECTOR(struct MlcPiece) pieces;
+    MLC_VECTOR(struct MlcChunk) chunks;
 } MlcOptimiser;
 
 /* The listed weights are all trained. */

@@ -12,8 +12,8 @@
 #define MOST_EPOCHS_FACTOR 10
 #define PROGRESS_UNITS 1000000
 
-/* Saves are spaced out until they take no more than this share of the time. */
-#define SAVING_SHARE 0.05
+/* Saves are spaced out until they take no more than this fraction of the time. */
+#define SAVING_FRACTION 0.05
 
 const char *const mlc_schedule_names[] = {"linear", "cosine", "halving", "constant", NULL};
 
@@ -30,7 +30,7 @@ typedef struct Position {
 
 typedef struct Trainer {
     MlcArena *arena;
-    const MlcCourse *course;
+    const MlcTrainingTask *task;
     uint32_t epoch_count, batch_count;
     uint32_t *order; /* the training rows as this epoch has them, and then the held-out rows */
     MlcOptimiser optimiser;
@@ -77,8 +77,8 @@ static bool add_block(Trainer *trainer, void *bytes, size_t length)
 
 static bool gather_state(Trainer *trainer)
 {
-    const MlcCourse *course = trainer->course;
-    size_t count = course->weights->list.count;
+    const MlcTrainingTask *task = trainer->task;
+    size_t count = task->weights->list.count;
     trainer->epochs = MLC_NEW(trainer->arena, MlcEpoch, trainer->epoch_count);
     trainer->best = MLC_NEW(trainer->arena, float *, count);
     if (!trainer->best || !add_block(trainer, &trainer->position, sizeof(Position)) ||
@@ -86,11 +86,11 @@ static bool gather_state(Trainer *trainer)
         !add_block(trainer, trainer->epochs, trainer->epoch_count * sizeof(MlcEpoch)))
         return false;
     for (size_t slot = 0; slot < count; slot++) {
-        const MlcWeight *weight = course->weights->list.items[slot];
+        const MlcWeight *weight = task->weights->list.items[slot];
         if (!add_block(trainer, weight->trained, bytes_of(weight)) ||
             !add_block(trainer, trainer->optimiser.moments[slot], 2 * bytes_of(weight)))
             return false;
-        if (course->held_out_count == 0)
+        if (task->held_out_count == 0)
             continue;
         trainer->best[slot] = mlc_alloc(trainer->arena, bytes_of(weight), 1);
         if (!add_block(trainer, trainer->best[slot], bytes_of(weight)))
@@ -101,21 +101,20 @@ static bool gather_state(Trainer *trainer)
 
 static bool set_up(Trainer *trainer, const MlcBlas *blas)
 {
-    const MlcCourse *course = trainer->course;
-    const MlcTrainingOptions *options = course->options;
-    trainer->epoch_count = mlc_epoch_count(options, course->row_count);
-    trainer->batch_count = (uint32_t)mlc_divide_up(course->row_count, (size_t)options->batch_size);
+    const MlcTrainingTask *task = trainer->task;
+    const MlcTrainingOptions *options = task->options;
+    trainer->epoch_count = mlc_epoch_count(options, task->row_count);
+    trainer->batch_count = (uint32_t)mlc_divide_up(task->row_count, (size_t)options->batch_size);
     trainer->position.lowest_loss = INFINITY;
     trainer->order =
-        MLC_NEW(trainer->arena, uint32_t, (size_t)course->row_count + course->held_out_count);
+        MLC_NEW(trainer->arena, uint32_t, (size_t)task->row_count + task->held_out_count);
 
     uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->ctx->threads, options->batch_size);
-    trainer->file.path = course->budget->checkpoint_path;
-    trainer->file.fingerprint = mlc_derive_seed(course->fingerprint, course->seed);
+    trainer->file.path = task->budget->checkpoint_path;
+    trainer->file.fingerprint = mlc_derive_seed(task->fingerprint, task->seed);
     return trainer->order &&
-           mlc_start_optimiser(trainer->arena, course->weights, shards, &trainer->optimiser) &&
-           mlc_start_batcher(trainer->arena, course, &trainer->optimiser, blas,
-                             &trainer->batcher) &&
+           mlc_start_optimiser(trainer->arena, task->weights, shards, &trainer->optimiser) &&
+           mlc_start_batcher(trainer->arena, task, &trainer->optimiser, blas, &trainer->batcher) &&
            gather_state(trainer);
 }
 
@@ -137,16 +136,16 @@ static bool resume(Trainer *trainer)
 {
     MlcContext *ctx = trainer->arena->ctx;
     bool found = false;
-    if (trainer->file.path && !mlc_load_state(ctx, &trainer->file, &found))
+    if (trainer->file.path && !mlc_load_checkpoint(ctx, &trainer->file, &found))
         return false;
     if (found && !is_sound_position(trainer))
         return MLC_FAIL(ctx, MLC_BAD_IMAGE, "Train again.",
-                        "the saved state \"%s\" does not fit this training", trainer->file.path);
+                        "the checkpoint \"%s\" does not fit this training", trainer->file.path);
     if (found)
-        mlc_notice(ctx, NULL, "resuming from the state saved after step %" PRIu64,
+        mlc_notice(ctx, NULL, "resuming from the checkpoint saved after step %" PRIu64,
                    trainer->optimiser.steps);
     trainer->started = mlc_now() - trainer->position.seconds;
-    trainer->next_save = mlc_now() + trainer->course->budget->checkpoint_interval;
+    trainer->next_save = mlc_now() + trainer->task->budget->checkpoint_interval;
     return true;
 }
 
@@ -157,17 +156,17 @@ static bool save_if_due(Trainer *trainer)
     if (!trainer->file.path || (before < trainer->next_save && !trainer->position.has_ended))
         return true;
     int problem;
-    if (!mlc_save_state(ctx, &trainer->file, &problem))
+    if (!mlc_save_checkpoint(ctx, &trainer->file, &problem))
         return false;
     if (problem && !trainer->has_warned) {
         errno = problem;
         mlc_notice(ctx, "Training goes on, but after a crash it would lose this progress.",
-                   "could not save the state to \"%s\": %m", trainer->file.path);
+                   "could not save a checkpoint to \"%s\": %m", trainer->file.path);
         trainer->has_warned = true;
     }
     double after = mlc_now();
-    trainer->next_save =
-        after + fmax(trainer->course->budget->checkpoint_interval, (after - before) / SAVING_SHARE);
+    trainer->next_save = after + fmax(trainer->task->budget->checkpoint_interval,
+                                      (after - before) / SAVING_FRACTION);
     return true;
 }
 
@@ -179,14 +178,14 @@ static double step_count(const Trainer *trainer)
 /* From 0 to 1. Under a limit on time, the schedule hurries so that it still runs to its end. */
 static double progress(const Trainer *trainer)
 {
-    double limit = trainer->course->budget->max_seconds;
+    double limit = trainer->task->budget->max_seconds;
     double by_time = limit > 0 ? trainer->position.seconds / limit : 0;
     return fmin(fmax((double)trainer->optimiser.steps / step_count(trainer), by_time), 1);
 }
 
-static double scheduled_share(const Trainer *trainer)
+static double schedule_factor(const Trainer *trainer)
 {
-    const MlcTrainingOptions *options = trainer->course->options;
+    const MlcTrainingOptions *options = trainer->task->options;
     double done = progress(trainer);
     if (done < options->warmup)
         return fmin((done + 1 / step_count(trainer)) / options->warmup, 1);
@@ -208,21 +207,21 @@ static bool refuse_divergence(const Trainer *trainer)
 {
     return MLC_FAIL(trainer->arena->ctx, MLC_BAD_OPTION, "Lower the option learning_rate.",
                     "training diverged in epoch %" PRIu32 ", with a learning_rate of %g",
-                    trainer->position.epoch + 1, trainer->course->options->learning_rate);
+                    trainer->position.epoch + 1, trainer->task->options->learning_rate);
 }
 
 static bool take_step(Trainer *trainer)
 {
-    const MlcCourse *course = trainer->course;
-    const MlcTrainingOptions *options = course->options;
+    const MlcTrainingTask *task = trainer->task;
+    const MlcTrainingOptions *options = task->options;
     MlcRange batch =
-        mlc_batch(trainer->position.batch, (size_t)options->batch_size, course->row_count);
+        mlc_batch(trainer->position.batch, (size_t)options->batch_size, task->row_count);
     MlcList rows = {trainer->order + batch.from, (uint32_t)(batch.to - batch.from)};
-    double rate = options->learning_rate * scheduled_share(trainer), loss, norm;
+    double rate = options->learning_rate * schedule_factor(trainer), loss, norm;
     MlcUpdate update = {(float)rate, (float)(rate * options->embedding_rate_factor),
                         (float)options->weight_decay, (float)options->clip_norm};
-    if (!mlc_learn_batch(&trainer->batcher, rows,
-                         mlc_derive_seed(~course->seed, trainer->optimiser.steps), &loss) ||
+    if (!mlc_train_batch(&trainer->batcher, rows,
+                         mlc_derive_seed(~task->seed, trainer->optimiser.steps), &loss) ||
         !mlc_optimise(&trainer->optimiser, update, &norm))
         return false;
     trainer->position.batch++;
@@ -233,7 +232,7 @@ static bool take_step(Trainer *trainer)
 
 static void copy_best(const Trainer *trainer, bool restores)
 {
-    const MlcWeights *weights = trainer->course->weights;
+    const MlcWeights *weights = trainer->task->weights;
     for (size_t slot = 0; slot < weights->list.count; slot++) {
         float *current = weights->list.items[slot]->trained, *best = trainer->best[slot];
         memcpy(restores ? current : best, restores ? best : current,
@@ -243,16 +242,16 @@ static void copy_best(const Trainer *trainer, bool restores)
 
 static bool validate(Trainer *trainer, MlcEpoch *epoch)
 {
-    const MlcCourse *course = trainer->course;
+    const MlcTrainingTask *task = trainer->task;
     Position *position = &trainer->position;
-    MlcList rows = {trainer->order + course->row_count, course->held_out_count};
-    MlcMarks marks;
-    if (!mlc_judge_batch(&trainer->batcher, rows, &epoch->validation_loss, &marks))
+    MlcList rows = {trainer->order + task->row_count, task->held_out_count};
+    MlcF1Sums f1;
+    if (!mlc_validate_batch(&trainer->batcher, rows, &epoch->validation_loss, &f1))
         return false;
     if (!isfinite(epoch->validation_loss))
         return refuse_divergence(trainer);
     epoch->validation_score =
-        2.0 * (double)marks.hits / (double)MLC_MAX(marks.guesses + marks.truths, 1);
+        2.0 * (double)f1.true_positives / (double)MLC_MAX(f1.predicted + f1.actual, 1);
 
     const MlcEpoch *best = &trainer->epochs[position->best_epoch];
     bool is_best = epoch == best || epoch->validation_score > best->validation_score ||
@@ -274,12 +273,12 @@ static bool end_epoch(Trainer *trainer)
     MlcEpoch *epoch = &trainer->epochs[position->epoch];
     epoch->loss = position->loss_sum / position->batch;
     epoch->validation_loss = epoch->validation_score = NAN;
-    if (trainer->course->held_out_count == 0)
+    if (trainer->task->held_out_count == 0)
         position->best_epoch = position->epoch;
     else if (!validate(trainer, epoch))
         return false;
     position->seconds = epoch->seconds = mlc_now() - trainer->started;
-    int64_t patience = trainer->course->options->patience;
+    int64_t patience = trainer->task->options->patience;
     position->has_ended =
         progress(trainer) >= 1 || (patience > 0 && position->idle_epochs >= patience);
     position->epoch++;
@@ -290,12 +289,12 @@ static bool end_epoch(Trainer *trainer)
 
 static bool run_epoch(Trainer *trainer)
 {
-    const MlcCourse *course = trainer->course;
+    const MlcTrainingTask *task = trainer->task;
     Position *position = &trainer->position;
-    for (uint32_t row = 0; row < course->row_count + course->held_out_count; row++)
+    for (uint32_t row = 0; row < task->row_count + task->held_out_count; row++)
         trainer->order[row] = row;
-    MlcRandom random = {mlc_derive_seed(course->seed, position->epoch)};
-    mlc_shuffle(&random, trainer->order, course->row_count);
+    MlcRandom random = {mlc_derive_seed(task->seed, position->epoch)};
+    mlc_shuffle(&random, trainer->order, task->row_count);
     for (uint32_t epoch = position->epoch; position->epoch == epoch;) {
         if (!take_step(trainer))
             return false;
@@ -311,11 +310,11 @@ static bool run_epoch(Trainer *trainer)
 
 static bool finish(Trainer *trainer)
 {
-    MlcHistory *history = trainer->course->history;
+    MlcHistory *history = trainer->task->history;
     const Position *position = &trainer->position;
-    if (trainer->course->held_out_count > 0)
+    if (trainer->task->held_out_count > 0)
         copy_best(trainer, true);
-    trainer->course->budget->was_hurried |=
+    trainer->task->budget->was_hurried |=
         progress(trainer) >= 1 && (double)trainer->optimiser.steps < step_count(trainer);
     for (uint32_t i = 0; i < position->epoch; i++) {
         trainer->epochs[i].is_kept = i == position->best_epoch;
@@ -325,11 +324,11 @@ static bool finish(Trainer *trainer)
     return true;
 }
 
-bool mlc_train_network(MlcContext *ctx, const MlcCourse *course)
+bool mlc_train_network(MlcContext *ctx, const MlcTrainingTask *task)
 {
     MLC_SCRATCH(scratch, ctx);
-    Trainer trainer = {.arena = &scratch, .course = course};
-    mlc_begin_phase(ctx, course->phase, course->span, PROGRESS_UNITS);
+    Trainer trainer = {.arena = &scratch, .task = task};
+    mlc_begin_phase(ctx, task->phase, task->span, PROGRESS_UNITS);
     MlcBlas *blas = mlc_open_blas(&scratch);
     if (!blas)
         return false;

@@ -1,7 +1,18 @@
 /*
- * The training loop of every network: shuffled batches shared out among threads, a schedule,
- * validation after each epoch, early stopping, a limit on time, and a file to resume from.
- * The same seed and thread count give the same weights, whether or not the run was resumed.
+ * The training loop of every neural network. A method describes its rows and its loss in an
+ * MlcTrainingTask (task.h), and calls mlc_train_network.
+ *
+ * Each step splits a shuffled batch among the threads by the rows' costs (batches.h). A thread has
+ * its own tape and gradients, and works in micro-batches, so memory does not grow with batch_size.
+ * AdamW then sums the gradients and updates the weights (optimiser.h). A loss or a gradient that is
+ * not finite is an ordinary error.
+ *
+ * After each epoch the held-out rows give a loss and a score. The best-scoring epoch is kept, and
+ * training stops once neither has improved for `patience` epochs. A time limit shortens the
+ * schedule rather than cutting it off, and a job saves checkpoints to resume from (checkpoint.h).
+ *
+ * The same seed and thread count give the same weights, whether or not training was resumed, unless
+ * it ran short of time.
  */
 #ifndef MLC_NN_TRAIN_TRAINING_H
 #define MLC_NN_TRAIN_TRAINING_H
@@ -63,7 +74,7 @@ typedef struct MlcTrainingOptions {
 uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
 
 /* Leaves the weights as they were after the best epoch, or with no held-out rows the last. */
-bool mlc_train_network(MlcContext *ctx, const MlcCourse *course);
+bool mlc_train_network(MlcContext *ctx, const MlcTrainingTask *task);
 
 /* The peak bytes of that, for weights that may be only declared, given those of one graph. */
 size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes);

@@ -8,13 +8,13 @@
  * term is the paper's. It cannot tell apart the labels of a cluster. The second can, and what it
  * teaches about one label carries over to the next, so it serves labels with a row or two.
  */
-#ifndef MLC_METHODS_XTRANSFORMER_TEACHING_H
-#define MLC_METHODS_XTRANSFORMER_TEACHING_H
+#ifndef MLC_METHODS_XTRANSFORMER_LOSS_H
+#define MLC_METHODS_XTRANSFORMER_LOSS_H
 
 #include "methods/xtransformer/corpus.h"
 #include "nn/train/training.h"
 
-typedef struct MlcXtLessons {
+typedef struct MlcXtLossData {
     const MlcFitRequest *request;
     const MlcXtMatcher *matcher;
     const MlcXtCorpus *corpus;
@@ -23,15 +23,17 @@ typedef struct MlcXtLessons {
     float label_text_weight; /* with 0, the next two are not read */
     MlcDense label_directions;
     const float *centre;
-} MlcXtLessons;
+} MlcXtLossData;
 
 /* The most tokens that are on a tape at once, unless one text has more. */
-#define MLC_XT_PORTION_TOKENS 512
+#define MLC_XT_MICRO_BATCH_TOKENS 512
 
-/* With more labels, each portion's softmax is over a random stretch of this many, and its own. */
-#define MLC_XT_NAMED_LABELS 16384
+/* With more labels, each micro-batch's softmax is over a random stretch of this many, and its own.
+ */
+#define MLC_XT_SOFTMAX_LABELS 16384
 
-/* For MlcCourse, with lessons as the context. A held-out row's loss has only the first term. */
-bool mlc_add_xt_loss(void *context, MlcGraph *graph, const MlcPortion *portion);
+/* For MlcTrainingTask, with the loss data as the context. A held-out row's loss has only the first
+ * term. */
+bool mlc_add_xt_loss(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
 
 #endif

@@ -1,8 +1,8 @@
 /*
- * A whole checkpoint folder. Or else a byte that picks a sound one, and then a config.json to take
- * the place of its own.
+ * A whole pretrained model folder. Or else a byte that picks a sound one, and then a config.json to
+ * take the place of its own.
  */
-#include "../unit/tiny_checkpoint.h"
+#include "../unit/tiny_pretrained.h"
 #include "uses.h"
 
 static MLC_VECTOR(MlcFolder) folders;
@@ -18,11 +18,11 @@ static MlcText *config_of(const MlcFolder *folder)
 static void add_seeds_for(Seeds *seeds, const char *model_type)
 {
     size_t index = folders.count;
-    TinyCheckpoint tiny = {.model_type = model_type,
+    TinyPretrained tiny = {.model_type = model_type,
                            .storage = index % 2 ? "F16" : "BF16",
                            .is_sharded = index == 1,
                            .has_prefix = index == 2};
-    MlcFolder folder = make_tiny_checkpoint(seeds->arena, tiny);
+    MlcFolder folder = make_tiny_pretrained(seeds->arena, tiny);
     add_seed(seeds, pack_folder(seeds->arena, &folder));
     MlcBytes seed = {0};
     REQUIRE(MLC_PUSH(seeds->arena, &folders, folder) &&

@@ -1,4 +1,4 @@
-#include "methods/hia_t5/wording.h"
+#include "methods/hia_t5/tokenize.h"
 
 #include <inttypes.h>
 
@@ -22,12 +22,12 @@ bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHia
     return mlc_make_fresh_subwords(arena, &vocabulary, image, subwords);
 }
 
-static bool is_wordlike(MlcText spelling)
+static bool is_wordlike(MlcText piece)
 {
     size_t marker = strlen(WORD_MARKER);
-    bool is_marked = spelling.length >= marker && memcmp(spelling.bytes, WORD_MARKER, marker) == 0;
-    for (size_t at = is_marked ? marker : 0; at < spelling.length; at++) {
-        uint8_t byte = (uint8_t)spelling.bytes[at], lower = byte | 0x20;
+    bool is_marked = piece.length >= marker && memcmp(piece.bytes, WORD_MARKER, marker) == 0;
+    for (size_t at = is_marked ? marker : 0; at < piece.length; at++) {
+        uint8_t byte = (uint8_t)piece.bytes[at], lower = byte | 0x20;
         if (byte >= 0x80 || (byte >= '0' && byte <= '9') || (lower >= 'a' && lower <= 'z'))
             return true;
     }
@@ -57,7 +57,7 @@ static bool choose_punctuation(MlcContext *ctx, const MlcHia *hia, MlcPunctuatio
     uint32_t ids[1 + MLC_COUNT_OF(marks)] = {hia->t5.shape.end_id}, spare = hia->subwords.size;
     _Static_assert(sizeof(ids) == sizeof(*punctuation), "each member has its mark");
     if (spare < MLC_COUNT_OF(ids))
-        return MLC_FAIL(ctx, MLC_BAD_DATA, "Use another checkpoint.",
+        return MLC_FAIL(ctx, MLC_BAD_DATA, "Use another pretrained model.",
                         "a tokenizer of %" PRIu32 " tokens is too small to spell labels", spare);
     for (uint32_t i = 1; i < MLC_COUNT_OF(ids); i++) {
         const char *const *mark = marks[i - 1];
@@ -115,12 +115,12 @@ static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
     return true;
 }
 
-bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
-                            MlcHia *hia)
+bool mlc_build_hia_grammar(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
+                           MlcHia *hia)
 {
     MLC_SCRATCH(scratch, arena->ctx);
     MlcListBuilder names;
-    MlcOutlinePlan plan = {.nodes = &data->nodes,
+    MlcGrammarPlan plan = {.data_nodes = &data->nodes,
                            .label_count = data->label_count,
                            .rows = data->labels,
                            .length_limit = (uint32_t)options->max_label_tokens,
@@ -130,20 +130,20 @@ bool mlc_outline_hia_labels(MlcArena *arena, const MlcDataset *data, const MlcHi
         !read_names(&scratch, data, plan.is_flat, &hia->subwords, &names))
         return false;
     plan.names = mlc_built_lists(&names);
-    return mlc_build_outline(arena, &plan, &hia->outline);
+    return mlc_build_grammar(arena, &plan, &hia->grammar);
 }
 
-bool mlc_show_hia_sequence(MlcArena *arena, const MlcHia *hia, MlcList tokens, MlcBytes *text)
+bool mlc_detokenize_hia(MlcArena *arena, const MlcHia *hia, MlcList tokens, MlcBytes *text)
 {
     static const char *const separators[MLC_SEPARATOR_COUNT] = {"", " _ ", " / "};
     for (uint32_t at = 0, start = 0; at < tokens.count; at++) {
-        uint32_t letter = 0;
-        while (letter < MLC_SEPARATOR_COUNT && hia->outline.tokens[letter] != tokens.ids[at])
-            letter++;
-        if (letter == MLC_SEPARATOR_COUNT)
+        uint32_t symbol = 0;
+        while (symbol < MLC_SEPARATOR_COUNT && hia->grammar.tokens[symbol] != tokens.ids[at])
+            symbol++;
+        if (symbol == MLC_SEPARATOR_COUNT)
             continue;
         if (!mlc_decode_subwords(&hia->subwords, tokens.ids + start, at - start, arena, text) ||
-            !mlc_append_text(arena, text, mlc_text(separators[letter])))
+            !mlc_append_text(arena, text, mlc_text(separators[symbol])))
             return false;
         start = at + 1;
     }

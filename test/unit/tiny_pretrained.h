@@ -1,10 +1,10 @@
 /*
- * Tiny Hugging Face checkpoints with random weights, which transformers loads too. Their tokenizers
+ * Tiny Hugging Face models with random weights, which transformers loads too. Their tokenizers
  * spell out words by letters and digits. test/tools/write_checkpoints.c writes them for other
  * tests.
  */
-#ifndef MLC_TEST_TINY_CHECKPOINT_H
-#define MLC_TEST_TINY_CHECKPOINT_H
+#ifndef MLC_TEST_TINY_PRETRAINED_H
+#define MLC_TEST_TINY_PRETRAINED_H
 
 #include "base/files.h"
 
@@ -19,7 +19,7 @@ extern const char *const tiny_model_types[];
 extern const char *const tiny_t5_types[];
 
 /* Only the model type must be set. Every way of storing holds the same values exactly. */
-typedef struct TinyCheckpoint {
+typedef struct TinyPretrained {
     const char *model_type;
     uint64_t seed;
     const char *storage; /* "F32", which is the default, "F16" or "BF16" */
@@ -28,10 +28,10 @@ typedef struct TinyCheckpoint {
     bool has_greek_norms;  /* gamma and beta */
     const char *settings;  /* a JSON object that overrides config.json, but changes no tensor */
     const char *leave_out; /* the tensors whose names hold this */
-} TinyCheckpoint;
+} TinyPretrained;
 
 /* A folder in memory. A failure ends the program. */
-MlcFolder make_tiny_checkpoint(MlcArena *arena, TinyCheckpoint tiny);
+MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny);
 
 /* Writes such a folder to disk, and makes the directory if it is missing. */
 bool save_folder(const MlcFolder *folder, const char *path);

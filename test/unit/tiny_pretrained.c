@@ -1,4 +1,4 @@
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -27,7 +27,7 @@ typedef struct Shard {
 
 typedef struct Maker {
     MlcArena *arena;
-    TinyCheckpoint tiny;
+    TinyPretrained tiny;
     MLC_VECTOR(MlcMemoryFile) files;
 
     const char *prefix;
@@ -373,7 +373,7 @@ static void add_shard(Maker *maker, const char *name, Shard *shard)
     add_file(maker, name, file);
 }
 
-MlcFolder make_tiny_checkpoint(MlcArena *arena, TinyCheckpoint tiny)
+MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny)
 {
     json_auto_t *first = json_object(), *second = json_object(), *weight_map = json_object();
     tiny.storage = tiny.storage ? tiny.storage : "F32";

@@ -13,9 +13,9 @@ static size_t random_size(MlcRandom *random, bool is_large)
                     : mlc_random_below(random, 36);
 }
 
-static MlcProduct random_shape(MlcRandom *random, uint32_t turn)
+static MlcGemm random_shape(MlcRandom *random, uint32_t turn)
 {
-    return (MlcProduct){
+    return (MlcGemm){
         .rows = turn % 3 ? random_size(random, turn % 7 == 0) : 1 + turn / 3 % 6,
         .columns = random_size(random, turn % 4 == 0),
         .depth = random_size(random, turn % 5 == 0),
@@ -29,7 +29,7 @@ static void test_every_layout_gives_the_sums(void **state)
     for (uint32_t turn = 0; turn < 500; turn++) {
         use_kernels(arena->ctx, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
-        mlc_multiply(arena->ctx, NULL, &made.product);
+        mlc_gemm(arena->ctx, NULL, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -41,8 +41,8 @@ static void test_a_wide_product_is_cut_into_bands(void **state)
     MlcRandom random = {2};
     for (int turn = 0; turn < 4; turn++) {
         RandomProduct made =
-            make_product(&random, (MlcProduct){.rows = 2, .columns = 4200, .depth = 5});
-        mlc_multiply(arena->ctx, NULL, &made.product);
+            make_product(&random, (MlcGemm){.rows = 2, .columns = 4200, .depth = 5});
+        mlc_gemm(arena->ctx, NULL, &made.product);
         assert_multiplied(&made);
         free_product(&made);
     }
@@ -55,13 +55,13 @@ static void test_a_row_does_not_depend_on_the_others(void **state)
     for (uint32_t turn = 0; turn < 150; turn++) {
         use_kernels(arena->ctx, mlc_random_below(&random, KERNELS_COUNT));
         RandomProduct made = make_product(&random, random_shape(&random, turn));
-        mlc_multiply(arena->ctx, NULL, &made.product);
-        MlcProduct alone = made.product;
+        mlc_gemm(arena->ctx, NULL, &made.product);
+        MlcGemm alone = made.product;
         alone.rows = 1;
         for (size_t row = 0; row < made.product.rows; row++) {
             alone.left = mlc_operand_from(made.product.left, row, 0);
-            alone.result = made.before + row * alone.result_step;
-            mlc_multiply(arena->ctx, NULL, &alone);
+            alone.result = made.before + row * alone.result_stride;
+            mlc_gemm(arena->ctx, NULL, &alone);
         }
         assert_memory_equal(made.before, made.product.result, made.result_count * sizeof(float));
         free_product(&made);
@@ -76,12 +76,12 @@ static void test_avx512_agrees_with_avx2_to_the_bit(void **state)
     MlcRandom random = {5};
     for (uint32_t turn = 0; turn < 300; turn++) {
         RandomProduct made = make_product(&random, random_shape(&random, turn));
-        MlcProduct twin = made.product;
+        MlcGemm twin = made.product;
         twin.result = made.before;
         use_kernels(arena->ctx, AVX512_KERNELS);
-        mlc_multiply(arena->ctx, NULL, &made.product);
+        mlc_gemm(arena->ctx, NULL, &made.product);
         use_kernels(arena->ctx, AVX2_KERNELS);
-        mlc_multiply(arena->ctx, NULL, &twin);
+        mlc_gemm(arena->ctx, NULL, &twin);
         assert_memory_equal(twin.result, made.product.result, made.result_count * sizeof(float));
         free_product(&made);
     }
@@ -96,9 +96,9 @@ static void test_a_large_product_can_be_cancelled(void **state)
 {
     MlcArena *arena = *state;
     RandomProduct made =
-        make_product(&(MlcRandom){4}, (MlcProduct){.rows = 500, .columns = 20, .depth = 20});
+        make_product(&(MlcRandom){4}, (MlcGemm){.rows = 500, .columns = 20, .depth = 20});
     arena->ctx->host.interrupted = always;
-    mlc_multiply(arena->ctx, NULL, &made.product);
+    mlc_gemm(arena->ctx, NULL, &made.product);
     size_t last = made.result_count - 1;
     assert_true(made.product.result[last] == made.before[last]);
     assert_refused(arena->ctx, false, MLC_CANCELLED, "interrupted");

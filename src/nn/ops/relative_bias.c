@@ -1,4 +1,4 @@
-#include "nn/ops/distance_bias.h"
+#include "nn/ops/relative_bias.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
  */
 #define EDGE_MARGIN 1e-9
 
-uint32_t mlc_distance_bucket(const MlcDistanceBias *bias, int32_t offset)
+uint32_t mlc_distance_bucket(const MlcRelativeBias *bias, int32_t offset)
 {
     uint32_t count = bias->looks_ahead ? bias->buckets.rows / 2 : bias->buckets.rows;
     uint32_t distance = (uint32_t)(bias->looks_ahead ? abs(offset) : MLC_MAX(-offset, 0));
@@ -20,7 +20,7 @@ uint32_t mlc_distance_bucket(const MlcDistanceBias *bias, int32_t offset)
 }
 
 typedef struct BiasRecord {
-    const MlcDistanceBias *bias;
+    const MlcRelativeBias *bias;
     MlcTensor *by_offset;
 } BiasRecord;
 
@@ -31,7 +31,7 @@ static size_t bucket_start(const BiasRecord *record, uint32_t column)
     return (size_t)mlc_distance_bucket(record->bias, offset) * record->by_offset->rows;
 }
 
-static void undo_bias(MlcGraph *graph, const void *context)
+static void bias_backward(MlcGraph *graph, const void *context)
 {
     const BiasRecord *record = context;
     const MlcTensor *by_offset = record->by_offset;
@@ -43,7 +43,7 @@ static void undo_bias(MlcGraph *graph, const void *context)
     }
 }
 
-MlcTensor *mlc_bias_by_offset(MlcGraph *graph, const MlcDistanceBias *bias, uint32_t longest)
+MlcTensor *mlc_bias_by_offset(MlcGraph *graph, const MlcRelativeBias *bias, uint32_t longest)
 {
     BiasRecord record = {bias,
                          mlc_new_tensor(graph, bias->buckets.columns, 2 * (size_t)longest - 1)};
@@ -56,28 +56,28 @@ MlcTensor *mlc_bias_by_offset(MlcGraph *graph, const MlcDistanceBias *bias, uint
             mlc_row_of(by_offset, head)[column] = bucket[head];
     }
     by_offset->is_tracked = graph->records && bias->buckets.trained;
-    return mlc_record(graph, by_offset, undo_bias, &record, sizeof(record));
+    return mlc_record(graph, by_offset, bias_backward, &record, sizeof(record));
 }
 
 static void add_bias(MlcGraph *graph, const void *context, const MlcHead *head, float *scores)
 {
     const MlcTensor *by_offset = context;
     for (uint32_t i = 0; i < head->query_count; i++)
-        mlc_accumulate(graph->ctx, scores + (size_t)i * head->step,
+        mlc_accumulate(graph->ctx, scores + (size_t)i * head->stride,
                        by_offset->values + mlc_first_bias(by_offset, head->index, i),
                        head->key_count);
 }
 
-static void undo_adding(MlcGraph *graph, const void *context, const MlcHead *head,
-                        const float *score_gradients)
+static void adding_backward(MlcGraph *graph, const void *context, const MlcHead *head,
+                            const float *score_gradients)
 {
     float *gradients = mlc_gradients_of(graph, (MlcTensor *)context);
     for (uint32_t i = 0; gradients && i < head->query_count; i++)
         mlc_accumulate(graph->ctx, gradients + mlc_first_bias(context, head->index, i),
-                       score_gradients + (size_t)i * head->step, head->key_count);
+                       score_gradients + (size_t)i * head->stride, head->key_count);
 }
 
 MlcScoreTerm mlc_bias_term(MlcTensor *by_offset)
 {
-    return (MlcScoreTerm){add_bias, undo_adding, by_offset};
+    return (MlcScoreTerm){add_bias, adding_backward, by_offset};
 }

@@ -3,19 +3,19 @@
 #include "methods/hia_t5/options.h"
 #include "methods/hia_t5/search.h"
 
-typedef struct FreeSearch {
+typedef struct Search {
     const MlcHia *hia;
     MlcArena *arena;
     MlcTop top;
     MlcCandidates best;
-} FreeSearch;
+} Search;
 
-static bool offer_tokens(FreeSearch *search, MlcBeam *beam, uint32_t from, float *logits,
+static bool offer_tokens(Search *search, MlcBeam *beam, uint32_t from, float *logits,
                          uint32_t count)
 {
     const MlcHia *hia = search->hia;
-    uint32_t end = mlc_output_of_letter(hia, MLC_END);
-    bool must_end = beam->live.items[from].length >= hia->outline.header.length_limit;
+    uint32_t end = mlc_output_of_symbol(hia, MLC_END);
+    bool must_end = beam->live.items[from].length >= hia->grammar.header.length_limit;
     if (!mlc_top_start(search->arena, &search->top, beam->width))
         return false;
     for (uint32_t output = 0; output < count; output++) {
@@ -33,10 +33,10 @@ static bool offer_tokens(FreeSearch *search, MlcBeam *beam, uint32_t from, float
     return true;
 }
 
-bool mlc_search_hia_freely(MlcHiaDecoder *decoder, MlcBeam *beam)
+bool mlc_search_hia_unconstrained(MlcHiaDecoder *decoder, MlcBeam *beam)
 {
     MLC_SCRATCH(scratch, decoder->graph.ctx);
-    FreeSearch search = {.hia = decoder->hia, .arena = &scratch};
+    Search search = {.hia = decoder->hia, .arena = &scratch};
     uint32_t slots[MLC_HIA_MAX_BEAM];
     mlc_restart_hia_decoder(decoder);
     /* The live hypotheses of a step have consecutive slots. */
