@@ -30,7 +30,8 @@ ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 
 # Not all of build/: the state directories there are the only record of running throwaway servers.
 EXTRA_CLEAN = $(addprefix build/,objects objects-werror objects-sanitized unit aarch64 fuzz \
-	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints start_asan.so)
+	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints start_asan.so \
+	measure_blas)
 
 # JIT inlining gains nothing for functions this large, and bitcode would need clang.
 override with_llvm = no

@@ -14,7 +14,7 @@
 #include "nn/ops/operations.h"
 #include "nn/train/optimiser.h"
 
-#define TURNS 7
+#define TURNS 5
 #define TEXTS 8
 #define TEXT_TOKENS 64
 
@@ -42,8 +42,11 @@ static float *random_values(MlcArena *arena, size_t count)
     return values;
 }
 
-/* The forward product and both backward ones, whatever the threshold. */
-static void measure_layer(MlcContext *ctx, MlcBlas blas, size_t rows, size_t inputs, size_t outputs)
+/*
+ * The forward product and both backward ones, whatever the threshold. The library is loaded anew,
+ * as for a training, because it runs faster in buffers that larger products have used.
+ */
+static void measure_layer(MlcContext *ctx, size_t rows, size_t inputs, size_t outputs)
 {
     MLC_SCRATCH(scratch, ctx);
     size_t count = MLC_MAX(rows, outputs) * MLC_MAX(inputs, outputs);
@@ -58,14 +61,17 @@ static void measure_layer(MlcContext *ctx, MlcBlas blas, size_t rows, size_t inp
          inputs, true},
     };
     double operations = 6.0 * (double)(rows * inputs * outputs), best[] = {INFINITY, INFINITY};
-    int repeats = 1 + (int)(1e9 / operations);
-    blas.least_size = 1;
+    int repeats = 1 + (int)(2e8 / operations);
+    MlcBlas *blas = mlc_open_blas(&scratch);
+    require(ctx, blas);
+    blas->least_size = 1;
     for (int turn = 0; turn < 2 * TURNS; turn++) {
         double before = cpu_seconds();
         for (int i = 0; i < 3 * repeats; i++)
-            mlc_gemm(ctx, turn % 2 ? &blas : NULL, &products[i % 3]);
+            mlc_gemm(ctx, turn % 2 ? blas : NULL, &products[i % 3]);
         best[turn % 2] = fmin(best[turn % 2], (cpu_seconds() - before) / repeats);
     }
+    mlc_close_blas(blas);
     printf("%5zu x %4zu x %4zu %8.1f %8.1f %6.2f\n", rows, inputs, outputs,
            operations / best[0] / 1e9, operations / best[1] / 1e9, best[0] / best[1]);
 }
@@ -82,7 +88,7 @@ static void measure_step(MlcContext *ctx, const MlcBlas *blas, uint32_t width)
     shape.inner_width = 4 * width;
     require(ctx, mlc_declare_encoder(&scratch, shape, &encoder) &&
                      mlc_initialise_weights(&encoder.weights, 1) &&
-                     mlc_list_tuned(&encoder, 3, &tuned) && mlc_tune_encoder(&encoder, 3) &&
+                     mlc_list_tuned(&encoder, 3, &tuned) &&
                      mlc_start_optimiser(&scratch, &tuned, 1, &optimiser));
     encoder.dropout = 0.1F;
 
@@ -101,7 +107,9 @@ static void measure_step(MlcContext *ctx, const MlcBlas *blas, uint32_t width)
         mlc_clear_graph(&graph);
         graph.records = true;
         graph.blas = turn % 2 ? blas : NULL;
-        MlcTensor *pooled = mlc_mean_rows(&graph, mlc_encode(&graph, &encoder, ids, texts), texts);
+        MlcTensor *x = mlc_embed_tokens(&graph, &encoder, ids, texts);
+        x = mlc_run_layers(&graph, &encoder, x, texts, 0, shape.layers);
+        MlcTensor *pooled = mlc_mean_rows(&graph, x, texts);
         require(ctx, mlc_add_cross_entropy(&graph, pooled, targets, scales) &&
                          mlc_backward(&graph) &&
                          mlc_optimise(&optimiser, (MlcUpdate){.rate = 1e-6F}, &norm));
@@ -120,16 +128,18 @@ int main(int argument_count, char **arguments)
     MlcBlas *blas = mlc_open_blas(&scratch);
     require(&ctx, blas);
     char *(*describe)(void) = dlsym(blas->library, "openblas_get_config");
-    printf("%s\n\n%19s %8s %8s %6s\n", describe(), "GFLOPS of a layer", "ours", "OpenBLAS", "gain");
-    for (size_t size = 8; size <= 1024; size *= 2)
-        measure_layer(&ctx, *blas, size, size, size);
-    for (size_t size = 16; size <= 512; size *= 2)
-        measure_layer(&ctx, *blas, size, 384, 1536);
-    for (size_t size = 32; size <= 256; size *= 2)
-        measure_layer(&ctx, *blas, 1024, size, 4 * size);
-    printf("\nms of a step of %d tokens, by width\n", TEXTS * TEXT_TOKENS);
+    printf("%s\n\nms of a step of %d tokens\n", describe(), TEXTS * TEXT_TOKENS);
+    printf("%19s %8s %8s %6s\n", "width", "ours", "OpenBLAS", "gain");
     measure_step(&ctx, blas, 384); /* MiniLM */
     measure_step(&ctx, blas, 768); /* BERT-base */
     mlc_close_blas(blas);
+
+    printf("\nGFLOPS of a layer, by rows x inputs x outputs\n");
+    for (size_t width = 64; width <= 512; width = width < 256 ? 2 * width : width + 128) {
+        for (size_t rows = 32; rows <= 512; rows *= 4) {
+            measure_layer(&ctx, rows, width, width);
+            measure_layer(&ctx, rows, width, 4 * width);
+        }
+    }
     return 0;
 }

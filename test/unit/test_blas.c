@@ -97,7 +97,9 @@ static void test_it_gives_the_sums_in_every_layout(void **state)
     for (size_t turn = 0; turn < 12; turn++) {
         size_t sizes[3];
         for (size_t i = 0; i < 3; i++)
-            sizes[i] = turn == i ? 1600 : blas->least_size + mlc_random_below(&random, 20);
+            sizes[i] = (turn % 3 == i ? 32 : blas->least_size) + mlc_random_below(&random, 20);
+        if (turn < 3)
+            sizes[(turn + 1) % 3] = 1600;
         RandomProduct made = make_product(
             &random, (MlcGemm){.rows = sizes[0], .columns = sizes[1], .depth = sizes[2]});
         assert_true(mlc_suits_blas(blas, &made.product));
@@ -113,7 +115,7 @@ static void test_it_really_does_the_work(void **state)
 {
     MlcArena *arena = *state;
     MlcBlas *blas = open_blas(arena);
-    MlcGemm shape = {.rows = blas->least_size, .columns = blas->least_size, .depth = 1000};
+    MlcGemm shape = {.rows = 40, .columns = blas->least_size, .depth = 1000};
     RandomProduct theirs = make_product(&(MlcRandom){3}, shape);
     RandomProduct ours = make_product(&(MlcRandom){3}, shape);
     mlc_gemm(arena->ctx, blas, &theirs.product);
@@ -154,7 +156,7 @@ static void test_threads_may_call_it_at_once(void **state)
     size_t count = MLC_COUNT_OF(callers.products), size = callers.blas->least_size;
     for (size_t i = 0; i < count; i++)
         callers.products[i] =
-            make_product(&(MlcRandom){i}, (MlcGemm){.rows = size, .columns = size, .depth = size});
+            make_product(&(MlcRandom){i}, (MlcGemm){.rows = 90, .columns = size, .depth = size});
     assert_ok(arena->ctx, mlc_parallel(arena->ctx, count, multiply_one, &callers));
     for (size_t i = 0; i < count; i++) {
         assert_multiplied(&callers.products[i]);

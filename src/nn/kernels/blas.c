@@ -16,9 +16,10 @@
 /* Each caller takes a buffer from a table, which in some builds has only this many places. */
 #define MOST_CALLERS 50
 
-/* The least that every size must be for the library to repay its packing of both operands. */
-#define LEAST_SIZE_AGAINST_AVX2 256
+/* To repay its packing, two sizes must reach this, and none be thin: see build/measure_blas. */
+#define LEAST_SIZE_AGAINST_AVX2 384
 #define LEAST_SIZE_AGAINST_PORTABLE 8
+#define THIN_SIZE 32
 
 /* One call cannot be interrupted, so none is larger than this in any size. */
 #define MOST_SIZE 1536
@@ -135,7 +136,9 @@ static bool can_take(MlcOperand operand, size_t rows, size_t columns)
 bool mlc_suits_blas(const MlcBlas *blas, const MlcGemm *gemm)
 {
     size_t rows = gemm->rows, columns = gemm->columns, depth = gemm->depth;
-    return blas && MLC_MIN(MLC_MIN(rows, columns), depth) >= blas->least_size &&
+    size_t least = MLC_MIN(MLC_MIN(rows, columns), depth);
+    size_t middle = rows + columns + depth - least - MLC_MAX(MLC_MAX(rows, columns), depth);
+    return blas && middle >= blas->least_size && least >= MLC_MIN(blas->least_size, THIN_SIZE) &&
            can_take(gemm->left, rows, depth) && can_take(gemm->right, depth, columns) &&
            can_take(mlc_row_major(gemm->result, gemm->result_stride), rows, columns);
 }
