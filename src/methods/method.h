@@ -118,14 +118,12 @@ typedef struct MlcMethod {
 
     const MlcOption *options;
     size_t options_bytes;
-    /* Optional: given the parsed options, the JSON that stands between the defaults and the user's.
-     */
+    /* Optional: given the parsed options, JSON that overrides the defaults but not the user's. */
     const char *(*preset)(const void *options, uint32_t label_count);
 
     const char *paper; /* the JSON that follows it under "preset": "paper" */
 
-    /* Optional: the name of the model whose weights the options ask for, or
-     * NULL. */
+    /* Optional: the name of the model whose weights the options ask for, or NULL. */
     const char *(*pretrained)(const void *options);
 
     /* Optional: a floor on its sections' size, so that too large an ensemble is refused at once. */

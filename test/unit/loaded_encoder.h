@@ -15,4 +15,20 @@ MlcEncoder *reopen_encoder(MlcArena *arena, const MlcEncoder *encoder, MlcPrecis
 /* The least cosine between a row of the tensor and the same row of expected. */
 double least_cosine(const MlcTensor *tensor, const float *expected);
 
+/* The last layer's token states. */
+static inline MlcTensor *encode_ids(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
+                                    MlcSequences sequences)
+{
+    MlcTensor *states = mlc_embed_tokens(graph, encoder, ids, sequences);
+    return states ? mlc_run_layers(graph, encoder, states, sequences, 0, encoder->shape.layers)
+                  : NULL;
+}
+
+static inline bool tune_encoder(MlcEncoder *encoder, uint32_t top_layers)
+{
+    MlcWeights tuned = {.arena = encoder->weights.arena};
+    return mlc_list_tuned(encoder, top_layers, &tuned) &&
+           mlc_make_all_trainable(tuned.arena, &tuned);
+}
+
 #endif

@@ -39,10 +39,10 @@ static void a_row_does_not_depend_on_its_batch(void **state)
         const MlcEncoder *encoder = open_tiny(arena, variant / 4, variant & 1);
         arena->ctx->use_avx2 = (variant & 2) && mlc_cpu_has_avx2();
         MlcGraph graph = mlc_graph_in(arena);
-        const MlcTensor *batch = mlc_encode(&graph, encoder, ids, rows);
+        const MlcTensor *batch = encode_ids(&graph, encoder, ids, rows);
         for (uint32_t i = 0; i < ROWS; i++) {
             MlcSequences alone = {(uint32_t[]){0, mlc_sequence_length(rows, i)}, 1};
-            assert_same_rows(mlc_encode(&graph, encoder, ids + starts[i], alone), batch, starts[i]);
+            assert_same_rows(encode_ids(&graph, encoder, ids + starts[i], alone), batch, starts[i]);
         }
     }
 }
@@ -54,7 +54,7 @@ static void a_pass_can_resume_at_any_layer(void **state)
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         const MlcEncoder *encoder = open_tiny(arena, family, MLC_PRECISION_F32);
         MlcGraph graph = mlc_graph_in(arena);
-        MlcTensor *states = mlc_encode(&graph, encoder, ids, rows);
+        MlcTensor *states = encode_ids(&graph, encoder, ids, rows);
         MlcTensor *summaries = mlc_summarise(&graph, encoder, states, rows, TINY_LAYERS);
         MlcTensor *inputs = mlc_embed_tokens(&graph, encoder, ids, rows);
         for (uint32_t layer = 0; layer <= TINY_LAYERS; layer++) {
@@ -74,8 +74,8 @@ static void int8_stays_close(void **state)
         const MlcEncoder *exact = open_tiny(arena, family, MLC_PRECISION_F32);
         const MlcEncoder *small = reopen_encoder(arena, exact, MLC_PRECISION_INT8);
         MlcGraph graph = mlc_graph_in(arena);
-        double cosine = least_cosine(mlc_encode(&graph, small, ids, rows),
-                                     mlc_encode(&graph, exact, ids, rows)->values);
+        double cosine = least_cosine(encode_ids(&graph, small, ids, rows),
+                                     encode_ids(&graph, exact, ids, rows)->values);
         assert_that(cosine > 0.99 && cosine < 1 - 1e-6, "family %d has cosine %g", family, cosine);
     }
 }
@@ -97,7 +97,7 @@ static MlcWeights tune(MlcArena *arena, MlcEncoder *encoder, uint32_t top_layers
 {
     MlcWeights tuned = {.arena = arena};
     assert_ok(arena->ctx,
-              mlc_list_tuned(encoder, top_layers, &tuned) && mlc_tune_encoder(encoder, top_layers));
+              mlc_list_tuned(encoder, top_layers, &tuned) && tune_encoder(encoder, top_layers));
     encoder->dropout = 0.1F;
     return tuned;
 }
@@ -157,7 +157,7 @@ static void the_bound_on_a_graph_holds(void **state)
         graph.gradients = &gradients;
         size_t bound = TOKENS * mlc_graph_bytes_per_token(&encoder->shape, top, 62);
         graph.slab_bytes = 2 * bound;
-        assert_ok(arena->ctx, add_probe_loss(&graph, mlc_encode(&graph, encoder, ids, rows)) &&
+        assert_ok(arena->ctx, add_probe_loss(&graph, encode_ids(&graph, encoder, ids, rows)) &&
                                   mlc_backward(&graph));
         assert_int_equal(graph.slab_bytes, mlc_round_up(2 * bound, MLC_CACHE_LINE));
         assert_in_range(graph.next.used, top ? bound / 3 : 0, bound);
@@ -171,14 +171,14 @@ static void impossible_input_is_refused(void **state)
     const uint32_t *ids = random_ids(arena);
     MlcGraph graph = mlc_graph_in(arena);
     assert_refused(arena->ctx,
-                   mlc_encode(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 63}, 1}),
+                   encode_ids(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 63}, 1}),
                    MLC_BAD_DATA, "from 1 to 62 tokens, not 63");
     assert_refused(arena->ctx,
-                   mlc_encode(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 0}, 1}),
+                   encode_ids(&graph, encoder, ids, (MlcSequences){(uint32_t[]){0, 0}, 1}),
                    MLC_BAD_DATA, "not 0");
     assert_refused(
         arena->ctx,
-        mlc_encode(&graph, encoder, (uint32_t[]){80}, (MlcSequences){(uint32_t[]){0, 1}, 1}),
+        encode_ids(&graph, encoder, (uint32_t[]){80}, (MlcSequences){(uint32_t[]){0, 1}, 1}),
         MLC_BAD_DATA, "no token 80");
 }
 
@@ -204,7 +204,7 @@ static void a_damaged_shape_is_safe(void **state)
             if (mlc_open_encoder(&scratch, &reader, &encoder)) {
                 MlcGraph graph = mlc_graph_in(&scratch);
                 uint32_t length = MLC_MIN(mlc_longest_sequence(&encoder.shape), TINY_POSITIONS);
-                assert_ok(arena->ctx, mlc_encode(&graph, &encoder, random_ids(&scratch),
+                assert_ok(arena->ctx, encode_ids(&graph, &encoder, random_ids(&scratch),
                                                  (MlcSequences){(uint32_t[]){0, length}, 1}));
             } else {
                 assert_refused(arena->ctx, false, MLC_BAD_IMAGE, "damaged");

@@ -30,7 +30,7 @@ static void check_output(const Case *test, MlcGraph *graph, MlcTensor *output, c
 
 static void check_outputs(const Case *test, MlcGraph *graph, const MlcEncoder *encoder)
 {
-    check_output(test, graph, mlc_encode(graph, encoder, test->ids, test->sequences), "states");
+    check_output(test, graph, encode_ids(graph, encoder, test->ids, test->sequences), "states");
     if (!mlc_find_tensor(&test->file.tensors, "summaries"))
         return;
     MlcTensor *inputs = mlc_embed_tokens(graph, encoder, test->ids, test->sequences);
@@ -42,7 +42,7 @@ static void check_backward(const Case *test, MlcEncoder *encoder, const MlcEncod
 {
     MlcArena *arena = test->file.arena;
     MlcGradients gradients;
-    assert_ok(arena->ctx, mlc_tune_encoder(encoder, UINT32_MAX) &&
+    assert_ok(arena->ctx, tune_encoder(encoder, UINT32_MAX) &&
                               mlc_start_gradients(arena, &encoder->weights, &gradients));
     MlcGraph graph = mlc_graph_in(arena);
     graph.records = true;

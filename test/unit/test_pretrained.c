@@ -2,6 +2,7 @@
 #include "loaded_encoder.h"
 
 #include "methods/pretrained/pretrained.h"
+#include "nn/embed/text_encoder.h"
 
 static bool try_import(MlcArena *arena, TinyPretrained tiny, MlcText *image)
 {
@@ -65,7 +66,7 @@ static void an_embedding_is_the_mean_token_state(void **state)
 
         MlcFolder folder = make_tiny_pretrained(arena, tiny);
         MlcGraph graph = mlc_graph_in(arena);
-        const MlcTensor *states = mlc_encode(&graph, load_encoder(arena, &folder, tiny.model_type),
+        const MlcTensor *states = encode_ids(&graph, load_encoder(arena, &folder, tiny.model_type),
                                              ids[family], (MlcSequences){(uint32_t[]){0, 5}, 1});
         for (size_t column = 0; column < width; column++) {
             double sum = 0;
@@ -74,6 +75,46 @@ static void an_embedding_is_the_mean_token_state(void **state)
             assert_near(values[column], sum / 5, 1e-5);
         }
     }
+}
+
+static void check_batches(MlcArena *arena, const char *model_type)
+{
+    enum {
+        TEXTS = 90
+    };
+    static const char words[] = "a bc 1 def g 23 h i jk 4 l m no 5 p q rs";
+    MlcText image = import(arena, (TinyPretrained){.model_type = model_type}), texts[TEXTS];
+    for (size_t i = 0; i < TEXTS; i++)
+        texts[i] = (MlcText){words + i % 7, i % 31};
+    MlcImageReader reader;
+    MlcEmbeddingCache alone = {.graph = mlc_graph_in(arena)};
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, image.bytes, image.length, true, &reader) &&
+                              mlc_open_text_encoder(arena, &reader, &alone.text));
+    const MlcTextEncoder *text = &alone.text;
+    MlcEmbeddingCache batched = alone;
+    MlcListBuilder ids;
+    assert_ok(arena->ctx,
+              mlc_start_lists(arena, &ids) &&
+                  mlc_tokenize_texts(arena, &text->subwords, text->max_tokens, texts, TEXTS, &ids));
+    MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
+    float all[TEXTS][TINY_WIDTH];
+    arena->ctx->threads = 3;
+    assert_ok(arena->ctx, mlc_encode_corpus(arena->ctx, text, &corpus, TEXTS, WHOLE_SPAN, all[0]) &&
+                              mlc_cache_batch(&batched, texts, TEXTS / 2));
+    MlcTokens tokens = {.arena = arena};
+    for (size_t i = TEXTS; i-- > 0;) {
+        assert_ok(arena->ctx,
+                  mlc_read_subwords(&text->subwords, texts[i], text->max_tokens, &tokens));
+        assert_memory_equal(mlc_cached_embedding(&alone, &tokens), all[i], sizeof(all[i]));
+        assert_memory_equal(mlc_cached_embedding(&batched, &tokens), all[i], sizeof(all[i]));
+    }
+}
+
+static void batches_threads_and_the_cache_change_no_embedding(void **state)
+{
+    for (const char *const *type = tiny_model_types; *type; type++)
+        check_batches(*state, *type);
+    check_batches(*state, tiny_t5_types[0]);
 }
 
 static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
@@ -187,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_way_of_storing_gives_the_same_image),
         TEST(an_embedding_is_the_mean_token_state),
+        TEST(batches_threads_and_the_cache_change_no_embedding),
         TEST(a_long_text_is_cut_to_what_the_encoder_reads),
         TEST(a_missing_pooler_gets_fresh_values),
         TEST(a_bad_folder_is_refused_with_its_cause),

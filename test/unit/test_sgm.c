@@ -1,7 +1,7 @@
 /* SGM's network with random weights: gradients, search and masks. Then the method as a whole. */
 #include "gradient_check.h"
 #include "methods/sgm/search.h"
-#include "methods/sgm/targets.h"
+#include "methods/sgm/rows.h"
 #include "methods/sgm/loss.h"
 #include "topics.h"
 

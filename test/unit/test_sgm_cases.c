@@ -24,7 +24,7 @@ typedef struct Case {
     MlcTrainingOptions options;
 
     atomic_size_t rows_seen;
-    double losses[STEPS][MOST_THREADS];
+    double losses[STEPS];
 } Case;
 
 static MlcSgmShape read_shape(const CaseFile *file)
@@ -129,7 +129,10 @@ static bool add_and_note_loss(void *context, MlcGraph *graph, const MlcMicroBatc
     size_t step = seen / rows * mlc_divide_up(rows, batch_size) + seen % rows / batch_size;
     if (step >= STEPS || !mlc_add_sgm_loss(&test->loss_data, graph, micro))
         return false;
-    test->losses[step][micro->worker] += graph->loss;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    test->losses[step] += graph->loss;
+    pthread_mutex_unlock(&lock);
     return true;
 }
 
@@ -168,9 +171,7 @@ static double check_losses(const Case *test)
     assert_int_equal(count, STEPS);
     double worst = 0;
     for (int step = 0; step < STEPS; step++) {
-        double loss = 0;
-        for (int worker = 0; worker < MOST_THREADS; worker++)
-            loss += test->losses[step][worker];
+        double loss = test->losses[step];
         assert_near(loss, expected[step], TOLERANCE);
         worst = fmax(worst, fabs(loss - expected[step]));
     }

@@ -2,10 +2,11 @@
  */
 #include <unistd.h>
 
-#include "find_metric.h"
-#include "gradient_check.h"
 #include "methods/xtransformer/head_fit.h"
 #include "methods/xtransformer/loss.h"
+#include "find_metric.h"
+#include "gradient_check.h"
+#include "loaded_encoder.h"
 #include "tiny_pretrained.h"
 #include "topics.h"
 
@@ -311,7 +312,7 @@ static void a_fitted_head_separates_rows_far_from_the_origin(void **state)
 static bool add_loss(MlcGraph *graph, void *loss_data)
 {
     static const uint32_t rows[] = {4, 0, 5, 2};
-    return mlc_add_xt_loss(loss_data, graph, &(MlcMicroBatch){rows, 4, 0.5F, NULL, 0});
+    return mlc_add_xt_loss(loss_data, graph, &(MlcMicroBatch){rows, 4, 0.5F, NULL});
 }
 
 /* The second number of labels is too many for one softmax. It is slow, so few weights are tuned. */
@@ -343,7 +344,7 @@ static void both_losses_have_the_right_gradients(void **state)
         MlcXtCorpus corpus = {.tokens.texts = mlc_built_lists(&lists)};
         assert_ok(arena->ctx, mlc_start_state_cache(arena, &corpus.tokens.texts, 1, TINY_WIDTH,
                                                     1000, &corpus.tokens.states) &&
-                                  mlc_tune_encoder(matcher.text.encoder, layers));
+                                  tune_encoder(matcher.text.encoder, layers));
         assert_in_range(corpus.tokens.states.text_count, 1, 4);
         data.label_count = labels;
         MlcXtLossData loss_data = {

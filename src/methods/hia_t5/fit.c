@@ -1,11 +1,9 @@
-/* Trains hia_t5: the tokenizer and the T5 to start from, the rows as tokens, and the loop.
- */
+/* Trains hia_t5: the tokenizer and the T5 to start from, the rows as tokens, and the loop. */
 #include <inttypes.h>
 
 #include "methods/hia_t5/audit.h"
 #include "methods/hia_t5/hia_t5.h"
 #include "methods/hia_t5/tokenize.h"
-#include "text/subword/fresh_subwords.h"
 
 /* The most on one thread's tape, unless a single row needs more. Costs are counted in kilobytes. */
 #define TAPE_BYTES ((size_t)384 << 20)
@@ -48,7 +46,15 @@ static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Tr
                "A pretrained one is far more accurate. Import it with mlc_import_pretrained, and "
                "name it in the option \"pretrained\".",
                "training a small T5 from scratch");
-    if (!mlc_make_hia_subwords(arena, request->data, options, &trained->subwords, &hia->subwords))
+    const MlcDataset *data = request->data;
+    MlcFreshVocabulary vocabulary = {.texts = data->texts,
+                                     .text_count = data->row_count,
+                                     .max_tokens = (size_t)options->max_tokens,
+                                     .most_words = (size_t)options->vocabulary_size,
+                                     .names = data->node_names,
+                                     .name_count = data->nodes.label_count,
+                                     .marks = "0123456789_/-*:.,'&+#()"};
+    if (!mlc_make_fresh_subwords(arena, &vocabulary, &trained->subwords, &hia->subwords))
         return false;
     hia->t5.shape = mlc_fresh_t5_shape(
         hia->subwords.size, (uint32_t)mlc_round_up(options->width, 32), (uint32_t)options->layers);
@@ -148,29 +154,16 @@ static bool weigh_rows(MlcArena *arena, const MlcHiaLossData *loss_data, uint32_
     return true;
 }
 
-static size_t bytes_of(const MlcWeights *weights)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < weights->list.count; i++)
-        bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float);
-    return bytes;
-}
-
 /* The peak is in training, or else when the weights are packed and then copied into the image. */
 static bool prepare_weights(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
 {
     MlcContext *ctx = tuned->arena->ctx;
     size_t training = mlc_training_bytes(tuned, ctx->threads, graph_bytes);
-    size_t writing = bytes_of(tuned) + 2 * bytes_of(&t5->weights);
-    if (!mlc_expect_memory(ctx, MLC_MAX(training, writing)) ||
-        !mlc_initialise_weights(&t5->weights, seed))
-        return false;
-    for (size_t i = 0; i < tuned->list.count; i++) {
-        MlcWeight *weight = tuned->list.items[i];
-        if (!weight->trained && !mlc_make_trainable(t5->weights.arena, weight))
-            return false;
-    }
-    return true;
+    size_t writing = mlc_weights_bytes(tuned, MLC_PRECISION_F32) +
+                     2 * mlc_weights_bytes(&t5->weights, MLC_PRECISION_F32);
+    return mlc_expect_memory(ctx, MLC_MAX(training, writing)) &&
+           mlc_initialise_weights(&t5->weights, seed) &&
+           mlc_make_all_trainable(t5->weights.arena, tuned);
 }
 
 /* Embeddings that are the output layer too must be trained. */

@@ -149,8 +149,7 @@ static float overall_frequency(const MlcGrammar *grammar, uint32_t node)
     return above * grammar->nodes[node].frequency;
 }
 
-/* Cutting the sequence off would keep the ancestors and lose the labels, so rare labels go whole.
- */
+/* Cutting a sequence off would keep ancestors and lose the labels, so rare labels go whole. */
 static bool gather_commonest(const MlcGrammar *grammar, MlcIds *labels, MlcLineage *lineage)
 {
     MLC_SCRATCH(scratch, lineage->arena->ctx);

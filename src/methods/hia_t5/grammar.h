@@ -18,8 +18,7 @@
 
 #include "labels/hierarchy.h"
 
-/* A name is cut to this many tokens. A node's tokens may add a parent's name, a word and a number.
- */
+/* A name is cut to this many tokens. A node may add a parent's name, a word and a number. */
 #define MLC_MAX_NAME_TOKENS 16
 #define MLC_MAX_LABEL_TOKENS (2 * MLC_MAX_NAME_TOKENS + 11)
 

@@ -8,8 +8,7 @@
 /* Keeps a node's frequency, and its complement, above 0. */
 #define LEAST_FREQUENCY 1e-7F
 
-/* An entry is a node before it has its place: a data node, or after the data nodes, a label itself.
- */
+/* An entry is a node that has no place yet: a data node or, after those, a label itself. */
 typedef struct Builder {
     MlcArena *arena, *scratch;
     const MlcGrammarPlan *plan;
@@ -195,8 +194,7 @@ static void append_number(const MlcPunctuation *punctuation, uint32_t number,
         label_tokens->tokens[label_tokens->length++] = punctuation->digits[number / place % 10];
 }
 
-/* The table has room. Where two hashes collide, a node merely gets a number that it did not need.
- */
+/* The table has room. Where two hashes collide, a node merely gets a needless number. */
 static MlcKeySlot *slot_of(MlcKeyTable *table, const LabelTokens *label_tokens)
 {
     return mlc_key_table_add(

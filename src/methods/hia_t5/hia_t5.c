@@ -147,7 +147,7 @@ static bool count_search(View *view, MlcHiaSearch search, uint32_t width, double
                                     &search.wanted))
             return false;
     }
-    bool counted = mlc_weigh_wanted_branches(&search);
+    bool counted = mlc_weigh_branches(&search, false);
     for (size_t i = 0; counted && i < ended->count; i++)
         counted = mlc_count_sequence(
             &view->marginals, mlc_prefix_of(&search, &ended->items[i]),

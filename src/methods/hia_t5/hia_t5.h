@@ -21,7 +21,7 @@
 #ifndef MLC_METHODS_HIA_T5_HIA_T5_H
 #define MLC_METHODS_HIA_T5_HIA_T5_H
 
-#include "methods/hia_t5/options.h"
+#include "methods/hia_t5/parts.h"
 #include "methods/method.h"
 
 extern const MlcMethod mlc_hia_method;

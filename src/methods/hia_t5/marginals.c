@@ -81,8 +81,7 @@ static uint32_t node_after(const MlcMarginals *marginals, const MlcPrefix *separ
     return (*next)->written ? (*next)->written->node : MLC_NO_ID;
 }
 
-/* One place in a level. It is filled with the probability goes_on, and the level ends with stops.
- */
+/* One place in a level. goes_on is the probability that it is filled, stops that it is not. */
 static void count_place(MlcMarginals *marginals, const MlcPrefix *separator, double goes_on,
                         double stops, double weight)
 {

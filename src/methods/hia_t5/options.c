@@ -1,6 +1,5 @@
-#include "methods/hia_t5/options.h"
-
-#include "methods/hia_t5/grammar.h"
+/* The options of the method hia_t5, and its presets. */
+#include "methods/hia_t5/parts.h"
 
 #define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
 

@@ -90,7 +90,7 @@ static void set_probs(const MlcHia *hia, MlcPrefix *branch, const float *logits)
         choice->prob = MLC_MAX(choice->prob / sum, LEAST_PROB);
 }
 
-static bool weigh_branches(MlcHiaSearch *search, bool speculates)
+bool mlc_weigh_branches(MlcHiaSearch *search, bool speculates)
 {
     search->branches.count = search->slots.count = 0;
     for (size_t i = 0; i < search->wanted.count; i++) {
@@ -108,11 +108,6 @@ static bool weigh_branches(MlcHiaSearch *search, bool speculates)
     for (size_t i = 0; logits && i < search->branches.count; i++)
         set_probs(search->decoder->hia, search->branches.items[i], mlc_row_of(logits, i));
     return logits != NULL;
-}
-
-bool mlc_weigh_wanted_branches(MlcHiaSearch *search)
-{
-    return weigh_branches(search, false);
 }
 
 static bool can_go_deeper(const MlcHiaSearch *search, const MlcPrefix *branch)
@@ -205,8 +200,7 @@ static bool offer_choices(MlcHiaSearch *search, MlcBeam *beam, uint32_t from, Ml
     return true;
 }
 
-/* Most offers do not get into the beam, so only those that do are followed to a branch point or an
- * end. */
+/* Most offers miss the beam, so only the others are followed to a branch point or an end. */
 static MlcPrefix *branch_of(MlcHiaSearch *search, const MlcHypothesis *live)
 {
     return live->length > 0 ? mlc_follow_forced(&search->tree, mlc_prefix_of(search, live))
@@ -221,7 +215,7 @@ bool mlc_run_hia_search(MlcHiaSearch *search, MlcBeam *beam)
             if (!branch || (branch->symbol != MLC_END && !want_branch(search, branch)))
                 return false;
         }
-        if (!weigh_branches(search, true))
+        if (!mlc_weigh_branches(search, true))
             return false;
         for (uint32_t i = 0; i < beam->live.count; i++) {
             MlcPrefix *branch = branch_of(search, &beam->live.items[i]);

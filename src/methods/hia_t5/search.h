@@ -32,9 +32,8 @@ static inline MlcPrefix *mlc_prefix_of(const MlcHiaSearch *search, const MlcHypo
     return search->offered.items[hypothesis->token];
 }
 
-/* Gives the choices of the branch points in search->wanted their probabilities, in one step at
- * most. */
-bool mlc_weigh_wanted_branches(MlcHiaSearch *search);
+/* Sets the probabilities of the choices at search->wanted, in one step of the decoder at most. */
+bool mlc_weigh_branches(MlcHiaSearch *search, bool speculates);
 
 /* The same as mlc_run_hia_search with no constraint. A hypothesis's tokens are the vocabulary's. */
 bool mlc_search_hia_unconstrained(MlcHiaDecoder *decoder, MlcBeam *beam);

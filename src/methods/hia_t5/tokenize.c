@@ -3,24 +3,10 @@
 #include <inttypes.h>
 
 #include "base/unicode.h"
-#include "text/subword/fresh_subwords.h"
 
 #define WORD_MARKER "\u2581"
-#define FRESH_MARKS "0123456789_/-*:.,'&+#()"
-#define PATH_MARKS ":./\\|>_-"
 
-bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
-                           MlcImageReader *image, MlcSubwords *subwords)
-{
-    MlcFreshVocabulary vocabulary = {.texts = data->texts,
-                                     .text_count = data->row_count,
-                                     .max_tokens = (size_t)options->max_tokens,
-                                     .most_words = (size_t)options->vocabulary_size,
-                                     .names = data->node_names,
-                                     .name_count = data->nodes.label_count,
-                                     .marks = FRESH_MARKS};
-    return mlc_make_fresh_subwords(arena, &vocabulary, image, subwords);
-}
+#define PATH_MARKS ":./\\|>_-"
 
 static bool is_wordlike(MlcText piece)
 {

@@ -2,13 +2,8 @@
 #ifndef MLC_METHODS_HIA_T5_TOKENIZE_H
 #define MLC_METHODS_HIA_T5_TOKENIZE_H
 
-#include "methods/hia_t5/options.h"
 #include "methods/hia_t5/parts.h"
 #include "methods/method.h"
-
-/* A tokenizer for a T5 from scratch, made from the rows and the names; and an image of it. */
-bool mlc_make_hia_subwords(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,
-                           MlcImageReader *image, MlcSubwords *subwords);
 
 /* Sets hia->grammar, given its tokenizer and its network's shape. */
 bool mlc_build_hia_grammar(MlcArena *arena, const MlcDataset *data, const MlcHiaOptions *options,

@@ -1,6 +1,5 @@
 /* Decoding as published: any token may come next, and each takes a step. */
 #include "base/top.h"
-#include "methods/hia_t5/options.h"
 #include "methods/hia_t5/search.h"
 
 typedef struct Search {

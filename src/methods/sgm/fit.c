@@ -1,8 +1,7 @@
 /* Trains SGM: the vocabulary, the rows as numbers, and then the network. */
 #include "methods/sgm/loss.h"
+#include "methods/sgm/rows.h"
 #include "methods/sgm/sgm.h"
-#include "methods/sgm/targets.h"
-#include "methods/sgm/words.h"
 
 /* The most values on one thread's tape, unless a single row needs more. */
 #define TAPE_VALUES ((size_t)12 << 20)
@@ -33,11 +32,6 @@ static MlcSgmShape shape_for(const MlcSgmOptions *options, const MlcDataset *dat
         .beam = MLC_MIN((uint32_t)options->beam, mlc_widest_sgm_beam(node_count)),
         .precision = options->precision,
     };
-}
-
-static MlcHierarchy nodes_for(const MlcSgmShape *shape, const MlcDataset *data)
-{
-    return shape->constrained ? data->nodes : (MlcHierarchy){.label_count = data->label_count};
 }
 
 /* The values and gradients on the tape for one word, and for one step of the decoder. */
@@ -82,9 +76,8 @@ static bool prepare_loss_data(MlcArena *arena, const MlcFitRequest *request, Tra
         .word_dropout = (float)((const MlcSgmOptions *)request->options)->word_dropout};
     if (!mlc_order_sgm_targets(arena, request, &sgm->nodes, &loss_data->targets))
         return false;
-    for (uint32_t row = 0; row < request->data->row_count; row++)
-        sgm->shape.max_labels =
-            MLC_MAX(sgm->shape.max_labels, mlc_list(&loss_data->targets, row).count);
+    MlcLists learnt = {loss_data->targets.starts, loss_data->targets.ids, request->data->row_count};
+    sgm->shape.max_labels = MLC_MAX(mlc_longest_list(learnt), 1);
     MlcListBuilder words = {0};
     float *weights = MLC_NEW(arena, float, loss_data->targets.count);
     if (!weights || !mlc_start_lists(arena, &words) ||
@@ -129,7 +122,8 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
     const MlcDataset *data = request->data;
     MlcSgm *sgm = &trained->sgm;
     sgm->shape = shape_for(options, data);
-    sgm->nodes = nodes_for(&sgm->shape, data);
+    sgm->nodes =
+        options->hierarchical ? data->nodes : (MlcHierarchy){.label_count = data->label_count};
     sgm->dropout = (float)options->training.dropout;
     if (options->hierarchical && sgm->nodes.edge_count == 0)
         mlc_notice(arena->ctx, "Give a taxonomy, or the option path_separator.",

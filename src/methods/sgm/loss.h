@@ -15,8 +15,7 @@ typedef struct MlcSgmLossData {
     uint32_t label_count; /* the score counts these, and not the ancestors numbered after them */
 } MlcSgmLossData;
 
-/* An MlcTrainingTask's add_loss, whose context is the loss data: the cross-entropy of each class.
- */
+/* For MlcTrainingTask.add_loss, with the loss data as context: each class's cross-entropy. */
 bool mlc_add_sgm_loss(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
 
 #endif

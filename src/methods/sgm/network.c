@@ -179,8 +179,7 @@ static void mask_orphans(const MlcSgm *sgm, MlcList emitted, bool *is_emitted, f
         is_emitted[emitted.ids[i]] = false;
 }
 
-/* A masked logit gets no probability of a softmax and so no gradient: the tape need not know of it.
- */
+/* A masked logit gets no probability and so no gradient: the tape need not know of it. */
 static bool apply_masks(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmStep *step,
                         MlcTensor *logits)
 {

@@ -5,14 +5,13 @@
 
 #include "base/top.h"
 #include "labels/label_set.h"
+#include "methods/sgm/rows.h"
 #include "methods/sgm/search.h"
-#include "methods/sgm/words.h"
 
 /* For scores, a prefix this far below the best sequence in log probability adds too little. */
 #define SCORING_MARGIN 5.0F
 
-/* Children that come together can add up to more than their parent's probability. It keeps this
- * much. */
+/* Children together can exceed their parent's probability. It keeps this fraction. */
 #define LEAST_OWN_FRACTION 1e-3F
 
 typedef struct View {
@@ -28,26 +27,22 @@ typedef struct View {
     MLC_VECTOR(MlcSequence) sequences;
 } View;
 
-static bool is_within(uint32_t value, uint32_t most)
-{
-    return value >= 1 && value <= most;
-}
-
 static bool shape_is_valid(const MlcSgmShape *shape, uint32_t label_count)
 {
     uint32_t most_nodes = shape->constrained ? MLC_MAX_LABELS : label_count;
-    return is_within(shape->word_count, MLC_SGM_MAX_WORDS) && shape->node_count >= label_count &&
-           shape->node_count <= most_nodes && is_within(shape->embedding_size, MLC_SGM_MAX_SIZE) &&
-           is_within(shape->encoder_size, MLC_SGM_MAX_SIZE) &&
-           is_within(shape->decoder_size, MLC_SGM_MAX_SIZE) &&
-           is_within(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
-           is_within(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
+    return mlc_is_size(shape->word_count, MLC_SGM_MAX_WORDS) && shape->node_count >= label_count &&
+           shape->node_count <= most_nodes &&
+           mlc_is_size(shape->embedding_size, MLC_SGM_MAX_SIZE) &&
+           mlc_is_size(shape->encoder_size, MLC_SGM_MAX_SIZE) &&
+           mlc_is_size(shape->decoder_size, MLC_SGM_MAX_SIZE) &&
+           mlc_is_size(shape->encoder_layers, MLC_SGM_MAX_LAYERS) &&
+           mlc_is_size(shape->decoder_layers, MLC_SGM_MAX_LAYERS) &&
            (shape->global_embedding | shape->mask | shape->constrained) <= 1 &&
            shape->adds_ancestors <= shape->constrained && shape->attention <= MLC_SGM_BILINEAR &&
            shape->precision <= MLC_PRECISION_INT8 &&
-           is_within(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
-           is_within(shape->max_labels, MLC_SGM_MAX_LABELS) &&
-           is_within(shape->beam, mlc_widest_sgm_beam(shape->node_count));
+           mlc_is_size(shape->max_tokens, MLC_SGM_MAX_TOKENS) &&
+           mlc_is_size(shape->max_labels, MLC_SGM_MAX_LABELS) &&
+           mlc_is_size(shape->beam, mlc_widest_sgm_beam(shape->node_count));
 }
 
 static MlcView *open_sgm(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)

@@ -2,7 +2,7 @@
  * The method sgm (Yang et al., COLING 2018): an LSTM, trained from scratch, emits a text's labels
  * one after another, so that each can depend on those before it.
  *
- * Training (fit.c) chooses a vocabulary (words.h), puts each row's labels in order (targets.h), and
+ * Training (fit.c) chooses a vocabulary, puts each row's labels in order (rows.h), and
  * trains the network (network.h) with teacher forcing (loss.h). The order matters: shuffled, a
  * set's probability is spread over its orders, and the best sequence stops early.
  *

@@ -6,8 +6,7 @@
 
 #define BATCH_ROWS 256
 
-/* For progress reports and max_seconds: the matcher's fraction of a first fit, and two steps' ends.
- */
+/* For progress and max_seconds: the matcher's fraction of a first fit, and two steps' ends. */
 #define MATCHER_FRACTION 0.97
 #define FEATURES_DONE 0.05
 #define MATCHING_DONE 0.1

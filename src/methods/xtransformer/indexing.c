@@ -1,7 +1,5 @@
 #include "methods/xtransformer/indexing.h"
 
-#include "methods/xtransformer/corpus.h"
-
 bool mlc_shape_xt_tree(MlcArena *arena, const MlcXtOptions *options, uint32_t label_count,
                        MlcTree *tree)
 {

@@ -46,8 +46,7 @@ static MlcTensor *scaled_directions(MlcGraph *graph, const float *centre, MlcTen
     return mlc_rms_norm(graph, norm, mlc_add_bias(graph, shift, embeddings));
 }
 
-/* The directions in this micro-batch's softmax. It turns each target from a label into its place.
- */
+/* The labels of a sampled softmax. It turns each target from a label into its place. */
 static MlcTensor *sample_labels(MlcGraph *graph, MlcDense labels, uint32_t label_count,
                                 uint32_t *targets, uint32_t count)
 {

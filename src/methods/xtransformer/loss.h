@@ -11,7 +11,7 @@
 #ifndef MLC_METHODS_XTRANSFORMER_LOSS_H
 #define MLC_METHODS_XTRANSFORMER_LOSS_H
 
-#include "methods/xtransformer/corpus.h"
+#include "methods/xtransformer/matcher.h"
 #include "nn/train/training.h"
 
 typedef struct MlcXtLossData {
@@ -28,12 +28,10 @@ typedef struct MlcXtLossData {
 /* The most tokens that are on a tape at once, unless one text has more. */
 #define MLC_XT_MICRO_BATCH_TOKENS 512
 
-/* With more labels, each micro-batch's softmax is over a random stretch of this many, and its own.
- */
+/* With more labels, a micro-batch's softmax is over a random run of this many, and its own. */
 #define MLC_XT_SOFTMAX_LABELS 16384
 
-/* For MlcTrainingTask, with the loss data as the context. A held-out row's loss has only the first
- * term. */
+/* For MlcTrainingTask.add_loss. A held-out row's loss has only the first term. */
 bool mlc_add_xt_loss(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
 
 #endif

@@ -3,7 +3,6 @@
 #include "sparse/dense.h"
 #include "sparse/scores.h"
 
-#define HEAD_INDEX 1 /* of its section "weights" */
 #define HEAD_STDDEV 0.02F
 
 /* Far above what training gives, and its cube is a number. A NaN counts as the lowest. */
@@ -35,14 +34,7 @@ bool mlc_open_xt_matcher(MlcArena *arena, const MlcImageReader *reader, uint32_t
 {
     return mlc_open_xt_encoder(arena, reader, matcher) &&
            mlc_declare_xt_head(arena, clusters, matcher) &&
-           mlc_read_weights(reader, HEAD_INDEX, &matcher->head_weights, MLC_PRECISION_F32);
-}
-
-bool mlc_write_xt_weights(MlcImageWriter *writer, const MlcXtMatcher *matcher,
-                          MlcPrecision precision)
-{
-    return mlc_write_encoder(writer, matcher->text.encoder, precision) &&
-           mlc_write_weights(writer, HEAD_INDEX, &matcher->head_weights, MLC_PRECISION_F32);
+           mlc_read_weights(reader, MLC_XT_HEAD_INDEX, &matcher->head_weights, MLC_PRECISION_F32);
 }
 
 bool mlc_pick_clusters(MlcClusterPicker *picker, const MlcLinear *head, const float *embedding,

@@ -6,7 +6,11 @@
 #define MLC_METHODS_XTRANSFORMER_MATCHER_H
 
 #include "base/top.h"
+#include "methods/method.h"
 #include "nn/embed/text_encoder.h"
+#include "sparse/matrix.h"
+
+#define MLC_XT_HEAD_INDEX 1 /* of the head's section "weights" */
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcXtMatcher {
@@ -24,8 +28,37 @@ bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *match
 /* The whole matcher. The head is small, so it stays f32 whatever the precision. */
 bool mlc_open_xt_matcher(MlcArena *arena, const MlcImageReader *reader, uint32_t clusters,
                          MlcXtMatcher *matcher);
-bool mlc_write_xt_weights(MlcImageWriter *writer, const MlcXtMatcher *matcher,
-                          MlcPrecision precision);
+
+static inline uint32_t mlc_xt_row_count(const MlcFitRequest *request)
+{
+    return request->data->row_count + (request->held_out ? request->held_out->row_count : 0);
+}
+
+typedef struct MlcXtRow {
+    MlcText text;
+    MlcList labels;
+    float weight;
+    uint32_t id;
+} MlcXtRow;
+
+/* The held-out rows are numbered on from the others. */
+static inline MlcXtRow mlc_xt_row(const MlcFitRequest *request, uint32_t row)
+{
+    const MlcDataset *data = request->data;
+    if (row >= data->row_count) {
+        row -= data->row_count;
+        data = request->held_out;
+    }
+    return (MlcXtRow){data->texts[row], mlc_list(&data->labels, row), data->weights[row],
+                      data->ids[row]};
+}
+
+/* The texts of one training: its rows, then the held-out rows, then the labels' own. */
+typedef struct MlcXtCorpus {
+    MlcCorpus tokens;
+    uint32_t row_count; /* with the held-out rows */
+    uint32_t longest;
+} MlcXtCorpus;
 
 /* Sets direction to embedding - centre, at length 1. All are [width]. */
 void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,

@@ -302,7 +302,7 @@ static bool tune(Fitting *fitting)
     const MlcFitRequest *request = fitting->request;
     MlcXtCorpus *corpus = &fitting->corpus;
     uint32_t *costs = MLC_NEW(fitting->scratch, uint32_t, corpus->row_count);
-    if (!costs || !mlc_tune_encoder(fitting->matcher.text.encoder, fitting->tuned_layers))
+    if (!costs || !mlc_make_all_trainable(fitting->scratch, &fitting->tuned))
         return false;
     for (uint32_t row = 0; row < corpus->row_count; row++)
         costs[row] = mlc_list(&corpus->tokens.texts, row).count;
@@ -360,7 +360,9 @@ static bool store_matcher(const Fitting *fitting)
     MlcXtFitted *fitted = fitting->fitted;
     MlcImageWriter writer = {.arena = &scratch};
     if (!mlc_copy_subwords(&fitting->tokenizer, &writer) ||
-        !mlc_write_xt_weights(&writer, &fitting->matcher, fitting->options->precision) ||
+        !mlc_write_encoder(&writer, fitting->matcher.text.encoder, fitting->options->precision) ||
+        !mlc_write_weights(&writer, MLC_XT_HEAD_INDEX, &fitting->matcher.head_weights,
+                           MLC_PRECISION_F32) ||
         !mlc_reopen_image(&writer, arena, &fitted->sections))
         return false;
     fitted->max_tokens = fitting->matcher.text.max_tokens;

@@ -9,17 +9,6 @@
 /* A graph grows by slabs, and needs some room beyond its tensors. */
 #define GRAPH_SLACK 1.25
 
-static double stored_bytes(const MlcWeights *weights, MlcPrecision precision)
-{
-    double bytes = 0;
-    for (size_t i = 0; i < weights->list.count; i++) {
-        const MlcWeight *weight = weights->list.items[i];
-        bool is_int8 = precision == MLC_PRECISION_INT8 && weight->role != MLC_ROLE_PLAIN;
-        bytes += (double)(mlc_weight_count(weight) * (is_int8 ? 1 : sizeof(float)));
-    }
-    return bytes;
-}
-
 static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matcher,
                           const MlcXtCorpus *corpus, uint32_t tuned_layers, int threads)
 {
@@ -50,20 +39,19 @@ MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatc
     const MlcDataset *data = request->data;
     double width = matcher->text.width, rows = corpus->row_count;
     double embeddings = corpus->tokens.texts.count * width * sizeof(float);
-    double stored = stored_bytes(&matcher->text.encoder->weights, options->precision) +
-                    stored_bytes(&matcher->head_weights, MLC_PRECISION_F32);
+    double stored = (double)mlc_weights_bytes(&matcher->text.encoder->weights, options->precision) +
+                    (double)mlc_weights_bytes(&matcher->head_weights, MLC_PRECISION_F32);
     double graph = graph_bytes(request, matcher, corpus, tuned_layers, threads);
     double solver = SOLVER_BYTES_PER_ROW * rows * threads;
     double sparse = (double)mlc_estimate_linear_memory(data, &options->features, 1, threads) *
                     rows / data->row_count;
 
-    /* Indexing and the head's fit each copy the embeddings, and storing copies the weights twice.
-     */
+    /* Indexing and the head's fit each copy the embeddings. Storing copies the weights twice. */
     double indexing = embeddings + data->label_count * width * sizeof(float) + solver +
                       (options->label_embedding == MLC_XT_PIFA ? sparse : 0);
     double tuning = (double)mlc_training_bytes(tuned, threads, (size_t)graph);
-    double storing =
-        stored_bytes(tuned, MLC_PRECISION_F32) + stored + fmax(stored, graph * threads);
+    double storing = (double)mlc_weights_bytes(tuned, MLC_PRECISION_F32) + stored +
+                     fmax(stored, graph * threads);
 
     /* More negatives give more weights than the linear method has. The image copies the matcher. */
     double matches =

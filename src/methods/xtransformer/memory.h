@@ -2,7 +2,7 @@
 #ifndef MLC_METHODS_XTRANSFORMER_MEMORY_H
 #define MLC_METHODS_XTRANSFORMER_MEMORY_H
 
-#include "methods/xtransformer/corpus.h"
+#include "methods/xtransformer/matcher.h"
 
 /* Bytes beyond those in use. The cache of states is left out: it takes only what is spare. */
 typedef struct MlcXtMemory {

@@ -3,7 +3,6 @@
 #define MLC_METHODS_XTRANSFORMER_OPTIONS_H
 
 #include "methods/linear/parts.h"
-#include "methods/method.h"
 #include "methods/xtransformer/matcher.h"
 #include "nn/train/training.h"
 #include "sparse/cluster.h"

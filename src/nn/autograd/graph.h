@@ -97,8 +97,7 @@ static inline void mlc_rewind(MlcGraph *graph, MlcMark mark)
 /* Unless the graph records, frees all since the mark but this tensor, which may move. */
 MlcTensor *mlc_keep_only(MlcGraph *graph, MlcMark mark, MlcTensor *tensor);
 
-/* Its values are not set. It polls the context, which makes every operation a point of
- * cancellation. */
+/* Its values are not set. It polls, which makes every operation a point of cancellation. */
 MlcTensor *mlc_new_tensor(MlcGraph *graph, size_t rows, size_t columns);
 MlcTensor *mlc_zeros(MlcGraph *graph, size_t rows, size_t columns);
 

@@ -273,3 +273,34 @@ bool mlc_read_weights(const MlcImageReader *reader, uint32_t index, MlcWeights *
     }
     return true;
 }
+
+size_t mlc_weights_bytes(const MlcWeights *weights, MlcPrecision precision)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < weights->list.count; i++) {
+        const MlcWeight *weight = weights->list.items[i];
+        bool is_int8 = precision == MLC_PRECISION_INT8 && weight->role != MLC_ROLE_PLAIN;
+        bytes += mlc_weight_count(weight) * (is_int8 ? 1 : sizeof(float));
+    }
+    return bytes;
+}
+
+bool mlc_list_weights_from(const MlcWeights *all, const MlcWeight *first, MlcWeights *tuned)
+{
+    bool has_begun = false;
+    for (size_t i = 0; i < all->list.count; i++) {
+        has_begun |= all->list.items[i] == first;
+        if (has_begun && !mlc_list_weight(tuned, all->list.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_make_all_trainable(MlcArena *arena, const MlcWeights *weights)
+{
+    for (size_t i = 0; i < weights->list.count; i++) {
+        if (!weights->list.items[i]->trained && !mlc_make_trainable(arena, weights->list.items[i]))
+            return false;
+    }
+    return true;
+}

@@ -48,11 +48,23 @@ typedef struct MlcWeights {
     MLC_VECTOR(MlcWeight *) list;
 } MlcWeights;
 
+/* For the sizes in a network's stored shape. */
+static inline bool mlc_is_size(uint64_t size, uint32_t most)
+{
+    return size >= 1 && size <= most;
+}
+
 /* Sets *weight to shape, whose first five members count, and lists it. */
 bool mlc_declare_weight(MlcWeights *weights, MlcWeight *weight, MlcWeight shape);
 
 /* Lists a weight that another list has declared. */
 bool mlc_list_weight(MlcWeights *weights, MlcWeight *weight);
+
+/* Adds to tuned the weights of all from this one to the last. */
+bool mlc_list_weights_from(const MlcWeights *all, const MlcWeight *first, MlcWeights *tuned);
+
+/* About the bytes that they take when stored. */
+size_t mlc_weights_bytes(const MlcWeights *weights, MlcPrecision precision);
 
 /* The values of a weight in the form MLC_WEIGHT_ROWS, as every plain one is. */
 static inline const float *mlc_plain_values(const MlcWeight *weight)
@@ -67,6 +79,7 @@ static inline size_t mlc_weight_count(const MlcWeight *weight)
 
 /* Gives a weight f32 rows of its own to train: a copy of what it holds, or zeros if nothing. */
 bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight);
+bool mlc_make_all_trainable(MlcArena *arena, const MlcWeights *weights);
 
 /* Gives each listed weight that holds nothing yet fresh values of its own. */
 bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed);

@@ -20,8 +20,7 @@ typedef struct MlcStateCache {
 bool mlc_start_state_cache(MlcArena *arena, const MlcLists *texts, uint32_t layer, uint32_t width,
                            size_t most_bytes, MlcStateCache *cache);
 
-/* The input of cache->layer for the picked texts, which are packed as sequences: [tokens, width].
- */
+/* The input of cache->layer for the picked texts, packed as sequences: [tokens, width]. */
 MlcTensor *mlc_cached_states(MlcGraph *graph, const MlcStateCache *cache, const MlcEncoder *encoder,
                              const MlcLists *texts, const uint32_t *picks, MlcSequences sequences);
 

@@ -38,8 +38,7 @@ typedef struct MlcTextEncoder {
 /* From the sections of a pretrained model, or of a member that has stored the same. */
 bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text);
 
-/* To train from scratch. Its weights are only declared, and tokenizer is set to an image of that.
- */
+/* To train from scratch. The weights are only declared. tokenizer is set to its image. */
 bool mlc_declare_text_encoder(MlcArena *arena, const MlcFreshVocabulary *vocabulary, uint32_t width,
                               uint32_t layers, MlcImageReader *tokenizer, MlcTextEncoder *text);
 

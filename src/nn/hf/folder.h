@@ -38,8 +38,7 @@ bool mlc_config_forbid(MlcHfFolder *hf, const char *key);
 bool mlc_config_choice(MlcHfFolder *hf, const char *key, const char *const *choices,
                        uint32_t *value);
 
-/* Fails at once unless there is memory to load the declared weights and to make an image of them.
- */
+/* Fails at once unless there is memory to load the declared weights and make their image. */
 bool mlc_expect_weights(const MlcWeights *weights);
 
 /* Tensors are found with or without this before their names, such as "bert.". */

@@ -21,8 +21,7 @@
 #endif
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
-/* Put it before a body in braces. It defines `static void name(const MlcContext *ctx, parameters)`.
- */
+/* Put it before a body. It defines `static void name(const MlcContext *ctx, parameters)`. */
 #define MLC_CPU_VARIANTS(name, parameters, arguments)                                              \
     MLC_INLINE void name##_body parameters;                                                        \
     MLC_AVX2_VARIANT(name, parameters, arguments)                                                  \

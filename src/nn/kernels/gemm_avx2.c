@@ -161,8 +161,7 @@ void mlc_gemm_kernel_avx2(const MlcGemm *gemm, size_t panel_stride, const float 
     tile.stream_gap = streams > 1 ? panel_stride * sizeof(float) : 0;
     tile.ahead_stride = mlc_divide_up(gemm->right.row_stride * sizeof(float),
                                       streams * mlc_divide_up(gemm->rows, MLC_TILE_ROWS));
-    /* A lone panel is on the stack. Each prefetch of the unused pages after it would miss the TLB.
-     */
+    /* A lone panel is on the stack. Each prefetch of the unused pages after it misses the TLB. */
     if (panels == 1)
         streams = tile.stream_gap = tile.ahead_stride = 0;
     for (; panel < panels; panel++) {

@@ -57,8 +57,7 @@ static inline size_t mlc_next_tile_rows(size_t remaining)
                                            : MLC_TILE_ROWS;
 }
 
-/* Puts one row of a panel's sums into the result, from this element on, as far as it has columns.
- */
+/* Puts one row of a panel's sums into the result, from this element up to its last column. */
 void mlc_store_sums(const MlcGemm *gemm, const float *bias, size_t row, size_t column,
                     const float *sums);
 

@@ -4,8 +4,7 @@
 #if MLC_HAVE_AVX2
 #include "nn/kernels/gemm_avx512.h"
 
-/* Keeps the compiler from fusing a product with a sum, which would not round as the CPU variants
- * do. */
+/* Keeps the compiler from fusing a product with a sum, which the other variants do not. */
 #define ROUND(vector) __asm__("" : "+v"(vector))
 
 /* gcc keeps sums of this type in registers, but spills those of __m512i. */

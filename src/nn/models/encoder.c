@@ -158,14 +158,6 @@ MlcTensor *mlc_run_layers(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor 
     return run_layers(graph, &pass, states, from, to, false);
 }
 
-MlcTensor *mlc_encode(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
-                      MlcSequences sequences)
-{
-    MlcTensor *states = mlc_embed_tokens(graph, encoder, ids, sequences);
-    return states ? mlc_run_layers(graph, encoder, states, sequences, 0, encoder->shape.layers)
-                  : NULL;
-}
-
 MlcTensor *mlc_summarise(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,
                          MlcSequences sequences, uint32_t from)
 {

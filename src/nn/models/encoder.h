@@ -75,8 +75,7 @@ bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPre
 MlcEncoderShape mlc_fresh_shape(uint32_t vocabulary, uint32_t positions, uint32_t width,
                                 uint32_t layers);
 
-/* Declares the weights, which hold nothing until mlc_initialise_weights(&encoder->weights, seed).
- */
+/* Declares the weights, which hold nothing until mlc_initialise_weights. */
 bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder);
 
 /* The most tokens that a sequence may have, its special ones included. */
@@ -87,9 +86,6 @@ uint32_t mlc_longest_sequence(const MlcEncoderShape *shape);
  * are, those of the embeddings too. It copies nothing, so memory can be estimated from the list.
  */
 bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned);
-
-/* Makes those same weights trainable. The others stay where they are, and are never recorded. */
-bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers);
 
 /* A bound on a graph's bytes for each token. With 0 top layers, it is that of prediction. */
 size_t mlc_graph_bytes_per_token(const MlcEncoderShape *shape, uint32_t top_layers,
@@ -106,10 +102,6 @@ MlcTensor *mlc_embed_tokens(MlcGraph *graph, const MlcEncoder *encoder, const ui
 /* Runs the layers from and up to, but not including, to. It does not change states. */
 MlcTensor *mlc_run_layers(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,
                           MlcSequences sequences, uint32_t from, uint32_t to);
-
-/* Both of those: the last layer's token states, such as for mlc_mean_rows. */
-MlcTensor *mlc_encode(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
-                      MlcSequences sequences);
 
 /*
  * Runs the layers from this one on, which may be none, and gives tanh(pooler(the summary token's

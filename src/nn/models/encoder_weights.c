@@ -31,19 +31,14 @@ uint32_t mlc_longest_sequence(const MlcEncoderShape *shape)
     return MLC_MIN(shape->positions - unused, LONGEST_SEQUENCE);
 }
 
-static bool is_within(uint32_t count, uint32_t most)
-{
-    return count >= 1 && count <= most;
-}
-
 static bool is_possible(const MlcEncoderShape *shape)
 {
     return shape->family < MLC_FAMILY_COUNT && shape->activation < MLC_ACTIVATION_COUNT &&
            shape->precision <= MLC_PRECISION_INT8 &&
-           is_within(shape->vocabulary, MLC_MAX_VOCABULARY) &&
-           is_within(shape->positions, MLC_MAX_POSITIONS) &&
-           is_within(shape->layers, MLC_MAX_LAYERS) && is_within(shape->width, MLC_MAX_WIDTH) &&
-           is_within(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->heads >= 1 &&
+           mlc_is_size(shape->vocabulary, MLC_MAX_VOCABULARY) &&
+           mlc_is_size(shape->positions, MLC_MAX_POSITIONS) &&
+           mlc_is_size(shape->layers, MLC_MAX_LAYERS) && mlc_is_size(shape->width, MLC_MAX_WIDTH) &&
+           mlc_is_size(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->heads >= 1 &&
            shape->width % shape->heads == 0 &&
            mlc_all_within(&shape->epsilon, 1, MLC_LEAST_EPSILON, 1) &&
            (shape->family != MLC_ROBERTA || shape->padding_id < shape->positions - 1) &&
@@ -130,35 +125,12 @@ bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPre
            mlc_write_weights(writer, 0, &encoder->weights, precision);
 }
 
-/* The tuned weights are those from this place to the end of the list. */
-static size_t first_tuned(const MlcEncoder *encoder, uint32_t top_layers)
-{
-    uint32_t layers = encoder->shape.layers;
-    if (top_layers > layers)
-        return 0;
-    const MlcLinear *first =
-        top_layers ? &encoder->layers[layers - top_layers].queries : &encoder->pooler;
-    size_t place = 0;
-    while (encoder->weights.list.items[place] != &first->matrix)
-        place++;
-    return place;
-}
-
 bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned)
 {
-    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
-        if (!mlc_list_weight(tuned, encoder->weights.list.items[i]))
-            return false;
-    }
-    return true;
-}
-
-bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers)
-{
-    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
-        MlcWeight *weight = encoder->weights.list.items[i];
-        if (!weight->trained && !mlc_make_trainable(encoder->weights.arena, weight))
-            return false;
-    }
-    return true;
+    uint32_t layers = encoder->shape.layers;
+    const MlcWeight *first = &encoder->tokens;
+    if (top_layers <= layers)
+        first = top_layers ? &encoder->layers[layers - top_layers].queries.matrix
+                           : &encoder->pooler.matrix;
+    return mlc_list_weights_from(&encoder->weights, first, tuned);
 }

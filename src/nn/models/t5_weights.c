@@ -23,22 +23,18 @@ MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t laye
                         .epsilon = 1e-6F};
 }
 
-static bool is_within(uint64_t count, uint32_t most)
-{
-    return count >= 1 && count <= most;
-}
-
 static bool is_possible(const MlcT5Shape *shape)
 {
     return shape->precision <= MLC_PRECISION_INT8 && shape->activation < MLC_ACTIVATION_COUNT &&
            shape->is_gated <= 1 && shape->rescales <= 1 &&
-           is_within(shape->vocabulary, MLC_MAX_VOCABULARY) &&
+           mlc_is_size(shape->vocabulary, MLC_MAX_VOCABULARY) &&
            shape->outputs <= shape->vocabulary && shape->start_id < shape->vocabulary &&
-           shape->end_id < shape->vocabulary && is_within(shape->encoder_layers, MLC_MAX_LAYERS) &&
-           is_within(shape->decoder_layers, MLC_MAX_LAYERS) &&
-           is_within(shape->width, MLC_MAX_WIDTH) &&
-           is_within((uint64_t)shape->heads * shape->head_width, MLC_MAX_WIDTH) &&
-           is_within(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->buckets >= 4 &&
+           shape->end_id < shape->vocabulary &&
+           mlc_is_size(shape->encoder_layers, MLC_MAX_LAYERS) &&
+           mlc_is_size(shape->decoder_layers, MLC_MAX_LAYERS) &&
+           mlc_is_size(shape->width, MLC_MAX_WIDTH) &&
+           mlc_is_size((uint64_t)shape->heads * shape->head_width, MLC_MAX_WIDTH) &&
+           mlc_is_size(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->buckets >= 4 &&
            shape->farthest > shape->buckets / 2 && shape->farthest <= MLC_MAX_POSITIONS &&
            mlc_all_within(&shape->epsilon, 1, MLC_LEAST_EPSILON, 1);
 }
@@ -167,11 +163,5 @@ bool mlc_list_tuned_t5(MlcT5 *t5, uint32_t top_layers, MlcWeights *tuned)
     if (top_layers <= layers)
         first = top_layers ? &t5->encoder.layers[layers - top_layers].self_norm.gain
                            : &t5->encoder.final_norm.gain;
-    bool has_begun = false;
-    for (size_t i = 0; i < t5->weights.list.count; i++) {
-        has_begun |= t5->weights.list.items[i] == first;
-        if (has_begun && !mlc_list_weight(tuned, t5->weights.list.items[i]))
-            return false;
-    }
-    return true;
+    return mlc_list_weights_from(&t5->weights, first, tuned);
 }

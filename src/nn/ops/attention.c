@@ -5,8 +5,7 @@
 /* Rows of scores are padded to whole vectors, so that no loop over one has a slow tail. */
 #define LANES 8
 
-/* A score this far below the best gets no probability, which keeps subnormal numbers out of
- * products. */
+/* A score this far below the best counts for 0, which keeps subnormal numbers out of products. */
 #define NEGLIGIBLE (-50.0F)
 
 typedef struct Attended {

@@ -1,5 +1,4 @@
-/* The operations that read weights. Arrays that they are given must last until the backward pass.
- */
+/* The operations that read weights. */
 #ifndef MLC_NN_OPS_LAYERS_H
 #define MLC_NN_OPS_LAYERS_H
 

@@ -5,8 +5,7 @@
 #include "base/lists.h"
 #include "nn/autograd/graph.h"
 
-/* A logit that no softmax gives a probability to. It is finite, so that sums of logits stay
- * numbers. */
+/* A logit whose probability is 0. It is finite, so that sums of logits stay numbers. */
 #define MLC_MASKED (-1e30F)
 
 /* -log softmax(logits)[targets[row]] */

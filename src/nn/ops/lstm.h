@@ -25,8 +25,7 @@ bool mlc_declare_lstm(MlcWeights *weights, MlcLstm *lstm, uint32_t inputs, uint3
 MlcTensor *mlc_run_lstm(MlcGraph *graph, const MlcLstm *lstm, MlcTensor *inputs,
                         MlcSequences sequences, bool reverses, MlcLstmState *state);
 
-/* The same where token i has the input in row picks[i], so that a repeated one is projected once.
- */
+/* The same where token i has the input in row picks[i], so a repeated one is projected once. */
 MlcTensor *mlc_run_lstm_on_picks(MlcGraph *graph, const MlcLstm *lstm, MlcTensor *inputs,
                                  const uint32_t *picks, MlcSequences sequences, bool reverses,
                                  MlcLstmState *state);

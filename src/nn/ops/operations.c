@@ -58,7 +58,7 @@ static void factor_backward(MlcGraph *graph, const MlcTensor *product, MlcTensor
               adds);
 }
 
-static void times_backward(MlcGraph *graph, const void *record)
+static void mul_backward(MlcGraph *graph, const void *record)
 {
     const Record *product = record;
     factor_backward(graph, product->result, product->a, product->b);
@@ -70,7 +70,7 @@ MlcTensor *mlc_mul(MlcGraph *graph, MlcTensor *a, MlcTensor *b)
     MlcTensor *product = shaped_like(graph, a, b);
     if (product)
         times(graph->ctx, product->values, a->values, b->values, mlc_value_count(a), false);
-    return MLC_RECORD(graph, product, times_backward, Record, product, a, b);
+    return MLC_RECORD(graph, product, mul_backward, Record, product, a, b);
 }
 
 typedef struct MaskRecord {
@@ -148,10 +148,10 @@ MlcTensor *mlc_softmax(MlcGraph *graph, MlcTensor *x)
     return MLC_RECORD(graph, probs, softmax_backward, Record, probs, x, NULL);
 }
 
-typedef struct ProductRecord {
+typedef struct MatmulRecord {
     MlcTensor *result, *a, *b;
     bool transposes;
-} ProductRecord;
+} MatmulRecord;
 
 static MlcOperand operand(const float *values, const MlcTensor *shape, bool transposes)
 {
@@ -169,9 +169,9 @@ static void add_product(MlcGraph *graph, MlcTensor *target, size_t depth, MlcOpe
                                         gradients, target->columns, adds});
 }
 
-static void product_backward(MlcGraph *graph, const void *record)
+static void matmul_backward(MlcGraph *graph, const void *record)
 {
-    const ProductRecord *product = record;
+    const MatmulRecord *product = record;
     MlcTensor *result = product->result, *a = product->a, *b = product->b;
     MlcOperand gradients = operand(result->gradients, result, false);
     add_product(graph, a, result->columns, gradients, operand(b->values, b, !product->transposes));
@@ -191,7 +191,7 @@ MlcTensor *mlc_matmul(MlcGraph *graph, MlcTensor *a, MlcTensor *b, bool transpos
                        (MlcGemm){a->rows, result->columns, a->columns, operand(a->values, a, false),
                                  operand(b->values, b, transposes), result->values, result->columns,
                                  false});
-    return MLC_RECORD(graph, result, product_backward, ProductRecord, result, a, b, transposes);
+    return MLC_RECORD(graph, result, matmul_backward, MatmulRecord, result, a, b, transposes);
 }
 
 typedef struct PartRecord {
@@ -257,7 +257,7 @@ typedef struct MeanRecord {
 } MeanRecord;
 
 /* Adds each sequence's rows to its mean, or the other way round, over the sequence's length. */
-MLC_CPU_VARIANTS(prob_out,
+MLC_CPU_VARIANTS(add_means,
                  (float *means, float *rows, size_t columns, MlcSequences sequences, bool up),
                  (means, rows, columns, sequences, up))
 {
@@ -275,14 +275,14 @@ static void mean_backward(MlcGraph *graph, const void *record)
     const MeanRecord *mean = record;
     float *gradients = mlc_gradients_of(graph, mean->x);
     if (gradients)
-        prob_out(graph->ctx, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
-                 false);
+        add_means(graph->ctx, mean->means->gradients, gradients, mean->x->columns, mean->sequences,
+                  false);
 }
 
 MlcTensor *mlc_mean_rows(MlcGraph *graph, MlcTensor *x, MlcSequences sequences)
 {
     MlcTensor *means = x ? mlc_zeros(graph, sequences.count, x->columns) : NULL;
     if (means)
-        prob_out(graph->ctx, means->values, x->values, x->columns, sequences, true);
+        add_means(graph->ctx, means->values, x->values, x->columns, sequences, true);
     return MLC_RECORD(graph, means, mean_backward, MeanRecord, means, x, sequences);
 }

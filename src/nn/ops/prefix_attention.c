@@ -137,8 +137,7 @@ static void add_path_loss(MlcGraph *graph, const Attended *attended, uint32_t ro
     graph->loss += loss->scales[row] * off_path;
 }
 
-/* Turns the gradients that dropout passed back to a token's probabilities into those of its scores.
- */
+/* Turns the gradients of a token's probabilities, after dropout, into those of its scores. */
 MLC_INLINE void scores_backward(const Attended *attended, const Token *token, uint32_t row,
                                 float *gradients)
 {

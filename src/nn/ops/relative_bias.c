@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-/* A distance that lies exactly on a bucket's lower edge stays there, however the logarithm rounds.
- */
+/* A distance exactly on a bucket's lower edge stays there, however the logarithm rounds. */
 #define EDGE_MARGIN 1e-9
 
 uint32_t mlc_distance_bucket(const MlcRelativeBias *bias, int32_t offset)

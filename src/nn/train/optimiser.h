@@ -26,8 +26,7 @@ typedef struct MlcOptimiser {
 bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
                          MlcOptimiser *optimiser);
 
-/* Sums the shards, updates the weights, and zeroes the shards. A *norm that is not finite changes
- * no weight. */
+/* Sums and zeroes the shards, and updates the weights unless *norm is not finite. */
 bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm);
 
 #endif

@@ -4,10 +4,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/parallel.h"
 #include "nn/kernels/blas.h"
-#include "nn/train/batches.h"
 #include "nn/train/checkpoint.h"
+#include "nn/train/optimiser.h"
 
 #define MOST_EPOCHS_FACTOR 10
 #define PROGRESS_UNITS 1000000
@@ -28,13 +29,25 @@ typedef struct Position {
     uint64_t has_ended;
 } Position;
 
+/* One thread's part of a batch. Rows are assigned by cost alone, so timing changes no sum. */
+typedef struct Shard {
+    _Alignas(MLC_CACHE_LINE) MlcGraph graph;
+    MlcIds rows;
+    uint64_t cost;
+    bool learns;
+    double loss;
+    MlcF1Sums f1;
+} Shard;
+
 typedef struct Trainer {
     MlcArena *arena;
     const MlcTrainingTask *task;
     uint32_t epoch_count, batch_count;
     uint32_t *order; /* the training rows as this epoch has them, and then the held-out rows */
     MlcOptimiser optimiser;
-    MlcBatcher batcher;
+    Shard *shards; /* as many as the optimiser's */
+    MLC_VECTOR(MlcSortItem) by_cost;
+    float scale; /* of this batch's losses */
 
     Position position;
     MlcEpoch *epochs;
@@ -112,10 +125,17 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
     uint32_t shards = (uint32_t)MLC_MIN(trainer->arena->ctx->threads, options->batch_size);
     trainer->file.path = task->budget->checkpoint_path;
     trainer->file.fingerprint = mlc_derive_seed(task->fingerprint, task->seed);
-    return trainer->order &&
-           mlc_start_optimiser(trainer->arena, task->weights, shards, &trainer->optimiser) &&
-           mlc_start_batcher(trainer->arena, task, &trainer->optimiser, blas, &trainer->batcher) &&
-           gather_state(trainer);
+    trainer->shards = MLC_NEW(trainer->arena, Shard, shards);
+    if (!trainer->order || !trainer->shards ||
+        !mlc_start_optimiser(trainer->arena, task->weights, shards, &trainer->optimiser))
+        return false;
+    for (uint32_t i = 0; i < shards; i++) {
+        MlcGraph *graph = &trainer->shards[i].graph;
+        *graph = mlc_graph_in(trainer->arena);
+        graph->gradients = &trainer->optimiser.shards[i];
+        graph->blas = blas;
+    }
+    return gather_state(trainer);
 }
 
 /* The checksum shows only that the file is whole. Another release may have written it. */
@@ -210,6 +230,94 @@ static bool refuse_divergence(const Trainer *trainer)
                     trainer->position.epoch + 1, trainer->task->options->learning_rate);
 }
 
+/* The costliest row goes to the shard with the least so far, and so on. */
+static bool assign_rows(Trainer *trainer, MlcList rows)
+{
+    const MlcTrainingTask *task = trainer->task;
+    if (!MLC_RESERVE(trainer->arena, &trainer->by_cost, rows.count))
+        return false;
+    MlcSortItem *by_cost = trainer->by_cost.items;
+    double loss_weights = 0;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        by_cost[i] = (MlcSortItem){.major = ~task->costs[rows.ids[i]], .payload = rows.ids[i]};
+        loss_weights += task->loss_weights[rows.ids[i]];
+    }
+    trainer->scale = loss_weights > 0 ? (float)(1 / loss_weights) : 0;
+    if (!mlc_sort_items(trainer->arena->ctx, by_cost, rows.count))
+        return false;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        Shard *lightest = trainer->shards;
+        for (Shard *shard = lightest; shard < trainer->shards + trainer->optimiser.shard_count;
+             shard++)
+            lightest = shard->cost < lightest->cost ? shard : lightest;
+        lightest->cost += task->costs[by_cost[i].payload];
+        if (!MLC_PUSH(trainer->arena, &lightest->rows, by_cost[i].payload))
+            return false;
+    }
+    return true;
+}
+
+/* Micro-batches of about one size, since a small remainder would run slowly. */
+static uint32_t next_micro_batch(const MlcTrainingTask *task, const uint32_t *rows, size_t count,
+                                 uint64_t *cost_left)
+{
+    uint64_t limit = MLC_MAX(task->micro_batch_cost, 1), cost = task->costs[rows[0]];
+    uint64_t even = *cost_left / MLC_MAX(mlc_divide_up(*cost_left, limit), 1);
+    uint32_t taken = 1;
+    for (; taken < count && cost <= even && cost + task->costs[rows[taken]] <= limit; taken++)
+        cost += task->costs[rows[taken]];
+    *cost_left -= cost;
+    return taken;
+}
+
+static bool run_shard(void *context, size_t index, int worker)
+{
+    (void)worker;
+    const Trainer *trainer = context;
+    const MlcTrainingTask *task = trainer->task;
+    Shard *shard = &trainer->shards[index];
+    MlcGraph *graph = &shard->graph;
+    MlcMicroBatch micro = {.scale = trainer->scale, .f1 = shard->learns ? NULL : &shard->f1};
+    MlcFloatMode mode = mlc_flush_tiny_floats();
+    bool ran = true;
+    for (size_t done = 0; ran && done < shard->rows.count; done += micro.count) {
+        micro.rows = shard->rows.items + done;
+        micro.count = next_micro_batch(task, micro.rows, shard->rows.count - done, &shard->cost);
+        mlc_clear_graph(graph);
+        graph->records = shard->learns;
+        ran = task->add_loss(task->context, graph, &micro) && mlc_backward(graph);
+        shard->loss += graph->loss;
+    }
+    mlc_restore_float_mode(mode);
+    return ran;
+}
+
+/* Gives the rows' mean loss. Held-out rows add to f1, and without it rows add to the gradients. */
+static bool run_batch(Trainer *trainer, MlcList rows, MlcF1Sums *f1, double *loss)
+{
+    uint32_t count = trainer->optimiser.shard_count;
+    uint64_t seed = f1 ? 0 : mlc_derive_seed(~trainer->task->seed, trainer->optimiser.steps);
+    for (uint32_t i = 0; i < count; i++) {
+        Shard *shard = &trainer->shards[i];
+        *shard = (Shard){.graph = shard->graph, .rows = shard->rows, .learns = !f1};
+        shard->rows.count = 0;
+        shard->graph.random.state = mlc_derive_seed(seed, i);
+    }
+    if (!assign_rows(trainer, rows) ||
+        !mlc_parallel(trainer->arena->ctx, count, run_shard, trainer))
+        return false;
+    *loss = 0;
+    for (const Shard *shard = trainer->shards; shard < trainer->shards + count; shard++) {
+        *loss += shard->loss;
+        if (f1) {
+            f1->true_positives += shard->f1.true_positives;
+            f1->predicted += shard->f1.predicted;
+            f1->actual += shard->f1.actual;
+        }
+    }
+    return true;
+}
+
 static bool take_step(Trainer *trainer)
 {
     const MlcTrainingTask *task = trainer->task;
@@ -220,9 +328,7 @@ static bool take_step(Trainer *trainer)
     double rate = options->learning_rate * schedule_factor(trainer), loss, norm;
     MlcUpdate update = {(float)rate, (float)(rate * options->embedding_rate_factor),
                         (float)options->weight_decay, (float)options->clip_norm};
-    if (!mlc_train_batch(&trainer->batcher, rows,
-                         mlc_derive_seed(~task->seed, trainer->optimiser.steps), &loss) ||
-        !mlc_optimise(&trainer->optimiser, update, &norm))
+    if (!run_batch(trainer, rows, NULL, &loss) || !mlc_optimise(&trainer->optimiser, update, &norm))
         return false;
     trainer->position.batch++;
     trainer->position.seconds = mlc_now() - trainer->started;
@@ -245,8 +351,8 @@ static bool validate(Trainer *trainer, MlcEpoch *epoch)
     const MlcTrainingTask *task = trainer->task;
     Position *position = &trainer->position;
     MlcList rows = {trainer->order + task->row_count, task->held_out_count};
-    MlcF1Sums f1;
-    if (!mlc_validate_batch(&trainer->batcher, rows, &epoch->validation_loss, &f1))
+    MlcF1Sums f1 = {0};
+    if (!run_batch(trainer, rows, &f1, &epoch->validation_loss))
         return false;
     if (!isfinite(epoch->validation_loss))
         return refuse_divergence(trainer);

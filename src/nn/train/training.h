@@ -1,8 +1,8 @@
 /*
  * The training loop of every neural network. A method describes its rows and its loss in an
- * MlcTrainingTask (task.h), and calls mlc_train_network.
+ * MlcTrainingTask, and calls mlc_train_network.
  *
- * Each step splits a shuffled batch among the threads by the rows' costs (batches.h). A thread has
+ * Each step splits a shuffled batch among the threads by the rows' costs. A thread has
  * its own tape and gradients, and works in micro-batches, so memory does not grow with batch_size.
  * AdamW then sums the gradients and updates the weights (optimiser.h). A loss or a gradient that is
  * not finite is an ordinary error.
@@ -17,8 +17,10 @@
 #ifndef MLC_NN_TRAIN_TRAINING_H
 #define MLC_NN_TRAIN_TRAINING_H
 
+#include "base/budget.h"
+#include "base/history.h"
 #include "base/options.h"
-#include "nn/train/task.h"
+#include "nn/autograd/graph.h"
 
 typedef enum MlcSchedule {
     MLC_SCHEDULE_LINEAR,
@@ -69,6 +71,41 @@ typedef struct MlcTrainingOptions {
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
      .help = "The share of activations that training drops."}
 /* clang-format on */
+
+/* The validation score is 2 * true_positives / (predicted + actual), which is micro-F1. */
+typedef struct MlcF1Sums {
+    uint64_t true_positives, predicted, actual;
+} MlcF1Sums;
+
+/* Some rows of a batch. The held-out rows are numbered on from the training rows. */
+typedef struct MlcMicroBatch {
+    const uint32_t *rows; /* costliest first */
+    uint32_t count;
+    float scale;   /* 1 / the sum of the whole batch's loss weights */
+    MlcF1Sums *f1; /* to add to for held-out rows, and else NULL */
+} MlcMicroBatch;
+
+typedef struct MlcTrainingTask {
+    const MlcWeights *weights; /* those to train, each with values of its own */
+    const MlcTrainingOptions *options;
+    uint32_t row_count, held_out_count;
+
+    /* Both are [row_count + held_out_count]. */
+    const uint32_t *costs;     /* in tokens, say; threads get equal sums */
+    const float *loss_weights; /* what a row counts for in a mean loss, such as its weight */
+    uint32_t micro_batch_cost; /* the most that is on a tape at once, unless one row costs more */
+
+    /* Runs the network forwards on any thread, and adds the rows' losses times micro->scale. */
+    bool (*add_loss)(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
+    void *context;
+
+    uint64_t seed;
+    uint64_t fingerprint; /* of the rows and the options; a file with another is not resumed */
+    MlcBudget *budget;
+    MlcHistory *history;
+    const char *phase;
+    MlcSpan span;
+} MlcTrainingTask;
 
 /* The epochs that the schedule is laid out for. There is at least one row. */
 uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
