@@ -1,10 +1,36 @@
-/* A model's labels, numbered in byte order, with the number of training rows that carried each. */
+/*
+ * src/labels turns the labels that users give into numbers, and measures predictions against them.
+ *
+ * In training, reader.h splits each row's value into labels, also where a list was saved as text
+ * (list_text.h), and spelling.h says when two are the same. They are gathered in a label set, and
+ * junction.h merges the rows that a join gave for one text. The labels that are kept make the
+ * dictionary, which is stored with their parents (hierarchy.h). The layers above use its numbers.
+ * These follow byte order, so that they, and ties between labels, do not depend on the rows' order.
+ *
+ * In a call, finder.h looks up the labels of a filter or an evaluation, and metrics.h sums how well
+ * they were predicted. Labels that only look alike are never merged, since they may differ on
+ * purpose: lookalikes.h raises a notice with the SQL that would merge them.
+ */
 #ifndef MLC_LABELS_DICTIONARY_H
 #define MLC_LABELS_DICTIONARY_H
 
 #include "base/image.h"
-#include "labels/label_set.h"
+#include "base/key_table.h"
 
+#define MLC_MAX_LABELS 10000000
+
+/* A growing set, numbered in order of first sight. Start it as (MlcLabelSet){.arena = ...}. */
+typedef struct MlcLabelSet {
+    MlcArena *arena;
+    MLC_VECTOR(MlcText) labels;
+    MlcKeyTable table;
+    MlcPool bytes;
+} MlcLabelSet;
+
+/* Copies the label if it is new. */
+bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id);
+
+/* A model's labels, numbered in byte order. A label's support is its number of training rows. */
 typedef struct MlcDictionary {
     uint32_t count;
     const uint64_t *starts; /* [count + 1], into bytes */

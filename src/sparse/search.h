@@ -8,23 +8,22 @@
 #define MLC_SPARSE_SEARCH_H
 
 #include "base/top.h"
-#include "sparse/hits.h"
+#include "sparse/search_kernels.h"
 
 typedef struct MlcSearchRequest {
     uint64_t k;
-    uint32_t beam; /* doubles for as long as it yields fewer than k results */
+    uint32_t beam; /* doubles until it yields k results, for a large k or a filter */
     /* Rank the nodes of this level. At tree.level_count, the results are labels. */
     uint32_t level;
     const bool *eligible; /* [labels], or NULL for all */
     const float *dense;   /* the query's dense part, where the ranker has weights for one */
 
     /*
-     * To rule out a node takes a scan of its labels. verdicts, which is [nodes], zeroed at first
-     * and kept for one ranker, saves that for later searches with the same print. With a print of
-     * 0, it is not used.
+     * To rule out a node takes a scan of its labels. The cache, which is [nodes], zeroed at first
+     * and kept for one ranker, saves that for later searches with the same hash, unless that is 0.
      */
     uint64_t eligible_hash;
-    uint64_t *verdicts;
+    uint64_t *eligibility_cache;
 } MlcSearchRequest;
 
 /* An inner node whose children have been scored. */

@@ -4,7 +4,7 @@
  * Each character of a script without spaces, and each pictograph, is a token of its own. Invalid
  * bytes separate words.
  *
- * Stored models hold the hashes of these words, so the rules are part of the format.
+ * Stored models hold the hashes of these words, so see tokens.h before changing a rule.
  */
 #ifndef MLC_TEXT_WORDS_H
 #define MLC_TEXT_WORDS_H
@@ -52,5 +52,15 @@ static inline uint64_t mlc_hash_word(const uint8_t *spelling, size_t length)
     return length <= MLC_SHORT_WORD ? mlc_hash_short_word(mlc_load_short_word(spelling, length))
                                     : mlc_hash_bytes(spelling, length);
 }
+
+#define MLC_EDGE_BLOCK 64
+
+/*
+ * The first pass. It lower-cases ASCII in place, and lists the start and end of each run of ASCII
+ * letters, digits and bytes above 127. length is a multiple of MLC_EDGE_BLOCK, and the last byte is
+ * zero. edges has room for length entries. Returns how many it holds.
+ */
+size_t mlc_find_word_edges_portable(uint8_t *text, size_t length, uint32_t *edges);
+size_t mlc_find_word_edges_avx2(uint8_t *text, size_t length, uint32_t *edges);
 
 #endif

@@ -9,6 +9,7 @@
 #include "../unit/specimens.h"
 #include "methods/method.h"
 #include "methods/registry.h"
+#include "model/predict/call_options.h"
 #include "uses.h"
 
 #define MAX_PAIRS 12

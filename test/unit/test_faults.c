@@ -9,6 +9,7 @@
 #include "model/eval/truth.h"
 #include "specimens.h"
 #include "methods/hia_t5/tokenize.h"
+#include "model/predict/call_options.h"
 #include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
 

@@ -1,10 +1,10 @@
-/* Every AVX2 kernel against its portable twin. */
+/* Every AVX2 kernel against its portable variant. */
 #include "base/cpu.h"
 #include "random_rows.h"
 #include "sparse/quantize.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 #include "text/vocabulary.h"
-#include "text/word_edges.h"
+#include "text/words.h"
 
 /* Elsewhere the AVX2 names must still link, though every test is then skipped. */
 #if MLC_HAVE_AVX2

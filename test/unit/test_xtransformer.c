@@ -1,5 +1,4 @@
-/* X-Transformer's stages, with tiny pretrained models. test_failures and test_image cover it too.
- */
+/* X-Transformer's stages, on tiny pretrained models. test_failures and test_image cover it too. */
 #include <unistd.h>
 
 #include "methods/xtransformer/head_fit.h"
@@ -7,6 +6,8 @@
 #include "find_metric.h"
 #include "gradient_check.h"
 #include "loaded_encoder.h"
+#include "model/predict/abilities.h"
+#include "model/predict/predict.h"
 #include "tiny_pretrained.h"
 #include "topics.h"
 

@@ -47,18 +47,18 @@ static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Tr
                "name it in the option \"pretrained\".",
                "training a small T5 from scratch");
     const MlcDataset *data = request->data;
-    MlcFreshVocabulary vocabulary = {.texts = data->texts,
+    MlcWordpieceCorpus vocabulary = {.texts = data->texts,
                                      .text_count = data->row_count,
                                      .max_tokens = (size_t)options->max_tokens,
                                      .most_words = (size_t)options->vocabulary_size,
                                      .names = data->node_names,
                                      .name_count = data->nodes.label_count,
                                      .marks = "0123456789_/-*:.,'&+#()"};
-    if (!mlc_make_fresh_subwords(arena, &vocabulary, &trained->subwords, &hia->subwords))
+    if (!mlc_train_wordpiece(arena, &vocabulary, &trained->subwords, &hia->subwords))
         return false;
     hia->t5.shape = mlc_fresh_t5_shape(
         hia->subwords.size, (uint32_t)mlc_round_up(options->width, 32), (uint32_t)options->layers);
-    hia->t5.shape.end_id = MLC_FRESH_END_ID;
+    hia->t5.shape.end_id = MLC_WORDPIECE_SEP_ID;
     return true;
 }
 

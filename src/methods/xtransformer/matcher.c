@@ -1,7 +1,7 @@
 #include "methods/xtransformer/matcher.h"
 
 #include "sparse/dense.h"
-#include "sparse/scores.h"
+#include "sparse/search_kernels.h"
 
 #define HEAD_STDDEV 0.02F
 

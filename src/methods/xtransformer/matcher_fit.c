@@ -27,7 +27,7 @@ typedef struct Fitting {
     MlcLists clusters;
     float *loss_weights;
 
-    bool needs_first_pass, has_final_embeddings;
+    bool has_label_text_loss, needs_first_pass, has_final_embeddings;
     MlcSpan span;
     double time_done, time_total;
     double started, first_pass_seconds;
@@ -43,7 +43,7 @@ static bool open_encoder(Fitting *fitting)
                    "A pretrained encoder is far more accurate. Import one with "
                    "mlc_import_pretrained, and name it in the option pretrained.",
                    "training a small transformer from scratch");
-        MlcFreshVocabulary vocabulary = {.texts = request->data->texts,
+        MlcWordpieceCorpus vocabulary = {.texts = request->data->texts,
                                          .text_count = request->data->row_count,
                                          .max_tokens = (size_t)options->max_tokens,
                                          .most_words = (size_t)options->vocabulary_size};
@@ -159,11 +159,6 @@ static bool set_up(Fitting *fitting)
         fitting->loss_weights[row] = mlc_xt_row(request, row).weight;
     }
     return true;
-}
-
-static bool has_label_text_loss(const Fitting *fitting)
-{
-    return fitting->tuned_layers > 0 && fitting->options->label_text_weight > 0;
 }
 
 static bool fits_head(const Fitting *fitting)
@@ -402,7 +397,7 @@ static bool make_last_pass(Fitting *fitting)
     return store_matcher(fitting) &&
            (fitting->has_final_embeddings ||
             embed_corpus(fitting, fitting->fitted->matcher.text.encoder,
-                         !has_label_text_loss(fitting), last_pass_time(fitting)));
+                         !fitting->has_label_text_loss, last_pass_time(fitting)));
 }
 
 bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan span,
@@ -420,7 +415,9 @@ bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan s
                        .started = mlc_now()};
     if (!set_up(&fitting))
         return false;
-    fitting.needs_first_pass = fits_head(&fitting) || has_label_text_loss(&fitting) ||
+    fitting.has_label_text_loss =
+        fitting.tuned_layers > 0 && fitting.options->label_text_weight > 0;
+    fitting.needs_first_pass = fits_head(&fitting) || fitting.has_label_text_loss ||
                                fitting.options->label_embedding != MLC_XT_PIFA;
     fitting.time_total = fitting.needs_first_pass + 2 * QUICK_STEP_TIME + tuning_time(&fitting) +
                          last_pass_time(&fitting);

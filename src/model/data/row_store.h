@@ -3,7 +3,7 @@
 #define MLC_MODEL_DATA_ROW_STORE_H
 
 #include "base/lists.h"
-#include "labels/label_set.h"
+#include "labels/dictionary.h"
 #include "model/options.h"
 #include "model/row.h"
 #include "text/tokens.h"
@@ -17,7 +17,7 @@ typedef struct MlcStoredRow {
     MlcText text;
     float weight;
     uint8_t split;  /* an MlcSplit */
-    uint8_t fold;   /* the trial fit that holds it out */
+    uint8_t fold;   /* the fold model that holds it out */
     bool is_repeat; /* not measured, since a copy of it is measured or learnt */
 } MlcStoredRow;
 

@@ -1,4 +1,5 @@
-/* What a model can do, which is what any of its members declares. */
+#include "model/predict/abilities.h"
+
 #include <stdio.h>
 
 #include "methods/registry.h"

@@ -41,13 +41,13 @@ bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTex
            MLC_DAMAGED(reader->ctx, "encoder");
 }
 
-bool mlc_declare_text_encoder(MlcArena *arena, const MlcFreshVocabulary *vocabulary, uint32_t width,
+bool mlc_declare_text_encoder(MlcArena *arena, const MlcWordpieceCorpus *vocabulary, uint32_t width,
                               uint32_t layers, MlcImageReader *tokenizer, MlcTextEncoder *text)
 {
     *text = (MlcTextEncoder){.encoder = MLC_NEW(arena, MlcEncoder, 1),
                              .width = (uint32_t)mlc_round_up(width, 32),
                              .max_tokens = (uint32_t)vocabulary->max_tokens};
-    if (!text->encoder || !mlc_make_fresh_subwords(arena, vocabulary, tokenizer, &text->subwords))
+    if (!text->encoder || !mlc_train_wordpiece(arena, vocabulary, tokenizer, &text->subwords))
         return false;
     MlcEncoderShape shape =
         mlc_fresh_shape(text->subwords.size, text->max_tokens, text->width, layers);

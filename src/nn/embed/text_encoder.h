@@ -17,7 +17,7 @@
 
 #include "nn/embed/state_cache.h"
 #include "nn/models/t5.h"
-#include "text/subword/fresh_subwords.h"
+#include "text/subword/wordpiece_trainer.h"
 
 /* These numbers are part of the format. */
 typedef enum MlcPooling {
@@ -39,7 +39,7 @@ typedef struct MlcTextEncoder {
 bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text);
 
 /* To train from scratch. The weights are only declared. tokenizer is set to its image. */
-bool mlc_declare_text_encoder(MlcArena *arena, const MlcFreshVocabulary *vocabulary, uint32_t width,
+bool mlc_declare_text_encoder(MlcArena *arena, const MlcWordpieceCorpus *vocabulary, uint32_t width,
                               uint32_t layers, MlcImageReader *tokenizer, MlcTextEncoder *text);
 
 /* Appends the tokens' ids to ids, which grows in arena. */
