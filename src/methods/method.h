@@ -1,10 +1,27 @@
 /*
- * What a method must provide. Everything that methods share (splitting, metrics, label names, the
- * image around their sections) is in model/. A new method is a folder and a line in method.c.
+ * A method is one way to rank labels for a text. It sees only numbered labels and its own sections
+ * of a model's image. Folds, label names, ensembles, reranking and calibration are in model/.
+ *
+ * Training fills an MlcFitRequest and calls fit, which adds sections to the image. It does so for
+ * the folds that calibrate the scores, and then for all rows. Prediction calls open once, to get a
+ * view that points into the image, and then read and score for each text.
+ *
+ * To add a method:
+ *
+ *  1. Make methods/NAME/. sgm/ is a small example: options.c, fit.c, and sgm.c, which predicts.
+ *  2. Describe its options in an MlcOption table, which parses, checks and documents them.
+ *  3. Define its MlcMethod. It needs name, options, options_bytes, paper, fit, open, read and
+ *     score. List its abilities, and give it the hooks that those name.
+ *  4. Add it to the table in registry.c. The Makefile finds the files, and SQL needs no change.
+ *  5. Add its options to docs/options.md, which a test compares with the table, and its sections to
+ *     docs/format.md. Train it in test/unit/test_faults.c, which must reach every allocation.
+ *
+ * nn/train/training.h trains a neural network, and nn/embed/text_encoder.h embeds texts.
  */
 #ifndef MLC_METHODS_METHOD_H
 #define MLC_METHODS_METHOD_H
 
+#include "base/budget.h"
 #include "base/candidate.h"
 #include "base/history.h"
 #include "base/image.h"
@@ -16,8 +33,8 @@
 #define MLC_MAX_BEAM 10000
 
 /*
- * The rows to learn from. A row may have no label. Every label has a row, unless the network that
- * is being trained learns labels late.
+ * The rows to learn from. A row may have no label. Every label has a row, unless the method learns
+ * labels late.
  */
 typedef struct MlcDataset {
     uint32_t row_count;
@@ -50,10 +67,11 @@ typedef struct MlcFitRequest {
     const void *options; /* the method's own */
     uint64_t seed;
     MlcSpan span;
+    MlcBudget *budget;
     MlcHistory *history;
     MlcWarmStart *warm_start;
 
-    /* The rest is only for a slow method. */
+    /* The rest is only for a method that trains once. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
     const MlcImageReader *pretrained; /* verified, and set to the member to read; or NULL */
     uint64_t fingerprint;             /* of all else in the request that shapes the result */
@@ -72,35 +90,50 @@ typedef struct MlcScoreRequest {
 typedef struct MlcSequence {
     MlcList nodes;  /* in the order generated; see MlcDataset */
     MlcList labels; /* those that a row would carry; no ids where the method cannot tell */
-    MlcText text;   /* as the decoder spelt it; no bytes where it writes whole labels */
+    MlcText text;   /* as the decoder wrote it; no bytes where it writes whole labels */
     double log_prob;
 } MlcSequence;
 
 /* A method's view of its sections, with its working memory. One thread uses it at a time. */
 typedef void MlcView;
 
+/* What a model is and can do. The layers above ask for these, and never look for a hook. */
+typedef enum MlcAbility {
+    MLC_IS_NEURAL = 1 << 0,         /* a prediction may run a neural network */
+    MLC_RUNS_TRANSFORMER = 1 << 1,  /* and that is a transformer, which takes milliseconds */
+    MLC_READS_WORDS = 1 << 2,       /* its tokens are all those of mlc_read_words */
+    MLC_READS_PAST_TOKENS = 1 << 3, /* the text after its last token counts too */
+    MLC_CAN_RANK_CLUSTERS = 1 << 4,
+    MLC_CAN_GENERATE = 1 << 5,
+    MLC_CAN_EMBED = 1 << 6,
+} MlcAbility;
+
+typedef unsigned MlcAbilities;
+
 typedef struct MlcMethod {
     const char *name;
+    MlcAbilities abilities; /* of every model of the method */
+    /* Optional: those that this model has as well, such as from an encoder that others lack. */
+    MlcAbilities (*more_abilities)(const MlcView *view);
 
     const MlcOption *options;
     size_t options_bytes;
-    /* Optional: given the parsed options, the JSON that stands between the defaults and the user's.
-     */
+    /* Optional: given the parsed options, JSON that overrides the defaults but not the user's. */
     const char *(*preset)(const void *options, uint32_t label_count);
 
     const char *paper; /* the JSON that follows it under "preset": "paper" */
 
-    /* Optional: the name of the model or checkpoint whose weights the options ask for, or NULL. */
+    /* Optional: the name of the model whose weights the options ask for, or NULL. */
     const char *(*pretrained)(const void *options);
 
     /* Optional: a floor on its sections' size, so that too large an ensemble is refused at once. */
     size_t (*least_bytes)(const void *options, const MlcImageReader *pretrained);
 
     /*
-     * A slow method trains its network once. Where rows are held out, it is fitted without them,
-     * and then again with them, with the same labels and the keepsake of the first fit.
+     * It is too slow to train for each fold. Where rows are held out, it is fitted without them,
+     * and then again with them, with the same labels and the warm start of the first fit.
      */
-    bool is_neural;
+    bool trains_once;
 
     /*
      * Its second fit can learn a label that had no row in the first. Rare labels can then be held
@@ -115,8 +148,6 @@ typedef struct MlcMethod {
     MlcView *(*open)(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count);
 
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
-    bool reads_words;       /* the tokens are all those of mlc_read_words */
-    bool reads_past_tokens; /* the text after the last token counts too */
 
     /*
      * Up to k labels with raw log scores, best first, and none where no token is known.
@@ -124,16 +155,16 @@ typedef struct MlcMethod {
      */
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);
 
-    /* Optional: both or neither. Clusters are numbered from 0. */
+    /* For MLC_CAN_RANK_CLUSTERS. Clusters are numbered from 0. */
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);
     MlcList (*cluster_labels)(const MlcView *view, uint32_t cluster);
 
-    /* Optional: both or neither. Up to k sequences, best first, valid until the next call. */
+    /* For MLC_CAN_GENERATE. Up to k sequences, best first, valid until the next call. */
     bool (*generate)(MlcView *view, const MlcScoreRequest *request, const MlcSequence **sequences,
                      size_t *count);
     uint32_t (*node_count)(const MlcView *view);
 
-    /* Optional: the mean of the encoder's token states, valid until the next call. */
+    /* For MLC_CAN_EMBED: the mean of the encoder's token states, valid until the next call. */
     bool (*embed)(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width);
 
     /*
@@ -143,10 +174,9 @@ typedef struct MlcMethod {
     bool (*encode_batch)(MlcView *view, const MlcText *texts, size_t count);
 } MlcMethod;
 
-/* Ends with NULL. The first is the default. */
-extern const MlcMethod *const mlc_methods[];
-
-/* NULL where there is none of that name. */
-const MlcMethod *mlc_find_method(const char *name);
+static inline MlcAbilities mlc_abilities_of(const MlcMethod *method, const MlcView *view)
+{
+    return method->abilities | (method->more_abilities ? method->more_abilities(view) : 0);
+}
 
 #endif

@@ -11,7 +11,8 @@
 
 static double time_of(const MlcRound *round, uint32_t member)
 {
-    return round->trains_neural && round->plan->members[member].method->is_neural ? 1 : QUICK_TIME;
+    return round->trains_neural && round->plan->members[member].method->trains_once ? 1
+                                                                                    : QUICK_TIME;
 }
 
 /* The member's part of the round, from 0 to 1. */
@@ -57,17 +58,18 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     const MlcMemberPlan *member = &round->plan->members[index];
     MlcMemberState *state = &round->states[index];
     MlcSpan turn = turn_of(round, index);
-    state->history.max_seconds = round->max_seconds * (turn.to - turn.from);
+    state->budget.max_seconds = round->max_seconds * (turn.to - turn.from);
     MlcFitRequest request = {.data = &sample->data,
                              .options = member->options,
                              .seed = member->seed,
                              .span = mlc_subspan(round->span, turn.from, turn.to),
+                             .budget = &state->budget,
                              .history = &state->history,
                              .warm_start = &state->warm_start};
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
         return MLC_FAIL(writer->arena->ctx, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
-    if (member->method->is_neural) {
+    if (member->method->trains_once) {
         request.held_out = sample->held_out;
         request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
         request.fingerprint = state->pretrained_hash;

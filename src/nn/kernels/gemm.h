@@ -1,48 +1,28 @@
-/* Dense matrix products. Each runs on the calling thread alone, and takes 64 kB of its stack. */
+/*
+ * The arithmetic under the neural models: dense matrix products (GEMM), in f32 and in int8, and
+ * loops that vectorise (maths.h, cpu_variants.h). Each runs on the calling thread alone. The
+ * context picks the kernels for AVX-512, AVX2 or the baseline CPU. The first two agree to the bit.
+ *
+ * Stored weights are already packed for their kernel (gemm_kernels.h, int8.h), so prediction goes
+ * straight to that, with wider tiles for the one to three rows of a beam. Weights in training
+ * change at every step, and come through mlc_gemm. It hands a large product to OpenBLAS (blas.h).
+ * That packs both operands in every call, which does not pay at the few rows of a recurrent step or
+ * the small size of an attention head. So we do the rest, packing as we go in 64 kB of the stack.
+ *
+ * Our own kernels add up each sum in one order, whatever the number of rows. A prediction therefore
+ * does not depend on the other rows of its batch, to the bit.
+ */
 #ifndef MLC_NN_KERNELS_GEMM_H
 #define MLC_NN_KERNELS_GEMM_H
 
-#include "base/context.h"
-
-/* Element (i, j) is values[i * row_step + j * column_step]. One of the steps is 1. */
-typedef struct MlcOperand {
-    const float *values;
-    size_t row_step, column_step;
-} MlcOperand;
-
-/* A matrix whose rows start step values apart, as it is or transposed. */
-static inline MlcOperand mlc_as_is(const float *values, size_t step)
-{
-    return (MlcOperand){values, step, 1};
-}
-
-static inline MlcOperand mlc_transposed(const float *values, size_t step)
-{
-    return (MlcOperand){values, 1, step};
-}
-
-/* The part of a matrix that starts at this element. */
-static inline MlcOperand mlc_operand_from(MlcOperand matrix, size_t row, size_t column)
-{
-    matrix.values += row * matrix.row_step + column * matrix.column_step;
-    return matrix;
-}
-
-/* result [rows, columns] = left [rows, depth] * right [depth, columns]. Any size may be 0. */
-typedef struct MlcProduct {
-    size_t rows, columns, depth;
-    MlcOperand left, right;
-    float *result;
-    size_t result_step;
-    bool adds; /* to what the result holds */
-} MlcProduct;
+#include "nn/kernels/gemm_args.h"
 
 typedef struct MlcBlas MlcBlas;
 
 /*
  * blas may be NULL, and then a row of the result does not depend on the other rows, to the bit.
- * A large product polls the run, and leaves the result unfinished once that has failed.
+ * A large product polls the context, and leaves the result unfinished once that has failed.
  */
-void mlc_multiply(MlcContext *ctx, const MlcBlas *blas, const MlcProduct *product);
+void mlc_gemm(MlcContext *ctx, const MlcBlas *blas, const MlcGemm *gemm);
 
 #endif

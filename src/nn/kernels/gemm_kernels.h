@@ -1,5 +1,5 @@
 /*
- * The f32 kernels behind mlc_multiply and mlc_project. A panel is 16 columns of a right operand,
+ * The f32 kernels behind mlc_gemm and mlc_project. A panel is 16 columns of a right operand,
  * laid out as [depth][16], so that each step of a product reads one cache line of it.
  *
  * Every sum runs from zero in order of depth, whatever the shape of the tile that holds it. That
@@ -8,9 +8,8 @@
 #ifndef MLC_NN_KERNELS_GEMM_KERNELS_H
 #define MLC_NN_KERNELS_GEMM_KERNELS_H
 
-#include "base/bits.h"
 #include "base/cpu.h"
-#include "nn/kernels/gemm.h"
+#include "nn/kernels/gemm_args.h"
 
 #define MLC_PANEL_WIDTH ((size_t)16)
 #define MLC_TILE_ROWS ((size_t)6)
@@ -24,30 +23,29 @@ void mlc_pack_panel_portable(MlcOperand right, size_t depth, size_t columns, flo
 void mlc_pack_panel_avx2(MlcOperand right, size_t depth, size_t columns, float *panel);
 
 /*
- * A product whose right operand is in whole panels: its row_step leads to a panel's next line, and
- * panel_step to the next panel. It has at least one row. bias is [columns], or NULL.
+ * A product whose right operand is in whole panels: its row_stride leads to a panel's next line,
+ * and panel_stride to the next panel. It has at least one row. bias is [columns], or NULL.
  */
-void mlc_multiply_panels_portable(const MlcProduct *product, size_t panel_step, const float *bias);
-void mlc_multiply_panels_avx2(const MlcProduct *product, size_t panel_step, const float *bias);
-void mlc_multiply_panels_avx512(const MlcProduct *product, size_t panel_step, const float *bias);
+void mlc_gemm_kernel_portable(const MlcGemm *gemm, size_t panel_stride, const float *bias);
+void mlc_gemm_kernel_avx2(const MlcGemm *gemm, size_t panel_stride, const float *bias);
+void mlc_gemm_kernel_avx512(const MlcGemm *gemm, size_t panel_stride, const float *bias);
 
-static inline void mlc_multiply_panels(const MlcContext *ctx, const MlcProduct *product,
-                                       size_t panel_step, const float *bias)
+static inline void mlc_gemm_kernel(const MlcContext *ctx, const MlcGemm *gemm, size_t panel_stride,
+                                   const float *bias)
 {
-    MLC_PICK_WIDEST(ctx, mlc_multiply_panels_avx512, mlc_multiply_panels_avx2,
-                    mlc_multiply_panels_portable)
-    (product, panel_step, bias);
+    MLC_PICK_WIDEST(ctx, mlc_gemm_kernel_avx512, mlc_gemm_kernel_avx2, mlc_gemm_kernel_portable)
+    (gemm, panel_stride, bias);
 }
 
 /* The part of an f32 product whose sums a fast kernel keeps in registers. */
 typedef struct MlcTile {
-    const MlcProduct *product;
+    const MlcGemm *gemm;
     const float *bias;
     size_t row, column;
     const float *panel;
-    size_t panel_step;
+    size_t panel_stride;
     uintptr_t ahead; /* what to prefetch; not a pointer, as it may pass the operand's end */
-    size_t ahead_step;
+    size_t ahead_stride;
     size_t stream_gap; /* between the panels that AVX2 prefetches in turn */
 } MlcTile;
 
@@ -59,37 +57,8 @@ static inline size_t mlc_next_tile_rows(size_t remaining)
                                            : MLC_TILE_ROWS;
 }
 
-/* The part of a product that gives these rows. */
-static inline MlcProduct mlc_product_rows(MlcProduct product, size_t first, size_t most)
-{
-    product.rows = MLC_MIN(most, product.rows - first);
-    product.left = mlc_operand_from(product.left, first, 0);
-    product.result += first * product.result_step;
-    return product;
-}
-
-/* The same for columns. */
-static inline MlcProduct mlc_product_columns(MlcProduct product, size_t first, size_t most)
-{
-    product.columns = MLC_MIN(most, product.columns - first);
-    product.right = mlc_operand_from(product.right, 0, first);
-    product.result += first;
-    return product;
-}
-
-/* The same for a stretch of the depth. Each after the first adds to those before. */
-static inline MlcProduct mlc_product_depth(MlcProduct product, size_t first, size_t most)
-{
-    product.depth = MLC_MIN(most, product.depth - first);
-    product.left = mlc_operand_from(product.left, 0, first);
-    product.right = mlc_operand_from(product.right, first, 0);
-    product.adds |= first > 0;
-    return product;
-}
-
-/* Puts one row of a panel's sums into the result, from this element on, as far as it has columns.
- */
-void mlc_store_sums(const MlcProduct *product, const float *bias, size_t row, size_t column,
+/* Puts one row of a panel's sums into the result, from this element up to its last column. */
+void mlc_store_sums(const MlcGemm *gemm, const float *bias, size_t row, size_t column,
                     const float *sums);
 
 #endif

@@ -1,6 +1,12 @@
 /*
- * Transformer encoders: BERT (Devlin et al., 2019), which covers MiniLM and DistilBERT; RoBERTa
- * (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang et al., 2019).
+ * The transformers. This header has the encoders: BERT (Devlin et al., 2019), which covers MiniLM
+ * and DistilBERT; RoBERTa (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang
+ * et al., 2019). t5.h has the encoder-decoder. They work on token ids, and know nothing of labels.
+ *
+ * Each has three files. NAME_weights.c declares the weights from a shape, in the order in which
+ * they are stored. NAME_import.c fills them from a Hugging Face folder. NAME.c is the forward pass,
+ * for training and prediction alike. Fine-tuning copies only the top layers' weights. The others
+ * stay in the image, and are kept off the tape.
  *
  * On a graph without blas, a sequence's states do not depend on the other sequences, to the bit.
  * Weights are finite, but hostile ones can still make states that are not.
@@ -8,8 +14,16 @@
 #ifndef MLC_NN_MODELS_ENCODER_H
 #define MLC_NN_MODELS_ENCODER_H
 
-#include "nn/ops/layers.h"
-#include "nn/ops/norm.h"
+#include "nn/hf/folder.h"
+#include "nn/ops/xlnet.h"
+
+/* Bounds on the shape of any transformer that is imported or opened. */
+#define MLC_MAX_VOCABULARY (1U << 22)
+#define MLC_MAX_POSITIONS (1U << 16)
+#define MLC_MAX_LAYERS 128U
+#define MLC_MAX_WIDTH (1U << 13)
+#define MLC_MAX_INNER_WIDTH (1U << 15)
+#define MLC_LEAST_EPSILON 1e-20F
 
 /* These numbers are part of the format. */
 typedef enum MlcFamily {
@@ -30,7 +44,13 @@ typedef struct MlcEncoderShape {
     float epsilon;
 } MlcEncoderShape;
 
-typedef struct MlcEncoderLayer MlcEncoderLayer;
+typedef struct MlcEncoderLayer {
+    MlcLinear queries, keys_and_values, output;
+    MlcRelativeWeights relative; /* only XLNet's */
+    MlcNorm attention_norm;
+    MlcLinear up, down;
+    MlcNorm feed_forward_norm;
+} MlcEncoderLayer;
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcEncoder {
@@ -44,6 +64,9 @@ typedef struct MlcEncoder {
     MlcLinear pooler;
 } MlcEncoder;
 
+/* Give it the folder's arena. A pooler that the folder lacks gets fresh values. */
+bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEncoder *encoder);
+
 /* Its sections are "encoder", and "weights" of index 0. */
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);
 bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPrecision precision);
@@ -52,8 +75,7 @@ bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPre
 MlcEncoderShape mlc_fresh_shape(uint32_t vocabulary, uint32_t positions, uint32_t width,
                                 uint32_t layers);
 
-/* Declares the weights, which hold nothing until mlc_initialise_weights(&encoder->weights, seed).
- */
+/* Declares the weights, which hold nothing until mlc_initialise_weights. */
 bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder);
 
 /* The most tokens that a sequence may have, its special ones included. */
@@ -64,9 +86,6 @@ uint32_t mlc_longest_sequence(const MlcEncoderShape *shape);
  * are, those of the embeddings too. It copies nothing, so memory can be estimated from the list.
  */
 bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned);
-
-/* Makes those same weights trainable. The others stay where they are, and are never recorded. */
-bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers);
 
 /* A bound on a graph's bytes for each token. With 0 top layers, it is that of prediction. */
 size_t mlc_graph_bytes_per_token(const MlcEncoderShape *shape, uint32_t top_layers,
@@ -83,10 +102,6 @@ MlcTensor *mlc_embed_tokens(MlcGraph *graph, const MlcEncoder *encoder, const ui
 /* Runs the layers from and up to, but not including, to. It does not change states. */
 MlcTensor *mlc_run_layers(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,
                           MlcSequences sequences, uint32_t from, uint32_t to);
-
-/* Both of those: the last layer's token states, such as for mlc_mean_rows. */
-MlcTensor *mlc_encode(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
-                      MlcSequences sequences);
 
 /*
  * Runs the layers from this one on, which may be none, and gives tanh(pooler(the summary token's

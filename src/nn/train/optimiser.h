@@ -19,15 +19,14 @@ typedef struct MlcOptimiser {
     uint64_t steps;
 
     MlcArena *arena;
-    MLC_VECTOR(struct MlcPiece) pieces;
+    MLC_VECTOR(struct MlcChunk) chunks;
 } MlcOptimiser;
 
 /* The listed weights are all trained. */
 bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
                          MlcOptimiser *optimiser);
 
-/* Sums the shards, updates the weights, and zeroes the shards. A *norm that is not finite changes
- * no weight. */
+/* Sums and zeroes the shards, and updates the weights unless *norm is not finite. */
 bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm);
 
 #endif

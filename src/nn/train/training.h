@@ -1,11 +1,23 @@
 /*
- * The training loop of every network: shuffled batches shared out among threads, a schedule,
- * validation after each epoch, early stopping, a limit on time, and a file to resume from.
- * The same seed and thread count give the same weights, whether or not the run was resumed.
+ * The training loop of every neural network. A method describes its rows and its loss in an
+ * MlcTrainingTask, and calls mlc_train_network.
+ *
+ * Each step splits a shuffled batch among the threads by the rows' costs. A thread has
+ * its own tape and gradients, and works in micro-batches, so memory does not grow with batch_size.
+ * AdamW then sums the gradients and updates the weights (optimiser.h). A loss or a gradient that is
+ * not finite is an ordinary error.
+ *
+ * After each epoch the held-out rows give a loss and a score. The best-scoring epoch is kept, and
+ * training stops once neither has improved for `patience` epochs. A time limit shortens the
+ * schedule rather than cutting it off, and a job saves checkpoints to resume from (checkpoint.h).
+ *
+ * The same seed and thread count give the same weights, whether or not training was resumed, unless
+ * it ran short of time.
  */
 #ifndef MLC_NN_TRAIN_TRAINING_H
 #define MLC_NN_TRAIN_TRAINING_H
 
+#include "base/budget.h"
 #include "base/history.h"
 #include "base/options.h"
 #include "nn/autograd/graph.h"
@@ -59,46 +71,46 @@ typedef struct MlcTrainingOptions {
      .help = "The fraction of activations that training drops."}
 /* clang-format on */
 
-/* The validation score is 2 * hits / (guesses + truths), which is micro-F1. */
-typedef struct MlcMarks {
-    uint64_t hits, guesses, truths;
-} MlcMarks;
+/* The validation score is 2 * true_positives / (predicted + actual), which is micro-F1. */
+typedef struct MlcF1Sums {
+    uint64_t true_positives, predicted, actual;
+} MlcF1Sums;
 
 /* Some rows of a batch. The held-out rows are numbered on from the training rows. */
-typedef struct MlcPortion {
+typedef struct MlcMicroBatch {
     const uint32_t *rows; /* costliest first */
     uint32_t count;
-    float scale;     /* 1 / the sum of the whole batch's shares */
-    MlcMarks *marks; /* to add to for held-out rows, and else NULL */
-    int worker;      /* below run->threads; no two portions run at once with the same */
-} MlcPortion;
+    float scale;   /* 1 / the sum of the whole batch's loss weights */
+    MlcF1Sums *f1; /* to add to for held-out rows, and else NULL */
+} MlcMicroBatch;
 
-typedef struct MlcCourse {
+typedef struct MlcTrainingTask {
     const MlcWeights *weights; /* those to train, each with values of its own */
     const MlcTrainingOptions *options;
     uint32_t row_count, held_out_count;
 
     /* Both are [row_count + held_out_count]. */
-    const uint32_t *costs; /* in tokens, say; threads get equal sums */
-    const float *shares;   /* what a row counts for in a mean loss, such as its weight */
-    uint32_t portion_cost; /* the most that is on a tape at once, unless one row costs more */
+    const uint32_t *costs;     /* in tokens, say; threads get equal sums */
+    const float *loss_weights; /* what a row counts for in a mean loss, such as its weight */
+    uint32_t micro_batch_cost; /* the most that is on a tape at once, unless one row costs more */
 
-    /* Runs the network forwards on any thread, and adds the rows' losses times portion->scale. */
-    bool (*add_loss)(void *context, MlcGraph *graph, const MlcPortion *portion);
+    /* Runs the network forwards on any thread, and adds the rows' losses times micro->scale. */
+    bool (*add_loss)(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
     void *context;
 
     uint64_t seed;
     uint64_t fingerprint; /* of the rows and the options; a file with another is not resumed */
+    MlcBudget *budget;
     MlcHistory *history;
     const char *phase;
     MlcSpan span;
-} MlcCourse;
+} MlcTrainingTask;
 
 /* The epochs that the schedule is laid out for. There is at least one row. */
 uint32_t mlc_epoch_count(const MlcTrainingOptions *options, uint32_t row_count);
 
 /* Leaves the weights as they were after the best epoch, or with no held-out rows the last. */
-bool mlc_train_network(MlcContext *ctx, const MlcCourse *course);
+bool mlc_train_network(MlcContext *ctx, const MlcTrainingTask *task);
 
 /* The peak bytes of that, for weights that may be only declared, given those of one graph. */
 size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes);
