@@ -1,4 +1,4 @@
--- References to a user's objects that a dump cannot garble. src/pg/reference_types.c has the rules.
+-- References to a user's objects that a dump cannot garble. src/pg/support/reference_types.c has the rules.
 
 CREATE TYPE mlcseq.table_column;
 

@@ -1,11 +1,11 @@
 -- The tables. Only the extension's C code writes them, under a lock on the model's name, so they
 -- need no foreign keys, which would slow both the storing of chunks and a backend's first read.
--- src/pg/catalog_read.c mirrors the columns. On Citus, an upgrade's DDL reaches a worker twice, from
+-- src/pg/catalog/read.c mirrors the columns. On Citus, an upgrade's DDL reaches a worker twice, from
 -- the coordinator and from its own script, so it must be idempotent: ADD COLUMN IF NOT EXISTS.
 
 CREATE TABLE mlcseq.models (
     name text COLLATE "C" PRIMARY KEY,
-    owner mlcseq.role NOT NULL, -- lags behind REASSIGN OWNED; see src/pg/ownership.h
+    owner mlcseq.role NOT NULL, -- lags behind REASSIGN OWNED; see src/pg/catalog/ownership.h
     active_version integer NOT NULL,
     last_version integer NOT NULL, -- outlives a dropped version, so that no number is used twice
     is_public boolean NOT NULL DEFAULT false,

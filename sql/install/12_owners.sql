@@ -1,4 +1,4 @@
--- Models follow REASSIGN OWNED, DROP OWNED and DROP ROLE. src/pg/ownership.h has the rules.
+-- Models follow REASSIGN OWNED, DROP OWNED and DROP ROLE. src/pg/catalog/ownership.h has the rules.
 
 CREATE SCHEMA mlcseq_models;
 

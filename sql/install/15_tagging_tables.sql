@@ -1,6 +1,6 @@
 -- What taggers store. Each row belongs to the tagger whose trigger has that id in its arguments.
 
--- Rows that wait for a background worker, or have failed. src/pg/tag_queue.h has the rules.
+-- Rows that wait for a background worker, or have failed. src/pg/batch/queue.h has the rules.
 CREATE TABLE mlcseq.tag_queue (
     tagger bigint,
     due timestamptz, -- infinity once the row has been given up
@@ -17,7 +17,7 @@ CREATE TABLE mlcseq.tag_queue (
 -- A key can be too long for a B-tree.
 CREATE INDEX tag_queue_given_up ON mlcseq.tag_queue USING hash (key) WHERE due = 'infinity';
 
--- Who wrote each row's tags. src/pg/tag_provenance.h has the rules.
+-- Who wrote each row's tags. src/pg/provenance/provenance.h has the rules.
 CREATE TABLE mlcseq.tag_provenance (
     tagger bigint,
     content_hash bigint, -- of the text and the tags

@@ -1,5 +1,5 @@
 -- Background training. The table is not dumped, so that a restore starts no training.
--- src/pg/catalog_read.c mirrors its leading columns.
+-- src/pg/catalog/read.c mirrors its leading columns.
 
 CREATE TABLE mlcseq.jobs (
     job uuid PRIMARY KEY DEFAULT gen_random_uuid(),

@@ -1,4 +1,4 @@
--- Tagging. A tagger is defined by its trigger alone; src/pg/tagger.h gives the form.
+-- Tagging. A tagger is defined by its trigger alone; src/pg/tagger/tagger.h gives the form.
 
 CREATE FUNCTION mlcseq_internal.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
@@ -106,7 +106,7 @@ AS 'MODULE_PATHNAME', 'mlcseq_confirm';
 COMMENT ON FUNCTION @extschema@.mlc_confirm(anyelement, name)
 IS 'make a row''s tags a person''s, and return whether they were not';
 
--- src/pg/tag_mask.c puts the next two into a training query.
+-- src/pg/provenance/mask.c puts the next two into a training query.
 CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column name) RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';

@@ -1,5 +1,5 @@
 -- pg_dump reads and restores the private tables through two that are public and always empty.
--- src/pg/dump.h has the rules.
+-- src/pg/dump/dump.h has the rules.
 
 CREATE TABLE mlcseq_internal.model_dump (fields text[] CONSTRAINT stays_empty CHECK (false));
 CREATE TABLE mlcseq_internal.tagger_dump (fields text[] CONSTRAINT stays_empty CHECK (false));

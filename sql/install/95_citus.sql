@@ -1,4 +1,4 @@
--- Citus. src/pg/citus.h has the rest. None of this has any effect without that extension.
+-- Citus. src/pg/catalog/citus.h has the rest. None of this has any effect without that extension.
 
 -- Citus would otherwise hide shards from its look-ups in pg_class.
 ALTER FUNCTION mlcseq.check_new_trigger() SET citus.show_shards_for_app_name_prefixes = '*';
@@ -118,7 +118,7 @@ $$;
 COMMENT ON FUNCTION @extschema@.mlc_distribute()
 IS 'keep a copy of the models on every node of a Citus cluster';
 
--- mlc_tag_batch for one shard; src/pg/tag_shards.h describes the answer. A call that is given the
+-- mlc_tag_batch for one shard; src/pg/batch/shards.h describes the answer. A call that is given the
 -- last one's goes on from where that stopped.
 CREATE FUNCTION mlcseq_internal.tag_shard(shard regclass, tag_column name, n bigint, last_answer text)
 RETURNS text

@@ -8,12 +8,12 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "pg/job.h"
-#include "pg/launcher.h"
-#include "pg/resolve.h"
-#include "pg/settings.h"
-#include "pg/tagging.h"
-#include "pg/wake.h"
+#include "pg/cache/resolve.h"
+#include "pg/job/job.h"
+#include "pg/support/settings.h"
+#include "pg/tagger/model_use.h"
+#include "pg/worker/launcher.h"
+#include "pg/worker/wake.h"
 
 PG_MODULE_MAGIC;
 

@@ -1,0 +1,140 @@
+/* The SQL functions that choose, share, prewarm and delete models. */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/snapmgr.h"
+
+#include "pg/api/manage.h"
+#include "pg/cache/cache_file.h"
+#include "pg/cache/resolve.h"
+#include "pg/catalog/access.h"
+#include "pg/job/job.h"
+#include "pg/support/values.h"
+#include "pg/tagger/model_use.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_set_default);
+PG_FUNCTION_INFO_V1(mlcseq_promote);
+PG_FUNCTION_INFO_V1(mlcseq_prewarm);
+PG_FUNCTION_INFO_V1(mlcseq_grant);
+PG_FUNCTION_INFO_V1(mlcseq_revoke);
+PG_FUNCTION_INFO_V1(mlcseq_drop);
+
+Datum mlcseq_set_default(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_set_default()");
+    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    check_model_kind(model.name, &row, false);
+    replace_default(model.name);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_promote(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_promote()");
+    ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    if (model.version == ACTIVE_VERSION)
+        ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+                errmsg("this call takes a version, but \"%s\" is a model", model.name),
+                errhint("Write, for instance, \"%s@%d\".", model.name, row.last_version));
+
+    /* Opening it refuses a damaged version, and spares the first prediction the wait. */
+    PushActiveSnapshot(GetLatestSnapshot());
+    StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
+    (void)open_model(&stored, GetActiveSnapshot());
+    PopActiveSnapshot();
+    catalog_set_active(&model);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_prewarm(PG_FUNCTION_ARGS)
+{
+    Snapshot snapshot = GetActiveSnapshot();
+    ModelReference model = resolve_model_reference(optional_string_argument(fcinfo, 0), snapshot);
+    StoredImage stored = find_usable_image(&model, snapshot);
+    const volatile uint8 *image = open_model_image(open_model(&stored, snapshot));
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t at = 0; at < stored.bytes; at += page_bytes) {
+        CHECK_FOR_INTERRUPTS();
+        (void)image[at];
+    }
+    PG_RETURN_INT64((int64)stored.bytes);
+}
+
+static void set_grant(FunctionCallInfo fcinfo, bool is_granted)
+{
+    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    if (PG_ARGISNULL(1))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("role must not be NULL"),
+                errhint("Give the name of a role, or 'public' for every role."));
+    (void)lock_existing_model(model.name);
+    catalog_set_grant(model.name, get_role_oid_or_public(NameStr(*PG_GETARG_NAME(1))), is_granted);
+    catalog_forget_dropped_roles();
+}
+
+Datum mlcseq_grant(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_grant()");
+    set_grant(fcinfo, true);
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_revoke(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_revoke()");
+    set_grant(fcinfo, false);
+    PG_RETURN_VOID();
+}
+
+/* Falling back on an older version would change what applications get, without being asked to. */
+static void drop_version(const ModelReference *version, const ModelRow *row)
+{
+    if (version->version == row->active_version)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("cannot drop version %d of model \"%s\" because it is the active one",
+                   version->version, version->name),
+            errhint("Promote another version first, or drop the whole model with mlc_drop('%s').",
+                    version->name));
+
+    (void)find_latest_image(version);
+    catalog_delete_version(version);
+}
+
+void drop_model(const char *name)
+{
+    check_default_is_visible(name);
+    catalog_delete_model(name);
+    /* An open job would bring the model back. */
+    const Job *job = job_find_newest(name);
+    if (job)
+        (void)job_cancel(job);
+}
+
+/* This need not wait for the commit: after a rollback, the next use fills the cache again. */
+void release_dropped_images(void)
+{
+    const List *in_use = catalog_digests_in_use();
+    open_model_close_others(in_use);
+    cache_file_remove_others(in_use);
+    cache_file_trim(0);
+}
+
+Datum mlcseq_drop(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_drop()");
+    ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    check_no_tagger_uses(&model);
+    if (model.version == ACTIVE_VERSION)
+        drop_model(model.name);
+    else
+        drop_version(&model, &row);
+    release_dropped_images();
+    PG_RETURN_VOID();
+}

@@ -1,0 +1,13 @@
+/* The background worker that tags queued rows. */
+#ifndef MLC_PG_BATCH_TAGGING_WORKER_H
+#define MLC_PG_BATCH_TAGGING_WORKER_H
+
+#include "pg/worker/worker.h"
+
+#pragma GCC visibility push(hidden)
+
+extern const WorkerKind tagging_worker;
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,21 @@
+/* Gets a stored image into memory, verified, and shared with other backends if at all possible. */
+#ifndef MLC_PG_CACHE_CACHE_H
+#define MLC_PG_CACHE_CACHE_H
+
+#include "pg/catalog/catalog.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A read-only mapping of stored->bytes bytes. snapshot is the one that found the version. */
+void *image_map(const StoredImage *stored, Snapshot snapshot);
+void image_unmap(void *image, size_t bytes);
+
+/* Fails unless the version's own chunks have its size and digest, whatever the cache holds. */
+void image_check_chunks(const StoredImage *stored, Snapshot snapshot);
+
+/* Checks every structure. Returns a sentence that says what is wrong, or NULL. */
+const char *image_flaw(const uint8 *image, size_t bytes);
+
+#pragma GCC visibility pop
+
+#endif

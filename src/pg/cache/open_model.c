@@ -1,0 +1,236 @@
+#include "postgres.h"
+
+#include "lib/ilist.h"
+#include "utils/memutils.h"
+
+#include "pg/cache/cache.h"
+#include "pg/cache/open_model.h"
+#include "pg/support/settings.h"
+#include "pg/support/values.h"
+
+/* A mapping is cheap, but it keeps the disk space of a dropped model from being freed. */
+#define MAX_OPEN_MODELS 32
+
+struct OpenModel {
+    dlist_node by_last_use;
+    StoredImage stored; /* the first version that it was opened for */
+    void *image;
+    int pins;
+    Predictor *predictor; /* made at its first use, in a memory context of its own */
+};
+
+static dlist_head open_models = DLIST_STATIC_INIT(open_models); /* the last used comes first */
+static int open_model_count;
+
+uint64 open_model_closings;
+
+static void discard_predictor(OpenModel *open)
+{
+    if (open->predictor)
+        MemoryContextDelete(open->predictor->core->context);
+    open->predictor = NULL;
+}
+
+static void close_model(OpenModel *open)
+{
+    discard_predictor(open);
+    image_unmap(open->image, open->stored.bytes);
+    dlist_delete(&open->by_last_use);
+    pfree(open);
+    open_model_count--;
+    open_model_closings++;
+}
+
+static OpenModel *least_recently_used(void)
+{
+    dlist_iter each;
+    dlist_reverse_foreach(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (open->pins == 0)
+            return open;
+    }
+    return NULL;
+}
+
+static bool has_open_version(const char *name)
+{
+    dlist_iter each;
+    dlist_foreach(each, &open_models)
+    {
+        const OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (strcmp(open->stored.model.name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void make_room(const char *name)
+{
+    /* A pooled connection that follows a model's retraining lets go of its dropped versions. */
+    if (has_open_version(name))
+        open_model_close_others(catalog_digests_in_use());
+
+    OpenModel *unused = NULL;
+    while (open_model_count >= MAX_OPEN_MODELS && (unused = least_recently_used()))
+        close_model(unused);
+}
+
+static OpenModel *find_open(const Digest *digest)
+{
+    dlist_iter each;
+    dlist_foreach(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (digests_equal(&open->stored.digest, digest))
+            return open;
+    }
+    return NULL;
+}
+
+OpenModel *open_model(const StoredImage *stored, Snapshot snapshot)
+{
+    OpenModel *open = find_open(&stored->digest);
+    if (open) {
+        dlist_move_head(&open_models, &open->by_last_use);
+        return open;
+    }
+
+    make_room(stored->model.name);
+    void *image = image_map(stored, snapshot);
+    open = MemoryContextAllocExtended(TopMemoryContext, sizeof(OpenModel), MCXT_ALLOC_NO_OOM);
+    if (!open) {
+        image_unmap(image, stored->bytes);
+        ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+    }
+    *open = (OpenModel){.stored = *stored, .image = image};
+    dlist_push_head(&open_models, &open->by_last_use);
+    open_model_count++;
+    return open;
+}
+
+const uint8 *open_model_image(const OpenModel *open)
+{
+    return open->image;
+}
+
+static MlcModel *open_in_run(const OpenModel *open, CoreRun *core)
+{
+    MlcModel *model = mlc_model_open(&core->arena, open->image, open->stored.bytes);
+    core_run_check(core, model != NULL);
+    return model;
+}
+
+static void release_options(void *argument)
+{
+    Predictor *predictor = argument;
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++)
+        mlc_arena_release(&predictor->parsed[i].arena);
+}
+
+static Predictor *create_predictor(const OpenModel *open)
+{
+    /* It starts under the caller's context, so that an error on the way frees it. */
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "mlcseq predictor", ALLOCSET_SMALL_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
+
+    Predictor *predictor = palloc0(sizeof(Predictor));
+    predictor->core = core_run_create();
+    predictor->model = open_in_run(open, predictor->core);
+    predictor->max_chars = mlc_model_max_chars(predictor->model);
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++)
+        predictor->parsed[i].arena = (MlcArena){.ctx = &predictor->core->ctx};
+    predictor->release = (MemoryContextCallback){.func = release_options, .arg = predictor};
+    MemoryContextRegisterResetCallback(context, &predictor->release);
+
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextSetParent(context, TopMemoryContext);
+    return predictor;
+}
+
+Predictor *open_model_predictor(OpenModel *open)
+{
+    /* A model picks its kernels when it is opened, so a change of mlcseq.simd opens it anew. */
+    if (open->predictor && open->predictor->core->ctx.host.portable_kernels == settings.simd)
+        discard_predictor(open);
+    if (!open->predictor)
+        open->predictor = create_predictor(open);
+    return open->predictor;
+}
+
+static const MlcCallOptions *parse_options(Predictor *predictor, const struct varlena *jsonb)
+{
+    ParsedOptions *slot = &predictor->parsed[predictor->oldest_parsed];
+    if (slot->jsonb)
+        pfree(slot->jsonb);
+    slot->jsonb = NULL;
+    mlc_arena_release(&slot->arena);
+
+    core_run_check(predictor->core, mlc_model_parse_options(predictor->model, &slot->arena,
+                                                            core_json(jsonb), &slot->options));
+    slot->jsonb = MemoryContextAlloc(predictor->core->context, VARSIZE(jsonb));
+    memcpy(slot->jsonb, jsonb, VARSIZE(jsonb));
+    predictor->oldest_parsed = (predictor->oldest_parsed + 1) % REMEMBERED_OPTIONS;
+    return &slot->options;
+}
+
+const MlcCallOptions *predictor_options(Predictor *predictor, const struct varlena *jsonb)
+{
+    static const MlcCallOptions defaults = {0};
+    if (!jsonb)
+        return &defaults;
+    for (int i = 0; i < REMEMBERED_OPTIONS; i++) {
+        const ParsedOptions *slot = &predictor->parsed[i];
+        if (slot->jsonb && VARSIZE(slot->jsonb) == VARSIZE(jsonb) &&
+            memcmp(slot->jsonb, jsonb, VARSIZE(jsonb)) == 0)
+            return &slot->options;
+    }
+    return parse_options(predictor, jsonb);
+}
+
+static void unpin(void *open)
+{
+    ((OpenModel *)open)->pins--;
+}
+
+MlcText predictor_visible_text(const Predictor *predictor, MlcText source)
+{
+    MlcText body;
+    core_run_check(predictor->core, mlc_model_visible_text(predictor->model, source, &body));
+    return body;
+}
+
+void open_model_hold(OpenModel *open, MemoryContext context)
+{
+    MemoryContextCallback *release = MemoryContextAlloc(context, sizeof(*release));
+    *release = (MemoryContextCallback){.func = unpin, .arg = open};
+    MemoryContextRegisterResetCallback(context, release);
+    open->pins++;
+}
+
+MlcModel *open_model_pin(OpenModel *open, CoreRun *core)
+{
+    open_model_hold(open, core->context);
+    return open_in_run(open, core);
+}
+
+static bool is_among(const Digest *digest, const List *digests)
+{
+    for (int i = 0; i < list_length(digests); i++) {
+        if (digests_equal(digest, list_nth(digests, i)))
+            return true;
+    }
+    return false;
+}
+
+void open_model_close_others(const List *digests_in_use)
+{
+    dlist_mutable_iter each;
+    dlist_foreach_modify(each, &open_models)
+    {
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (open->pins == 0 && !is_among(&open->stored.digest, digests_in_use))
+            close_model(open);
+    }
+}

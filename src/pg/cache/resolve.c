@@ -1,0 +1,182 @@
+/*
+ * Looking a name up costs more than a prediction, so answers are remembered for as long as nothing
+ * that they depend on can have changed: what the snapshot sees, the role and its memberships, and
+ * mlcseq.model. They are not kept in fn_extra, which in PL/pgSQL outlives the statement.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "pg/cache/resolve.h"
+#include "pg/catalog/access.h"
+#include "pg/support/settings.h"
+#include "pg/support/values.h"
+
+#define MAX_ANSWERS 32
+
+/* The length that stands for a NULL argument. */
+#define NO_NAME (-1)
+
+/*
+ * Below a given xmax, transactions only ever finish. So within one of our transactions, two
+ * snapshots that agree on these numbers see the same rows, unless a savepoint was rolled back.
+ */
+typedef struct Circumstances {
+    TransactionId xmin, xmax;
+    uint32 running;
+    int32 running_subtransactions;
+    CommandId command;
+    Oid user;
+    uint64 closings;
+} Circumstances;
+
+typedef struct Answer {
+    OpenModel *model;
+    int length;
+    char name[MAX_MODEL_REFERENCE_BYTES];
+} Answer;
+
+static Circumstances answered_in;
+static Answer answers[MAX_ANSWERS];
+static int answer_count;
+
+/* Lets a lookup notice that it was overtaken, as by a REVOKE seen while it waited for a lock. */
+static uint64 times_forgotten;
+
+void resolve_forget(void)
+{
+    answer_count = 0;
+    times_forgotten++;
+}
+
+static void on_transaction_event(XactEvent event, void *argument)
+{
+    resolve_forget();
+}
+
+static void on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
+                                    SubTransactionId parent, void *argument)
+{
+    if (event == SUBXACT_EVENT_ABORT_SUB)
+        resolve_forget();
+}
+
+static void on_role_change(Datum argument, int cache, uint32 hash)
+{
+    resolve_forget();
+}
+
+void resolve_register_callbacks(void)
+{
+    RegisterXactCallback(on_transaction_event, NULL);
+    RegisterSubXactCallback(on_subtransaction_event, NULL);
+    CacheRegisterSyscacheCallback(AUTHOID, on_role_change, 0);
+    CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_role_change, 0);
+}
+
+static void forget_if_circumstances_differ(Snapshot snapshot)
+{
+    Oid user = GetUserId();
+    const Circumstances *last = &answered_in;
+    if (last->xmin == snapshot->xmin && last->xmax == snapshot->xmax &&
+        last->running == snapshot->xcnt && last->running_subtransactions == snapshot->subxcnt &&
+        last->command == snapshot->curcid && last->user == user &&
+        last->closings == open_model_closings)
+        return;
+
+    answer_count = 0;
+    answered_in = (Circumstances){
+        .xmin = snapshot->xmin,
+        .xmax = snapshot->xmax,
+        .running = snapshot->xcnt,
+        .running_subtransactions = snapshot->subxcnt,
+        .command = snapshot->curcid,
+        .user = user,
+        .closings = open_model_closings,
+    };
+}
+
+const char *implied_model(Snapshot snapshot)
+{
+    if (settings.model[0] != '\0')
+        return settings.model;
+    const char *name = catalog_default_model(snapshot);
+    if (!name)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("no model was named, and the database has no default model"),
+                errhint("Train one with mlc_train, choose one with mlc_set_default, "
+                        "or pass a name as the argument \"model\"."));
+    return name;
+}
+
+const char *implied_model_for_tagger(Snapshot snapshot)
+{
+    if (settings.model[0] == '\0' && !catalog_default_is_chosen(snapshot) &&
+        catalog_has_several_models(snapshot))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("no model was named, and the database has several"),
+                errhint("Pass a name as the argument \"model\", or choose a default with "
+                        "mlc_set_default. The view mlc_models lists the names."));
+    return implied_model(snapshot);
+}
+
+ModelReference resolve_model_reference(const char *argument, Snapshot snapshot)
+{
+    return parse_model_reference(argument ? argument : implied_model(snapshot));
+}
+
+static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot snapshot)
+{
+    uint64 forgotten_before = times_forgotten;
+    ModelReference model =
+        resolve_model_reference(length == NO_NAME ? NULL : pnstrdup(name, length), snapshot);
+    StoredImage stored = find_usable_image(&model, snapshot);
+    OpenModel *open = open_model(&stored, snapshot);
+
+    /* Opening it may have closed a model that an earlier answer points to. */
+    forget_if_circumstances_differ(snapshot);
+    if (times_forgotten == forgotten_before && length <= MAX_MODEL_REFERENCE_BYTES) {
+        if (answer_count == MAX_ANSWERS)
+            answer_count = 0;
+        Answer *answer = &answers[answer_count++];
+        answer->model = open;
+        answer->length = length;
+        memcpy(answer->name, name, (size_t)Max(length, 0));
+    }
+    return open;
+}
+
+static OpenModel *resolve(const char *name, int length, Snapshot snapshot)
+{
+    forget_if_circumstances_differ(snapshot);
+    for (int i = 0; i < answer_count; i++) {
+        const Answer *answer = &answers[i];
+        if (answer->length == length &&
+            (length == NO_NAME || memcmp(answer->name, name, (size_t)length) == 0))
+            return answer->model;
+    }
+    return look_up(name, length, snapshot);
+}
+
+OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position)
+{
+    const char *name = "";
+    int length = NO_NAME;
+    if (!PG_ARGISNULL(position)) {
+        const text *argument = PG_GETARG_TEXT_PP(position);
+        name = VARDATA_ANY(argument);
+        length = (int)VARSIZE_ANY_EXHDR(argument);
+    }
+    if (likely(ActiveSnapshotSet()))
+        return resolve(name, length, GetActiveSnapshot());
+
+    /* A domain's CHECK can be evaluated outside any query. */
+    PushActiveSnapshot(GetTransactionSnapshot());
+    OpenModel *open = resolve(name, length, GetActiveSnapshot());
+    PopActiveSnapshot();
+    return open;
+}

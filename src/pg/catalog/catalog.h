@@ -1,0 +1,135 @@
+/*
+ * The tables in the schema mlcseq. Nothing here checks a privilege or locks a model's name; the
+ * callers do both, through access.h.
+ */
+#ifndef MLC_PG_CATALOG_CATALOG_H
+#define MLC_PG_CATALOG_CATALOG_H
+
+#include "nodes/execnodes.h"
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "pg/support/digest.h"
+#include "pg/support/name.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct ModelRow {
+    Oid owner;
+    bool owner_needs_repair; /* see ownership.h */
+    int32 active_version;
+    int32 last_version;
+    ItemPointerData location; /* changes with every update of the row */
+} ModelRow;
+
+typedef struct Grants {
+    bool is_public;
+    List *roles; /* of OIDs */
+} Grants;
+
+/* What it takes to find a version's image and to check it. */
+typedef struct StoredImage {
+    ModelReference model; /* with its version's number */
+    size_t bytes;
+    Digest digest;
+    bool is_checkpoint;
+} StoredImage;
+
+/* Reading: catalog_read.c. */
+
+List *catalog_model_names(Snapshot snapshot);
+bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
+
+/* Under the latest snapshot. All zeros if the model does not exist. */
+ModelRow catalog_latest_row(const char *name);
+
+Grants catalog_grants(const char *name, Snapshot snapshot);
+bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
+
+/* The jsonb metrics of a version that exists. */
+struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot);
+
+/* The jsonb recipe of a version that exists, or NULL if it has none. */
+struct varlena *catalog_recipe(const ModelReference *version, Snapshot snapshot);
+
+/* Adds a model's rows of mlcseq.versions to the result of a function that returns such rows. */
+void catalog_copy_versions(const char *name, bool with_recipes, Snapshot snapshot,
+                           const ReturnSetInfo *result);
+
+/* The default model's name, or NULL. */
+char *catalog_default_model(Snapshot snapshot);
+
+/* Whether mlc_set_default chose it. One from release 1.0.0 counts as chosen. */
+bool catalog_default_is_chosen(Snapshot snapshot);
+
+/* Whether more than one name holds trained versions. */
+bool catalog_has_several_models(Snapshot snapshot);
+
+/* Opens a table of the schema for reading, or on Citus, this node's copy of it. */
+Relation catalog_open_local(const char *name);
+
+/* The extension's version in this database. */
+char *catalog_extension_version(void);
+
+/* A Digest for every version that exists or that a running transaction is adding or dropping. */
+List *catalog_digests_in_use(void);
+
+/* Takes the locks that catalog_read_chunks needs, so that it will not have to wait. */
+void catalog_lock_chunks(void);
+
+/* Fills buffer with image->bytes bytes. False if the chunks do not add up to exactly that. */
+bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer);
+
+/* Whether a model or a job holds the OID of a dropped role, or a model that of a former owner. */
+bool catalog_names_dropped_role(void);
+bool role_exists(Oid role);
+
+Oid catalog_owner(void);
+
+/* The type mlcseq.role. */
+Oid catalog_role_type(void);
+
+/* Whether mlc_distribute has been called. */
+bool catalog_is_distributed(void);
+
+/* Writing: catalog_write.c. */
+
+typedef struct NewVersion {
+    ModelReference model;
+    const uint8 *image;
+    size_t bytes;
+    Digest digest;
+    int32 labels; /* 0 for a checkpoint */
+    const char *method;
+    Datum recipe;  /* jsonb, or 0 */
+    Datum metrics; /* jsonb */
+    bool is_active;
+} NewVersion;
+
+/* owner is used only if the model is new, in which case the version is the active one. */
+void catalog_add_version(const NewVersion *version, Oid owner);
+void catalog_set_active(const ModelReference *version);
+
+/* The part of catalog_add_version that is in catalog_hierarchy.c. It needs begin_statements. */
+void catalog_insert_hierarchy(const NewVersion *version);
+
+/*
+ * Blanks the OIDs of dropped roles, before the server's counter can come round to them again, and
+ * brings the column owner up to date.
+ */
+void catalog_forget_dropped_roles(void);
+
+/* role may be ACL_ID_PUBLIC. */
+void catalog_set_grant(const char *name, Oid role, bool is_granted);
+
+void catalog_set_default(const char *name, bool is_chosen);
+void catalog_mark_being_dropped(const char *name);
+void catalog_delete_version(const ModelReference *version);
+
+/* The database is left with no default if this model was it. */
+void catalog_delete_model(const char *name);
+
+#pragma GCC visibility pop
+
+#endif

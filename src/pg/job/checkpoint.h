@@ -1,0 +1,36 @@
+/*
+ * The files from which a job goes on after its worker is lost: one for each member, which the core
+ * writes and reads, and a mark of how far the job has come. Losing any of them only costs time.
+ */
+#ifndef MLC_PG_JOB_CHECKPOINT_H
+#define MLC_PG_JOB_CHECKPOINT_H
+
+#include "nodes/pg_list.h"
+
+#include "pg/job/job.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The furthest that a job with saved work has come, and in which attempt. Zeros if it has none. */
+typedef struct ResumeMark {
+    double done;
+    int64 attempt;
+} ResumeMark;
+
+ResumeMark resume_read_mark(const Job *job);
+
+/* For the worker: has the training save its work, and go on from what was saved. */
+void resume_enable(const Job *job, Training *training);
+
+/* For the worker, while training threads run. It is quick, and raises no error. */
+void resume_note_progress(double done);
+
+/* The paths of a job's files. */
+List *resume_list_files(const Job *job);
+
+/* Removes the files of this database's jobs that are not open. The transaction must end no job. */
+void resume_remove_ended(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * Background training. A job is a row of mlcseq.jobs, and while it runs, a status in its worker's
+ * shared memory. The status ends with the worker, so a running row without one has been abandoned.
+ */
+#ifndef MLC_PG_JOB_JOB_H
+#define MLC_PG_JOB_JOB_H
+
+#include "nodes/pg_list.h"
+#include "storage/dsm.h"
+#include "utils/uuid.h"
+
+#include "pg/train/train.h"
+#include "pg/worker/worker.h"
+
+#pragma GCC visibility push(hidden)
+
+/*
+ * A job that brings the server down, say by exhausting its memory, must not do so for ever.
+ * The count starts again after an attempt that saved work and got further than any before it.
+ */
+#define MAX_JOB_ATTEMPTS 3
+#define JOB_GIVEN_UP_MESSAGE "the job's worker was lost " CppAsString2(MAX_JOB_ATTEMPTS) " times"
+
+typedef enum JobState {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_DONE,
+    JOB_FAILED,
+    JOB_CANCELLED,
+} JobState;
+
+typedef struct JobError {
+    int sqlstate;
+    const char *message, *detail, *hint; /* each may be NULL */
+} JobError;
+
+typedef struct Job {
+    pg_uuid_t id;
+    TrainingRequest request;
+    int max_threads, max_memory_kb; /* the submitter's limits */
+    JobState state;
+    int attempts;
+    dsm_handle status;
+    JobError error;
+    const char *not_promoted; /* why its version did not become active, or NULL */
+} Job;
+
+/*
+ * The table: job_table.c. It checks no privilege. It reads the latest committed rows at any
+ * isolation level, and its results are in the current memory context.
+ */
+
+const char *job_state_name(JobState state);
+
+/* NULL if the model already has an open job. */
+Job *job_insert(const TrainingRequest *request);
+
+/* Each is NULL if there is no such job. */
+Job *job_find(const pg_uuid_t *id);
+Job *job_find_newest(const char *name);
+
+List *job_list_open(void);
+
+/* Whether the row says that it runs, but its worker is gone. A standby cannot tell. */
+bool job_is_abandoned(const Job *job);
+bool job_has_attempts_left(const Job *job);
+bool job_any_needs_worker(void);
+
+/* Queues the abandoned jobs again, or fails those with no attempt left. name may be NULL for all.
+ */
+void job_settle_abandoned(const char *name);
+
+/* Takes the oldest queued job, if there is one. */
+Job *job_claim(dsm_handle status);
+
+/* False if the job was cancelled in the meantime. */
+bool job_mark_done(const Job *job, int32 version, const char *not_promoted);
+void job_mark_stopped(const Job *job, const JobError *error);
+
+/* Locks the job's row. False only if another transaction has it and waits is false. */
+bool job_lock(const Job *job, bool waits);
+
+/* The row as it now is, or NULL if the job had already ended. */
+Job *job_mark_cancelled(const Job *job);
+
+/* Cancelling: job_cancel.c. The worker is interrupted at the commit. False if the job had ended. */
+bool job_cancel(const Job *job);
+
+/* The status: job_status.c. The first three are for the worker. */
+
+dsm_handle job_status_create(void);
+void job_status_assign(const pg_uuid_t *id);
+void job_status_report(const ProgressState *state);
+
+typedef struct JobStatus {
+    pg_uuid_t id;
+    int pid;
+    ProgressState progress;
+} JobStatus;
+
+/* False if no worker has the job. */
+bool job_status_read(const Job *job, JobStatus *status);
+
+/* The worker: job_worker.c. */
+
+extern const WorkerKind training_worker;
+
+#pragma GCC visibility pop
+
+#endif

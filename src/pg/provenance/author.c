@@ -1,0 +1,123 @@
+#include "postgres.h"
+
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/provenance/author.h"
+#include "pg/provenance/legacy.h"
+#include "pg/provenance/orphans.h"
+
+TaggedTable *tagged_table_create(const Tagger *tagger, Relation table)
+{
+    TaggedTable *tagged = palloc0(sizeof(TaggedTable));
+    tagged->context = CurrentMemoryContext;
+    tagged->row_tagger = row_tagger_create(tagger, table);
+    Oid root = tagged->row_tagger->root;
+    tagged->key = row_key_find(root, table);
+    tagged->fingerprinter = fingerprinter_create(tagger, root, table, tagged->key);
+    tagged->provenance = provenance_locate(tagger->id, root, RelationGetRelid(table));
+    return tagged;
+}
+
+static bool is_legacy_prediction(TaggedTable *table, TupleTableSlot *row)
+{
+    if (!table->knows_legacy_versions) {
+        MemoryContext caller_context = MemoryContextSwitchTo(table->context);
+        table->legacy_versions = legacy_versions(table->row_tagger);
+        table->knows_legacy_versions = true;
+        MemoryContextSwitchTo(caller_context);
+    }
+    return legacy_versions_give(table->legacy_versions, row, tags_in(table, row));
+}
+
+Authorship author_without_record(TaggedTable *table, TupleTableSlot *row)
+{
+    if (tag_column_is_placeholder(&table->row_tagger->tags, tags_in(table, row)))
+        return (Authorship){.author = AUTHOR_NONE};
+    if (!table->row_tagger->tagger->has_legacy_tags)
+        return (Authorship){.author = AUTHOR_PERSON};
+    return (Authorship){.author = is_legacy_prediction(table, row) ? AUTHOR_TAGGER : AUTHOR_PERSON,
+                        .is_legacy = true};
+}
+
+static Authorship author_in_record(const TagRecord *record)
+{
+    return (Authorship){
+        .author = record->is_auto ? AUTHOR_TAGGER : AUTHOR_PERSON,
+        .model_hash = record->model_hash,
+        .is_recorded = ItemPointerIsValid(&record->location),
+    };
+}
+
+Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapshot)
+{
+    NullableDatum tags = tags_in(table, row);
+    if (tag_column_is_null(&table->row_tagger->tags, tags))
+        return (Authorship){.author = AUTHOR_NONE};
+
+    /* The row may be newer than the snapshot, as in RETURNING or after a wait for its lock. */
+    TagRecord record;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
+    if (provenance_find(&table->provenance, &fingerprint, snapshot, &record) ||
+        (snapshot != SnapshotSelf &&
+         provenance_find(&table->provenance, &fingerprint, SnapshotSelf, &record)))
+        return author_in_record(&record);
+    Author author = OidIsValid(table->row_tagger->tagger->stopped_root)
+                        ? author_among_orphans(table, &fingerprint)
+                        : AUTHOR_NONE;
+    return author != AUTHOR_NONE ? (Authorship){.author = author}
+                                 : author_without_record(table, row);
+}
+
+Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot)
+{
+    NullableDatum tags = tags_in(table, row);
+    if (tags.isnull)
+        return AUTHOR_NONE;
+    TagRecord record;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
+    if (!provenance_find(&table->provenance, &fingerprint, snapshot, &record) ||
+        !ItemPointerIsValid(&record.location))
+        return AUTHOR_NONE;
+    return author_in_record(&record).author;
+}
+
+void cede_twins(TaggedTable *table, TupleTableSlot *row)
+{
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags_in(table, row).value);
+    provenance_cede_twins(&table->provenance, &fingerprint, row);
+}
+
+bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship *authorship)
+{
+    NullableDatum tags = tags_in(table, row);
+    *authorship = (Authorship){.author = AUTHOR_NONE};
+    if (tag_column_is_null(&table->row_tagger->tags, tags))
+        return true;
+
+    TagRecord record;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
+    TakeResult result = provenance_take(&table->provenance, &fingerprint, waits, &record);
+    if (result == TAKE_FOUND)
+        *authorship = author_in_record(&record);
+    else if (result == TAKE_NOT_FOUND)
+        *authorship = author_without_record(table, row);
+    /* The record may be another row's, which must not be left with the tagger's. */
+    if (fingerprint.is_partial && authorship->is_recorded && authorship->author == AUTHOR_PERSON)
+        provenance_cede_twins(&table->provenance, &fingerprint, row);
+    return result != TAKE_BUSY;
+}
+
+ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
+                              Author author, int64 model_hash)
+{
+    TagRecord record = {.is_auto = author == AUTHOR_TAGGER};
+    if (author == AUTHOR_NONE || tags.isnull) {
+        ItemPointerSetInvalid(&record.location);
+        return record.location;
+    }
+    record.model_hash = record.is_auto ? model_hash : 0;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
+    provenance_add(&table->provenance, &fingerprint, row, &record);
+    return record.location;
+}

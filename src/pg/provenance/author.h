@@ -1,0 +1,73 @@
+/*
+ * Whose tags a row has. They are the tagger's if it wrote them and nobody has changed them since.
+ *
+ * A record of provenance decides. Without one, NULL and the column's placeholder are nobody's, and
+ * anything else is a person's: whatever loses a record can leave tags stale, but cannot lose them.
+ */
+#ifndef MLC_PG_PROVENANCE_AUTHOR_H
+#define MLC_PG_PROVENANCE_AUTHOR_H
+
+#include "pg/provenance/provenance.h"
+#include "pg/tagger/row_tagger.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef enum Author {
+    AUTHOR_NONE,
+    AUTHOR_TAGGER,
+    AUTHOR_PERSON
+} Author;
+
+typedef struct Authorship {
+    Author author;
+    int64 model_hash; /* as in TagRecord */
+    bool is_recorded; /* under the row's present fingerprint */
+    bool is_legacy;   /* found out by predicting, as tag_legacy.h describes */
+} Authorship;
+
+/* A table or a partition, as one tagger sees it. Like RowTagger, it holds nothing open. */
+typedef struct TaggedTable {
+    RowTagger *row_tagger;
+    const RowKey *key; /* or NULL */
+    const Fingerprinter *fingerprinter;
+    Provenance provenance;
+
+    List *legacy_versions;
+    bool knows_legacy_versions;
+    struct Orphans *orphans; /* of a stopped tagger, once a row has lacked a record */
+    MemoryContext context;
+} TaggedTable;
+
+/* It lives in the current memory context. */
+TaggedTable *tagged_table_create(const Tagger *tagger, Relation table);
+
+static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *row)
+{
+    return row_value(row, table->row_tagger->tags.number);
+}
+
+/* snapshot is the one that the row was read under, or SnapshotSelf if the row is locked. */
+Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+
+/* For a row that is known to have none. */
+Authorship author_without_record(TaggedTable *table, TupleTableSlot *row);
+
+/* By a record under the row's present fingerprint, or AUTHOR_NONE if the snapshot sees none. */
+Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+
+/* Makes the tags a person's in every row that has this one's fingerprint. */
+void cede_twins(TaggedTable *table, TupleTableSlot *row);
+
+/*
+ * For a row that is about to change: also deletes its record, so record_author must follow. Without
+ * waits, false if another transaction is replacing that record.
+ */
+bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship *authorship);
+
+/* For the row as it will be with these tags. Returns where the record is, if one was needed. */
+ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
+                              Author author, int64 model_hash);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * Keeps a model from learning, or being measured on, what a tagger wrote.
+ *
+ * A query's labels are followed back through expressions, subqueries, views, WITH and UNION, and
+ * through the joins that look them up. Where they are simply a tagger's column, the query is
+ * changed to read NULL unless the tags are a person's. Where they depend on one in any other way,
+ * NULL could come out as a wrong label, so the query is changed to leave such rows out. A tagger's
+ * column that is only read as text, or only picks rows, stays as it is.
+ */
+#ifndef MLC_PG_PROVENANCE_MASK_H
+#define MLC_PG_PROVENANCE_MASK_H
+
+#include "fmgr.h"
+#include "nodes/parsenodes.h"
+
+#pragma GCC visibility push(hidden)
+
+/* query has been rewritten. labels is the number of a column of its result. */
+void mask_auto_tags(Query *query, AttrNumber labels);
+
+/* Once the query has run: says so, if it met any tags of a tagger's. */
+void mask_report_hidden_rows(void);
+
+/* For mlcseq_internal.lacks_labels: whether the call is one that mask_auto_tags put there. */
+bool mask_made_call(const FmgrInfo *function);
+void mask_note_hidden_row(void);
+
+#pragma GCC visibility pop
+
+#endif

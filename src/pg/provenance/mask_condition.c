@@ -1,0 +1,145 @@
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "pg/catalog/access.h"
+#include "pg/provenance/author.h"
+#include "pg/provenance/mask.h"
+#include "pg/provenance/mask_condition.h"
+#include "pg/tagger/stopped.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_lacks_labels_at);
+
+static Oid internal_function(const char *name, const Oid *arguments, int count)
+{
+    check_extension_is_updated();
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                           PointerGetDatum(buildoidvector(arguments, count)),
+                           ObjectIdGetDatum(get_namespace_oid("mlcseq_internal", false)));
+}
+
+static Expr *make_call(const char *name, const Oid *types, List *arguments)
+{
+    return (Expr *)makeFuncExpr(internal_function(name, types, list_length(arguments)), BOOLOID,
+                                arguments, InvalidOid, InvalidOid, MASK_CALL_FORM);
+}
+
+/* Another column of the same row. */
+static Var *beside(const Var *column, AttrNumber number, Oid type)
+{
+    Var *other = (Var *)copyObjectImpl(column);
+    other->varattno = other->varattnosyn = number;
+    other->varnosyn = other->varno;
+    other->vartype = type;
+    other->vartypmod = -1;
+    other->varcollid = InvalidOid;
+    return other;
+}
+
+static const Tagger *find_tagger(Oid table, const char *column)
+{
+    Relation relation = table_open(table, AccessShareLock);
+    const Tagger *tagger = last_tagger_of_column(relation, get_attnum(table, column));
+    table_close(relation, NoLock);
+    return tagger;
+}
+
+static bool a_child_has_own_tagger(Oid table, const char *column)
+{
+    const List *family = find_all_inheritors(table, AccessShareLock, NULL);
+    for (int i = 1; i < list_length(family); i++) {
+        const Tagger *tagger = find_tagger(list_nth_oid(family, i), column);
+        if (tagger && !tagger->is_inherited)
+            return true;
+    }
+    return false;
+}
+
+Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column)
+{
+    Oid table = source->relid;
+    Oid type = column->varattno > 0 ? get_atttype(table, column->varattno) : InvalidOid;
+    if (!OidIsValid(type) || !type_can_hold_tags(type))
+        return NULL;
+    const char *name = get_attname(table, column->varattno, false);
+    Const *named = makeConst(NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN,
+                             DirectFunctionCall1(namein, CStringGetDatum(name)), false, false);
+    List *tests = NIL;
+    if (find_tagger(table, name)) {
+        Var *row = beside(column, InvalidAttrNumber, get_rel_type_id(table));
+        tests = lappend(tests, make_call("lacks_labels", (Oid[]){ANYELEMENTOID, NAMEOID},
+                                         list_make2(row, named)));
+    }
+    /* Read through its parent, a row lacks the columns by which the child's tagger knows it. */
+    if (source->inh && a_child_has_own_tagger(table, name)) {
+        Var *child = beside(column, TableOidAttributeNumber, OIDOID);
+        Var *location = beside(column, SelfItemPointerAttributeNumber, TIDOID);
+        tests = lappend(tests, make_call("lacks_labels_at", (Oid[]){OIDOID, TIDOID, NAMEOID},
+                                         list_make3(child, location, named)));
+    }
+    if (!tests)
+        return NULL;
+    return list_length(tests) == 1 ? linitial(tests) : make_orclause(tests);
+}
+
+typedef struct Child {
+    Oid table;
+    TaggedTable *tagged; /* NULL if it has no tagger */
+} Child;
+
+/* The last one met is looked at first, since a child's rows mostly come together. */
+static TaggedTable *tagged_child(FmgrInfo *function, Relation table, const char *column)
+{
+    List *children = function->fn_extra;
+    for (int i = list_length(children) - 1; i >= 0; i--) {
+        const Child *known = list_nth(children, i);
+        if (known->table == RelationGetRelid(table))
+            return known->tagged;
+    }
+    MemoryContext caller_context = MemoryContextSwitchTo(function->fn_mcxt);
+    const Tagger *tagger = find_tagger(RelationGetRelid(table), column);
+    Child *child = palloc(sizeof(Child));
+    *child = (Child){RelationGetRelid(table), tagger ? tagged_table_create(tagger, table) : NULL};
+    function->fn_extra = lappend(children, child);
+    MemoryContextSwitchTo(caller_context);
+    return child->tagged;
+}
+
+Datum mlcseq_lacks_labels_at(PG_FUNCTION_ARGS)
+{
+    if (!mask_made_call(fcinfo->flinfo))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("mlcseq_internal.lacks_labels_at cannot be called from SQL"),
+                errhint("Use mlc_is_auto."));
+    if (get_rel_relkind(PG_GETARG_OID(0)) != RELKIND_RELATION)
+        PG_RETURN_BOOL(false);
+    Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
+    TaggedTable *tagged = tagged_child(fcinfo->flinfo, table, NameStr(*PG_GETARG_NAME(2)));
+    Author author = AUTHOR_PERSON;
+    if (tagged) {
+        ItemPointerData location = *(ItemPointer)PG_GETARG_POINTER(1);
+        TupleTableSlot *row = table_slot_create(table, NULL);
+        if (table_tuple_fetch_row_version(table, &location, GetActiveSnapshot(), row))
+            author = find_author(tagged, row, GetActiveSnapshot()).author;
+        ExecDropSingleTupleTableSlot(row);
+    }
+    table_close(table, NoLock);
+    if (author == AUTHOR_TAGGER)
+        mask_note_hidden_row();
+    PG_RETURN_BOOL(author != AUTHOR_PERSON);
+}

@@ -1,0 +1,34 @@
+/*
+ * Removes what taggers have stored about rows and tables that are gone.
+ *
+ * No trigger sees every way in which a row can go, such as TRUNCATE or a dropped partition. So the
+ * provenance is compared with the table instead: by every backfill, and by a background worker once
+ * about as many records have been written as the table has rows. That keeps both the space and the
+ * work in proportion to the writes.
+ */
+#ifndef MLC_PG_PROVENANCE_SWEEP_H
+#define MLC_PG_PROVENANCE_SWEEP_H
+
+#include "pg/tagger/row_tagger.h"
+
+#pragma GCC visibility push(hidden)
+
+/*
+ * It gives up rather than wait for a table's lock, or keep anyone waiting for one. Without waits it
+ * also leaves the work to a sweep that is under way, which may not see the latest deletions.
+ */
+void sweep_provenance(const Tagger *tagger, bool waits);
+
+/* For each record that a trigger writes for a row of table. */
+void sweep_now_and_then(const RowTagger *row_tagger, Relation table);
+
+/*
+ * Deletes the rows of taggers that have been dropped. No worker may do this: a restore loads them
+ * before it creates the triggers. A stopped tagger keeps its queue, and this wakes the worker for
+ * one that has been installed again.
+ */
+void sweep_dropped_taggers(void);
+
+#pragma GCC visibility pop
+
+#endif

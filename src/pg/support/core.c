@@ -1,0 +1,243 @@
+/*
+ * No error may jump out of a callback, past the core's memory and threads, so it is kept until the
+ * core has returned. A FATAL would exit under training's threads, so where there can be any, the
+ * server does not get to process interrupts.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/procsignal.h"
+#include "tcop/tcopprot.h"
+#include "utils/memutils.h"
+#include "utils/timeout.h"
+
+#include "pg/support/core.h"
+#include "pg/support/settings.h"
+#include "pg/support/values.h"
+
+/* From libpq/libpq.h, which would make the build need the Kerberos and OpenSSL headers. */
+extern bool pq_check_connection(void);
+
+typedef struct Report {
+    const char *text;
+    const char *hint;
+    double done;
+} Report;
+
+typedef void (*ServerCall)(CoreRun *core, const Report *report);
+
+static void call_catching_error(CoreRun *core, ServerCall call, const Report *report)
+{
+    if (core->callback_error)
+        return;
+    MemoryContext caller_context = MemoryContextSwitchTo(core->context);
+    uint32 caller_holdoff = InterruptHoldoffCount;
+
+    PG_TRY();
+    {
+        call(core, report);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(core->context);
+        core->callback_error = CopyErrorData();
+        FlushErrorState();
+    }
+    PG_END_TRY();
+
+    /* An error sets the count to zero. */
+    InterruptHoldoffCount = caller_holdoff;
+    MemoryContextSwitchTo(caller_context);
+}
+
+static void call_without_escape(CoreRun *core, ServerCall call, const Report *report)
+{
+    HOLD_INTERRUPTS();
+    call_catching_error(core, call, report);
+    RESUME_INTERRUPTS();
+}
+
+static void check_client_connection(void)
+{
+    CheckClientConnectionPending = false;
+    if (client_connection_check_interval <= 0)
+        return;
+    if (pq_check_connection())
+        enable_timeout_after(CLIENT_CONNECTION_CHECK_TIMEOUT, client_connection_check_interval);
+    else
+        ClientConnectionLost = true;
+}
+
+/* The requests that a statement survives. Another session's DROP DATABASE waits for the barrier. */
+static void serve_requests(CoreRun *core, const Report *report)
+{
+    if (CheckClientConnectionPending)
+        check_client_connection();
+    if (ProcSignalBarrierPending)
+        ProcessProcSignalBarrier();
+    if (LogMemoryContextPending)
+        ProcessLogMemoryContextInterrupt();
+}
+
+static bool statement_is_ending(void)
+{
+#if PG_VERSION_NUM >= 170000
+    if (TransactionTimeoutPending)
+        return true;
+#endif
+    return QueryCancelPending || ProcDiePending || ClientConnectionLost;
+}
+
+static void process_interrupts(CoreRun *core, const Report *report)
+{
+    CHECK_FOR_INTERRUPTS();
+}
+
+static bool on_interrupted(void *context)
+{
+    CoreRun *core = context;
+    if (!INTERRUPTS_PENDING_CONDITION() || !INTERRUPTS_CAN_BE_PROCESSED())
+        return core->callback_error != NULL;
+
+    /* Only the server sees every kind: since version 17, a recovery conflict has no public flag. */
+    if (!core->progress) {
+        call_catching_error(core, process_interrupts, NULL);
+        return core->callback_error != NULL;
+    }
+    if (CheckClientConnectionPending || ProcSignalBarrierPending || LogMemoryContextPending)
+        call_without_escape(core, serve_requests, NULL);
+    return statement_is_ending() || core->callback_error != NULL;
+}
+
+static void send_notice(CoreRun *core, const Report *report)
+{
+    const char *message = server_string(report->text);
+    const char *hint = server_string(report->hint);
+    ereport(NOTICE, errmsg("%s", message), hint[0] ? errhint("%s", hint) : 0);
+}
+
+static void on_notice(void *context, const char *message, const char *hint)
+{
+    call_without_escape(context, send_notice, &(Report){.text = message, .hint = hint});
+}
+
+static void send_progress(CoreRun *core, const Report *report)
+{
+    progress_report(core->progress, report->text, report->done);
+}
+
+static void on_progress(void *context, const char *phase, double done)
+{
+    CoreRun *core = context;
+    if (progress_is_due(core->progress, phase, done))
+        call_without_escape(core, send_progress, &(Report){.text = phase, .done = done});
+}
+
+static void release_arena(void *arena)
+{
+    mlc_arena_release(arena);
+}
+
+static CoreRun *create_run(MlcHost host)
+{
+    CoreRun *core = palloc0(sizeof(CoreRun));
+    host.portable_kernels = !settings.simd;
+    host.interrupted = on_interrupted;
+    host.notice = on_notice;
+    host.context = core;
+    mlc_context_init(&core->ctx, &host);
+
+    core->arena = (MlcArena){.ctx = &core->ctx};
+    core->context = CurrentMemoryContext;
+    core->release = (MemoryContextCallback){.func = release_arena, .arg = &core->arena};
+    MemoryContextRegisterResetCallback(core->context, &core->release);
+    return core;
+}
+
+CoreRun *core_run_create(void)
+{
+    return create_run((MlcHost){.thread_limit = 1});
+}
+
+static size_t memory_limit(void)
+{
+    return (size_t)settings.max_training_memory_kb * 1024;
+}
+
+CoreRun *core_run_create_for_import(void)
+{
+    return create_run((MlcHost){.memory_limit = memory_limit(), .thread_limit = 1});
+}
+
+CoreRun *core_run_create_for_training(Progress *progress)
+{
+    CoreRun *core = create_run((MlcHost){
+        .memory_limit = memory_limit(),
+        .thread_limit = settings.max_threads,
+        .progress = on_progress,
+    });
+    core->progress = progress;
+    return core;
+}
+
+static int sqlstate_of(MlcStatus status)
+{
+    switch (status) {
+    case MLC_CANCELLED:
+        return ERRCODE_QUERY_CANCELED;
+    case MLC_OUT_OF_MEMORY:
+        return ERRCODE_OUT_OF_MEMORY;
+    case MLC_OVER_MEMORY_LIMIT:
+    case MLC_OVER_THREAD_LIMIT:
+        return ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+    case MLC_BAD_OPTION:
+        return ERRCODE_INVALID_PARAMETER_VALUE;
+    case MLC_BAD_DATA:
+        return ERRCODE_DATA_EXCEPTION;
+    case MLC_TOO_LARGE:
+        return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+    case MLC_BAD_IMAGE:
+        return ERRCODE_DATA_CORRUPTED;
+    case MLC_UNSUPPORTED:
+        return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case MLC_MISSING_FILE:
+        return ERRCODE_UNDEFINED_FILE;
+    case MLC_UNREADABLE_FILE:
+        return ERRCODE_IO_ERROR;
+    case MLC_OK:
+        break;
+    }
+    return ERRCODE_INTERNAL_ERROR;
+}
+
+static const char *hint_for(const MlcError *error)
+{
+    const char *hint = server_string(error->hint);
+    const char *setting = NULL;
+    if (error->status == MLC_OVER_MEMORY_LIMIT)
+        setting = "mlcseq.max_training_memory";
+    else if (error->status == MLC_OVER_THREAD_LIMIT)
+        setting = "mlcseq.max_threads";
+    else
+        return hint;
+    return psprintf("%s%sA superuser can raise the limit with the setting %s.", hint,
+                    hint[0] ? " " : "", setting);
+}
+
+void core_run_raise(CoreRun *core)
+{
+    MlcError error = core->ctx.error;
+    ErrorData *callback_error = core->callback_error;
+    mlc_clear_error(&core->ctx);
+    core->callback_error = NULL;
+
+    if (callback_error)
+        ReThrowError(callback_error);
+    /* The server knows whether an interrupt was a cancel, a timeout or a shutdown. */
+    CHECK_FOR_INTERRUPTS();
+
+    const char *message = server_string(error.message);
+    const char *hint = hint_for(&error);
+    ereport(ERROR, errcode(sqlstate_of(error.status)), errmsg("%s", message),
+            hint[0] ? errhint("%s", hint) : 0);
+}

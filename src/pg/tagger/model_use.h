@@ -1,0 +1,20 @@
+/* What the rest of the extension needs from tagging. docs/tagging.md describes the behaviour. */
+#ifndef MLC_PG_TAGGER_MODEL_USE_H
+#define MLC_PG_TAGGER_MODEL_USE_H
+
+#include "pg/support/name.h"
+
+#pragma GCC visibility push(hidden)
+
+void tagging_init(void);
+
+/* Fails if a tagger uses the locked model, or the one version that is given, and has the right to.
+ */
+void check_no_tagger_uses(const ModelReference *model);
+
+/* Makes that check wait until this transaction, which is adding a tagger, has ended. */
+void lock_model_for_tagger(const char *name);
+
+#pragma GCC visibility pop
+
+#endif

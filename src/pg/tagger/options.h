@@ -1,0 +1,46 @@
+/* The options of mlc_auto_tag and mlc_backfill. */
+#ifndef MLC_PG_TAGGER_OPTIONS_H
+#define MLC_PG_TAGGER_OPTIONS_H
+
+#include "model/options.h"
+#include "pg/support/core.h"
+#include "pg/tagger/tagger.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef enum OnError {
+    ON_ERROR_WARN,
+    ON_ERROR_FAIL
+} OnError;
+
+/* Whose tags may be replaced. The option "overwrite" picks the first or the last. */
+typedef enum Overwrite {
+    OVERWRITE_NONE,
+    OVERWRITE_OWN,
+    OVERWRITE_ALL
+} Overwrite;
+
+typedef struct TagOptions {
+    int64_t k; /* 0 for as many labels as fit */
+    TagMode mode;
+    bool overwrite; /* as parsed; replaces also tells whether it was given */
+    Overwrite replaces;
+    const char *when; /* in UTF-8, or NULL */
+    OnError on_error;
+    MlcGivenCallOptions call;
+} TagOptions;
+
+typedef struct BackfillOptions {
+    int64_t batch_size;
+    bool overwrite;
+    Overwrite replaces;
+} BackfillOptions;
+
+/* json is in UTF-8, or NULL. The tagger supplies the default of mode. */
+TagOptions parse_tag_options(CoreRun *core, const char *json, const Tagger *tagger);
+
+BackfillOptions parse_backfill_options(const char *json);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,224 @@
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/hash.h"
+#include "pg/catalog/access.h"
+#include "pg/support/values.h"
+#include "pg/tagger/row_tagger.h"
+
+static Column *text_column(const FormData_pg_attribute *attribute)
+{
+    const char *name = NameStr(attribute->attname);
+    if (!is_string_type(attribute->atttypid))
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("text column \"%s\" must be of a string type, but is %s", name,
+                       format_type_be(attribute->atttypid)),
+                errhint("The text column comes first, and then the tag column."));
+    if (attribute->attgenerated)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("text column \"%s\" is generated, which happens after triggers", name),
+                errhint("Give the columns that it is made from, as an array."));
+    return column_create(attribute->atttypid);
+}
+
+RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
+{
+    TupleDesc columns = RelationGetDescr(table);
+    RowTagger *row_tagger = palloc0(sizeof(RowTagger));
+    row_tagger->tagger = tagger;
+    row_tagger->root = tagger_root_table(tagger);
+    row_tagger->owner = table_owner(row_tagger->root);
+    row_tagger->core = core_run_create();
+    row_tagger->options = parse_tag_options(row_tagger->core, core_string(tagger->options), tagger);
+
+    for (int i = 0; i < tagger->text_column_count; i++)
+        row_tagger->texts[i] = text_column(TupleDescAttr(columns, tagger->text_columns[i] - 1));
+    TagColumn *tags = &row_tagger->tags;
+    tag_column_init(tags, table, tagger->tag_column, row_tagger->root);
+
+    /* Text in another encoding may hold a character that Unicode lacks. */
+    row_tagger->needs_guard = tagger->condition || tags->parses_labels || tags->is_domain ||
+                              GetDatabaseEncoding() != PG_UTF8;
+    if (tagger->condition) {
+        row_tagger->condition_context = CreateStandaloneExprContext();
+        row_tagger->condition_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "mlcseq condition", ALLOCSET_SMALL_SIZES);
+    }
+    return row_tagger;
+}
+
+static int64 hash_model(const Digest *digest, const char *options)
+{
+    uint64 hash = mlc_hash_bytes(digest->bytes, sizeof(digest->bytes)) ^
+                  mlc_hash_bytes(options, strlen(options));
+    return (int64)(hash | 1);
+}
+
+bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
+{
+    CoreRun *core = row_tagger->core;
+    OpenModel *open = open_model(stored, GetActiveSnapshot());
+    open_model_hold(open, core->context);
+    const Predictor *predictor = open_model_predictor(open);
+    MlcModel *opened = predictor->model;
+    if (!mlc_model_check_labels(opened, &core->ctx) ||
+        !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
+                                &row_tagger->call_options))
+        return false;
+    /* Only a search knows its limit on the beam. */
+    MlcRanking none;
+    if (row_tagger->call_options.beam > 0)
+        core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
+                                                          &row_tagger->call_options, &none));
+    row_tagger->needs_guard |= mlc_model_is_neural(opened);
+    row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
+    row_tagger->model = open;
+    return true;
+}
+
+void row_tagger_open_model(RowTagger *row_tagger)
+{
+    if (row_tagger->model)
+        return;
+    ModelReference model = parse_model_reference(row_tagger->tagger->model);
+    Caller caller = become_restricted(row_tagger->owner);
+    StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
+    restore_caller(&caller);
+    core_run_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
+}
+
+bool role_may_use_model(Oid role, const char *name)
+{
+    ModelRow row;
+    Caller caller = become_restricted(role);
+    bool may = catalog_find_model(name, GetActiveSnapshot(), &row) &&
+               may_use(name, &row, GetActiveSnapshot());
+    restore_caller(&caller);
+    return may;
+}
+
+void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
+{
+    row_tagger->model = other->model;
+    row_tagger->model_hash = other->model_hash;
+    row_tagger->call_options = other->call_options;
+}
+
+/* The caller's search path, or a temporary table of its, must not redirect the owner's code. */
+Caller row_tagger_become_owner(const RowTagger *row_tagger)
+{
+    Caller caller = become_restricted(row_tagger->owner);
+    /* The owner's own transaction may defer triggers. SET ROLE stays forbidden. */
+    if (caller.user == row_tagger->owner)
+        SetUserIdAndSecContext(caller.user, caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
+    set_until_restored("search_path", row_tagger->tagger->search_path);
+    return caller;
+}
+
+/* Planning runs immutable functions, and preparing checks the right to call the others. */
+static ExprState *prepare_condition(const RowTagger *row_tagger)
+{
+    MemoryContextReset(row_tagger->condition_memory);
+    MemoryContext caller_context = MemoryContextSwitchTo(row_tagger->condition_memory);
+    Expr *planned = expression_planner(row_tagger->tagger->condition);
+    ExprState *condition = ExecInitQual(list_make1(planned), NULL);
+    MemoryContextSwitchTo(caller_context);
+    return condition;
+}
+
+bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row)
+{
+    if (!row_tagger->tagger->condition)
+        return true;
+    ExprState *condition =
+        row_tagger->condition ? row_tagger->condition : prepare_condition(row_tagger);
+
+    /* An error can leave a function's cached state half made, so it is kept only on success. */
+    row_tagger->condition = NULL;
+    row_tagger->condition_context->ecxt_scantuple = row;
+    bool is_met = ExecQualAndReset(condition, row_tagger->condition_context);
+    row_tagger->condition = condition;
+    return is_met;
+}
+
+bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    for (int i = 0; i < row_tagger->tagger->text_column_count; i++) {
+        if (!slot_attisnull(row, row_tagger->tagger->text_columns[i]))
+            return true;
+    }
+    return false;
+}
+
+static MlcText join_lines(MlcText first, MlcText second, size_t max_chars)
+{
+    first.length = mlc_text_prefix(first, max_chars);
+    second.length = mlc_text_prefix(second, max_chars);
+    char *joined = palloc(first.length + 1 + second.length);
+    memcpy(joined, first.bytes, first.length);
+    joined[first.length] = '\n';
+    memcpy(joined + first.length + 1, second.bytes, second.length);
+    return (MlcText){joined, first.length + 1 + second.length};
+}
+
+/* Like concat_ws, it passes over NULLs. The result's bytes are NULL if there is nothing else. */
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
+    MlcText whole = {0};
+    for (int i = 0; i < row_tagger->tagger->text_column_count; i++) {
+        NullableDatum value = row_value(row, row_tagger->tagger->text_columns[i]);
+        if (value.isnull)
+            continue;
+        MlcText part = column_read_prefix(row_tagger->texts[i], value.value, max_chars);
+        MlcText seen = predictor_visible_text(open_model_predictor(row_tagger->model), part);
+        /* The next column may reuse the predictor's buffer. */
+        if (seen.bytes != part.bytes)
+            seen.bytes = memcpy(palloc(seen.length), seen.bytes, seen.length);
+        whole = whole.bytes ? join_lines(whole, seen, max_chars) : seen;
+    }
+    return whole;
+}
+
+void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count)
+{
+    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    core_run_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
+}
+
+MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)
+{
+    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    MlcModel *model = predictor->model;
+    const MlcCallOptions *options = &row_tagger->call_options;
+    uint64 k = (uint64)row_tagger->options.k;
+    MlcRanking ranking;
+    core_run_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
+                                          : mlc_model_tags(model, text, options, &ranking));
+
+    /* These point into the image, so they survive a domain's check that uses the predictor. */
+    MlcText *labels = palloc(ranking.count * sizeof(MlcText));
+    for (size_t i = 0; i < ranking.count; i++)
+        labels[i] = mlc_model_label(model, ranking.items[i].id);
+    *count = ranking.count;
+    return labels;
+}
+
+bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
+{
+    MlcText text = row_tagger_read_text(row_tagger, row);
+    if (!text.bytes)
+        return false;
+    size_t count = 0;
+    const MlcText *labels = row_tagger_labels_of(row_tagger, text, &count);
+    *tags = tag_column_value(&row_tagger->tags, labels, count);
+    return true;
+}

@@ -1,0 +1,76 @@
+/* Finds the tags for rows of one table or partition, with one version of the tagger's model. */
+#ifndef MLC_PG_TAGGER_ROW_TAGGER_H
+#define MLC_PG_TAGGER_ROW_TAGGER_H
+
+#include "nodes/execnodes.h"
+
+#include "pg/cache/open_model.h"
+#include "pg/support/column.h"
+#include "pg/support/statement.h"
+#include "pg/tagger/options.h"
+#include "pg/tagger/tag_column.h"
+
+#pragma GCC visibility push(hidden)
+
+/* It holds no relation and no buffer, so it stays usable after a subtransaction's abort. */
+typedef struct RowTagger {
+    const Tagger *tagger;
+    Oid root;
+    Oid owner; /* of root */
+    TagOptions options;
+    TagColumn tags;
+    Column *texts[MAX_TEXT_COLUMNS];
+    CoreRun *core;
+
+    /* False if nothing but opening the model can fail or run a user's code, for any row. */
+    bool needs_guard;
+
+    ExprContext *condition_context;
+    ExprState *condition; /* NULL until it is first used, and after it has failed */
+    MemoryContext condition_memory;
+
+    OpenModel *model; /* NULL until row_tagger_open_model succeeds */
+    MlcCallOptions call_options;
+    int64 model_hash; /* of the version and the options; never 0 */
+} RowTagger;
+
+/* Checks the options and the columns' types. It lives in the current memory context. */
+RowTagger *row_tagger_create(const Tagger *tagger, Relation table);
+
+/* Resolves the name with the owner's rights, under the active snapshot, unless that is done. */
+void row_tagger_open_model(RowTagger *row_tagger);
+
+/* Uses that version. False, with the error in core, if the options do not fit it. */
+bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored);
+
+/* Under the active snapshot. False if there is no such model. */
+bool role_may_use_model(Oid role, const char *name);
+
+/* For a partition: it uses the version that its parent has opened. */
+void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
+
+/* Until restore_caller. Where needs_guard is set, the next two must be called in between. */
+Caller row_tagger_become_owner(const RowTagger *row_tagger);
+
+bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
+
+/* False if every text column is NULL. The model must be open. */
+bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags);
+
+/* The same in steps, for rows that are predicted together. The text may point into the row. */
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
+void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count);
+MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count);
+
+bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);
+
+static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
+{
+    NullableDatum value;
+    value.value = slot_getattr(row, column, &value.isnull);
+    return value;
+}
+
+#pragma GCC visibility pop
+
+#endif

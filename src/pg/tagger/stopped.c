@@ -1,0 +1,166 @@
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/catalog/citus.h"
+#include "pg/catalog/direct_table.h"
+#include "pg/support/column.h"
+#include "pg/support/reference_types.h"
+#include "pg/support/statement.h"
+#include "pg/tagger/stopped.h"
+#include "pg/tagger/tag_column.h"
+
+#define TABLE_NAME "stopped_taggers"
+
+enum {
+    COLUMN_TAGGER = 1,
+    COLUMN_TAG_COLUMN,
+    COLUMN_TEXT_COLUMNS
+};
+
+typedef struct StoppedTagger {
+    int64 id;
+    TableColumn tag_column;
+    ArrayType *text_columns;
+} StoppedTagger;
+
+static Parameters id_key(int64 id)
+{
+    Parameters parameters = {0};
+    add_parameter(&parameters, INT8OID, Int64GetDatum(id));
+    return parameters;
+}
+
+void forget_stopped_tagger(int64 id)
+{
+    Parameters key = id_key(id);
+    (void)execute_alone("DELETE FROM mlcseq.stopped_taggers WHERE tagger = $1", &key);
+}
+
+void remember_stopped_tagger(const Tagger *tagger)
+{
+    Oid type = get_atttype(direct_table_require(TABLE_NAME), COLUMN_TAG_COLUMN);
+    Datum texts[MAX_TEXT_COLUMNS];
+    for (int i = 0; i < tagger->text_column_count; i++)
+        texts[i] = table_column_datum(tagger->table, tagger->text_columns[i]);
+    ArrayType *text_columns = construct_array(texts, tagger->text_column_count, type, sizeof(int64),
+                                              FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+
+    forget_stopped_tagger(tagger->id);
+    Parameters parameters = id_key(tagger->id);
+    add_parameter(&parameters, type, table_column_datum(tagger->table, tagger->tag_column));
+    add_parameter(&parameters, get_array_type(type), PointerGetDatum(text_columns));
+    (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3)", &parameters);
+}
+
+/* The latest rows, since it is the latest catalog that lacks their triggers. */
+static List *read_stopped_taggers(void)
+{
+    Oid oid = direct_table_find(TABLE_NAME);
+    if (!OidIsValid(oid))
+        return NIL;
+    Oid type = get_atttype(oid, COLUMN_TAG_COLUMN);
+    Oid types[] = {INT8OID, type, get_array_type(type)};
+    Relation table =
+        direct_table_open(citus_local_copy(oid), types, lengthof(types), AccessShareLock);
+
+    List *taggers = NIL;
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
+    for (HeapTuple row; (row = systable_getnext(scan));) {
+        StoppedTagger *tagger = palloc(sizeof(StoppedTagger));
+        *tagger = (StoppedTagger){
+            DatumGetInt64(direct_table_value(table, row, COLUMN_TAGGER)),
+            table_column_from_datum(direct_table_value(table, row, COLUMN_TAG_COLUMN)),
+            DatumGetArrayTypePCopy(direct_table_value(table, row, COLUMN_TEXT_COLUMNS)),
+        };
+        taggers = lappend(taggers, tagger);
+    }
+    systable_endscan(scan);
+    table_close(table, NoLock);
+    return taggers;
+}
+
+/* The same column in a partition or a shard. InvalidAttrNumber if it has been dropped. */
+static AttrNumber number_in(Oid table, TableColumn column)
+{
+    const char *name = get_attname(column.table, column.column, true);
+    if (!name || column.column <= 0)
+        return InvalidAttrNumber;
+    return get_attnum(table, name);
+}
+
+static bool read_text_columns(Tagger *tagger, const StoppedTagger *stopped)
+{
+    Datum value = 0;
+    bool is_null = false;
+    ArrayIterator each = array_create_iterator(stopped->text_columns, 0, NULL);
+    while (array_iterate(each, &value, &is_null)) {
+        if (is_null || tagger->text_column_count == MAX_TEXT_COLUMNS)
+            return false;
+        AttrNumber number = number_in(tagger->table, table_column_from_datum(value));
+        if (number <= 0 || !is_string_type(get_atttype(tagger->table, number)))
+            return false;
+        tagger->text_columns[tagger->text_column_count++] = number;
+    }
+    return tagger->text_column_count > 0;
+}
+
+/* Of table and the tables that it is a partition of, the one that is wanted or a shard of it. */
+static Oid find_root(Oid table, Oid wanted)
+{
+    List *lineage = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+    lineage = lcons_oid(table, lineage);
+    for (int i = 0; i < list_length(lineage) && OidIsValid(wanted); i++) {
+        Oid candidate = list_nth_oid(lineage, i);
+        if (candidate == wanted || citus_table_of_shard(candidate) == wanted)
+            return candidate;
+    }
+    return InvalidOid;
+}
+
+Tagger *last_tagger_of_column(Relation table, AttrNumber column)
+{
+    Oid oid = RelationGetRelid(table);
+    Tagger *running = tagger_of_column(table, column);
+    if (running || column <= 0 || !type_can_hold_tags(get_atttype(oid, column)))
+        return running;
+
+    const List *all = read_stopped_taggers();
+    for (int i = 0; i < list_length(all); i++) {
+        const StoppedTagger *stopped = list_nth(all, i);
+        Oid root = find_root(oid, stopped->tag_column.table);
+        if (!OidIsValid(root) || number_in(oid, stopped->tag_column) != column)
+            continue;
+        Tagger *tagger = palloc(sizeof(Tagger));
+        *tagger = (Tagger){.table = oid,
+                           .is_inherited = root != oid,
+                           .stopped_root = root,
+                           .options = "{}",
+                           .id = stopped->id,
+                           .tag_column = column};
+        if (read_text_columns(tagger, stopped))
+            return tagger;
+    }
+    return NULL;
+}
+
+List *list_stopped_tagger_ids(void)
+{
+    List *ids = NIL;
+    const List *all = read_stopped_taggers();
+    for (int i = 0; i < list_length(all); i++) {
+        const StoppedTagger *stopped = list_nth(all, i);
+        Oid table = stopped->tag_column.table;
+        TaggerId *id = palloc(sizeof(TaggerId));
+        *id = (TaggerId){stopped->id, number_in(table, stopped->tag_column) > 0 ? table : 0};
+        ids = lappend(ids, id);
+    }
+    return ids;
+}

@@ -1,0 +1,26 @@
+/*
+ * The table mlcseq.stopped_taggers. Stopping a tagger drops its trigger but keeps its provenance,
+ * so its tags stay its own: in training, and for the next tagger of that column.
+ */
+#ifndef MLC_PG_TAGGER_STOPPED_H
+#define MLC_PG_TAGGER_STOPPED_H
+
+#include "pg/tagger/tagger.h"
+
+#pragma GCC visibility push(hidden)
+
+void remember_stopped_tagger(const Tagger *tagger);
+void forget_stopped_tagger(int64 id);
+
+/*
+ * The column's tagger, running or stopped, or NULL. A stopped one has no model, and is not found
+ * once one of its columns has been dropped or has become unsuitable.
+ */
+Tagger *last_tagger_of_column(Relation table, AttrNumber column);
+
+/* A TaggerId for each. table is InvalidOid if the tag column is gone. */
+List *list_stopped_tagger_ids(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,455 @@
+/* Reads and writes the triggers that tagger.h describes. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "commands/defrem.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "pg/catalog/citus.h"
+#include "pg/support/statement.h"
+#include "pg/support/values.h"
+#include "pg/tagger/tagger.h"
+
+enum {
+    ARGUMENT_MODEL,
+    ARGUMENT_MODE,
+    ARGUMENT_OPTIONS,
+    ARGUMENT_ID,
+    ARGUMENT_SEARCH_PATH,
+    ARGUMENT_COUNT,
+    LEGACY_ARGUMENT_COLUMN_ORIGIN = ARGUMENT_SEARCH_PATH,
+    LEGACY_ARGUMENT_COUNT = ARGUMENT_COUNT + 1
+};
+enum {
+    WHEN_TRUE,
+    WHEN_COLUMNS,
+    WHEN_CONDITION
+};
+
+#define TAGGER_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
+
+#define FUNCTION_SCHEMA "mlcseq_internal"
+#define FUNCTION_NAME "tag_row"
+
+/* Triggers fire in the order of their names, and a tagger should see what the others did. */
+#define TRIGGER_PREFIX "zz_mlc_tag"
+
+const char *const tag_mode_names[] = {"immediate", "queued", NULL};
+
+Oid tagger_function(void)
+{
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(FUNCTION_NAME),
+                           PointerGetDatum(buildoidvector(NULL, 0)),
+                           ObjectIdGetDatum(get_namespace_oid(FUNCTION_SCHEMA, false)));
+}
+
+static bool read_arguments(Tagger *tagger, char *const *arguments, int count)
+{
+    char *id_end = NULL;
+    bool is_queued = strcmp(arguments[ARGUMENT_MODE], tag_mode_names[TAG_MODE_QUEUED]) == 0;
+    tagger->model = pstrdup(arguments[ARGUMENT_MODEL]);
+    tagger->mode = is_queued ? TAG_MODE_QUEUED : TAG_MODE_IMMEDIATE;
+    tagger->options = pstrdup(arguments[ARGUMENT_OPTIONS]);
+    tagger->id = strtoll(arguments[ARGUMENT_ID], &id_end, 10);
+    tagger->has_legacy_tags = count == LEGACY_ARGUMENT_COUNT &&
+                              strcmp(arguments[LEGACY_ARGUMENT_COLUMN_ORIGIN], "added") == 0;
+    tagger->search_path = pstrdup(arguments[count - 1]);
+    return *id_end == '\0' && strcmp(arguments[ARGUMENT_MODE], tag_mode_names[tagger->mode]) == 0;
+}
+
+static bool read_columns(Tagger *tagger, const Node *test)
+{
+    if (!IsA(test, NullTest) || !IsA(((const NullTest *)test)->arg, RowExpr))
+        return false;
+    const List *columns = ((const RowExpr *)((const NullTest *)test)->arg)->args;
+    if (list_length(columns) < 2 || list_length(columns) > 1 + MAX_TEXT_COLUMNS)
+        return false;
+
+    for (int i = 0; i < list_length(columns); i++) {
+        const Var *column = list_nth(columns, i);
+        if (!IsA(column, Var) || column->varattno <= 0)
+            return false;
+        if (i == 0)
+            tagger->tag_column = column->varattno;
+        else
+            tagger->text_columns[tagger->text_column_count++] = column->varattno;
+    }
+    return true;
+}
+
+static bool read_when_clause(Tagger *tagger, const char *stored)
+{
+    const BoolExpr *when = stringToNode(stored);
+    if (!IsA(when, BoolExpr) || when->boolop != OR_EXPR || list_length(when->args) <= WHEN_COLUMNS)
+        return false;
+    if (list_length(when->args) > WHEN_CONDITION)
+        tagger->condition = list_nth(when->args, WHEN_CONDITION);
+    return read_columns(tagger, list_nth(when->args, WHEN_COLUMNS));
+}
+
+Tagger *tagger_from_trigger(Oid table, const Trigger *trigger)
+{
+    /* The server does not let such a trigger's WHEN refer to OLD, so every column is NEW's. */
+    if (trigger->tgtype != (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW | TAGGER_EVENTS) ||
+        trigger->tgnargs < ARGUMENT_COUNT || trigger->tgnargs > LEGACY_ARGUMENT_COUNT ||
+        !trigger->tgqual)
+        return NULL;
+    Tagger *tagger = palloc(sizeof(Tagger));
+    *tagger =
+        (Tagger){.table = table, .trigger = trigger->tgoid, .is_inherited = trigger->tgisclone};
+    bool is_sound = read_arguments(tagger, trigger->tgargs, trigger->tgnargs) &&
+                    read_when_clause(tagger, trigger->tgqual);
+    return is_sound ? tagger : NULL;
+}
+
+static List *taggers_of(Relation table)
+{
+    List *taggers = NIL;
+    Oid function = tagger_function();
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
+        const Trigger *trigger = &table->trigdesc->triggers[i];
+        if (trigger->tgfoid != function)
+            continue;
+        Tagger *tagger = tagger_from_trigger(RelationGetRelid(table), trigger);
+        if (tagger)
+            taggers = lappend(taggers, tagger);
+    }
+    return taggers;
+}
+
+Tagger *tagger_of_column(Relation table, AttrNumber column)
+{
+    const List *taggers = taggers_of(table);
+    for (int i = 0; i < list_length(taggers); i++) {
+        Tagger *tagger = list_nth(taggers, i);
+        if (tagger->tag_column == column)
+            return tagger;
+    }
+    return NULL;
+}
+
+Tagger *tagger_with_id(Relation table, int64 id)
+{
+    const List *taggers = taggers_of(table);
+    for (int i = 0; i < list_length(taggers); i++) {
+        Tagger *tagger = list_nth(taggers, i);
+        if (tagger->id == id)
+            return tagger;
+    }
+    return NULL;
+}
+
+/* Each stored argument ends with a zero byte. Returns how many there are, up to the most needed. */
+static int split_arguments(HeapTuple row, TupleDesc columns, char *arguments[LEGACY_ARGUMENT_COUNT])
+{
+    bool is_null = false;
+    Datum value = heap_getattr(row, Anum_pg_trigger_tgargs, columns, &is_null);
+    if (is_null)
+        return 0;
+    bytea *stored = DatumGetByteaPP(value);
+    char *next = VARDATA_ANY(stored);
+    const char *end = next + VARSIZE_ANY_EXHDR(stored);
+    int count = 0;
+    for (char *zero;
+         count < LEGACY_ARGUMENT_COUNT && (zero = memchr(next, 0, (size_t)(end - next)));
+         next = zero + 1)
+        arguments[count++] = next;
+    return count;
+}
+
+static void *tagger_from_catalog(HeapTuple row, TupleDesc columns)
+{
+    const FormData_pg_trigger *form = (Form_pg_trigger)GETSTRUCT(row);
+    bool lacks_when = false;
+    Datum when = heap_getattr(row, Anum_pg_trigger_tgqual, columns, &lacks_when);
+    char *arguments[LEGACY_ARGUMENT_COUNT] = {0};
+    if (lacks_when || split_arguments(row, columns, arguments) != form->tgnargs)
+        return NULL;
+
+    Trigger trigger = {
+        .tgoid = form->oid,
+        .tgtype = form->tgtype,
+        .tgnargs = form->tgnargs,
+        .tgargs = arguments,
+        .tgqual = TextDatumGetCString(when),
+    };
+    return tagger_from_trigger(form->tgrelid, &trigger);
+}
+
+static void *id_from_catalog(HeapTuple row, TupleDesc columns)
+{
+    char *arguments[LEGACY_ARGUMENT_COUNT];
+    if (split_arguments(row, columns, arguments) < ARGUMENT_COUNT)
+        return NULL;
+    TaggerId *tagger = palloc(sizeof(TaggerId));
+    *tagger = (TaggerId){strtoll(arguments[ARGUMENT_ID], NULL, 10),
+                         ((Form_pg_trigger)GETSTRUCT(row))->tgrelid};
+    return tagger;
+}
+
+/* What read makes of each trigger that is not inherited, apart from NULLs. */
+static List *list_triggers(void *(*read)(HeapTuple row, TupleDesc columns))
+{
+    ScanKeyData keys[2];
+    ScanKeyInit(&keys[0], Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(tagger_function()));
+    ScanKeyInit(&keys[1], Anum_pg_trigger_tgparentid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(InvalidOid));
+    Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, lengthof(keys), keys);
+
+    List *items = NIL;
+    HeapTuple row = NULL;
+    while (HeapTupleIsValid(row = systable_getnext(scan))) {
+        CHECK_FOR_INTERRUPTS();
+        void *item = read(row, RelationGetDescr(catalog));
+        if (item)
+            items = lappend(items, item);
+    }
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return items;
+}
+
+List *list_taggers(void)
+{
+    return list_triggers(tagger_from_catalog);
+}
+
+List *list_tagger_ids(void)
+{
+    return list_triggers(id_from_catalog);
+}
+
+Oid table_owner(Oid table)
+{
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+    if (!HeapTupleIsValid(row))
+        return InvalidOid;
+    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
+    ReleaseSysCache(row);
+    return owner;
+}
+
+List *leaf_tables(Oid table)
+{
+    if (get_rel_relkind(table) == RELKIND_RELATION)
+        return list_make1_oid(table);
+    const List *tables = find_all_inheritors(table, NoLock, NULL);
+    List *leaves = NIL;
+    for (int i = 0; i < list_length(tables); i++) {
+        if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_RELATION)
+            leaves = lappend_oid(leaves, list_nth_oid(tables, i));
+    }
+    list_sort(leaves, list_oid_cmp);
+    return leaves;
+}
+
+char *table_in_query(Oid table)
+{
+    const char *schema = get_namespace_name(get_rel_namespace(table));
+    return psprintf("%s%s", get_rel_relkind(table) == RELKIND_RELATION ? "ONLY " : "",
+                    quote_qualified_identifier(schema, get_rel_name(table)));
+}
+
+static const FormData_pg_trigger *read_trigger(Oid trigger)
+{
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(trigger));
+    Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, TriggerOidIndexId, true, NULL, 1, &key);
+    HeapTuple row = heap_copytuple(systable_getnext(scan));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "could not find trigger %u", trigger);
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return (Form_pg_trigger)GETSTRUCT(row);
+}
+
+Oid tagger_root_table(const Tagger *tagger)
+{
+    if (!tagger->is_inherited)
+        return tagger->table;
+    if (!OidIsValid(tagger->trigger))
+        return tagger->stopped_root;
+    const FormData_pg_trigger *trigger = read_trigger(tagger->trigger);
+    while (OidIsValid(trigger->tgparentid))
+        trigger = read_trigger(trigger->tgparentid);
+    return trigger->tgrelid;
+}
+
+/* Lets a condition say "status" or "docs.status" where a trigger needs "new.status". */
+static bool qualify_columns(Node *node, void *table_name)
+{
+    if (!node)
+        return false;
+    if (!IsA(node, ColumnRef))
+        return raw_expression_tree_walker(node, qualify_columns, table_name);
+    ColumnRef *column = (ColumnRef *)node;
+    if (list_length(column->fields) == 1)
+        column->fields = lcons(makeString("new"), column->fields);
+    else if (strcmp(strVal(linitial(column->fields)), table_name) == 0)
+        linitial(column->fields) = makeString("new");
+    return false;
+}
+
+/* The text never becomes part of a statement, so it cannot be more than one expression. */
+static Node *parse_condition(const char *condition, Oid table)
+{
+    const RawStmt *parsed = linitial(raw_parser(condition, RAW_PARSE_PLPGSQL_EXPR));
+    const SelectStmt *select = (const SelectStmt *)parsed->stmt;
+    if (list_length(select->targetList) != 1 || select->distinctClause || select->fromClause ||
+        select->whereClause || select->groupClause || select->havingClause ||
+        select->windowClause || select->sortClause || select->limitCount || select->limitOffset ||
+        select->lockingClause || linitial_node(ResTarget, select->targetList)->name)
+        ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+                errmsg("option \"when\" must be one condition, but is \"%s\"", condition),
+                errhint("Write what would follow WHERE, as in \"status <> 'draft'\"."));
+
+    BooleanTest *test = makeNode(BooleanTest);
+    test->arg = (Expr *)linitial_node(ResTarget, select->targetList)->val;
+    test->booltesttype = IS_TRUE;
+    test->location = -1;
+    (void)qualify_columns((Node *)test, get_rel_name(table));
+    return (Node *)test;
+}
+
+static Node *new_column(Oid table, AttrNumber number)
+{
+    ColumnRef *column = makeNode(ColumnRef);
+    column->fields = list_make2(makeString("new"), makeString(get_attname(table, number, false)));
+    column->location = -1;
+    return (Node *)column;
+}
+
+static Node *when_clause(const Tagger *tagger, const char *condition)
+{
+    RowExpr *columns = makeNode(RowExpr);
+    columns->args = list_make1(new_column(tagger->table, tagger->tag_column));
+    for (int i = 0; i < tagger->text_column_count; i++)
+        columns->args = lappend(columns->args, new_column(tagger->table, tagger->text_columns[i]));
+    columns->location = -1;
+
+    NullTest *test = makeNode(NullTest);
+    test->arg = (Expr *)columns;
+    test->nulltesttype = IS_NULL;
+    test->location = -1;
+
+    A_Const *always = makeNode(A_Const);
+    always->val.boolval = *makeBoolean(true);
+    always->location = -1;
+
+    List *parts = list_make2(always, test);
+    if (condition)
+        parts = lappend(parts, parse_condition(condition, tagger->table));
+    return (Node *)makeBoolExpr(OR_EXPR, parts, -1);
+}
+
+static List *argument_list(const Tagger *tagger)
+{
+    const char *arguments[ARGUMENT_COUNT] = {
+        [ARGUMENT_MODEL] = tagger->model,
+        [ARGUMENT_MODE] = tag_mode_names[tagger->mode],
+        [ARGUMENT_OPTIONS] = tagger->options,
+        [ARGUMENT_ID] = psprintf("%lld", (long long)tagger->id),
+        [ARGUMENT_SEARCH_PATH] = tagger->search_path,
+    };
+    List *list = NIL;
+    for (int i = 0; i < ARGUMENT_COUNT; i++)
+        list = lappend(list, makeString(pstrdup(arguments[i])));
+    return list;
+}
+
+static char *trigger_name(const Tagger *tagger)
+{
+    if (OidIsValid(tagger->trigger))
+        return pstrdup(NameStr(read_trigger(tagger->trigger)->tgname));
+    const char *column = get_attname(tagger->table, tagger->tag_column, false);
+    char *name = makeObjectName(TRIGGER_PREFIX, column, NULL);
+    for (int n = 2; OidIsValid(get_trigger_oid(tagger->table, name, true)); n++)
+        name = makeObjectName(TRIGGER_PREFIX, column, psprintf("%d", n));
+    return name;
+}
+
+static void point_into_condition(void *condition)
+{
+    int position = geterrposition();
+    if (position <= 0)
+        return;
+    errposition(0);
+    internalerrposition(position);
+    internalerrquery(condition);
+    errcontext("option \"when\"");
+}
+
+/* Citus passes on only SQL, which is best printed by the server from the trigger that it has. */
+static void copy_to_shards(Oid trigger)
+{
+    int settings_level = NewGUCNestLevel();
+    set_until_restored("search_path", "pg_catalog, pg_temp");
+    const char *definition =
+        TextDatumGetCString(DirectFunctionCall1(pg_get_triggerdef, ObjectIdGetDatum(trigger)));
+    citus_change_trigger(psprintf("CREATE OR REPLACE%s", definition + strlen("CREATE")));
+    AtEOXact_GUC(false, settings_level);
+}
+
+/* Not through SQL, where the caller would have to be able to name the function. */
+void create_tagger_trigger(const Tagger *tagger, const char *condition)
+{
+    ErrorContextCallback error_context = {error_context_stack, point_into_condition,
+                                          (void *)condition};
+    error_context_stack = &error_context;
+
+    CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+    statement->replace = OidIsValid(tagger->trigger);
+    statement->trigname = trigger_name(tagger);
+    statement->funcname = list_make2(makeString(FUNCTION_SCHEMA), makeString(FUNCTION_NAME));
+    statement->args = argument_list(tagger);
+    statement->row = true;
+    statement->timing = TRIGGER_TYPE_BEFORE;
+    statement->events = TAGGER_EVENTS;
+    statement->whenClause = when_clause(tagger, condition);
+    ObjectAddress trigger =
+        CreateTrigger(statement, condition, tagger->table, InvalidOid, InvalidOid, InvalidOid,
+                      tagger_function(), InvalidOid, NULL, false, false);
+
+    error_context_stack = error_context.previous;
+    CommandCounterIncrement();
+    if (citus_has_shards(tagger->table))
+        copy_to_shards(trigger.objectId);
+}
+
+void drop_tagger_trigger(const Tagger *tagger)
+{
+    if (citus_has_shards(tagger->table)) {
+        const char *schema = get_namespace_name(get_rel_namespace(tagger->table));
+        citus_change_trigger(
+            psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger_name(tagger)),
+                     quote_qualified_identifier(schema, get_rel_name(tagger->table))));
+        return;
+    }
+    ObjectAddress trigger;
+    ObjectAddressSet(trigger, TriggerRelationId, tagger->trigger);
+    performDeletion(&trigger, DROP_RESTRICT, 0);
+    CommandCounterIncrement();
+}

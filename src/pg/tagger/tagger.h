@@ -1,0 +1,95 @@
+/*
+ * A tagger is one BEFORE ROW trigger, and all that defines it is in that trigger:
+ *
+ *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE)
+ *   EXECUTE FUNCTION mlcseq_internal.tag_row(model, mode, options, id, search_path)
+ *
+ * The server stops at "true", so the rest of WHEN is only storage. Unlike an argument it follows a
+ * renamed column, is dumped by name, and is renumbered for each partition. UPDATE OF would do that
+ * too, but would miss a text that another trigger changes.
+ *
+ * The triggers of 1.0.0 have one more argument, before the last: 'added' if the tagger added its
+ * column, or else 'existing'.
+ */
+#ifndef MLC_PG_TAGGER_TAGGER_H
+#define MLC_PG_TAGGER_TAGGER_H
+
+#include "nodes/primnodes.h"
+#include "utils/relcache.h"
+#include "utils/reltrigger.h"
+
+#pragma GCC visibility push(hidden)
+
+#define MAX_TEXT_COLUMNS 32
+
+typedef enum TagMode {
+    TAG_MODE_IMMEDIATE,
+    TAG_MODE_QUEUED
+} TagMode;
+
+extern const char *const tag_mode_names[];
+
+typedef struct Tagger {
+    Oid table;
+    Oid trigger;       /* InvalidOid once it has been stopped */
+    bool is_inherited; /* a partition's copy of its parent's */
+    Oid stopped_root;  /* for a stopped one, in place of the parent's trigger */
+
+    const char *model; /* a name, or name@version */
+    TagMode mode;
+    const char *options;     /* a JSON object, without mode and when */
+    int64 id;                /* marks its rows in the extension's tables, which outlive OIDs */
+    bool has_legacy_tags;    /* see tag_legacy.h */
+    const char *search_path; /* for the code that runs as the table's owner */
+
+    AttrNumber tag_column;
+    AttrNumber text_columns[MAX_TEXT_COLUMNS];
+    int text_column_count;
+    Expr *condition; /* or NULL */
+} Tagger;
+
+/* NULL if the trigger is not as create_tagger_trigger makes them. It copies what it keeps. */
+Tagger *tagger_from_trigger(Oid table, const Trigger *trigger);
+
+/* The tagger that fills a column, which may be an inherited one, or NULL. */
+Tagger *tagger_of_column(Relation table, AttrNumber column);
+
+/* Every Tagger in the database that is not inherited. It locks none of their tables. */
+List *list_taggers(void);
+
+typedef struct TaggerId {
+    int64 id;
+    Oid table;
+} TaggerId;
+
+/* A cheaper list of the same taggers. Two share an id if a table has been restored twice. */
+List *list_tagger_ids(void);
+
+/* NULL if the table has no such tagger, of its own or inherited. */
+Tagger *tagger_with_id(Relation table, int64 id);
+
+/* InvalidOid if the table has been dropped. */
+Oid table_owner(Oid table);
+
+/* The table itself, or its partitions that are neither partitioned nor foreign, by OID. */
+List *leaf_tables(Oid table);
+
+/* Its name in a FROM clause. Children by inheritance lack its triggers, and are left out. */
+char *table_in_query(Oid table);
+
+/* The table that mlc_auto_tag was given. */
+Oid tagger_root_table(const Tagger *tagger);
+
+/*
+ * Creates the trigger as the current role, or replaces the one that tagger->trigger names.
+ * condition is the text of the option "when", or NULL.
+ */
+void create_tagger_trigger(const Tagger *tagger, const char *condition);
+void drop_tagger_trigger(const Tagger *tagger);
+
+/* The function mlcseq_internal.tag_row. */
+Oid tagger_function(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,25 @@
+/* Reads the query of mlc_train or mlc_evaluate: text, labels, and any of title, weight, split. */
+#ifndef MLC_PG_TRAIN_LABELLED_ROWS_H
+#define MLC_PG_TRAIN_LABELLED_ROWS_H
+
+#include "model/row.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct RowConsumer {
+    size_t max_chars;
+
+    /* If it is not NULL, it is called before the first row where the labels' type is a path. */
+    void (*expect_paths)(void *state, const char *separator);
+
+    /* row is NULL if it had no text or no label list, and is good only during the call. */
+    void (*take)(void *state, const MlcRow *row);
+    void *state;
+} RowConsumer;
+
+/* Tags that a tagger wrote are read as NULL. */
+void read_labelled_rows(const char *query, const RowConsumer *consumer);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,223 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "model/predict/model.h"
+#include "pg/cache/open_model.h"
+#include "pg/catalog/access.h"
+#include "pg/support/query.h"
+#include "pg/train/promotion.h"
+
+/* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
+#define DECIDING_METRIC "ndcg@5"
+
+/* With a handful of labels, even a guess has a high ndcg@5. */
+static const char *const watched_metrics[] = {DECIDING_METRIC, "p@1"};
+
+/* A fall is clear if it passes both: a share of the higher score, and so many standard errors. */
+#define CLEAR_SHARE 0.1
+#define CLEAR_STANDARD_ERRORS 2
+
+/* A mean of values from 0 to 1. It is NaN if it was not measured. */
+typedef struct Score {
+    double mean, rows;
+} Score;
+
+typedef struct ActiveVersion {
+    StoredImage stored;
+    const uint8 *image;
+    Jsonb *metrics;          /* from its own training */
+    MlcMetrics on_test_rows; /* of the new version's query; empty if it has none */
+} ActiveVersion;
+
+static double metric(const MlcMetrics *metrics, const char *name)
+{
+    for (size_t i = 0; i < metrics->count; i++) {
+        if (strcmp(metrics->items[i].name, name) == 0)
+            return metrics->items[i].value;
+    }
+    return NAN;
+}
+
+static double stored_metric(Jsonb *metrics, const char *name)
+{
+    if (!JB_ROOT_IS_OBJECT(metrics))
+        return NAN;
+    const JsonbValue *value =
+        getKeyJsonValueFromContainer(&metrics->root, name, (int)strlen(name), NULL);
+    if (!value || value->type != jbvNumeric)
+        return NAN;
+    return DatumGetFloat8(
+        DirectFunctionCall1(numeric_float8_no_overflow, NumericGetDatum(value->val.numeric)));
+}
+
+/* NULL if it is damaged, since training again is the remedy for that. */
+static OpenModel *open_unless_damaged(const StoredImage *stored)
+{
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner resources = CurrentResourceOwner;
+    OpenModel *volatile open = NULL;
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(context);
+    PG_TRY();
+    {
+        open = open_model(stored, GetActiveSnapshot());
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        ErrorData *error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+        MemoryContextSwitchTo(context);
+        CurrentResourceOwner = resources;
+        if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
+            ReThrowError(error);
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = resources;
+    return open;
+}
+
+/* False if it is damaged. */
+static bool measure_active_version(Training *training, int32 version, ActiveVersion *active)
+{
+    ModelReference model = training->request.model;
+    model.version = version;
+    push_statement_snapshot();
+    active->stored = find_usable_image(&model, GetActiveSnapshot());
+    active->metrics = (Jsonb *)catalog_metrics(&model, GetActiveSnapshot());
+    OpenModel *open = open_unless_damaged(&active->stored);
+    PopActiveSnapshot();
+    if (!open)
+        return false;
+
+    /* This can take long, and would hold back vacuum. */
+    InvalidateCatalogSnapshot();
+    active->image = open_model_image(open);
+    core_run_check(training->core, mlc_trainer_test(training->trainer, active->image,
+                                                    active->stored.bytes, &active->on_test_rows));
+    return true;
+}
+
+static const char *reason_if_no_better(const Training *training, const ActiveVersion *active)
+{
+    double new_score = metric(&training->trained.metrics, DECIDING_METRIC);
+    double active_score = metric(&active->on_test_rows, DECIDING_METRIC);
+    if (new_score > active_score)
+        return NULL;
+    return psprintf("On the test rows, its " DECIDING_METRIC " is %.4f, and version %d's is %.4f.",
+                    new_score, active->stored.model.version, active_score);
+}
+
+typedef struct ModelSize {
+    unsigned long long rows, labels;
+} ModelSize;
+
+/* A taxonomy keeps its labels in the model, so only those that have rows count. */
+static ModelSize size_of(const uint8 *image, size_t bytes)
+{
+    CoreRun *core = core_run_create();
+    const MlcModel *model = mlc_model_open(&core->arena, image, bytes);
+    core_run_check(core, model != NULL);
+    ModelSize size = {.rows = mlc_model_training_rows(model)};
+    for (uint32 label = 0; label < mlc_model_label_count(model); label++)
+        size.labels += mlc_model_label_support(model, label) > 0;
+    mlc_arena_release(&core->arena);
+    return size;
+}
+
+static const char *reason_if_shrunk(const Training *training, const ActiveVersion *active)
+{
+    ModelSize now = size_of(training->trained.image, training->trained.image_bytes);
+    ModelSize before = size_of(active->image, active->stored.bytes);
+    int32 version = active->stored.model.version;
+    if (2 * now.rows < before.rows)
+        return psprintf("The training rows fell from %llu in version %d to %llu.", before.rows,
+                        version, now.rows);
+    if (2 * now.labels < before.labels)
+        return psprintf("The labels with rows fell from %llu in version %d to %llu.", before.labels,
+                        version, now.labels);
+    return NULL;
+}
+
+/* Values from 0 to 1 vary most when each is one or the other. NaN makes it false. */
+static bool is_clearly_below(Score low, Score high)
+{
+    double variance =
+        low.mean * (1 - low.mean) / low.rows + high.mean * (1 - high.mean) / high.rows;
+    double fall = high.mean - low.mean;
+    return fall > CLEAR_SHARE * high.mean && fall > CLEAR_STANDARD_ERRORS * sqrt(variance);
+}
+
+static const char *reason_if_worse(const Training *training, const ActiveVersion *active,
+                                   const char *name)
+{
+    const MlcMetrics *metrics = &training->trained.metrics;
+    Score now = {metric(metrics, name), metric(metrics, "rows")};
+    Score on_same_rows = {metric(&active->on_test_rows, name), now.rows};
+    Score recorded = {stored_metric(active->metrics, name), stored_metric(active->metrics, "rows")};
+    int32 version = active->stored.model.version;
+
+    /* The active version may have learnt from today's test rows, so its own record must agree. */
+    if (is_clearly_below(now, on_same_rows) && !(now.mean >= (1 - CLEAR_SHARE) * recorded.mean))
+        return psprintf("On the test rows, its %s is %.4f, and version %d's is %.4f.", name,
+                        now.mean, version, on_same_rows.mean);
+
+    /* Harder test rows lower both scores. If the labels are garbled, both collapse. */
+    bool has_collapsed = 2 * now.mean < recorded.mean;
+    if (is_clearly_below(now, recorded) && (isnan(on_same_rows.mean) || has_collapsed))
+        return psprintf("On held-out rows, its %s is %.4f, and version %d's was %.4f.", name,
+                        now.mean, version, recorded.mean);
+    return NULL;
+}
+
+static const char *reason_if_shrunk_or_worse(const Training *training, const ActiveVersion *active)
+{
+    const char *reason = reason_if_shrunk(training, active);
+    for (size_t i = 0; !reason && i < lengthof(watched_metrics); i++)
+        reason = reason_if_worse(training, active, watched_metrics[i]);
+    return reason;
+}
+
+const char *reason_not_to_promote(Training *training, const ModelRow *row)
+{
+    const TrainingRequest *request = &training->request;
+    const char *name = request->model.name;
+    MlcPromote promote = mlc_trainer_options(training->trainer)->promote;
+    if (!row && promote == MLC_PROMOTE_NEVER)
+        ereport(NOTICE,
+                errmsg("version 1 of model \"%s\" is active, since it is the only one", name));
+    if (!row || promote == MLC_PROMOTE_ALWAYS)
+        return NULL;
+    if (promote == MLC_PROMOTE_NEVER)
+        return "The option \"promote\" is \"never\".";
+
+    /* A new query may be meant for other rows and labels, so the default does not judge it. */
+    if (!request->is_rerun && !recipe_has_option(&request->recipe, "promote"))
+        return NULL;
+    ActiveVersion active;
+    if (!measure_active_version(training, row->active_version, &active))
+        return NULL;
+
+    bool must_be_better = promote == MLC_PROMOTE_IF_BETTER;
+    const char *reason = must_be_better ? reason_if_no_better(training, &active)
+                                        : reason_if_shrunk_or_worse(training, &active);
+    if (reason)
+        ereport(
+            must_be_better ? NOTICE : WARNING,
+            errmsg("version %d of model \"%s\" is %s than version %d, which stays active",
+                   training->version, name, must_be_better ? "no better" : "worse",
+                   row->active_version),
+            errdetail("%s", reason),
+            errhint("To use it all the same, call mlc_promote('%s@%d').", name, training->version));
+    return reason;
+}

@@ -1,0 +1,14 @@
+/* Reads the taxonomy of mlc_train: label, and any of parent, name, aliases and description. */
+#ifndef MLC_PG_TRAIN_TAXONOMY_H
+#define MLC_PG_TRAIN_TAXONOMY_H
+
+#include "model/train/train.h"
+#include "pg/support/core.h"
+
+#pragma GCC visibility push(hidden)
+
+void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,444 @@
+/*
+ * The trigger. It asks tag_decide.h what becomes of a row's tags, and then records their author and
+ * queues the row.
+ *
+ * A BEFORE trigger does not see what happens to a row afterwards, so it has to foresee two things:
+ * an inserted row that collides with a stored one, and an updated row that moves to another
+ * partition, where the trigger fires again as if for a new row.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "storage/lmgr.h"
+#include "tcop/pquery.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "pg/batch/queue.h"
+#include "pg/batch/write.h"
+#include "pg/catalog/citus.h"
+#include "pg/provenance/sweep.h"
+#include "pg/trigger/decide.h"
+#include "pg/trigger/upsert.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_tag_row);
+
+typedef struct MovingRow {
+    Decision decision; /* without its tags, which the row has */
+    Fingerprint fingerprint;
+    ItemPointerData source, record_of_source;
+} MovingRow;
+
+/* A trigger's fn_extra lasts for one statement, and each partition has its own. */
+typedef struct TriggerState {
+    Decider decider;
+    MemoryContext statement; /* shared by all its partitions */
+    bool is_restoring;
+
+    /* The last row that was inserted, if it can collide with a stored one. */
+    ProposedRow *proposed;
+    Decision for_proposed;
+    ItemPointerData record_of_proposed;
+    bool knows_upsert, may_carry;
+
+    EState *executor;
+    ExprState *bounds; /* of the partition, or NULL */
+
+    /* While a row is on its way to another partition, this is in moving_rows. */
+    dlist_node in_moving_rows;
+    bool is_moving;
+    MovingRow moving;
+    MemoryContextCallback on_end;
+} TriggerState;
+
+static dlist_head moving_rows = DLIST_STATIC_INIT(moving_rows);
+
+static void forget_moving_row(void *argument)
+{
+    TriggerState *state = argument;
+    if (state->is_moving)
+        dlist_delete(&state->in_moving_rows);
+    state->is_moving = false;
+}
+
+static bool is_outermost_trigger(void)
+{
+    return DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 1;
+}
+
+/* A row of COPY FROM is inserted or fails, so what foresees a collision can be left out. */
+static bool is_fired_by_copy(void)
+{
+    if (!ActivePortal || list_length(ActivePortal->stmts) != 1)
+        return false;
+    const Node *statement = linitial_node(PlannedStmt, ActivePortal->stmts)->utilityStmt;
+    return statement && IsA(statement, CopyStmt) && ((const CopyStmt *)statement)->is_from &&
+           is_outermost_trigger();
+}
+
+/* Every dump starts with these three settings, and nothing else marks its session. */
+static bool is_restoring(void)
+{
+    return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
+}
+
+static TriggerState *create_state(const TriggerData *event, MemoryContext context)
+{
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
+    Relation table = event->tg_relation;
+    const Tagger *tagger = tagger_from_trigger(RelationGetRelid(table), event->tg_trigger);
+    if (!tagger)
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("trigger \"%s\" on \"%s\" was not made by mlc_auto_tag",
+                       event->tg_trigger->tgname, RelationGetRelationName(table)),
+                errhint("Drop the trigger, and call mlc_auto_tag."));
+
+    TriggerState *state = palloc0(sizeof(TriggerState));
+    state->decider.table = tagged_table_create(tagger, table);
+    state->statement = context;
+    state->is_restoring = is_restoring();
+    bool is_copy = is_fired_by_copy();
+    state->decider.table->provenance.is_bulk_load = is_copy;
+    if (table->rd_rel->relhasindex && !is_copy)
+        state->proposed = proposed_row_create(table);
+    state->on_end = (MemoryContextCallback){.func = forget_moving_row, .arg = state};
+    MemoryContextRegisterResetCallback(context, &state->on_end);
+    MemoryContextSwitchTo(caller_context);
+    return state;
+}
+
+static const Tagger *tagger_of(const TriggerState *state)
+{
+    return state->decider.table->row_tagger->tagger;
+}
+
+typedef struct KeyPrinting {
+    const TaggedTable *table;
+    TupleTableSlot *row;
+    Datum key;
+} KeyPrinting;
+
+static void print_key(void *argument)
+{
+    KeyPrinting *printing = argument;
+    const TaggedTable *table = printing->table;
+    citus_check_can_queue(table->row_tagger->root);
+    if (!table->key)
+        report_missing_key(table->row_tagger->root);
+    printing->key = row_key_print(table->key, printing->row);
+}
+
+static void queue_row(TriggerState *state, TupleTableSlot *row, const Decision *decision)
+{
+    const TaggedTable *table = state->decider.table;
+    KeyPrinting printing = {.table = table, .row = row};
+    Datum values[INDEX_MAX_KEYS];
+    const ErrorData *error = NULL;
+    if (table->key && row_key_read(table->key, row, values) && !citus_is_installed())
+        print_key(&printing);
+    else
+        error = decider_attempt(&state->decider, print_key, &printing);
+
+    if (error) {
+        tag_queue_give_up(tagger_of(state)->id, 0, error->message);
+        return;
+    }
+    QueueEntry entry = {
+        .key = printing.key,
+        .key_index = table->key->index,
+        .has_text_hash = true,
+        .text_hash = fingerprint_text(table->fingerprinter, row),
+    };
+    if (decision->author == AUTHOR_NONE)
+        entry.placeholder_hash = tag_column_hash(&table->row_tagger->tags, decision->tags);
+    tag_queue_add(tagger_of(state)->id, &entry);
+}
+
+/* Returns where the record is. */
+static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTableSlot *row,
+                                 const Decision *decision)
+{
+    TaggedTable *table = state->decider.table;
+    if (decision->is_queued)
+        queue_row(state, row, decision);
+    ItemPointerData record =
+        record_author(table, row, decision->tags, decision->author, decision->model_hash);
+    /* A restore may have loaded the records of rows that are yet to come. */
+    if (ItemPointerIsValid(&record) && !state->is_restoring)
+        sweep_now_and_then(table->row_tagger, relation);
+    return record;
+}
+
+/* Waits for a transaction that is writing that row, as the insert itself is about to. */
+static bool fetch_rival(const TriggerState *state, Relation relation, TupleTableSlot *row,
+                        TupleTableSlot *stored)
+{
+    const TaggedTable *table = state->decider.table;
+    Datum values[INDEX_MAX_KEYS];
+    bool uses_key = fingerprint_uses_primary_key(table->fingerprinter);
+    if (uses_key && !row_key_read(table->key, row, values))
+        return false;
+    for (;;) {
+        SnapshotData dirty = {.snapshot_type = SNAPSHOT_DIRTY};
+        if (uses_key ? !row_key_fetch(table->key, relation, values, &dirty, stored)
+                     : !proposed_row_fetch_rival(state->proposed, relation, &dirty, stored))
+            return false;
+        TransactionId writer = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+        if (!TransactionIdIsValid(writer))
+            return true;
+        ItemPointerData location = stored->tts_tid;
+        ExecClearTuple(stored);
+        if (dirty.speculativeToken)
+            SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
+        else
+            XactLockTableWait(writer, relation, &location, XLTW_InsertIndexUnique);
+    }
+}
+
+/* Nobody else can delete it, and the command that wrote it cannot lock it. */
+static bool is_own_new_row(TupleTableSlot *stored)
+{
+    bool is_null = false;
+    return TransactionIdIsCurrentTransactionId(
+        DatumGetTransactionId(slot_getsysattr(stored, MinTransactionIdAttributeNumber, &is_null)));
+}
+
+/* False if it has just been deleted. */
+static bool keep_from_deletion(Relation relation, TupleTableSlot *stored)
+{
+    TM_FailureData failure;
+    ItemPointerData location = stored->tts_tid;
+    return table_tuple_lock(relation, &location, GetActiveSnapshot(), stored,
+                            GetCurrentCommandId(true), LockTupleKeyShare, LockWaitBlock, 0,
+                            &failure) == TM_Ok;
+}
+
+/* If so the row will not be inserted, and its record would be taken for the stored row's. */
+static bool is_stored_already(const TriggerState *state, Relation relation, TupleTableSlot *row,
+                              const Decision *decision)
+{
+    TaggedTable *table = state->decider.table;
+    if (decision->author == AUTHOR_NONE)
+        return false;
+    TupleTableSlot *stored = table_slot_create(relation, NULL);
+    bool is_same = fetch_rival(state, relation, row, stored) && !tags_in(table, stored).isnull &&
+                   fingerprint_same_labels(table->fingerprinter, tags_in(table, stored).value,
+                                           decision->tags.value) &&
+                   !fingerprint_text_differs(table->fingerprinter, stored, row) &&
+                   (fingerprint_uses_primary_key(table->fingerprinter) ||
+                    !fingerprint_key_differs(table->fingerprinter, stored, row));
+    /* Were it deleted before the insert, a person's row would inherit the tagger's record. */
+    if (is_same && decision->author == AUTHOR_PERSON && !is_own_new_row(stored) &&
+        find_author(table, stored, SnapshotSelf).author == AUTHOR_TAGGER)
+        is_same = keep_from_deletion(relation, stored);
+    ExecDropSingleTupleTableSlot(stored);
+    return is_same;
+}
+
+static Fingerprint fingerprint_to_move(const TaggedTable *table, TupleTableSlot *row,
+                                       NullableDatum tags)
+{
+    if (!tags.isnull)
+        return fingerprint_of(table->fingerprinter, row, tags.value);
+    int64 text_hash = fingerprint_text(table->fingerprinter, row);
+    return (Fingerprint){.content_hash = text_hash, .key_hash = text_hash};
+}
+
+/* Another trigger can cancel a move at either end, or change the row's text or key on the way. */
+static bool is_moving_row(const TriggerState *source, const Fingerprint *arrived)
+{
+    const MovingRow *moving = &source->moving;
+    if (arrived->content_hash != moving->fingerprint.content_hash &&
+        arrived->key_hash != moving->fingerprint.key_hash)
+        return false;
+    Relation partition = table_open(tagger_of(source)->table, NoLock);
+    TupleTableSlot *row = table_slot_create(partition, NULL);
+    ItemPointerData location = moving->source;
+    bool has_left = !table_tuple_fetch_row_version(partition, &location, SnapshotSelf, row);
+    ExecDropSingleTupleTableSlot(row);
+    table_close(partition, NoLock);
+    return has_left;
+}
+
+static bool receive_moving_row(const TriggerState *state, TupleTableSlot *row, Decision *decision)
+{
+    const TaggedTable *table = state->decider.table;
+    dlist_mutable_iter each;
+    dlist_foreach_modify(each, &moving_rows)
+    {
+        TriggerState *source = dlist_container(TriggerState, in_moving_rows, each.cur);
+        if (source->statement != state->statement || tagger_of(source)->id != tagger_of(state)->id)
+            continue;
+        forget_moving_row(source);
+        Fingerprint arrived = fingerprint_to_move(table, row, tags_in(table, row));
+        if (!is_moving_row(source, &arrived))
+            continue;
+        if (ItemPointerIsValid(&source->moving.record_of_source))
+            provenance_remove(&source->decider.table->provenance, source->moving.record_of_source);
+        *decision = source->moving.decision;
+        decision->tags = tags_in(table, row);
+        return true;
+    }
+    return false;
+}
+
+static NullableDatum on_insert(TriggerState *state, const TriggerData *event)
+{
+    const TaggedTable *table = state->decider.table;
+    TupleTableSlot *row = event->tg_trigslot;
+    Decision decision;
+    if (receive_moving_row(state, row, &decision)) {
+        (void)carry_out(state, event->tg_relation, row, &decision);
+        return decision.tags;
+    }
+    /* The dump brings these tags' records, before or after the rows. */
+    if (state->is_restoring && !tag_column_is_null(&table->row_tagger->tags, tags_in(table, row)))
+        return tags_in(table, row);
+
+    decision = decide_insert(&state->decider, row);
+    ItemPointerSetInvalid(&state->record_of_proposed);
+    if (state->proposed) {
+        proposed_row_set(state->proposed, row, table->row_tagger->tags.number, decision.tags);
+        state->for_proposed = decision;
+    }
+    if (!state->proposed || !is_stored_already(state, event->tg_relation, row, &decision))
+        state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
+    return decision.tags;
+}
+
+static bool may_carry(TriggerState *state)
+{
+    const Tagger *tagger = tagger_of(state);
+    if (!state->knows_upsert)
+        state->may_carry = !is_outermost_trigger() ||
+                           upsert_may_carry(state->decider.table->row_tagger->root, tagger->table,
+                                            get_attname(tagger->table, tagger->tag_column, false));
+    state->knows_upsert = true;
+    return state->may_carry;
+}
+
+static void find_proposed_row(TriggerState *state, Relation relation, RowUpdate *update)
+{
+    const TaggedTable *table = state->decider.table;
+    TupleTableSlot *proposed =
+        state->proposed ? proposed_row_colliding_with(state->proposed, relation, update->before)
+                        : NULL;
+    if (!proposed)
+        return;
+    if (ItemPointerIsValid(&state->record_of_proposed))
+        provenance_remove(&table->provenance, state->record_of_proposed);
+    if (state->for_proposed.author != AUTHOR_PERSON) {
+        update->proposed = proposed;
+        update->may_carry = may_carry(state);
+        update->for_proposed = state->for_proposed;
+        update->for_proposed.tags = tags_in(table, proposed);
+    }
+}
+
+static bool leaves_partition(TriggerState *state, Relation relation, TupleTableSlot *row)
+{
+    if (!tagger_of(state)->is_inherited)
+        return false;
+    if (!state->executor) {
+        MemoryContext caller_context = MemoryContextSwitchTo(state->statement);
+        state->executor = CreateExecutorState();
+        state->bounds = ExecPrepareCheck(RelationGetPartitionQual(relation), state->executor);
+        MemoryContextSwitchTo(caller_context);
+    }
+    ExprContext *context = GetPerTupleExprContext(state->executor);
+    ResetExprContext(context);
+    context->ecxt_scantuple = row;
+    return !ExecCheck(state->bounds, context);
+}
+
+/* An earlier trigger may have changed the tags that a batch wrote, or even the text. */
+static Decision own_write(const TaggedTable *table, const RowUpdate *update, int64 model_hash)
+{
+    bool is_stale = fingerprint_text_differs(table->fingerprinter, update->before, update->after);
+    return (Decision){.tags = tags_in(table, update->after),
+                      .author = AUTHOR_TAGGER,
+                      .model_hash = is_stale ? 0 : model_hash};
+}
+
+/* The row keeps a record where it is until it has arrived. */
+static void send_moving_row(TriggerState *state, const RowUpdate *update, const Authorship *old,
+                            const Decision *decision)
+{
+    TaggedTable *table = state->decider.table;
+    state->moving = (MovingRow){
+        .decision = *decision,
+        .fingerprint = fingerprint_to_move(table, update->after, decision->tags),
+        .source = update->before->tts_tid,
+        .record_of_source = record_author(table, update->before, tags_in(table, update->before),
+                                          old->author, old->model_hash),
+    };
+    state->is_moving = true;
+    dlist_push_head(&moving_rows, &state->in_moving_rows);
+}
+
+static NullableDatum on_update(TriggerState *state, const TriggerData *event)
+{
+    const TaggedTable *table = state->decider.table;
+    Relation relation = event->tg_relation;
+    int column = table->row_tagger->tags.number - FirstLowInvalidHeapAttributeNumber;
+    RowUpdate update = {
+        .before = event->tg_trigslot,
+        .after = event->tg_newslot,
+        .assigns_tags = bms_is_member(column, event->tg_updatedcols),
+    };
+    forget_moving_row(state);
+    find_proposed_row(state, relation, &update);
+    bool is_moving = leaves_partition(state, relation, update.after);
+
+    Decision decision;
+    Authorship old = {.author = AUTHOR_NONE};
+    int64 model_hash = 0;
+    if (tag_write_claim(tagger_of(state), event->tg_trigtuple->t_self, &model_hash))
+        decision = own_write(table, &update, model_hash);
+    else if (is_moving || update_matters(&state->decider, &update))
+        decision = decide_update(&state->decider, &update, &old);
+    else
+        return tags_in(table, update.after);
+
+    if (is_moving)
+        send_moving_row(state, &update, &old, &decision);
+    else
+        (void)carry_out(state, relation, update.after, &decision);
+    return decision.tags;
+}
+
+Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
+{
+    if (!CALLED_AS_TRIGGER(fcinfo))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("mlcseq_internal.tag_row can only be called as a trigger"),
+                errhint("Install it with mlc_auto_tag."));
+    const TriggerData *event = (TriggerData *)fcinfo->context;
+    if (!fcinfo->flinfo->fn_extra)
+        fcinfo->flinfo->fn_extra = create_state(event, fcinfo->flinfo->fn_mcxt);
+    TriggerState *state = fcinfo->flinfo->fn_extra;
+
+    bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+    HeapTuple tuple = is_update ? event->tg_newtuple : event->tg_trigtuple;
+    NullableDatum tags = is_update ? on_update(state, event) : on_insert(state, event);
+    NullableDatum given =
+        tags_in(state->decider.table, is_update ? event->tg_newslot : event->tg_trigslot);
+    if (tag_values_equal(tags, given))
+        return PointerGetDatum(tuple);
+    int column = tagger_of(state)->tag_column;
+    return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(event->tg_relation), 1,
+                                                     &column, &tags.value, &tags.isnull));
+}

@@ -1,0 +1,14 @@
+/* Without preloading, nothing starts a worker after a restart until a session uses the extension.
+ */
+#ifndef MLC_PG_WORKER_WAKE_H
+#define MLC_PG_WORKER_WAKE_H
+
+#pragma GCC visibility push(hidden)
+
+/* Starts a worker for the jobs, and one for the queue, if they have work and none. It never waits.
+ */
+void wake_workers(void);
+
+#pragma GCC visibility pop
+
+#endif
