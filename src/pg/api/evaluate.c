@@ -1,6 +1,6 @@
 /*
  * mlc_evaluate and mlc_evaluate_labels. The query may itself predict, so each pins the image and
- * has a run of its own.
+ * has a Core of its own.
  */
 #include "postgres.h"
 
@@ -35,7 +35,7 @@ enum {
 };
 
 typedef struct Evaluator {
-    CoreRun *core;
+    Core *core;
     MlcEvaluation *evaluation;
     MlcTruth *truth;
     /* The title and the body of each row that waits, as UTF-8. They spill to disk past work_mem. */
@@ -61,13 +61,13 @@ static void take_row(void *state, const MlcRow *given)
         return;
     MlcRow row = *given;
     bool must_wait = false;
-    core_run_check(evaluator->core, mlc_truth_read(evaluator->truth, &row, &must_wait));
+    core_check(evaluator->core, mlc_truth_read(evaluator->truth, &row, &must_wait));
     if (must_wait) {
         Datum values[] = {to_bytes(row.title), to_bytes(row.body)};
         bool nulls[] = {false, false};
         tuplestore_putvalues(evaluator->waiting, evaluator->waiting_columns, values, nulls);
     } else {
-        core_run_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, &row));
+        core_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, &row));
     }
 }
 
@@ -81,7 +81,7 @@ static void start_waiting(Evaluator *evaluator)
 
 static void take_waiting_rows(const Evaluator *evaluator)
 {
-    core_run_check(evaluator->core, mlc_truth_finish(evaluator->truth));
+    core_check(evaluator->core, mlc_truth_finish(evaluator->truth));
     TupleTableSlot *slot =
         MakeSingleTupleTableSlot(evaluator->waiting_columns, &TTSOpsMinimalTuple);
     while (tuplestore_gettupleslot(evaluator->waiting, true, false, slot)) {
@@ -91,9 +91,9 @@ static void take_waiting_rows(const Evaluator *evaluator)
                       .body = from_bytes(slot->tts_values[1]),
                       .weight = 1};
         bool is_kept = false;
-        core_run_check(evaluator->core,
-                       mlc_truth_resume(evaluator->truth, &row, &is_kept) &&
-                           (!is_kept || mlc_evaluation_add_row(evaluator->evaluation, &row)));
+        core_check(evaluator->core,
+                   mlc_truth_resume(evaluator->truth, &row, &is_kept) &&
+                       (!is_kept || mlc_evaluation_add_row(evaluator->evaluation, &row)));
     }
     ExecDropSingleTupleTableSlot(slot);
     tuplestore_end(evaluator->waiting);
@@ -116,15 +116,15 @@ static const char *choose_separator(FunctionCallInfo fcinfo, const MlcEvaluation
 
 static Evaluator measure(FunctionCallInfo fcinfo)
 {
-    CoreRun *core = core_run_create();
+    Core *core = core_create();
     MlcModel *model = open_model_pin(resolve_model_argument(fcinfo, ARGUMENT_MODEL), core);
     const char *options = core_json(optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS));
     Evaluator evaluator = {.core = core,
                            .evaluation = mlc_evaluation_create(&core->arena, model, options)};
-    core_run_check(core, evaluator.evaluation != NULL);
+    core_check(core, evaluator.evaluation != NULL);
     evaluator.truth =
         mlc_truth_create(&core->arena, model, choose_separator(fcinfo, evaluator.evaluation));
-    core_run_check(core, evaluator.truth != NULL);
+    core_check(core, evaluator.truth != NULL);
     start_waiting(&evaluator);
 
     RowConsumer consumer = {
@@ -140,7 +140,7 @@ static Evaluator measure(FunctionCallInfo fcinfo)
 static void report_metrics(const Evaluator *evaluator, ReturnSetInfo *rows)
 {
     MlcMetrics metrics = {0};
-    core_run_check(evaluator->core, mlc_evaluation_finish(evaluator->evaluation, &metrics));
+    core_check(evaluator->core, mlc_evaluation_finish(evaluator->evaluation, &metrics));
     for (size_t i = 0; i < metrics.count; i++) {
         const MlcMetric *metric = &metrics.items[i];
         Datum values[] = {CStringGetTextDatum(metric->name), Float8GetDatum(metric->value)};
@@ -152,7 +152,7 @@ static void report_metrics(const Evaluator *evaluator, ReturnSetInfo *rows)
 static void report_labels(const Evaluator *evaluator, ReturnSetInfo *rows)
 {
     MlcLabelResults results = {0};
-    core_run_check(evaluator->core, mlc_evaluation_labels(evaluator->evaluation, &results));
+    core_check(evaluator->core, mlc_evaluation_labels(evaluator->evaluation, &results));
     for (size_t i = 0; i < results.count; i++) {
         CHECK_FOR_INTERRUPTS();
         const MlcLabelResult *result = &results.items[i];

@@ -87,8 +87,8 @@ static inline MlcRanking rank_labels(FunctionCallInfo fcinfo, const MlcModel **m
     uint64 k = read_k(fcinfo);
     Call call = read_call(fcinfo);
     MlcRanking ranking;
-    core_run_check(call.predictor->core,
-                   mlc_model_predict(call.predictor->model, call.body, k, call.options, &ranking));
+    core_check(call.predictor->core,
+               mlc_model_predict(call.predictor->model, call.body, k, call.options, &ranking));
     *model = call.predictor->model;
     return ranking;
 }
@@ -137,7 +137,7 @@ Datum mlcseq_tags(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     MlcRanking ranking;
-    core_run_check(call.predictor->core, mlc_model_tags(model, call.body, call.options, &ranking));
+    core_check(call.predictor->core, mlc_model_tags(model, call.body, call.options, &ranking));
     return label_array(model, ranking);
 }
 
@@ -178,8 +178,8 @@ Datum mlcseq_predict_paths(PG_FUNCTION_ARGS)
     MlcModel *model = call.predictor->model;
     const MlcPath *paths = NULL;
     size_t count = 0;
-    core_run_check(call.predictor->core,
-                   mlc_model_paths(model, call.body, k, call.options, &paths, &count));
+    core_check(call.predictor->core,
+               mlc_model_paths(model, call.body, k, call.options, &paths, &count));
 
     for (size_t i = 0; i < count; i++) {
         Datum values[] = {label_list_array(model, paths[i].labels), Float8GetDatum(paths[i].score)};
@@ -197,13 +197,11 @@ Datum mlcseq_generate(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     size_t count = 0;
-    core_run_check(call.predictor->core,
-                   mlc_model_generate(model, call.body, n, call.options, &count));
+    core_check(call.predictor->core, mlc_model_generate(model, call.body, n, call.options, &count));
 
     for (size_t i = 0; i < count; i++) {
         MlcGenerated generated;
-        core_run_check(call.predictor->core,
-                       mlc_model_generated(model, i, call.options, &generated));
+        core_check(call.predictor->core, mlc_model_generated(model, i, call.options, &generated));
         Datum values[] = {label_list_array(model, generated.labels),
                           server_checked_text(generated.text), Float8GetDatum(generated.log_prob)};
         add_row(rows, values, lengthof(values), 0);
@@ -220,14 +218,14 @@ Datum mlcseq_rank_clusters(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     MlcModel *model = call.predictor->model;
     MlcRanking ranking;
-    core_run_check(call.predictor->core,
-                   mlc_model_rank_clusters(model, call.body, k, call.options, &ranking));
+    core_check(call.predictor->core,
+               mlc_model_rank_clusters(model, call.body, k, call.options, &ranking));
 
     for (size_t i = 0; i < ranking.count; i++) {
         MlcCandidate cluster = ranking.items[i];
         MlcList labels;
-        core_run_check(call.predictor->core,
-                       mlc_model_cluster_labels(model, cluster.id, call.options, &labels));
+        core_check(call.predictor->core,
+                   mlc_model_cluster_labels(model, cluster.id, call.options, &labels));
         Datum values[] = {Int32GetDatum((int32)cluster.id), Float8GetDatum(mlc_score(cluster)),
                           label_list_array(model, labels)};
         add_row(rows, values, lengthof(values), 2);
@@ -248,8 +246,8 @@ Datum mlcseq_explain(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     const MlcWordWeight *terms = NULL;
     size_t count = 0;
-    core_run_check(call.predictor->core, mlc_model_explain(call.predictor->model, call.body, label,
-                                                           k, call.options, &terms, &count));
+    core_check(call.predictor->core, mlc_model_explain(call.predictor->model, call.body, label, k,
+                                                       call.options, &terms, &count));
 
     for (size_t i = 0; i < count; i++) {
         Datum values[] = {server_text(terms[i].text), Float8GetDatum(terms[i].weight)};
@@ -265,8 +263,8 @@ Datum mlcseq_tokens(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     const MlcText *tokens = NULL;
     size_t count = 0;
-    core_run_check(call.predictor->core,
-                   mlc_model_tokens(call.predictor->model, call.body, &tokens, &count));
+    core_check(call.predictor->core,
+               mlc_model_tokens(call.predictor->model, call.body, &tokens, &count));
     return server_text_array(tokens, count);
 }
 
@@ -277,8 +275,8 @@ Datum mlcseq_embed(PG_FUNCTION_ARGS)
     Call call = read_call(fcinfo);
     const float *values = NULL;
     size_t width = 0;
-    core_run_check(call.predictor->core,
-                   mlc_model_embed(call.predictor->model, call.body, &values, &width));
+    core_check(call.predictor->core,
+               mlc_model_embed(call.predictor->model, call.body, &values, &width));
     Datum *elements = palloc(width * sizeof(Datum));
     for (size_t i = 0; i < width; i++)
         elements[i] = Float4GetDatum(values[i]);

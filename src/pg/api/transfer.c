@@ -246,17 +246,17 @@ static void read_preamble(Import *import, NewVersion *version)
 /* Sets the version's image, and what follows from it. Whoever made the digest may be hostile. */
 static void read_image(Import *import, NewVersion *version)
 {
-    CoreRun *core = core_run_create();
+    Core *core = core_create();
     uint8 *image = mlc_alloc(&core->arena, version->bytes, 1);
-    core_run_check(core, image != NULL);
+    core_check(core, image != NULL);
     take_bytes(import, image, version->bytes);
     check_digest(image, version->bytes, &version->digest);
-    const char *flaw = image_flaw(image, version->bytes);
-    if (flaw)
-        report_bad_export(flaw);
+    const char *problem = image_verify(image, version->bytes);
+    if (problem)
+        report_bad_export(problem);
 
     const MlcModel *model = mlc_model_open(&core->arena, image, version->bytes);
-    core_run_check(core, model != NULL);
+    core_check(core, model != NULL);
     version->image = image;
     version->labels = (int32)mlc_model_label_count(model);
     version->method = mlc_model_method(model);

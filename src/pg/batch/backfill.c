@@ -136,7 +136,7 @@ static void run_pass(Backfill *backfill, int pass)
 
 /* Tags the rows that a pass found locked or missed. False if there were too many to take at once.
  */
-static bool tag_stragglers(Backfill *backfill, bool is_last_round)
+static bool tag_remaining_rows(Backfill *backfill, bool is_last_round)
 {
     Batch *batch = begin_batch(backfill);
     batch->may_wait = true;
@@ -158,7 +158,7 @@ static bool tag_table(Backfill *backfill)
             run_pass(backfill, pass++);
         if (backfill->failures.is_full)
             return false;
-        is_complete = tag_stragglers(backfill, round == MAX_ROUNDS);
+        is_complete = tag_remaining_rows(backfill, round == MAX_ROUNDS);
         if (is_complete && backfill->busy == 0)
             break;
     }

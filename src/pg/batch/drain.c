@@ -67,7 +67,7 @@ static void take_entry(Step *step, const Partition *partition, QueueEntry *entry
     if (row_key_is_plain(key))
         parse_key(&parsing);
     else
-        row.error = attempt(parse_key_as_owner, &parsing);
+        row.error = try_in_subtransaction(parse_key_as_owner, &parsing);
 
     if (row.error) {
         row.state = ROW_FAILED;
@@ -109,7 +109,7 @@ static void take_entries(Step *step, const List *entries)
         step->drain->passed_over += (uint64)list_length(entries);
         return;
     case INDEX_IS_DETACHED:
-        claim_failed_entries(step, entries, attempt(report_detached, &index));
+        claim_failed_entries(step, entries, try_in_subtransaction(report_detached, &index));
         return;
     case INDEX_IS_CURRENT:
         break;
@@ -156,7 +156,7 @@ static void settle_entries(const Tagger *tagger, Drain *drain, const List *taken
     List *keys = NIL;
     for (int i = 0; i < list_length(taken); i++)
         keys = lappend(keys, DatumGetPointer(((TakenEntry *)list_nth(taken, i))->entry->key));
-    tag_queue_forgive(tagger->id, keys);
+    tag_queue_clear_failures(tagger->id, keys);
 
     for (int i = 0; i < list_length(taken); i++) {
         const TakenEntry *each = list_nth(taken, i);
@@ -215,7 +215,7 @@ void drain_step(const Tagger *tagger, Drain *drain, int limit)
     Step step = {.batch = batch_begin(tagger), .drain = drain};
     if (!step.batch->root->key) {
         (void)batch_end(step.batch);
-        fail_entries(tagger, drain, entries, attempt(report_no_key, (void *)tagger));
+        fail_entries(tagger, drain, entries, try_in_subtransaction(report_no_key, (void *)tagger));
         return;
     }
 

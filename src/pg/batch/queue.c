@@ -239,7 +239,7 @@ List *tag_queue_taggers(void)
     return found;
 }
 
-void tag_queue_forgive(int64 tagger, const List *keys)
+void tag_queue_clear_failures(int64 tagger, const List *keys)
 {
     if (!keys || !tag_queue_has_failures(tagger))
         return;

@@ -63,7 +63,7 @@ bool tag_queue_has_failures(int64 tagger);
 List *tag_queue_taggers(void);
 
 /* No longer counts as failed the rows with these keys, which are Datums. */
-void tag_queue_forgive(int64 tagger, const List *keys);
+void tag_queue_clear_failures(int64 tagger, const List *keys);
 
 /* A backfill finds the failed rows anew. The old ones count until it has finished. */
 void tag_queue_outdate_failures(int64 tagger);

@@ -12,50 +12,51 @@
 #include "pg/worker/worker.h"
 
 /* Rows are seldom locked between their prediction and their write, so this is ample. */
-#define MAX_KEPT_PREDICTIONS 10000
+#define MAX_CACHED_PREDICTIONS 10000
 
 /* Rows of one partition, and the one that a step has come to. */
-typedef struct Run {
+typedef struct RowGroup {
     Batch *batch;
     BatchRow **rows;
     int count, next;
     bool is_alone; /* the next rows failed together, so each is predicted by itself */
-} Run;
+} RowGroup;
 
 /* The tags of a row that turned out to be busy, for when it is tried again. */
-typedef struct KeptPrediction {
+typedef struct CachedPrediction {
     int64 hashes[2]; /* of the text, which is one tagger's, and of the model */
     char *tags;
-} KeptPrediction;
+} CachedPrediction;
 
-static HTAB *kept_predictions;
-static MemoryContext kept_context;
+static HTAB *cached_predictions;
+static MemoryContext cache_context;
 
-static void keep_prediction(const Batch *batch, const BatchRow *row)
+static void cache_prediction(const Batch *batch, const BatchRow *row)
 {
-    if (!kept_context)
-        kept_context =
+    if (!cache_context)
+        cache_context =
             AllocSetContextCreate(TopMemoryContext, "mlcseq kept tags", ALLOCSET_SMALL_SIZES);
-    if (!kept_predictions || hash_get_num_entries(kept_predictions) >= MAX_KEPT_PREDICTIONS) {
-        kept_predictions = NULL;
-        MemoryContextReset(kept_context);
-        HASHCTL shape = {
-            .keysize = sizeof(int64[2]), .entrysize = sizeof(KeptPrediction), .hcxt = kept_context};
-        kept_predictions =
+    if (!cached_predictions || hash_get_num_entries(cached_predictions) >= MAX_CACHED_PREDICTIONS) {
+        cached_predictions = NULL;
+        MemoryContextReset(cache_context);
+        HASHCTL shape = {.keysize = sizeof(int64[2]),
+                         .entrysize = sizeof(CachedPrediction),
+                         .hcxt = cache_context};
+        cached_predictions =
             hash_create("mlcseq kept tags", 16, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
     }
     int64 key[] = {row->text_hash, batch->root->row_tagger->model_hash};
-    if (hash_search(kept_predictions, key, HASH_FIND, NULL))
+    if (hash_search(cached_predictions, key, HASH_FIND, NULL))
         return;
-    char *tags = MemoryContextStrdup(kept_context, row->tags);
-    ((KeptPrediction *)hash_search(kept_predictions, key, HASH_ENTER, NULL))->tags = tags;
+    char *tags = MemoryContextStrdup(cache_context, row->tags);
+    ((CachedPrediction *)hash_search(cached_predictions, key, HASH_ENTER, NULL))->tags = tags;
 }
 
-static void use_kept_prediction(const Batch *batch, BatchRow *row)
+static void use_cached_prediction(const Batch *batch, BatchRow *row)
 {
     int64 key[] = {row->text_hash, batch->root->row_tagger->model_hash};
-    const KeptPrediction *kept =
-        kept_predictions ? hash_search(kept_predictions, key, HASH_FIND, NULL) : NULL;
+    const CachedPrediction *kept =
+        cached_predictions ? hash_search(cached_predictions, key, HASH_FIND, NULL) : NULL;
     if (kept) {
         row->tags = pstrdup(kept->tags);
         row->state = ROW_PREDICTED;
@@ -63,16 +64,16 @@ static void use_kept_prediction(const Batch *batch, BatchRow *row)
 }
 
 /* After an error, the step goes on behind the row that it had come to. */
-static void run_step(Run *run, void (*step)(void *run))
+static void run_step(RowGroup *group, void (*step)(void *group))
 {
-    for (run->next = 0; run->next < run->count; run->next++) {
-        ErrorData *error = attempt(step, run);
-        if (error && run->next == run->count)
+    for (group->next = 0; group->next < group->count; group->next++) {
+        ErrorData *error = try_in_subtransaction(step, group);
+        if (error && group->next == group->count)
             ReThrowError(error);
         if (error) {
-            run->rows[run->next]->state = ROW_FAILED;
-            run->rows[run->next]->error = error;
-            run->is_alone = true;
+            group->rows[group->next]->state = ROW_FAILED;
+            group->rows[group->next]->error = error;
+            group->is_alone = true;
         }
     }
 }
@@ -95,12 +96,12 @@ static RowState examine_row(const Partition *partition, BatchRow *row)
 
 static void examine_step(void *argument)
 {
-    Run *run = argument;
-    Caller caller = row_tagger_become_owner(run->batch->root->row_tagger);
-    Partition partition = batch_open_partition(run->batch, run->rows[0]->partition);
-    for (; run->next < run->count; run->next++) {
+    RowGroup *group = argument;
+    Caller caller = row_tagger_become_owner(group->batch->root->row_tagger);
+    Partition partition = batch_open_partition(group->batch, group->rows[0]->partition);
+    for (; group->next < group->count; group->next++) {
         CHECK_FOR_INTERRUPTS();
-        BatchRow *row = run->rows[run->next];
+        BatchRow *row = group->rows[group->next];
         if (row->state == ROW_FOUND)
             row->state = examine_row(&partition, row);
     }
@@ -109,33 +110,33 @@ static void examine_step(void *argument)
 }
 
 /* Lets a transformer encode the next rows together. Returns the index after the last of them. */
-static int expect_group(const Run *run)
+static int encode_batch(const RowGroup *group)
 {
     MlcText texts[MLC_BATCH_TEXTS];
     size_t count = 0;
-    int end = run->next;
-    for (; end < run->count && count < (run->is_alone ? 1 : MLC_BATCH_TEXTS); end++) {
-        if (run->rows[end]->state == ROW_DUE)
-            texts[count++] = run->rows[end]->text;
+    int end = group->next;
+    for (; end < group->count && count < (group->is_alone ? 1 : MLC_BATCH_TEXTS); end++) {
+        if (group->rows[end]->state == ROW_DUE)
+            texts[count++] = group->rows[end]->text;
     }
     if (count > 0)
-        row_tagger_expect(run->batch->root->row_tagger, texts, count);
+        row_tagger_encode_batch(group->batch->root->row_tagger, texts, count);
     return end;
 }
 
 static void predict_step(void *argument)
 {
-    Run *run = argument;
-    RowTagger *row_tagger = run->batch->root->row_tagger;
+    RowGroup *group = argument;
+    RowTagger *row_tagger = group->batch->root->row_tagger;
     Caller caller = row_tagger_become_owner(row_tagger);
-    for (int group_end = run->next; run->next < run->count; run->next++) {
+    for (int encoded_end = group->next; group->next < group->count; group->next++) {
         CHECK_FOR_INTERRUPTS();
-        BatchRow *row = run->rows[run->next];
+        BatchRow *row = group->rows[group->next];
         if (row->state != ROW_DUE)
             continue;
         worker_end_user_code();
-        if (run->next >= group_end)
-            group_end = expect_group(run);
+        if (group->next >= encoded_end)
+            encoded_end = encode_batch(group);
         size_t count = 0;
         const MlcText *labels = row_tagger_labels_of(row_tagger, row->text, &count);
         worker_begin_user_code();
@@ -146,55 +147,56 @@ static void predict_step(void *argument)
     restore_caller(&caller);
 }
 
-static void examine_run(Run *run)
+static void examine_group(RowGroup *group)
 {
-    run_step(run, examine_step);
-    fail_hidden_rows(run->batch, run->rows, run->count);
+    run_step(group, examine_step);
+    fail_hidden_rows(group->batch, group->rows, group->count);
 }
 
-static void tag_run(Run *run)
+static void tag_group(RowGroup *group)
 {
-    for (int i = 0; i < run->count; i++) {
-        if (run->rows[i]->state == ROW_DUE)
-            use_kept_prediction(run->batch, run->rows[i]);
+    for (int i = 0; i < group->count; i++) {
+        if (group->rows[i]->state == ROW_DUE)
+            use_cached_prediction(group->batch, group->rows[i]);
     }
-    run_step(run, predict_step);
+    run_step(group, predict_step);
 
     /* An error may have ended the last prediction. */
     worker_begin_user_code();
-    write_rows(run->batch, run->rows, run->count);
-    for (int i = 0; i < run->count; i++) {
-        if (run->rows[i]->state == ROW_BUSY && run->rows[i]->tags)
-            keep_prediction(run->batch, run->rows[i]);
+    write_rows(group->batch, group->rows, group->count);
+    for (int i = 0; i < group->count; i++) {
+        if (group->rows[i]->state == ROW_BUSY && group->rows[i]->tags)
+            cache_prediction(group->batch, group->rows[i]);
     }
 }
 
 /* For the rows of each partition that are in that state. */
-static void for_each_run(Batch *batch, const List *rows, RowState state, void (*action)(Run *run))
+static void for_each_group(Batch *batch, const List *rows, RowState state,
+                           void (*action)(RowGroup *group))
 {
     BatchRow **chosen = palloc((size_t)list_length(rows) * sizeof(BatchRow *));
     for (int next = 0; next < list_length(rows);) {
-        Run run = {.batch = batch, .rows = chosen};
+        RowGroup group = {.batch = batch, .rows = chosen};
         for (; next < list_length(rows); next++) {
             BatchRow *row = list_nth(rows, next);
-            if (run.count > 0 && row->partition != chosen[0]->partition)
+            if (group.count > 0 && row->partition != chosen[0]->partition)
                 break;
             if (row->state == state)
-                chosen[run.count++] = row;
+                chosen[group.count++] = row;
         }
-        if (run.count > 0)
-            action(&run);
+        if (group.count > 0)
+            action(&group);
     }
     pfree(chosen);
 }
 
 void examine_rows(Batch *batch, const List *rows)
 {
-    for_each_run(batch, rows, ROW_FOUND, examine_run);
+    for_each_group(batch, rows, ROW_FOUND, examine_group);
 }
 
 void tag_rows(Batch *batch, const List *rows)
 {
     examine_rows(batch, rows);
-    for_each_run(batch, rows, ROW_DUE, tag_run);
+    for_each_group(batch, rows, ROW_DUE, tag_group);
 }

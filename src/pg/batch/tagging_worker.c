@@ -119,7 +119,7 @@ static void run_batch(const Tagger *tagger, Drain *drain)
     Caller caller = adopt_owner(tagger->table);
     /* Anything that touches the table can meet its locks or its code. Only predicting cannot. */
     worker_begin_user_code();
-    const ErrorData *error = attempt(drain_batch, &batch);
+    const ErrorData *error = try_in_subtransaction(drain_batch, &batch);
     restore_caller(&caller);
     worker_end_user_code();
     /* It is the tagger's, such as a model that the owner may no longer use. */

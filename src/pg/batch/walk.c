@@ -193,7 +193,7 @@ static void update_failed_count(Batch *batch, const List *rows, bool has_new_fai
         keys = lappend(keys, DatumGetPointer(entry_for(batch, row).key));
         errors = lappend(errors, row->state == ROW_FAILED ? row->error->message : NULL);
     }
-    tag_queue_forgive(tagger, keys);
+    tag_queue_clear_failures(tagger, keys);
     for (int i = 0; i < list_length(keys); i++) {
         if (list_nth(errors, i))
             tag_queue_give_up(tagger, PointerGetDatum(list_nth(keys, i)), list_nth(errors, i));

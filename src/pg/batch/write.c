@@ -119,30 +119,30 @@ static int compare_locations(const void *a, const void *b)
     return ItemPointerCompare((ItemPointer)a, (ItemPointer)b);
 }
 
-typedef struct Sight {
+typedef struct VisibleRows {
     Batch *batch;
     Oid partition;
     ItemPointerData *locations; /* first those asked about, and then those seen, in order */
     int count;
-} Sight;
+} VisibleRows;
 
 static void select_visible(void *argument)
 {
-    Sight *sight = argument;
+    VisibleRows *visible = argument;
     SPI_connect();
-    Caller caller = row_tagger_become_owner(sight->batch->root->row_tagger);
-    Target target = target_in(sight->batch, sight->partition);
+    Caller caller = row_tagger_become_owner(visible->batch->root->row_tagger);
+    Target target = target_in(visible->batch, visible->partition);
     const char *sql =
         psprintf("SELECT t.ctid FROM %s AS t WHERE %s ORDER BY 1", target.table, target.condition);
-    Parameters parameters = locations_parameter(sight->locations, sight->count);
+    Parameters parameters = locations_parameter(visible->locations, visible->count);
     check_spi(SPI_execute_with_args(sql, parameters.count, parameters.types, parameters.values,
-                                    NULL, true, sight->count),
+                                    NULL, true, visible->count),
               sql);
-    sight->count = (int)SPI_processed;
-    for (int i = 0; i < sight->count; i++) {
+    visible->count = (int)SPI_processed;
+    for (int i = 0; i < visible->count; i++) {
         bool is_null = false;
         Datum location = SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null);
-        sight->locations[i] = *(ItemPointer)DatumGetPointer(location);
+        visible->locations[i] = *(ItemPointer)DatumGetPointer(location);
     }
     restore_caller(&caller);
     SPI_finish();
@@ -160,16 +160,17 @@ void fail_hidden_rows(Batch *batch, BatchRow **rows, int count)
 {
     if (!has_policies(batch, batch->root->row_tagger->root))
         return;
-    Sight sight = {batch, rows[0]->partition, palloc((size_t)count * sizeof(ItemPointerData)), 0};
+    VisibleRows visible = {batch, rows[0]->partition,
+                           palloc((size_t)count * sizeof(ItemPointerData)), 0};
     for (int i = 0; i < count; i++) {
         if (rows[i]->state == ROW_DUE)
-            sight.locations[sight.count++] = rows[i]->location;
+            visible.locations[visible.count++] = rows[i]->location;
     }
-    ErrorData *error = sight.count > 0 ? attempt(select_visible, &sight) : NULL;
+    ErrorData *error = visible.count > 0 ? try_in_subtransaction(select_visible, &visible) : NULL;
     bool has_failed = error != NULL;
-    size_t seen = has_failed ? 0 : (size_t)sight.count;
+    size_t seen = has_failed ? 0 : (size_t)visible.count;
     for (int i = 0; i < count; i++) {
-        if (rows[i]->state != ROW_DUE || bsearch(&rows[i]->location, sight.locations, seen,
+        if (rows[i]->state != ROW_DUE || bsearch(&rows[i]->location, visible.locations, seen,
                                                  sizeof(ItemPointerData), compare_locations))
             continue;
         /* It may be another tenant's, and has lost nothing. */
@@ -177,7 +178,7 @@ void fail_hidden_rows(Batch *batch, BatchRow **rows, int count)
             rows[i]->state = ROW_LEFT;
             continue;
         }
-        error = error ? error : attempt(report_hidden, batch);
+        error = error ? error : try_in_subtransaction(report_hidden, batch);
         rows[i]->state = ROW_FAILED;
         rows[i]->error = error;
     }
@@ -316,7 +317,7 @@ static ErrorData *attempt_write(Write *write)
     running_write = write;
     PG_TRY();
     {
-        error = attempt(lock_and_update, write);
+        error = try_in_subtransaction(lock_and_update, write);
     }
     PG_FINALLY();
     {

@@ -1,4 +1,4 @@
-/* The last of the steps in tag_steps.h, and the SQL on a user's table that it takes. */
+/* The last of the steps in steps.h, and the SQL on a user's table that it takes. */
 #ifndef MLC_PG_BATCH_WRITE_H
 #define MLC_PG_BATCH_WRITE_H
 

@@ -64,13 +64,13 @@ static PrivateCopy *allocate_copy(const StoredImage *stored)
     return copy;
 }
 
-const char *image_flaw(const uint8 *image, size_t bytes)
+const char *image_verify(const uint8 *image, size_t bytes)
 {
-    CoreRun *core = core_run_create();
+    Core *core = core_create();
     bool is_sound = mlc_model_verify(&core->ctx, image, bytes);
     if (!is_sound && core->ctx.error.status == MLC_BAD_IMAGE)
         return psprintf("Verification failed: %s.", server_string(core->ctx.error.message));
-    core_run_check(core, is_sound);
+    core_check(core, is_sound);
     return NULL;
 }
 
@@ -96,9 +96,9 @@ void image_check_chunks(const StoredImage *stored, Snapshot snapshot)
 static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
 {
     PrivateCopy *copy = read_copy(stored, snapshot);
-    const char *flaw = image_flaw(copy->image, stored->bytes);
-    if (flaw)
-        report_damage(stored, flaw);
+    const char *problem = image_verify(copy->image, stored->bytes);
+    if (problem)
+        report_damage(stored, problem);
 
     cache_file_trim(stored->bytes);
     void *image = cache_file_write(stored, copy->image) ? cache_file_map(stored) : NULL;

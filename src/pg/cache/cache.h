@@ -14,7 +14,7 @@ void image_unmap(void *image, size_t bytes);
 void image_check_chunks(const StoredImage *stored, Snapshot snapshot);
 
 /* Checks every structure. Returns a sentence that says what is wrong, or NULL. */
-const char *image_flaw(const uint8 *image, size_t bytes);
+const char *image_verify(const uint8 *image, size_t bytes);
 
 #pragma GCC visibility pop
 

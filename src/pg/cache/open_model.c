@@ -114,10 +114,10 @@ const uint8 *open_model_image(const OpenModel *open)
     return open->image;
 }
 
-static MlcModel *open_in_run(const OpenModel *open, CoreRun *core)
+static MlcModel *open_in_core(const OpenModel *open, Core *core)
 {
     MlcModel *model = mlc_model_open(&core->arena, open->image, open->stored.bytes);
-    core_run_check(core, model != NULL);
+    core_check(core, model != NULL);
     return model;
 }
 
@@ -136,8 +136,8 @@ static Predictor *create_predictor(const OpenModel *open)
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     Predictor *predictor = palloc0(sizeof(Predictor));
-    predictor->core = core_run_create();
-    predictor->model = open_in_run(open, predictor->core);
+    predictor->core = core_create();
+    predictor->model = open_in_core(open, predictor->core);
     predictor->max_chars = mlc_model_max_chars(predictor->model);
     for (int i = 0; i < REMEMBERED_OPTIONS; i++)
         predictor->parsed[i].arena = (MlcArena){.ctx = &predictor->core->ctx};
@@ -167,8 +167,8 @@ static const MlcCallOptions *parse_options(Predictor *predictor, const struct va
     slot->jsonb = NULL;
     mlc_arena_release(&slot->arena);
 
-    core_run_check(predictor->core, mlc_model_parse_options(predictor->model, &slot->arena,
-                                                            core_json(jsonb), &slot->options));
+    core_check(predictor->core, mlc_model_parse_options(predictor->model, &slot->arena,
+                                                        core_json(jsonb), &slot->options));
     slot->jsonb = MemoryContextAlloc(predictor->core->context, VARSIZE(jsonb));
     memcpy(slot->jsonb, jsonb, VARSIZE(jsonb));
     predictor->oldest_parsed = (predictor->oldest_parsed + 1) % REMEMBERED_OPTIONS;
@@ -197,7 +197,7 @@ static void unpin(void *open)
 MlcText predictor_visible_text(const Predictor *predictor, MlcText source)
 {
     MlcText body;
-    core_run_check(predictor->core, mlc_model_visible_text(predictor->model, source, &body));
+    core_check(predictor->core, mlc_model_visible_text(predictor->model, source, &body));
     return body;
 }
 
@@ -209,10 +209,10 @@ void open_model_hold(OpenModel *open, MemoryContext context)
     open->pins++;
 }
 
-MlcModel *open_model_pin(OpenModel *open, CoreRun *core)
+MlcModel *open_model_pin(OpenModel *open, Core *core)
 {
     open_model_hold(open, core->context);
-    return open_in_run(open, core);
+    return open_in_core(open, core);
 }
 
 static bool is_among(const Digest *digest, const List *digests)

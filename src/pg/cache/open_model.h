@@ -25,7 +25,7 @@ typedef struct ParsedOptions {
 
 /* What the prediction calls share. None of them runs a user's code while it uses this. */
 typedef struct Predictor {
-    CoreRun *core;
+    Core *core;
     MlcModel *model;
     size_t max_chars;
     ParsedOptions parsed[REMEMBERED_OPTIONS];
@@ -54,9 +54,9 @@ void open_model_hold(OpenModel *open, MemoryContext context);
 
 /*
  * A model with working memory of its own, for a caller that runs a user's query while using it.
- * The image stays mapped until the run's memory context goes.
+ * The image stays mapped until the Core's memory context goes.
  */
-MlcModel *open_model_pin(OpenModel *open, CoreRun *core);
+MlcModel *open_model_pin(OpenModel *open, Core *core);
 
 /* Closes every model that is not pinned, apart from those of the given Digests. */
 void open_model_close_others(const List *digests_in_use);

@@ -1,5 +1,5 @@
 /*
- * Looking a name up costs more than a prediction, so answers are remembered for as long as nothing
+ * Looking a name up costs more than a prediction, so lookups are cached for as long as nothing
  * that they depend on can have changed: what the snapshot sees, the role and its memberships, and
  * mlcseq.model. They are not kept in fn_extra, which in PL/pgSQL outlives the statement.
  */
@@ -16,7 +16,7 @@
 #include "pg/support/settings.h"
 #include "pg/support/values.h"
 
-#define MAX_ANSWERS 32
+#define MAX_CACHED_LOOKUPS 32
 
 /* The length that stands for a NULL argument. */
 #define NO_NAME (-1)
@@ -25,31 +25,31 @@
  * Below a given xmax, transactions only ever finish. So within one of our transactions, two
  * snapshots that agree on these numbers see the same rows, unless a savepoint was rolled back.
  */
-typedef struct Circumstances {
+typedef struct LookupState {
     TransactionId xmin, xmax;
     uint32 running;
     int32 running_subtransactions;
     CommandId command;
     Oid user;
     uint64 closings;
-} Circumstances;
+} LookupState;
 
-typedef struct Answer {
+typedef struct CachedLookup {
     OpenModel *model;
     int length;
     char name[MAX_MODEL_REFERENCE_BYTES];
-} Answer;
+} CachedLookup;
 
-static Circumstances answered_in;
-static Answer answers[MAX_ANSWERS];
-static int answer_count;
+static LookupState cached_in;
+static CachedLookup lookups[MAX_CACHED_LOOKUPS];
+static int lookup_count;
 
 /* Lets a lookup notice that it was overtaken, as by a REVOKE seen while it waited for a lock. */
 static uint64 times_forgotten;
 
 void resolve_forget(void)
 {
-    answer_count = 0;
+    lookup_count = 0;
     times_forgotten++;
 }
 
@@ -78,18 +78,18 @@ void resolve_register_callbacks(void)
     CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_role_change, 0);
 }
 
-static void forget_if_circumstances_differ(Snapshot snapshot)
+static void forget_if_state_differs(Snapshot snapshot)
 {
     Oid user = GetUserId();
-    const Circumstances *last = &answered_in;
+    const LookupState *last = &cached_in;
     if (last->xmin == snapshot->xmin && last->xmax == snapshot->xmax &&
         last->running == snapshot->xcnt && last->running_subtransactions == snapshot->subxcnt &&
         last->command == snapshot->curcid && last->user == user &&
         last->closings == open_model_closings)
         return;
 
-    answer_count = 0;
-    answered_in = (Circumstances){
+    lookup_count = 0;
+    cached_in = (LookupState){
         .xmin = snapshot->xmin,
         .xmax = snapshot->xmax,
         .running = snapshot->xcnt,
@@ -137,27 +137,27 @@ static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot sna
     StoredImage stored = find_usable_image(&model, snapshot);
     OpenModel *open = open_model(&stored, snapshot);
 
-    /* Opening it may have closed a model that an earlier answer points to. */
-    forget_if_circumstances_differ(snapshot);
+    /* Opening it may have closed a model that an earlier lookup points to. */
+    forget_if_state_differs(snapshot);
     if (times_forgotten == forgotten_before && length <= MAX_MODEL_REFERENCE_BYTES) {
-        if (answer_count == MAX_ANSWERS)
-            answer_count = 0;
-        Answer *answer = &answers[answer_count++];
-        answer->model = open;
-        answer->length = length;
-        memcpy(answer->name, name, (size_t)Max(length, 0));
+        if (lookup_count == MAX_CACHED_LOOKUPS)
+            lookup_count = 0;
+        CachedLookup *lookup = &lookups[lookup_count++];
+        lookup->model = open;
+        lookup->length = length;
+        memcpy(lookup->name, name, (size_t)Max(length, 0));
     }
     return open;
 }
 
 static OpenModel *resolve(const char *name, int length, Snapshot snapshot)
 {
-    forget_if_circumstances_differ(snapshot);
-    for (int i = 0; i < answer_count; i++) {
-        const Answer *answer = &answers[i];
-        if (answer->length == length &&
-            (length == NO_NAME || memcmp(answer->name, name, (size_t)length) == 0))
-            return answer->model;
+    forget_if_state_differs(snapshot);
+    for (int i = 0; i < lookup_count; i++) {
+        const CachedLookup *lookup = &lookups[i];
+        if (lookup->length == length &&
+            (length == NO_NAME || memcmp(lookup->name, name, (size_t)length) == 0))
+            return lookup->model;
     }
     return look_up(name, length, snapshot);
 }

@@ -20,7 +20,7 @@ const char *implied_model_for_tagger(Snapshot snapshot);
 /* Parses a model argument, which may be NULL. */
 ModelReference resolve_model_reference(const char *argument, Snapshot snapshot);
 
-/* Forgets the remembered answers. Safe anywhere, and cannot fail. */
+/* Forgets the cached lookups. Safe anywhere, and cannot fail. */
 void resolve_forget(void);
 
 void resolve_register_callbacks(void);

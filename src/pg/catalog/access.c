@@ -154,7 +154,7 @@ StoredImage find_image_to_train_from(const ModelReference *model, Snapshot snaps
 {
     StoredImage image = find_usable_image(model, snapshot);
     ModelRow row;
-    if (!image.is_checkpoint && catalog_find_model(model->name, snapshot, &row) &&
+    if (!image.is_pretrained && catalog_find_model(model->name, snapshot, &row) &&
         !acts_as_owner(&row))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied to train from model \"%s\"", model->name),
@@ -163,7 +163,7 @@ StoredImage find_image_to_train_from(const ModelReference *model, Snapshot snaps
 }
 
 /* No name holds both kinds, so a new version cannot take the labels from a tagger or a query. */
-void check_model_kind(const char *name, const ModelRow *row, bool is_checkpoint)
+void check_model_kind(const char *name, const ModelRow *row, bool is_pretrained)
 {
     if (!row)
         return;
@@ -171,14 +171,14 @@ void check_model_kind(const char *name, const ModelRow *row, bool is_checkpoint)
     PushActiveSnapshot(GetLatestSnapshot());
     bool found = catalog_find_image(name, row->active_version, GetActiveSnapshot(), &active);
     PopActiveSnapshot();
-    if (!found || active.is_checkpoint == is_checkpoint)
+    if (!found || active.is_pretrained == is_pretrained)
         return;
-    if (is_checkpoint)
+    if (is_pretrained)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("\"%s\" is a trained model, not a pretrained checkpoint", name),
-                errhint("Give the checkpoint a name of its own."));
+                errmsg("\"%s\" is a trained model, not a pretrained one", name),
+                errhint("Give the pretrained model a name of its own."));
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is a pretrained checkpoint, not a trained model", name),
+            errmsg("\"%s\" is a pretrained model, not a trained one", name),
             errhint("Train under another name, with the option {\"pretrained\": \"%s\"}.", name));
 }
 

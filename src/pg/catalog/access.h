@@ -39,11 +39,11 @@ StoredImage find_latest_image(const ModelReference *model);
 /* The same as find_usable_image, but a grant is not enough. */
 StoredImage find_own_image(const ModelReference *model, Snapshot snapshot);
 
-/* A grant is enough for a checkpoint, but not for a trained model. */
+/* A grant is enough for a pretrained model, but not for a trained one. */
 StoredImage find_image_to_train_from(const ModelReference *model, Snapshot snapshot);
 
 /* Fails unless the model is new, which a NULL row means, or is of this kind. */
-void check_model_kind(const char *name, const ModelRow *row, bool is_checkpoint);
+void check_model_kind(const char *name, const ModelRow *row, bool is_pretrained);
 
 /* Returns whether the model exists now. Fails if it is another role's. */
 bool find_own_model(const char *name, ModelRow *row);

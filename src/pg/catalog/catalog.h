@@ -33,10 +33,10 @@ typedef struct StoredImage {
     ModelReference model; /* with its version's number */
     size_t bytes;
     Digest digest;
-    bool is_checkpoint;
+    bool is_pretrained;
 } StoredImage;
 
-/* Reading: catalog_read.c. */
+/* Reading: read.c. */
 
 List *catalog_model_names(Snapshot snapshot);
 bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row);
@@ -93,14 +93,14 @@ Oid catalog_role_type(void);
 /* Whether mlc_distribute has been called. */
 bool catalog_is_distributed(void);
 
-/* Writing: catalog_write.c. */
+/* Writing: write.c. */
 
 typedef struct NewVersion {
     ModelReference model;
     const uint8 *image;
     size_t bytes;
     Digest digest;
-    int32 labels; /* 0 for a checkpoint */
+    int32 labels; /* 0 for a pretrained model */
     const char *method;
     Datum recipe;  /* jsonb, or 0 */
     Datum metrics; /* jsonb */
@@ -111,7 +111,7 @@ typedef struct NewVersion {
 void catalog_add_version(const NewVersion *version, Oid owner);
 void catalog_set_active(const ModelReference *version);
 
-/* The part of catalog_add_version that is in catalog_hierarchy.c. It needs begin_statements. */
+/* The part of catalog_add_version that is in hierarchy.c. It needs begin_statements. */
 void catalog_insert_hierarchy(const NewVersion *version);
 
 /*

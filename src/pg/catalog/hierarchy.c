@@ -61,9 +61,9 @@ static bool has_hierarchy(const MlcModel *model)
 
 void catalog_insert_hierarchy(const NewVersion *version)
 {
-    CoreRun *core = core_run_create();
+    Core *core = core_create();
     const MlcModel *model = mlc_model_open(&core->arena, version->image, version->bytes);
-    core_run_check(core, model != NULL);
+    core_check(core, model != NULL);
     if (!has_hierarchy(model))
         return;
 

@@ -256,7 +256,7 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
         image->model.version = version;
         image->bytes = (size_t)DatumGetInt64(column(&scan, VERSIONS_BYTES));
         image->digest = digest_column(&scan);
-        image->is_checkpoint = DatumGetInt32(column(&scan, VERSIONS_LABELS)) == 0;
+        image->is_pretrained = DatumGetInt32(column(&scan, VERSIONS_LABELS)) == 0;
     }
     end_scan(&scan);
     return found;

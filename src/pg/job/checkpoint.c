@@ -42,19 +42,19 @@ static char *file_path(const Job *job, const char *suffix)
     return psprintf("%s/%s.%s", directory_path(), hex, suffix);
 }
 
-ResumeMark resume_read_mark(const Job *job)
+CheckpointMark checkpoint_read_mark(const Job *job)
 {
-    ResumeMark mark = {0};
+    CheckpointMark mark = {0};
     int file = OpenTransientFile(file_path(job, "mark"), O_RDONLY | PG_BINARY);
     if (file < 0)
         return mark;
     bool is_sound = read(file, &mark, sizeof(mark)) == sizeof(mark) && mark.done >= 0 &&
                     mark.done <= 1 && mark.attempt >= 0 && mark.attempt <= job->attempts;
     (void)CloseTransientFile(file);
-    return is_sound ? mark : (ResumeMark){0};
+    return is_sound ? mark : (CheckpointMark){0};
 }
 
-void resume_enable(const Job *job, Training *training)
+void checkpoint_enable(const Job *job, Training *training)
 {
     if (settings.save_interval_ms < 0 || !mlc_trainer_is_neural(training->trainer))
         return;
@@ -73,7 +73,7 @@ void resume_enable(const Job *job, Training *training)
     }
     own.mark_path = file_path(job, "mark");
     own.attempt = job->attempts;
-    own.furthest = training->progress.done_before = resume_read_mark(job).done;
+    own.furthest = training->progress.done_before = checkpoint_read_mark(job).done;
 }
 
 static bool has_saved_work(void)
@@ -85,11 +85,11 @@ static bool has_saved_work(void)
     return false;
 }
 
-void resume_note_progress(double done)
+void checkpoint_note_progress(double done)
 {
     if (!own.mark_path || done < own.furthest + LEAST_PROGRESS || !has_saved_work())
         return;
-    ResumeMark mark = {done, own.attempt};
+    CheckpointMark mark = {done, own.attempt};
     int file = open(own.mark_path, O_WRONLY | O_CREAT | O_CLOEXEC | PG_BINARY, pg_file_create_mode);
     if (file < 0)
         return;
@@ -121,7 +121,7 @@ static List *list_file_names(void)
     return names;
 }
 
-List *resume_list_files(const Job *job)
+List *checkpoint_list_files(const Job *job)
 {
     const char *prefix = file_path(job, "");
     const List *names = list_file_names();
@@ -134,7 +134,7 @@ List *resume_list_files(const Job *job)
     return paths;
 }
 
-void resume_remove_ended(void)
+void checkpoint_remove_ended(void)
 {
     const List *names = list_file_names();
     for (int i = 0; i < list_length(names); i++) {

@@ -12,24 +12,24 @@
 #pragma GCC visibility push(hidden)
 
 /* The furthest that a job with saved work has come, and in which attempt. Zeros if it has none. */
-typedef struct ResumeMark {
+typedef struct CheckpointMark {
     double done;
     int64 attempt;
-} ResumeMark;
+} CheckpointMark;
 
-ResumeMark resume_read_mark(const Job *job);
+CheckpointMark checkpoint_read_mark(const Job *job);
 
 /* For the worker: has the training save its work, and go on from what was saved. */
-void resume_enable(const Job *job, Training *training);
+void checkpoint_enable(const Job *job, Training *training);
 
 /* For the worker, while training threads run. It is quick, and raises no error. */
-void resume_note_progress(double done);
+void checkpoint_note_progress(double done);
 
 /* The paths of a job's files. */
-List *resume_list_files(const Job *job);
+List *checkpoint_list_files(const Job *job);
 
 /* Removes the files of this database's jobs that are not open. The transaction must end no job. */
-void resume_remove_ended(void);
+void checkpoint_remove_ended(void);
 
 #pragma GCC visibility pop
 

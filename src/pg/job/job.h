@@ -46,7 +46,7 @@ typedef struct Job {
 } Job;
 
 /*
- * The table: job_table.c. It checks no privilege. It reads the latest committed rows at any
+ * The table: table.c. It checks no privilege. It reads the latest committed rows at any
  * isolation level, and its results are in the current memory context.
  */
 
@@ -83,10 +83,10 @@ bool job_lock(const Job *job, bool waits);
 /* The row as it now is, or NULL if the job had already ended. */
 Job *job_mark_cancelled(const Job *job);
 
-/* Cancelling: job_cancel.c. The worker is interrupted at the commit. False if the job had ended. */
+/* Cancelling: cancel.c. The worker is interrupted at the commit. False if the job had ended. */
 bool job_cancel(const Job *job);
 
-/* The status: job_status.c. The first three are for the worker. */
+/* The status: status.c. The first three are for the worker. */
 
 dsm_handle job_status_create(void);
 void job_status_assign(const pg_uuid_t *id);
@@ -101,7 +101,7 @@ typedef struct JobStatus {
 /* False if no worker has the job. */
 bool job_status_read(const Job *job, JobStatus *status);
 
-/* The worker: job_worker.c. */
+/* The worker: training_worker.c. */
 
 extern const WorkerKind training_worker;
 

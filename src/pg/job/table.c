@@ -190,7 +190,7 @@ bool job_is_abandoned(const Job *job)
 
 bool job_has_attempts_left(const Job *job)
 {
-    return job->attempts - resume_read_mark(job).attempt < MAX_JOB_ATTEMPTS;
+    return job->attempts - checkpoint_read_mark(job).attempt < MAX_JOB_ATTEMPTS;
 }
 
 bool job_any_needs_worker(void)

@@ -38,7 +38,7 @@ static Job *claim_job(void)
     commit_step();
 
     begin_step();
-    resume_remove_ended();
+    checkpoint_remove_ended();
     Job *job = job_claim(job_status_create());
     if (job) {
         job_status_assign(&job->id);
@@ -50,7 +50,7 @@ static Job *claim_job(void)
     return job;
 }
 
-static void set_for_good(const char *name, const char *value)
+static void set_for_session(const char *name, const char *value)
 {
     SetConfigOption(name, value, PGC_SUSET, PGC_S_SESSION);
 }
@@ -78,16 +78,16 @@ static void adopt_role_and_limits(const Job *job)
 {
     const TrainingRequest *request = &job->request;
     check_roles_exist(request);
-    set_for_good("mlcseq.max_threads", psprintf("%d", job->max_threads));
-    set_for_good("mlcseq.max_training_memory", psprintf("%d", job->max_memory_kb));
-    set_for_good("session_authorization", GetUserNameFromId(training_role(request), false));
+    set_for_session("mlcseq.max_threads", psprintf("%d", job->max_threads));
+    set_for_session("mlcseq.max_training_memory", psprintf("%d", job->max_memory_kb));
+    set_for_session("session_authorization", GetUserNameFromId(training_role(request), false));
 }
 
 /* Fitting never waits, which is where a worker would otherwise find that the server has died. */
 static void report_progress(const ProgressState *state)
 {
     job_status_report(state);
-    resume_note_progress(state->done);
+    checkpoint_note_progress(state->done);
     if (!PostmasterIsAlive())
         InterruptPending = ProcDiePending = true;
 }
@@ -162,7 +162,7 @@ static void run_job(Job *job)
     PG_TRY();
     {
         Training *training = read_rows(job);
-        resume_enable(job, training);
+        checkpoint_enable(job, training);
         training_fit(training);
         publish(job, training);
     }
@@ -185,7 +185,7 @@ static void work(void)
     run_job(job);
 
     begin_step();
-    resume_remove_ended();
+    checkpoint_remove_ended();
     bool has_more = job_any_needs_worker();
     commit_step();
     if (has_more)

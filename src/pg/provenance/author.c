@@ -82,10 +82,10 @@ Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot s
     return author_in_record(&record).author;
 }
 
-void cede_twins(TaggedTable *table, TupleTableSlot *row)
+void confirm_duplicates(TaggedTable *table, TupleTableSlot *row)
 {
     Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags_in(table, row).value);
-    provenance_cede_twins(&table->provenance, &fingerprint, row);
+    provenance_confirm_duplicates(&table->provenance, &fingerprint, row);
 }
 
 bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship *authorship)
@@ -104,7 +104,7 @@ bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship
         *authorship = author_without_record(table, row);
     /* The record may be another row's, which must not be left with the tagger's. */
     if (fingerprint.is_partial && authorship->is_recorded && authorship->author == AUTHOR_PERSON)
-        provenance_cede_twins(&table->provenance, &fingerprint, row);
+        provenance_confirm_duplicates(&table->provenance, &fingerprint, row);
     return result != TAKE_BUSY;
 }
 

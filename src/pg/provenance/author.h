@@ -22,7 +22,7 @@ typedef struct Authorship {
     Author author;
     int64 model_hash; /* as in TagRecord */
     bool is_recorded; /* under the row's present fingerprint */
-    bool is_legacy;   /* found out by predicting, as tag_legacy.h describes */
+    bool is_legacy;   /* found out by predicting, as legacy.h describes */
 } Authorship;
 
 /* A table or a partition, as one tagger sees it. Like RowTagger, it holds nothing open. */
@@ -56,7 +56,7 @@ Authorship author_without_record(TaggedTable *table, TupleTableSlot *row);
 Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
 
 /* Makes the tags a person's in every row that has this one's fingerprint. */
-void cede_twins(TaggedTable *table, TupleTableSlot *row);
+void confirm_duplicates(TaggedTable *table, TupleTableSlot *row);
 
 /*
  * For a row that is about to change: also deletes its record, so record_author must follow. Without

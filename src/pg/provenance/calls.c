@@ -332,9 +332,9 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
     Datum row = PG_GETARG_DATUM(ARGUMENT_ROW);
     if (!policies_allow(call, row, false) || !policies_allow(call, row, true))
         PG_RETURN_BOOL(false);
-    /* Tags that only pass for a person's, by a twin's record or for want of any, get their own. */
+    /* Tags that only pass for a person's, by a duplicate's record or for want of any, get one. */
     if (seen.author == AUTHOR_PERSON && seen.is_recorded) {
-        cede_twins(tagged, call->row);
+        confirm_duplicates(tagged, call->row);
         PG_RETURN_BOOL(false);
     }
 
@@ -346,7 +346,7 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
                        get_rel_name(call->table)),
                 errhint("Read the row again."));
     (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, 0);
-    cede_twins(tagged, call->row);
+    confirm_duplicates(tagged, call->row);
     bool was_confirmed = latest.author == AUTHOR_PERSON && latest.is_recorded &&
                          fingerprint_uses_primary_key(tagged->fingerprinter);
     PG_RETURN_BOOL(seen.author != AUTHOR_PERSON && !was_confirmed);
@@ -391,7 +391,7 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     /* This statement's own records are not seen, so each of several equal rows gets one. */
     Snapshot snapshot = GetActiveSnapshot();
     Provenance *provenance = &call->successor->provenance;
-    if (provenance->memory != call->tagged->provenance.memory) {
+    if (provenance->cache != call->tagged->provenance.cache) {
         *provenance = call->tagged->provenance;
         provenance->is_bulk_load =
             OidIsValid(provenance->table) && provenance_is_empty(provenance, snapshot);
@@ -405,7 +405,8 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     Author recorded = is_new ? AUTHOR_NONE : recorded_author(call->successor, call->row, snapshot);
     if (recorded == authorship.author)
         PG_RETURN_BOOL(false);
-    /* It is from when a tagger last read these columns. Without a key, it could be a twin's. */
+    /* It is from when a tagger last read these columns. Without a key, it could be a duplicate's.
+     */
     Authorship outdated;
     if (recorded != AUTHOR_NONE && fingerprint_uses_primary_key(call->successor->fingerprinter))
         (void)take_author(call->successor, call->row, true, &outdated);

@@ -36,21 +36,21 @@ static const Oid column_types[] = {INT8OID, INT8OID, INT8OID, INT8OID, INT8OID, 
 /* Reading this many records in a row costs about as much as one search. */
 #define RECORDS_PER_SEARCH 8
 
-typedef struct SearchMemory {
+typedef struct SearchCache {
     MemoryContext context;
 
     /* Searches that find nothing, and would have each of many equal rows pass all their records. */
-    HTAB *fruitless;
+    HTAB *misses;
 
     /* The fingerprints of people's records, once reading them all is cheaper than searching. */
     HTAB *persons;
     uint64 searches_for_persons;
-} SearchMemory;
+} SearchCache;
 
-static HTAB *create_set(const SearchMemory *memory)
+static HTAB *create_set(const SearchCache *cache)
 {
     HASHCTL shape = {
-        .keysize = sizeof(uint64), .entrysize = sizeof(uint64), .hcxt = memory->context};
+        .keysize = sizeof(uint64), .entrysize = sizeof(uint64), .hcxt = cache->context};
     return hash_create("mlcseq provenance", 16, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
@@ -94,8 +94,8 @@ Provenance provenance_locate(int64 tagger, Oid root, Oid table)
     Provenance provenance = {.tagger = tagger,
                              .table = find_own_table(tagger, root),
                              .root = root,
-                             .memory = palloc0(sizeof(SearchMemory))};
-    provenance.memory->context = CurrentMemoryContext;
+                             .cache = palloc0(sizeof(SearchCache))};
+    provenance.cache->context = CurrentMemoryContext;
     if (OidIsValid(provenance.table) && citus_has_shards(provenance.table)) {
         const char *column = citus_distribution_column(citus_table_of_shard(root));
         provenance.table = citus_colocated_shard(provenance.table, root);
@@ -118,7 +118,7 @@ static Relation open_records(const Provenance *provenance, LOCKMODE mode)
 typedef struct Search {
     Relation table;
     Snapshot snapshot;
-    SearchMemory *memory;
+    SearchCache *cache;
     int64 content_hash;
     ScanKeyData keys[6];
     int key_count;
@@ -141,7 +141,7 @@ static Search search_content(const Provenance *provenance, const Fingerprint *fi
 {
     Search search = {.table = open_records(provenance, mode),
                      .snapshot = snapshot,
-                     .memory = provenance->memory,
+                     .cache = provenance->cache,
                      .content_hash = fingerprint->content_hash};
     add_key(&search, COLUMN_TAGGER, BTEqualStrategyNumber, F_INT8EQ,
             Int64GetDatum(provenance->tagger));
@@ -219,11 +219,11 @@ static uint64 search_id(Snapshot snapshot, const Fingerprint *fingerprint, Scope
     return mlc_hash_bytes(parts, sizeof(parts));
 }
 
-static void note_fruitless(SearchMemory *memory, uint64 id)
+static void remember_miss(SearchCache *cache, uint64 id)
 {
-    if (!memory->fruitless)
-        memory->fruitless = create_set(memory);
-    set_add(&memory->fruitless, id);
+    if (!cache->misses)
+        cache->misses = create_set(cache);
+    set_add(&cache->misses, id);
 }
 
 static bool search_exactly(Search *search, const Fingerprint *fingerprint, bool is_auto)
@@ -253,13 +253,13 @@ static bool search_other_layouts(Search *search, const Fingerprint *fingerprint,
 static bool search_in(Search *search, const Fingerprint *fingerprint, Scope scope, bool is_auto)
 {
     uint64 id = search_id(search->snapshot, fingerprint, scope, is_auto);
-    if (set_has(search->memory->fruitless, id))
+    if (set_has(search->cache->misses, id))
         return false;
     bool found = scope == SCOPE_FINGERPRINT ? search_exactly(search, fingerprint, is_auto)
                                             : search_other_layouts(search, fingerprint, is_auto);
     if (!found && IsMVCCSnapshot(search->snapshot) &&
         (scope == SCOPE_OTHER_LAYOUTS || !fingerprint->is_unique))
-        note_fruitless(search->memory, id);
+        remember_miss(search->cache, id);
     return found;
 }
 
@@ -297,8 +297,8 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
     return found;
 }
 
-bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
-                              Snapshot snapshot)
+bool provenance_has_auto_duplicate(const Provenance *provenance, const Fingerprint *fingerprint,
+                                   Snapshot snapshot)
 {
     Search search = search_content(provenance, fingerprint, snapshot, AccessShareLock);
     bool found = may_have_records(&search, true);
@@ -414,38 +414,38 @@ static uint64 set_member(const Fingerprint *fingerprint)
 static bool remember_person(Search *search, HeapTuple row)
 {
     Fingerprint fingerprint = fingerprint_in(search->table, row);
-    set_add(&search->memory->persons, set_member(&fingerprint));
-    return !search->memory->persons || --search->count < 0;
+    set_add(&search->cache->persons, set_member(&fingerprint));
+    return !search->cache->persons || --search->count < 0;
 }
 
 /* Tried whenever the searches have doubled, so it never costs much more than they have. */
 static void try_to_read_persons(Search *search)
 {
-    SearchMemory *memory = search->memory;
-    uint64 searches = memory->searches_for_persons++;
+    SearchCache *cache = search->cache;
+    uint64 searches = cache->searches_for_persons++;
     if ((searches & (searches - 1)) != 0 || searches > MAX_REMEMBERED)
         return;
-    memory->persons = create_set(memory);
+    cache->persons = create_set(cache);
     search->accept = remember_person;
     search->count = (int64)searches * RECORDS_PER_SEARCH;
     if (run_with(search, COLUMN_IS_AUTO, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(false))) {
-        hash_destroy(memory->persons);
-        memory->persons = NULL;
+        hash_destroy(cache->persons);
+        cache->persons = NULL;
     }
 }
 
 /* A person's record that a deleted row left would count before the tagger's new one. */
 static void delete_persons_record(const Provenance *provenance, const Fingerprint *fingerprint)
 {
-    const SearchMemory *memory = provenance->memory;
-    if (memory->persons && !set_has(memory->persons, set_member(fingerprint)))
+    const SearchCache *cache = provenance->cache;
+    if (cache->persons && !set_has(cache->persons, set_member(fingerprint)))
         return;
     Search search = search_content(provenance, fingerprint, SnapshotAny, RowExclusiveLock);
-    if (!memory->persons)
+    if (!cache->persons)
         try_to_read_persons(&search);
     search.snapshot = SnapshotSelf;
     search.accept = delete_all;
-    if (!memory->persons || set_has(memory->persons, set_member(fingerprint)))
+    if (!cache->persons || set_has(cache->persons, set_member(fingerprint)))
         (void)search_exactly(&search, fingerprint, false);
     table_close(search.table, NoLock);
 }
@@ -458,7 +458,7 @@ static int64 delete_auto_records(const Provenance *provenance, const Fingerprint
     if (may_have_records(&search, true)) {
         search.accept = delete_all;
         (void)search_in(&search, fingerprint, scope, true);
-        note_fruitless(search.memory, search_id(SnapshotSelf, fingerprint, scope, true));
+        remember_miss(search.cache, search_id(SnapshotSelf, fingerprint, scope, true));
     }
     table_close(search.table, NoLock);
     return search.count;
@@ -467,17 +467,17 @@ static int64 delete_auto_records(const Provenance *provenance, const Fingerprint
 static void prepare_to_add(const Provenance *provenance, const Fingerprint *fingerprint,
                            bool is_auto)
 {
-    SearchMemory *memory = provenance->memory;
+    SearchCache *cache = provenance->cache;
     if (!is_auto) {
-        if (memory->persons)
-            set_add(&memory->persons, set_member(fingerprint));
+        if (cache->persons)
+            set_add(&cache->persons, set_member(fingerprint));
         if (!provenance->is_bulk_load)
             (void)delete_auto_records(provenance, fingerprint, SCOPE_OTHER_LAYOUTS);
     } else if (fingerprint->is_unique) {
         delete_persons_record(provenance, fingerprint);
-    } else if (memory->fruitless) {
+    } else if (cache->misses) {
         uint64 id = search_id(SnapshotSelf, fingerprint, SCOPE_FINGERPRINT, true);
-        (void)hash_search(memory->fruitless, &id, HASH_REMOVE, NULL);
+        (void)hash_search(cache->misses, &id, HASH_REMOVE, NULL);
     }
 }
 
@@ -503,8 +503,8 @@ void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, Tupl
     table_close(table, NoLock);
 }
 
-void provenance_cede_twins(Provenance *provenance, const Fingerprint *fingerprint,
-                           TupleTableSlot *row)
+void provenance_confirm_duplicates(Provenance *provenance, const Fingerprint *fingerprint,
+                                   TupleTableSlot *row)
 {
     if (!OidIsValid(provenance->table) || fingerprint->is_unique)
         return;

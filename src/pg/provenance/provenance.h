@@ -28,7 +28,7 @@ typedef struct Provenance {
     AttrNumber distribution_column; /* of the tagged table, or 0 */
     Oid root;
     bool is_bulk_load; /* whose rows are new, and are spared the search for records to retire */
-    struct SearchMemory *memory;
+    struct SearchCache *cache;
 } Provenance;
 
 typedef struct TagRecord {
@@ -48,8 +48,8 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
                      Snapshot snapshot, TagRecord *record);
 
 /* False if the tagger has given no row the same text and tags. It may count a deleted record. */
-bool provenance_has_auto_twin(const Provenance *provenance, const Fingerprint *fingerprint,
-                              Snapshot snapshot);
+bool provenance_has_auto_duplicate(const Provenance *provenance, const Fingerprint *fingerprint,
+                                   Snapshot snapshot);
 
 bool provenance_is_empty(const Provenance *provenance, Snapshot snapshot);
 
@@ -73,8 +73,8 @@ void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, Tupl
                     TagRecord *record);
 
 /* Makes the tagger's records under this fingerprint a person's. row is one that has it. */
-void provenance_cede_twins(Provenance *provenance, const Fingerprint *fingerprint,
-                           TupleTableSlot *row);
+void provenance_confirm_duplicates(Provenance *provenance, const Fingerprint *fingerprint,
+                                   TupleTableSlot *row);
 
 void provenance_remove(const Provenance *provenance, ItemPointerData location);
 

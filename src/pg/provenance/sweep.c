@@ -105,7 +105,7 @@ static void complete_provenance(TaggedTable *table, TupleTableSlot *row, Fingerp
 {
     Provenance *provenance = &table->provenance;
     TagRecord record;
-    if (!provenance_has_auto_twin(provenance, &fingerprint, GetActiveSnapshot()))
+    if (!provenance_has_auto_duplicate(provenance, &fingerprint, GetActiveSnapshot()))
         return;
     if (!provenance_find(provenance, &fingerprint, GetActiveSnapshot(), &record)) {
         if (table->row_tagger->tagger->has_legacy_tags ||

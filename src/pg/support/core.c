@@ -24,9 +24,9 @@ typedef struct Report {
     double done;
 } Report;
 
-typedef void (*ServerCall)(CoreRun *core, const Report *report);
+typedef void (*ServerCall)(Core *core, const Report *report);
 
-static void call_catching_error(CoreRun *core, ServerCall call, const Report *report)
+static void call_catching_error(Core *core, ServerCall call, const Report *report)
 {
     if (core->callback_error)
         return;
@@ -50,7 +50,7 @@ static void call_catching_error(CoreRun *core, ServerCall call, const Report *re
     MemoryContextSwitchTo(caller_context);
 }
 
-static void call_without_escape(CoreRun *core, ServerCall call, const Report *report)
+static void call_without_escape(Core *core, ServerCall call, const Report *report)
 {
     HOLD_INTERRUPTS();
     call_catching_error(core, call, report);
@@ -69,7 +69,7 @@ static void check_client_connection(void)
 }
 
 /* The requests that a statement survives. Another session's DROP DATABASE waits for the barrier. */
-static void serve_requests(CoreRun *core, const Report *report)
+static void serve_requests(Core *core, const Report *report)
 {
     if (CheckClientConnectionPending)
         check_client_connection();
@@ -88,14 +88,14 @@ static bool statement_is_ending(void)
     return QueryCancelPending || ProcDiePending || ClientConnectionLost;
 }
 
-static void process_interrupts(CoreRun *core, const Report *report)
+static void process_interrupts(Core *core, const Report *report)
 {
     CHECK_FOR_INTERRUPTS();
 }
 
 static bool on_interrupted(void *context)
 {
-    CoreRun *core = context;
+    Core *core = context;
     if (!INTERRUPTS_PENDING_CONDITION() || !INTERRUPTS_CAN_BE_PROCESSED())
         return core->callback_error != NULL;
 
@@ -109,7 +109,7 @@ static bool on_interrupted(void *context)
     return statement_is_ending() || core->callback_error != NULL;
 }
 
-static void send_notice(CoreRun *core, const Report *report)
+static void send_notice(Core *core, const Report *report)
 {
     const char *message = server_string(report->text);
     const char *hint = server_string(report->hint);
@@ -121,14 +121,14 @@ static void on_notice(void *context, const char *message, const char *hint)
     call_without_escape(context, send_notice, &(Report){.text = message, .hint = hint});
 }
 
-static void send_progress(CoreRun *core, const Report *report)
+static void send_progress(Core *core, const Report *report)
 {
     progress_report(core->progress, report->text, report->done);
 }
 
 static void on_progress(void *context, const char *phase, double done)
 {
-    CoreRun *core = context;
+    Core *core = context;
     if (progress_is_due(core->progress, phase, done))
         call_without_escape(core, send_progress, &(Report){.text = phase, .done = done});
 }
@@ -138,9 +138,9 @@ static void release_arena(void *arena)
     mlc_arena_release(arena);
 }
 
-static CoreRun *create_run(MlcHost host)
+static Core *create_core(MlcHost host)
 {
-    CoreRun *core = palloc0(sizeof(CoreRun));
+    Core *core = palloc0(sizeof(Core));
     host.portable_kernels = !settings.simd;
     host.interrupted = on_interrupted;
     host.notice = on_notice;
@@ -154,9 +154,9 @@ static CoreRun *create_run(MlcHost host)
     return core;
 }
 
-CoreRun *core_run_create(void)
+Core *core_create(void)
 {
-    return create_run((MlcHost){.thread_limit = 1});
+    return create_core((MlcHost){.thread_limit = 1});
 }
 
 static size_t memory_limit(void)
@@ -164,14 +164,14 @@ static size_t memory_limit(void)
     return (size_t)settings.max_training_memory_kb * 1024;
 }
 
-CoreRun *core_run_create_for_import(void)
+Core *core_create_for_import(void)
 {
-    return create_run((MlcHost){.memory_limit = memory_limit(), .thread_limit = 1});
+    return create_core((MlcHost){.memory_limit = memory_limit(), .thread_limit = 1});
 }
 
-CoreRun *core_run_create_for_training(Progress *progress)
+Core *core_create_for_training(Progress *progress)
 {
-    CoreRun *core = create_run((MlcHost){
+    Core *core = create_core((MlcHost){
         .memory_limit = memory_limit(),
         .thread_limit = settings.max_threads,
         .progress = on_progress,
@@ -224,7 +224,7 @@ static const char *hint_for(const MlcError *error)
                     hint[0] ? " " : "", setting);
 }
 
-void core_run_raise(CoreRun *core)
+void core_raise(Core *core)
 {
     MlcError error = core->ctx.error;
     ErrorData *callback_error = core->callback_error;

@@ -1,7 +1,7 @@
 /*
  * The server as the core's host: its limits, interrupts, notices and errors.
  *
- * The core's memory comes from malloc, so a run belongs to a memory context and is released with
+ * The core's memory comes from malloc, so a Core belongs to a memory context and is released with
  * it, whether the statement ends well or not.
  */
 #ifndef MLC_PG_SUPPORT_CORE_H
@@ -12,27 +12,28 @@
 
 #pragma GCC visibility push(hidden)
 
-typedef struct CoreRun {
+typedef struct Core {
     MlcContext ctx;
     MlcArena arena;
     Progress *progress;        /* only in training, which alone starts threads */
     ErrorData *callback_error; /* caught in a callback, to be raised once the core has returned */
     MemoryContext context;
     MemoryContextCallback release;
-} CoreRun;
+} Core;
 
 /* All allocate in the current memory context. The first has no limit on memory. */
-CoreRun *core_run_create(void);
-CoreRun *core_run_create_for_import(void);
-CoreRun *core_run_create_for_training(Progress *progress);
+Core *core_create(void);
+Core *core_create_for_import(void);
+Core *core_create_for_training(Progress *progress);
 
-/* Raises the error of the core call that just failed, and leaves the run fit for another call. */
-void core_run_raise(CoreRun *core) __attribute__((noreturn));
+/* Raises the error of the core call that just failed, and leaves the context fit for another call.
+ */
+void core_raise(Core *core) __attribute__((noreturn));
 
-static inline void core_run_check(CoreRun *core, bool succeeded)
+static inline void core_check(Core *core, bool succeeded)
 {
     if (unlikely(!succeeded || core->callback_error))
-        core_run_raise(core);
+        core_raise(core);
 }
 
 #pragma GCC visibility pop

@@ -7,7 +7,7 @@
 #include "pg/support/progress.h"
 #include "pg/support/settings.h"
 
-/* Before this share of the work, the time left would be a wild guess. */
+/* Before this fraction of the work, the time left would be a wild guess. */
 #define MIN_DONE_FOR_ESTIMATE 0.02
 #define MAX_SECONDS_SHOWN 120
 
@@ -132,6 +132,6 @@ void progress_relay(Progress *progress, const ProgressState *state)
     if (!interval_has_passed(progress))
         return;
     restart_interval(progress);
-    progress->has_given_hint = true; /* the run is in the background already */
+    progress->has_given_hint = true; /* the training is in the background already */
     send_state(progress, state);
 }

@@ -10,7 +10,7 @@
 /* It holds no pointer, so another process can read it. */
 typedef struct ProgressState {
     char phase[64];
-    double done;         /* the share of the core's work, from 0 to 1 */
+    double done;         /* the fraction of the core's work, from 0 to 1 */
     double seconds_left; /* NaN while it is unknown */
 } ProgressState;
 
@@ -23,7 +23,7 @@ typedef struct Progress {
     int interval_ms;
     double started;         /* in seconds, like the other times */
     double fitting_started; /* when the core first reported new work, or 0 */
-    double done_before;     /* the share that earlier attempts did, which goes by in a moment */
+    double done_before;     /* the fraction that earlier attempts did, which goes by in a moment */
     double next_report;
     const char *last_phase;
     int last_percent;

@@ -86,7 +86,7 @@ static void define_server_settings(void)
                             &settings.launcher_interval_s, DEFAULT_LAUNCHER_INTERVAL_S, 0,
                             INT_MAX / 1000, PGC_SIGHUP, FLAGS | GUC_UNIT_S, NULL, NULL, NULL);
     DefineCustomIntVariable(
-        "mlcseq.save_interval", "Sets the time between saves of a job that trains a network.",
+        "mlcseq.save_interval", "Sets the time between saves of a job that trains a neural model.",
         "0 saves after every step, and -1 turns saving off.", &settings.save_interval_ms,
         DEFAULT_SAVE_INTERVAL_MS, -1, INT_MAX, PGC_SIGHUP, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 }

@@ -14,7 +14,7 @@ static bool ends_the_statement(const ErrorData *error)
            (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE && IsolationUsesXactSnapshot());
 }
 
-ErrorData *attempt(void (*action)(void *state), void *state)
+ErrorData *try_in_subtransaction(void (*action)(void *state), void *state)
 {
     MemoryContext caller_context = CurrentMemoryContext;
     ResourceOwner caller_resources = CurrentResourceOwner;

@@ -11,7 +11,7 @@
  * Runs the action in a subtransaction, and returns its error or NULL. A cancel, a timeout and a
  * serialization failure are not the row's fault, and are raised. The memory context is unchanged.
  */
-ErrorData *attempt(void (*action)(void *state), void *state);
+ErrorData *try_in_subtransaction(void (*action)(void *state), void *state);
 
 /* Warns that a row was not tagged, and counts it in failures, up to MAX_ROW_WARNINGS warnings. */
 void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures);

@@ -26,24 +26,24 @@ static const MlcOption backfill_options[] = {
 };
 
 /* Read again with the other default, a false that was given stays false. */
-static Overwrite overwrite_option(CoreRun *core, const char *json, bool is_true)
+static Overwrite overwrite_option(Core *core, const char *json, bool is_true)
 {
     static const MlcOption only[] = {{.name = "overwrite", .type = MLC_OPTION_BOOLEAN}, {0}};
     if (is_true)
         return OVERWRITE_ALL;
     bool is_absent = true;
-    core_run_check(core, mlc_peek_options(&core->arena, json, (MlcOptionGroup){only, &is_absent}));
+    core_check(core, mlc_peek_options(&core->arena, json, (MlcOptionGroup){only, &is_absent}));
     return is_absent ? OVERWRITE_OWN : OVERWRITE_NONE;
 }
 
-TagOptions parse_tag_options(CoreRun *core, const char *json, const Tagger *tagger)
+TagOptions parse_tag_options(Core *core, const char *json, const Tagger *tagger)
 {
     TagOptions options;
     MlcOptionGroup groups[] = {{tag_options, &options}, {mlc_call_options, &options.call}};
     for (size_t i = 0; i < lengthof(groups); i++)
         mlc_default_options(groups[i]);
     options.mode = tagger->mode;
-    core_run_check(core, mlc_parse_options(&core->arena, json, groups, lengthof(groups)));
+    core_check(core, mlc_parse_options(&core->arena, json, groups, lengthof(groups)));
     options.replaces = overwrite_option(core, json, options.overwrite);
     return options;
 }
@@ -53,8 +53,8 @@ BackfillOptions parse_backfill_options(const char *json)
     BackfillOptions options;
     MlcOptionGroup group = {backfill_options, &options};
     mlc_default_options(group);
-    CoreRun *core = core_run_create();
-    core_run_check(core, mlc_parse_options(&core->arena, json, &group, 1));
+    Core *core = core_create();
+    core_check(core, mlc_parse_options(&core->arena, json, &group, 1));
     options.replaces = overwrite_option(core, json, options.overwrite);
     return options;
 }

@@ -37,7 +37,7 @@ typedef struct BackfillOptions {
 } BackfillOptions;
 
 /* json is in UTF-8, or NULL. The tagger supplies the default of mode. */
-TagOptions parse_tag_options(CoreRun *core, const char *json, const Tagger *tagger);
+TagOptions parse_tag_options(Core *core, const char *json, const Tagger *tagger);
 
 BackfillOptions parse_backfill_options(const char *json);
 

@@ -36,7 +36,7 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     row_tagger->tagger = tagger;
     row_tagger->root = tagger_root_table(tagger);
     row_tagger->owner = table_owner(row_tagger->root);
-    row_tagger->core = core_run_create();
+    row_tagger->core = core_create();
     row_tagger->options = parse_tag_options(row_tagger->core, core_string(tagger->options), tagger);
 
     for (int i = 0; i < tagger->text_column_count; i++)
@@ -64,7 +64,7 @@ static int64 hash_model(const Digest *digest, const char *options)
 
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
 {
-    CoreRun *core = row_tagger->core;
+    Core *core = row_tagger->core;
     OpenModel *open = open_model(stored, GetActiveSnapshot());
     open_model_hold(open, core->context);
     const Predictor *predictor = open_model_predictor(open);
@@ -76,8 +76,8 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     /* Only a search knows its limit on the beam. */
     MlcRanking none;
     if (row_tagger->call_options.beam > 0)
-        core_run_check(predictor->core, mlc_model_predict(opened, mlc_text(""), 1,
-                                                          &row_tagger->call_options, &none));
+        core_check(predictor->core,
+                   mlc_model_predict(opened, mlc_text(""), 1, &row_tagger->call_options, &none));
     row_tagger->needs_guard |= mlc_model_is_neural(opened);
     row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
     row_tagger->model = open;
@@ -92,7 +92,7 @@ void row_tagger_open_model(RowTagger *row_tagger)
     Caller caller = become_restricted(row_tagger->owner);
     StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
     restore_caller(&caller);
-    core_run_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
+    core_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
 }
 
 bool role_may_use_model(Oid role, const char *name)
@@ -188,10 +188,10 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return whole;
 }
 
-void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count)
+void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count)
 {
     const Predictor *predictor = open_model_predictor(row_tagger->model);
-    core_run_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
+    core_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
 }
 
 MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)
@@ -201,8 +201,8 @@ MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t 
     const MlcCallOptions *options = &row_tagger->call_options;
     uint64 k = (uint64)row_tagger->options.k;
     MlcRanking ranking;
-    core_run_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
-                                          : mlc_model_tags(model, text, options, &ranking));
+    core_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
+                                      : mlc_model_tags(model, text, options, &ranking));
 
     /* These point into the image, so they survive a domain's check that uses the predictor. */
     MlcText *labels = palloc(ranking.count * sizeof(MlcText));

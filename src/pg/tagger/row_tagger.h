@@ -20,7 +20,7 @@ typedef struct RowTagger {
     TagOptions options;
     TagColumn tags;
     Column *texts[MAX_TEXT_COLUMNS];
-    CoreRun *core;
+    Core *core;
 
     /* False if nothing but opening the model can fail or run a user's code, for any row. */
     bool needs_guard;
@@ -59,7 +59,7 @@ bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
 
 /* The same in steps, for rows that are predicted together. The text may point into the row. */
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
-void row_tagger_expect(const RowTagger *row_tagger, const MlcText *texts, size_t count);
+void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count);
 MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count);
 
 bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);

@@ -39,7 +39,7 @@ typedef struct Tagger {
     TagMode mode;
     const char *options;     /* a JSON object, without mode and when */
     int64 id;                /* marks its rows in the extension's tables, which outlive OIDs */
-    bool has_legacy_tags;    /* see tag_legacy.h */
+    bool has_legacy_tags;    /* see provenance/legacy.h */
     const char *search_path; /* for the code that runs as the table's owner */
 
     AttrNumber tag_column;

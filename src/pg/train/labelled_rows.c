@@ -146,8 +146,8 @@ static void check_columns(void *state, TupleDesc columns)
         check_named_column(reader, columns, position);
 
     const RowConsumer *consumer = reader->consumer;
-    if (consumer->expect_paths && holds_ltree(column_type(columns, LABELS_POSITION)))
-        consumer->expect_paths(consumer->state, LTREE_SEPARATOR);
+    if (consumer->use_paths && holds_ltree(column_type(columns, LABELS_POSITION)))
+        consumer->use_paths(consumer->state, LTREE_SEPARATOR);
 }
 
 static char *quotable(MlcText text)

@@ -10,7 +10,7 @@ typedef struct RowConsumer {
     size_t max_chars;
 
     /* If it is not NULL, it is called before the first row where the labels' type is a path. */
-    void (*expect_paths)(void *state, const char *separator);
+    void (*use_paths)(void *state, const char *separator);
 
     /* row is NULL if it had no text or no label list, and is good only during the call. */
     void (*take)(void *state, const MlcRow *row);

@@ -36,19 +36,19 @@ static const char *folder_argument(FunctionCallInfo fcinfo)
 }
 
 /* The core's words for this limit are about rows and threads. */
-static void check_import(CoreRun *core, bool succeeded)
+static void check_import(Core *core, bool succeeded)
 {
     const MlcContext *ctx = &core->ctx;
     if (!succeeded && ctx->error.status == MLC_OVER_MEMORY_LIMIT)
         ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-                errmsg("importing the checkpoint takes more memory than the limit of %zu MB",
+                errmsg("importing the model takes more memory than the limit of %zu MB",
                        ctx->host.memory_limit >> 20),
                 ctx->memory_estimate > ctx->host.memory_limit
                     ? errdetail("It takes about %zu MB.", (ctx->memory_estimate >> 20) + 1)
                     : 0,
                 errhint("A superuser can raise the limit with the setting "
                         "mlcseq.max_training_memory."));
-    core_run_check(core, succeeded);
+    core_check(core, succeeded);
 }
 
 Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
@@ -72,7 +72,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
     check_model_kind(version.model.name, row, true);
     version.model.version = next_version(version.model.name, row);
 
-    CoreRun *core = core_run_create_for_import();
+    Core *core = core_create_for_import();
     version.image =
         mlc_pretrained_image(&core->arena, &(MlcFolder){.path = folder}, &version.bytes);
     check_import(core, version.image != NULL);
@@ -104,7 +104,7 @@ static void find_for_member(Training *training, uint32 member, const char *name,
         open_model_hold(open, training->core->context);
         MlcStartingPoint start = {.image = open_model_image(open), .bytes = stored.bytes};
         memcpy(&start.print, stored.digest.bytes, sizeof(start.print));
-        core_run_check(training->core, mlc_trainer_start_from(training->trainer, member, start));
+        core_check(training->core, mlc_trainer_start_from(training->trainer, member, start));
     }
 
     PopActiveSnapshot();

@@ -20,9 +20,10 @@
 /* With a handful of labels, even a guess has a high ndcg@5. */
 static const char *const watched_metrics[] = {DECIDING_METRIC, "p@1"};
 
-/* A fall is clear if it passes both: a share of the higher score, and so many standard errors. */
-#define CLEAR_SHARE 0.1
-#define CLEAR_STANDARD_ERRORS 2
+/* A fall is clear if it passes both: a fraction of the higher score, and so many standard errors.
+ */
+#define MIN_RELATIVE_FALL 0.1
+#define MIN_STANDARD_ERRORS 2
 
 /* A mean of values from 0 to 1. It is NaN if it was not measured. */
 typedef struct Score {
@@ -103,8 +104,8 @@ static bool measure_active_version(Training *training, int32 version, ActiveVers
     /* This can take long, and would hold back vacuum. */
     InvalidateCatalogSnapshot();
     active->image = open_model_image(open);
-    core_run_check(training->core, mlc_trainer_test(training->trainer, active->image,
-                                                    active->stored.bytes, &active->on_test_rows));
+    core_check(training->core, mlc_trainer_test(training->trainer, active->image,
+                                                active->stored.bytes, &active->on_test_rows));
     return true;
 }
 
@@ -125,9 +126,9 @@ typedef struct ModelSize {
 /* A taxonomy keeps its labels in the model, so only those that have rows count. */
 static ModelSize size_of(const uint8 *image, size_t bytes)
 {
-    CoreRun *core = core_run_create();
+    Core *core = core_create();
     const MlcModel *model = mlc_model_open(&core->arena, image, bytes);
-    core_run_check(core, model != NULL);
+    core_check(core, model != NULL);
     ModelSize size = {.rows = mlc_model_training_rows(model)};
     for (uint32 label = 0; label < mlc_model_label_count(model); label++)
         size.labels += mlc_model_label_support(model, label) > 0;
@@ -155,7 +156,7 @@ static bool is_clearly_below(Score low, Score high)
     double variance =
         low.mean * (1 - low.mean) / low.rows + high.mean * (1 - high.mean) / high.rows;
     double fall = high.mean - low.mean;
-    return fall > CLEAR_SHARE * high.mean && fall > CLEAR_STANDARD_ERRORS * sqrt(variance);
+    return fall > MIN_RELATIVE_FALL * high.mean && fall > MIN_STANDARD_ERRORS * sqrt(variance);
 }
 
 static const char *reason_if_worse(const Training *training, const ActiveVersion *active,
@@ -168,7 +169,8 @@ static const char *reason_if_worse(const Training *training, const ActiveVersion
     int32 version = active->stored.model.version;
 
     /* The active version may have learnt from today's test rows, so its own record must agree. */
-    if (is_clearly_below(now, on_same_rows) && !(now.mean >= (1 - CLEAR_SHARE) * recorded.mean))
+    if (is_clearly_below(now, on_same_rows) &&
+        !(now.mean >= (1 - MIN_RELATIVE_FALL) * recorded.mean))
         return psprintf("On the test rows, its %s is %.4f, and version %d's is %.4f.", name,
                         now.mean, version, on_same_rows.mean);
 

@@ -21,7 +21,7 @@ static const char *const field_names[FIELD_COUNT] = {"label", "parent", "name", 
 
 typedef struct TaxonomyReader {
     MlcTrainer *trainer;
-    CoreRun *core;
+    Core *core;
     Column *columns[FIELD_COUNT]; /* NULL for a field that the query lacks */
     int positions[FIELD_COUNT];
     bool may_be_list_text[FIELD_COUNT];
@@ -78,7 +78,7 @@ static TextList read_field(TaxonomyReader *reader, int field, const Datum *value
     if (!given.is_scalar || !reader->may_be_list_text[field])
         return given;
     MlcParsedList *list = &reader->lists[field];
-    core_run_check(reader->core, mlc_parse_list(&reader->core->arena, given.items[0], list));
+    core_check(reader->core, mlc_parse_list(&reader->core->arena, given.items[0], list));
     return list->is_list ? (TextList){.items = list->items.items, .count = list->items.count}
                          : given;
 }
@@ -147,15 +147,15 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .descriptions = descriptions.items,
         .description_count = descriptions.count,
     };
-    core_run_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &taxon));
+    core_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &taxon));
     for (size_t i = 1; i < parents.count; i++) {
         CHECK_FOR_INTERRUPTS();
         MlcTaxon link = {.label = taxon.label, .parent = parents.items[i]};
-        core_run_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &link));
+        core_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &link));
     }
 }
 
-void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core)
+void read_taxonomy(const char *query, MlcTrainer *trainer, Core *core)
 {
     TaxonomyReader reader = {.trainer = trainer, .core = core};
     query_stream(query, &(QueryReader){"taxonomy", check_columns, take_row, &reader, NULL});

@@ -7,7 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 
-void read_taxonomy(const char *query, MlcTrainer *trainer, CoreRun *core);
+void read_taxonomy(const char *query, MlcTrainer *trainer, Core *core);
 
 #pragma GCC visibility pop
 

@@ -117,11 +117,11 @@ Training *training_create(const TrainingRequest *request, ProgressSink sink)
     training->request = *request;
     training->is_job = sink != NULL;
     progress_start(&training->progress, training->request.model.name, sink);
-    training->core = core_run_create_for_training(&training->progress);
+    training->core = core_create_for_training(&training->progress);
     training->trainer =
         mlc_trainer_create(&training->core->arena, core_string(request->recipe.method),
                            core_json(request->recipe.options));
-    core_run_check(training->core, training->trainer != NULL);
+    core_check(training->core, training->trainer != NULL);
     recipe_check_settings_option(&request->recipe);
     return training;
 }
@@ -130,14 +130,14 @@ static void take_row(void *state, const MlcRow *row)
 {
     Training *training = state;
     if (row)
-        core_run_check(training->core, mlc_trainer_add_row(training->trainer, row));
+        core_check(training->core, mlc_trainer_add_row(training->trainer, row));
     else
         mlc_trainer_skip_row(training->trainer);
     if (++training->rows_read % ROWS_BETWEEN_PROGRESS_CHECKS == 0)
         progress_report_rows(&training->progress, training->rows_read);
 }
 
-static void expect_paths(void *state, const char *separator)
+static void use_paths(void *state, const char *separator)
 {
     const Training *training = state;
     mlc_trainer_read_labels_as_paths(training->trainer, separator);
@@ -169,7 +169,7 @@ static void run_queries(Training *training)
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     RowConsumer consumer = {
         .max_chars = mlc_most_chars_read(options),
-        .expect_paths = expect_paths,
+        .use_paths = use_paths,
         .take = take_row,
         .state = training,
     };
@@ -259,7 +259,7 @@ void training_read(Training *training)
 
 void training_fit(Training *training)
 {
-    core_run_check(training->core, mlc_trainer_finish(training->trainer, &training->trained));
+    core_check(training->core, mlc_trainer_finish(training->trainer, &training->trained));
 }
 
 /* As a further member of an object. */

@@ -38,7 +38,7 @@ typedef struct Training {
     TrainingRequest request;
     bool is_job;
     Progress progress;
-    CoreRun *core;
+    Core *core;
     MlcTrainer *trainer;
     uint64 rows_read;
     MlcTrained trained;

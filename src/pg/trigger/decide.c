@@ -35,7 +35,7 @@ const ErrorData *decider_attempt(Decider *decider, void (*action)(void *state), 
         run_as_owner(&call);
         return NULL;
     }
-    const ErrorData *error = attempt(run_as_owner, &call);
+    const ErrorData *error = try_in_subtransaction(run_as_owner, &call);
     if (error)
         warn_of_untagged_row(row_tagger->root, error, &decider->failures);
     return error;

@@ -315,7 +315,7 @@ static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *
     if (was_stopped)
         forget_stopped_tagger(old->id);
     create_tagger_trigger(tagger, condition);
-    /* Without records, people's tags could be taken for a twin's, or for a later default. */
+    /* Without records, people's tags could be taken for a duplicate's, or for a later default. */
     if (!old && !is_new_column)
         record_authors(tagger);
 }

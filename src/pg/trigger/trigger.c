@@ -48,7 +48,7 @@ typedef struct TriggerState {
     MemoryContext statement; /* shared by all its partitions */
     bool is_restoring;
 
-    /* The last row that was inserted, if it can collide with a stored one. */
+    /* The last row that was inserted, if it can conflict with a stored one. */
     ProposedRow *proposed;
     Decision for_proposed;
     ItemPointerData record_of_proposed;
@@ -79,7 +79,7 @@ static bool is_outermost_trigger(void)
     return DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0)) == 1;
 }
 
-/* A row of COPY FROM is inserted or fails, so what foresees a collision can be left out. */
+/* A row of COPY FROM is inserted or fails, so what foresees a conflict can be left out. */
 static bool is_fired_by_copy(void)
 {
     if (!ActivePortal || list_length(ActivePortal->stmts) != 1)
@@ -183,8 +183,8 @@ static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTa
 }
 
 /* Waits for a transaction that is writing that row, as the insert itself is about to. */
-static bool fetch_rival(const TriggerState *state, Relation relation, TupleTableSlot *row,
-                        TupleTableSlot *stored)
+static bool fetch_conflicting_row(const TriggerState *state, Relation relation, TupleTableSlot *row,
+                                  TupleTableSlot *stored)
 {
     const TaggedTable *table = state->decider.table;
     Datum values[INDEX_MAX_KEYS];
@@ -194,7 +194,7 @@ static bool fetch_rival(const TriggerState *state, Relation relation, TupleTable
     for (;;) {
         SnapshotData dirty = {.snapshot_type = SNAPSHOT_DIRTY};
         if (uses_key ? !row_key_fetch(table->key, relation, values, &dirty, stored)
-                     : !proposed_row_fetch_rival(state->proposed, relation, &dirty, stored))
+                     : !proposed_row_fetch_conflicting(state->proposed, relation, &dirty, stored))
             return false;
         TransactionId writer = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
         if (!TransactionIdIsValid(writer))
@@ -234,7 +234,8 @@ static bool is_stored_already(const TriggerState *state, Relation relation, Tupl
     if (decision->author == AUTHOR_NONE)
         return false;
     TupleTableSlot *stored = table_slot_create(relation, NULL);
-    bool is_same = fetch_rival(state, relation, row, stored) && !tags_in(table, stored).isnull &&
+    bool is_same = fetch_conflicting_row(state, relation, row, stored) &&
+                   !tags_in(table, stored).isnull &&
                    fingerprint_same_labels(table->fingerprinter, tags_in(table, stored).value,
                                            decision->tags.value) &&
                    !fingerprint_text_differs(table->fingerprinter, stored, row) &&
@@ -334,7 +335,7 @@ static void find_proposed_row(TriggerState *state, Relation relation, RowUpdate 
 {
     const TaggedTable *table = state->decider.table;
     TupleTableSlot *proposed =
-        state->proposed ? proposed_row_colliding_with(state->proposed, relation, update->before)
+        state->proposed ? proposed_row_conflicting_with(state->proposed, relation, update->before)
                         : NULL;
     if (!proposed)
         return;

@@ -96,8 +96,8 @@ static bool form_key(const UniqueIndex *index, EState *executor, TupleTableSlot 
     return true;
 }
 
-static bool collide(const UniqueIndex *index, EState *executor, TupleTableSlot *a,
-                    TupleTableSlot *b)
+static bool conflict_in_index(const UniqueIndex *index, EState *executor, TupleTableSlot *a,
+                              TupleTableSlot *b)
 {
     Datum in_a[INDEX_MAX_KEYS], in_b[INDEX_MAX_KEYS];
     bool a_nulls[INDEX_MAX_KEYS], b_nulls[INDEX_MAX_KEYS];
@@ -125,15 +125,16 @@ static void prepare_to_compare(ProposedRow *proposed, Relation table)
         ExecComputeStoredGenerated(proposed->target, proposed->executor, proposed->row, CMD_INSERT);
 }
 
-TupleTableSlot *proposed_row_colliding_with(ProposedRow *proposed, Relation table,
-                                            TupleTableSlot *stored)
+TupleTableSlot *proposed_row_conflicting_with(ProposedRow *proposed, Relation table,
+                                              TupleTableSlot *stored)
 {
     if (!proposed->is_set)
         return NULL;
     proposed->is_set = false;
     prepare_to_compare(proposed, table);
     for (int i = 0; i < list_length(proposed->indexes); i++) {
-        if (collide(list_nth(proposed->indexes, i), proposed->executor, proposed->row, stored))
+        if (conflict_in_index(list_nth(proposed->indexes, i), proposed->executor, proposed->row,
+                              stored))
             return proposed->row;
     }
     return NULL;
@@ -170,8 +171,8 @@ static bool fetch_by_index(const ProposedRow *proposed, const UniqueIndex *uniqu
     return found;
 }
 
-bool proposed_row_fetch_rival(ProposedRow *proposed, Relation table, Snapshot snapshot,
-                              TupleTableSlot *stored)
+bool proposed_row_fetch_conflicting(ProposedRow *proposed, Relation table, Snapshot snapshot,
+                                    TupleTableSlot *stored)
 {
     prepare_to_compare(proposed, table);
     for (int i = 0; i < list_length(proposed->indexes); i++) {

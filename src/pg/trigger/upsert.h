@@ -3,7 +3,7 @@
  *
  * ON CONFLICT DO UPDATE fires the trigger for the proposed row and then for the stored one, and so
  * can MERGE for two unrelated rows. The trigger is not told which. But only in an upsert do the two
- * collide in a unique index: had the proposed row been inserted, that would have been an error.
+ * conflict in a unique index: had the proposed row been inserted, that would have been an error.
  */
 #ifndef MLC_PG_TRIGGER_UPSERT_H
 #define MLC_PG_TRIGGER_UPSERT_H
@@ -22,14 +22,13 @@ ProposedRow *proposed_row_create(Relation table);
 void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, AttrNumber column,
                       NullableDatum value);
 
-/* The copy if it collides with stored, or else NULL. Either way it is not found again. */
-TupleTableSlot *proposed_row_colliding_with(ProposedRow *proposed, Relation table,
-                                            TupleTableSlot *stored);
+/* The copy if it conflicts with stored, or else NULL. Either way it is not found again. */
+TupleTableSlot *proposed_row_conflicting_with(ProposedRow *proposed, Relation table,
+                                              TupleTableSlot *stored);
 
-/* Fetches a row that the copy collides with, if the snapshot sees one. stored is a slot of table.
- */
-bool proposed_row_fetch_rival(ProposedRow *proposed, Relation table, Snapshot snapshot,
-                              TupleTableSlot *stored);
+/* Fetches a row that the copy conflicts with, if the snapshot sees one, into a slot of table. */
+bool proposed_row_fetch_conflicting(ProposedRow *proposed, Relation table, Snapshot snapshot,
+                                    TupleTableSlot *stored);
 
 /*
  * False if the running upsert is known to set the column without reading it from excluded. A

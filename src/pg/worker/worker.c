@@ -2,7 +2,7 @@
  * Without preloading there is no shared memory of our own, so workers agree through locks.
  *
  * A new worker takes its queue's waiting place, or exits if another has it. It gives the place up
- * once it holds one of the mlcseq.max_workers seats, and only then reads the queue. Whoever finds
+ * once it holds one of the mlcseq.max_workers slots, and only then reads the queue. Whoever finds
  * the place taken therefore knows that the rows it has committed will be seen.
  */
 #include "postgres.h"
@@ -23,12 +23,12 @@
 #include "pg/support/settings.h"
 #include "pg/worker/worker.h"
 
-#define SEAT_POLL_MS 50
+#define SLOT_POLL_MS 50
 #define RESTART_SECONDS 1
 #define START_UP_MS 500
 #define START_UP_POLL_MS 10
 
-/* A worker that is only busy is attentive in short spells, which must not all be missed. */
+/* A worker that is only busy is responsive in short spells, which must not all be missed. */
 #define HELD_UP_POLL_MS 10
 
 /* How long the others must have been in a user's code for a worker to stand in. */
@@ -43,13 +43,14 @@ static const WorkerKind *kinds[MAX_WORKER_KINDS];
 static int kind_count;
 
 static bool is_wanted_at_commit[MAX_WORKER_KINDS];
-static bool is_owed[MAX_WORKER_KINDS]; /* no process was free, so each later commit tries again */
-static BackgroundWorker wanted_once;   /* unless its name is empty */
+static bool
+    needs_retry[MAX_WORKER_KINDS];   /* no process was free, so each later commit tries again */
+static BackgroundWorker wanted_once; /* unless its name is empty */
 
 /* These describe this process, if it is a worker. */
 static int own_kind;
 static bool restarts_after_failure;
-static bool is_at_work, is_attentive, is_stand_in, has_seat;
+static bool is_at_work, is_responsive, is_stand_in, has_slot;
 static TimestampTz work_began;
 
 void nap(long milliseconds)
@@ -94,7 +95,7 @@ static LOCKTAG waiting_place(int kind_number)
 }
 
 /* Held while a user's code runs, so it must be out of the reach of pg_advisory_unlock_all. */
-static LOCKTAG lasting_lock_tag(Oid database, LockKind kind, uint64 key)
+static LOCKTAG internal_lock_tag(Oid database, LockKind kind, uint64 key)
 {
     LOCKTAG tag = lock_tag(database, kind, key);
     tag.locktag_lockmethodid = DEFAULT_LOCKMETHOD;
@@ -119,7 +120,7 @@ static void set_flag(LockKind flag, bool is_set)
 {
     Oid scopes[] = {MyDatabaseId, InvalidOid};
     for (size_t i = 0; i < lengthof(scopes); i++) {
-        LOCKTAG tag = lasting_lock_tag(scopes[i], flag, (uint64)own_kind);
+        LOCKTAG tag = internal_lock_tag(scopes[i], flag, (uint64)own_kind);
         if (is_set)
             (void)LockAcquire(&tag, RowExclusiveLock, true, false);
         else
@@ -129,7 +130,7 @@ static void set_flag(LockKind flag, bool is_set)
 
 static bool another_has_flag(Oid scope, LockKind flag, int kind_number)
 {
-    return conflicts(lasting_lock_tag(scope, flag, (uint64)kind_number), ShareLock);
+    return conflicts(internal_lock_tag(scope, flag, (uint64)kind_number), ShareLock);
 }
 
 static bool launch(int kind_number)
@@ -140,9 +141,9 @@ static bool launch(int kind_number)
 
 /* Whether a failed launch deserves a warning. A worker that is at work will come to the new rows.
  */
-static bool is_news(int kind_number)
+static bool deserves_warning(int kind_number)
 {
-    return !is_owed[kind_number] && !is_at_work &&
+    return !needs_retry[kind_number] && !is_at_work &&
            !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind_number);
 }
 
@@ -150,18 +151,19 @@ static bool launch_or_warn(int kind_number)
 {
     bool is_launched = launch(kind_number);
     /* Commits that come together each start a worker, and all but one of those end at once. */
-    for (int waited_ms = 0; !is_launched && is_news(kind_number) && waited_ms < START_UP_MS;
+    for (int waited_ms = 0;
+         !is_launched && deserves_warning(kind_number) && waited_ms < START_UP_MS;
          waited_ms += START_UP_POLL_MS) {
         pg_usleep(START_UP_POLL_MS * 1000L);
         is_launched = launch(kind_number);
     }
-    if (!is_launched && is_news(kind_number))
+    if (!is_launched && deserves_warning(kind_number))
         ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                 errmsg("could not start a worker for %s: all max_worker_processes are in use",
                        kinds[kind_number]->name),
                 errdetail("The work waits for the next one."),
                 errhint("Raise max_worker_processes."), errhidecontext(true));
-    is_owed[kind_number] = !is_launched;
+    needs_retry[kind_number] = !is_launched;
     return is_launched;
 }
 
@@ -201,7 +203,7 @@ static void on_transaction_event(XactEvent event, void *argument)
     if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
         return;
     for (int number = 0; number < kind_count; number++) {
-        bool is_wanted = is_wanted_at_commit[number] || is_owed[number];
+        bool is_wanted = is_wanted_at_commit[number] || needs_retry[number];
         is_wanted_at_commit[number] = false;
         if (is_wanted && event == XACT_EVENT_COMMIT)
             (void)launch_or_warn(number);
@@ -232,16 +234,16 @@ void worker_restart_after_failure(bool restart)
 
 void worker_begin_user_code(void)
 {
-    if (is_attentive)
-        set_flag(LOCK_KIND_WORKER_ATTENTIVE, false);
-    is_attentive = false;
+    if (is_responsive)
+        set_flag(LOCK_KIND_WORKER_RESPONSIVE, false);
+    is_responsive = false;
 }
 
 void worker_end_user_code(void)
 {
-    if (is_at_work && !is_attentive)
-        set_flag(LOCK_KIND_WORKER_ATTENTIVE, true);
-    is_attentive = is_at_work;
+    if (is_at_work && !is_responsive)
+        set_flag(LOCK_KIND_WORKER_RESPONSIVE, true);
+    is_responsive = is_at_work;
 }
 
 bool worker_is_stand_in(void)
@@ -258,10 +260,10 @@ bool worker_should_hand_over(void)
 {
     if (!TimestampDifferenceExceeds(work_began, GetCurrentTimestamp(), TURN_MS))
         return false;
-    bool is_seat_wanted = false;
+    bool is_slot_wanted = false;
     for (int number = 0; number < kind_count; number++)
-        is_seat_wanted |= another_has_flag(InvalidOid, LOCK_KIND_WORKER_WANTS_SEAT, number);
-    return !has_seat || is_seat_wanted;
+        is_slot_wanted |= another_has_flag(InvalidOid, LOCK_KIND_WORKER_WANTS_SLOT, number);
+    return !has_slot || is_slot_wanted;
 }
 
 void worker_hand_over(void)
@@ -317,17 +319,17 @@ static bool has_work(const WorkerKind *kind)
 }
 
 /* The server does this only if the process exits in a transaction. */
-static void release_lasting_locks(int code, Datum argument)
+static void release_internal_locks(int code, Datum argument)
 {
     LockReleaseSession(DEFAULT_LOCKMETHOD);
 }
 
-static bool try_any_seat(const WorkerKind *kind)
+static bool try_any_slot(const WorkerKind *kind)
 {
     int first = kind->runs_long && settings.max_workers > 1 ? 1 : 0;
     for (int number = first; number < settings.max_workers; number++) {
-        LOCKTAG seat = lasting_lock_tag(InvalidOid, LOCK_KIND_WORKER_SEAT, (uint64)number);
-        if (try_session_lock(&seat, ExclusiveLock))
+        LOCKTAG slot = internal_lock_tag(InvalidOid, LOCK_KIND_WORKER_SLOT, (uint64)number);
+        if (try_session_lock(&slot, ExclusiveLock))
             return true;
     }
     return false;
@@ -335,7 +337,7 @@ static bool try_any_seat(const WorkerKind *kind)
 
 static bool try_turn(const WorkerKind *kind)
 {
-    LOCKTAG turn = lasting_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
+    LOCKTAG turn = internal_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
     return try_session_lock(&turn, ExclusiveLock);
 }
 
@@ -345,11 +347,11 @@ static bool wait_to_take(bool (*take)(const WorkerKind *kind), const WorkerKind 
     for (int held_up_ms = 0; !take(kind);) {
         bool are_held_up = !kind->runs_long &&
                            another_has_flag(scope, LOCK_KIND_WORKER_AT_WORK, own_kind) &&
-                           !another_has_flag(scope, LOCK_KIND_WORKER_ATTENTIVE, own_kind);
+                           !another_has_flag(scope, LOCK_KIND_WORKER_RESPONSIVE, own_kind);
         held_up_ms = are_held_up ? held_up_ms + HELD_UP_POLL_MS : 0;
         if (held_up_ms > HELD_UP_MS)
             return false;
-        nap(are_held_up ? HELD_UP_POLL_MS : SEAT_POLL_MS);
+        nap(are_held_up ? HELD_UP_POLL_MS : SLOT_POLL_MS);
         worker_reload_settings();
     }
     return true;
@@ -368,9 +370,9 @@ static bool wait_for_turn(const WorkerKind *kind)
     restarts_after_failure = true;
     is_stand_in = !kind->runs_long && !wait_to_take(try_turn, kind, MyDatabaseId);
     if (!is_stand_in) {
-        set_flag(LOCK_KIND_WORKER_WANTS_SEAT, true);
-        has_seat = wait_to_take(try_any_seat, kind, InvalidOid);
-        set_flag(LOCK_KIND_WORKER_WANTS_SEAT, false);
+        set_flag(LOCK_KIND_WORKER_WANTS_SLOT, true);
+        has_slot = wait_to_take(try_any_slot, kind, InvalidOid);
+        set_flag(LOCK_KIND_WORKER_WANTS_SLOT, false);
     }
     restarts_after_failure = !kind->runs_long;
 
@@ -386,7 +388,7 @@ static bool wait_for_turn(const WorkerKind *kind)
 void mlcseq_worker_main(Datum database)
 {
     on_proc_exit(prevent_restart, 0);
-    before_shmem_exit(release_lasting_locks, 0);
+    before_shmem_exit(release_internal_locks, 0);
     own_kind = (unsigned char)MyBgworkerEntry->bgw_extra[0];
     if (own_kind >= kind_count)
         elog(ERROR, "unknown kind of worker %d", own_kind);

@@ -59,7 +59,7 @@ bool worker_is_stand_in(void);
 /* Within work: launches the next worker, so that it can stand in. */
 void worker_keep_one_waiting(void);
 
-/* Within work: whether this one has had its turn, and has no seat or one that another wants. */
+/* Within work: whether this one has had its turn, and has no slot or one that another wants. */
 bool worker_should_hand_over(void);
 
 /*
