@@ -3,10 +3,7 @@
  *
  * The server loads libraries into one namespace, so the headers of this folder hide their symbols.
  */
-#include "postgres.h"
-
-#include "fmgr.h"
-#include "miscadmin.h"
+#include "pg/support/server.h"
 
 #include "pg/cache/resolve.h"
 #include "pg/job/job.h"

@@ -3,13 +3,10 @@
  * to the extension, so that goes before the command. The model goes after it, and so after the
  * roles' own tables, whose taggers may use it.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "commands/event_trigger.h"
 #include "commands/user.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/snapmgr.h"
 
 #include "pg/api/manage.h"
 #include "pg/catalog/access.h"

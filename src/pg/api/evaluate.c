@@ -2,17 +2,11 @@
  * mlc_evaluate and mlc_evaluate_labels. The query may itself predict, so each pins the image and
  * has a Core of its own.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "catalog/pg_type.h"
 #include "executor/tuptable.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "model/eval/evaluate.h"

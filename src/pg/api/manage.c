@@ -1,12 +1,7 @@
 /* The SQL functions that choose, share, prewarm and delete models. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <unistd.h>
-
-#include "fmgr.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/snapmgr.h"
 
 #include "pg/api/manage.h"
 #include "pg/cache/cache_file.h"

@@ -1,12 +1,8 @@
 /* The SQL functions that read a model: the prediction calls, and the rows of mlc_labels. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
-#include "funcapi.h"
-#include "miscadmin.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
 #include "utils/tuplestore.h"
 
 #include "pg/cache/resolve.h"

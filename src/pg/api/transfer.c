@@ -5,17 +5,10 @@
  *
  * It holds no recipe, which an importer would later run with its own rights.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/cache/cache.h"

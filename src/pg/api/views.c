@@ -4,13 +4,8 @@
  *
  * Any role can call these functions by name, so it is here that rows and columns are hidden.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
-#include "funcapi.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/catalog/access.h"

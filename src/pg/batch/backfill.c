@@ -2,17 +2,9 @@
  * mlc_backfill works off the tagger's queue, and then walks its table, in committed batches.
  * For a table that has shards, tag_shards.c has each node run the same walk over its own.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
-#include "executor/spi.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/batch/drain.h"

@@ -1,17 +1,10 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
 #include "access/multixact.h"
-#include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "commands/trigger.h"
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/batch/batch.h"
 #include "pg/support/query.h"

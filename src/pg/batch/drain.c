@@ -1,11 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "catalog/index.h"
 #include "storage/lmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/batch/drain.h"

@@ -10,7 +10,6 @@
 #define MLC_PG_BATCH_QUEUE_H
 
 #include "datatype/timestamp.h"
-#include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 
 #pragma GCC visibility push(hidden)

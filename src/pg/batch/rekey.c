@@ -1,15 +1,9 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "lib/bloomfilter.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/batch/queue.h"

@@ -1,10 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "pg/batch/batch.h"
 #include "pg/batch/shards.h"

@@ -1,10 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/tableam.h"
-#include "miscadmin.h"
 #include "utils/hsearch.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "pg/batch/steps.h"
 #include "pg/batch/write.h"

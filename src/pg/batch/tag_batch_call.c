@@ -1,9 +1,6 @@
 /* mlc_tag_batch, which does a part of a backfill in the caller's transaction. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "pg/batch/drain.h"

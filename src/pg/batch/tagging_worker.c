@@ -5,18 +5,13 @@
  * It passes over each queue from its start to what was due then, and remembers where it is, since
  * an old snapshot keeps the entries that it has deleted in the index.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "access/transam.h"
-#include "access/xact.h"
 #include "commands/extension.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/batch/batch.h"

@@ -1,13 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "access/tableam.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/batch/queue.h"
 #include "pg/batch/steps.h"

@@ -3,11 +3,9 @@
  * every structure, and writes the cache file. All later ones only map that file. If the file
  * cannot be written, the private copy serves.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <sys/mman.h>
-
-#include "utils/memutils.h"
 
 #include "model/predict/model.h"
 #include "pg/cache/cache.h"

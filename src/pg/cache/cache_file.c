@@ -2,7 +2,7 @@
  * The directory is among the server's temporary files. Base backups and checksum tools skip it,
  * and every start of the server removes it, which is why nothing here needs an fsync.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -10,10 +10,8 @@
 #include <unistd.h>
 
 #include "common/file_utils.h"
-#include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
-#include "utils/syscache.h"
 
 #include "pg/cache/cache_file.h"
 #include "pg/support/settings.h"

@@ -1,7 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "lib/ilist.h"
-#include "utils/memutils.h"
 
 #include "pg/cache/cache.h"
 #include "pg/cache/open_model.h"

@@ -3,13 +3,9 @@
  * that they depend on can have changed: what the snapshot sees, the role and its memberships, and
  * mlcseq.model. They are not kept in fn_extra, which in PL/pgSQL outlives the statement.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/inval.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_CACHE_RESOLVE_H
 #define MLC_PG_CACHE_RESOLVE_H
 
-#include "fmgr.h"
-
 #include "pg/cache/open_model.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,17 +1,11 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"

@@ -7,8 +7,6 @@
 
 #include "nodes/execnodes.h"
 #include "storage/itemptr.h"
-#include "utils/relcache.h"
-#include "utils/snapshot.h"
 
 #include "pg/support/digest.h"
 #include "pg/support/name.h"

@@ -9,7 +9,6 @@
 #define MLC_PG_CATALOG_CITUS_H
 
 #include "executor/tuptable.h"
-#include "nodes/pg_list.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,16 +1,8 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/heapam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_type.h"
 #include "storage/bufmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/direct_table.h"
 

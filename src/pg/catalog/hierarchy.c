@@ -1,9 +1,5 @@
 /* Copies the links of a new version's hierarchy into a table, where SQL can join and walk them. */
-#include "postgres.h"
-
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
+#include "pg/support/server.h"
 
 #include "model/predict/model.h"
 #include "pg/catalog/catalog.h"

@@ -13,9 +13,6 @@
 #ifndef MLC_PG_CATALOG_OWNERSHIP_H
 #define MLC_PG_CATALOG_OWNERSHIP_H
 
-#include "nodes/pg_list.h"
-#include "utils/snapshot.h"
-
 #pragma GCC visibility push(hidden)
 
 /*

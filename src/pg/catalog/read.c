@@ -3,24 +3,13 @@
  * prediction would spend longer in the planner than in all the rest, and a scan needs no grant.
  * On Citus they read this node's copy, which a query on a shard could not do by SQL.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/stratnum.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
 #include "pg/catalog/catalog.h"

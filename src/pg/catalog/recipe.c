@@ -1,8 +1,5 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
 

@@ -3,15 +3,7 @@
  * has another OID, so roles are passed as mlcseq.role, which travels as a name, and never cast to
  * oid.
  */
-#include "postgres.h"
-
-#include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
+#include "pg/support/server.h"
 
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"

@@ -12,8 +12,6 @@
 #ifndef MLC_PG_DUMP_DUMP_H
 #define MLC_PG_DUMP_DUMP_H
 
-#include "nodes/pg_list.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef enum DumpedTable {

@@ -2,21 +2,9 @@
  * Puts a dumped row back. Any role can send one, so unless it could write the tables itself, it
  * gets only what the extension's functions would give it.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "commands/trigger.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/cache/cache.h"
 #include "pg/catalog/access.h"

@@ -1,18 +1,9 @@
 /* mlc_train_async, mlc_wait, mlc_cancel, and the live columns of mlc_jobs. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "executor/spi.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/catalog/access.h"

@@ -2,13 +2,10 @@
  * A cancel changes the job's row, and leaves all that a rollback could not undo to the commit. The
  * row keeps the worker from storing a version even with no signal, as after COMMIT PREPARED.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <signal.h>
 #include <unistd.h>
-
-#include "access/xact.h"
-#include "utils/memutils.h"
 
 #include "pg/job/checkpoint.h"
 #include "pg/job/job.h"

@@ -2,16 +2,14 @@
  * The directory is in the database's own, so it goes with DROP DATABASE. Its name makes backup and
  * checksum tools skip it, and yet a start of the server, which clears base/pgsql_tmp, leaves it.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "common/file_perm.h"
 #include "common/file_utils.h"
-#include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/builtins.h"
 
 #include "pg/job/checkpoint.h"
 #include "pg/support/settings.h"

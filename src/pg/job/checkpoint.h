@@ -5,8 +5,6 @@
 #ifndef MLC_PG_JOB_CHECKPOINT_H
 #define MLC_PG_JOB_CHECKPOINT_H
 
-#include "nodes/pg_list.h"
-
 #include "pg/job/job.h"
 
 #pragma GCC visibility push(hidden)

@@ -5,7 +5,6 @@
 #ifndef MLC_PG_JOB_JOB_H
 #define MLC_PG_JOB_JOB_H
 
-#include "nodes/pg_list.h"
 #include "storage/dsm.h"
 #include "utils/uuid.h"
 

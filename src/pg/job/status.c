@@ -2,11 +2,10 @@
  * Progress goes through memory because the worker cannot run a transaction while its threads live.
  * The segment is a few bytes, so the small /dev/shm of a container is no obstacle.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "miscadmin.h"
 #include "storage/spin.h"
 
 #include "pg/job/job.h"

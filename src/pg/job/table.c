@@ -1,11 +1,8 @@
 /* The table of jobs. Every change of state names the state that it expects, so races have a loser.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/xlog.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "utils/builtins.h"
 
 #include "pg/catalog/access.h"
 #include "pg/job/checkpoint.h"

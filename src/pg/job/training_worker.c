@@ -2,14 +2,11 @@
  * The training worker. It runs one job and exits, so nothing that one role's query leaves in the
  * session can reach another's. Between reading and publishing it is in no transaction.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/pmsignal.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
 
 #include "pg/catalog/access.h"
 #include "pg/job/checkpoint.h"

@@ -1,7 +1,4 @@
-#include "postgres.h"
-
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
+#include "pg/support/server.h"
 
 #include "pg/provenance/author.h"
 #include "pg/provenance/legacy.h"

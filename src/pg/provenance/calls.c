@@ -4,28 +4,15 @@
  * Anyone can make up a value of a table's type, and the answer would tell whether such a row
  * exists. So they take the rights, and under row-level security the sight, that a query would.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/tupconvert.h"
-#include "access/xact.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/partcache.h"
-#include "utils/rel.h"
 #include "utils/rls.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"

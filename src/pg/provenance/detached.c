@@ -1,16 +1,9 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/attmap.h"
 #include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/tupconvert.h"
 #include "catalog/pg_class.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "pg/provenance/detached.h"
 

@@ -1,14 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
 #include "access/stratnum.h"
-#include "access/table.h"
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"

@@ -1,12 +1,10 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "pg/provenance/mask.h"
 #include "pg/provenance/mask_condition.h"

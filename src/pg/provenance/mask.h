@@ -10,7 +10,6 @@
 #ifndef MLC_PG_PROVENANCE_MASK_H
 #define MLC_PG_PROVENANCE_MASK_H
 
-#include "fmgr.h"
 #include "nodes/parsenodes.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,13 +1,7 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
 #include "access/tableam.h"
-#include "miscadmin.h"
 #include "utils/hsearch.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/provenance/orphans.h"
 #include "pg/tagger/stopped.h"

@@ -1,16 +1,9 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/stratnum.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "common/pg_prng.h"
-#include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "base/hash.h"
 #include "pg/catalog/citus.h"

@@ -1,15 +1,8 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
 #include "access/tupmacs.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "parser/parse_coerce.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "pg/support/column.h"
 #include "pg/support/values.h"

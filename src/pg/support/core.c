@@ -3,12 +3,10 @@
  * core has returned. A FATAL would exit under training's threads, so where there can be any, the
  * server does not get to process interrupts.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "miscadmin.h"
 #include "storage/procsignal.h"
 #include "tcop/tcopprot.h"
-#include "utils/memutils.h"
 #include "utils/timeout.h"
 
 #include "pg/support/core.h"

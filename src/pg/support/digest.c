@@ -1,8 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "common/cryptohash.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 
 #include "pg/support/digest.h"
 

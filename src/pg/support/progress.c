@@ -1,4 +1,4 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
@@ -14,7 +14,7 @@
 /* A sink hears of every phase and every percent, and of the time left this often. */
 #define SINK_INTERVAL_MS 1000
 
-static double now(void)
+static double seconds_now(void)
 {
     instr_time time;
     INSTR_TIME_SET_CURRENT(time);
@@ -33,23 +33,23 @@ void progress_start(Progress *progress, const char *model, ProgressSink sink)
         .sink = sink,
         .interval_ms = sink ? SINK_INTERVAL_MS : settings.progress_interval_ms,
     };
-    progress->started = now();
+    progress->started = seconds_now();
     progress->next_report = progress->started + progress->interval_ms / 2000.0;
 }
 
 double progress_seconds(const Progress *progress)
 {
-    return now() - progress->started;
+    return seconds_now() - progress->started;
 }
 
 static bool interval_has_passed(const Progress *progress)
 {
-    return progress->interval_ms >= 0 && now() >= progress->next_report;
+    return progress->interval_ms >= 0 && seconds_now() >= progress->next_report;
 }
 
 static void restart_interval(Progress *progress)
 {
-    progress->next_report = now() + progress->interval_ms / 1000.0;
+    progress->next_report = seconds_now() + progress->interval_ms / 1000.0;
 }
 
 static ProgressState state_of(const char *phase, double done, double seconds_left)
@@ -88,7 +88,7 @@ void progress_report_rows(Progress *progress, uint64 rows)
 bool progress_is_due(Progress *progress, const char *phase, double done)
 {
     if (progress->fitting_started == 0 && done >= progress->done_before)
-        progress->fitting_started = now();
+        progress->fitting_started = seconds_now();
     bool has_moved = phase != progress->last_phase || percent(done) != progress->last_percent;
     if (progress->interval_ms == 0)
         return has_moved;
@@ -117,9 +117,10 @@ void progress_report(Progress *progress, const char *phase, double done)
     progress->last_percent = percent(done);
 
     double done_here = done - progress->done_before;
-    double seconds_left = done_here < MIN_DONE_FOR_ESTIMATE
-                              ? NAN
-                              : ceil((now() - progress->fitting_started) * (1 - done) / done_here);
+    double seconds_left =
+        done_here < MIN_DONE_FOR_ESTIMATE
+            ? NAN
+            : ceil((seconds_now() - progress->fitting_started) * (1 - done) / done_here);
     ProgressState state = state_of(phase, done, seconds_left);
     if (progress->sink)
         progress->sink(&state);

@@ -3,18 +3,13 @@
  * never parallel and no scan starts in the middle of a table: either would change the order of the
  * rows, and with it the model.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
 #include "lib/stringinfo.h"
 #include "tcop/tcopprot.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
 #include "utils/plancache.h"
-#include "utils/snapmgr.h"
 
 #include "pg/support/query.h"
 

@@ -6,12 +6,8 @@
  *
  * mlcseq.local_oid is an OID that reads back as 0, since after a restore it could be any object's.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/namespace.h"
-#include "fmgr.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "pg/support/reference_types.h"

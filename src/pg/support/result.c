@@ -1,4 +1,4 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "utils/tuplestore.h"
 

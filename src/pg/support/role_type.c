@@ -2,12 +2,8 @@
  * The type mlcseq.role: a role's OID, written as its quoted name. DROP ROLE does not look here, so
  * a value may outlive its role. It is then written as "-", which reads back as no role at all.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "fmgr.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/varlena.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_role_in);

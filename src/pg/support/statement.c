@@ -1,11 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/catalog.h"
 #include "pg/support/statement.h"

@@ -1,8 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
 #include "storage/proc.h"
-#include "utils/lsyscache.h"
 #include "utils/resowner.h"
 
 #include "pg/support/subtransaction.h"

@@ -1,15 +1,9 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/detoast.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/memutils.h"
 
 #include "pg/support/values.h"
 #include "text/visible.h"

@@ -5,12 +5,6 @@
 #ifndef MLC_PG_SUPPORT_VALUES_H
 #define MLC_PG_SUPPORT_VALUES_H
 
-#include "fmgr.h"
-#include "nodes/pg_list.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
-
 #include "base/slice.h"
 
 #pragma GCC visibility push(hidden)

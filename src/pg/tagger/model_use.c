@@ -1,16 +1,8 @@
 /* The taggers of a database as a whole: the rows of mlc_taggers, and the models that they use. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
 #include "common/hashfn.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/batch/tagging_worker.h"

@@ -3,9 +3,6 @@
 #define MLC_PG_TAGGER_ROW_KEY_H
 
 #include "executor/tuptable.h"
-#include "fmgr.h"
-#include "utils/relcache.h"
-#include "utils/snapshot.h"
 
 #pragma GCC visibility push(hidden)
 

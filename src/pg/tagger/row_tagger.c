@@ -1,13 +1,8 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "base/hash.h"
 #include "pg/catalog/access.h"

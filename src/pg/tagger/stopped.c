@@ -1,13 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/partition.h"
-#include "catalog/pg_type.h"
-#include "utils/array.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg/catalog/citus.h"
 #include "pg/catalog/direct_table.h"

@@ -3,8 +3,6 @@
 #define MLC_PG_TAGGER_TAG_COLUMN_H
 
 #include "access/tupdesc.h"
-#include "fmgr.h"
-#include "utils/relcache.h"
 
 #include "base/slice.h"
 

@@ -15,7 +15,6 @@
 #define MLC_PG_TAGGER_TAGGER_H
 
 #include "nodes/primnodes.h"
-#include "utils/relcache.h"
 #include "utils/reltrigger.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,11 +1,8 @@
 /* mlc_train, which runs all the steps of training.h in the caller's transaction. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "funcapi.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
 #include "pg/catalog/access.h"

@@ -1,9 +1,6 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "pg/provenance/mask.h"
 #include "pg/support/column.h"

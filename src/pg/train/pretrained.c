@@ -1,12 +1,7 @@
 /* mlc_import_pretrained, and the option "pretrained". */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "catalog/pg_authid.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "model/train/import.h"
 #include "pg/cache/open_model.h"

@@ -1,12 +1,9 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "access/xact.h"
-#include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/resowner.h"
-#include "utils/snapmgr.h"
 
 #include "model/predict/model.h"
 #include "pg/cache/open_model.h"

@@ -1,17 +1,11 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_db_role_setting.h"
-#include "miscadmin.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/guc_tables.h"
 #include "utils/jsonb.h"
-#include "utils/rel.h"
 
 #include "pg/support/settings.h"
 #include "pg/train/recipe_settings.h"

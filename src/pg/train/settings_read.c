@@ -3,21 +3,15 @@
  * by the rewritten query. A function that is not the server's own may read anything. Its source is
  * still searched for names, which lets a rerun notice that it lacks one.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/plancache.h"
-#include "utils/syscache.h"
 
 #include "pg/support/statement.h"
 #include "pg/train/settings_read.h"

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TRAIN_SETTINGS_READ_H
 #define MLC_PG_TRAIN_SETTINGS_READ_H
 
-#include "nodes/pg_list.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef struct NamedSetting {

@@ -1,6 +1,4 @@
-#include "postgres.h"
-
-#include "miscadmin.h"
+#include "pg/support/server.h"
 
 #include "pg/support/column.h"
 #include "pg/support/query.h"

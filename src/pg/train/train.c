@@ -1,15 +1,11 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include <math.h>
 
-#include "catalog/namespace.h"
 #include "lib/stringinfo.h"
-#include "miscadmin.h"
 #include "storage/proc.h"
-#include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
-#include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
 #include "base/bits.h"

@@ -5,8 +5,6 @@
 #ifndef MLC_PG_TRAIN_TRAIN_H
 #define MLC_PG_TRAIN_TRAIN_H
 
-#include "fmgr.h"
-
 #include "model/train/train.h"
 #include "pg/catalog/recipe.h"
 #include "pg/support/core.h"

@@ -1,4 +1,4 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "pg/support/subtransaction.h"
 #include "pg/trigger/decide.h"

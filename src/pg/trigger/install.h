@@ -2,9 +2,7 @@
 #ifndef MLC_PG_TRIGGER_INSTALL_H
 #define MLC_PG_TRIGGER_INSTALL_H
 
-#include "fmgr.h"
 #include "storage/lockdefs.h"
-#include "utils/array.h"
 
 #include "pg/tagger/tagger.h"
 

@@ -6,14 +6,10 @@
  * an inserted row that collides with a stored one, and an updated row that moves to another
  * partition, where the trigger fires again as if for a new row.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
@@ -21,11 +17,8 @@
 #include "tcop/pquery.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/partcache.h"
-#include "utils/rel.h"
 #include "utils/rls.h"
-#include "utils/snapmgr.h"
 
 #include "pg/batch/queue.h"
 #include "pg/batch/write.h"

@@ -1,4 +1,4 @@
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/genam.h"
 #include "access/tableam.h"
@@ -8,8 +8,6 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "pg/trigger/upsert.h"
 

@@ -9,7 +9,6 @@
 #define MLC_PG_TRIGGER_UPSERT_H
 
 #include "executor/tuptable.h"
-#include "utils/relcache.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -2,16 +2,11 @@
  * The launcher is connected to no database, so it never stands in the way of DROP DATABASE. In each
  * round it starts every kind of worker in every database, and those with nothing to do exit.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/heapam.h"
-#include "access/htup_details.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/cache/cache_file.h"

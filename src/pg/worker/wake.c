@@ -1,16 +1,10 @@
 /* It runs while the library is being loaded, in any kind of statement, so it uses no SQL. */
-#include "postgres.h"
+#include "pg/support/server.h"
 
 #include "access/parallel.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "pg/batch/tagging_worker.h"
 #include "pg/catalog/direct_table.h"

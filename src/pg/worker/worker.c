@@ -5,17 +5,14 @@
  * once it holds one of the mlcseq.max_workers slots, and only then reads the queue. Whoever finds
  * the place taken therefore knows that the rows it has committed will be seen.
  */
-#include "postgres.h"
+#include "pg/support/server.h"
 
-#include "access/xact.h"
 #include "commands/extension.h"
-#include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
