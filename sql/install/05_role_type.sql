@@ -1,5 +1,5 @@
 -- A role that is never dumped as a number, as regrole would be once the role is gone: in another
--- cluster that number may be someone else's. src/pg/support/role_type.c has the rules.
+-- cluster that number may be someone else's. src/pg/support/reference_types.c has the rules.
 
 CREATE TYPE mlcseq.role;
 

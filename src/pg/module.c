@@ -5,10 +5,10 @@
  */
 #include "pg/support/server.h"
 
+#include "pg/batch/tagging_worker.h"
 #include "pg/cache/resolve.h"
 #include "pg/job/job.h"
 #include "pg/support/settings.h"
-#include "pg/tagger/model_use.h"
 #include "pg/worker/launcher.h"
 #include "pg/worker/wake.h"
 
@@ -18,12 +18,22 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init(void);
 #endif
 
+static const WorkerHandler *const workers[WORKER_KIND_COUNT] = {
+    [WORKER_TRAINING] = &training_worker,
+    [WORKER_TAGGING] = &tagging_worker,
+    [WORKER_UPKEEP] = &upkeep_worker,
+};
+
+static void on_model_change(const char *value, void *extra)
+{
+    resolve_forget();
+}
+
 void _PG_init(void)
 {
-    settings_define();
+    settings_define(on_model_change);
     resolve_register_callbacks();
-    worker_register_kind(&training_worker);
-    tagging_init();
+    worker_init(workers);
     launcher_register();
 
     /* After an error here, the next call would define the settings a second time. */

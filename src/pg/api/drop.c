@@ -1,21 +1,76 @@
 /*
- * The event triggers on DROP OWNED. The server would refuse to drop a model's type, which belongs
- * to the extension, so that goes before the command. The model goes after it, and so after the
- * roles' own tables, whose taggers may use it.
+ * mlc_drop, and the event triggers on DROP OWNED.
+ *
+ * The server would refuse to drop a model's type, which belongs to the extension, so that goes
+ * before DROP OWNED. The model goes after it, and so after the roles' own tables, whose taggers may
+ * use it.
  */
 #include "pg/support/server.h"
 
 #include "commands/event_trigger.h"
 #include "commands/user.h"
 
-#include "pg/api/manage.h"
+#include "pg/cache/cache.h"
+#include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"
+#include "pg/catalog/change.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/ownership.h"
 #include "pg/job/job.h"
+#include "pg/support/values.h"
 #include "pg/tagger/model_use.h"
 
+PG_FUNCTION_INFO_V1(mlcseq_drop);
 PG_FUNCTION_INFO_V1(mlcseq_drop_owned);
+
+/* Falling back on an older version would change what applications get, without being asked to. */
+static void drop_version(const ModelReference *version, const ModelRow *row)
+{
+    if (version->version == row->active_version)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("cannot drop version %d of model \"%s\" because it is the active one",
+                   version->version, version->name),
+            errhint("Promote another version first, or drop the whole model with mlc_drop('%s').",
+                    version->name));
+
+    (void)find_latest_image(version);
+    catalog_delete_version(version);
+}
+
+/* The model is locked. */
+static void drop_model(const char *name)
+{
+    check_default_is_visible(name);
+    catalog_delete_model(name);
+    /* An open job would bring the model back. */
+    const Job *job = job_find_newest(name);
+    if (job)
+        (void)job_cancel(job);
+}
+
+/* This need not wait for the commit: after a rollback, the next use fills the cache again. */
+static void release_dropped_images(void)
+{
+    const List *in_use = catalog_digests_in_use();
+    open_model_close_others(in_use);
+    cache_remove_others(in_use);
+    cache_trim(0);
+}
+
+Datum mlcseq_drop(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_drop()");
+    ModelReference model = parse_model_reference(optional_string_argument(fcinfo, 0));
+    ModelRow row = lock_existing_model(model.name);
+    check_no_tagger_uses(&model);
+    if (model.version == ACTIVE_VERSION)
+        drop_model(model.name);
+    else
+        drop_version(&model, &row);
+    release_dropped_images();
+    PG_RETURN_VOID();
+}
 
 static List *latest_model_names(void)
 {

@@ -15,7 +15,6 @@
 #include "pg/catalog/access.h"
 #include "pg/catalog/recipe.h"
 #include "pg/support/query.h"
-#include "pg/support/result.h"
 #include "pg/support/values.h"
 #include "pg/train/labelled_rows.h"
 

@@ -6,7 +6,6 @@
 #include "utils/tuplestore.h"
 
 #include "pg/cache/resolve.h"
-#include "pg/support/result.h"
 #include "pg/support/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_predict);

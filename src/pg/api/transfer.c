@@ -14,11 +14,11 @@
 #include "pg/cache/cache.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
+#include "pg/catalog/change.h"
 #include "pg/support/query.h"
-#include "pg/support/result.h"
 #include "pg/support/settings.h"
 #include "pg/support/values.h"
-#include "pg/train/promotion.h"
+#include "pg/train/metrics.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_export);
 PG_FUNCTION_INFO_V1(mlcseq_import);

@@ -23,9 +23,7 @@ Batch *batch_begin(const Tagger *tagger)
     batch->caller_context = MemoryContextSwitchTo(context);
     push_statement_snapshot();
 
-    Relation table = table_open(tagger->table, NoLock);
-    batch->root = tagged_table_create(tagger, table);
-    table_close(table, NoLock);
+    batch->root = tagged_table_open(tagger);
     row_tagger_open_model(batch->root->row_tagger);
     batch->partitions = list_make1(batch->root);
     /* A tagger's "overwrite" of true is about new texts, and these rows have none. */

@@ -3,6 +3,7 @@
 #define MLC_PG_BATCH_BATCH_H
 
 #include "pg/provenance/author.h"
+#include "pg/provenance/tagged_table.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -6,10 +6,12 @@
 #include "utils/timestamp.h"
 
 #include "pg/batch/queue.h"
-#include "pg/batch/tagging_worker.h"
 #include "pg/catalog/direct_table.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/statement.h"
+#include "pg/support/values.h"
 #include "pg/tagger/tagger.h"
+#include "pg/worker/worker.h"
 
 #define MAX_ATTEMPTS 3
 
@@ -40,13 +42,6 @@ static Relation open_queue(LOCKMODE mode)
     return direct_table_open(direct_table_require("tag_queue"), types, lengthof(types), mode);
 }
 
-static Parameters tagger_key(int64 tagger)
-{
-    Parameters parameters = {0};
-    add_parameter(&parameters, INT8OID, Int64GetDatum(tagger));
-    return parameters;
-}
-
 static void insert_entry(int64 tagger, const QueueEntry *entry, int64 delay_ms, const char *error)
 {
     /* The worker counts on a transaction having its ID before its entries are due. */
@@ -68,7 +63,7 @@ static void insert_entry(int64 tagger, const QueueEntry *entry, int64 delay_ms, 
     Relation queue = open_queue(RowExclusiveLock);
     (void)direct_table_insert(queue, values, nulls, lengthof(values));
     table_close(queue, NoLock);
-    worker_launch_at_commit(&tagging_worker);
+    worker_launch_at_commit(WORKER_TAGGING);
 }
 
 void tag_queue_add(int64 tagger, const QueueEntry *entry)
@@ -88,7 +83,7 @@ void tag_queue_retry(int64 tagger, const QueueEntry *entry, const char *error)
 
 void tag_queue_give_up(int64 tagger, Datum key, const char *error)
 {
-    Parameters parameters = tagger_key(tagger);
+    Parameters parameters = first_parameter(INT8OID, Int64GetDatum(tagger));
     add_parameter(&parameters, INT8OID, Int64GetDatum(pg_prng_int64(&pg_global_prng_state)));
     add_nullable_parameter(&parameters, TEXTARRAYOID, key, key == 0);
     add_string_parameter(&parameters, error);
@@ -210,12 +205,6 @@ int64 *indexed_tagger_ids(Oid table, int *count)
     return ids;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    int64 first = *(const int64 *)a, second = *(const int64 *)b;
-    return (first > second) - (first < second);
-}
-
 List *tag_queue_taggers(void)
 {
     int count = 0;
@@ -224,7 +213,7 @@ List *tag_queue_taggers(void)
     List *found = NIL;
     for (int i = 0; i < list_length(all); i++) {
         TaggerId *tagger = list_nth(all, i);
-        if (bsearch(&tagger->id, ids, (size_t)count, sizeof(int64), compare_ids))
+        if (bsearch(&tagger->id, ids, (size_t)count, sizeof(int64), compare_int64))
             found = lappend(found, tagger);
     }
     return found;
@@ -238,7 +227,7 @@ void tag_queue_clear_failures(int64 tagger, const List *keys)
     for (int i = 0; i < list_length(keys); i++)
         literals[i] = CStringGetTextDatum(
             OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(list_nth(keys, i))));
-    Parameters parameters = tagger_key(tagger);
+    Parameters parameters = first_parameter(INT8OID, Int64GetDatum(tagger));
     add_parameter(&parameters, TEXTARRAYOID,
                   PointerGetDatum(construct_array(literals, list_length(keys), TEXTOID, -1, false,
                                                   TYPALIGN_INT)));
@@ -258,14 +247,14 @@ void tag_queue_clear_failures(int64 tagger, const List *keys)
 
 void tag_queue_outdate_failures(int64 tagger)
 {
-    Parameters key = tagger_key(tagger);
+    Parameters key = first_parameter(INT8OID, Int64GetDatum(tagger));
     (void)execute_alone("UPDATE mlcseq.tag_queue SET attempts = -1" WHERE_FAILED END_UNLOCKED,
                         &key);
 }
 
 void tag_queue_delete_outdated_failures(int64 tagger)
 {
-    Parameters key = tagger_key(tagger);
+    Parameters key = first_parameter(INT8OID, Int64GetDatum(tagger));
     (void)execute_alone(
         "DELETE FROM mlcseq.tag_queue" WHERE_FAILED " AND attempts = -1" END_UNLOCKED, &key);
 }

@@ -9,6 +9,7 @@
 #include "pg/batch/queue.h"
 #include "pg/batch/rekey.h"
 #include "pg/support/query.h"
+#include "pg/support/table.h"
 
 #define ENTRIES_PER_READ 1000
 

@@ -8,8 +8,9 @@
 #include "pg/batch/walk.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
+#include "pg/support/table.h"
 #include "pg/support/values.h"
-#include "pg/trigger/install.h"
+#include "pg/tagger/arguments.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_tag_batch);
 PG_FUNCTION_INFO_V1(mlcseq_tag_shard);

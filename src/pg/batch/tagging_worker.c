@@ -17,9 +17,10 @@
 #include "pg/batch/batch.h"
 #include "pg/batch/drain.h"
 #include "pg/batch/tagging_worker.h"
-#include "pg/catalog/access.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/locks.h"
 #include "pg/support/subtransaction.h"
+#include "pg/support/table.h"
 
 /* Few enough that a slow model commits every few seconds. */
 #define ROWS_PER_BATCH 128
@@ -285,8 +286,15 @@ static void work(void)
     }
 }
 
-const WorkerKind tagging_worker = {
+static bool has_queued_row(Oid queue)
+{
+    return has_work();
+}
+
+const WorkerHandler tagging_worker = {
     .name = "tagging",
     .has_work = has_work,
     .work = work,
+    .queue_table = "tag_queue",
+    .queue_has_work = has_queued_row,
 };

@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-extern const WorkerKind tagging_worker;
+extern const WorkerHandler tagging_worker;
 
 #pragma GCC visibility pop
 

@@ -7,7 +7,6 @@
 #include "pg/batch/steps.h"
 #include "pg/batch/walk.h"
 #include "pg/catalog/citus.h"
-#include "pg/support/subtransaction.h"
 
 #define PAGES_PER_STEP 32
 

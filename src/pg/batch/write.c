@@ -6,7 +6,9 @@
 #include "utils/ruleutils.h"
 
 #include "pg/batch/write.h"
+#include "pg/support/statement.h"
 #include "pg/support/subtransaction.h"
+#include "pg/support/table.h"
 
 /* Each row searches the statement's array for its tags, so the array should stay short. */
 #define ROWS_PER_STATEMENT 256
@@ -96,10 +98,9 @@ static Parameters locations_parameter(ItemPointerData *locations, int count)
     Datum *items = palloc((size_t)count * sizeof(Datum));
     for (int i = 0; i < count; i++)
         items[i] = PointerGetDatum(&locations[i]);
-    Parameters parameters = {0};
-    add_parameter(&parameters, TIDARRAYOID,
-                  PointerGetDatum(construct_array(items, count, TIDOID, sizeof(ItemPointerData),
-                                                  false, TYPALIGN_SHORT)));
+    Parameters parameters = first_parameter(
+        TIDARRAYOID, PointerGetDatum(construct_array(items, count, TIDOID, sizeof(ItemPointerData),
+                                                     false, TYPALIGN_SHORT)));
     return parameters;
 }
 

@@ -16,6 +16,15 @@ void image_check_chunks(const StoredImage *stored, Snapshot snapshot);
 /* Checks every structure. Returns a sentence that says what is wrong, or NULL. */
 const char *image_verify(const uint8 *image, size_t bytes);
 
+/* Removes this database's files, apart from those of the given Digests. */
+void cache_remove_others(const List *digests_in_use);
+
+/*
+ * Removes the files of dropped databases, and then the least recently mapped, until the rest and
+ * room_wanted more bytes fit in mlcseq.max_cache_size.
+ */
+void cache_trim(size_t room_wanted);
+
 #pragma GCC visibility pop
 
 #endif

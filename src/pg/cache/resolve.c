@@ -10,7 +10,6 @@
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/support/settings.h"
-#include "pg/support/values.h"
 
 #define MAX_CACHED_LOOKUPS 32
 

@@ -1,8 +1,9 @@
 /*
- * Who may use or change a model, and the locks that keep two changes apart.
+ * Who may use or change a model.
  *
- * A transaction that changes a model holds the lock on its name. One that changes the default
- * takes the default's lock after that. Readers take neither.
+ * A model reveals the words and labels of its training rows, whatever protected those rows, so it
+ * is private to its owner and the grantees. The owner can read whatever a version holds, so no
+ * other role's rights may go into one.
  */
 #ifndef MLC_PG_CATALOG_ACCESS_H
 #define MLC_PG_CATALOG_ACCESS_H
@@ -11,24 +12,19 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Between a new library and ALTER EXTENSION UPDATE, models can be read but not changed. */
-bool extension_is_updated(void);
-void check_extension_is_updated(void);
-
-/* Fails then, in a read-only transaction and on a standby. call is the name for the message. */
+/* Fails if read-only, on a standby, or before an update of the extension. call names it. */
 void check_can_write_here(const char *call);
 
 /* Fails on a Citus worker too. */
 void check_can_write(const char *call);
 void check_can_train(void);
 
-bool owns_database(void);
-bool owns_table(Oid table);
-bool can_become(Oid role); /* by SET ROLE */
-
 /* If the owner has been dropped, only a superuser does. */
 bool acts_as_owner(const ModelRow *row);
 bool may_use(const char *name, const ModelRow *row, Snapshot snapshot);
+
+/* Under the active snapshot. False if there is no such model. */
+bool role_may_use_model(Oid role, const char *name);
 
 /* The version's image. Fails unless it exists and the current role may predict with it. */
 StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot);
@@ -45,6 +41,8 @@ StoredImage find_image_to_train_from(const ModelReference *model, Snapshot snaps
 /* Fails unless the model is new, which a NULL row means, or is of this kind. */
 void check_model_kind(const char *name, const ModelRow *row, bool is_pretrained);
 
+void report_missing_model(const char *name) __attribute__((noreturn));
+
 /* Returns whether the model exists now. Fails if it is another role's. */
 bool find_own_model(const char *name, ModelRow *row);
 
@@ -53,24 +51,6 @@ void check_can_store_recipe(const char *name, const ModelRow *row);
 
 /* For a new query or an import, which only the owner itself may store. row may be NULL. */
 void check_can_add_version(const char *name, const ModelRow *row);
-
-/* The lock of lock_model, with none of its checks. */
-void lock_model_name(const char *name);
-
-/*
- * Locks the name until the transaction ends, and returns whether the model exists. Fails if it is
- * another role's, or if it has changed since the snapshot of a REPEATABLE READ transaction.
- */
-bool lock_model(const char *name, ModelRow *row);
-ModelRow lock_existing_model(const char *name);
-
-/* These three expect the model to be locked. row is NULL for a new one, which the caller owns. */
-int32 next_version(const char *name, const ModelRow *row);
-void add_version(const NewVersion *version);
-void replace_default(const char *name);
-
-/* Fails if a REPEATABLE READ transaction cannot see that the locked model is now the default. */
-void check_default_is_visible(const char *name);
 
 #pragma GCC visibility pop
 

@@ -67,9 +67,6 @@ bool catalog_has_several_models(Snapshot snapshot);
 /* Opens a table of the schema for reading, or on Citus, this node's copy of it. */
 Relation catalog_open_local(const char *name);
 
-/* The extension's version in this database. */
-char *catalog_extension_version(void);
-
 /* A Digest for every version that exists or that a running transaction is adding or dropping. */
 List *catalog_digests_in_use(void);
 
@@ -81,15 +78,6 @@ bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buf
 
 /* Whether a model or a job holds the OID of a dropped role, or a model that of a former owner. */
 bool catalog_names_dropped_role(void);
-bool role_exists(Oid role);
-
-Oid catalog_owner(void);
-
-/* The type mlcseq.role. */
-Oid catalog_role_type(void);
-
-/* Whether mlc_distribute has been called. */
-bool catalog_is_distributed(void);
 
 /* Writing: write.c. */
 

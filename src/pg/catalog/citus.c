@@ -12,8 +12,8 @@
 #include "utils/guc.h"
 #include "utils/varlena.h"
 
-#include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/statement.h"
 
 #define COORDINATOR_GROUP 0
@@ -48,7 +48,7 @@ bool citus_is_installed(void)
     return OidIsValid(find_catalog(shards_by_table.table));
 }
 
-static AttrNumber find_column(Relation table, const char *name)
+static AttrNumber catalog_column(Relation table, const char *name)
 {
     AttrNumber column = get_attnum(RelationGetRelid(table), name);
     if (column <= 0)
@@ -69,7 +69,7 @@ static CatalogScan scan_for(const CatalogIndex *by, Datum value)
     Relation table = table_open(find_catalog(by->table), AccessShareLock);
     Oid index = find_catalog(by->name);
     ScanKeyData key;
-    ScanKeyInit(&key, find_column(table, by->column), BTEqualStrategyNumber, by->equals, value);
+    ScanKeyInit(&key, catalog_column(table, by->column), BTEqualStrategyNumber, by->equals, value);
     return (CatalogScan){table, systable_beginscan(table, index, OidIsValid(index), NULL, 1, &key)};
 }
 
@@ -79,8 +79,8 @@ static bool next_value(const CatalogScan *scan, const char *column, Datum *value
     bool is_null = false;
     HeapTuple row = systable_getnext(scan->scan);
     if (HeapTupleIsValid(row))
-        *value = heap_getattr(row, find_column(scan->table, column), RelationGetDescr(scan->table),
-                              &is_null);
+        *value = heap_getattr(row, catalog_column(scan->table, column),
+                              RelationGetDescr(scan->table), &is_null);
     return HeapTupleIsValid(row);
 }
 
@@ -88,7 +88,7 @@ static bool next_value(const CatalogScan *scan, const char *column, Datum *value
 static char *string_in(const CatalogScan *scan, const char *column)
 {
     bool is_null = false;
-    Datum value = slot_getattr(scan->scan->slot, find_column(scan->table, column), &is_null);
+    Datum value = slot_getattr(scan->scan->slot, catalog_column(scan->table, column), &is_null);
     return is_null ? "" : TextDatumGetCString(value);
 }
 
@@ -146,6 +146,11 @@ bool citus_has_shards(Oid table)
     return citus_is_installed() && any_shard_of(table) != 0;
 }
 
+bool citus_has_models(void)
+{
+    return citus_is_installed() && citus_has_shards(schema_lock_table("models"));
+}
+
 static __attribute__((noreturn)) void report_not_distributed(void)
 {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -181,8 +186,7 @@ void citus_report_unseen_write(void)
 /* A reference table counts even while it has one copy, since every new node will get another. */
 static bool is_replicated(Oid table)
 {
-    Parameters key = {0};
-    add_parameter(&key, REGCLASSOID, ObjectIdGetDatum(table));
+    Parameters key = first_parameter(REGCLASSOID, ObjectIdGetDatum(table));
     return list_length(placements_of(any_shard_of(table))) > 1 ||
            execute_alone("SELECT FROM pg_dist_partition WHERE logicalrelid = $1 AND repmodel = 't'",
                          &key) > 0;
@@ -190,7 +194,7 @@ static bool is_replicated(Oid table)
 
 void citus_check_can_tag(Oid table)
 {
-    if (!catalog_is_distributed())
+    if (!citus_has_models())
         report_not_distributed();
     if (is_replicated(table))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -345,8 +349,8 @@ void citus_drop_other_provenance(const List *names)
     for (int i = 0; i < list_length(names); i++)
         (void)accumArrayResult(kept, CStringGetTextDatum(list_nth(names, i)), false, TEXTOID,
                                CurrentMemoryContext);
-    Parameters parameters = {0};
-    add_parameter(&parameters, TEXTARRAYOID, makeArrayResult(kept, CurrentMemoryContext));
+    Parameters parameters =
+        first_parameter(TEXTARRAYOID, makeArrayResult(kept, CurrentMemoryContext));
     SPI_connect();
     (void)execute_statement("SELECT mlcseq_internal.drop_other_provenance($1)", &parameters);
     SPI_finish();
@@ -361,92 +365,4 @@ void citus_change_trigger(const char *sql)
     (void)execute_statement(sql, NULL);
     SPI_finish();
     AtEOXact_GUC(false, settings_level);
-}
-
-static Datum result_value(uint64 row, int column)
-{
-    bool is_null = false;
-    return SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &is_null);
-}
-
-static char *result_string(uint64 row, int column)
-{
-    char *string = SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
-    return string ? string : "";
-}
-
-List *citus_list_shards(Oid table)
-{
-    MemoryContext caller_context = CurrentMemoryContext;
-    Parameters key = {0};
-    add_parameter(&key, REGCLASSOID, ObjectIdGetDatum(table));
-    const char *schema = get_namespace_name(get_rel_namespace(table));
-
-    /* shard_name leaves out the schema if that is public. */
-    Caller caller = begin_statements();
-    uint64 count = execute_on_latest(
-        "SELECT shardid, parts[cardinality(parts)], groupid, nodename, nodeport"
-        " FROM pg_dist_shard JOIN pg_dist_placement USING (shardid)"
-        " JOIN pg_dist_node USING (groupid), parse_ident(shard_name($1, shardid)) AS parts"
-        " WHERE logicalrelid = $1 AND noderole = 'primary' ORDER BY shardid",
-        &key);
-    MemoryContextSwitchTo(caller_context);
-    List *shards = NIL;
-    for (uint64 i = 0; i < count; i++) {
-        Shard *shard = palloc(sizeof(Shard));
-        *shard = (Shard){
-            .id = DatumGetInt64(result_value(i, 1)),
-            .name = quote_qualified_identifier(schema, result_string(i, 2)),
-            .node = DatumGetInt32(result_value(i, 3)),
-            .host = result_string(i, 4),
-            .port = DatumGetInt32(result_value(i, 5)),
-        };
-        shards = lappend(shards, shard);
-    }
-    end_statements(&caller);
-    return shards;
-}
-
-static Parameters hosts_ports_and_commands(const List *shards, const List *commands)
-{
-    ArrayBuildState *hosts = NULL, *ports = NULL, *texts = NULL;
-    MemoryContext context = CurrentMemoryContext;
-    for (int i = 0; i < list_length(shards); i++) {
-        const Shard *shard = list_nth(shards, i);
-        Datum command = CStringGetTextDatum(list_nth(commands, i));
-        hosts = accumArrayResult(hosts, CStringGetTextDatum(shard->host), false, TEXTOID, context);
-        ports = accumArrayResult(ports, Int32GetDatum(shard->port), false, INT4OID, context);
-        texts = accumArrayResult(texts, command, false, TEXTOID, context);
-    }
-    Parameters parameters = {0};
-    add_parameter(&parameters, TEXTARRAYOID, makeArrayResult(hosts, context));
-    add_parameter(&parameters, INT4ARRAYOID, makeArrayResult(ports, context));
-    add_parameter(&parameters, TEXTARRAYOID, makeArrayResult(texts, context));
-    return parameters;
-}
-
-List *citus_run_for_shards(const List *shards, const List *commands)
-{
-    MemoryContext caller_context = CurrentMemoryContext;
-    Parameters parameters = hosts_ports_and_commands(shards, commands);
-    SPI_connect();
-    (void)execute_statement("SELECT success, result"
-                            " FROM pg_catalog.master_run_on_worker($1, $2, $3, true)",
-                            &parameters);
-    MemoryContextSwitchTo(caller_context);
-
-    List *results = NIL;
-    for (int i = 0; i < list_length(shards); i++) {
-        const Shard *shard = list_nth(shards, i);
-        char *result = result_string((uint64)i, 2);
-        /* Citus passes on neither the SQLSTATE nor the detail. */
-        if (!DatumGetBool(result_value((uint64)i, 1)))
-            ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
-                    errmsg("could not tag shard %s: %s", shard->name, result),
-                    errhint("The log of node %s:%d has more. Another call goes on from here.",
-                            shard->host, shard->port));
-        results = lappend(results, result);
-    }
-    SPI_finish();
-    return results;
 }

@@ -21,6 +21,9 @@ void citus_check_coordinator(const char *call);
 /* The answer holds for as long as the table is locked. */
 bool citus_has_shards(Oid table);
 
+/* Whether mlc_distribute has been called. */
+bool citus_has_models(void);
+
 /*
  * What to append to the name of a model table, or of its index, to find its rows on this node: ""
  * unless it has been distributed. Citus must be installed. Fails if this node has no copy.
@@ -64,23 +67,6 @@ void citus_drop_other_provenance(const List *names);
 
 /* Runs CREATE TRIGGER or DROP TRIGGER on a table and on its shards, as the current role. */
 void citus_change_trigger(const char *sql);
-
-typedef struct Shard {
-    int64 id;
-    char *name; /* qualified and quoted */
-    int32 node;
-    char *host;
-    int32 port;
-} Shard;
-
-/* In the order of their ids. */
-List *citus_list_shards(Oid table);
-
-/*
- * Runs a command for each shard on its node, all at once, and returns the value that each gives, as
- * text. Each has a new connection as the current role, and is no part of this transaction.
- */
-List *citus_run_for_shards(const List *shards, const List *commands);
 
 #pragma GCC visibility pop
 

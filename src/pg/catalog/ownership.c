@@ -8,8 +8,9 @@
 #include "commands/typecmds.h"
 #include "utils/fmgroids.h"
 
-#include "pg/catalog/catalog.h"
 #include "pg/catalog/ownership.h"
+#include "pg/support/name.h"
+#include "pg/support/role.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_record_owner);
 
@@ -20,11 +21,6 @@ typedef struct ShellType {
     Oid oid, owner;
     TransactionId changed_by;
 } ShellType;
-
-bool ownership_has_schema(void)
-{
-    return OidIsValid(get_namespace_oid(SCHEMA, true));
-}
 
 static ShellType read_type(HeapTuple row)
 {

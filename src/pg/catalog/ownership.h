@@ -32,9 +32,6 @@ Ownership ownership_find(const char *name, Oid owner_in_row, Snapshot snapshot);
 /* Drops the types that these roles own, on this server only. */
 void ownership_drop_types(const List *roles);
 
-/* False while the extension's SQL is that of release 1.0.0. */
-bool ownership_has_schema(void);
-
 #pragma GCC visibility pop
 
 #endif

@@ -7,17 +7,15 @@
 
 #include "access/genam.h"
 #include "access/stratnum.h"
-#include "catalog/pg_extension.h"
-#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/tuplestore.h"
 
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/ownership.h"
-#include "pg/support/result.h"
+#include "pg/catalog/schema.h"
+#include "pg/support/values.h"
 
-#define SCHEMA "mlcseq"
 #define MAX_COLUMNS_READ 9
 
 /* The leading columns of each table, as sql/install defines them. */
@@ -76,44 +74,22 @@ typedef struct TableScan {
     HeapTuple row;
 } TableScan;
 
-static __attribute__((noreturn)) void report_altered(const char *relation)
-{
-    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-            errmsg("relation \"%s.%s\" is not as the extension mlcseq made it", SCHEMA, relation),
-            errhint("Undo any change to it, or restore the database from a backup."));
-}
-
-static Oid find_relation(const char *name, const char *suffix)
-{
-    NameData full_name;
-    (void)snprintf(NameStr(full_name), NAMEDATALEN, "%s%s", name, suffix);
-    Oid relation = get_relname_relid(NameStr(full_name), get_namespace_oid(SCHEMA, false));
-    if (!OidIsValid(relation))
-        report_altered(NameStr(full_name));
-    return relation;
-}
-
-static Oid lock_table(const Table *table)
-{
-    Oid relation = find_relation(table->name, "");
-    LockRelationOid(relation, AccessShareLock);
-    return relation;
-}
-
 /* What leads from the names of a table and its index to those that have its rows on this server. */
 static const char *local_suffix(const Table *table)
 {
-    return table == &jobs || !citus_is_installed() ? "" : citus_local_suffix(lock_table(table));
+    return table == &jobs || !citus_is_installed()
+               ? ""
+               : citus_local_suffix(schema_lock_table(table->name));
 }
 
 static Relation open_table(const Table *table, const char *suffix)
 {
-    Relation relation = table_open(find_relation(table->name, suffix), AccessShareLock);
+    Relation relation = table_open(schema_find_relation(table->name, suffix), AccessShareLock);
     TupleDesc columns = RelationGetDescr(relation);
     for (int i = 0; i < MAX_COLUMNS_READ && OidIsValid(table->types[i]); i++) {
         if (i >= columns->natts ||
             (table->types[i] != ANYOID && TupleDescAttr(columns, i)->atttypid != table->types[i]))
-            report_altered(table->name);
+            schema_report_altered(table->name);
     }
     return relation;
 }
@@ -132,7 +108,7 @@ static TableScan begin_scan(const Table *table, const char *name, int32 version,
 
     const char *suffix = local_suffix(table);
     TableScan scan = {.table = open_table(table, suffix)};
-    Oid index = name ? find_relation(table->primary_key, suffix) : InvalidOid;
+    Oid index = name ? schema_find_relation(table->primary_key, suffix) : InvalidOid;
     scan.scan = systable_beginscan(scan.table, index, OidIsValid(index), snapshot, key_count, keys);
     return scan;
 }
@@ -149,7 +125,7 @@ static Datum column(const TableScan *scan, int number)
     bool is_null = false;
     Datum value = heap_getattr(scan->row, number, RelationGetDescr(scan->table), &is_null);
     if (is_null)
-        report_altered(RelationGetRelationName(scan->table));
+        schema_report_altered(RelationGetRelationName(scan->table));
     return value;
 }
 
@@ -202,7 +178,7 @@ static List *grantees_column(const TableScan *scan)
 {
     Oid type = TupleDescAttr(RelationGetDescr(scan->table), MODELS_GRANTEES - 1)->atttypid;
     if (!type_is_array(type))
-        report_altered(models.name);
+        schema_report_altered(models.name);
 
     List *roles = NIL;
     Datum role = 0;
@@ -255,7 +231,7 @@ struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot
 {
     TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);
     if (!next_row(&scan))
-        report_altered(versions.name);
+        schema_report_altered(versions.name);
     struct varlena *metrics = PG_DETOAST_DATUM_COPY(column(&scan, VERSIONS_METRICS));
     end_scan(&scan);
     return metrics;
@@ -265,7 +241,7 @@ struct varlena *catalog_recipe(const ModelReference *version, Snapshot snapshot)
 {
     TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);
     if (!next_row(&scan))
-        report_altered(versions.name);
+        schema_report_altered(versions.name);
     bool is_null = false;
     Datum stored = heap_getattr(scan.row, VERSIONS_RECIPE, RelationGetDescr(scan.table), &is_null);
     struct varlena *recipe = is_null ? NULL : PG_DETOAST_DATUM_COPY(stored);
@@ -324,23 +300,9 @@ bool catalog_has_several_models(Snapshot snapshot)
 
 Relation catalog_open_local(const char *name)
 {
-    Oid table = lock_table(&(Table){.name = name});
+    Oid table = schema_lock_table(name);
     const char *suffix = citus_has_shards(table) ? citus_local_suffix(table) : "";
-    return table_open(find_relation(name, suffix), AccessShareLock);
-}
-
-char *catalog_extension_version(void)
-{
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
-                CStringGetDatum("mlcseq"));
-    TableScan scan = {.table = table_open(ExtensionRelationId, AccessShareLock)};
-    scan.scan = systable_beginscan(scan.table, ExtensionNameIndexId, true, NULL, 1, &key);
-    if (!next_row(&scan))
-        elog(ERROR, "the extension mlcseq is not installed");
-    char *version = TextDatumGetCString(column(&scan, Anum_pg_extension_extversion));
-    end_scan(&scan);
-    return version;
+    return table_open(schema_find_relation(name, suffix), AccessShareLock);
 }
 
 List *catalog_digests_in_use(void)
@@ -363,7 +325,8 @@ void catalog_lock_chunks(void)
 {
     const char *suffix = local_suffix(&chunks);
     table_close(open_table(&chunks, suffix), NoLock);
-    index_close(index_open(find_relation(chunks.primary_key, suffix), AccessShareLock), NoLock);
+    index_close(index_open(schema_find_relation(chunks.primary_key, suffix), AccessShareLock),
+                NoLock);
 }
 
 bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buffer)
@@ -385,11 +348,6 @@ bool catalog_read_chunks(const StoredImage *image, Snapshot snapshot, uint8 *buf
     }
     end_scan(&scan);
     return fits && filled == image->bytes;
-}
-
-bool role_exists(Oid role)
-{
-    return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role));
 }
 
 static List *roles_in_tables(Snapshot snapshot, bool *needs_repair)
@@ -430,23 +388,4 @@ bool catalog_names_dropped_role(void)
             return true;
     }
     return needs_repair;
-}
-
-Oid catalog_owner(void)
-{
-    Relation table = open_table(&models, "");
-    Oid owner = table->rd_rel->relowner;
-    table_close(table, NoLock);
-    return owner;
-}
-
-Oid catalog_role_type(void)
-{
-    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("role"),
-                           ObjectIdGetDatum(get_namespace_oid(SCHEMA, false)));
-}
-
-bool catalog_is_distributed(void)
-{
-    return citus_is_installed() && citus_has_shards(lock_table(&models));
 }

@@ -4,6 +4,7 @@
 #include "utils/jsonb.h"
 
 #include "pg/catalog/recipe.h"
+#include "pg/catalog/schema.h"
 
 static void append_member(StringInfo json, const char *key, const char *string_or_null)
 {

@@ -3,7 +3,6 @@
 #define MLC_PG_CATALOG_RECIPE_H
 
 #include "pg/support/name.h"
-#include "pg/support/statement.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -8,6 +8,7 @@
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/ownership.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/statement.h"
 #include "pg/support/values.h"
 
@@ -27,7 +28,7 @@ static Parameters version_key(const ModelReference *version)
 /* For a statement that changes the model's row. The next change will go by what it reads there. */
 static void change_model(const char *name, const char *sql, Parameters *parameters)
 {
-    if (!catalog_is_distributed()) {
+    if (!citus_has_models()) {
         execute_alone(sql, parameters);
         return;
     }
@@ -41,7 +42,7 @@ static void change_model(const char *name, const char *sql, Parameters *paramete
 static void upsert_model(const NewVersion *version, Oid owner)
 {
     Parameters parameters = version_key(&version->model);
-    add_parameter(&parameters, catalog_role_type(), ObjectIdGetDatum(owner));
+    add_parameter(&parameters, schema_role_type(), ObjectIdGetDatum(owner));
     add_parameter(&parameters, BOOLOID, BoolGetDatum(version->is_active));
     change_model(version->model.name,
                  "INSERT INTO mlcseq.models AS m (name, owner, active_version, last_version)"
@@ -62,7 +63,7 @@ static void insert_version(const NewVersion *version)
     add_parameter(&parameters, JSONBOID, version->metrics);
     add_string_parameter(&parameters, version->method);
     add_nullable_parameter(&parameters, JSONBOID, version->recipe, version->recipe == 0);
-    add_string_parameter(&parameters, catalog_extension_version());
+    add_string_parameter(&parameters, extension_version());
     execute_statement("INSERT INTO mlcseq.versions (name, version, bytes, digest, labels, metrics,"
                       " method, recipe, stored_by, trained_at) VALUES"
                       " ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, $9, clock_timestamp())",
@@ -84,7 +85,7 @@ static void insert_chunks(const NewVersion *version)
     add_parameter(&parameters, BYTEAOID, PointerGetDatum(batch));
 
     /* A custom plan would copy the batch into itself, as a constant. Citus makes no other kind. */
-    int kind = catalog_is_distributed() ? CURSOR_OPT_CUSTOM_PLAN : CURSOR_OPT_GENERIC_PLAN;
+    int kind = citus_has_models() ? CURSOR_OPT_CUSTOM_PLAN : CURSOR_OPT_GENERIC_PLAN;
     SPIPlanPtr plan = SPI_prepare_cursor(sql, parameters.count, parameters.types, kind);
     check_spi(plan ? 0 : SPI_result, sql);
 
@@ -146,7 +147,7 @@ static bool try_lock_row(const char *name)
 
 static Parameters name_and_grantees(const char *name, const List *grantees)
 {
-    Oid type = catalog_role_type();
+    Oid type = schema_role_type();
     Parameters parameters = name_key(name);
     add_parameter(&parameters, get_array_type(type), oid_array(grantees, type));
     return parameters;
@@ -164,7 +165,7 @@ static void forget_in_model(const char *name)
         change_model(name, "UPDATE mlcseq.models SET grantees = $2 WHERE name = $1", &parameters);
         return;
     }
-    add_parameter(&parameters, catalog_role_type(), ObjectIdGetDatum(living.owner));
+    add_parameter(&parameters, schema_role_type(), ObjectIdGetDatum(living.owner));
     change_model(name, "UPDATE mlcseq.models SET grantees = $2, owner = $3 WHERE name = $1",
                  &parameters);
 }

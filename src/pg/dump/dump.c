@@ -7,9 +7,12 @@
 #include "utils/rls.h"
 
 #include "pg/catalog/access.h"
+#include "pg/catalog/schema.h"
 #include "pg/dump/dump.h"
 #include "pg/support/reference_types.h"
 #include "pg/support/statement.h"
+#include "pg/support/values.h"
+#include "pg/tagger/tagger.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_dump_models);
 PG_FUNCTION_INFO_V1(mlcseq_dump_taggers);
@@ -43,8 +46,8 @@ static List *add_tagged_tables(List *tables, const char *sql, bool selects_colum
         Datum values[2];
         bool nulls[2];
         heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
-        TaggedTable *tagged = palloc(sizeof(TaggedTable));
-        tagged->tagger = DatumGetInt64(values[0]);
+        TaggerId *tagged = palloc(sizeof(TaggerId));
+        tagged->id = DatumGetInt64(values[0]);
         tagged->table =
             selects_column ? table_column_from_datum(values[1]).table : DatumGetObjectId(values[1]);
         if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(tagged->table)))
@@ -107,22 +110,16 @@ static bool dumps_tagger_of(Oid table)
     return true;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    int64 first = *(const int64 *)a, second = *(const int64 *)b;
-    return (first > second) - (first < second);
-}
-
 static void choose_taggers(Dump *dump)
 {
     const List *tables = list_tagged_tables();
     dump->taggers = palloc(sizeof(int64) * (size_t)list_length(tables));
     for (int i = 0; i < list_length(tables); i++) {
-        const TaggedTable *tagged = list_nth(tables, i);
+        const TaggerId *tagged = list_nth(tables, i);
         if (dumps_tagger_of(tagged->table))
-            dump->taggers[dump->tagger_count++] = tagged->tagger;
+            dump->taggers[dump->tagger_count++] = tagged->id;
     }
-    qsort(dump->taggers, dump->tagger_count, sizeof(int64), compare_ids);
+    qsort(dump->taggers, dump->tagger_count, sizeof(int64), compare_int64);
 }
 
 static void end_table(Dump *dump)
@@ -180,7 +177,7 @@ static bool is_dumped(const Dump *dump, HeapTuple row)
     Datum key = heap_getattr(row, 1, RelationGetDescr(dump->table), &is_null);
     if (dump->current >= DUMPED_STOPPED_TAGGERS) {
         int64 id = DatumGetInt64(key);
-        return bsearch(&id, dump->taggers, dump->tagger_count, sizeof(id), compare_ids) != NULL;
+        return bsearch(&id, dump->taggers, dump->tagger_count, sizeof(id), compare_int64) != NULL;
     }
     /* Rows that have lost their model are nobody's. */
     ModelRow model;
@@ -202,12 +199,9 @@ static Datum row_as_fields(const Dump *dump, HeapTuple row)
 
     fields[0] = CStringGetTextDatum(dumped_table_names[dump->current]);
     for (int i = 1; i < count; i++) {
-        if (nulls[i])
-            continue;
-        Oid output = InvalidOid;
-        bool is_varlena = false;
-        getTypeOutputInfo(TupleDescAttr(columns, i - 1)->atttypid, &output, &is_varlena);
-        fields[i] = CStringGetTextDatum(OidOutputFunctionCall(output, fields[i]));
+        if (!nulls[i])
+            fields[i] = CStringGetTextDatum(
+                value_to_string(TupleDescAttr(columns, i - 1)->atttypid, fields[i]));
     }
     int lower_bound = 1;
     return PointerGetDatum(construct_md_array(fields, nulls, 1, &count, &lower_bound, TEXTOID, -1,

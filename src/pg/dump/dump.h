@@ -28,12 +28,7 @@ typedef enum DumpedTable {
 
 extern const char *const dumped_table_names[DUMPED_TABLE_COUNT];
 
-typedef struct TaggedTable {
-    int64 tagger;
-    Oid table;
-} TaggedTable;
-
-/* A TaggedTable for each tagger, also a stopped one. Copies of a trigger share its id. */
+/* A TaggerId for each tagger, also a stopped one. Copies of a trigger share its id. */
 List *list_tagged_tables(void);
 
 #pragma GCC visibility pop

@@ -8,9 +8,12 @@
 
 #include "pg/cache/cache.h"
 #include "pg/catalog/access.h"
+#include "pg/catalog/change.h"
+#include "pg/catalog/schema.h"
 #include "pg/dump/dump.h"
 #include "pg/support/reference_types.h"
 #include "pg/support/statement.h"
+#include "pg/tagger/tagger.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_restore_row);
 
@@ -164,8 +167,8 @@ static void check_tagger(int64 id)
     bool is_known = false;
     const List *tables = list_tagged_tables();
     for (int i = 0; i < list_length(tables); i++) {
-        const TaggedTable *tagged = list_nth(tables, i);
-        if (tagged->tagger == id) {
+        const TaggerId *tagged = list_nth(tables, i);
+        if (tagged->id == id) {
             check_owns_table(tagged->table);
             is_known = true;
         }

@@ -8,8 +8,10 @@
 
 #include "pg/catalog/access.h"
 #include "pg/job/job.h"
+#include "pg/support/locks.h"
 #include "pg/support/values.h"
 #include "pg/train/pretrained.h"
+#include "pg/train/train.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train_async);
 PG_FUNCTION_INFO_V1(mlcseq_cancel);
@@ -30,19 +32,20 @@ Datum mlcseq_train_async(PG_FUNCTION_ARGS)
     TrainingRequest request = training_request(fcinfo);
     const char *name = request.model.name;
     /* A mistake in the options is better told now than by the job. */
-    pretrained_check(training_create(&request, NULL));
+    const Training *training = training_create(&request, NULL);
+    pretrained_check(training->trainer, training->core, training_role(&request));
 
     job_settle_abandoned(name);
     Job *job = job_insert(&request);
     if (!job) {
         /* A nightly call must not be shut out for good by a job that a restart left queued. */
         if (job_any_needs_worker())
-            (void)worker_launch(&training_worker);
+            (void)worker_launch(WORKER_TRAINING);
         ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
                 errmsg("model \"%s\" already has a job that is queued or running", name),
                 errhint("Wait for it with CALL mlc_wait('%s'), or end it with mlc_cancel.", name));
     }
-    worker_launch_at_commit(&training_worker);
+    worker_launch_at_commit(WORKER_TRAINING);
     PG_RETURN_UUID_P(&job->id);
 }
 
@@ -111,7 +114,7 @@ static bool poll_job(Wait *wait)
     double waited = progress_seconds(&wait->progress);
     JobStatus status = {.progress = {"waiting for a worker", 0, NAN}};
     if (!job_status_read(job, &status) && waited >= wait->next_launch && !RecoveryInProgress()) {
-        (void)worker_launch(&training_worker);
+        (void)worker_launch(WORKER_TRAINING);
         wait->next_launch = waited + RELAUNCH_SECONDS;
     }
     progress_relay(&wait->progress, &status.progress);

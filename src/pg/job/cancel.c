@@ -76,7 +76,7 @@ bool job_cancel(const Job *job)
     Cancel *cancel = palloc(sizeof(Cancel));
     *cancel = (Cancel){.job = {.id = cancelled->id, .status = cancelled->status},
                        .subtransaction = GetCurrentSubTransactionId(),
-                       .saved_files = checkpoint_list_files(cancelled)};
+                       .saved_files = checkpoint_list_files(&cancelled->id)};
     cancels = lappend(cancels, cancel);
     MemoryContextSwitchTo(caller_context);
     return true;

@@ -33,26 +33,26 @@ static char *directory_path(void)
     return psprintf("%s/" PG_TEMP_FILE_PREFIX ".mlcseq", DatabasePath);
 }
 
-static char *file_path(const Job *job, const char *suffix)
+static char *file_path(const pg_uuid_t *job, const char *suffix)
 {
     char hex[JOB_HEX_LENGTH + 1] = "";
-    (void)hex_encode((const char *)job->id.data, UUID_LEN, hex);
+    (void)hex_encode((const char *)job->data, UUID_LEN, hex);
     return psprintf("%s/%s.%s", directory_path(), hex, suffix);
 }
 
-CheckpointMark checkpoint_read_mark(const Job *job)
+CheckpointMark checkpoint_read_mark(const pg_uuid_t *job, int attempts)
 {
     CheckpointMark mark = {0};
     int file = OpenTransientFile(file_path(job, "mark"), O_RDONLY | PG_BINARY);
     if (file < 0)
         return mark;
     bool is_sound = read(file, &mark, sizeof(mark)) == sizeof(mark) && mark.done >= 0 &&
-                    mark.done <= 1 && mark.attempt >= 0 && mark.attempt <= job->attempts;
+                    mark.done <= 1 && mark.attempt >= 0 && mark.attempt <= attempts;
     (void)CloseTransientFile(file);
     return is_sound ? mark : (CheckpointMark){0};
 }
 
-void checkpoint_enable(const Job *job, Training *training)
+void checkpoint_enable(const pg_uuid_t *job, int attempts, Training *training)
 {
     if (settings.save_interval_ms < 0 || !mlc_trainer_is_neural(training->trainer))
         return;
@@ -70,8 +70,8 @@ void checkpoint_enable(const Job *job, Training *training)
                             settings.save_interval_ms / 1000.0);
     }
     own.mark_path = file_path(job, "mark");
-    own.attempt = job->attempts;
-    own.furthest = training->progress.done_before = checkpoint_read_mark(job).done;
+    own.attempt = attempts;
+    own.furthest = training->progress.done_before = checkpoint_read_mark(job, attempts).done;
 }
 
 static bool has_saved_work(void)
@@ -96,14 +96,13 @@ void checkpoint_note_progress(double done)
     (void)close(file);
 }
 
-static bool belongs_to_ended_job(const char *file_name)
+static bool belongs_to_ended_job(const char *file_name, bool (*is_open)(const pg_uuid_t *job))
 {
     if (strspn(file_name, "0123456789abcdef") != JOB_HEX_LENGTH)
         return false;
     pg_uuid_t id;
     (void)hex_decode(file_name, JOB_HEX_LENGTH, (char *)id.data);
-    const Job *job = job_find(&id);
-    return !job || (job->state != JOB_QUEUED && job->state != JOB_RUNNING);
+    return !is_open(&id);
 }
 
 static List *list_file_names(void)
@@ -119,7 +118,7 @@ static List *list_file_names(void)
     return names;
 }
 
-List *checkpoint_list_files(const Job *job)
+List *checkpoint_list_files(const pg_uuid_t *job)
 {
     const char *prefix = file_path(job, "");
     const List *names = list_file_names();
@@ -132,12 +131,12 @@ List *checkpoint_list_files(const Job *job)
     return paths;
 }
 
-void checkpoint_remove_ended(void)
+void checkpoint_remove_ended(bool (*is_open)(const pg_uuid_t *job))
 {
     const List *names = list_file_names();
     for (int i = 0; i < list_length(names); i++) {
         const char *name = list_nth(names, i);
-        if (belongs_to_ended_job(name))
+        if (belongs_to_ended_job(name, is_open))
             (void)unlink(psprintf("%s/%s", directory_path(), name));
     }
 }

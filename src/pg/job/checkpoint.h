@@ -5,7 +5,9 @@
 #ifndef MLC_PG_JOB_CHECKPOINT_H
 #define MLC_PG_JOB_CHECKPOINT_H
 
-#include "pg/job/job.h"
+#include "utils/uuid.h"
+
+#include "pg/train/train.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -15,19 +17,19 @@ typedef struct CheckpointMark {
     int64 attempt;
 } CheckpointMark;
 
-CheckpointMark checkpoint_read_mark(const Job *job);
+CheckpointMark checkpoint_read_mark(const pg_uuid_t *job, int attempts);
 
 /* For the worker: has the training save its work, and go on from what was saved. */
-void checkpoint_enable(const Job *job, Training *training);
+void checkpoint_enable(const pg_uuid_t *job, int attempts, Training *training);
 
 /* For the worker, while training threads run. It is quick, and raises no error. */
 void checkpoint_note_progress(double done);
 
 /* The paths of a job's files. */
-List *checkpoint_list_files(const Job *job);
+List *checkpoint_list_files(const pg_uuid_t *job);
 
 /* Removes the files of this database's jobs that are not open. The transaction must end no job. */
-void checkpoint_remove_ended(void);
+void checkpoint_remove_ended(bool (*is_open)(const pg_uuid_t *job));
 
 #pragma GCC visibility pop
 

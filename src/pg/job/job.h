@@ -8,7 +8,8 @@
 #include "storage/dsm.h"
 #include "utils/uuid.h"
 
-#include "pg/train/train.h"
+#include "pg/support/progress.h"
+#include "pg/train/request.h"
 #include "pg/worker/worker.h"
 
 #pragma GCC visibility push(hidden)
@@ -102,7 +103,7 @@ bool job_status_read(const Job *job, JobStatus *status);
 
 /* The worker: training_worker.c. */
 
-extern const WorkerKind training_worker;
+extern const WorkerHandler training_worker;
 
 #pragma GCC visibility pop
 

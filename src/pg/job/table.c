@@ -4,7 +4,7 @@
 
 #include "access/xlog.h"
 
-#include "pg/catalog/access.h"
+#include "pg/catalog/schema.h"
 #include "pg/job/checkpoint.h"
 #include "pg/job/job.h"
 #include "pg/support/settings.h"
@@ -118,16 +118,9 @@ static Job *query_job(const char *sql, Parameters *parameters)
     return jobs ? linitial(jobs) : NULL;
 }
 
-static Parameters id_key(const pg_uuid_t *id)
-{
-    Parameters parameters = {0};
-    add_parameter(&parameters, UUIDOID, PointerGetDatum(id));
-    return parameters;
-}
-
 static Parameters attempt_key(const Job *job)
 {
-    Parameters parameters = id_key(&job->id);
+    Parameters parameters = first_parameter(UUIDOID, PointerGetDatum(&job->id));
     add_parameter(&parameters, INT4OID, Int32GetDatum(job->attempts));
     return parameters;
 }
@@ -159,7 +152,7 @@ Job *job_insert(const TrainingRequest *request)
 
 Job *job_find(const pg_uuid_t *id)
 {
-    Parameters key = id_key(id);
+    Parameters key = first_parameter(UUIDOID, PointerGetDatum(id));
     return query_job(SELECT_JOBS " WHERE job = $1", &key);
 }
 
@@ -187,7 +180,7 @@ bool job_is_abandoned(const Job *job)
 
 bool job_has_attempts_left(const Job *job)
 {
-    return job->attempts - checkpoint_read_mark(job).attempt < MAX_JOB_ATTEMPTS;
+    return job->attempts - checkpoint_read_mark(&job->id, job->attempts).attempt < MAX_JOB_ATTEMPTS;
 }
 
 bool job_any_needs_worker(void)
@@ -235,8 +228,7 @@ void job_settle_abandoned(const char *name)
 /* It waits for a locked row: if a cancel of it rolled back, nothing would start another worker. */
 Job *job_claim(dsm_handle status)
 {
-    Parameters parameters = {0};
-    add_parameter(&parameters, INT8OID, Int64GetDatum(status));
+    Parameters parameters = first_parameter(INT8OID, Int64GetDatum(status));
     return query_job("UPDATE mlcseq.jobs"
                      " SET state = 'running', attempts = attempts + 1, status_segment = $1"
                      " WHERE job = (SELECT job FROM mlcseq.jobs WHERE state = 'queued'"
@@ -272,7 +264,7 @@ void job_mark_stopped(const Job *job, const JobError *error)
 
 bool job_lock(const Job *job, bool waits)
 {
-    Parameters key = id_key(&job->id);
+    Parameters key = first_parameter(UUIDOID, PointerGetDatum(&job->id));
     const char *sql = waits ? SELECT_JOBS " WHERE job = $1 FOR UPDATE"
                             : SELECT_JOBS " WHERE job = $1 FOR UPDATE SKIP LOCKED";
     return query_job(sql, &key) != NULL || !job_find(&job->id);
@@ -280,7 +272,7 @@ bool job_lock(const Job *job, bool waits)
 
 Job *job_mark_cancelled(const Job *job)
 {
-    Parameters key = id_key(&job->id);
+    Parameters key = first_parameter(UUIDOID, PointerGetDatum(&job->id));
     return query_job("UPDATE mlcseq.jobs SET state = 'cancelled', " END_NOW
                      " WHERE job = $1 AND " IS_OPEN " RETURNING " COLUMNS,
                      &key);

@@ -4,13 +4,15 @@
  */
 #include "pg/support/server.h"
 
+#include "access/genam.h"
 #include "pgstat.h"
 #include "storage/pmsignal.h"
 #include "utils/guc.h"
 
-#include "pg/catalog/access.h"
+#include "pg/catalog/direct_table.h"
 #include "pg/job/checkpoint.h"
 #include "pg/job/job.h"
+#include "pg/support/role.h"
 
 /* What a step allocates has to outlive its transaction. */
 static MemoryContext job_context;
@@ -28,6 +30,12 @@ static void commit_step(void)
     MemoryContextSwitchTo(job_context);
 }
 
+static bool is_open(const pg_uuid_t *id)
+{
+    const Job *job = job_find(id);
+    return job && (job->state == JOB_QUEUED || job->state == JOB_RUNNING);
+}
+
 static Job *claim_job(void)
 {
     begin_step();
@@ -35,13 +43,13 @@ static Job *claim_job(void)
     commit_step();
 
     begin_step();
-    checkpoint_remove_ended();
+    checkpoint_remove_ended(is_open);
     Job *job = job_claim(job_status_create());
     if (job) {
         job_status_assign(&job->id);
         /* Several may have been submitted in one transaction, with one launch. */
         if (job_any_needs_worker())
-            worker_launch_at_commit(&training_worker);
+            worker_launch_at_commit(WORKER_TRAINING);
     }
     commit_step();
     return job;
@@ -159,7 +167,7 @@ static void run_job(Job *job)
     PG_TRY();
     {
         Training *training = read_rows(job);
-        checkpoint_enable(job, training);
+        checkpoint_enable(&job->id, job->attempts, training);
         training_fit(training);
         publish(job, training);
     }
@@ -182,16 +190,34 @@ static void work(void)
     run_job(job);
 
     begin_step();
-    checkpoint_remove_ended();
+    checkpoint_remove_ended(is_open);
     bool has_more = job_any_needs_worker();
     commit_step();
     if (has_more)
         worker_hand_over();
 }
 
-const WorkerKind training_worker = {
+static bool has_open_job(Oid jobs)
+{
+    AttrNumber column = get_attnum(jobs, "state");
+    Relation table = table_open(jobs, NoLock);
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
+    bool found = false;
+    for (HeapTuple row; !found && column > 0 && (row = systable_getnext(scan));) {
+        const char *state = TextDatumGetCString(direct_table_value(table, row, column));
+        found = strcmp(state, job_state_name(JOB_QUEUED)) == 0 ||
+                strcmp(state, job_state_name(JOB_RUNNING)) == 0;
+    }
+    systable_endscan(scan);
+    table_close(table, NoLock);
+    return found;
+}
+
+const WorkerHandler training_worker = {
     .name = "training",
     .runs_long = true,
     .has_work = job_any_needs_worker,
     .work = work,
+    .queue_table = "jobs",
+    .queue_has_work = has_open_job,
 };

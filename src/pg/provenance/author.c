@@ -4,18 +4,6 @@
 #include "pg/provenance/legacy.h"
 #include "pg/provenance/orphans.h"
 
-TaggedTable *tagged_table_create(const Tagger *tagger, Relation table)
-{
-    TaggedTable *tagged = palloc0(sizeof(TaggedTable));
-    tagged->context = CurrentMemoryContext;
-    tagged->row_tagger = row_tagger_create(tagger, table);
-    Oid root = tagged->row_tagger->root;
-    tagged->key = row_key_find(root, table);
-    tagged->fingerprinter = fingerprinter_create(tagger, root, table, tagged->key);
-    tagged->provenance = provenance_locate(tagger->id, root, RelationGetRelid(table));
-    return tagged;
-}
-
 static bool is_legacy_prediction(TaggedTable *table, TupleTableSlot *row)
 {
     if (!table->knows_legacy_versions) {

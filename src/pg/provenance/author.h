@@ -7,16 +7,9 @@
 #ifndef MLC_PG_PROVENANCE_AUTHOR_H
 #define MLC_PG_PROVENANCE_AUTHOR_H
 
-#include "pg/provenance/provenance.h"
-#include "pg/tagger/row_tagger.h"
+#include "pg/provenance/tagged_table.h"
 
 #pragma GCC visibility push(hidden)
-
-typedef enum Author {
-    AUTHOR_NONE,
-    AUTHOR_TAGGER,
-    AUTHOR_PERSON
-} Author;
 
 typedef struct Authorship {
     Author author;
@@ -24,27 +17,6 @@ typedef struct Authorship {
     bool is_recorded; /* under the row's present fingerprint */
     bool is_legacy;   /* found out by predicting, as legacy.h describes */
 } Authorship;
-
-/* A table or a partition, as one tagger sees it. Like RowTagger, it holds nothing open. */
-typedef struct TaggedTable {
-    RowTagger *row_tagger;
-    const RowKey *key; /* or NULL */
-    const Fingerprinter *fingerprinter;
-    Provenance provenance;
-
-    List *legacy_versions;
-    bool knows_legacy_versions;
-    struct Orphans *orphans; /* of a stopped tagger, once a row has lacked a record */
-    MemoryContext context;
-} TaggedTable;
-
-/* It lives in the current memory context. */
-TaggedTable *tagged_table_create(const Tagger *tagger, Relation table);
-
-static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *row)
-{
-    return row_value(row, table->row_tagger->tags.number);
-}
 
 /* snapshot is the one that the row was read under, or SnapshotSelf if the row is locked. */
 Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);

@@ -17,9 +17,11 @@
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
 #include "pg/provenance/author.h"
-#include "pg/provenance/mask.h"
+#include "pg/provenance/mask_condition.h"
+#include "pg/support/statement.h"
+#include "pg/support/table.h"
+#include "pg/tagger/arguments.h"
 #include "pg/tagger/stopped.h"
-#include "pg/trigger/install.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_is_auto);
 PG_FUNCTION_INFO_V1(mlcseq_confirm);

@@ -6,6 +6,7 @@
 #include "catalog/pg_class.h"
 
 #include "pg/provenance/detached.h"
+#include "pg/support/table.h"
 
 struct Detached {
     AttrMap *columns;

@@ -9,7 +9,6 @@
 #include "base/hash.h"
 #include "pg/provenance/fingerprint.h"
 #include "pg/support/column.h"
-#include "pg/support/values.h"
 
 /* How a value is hashed. The numbers go into key_layout, so they are stored. */
 typedef enum Form {

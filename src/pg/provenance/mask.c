@@ -12,8 +12,6 @@
 /* What EXISTS reads of its query's output. */
 #define NO_COLUMN (-1)
 
-static bool has_hidden_rows;
-
 /* A condition for a query's WHERE. They are added last, so that none is taken for the user's. */
 typedef struct Filter {
     Query *query;
@@ -58,40 +56,6 @@ static Scope *scope_above(Scope *scope, Index levels)
     while (levels-- > 0)
         scope = scope->outer;
     return scope;
-}
-
-static bool is_mask_call(const Node *node)
-{
-    return node && IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == MASK_CALL_FORM;
-}
-
-/* CASE WHEN test THEN NULL ELSE column END */
-static Node *null_if(Expr *test, Var *column)
-{
-    CaseWhen *when = makeNode(CaseWhen);
-    when->expr = test;
-    when->result = (Expr *)makeNullConst(column->vartype, column->vartypmod, column->varcollid);
-    when->location = -1;
-
-    CaseExpr *choice = makeNode(CaseExpr);
-    choice->casetype = column->vartype;
-    choice->casecollid = column->varcollid;
-    choice->args = list_make1(when);
-    choice->defresult = (Expr *)column;
-    choice->location = -1;
-    return (Node *)choice;
-}
-
-/* Whether null_if made it. Calls such as "overlaps" have that form too, so the name decides. */
-static bool is_masked(const Node *node)
-{
-    if (!IsA(node, CaseExpr))
-        return false;
-    const Node *test = (Node *)linitial_node(CaseWhen, ((const CaseExpr *)node)->args)->expr;
-    if (is_orclause(test))
-        test = linitial(((const BoolExpr *)test)->args);
-    return is_mask_call(test) && strncmp(get_func_name(((const FuncExpr *)test)->funcid),
-                                         "lacks_labels", strlen("lacks_labels")) == 0;
 }
 
 /* Whether source is under node. If so, joins gains the outer joins that can make it NULL. */
@@ -469,7 +433,7 @@ static bool follow_output(Query *query, AttrNumber column, Use use, Scope *outer
 
 void mask_auto_tags(Query *query, AttrNumber labels)
 {
-    has_hidden_rows = false;
+    mask_forget_hidden_rows();
     Statement statement = {0};
     (void)follow_output(query, labels, (Use){.is_plain = true}, &(Scope){.statement = &statement});
     for (int i = 0; i < list_length(statement.filters); i++) {
@@ -477,22 +441,4 @@ void mask_auto_tags(Query *query, AttrNumber labels)
         FromExpr *from = filter->query->jointree;
         from->quals = make_and_qual(from->quals, filter->condition);
     }
-}
-
-bool mask_made_call(const FmgrInfo *function)
-{
-    return is_mask_call(function->fn_expr);
-}
-
-void mask_note_hidden_row(void)
-{
-    has_hidden_rows = true;
-}
-
-void mask_report_hidden_rows(void)
-{
-    if (has_hidden_rows)
-        ereport(NOTICE, errmsg("tags that a tagger wrote count as no labels"),
-                errhint("mlc_confirm makes a row's tags a person's."), errhidecontext(true));
-    has_hidden_rows = false;
 }

@@ -17,13 +17,6 @@
 /* query has been rewritten. labels is the number of a column of its result. */
 void mask_auto_tags(Query *query, AttrNumber labels);
 
-/* Once the query has run: says so, if it met any tags of a tagger's. */
-void mask_report_hidden_rows(void);
-
-/* For mlcseq_internal.lacks_labels: whether the call is one that mask_auto_tags put there. */
-bool mask_made_call(const FmgrInfo *function);
-void mask_note_hidden_row(void);
-
 #pragma GCC visibility pop
 
 #endif

@@ -8,13 +8,73 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
-#include "pg/catalog/access.h"
+#include "pg/catalog/schema.h"
 #include "pg/provenance/author.h"
-#include "pg/provenance/mask.h"
 #include "pg/provenance/mask_condition.h"
 #include "pg/tagger/stopped.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_lacks_labels_at);
+
+/* No call that is written in SQL has this form, so it can vouch for a row read through a view. */
+#define MASK_CALL_FORM COERCE_SQL_SYNTAX
+
+static bool has_hidden_rows;
+
+static bool is_mask_call(const Node *node)
+{
+    return node && IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == MASK_CALL_FORM;
+}
+
+Node *null_if(Expr *test, Var *column)
+{
+    CaseWhen *when = makeNode(CaseWhen);
+    when->expr = test;
+    when->result = (Expr *)makeNullConst(column->vartype, column->vartypmod, column->varcollid);
+    when->location = -1;
+
+    CaseExpr *choice = makeNode(CaseExpr);
+    choice->casetype = column->vartype;
+    choice->casecollid = column->varcollid;
+    choice->args = list_make1(when);
+    choice->defresult = (Expr *)column;
+    choice->location = -1;
+    return (Node *)choice;
+}
+
+/* Calls such as "overlaps" have that form too, so the name decides. */
+bool is_masked(const Node *node)
+{
+    if (!IsA(node, CaseExpr))
+        return false;
+    const Node *test = (Node *)linitial_node(CaseWhen, ((const CaseExpr *)node)->args)->expr;
+    if (is_orclause(test))
+        test = linitial(((const BoolExpr *)test)->args);
+    return is_mask_call(test) && strncmp(get_func_name(((const FuncExpr *)test)->funcid),
+                                         "lacks_labels", strlen("lacks_labels")) == 0;
+}
+
+bool mask_made_call(const FmgrInfo *function)
+{
+    return is_mask_call(function->fn_expr);
+}
+
+void mask_forget_hidden_rows(void)
+{
+    has_hidden_rows = false;
+}
+
+void mask_note_hidden_row(void)
+{
+    has_hidden_rows = true;
+}
+
+void mask_report_hidden_rows(void)
+{
+    if (has_hidden_rows)
+        ereport(NOTICE, errmsg("tags that a tagger wrote count as no labels"),
+                errhint("mlc_confirm makes a row's tags a person's."), errhidecontext(true));
+    has_hidden_rows = false;
+}
 
 static Oid internal_function(const char *name, const Oid *arguments, int count)
 {

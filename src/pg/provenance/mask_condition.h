@@ -1,4 +1,4 @@
-/* The condition that tag_mask.h puts into a query: whether a row's tags are not a person's. */
+/* The conditions that mask.h puts into a query: whether a row's tags are not a person's. */
 #ifndef MLC_PG_PROVENANCE_MASK_CONDITION_H
 #define MLC_PG_PROVENANCE_MASK_CONDITION_H
 
@@ -6,11 +6,22 @@
 
 #pragma GCC visibility push(hidden)
 
-/* No call that is written in SQL has this form, so it can vouch for a row read through a view. */
-#define MASK_CALL_FORM COERCE_SQL_SYNTAX
-
 /* NULL if no tagger has filled the column, in the table or in a child that is read with it. */
 Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column);
+
+/* CASE WHEN test THEN NULL ELSE column END */
+Node *null_if(Expr *test, Var *column);
+
+/* Whether null_if made it, from a test of the kind above. */
+bool is_masked(const Node *node);
+
+/* For mlcseq_internal.lacks_labels: whether the call is part of such a test. */
+bool mask_made_call(const FmgrInfo *function);
+
+/* Before a query, for each row of a tagger's that it meets, and after it, for a notice if any. */
+void mask_forget_hidden_rows(void);
+void mask_note_hidden_row(void);
+void mask_report_hidden_rows(void);
 
 #pragma GCC visibility pop
 

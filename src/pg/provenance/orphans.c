@@ -4,6 +4,7 @@
 #include "utils/hsearch.h"
 
 #include "pg/provenance/orphans.h"
+#include "pg/support/table.h"
 #include "pg/tagger/stopped.h"
 
 /* A part that is 0 stands for any. */

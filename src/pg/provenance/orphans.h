@@ -8,7 +8,7 @@
 #ifndef MLC_PG_PROVENANCE_ORPHANS_H
 #define MLC_PG_PROVENANCE_ORPHANS_H
 
-#include "pg/provenance/author.h"
+#include "pg/provenance/tagged_table.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -9,6 +9,7 @@
 #include "pg/catalog/citus.h"
 #include "pg/catalog/direct_table.h"
 #include "pg/provenance/provenance.h"
+#include "pg/support/table.h"
 
 enum {
     COLUMN_TAGGER = 1,

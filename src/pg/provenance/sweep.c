@@ -10,15 +10,12 @@
 #include "utils/queryenvironment.h"
 #include "utils/tuplestore.h"
 
-#include "pg/batch/queue.h"
-#include "pg/batch/tagging_worker.h"
-#include "pg/catalog/citus.h"
-#include "pg/catalog/direct_table.h"
-#include "pg/provenance/author.h"
+#include "pg/catalog/schema.h"
 #include "pg/provenance/detached.h"
 #include "pg/provenance/sweep.h"
+#include "pg/provenance/tagged_table.h"
 #include "pg/support/locks.h"
-#include "pg/tagger/stopped.h"
+#include "pg/support/table.h"
 #include "pg/worker/worker.h"
 
 /* The fewest records between two sweeps, on average. */
@@ -199,9 +196,7 @@ static void delete_surplus(const Provenance *provenance, const LiveRows *live, i
     Caller outer = become_restricted(table_owner(provenance->table));
     set_until_restored("jit", "off");
     register_live_rows(live);
-    const char *schema = get_namespace_name(get_rel_namespace(provenance->table));
-    const char *sql = psprintf(SELECT_SURPLUS,
-                               quote_qualified_identifier(schema, get_rel_name(provenance->table)));
+    const char *sql = psprintf(SELECT_SURPLUS, qualified_name(provenance->table));
     Oid types[] = {INT8OID, INT4OID};
     Datum values[] = {Int64GetDatum(provenance->tagger), Int32GetDatum(layout)};
     Portal cursor = SPI_cursor_open_with_args(NULL, sql, lengthof(types), types, values, NULL, true,
@@ -233,9 +228,7 @@ static LiveRows no_live_rows(void)
 
 void sweep_provenance(const Tagger *tagger, bool waits)
 {
-    Relation relation = table_open(tagger->table, NoLock);
-    TaggedTable *table = tagged_table_create(tagger, relation);
-    table_close(relation, NoLock);
+    TaggedTable *table = tagged_table_open(tagger);
     const Provenance *provenance = &table->provenance;
     LOCKTAG only_one = lock_tag(MyDatabaseId, LOCK_KIND_TAG_SWEEP, tagger->id ^ provenance->table);
     if (!OidIsValid(provenance->table) ||
@@ -318,69 +311,4 @@ void mlcseq_sweep_main(Datum database)
     PopActiveSnapshot();
     CommitTransactionCommand();
     pgstat_report_stat(true);
-}
-
-static bool lists_id(const List *taggers, int64 id)
-{
-    for (int i = 0; i < list_length(taggers); i++) {
-        const TaggerId *tagger = list_nth(taggers, i);
-        if (tagger->id == id && OidIsValid(tagger->table))
-            return true;
-    }
-    return false;
-}
-
-/* ids are those that the table had before the taggers were listed. */
-static void delete_rows_of_others(const char *table, const int64 *ids, int count,
-                                  const List *taggers)
-{
-    const char *sql = psprintf("DELETE FROM mlcseq.%1$s WHERE ctid = ANY (ARRAY(SELECT ctid"
-                               " FROM mlcseq.%1$s WHERE tagger = $1 FOR UPDATE SKIP LOCKED))",
-                               table);
-    for (int i = 0; i < count; i++) {
-        Parameters key = {0};
-        add_parameter(&key, INT8OID, Int64GetDatum(ids[i]));
-        if (!lists_id(taggers, ids[i]))
-            (void)execute_alone(sql, &key);
-    }
-}
-
-static void drop_distributed_provenance(const List *taggers)
-{
-    List *names = NIL;
-    for (int i = 0; i < list_length(taggers); i++) {
-        const TaggerId *tagger = list_nth(taggers, i);
-        if (OidIsValid(tagger->table))
-            names = lappend(names, provenance_table_name(tagger->id));
-    }
-    citus_drop_other_provenance(names);
-}
-
-void sweep_dropped_taggers(void)
-{
-    int queued_count = 0, recorded_count = 0;
-    const int64 *queued = indexed_tagger_ids(direct_table_require("tag_queue"), &queued_count);
-    const int64 *recorded =
-        indexed_tagger_ids(direct_table_require("tag_provenance"), &recorded_count);
-
-    /* Another transaction may be stopping or restarting one, which then shows in either list. */
-    List *stopped = list_stopped_tagger_ids();
-    InvalidateCatalogSnapshot();
-    const List *running = list_tagger_ids();
-    stopped = list_concat(stopped, list_stopped_tagger_ids());
-
-    const List *all = list_concat_copy(running, stopped);
-    delete_rows_of_others("tag_queue", queued, queued_count, all);
-    delete_rows_of_others("tag_provenance", recorded, recorded_count, all);
-    for (int i = 0; i < queued_count; i++) {
-        if (lists_id(running, queued[i]) && tag_queue_has_backlog(queued[i]))
-            worker_launch_at_commit(&tagging_worker);
-    }
-    for (int i = 0; i < list_length(stopped); i++) {
-        const TaggerId *tagger = list_nth(stopped, i);
-        if (!OidIsValid(tagger->table))
-            forget_stopped_tagger(tagger->id);
-    }
-    if (citus_is_installed())
-        drop_distributed_provenance(all);
 }

@@ -1,5 +1,5 @@
 /*
- * Removes what taggers have stored about rows and tables that are gone.
+ * Removes the records of rows that are gone.
  *
  * No trigger sees every way in which a row can go, such as TRUNCATE or a dropped partition. So the
  * provenance is compared with the table instead: by every backfill, and by a background worker once
@@ -21,13 +21,6 @@ void sweep_provenance(const Tagger *tagger, bool waits);
 
 /* For each record that a trigger writes for a row of table. */
 void sweep_now_and_then(const RowTagger *row_tagger, Relation table);
-
-/*
- * Deletes the rows of taggers that have been dropped. No worker may do this: a restore loads them
- * before it creates the triggers. A stopped tagger keeps its queue, and this wakes the worker for
- * one that has been installed again.
- */
-void sweep_dropped_taggers(void);
 
 #pragma GCC visibility pop
 

@@ -4,6 +4,8 @@
 
 #include "storage/lock.h"
 
+#pragma GCC visibility push(hidden)
+
 /* The last field of the tag. SQL can take only those with 1 or 2 there. */
 typedef enum LockKind {
     LOCK_KIND_MODEL = 0x6d60,
@@ -26,5 +28,13 @@ static inline LOCKTAG lock_tag(Oid database, LockKind kind, uint64 key)
     SET_LOCKTAG_ADVISORY(tag, database, (uint32)(key >> 32), (uint32)key, (uint16)kind);
     return tag;
 }
+
+/* For a lock on a model's name, or on the whole database if that is NULL. */
+void lock_until_transaction_ends(LockKind kind, const char *name, LOCKMODE mode);
+
+/* Sleeps until the latch is set or the time is up, and serves interrupts. */
+void nap(long milliseconds);
+
+#pragma GCC visibility pop
 
 #endif

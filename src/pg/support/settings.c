@@ -4,7 +4,6 @@
 
 #include "utils/guc_tables.h"
 
-#include "pg/cache/resolve.h"
 #include "pg/support/settings.h"
 
 #define DEFAULT_TRAINING_MEMORY_KB (2 * 1024 * 1024)
@@ -29,11 +28,6 @@
 #endif
 
 Settings settings;
-
-static void assign_model(const char *value, void *extra)
-{
-    resolve_forget();
-}
 
 struct config_generic **server_settings(int *count)
 {
@@ -91,11 +85,12 @@ static void define_server_settings(void)
         DEFAULT_SAVE_INTERVAL_MS, -1, INT_MAX, PGC_SIGHUP, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 }
 
-void settings_define(void)
+void settings_define(GucStringAssignHook on_model_change)
 {
     DefineCustomStringVariable("mlcseq.model", "Sets the model for calls that name none.",
                                "An empty string selects the database's default model.",
-                               &settings.model, "", PGC_USERSET, FLAGS, NULL, assign_model, NULL);
+                               &settings.model, "", PGC_USERSET, FLAGS, NULL, on_model_change,
+                               NULL);
     define_limit("mlcseq.max_training_memory",
                  "Sets the most memory that one training run may use.",
                  &settings.max_training_memory_kb, DEFAULT_TRAINING_MEMORY_KB,

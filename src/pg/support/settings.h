@@ -2,6 +2,8 @@
 #ifndef MLC_PG_SUPPORT_SETTINGS_H
 #define MLC_PG_SUPPORT_SETTINGS_H
 
+#include "utils/guc.h"
+
 #pragma GCC visibility push(hidden)
 
 typedef struct Settings {
@@ -18,7 +20,8 @@ typedef struct Settings {
 
 extern Settings settings;
 
-void settings_define(void);
+/* The hook is called whenever mlcseq.model is set. */
+void settings_define(GucStringAssignHook on_model_change);
 
 /* Every setting that this process knows, not only those above. */
 struct config_generic **server_settings(int *count);

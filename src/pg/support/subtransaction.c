@@ -40,14 +40,3 @@ ErrorData *try_in_subtransaction(void (*action)(void *state), void *state)
         ReThrowError(error);
     return error;
 }
-
-void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
-{
-    if (++*failures > MAX_ROW_WARNINGS)
-        return;
-    const char *name = get_rel_name(table);
-    ereport(WARNING, errcode(error->sqlerrcode),
-            errmsg("could not tag a row of \"%s\": %s", name, error->message),
-            *failures == MAX_ROW_WARNINGS ? errdetail("Further rows fail without a warning.") : 0,
-            error->hint ? errhint("%s", error->hint) : 0);
-}

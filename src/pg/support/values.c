@@ -4,6 +4,7 @@
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "utils/jsonb.h"
+#include "utils/tuplestore.h"
 
 #include "pg/support/values.h"
 #include "text/visible.h"
@@ -215,4 +216,29 @@ Datum oid_array(const List *oids, Oid element_type)
         elements[i] = ObjectIdGetDatum(list_nth_oid(oids, i));
     return PointerGetDatum(construct_array(elements, list_length(oids), element_type, sizeof(Oid),
                                            true, TYPALIGN_INT));
+}
+
+void add_result_row(const ReturnSetInfo *result, Datum *values, bool *nulls, int count)
+{
+    if (result->setDesc->natts != count)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the library mlcseq gives %d columns, but the function has %d", count,
+                       result->setDesc->natts),
+                errhint("After an upgrade, reconnect, or restart the server if the library is "
+                        "preloaded. Then run ALTER EXTENSION mlcseq UPDATE."));
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+char *value_to_string(Oid type, Datum value)
+{
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type, &function, &is_varlena);
+    return OidOutputFunctionCall(function, value);
+}
+
+int compare_int64(const void *a, const void *b)
+{
+    int64 first = *(const int64 *)a, second = *(const int64 *)b;
+    return (first > second) - (first < second);
 }

@@ -40,6 +40,15 @@ struct varlena *optional_jsonb_argument(FunctionCallInfo fcinfo, int position);
 /* An array of a type that is stored as an OID is. */
 Datum oid_array(const List *oids, Oid element_type);
 
+/* Refuses a result of another width, as when this library is older than the extension's SQL. */
+void add_result_row(const ReturnSetInfo *result, Datum *values, bool *nulls, int count);
+
+/* By the type's output function, in the database's encoding. */
+char *value_to_string(Oid type, Datum value);
+
+/* For qsort and bsearch. */
+int compare_int64(const void *a, const void *b);
+
 #pragma GCC visibility pop
 
 #endif

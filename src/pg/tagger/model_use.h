@@ -1,4 +1,4 @@
-/* What the rest of the extension needs from tagging. docs/tagging.md describes the behaviour. */
+/* Keeps a model from being dropped while a tagger uses it. */
 #ifndef MLC_PG_TAGGER_MODEL_USE_H
 #define MLC_PG_TAGGER_MODEL_USE_H
 
@@ -6,10 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-void tagging_init(void);
-
-/* Fails if a tagger uses the locked model, or the one version that is given, and has the right to.
- */
+/* Fails if a tagger uses the locked model, or the version that is given, and has the right to. */
 void check_no_tagger_uses(const ModelReference *model);
 
 /* Makes that check wait until this transaction, which is adding a tagger, has ended. */

@@ -11,7 +11,9 @@
 #include "utils/guc.h"
 #include "utils/typcache.h"
 
-#include "pg/support/statement.h"
+#include "pg/support/role.h"
+#include "pg/support/table.h"
+#include "pg/support/values.h"
 #include "pg/tagger/row_key.h"
 
 static bool is_btree(Oid index)
@@ -77,15 +79,12 @@ static bool prints_alike_everywhere(Oid type)
 /* Another session reads the text. */
 static char *print_value(Oid type, Datum value)
 {
-    Oid function = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(type, &function, &is_varlena);
     if (prints_alike_everywhere(type))
-        return OidOutputFunctionCall(function, value);
+        return value_to_string(type, value);
 
     int settings_level = begin_exact_printing();
     set_until_restored("search_path", "pg_catalog, pg_temp");
-    char *printed = OidOutputFunctionCall(function, value);
+    char *printed = value_to_string(type, value);
     AtEOXact_GUC(true, settings_level);
     return printed;
 }
@@ -184,14 +183,7 @@ bool row_key_fetch(const RowKey *key, Relation table, const Datum *values, Snaps
     ScanKeyData keys[INDEX_MAX_KEYS];
     Relation index = index_open(key->index, AccessShareLock);
     fill_scan_keys(key, index, values, keys);
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(table, index, snapshot, NULL, key->count, 0);
-#else
-    IndexScanDesc scan = index_beginscan(table, index, snapshot, key->count, 0);
-#endif
-    index_rescan(scan, keys, key->count, NULL, 0);
-    bool found = index_getnext_slot(scan, ForwardScanDirection, row);
-    index_endscan(scan);
+    bool found = fetch_by_keys(table, index, keys, key->count, snapshot, row);
     index_close(index, NoLock);
     return found;
 }

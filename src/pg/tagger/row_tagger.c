@@ -6,8 +6,12 @@
 
 #include "base/hash.h"
 #include "pg/catalog/access.h"
+#include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/row_tagger.h"
+
+/* A million bad rows should not send a million warnings. */
+#define MAX_ROW_WARNINGS 10
 
 static Column *text_column(const FormData_pg_attribute *attribute)
 {
@@ -88,16 +92,6 @@ void row_tagger_open_model(RowTagger *row_tagger)
     StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
     restore_caller(&caller);
     core_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
-}
-
-bool role_may_use_model(Oid role, const char *name)
-{
-    ModelRow row;
-    Caller caller = become_restricted(role);
-    bool may = catalog_find_model(name, GetActiveSnapshot(), &row) &&
-               may_use(name, &row, GetActiveSnapshot());
-    restore_caller(&caller);
-    return may;
 }
 
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
@@ -216,4 +210,15 @@ bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
     const MlcText *labels = row_tagger_labels_of(row_tagger, text, &count);
     *tags = tag_column_value(&row_tagger->tags, labels, count);
     return true;
+}
+
+void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+{
+    if (++*failures > MAX_ROW_WARNINGS)
+        return;
+    const char *name = get_rel_name(table);
+    ereport(WARNING, errcode(error->sqlerrcode),
+            errmsg("could not tag a row of \"%s\": %s", name, error->message),
+            *failures == MAX_ROW_WARNINGS ? errdetail("Further rows fail without a warning.") : 0,
+            error->hint ? errhint("%s", error->hint) : 0);
 }

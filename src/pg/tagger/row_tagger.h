@@ -6,7 +6,7 @@
 
 #include "pg/cache/open_model.h"
 #include "pg/support/column.h"
-#include "pg/support/statement.h"
+#include "pg/support/role.h"
 #include "pg/tagger/options.h"
 #include "pg/tagger/tag_column.h"
 
@@ -43,9 +43,6 @@ void row_tagger_open_model(RowTagger *row_tagger);
 /* Uses that version. False, with the error in core, if the options do not fit it. */
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored);
 
-/* Under the active snapshot. False if there is no such model. */
-bool role_may_use_model(Oid role, const char *name);
-
 /* For a partition: it uses the version that its parent has opened. */
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
 
@@ -70,6 +67,9 @@ static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
     value.value = slot_getattr(row, column, &value.isnull);
     return value;
 }
+
+/* Counts a row that was not tagged in failures, and warns of the first few. */
+void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures);
 
 #pragma GCC visibility pop
 

@@ -4,6 +4,7 @@
 
 #include "pg/catalog/citus.h"
 #include "pg/catalog/direct_table.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/column.h"
 #include "pg/support/reference_types.h"
 #include "pg/support/statement.h"
@@ -24,16 +25,9 @@ typedef struct StoppedTagger {
     ArrayType *text_columns;
 } StoppedTagger;
 
-static Parameters id_key(int64 id)
-{
-    Parameters parameters = {0};
-    add_parameter(&parameters, INT8OID, Int64GetDatum(id));
-    return parameters;
-}
-
 void forget_stopped_tagger(int64 id)
 {
-    Parameters key = id_key(id);
+    Parameters key = first_parameter(INT8OID, Int64GetDatum(id));
     (void)execute_alone("DELETE FROM mlcseq.stopped_taggers WHERE tagger = $1", &key);
 }
 
@@ -47,7 +41,7 @@ void remember_stopped_tagger(const Tagger *tagger)
                                               FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 
     forget_stopped_tagger(tagger->id);
-    Parameters parameters = id_key(tagger->id);
+    Parameters parameters = first_parameter(INT8OID, Int64GetDatum(tagger->id));
     add_parameter(&parameters, type, table_column_datum(tagger->table, tagger->tag_column));
     add_parameter(&parameters, get_array_type(type), PointerGetDatum(text_columns));
     (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3)", &parameters);

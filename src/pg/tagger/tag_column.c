@@ -6,10 +6,10 @@
 #include "utils/jsonb.h"
 
 #include "base/hash.h"
-#include "pg/support/statement.h"
+#include "pg/support/role.h"
+#include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/tag_column.h"
-#include "pg/tagger/tagger.h"
 
 static bool is_not_null_domain(Oid type)
 {
@@ -213,10 +213,7 @@ Datum tag_column_value(TagColumn *column, const MlcText *labels, size_t count)
 
 char *tag_column_print(const TagColumn *column, Datum value)
 {
-    Oid function = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(column->type, &function, &is_varlena);
-    return OidOutputFunctionCall(function, value);
+    return value_to_string(column->type, value);
 }
 
 int64 tag_column_hash(const TagColumn *column, NullableDatum value)

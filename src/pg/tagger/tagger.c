@@ -4,7 +4,6 @@
 #include "access/genam.h"
 #include "access/stratnum.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/defrem.h"
@@ -16,8 +15,8 @@
 #include "utils/guc.h"
 
 #include "pg/catalog/citus.h"
-#include "pg/support/statement.h"
-#include "pg/support/values.h"
+#include "pg/support/role.h"
+#include "pg/support/table.h"
 #include "pg/tagger/tagger.h"
 
 enum {
@@ -231,37 +230,6 @@ List *list_tagger_ids(void)
     return list_triggers(id_from_catalog);
 }
 
-Oid table_owner(Oid table)
-{
-    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-    if (!HeapTupleIsValid(row))
-        return InvalidOid;
-    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
-    ReleaseSysCache(row);
-    return owner;
-}
-
-List *leaf_tables(Oid table)
-{
-    if (get_rel_relkind(table) == RELKIND_RELATION)
-        return list_make1_oid(table);
-    const List *tables = find_all_inheritors(table, NoLock, NULL);
-    List *leaves = NIL;
-    for (int i = 0; i < list_length(tables); i++) {
-        if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_RELATION)
-            leaves = lappend_oid(leaves, list_nth_oid(tables, i));
-    }
-    list_sort(leaves, list_oid_cmp);
-    return leaves;
-}
-
-char *table_in_query(Oid table)
-{
-    const char *schema = get_namespace_name(get_rel_namespace(table));
-    return psprintf("%s%s", get_rel_relkind(table) == RELKIND_RELATION ? "ONLY " : "",
-                    quote_qualified_identifier(schema, get_rel_name(table)));
-}
-
 static const FormData_pg_trigger *read_trigger(Oid trigger)
 {
     ScanKeyData key;
@@ -433,10 +401,9 @@ void create_tagger_trigger(const Tagger *tagger, const char *condition)
 void drop_tagger_trigger(const Tagger *tagger)
 {
     if (citus_has_shards(tagger->table)) {
-        const char *schema = get_namespace_name(get_rel_namespace(tagger->table));
-        citus_change_trigger(
-            psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger_name(tagger)),
-                     quote_qualified_identifier(schema, get_rel_name(tagger->table))));
+        citus_change_trigger(psprintf("DROP TRIGGER %s ON %s",
+                                      quote_identifier(trigger_name(tagger)),
+                                      qualified_name(tagger->table)));
         return;
     }
     ObjectAddress trigger;

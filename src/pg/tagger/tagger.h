@@ -67,15 +67,6 @@ List *list_tagger_ids(void);
 /* NULL if the table has no such tagger, of its own or inherited. */
 Tagger *tagger_with_id(Relation table, int64 id);
 
-/* InvalidOid if the table has been dropped. */
-Oid table_owner(Oid table);
-
-/* The table itself, or its partitions that are neither partitioned nor foreign, by OID. */
-List *leaf_tables(Oid table);
-
-/* Its name in a FROM clause. Children by inheritance lack its triggers, and are left out. */
-char *table_in_query(Oid table);
-
 /* The table that mlc_auto_tag was given. */
 Oid tagger_root_table(const Tagger *tagger);
 

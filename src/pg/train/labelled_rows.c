@@ -3,6 +3,7 @@
 #include "parser/parse_coerce.h"
 
 #include "pg/provenance/mask.h"
+#include "pg/provenance/mask_condition.h"
 #include "pg/support/column.h"
 #include "pg/support/query.h"
 #include "pg/support/values.h"

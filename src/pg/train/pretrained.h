@@ -2,15 +2,16 @@
 #ifndef MLC_PG_TRAIN_PRETRAINED_H
 #define MLC_PG_TRAIN_PRETRAINED_H
 
-#include "pg/train/train.h"
+#include "model/train/train.h"
+#include "pg/support/core.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Fails unless the training's role may start from all that the option "pretrained" names. */
-void pretrained_check(Training *training);
+/* Fails unless the role may start from all that the option "pretrained" names. */
+void pretrained_check(MlcTrainer *trainer, Core *core, Oid role);
 
 /* Also hands those to the trainer. They stay mapped as long as it lives, and need no snapshot. */
-void pretrained_open(Training *training);
+void pretrained_open(MlcTrainer *trainer, Core *core, Oid role);
 
 #pragma GCC visibility pop
 

@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "utils/jsonb.h"
-#include "utils/resowner.h"
 
 #include "model/predict/model.h"
 #include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"
 #include "pg/support/query.h"
+#include "pg/support/subtransaction.h"
 #include "pg/train/promotion.h"
 
 /* It rewards the whole top of the ranking, so it is steadier than p@1 on few rows. */
@@ -29,6 +29,7 @@ typedef struct Score {
 
 typedef struct ActiveVersion {
     StoredImage stored;
+    OpenModel *open;
     const uint8 *image;
     Jsonb *metrics;          /* from its own training */
     MlcMetrics on_test_rows; /* of the new version's query; empty if it has none */
@@ -55,60 +56,38 @@ static double stored_metric(Jsonb *metrics, const char *name)
         DirectFunctionCall1(numeric_float8_no_overflow, NumericGetDatum(value->val.numeric)));
 }
 
-/* NULL if it is damaged, since training again is the remedy for that. */
-static OpenModel *open_unless_damaged(const StoredImage *stored)
+static void open_active_version(void *argument)
 {
-    MemoryContext context = CurrentMemoryContext;
-    ResourceOwner resources = CurrentResourceOwner;
-    OpenModel *volatile open = NULL;
-    BeginInternalSubTransaction(NULL);
-    MemoryContextSwitchTo(context);
-    PG_TRY();
-    {
-        open = open_model(stored, GetActiveSnapshot());
-        ReleaseCurrentSubTransaction();
-    }
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(context);
-        ErrorData *error = CopyErrorData();
-        FlushErrorState();
-        RollbackAndReleaseCurrentSubTransaction();
-        MemoryContextSwitchTo(context);
-        CurrentResourceOwner = resources;
-        if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
-            ReThrowError(error);
-    }
-    PG_END_TRY();
-    MemoryContextSwitchTo(context);
-    CurrentResourceOwner = resources;
-    return open;
+    ActiveVersion *active = argument;
+    active->open = open_model(&active->stored, GetActiveSnapshot());
 }
 
-/* False if it is damaged. */
-static bool measure_active_version(Training *training, int32 version, ActiveVersion *active)
+/* False if it is damaged, since training again is the remedy for that. */
+static bool measure_active_version(const Candidate *candidate, int32 version, ActiveVersion *active)
 {
-    ModelReference model = training->request.model;
+    ModelReference model = candidate->request->model;
     model.version = version;
     push_statement_snapshot();
     active->stored = find_usable_image(&model, GetActiveSnapshot());
     active->metrics = (Jsonb *)catalog_metrics(&model, GetActiveSnapshot());
-    OpenModel *open = open_unless_damaged(&active->stored);
+    ErrorData *error = try_in_subtransaction(open_active_version, active);
+    if (error && error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
+        ReThrowError(error);
     PopActiveSnapshot();
-    if (!open)
+    if (error)
         return false;
 
     /* This can take long, and would hold back vacuum. */
     InvalidateCatalogSnapshot();
-    active->image = open_model_image(open);
-    core_check(training->core, mlc_trainer_test(training->trainer, active->image,
-                                                active->stored.bytes, &active->on_test_rows));
+    active->image = open_model_image(active->open);
+    core_check(candidate->core, mlc_trainer_test(candidate->trainer, active->image,
+                                                 active->stored.bytes, &active->on_test_rows));
     return true;
 }
 
-static const char *reason_if_no_better(const Training *training, const ActiveVersion *active)
+static const char *reason_if_no_better(const Candidate *candidate, const ActiveVersion *active)
 {
-    double new_score = metric(&training->trained.metrics, DECIDING_METRIC);
+    double new_score = metric(&candidate->trained->metrics, DECIDING_METRIC);
     double active_score = metric(&active->on_test_rows, DECIDING_METRIC);
     if (new_score > active_score)
         return NULL;
@@ -133,9 +112,9 @@ static ModelSize size_of(const uint8 *image, size_t bytes)
     return size;
 }
 
-static const char *reason_if_shrunk(const Training *training, const ActiveVersion *active)
+static const char *reason_if_shrunk(const Candidate *candidate, const ActiveVersion *active)
 {
-    ModelSize now = size_of(training->trained.image, training->trained.image_bytes);
+    ModelSize now = size_of(candidate->trained->image, candidate->trained->image_bytes);
     ModelSize before = size_of(active->image, active->stored.bytes);
     int32 version = active->stored.model.version;
     if (2 * now.rows < before.rows)
@@ -156,10 +135,10 @@ static bool is_clearly_below(Score low, Score high)
     return fall > MIN_RELATIVE_FALL * high.mean && fall > MIN_STANDARD_ERRORS * sqrt(variance);
 }
 
-static const char *reason_if_worse(const Training *training, const ActiveVersion *active,
+static const char *reason_if_worse(const Candidate *candidate, const ActiveVersion *active,
                                    const char *name)
 {
-    const MlcMetrics *metrics = &training->trained.metrics;
+    const MlcMetrics *metrics = &candidate->trained->metrics;
     Score now = {metric(metrics, name), metric(metrics, "rows")};
     Score on_same_rows = {metric(&active->on_test_rows, name), now.rows};
     Score recorded = {stored_metric(active->metrics, name), stored_metric(active->metrics, "rows")};
@@ -179,19 +158,20 @@ static const char *reason_if_worse(const Training *training, const ActiveVersion
     return NULL;
 }
 
-static const char *reason_if_shrunk_or_worse(const Training *training, const ActiveVersion *active)
+static const char *reason_if_shrunk_or_worse(const Candidate *candidate,
+                                             const ActiveVersion *active)
 {
-    const char *reason = reason_if_shrunk(training, active);
+    const char *reason = reason_if_shrunk(candidate, active);
     for (size_t i = 0; !reason && i < lengthof(watched_metrics); i++)
-        reason = reason_if_worse(training, active, watched_metrics[i]);
+        reason = reason_if_worse(candidate, active, watched_metrics[i]);
     return reason;
 }
 
-const char *reason_not_to_promote(Training *training, const ModelRow *row)
+const char *reason_not_to_promote(const Candidate *candidate, const ModelRow *row)
 {
-    const TrainingRequest *request = &training->request;
+    const TrainingRequest *request = candidate->request;
     const char *name = request->model.name;
-    MlcPromote promote = mlc_trainer_options(training->trainer)->promote;
+    MlcPromote promote = mlc_trainer_options(candidate->trainer)->promote;
     if (!row && promote == MLC_PROMOTE_NEVER)
         ereport(NOTICE,
                 errmsg("version 1 of model \"%s\" is active, since it is the only one", name));
@@ -204,19 +184,19 @@ const char *reason_not_to_promote(Training *training, const ModelRow *row)
     if (!request->is_rerun && !recipe_has_option(&request->recipe, "promote"))
         return NULL;
     ActiveVersion active;
-    if (!measure_active_version(training, row->active_version, &active))
+    if (!measure_active_version(candidate, row->active_version, &active))
         return NULL;
 
     bool must_be_better = promote == MLC_PROMOTE_IF_BETTER;
-    const char *reason = must_be_better ? reason_if_no_better(training, &active)
-                                        : reason_if_shrunk_or_worse(training, &active);
+    const char *reason = must_be_better ? reason_if_no_better(candidate, &active)
+                                        : reason_if_shrunk_or_worse(candidate, &active);
     if (reason)
-        ereport(
-            must_be_better ? NOTICE : WARNING,
-            errmsg("version %d of model \"%s\" is %s than version %d, which stays active",
-                   training->version, name, must_be_better ? "no better" : "worse",
-                   row->active_version),
-            errdetail("%s", reason),
-            errhint("To use it all the same, call mlc_promote('%s@%d').", name, training->version));
+        ereport(must_be_better ? NOTICE : WARNING,
+                errmsg("version %d of model \"%s\" is %s than version %d, which stays active",
+                       candidate->version, name, must_be_better ? "no better" : "worse",
+                       row->active_version),
+                errdetail("%s", reason),
+                errhint("To use it all the same, call mlc_promote('%s@%d').", name,
+                        candidate->version));
     return reason;
 }

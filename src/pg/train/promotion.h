@@ -2,16 +2,24 @@
 #ifndef MLC_PG_TRAIN_PROMOTION_H
 #define MLC_PG_TRAIN_PROMOTION_H
 
+#include "model/train/train.h"
 #include "pg/catalog/catalog.h"
-#include "pg/train/train.h"
+#include "pg/support/core.h"
+#include "pg/train/request.h"
 
 #pragma GCC visibility push(hidden)
 
-/* The key in a version's metrics that says why training did not make it active. */
-#define NOT_PROMOTED_KEY "not_promoted"
+/* A version that has been fitted, and is about to be stored. */
+typedef struct Candidate {
+    const TrainingRequest *request;
+    int32 version;
+    const MlcTrained *trained;
+    MlcTrainer *trainer; /* which has the test rows */
+    Core *core;
+} Candidate;
 
-/* That reason, as a sentence, or NULL to make it active. row is NULL for a new model. */
-const char *reason_not_to_promote(Training *training, const ModelRow *row);
+/* A sentence, or NULL to make it active. row is NULL for a new model. */
+const char *reason_not_to_promote(const Candidate *candidate, const ModelRow *row);
 
 #pragma GCC visibility pop
 

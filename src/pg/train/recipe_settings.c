@@ -7,6 +7,7 @@
 #include "utils/guc_tables.h"
 #include "utils/jsonb.h"
 
+#include "pg/support/role.h"
 #include "pg/support/settings.h"
 #include "pg/train/recipe_settings.h"
 

@@ -4,108 +4,25 @@
 
 #include "lib/stringinfo.h"
 #include "storage/proc.h"
-#include "utils/json.h"
-#include "utils/jsonb.h"
 #include "utils/timeout.h"
 
 #include "base/bits.h"
 #include "pg/catalog/access.h"
+#include "pg/catalog/change.h"
 #include "pg/support/query.h"
+#include "pg/support/role.h"
 #include "pg/support/values.h"
 #include "pg/train/labelled_rows.h"
+#include "pg/train/metrics.h"
 #include "pg/train/pretrained.h"
 #include "pg/train/promotion.h"
 #include "pg/train/recipe_settings.h"
 #include "pg/train/taxonomy.h"
 #include "pg/train/train.h"
 
-enum {
-    ARGUMENT_MODEL,
-    ARGUMENT_QUERY,
-    ARGUMENT_METHOD,
-    ARGUMENT_TAXONOMY,
-    ARGUMENT_OPTIONS
-};
+PG_FUNCTION_INFO_V1(mlcseq_train);
 
 #define ROWS_BETWEEN_PROGRESS_CHECKS 1024
-
-/* Longer histories are thinned out, so that the metrics fit in an export. */
-#define MAX_EPOCHS_KEPT 3000
-
-ModelReference training_model_argument(FunctionCallInfo fcinfo)
-{
-    const char *model = optional_string_argument(fcinfo, ARGUMENT_MODEL);
-    return PG_ARGISNULL(ARGUMENT_QUERY) ? parse_model_reference(model) : parse_model_name(model);
-}
-
-static __attribute__((noreturn)) void report_nothing_to_rerun(const char *name)
-{
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("model \"%s\" does not exist, so it has no recipe to run again", name),
-            errhint("Give a query, as in mlc_train('%s', 'SELECT body, labels FROM docs').", name));
-}
-
-/* row is NULL if the model does not exist. */
-static void check_model_still_fits(const TrainingRequest *request, const ModelRow *row)
-{
-    const char *name = request->model.name;
-    if (!request->is_rerun)
-        check_can_add_version(name, row);
-    else if (row)
-        check_can_store_recipe(name, row);
-    check_model_kind(name, row, false);
-    if (!request->is_rerun)
-        return;
-    if (!row)
-        report_nothing_to_rerun(name);
-    if (row->owner != request->owner || !role_exists(row->owner))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("cannot run the recipe of model \"%s\"", name),
-                errdetail("It runs as the model's owner, which has been dropped or replaced."),
-                errhint("Start it again once the model has an owner."));
-}
-
-void training_check_request(const TrainingRequest *request)
-{
-    check_can_train();
-    ModelRow row;
-    check_model_still_fits(request, find_own_model(request->model.name, &row) ? &row : NULL);
-}
-
-/* A driver may send JSON null for no options, and a recipe must hold an object. */
-static struct varlena *options_argument(FunctionCallInfo fcinfo)
-{
-    struct varlena *options = optional_jsonb_argument(fcinfo, ARGUMENT_OPTIONS);
-    JsonbValue scalar;
-    if (options && JsonbExtractScalar(&((Jsonb *)options)->root, &scalar) && scalar.type == jbvNull)
-        return NULL;
-    return options;
-}
-
-TrainingRequest training_request(FunctionCallInfo fcinfo)
-{
-    TrainingRequest request = {
-        .model = training_model_argument(fcinfo),
-        .recipe = {.query = optional_string_argument(fcinfo, ARGUMENT_QUERY),
-                   .method = optional_string_argument(fcinfo, ARGUMENT_METHOD),
-                   .taxonomy = optional_string_argument(fcinfo, ARGUMENT_TAXONOMY),
-                   .options = options_argument(fcinfo),
-                   .search_path = pstrdup(namespace_search_path)},
-        .caller = GetUserId(),
-        .is_rerun = PG_ARGISNULL(ARGUMENT_QUERY),
-    };
-    ModelRow row;
-    bool exists = find_own_model(request.model.name, &row);
-    request.owner = exists ? row.owner : request.caller;
-    check_model_still_fits(&request, exists ? &row : NULL);
-    if (request.is_rerun) {
-        request.model = find_latest_image(&request.model).model;
-        request.recipe = recipe_inherit(&request.model, &request.recipe);
-    } else {
-        recipe_capture_session(&request.recipe);
-    }
-    return request;
-}
 
 Training *training_create(const TrainingRequest *request, ProgressSink sink)
 {
@@ -240,7 +157,7 @@ void training_read(Training *training)
 {
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     progress_enter(&training->progress, "reading rows", 0);
-    pretrained_open(training);
+    pretrained_open(training->trainer, training->core, training_role(&training->request));
     if (is_detached(training) || options->settings)
         run_queries_restricted(training);
     else
@@ -258,67 +175,6 @@ void training_fit(Training *training)
     core_check(training->core, mlc_trainer_finish(training->trainer, &training->trained));
 }
 
-/* As a further member of an object. */
-static void append_number(StringInfo json, const char *name, double value)
-{
-    appendStringInfoChar(json, ',');
-    escape_json(json, name);
-    if (isfinite(value))
-        appendStringInfo(json, ": %.15g", value);
-    else
-        appendStringInfoString(json, ": null");
-}
-
-static void append_epochs(StringInfo json, const MlcTrained *trained)
-{
-    bool is_first = true;
-    for (uint32 member = 0; member < trained->member_count; member++) {
-        const MlcHistory *history = trained->histories[member];
-        size_t stride =
-            mlc_divide_up(history->epochs.count * trained->member_count, MAX_EPOCHS_KEPT);
-        for (size_t i = 0; i < history->epochs.count; i++) {
-            const MlcEpoch *epoch = &history->epochs.items[i];
-            if (i % stride != 0 && !epoch->is_kept)
-                continue;
-            appendStringInfo(json, "%s{\"member\": %u, \"epoch\": %zu, \"kept\": %s",
-                             is_first ? ", \"epochs\": [" : ",", member + 1, i + 1,
-                             epoch->is_kept ? "true" : "false");
-            append_number(json, "loss", epoch->loss);
-            append_number(json, "validation_loss", epoch->validation_loss);
-            append_number(json, "validation_score", epoch->validation_score);
-            append_number(json, "seconds", round(epoch->seconds * 1000) / 1000);
-            for (size_t j = 0; epoch->is_kept && j < history->figures.count; j++)
-                append_number(json, history->figures.items[j].name,
-                              history->figures.items[j].value);
-            appendStringInfoChar(json, '}');
-            is_first = false;
-        }
-    }
-    if (!is_first)
-        appendStringInfoChar(json, ']');
-}
-
-static Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
-{
-    StringInfoData json;
-    initStringInfo(&json);
-    appendStringInfoString(&json, "{\"measured_on\": ");
-    if (trained->measured_on)
-        escape_json(&json, trained->measured_on);
-    else
-        appendStringInfoString(&json, "null");
-
-    for (size_t i = 0; i < trained->metrics.count; i++)
-        append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
-    append_epochs(&json, trained);
-    if (not_promoted) {
-        appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");
-        escape_json(&json, not_promoted);
-    }
-    appendStringInfoChar(&json, '}');
-    return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
-}
-
 /* The cache file is left to the first prediction, since the transaction may yet roll back. */
 void training_publish(Training *training)
 {
@@ -328,7 +184,9 @@ void training_publish(Training *training)
     const ModelRow *row = lock_model(request->model.name, &locked) ? &locked : NULL;
     check_model_still_fits(request, row);
     training->version = next_version(request->model.name, row);
-    training->not_promoted = reason_not_to_promote(training, row);
+    Candidate candidate = {request, training->version, &training->trained, training->trainer,
+                           training->core};
+    training->not_promoted = reason_not_to_promote(&candidate, row);
     training->metrics = metrics_as_jsonb(&training->trained, training->not_promoted);
 
     Recipe recipe = request->recipe;
@@ -346,4 +204,52 @@ void training_publish(Training *training)
     };
     version.model.version = training->version;
     add_version(&version);
+}
+
+/* Taken before the work, so that a conflict does not cost a finished run. */
+static void reserve_name(const char *name)
+{
+    ModelRow row;
+    if (lock_model(name, &row))
+        (void)next_version(name, &row);
+}
+
+static void return_summary(const Training *training, ReturnSetInfo *result)
+{
+    Datum values[] = {
+        CStringGetTextDatum(training->request.model.name),
+        Int32GetDatum(training->version),
+        BoolGetDatum(!training->not_promoted),
+        Int64GetDatum((int64)training->trained.rows),
+        Int64GetDatum((int64)training->trained.skipped),
+        Int32GetDatum((int32)training->trained.labels),
+        Float8GetDatum(round(progress_seconds(&training->progress) * 1000) / 1000),
+        training->metrics,
+    };
+    bool nulls[lengthof(values)] = {false};
+    add_result_row(result, values, nulls, lengthof(values));
+}
+
+Datum mlcseq_train(PG_FUNCTION_ARGS)
+{
+    check_can_write("mlc_train()");
+    check_can_train();
+    InitMaterializedSRF(fcinfo, 0);
+
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "mlcseq training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
+
+    ModelReference model = training_model_argument(fcinfo);
+    reserve_name(model.name);
+    TrainingRequest request = training_request(fcinfo);
+    Training *training = training_create(&request, NULL);
+    training_read(training);
+    training_fit(training);
+    training_publish(training);
+    return_summary(training, (ReturnSetInfo *)fcinfo->resultinfo);
+
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextDelete(context);
+    PG_RETURN_VOID();
 }

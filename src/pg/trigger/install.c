@@ -2,20 +2,22 @@
 #include "pg/support/server.h"
 
 #include "common/pg_prng.h"
-#include "storage/lmgr.h"
 #include "utils/jsonb.h"
 #include "utils/varlena.h"
 
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
-#include "pg/provenance/author.h"
 #include "pg/provenance/sweep.h"
+#include "pg/provenance/tagged_table.h"
 #include "pg/support/query.h"
+#include "pg/support/statement.h"
+#include "pg/support/table.h"
 #include "pg/support/values.h"
+#include "pg/tagger/arguments.h"
 #include "pg/tagger/model_use.h"
 #include "pg/tagger/stopped.h"
-#include "pg/trigger/install.h"
+#include "pg/trigger/cleanup.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_auto_tag);
 PG_FUNCTION_INFO_V1(mlcseq_auto_tag_columns);
@@ -29,103 +31,13 @@ enum {
     ARGUMENT_OPTIONS
 };
 
-Datum required_argument(FunctionCallInfo fcinfo, int position, const char *name)
-{
-    if (PG_ARGISNULL(position))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be NULL", name),
-                errhint("Only the arguments model and options may be NULL."));
-    return PG_GETARG_DATUM(position);
-}
-
-static void check_own_table(Oid table)
-{
-    const char *name = get_rel_name(table);
-    if (!name)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("table with OID %u does not exist", table),
-                errhint("Give the table's name."));
-    char kind = get_rel_relkind(table);
-    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a table", name),
-                errhint("Only ordinary and partitioned tables can be tagged."));
-    if (!has_privs_of_role(GetUserId(), table_owner(table)))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("must be owner of table %s", name),
-                errhint("A tagger works with the owner's rights, so only the owner controls it."));
-}
-
-/* Returns the column's tagger, or NULL. */
-static Tagger *lock_own_table(Oid table, const char *tag_column, LOCKMODE mode)
-{
-    /* Checked first too, so that a stranger cannot get in the queue for the lock. */
-    check_own_table(table);
-    LockRelationOid(table, mode);
-    check_own_table(table);
-
-    Relation relation = table_open(table, NoLock);
-    Tagger *tagger = tagger_of_column(relation, get_attnum(table, tag_column));
-    table_close(relation, NoLock);
-    if (tagger && tagger->is_inherited) {
-        const char *root = get_rel_name(tagger_root_table(tagger));
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("the tagger of column \"%s\" belongs to table \"%s\"", tag_column, root),
-                errhint("Name that table, not its partition."));
-    }
-    return tagger;
-}
-
-Tagger *lock_own_tagger(Oid table, const char *tag_column, LOCKMODE mode)
-{
-    Tagger *tagger = lock_own_table(table, tag_column, mode);
-    if (!tagger)
-        ereport(
-            ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("column \"%s\" of table \"%s\" has no tagger", tag_column, get_rel_name(table)),
-            errhint("mlc_auto_tag installs one, and the view mlc_taggers lists them."));
-    return tagger;
-}
-
-Tagger *lock_tagger_argument(FunctionCallInfo fcinfo)
-{
-    Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "tbl"));
-    Name tag_column = DatumGetName(required_argument(fcinfo, 1, "tag_column"));
-    return lock_own_tagger(table, NameStr(*tag_column), RowExclusiveLock);
-}
-
-AttrNumber find_column(Oid table, const char *name)
-{
-    AttrNumber column = get_attnum(table, name);
-    if (column <= 0)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("table \"%s\" has no column \"%s\"", get_rel_name(table), name),
-                name[0] == '{' ? errhint("Cast a list of text columns to name[].")
-                               : errhint("Spell the name as it is stored, without double quotes."));
-    return column;
-}
-
 static void add_tag_column(Oid table, const char *name)
 {
-    const char *schema = get_namespace_name(get_rel_namespace(table));
-    const char *sql =
-        psprintf("ALTER TABLE %s ADD COLUMN %s pg_catalog.text[]",
-                 quote_qualified_identifier(schema, get_rel_name(table)), quote_identifier(name));
+    const char *sql = psprintf("ALTER TABLE %s ADD COLUMN %s pg_catalog.text[]",
+                               qualified_name(table), quote_identifier(name));
     SPI_connect();
     (void)execute_statement(sql, NULL);
     SPI_finish();
-}
-
-void set_text_columns(Tagger *tagger, ArrayType *names)
-{
-    Datum *columns = NULL;
-    int count = 0;
-    deconstruct_array(names, NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &columns, NULL, &count);
-    if (count < 1 || count > MAX_TEXT_COLUMNS)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("text_columns names %d columns", count),
-                errhint("Name from 1 to %d.", MAX_TEXT_COLUMNS));
-    for (int i = 0; i < count; i++)
-        tagger->text_columns[i] = find_column(tagger->table, NameStr(*DatumGetName(columns[i])));
-    tagger->text_column_count = count;
 }
 
 static bool id_is_in_use(int64 id)
@@ -183,9 +95,7 @@ static char *bind_model(const char *given)
     /* Checked first too, so that a stranger cannot hold up a drop. */
     (void)find_usable_image(&model, GetActiveSnapshot());
     lock_model_for_tagger(model.name);
-    PushActiveSnapshot(GetLatestSnapshot());
-    (void)find_usable_image(&model, GetActiveSnapshot());
-    PopActiveSnapshot();
+    (void)find_latest_image(&model);
     return model.version == ACTIVE_VERSION ? pstrdup(model.name)
                                            : psprintf("%s@%d", model.name, model.version);
 }
@@ -263,10 +173,9 @@ static void record_authors(const Tagger *tagger)
     for (int i = 0; i < tagger->text_column_count; i++)
         names[i] = DirectFunctionCall1(
             namein, CStringGetDatum(get_attname(tagger->table, tagger->text_columns[i], false)));
-    Parameters parameters = {0};
-    add_parameter(&parameters, NAMEARRAYOID,
-                  PointerGetDatum(construct_array(names, tagger->text_column_count, NAMEOID,
-                                                  NAMEDATALEN, false, TYPALIGN_CHAR)));
+    Parameters parameters = first_parameter(
+        NAMEARRAYOID, PointerGetDatum(construct_array(names, tagger->text_column_count, NAMEOID,
+                                                      NAMEDATALEN, false, TYPALIGN_CHAR)));
     const char *column = get_attname(tagger->table, tagger->tag_column, false);
     const char *sql = psprintf("SELECT count(mlcseq_internal.record_author(t.*, %s, $1))"
                                " FROM %s AS t WHERE t.%s IS NOT NULL",
@@ -343,7 +252,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     if (tagger.mode == TAG_MODE_QUEUED)
         check_can_queue(table);
     replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL, is_new_column);
-    sweep_dropped_taggers();
+    clean_up_dropped_taggers();
 }
 
 /* The memory context's end lets go of the model. */
@@ -373,9 +282,7 @@ Datum mlcseq_auto_tag_columns(PG_FUNCTION_ARGS)
 
 static bool tells_rows_apart(const Tagger *tagger)
 {
-    Relation table = table_open(tagger->table, NoLock);
-    const TaggedTable *tagged = tagged_table_create(tagger, table);
-    table_close(table, NoLock);
+    const TaggedTable *tagged = tagged_table_open(tagger);
     return fingerprint_uses_primary_key(tagged->fingerprinter);
 }
 
@@ -394,6 +301,6 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
         sweep_provenance(tagger, true);
     drop_tagger_trigger(tagger);
     remember_stopped_tagger(tagger);
-    sweep_dropped_taggers();
+    clean_up_dropped_taggers();
     PG_RETURN_VOID();
 }

@@ -9,6 +9,7 @@
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
 
+#include "pg/support/table.h"
 #include "pg/trigger/upsert.h"
 
 typedef struct UniqueIndex {
@@ -157,14 +158,7 @@ static bool fetch_by_index(const ProposedRow *proposed, const UniqueIndex *uniqu
     }
 
     Relation index = index_open(unique->oid, AccessShareLock);
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(table, index, snapshot, NULL, count, 0);
-#else
-    IndexScanDesc scan = index_beginscan(table, index, snapshot, count, 0);
-#endif
-    index_rescan(scan, keys, count, NULL, 0);
-    bool found = index_getnext_slot(scan, ForwardScanDirection, stored);
-    index_endscan(scan);
+    bool found = fetch_by_keys(table, index, keys, count, snapshot, stored);
     index_close(index, NoLock);
     return found;
 }

@@ -9,7 +9,8 @@
 #include "catalog/pg_database.h"
 #include "utils/timestamp.h"
 
-#include "pg/cache/cache_file.h"
+#include "pg/cache/cache.h"
+#include "pg/support/locks.h"
 #include "pg/support/settings.h"
 #include "pg/worker/launcher.h"
 #include "pg/worker/worker.h"
@@ -33,7 +34,7 @@ static void forget_dropped_roles(void)
 }
 
 /* Covers the databases in which nobody trains or grants, which would do the same. */
-static const WorkerKind upkeep_worker = {
+const WorkerHandler upkeep_worker = {
     .name = "upkeep",
     .has_work = catalog_names_dropped_role,
     .work = forget_dropped_roles,
@@ -41,7 +42,6 @@ static const WorkerKind upkeep_worker = {
 
 void launcher_register(void)
 {
-    worker_register_kind(&upkeep_worker);
     if (!process_shared_preload_libraries_in_progress || IsBinaryUpgrade)
         return;
     BackgroundWorker launcher = worker_template("launcher", "mlcseq_launcher_main");
@@ -70,10 +70,10 @@ static List *list_databases(MemoryContext context)
 }
 
 /* One at a time, so that a round leaves the server's processes to parallel queries. */
-static void visit(int kind_number, Oid database)
+static void visit(WorkerKind kind, Oid database)
 {
     BackgroundWorkerHandle *handle = NULL;
-    while (!worker_start(kind_number, database, &handle))
+    while (!worker_start(kind, database, &handle))
         nap(RETRY_MS);
 
     TimestampTz started = GetCurrentTimestamp();
@@ -88,12 +88,12 @@ static void make_round(MemoryContext context)
     StartTransactionCommand();
     (void)GetTransactionSnapshot();
     const List *databases = list_databases(context);
-    cache_file_trim(0);
+    cache_trim(0);
     CommitTransactionCommand();
 
     MemoryContextSwitchTo(context);
     for (int i = 0; i < list_length(databases); i++) {
-        for (int kind = 0; kind < worker_kind_count(); kind++)
+        for (WorkerKind kind = 0; kind < WORKER_KIND_COUNT; kind++)
             visit(kind, list_nth_oid(databases, i));
     }
     MemoryContextReset(context);

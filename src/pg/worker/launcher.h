@@ -2,10 +2,14 @@
 #ifndef MLC_PG_WORKER_LAUNCHER_H
 #define MLC_PG_WORKER_LAUNCHER_H
 
+#include "pg/worker/worker.h"
+
 #pragma GCC visibility push(hidden)
 
 /* For _PG_init. It starts nothing unless the library is being preloaded. */
 void launcher_register(void);
+
+extern const WorkerHandler upkeep_worker;
 
 #pragma GCC visibility pop
 

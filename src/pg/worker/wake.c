@@ -6,40 +6,19 @@
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 
-#include "pg/batch/tagging_worker.h"
 #include "pg/catalog/direct_table.h"
-#include "pg/job/job.h"
 #include "pg/worker/wake.h"
+#include "pg/worker/worker.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_wake_at_commit);
 
-static bool has_open_job(Oid jobs)
+static bool queue_has_work(WorkerKind kind)
 {
-    AttrNumber column = get_attnum(jobs, "state");
-    Relation table = table_open(jobs, NoLock);
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
-    bool found = false;
-    for (HeapTuple row; !found && column > 0 && (row = systable_getnext(scan));) {
-        const char *state = TextDatumGetCString(direct_table_value(table, row, column));
-        found = strcmp(state, job_state_name(JOB_QUEUED)) == 0 ||
-                strcmp(state, job_state_name(JOB_RUNNING)) == 0;
-    }
-    systable_endscan(scan);
-    table_close(table, NoLock);
-    return found;
-}
-
-static bool has_queued_row(Oid queue)
-{
-    return tagging_worker.has_work();
-}
-
-static bool has_work_in(const char *table_name, bool (*has_work)(Oid table))
-{
-    Oid table = direct_table_find(table_name);
+    const WorkerHandler *handler = worker_handler(kind);
+    Oid table = handler->queue_table ? direct_table_find(handler->queue_table) : InvalidOid;
     if (!OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock))
         return false;
-    bool is_needed = get_rel_name(table) && has_work(table);
+    bool is_needed = get_rel_name(table) && handler->queue_has_work(table);
     UnlockRelationOid(table, AccessShareLock);
     return is_needed;
 }
@@ -50,18 +29,18 @@ void wake_workers(void)
     if (!IsUnderPostmaster || !IsTransactionState() || !OidIsValid(MyDatabaseId) ||
         IsParallelWorker() || IsBinaryUpgrade || RecoveryInProgress() || !check_function_bodies)
         return;
-    if (!worker_is_there(&training_worker) && has_work_in("jobs", has_open_job))
-        (void)worker_launch(&training_worker);
-    if (!worker_is_there(&tagging_worker) && has_work_in("tag_queue", has_queued_row))
-        (void)worker_launch(&tagging_worker);
+    for (WorkerKind kind = 0; kind < WORKER_KIND_COUNT; kind++) {
+        if (worker_handler(kind)->queue_table && !worker_is_there(kind) && queue_has_work(kind))
+            (void)worker_launch(kind);
+    }
 }
 
 /* For an upgrade script. Until it commits, workers find the extension outdated and exit. */
 Datum mlcseq_wake_at_commit(PG_FUNCTION_ARGS)
 {
-    if (has_work_in("jobs", has_open_job))
-        worker_launch_at_commit(&training_worker);
-    if (has_work_in("tag_queue", has_queued_row))
-        worker_launch_at_commit(&tagging_worker);
+    for (WorkerKind kind = 0; kind < WORKER_KIND_COUNT; kind++) {
+        if (queue_has_work(kind))
+            worker_launch_at_commit(kind);
+    }
     PG_RETURN_VOID();
 }

@@ -36,27 +36,17 @@
 
 PGDLLEXPORT void mlcseq_worker_main(Datum database);
 
-static const WorkerKind *kinds[MAX_WORKER_KINDS];
-static int kind_count;
+static const WorkerHandler *handlers[WORKER_KIND_COUNT];
 
-static bool is_wanted_at_commit[MAX_WORKER_KINDS];
-static bool
-    needs_retry[MAX_WORKER_KINDS];   /* no process was free, so each later commit tries again */
-static BackgroundWorker wanted_once; /* unless its name is empty */
+static bool is_wanted_at_commit[WORKER_KIND_COUNT];
+static bool needs_retry[WORKER_KIND_COUNT]; /* no process was free, so each commit tries */
+static BackgroundWorker wanted_once;        /* unless its name is empty */
 
 /* These describe this process, if it is a worker. */
-static int own_kind;
+static WorkerKind own_kind;
 static bool restarts_after_failure;
 static bool is_at_work, is_responsive, is_stand_in, has_slot;
 static TimestampTz work_began;
-
-void nap(long milliseconds)
-{
-    (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-                    PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-}
 
 BackgroundWorker worker_template(const char *name, const char *function)
 {
@@ -72,11 +62,11 @@ BackgroundWorker worker_template(const char *name, const char *function)
     return worker;
 }
 
-bool worker_start(int kind_number, Oid database, BackgroundWorkerHandle **handle)
+bool worker_start(WorkerKind kind, Oid database, BackgroundWorkerHandle **handle)
 {
-    BackgroundWorker worker = worker_template(kinds[kind_number]->name, "mlcseq_worker_main");
+    BackgroundWorker worker = worker_template(handlers[kind]->name, "mlcseq_worker_main");
     worker.bgw_main_arg = ObjectIdGetDatum(database);
-    worker.bgw_extra[0] = (char)kind_number;
+    worker.bgw_extra[0] = (char)kind;
     worker.bgw_notify_pid = handle ? MyProcPid : 0;
     return RegisterDynamicBackgroundWorker(&worker, handle);
 }
@@ -86,9 +76,9 @@ static bool try_session_lock(const LOCKTAG *tag, LOCKMODE mode)
     return LockAcquire(tag, mode, true, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-static LOCKTAG waiting_place(int kind_number)
+static LOCKTAG waiting_place(WorkerKind kind)
 {
-    return lock_tag(MyDatabaseId, LOCK_KIND_WORKER_WAITING, (uint64)kind_number);
+    return lock_tag(MyDatabaseId, LOCK_KIND_WORKER_WAITING, (uint64)kind);
 }
 
 /* Held while a user's code runs, so it must be out of the reach of pg_advisory_unlock_all. */
@@ -125,64 +115,48 @@ static void set_flag(LockKind flag, bool is_set)
     }
 }
 
-static bool another_has_flag(Oid scope, LockKind flag, int kind_number)
+static bool another_has_flag(Oid scope, LockKind flag, WorkerKind kind)
 {
-    return conflicts(internal_lock_tag(scope, flag, (uint64)kind_number), ShareLock);
+    return conflicts(internal_lock_tag(scope, flag, (uint64)kind), ShareLock);
 }
 
-static bool launch(int kind_number)
+static bool launch(WorkerKind kind)
 {
-    return conflicts(waiting_place(kind_number), AccessShareLock) ||
-           worker_start(kind_number, MyDatabaseId, NULL);
+    return conflicts(waiting_place(kind), AccessShareLock) ||
+           worker_start(kind, MyDatabaseId, NULL);
 }
 
 /* Whether a failed launch deserves a warning. A worker that is at work will come to the new rows.
  */
-static bool deserves_warning(int kind_number)
+static bool deserves_warning(WorkerKind kind)
 {
-    return !needs_retry[kind_number] && !is_at_work &&
-           !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind_number);
+    return !needs_retry[kind] && !is_at_work &&
+           !another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind);
 }
 
-static bool launch_or_warn(int kind_number)
+bool worker_launch(WorkerKind kind)
 {
-    bool is_launched = launch(kind_number);
+    bool is_launched = launch(kind);
     /* Commits that come together each start a worker, and all but one of those end at once. */
-    for (int waited_ms = 0;
-         !is_launched && deserves_warning(kind_number) && waited_ms < START_UP_MS;
+    for (int waited_ms = 0; !is_launched && deserves_warning(kind) && waited_ms < START_UP_MS;
          waited_ms += START_UP_POLL_MS) {
         pg_usleep(START_UP_POLL_MS * 1000L);
-        is_launched = launch(kind_number);
+        is_launched = launch(kind);
     }
-    if (!is_launched && deserves_warning(kind_number))
+    if (!is_launched && deserves_warning(kind))
         ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                 errmsg("could not start a worker for %s: all max_worker_processes are in use",
-                       kinds[kind_number]->name),
+                       handlers[kind]->name),
                 errdetail("The work waits for the next one."),
                 errhint("Raise max_worker_processes."), errhidecontext(true));
-    needs_retry[kind_number] = !is_launched;
+    needs_retry[kind] = !is_launched;
     return is_launched;
 }
 
-static int number_of(const WorkerKind *kind)
+bool worker_is_there(WorkerKind kind)
 {
-    for (int number = 0; number < kind_count; number++) {
-        if (kinds[number] == kind)
-            return number;
-    }
-    elog(ERROR, "worker kind \"%s\" is not registered", kind->name);
-}
-
-bool worker_launch(const WorkerKind *kind)
-{
-    return launch_or_warn(number_of(kind));
-}
-
-bool worker_is_there(const WorkerKind *kind)
-{
-    int number = number_of(kind);
-    return conflicts(waiting_place(number), AccessShareLock) ||
-           another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, number);
+    return conflicts(waiting_place(kind), AccessShareLock) ||
+           another_has_flag(MyDatabaseId, LOCK_KIND_WORKER_AT_WORK, kind);
 }
 
 void worker_start_once_at_commit(const BackgroundWorker *worker)
@@ -190,38 +164,35 @@ void worker_start_once_at_commit(const BackgroundWorker *worker)
     wanted_once = *worker;
 }
 
-void worker_launch_at_commit(const WorkerKind *kind)
+void worker_launch_at_commit(WorkerKind kind)
 {
-    is_wanted_at_commit[number_of(kind)] = true;
+    is_wanted_at_commit[kind] = true;
 }
 
 static void on_transaction_event(XactEvent event, void *argument)
 {
     if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
         return;
-    for (int number = 0; number < kind_count; number++) {
-        bool is_wanted = is_wanted_at_commit[number] || needs_retry[number];
-        is_wanted_at_commit[number] = false;
+    for (WorkerKind kind = 0; kind < WORKER_KIND_COUNT; kind++) {
+        bool is_wanted = is_wanted_at_commit[kind] || needs_retry[kind];
+        is_wanted_at_commit[kind] = false;
         if (is_wanted && event == XACT_EVENT_COMMIT)
-            (void)launch_or_warn(number);
+            (void)worker_launch(kind);
     }
     if (wanted_once.bgw_name[0] && event == XACT_EVENT_COMMIT)
         (void)RegisterDynamicBackgroundWorker(&wanted_once, NULL);
     wanted_once.bgw_name[0] = '\0';
 }
 
-void worker_register_kind(const WorkerKind *kind)
+void worker_init(const WorkerHandler *const by_kind[WORKER_KIND_COUNT])
 {
-    if (kind_count == MAX_WORKER_KINDS)
-        elog(ERROR, "too many kinds of worker");
-    if (kind_count == 0)
-        RegisterXactCallback(on_transaction_event, NULL);
-    kinds[kind_count++] = kind;
+    memcpy(handlers, by_kind, sizeof(handlers));
+    RegisterXactCallback(on_transaction_event, NULL);
 }
 
-int worker_kind_count(void)
+const WorkerHandler *worker_handler(WorkerKind kind)
 {
-    return kind_count;
+    return handlers[kind];
 }
 
 void worker_restart_after_failure(bool restart)
@@ -258,8 +229,8 @@ bool worker_should_hand_over(void)
     if (!TimestampDifferenceExceeds(work_began, GetCurrentTimestamp(), TURN_MS))
         return false;
     bool is_slot_wanted = false;
-    for (int number = 0; number < kind_count; number++)
-        is_slot_wanted |= another_has_flag(InvalidOid, LOCK_KIND_WORKER_WANTS_SLOT, number);
+    for (WorkerKind kind = 0; kind < WORKER_KIND_COUNT; kind++)
+        is_slot_wanted |= another_has_flag(InvalidOid, LOCK_KIND_WORKER_WANTS_SLOT, kind);
     return !has_slot || is_slot_wanted;
 }
 
@@ -305,11 +276,11 @@ void worker_pin_settings(void)
 #endif
 }
 
-static bool has_work(const WorkerKind *kind)
+static bool has_work(const WorkerHandler *handler)
 {
     StartTransactionCommand();
     PushActiveSnapshot(GetTransactionSnapshot());
-    bool found = OidIsValid(get_extension_oid("mlcseq", true)) && kind->has_work();
+    bool found = OidIsValid(get_extension_oid("mlcseq", true)) && handler->has_work();
     PopActiveSnapshot();
     CommitTransactionCommand();
     return found;
@@ -321,9 +292,9 @@ static void release_internal_locks(int code, Datum argument)
     LockReleaseSession(DEFAULT_LOCKMETHOD);
 }
 
-static bool try_any_slot(const WorkerKind *kind)
+static bool try_any_slot(const WorkerHandler *handler)
 {
-    int first = kind->runs_long && settings.max_workers > 1 ? 1 : 0;
+    int first = handler->runs_long && settings.max_workers > 1 ? 1 : 0;
     for (int number = first; number < settings.max_workers; number++) {
         LOCKTAG slot = internal_lock_tag(InvalidOid, LOCK_KIND_WORKER_SLOT, (uint64)number);
         if (try_session_lock(&slot, ExclusiveLock))
@@ -332,17 +303,18 @@ static bool try_any_slot(const WorkerKind *kind)
     return false;
 }
 
-static bool try_turn(const WorkerKind *kind)
+static bool try_turn(const WorkerHandler *handler)
 {
     LOCKTAG turn = internal_lock_tag(MyDatabaseId, LOCK_KIND_WORKER_TURN, (uint64)own_kind);
     return try_session_lock(&turn, ExclusiveLock);
 }
 
 /* False if it gave up because the workers of its kind in that scope are all held up. */
-static bool wait_to_take(bool (*take)(const WorkerKind *kind), const WorkerKind *kind, Oid scope)
+static bool wait_to_take(bool (*take)(const WorkerHandler *handler), const WorkerHandler *handler,
+                         Oid scope)
 {
-    for (int held_up_ms = 0; !take(kind);) {
-        bool are_held_up = !kind->runs_long &&
+    for (int held_up_ms = 0; !take(handler);) {
+        bool are_held_up = !handler->runs_long &&
                            another_has_flag(scope, LOCK_KIND_WORKER_AT_WORK, own_kind) &&
                            !another_has_flag(scope, LOCK_KIND_WORKER_RESPONSIVE, own_kind);
         held_up_ms = are_held_up ? held_up_ms + HELD_UP_POLL_MS : 0;
@@ -355,7 +327,7 @@ static bool wait_to_take(bool (*take)(const WorkerKind *kind), const WorkerKind 
 }
 
 /* False if another worker is already waiting. */
-static bool wait_for_turn(const WorkerKind *kind)
+static bool wait_for_turn(const WorkerHandler *handler)
 {
     /* The first mode shuts out other workers only, so that launch's probe cannot turn one away. */
     LOCKTAG place = waiting_place(own_kind);
@@ -365,13 +337,13 @@ static bool wait_for_turn(const WorkerKind *kind)
 
     /* Nobody launches another while this one has the place, so it must not be lost. */
     restarts_after_failure = true;
-    is_stand_in = !kind->runs_long && !wait_to_take(try_turn, kind, MyDatabaseId);
+    is_stand_in = !handler->runs_long && !wait_to_take(try_turn, handler, MyDatabaseId);
     if (!is_stand_in) {
         set_flag(LOCK_KIND_WORKER_WANTS_SLOT, true);
-        has_slot = wait_to_take(try_any_slot, kind, InvalidOid);
+        has_slot = wait_to_take(try_any_slot, handler, InvalidOid);
         set_flag(LOCK_KIND_WORKER_WANTS_SLOT, false);
     }
-    restarts_after_failure = !kind->runs_long;
+    restarts_after_failure = !handler->runs_long;
 
     is_at_work = true;
     work_began = GetCurrentTimestamp();
@@ -387,13 +359,13 @@ void mlcseq_worker_main(Datum database)
     on_proc_exit(prevent_restart, 0);
     before_shmem_exit(release_internal_locks, 0);
     own_kind = (unsigned char)MyBgworkerEntry->bgw_extra[0];
-    if (own_kind >= kind_count)
+    if (own_kind >= WORKER_KIND_COUNT)
         elog(ERROR, "unknown kind of worker %d", own_kind);
-    const WorkerKind *kind = kinds[own_kind];
+    const WorkerHandler *handler = handlers[own_kind];
 
     worker_connect(DatumGetObjectId(database));
     worker_pin_settings();
     /* The extension may have been dropped during the wait. */
-    if (has_work(kind) && wait_for_turn(kind) && has_work(kind))
-        kind->work();
+    if (has_work(handler) && wait_for_turn(handler) && has_work(handler))
+        handler->work();
 }

@@ -15,9 +15,15 @@
 
 #pragma GCC visibility push(hidden)
 
-#define MAX_WORKER_KINDS 4
+/* A number, so that asking for a worker needs none of its code. It is passed between processes. */
+typedef enum WorkerKind {
+    WORKER_TRAINING,
+    WORKER_TAGGING,
+    WORKER_UPKEEP,
+    WORKER_KIND_COUNT
+} WorkerKind;
 
-typedef struct WorkerKind {
+typedef struct WorkerHandler {
     const char *name; /* "mlcseq " and this make the backend_type in pg_stat_activity */
 
     /*
@@ -31,21 +37,26 @@ typedef struct WorkerKind {
 
     /* Called outside a transaction, as a superuser, with search_path pinned. */
     void (*work)(void);
-} WorkerKind;
 
-/* Call it from _PG_init, with a kind that is static. */
-void worker_register_kind(const WorkerKind *kind);
+    /* For wake.h: the queue in the schema mlcseq, or NULL, and a test of it that runs no SQL. */
+    const char *queue_table;
+    bool (*queue_has_work)(Oid table);
+} WorkerHandler;
+
+/* For _PG_init. The handlers are static. */
+void worker_init(const WorkerHandler *const by_kind[WORKER_KIND_COUNT]);
+const WorkerHandler *worker_handler(WorkerKind kind);
 
 /*
  * Makes sure that a worker looks at this database's queue afterwards. Both are cheap while a
  * worker is already waiting for its turn. If no process is free they warn, once, and
  * worker_launch returns false.
  */
-void worker_launch_at_commit(const WorkerKind *kind);
-bool worker_launch(const WorkerKind *kind);
+void worker_launch_at_commit(WorkerKind kind);
+bool worker_launch(WorkerKind kind);
 
 /* Whether one is at work in this database, or waiting for its turn. */
-bool worker_is_there(const WorkerKind *kind);
+bool worker_is_there(WorkerKind kind);
 
 /* For work that may as well be lost. A transaction starts the last one that it asked for. */
 void worker_start_once_at_commit(const BackgroundWorker *worker);
@@ -72,8 +83,7 @@ void worker_restart_after_failure(bool restart);
 void worker_hand_over(void) __attribute__((noreturn));
 
 /* For the launcher. */
-int worker_kind_count(void);
-bool worker_start(int kind_number, Oid database, BackgroundWorkerHandle **handle);
+bool worker_start(WorkerKind kind, Oid database, BackgroundWorkerHandle **handle);
 BackgroundWorker worker_template(const char *name, const char *function);
 void worker_connect(Oid database);
 
@@ -82,9 +92,6 @@ void worker_pin_settings(void);
 
 /* Rereads the configuration, if the server has been told to. */
 void worker_reload_settings(void);
-
-/* Sleeps until the latch is set or the time is up, and serves interrupts. */
-void nap(long milliseconds);
 
 #pragma GCC visibility pop
 

@@ -1,0 +1,23 @@
+#include "pg/support/server.h"
+
+#include "pg/provenance/tagged_table.h"
+
+TaggedTable *tagged_table_create(const Tagger *tagger, Relation table)
+{
+    TaggedTable *tagged = palloc0(sizeof(TaggedTable));
+    tagged->context = CurrentMemoryContext;
+    tagged->row_tagger = row_tagger_create(tagger, table);
+    Oid root = tagged->row_tagger->root;
+    tagged->key = row_key_find(root, table);
+    tagged->fingerprinter = fingerprinter_create(tagger, root, table, tagged->key);
+    tagged->provenance = provenance_locate(tagger->id, root, RelationGetRelid(table));
+    return tagged;
+}
+
+TaggedTable *tagged_table_open(const Tagger *tagger)
+{
+    Relation table = table_open(tagger->table, NoLock);
+    TaggedTable *tagged = tagged_table_create(tagger, table);
+    table_close(table, NoLock);
+    return tagged;
+}
