@@ -3,6 +3,7 @@
 #define MLC_MODEL_ROW_H
 
 #include "labels/reader.h"
+#include "model/input.h"
 
 #define MLC_MIN_WEIGHT 1e-6 /* a smaller one, other than 0, counts as this */
 #define MLC_MAX_WEIGHT 1e6
@@ -13,10 +14,9 @@ typedef enum MlcSplit {
     MLC_SPLIT_TEST,
 } MlcSplit;
 
-/* Text that is not valid UTF-8 is tolerated in title and body, and refused in a label. */
+/* Text that is not valid UTF-8 is refused in a label. */
 typedef struct MlcRow {
-    MlcText title; /* read as the first line, unless it is empty */
-    MlcText body;
+    MlcInput input;        /* with at most one title */
     const MlcText *labels; /* as given: the core splits, trims, normalises and drops repeats */
     size_t label_count;
     double weight; /* 1 by default; 0 skips the row */
@@ -24,9 +24,8 @@ typedef struct MlcRow {
     MlcLabelForm label_form;
 } MlcRow;
 
-/* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */
-bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, bool keeps_markup,
-                  MlcBytes *buffer, MlcText *text);
+/* Equal for the rows that a join with a junction table makes of one document. */
+uint64_t mlc_row_key(const MlcRow *row);
 
 /* Visits each label that is not blank, repeats included. */
 bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,

@@ -56,8 +56,9 @@ static void take_row(void *state, const MlcRow *given)
     bool must_wait = false;
     core_check(evaluator->core, mlc_truth_read(evaluator->truth, &row, &must_wait));
     if (must_wait) {
-        Datum values[] = {to_bytes(row.title), to_bytes(row.body)};
-        bool nulls[] = {false, false};
+        bool has_title = row.input.title_count > 0;
+        Datum values[] = {has_title ? to_bytes(row.input.titles[0]) : 0, to_bytes(row.input.body)};
+        bool nulls[] = {!has_title, false};
         tuplestore_putvalues(evaluator->waiting, evaluator->waiting_columns, values, nulls);
     } else {
         core_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, &row));
@@ -80,9 +81,9 @@ static void take_waiting_rows(const Evaluator *evaluator)
     while (tuplestore_gettupleslot(evaluator->waiting, true, false, slot)) {
         CHECK_FOR_INTERRUPTS();
         slot_getallattrs(slot);
-        MlcRow row = {.title = from_bytes(slot->tts_values[0]),
-                      .body = from_bytes(slot->tts_values[1]),
-                      .weight = 1};
+        bool has_title = !slot->tts_isnull[0];
+        MlcText title = has_title ? from_bytes(slot->tts_values[0]) : (MlcText){0};
+        MlcRow row = {.input = {from_bytes(slot->tts_values[1]), &title, has_title}, .weight = 1};
         bool is_kept = false;
         core_check(evaluator->core,
                    mlc_truth_resume(evaluator->truth, &row, &is_kept) &&

@@ -6,6 +6,7 @@
 #include "utils/tuplestore.h"
 
 #include "pg/cache/resolve.h"
+#include "pg/support/input.h"
 #include "pg/support/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_predict);
@@ -47,13 +48,12 @@ static inline Call read_call(FunctionCallInfo fcinfo)
 {
     int model_position = PG_NARGS() - MODEL_FROM_END;
     Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
-    MlcText source =
-        core_text_from_datum_prefix(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars);
+    MlcInput input = input_from_text(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars);
     return (Call){
         .predictor = predictor,
         .options =
             predictor_options(predictor, optional_jsonb_argument(fcinfo, model_position + 1)),
-        .body = predictor_visible_text(predictor, source),
+        .body = predictor_text(predictor, &input),
     };
 }
 

@@ -188,16 +188,16 @@ const MlcCallOptions *predictor_options(Predictor *predictor, const struct varle
     return parse_options(predictor, jsonb);
 }
 
+MlcText predictor_text(const Predictor *predictor, const MlcInput *input)
+{
+    MlcText body;
+    core_check(predictor->core, mlc_model_input_text(predictor->model, input, &body));
+    return body;
+}
+
 static void unpin(void *open)
 {
     ((OpenModel *)open)->pins--;
-}
-
-MlcText predictor_visible_text(const Predictor *predictor, MlcText source)
-{
-    MlcText body;
-    core_check(predictor->core, mlc_model_visible_text(predictor->model, source, &body));
-    return body;
 }
 
 void open_model_hold(OpenModel *open, MemoryContext context)

@@ -46,8 +46,8 @@ Predictor *open_model_predictor(OpenModel *open);
 /* The options in a detoasted jsonb value, or the defaults for NULL. Good until the next call. */
 const MlcCallOptions *predictor_options(Predictor *predictor, const struct varlena *jsonb);
 
-/* A user's text as the model's calls take it. Good until the next call. */
-MlcText predictor_visible_text(const Predictor *predictor, MlcText source);
+/* An input as the text that the model's calls take. Good until the next call. */
+MlcText predictor_text(const Predictor *predictor, const MlcInput *input);
 
 /* Pins the model until the context is reset. */
 void open_model_hold(OpenModel *open, MemoryContext context);

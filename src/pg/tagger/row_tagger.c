@@ -13,7 +13,7 @@
 /* A million bad rows should not send a million warnings. */
 #define MAX_ROW_WARNINGS 10
 
-static Column *text_column(const FormData_pg_attribute *attribute)
+static void add_text_column(InputReader *input, const FormData_pg_attribute *attribute)
 {
     const char *name = NameStr(attribute->attname);
     if (!is_string_type(attribute->atttypid))
@@ -25,7 +25,7 @@ static Column *text_column(const FormData_pg_attribute *attribute)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("text column \"%s\" is generated, which happens after triggers", name),
                 errhint("Give the columns that it is made from, as an array."));
-    return column_create(attribute->atttypid);
+    input_add_column(input, attribute->atttypid);
 }
 
 RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
@@ -38,8 +38,9 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     row_tagger->core = core_create();
     row_tagger->options = parse_tag_options(row_tagger->core, core_string(tagger->options), tagger);
 
+    row_tagger->input = palloc0(sizeof(InputReader));
     for (int i = 0; i < tagger->text_column_count; i++)
-        row_tagger->texts[i] = text_column(TupleDescAttr(columns, tagger->text_columns[i] - 1));
+        add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
     TagColumn *tags = &row_tagger->tags;
     tag_column_init(tags, table, tagger->tag_column, row_tagger->root);
 
@@ -147,34 +148,18 @@ bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return false;
 }
 
-static MlcText join_lines(MlcText first, MlcText second, size_t max_chars)
-{
-    first.length = mlc_text_prefix(first, max_chars);
-    second.length = mlc_text_prefix(second, max_chars);
-    char *joined = palloc(first.length + 1 + second.length);
-    memcpy(joined, first.bytes, first.length);
-    joined[first.length] = '\n';
-    memcpy(joined + first.length + 1, second.bytes, second.length);
-    return (MlcText){joined, first.length + 1 + second.length};
-}
-
-/* Like concat_ws, it passes over NULLs. The result's bytes are NULL if there is nothing else. */
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
 {
+    const Tagger *tagger = row_tagger->tagger;
+    NullableDatum values[MAX_TEXT_COLUMNS];
+    for (int i = 0; i < tagger->text_column_count; i++)
+        values[i] = row_value(row, tagger->text_columns[i]);
+
+    MlcInput input;
     size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
-    MlcText whole = {0};
-    for (int i = 0; i < row_tagger->tagger->text_column_count; i++) {
-        NullableDatum value = row_value(row, row_tagger->tagger->text_columns[i]);
-        if (value.isnull)
-            continue;
-        MlcText part = column_read_prefix(row_tagger->texts[i], value.value, max_chars);
-        MlcText seen = predictor_visible_text(open_model_predictor(row_tagger->model), part);
-        /* The next column may reuse the predictor's buffer. */
-        if (seen.bytes != part.bytes)
-            seen.bytes = memcpy(palloc(seen.length), seen.bytes, seen.length);
-        whole = whole.bytes ? join_lines(whole, seen, max_chars) : seen;
-    }
-    return whole;
+    if (!input_read(row_tagger->input, values, max_chars, &input))
+        return (MlcText){0};
+    return predictor_text(open_model_predictor(row_tagger->model), &input);
 }
 
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count)

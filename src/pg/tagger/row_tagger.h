@@ -5,7 +5,7 @@
 #include "nodes/execnodes.h"
 
 #include "pg/cache/open_model.h"
-#include "pg/support/column.h"
+#include "pg/support/input.h"
 #include "pg/support/role.h"
 #include "pg/tagger/options.h"
 #include "pg/tagger/tag_column.h"
@@ -19,7 +19,7 @@ typedef struct RowTagger {
     Oid owner; /* of root */
     TagOptions options;
     TagColumn tags;
-    Column *texts[MAX_TEXT_COLUMNS];
+    InputReader *input;
     Core *core;
 
     /* False if nothing but opening the model can fail or run a user's code, for any row. */
@@ -54,7 +54,10 @@ bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
 /* False if every text column is NULL. The model must be open. */
 bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags);
 
-/* The same in steps, for rows that are predicted together. The text may point into the row. */
+/*
+ * The same in steps, for rows that are predicted together. The text is good until the next is read,
+ * and may point into the row. Its bytes are NULL if every text column is.
+ */
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count);
 MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count);

@@ -17,9 +17,9 @@
 #include "nodes/primnodes.h"
 #include "utils/reltrigger.h"
 
-#pragma GCC visibility push(hidden)
+#include "pg/support/input.h"
 
-#define MAX_TEXT_COLUMNS 32
+#pragma GCC visibility push(hidden)
 
 typedef enum TagMode {
     TAG_MODE_IMMEDIATE,

@@ -5,6 +5,7 @@
 #include "pg/provenance/mask.h"
 #include "pg/provenance/mask_condition.h"
 #include "pg/support/column.h"
+#include "pg/support/input.h"
 #include "pg/support/query.h"
 #include "pg/support/values.h"
 #include "pg/train/header_row.h"
@@ -20,7 +21,8 @@ enum {
 
 typedef struct RowReader {
     const RowConsumer *consumer;
-    Column *body, *labels, *title, *split;
+    InputReader input; /* any title, and then the text */
+    Column *labels, *split;
     int title_position, weight_position, split_position;
     Oid weight_type;
     const char *body_name, *labels_name;
@@ -106,7 +108,8 @@ static void check_named_column(RowReader *reader, TupleDesc columns, int positio
     Oid type = getBaseType(column_type(columns, position));
     if (strcmp(name, "title") == 0) {
         claim_column(columns, position, &reader->title_position, is_string_type(type), "text");
-        reader->title = column_create(type);
+        input_add_column(&reader->input, type);
+        reader->input.has_title = true;
     } else if (strcmp(name, "weight") == 0) {
         claim_column(columns, position, &reader->weight_position, is_number_type(type), "a number");
         reader->weight_type = type;
@@ -138,10 +141,10 @@ static void check_columns(void *state, TupleDesc columns)
     reader->scalar_form = may_hold_list_text(column_type(columns, LABELS_POSITION))
                               ? MLC_LABELS_STRING
                               : MLC_LABELS_VALUE;
-    reader->body = column_create(body_type);
     reader->labels = column_create(column_type(columns, LABELS_POSITION));
     for (int position = FIRST_NAMED_POSITION; position < columns->natts; position++)
         check_named_column(reader, columns, position);
+    input_add_column(&reader->input, body_type);
 
     const RowConsumer *consumer = reader->consumer;
     if (consumer->use_paths && holds_ltree(column_type(columns, LABELS_POSITION)))
@@ -156,11 +159,11 @@ static char *quotable(MlcText text)
 static void look_for_header(RowReader *reader, const MlcRow *row)
 {
     if (reader->has_mentioned_header || row->label_count != 1 ||
-        !is_heading(row->body, reader->body_name, HEADING_OF_TEXT) ||
+        !is_heading(row->input.body, reader->body_name, HEADING_OF_TEXT) ||
         !is_heading(row->labels[0], reader->labels_name, HEADING_OF_LABELS))
         return;
     reader->has_mentioned_header = true;
-    mention_header_row("query", row->body, row->labels[0]);
+    mention_header_row("query", row->input.body, row->labels[0]);
 }
 
 static double read_weight(Oid type, Datum value)
@@ -205,31 +208,34 @@ static bool has_value(int position, const bool *nulls)
     return position != ABSENT && !nulls[position];
 }
 
+static bool read_input(RowReader *reader, const Datum *values, const bool *nulls, MlcInput *input)
+{
+    NullableDatum parts[2];
+    int count = 0, title = reader->title_position;
+    if (title != ABSENT)
+        parts[count++] = (NullableDatum){values[title], nulls[title]};
+    parts[count] = (NullableDatum){values[BODY_POSITION], nulls[BODY_POSITION]};
+    return input_read(&reader->input, parts, reader->consumer->max_chars, input);
+}
+
 static void take_row(void *state, const Datum *values, const bool *nulls)
 {
     RowReader *reader = state;
     const RowConsumer *consumer = reader->consumer;
     TextList labels = column_read(reader->labels, values[LABELS_POSITION], nulls[LABELS_POSITION]);
-    if ((nulls[BODY_POSITION] && !has_value(reader->title_position, nulls)) || labels.is_null) {
-        consumer->take(consumer->state, NULL);
-        return;
-    }
-
     MlcRow row = {
-        .title = mlc_text(""),
-        .body = mlc_text(""),
         .labels = labels.items,
         .label_count = labels.count,
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
     };
-    if (!nulls[BODY_POSITION])
-        row.body = column_read_prefix(reader->body, values[BODY_POSITION], consumer->max_chars);
+    if (labels.is_null || !read_input(reader, values, nulls, &row.input)) {
+        consumer->take(consumer->state, NULL);
+        return;
+    }
+
     look_for_header(reader, &row);
-    if (has_value(reader->title_position, nulls))
-        row.title =
-            column_read_prefix(reader->title, values[reader->title_position], consumer->max_chars);
     if (has_value(reader->weight_position, nulls))
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
