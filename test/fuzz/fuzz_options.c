@@ -135,7 +135,7 @@ static bool try_training_options(MlcArena *arena, size_t index, MlcText input)
     const MlcOption *tables[] = {mlc_train_options, mlc_find_method(topics[index].method)->options};
     const char *options = options_of(arena, input, tables, trainings[index].sizes);
     Calls calls = {arena->ctx, train_soundly(arena, &topics[index], options),
-                   topics[index].rows[0].body, .k = 2};
+                   topics[index].rows[0].input.body, .k = 2};
     return calls.model && make_every_call(&calls);
 }
 

@@ -133,13 +133,17 @@ static bool try_rows(MlcArena *arena, const char *options, MlcText input)
         MlcText *fields = NEW(arena, MlcText, MAX_FIELDS);
         for (int field = 0; field < MAX_FIELDS; field++)
             fields[field] = take_until(&line, '\t');
+        MlcText *title = NEW(arena, MlcText, 1);
+        *title = line;
         if (body.length > 0)
-            topics.rows[topics.row_count++] = (MlcRow){line, body, fields, MAX_FIELDS, .weight = 1};
+            topics.rows[topics.row_count++] =
+                (MlcRow){{body, title, line.length > 0}, fields, MAX_FIELDS, .weight = 1};
         else
             topics.taxa[topics.taxon_count++] =
                 (MlcTaxon){fields[0], fields[1], &fields[2], 1, &fields[3], 1};
     }
-    Calls calls = {arena->ctx, train_soundly(arena, &topics, options), topics.rows[0].body, .k = 3};
+    Calls calls = {arena->ctx, train_soundly(arena, &topics, options), topics.rows[0].input.body,
+                   .k = 3};
     return calls.model && make_every_call(&calls);
 }
 

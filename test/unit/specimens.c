@@ -45,8 +45,10 @@ const Specimen specimens[SPECIMENS] = {
 Topics make_small_topics(MlcArena *arena)
 {
     Topics topics = make_topics(arena, 12, 5, 1);
-    topics.rows[0].title = mlc_text("\u00C9t\u00E9");
-    topics.rows[1].labels = &topics.rows[0].title;
+    static const MlcText title = {"\u00C9t\u00E9", 5};
+    topics.rows[0].input.titles = &title;
+    topics.rows[0].input.title_count = 1;
+    topics.rows[1].labels = &title;
     topics.rows[1].label_count = 1;
     static const MlcText heading = {"f0", 2};
     topics.rows[3].labels = &heading;

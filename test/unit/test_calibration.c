@@ -97,7 +97,8 @@ static MlcCountLevels levels_of(MlcArena *arena, const uint32_t *counts, size_t 
     assert_ok(arena->ctx, mlc_init_row_store(arena, &(MlcTrainOptions){.max_chars = 9}, &store));
     for (size_t label = 0; label < label_count; label++) {
         MlcText name = mlc_text(format_text(arena, "label%zu", label));
-        MlcRow row = {.body = mlc_text("word"), .labels = &name, .label_count = 1, .weight = 1};
+        MlcRow row = {
+            .input.body = mlc_text("word"), .labels = &name, .label_count = 1, .weight = 1};
         for (uint32_t i = 0; i < counts[label]; i++)
             assert_ok(arena->ctx, mlc_store_row(&store, &row));
     }

@@ -29,7 +29,7 @@ static bool train_and_use(MlcContext *ctx, const Topics *topics, const char *opt
         !mlc_model_verify(ctx, trained.image, trained.image_bytes))
         return false;
     MlcModel *model = mlc_model_open(&arena, trained.image, trained.image_bytes);
-    return model && make_every_call(&(Calls){ctx, model, topics->rows[2].body, .k = 30});
+    return model && make_every_call(&(Calls){ctx, model, topics->rows[2].input.body, .k = 30});
 }
 
 /* Returns the status, having checked that it matches the result and that nothing leaked. */

@@ -81,7 +81,8 @@ static bool run_calls(MlcArena *arena, const void *context)
 static bool run_evaluation(MlcArena *arena, const void *context)
 {
     const MlcText *image = context, labels[] = {mlc_text("t0002"), mlc_text("unknown")};
-    MlcRow row = {mlc_text("title"), mlc_text(SPECIMEN_TEXT), labels, 2, .weight = 1};
+    MlcText title = mlc_text("title");
+    MlcRow row = {{mlc_text(SPECIMEN_TEXT), &title, 1}, labels, 2, .weight = 1};
     MlcModel *model = mlc_model_open(arena, image->bytes, image->length);
     MlcEvaluation *evaluation = model ? mlc_evaluation_create(arena, model, "{\"k\": 2}") : NULL;
     return evaluation && mlc_evaluation_add_row(evaluation, &row) &&
@@ -137,7 +138,7 @@ static bool run_single_labels(MlcArena *arena, const void *context)
     if (!try_training(arena, &training->topics, training->options, &trained))
         return false;
     Calls calls = {arena->ctx, mlc_model_open(arena, trained.image, trained.image_bytes),
-                   training->topics.rows[0].body, .k = 30,
+                   training->topics.rows[0].input.body, .k = 30,
                    .options = {.ancestors = MLC_ANCESTORS_ADD, .min_score = 0.01}};
     if (!calls.model || !make_every_call(&calls))
         return false;
@@ -152,7 +153,7 @@ static void single_labels_may_fail_anywhere(void **state)
     add_taxonomy(*state, &training.topics);
     for (uint32_t i = 0; i < training.topics.row_count; i++)
         training.topics.rows[i].label_count = 1;
-    training.topics.rows[13].body = training.topics.rows[0].body;
+    training.topics.rows[13].input.body = training.topics.rows[0].input.body;
     try_every_fault(run_single_labels, &training);
 }
 
@@ -205,7 +206,7 @@ static void untidy_labels_may_fail_anywhere(void **state)
     MlcTaxon taxon = {labels[0], mlc_text("top"), labels, 1, labels, 1};
     MlcRow rows[4];
     for (size_t i = 0; i < MLC_COUNT_OF(rows); i++)
-        rows[i] = (MlcRow){.body = mlc_text(i < 2 ? "x" : "y"),
+        rows[i] = (MlcRow){.input.body = mlc_text(i < 2 ? "x" : "y"),
                            .labels = &labels[i % 2],
                            .label_count = 1,
                            .weight = 1,
@@ -270,10 +271,10 @@ static void a_tokenizer_may_fail_anywhere(void **state)
 
 static bool run_markup(MlcArena *arena, const void *context)
 {
-    MlcRow row = {.title = mlc_text("see data:image/png;base64,AAAA"),
-                  .body = mlc_text("<p>caf&eacute; < tea</p>")};
+    MlcText title = mlc_text("see data:image/png;base64,AAAA");
+    MlcInput input = {mlc_text("<p>caf&eacute; < tea</p>"), &title, 1};
     MlcText text;
-    return mlc_row_text(arena, &row, 100, false, &(MlcBytes){0}, &text);
+    return mlc_input_text(arena, &input, 100, false, &(MlcBytes){0}, &text);
 }
 
 static void reading_markup_may_fail_anywhere(void **state)

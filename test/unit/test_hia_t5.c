@@ -257,7 +257,7 @@ static void the_method_learns_and_scores_under_a_filter(void **state)
     assert_true(precision_at_one(arena, model, &unseen) >= 0.8);
     assert_int_equal(predict(arena, model, "zzqx vlorp ?!", 3, NULL).count, 0);
 
-    const char *body = format_text(arena, "%.*s", MLC_QUOTE(topics.rows[0].body));
+    const char *body = format_text(arena, "%.*s", MLC_QUOTE(topics.rows[0].input.body));
     MlcRanking all = predict(arena, model, body, 6, NULL);
     MlcRanking filtered = predict(arena, model, body, 6, "{\"deny\": \"t0004\"}");
     assert_true(all.count == 6 && filtered.count == 5);

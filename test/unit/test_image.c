@@ -23,7 +23,7 @@ static Specimen train_specimen(MlcArena *arena, const char *options)
     /* Later rows repeat these rows' words. */
     const char *words = "quince";
     for (uint32_t i = 0; i < 4 * topics.label_count; i++)
-        words = format_text(arena, "%s %s", words, topics.rows[i].body.bytes);
+        words = format_text(arena, "%s %s", words, topics.rows[i].input.body.bytes);
     specimen.every_word = mlc_text(words);
     return specimen;
 }

@@ -189,8 +189,8 @@ static void the_fingerprint_follows_rows_and_options(void **state)
     assert_true(fingerprint(*state, &topics, "") == plain);
     assert_true(fingerprint(*state, &topics, ", \"cost\": 2") != plain);
     assert_true(fingerprint(*state, &topics, ", \"seed\": 2") != plain);
-    topics.rows[19].body.length--;
-    topics.rows[19].body.bytes++;
+    topics.rows[19].input.body.length--;
+    topics.rows[19].input.body.bytes++;
     assert_true(fingerprint(*state, &topics, "") != plain);
 }
 

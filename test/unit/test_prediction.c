@@ -115,8 +115,8 @@ static void evaluation_counts_an_unseen_label_as_a_miss_and_a_repeat_once(void *
         arena, train_model(arena, "\"trees\": 1"), "{\"k\": [2, 1], \"label_separator\": \",\"}");
     MlcText labels[] = {mlc_text("t0007, new,t0007"), mlc_text("new")};
     MlcRow rows[] = {
-        {.body = mlc_text("t0007 7x0"), .labels = &labels[0], .label_count = 1},
-        {.body = mlc_text("t0008 8x0"), .labels = &labels[1], .label_count = 1},
+        {.input.body = mlc_text("t0007 7x0"), .labels = &labels[0], .label_count = 1},
+        {.input.body = mlc_text("t0008 8x0"), .labels = &labels[1], .label_count = 1},
     };
     MlcMetrics metrics;
     assert_ok(arena->ctx, evaluation && mlc_evaluation_add_row(evaluation, &rows[0]) &&

@@ -55,7 +55,7 @@ static void a_larger_k_only_lengthens_the_answer(void **state)
                 variants[i]));
         MlcModel *model = open_trained(arena, &trained);
         for (uint32_t row = 0; row < 30; row++) {
-            const char *body = topics.rows[row].body.bytes, *call = calls[row % 3];
+            const char *body = topics.rows[row].input.body.bytes, *call = calls[row % 3];
             MlcRanking all = predict(arena, model, body, 999, call);
             for (uint64_t k = 1; k < 99; k += k / 2 + 1) {
                 MlcRanking few = predict(arena, model, body, k, call);
@@ -76,11 +76,11 @@ static void common_words_are_filler_unless_they_tell_of_a_label(void **state)
         bool is_rare = i % 5 == 0;
         MlcText *label = NEW(arena, MlcText, 1);
         *label = mlc_text(is_rare ? "borel" : "acme");
-        topics.rows[i] = (MlcRow){
-            .body = mlc_text(format_text(arena, "invoice %u from %s", i, is_rare ? "borel" : "")),
-            .labels = label,
-            .label_count = 1,
-            .weight = 1};
+        topics.rows[i] = (MlcRow){.input.body = mlc_text(format_text(arena, "invoice %u from %s", i,
+                                                                     is_rare ? "borel" : "")),
+                                  .labels = label,
+                                  .label_count = 1,
+                                  .weight = 1};
     }
     MlcTrained trained = train(arena, &topics, "{\"validation\": 0.5}");
     MlcModel *model = open_trained(arena, &trained);
@@ -97,8 +97,8 @@ static void a_shared_footer_does_not_make_rows_copies(void **state)
     for (int word = 0; word < 60; word++)
         footer = format_text(arena, "%s w%d", footer, word);
     for (uint32_t i = 0; i < topics.row_count; i++)
-        topics.rows[i].body =
-            mlc_text(format_text(arena, "%s%s", topics.rows[i].body.bytes, footer));
+        topics.rows[i].input.body =
+            mlc_text(format_text(arena, "%s%s", topics.rows[i].input.body.bytes, footer));
     for (int seed = 0; seed < 3; seed++) {
         MlcTrained trained = train(
             arena, &topics,
@@ -118,7 +118,7 @@ static void copies_are_held_out_together(void **state)
     for (uint32_t i = 0; i < topics.row_count; i++) {
         topics.rows[i].label_count = 1;
         topics.rows[i].labels = topics.rows[i % 300].labels;
-        topics.rows[i].body = mlc_text(format_text(arena, "the n%u", i % 300));
+        topics.rows[i].input.body = mlc_text(format_text(arena, "the n%u", i % 300));
     }
     MlcTrained trained = train(arena, &topics, "{\"effort\": \"fast\", \"validation\": 0.5}");
     assert_true(metric(&trained.metrics, "p@1") < 0.3);

@@ -79,7 +79,7 @@ static void ancestors_come_as_they_did_in_the_rows_unless_asked(void **state)
             MlcText *labels = NEW(arena, MlcText, 2);
             labels[0] = mlc_text(format_text(arena, "f%u/t%u", i % 8 / 4, i % 8));
             labels[1] = (MlcText){labels[0].bytes, 2};
-            topics.rows[i] = (MlcRow){.body = mlc_text(format_text(arena, "word%u", i % 8)),
+            topics.rows[i] = (MlcRow){.input.body = mlc_text(format_text(arena, "word%u", i % 8)),
                                       .labels = labels,
                                       .label_count = 1 + (size_t)carried,
                                       .weight = 1};

@@ -102,7 +102,7 @@ static void fitted_rows_equal_vectorized_ones_at_any_thread_count(void **state)
     Topics topics = make_topics(arena, 1500, 200, 1);
     MlcText *texts = NEW(arena, MlcText, topics.row_count);
     for (uint32_t i = 0; i < topics.row_count; i++)
-        texts[i] = i % 50 ? topics.rows[i].body : mlc_text("我喜欢烤面包");
+        texts[i] = i % 50 ? topics.rows[i].input.body : mlc_text("我喜欢烤面包");
     MlcCorpus corpus = {texts, topics.row_count, {{1, 0.5F, 0.7F, 0.6F}, 4, 3}, {2, 3, 1, 2}};
     Fitted alone = fit(arena, &corpus);
     arena->ctx->threads = 3;

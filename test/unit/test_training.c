@@ -98,7 +98,8 @@ static void extreme_costs_and_weights_give_a_valid_model(void **state)
     MlcArena *arena = *state;
     Topics topics = make_topics(arena, 40, 10, 1);
     for (uint32_t i = 0; i < topics.row_count; i++) {
-        topics.rows[i].body = topics.rows[i - i % 2].body; /* pairs of rows that contradict */
+        topics.rows[i].input.body =
+            topics.rows[i - i % 2].input.body; /* pairs of rows that contradict */
         topics.rows[i].weight = i % 3 ? MLC_MAX_WEIGHT : 1e-300;
     }
     for (int i = 0; i < 4; i++) {
@@ -118,7 +119,7 @@ static void the_heavier_of_two_equal_texts_wins(void **state)
     for (uint32_t heavy = 0; heavy < 2; heavy++) {
         Topics topics = make_topics(arena, 2, 2, 1);
         for (uint32_t i = 0; i < 2; i++)
-            topics.rows[i] = (MlcRow){.body = mlc_text("rye loaf"),
+            topics.rows[i] = (MlcRow){.input.body = mlc_text("rye loaf"),
                                       .labels = topics.rows[i].labels,
                                       .label_count = 1,
                                       .weight = i == heavy ? 5 : 1};
@@ -156,7 +157,7 @@ static void labels_with_one_long_row_are_learnt(void **state)
         char *text = NEW(arena, char, 20000), *end = text;
         for (int word = 0; word < 2000; word++)
             end += sprintf(end, "%ux%d ", i, word);
-        topics.rows[i].body = mlc_text(text);
+        topics.rows[i].input.body = mlc_text(text);
         topics.rows[i].label_count = 1;
     }
     assert_near(precision_with(arena, &topics, "\"leading_weight\": 0"), 1, 0);
@@ -166,7 +167,7 @@ static void useless_rows_are_skipped_and_bad_weights_refused(void **state)
 {
     MlcArena *arena = *state;
     Topics topics = make_topics(arena, 6, 2, 1);
-    topics.rows[0].body = mlc_text("?! \xFF");
+    topics.rows[0].input.body = mlc_text("?! \xFF");
     topics.rows[1].weight = 0;
     topics.rows[2].label_count = 0;
     MlcTrained trained = train(arena, &topics, NULL);

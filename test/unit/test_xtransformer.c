@@ -56,10 +56,10 @@ static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *
     for (const MlcRow *row = topics->rows; row < topics->rows + topics->row_count; row++) {
         MlcRanking clusters;
         MlcList labels;
-        assert_ok(arena->ctx,
-                  mlc_model_rank_clusters(model, row->body, 1, &(MlcCallOptions){0}, &clusters) &&
-                      mlc_model_cluster_labels(model, clusters.items[0].id, &(MlcCallOptions){0},
-                                               &labels));
+        assert_ok(arena->ctx, mlc_model_rank_clusters(model, row->input.body, 1,
+                                                      &(MlcCallOptions){0}, &clusters) &&
+                                  mlc_model_cluster_labels(model, clusters.items[0].id,
+                                                           &(MlcCallOptions){0}, &labels));
         for (uint32_t i = 0; i < labels.count; i++)
             hits += labels.ids[i] == mlc_model_find_label(model, row->labels[0]);
     }
@@ -84,8 +84,8 @@ static void tuning_teaches_the_matcher_and_can_be_built_on(void **state)
     const float *expected, *found;
     size_t width;
     assert_ok(((MlcArena *)*state)->ctx,
-              mlc_model_embed(model, topics.rows[0].body, &expected, &width) &&
-                  mlc_model_embed(frozen, topics.rows[0].body, &found, &width));
+              mlc_model_embed(model, topics.rows[0].input.body, &expected, &width) &&
+                  mlc_model_embed(frozen, topics.rows[0].input.body, &found, &width));
     assert_memory_equal(found, expected, width * sizeof(float));
 }
 
@@ -188,7 +188,7 @@ static void a_label_that_is_held_out_whole_is_hidden_and_then_learnt(void **stat
 static void the_matcher_weight_multiplies_in_the_clusters_score(void **state)
 {
     Topics topics = tiny_topics(*state, 48, 12, "bert");
-    const char *body = topics.rows[0].body.bytes;
+    const char *body = topics.rows[0].input.body.bytes;
     /* The preset leaves the scores raw. */
     const char *raw = ", \"preset\": \"paper\"";
     MlcTrained both = train(*state, &topics, options_with(*state, raw, ", \"matcher_weight\": 1"));
@@ -233,7 +233,7 @@ static void announced_and_repeated_texts_are_encoded_once(void **state)
     MlcModel *model = open_trained(&arena, &trained);
     MlcText texts[MLC_BATCH_TEXTS];
     for (size_t i = 0; i < MLC_BATCH_TEXTS; i++)
-        texts[i] = i == 3 ? mlc_text("") : topics.rows[i].body;
+        texts[i] = i == 3 ? mlc_text("") : topics.rows[i].input.body;
     assert_ok(&ctx, mlc_model_encode_batch(model, texts, MLC_BATCH_TEXTS));
 
     /* Each operation polls, so polls count them. Rows from 32 on were not announced. */
@@ -242,7 +242,7 @@ static void announced_and_repeated_texts_are_encoded_once(void **state)
         bool encodes;
     } calls[] = {{31, false}, {40, true}, {40, false}, {0, false}, {41, true}, {17, false}};
     for (size_t i = 0; i < MLC_COUNT_OF(calls); i++) {
-        const char *body = topics.rows[calls[i].row].body.bytes;
+        const char *body = topics.rows[calls[i].row].input.body.bytes;
         polls = 0;
         MlcRanking found = predict(&arena, model, body, 5, NULL);
         assert_int_equal(polls > 10, calls[i].encodes);
@@ -324,7 +324,7 @@ static void both_losses_have_the_right_gradients(void **state)
     reader.member = 1;
     MlcText texts[ROWS];
     for (uint32_t i = 0; i < ROWS; i++)
-        texts[i] = topics.rows[i].body;
+        texts[i] = topics.rows[i].input.body;
     for (uint32_t labels = 7; labels < 3 * MLC_XT_NAMED_LABELS; labels += 2 * MLC_XT_NAMED_LABELS) {
         const uint32_t ids[ROWS] = {0, labels / 3, labels / 2, 1, labels - 1};
         MlcDataset data = {ROWS, texts, row_weights, {one_each, ids, ROWS}, ids, .label_count = 0};

@@ -27,8 +27,8 @@ Topics make_topics(MlcArena *arena, uint32_t row_count, uint32_t label_count, ui
         labels[0] = mlc_text(format_text(arena, "t%04u", first));
         labels[1] = mlc_text(format_text(arena, "t%04u", second));
         rows[i] = (MlcRow){
-            .body = mlc_text(format_text(arena, "The %s caf\u00E9%u, n%u %s", first_words, common,
-                                         rare, second_words)),
+            .input.body = mlc_text(format_text(arena, "The %s caf\u00E9%u, n%u %s", first_words,
+                                               common, rare, second_words)),
             .labels = labels,
             .label_count = 1 + has_second,
             .weight = 1,
@@ -73,7 +73,7 @@ Topics make_named_topics(MlcArena *arena)
     add_taxonomy(arena, &topics);
     for (uint32_t i = LEARNT_ROWS; i < topics.row_count; i++) {
         MlcRow *row = &topics.rows[i];
-        row->body = mlc_text(format_text(arena, "The name%u n%u", i % LABELS, i % 23));
+        row->input.body = mlc_text(format_text(arena, "The name%u n%u", i % LABELS, i % 23));
         row->label_count = 1;
         row->split = MLC_SPLIT_VALIDATION;
     }
@@ -158,7 +158,8 @@ double precision_at_one(MlcArena *arena, MlcModel *model, const Topics *topics)
     for (uint32_t i = 0; i < topics->row_count; i++) {
         const MlcRow *row = &topics->rows[i];
         MlcRanking best;
-        assert_ok(arena->ctx, mlc_model_predict(model, row->body, 1, &(MlcCallOptions){0}, &best));
+        assert_ok(arena->ctx,
+                  mlc_model_predict(model, row->input.body, 1, &(MlcCallOptions){0}, &best));
         hits += best.count == 1 && has_label(row, mlc_model_label(model, best.items[0].id));
     }
     return hits / topics->row_count;

@@ -56,8 +56,8 @@ static bool check_row(const MlcRowStore *store, const MlcRow *row)
     MlcContext *ctx = store->arena->ctx;
     if (!(row->weight >= 0 && row->weight <= MLC_MAX_WEIGHT))
         return MLC_FAIL(ctx, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
-                        "the row that starts \"%.*s\" has the weight %g", MLC_QUOTE(row->body),
-                        row->weight);
+                        "the row that starts \"%.*s\" has the weight %g",
+                        MLC_QUOTE(row->input.body), row->weight);
     return store->rows.count < MLC_MAX_ROWS ||
            MLC_FAIL(ctx, MLC_TOO_LARGE, "Train on a sample.", "there are more than %u rows",
                     MLC_MAX_ROWS);
@@ -70,7 +70,7 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
     bool is_useful = true;
     size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
     if (!check_row(store, row) ||
-        !mlc_row_text(arena, row, max_chars, false, &store->joined, &text) ||
+        !mlc_input_text(arena, &row->input, max_chars, false, &store->joined, &text) ||
         (row->split != MLC_SPLIT_TEST && !has_a_word(store, text, &is_useful)))
         return false;
     if (!is_useful || row->weight == 0) {
@@ -84,8 +84,7 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
         return false;
     if (text.length > 0)
         memcpy(copy, text.bytes, text.length);
-    if (!store->label_reader.has_lists &&
-        !MLC_PUSH(arena, &store->keys, mlc_junction_key(row->title, row->body, row->split)))
+    if (!store->label_reader.has_lists && !MLC_PUSH(arena, &store->keys, mlc_row_key(row)))
         return false;
     store->has_only_strings &= row->label_form == MLC_LABELS_STRING;
     store->split_counts[row->split]++;

@@ -148,7 +148,7 @@ static bool answer_waiting_rows(MlcEvaluation *evaluation)
 bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
 {
     MlcText text;
-    if (!mlc_model_row_text(evaluation->model, row, &text) ||
+    if (!mlc_model_input_text(evaluation->model, &row->input, &text) ||
         !mlc_read_words(&evaluation->words, text))
         return false;
     if (mlc_has_learnt(&evaluation->model->learnt, &evaluation->words)) {

@@ -85,9 +85,9 @@ static void count_row(MlcTruth *truth, const MlcRow *row)
         is_known |= truth->ids.items[i] < truth->dictionary->count;
     truth->labelled_rows += truth->ids.count > 0;
     truth->rows_with_known_label += is_known;
-    truth->swapped_rows += !is_known && truth->ids.count > 0 &&
-                           row->label_form == MLC_LABELS_STRING &&
-                           mlc_dictionary_find(truth->dictionary, mlc_trim(row->body)) != MLC_NO_ID;
+    truth->swapped_rows +=
+        !is_known && truth->ids.count > 0 && row->label_form == MLC_LABELS_STRING &&
+        mlc_dictionary_find(truth->dictionary, mlc_trim(row->input.body)) != MLC_NO_ID;
 }
 
 bool mlc_truth_read(MlcTruth *truth, MlcRow *row, bool *must_wait)
@@ -103,7 +103,7 @@ bool mlc_truth_read(MlcTruth *truth, MlcRow *row, bool *must_wait)
     if (truth->keys.count == MLC_MAX_JUNCTION_ROWS)
         return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Evaluate on a sample.",
                         "there are more than %u rows", MLC_MAX_JUNCTION_ROWS);
-    return MLC_PUSH(arena, &truth->keys, mlc_junction_key(row->title, row->body, row->split)) &&
+    return MLC_PUSH(arena, &truth->keys, mlc_row_key(row)) &&
            MLC_PUSH(arena, &truth->weights, (float)row->weight) &&
            MLC_PUSH(arena, &truth->labels.ids, truth->ids.items[0]) &&
            mlc_end_list(arena, &truth->labels);

@@ -1,6 +1,5 @@
 /* Opens a model, and answers what needs no prediction. */
 #include "model/predict/open_model.h"
-#include "text/visible.h"
 
 static bool read_header(const MlcImageReader *reader, MlcModel *model)
 {
@@ -86,19 +85,10 @@ size_t mlc_model_max_chars(const MlcModel *model)
     return model->header->max_chars;
 }
 
-bool mlc_model_visible_text(MlcModel *model, MlcText source, MlcText *body)
+bool mlc_model_input_text(MlcModel *model, const MlcInput *input, MlcText *body)
 {
-    if (!model->reads_literally)
-        return mlc_visible_text(model->arena, source, model->header->max_chars, &model->visible,
-                                body);
-    *body = mlc_readable_part(model, source);
-    return true;
-}
-
-bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body)
-{
-    return mlc_row_text(model->arena, row, model->header->max_chars, model->reads_literally,
-                        &model->visible, body);
+    return mlc_input_text(model->arena, input, model->header->max_chars, model->reads_literally,
+                          &model->visible, body);
 }
 
 const char *mlc_model_method(const MlcModel *model)

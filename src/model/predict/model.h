@@ -23,11 +23,10 @@ MlcModel *mlc_model_open(MlcArena *arena, const void *image, size_t bytes);
 size_t mlc_model_max_chars(const MlcModel *model);
 
 /*
- * Turn a user's text, or a row's, into the body that the other calls take: without markup, and cut
- * to length. It points into the source, or is valid until the next call of either.
+ * Turns an input into the body that the other calls take: without markup, and cut to length. It
+ * points into the input, or is valid until the next call of this function.
  */
-bool mlc_model_visible_text(MlcModel *model, MlcText source, MlcText *body);
-bool mlc_model_row_text(MlcModel *model, const MlcRow *row, MlcText *body);
+bool mlc_model_input_text(MlcModel *model, const MlcInput *input, MlcText *body);
 
 const char *mlc_model_method(const MlcModel *model);
 
