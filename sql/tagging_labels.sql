@@ -56,6 +56,26 @@ SELECT * FROM learn(ARRAY[
     'WITH RECURSIVE r AS (SELECT body, tags, 1 AS n FROM po UNION ALL SELECT body, ARRAY[tags[1]], 2 FROM r WHERE n = 1)'
     ' SELECT body, tags FROM r WHERE n = 2']);
 
+-- A subquery that loses all its rows gives no labels, and not an empty list. Row 6 has the
+-- tagger's empty tags, and row 7 a person's.
+BEGIN;
+SELECT FROM mlc_auto_tag('po', 'body', 'tags', 'topics', '{"min_score": 1}');
+INSERT INTO po VALUES (6, 'saddle', 'b', NULL), (7, 'weather', 'a', '{}');
+SELECT id, tags, mlc_is_auto(po, 'tags') FROM po WHERE id > 5 ORDER BY id;
+SELECT * FROM learn(ARRAY[
+    'SELECT body, ARRAY(SELECT unnest(tags) FROM po AS p WHERE p.id = po.id) FROM po',
+    'SELECT body, ARRAY(SELECT unnest(tags) FROM shown WHERE id = po.id ORDER BY 1 LIMIT 9) FROM po',
+    'SELECT body, ARRAY(SELECT t FROM po AS p, unnest(tags) AS t WHERE p.id = po.id) FROM po',
+    $$SELECT body, (SELECT coalesce(array_agg(t), '{}') FROM po AS p, unnest(tags) AS t WHERE p.id = po.id) FROM po$$,
+    $$SELECT body, coalesce((SELECT tags FROM po AS p WHERE p.id = po.id), '{}') FROM po$$,
+    $$SELECT body, ARRAY(SELECT unnest(tags) FROM po AS p WHERE p.id = po.id) || '{x}' FROM po GROUP BY id$$,
+    'SELECT body, l[1:9] FROM (SELECT body, ARRAY(SELECT unnest(tags) FROM po AS p WHERE p.id = po.id) AS l FROM po) AS s']);
+-- One that had no row to lose, or keeps a person's, gives an example.
+SELECT * FROM learn(ARRAY[
+    'SELECT body, ARRAY(SELECT unnest(tags) FROM po AS p WHERE p.id = po.id AND p.id < 3) FROM po',
+    'SELECT body, ARRAY(SELECT unnest(tags) FROM po AS p WHERE p.id <= po.id) FROM po']);
+ROLLBACK;
+
 -- Tags that are only text, or only pick rows, cost no row.
 SELECT * FROM learn(ARRAY[
     'SELECT body || tags::text, own FROM po',

@@ -4,6 +4,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 
 #include "pg/provenance/mask.h"
@@ -34,8 +35,19 @@ typedef struct Visit {
     bool is_filtered;
 } Visit;
 
+/*
+ * A subquery in an expression gives a value, such as '{}', even if all its rows have been left out.
+ * A guard then hides that value. Its test is made last, from the subquery with its filters.
+ */
+typedef struct Guard {
+    const SubLink *link;
+    const Query *original; /* a copy of the subquery without them */
+    Query *query;          /* the one that it is in */
+    CaseExpr *choice;      /* which makes the labels NULL, or NULL to leave the row out */
+} Guard;
+
 typedef struct Statement {
-    List *filters, *visits;
+    List *filters, *visits, *guards;
 } Statement;
 
 /* A query, and the one that it is nested in. */
@@ -46,6 +58,7 @@ typedef struct Scope {
     Bitmapset *reached; /* the sources that the value reads */
     Bitmapset *skipped; /* those whose columns are not followed */
     bool is_filtered;   /* rows are left out here, or in a query within */
+    bool is_in_output;  /* what is being followed is in the select list, so WHERE can repeat it */
 } Scope;
 
 static Node *follow(Node *node, Use use, Scope *scope);
@@ -192,7 +205,10 @@ static bool follow_source(const RangeTblEntry *source, const Var *column, Use us
     if (source->rtekind == RTE_RELATION)
         keep_persons_rows(source, column, scope);
     List *arguments = list_make3(source->functions, source->tablefunc, source->values_lists);
+    bool was_in_output = scope->is_in_output;
+    scope->is_in_output = false;
     (void)follow((Node *)arguments, derived, scope);
+    scope->is_in_output = was_in_output;
     return false;
 }
 
@@ -217,7 +233,7 @@ static Node *follow_column(Var *column, Use use, Scope *scope)
     scope->reached = bms_add_member(scope->reached, column->varno);
     if (source->rtekind == RTE_RELATION && use.is_plain) {
         Expr *test = lacks_labels_test(source, column);
-        return test ? null_if(test, column) : (Node *)column;
+        return test ? null_if(test, (Node *)column) : (Node *)column;
     }
     if (follow_source(source, &read, use, scope) && !use.is_plain)
         keep_joined_rows(column, scope);
@@ -252,12 +268,38 @@ static void follow_case(CaseExpr *choice, Use use, Scope *scope)
     choice->defresult = (Expr *)follow((Node *)choice->defresult, use, scope);
 }
 
-static void follow_sublink(const SubLink *link, Use use, Scope *scope)
+static Node *add_guard(SubLink *link, const Query *original, Use use, Scope *scope)
+{
+    Statement *statement = scope->statement;
+    for (int i = 0; i < list_length(statement->guards); i++) {
+        const Guard *known = list_nth(statement->guards, i);
+        if (known->link == link && (known->choice != NULL) == use.is_plain)
+            return (Node *)link;
+    }
+    Guard *guard = palloc(sizeof(Guard));
+    *guard = (Guard){link, original, scope->query, NULL};
+    statement->guards = lappend(statement->guards, guard);
+    if (!use.is_plain)
+        return (Node *)link;
+    guard->choice = (CaseExpr *)null_if((Expr *)makeBoolConst(false, false), (Node *)link);
+    return (Node *)guard->choice;
+}
+
+static Node *follow_sublink(SubLink *link, Use use, Scope *scope)
 {
     (void)follow(link->testexpr, derived, scope);
+    Query *subquery = (Query *)link->subselect;
+    const Query *original = copyObjectImpl(subquery);
+    bool is_scalar = link->subLinkType == EXPR_SUBLINK;
     AttrNumber column = link->subLinkType == EXISTS_SUBLINK ? NO_COLUMN : InvalidAttrNumber;
-    scope->is_filtered |= follow_output((Query *)link->subselect, column,
-                                        link->subLinkType == EXPR_SUBLINK ? use : derived, scope);
+    if (!follow_output(subquery, column, is_scalar ? use : derived, scope))
+        return (Node *)link;
+
+    scope->is_filtered = true;
+    bool needs_guard = use.is_plain
+                           ? !is_scalar || subquery->hasAggs
+                           : scope->is_in_output && !contain_aggs_of_level((Node *)link, 0);
+    return needs_guard ? add_guard(link, original, use, scope) : (Node *)link;
 }
 
 /* Returns what is to stand in the node's place, which is the node unless the use is plain. */
@@ -269,6 +311,8 @@ static Node *follow(Node *node, Use use, Scope *scope)
         return NULL;
     if (IsA(node, Var))
         return follow_column((Var *)node, use, scope);
+    if (IsA(node, SubLink))
+        return follow_sublink((SubLink *)node, use, scope);
 
     if (is_masked(node))
         (void)follow((Node *)((CaseExpr *)node)->defresult, use, scope);
@@ -276,8 +320,6 @@ static Node *follow(Node *node, Use use, Scope *scope)
         follow_case((CaseExpr *)node, use, scope);
     else if (IsA(node, CoalesceExpr))
         follow_coalesce((CoalesceExpr *)node, use, scope);
-    else if (IsA(node, SubLink))
-        follow_sublink((SubLink *)node, use, scope);
     else if (IsA(node, FieldSelect))
         (void)follow((Node *)((FieldSelect *)node)->arg,
                      (Use){.field = ((FieldSelect *)node)->fieldnum}, scope);
@@ -395,11 +437,13 @@ static void follow_target_list(AttrNumber column, Use use, Scope *scope)
     /* What is grouped by must stay equal to what is selected. */
     if (query->hasAggs || query->groupClause || query->groupingSets)
         use.is_plain = false;
+    scope->is_in_output = true;
     for (int i = 0; i < list_length(query->targetList); i++) {
         TargetEntry *target = list_nth(query->targetList, i);
         if (!target->resjunk && (column == InvalidAttrNumber || column == target->resno))
             target->expr = (Expr *)follow((Node *)target->expr, use, scope);
     }
+    scope->is_in_output = false;
     follow_conditions(scope);
 }
 
@@ -431,6 +475,21 @@ static bool follow_output(Query *query, AttrNumber column, Use use, Scope *outer
     return scope.is_filtered;
 }
 
+static void complete_guard(const Guard *guard)
+{
+    Expr *test = lost_all_rows_test(guard->original, (Query *)guard->link->subselect);
+    if (guard->choice) {
+        linitial_node(CaseWhen, guard->choice->args)->expr = test;
+        return;
+    }
+#if PG_VERSION_NUM >= 180000
+    if (guard->query->hasGroupRTE)
+        test = (Expr *)flatten_group_exprs(NULL, guard->query, (Node *)test);
+#endif
+    FromExpr *from = guard->query->jointree;
+    from->quals = make_and_qual(from->quals, (Node *)make_notclause(test));
+}
+
 void mask_auto_tags(Query *query, AttrNumber labels)
 {
     mask_forget_hidden_rows();
@@ -441,4 +500,7 @@ void mask_auto_tags(Query *query, AttrNumber labels)
         FromExpr *from = filter->query->jointree;
         from->quals = make_and_qual(from->quals, filter->condition);
     }
+    /* An inner one comes first, so the one around it sees its effect. */
+    for (int i = 0; i < list_length(statement.guards); i++)
+        complete_guard(list_nth(statement.guards, i));
 }

@@ -7,6 +7,8 @@
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 
 #include "pg/catalog/schema.h"
 #include "pg/provenance/author.h"
@@ -25,18 +27,18 @@ static bool is_mask_call(const Node *node)
     return node && IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == MASK_CALL_FORM;
 }
 
-Node *null_if(Expr *test, Var *column)
+Node *null_if(Expr *test, Node *value)
 {
     CaseWhen *when = makeNode(CaseWhen);
     when->expr = test;
-    when->result = (Expr *)makeNullConst(column->vartype, column->vartypmod, column->varcollid);
+    when->result = (Expr *)makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
     when->location = -1;
 
     CaseExpr *choice = makeNode(CaseExpr);
-    choice->casetype = column->vartype;
-    choice->casecollid = column->varcollid;
+    choice->casetype = exprType(value);
+    choice->casecollid = exprCollation(value);
     choice->args = list_make1(when);
-    choice->defresult = (Expr *)column;
+    choice->defresult = (Expr *)value;
     choice->location = -1;
     return (Node *)choice;
 }
@@ -146,6 +148,48 @@ Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column)
     if (!tests)
         return NULL;
     return list_length(tests) == 1 ? linitial(tests) : make_orclause(tests);
+}
+
+/* As in FROM docs, unnest(tags), where empty tags would hide that docs has a row. */
+static bool ends_in_unread_function(const Query *query)
+{
+    const FromExpr *from = query->jointree;
+    if (list_length(from->fromlist) < 2 || !IsA(llast(from->fromlist), RangeTblRef))
+        return false;
+
+    int last = llast_node(RangeTblRef, from->fromlist)->rtindex;
+    const List *columns = pull_vars_of_level(from->quals, 0);
+    for (int i = 0; i < list_length(columns); i++) {
+        if (list_nth_node(Var, columns, i)->varno == last)
+            return false;
+    }
+    return rt_fetch(last, query->rtable)->rtekind == RTE_FUNCTION;
+}
+
+/* EXISTS over the query's FROM and WHERE alone, since an aggregate would make a row of none. */
+static Expr *reads_any_row(const Query *query)
+{
+    Query *rows = copyObjectImpl(query);
+    if (!rows->setOperations) {
+        rows->targetList = rows->groupClause = rows->groupingSets = NIL;
+        rows->windowClause = rows->distinctClause = rows->sortClause = NIL;
+        rows->havingQual = rows->limitOffset = rows->limitCount = NULL;
+        rows->hasAggs = rows->hasWindowFuncs = rows->hasTargetSRFs = rows->hasDistinctOn = false;
+    }
+    if (ends_in_unread_function(rows))
+        rows->jointree->fromlist = list_delete_last(rows->jointree->fromlist);
+
+    SubLink *exists = makeNode(SubLink);
+    exists->subLinkType = EXISTS_SUBLINK;
+    exists->subselect = (Node *)rows;
+    exists->location = -1;
+    return (Expr *)exists;
+}
+
+Expr *lost_all_rows_test(const Query *original, const Query *filtered)
+{
+    return make_andclause(
+        list_make2(make_notclause(reads_any_row(filtered)), reads_any_row(original)));
 }
 
 typedef struct Child {

@@ -9,10 +9,13 @@
 /* NULL if no tagger has filled the column, in the table or in a child that is read with it. */
 Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column);
 
-/* CASE WHEN test THEN NULL ELSE column END */
-Node *null_if(Expr *test, Var *column);
+/* Whether a subquery lost all its rows to such tests. original is a copy from before them. */
+Expr *lost_all_rows_test(const Query *original, const Query *filtered);
 
-/* Whether null_if made it, from a test of the kind above. */
+/* CASE WHEN test THEN NULL ELSE value END */
+Node *null_if(Expr *test, Node *value);
+
+/* Whether null_if made it, from lacks_labels_test. */
 bool is_masked(const Node *node);
 
 /* For mlcseq_internal.lacks_labels: whether the call is part of such a test. */
