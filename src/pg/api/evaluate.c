@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-#include "executor/tuptable.h"
-#include "utils/tuplestore.h"
-
 #include "model/eval/evaluate.h"
 #include "model/eval/truth.h"
 #include "pg/cache/resolve.h"
@@ -163,8 +160,7 @@ static void report_labels(const Evaluator *evaluator, ReturnSetInfo *rows)
 static void evaluate(FunctionCallInfo fcinfo, void (*report)(const Evaluator *, ReturnSetInfo *))
 {
     InitMaterializedSRF(fcinfo, 0);
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq evaluation", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq evaluation");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     push_statement_snapshot();

@@ -50,8 +50,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
     check_can_write("mlc_import_pretrained()");
     check_can_train();
     const char *folder = folder_argument(fcinfo);
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq import", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq import");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     NewVersion version = {

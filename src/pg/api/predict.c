@@ -3,7 +3,6 @@
 
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
-#include "utils/tuplestore.h"
 
 #include "pg/cache/resolve.h"
 #include "pg/support/input.h"

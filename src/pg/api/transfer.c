@@ -8,8 +8,6 @@
 #include "pg/support/server.h"
 
 #include "mb/pg_wchar.h"
-#include "utils/jsonb.h"
-#include "utils/tuplestore.h"
 
 #include "pg/cache/cache.h"
 #include "pg/cache/resolve.h"
@@ -259,8 +257,7 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_import()");
     check_can_train();
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq import", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq import");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     NewVersion version = {.model = parse_model_name(optional_string_argument(fcinfo, 0)),

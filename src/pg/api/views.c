@@ -6,8 +6,6 @@
  */
 #include "pg/support/server.h"
 
-#include "utils/tuplestore.h"
-
 #include "pg/catalog/access.h"
 #include "pg/support/table.h"
 #include "pg/support/values.h"

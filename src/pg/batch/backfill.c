@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "utils/timestamp.h"
-
 #include "pg/batch/backfill.h"
 #include "pg/batch/drain.h"
 #include "pg/batch/walk.h"

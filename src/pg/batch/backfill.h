@@ -5,8 +5,6 @@
 #ifndef MLC_PG_BATCH_BACKFILL_H
 #define MLC_PG_BATCH_BACKFILL_H
 
-#include "datatype/timestamp.h"
-
 #include "pg/batch/walk.h"
 #include "pg/tagger/options.h"
 

@@ -1,9 +1,6 @@
 /* The procedure mlc_backfill, and its counterpart for one Citus shard. */
 #include "pg/support/server.h"
 
-#include "utils/jsonb.h"
-#include "utils/timestamp.h"
-
 #include "pg/batch/shards.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
@@ -38,8 +35,7 @@ static Backfill backfill_from_arguments(FunctionCallInfo fcinfo, int report_inte
         .next_report =
             TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64)(report_interval_ms / 2)),
     };
-    backfill.batch_context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq backfill", ALLOCSET_DEFAULT_SIZES);
+    backfill.batch_context = new_context("mlcseq backfill");
     backfill.failures.context = CurrentMemoryContext;
     (void)lock_tagger_argument(fcinfo);
     namestrcpy(&backfill.table_name, get_rel_name(backfill.table));

@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "access/multixact.h"
-#include "access/tableam.h"
 #include "commands/trigger.h"
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
@@ -16,8 +15,7 @@ void make_constraints_immediate(void)
 
 Batch *batch_begin(const Tagger *tagger)
 {
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq batch", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq batch");
     Batch *batch = MemoryContextAllocZero(context, sizeof(Batch));
     batch->context = context;
     batch->caller_context = MemoryContextSwitchTo(context);

@@ -1,8 +1,6 @@
 #include "pg/support/server.h"
 
 #include "catalog/index.h"
-#include "storage/lmgr.h"
-#include "utils/timestamp.h"
 
 #include "pg/batch/drain.h"
 #include "pg/batch/rekey.h"

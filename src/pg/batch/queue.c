@@ -1,9 +1,6 @@
 #include "pg/support/server.h"
 
-#include "access/stratnum.h"
 #include "common/pg_prng.h"
-#include "utils/fmgroids.h"
-#include "utils/timestamp.h"
 
 #include "pg/batch/queue.h"
 #include "pg/catalog/direct_table.h"

@@ -9,9 +9,6 @@
 #ifndef MLC_PG_BATCH_QUEUE_H
 #define MLC_PG_BATCH_QUEUE_H
 
-#include "datatype/timestamp.h"
-#include "storage/itemptr.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef struct QueueEntry {

@@ -1,10 +1,7 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
 #include "catalog/index.h"
 #include "lib/bloomfilter.h"
-#include "storage/lmgr.h"
-#include "utils/timestamp.h"
 
 #include "pg/batch/queue.h"
 #include "pg/batch/rekey.h"
@@ -227,8 +224,7 @@ bool requeue_lost_rows(Batch *batch)
         .sought = bloom_create(EXPECTED_ELEMENTS, maintenance_work_mem, 0),
         .found = bloom_create(EXPECTED_ELEMENTS, maintenance_work_mem, 0),
     };
-    lost.scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq lost rows", ALLOCSET_DEFAULT_SIZES);
+    lost.scratch = new_context("mlcseq lost rows");
     seek_rows(batch, leaves, &lost, false);
     seek_rows(batch, leaves, &lost, true);
     for_each_lost_entry(&lost, delete_lost);

@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "catalog/pg_inherits.h"
-#include "storage/lmgr.h"
 
 #include "pg/batch/batch.h"
 #include "pg/batch/shards.h"
@@ -22,12 +21,6 @@ static struct {
     int64 shard;
     char answer[80];
 } last_batch;
-
-static Datum result_value(uint64 row, int column)
-{
-    bool is_null = false;
-    return SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &is_null);
-}
 
 static char *result_string(uint64 row, int column)
 {

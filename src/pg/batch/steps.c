@@ -1,6 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
 #include "utils/hsearch.h"
 
 #include "pg/batch/steps.h"

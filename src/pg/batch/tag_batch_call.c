@@ -1,8 +1,6 @@
 /* mlc_tag_batch, which does a part of a backfill in the caller's transaction. */
 #include "pg/support/server.h"
 
-#include "utils/timestamp.h"
-
 #include "pg/batch/drain.h"
 #include "pg/batch/shards.h"
 #include "pg/batch/walk.h"
@@ -47,8 +45,7 @@ static Bookmark *bookmark_for(const Tagger *tagger)
 
 static uint64 tag_from_queue(const Tagger *tagger, uint64 wanted, QueuePosition *position)
 {
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq step", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq step");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
     Drain drain = {.position = *position, .until = GetCurrentTimestamp(), .gives_up_at_once = true};
     for (; drain.tagged < wanted && !drain.is_finished; MemoryContextReset(context))

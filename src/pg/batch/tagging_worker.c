@@ -10,9 +10,6 @@
 #include "access/transam.h"
 #include "commands/extension.h"
 #include "pgstat.h"
-#include "storage/lmgr.h"
-#include "utils/guc.h"
-#include "utils/timestamp.h"
 
 #include "pg/batch/batch.h"
 #include "pg/batch/drain.h"

@@ -1,6 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
 #include "storage/bufmgr.h"
 
 #include "pg/batch/queue.h"
@@ -105,8 +104,7 @@ static List *find_rows(Batch *batch, const Walk *walk, ItemPointerData last, uin
     Partition partition = batch_open_partition(batch, table);
     TableScanDesc scan =
         partition.table ? scan_between(partition.relation, walk->at.after, last) : NULL;
-    MemoryContext scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext scratch = new_context("mlcseq row");
     while (scan && (uint64)list_length(rows) < limit &&
            table_scan_getnextslot_tidrange(scan, ForwardScanDirection, partition.row)) {
         CHECK_FOR_INTERRUPTS();
@@ -212,8 +210,7 @@ static void settle_rows(Batch *batch, Walk *walk, const List *rows)
 
 void walk_step(Batch *batch, Walk *walk, uint64 limit)
 {
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq step", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq step");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
     const List *rows = next_rows(batch, walk, limit, true);
     tag_rows(batch, rows);
@@ -226,8 +223,7 @@ void walk_step(Batch *batch, Walk *walk, uint64 limit)
 /* Adds copies of the rows that need tags to due, and settles the others. */
 static List *collect_due_rows(Batch *batch, Walk *walk, List *due, int limit)
 {
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq step", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq step");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
     const List *rows = next_rows(batch, walk, (uint64)(limit - list_length(due)), false);
     examine_rows(batch, rows);

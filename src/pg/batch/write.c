@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
-#include "utils/guc.h"
 #include "utils/rls.h"
 #include "utils/ruleutils.h"
 
@@ -130,8 +128,7 @@ static void select_visible(void *argument)
               sql);
     visible->count = (int)SPI_processed;
     for (int i = 0; i < visible->count; i++) {
-        bool is_null = false;
-        Datum location = SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null);
+        Datum location = result_value(i, 1);
         visible->locations[i] = *(ItemPointer)DatumGetPointer(location);
     }
     restore_caller(&caller);

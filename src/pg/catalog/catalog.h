@@ -5,9 +5,6 @@
 #ifndef MLC_PG_CATALOG_CATALOG_H
 #define MLC_PG_CATALOG_CATALOG_H
 
-#include "nodes/execnodes.h"
-#include "storage/itemptr.h"
-
 #include "pg/support/digest.h"
 #include "pg/support/name.h"
 

@@ -1,15 +1,11 @@
 /* Citus's catalogs are scanned directly, since it refuses to plan a query within one on a shard. */
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "access/relscan.h"
-#include "access/stratnum.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "utils/catcache.h"
-#include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/varlena.h"
 
 #include "pg/catalog/citus.h"

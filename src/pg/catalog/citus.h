@@ -8,8 +8,6 @@
 #ifndef MLC_PG_CATALOG_CITUS_H
 #define MLC_PG_CATALOG_CITUS_H
 
-#include "executor/tuptable.h"
-
 #pragma GCC visibility push(hidden)
 
 bool citus_is_installed(void);

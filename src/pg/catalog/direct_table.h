@@ -5,9 +5,6 @@
 #ifndef MLC_PG_CATALOG_DIRECT_TABLE_H
 #define MLC_PG_CATALOG_DIRECT_TABLE_H
 
-#include "access/genam.h"
-#include "access/tableam.h"
-
 #pragma GCC visibility push(hidden)
 
 /* A table in the schema mlcseq, or InvalidOid, as before ALTER EXTENSION has added it. */

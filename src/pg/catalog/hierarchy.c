@@ -65,8 +65,7 @@ void catalog_insert_hierarchy(const NewVersion *version)
 
     LinkWriter *writer = palloc0(sizeof(LinkWriter));
     writer->version = &version->model;
-    writer->scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq hierarchy", ALLOCSET_DEFAULT_SIZES);
+    writer->scratch = new_context("mlcseq hierarchy");
     for (uint32 label = 0; label < mlc_model_label_count(model); label++) {
         MlcText text = mlc_model_label(model, label);
         MlcList parents = mlc_model_label_parents(model, label);

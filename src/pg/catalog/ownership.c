@@ -1,12 +1,10 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "commands/typecmds.h"
-#include "utils/fmgroids.h"
 
 #include "pg/catalog/ownership.h"
 #include "pg/support/name.h"

@@ -5,11 +5,6 @@
  */
 #include "pg/support/server.h"
 
-#include "access/genam.h"
-#include "access/stratnum.h"
-#include "utils/fmgroids.h"
-#include "utils/tuplestore.h"
-
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/ownership.h"

@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "utils/json.h"
-#include "utils/jsonb.h"
 
 #include "pg/catalog/recipe.h"
 #include "pg/catalog/schema.h"
@@ -118,8 +117,7 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
                           " FROM mlcseq.versions"
                           " WHERE name = $1 AND version = $2 AND recipe IS NOT NULL",
                           &parameters) == 1) {
-        bool is_null = false;
-        Datum jsonb = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+        Datum jsonb = result_value(0, 1);
         MemoryContextSwitchTo(caller_context);
         recipe = recipe_from_jsonb(jsonb);
     }

@@ -1,9 +1,6 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "catalog/pg_extension.h"
-#include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 
 #include "pg/catalog/schema.h"
 

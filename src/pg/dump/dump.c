@@ -1,7 +1,6 @@
 /* The rows that pg_dump gets, one at a time. */
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "catalog/pg_namespace.h"
 #include "executor/executor.h"
 #include "utils/rls.h"

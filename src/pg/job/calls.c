@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "access/xlog.h"
-#include "utils/timestamp.h"
 
 #include "pg/catalog/access.h"
 #include "pg/job/job.h"
@@ -128,8 +127,7 @@ static bool poll_job(Wait *wait)
 
 static void wait_for_job(Wait *wait)
 {
-    MemoryContext scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq wait", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext scratch = new_context("mlcseq wait");
     for (long nap_ms = FIRST_NAP_MS;; nap_ms = Min(2 * nap_ms, LONGEST_NAP_MS)) {
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);
         bool is_done = poll_job(wait);

@@ -4,10 +4,8 @@
  */
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "pgstat.h"
 #include "storage/pmsignal.h"
-#include "utils/guc.h"
 
 #include "pg/catalog/direct_table.h"
 #include "pg/job/checkpoint.h"

@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "access/attmap.h"
-#include "access/genam.h"
 #include "access/tupconvert.h"
 #include "catalog/pg_class.h"
 

@@ -7,8 +7,6 @@
 #ifndef MLC_PG_PROVENANCE_DETACHED_H
 #define MLC_PG_PROVENANCE_DETACHED_H
 
-#include "executor/tuptable.h"
-
 #include "pg/tagger/tagger.h"
 
 #pragma GCC visibility push(hidden)

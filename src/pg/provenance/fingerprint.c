@@ -4,7 +4,6 @@
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
 #include "utils/datum.h"
-#include "utils/jsonb.h"
 
 #include "base/hash.h"
 #include "pg/provenance/fingerprint.h"

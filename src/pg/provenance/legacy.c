@@ -1,8 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/stratnum.h"
-#include "utils/fmgroids.h"
-
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/direct_table.h"

@@ -5,7 +5,6 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/fmgroids.h"
 
 #include "pg/provenance/mask.h"
 #include "pg/provenance/mask_condition.h"

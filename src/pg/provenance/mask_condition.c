@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "access/sysattr.h"
-#include "access/tableam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"

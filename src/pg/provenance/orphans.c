@@ -1,6 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
 #include "utils/hsearch.h"
 
 #include "pg/provenance/orphans.h"
@@ -51,8 +50,7 @@ static void visit_leaf(const TaggedTable *table, const Tagger *tagger, Relation 
     const TaggedTable *part = tagged_table_create(tagger, leaf);
     TupleTableSlot *row = table_slot_create(leaf, NULL);
     TableScanDesc scan = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL);
-    MemoryContext scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext scratch = new_context("mlcseq row");
     while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
         CHECK_FOR_INTERRUPTS();
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);

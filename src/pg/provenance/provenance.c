@@ -1,8 +1,6 @@
 #include "pg/support/server.h"
 
-#include "access/stratnum.h"
 #include "common/pg_prng.h"
-#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 
 #include "base/hash.h"

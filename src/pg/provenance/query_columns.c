@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
-#include "access/stratnum.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
@@ -9,7 +7,6 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
 #include "utils/catcache.h"
-#include "utils/fmgroids.h"
 
 #include "pg/provenance/query_columns.h"
 

@@ -1,14 +1,11 @@
 #include "pg/support/server.h"
 
-#include "access/tableam.h"
 #include "catalog/pg_class.h"
 #include "commands/extension.h"
 #include "common/pg_prng.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "utils/queryenvironment.h"
-#include "utils/tuplestore.h"
 
 #include "pg/catalog/schema.h"
 #include "pg/provenance/detached.h"
@@ -123,8 +120,7 @@ static bool read_rows(LiveRows *live, TaggedTable *table, Relation relation, Det
 {
     TupleTableSlot *row = table_slot_create(relation, NULL);
     TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL);
-    MemoryContext scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext scratch = new_context("mlcseq row");
     bool goes_on = true;
     while (goes_on && table_scan_getnextslot(scan, ForwardScanDirection, row)) {
         CHECK_FOR_INTERRUPTS();
@@ -205,8 +201,7 @@ static void delete_surplus(const Provenance *provenance, const LiveRows *live, i
         SPI_cursor_fetch(cursor, true, RECORDS_PER_FETCH);
         fetched = SPI_processed;
         for (uint64 i = 0; i < fetched; i++) {
-            bool is_null = false;
-            Datum at = SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null);
+            Datum at = result_value(i, 1);
             provenance_remove(provenance, *(ItemPointer)DatumGetPointer(at));
         }
         SPI_freetuptable(SPI_tuptable);

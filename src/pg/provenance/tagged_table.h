@@ -2,7 +2,6 @@
 #ifndef MLC_PG_PROVENANCE_TAGGED_TABLE_H
 #define MLC_PG_PROVENANCE_TAGGED_TABLE_H
 
-#include "pg/provenance/legacy.h"
 #include "pg/provenance/provenance.h"
 #include "pg/tagger/row_tagger.h"
 

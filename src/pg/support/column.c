@@ -2,7 +2,6 @@
 
 #include "access/tupmacs.h"
 #include "parser/parse_coerce.h"
-#include "utils/jsonb.h"
 
 #include "pg/support/column.h"
 #include "pg/support/values.h"

@@ -8,7 +8,6 @@
 #include "executor/executor.h"
 #include "lib/stringinfo.h"
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/plancache.h"
 
 #include "pg/support/query.h"
@@ -98,8 +97,7 @@ static void plan_and_run(const char *sql, const QueryReader *reader)
         .base = {receive_row, start_receiving, do_nothing, do_nothing, DestNone},
         .reader = reader,
     };
-    receiver.row_context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq row", ALLOCSET_DEFAULT_SIZES);
+    receiver.row_context = new_context("mlcseq row");
 
     /* Not by SPI, which would parse the text again if a table's statistics changed just now. */
     QueryDesc *running =

@@ -2,7 +2,6 @@
 #ifndef MLC_PG_SUPPORT_QUERY_H
 #define MLC_PG_SUPPORT_QUERY_H
 
-#include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,7 +1,6 @@
 #include "pg/support/server.h"
 
 #include "catalog/pg_database.h"
-#include "utils/guc.h"
 
 #include "pg/support/role.h"
 

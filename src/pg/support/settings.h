@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_SETTINGS_H
 #define MLC_PG_SUPPORT_SETTINGS_H
 
-#include "utils/guc.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef struct Settings {

@@ -36,6 +36,12 @@ Parameters name_key(const char *name)
     return parameters;
 }
 
+Datum result_value(uint64 row, int column)
+{
+    bool is_null = false;
+    return SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &is_null);
+}
+
 void check_spi(int result, const char *sql)
 {
     if (result < 0)

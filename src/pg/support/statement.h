@@ -31,6 +31,9 @@ uint64 execute_statement(const char *sql, Parameters *parameters);
 /* The same, but it sees what is committed now, whatever the transaction's isolation level. */
 uint64 execute_on_latest(const char *sql, Parameters *parameters);
 
+/* Of SPI_tuptable, for a column that is never NULL. */
+Datum result_value(uint64 row, int column);
+
 void check_spi(int result, const char *sql);
 
 #pragma GCC visibility pop

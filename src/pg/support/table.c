@@ -1,6 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "catalog/pg_inherits.h"
 
 #include "pg/support/table.h"

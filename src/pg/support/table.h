@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_TABLE_H
 #define MLC_PG_SUPPORT_TABLE_H
 
-#include "access/skey.h"
-
 #pragma GCC visibility push(hidden)
 
 /* InvalidOid if the table has been dropped. */

@@ -3,8 +3,6 @@
 #include "access/detoast.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "utils/jsonb.h"
-#include "utils/tuplestore.h"
 
 #include "pg/support/values.h"
 #include "text/visible.h"

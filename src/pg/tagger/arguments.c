@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "storage/lmgr.h"
-
 #include "pg/support/table.h"
 #include "pg/tagger/arguments.h"
 

@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "utils/tuplestore.h"
-
 #include "pg/catalog/access.h"
 #include "pg/support/locks.h"
 #include "pg/support/table.h"

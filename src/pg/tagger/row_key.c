@@ -1,14 +1,11 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
-#include "access/stratnum.h"
 #include "access/sysattr.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "lib/stringinfo.h"
 #include "utils/datum.h"
-#include "utils/guc.h"
 #include "utils/typcache.h"
 
 #include "pg/support/role.h"

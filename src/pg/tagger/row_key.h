@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TAGGER_ROW_KEY_H
 #define MLC_PG_TAGGER_ROW_KEY_H
 
-#include "executor/tuptable.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef struct RowKey {

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TAGGER_ROW_TAGGER_H
 #define MLC_PG_TAGGER_ROW_TAGGER_H
 
-#include "nodes/execnodes.h"
-
 #include "pg/cache/open_model.h"
 #include "pg/support/input.h"
 #include "pg/support/role.h"

@@ -3,7 +3,6 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
-#include "utils/jsonb.h"
 
 #include "base/hash.h"
 #include "pg/support/role.h"

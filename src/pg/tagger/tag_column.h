@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TAGGER_TAG_COLUMN_H
 #define MLC_PG_TAGGER_TAG_COLUMN_H
 
-#include "access/tupdesc.h"
-
 #include "base/slice.h"
 
 #pragma GCC visibility push(hidden)

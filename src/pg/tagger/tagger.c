@@ -1,8 +1,6 @@
 /* Reads and writes the triggers that tagger.h describes. */
 #include "pg/support/server.h"
 
-#include "access/genam.h"
-#include "access/stratnum.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -11,8 +9,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
-#include "utils/fmgroids.h"
-#include "utils/guc.h"
 
 #include "pg/catalog/citus.h"
 #include "pg/support/role.h"

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "utils/json.h"
-#include "utils/jsonb.h"
 
 #include "base/bits.h"
 #include "pg/train/metrics.h"

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "utils/jsonb.h"
-
 #include "model/predict/model.h"
 #include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"

@@ -1,11 +1,8 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
 #include "catalog/pg_db_role_setting.h"
-#include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/guc_tables.h"
-#include "utils/jsonb.h"
 
 #include "pg/support/role.h"
 #include "pg/support/settings.h"

@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "utils/jsonb.h"
-
 #include "pg/catalog/access.h"
 #include "pg/support/role.h"
 #include "pg/support/values.h"

@@ -9,7 +9,6 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/plancache.h"
 

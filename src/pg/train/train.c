@@ -2,11 +2,9 @@
 
 #include <math.h>
 
-#include "lib/stringinfo.h"
 #include "storage/proc.h"
 #include "utils/timeout.h"
 
-#include "base/bits.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
 #include "pg/support/query.h"
@@ -236,8 +234,7 @@ Datum mlcseq_train(PG_FUNCTION_ARGS)
     check_can_train();
     InitMaterializedSRF(fcinfo, 0);
 
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq training");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     ModelReference model = training_model_argument(fcinfo);

@@ -2,7 +2,6 @@
 #include "pg/support/server.h"
 
 #include "common/pg_prng.h"
-#include "utils/jsonb.h"
 #include "utils/varlena.h"
 
 #include "pg/cache/resolve.h"
@@ -259,8 +258,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
 static void auto_tag(FunctionCallInfo fcinfo, ArrayType *text_columns)
 {
     check_can_write("mlc_auto_tag()");
-    MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "mlcseq tagger", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context = new_context("mlcseq tagger");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
     install(fcinfo, text_columns);
     MemoryContextSwitchTo(caller_context);

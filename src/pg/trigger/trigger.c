@@ -9,14 +9,11 @@
 #include "pg/support/server.h"
 
 #include "access/sysattr.h"
-#include "access/tableam.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
-#include "storage/lmgr.h"
 #include "tcop/pquery.h"
 #include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 #include "utils/partcache.h"
 #include "utils/rls.h"
 

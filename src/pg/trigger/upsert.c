@@ -1,7 +1,5 @@
 #include "pg/support/server.h"
 
-#include "access/genam.h"
-#include "access/tableam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"

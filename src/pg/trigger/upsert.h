@@ -8,8 +8,6 @@
 #ifndef MLC_PG_TRIGGER_UPSERT_H
 #define MLC_PG_TRIGGER_UPSERT_H
 
-#include "executor/tuptable.h"
-
 #pragma GCC visibility push(hidden)
 
 typedef struct ProposedRow ProposedRow;

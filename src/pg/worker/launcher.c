@@ -5,9 +5,7 @@
 #include "pg/support/server.h"
 
 #include "access/heapam.h"
-#include "access/tableam.h"
 #include "catalog/pg_database.h"
-#include "utils/timestamp.h"
 
 #include "pg/cache/cache.h"
 #include "pg/support/locks.h"

@@ -3,8 +3,6 @@
 
 #include "access/parallel.h"
 #include "access/xlog.h"
-#include "storage/lmgr.h"
-#include "utils/guc.h"
 
 #include "pg/catalog/direct_table.h"
 #include "pg/worker/wake.h"
