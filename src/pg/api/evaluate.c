@@ -82,9 +82,9 @@ static void take_waiting_rows(const Evaluator *evaluator)
         MlcText title = has_title ? from_bytes(slot->tts_values[0]) : (MlcText){0};
         MlcRow row = {.input = {from_bytes(slot->tts_values[1]), &title, has_title}, .weight = 1};
         bool is_kept = false;
-        core_check(evaluator->core,
-                   mlc_truth_resume(evaluator->truth, &row, &is_kept) &&
-                       (!is_kept || mlc_evaluation_add_row(evaluator->evaluation, &row)));
+        core_check(evaluator->core, mlc_truth_resume(evaluator->truth, &row, &is_kept));
+        if (is_kept)
+            core_check(evaluator->core, mlc_evaluation_add_row(evaluator->evaluation, &row));
     }
     ExecDropSingleTupleTableSlot(slot);
     tuplestore_end(evaluator->waiting);

@@ -77,10 +77,10 @@ static void run_step(RowGroup *group, void (*step)(void *group))
 static RowState examine_row(const Partition *partition, BatchRow *row)
 {
     const TaggedTable *table = partition->table;
-    if (!table ||
-        !table_tuple_fetch_row_version(partition->relation, &row->location, GetActiveSnapshot(),
-                                       partition->row) ||
-        !row_tagger_meets_condition(table->row_tagger, partition->row))
+    if (!table || !table_tuple_fetch_row_version(partition->relation, &row->location,
+                                                 GetActiveSnapshot(), partition->row))
+        return ROW_LEFT;
+    if (!row_tagger_meets_condition(table->row_tagger, partition->row))
         return ROW_LEFT;
     MlcText text = row_tagger_read_text(table->row_tagger, partition->row);
     if (!text.bytes)

@@ -156,8 +156,10 @@ static Parameters name_and_grantees(const char *name, const List *grantees)
 static void forget_in_model(const char *name)
 {
     Roles living;
-    if (!find_living_roles(name, &living) || !try_lock_row(name) ||
-        !find_living_roles(name, &living))
+    if (!find_living_roles(name, &living) || !try_lock_row(name))
+        return;
+    /* The row may have changed before it was locked. */
+    if (!find_living_roles(name, &living))
         return;
     Parameters parameters = name_and_grantees(name, living.grantees);
     /* Any write of the owner sets the type's, which could undo a REASSIGN OWNED of this moment. */

@@ -43,9 +43,10 @@ Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapsho
     /* The row may be newer than the snapshot, as in RETURNING or after a wait for its lock. */
     TagRecord record;
     Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
-    if (provenance_find(&table->provenance, &fingerprint, snapshot, &record) ||
-        (snapshot != SnapshotSelf &&
-         provenance_find(&table->provenance, &fingerprint, SnapshotSelf, &record)))
+    bool found = provenance_find(&table->provenance, &fingerprint, snapshot, &record);
+    if (!found && snapshot != SnapshotSelf)
+        found = provenance_find(&table->provenance, &fingerprint, SnapshotSelf, &record);
+    if (found)
         return author_in_record(&record);
     Author author = OidIsValid(table->row_tagger->tagger->stopped_root)
                         ? author_among_orphans(table, &fingerprint)

@@ -265,10 +265,13 @@ static bool search_by_content(Search *search, const Fingerprint *fingerprint)
     former.key_layout = fingerprint->layout_before_drops;
     bool has_moved = fingerprint->is_unique && former.key_layout != fingerprint->key_layout;
     search->accept = NULL;
-    bool found = (has_moved && (search_exactly(search, &former, false) ||
-                                search_exactly(search, &former, true))) ||
-                 search_in(search, fingerprint, SCOPE_OTHER_LAYOUTS, false) ||
-                 search_in(search, fingerprint, SCOPE_OTHER_LAYOUTS, true);
+    bool found = has_moved && search_exactly(search, &former, false);
+    if (!found && has_moved)
+        found = search_exactly(search, &former, true);
+    if (!found)
+        found = search_in(search, fingerprint, SCOPE_OTHER_LAYOUTS, false);
+    if (!found)
+        found = search_in(search, fingerprint, SCOPE_OTHER_LAYOUTS, true);
     ItemPointerSetInvalid(&search->found.location);
     return found;
 }
@@ -280,10 +283,11 @@ bool provenance_find(const Provenance *provenance, const Fingerprint *fingerprin
         return false;
     Search search = search_content(provenance, fingerprint, snapshot, AccessShareLock);
     bool has_persons = may_have_records(&search, false);
-    bool found = (has_persons && search_in(&search, fingerprint, SCOPE_FINGERPRINT, false)) ||
-                 search_in(&search, fingerprint, SCOPE_FINGERPRINT, true) ||
-                 ((has_persons || may_have_records(&search, true)) &&
-                  search_by_content(&search, fingerprint));
+    bool found = has_persons && search_in(&search, fingerprint, SCOPE_FINGERPRINT, false);
+    if (!found)
+        found = search_in(&search, fingerprint, SCOPE_FINGERPRINT, true);
+    if (!found && (has_persons || may_have_records(&search, true)))
+        found = search_by_content(&search, fingerprint);
     table_close(search.table, NoLock);
     *record = search.found;
     return found;

@@ -216,6 +216,20 @@ static bool keep_from_deletion(Relation relation, TupleTableSlot *stored)
                             &failure) == TM_Ok;
 }
 
+/* Whether stored has the fingerprint that row, which conflicts with it, has with these tags. */
+static bool has_same_fingerprint(const TaggedTable *table, TupleTableSlot *stored,
+                                 TupleTableSlot *row, Datum tags)
+{
+    const Fingerprinter *fingerprinter = table->fingerprinter;
+    NullableDatum stored_tags = tags_in(table, stored);
+    if (stored_tags.isnull || !fingerprint_same_labels(fingerprinter, stored_tags.value, tags))
+        return false;
+    if (fingerprint_text_differs(fingerprinter, stored, row))
+        return false;
+    return fingerprint_uses_primary_key(fingerprinter) ||
+           !fingerprint_key_differs(fingerprinter, stored, row);
+}
+
 /* If so the row will not be inserted, and its record would be taken for the stored row's. */
 static bool is_stored_already(const TriggerState *state, Relation relation, TupleTableSlot *row,
                               const Decision *decision)
@@ -225,12 +239,7 @@ static bool is_stored_already(const TriggerState *state, Relation relation, Tupl
         return false;
     TupleTableSlot *stored = table_slot_create(relation, NULL);
     bool is_same = fetch_conflicting_row(state, relation, row, stored) &&
-                   !tags_in(table, stored).isnull &&
-                   fingerprint_same_labels(table->fingerprinter, tags_in(table, stored).value,
-                                           decision->tags.value) &&
-                   !fingerprint_text_differs(table->fingerprinter, stored, row) &&
-                   (fingerprint_uses_primary_key(table->fingerprinter) ||
-                    !fingerprint_key_differs(table->fingerprinter, stored, row));
+                   has_same_fingerprint(table, stored, row, decision->tags.value);
     /* Were it deleted before the insert, a person's row would inherit the tagger's record. */
     if (is_same && decision->author == AUTHOR_PERSON && !is_own_new_row(stored) &&
         find_author(table, stored, SnapshotSelf).author == AUTHOR_TAGGER)
