@@ -1,7 +1,21 @@
 /*
- * The library's entry point. It needs no preloading.
+ * The library's entry point, which needs no preloading. It hands the lower folders the hooks that
+ * they cannot include.
  *
- * The server loads libraries into one namespace, so the headers of this folder hide their symbols.
+ * A folder includes only those below it in this list. The header named opens with its design.
+ *
+ *   api         api.h         prediction, evaluation, export and import, grants, drops, views
+ *   dump        dump.h        pg_dump and restore
+ *   job         job.h         background training
+ *   train       train.h       mlc_train: a query's rows become a version
+ *   trigger     decide.h      the row trigger, and the calls that install and stop it
+ *   batch       batch.h       tagging stored rows: the queue, its worker, backfills
+ *   provenance  provenance.h  who wrote a row's tags
+ *   tagger      tagger.h      a tagger's definition, its options, and the tags for one row
+ *   worker      worker.h      background workers and the launcher
+ *   cache       cache.h       from a model's name to its image in memory
+ *   catalog     catalog.h     the extension's tables, privileges and locks
+ *   support     server.h      values, queries, roles, settings, and the server as the core's host
  */
 #include "pg/support/server.h"
 

@@ -4,6 +4,7 @@
 #include "catalog/pg_authid.h"
 
 #include "model/train/import.h"
+#include "pg/api/api.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
 #include "pg/support/core.h"
@@ -54,7 +55,7 @@ Datum mlcseq_import_pretrained(PG_FUNCTION_ARGS)
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     NewVersion version = {
-        .model = parse_model_name(optional_string_argument(fcinfo, 0)),
+        .model = model_name_argument(fcinfo),
         .method = MLC_PRETRAINED_METHOD,
         .metrics = DirectFunctionCall1(jsonb_in, CStringGetDatum("{\"measured_on\": null}")),
         .is_active = true,

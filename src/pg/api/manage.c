@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "pg/api/api.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
@@ -17,7 +18,7 @@ PG_FUNCTION_INFO_V1(mlcseq_revoke);
 Datum mlcseq_set_default(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_set_default()");
-    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    ModelReference model = model_name_argument(fcinfo);
     ModelRow row = lock_existing_model(model.name);
     check_model_kind(model.name, &row, false);
     replace_default(model.name);
@@ -59,7 +60,7 @@ Datum mlcseq_prewarm(PG_FUNCTION_ARGS)
 
 static void set_grant(FunctionCallInfo fcinfo, bool is_granted)
 {
-    ModelReference model = parse_model_name(optional_string_argument(fcinfo, 0));
+    ModelReference model = model_name_argument(fcinfo);
     if (PG_ARGISNULL(1))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("role must not be NULL"),
                 errhint("Give the name of a role, or 'public' for every role."));

@@ -9,6 +9,7 @@
 
 #include "mb/pg_wchar.h"
 
+#include "pg/api/api.h"
 #include "pg/cache/cache.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
@@ -260,8 +261,7 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
     MemoryContext context = new_context("mlcseq import");
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
-    NewVersion version = {.model = parse_model_name(optional_string_argument(fcinfo, 0)),
-                          .is_active = true};
+    NewVersion version = {.model = model_name_argument(fcinfo), .is_active = true};
     ModelRow row;
     bool exists = lock_model(version.model.name, &row);
     check_can_add_version(version.model.name, exists ? &row : NULL);

@@ -100,8 +100,7 @@ static void run_pass(Backfill *backfill, int pass)
     }
 }
 
-/* Tags the rows that a pass found locked or missed. False if there were too many to take at once.
- */
+/* Tags the rows that a pass found locked or missed. False if there were too many. */
 static bool tag_remaining_rows(Backfill *backfill, bool is_last_round)
 {
     Batch *batch = begin_batch(backfill);

@@ -1,4 +1,18 @@
-/* Stored rows that are tagged together: in one transaction, under one snapshot, by one version. */
+/*
+ * Tags rows that are already stored, in batches: each in one transaction, under one snapshot, by
+ * one version of the model.
+ *
+ * Rows come from two sources. In queued mode the trigger adds their keys to queue.h, and drain.h
+ * takes them out, mostly for the background worker in tagging_worker.c. For mlc_backfill
+ * (backfill.h) and mlc_tag_batch, walk.h then also reads the table page by page.
+ *
+ * Both hand their rows to steps.h, which examines and predicts them with no row locked, so a slow
+ * model holds up no writer. write.h then locks each row, looks at it again and updates it. A
+ * BatchRow's state says how far it has come. One that is locked or fails does not stop the others:
+ * its source tries it again or counts it as failed.
+ *
+ * On Citus, shards.h has each node do all this for its own shards.
+ */
 #ifndef MLC_PG_BATCH_BATCH_H
 #define MLC_PG_BATCH_BATCH_H
 

@@ -1,11 +1,9 @@
 /*
- * Tags rows that are already stored, for the worker, mlc_backfill and mlc_tag_batch.
+ * The steps of a batch. They are apart so that the failure of one repeats none before it.
  *
- * A row is examined, predicted and written, in three steps so that the failure of one repeats none
- * before it. The first two take no lock, so a slow model holds up no writer. The third locks the
- * row's latest version and looks again, so tags never land on a text that has changed, or on tags
- * that someone has given in between. Rows are read directly, so that none goes unnoticed, but are
- * written by SQL as the table's owner, so that its policies and triggers apply.
+ * The write looks at the row's latest version, so tags never land on a text that has changed, or on
+ * tags that someone has given in between. Rows are read directly, so that none goes unnoticed, but
+ * are written by SQL as the table's owner, so that its policies and triggers apply.
  */
 #ifndef MLC_PG_BATCH_STEPS_H
 #define MLC_PG_BATCH_STEPS_H

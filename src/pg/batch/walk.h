@@ -17,8 +17,7 @@ typedef struct WalkPosition {
     ItemPointerData after;
 } WalkPosition;
 
-/* The rows that a call has given up, which it does not try again. Start it zeroed but for context.
- */
+/* The rows that a call has given up, and does not try again. Start it zeroed but for context. */
 typedef struct Failures {
     MemoryContext context;
     HTAB *rows;

@@ -1,4 +1,19 @@
-/* Gets a stored image into memory, verified, and shared with other backends if at all possible. */
+/*
+ * From a model's name to an image in memory that all backends share.
+ *
+ * resolve.h finds the version under the statement's snapshot, and checks the role's rights. All
+ * that follows is keyed by the image's digest, so a rollback, a restore or a reused name needs no
+ * invalidation. open_model.h keeps the images that this backend has mapped, each with the working
+ * memory to predict from it.
+ *
+ * This module fills the cache: a directory of verified images. Only the first backend to need one
+ * pays for checking it, and the operating system holds one copy for all. Training does not fill the
+ * cache, since many versions are never used and the transaction may roll back.
+ *
+ * A file is named after its database and its digest, appears whole by a rename, and is never
+ * written again, so it cannot be stale. Removing one is always safe: mappings outlive the name, and
+ * the tables can fill it again. Truncating one would crash the backends that map it.
+ */
 #ifndef MLC_PG_CACHE_CACHE_H
 #define MLC_PG_CACHE_CACHE_H
 

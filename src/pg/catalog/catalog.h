@@ -1,6 +1,21 @@
 /*
- * The tables in the schema mlcseq. Nothing here checks a privilege or locks a model's name; the
- * callers do both, through access.h.
+ * The tables in the schema mlcseq that hold the models.
+ *
+ * A version is one immutable image, stored in rows, so transactions, backups and replication treat
+ * it as any other data. It is cut into chunks that fill a page each, since TOAST would make four
+ * rows a page, each with an index entry. A flat model's labels are only in the image, because a row
+ * for each could take longer to write than the model to train. A hierarchy is also copied to a
+ * table, for SQL to walk; prediction never reads that.
+ *
+ * No role has a grant on the tables. They have no sequences, foreign keys or policies, so they
+ * restore in any order. Roles are stored by OID, so a renamed role keeps its rights.
+ *
+ * Reads are direct scans (read.c), and writes are SQL run as the tables' owner (write.c). On Citus
+ * a read therefore sees this node's copy, and a write reaches all nodes. Writes start only on the
+ * coordinator, because the locks on names are its own.
+ *
+ * Nothing declared here checks a privilege or takes a lock on a name. A reader goes through
+ * access.h, and a writer through change.h.
  */
 #ifndef MLC_PG_CATALOG_CATALOG_H
 #define MLC_PG_CATALOG_CATALOG_H

@@ -37,8 +37,7 @@ Oid citus_table_of_shard(Oid shard);
 /* This node's shard of table that covers the same keys as another's shard, or InvalidOid. */
 Oid citus_colocated_shard(Oid table, Oid shard);
 
-/* The shard of a distributed table that holds a row of its type. Fails unless it is on this node.
- */
+/* The shard of a distributed table that holds a row of its type. It must be on this node. */
 Oid citus_shard_of_row(Oid table, TupleTableSlot *row);
 
 /* NULL if the table is not distributed by a column. */
@@ -56,8 +55,7 @@ bool citus_manages(Oid table);
 /* Fails if so. */
 void citus_check_can_queue(Oid table);
 
-/* For a table that has shards: makes a table of that name for its provenance, and distributes it.
- */
+/* For a table that has shards: makes and distributes a provenance table of that name. */
 void citus_distribute_provenance(Oid table, const char *name);
 
 /* Drops the current role's tables of that kind, apart from those with these names. */

@@ -1,4 +1,7 @@
-/* Copies the links of a new version's hierarchy into a table, where SQL can join and walk them. */
+/*
+ * Copies the links of a new version's hierarchy into a table, where SQL can join and walk them. Its
+ * key is a number, because two long labels may not fit in an index entry.
+ */
 #include "pg/support/server.h"
 
 #include "model/predict/model.h"

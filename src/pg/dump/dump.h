@@ -8,6 +8,9 @@
  *
  * All the model tables share one COPY, so even a parallel restore is atomic and has their rows in
  * the order that its checks need. The dumps of 1.0.0 copy straight into the real tables.
+ *
+ * A filter first checks that the role may see every row. A trigger gives an ordinary role only what
+ * the extension's functions would.
  */
 #ifndef MLC_PG_DUMP_DUMP_H
 #define MLC_PG_DUMP_DUMP_H

@@ -1,6 +1,6 @@
 /*
- * The files from which a job goes on after its worker is lost: one for each member, which the core
- * writes and reads, and a mark of how far the job has come. Losing any of them only costs time.
+ * Training checkpoints, from which a job goes on after its worker is lost: a file for each member,
+ * which the core writes and reads, and a mark of how far the job has come. Losing one costs time.
  */
 #ifndef MLC_PG_JOB_CHECKPOINT_H
 #define MLC_PG_JOB_CHECKPOINT_H

@@ -1,6 +1,15 @@
 /*
- * Background training. A job is a row of mlcseq.jobs, and while it runs, a status in its worker's
- * shared memory. The status ends with the worker, so a running row without one has been abandoned.
+ * Background training: the steps of train/train.h, taken by a worker.
+ *
+ * mlc_train_async (calls.c) checks the request, stores it as a row of mlcseq.jobs (table.c), and
+ * launches a worker at the commit. The worker (training_worker.c) claims the row, reads the
+ * training rows in one transaction, fits in none, and publishes in another, which also marks the
+ * job as done. mlc_wait polls the row, and mlc_cancel changes it and signals the worker (cancel.c).
+ *
+ * While a job runs, its row names a segment of shared memory that holds its progress (status.c).
+ * The segment ends with the worker, so a running row without one has been abandoned, and no
+ * heartbeat or timeout is needed. Such a job is queued again, and a neural model goes on from its
+ * training checkpoints (checkpoint.h).
  */
 #ifndef MLC_PG_JOB_JOB_H
 #define MLC_PG_JOB_JOB_H
@@ -66,8 +75,7 @@ bool job_is_abandoned(const Job *job);
 bool job_has_attempts_left(const Job *job);
 bool job_any_needs_worker(void);
 
-/* Queues the abandoned jobs again, or fails those with no attempt left. name may be NULL for all.
- */
+/* Queues abandoned jobs again, or fails those with no attempt left. A NULL name means all. */
 void job_settle_abandoned(const char *name);
 
 /* Takes the oldest queued job, if there is one. */

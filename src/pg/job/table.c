@@ -1,5 +1,4 @@
-/* The table of jobs. Every change of state names the state that it expects, so races have a loser.
- */
+/* The table of jobs. Every change of state names the state that it expects, so a race is safe. */
 #include "pg/support/server.h"
 
 #include "access/xlog.h"

@@ -394,8 +394,7 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     Author recorded = is_new ? AUTHOR_NONE : recorded_author(call->successor, call->row, snapshot);
     if (recorded == authorship.author)
         PG_RETURN_BOOL(false);
-    /* It is from when a tagger last read these columns. Without a key, it could be a duplicate's.
-     */
+    /* It is from when a tagger last read these columns. With no key, it may be a duplicate's. */
     Authorship outdated;
     if (recorded != AUTHOR_NONE && fingerprint_uses_primary_key(call->successor->fingerprinter))
         (void)take_author(call->successor, call->row, true, &outdated);

@@ -1,14 +1,19 @@
 /*
- * The table mlcseq.tag_provenance, which records who wrote each row's tags.
+ * Who wrote each row's tags, so that a tagger renews only its own and training learns only a
+ * person's. The user's table gets no column for that: the records are in mlcseq.tag_provenance.
+ *
+ * fingerprint.h hashes a row, this module stores the records, and author.h decides from them. The
+ * trigger and the batches write through author.h. calls.c answers mlc_is_auto and mlc_confirm, and
+ * mask.h rewrites a training query to hide the tagger's tags.
  *
  * A row that has tags has one record, under its fingerprint. The transaction that changes the row
  * replaces the record, so any snapshot that sees the one sees the other. Rows that are alike in
- * every hashed column have a record each, and a person's counts first. tag_sweep.h removes the
- * records of deleted rows.
+ * every hashed column have a record each, and a person's counts first. sweep.h removes the records
+ * of deleted rows.
  *
  * After a change of key, a row has no record under its new fingerprint. It then goes by the records
- * that were made under another layout for its text and tags, and again a person's counts first.
- * A layout can return, so a person's new record retires the tagger's of other layouts.
+ * that were made under another layout for its text and tags, and again a person's counts first. A
+ * layout can return, so a person's new record retires the tagger's of other layouts.
  *
  * For a table that Citus distributes, the records are in a table that is distributed with it, so
  * that they move with its shards.

@@ -230,8 +230,7 @@ void sweep_provenance(const Tagger *tagger, bool waits)
         LockAcquire(&only_one, ExclusiveLock, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
         return;
 
-    /* A table that is rewritten after the snapshot looks empty, and one added before it is missed.
-     */
+    /* A table rewritten after the snapshot looks empty, and one added before it is missed. */
     const List *roots = tables_that_share(tagger, provenance);
     const List *leaves = leaves_of_all(roots);
     LiveRows live = no_live_rows();

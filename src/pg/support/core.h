@@ -26,8 +26,7 @@ Core *core_create(void);
 Core *core_create_for_import(void);
 Core *core_create_for_training(Progress *progress);
 
-/* Raises the error of the core call that just failed, and leaves the context fit for another call.
- */
+/* Raises the error of the core call that just failed, and leaves the context usable. */
 void core_raise(Core *core) __attribute__((noreturn));
 
 static inline void core_check(Core *core, bool succeeded)

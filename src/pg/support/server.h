@@ -1,4 +1,18 @@
-/* The first include of every file in src/pg: the server's headers that nearly all need. */
+/*
+ * This folder joins the server to the core, and knows nothing of the extension's tables. Every .c
+ * file in src/pg includes this header first, in place of postgres.h.
+ *
+ * The core speaks UTF-8, allocates with malloc and returns its errors. The server speaks the
+ * database's encoding, has memory contexts and jumps at an error. Data goes in through query.h,
+ * which streams a user's query, and column.h and input.h, which read values of any type. It comes
+ * back through values.h. core.h ties the core's memory to a memory context, and raises its errors
+ * only once it has returned.
+ *
+ * A user's query or code runs as that user, and never with the extension's rights. role.h changes
+ * the role, statement.h runs SQL, and subtransaction.h confines an error.
+ *
+ * The server loads all libraries into one namespace, so the headers in src/pg hide their symbols.
+ */
 #ifndef MLC_PG_SUPPORT_SERVER_H
 #define MLC_PG_SUPPORT_SERVER_H
 

@@ -1,4 +1,11 @@
-/* The options of mlc_auto_tag and mlc_backfill. */
+/*
+ * The options of mlc_auto_tag and mlc_backfill.
+ *
+ * A new tagger option is a field of TagOptions and a line in the table in options.c, which gives
+ * its type, range and help. It is stored with the trigger, and read as row_tagger->options. One
+ * that changes the labels takes effect in row_tagger.c, which both modes use. One that changes
+ * which rows get them takes effect in trigger/decide.c and in batch/batch.c.
+ */
 #ifndef MLC_PG_TAGGER_OPTIONS_H
 #define MLC_PG_TAGGER_OPTIONS_H
 

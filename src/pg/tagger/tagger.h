@@ -1,5 +1,12 @@
 /*
- * A tagger is one BEFORE ROW trigger, and all that defines it is in that trigger:
+ * What a tagger is, and how it finds the tags for one row. The folders trigger and batch decide
+ * when that happens, and provenance records who wrote the tags.
+ *
+ * A Tagger is the stored definition. row_tagger.h makes one ready for a statement: it parses the
+ * options (options.h says how to add one), opens the model as the table's owner, and turns a row's
+ * text columns into labels. tag_column.h makes those into a value of the column's type.
+ *
+ * The definition is all in one BEFORE ROW trigger, so it is dumped and dropped with its table:
  *
  *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE)
  *   EXECUTE FUNCTION mlcseq_internal.tag_row(model, mode, options, id, search_path)

@@ -15,8 +15,7 @@
 /* With a handful of labels, even a guess has a high ndcg@5. */
 static const char *const watched_metrics[] = {DECIDING_METRIC, "p@1"};
 
-/* A fall is clear if it passes both: a fraction of the higher score, and so many standard errors.
- */
+/* A fall is clear if it passes both. The first is a fraction of the higher score. */
 #define MIN_RELATIVE_FALL 0.1
 #define MIN_STANDARD_ERRORS 2
 

@@ -1,6 +1,19 @@
 /*
- * A training run, in three steps: read the rows, fit, publish. Whatever could refuse the result is
- * checked before the second, which is the only one that needs no transaction.
+ * Training, from the arguments of mlc_train to a stored version.
+ *
+ * request.h turns the arguments into a recipe, or finds the stored one for a rerun. training_create
+ * checks its options, and three steps follow. mlcseq_train, at the end of train.c, takes them in
+ * the caller's transaction, and a job in transactions of its own.
+ *
+ * training_read runs the queries and streams their rows to the core (labelled_rows.h, taxonomy.h).
+ * A rerun's run as the model's owner, under the settings that they first had (recipe_settings.h).
+ * training_fit is the core's work, and the only step that needs no transaction. It is also the only
+ * one that starts threads, which call nothing in the server. training_publish asks promotion.h
+ * whether the version becomes the active one, and stores it. Others predict with the old one until
+ * the commit.
+ *
+ * Whatever could refuse the result is checked before fitting, so that a conflict does not cost a
+ * finished run, and again when it is published.
  */
 #ifndef MLC_PG_TRAIN_TRAIN_H
 #define MLC_PG_TRAIN_TRAIN_H

@@ -1,8 +1,19 @@
 /*
- * What becomes of a row's tags when a statement writes the row. docs/tagging.md has the table.
+ * The row trigger, which tags rows as statements write them. install.c has mlc_auto_tag and
+ * mlc_stop_tagging, which create and drop it.
  *
- * In immediate mode new tags are predicted here. In queued mode, those of an earlier text are
- * removed and the row is left for the worker.
+ * The server calls mlcseq_tag_row in trigger.c. At a statement's first row, that reads the tagger
+ * from its trigger. For each row it then asks this module for a Decision: the tags, their author,
+ * and whether to queue the row. It records the author, adds any entry to the queue, and returns the
+ * row with those tags.
+ *
+ * A decision depends on who wrote the row's old tags, and on what the statement does to them and to
+ * the text. docs/tagging.md has the table. In immediate mode, new tags are predicted here, through
+ * tagger/row_tagger.h. In queued mode, those of an earlier text are removed and the row is left for
+ * the worker.
+ *
+ * Whatever can run a user's code runs as the table's owner, and the option on_error says whether
+ * its error ends the statement.
  */
 #ifndef MLC_PG_TRIGGER_DECIDE_H
 #define MLC_PG_TRIGGER_DECIDE_H
@@ -40,8 +51,7 @@ Decision decide_insert(Decider *decider, TupleTableSlot *row);
 /* False if the update is of no concern to the tagger. */
 bool update_matters(const Decider *decider, const RowUpdate *update);
 
-/* It takes the old row's record, and puts what that said in old, so the decision must be recorded.
- */
+/* It deletes the old row's record and copies it to old, so the decision must be recorded. */
 Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *old);
 
 /* Runs an action that may fail for one row, as on_error says. Returns its error, or NULL. */

@@ -1,9 +1,6 @@
 /*
- * The trigger. It asks tag_decide.h what becomes of a row's tags, and then records their author and
- * queues the row.
- *
  * A BEFORE trigger does not see what happens to a row afterwards, so it has to foresee two things:
- * an inserted row that collides with a stored one, and an updated row that moves to another
+ * an inserted row that conflicts with a stored one, and an updated row that moves to another
  * partition, where the trigger fires again as if for a new row.
  */
 #include "pg/support/server.h"

@@ -1,12 +1,10 @@
-/* Without preloading, nothing starts a worker after a restart until a session uses the extension.
- */
+/* Without preloading, no worker starts after a restart until a session uses the extension. */
 #ifndef MLC_PG_WORKER_WAKE_H
 #define MLC_PG_WORKER_WAKE_H
 
 #pragma GCC visibility push(hidden)
 
-/* Starts a worker for the jobs, and one for the queue, if they have work and none. It never waits.
- */
+/* Starts a worker for each queue that has work and none. It never waits. */
 void wake_workers(void);
 
 #pragma GCC visibility pop

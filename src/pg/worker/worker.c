@@ -124,8 +124,7 @@ static bool launch(WorkerKind kind)
            worker_start(kind, MyDatabaseId, NULL);
 }
 
-/* Whether a failed launch deserves a warning. A worker that is at work will come to the new rows.
- */
+/* For a failed launch. A worker that is at work will come to the new rows. */
 static bool deserves_warning(WorkerKind kind)
 {
     return !needs_retry[kind] && !is_at_work &&

@@ -1,8 +1,10 @@
 /*
- * Background workers, each of which serves one queue in one database and then exits.
+ * Background workers, each of which serves one queue in one database and then exits. They agree
+ * through locks, and so need no preloading.
  *
- * The queue's rows are the promise, and a launch is only a prompt: one that finds no free process
- * is made up for by the next, by another session's first call, or by the launcher.
+ * The work is recorded in the queue's table, and a launch only asks a worker to look. If no process
+ * is free, the next launch makes up for it, or another session's first call (wake.h), or the
+ * launcher (launcher.h). What a worker does is its WorkerHandler, which module.c supplies.
  *
  * Where one worker serves a whole database, a user's trigger or lock could hold up everyone's rows.
  * So if every such worker has been in a user's code for a while, the one that waits for its turn
