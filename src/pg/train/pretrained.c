@@ -27,7 +27,7 @@ static void find_for_member(MlcTrainer *trainer, Core *core, Oid role, uint32 me
         OpenModel *open = open_model(&stored, GetActiveSnapshot());
         open_model_hold(open, core->context);
         MlcStartingPoint start = {.image = open_model_image(open), .bytes = stored.bytes};
-        memcpy(&start.hash, stored.digest.bytes, sizeof(start.print));
+        memcpy(&start.hash, stored.digest.bytes, sizeof(start.hash));
         core_check(core, mlc_trainer_start_from(trainer, member, start));
     }
 
