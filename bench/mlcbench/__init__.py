@@ -1,1 +1,1 @@
-"""Measure mlcseq beside its peers. docs/benchmarks.md gives the method."""
+"""Measure mlcseq beside its peers. bench/README.md gives the method."""

@@ -112,9 +112,9 @@ def _parse_arguments() -> argparse.Namespace:
         help="leave out the trigger, the many connections and the million predictions",
     )
     parser.add_argument(
-        "--trim-taxonomy",
+        "--whole-taxonomy",
         action="store_true",
-        help="keep only the training rows' labels, and their ancestors, in the taxonomy",
+        help="keep the labels that no training row has, which may give away the test rows' labels",
     )
     parser.add_argument(
         "--json",
@@ -171,7 +171,7 @@ def _measure_set(files: DataSet, args: argparse.Namespace) -> SetResult:
             args.time_limit,
             Path(folder),
             with_serving=not args.skip_serving,
-            trim_taxonomy=args.trim_taxonomy,
+            trim_taxonomy=not args.whole_taxonomy,
         )
         for system in _systems(choice for choice in args.systems if choice.covers(files.name)):
             _measure_system(system, workload, result)
@@ -191,7 +191,7 @@ def _write_files(args: argparse.Namespace, run: RunResult) -> None:
 
 
 def main() -> int:
-    """Return 1 if mlcseq itself could not be measured. A missed target is a result."""
+    """Return 1 if mlcseq itself could not be measured."""
     args = _parse_arguments()
     systems = _systems(args.systems)
     # A misspelt set would otherwise drop its system without a word.
@@ -199,8 +199,7 @@ def main() -> int:
     data_sets = select_sets(args.data, args.sets)
     packages = [package for name in args.neural for package in METHODS[name].packages]
     run = RunResult(describe_environment(systems, packages))
-    if args.trim_taxonomy:
-        run.environment["taxonomy"] = "trimmed to the training rows' labels and their ancestors"
+    run.environment["taxonomy"] = "whole" if args.whole_taxonomy else "trimmed to training labels"
     # Writing early and often finds a bad path at once, and keeps an interrupted run's sets.
     _write_files(args, run)
     for files in data_sets:

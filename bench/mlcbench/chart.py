@@ -14,7 +14,6 @@ from pathlib import Path
 
 from mlcbench.results import Figures, SetResult
 from mlcbench.systems import MLCSEQ_DEFAULT, MLCSEQ_FAST, OTHER_PEERS
-from mlcbench.targets import pecos_rivals
 
 _GREY = "#7b838d"
 _NAME_WIDTH, _PANEL_WIDTH, _PANEL_GAP = 116, 208, 28
@@ -80,8 +79,8 @@ _WIDTH = _NAME_WIDTH + len(_PANELS) * (_PANEL_WIDTH + _PANEL_GAP) - _PANEL_GAP /
 
 
 def _leads(panel: _Panel, result: SetResult) -> dict[_Series, float]:
-    """Compare with whichever of PECOS's rows does better, as the targets do."""
-    pecos = max(panel.merit(result.figures[rival.name]) for rival in pecos_rivals(result))
+    """Compare with whichever of PECOS's rows does better."""
+    pecos = max(map(panel.merit, result.pecos_figures()))
     measured = (series for series in _SERIES if series.system in result.figures)
     return {series: panel.merit(result.figures[series.system]) - pecos for series in measured}
 
@@ -140,7 +139,7 @@ def _draw_legend(results: Sequence[SetResult]) -> Iterator[str]:
 
 
 def _can_draw(result: SetResult) -> bool:
-    has_pecos = all(rival.name in result.figures for rival in pecos_rivals(result))
+    has_pecos = bool(result.pecos_figures())
     return has_pecos and any(series.system in result.figures for series in _SERIES)
 
 

@@ -199,7 +199,7 @@ def main() -> None:
         raise DataError(f"{args.data} holds several sets; name one set's folder")
     rows = []
     with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        workload = Workload(files, [], [], 1, _NO_TIME_LIMIT, Path(folder), False, False)
+        workload = Workload(files, [], [], 1, _NO_TIME_LIMIT, Path(folder))
         with loaded_server(workload) as server, server.connect() as connection:
             connection.add_notice_handler(lambda it: print(it.message_primary, file=sys.stderr))
             _sample(connection, "train", args.rows)

@@ -11,11 +11,10 @@ from mlcbench.datasets import DataError, DataSet, find_data_sets
 from mlcbench.generator import Size
 from mlcbench.venvs import cache_folder
 
-TENTH, LARGEST = "zipf-100k", "zipf-1m"
 SIZES = {
     "zipf-10k": Size(rows=10_000, labels=5_000, test_rows=2_000),
-    TENTH: Size(rows=100_000, labels=50_000, test_rows=20_000),
-    LARGEST: Size(rows=1_000_000, labels=500_000, test_rows=20_000),
+    "zipf-100k": Size(rows=100_000, labels=50_000, test_rows=20_000),
+    "zipf-1m": Size(rows=1_000_000, labels=500_000, test_rows=20_000),
 }
 
 

@@ -1,13 +1,13 @@
 """Lay out a run's results as Markdown."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from mlcbench.generated_sets import LARGEST
 from mlcbench.metrics import CUT_OFFS, WANTED_PRECISION
 from mlcbench.results import MEGABYTE, Figures, Race, Ratio, RunResult, SetResult, Trust
-from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_FAST, PECOS, SYSTEMS
-from mlcbench.targets import TARGETS, Target, pecos_rivals, scale_targets
+from mlcbench.systems import MLCSEQ_BEST, MLCSEQ_DEFAULT, MLCSEQ_FAST, PECOS, SYSTEMS
+
+_TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def _number(value: float) -> str:
@@ -139,77 +139,65 @@ def _trust_section(results: Sequence[SetResult]) -> list[str]:
     return ["### Trust", table(header, rows, text_columns=2)] if rows else []
 
 
-def _suffix(target: Target) -> str:
-    return {"times": "\N{MULTIPLICATION SIGN}", "%": "%", "MB": " MB"}.get(target.unit, "")
-
-
-def _target_cell(target: Target, result: SetResult) -> str:
-    value, verdict = target.judge(result)
-    if value is None:
-        return verdict
-    formats = {"points": "+.2f", "score": ".2f", "error": ".4f", "count": ".0f"}
-    figure = format(value, formats[target.unit]) if target.unit in formats else _number(value)
-    mark = {"met": " met", "missed": " **missed**"}.get(verdict, "")
-    if mark and isinstance(target.bound, Mapping):
-        mark += f" ({target.bound[result.name]:g})"
-    return f"{figure}{_suffix(target)}{mark}"
-
-
-def _target_row(target: Target, results: Sequence[SetResult]) -> list[str]:
-    bound = (
-        "(by set)"
-        if isinstance(target.bound, Mapping)
-        else f"{round(target.bound, 2):,g}{_suffix(target)}"
+def _pecos_cells(own: Figures, pecos: Sequence[Figures]) -> list[str]:
+    """Compare each figure with whichever of PECOS's rows does better on it."""
+    leads = (own.precision[k] - max(it.precision[k] for it in pecos) for k in (1, 5))
+    ratios = (
+        min(it.row_seconds for it in pecos) / own.row_seconds,
+        min(it.train_seconds for it in pecos) / own.train_seconds,
+        own.model_bytes / min(it.model_bytes for it in pecos),
+        own.peak_bytes / min(it.peak_bytes for it in pecos),
     )
-    cells = (_target_cell(target, result) for result in results)
-    return [target.title, f"{target.relation} {bound}", *cells]
+    return [*(f"{lead:+.2f}" for lead in leads), *(_number(ratio) + _TIMES for ratio in ratios)]
 
 
-def _targets_section(results: Sequence[SetResult]) -> list[str]:
-    blocks = []
-    for name, targets in TARGETS.items():
-        tried = [result for result in results if result.tried(name)]
-        if tried:
-            header = [name, "target", *(result.name for result in tried)]
-            rows = (_target_row(target, tried) for target in targets)
-            blocks.append(table(header, rows, text_columns=2))
-    if not blocks:
-        return []
-    words = PECOS[0]
-    alone = [r.name for r in results if words.name in r.figures and pecos_rivals(r) == (words,)]
-    if alone:
-        blocks.append(f"PECOS here is {words.name} alone on {', '.join(alone)}.")
-    return ["### Targets", *blocks]
+def _pecos_section(results: Sequence[SetResult]) -> list[str]:
+    header = ["set", "system", "P@1", "P@5", "prediction speed", "training speed"]
+    header += ["model size", "peak memory"]
+    rows = [
+        [result.name, name, *_pecos_cells(result.figures[name], pecos)]
+        for result in results
+        if (pecos := result.pecos_figures())
+        for name in (MLCSEQ_FAST.name, MLCSEQ_DEFAULT.name)
+        if name in result.figures
+    ]
+    return ["### Against PECOS", table(header, rows, text_columns=2)] if rows else []
 
 
-def _scale_section(results: Sequence[SetResult]) -> list[str]:
-    largest = [r for r in results if r.name == LARGEST and r.tried(MLCSEQ_FAST.name)][:1]
-    if not largest:
-        return []
-    rows = (_target_row(target, largest) for target in scale_targets(results))
-    return ["### Scale targets", table([MLCSEQ_FAST.name, "target", LARGEST], rows, text_columns=2)]
+def _summary_section(results: Sequence[SetResult]) -> list[str]:
+    """Give the main table of docs/benchmarks.md."""
+    systems = (MLCSEQ_DEFAULT.name, MLCSEQ_FAST.name, PECOS[0].name)
+    cells: dict[str, Callable[[Figures], str]] = {
+        "P@1": lambda it: f"{it.precision[1]:.1f}",
+        "µs a row": lambda it: _number(it.row_seconds * 1e6),
+        "training s": lambda it: _number(it.train_seconds),
+    }
+    header = ["set", "labels"]
+    for title in cells:
+        header += [f"{title}: default", "fast", "PECOS"]
+    rows = [
+        [result.name, f"{result.labels:,}"]
+        + [cell(result.figures[name]) for cell in cells.values() for name in systems]
+        for result in sorted(results, key=lambda result: -result.labels)
+        if all(name in result.figures for name in systems)
+    ]
+    return ["### Summary", table(header, rows)] if rows else []
 
 
 def _ratio_cells(ratio: Ratio) -> list[str]:
-    times = "\N{MULTIPLICATION SIGN}"
-    return [
-        ratio.own,
-        ratio.peer,
-        "" if ratio.target is None else f"at least {ratio.target:g}{times}",
-        f"{_number(ratio.lowest)} to {_number(ratio.highest)}",
-        _number(ratio.value) + times + {True: " met", False: " **missed**", None: ""}[ratio.is_met],
-    ]
+    by_round = f"{_number(ratio.lowest)} to {_number(ratio.highest)}"
+    return [ratio.own, ratio.peer, by_round, _number(ratio.value) + _TIMES]
 
 
-def _neural_targets_section(result: SetResult) -> list[str]:
-    header = ["work", "system", "against", "target", "by round", "speed"]
+def _neural_section(result: SetResult) -> list[str]:
+    header = ["work", "system", "against", "by round", "speed"]
     rows = [[race.title, *_ratio_cells(ratio)] for race in result.races for ratio in race.ratios]
-    title = f"### Neural targets on {result.name}"
-    return [title, table(header, rows, text_columns=4)] if rows else []
+    title = f"### Neural speed on {result.name}"
+    return [title, table(header, rows, text_columns=3)] if rows else []
 
 
 def markdown(run: RunResult) -> str:
-    """Return the whole report, with the verdicts last, where a terminal leaves them in view."""
+    """Return the whole report, with the comparisons last, where a terminal leaves them in view."""
     blocks = [
         "### Machine and versions",
         "\n".join(f"- {name}: {value}" for name, value in run.environment.items()),
@@ -217,8 +205,8 @@ def markdown(run: RunResult) -> str:
         *_scaling_section(run.sets),
         *_serving_section(run.sets),
         *_trust_section(run.sets),
-        *_targets_section(run.sets),
-        *_scale_section(run.sets),
-        *(block for result in run.sets for block in _neural_targets_section(result)),
+        *_pecos_section(run.sets),
+        *_summary_section(run.sets),
+        *(block for result in run.sets for block in _neural_section(result)),
     ]
     return "\n\n".join(blocks)

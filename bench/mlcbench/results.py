@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from mlcbench.systems import PECOS
+
 MEGABYTE = 1e6
 
 
@@ -89,8 +91,6 @@ class Ratio:
     lowest: float
     """Of the ratios within one round, which show the machine's noise."""
     highest: float
-    target: float | None
-    is_met: bool | None
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,12 @@ class SetResult:
     def tried(self, system: str) -> bool:
         """Say whether the system was selected for this set."""
         return system in self.figures or system in self.failures
+
+    def pecos_figures(self) -> list[Figures]:
+        """Return PECOS's rows, or none if one failed: a lead over the other would prove nothing."""
+        tried = [system.name for system in PECOS if self.tried(system.name)]
+        failed = any(name in self.failures for name in tried)
+        return [] if failed else [self.figures[name] for name in tried]
 
 
 @dataclass

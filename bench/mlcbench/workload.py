@@ -16,8 +16,9 @@ class Workload:
     repeats: int
     time_limit: float
     folder: Path
-    with_serving: bool
-    trim_taxonomy: bool
+    with_serving: bool = False
+    trim_taxonomy: bool = True
+    """A taxonomy that was cut down to a whole set's labels gives away those of the test rows."""
 
     @property
     def truth(self) -> list[tuple[str, ...]]:

@@ -35,7 +35,7 @@ def test_figures_are_against_the_better_pecos() -> None:
 
 def test_a_set_without_pecos_is_left_out() -> None:
     result = invented_result("alone")
-    del result.figures["pecos-1gram"]
+    del result.figures["pecos-1gram"], result.figures["pecos-2gram"]
     assert svg([result]) is None
     assert "alone" not in places_of_texts([result, invented_result()])
 

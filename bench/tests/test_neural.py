@@ -38,7 +38,7 @@ serve(counter, fail, crash, hang)
 """
 
 
-def heat(turns: list[str], target: float | None, **seconds: list[float]) -> Heat:
+def heat(turns: list[str], **seconds: list[float]) -> Heat:
     def entrant(name: str) -> Attempt:
         def attempt() -> tuple[float, int]:
             turns.append(name)
@@ -47,32 +47,24 @@ def heat(turns: list[str], target: float | None, **seconds: list[float]) -> Heat
         return attempt
 
     entrants = {name: entrant(name) for name in seconds}
-    comparisons = [Comparison("ours", "theirs", target)]
+    comparisons = [Comparison("ours", "theirs")]
     return Heat("work", 10, entrants, comparisons, lambda turn: {"turn": turn}, rounds=3)
 
 
 def test_entrants_take_turns_and_the_fastest_attempts_count() -> None:
     turns: list[str] = []
-    race = run_heat(heat(turns, 5, ours=[2, 1, 4], theirs=[6, 8, 8]), most_rounds=5)
+    race = run_heat(heat(turns, ours=[2, 1, 4], theirs=[6, 8, 8]), most_rounds=5)
     assert turns == ["ours", "theirs", "theirs", "ours", "ours", "theirs"]
     assert race.facts == {"ours": {"turn": 5}, "theirs": {"turn": 6}}
     (ratio,) = race.ratios
     assert (ratio.value, ratio.lowest, ratio.highest) == (6, 2, 8)
 
 
-@pytest.mark.parametrize(
-    ("target", "cells"),
-    [
-        (1.5, "| at least 1.5x | 1.50 to 1.50 | 1.50x met |"),
-        (1.51, "| at least 1.51x | 1.50 to 1.50 | 1.50x **missed** |"),
-        (None, "|  | 1.50 to 1.50 | 1.50x |"),
-    ],
-)
-def test_the_report_judges_each_ratio(target: float | None, cells: str) -> None:
-    race = run_heat(heat([], target, ours=[2], theirs=[3]), most_rounds=1)
+def test_the_report_gives_each_ratio() -> None:
+    race = run_heat(heat([], ours=[2], theirs=[3]), most_rounds=1)
     run = RunResult({}, [SetResult("docs", 1, 1, 1, failures={"sgm": "it fell"}, races=[race])])
     lines = markdown(run).replace("\N{MULTIPLICATION SIGN}", "x").splitlines()
-    assert lines[-1] == f"| work | ours | theirs {cells}"
+    assert lines[-1] == "| work | ours | theirs | 1.50 to 1.50 | 1.50x |"
     assert "| work; 10 rows | ours | turn 1 | 5.00 | 200 |" in lines
     assert "**sgm was not measured**: it fell" in lines
     assert not any("P@1" in line for line in lines)

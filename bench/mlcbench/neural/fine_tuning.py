@@ -8,7 +8,6 @@ from mlcbench.neural.peer import Peer
 from mlcbench.neural.race import Comparison, Heat, as_rows, even_batches
 
 _EVERY_LAYER = 1000
-_TARGET = 1.0
 _ROUNDS = 3
 
 
@@ -38,7 +37,7 @@ def fine_tuning_heats(
                 f"{method} fine-tuning, {what}, {threads_text(threads)}",
                 len(rows),
                 entrants,
-                [Comparison("mlcseq", "PyTorch", _TARGET)],
+                [Comparison("mlcseq", "PyTorch")],
                 lambda _: {},
                 rounds=_ROUNDS,
             )

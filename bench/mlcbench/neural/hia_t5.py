@@ -21,7 +21,6 @@ _LESSON_ROWS = 256
 _LESSON_WORDS = 12
 _GENERATED_ROWS = 12
 
-_TRANSFORMERS_TARGET = 4
 _LABELS = "SELECT label FROM mlc_labels WHERE name = %s"
 
 
@@ -71,9 +70,9 @@ def _generation(
         lengths = peer.call("measure", checkpoint=checkpoint, outputs=outputs)
         return {"tokens a sequence": sum(lengths) / len(lengths)}
 
-    targets = [Comparison("mlcseq f32", "transformers", _TRANSFORMERS_TARGET)]
-    targets += [Comparison(f"mlcseq {it}", f"CTranslate2 {it}", 1) for it in models]
-    return Heat(f"hia_t5 generation, {title}", len(rows), entrants, targets, describe, rounds=3)
+    comparisons = [Comparison("mlcseq f32", "transformers")]
+    comparisons += [Comparison(f"mlcseq {it}", f"CTranslate2 {it}") for it in models]
+    return Heat(f"hia_t5 generation, {title}", len(rows), entrants, comparisons, describe, rounds=3)
 
 
 def heats(course: Course) -> Generator[Heat, None, None]:

@@ -15,11 +15,10 @@ Attempt = Callable[[], tuple[float, Any]]
 
 @dataclass(frozen=True)
 class Comparison:
-    """The speed of one of mlcseq's entrants over a peer's, and the least that it should be."""
+    """The speed of one of mlcseq's entrants over a peer's."""
 
     own: str
     peer: str
-    target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,8 @@ class Heat:
 def _ratio(comparison: Comparison, seconds: Mapping[str, list[float]]) -> Ratio:
     own, peer = seconds[comparison.own], seconds[comparison.peer]
     by_round = [theirs / ours for ours, theirs in zip(own, peer, strict=True)]
-    value = min(peer) / min(own)
-    target = comparison.target
-    is_met = None if target is None else value >= target
     return Ratio(
-        comparison.own, comparison.peer, value, min(by_round), max(by_round), target, is_met
+        comparison.own, comparison.peer, min(peer) / min(own), min(by_round), max(by_round)
     )
 
 

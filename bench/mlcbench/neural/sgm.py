@@ -12,8 +12,6 @@ from mlcbench.neural.race import Comparison, Heat, as_rows, even_batches, spread
 from mlcbench.peer_input import WORD
 
 _OWN, _OWN_INT8, _TWIN = "mlcseq", "mlcseq int8", "PyTorch"
-_TRAINING_TARGET = 1.5
-_GENERATION_TARGET = 5
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def _training(course: Course, peer: Peer, size: _Size, options: dict[str, Any]) 
             f"sgm training, {size.name}, {threads_text(threads)}",
             len(rows),
             entrants,
-            [Comparison(_OWN, _TWIN, _TRAINING_TARGET)],
+            [Comparison(_OWN, _TWIN)],
             lambda loss: {"last loss": loss},
             size.rounds,
         )
@@ -110,7 +108,7 @@ def _generation(course: Course, peer: Peer, size: _Size, options: dict[str, Any]
         f"sgm generation, {size.name}, beam {options['beam']}",
         len(rows),
         entrants,
-        [Comparison(_OWN, _TWIN, _GENERATION_TARGET), Comparison(_OWN_INT8, _TWIN)],
+        [Comparison(_OWN, _TWIN), Comparison(_OWN_INT8, _TWIN)],
         _mean_length,
         size.rounds + 1,
     )

@@ -28,8 +28,8 @@ _PLAIN_TUNING = {
     "batch_size": 16,
 }
 
-# mlcseq's precision, ONNX Runtime's, and the target.
-_PREDICTION_TARGETS = (("f32", "f32", 0.9), ("int8", "f32", 1.5), ("int8", "int8", 1.0))
+# mlcseq's precision, and ONNX Runtime's.
+_COMPARED_PRECISIONS = (("f32", "f32"), ("int8", "f32"), ("int8", "int8"))
 _CALLS = {"mlc_predict": "mlc_predict(body, 5, %s)", "mlc_embed": "mlc_embed(body, %s)"}
 
 
@@ -64,9 +64,9 @@ def _prediction(course: Course, pytorch: Peer, runtime: Peer, checkpoint: str) -
         return {"least cosine": min(map(cosine, outputs, exact))}
 
     comparisons = [
-        Comparison(f"{name} {ours}", f"ONNX Runtime {theirs}", target)
+        Comparison(f"{name} {ours}", f"ONNX Runtime {theirs}")
         for name in _CALLS
-        for ours, theirs, target in _PREDICTION_TARGETS
+        for ours, theirs in _COMPARED_PRECISIONS
     ]
     return Heat("xtransformer, row by row", len(rows), entrants, comparisons, describe, rounds=5)
 
