@@ -12,4 +12,5 @@ include mk/sources.mk
 include mk/extension.mk
 include mk/unit.mk
 include mk/fuzz.mk
+include mk/sanitized.mk
 endif

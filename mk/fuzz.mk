@@ -42,17 +42,3 @@ $(FUZZ_DIR)/fuzz_resume $(UNIT_DIR)/fuzz_resume: \
 	FUZZ_WRAP = -Wl,--wrap=mlc_save_state,--wrap=mlc_load_state
 
 -include $(FUZZ_OBJECTS:.o=.d) $(MUTATION_OBJECTS:.o=.d)
-
-# For `make test-sanitized`. The server must load the runtime before any other library.
-# Only gcc links that into a shared library unasked.
-SANITIZED_CC = gcc
-SANITIZER_RUNTIME = $(shell $(SANITIZED_CC) -print-file-name=libasan.so)
-
-build/start_asan.so: test/tools/start_asan.c
-	@mkdir -p $(@D)
-	$(SANITIZED_CC) -shared -fPIC -Wl,-z,initfirst -o $@ $<
-
-.PHONY: stage-sanitized
-stage-sanitized:
-	$(MAKE) stage CC=$(SANITIZED_CC) OBJECT_DIR=build/objects-sanitized \
-		CFLAGS='$(UNIT_FLAGS) -fPIC -fno-strict-aliasing' CORE_FLAGS='$$(CFLAGS) -fvisibility=hidden'

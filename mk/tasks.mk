@@ -2,7 +2,7 @@
 
 SUITES = unit mutation regress isolation installcheck tap bench
 SERVER_SUITES = regress isolation tap
-SLOW_SUITES = reference sanitized aarch64 package
+SLOW_SUITES = reference aarch64 package
 SUITE_TASKS = $(addprefix test-,$(SUITES) $(SLOW_SUITES))
 TASKS = help demo demo-psql demo-stop test $(SUITE_TASKS) test-server test-accept fuzz lint format \
 	dist bench
@@ -25,15 +25,15 @@ make demo              train and predict on real text, on a throwaway server
 make demo-psql         open psql on that server
 make demo-stop         stop and delete that server
 
-make test              run every test but those of the next four lines
+make test              run every test but those of the next three lines
 make test-reference    check metrics, networks and tokenizers against other libraries
-make test-sanitized    run the SQL tests with the extension under ASan and UBSan
 make test-aarch64      cross-compile the core, and run the unit tests under QEMU
 make test-package      build, install and try the archive and a clone
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-server       run $(SERVER_SUITES)
-                       (PG=18 fetches and uses that version; SIMD=off, the portable kernels)
+                       (PG=18 fetches and uses that version; SANITIZE=1, ASan and UBSan;
+                       SIMD=off, the portable kernels)
 make test-accept       take the last run's SQL output as the expected output
 make fuzz              run the fuzzers (FUZZ_SECONDS=60 each, TESTS="a b")
 make lint              run every linter

@@ -8,9 +8,6 @@ export SYSTEM_PG_CONFIG=${SYSTEM_PG_CONFIG:-$PG_CONFIG}
 export PYTHON=${PYTHON:-python3}
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/mlcseq
 
-# The exit status of a script that lacks an optional tool.
-CANNOT_RUN_HERE=77
-
 # Messages go to stderr, since some scripts' stdout is read by other programs.
 say() {
     printf '%s\n' "$@" >&2
@@ -38,7 +35,7 @@ run_make() {
     make -C "$ROOT" --no-print-directory --silent --jobs="$(nproc)" PG_CONFIG="$PG_CONFIG" "$@"
 }
 
-# Runs a command while no other such command runs, since every server's build shares build/stage.
+# Runs a command while no other such command runs, since the builds share objects and build/stage.
 with_build_lock() (
     mkdir -p "$ROOT/build"
     exec 9>"$ROOT/build/lock"

@@ -1,7 +1,8 @@
 # Runs pg_regress and its isolation twin against a throwaway server. Needs suite.sh.
 
 build_and_start_server() {
-    run_make stage checkpoints
+    stage_extension
+    run_make checkpoints
     scripts/server start "$server_state" 'fsync = off' "${TEST_SETTINGS[@]}" >/dev/null
     copy_checkpoints "$(readlink "$server_state/home")"
 }

@@ -59,7 +59,13 @@ report() {
 }
 
 # report_skipped NAME COUNT REASON
+# If MAY_SKIP is set, it is a regular expression for the only programs that may skip a test.
 report_skipped() {
+    if [[ -v MAY_SKIP && ! $SUITE/$1 =~ ^($MAY_SKIP)$ ]]; then
+        echo "0 $2 0 $SUITE/$1" >>"$TALLY"
+        echo "FAILED  $SUITE/$1 ($2) must run here, but was skipped: $3"
+        return
+    fi
     echo "0 0 $2 $SUITE/$1" >>"$TALLY"
     echo "skipped $SUITE/$1 ($2): $3"
 }

@@ -60,6 +60,29 @@ move_conda_path() {
         s/\Q$ENV{OLD}\E\0$room/$ENV{COPY}$ENV{OLD}\0/g or die "cannot move $ENV{OLD} in $ARGV\n"' "$1"
 }
 
+# sanitize_servers BINDIR: replaces pg_ctl with a script that preloads the sanitizers' runtime, so
+# that the servers have it and the clients do not. The server itself is not instrumented: ASan knows
+# the bounds of the core's memory and of the stack, but not those of a single palloc.
+#
+# A report must crash the process, which fails the test. The server leaves its memory to the exit,
+# and measures its stack by the addresses of variables.
+sanitize_servers() {
+    local runtime
+    runtime=$(run_make print-SANITIZER_RUNTIME) &&
+        cp "$ROOT/build/start_asan.so" "$1" && mv "$1/pg_ctl" "$1/plain_pg_ctl" || return
+    install --mode=755 /dev/stdin "$1/pg_ctl" <<END
+#!/bin/sh
+export ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0
+export UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+LD_PRELOAD='$runtime $1/start_asan.so' exec '$1/plain_pg_ctl' "\$@"
+END
+}
+
+# Builds what make_installation takes.
+stage_extension() {
+    run_make "stage${SANITIZE:+-sanitized}"
+}
+
 # Makes the given new directory an installation of the server with build/stage in it, and prints
 # the directory of its programs. A server finds its files from its own program's real path, so only
 # that and what starts it need be copied. The extension is copied, since the server's user may be
@@ -78,6 +101,7 @@ make_installation() {
         move_conda_path "$copy$bindir/postgres" "$sharedir" "$copy" &&
             move_conda_path "$copy$bindir/postgres" "$pkglibdir" "$copy" || exit
     fi
+    [[ -z ${SANITIZE:-} ]] || sanitize_servers "$copy$bindir" || exit
     for directory in "$bindir" "$pkglibdir" "$sharedir" "$sharedir/extension"; do
         link_entries "$directory" "$copy$directory" || exit
     done
