@@ -43,6 +43,10 @@ typedef struct MlcDataset {
     MlcLists labels;      /* by row, without repeats */
     const uint32_t *ids;  /* [rows], ascending: the same for a row in every fit of one training */
 
+    /* Texts without labels, for a member that names a pretrained model. The same in every fit. */
+    const MlcText *unlabelled;
+    uint32_t unlabelled_count;
+
     uint32_t label_count;
     const uint32_t *support;    /* [labels]: how many rows have it */
     const MlcText *label_texts; /* [labels]: the label, then its names and descriptions */
