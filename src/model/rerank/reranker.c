@@ -15,6 +15,9 @@
 #define FIRST_MOMENT_DECAY 0.9F
 #define SECOND_MOMENT_DECAY 0.995F
 
+/* Most candidates are plainly wrong. A smaller error than this is raised to it, or else skipped. */
+#define SMALL_ERROR 0.03F
+
 /* A half as a flat array, for the optimiser. */
 #define PARAMETERS (sizeof(MlcRerankerHalf) / sizeof(float))
 
@@ -24,6 +27,8 @@
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
 typedef int32_t EightFlags __attribute__((vector_size(32)));
 #define EIGHTS (MLC_HIDDEN_UNITS / 8)
+
+_Static_assert(MLC_RERANK_FEATURES % 2 == 0, "the gradient takes features in pairs");
 
 bool mlc_reranker_is_valid(const MlcReranker *reranker)
 {
@@ -60,38 +65,54 @@ MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
 }
 
 MLC_INLINE void add_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                         float share, float *odds)
+                         float fraction, float *odds)
 {
     for (size_t i = 0; i < count; i += 2) {
         Eight hidden[2][EIGHTS];
         float pair[2];
         bool has_second = i + 1 < count;
         forward(half, &features[i], &features[i + has_second], hidden, pair);
-        odds[i] += share * pair[0];
+        odds[i] += fraction * pair[0];
         if (has_second)
-            odds[i + 1] += share * pair[1];
+            odds[i + 1] += fraction * pair[1];
     }
 }
 
 typedef struct Learner {
     MlcRerankerHalf half, gradient;
     float first_moments[PARAMETERS], second_moments[PARAMETERS];
-    MlcFeatureRow means, scales; /* the half is trained on standardised clues */
+    MlcFeatureRow means, scales; /* the half is trained on standardised features */
     MlcFeatureRow batch[BATCH];
     Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
+    float skipped_error;
 } Learner;
+
+/* Importance sampling: on average, the errors that it returns add up to those that it is given. */
+static inline float sample_error(Learner *learner, float error)
+{
+    if (fabsf(error) >= SMALL_ERROR)
+        return error;
+    learner->skipped_error += fabsf(error);
+    if (learner->skipped_error < SMALL_ERROR)
+        return 0;
+    learner->skipped_error -= SMALL_ERROR;
+    return copysignf(SMALL_ERROR, error);
+}
 
 /* The gradient of the summed logistic loss. */
 MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
 {
     const MlcRerankerHalf *half = &learner->half;
     for (int i = 0; i < BATCH; i++) {
+#pragma omp simd
         for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
             learner->batch[i].of[feature] =
                 (examples[i].features->of[feature] - learner->means.of[feature]) *
                 learner->scales.of[feature];
     }
     MlcRerankerHalf *gradient = memset(&learner->gradient, 0, sizeof(*gradient));
+    const MlcFeatureRow *used[BATCH];
+    int used_count = 0;
     for (int first = 0; first < BATCH; first += 2) {
         Eight hidden[2][EIGHTS];
         float odds[2];
@@ -99,25 +120,32 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
         for (int i = 0; i < 2; i++) {
             float error =
                 1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
+            error = sample_error(learner, error);
+            if (error == 0)
+                continue;
             gradient->output_bias += error;
             gradient->margin_weight += error * learner->batch[first + i].of[MLC_RERANK_MARGIN];
             for (int j = 0; j < EIGHTS; j++) {
                 EightFlags is_active = -(EightFlags)hidden[i][j] >> 31;
                 Eight unit_errors =
                     (Eight)((EightFlags)(((const Eight *)half->outputs)[j] * error) & is_active);
-                learner->errors[first + i][j] = unit_errors;
+                learner->errors[used_count][j] = unit_errors;
                 ((Eight *)gradient->biases)[j] += unit_errors;
                 ((Eight *)gradient->outputs)[j] += hidden[i][j] * error;
             }
+            used[used_count++] = &learner->batch[first + i];
         }
     }
-    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
-        Eight sums[EIGHTS] = {0};
-        for (int i = 0; i < BATCH; i++) {
-            for (int j = 0; j < EIGHTS; j++)
-                sums[j] += learner->errors[i][j] * learner->batch[i].of[feature];
+    /* Two features at a time, so that each load of errors serves both. */
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature += 2) {
+        Eight sums[2][EIGHTS] = {0};
+        for (int i = 0; i < used_count; i++) {
+            for (int j = 0; j < EIGHTS; j++) {
+                sums[0][j] += learner->errors[i][j] * used[i]->of[feature];
+                sums[1][j] += learner->errors[i][j] * used[i]->of[feature + 1];
+            }
         }
-        memcpy(gradient->weights[feature], sums, sizeof(sums));
+        memcpy(&gradient->weights[feature], sums, sizeof(sums));
     }
 }
 
@@ -145,9 +173,9 @@ static void take_step_portable(Learner *learner, const MlcExample *examples, flo
 }
 
 void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                           float share, float *odds)
+                           float fraction, float *odds)
 {
-    add_odds(half, features, count, share, odds);
+    add_odds(half, features, count, fraction, odds);
 }
 
 #if MLC_HAVE_AVX2
@@ -157,13 +185,13 @@ MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples
 }
 
 MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features,
-                                        size_t count, float share, float *odds)
+                                        size_t count, float fraction, float *odds)
 {
-    add_odds(half, features, count, share, odds);
+    add_odds(half, features, count, fraction, odds);
 }
 #endif
 
-/* A clue that never varies gets the scale 0, and so no say. A rare one is not blown up. */
+/* A feature that never varies gets the scale 0, and so no say. A rare one is not blown up. */
 static void standardise_features(Learner *learner, const MlcExample *examples, size_t count)
 {
     double sums[MLC_RERANK_FEATURES] = {0}, squares[MLC_RERANK_FEATURES] = {0};

@@ -3,6 +3,7 @@
 
 #include "catalog/pg_authid.h"
 
+#include "model/header.h"
 #include "model/train/import.h"
 #include "pg/api/api.h"
 #include "pg/catalog/access.h"

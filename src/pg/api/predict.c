@@ -4,6 +4,11 @@
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 
+#include "model/predict/abilities.h"
+#include "model/predict/explain.h"
+#include "model/predict/generate.h"
+#include "model/predict/paths.h"
+#include "model/predict/predict.h"
 #include "pg/cache/resolve.h"
 #include "pg/support/input.h"
 #include "pg/support/values.h"

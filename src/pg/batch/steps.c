@@ -2,6 +2,7 @@
 
 #include "utils/hsearch.h"
 
+#include "model/predict/abilities.h"
 #include "pg/batch/steps.h"
 #include "pg/batch/write.h"
 #include "pg/support/subtransaction.h"

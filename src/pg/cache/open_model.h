@@ -7,7 +7,7 @@
 #ifndef MLC_PG_CACHE_OPEN_MODEL_H
 #define MLC_PG_CACHE_OPEN_MODEL_H
 
-#include "model/predict/model.h"
+#include "model/predict/call_options.h"
 #include "pg/catalog/catalog.h"
 #include "pg/support/core.h"
 

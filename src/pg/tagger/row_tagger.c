@@ -5,6 +5,8 @@
 #include "optimizer/optimizer.h"
 
 #include "base/hash.h"
+#include "model/predict/abilities.h"
+#include "model/predict/predict.h"
 #include "pg/catalog/access.h"
 #include "pg/support/table.h"
 #include "pg/support/values.h"

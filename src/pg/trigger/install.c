@@ -4,6 +4,7 @@
 #include "common/pg_prng.h"
 #include "utils/varlena.h"
 
+#include "model/predict/abilities.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"

@@ -5,6 +5,58 @@
 #include "base/bits.h"
 #include "text/folding.h"
 
+#define LABEL_MASK 0x800000FFU
+#define HAS_LEAF 0x100U
+#define VALUE_MASK 0x7FFFFFFFU
+
+bool mlc_open_charmap(const void *bytes, size_t length, MlcCharmap *map)
+{
+    *map = (MlcCharmap){0};
+    if (length < sizeof(uint32_t))
+        return length == 0;
+    size_t trie_bytes = mlc_load32(bytes), rest = length - sizeof(uint32_t);
+    if (trie_bytes % sizeof(uint32_t) != 0 || trie_bytes > rest)
+        return false;
+    map->units = (const uint32_t *)bytes + 1;
+    map->unit_count = trie_bytes / sizeof(uint32_t);
+    map->replacements = (MlcText){(const char *)map->units + trie_bytes, rest - trie_bytes};
+    return true;
+}
+
+static uint32_t offset_of(uint32_t unit)
+{
+    return unit >> 10 << ((unit & 0x200) >> 6);
+}
+
+static bool read_leaf(const MlcCharmap *map, uint32_t place, MlcText *replacement)
+{
+    size_t start = place < map->unit_count ? map->units[place] & VALUE_MASK : SIZE_MAX;
+    if (start > map->replacements.length)
+        return false;
+    const char *bytes = map->replacements.bytes + start;
+    *replacement = (MlcText){bytes, strnlen(bytes, map->replacements.length - start)};
+    return true;
+}
+
+/* The replacement of the shortest start of key that has one. */
+static bool find_in_charmap(const MlcCharmap *map, const uint8_t *key, size_t length,
+                            MlcText *replacement)
+{
+    if (map->unit_count == 0)
+        return false;
+    uint32_t place = offset_of(map->units[0]);
+    for (size_t i = 0; i < length && key[i] != 0; i++) {
+        place ^= key[i];
+        if (place >= map->unit_count || (map->units[place] & LABEL_MASK) != key[i])
+            return false;
+        uint32_t unit = map->units[place];
+        place ^= offset_of(unit);
+        if (unit & HAS_LEAF)
+            return read_leaf(map, place, replacement);
+    }
+    return false;
+}
+
 #define LONGEST_DECOMPOSITION 18 /* of U+FDFA */
 /* More than any real normaliser needs. It stops a chain of steps that each multiply the text. */
 #define MAX_GROWTH 24
@@ -30,7 +82,7 @@ static bool make_room(Pass *pass)
 {
     MlcContext *ctx = pass->arena->ctx;
     if (pass->output->count == pass->limit)
-        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use another checkpoint.",
+        return MLC_FAIL(ctx, MLC_TOO_LARGE, "Use another pretrained model.",
                         "the tokenizer makes a text more than %d times as long", MAX_GROWTH);
     pass->room = MLC_MIN(pass->limit, pass->output->count + 2048);
     return (pass->output->count == 0 || mlc_poll(ctx)) &&
@@ -234,7 +286,7 @@ static bool find_mapping(const MlcCharmap *charmap, MlcChars chars, MlcText *rep
         if (length > MAX_MAPPED_CLUSTER_BYTES)
             return false;
     }
-    return mlc_find_in_charmap(charmap, key, length, replacement);
+    return find_in_charmap(charmap, key, length, replacement);
 }
 
 static bool put_text(Pass *pass, MlcText text, MlcChar origin)
@@ -282,7 +334,7 @@ static bool put_folded(Pass *pass, uint32_t code, MlcChar origin)
     return put(pass, folded.first, origin) && (!folded.second || put(pass, folded.second, origin));
 }
 
-/* Other characters than letters and digits stay, or they could turn into a sequence's marks. */
+/* Other characters than letters and digits stay, or they could passes into a sequence's marks. */
 static bool fold(Pass *pass)
 {
     for (size_t i = 0; i < pass->input.count; i++) {
@@ -331,12 +383,12 @@ static bool is_ascii(MlcChars chars)
 bool mlc_normalise_chars(MlcArena *arena, const MlcSubwordRules *rules, const MlcCharmap *charmap,
                          MlcNormalBuffers *buffers, MlcChars *chars)
 {
-    size_t limit = chars->count * MAX_GROWTH, turn = 0;
+    size_t limit = chars->count * MAX_GROWTH, passes = 0;
     for (uint32_t i = 0; i < rules->step_count && chars->count > 0; i++) {
         const MlcNormalStep *step = &rules->steps[i];
         if (kinds[step->kind].keeps_ascii && is_ascii(*chars))
             continue;
-        MlcCharBuffer *output = &buffers->turns[turn++ % 2];
+        MlcCharBuffer *output = &buffers->outputs[passes++ % 2];
         output->count = 0;
         Pass pass = {arena, step, charmap, buffers, *chars, output, limit, 0};
         if (!make_room(&pass) || !kinds[step->kind].apply(&pass))

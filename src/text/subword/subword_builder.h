@@ -4,13 +4,13 @@
 
 #include "base/json_file.h"
 #include "text/subword/normaliser.h"
-#include "text/subword/subwords.h"
+#include "text/subword/stored_subwords.h"
 
 typedef struct MlcSubwordBuilder {
     MlcContext *ctx;
     MlcImageWriter *writer; /* its arena holds all that becomes a section as it stands */
     MlcArena *scratch;
-    const MlcFile *file; /* the one to blame */
+    const MlcFile *file; /* the one that errors name */
 
     MlcSubwordRules *rules;
     MLC_VECTOR(MlcStoredSubword) entries;
