@@ -30,7 +30,8 @@ ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 
 # Not all of build/: the state directories there are the only record of running throwaway servers.
 EXTRA_CLEAN = $(addprefix build/,objects objects-werror objects-sanitized unit aarch64 fuzz \
-	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints start_asan.so)
+	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints start_asan.so \
+	measure_blas)
 
 # JIT inlining gains nothing for functions this large, and bitcode would need clang.
 override with_llvm = no
@@ -109,7 +110,8 @@ build/script-inputs: FORCE
 .PHONY: check-libraries
 check-libraries:
 	@$(CC) --version >/dev/null || { echo "Install $(CC), or name a compiler: make CC=cc" >&2; exit 1; }
-	@for pair in utf8proc:utf8proc jansson:jansson xxhash:xxhash libxml2:libxml/HTMLparser; do \
+	@for pair in utf8proc:utf8proc jansson:jansson xxhash:xxhash libxml2:libxml/HTMLparser \
+			openblas:openblas_config; do \
 		library=$${pair%:*} header=$${pair#*:}.h; \
 		$(CC) $(BASE_CPPFLAGS) -M -include $$header -x c /dev/null >/dev/null 2>&1 || { \
 			echo "$(CC) cannot find $$header. Install lib$${library#lib}-dev" \

@@ -8,9 +8,9 @@
 #include "model/train/import.h"
 #include "model/eval/truth.h"
 #include "specimens.h"
-#include "methods/hia_t5/wording.h"
+#include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
-#include "tiny_checkpoint.h"
+#include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
 
 /* A fork takes time in proportion to the memory in use, freed or not. */
@@ -164,8 +164,7 @@ static void a_job_may_fail_as_it_saves_or_resumes(void **state)
     assert_int_equal(close(mkstemp(path)), 0);
     Training training = {make_small_topics(*state), "{\"members\": [" TINY_SGM "]}"};
     training.topics.checkpoint_path = path;
-    /* Training keeps a copy of this while it loads OpenBLAS. */
-    assert_int_equal(setenv("OMP_NUM_THREADS", "1", true), 0); /* NOLINT(concurrency-mt-unsafe) */
+
     try_every_fault(run_training, &training);
     try_every_fault(run_training, &training);
     assert_int_equal(unlink(path), 0);
@@ -238,9 +237,9 @@ static void an_import_may_fail_anywhere(void **state)
     const char *const *lists[] = {tiny_model_types, tiny_t5_types};
     for (size_t list = 0; list < MLC_COUNT_OF(lists); list++) {
         for (size_t i = 0; lists[list][i]; i++) {
-            TinyCheckpoint tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,
+            TinyPretrained tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,
                                    .leave_out = i == 2 ? "pooler" : NULL};
-            MlcFolder folder = make_tiny_checkpoint(*state, tiny);
+            MlcFolder folder = make_tiny_pretrained(*state, tiny);
             try_every_fault(run_import, &folder);
         }
     }

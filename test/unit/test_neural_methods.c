@@ -35,7 +35,7 @@ static bool fit_spy(const MlcFitRequest *request, MlcImageWriter *writer)
                                             request->held_out ? request->held_out->row_count : 0,
                                             data->label_count,
                                             data->nodes.label_count,
-                                            request->history->max_seconds,
+                                            request->budget->max_seconds,
                                             request->warm_start->state != NULL};
     if (spy.inspect)
         spy.inspect(request);
@@ -88,7 +88,8 @@ static void reset_spy(void)
     memset(&spy, 0, sizeof(spy));
     spy_method = mlc_linear_method;
     spy_method.name = "spy";
-    spy_method.is_neural = true;
+    spy_method.trains_once = true;
+    spy_method.abilities |= MLC_IS_NEURAL | MLC_CAN_GENERATE;
     spy_method.fit = fit_spy;
     spy_method.score = score_spy;
     spy_method.generate = generate;

@@ -3,11 +3,12 @@
  * of options that it describes, such as "linear xtransformer". The page chooses the options and
  * their order by the first cell of each row, and this program fills in the other cells.
  */
-#include "harness.h"
 #include "methods/linear/options.h"
 #include "methods/method.h"
+#include "model/registry.h"
 #include "methods/xtransformer/options.h"
 #include "model/options.h"
+#include "harness.h"
 
 #define PAGE "docs/options.md"
 #define REWRITE "MLCSEQ_REWRITE_DOCS"

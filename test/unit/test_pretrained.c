@@ -1,11 +1,12 @@
-/* Importing checkpoint folders, and reading and embedding with them. */
+/* Importing pretrained model folders, and reading and embedding with them. */
 #include "loaded_encoder.h"
 
 #include "methods/pretrained/pretrained.h"
+#include "nn/embed/text_encoder.h"
 
-static bool try_import(MlcArena *arena, TinyCheckpoint tiny, MlcText *image)
+static bool try_import(MlcArena *arena, TinyPretrained tiny, MlcText *image)
 {
-    MlcFolder folder = make_tiny_checkpoint(arena, tiny);
+    MlcFolder folder = make_tiny_pretrained(arena, tiny);
     MlcImageWriter writer = {.arena = arena};
     if (!mlc_import_folder(&folder, &writer))
         return false;
@@ -13,7 +14,7 @@ static bool try_import(MlcArena *arena, TinyCheckpoint tiny, MlcText *image)
     return image->bytes != NULL;
 }
 
-static MlcText import(MlcArena *arena, TinyCheckpoint tiny)
+static MlcText import(MlcArena *arena, TinyPretrained tiny)
 {
     MlcText image;
     assert_ok(arena->ctx, try_import(arena, tiny, &image));
@@ -31,19 +32,19 @@ static MlcView *open_view(MlcArena *arena, MlcText image)
 
 static void every_way_of_storing_gives_the_same_image(void **state)
 {
-    static const TinyCheckpoint ways[] = {
+    static const TinyPretrained ways[] = {
         {.storage = "F16"},
         {.storage = "BF16", .is_sharded = true},
         {.has_prefix = true, .has_greek_norms = true},
     };
     for (const char *const *type = tiny_model_types; *type; type++) {
-        MlcText plain = import(*state, (TinyCheckpoint){.model_type = *type});
+        MlcText plain = import(*state, (TinyPretrained){.model_type = *type});
         for (size_t i = 0; i < MLC_COUNT_OF(ways); i++) {
-            TinyCheckpoint way = ways[i];
+            TinyPretrained way = ways[i];
             way.model_type = *type;
             assert_int_equal(mlc_text_compare(import(*state, way), plain), 0);
         }
-        MlcText other = import(*state, (TinyCheckpoint){.model_type = *type, .seed = 1});
+        MlcText other = import(*state, (TinyPretrained){.model_type = *type, .seed = 1});
         assert_int_not_equal(mlc_text_compare(other, plain), 0);
     }
 }
@@ -54,7 +55,7 @@ static void an_embedding_is_the_mean_token_state(void **state)
     static const uint32_t ids[MLC_FAMILY_COUNT][5] = {
         {2, 5, 42, 7, 3}, {2, 5, 42, 7, 3}, {0, 5, 6, 43, 2}, {40, 5, 42, 1, 2}};
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
-        TinyCheckpoint tiny = {.model_type = tiny_model_types[family]};
+        TinyPretrained tiny = {.model_type = tiny_model_types[family]};
         MlcView *view = open_view(arena, import(arena, tiny));
         MlcTokens tokens = {.arena = arena};
         const float *values;
@@ -63,9 +64,9 @@ static void an_embedding_is_the_mean_token_state(void **state)
                                   mlc_pretrained_method.embed(view, &tokens, &values, &width));
         assert_int_equal(width, TINY_WIDTH);
 
-        MlcFolder folder = make_tiny_checkpoint(arena, tiny);
+        MlcFolder folder = make_tiny_pretrained(arena, tiny);
         MlcGraph graph = mlc_graph_in(arena);
-        const MlcTensor *states = mlc_encode(&graph, load_encoder(arena, &folder, tiny.model_type),
+        const MlcTensor *states = encode_ids(&graph, load_encoder(arena, &folder, tiny.model_type),
                                              ids[family], (MlcSequences){(uint32_t[]){0, 5}, 1});
         for (size_t column = 0; column < width; column++) {
             double sum = 0;
@@ -74,6 +75,46 @@ static void an_embedding_is_the_mean_token_state(void **state)
             assert_near(values[column], sum / 5, 1e-5);
         }
     }
+}
+
+static void check_batches(MlcArena *arena, const char *model_type)
+{
+    enum {
+        TEXTS = 90
+    };
+    static const char words[] = "a bc 1 def g 23 h i jk 4 l m no 5 p q rs";
+    MlcText image = import(arena, (TinyPretrained){.model_type = model_type}), texts[TEXTS];
+    for (size_t i = 0; i < TEXTS; i++)
+        texts[i] = (MlcText){words + i % 7, i % 31};
+    MlcImageReader reader;
+    MlcEmbeddingCache alone = {.graph = mlc_graph_in(arena)};
+    assert_ok(arena->ctx, mlc_open_image(arena->ctx, image.bytes, image.length, true, &reader) &&
+                              mlc_open_text_encoder(arena, &reader, &alone.text));
+    const MlcTextEncoder *text = &alone.text;
+    MlcEmbeddingCache batched = alone;
+    MlcListBuilder ids;
+    assert_ok(arena->ctx,
+              mlc_start_lists(arena, &ids) &&
+                  mlc_tokenize_texts(arena, &text->subwords, text->max_tokens, texts, TEXTS, &ids));
+    MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
+    float all[TEXTS][TINY_WIDTH];
+    arena->ctx->threads = 3;
+    assert_ok(arena->ctx, mlc_encode_corpus(arena->ctx, text, &corpus, TEXTS, WHOLE_SPAN, all[0]) &&
+                              mlc_cache_batch(&batched, texts, TEXTS / 2));
+    MlcTokens tokens = {.arena = arena};
+    for (size_t i = TEXTS; i-- > 0;) {
+        assert_ok(arena->ctx,
+                  mlc_read_subwords(&text->subwords, texts[i], text->max_tokens, &tokens));
+        assert_memory_equal(mlc_cached_embedding(&alone, &tokens), all[i], sizeof(all[i]));
+        assert_memory_equal(mlc_cached_embedding(&batched, &tokens), all[i], sizeof(all[i]));
+    }
+}
+
+static void batches_threads_and_the_cache_change_no_embedding(void **state)
+{
+    for (const char *const *type = tiny_model_types; *type; type++)
+        check_batches(*state, *type);
+    check_batches(*state, tiny_t5_types[0]);
 }
 
 static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
@@ -85,7 +126,7 @@ static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
         text[i] = i % 2 ? ' ' : 'a';
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         MlcView *view = open_view(
-            arena, import(arena, (TinyCheckpoint){.model_type = tiny_model_types[family]}));
+            arena, import(arena, (TinyPretrained){.model_type = tiny_model_types[family]}));
         MlcTokens tokens = {.arena = arena};
         const float *values;
         size_t width;
@@ -98,8 +139,8 @@ static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
 
 static void a_missing_pooler_gets_fresh_values(void **state)
 {
-    MlcFolder folder = make_tiny_checkpoint(
-        *state, (TinyCheckpoint){.model_type = "roberta", .leave_out = "pooler"});
+    MlcFolder folder = make_tiny_pretrained(
+        *state, (TinyPretrained){.model_type = "roberta", .leave_out = "pooler"});
     const float *values =
         mlc_plain_values(&load_encoder(*state, &folder, "roberta")->pooler.matrix);
     size_t count = (size_t)TINY_WIDTH * TINY_WIDTH;
@@ -135,7 +176,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
         {"xlnet", NULL, "seg_embed", MLC_BAD_DATA, "layer.0.rel_attn.seg_embed"},
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
-        TinyCheckpoint tiny = {.model_type = cases[i].type,
+        TinyPretrained tiny = {.model_type = cases[i].type,
                                .settings = cases[i].settings,
                                .leave_out = cases[i].leave_out};
         MlcText image;
@@ -147,7 +188,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
 static void a_tokenizer_must_fit_the_embeddings(void **state)
 {
     MlcArena *arena = *state;
-    MlcFolder folder = make_tiny_checkpoint(arena, (TinyCheckpoint){.model_type = "bert"});
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = "bert"});
     MlcMemoryFile *vocabulary = (MlcMemoryFile *)&folder.files[1];
     assert_string_equal(vocabulary->name, "vocab.txt");
     vocabulary->contents =
@@ -162,7 +203,7 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
     MlcArena *arena = *state;
     arena->ctx->host.memory_limit = (size_t)100 << 20;
     MlcText image;
-    TinyCheckpoint huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
+    TinyPretrained huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
     assert_refused(arena->ctx, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
                    "about 129 MB");
 }
@@ -170,7 +211,7 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
 static void the_estimate_of_memory_holds(void **state)
 {
     for (const char *const *type = tiny_model_types; *type; type++) {
-        MlcFolder folder = make_tiny_checkpoint(*state, (TinyCheckpoint){.model_type = *type});
+        MlcFolder folder = make_tiny_pretrained(*state, (TinyPretrained){.model_type = *type});
         MlcContext ctx;
         mlc_context_init(&ctx, &(MlcHost){0});
         MLC_SCRATCH(arena, &ctx);
@@ -187,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_way_of_storing_gives_the_same_image),
         TEST(an_embedding_is_the_mean_token_state),
+        TEST(batches_threads_and_the_cache_change_no_embedding),
         TEST(a_long_text_is_cut_to_what_the_encoder_reads),
         TEST(a_missing_pooler_gets_fresh_values),
         TEST(a_bad_folder_is_refused_with_its_cause),

@@ -1,12 +1,13 @@
 /* Trains X-Transformer: the matcher once, and then the rankers in every fit. */
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "methods/xtransformer/matcher_fit.h"
 #include "methods/xtransformer/xtransformer.h"
 
 #define BATCH_ROWS 256
 
-/* For progress reports and max_seconds: the matcher's share of a first fit, and two steps' ends. */
-#define MATCHER_SHARE 0.97
+/* For progress and max_seconds: the matcher's fraction of a first fit, and two steps' ends. */
+#define MATCHER_FRACTION 0.97
 #define FEATURES_DONE 0.05
 #define MATCHING_DONE 0.1
 
@@ -197,21 +198,21 @@ static bool check_features(MlcContext *ctx, const MlcFitRequest *request)
 bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer)
 {
     MlcWarmStart *warm_start = request->warm_start;
-    MlcHistory *history = request->history;
+    MlcBudget *budget = request->budget;
     MlcSpan span = request->span;
-    double deadline = history->max_seconds > 0 ? mlc_now() + history->max_seconds : 0;
+    double deadline = budget->max_seconds > 0 ? mlc_now() + budget->max_seconds : 0;
     if (!warm_start->state) {
-        history->max_seconds *= MATCHER_SHARE;
+        budget->max_seconds *= MATCHER_FRACTION;
         warm_start->state = MLC_NEW(warm_start->arena, MlcXtFitted, 1);
         if (!warm_start->state || !check_features(writer->arena->ctx, request) ||
-            !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_SHARE),
+            !mlc_fit_xt_matcher(warm_start->arena, request, mlc_subspan(span, 0, MATCHER_FRACTION),
                                 warm_start->state))
             return false;
-        span = mlc_subspan(span, MATCHER_SHARE, 1);
+        span = mlc_subspan(span, MATCHER_FRACTION, 1);
     }
     if (!write_matcher(request->options, warm_start->state, writer) ||
         !fit_rankers(request, warm_start->state, span, deadline, writer))
         return false;
-    history->was_hurried |= deadline > 0 && mlc_now() > deadline;
+    budget->was_hurried |= deadline > 0 && mlc_now() > deadline;
     return true;
 }

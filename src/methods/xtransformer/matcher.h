@@ -5,29 +5,21 @@
 #ifndef MLC_METHODS_XTRANSFORMER_MATCHER_H
 #define MLC_METHODS_XTRANSFORMER_MATCHER_H
 
-#include "base/lists.h"
 #include "base/top.h"
-#include "nn/models/encoder.h"
-#include "text/subword/subwords.h"
+#include "methods/method.h"
+#include "nn/embed/text_encoder.h"
+#include "sparse/matrix.h"
 
-/* These numbers are part of the format. */
-typedef enum MlcPooling {
-    MLC_POOL_MEAN,
-    MLC_POOL_SUMMARY,
-} MlcPooling;
-
-/* Texts are encoded together up to this many tokens, whose states then stay in cache. */
-#define MLC_GROUP_TOKENS 384
+#define MLC_XT_HEAD_INDEX 1 /* of the head's section "weights" */
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcXtMatcher {
-    MlcSubwords subwords;
-    MlcEncoder encoder;
+    MlcTextEncoder text;
     MlcWeights head_weights;
     MlcLinear head; /* [clusters, width] */
 } MlcXtMatcher;
 
-/* Opens the tokenizer and the encoder, as a checkpoint has them too. */
+/* Opens matcher->text, which a pretrained model has too. A T5 will not do. */
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher);
 
 /* The head holds nothing until it is read, fitted or initialised. */
@@ -36,28 +28,41 @@ bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *match
 /* The whole matcher. The head is small, so it stays f32 whatever the precision. */
 bool mlc_open_xt_matcher(MlcArena *arena, const MlcImageReader *reader, uint32_t clusters,
                          MlcXtMatcher *matcher);
-bool mlc_write_xt_weights(MlcImageWriter *writer, const MlcXtMatcher *matcher,
-                          MlcPrecision precision);
 
-/* Adds a list of the tokens' ids. */
-bool mlc_list_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcListBuilder *texts);
+static inline uint32_t mlc_xt_row_count(const MlcFitRequest *request)
+{
+    return request->data->row_count + (request->held_out ? request->held_out->row_count : 0);
+}
 
-/* Where a group of texts that starts at from ends. It has at least one. */
-uint32_t mlc_end_of_group(const MlcLists *texts, uint32_t from, uint32_t limit);
+typedef struct MlcXtRow {
+    MlcText text;
+    MlcList labels;
+    float weight;
+    uint32_t id;
+} MlcXtRow;
 
-/* Some texts' ids, one after another in a graph's memory. ids is NULL on failure. */
-typedef struct MlcPackedTexts {
-    const uint32_t *ids;
-    MlcSequences sequences;
-} MlcPackedTexts;
+/* The held-out rows are numbered on from the others. */
+static inline MlcXtRow mlc_xt_row(const MlcFitRequest *request, uint32_t row)
+{
+    const MlcDataset *data = request->data;
+    if (row >= data->row_count) {
+        row -= data->row_count;
+        data = request->held_out;
+    }
+    return (MlcXtRow){data->texts[row], mlc_list(&data->labels, row), data->weights[row],
+                      data->ids[row]};
+}
 
-/* The texts first + picks[i], or with no picks first + i. */
-MlcPackedTexts mlc_pack_texts(MlcGraph *graph, const MlcLists *texts, uint32_t first,
-                              const uint32_t *picks, uint32_t count);
+/* The texts of one training: its rows, then the held-out rows, then the labels' own. */
+typedef struct MlcXtCorpus {
+    MlcCorpus tokens;
+    uint32_t row_count; /* with the held-out rows */
+    uint32_t longest;
+} MlcXtCorpus;
 
-/* Runs the layers from this one on, and gives the embeddings: [sequences, width]. */
-MlcTensor *mlc_pool(MlcGraph *graph, const MlcEncoder *encoder, MlcPooling pooling,
-                    MlcTensor *states, MlcSequences sequences, uint32_t from);
+/* Sets direction to embedding - centre, at length 1. All are [width]. */
+void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
+                        float *direction);
 
 /* Working memory for one thread. Start it as (MlcClusterPicker){.graph = mlc_graph_in(...)}. */
 typedef struct MlcClusterPicker {

@@ -1,7 +1,7 @@
 #include "methods/xtransformer/memory.h"
 
+#include "methods/xtransformer/loss.h"
 #include "methods/xtransformer/options.h"
-#include "methods/xtransformer/teaching.h"
 
 /* A row's duals, targets and place in the order, for one of the solver's threads. */
 #define SOLVER_BYTES_PER_ROW 100
@@ -9,24 +9,13 @@
 /* A graph grows by slabs, and needs some room beyond its tensors. */
 #define GRAPH_SLACK 1.25
 
-static double stored_bytes(const MlcWeights *weights, MlcPrecision precision)
-{
-    double bytes = 0;
-    for (size_t i = 0; i < weights->list.count; i++) {
-        const MlcWeight *weight = weights->list.items[i];
-        bool is_int8 = precision == MLC_PRECISION_INT8 && weight->role != MLC_ROLE_PLAIN;
-        bytes += (double)(mlc_weight_count(weight) * (is_int8 ? 1 : sizeof(float)));
-    }
-    return bytes;
-}
-
 static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matcher,
                           const MlcXtCorpus *corpus, uint32_t tuned_layers, int threads)
 {
     const MlcXtOptions *options = request->options;
-    const MlcEncoderShape *shape = &matcher->encoder.shape;
-    double all_tokens = (double)corpus->texts.starts[corpus->texts.count];
-    double tokens = fmin(MLC_MAX(MLC_XT_PORTION_TOKENS, corpus->longest), all_tokens);
+    const MlcEncoderShape *shape = &matcher->text.encoder->shape;
+    double all_tokens = (double)corpus->tokens.texts.starts[corpus->tokens.texts.count];
+    double tokens = fmin(MLC_MAX(MLC_XT_MICRO_BATCH_TOKENS, corpus->longest), all_tokens);
     double bytes = tokens * (double)mlc_graph_bytes_per_token(shape, 0, corpus->longest);
     if (tuned_layers == 0)
         return GRAPH_SLACK * bytes;
@@ -35,10 +24,11 @@ static double graph_bytes(const MlcFitRequest *request, const MlcXtMatcher *matc
     bytes = fmax(bytes,
                  taped * (double)mlc_graph_bytes_per_token(shape, tuned_layers, corpus->longest));
     uint32_t labels = options->label_text_weight > 0 ? request->data->label_count : 0;
-    double outputs = MLC_MIN(labels, MLC_XT_NAMED_LABELS) + (double)matcher->head.matrix.rows;
-    double rows = fmin(2 * tokens * corpus->texts.count / all_tokens, corpus->row_count);
-    double rivals = labels > MLC_XT_NAMED_LABELS ? (double)MLC_XT_NAMED_LABELS * shape->width : 0;
-    return GRAPH_SLACK * (bytes + (2 * rows * outputs + rivals) * sizeof(float));
+    double outputs = MLC_MIN(labels, MLC_XT_SOFTMAX_LABELS) + (double)matcher->head.matrix.rows;
+    double rows = fmin(2 * tokens * corpus->tokens.texts.count / all_tokens, corpus->row_count);
+    double sampled =
+        labels > MLC_XT_SOFTMAX_LABELS ? (double)MLC_XT_SOFTMAX_LABELS * shape->width : 0;
+    return GRAPH_SLACK * (bytes + (2 * rows * outputs + sampled) * sizeof(float));
 }
 
 MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatcher *matcher,
@@ -47,22 +37,21 @@ MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatc
 {
     const MlcXtOptions *options = request->options;
     const MlcDataset *data = request->data;
-    double width = matcher->encoder.shape.width, rows = corpus->row_count;
-    double embeddings = corpus->texts.count * width * sizeof(float);
-    double stored = stored_bytes(&matcher->encoder.weights, options->precision) +
-                    stored_bytes(&matcher->head_weights, MLC_PRECISION_F32);
+    double width = matcher->text.width, rows = corpus->row_count;
+    double embeddings = corpus->tokens.texts.count * width * sizeof(float);
+    double stored = (double)mlc_weights_bytes(&matcher->text.encoder->weights, options->precision) +
+                    (double)mlc_weights_bytes(&matcher->head_weights, MLC_PRECISION_F32);
     double graph = graph_bytes(request, matcher, corpus, tuned_layers, threads);
     double solver = SOLVER_BYTES_PER_ROW * rows * threads;
     double sparse = (double)mlc_estimate_linear_memory(data, &options->features, 1, threads) *
                     rows / data->row_count;
 
-    /* Indexing and the head's fit each copy the embeddings, and storing copies the weights twice.
-     */
+    /* Indexing and the head's fit each copy the embeddings. Storing copies the weights twice. */
     double indexing = embeddings + data->label_count * width * sizeof(float) + solver +
                       (options->label_embedding == MLC_XT_PIFA ? sparse : 0);
     double tuning = (double)mlc_training_bytes(tuned, threads, (size_t)graph);
-    double storing =
-        stored_bytes(tuned, MLC_PRECISION_F32) + stored + fmax(stored, graph * threads);
+    double storing = (double)mlc_weights_bytes(tuned, MLC_PRECISION_F32) + stored +
+                     fmax(stored, graph * threads);
 
     /* More negatives give more weights than the linear method has. The image copies the matcher. */
     double matches =

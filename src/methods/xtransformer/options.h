@@ -8,6 +8,9 @@
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
 
+#define MLC_XT_MAX_TOKENS 2048
+#define MLC_XT_MAX_WEIGHT 100
+
 typedef enum MlcXtLabelEmbedding {
     MLC_XT_PIFA,
     MLC_XT_PIFA_NEURAL,

@@ -1,4 +1,4 @@
-/* The calls that only some methods serve. */
+/* What a model can do, which is what any of its members declares. */
 #ifndef MLC_MODEL_PREDICT_ABILITIES_H
 #define MLC_MODEL_PREDICT_ABILITIES_H
 
@@ -21,12 +21,6 @@ bool mlc_model_embed(MlcModel *model, MlcText body, const float **values, size_t
  * result, and passes over all but the first MLC_BATCH_TEXTS.
  */
 bool mlc_model_encode_batch(MlcModel *model, const MlcText *bodies, size_t count);
-
-typedef enum MlcAbility {
-    MLC_CAN_RANK_CLUSTERS,
-    MLC_CAN_GENERATE,
-    MLC_CAN_EMBED,
-} MlcAbility;
 
 /* The first member that can. NULL, with an error that names the methods that can, if none does. */
 MlcMember *mlc_member_for(MlcModel *model, MlcAbility ability);

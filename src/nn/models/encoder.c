@@ -1,5 +1,5 @@
 /* The encoders' forward pass. */
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 
 #include <inttypes.h>
 
@@ -98,8 +98,8 @@ static MlcTensor *transform(MlcGraph *graph, const Pass *pass, const MlcEncoderL
     y = mlc_linear(graph, &layer->output, y);
     x = mlc_add_and_norm(graph, &layer->attention_norm, x, y, dropout);
 
-    y = mlc_activate(graph, shape->activation, mlc_linear(graph, &layer->widen, x));
-    y = mlc_linear(graph, &layer->narrow, y);
+    y = mlc_activate(graph, shape->activation, mlc_linear(graph, &layer->up, x));
+    y = mlc_linear(graph, &layer->down, y);
     return mlc_add_and_norm(graph, &layer->feed_forward_norm, x, y, dropout);
 }
 
@@ -118,7 +118,7 @@ static MlcTensor *pick_summaries(MlcGraph *graph, const Pass *pass, MlcTensor *s
     for (uint32_t i = 0; i <= count; i++)
         starts[i] = i;
     *picked = (MlcSequences){starts, count};
-    return mlc_pick_rows(graph, states, rows, count);
+    return mlc_gather_rows(graph, states, rows, count);
 }
 
 static Pass start_pass(MlcGraph *graph, const MlcEncoder *encoder, MlcSequences sequences)
@@ -156,14 +156,6 @@ MlcTensor *mlc_run_layers(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor 
 {
     Pass pass = start_pass(graph, encoder, sequences);
     return run_layers(graph, &pass, states, from, to, false);
-}
-
-MlcTensor *mlc_encode(MlcGraph *graph, const MlcEncoder *encoder, const uint32_t *ids,
-                      MlcSequences sequences)
-{
-    MlcTensor *states = mlc_embed_tokens(graph, encoder, ids, sequences);
-    return states ? mlc_run_layers(graph, encoder, states, sequences, 0, encoder->shape.layers)
-                  : NULL;
 }
 
 MlcTensor *mlc_summarise(MlcGraph *graph, const MlcEncoder *encoder, MlcTensor *states,

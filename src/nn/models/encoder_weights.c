@@ -1,9 +1,9 @@
 /* An encoder's weights: their order, which is part of the format, and which of them are tuned. */
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 
 #include "nn/ops/operations.h"
 
-#define FRESH_SPREAD 0.02F
+#define FRESH_STDDEV 0.02F
 #define FRESH_HEAD_WIDTH 32
 
 /* One head's scores grow with the square of this. */
@@ -31,19 +31,14 @@ uint32_t mlc_longest_sequence(const MlcEncoderShape *shape)
     return MLC_MIN(shape->positions - unused, LONGEST_SEQUENCE);
 }
 
-static bool is_within(uint32_t count, uint32_t most)
-{
-    return count >= 1 && count <= most;
-}
-
 static bool is_possible(const MlcEncoderShape *shape)
 {
     return shape->family < MLC_FAMILY_COUNT && shape->activation < MLC_ACTIVATION_COUNT &&
            shape->precision <= MLC_PRECISION_INT8 &&
-           is_within(shape->vocabulary, MLC_MAX_VOCABULARY) &&
-           is_within(shape->positions, MLC_MAX_POSITIONS) &&
-           is_within(shape->layers, MLC_MAX_LAYERS) && is_within(shape->width, MLC_MAX_WIDTH) &&
-           is_within(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->heads >= 1 &&
+           mlc_is_size(shape->vocabulary, MLC_MAX_VOCABULARY) &&
+           mlc_is_size(shape->positions, MLC_MAX_POSITIONS) &&
+           mlc_is_size(shape->layers, MLC_MAX_LAYERS) && mlc_is_size(shape->width, MLC_MAX_WIDTH) &&
+           mlc_is_size(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->heads >= 1 &&
            shape->width % shape->heads == 0 &&
            mlc_all_within(&shape->epsilon, 1, MLC_LEAST_EPSILON, 1) &&
            (shape->family != MLC_ROBERTA || shape->padding_id < shape->positions - 1) &&
@@ -53,7 +48,7 @@ static bool is_possible(const MlcEncoderShape *shape)
 static bool declare_rows(MlcEncoder *encoder, MlcWeight *weight, MlcWeightRole role, uint32_t rows)
 {
     MlcWeight shape = {
-        .role = role, .rows = rows, .columns = encoder->shape.width, .spread = FRESH_SPREAD};
+        .role = role, .rows = rows, .columns = encoder->shape.width, .stddev = FRESH_STDDEV};
     return mlc_declare_weight(&encoder->weights, weight, shape);
 }
 
@@ -76,14 +71,14 @@ static bool declare_layer(MlcWeights *weights, const MlcEncoderShape *shape, Mlc
 {
     uint32_t width = shape->width, inner = shape->inner_width;
     bool is_bert = shape->family != MLC_XLNET;
-    return mlc_declare_linear(weights, &layer->queries, width, width, is_bert, FRESH_SPREAD) &&
+    return mlc_declare_linear(weights, &layer->queries, width, width, is_bert, FRESH_STDDEV) &&
            mlc_declare_linear(weights, &layer->keys_and_values, width, 2 * width, is_bert,
-                              FRESH_SPREAD) &&
-           mlc_declare_linear(weights, &layer->output, width, width, is_bert, FRESH_SPREAD) &&
-           (is_bert || mlc_declare_relative(weights, &layer->relative, width, FRESH_SPREAD)) &&
+                              FRESH_STDDEV) &&
+           mlc_declare_linear(weights, &layer->output, width, width, is_bert, FRESH_STDDEV) &&
+           (is_bert || mlc_declare_relative(weights, &layer->relative, width, FRESH_STDDEV)) &&
            mlc_declare_layer_norm(weights, &layer->attention_norm, width, shape->epsilon) &&
-           mlc_declare_linear(weights, &layer->widen, width, inner, true, FRESH_SPREAD) &&
-           mlc_declare_linear(weights, &layer->narrow, inner, width, true, FRESH_SPREAD) &&
+           mlc_declare_linear(weights, &layer->up, width, inner, true, FRESH_STDDEV) &&
+           mlc_declare_linear(weights, &layer->down, inner, width, true, FRESH_STDDEV) &&
            mlc_declare_layer_norm(weights, &layer->feed_forward_norm, width, shape->epsilon);
 }
 
@@ -105,7 +100,7 @@ bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *enc
             return false;
     }
     return mlc_declare_linear(&encoder->weights, &encoder->pooler, shape.width, shape.width, true,
-                              FRESH_SPREAD);
+                              FRESH_STDDEV);
 }
 
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder)
@@ -130,35 +125,12 @@ bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPre
            mlc_write_weights(writer, 0, &encoder->weights, precision);
 }
 
-/* The tuned weights are those from this place to the end of the list. */
-static size_t first_tuned(const MlcEncoder *encoder, uint32_t top_layers)
-{
-    uint32_t layers = encoder->shape.layers;
-    if (top_layers > layers)
-        return 0;
-    const MlcLinear *first =
-        top_layers ? &encoder->layers[layers - top_layers].queries : &encoder->pooler;
-    size_t place = 0;
-    while (encoder->weights.list.items[place] != &first->matrix)
-        place++;
-    return place;
-}
-
 bool mlc_list_tuned(MlcEncoder *encoder, uint32_t top_layers, MlcWeights *tuned)
 {
-    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
-        if (!mlc_list_weight(tuned, encoder->weights.list.items[i]))
-            return false;
-    }
-    return true;
-}
-
-bool mlc_tune_encoder(MlcEncoder *encoder, uint32_t top_layers)
-{
-    for (size_t i = first_tuned(encoder, top_layers); i < encoder->weights.list.count; i++) {
-        MlcWeight *weight = encoder->weights.list.items[i];
-        if (!weight->trained && !mlc_own_weight(encoder->weights.arena, weight))
-            return false;
-    }
-    return true;
+    uint32_t layers = encoder->shape.layers;
+    const MlcWeight *first = &encoder->tokens;
+    if (top_layers <= layers)
+        first = top_layers ? &encoder->layers[layers - top_layers].queries.matrix
+                           : &encoder->pooler.matrix;
+    return mlc_list_weights_from(&encoder->weights, first, tuned);
 }

@@ -1,7 +1,7 @@
 /* T5's weights: their order, which is part of the format, and which of them are tuned. */
 #include "nn/models/t5.h"
 
-#include "nn/models/encoder_layer.h"
+#include "nn/models/encoder.h"
 #include "nn/ops/operations.h"
 
 #define FRESH_HEAD_WIDTH 32
@@ -23,22 +23,18 @@ MlcT5Shape mlc_fresh_t5_shape(uint32_t vocabulary, uint32_t width, uint32_t laye
                         .epsilon = 1e-6F};
 }
 
-static bool is_within(uint64_t count, uint32_t most)
-{
-    return count >= 1 && count <= most;
-}
-
 static bool is_possible(const MlcT5Shape *shape)
 {
     return shape->precision <= MLC_PRECISION_INT8 && shape->activation < MLC_ACTIVATION_COUNT &&
            shape->is_gated <= 1 && shape->rescales <= 1 &&
-           is_within(shape->vocabulary, MLC_MAX_VOCABULARY) &&
+           mlc_is_size(shape->vocabulary, MLC_MAX_VOCABULARY) &&
            shape->outputs <= shape->vocabulary && shape->start_id < shape->vocabulary &&
-           shape->end_id < shape->vocabulary && is_within(shape->encoder_layers, MLC_MAX_LAYERS) &&
-           is_within(shape->decoder_layers, MLC_MAX_LAYERS) &&
-           is_within(shape->width, MLC_MAX_WIDTH) &&
-           is_within((uint64_t)shape->heads * shape->head_width, MLC_MAX_WIDTH) &&
-           is_within(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->buckets >= 4 &&
+           shape->end_id < shape->vocabulary &&
+           mlc_is_size(shape->encoder_layers, MLC_MAX_LAYERS) &&
+           mlc_is_size(shape->decoder_layers, MLC_MAX_LAYERS) &&
+           mlc_is_size(shape->width, MLC_MAX_WIDTH) &&
+           mlc_is_size((uint64_t)shape->heads * shape->head_width, MLC_MAX_WIDTH) &&
+           mlc_is_size(shape->inner_width, MLC_MAX_INNER_WIDTH) && shape->buckets >= 4 &&
            shape->farthest > shape->buckets / 2 && shape->farthest <= MLC_MAX_POSITIONS &&
            mlc_all_within(&shape->epsilon, 1, MLC_LEAST_EPSILON, 1);
 }
@@ -72,9 +68,9 @@ static bool declare_layer(MlcT5 *t5, MlcT5Layer *layer, bool decodes)
           declare_matrix(t5, &layer->cross_output, all_heads, width, 1)))
         return false;
     return declare_norm(t5, &layer->feed_forward_norm) &&
-           declare_matrix(t5, &layer->widen, width, shape->inner_width, 1) &&
+           declare_matrix(t5, &layer->up, width, shape->inner_width, 1) &&
            (!shape->is_gated || declare_matrix(t5, &layer->gate, width, shape->inner_width, 1)) &&
-           declare_matrix(t5, &layer->narrow, shape->inner_width, width, 1);
+           declare_matrix(t5, &layer->down, shape->inner_width, width, 1);
 }
 
 static bool declare_stack(MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
@@ -83,8 +79,8 @@ static bool declare_stack(MlcT5 *t5, MlcT5Stack *stack, uint32_t layers)
     MlcWeight buckets = {.role = MLC_ROLE_PLAIN,
                          .rows = t5->shape.buckets,
                          .columns = t5->shape.heads,
-                         .spread = 1 / sqrtf((float)t5->shape.width)};
-    stack->bias = (MlcDistanceBias){.farthest = t5->shape.farthest, .looks_ahead = !decodes};
+                         .stddev = 1 / sqrtf((float)t5->shape.width)};
+    stack->bias = (MlcRelativeBias){.farthest = t5->shape.farthest, .looks_ahead = !decodes};
     stack->layers = MLC_NEW(t5->weights.arena, MlcT5Layer, layers);
     if (!stack->layers || !mlc_declare_weight(&t5->weights, &stack->bias.buckets, buckets))
         return false;
@@ -109,7 +105,7 @@ bool mlc_declare_t5(MlcArena *arena, MlcT5Shape shape, MlcT5 *t5)
     MlcWeight embeddings = {.role = shape.outputs ? MLC_ROLE_TABLE : MLC_ROLE_MATRIX,
                             .rows = shape.vocabulary,
                             .columns = shape.width,
-                            .spread = 1};
+                            .stddev = 1};
     return mlc_declare_weight(&t5->weights, &t5->embeddings.matrix, embeddings) &&
            declare_stack(t5, &t5->encoder, shape.encoder_layers) &&
            declare_stack(t5, &t5->decoder, shape.decoder_layers) &&
@@ -144,7 +140,7 @@ bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens)
     MlcWeight old = shape->outputs ? t5->output.matrix : t5->embeddings.matrix;
     t5->weights.list.count -= shape->outputs > 0;
     if (!declare_matrix(t5, &t5->output, shape->width, tokens.count, 1) ||
-        !mlc_own_weight(t5->weights.arena, &t5->output.matrix))
+        !mlc_make_trainable(t5->weights.arena, &t5->output.matrix))
         return false;
     /* Adam's steps have a fixed size, so the rows learn sooner with the rescaling folded in. */
     float scale = shape->rescales ? 1 / sqrtf((float)shape->width) : 1;
@@ -167,11 +163,5 @@ bool mlc_list_tuned_t5(MlcT5 *t5, uint32_t top_layers, MlcWeights *tuned)
     if (top_layers <= layers)
         first = top_layers ? &t5->encoder.layers[layers - top_layers].self_norm.gain
                            : &t5->encoder.final_norm.gain;
-    bool has_begun = false;
-    for (size_t i = 0; i < t5->weights.list.count; i++) {
-        has_begun |= t5->weights.list.items[i] == first;
-        if (has_begun && !mlc_list_weight(tuned, t5->weights.list.items[i]))
-            return false;
-    }
-    return true;
+    return mlc_list_weights_from(&t5->weights, first, tuned);
 }

@@ -2,6 +2,7 @@
 
 #include "lib/ilist.h"
 
+#include "model/predict/call_options.h"
 #include "pg/cache/cache.h"
 #include "pg/cache/open_model.h"
 #include "pg/support/settings.h"

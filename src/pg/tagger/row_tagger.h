@@ -2,6 +2,7 @@
 #ifndef MLC_PG_TAGGER_ROW_TAGGER_H
 #define MLC_PG_TAGGER_ROW_TAGGER_H
 
+#include "model/predict/call_options.h"
 #include "pg/cache/open_model.h"
 #include "pg/support/input.h"
 #include "pg/support/role.h"
