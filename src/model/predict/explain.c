@@ -21,7 +21,7 @@ typedef struct Explainer {
     MlcText text;
     MlcCallOptions options;
     MlcTokens words;
-    bool has_reranker;
+    bool is_neural;
     MlcIds tried; /* the first token of each distinct word */
 } Explainer;
 
@@ -52,7 +52,7 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
         from = words[i].end;
         bool follows_space = length > 0 && edited[length - 1] == ' ';
         bool precedes_space = from < text.length && text.bytes[from] == ' ';
-        if (!explainer->has_reranker) {
+        if (!explainer->is_neural) {
             memset(edited + length, ' ', from - words[i].start);
             length += from - words[i].start;
         } else if (precedes_space && (follows_space || length == 0)) {
@@ -82,8 +82,8 @@ static size_t bytes_read(const Explainer *explainer)
 
 static bool choose_words(MlcArena *scratch, Explainer *explainer)
 {
-    explainer->has_reranker = mlc_model_is_neural(explainer->model);
-    size_t most = explainer->has_reranker ? MAX_NEURAL_WORDS : MAX_WORDS;
+    explainer->is_neural = mlc_model_is_neural(explainer->model);
+    size_t most = explainer->is_neural ? MAX_NEURAL_WORDS : MAX_WORDS;
     size_t end = bytes_read(explainer);
     MlcKeyTable seen = {0};
     if (!mlc_key_table_reserve(scratch, &seen, most))
