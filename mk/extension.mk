@@ -57,8 +57,7 @@ MLC_CFLAGS += -Wno-pass-failed
 endif
 
 ifeq ($(PORTNAME),linux)
-# The server loads libraries globally; this keeps another extension's symbols from replacing ours.
-SHLIB_LINK += -Wl,-Bsymbolic
+SHLIB_LINK += -Wl,--version-script=mk/exports.map
 endif
 
 SERVER_INCLUDES = $(includedir_server) $(includedir_internal)

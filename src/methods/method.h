@@ -8,13 +8,15 @@
  *
  * To add a method:
  *
- *  1. Make methods/NAME/. sgm/ is a small example: options.c, fit.c, and sgm.c, which predicts.
+ *  1. Make methods/NAME/. See linear/ for its parts: options.c, fit.c, and linear.c, which
+ * predicts.
  *  2. Describe its options in an MlcOption table, which parses, checks and documents them.
  *  3. Define its MlcMethod. It needs name, options, options_bytes, paper, fit, open, read and
  *     score. List its abilities, and give it the hooks that those name.
- *  4. Add it to the table in model/registry.c. The Makefile finds the files, and SQL needs no change.
+ *  4. Add it to the table in model/registry.c. The Makefile finds the files, and SQL needs no
+ * change.
  *  5. Add its options to docs/options.md, which a test compares with the table, and its sections to
- *     docs/format.md. Train it in test/unit/test_faults.c, which must reach every allocation.
+ *     docs/format.md. Add it to test/unit/specimens.c, which the fault and damage tests train.
  *
  * nn/train/training.h trains a neural network, and nn/embed/text_encoder.h embeds texts.
  */
@@ -115,7 +117,7 @@ typedef enum MlcAbility {
 typedef unsigned MlcAbilities;
 
 typedef struct MlcMethod {
-    const char *name;
+    const char *name;       /* of at most 15 bytes */
     MlcAbilities abilities; /* of every model of the method */
     /* Optional: those that this model has as well, such as from an encoder that others lack. */
     MlcAbilities (*more_abilities)(const MlcView *view);
@@ -154,7 +156,8 @@ typedef struct MlcMethod {
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
 
     /*
-     * Up to k labels with raw log scores, best first, and none where no token is known.
+     * Up to k labels with raw log scores, best first, and none where no token is known. The
+     * calibration starts from a prior that suits log probabilities or mlc_hinge_log_score.
      * The list grows in the arena that opened the view.
      */
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);

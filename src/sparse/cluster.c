@@ -18,7 +18,7 @@ enum {
 /* One column of the two halves' sums. Side by side, one load serves both dot products. */
 typedef float Pair __attribute__((vector_size(2 * sizeof(float))));
 
-/* Sibling nodes, from and up to to, whose labels are not yet divided among them. */
+/* Sibling nodes, in [from, to), whose labels are not yet divided among them. */
 typedef struct Group {
     uint32_t from, to;
 } Group;

@@ -218,7 +218,7 @@ static bool match_rows(Fitting *fitting, uint32_t level, MlcSpan span, MlcLists 
            mlc_invert_lists(fitting->stage, &row_nodes, level_size, matched);
 }
 
-/* Trains the levels from and up to to at once. Only a single level can use the matcher. */
+/* Trains the levels in [from, to) at once. Only a single level can use the matcher. */
 static bool fit_levels(Fitting *fitting, uint32_t from, uint32_t to, MlcSpan span)
 {
     MLC_SCRATCH(stage, fitting->scratch->ctx);

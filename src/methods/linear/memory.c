@@ -48,7 +48,7 @@ size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcFeatureOption
     double tree = WEIGHT_BYTES * root_support * sqrt(entries / data->row_count);
 
     double numbering = pairs * TABLE_BYTES_PER_PAIR + entries * TABLE_BYTES_PER_ENTRY;
-    /* The root copies the whole matrix, and each further thread a large node's fraction. */
+    /* The root copies the whole matrix, and each further thread a large node's part. */
     double solving = matrix * (1 + sqrt(threads) / 2) + tree * ((double)trees + 1);
     double packing = tree * ((double)trees + PACKING_COPIES);
     double working = fmin(BYTES_PER_THREAD * threads, THREAD_BYTES_PER_TEXT_BYTE * text_bytes);

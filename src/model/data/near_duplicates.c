@@ -1,11 +1,11 @@
 /*
- * Each text has a few keys, and texts that fraction one join a group:
+ * Each text has a few keys, and texts that share one join a group:
  *
  * - its words without the numbers, which finds a changed ticket number or date;
  * - if it is short, its labels with all its words but one, which finds one changed word;
  * - the smallest hashes of its shingles (MinHash), which find long texts with much in common;
  * - if it is short, its first and its last words, which find another greeting, signature or
- *   reference. Texts that fraction only such an edge must also share their labels and most words.
+ *   reference. Texts that share only such an edge must also share their labels and most words.
  *
  * A key that very many texts share marks a template or a footer instead. New rows will have it too.
  */
@@ -23,7 +23,7 @@
 #define EDGE_WORDS 4
 #define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
 
-/* Of the longer text's words. A text is compared with this many others that fraction an edge. */
+/* Of the longer text's words. A text is compared with this many others that share an edge. */
 #define LEAST_OVERLAP 0.6
 #define MOST_COMPARISONS 128
 

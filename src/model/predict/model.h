@@ -1,7 +1,7 @@
 /*
  * Prediction, for any method. A text flows one way, and each step has a module:
  *
- *   model.h         the text loses its markup and is cut to length
+ *   ../input.h      the text loses its markup and is cut to length
  *   ensemble.h      each member reads it and ranks labels: the first stage
  *   candidates.h    the best labels form a shortlist, which ../rerank turns into probabilities
  *   answer.h        ancestors are added or dropped, and the call's filter applied

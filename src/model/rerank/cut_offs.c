@@ -7,7 +7,7 @@
 /* Above any score. */
 #define UNREACHABLE 2.0F
 
-/* A precision is held if it is this many standard errors below the one that was measured. */
+/* A cut-off holds the lower Wilson bound of its precision, at this many standard errors. */
 #define STANDARD_ERRORS 1.64
 
 /* Lower scores belong mostly to labels that held-out rows never had as candidates. */

@@ -20,7 +20,7 @@ typedef struct MlcScoredLabel {
     bool is_right;
 } MlcScoredLabel;
 
-/* Fewer right tags than this cannot show a precision of 0.9, even with no wrong one among them. */
+/* Fewer held-out labels than this cannot show a precision of 0.9, even with no wrong tag. */
 #define MLC_FEWEST_HELD_OUT_LABELS 25
 
 /*

@@ -193,7 +193,7 @@ static bool take_votes(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *s
     size_t first_voted = index->touched.count;
     index->vote_total = 0;
     for (size_t i = 0; i < nearest->count; i++) {
-        /* Cubed, so that one near row outweighs many that fraction a word or two. */
+        /* Cubed, so that one near row outweighs many that share a word or two. */
         float cosine = MLC_MIN(nearest->items[i].log_score, 1),
               vote = cosine * cosine * cosine + 1e-12F;
         MlcList labels = mlc_list(&index->row_labels, nearest->items[i].id);

@@ -65,16 +65,16 @@ MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
 }
 
 MLC_INLINE void add_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                         float fraction, float *odds)
+                         float weight, float *odds)
 {
     for (size_t i = 0; i < count; i += 2) {
         Eight hidden[2][EIGHTS];
         float pair[2];
         bool has_second = i + 1 < count;
         forward(half, &features[i], &features[i + has_second], hidden, pair);
-        odds[i] += fraction * pair[0];
+        odds[i] += weight * pair[0];
         if (has_second)
-            odds[i + 1] += fraction * pair[1];
+            odds[i + 1] += weight * pair[1];
     }
 }
 
@@ -173,9 +173,9 @@ static void take_step_portable(Learner *learner, const MlcExample *examples, flo
 }
 
 void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                           float fraction, float *odds)
+                           float weight, float *odds)
 {
-    add_odds(half, features, count, fraction, odds);
+    add_odds(half, features, count, weight, odds);
 }
 
 #if MLC_HAVE_AVX2
@@ -185,9 +185,9 @@ MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples
 }
 
 MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features,
-                                        size_t count, float fraction, float *odds)
+                                        size_t count, float weight, float *odds)
 {
-    add_odds(half, features, count, fraction, odds);
+    add_odds(half, features, count, weight, odds);
 }
 #endif
 

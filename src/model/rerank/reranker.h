@@ -27,11 +27,11 @@ typedef struct MlcReranker {
 
 bool mlc_reranker_is_valid(const MlcReranker *reranker);
 
-/* Adds fraction times each candidate's log odds to odds. Both kernels round alike. */
+/* Adds weight times each candidate's log odds to odds. Both kernels round alike. */
 void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                           float fraction, float *odds);
+                           float weight, float *odds);
 void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
-                       float fraction, float *odds);
+                       float weight, float *odds);
 
 /* One held-out candidate. */
 typedef struct MlcExample {

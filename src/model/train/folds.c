@@ -11,8 +11,8 @@
 
 /*
  * A neural model never learns its one fold, and stops by it. So it gives up rows only for a fold of
- * at least this many texts. With few, the fold grows towards the aim, but to no more than that
- * fraction.
+ * at least this many texts. With few, the fold grows towards the second number of texts, up to
+ * LARGEST_NEURAL_FRACTION.
  */
 #define FEWEST_NEURAL_TEXTS 200
 #define AIMED_NEURAL_TEXTS 250

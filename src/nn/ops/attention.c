@@ -114,7 +114,7 @@ MLC_INLINE void softmax_row(float *scores, int32_t visible, int32_t stride, floa
         scores[j] *= factor;
 }
 
-MLC_CPU_VARIANTS(prob_out, (const MlcAttention *attention, const Turn *turn), (attention, turn))
+MLC_CPU_VARIANTS(softmax_rows, (const MlcAttention *attention, const Turn *turn), (attention, turn))
 {
     const MlcHead *head = &turn->head;
     for (uint32_t i = 0; i < head->query_count; i++) {
@@ -161,7 +161,7 @@ static void attend_with_head(MlcGraph *graph, const Attended *attended, const Tu
                                     turn->probs, head->stride, false});
     if (attention->term.add)
         attention->term.add(graph, attention->term.context, head, turn->probs);
-    prob_out(graph->ctx, attention, turn);
+    softmax_rows(graph->ctx, attention, turn);
     mlc_graph_gemm(graph, (MlcGemm){queries, width, keys,
                                     mlc_row_major(kept_probs(graph, attended, turn), head->stride),
                                     mlc_row_major(parts.values.values, parts.values.stride),

@@ -8,8 +8,6 @@
 #include "pg/batch/walk.h"
 #include "pg/tagger/options.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Backfill {
     Oid table;
     NameData table_name, tag_column;
@@ -30,7 +28,5 @@ const Tagger *backfill_begin_transaction(const Backfill *backfill);
 
 /* Whether a report of progress is due, which then starts the next interval. */
 bool backfill_should_report(Backfill *backfill);
-
-#pragma GCC visibility pop
 
 #endif

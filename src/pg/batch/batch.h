@@ -19,8 +19,6 @@
 #include "pg/provenance/author.h"
 #include "pg/provenance/tagged_table.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef enum RowState {
     ROW_FOUND,
     ROW_DUE, /* it needs tags */
@@ -94,7 +92,5 @@ bool row_is_locked(const Partition *partition);
  * the owner and as that row's error. At the commit they would have the session's rights.
  */
 void make_constraints_immediate(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -10,8 +10,6 @@
 #include "pg/batch/queue.h"
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /* One pass over the entries that were due at some time. */
 typedef struct Drain {
     QueuePosition position;
@@ -31,7 +29,5 @@ void drain_step(const Tagger *tagger, Drain *drain, int limit);
 
 /* The same where the tagger itself has failed, which counts as an attempt for each entry. */
 void drain_fail(const Tagger *tagger, Drain *drain, int limit, const ErrorData *error);
-
-#pragma GCC visibility pop
 
 #endif

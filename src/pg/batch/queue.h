@@ -9,8 +9,6 @@
 #ifndef MLC_PG_BATCH_QUEUE_H
 #define MLC_PG_BATCH_QUEUE_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct QueueEntry {
     Datum key;          /* text[] */
     Oid key_index;      /* the partition's; InvalidOid after a restore, and in 1.0.0's entries */
@@ -67,7 +65,5 @@ void tag_queue_delete_outdated_failures(int64 tagger);
 
 /* The taggers in the index of the queue, or of the provenance, in ascending order. */
 int64 *indexed_tagger_ids(Oid table, int *count);
-
-#pragma GCC visibility pop
 
 #endif

@@ -12,8 +12,6 @@
 
 #include "pg/batch/batch.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef enum KeyIndex {
     INDEX_IS_CURRENT,     /* the primary key of the tagger's table or partition, now locked */
     INDEX_IS_UNAVAILABLE, /* it or its table is locked, or is a copy whose tagger has the same id */
@@ -25,7 +23,5 @@ KeyIndex find_key_index(const Tagger *tagger, Oid index);
 
 /* False, and nothing is done, if a partition is locked. */
 bool requeue_lost_rows(Batch *batch);
-
-#pragma GCC visibility pop
 
 #endif

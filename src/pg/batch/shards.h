@@ -9,14 +9,10 @@
 #include "pg/batch/backfill.h"
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Tags up to so many rows, which are committed at once, and returns their number. */
 uint64 shards_tag_batch(const Tagger *tagger, uint64 wanted);
 
 /* options is JSON, or NULL. */
 void shards_backfill(Backfill *backfill, const char *options);
-
-#pragma GCC visibility pop
 
 #endif

@@ -10,15 +10,11 @@
 
 #include "pg/batch/batch.h"
 
-#pragma GCC visibility push(hidden)
-
 /*
  * Both take a List of BatchRow in which each partition's rows are together. The first leaves no row
  * ROW_FOUND, and the second gives each an outcome. One row's error does not stop the others.
  */
 void examine_rows(Batch *batch, const List *rows);
 void tag_rows(Batch *batch, const List *rows);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,10 +4,6 @@
 
 #include "pg/worker/worker.h"
 
-#pragma GCC visibility push(hidden)
-
 extern const WorkerHandler tagging_worker;
-
-#pragma GCC visibility pop
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "pg/batch/batch.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Partitions are walked in the order of their OIDs. All zeros is the start. */
 typedef struct WalkPosition {
     Oid partition;
@@ -50,7 +48,5 @@ List *walk_whole_table(Batch *batch, Walk *walk, int limit);
 void hand_over_busy_rows(Batch *batch, const List *rows);
 
 int walk_percent_done(const Walk *walk);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "pg/batch/batch.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The next two take rows of one partition. */
 
 /* Fails each ROW_DUE that a policy hides from the table's owner, unless it has tags. */
@@ -16,7 +14,5 @@ void write_rows(Batch *batch, BatchRow **rows, int count);
 
 /* For the trigger: whether it is write_rows that updates this row, and if so with which model. */
 bool tag_write_claim(const Tagger *tagger, ItemPointerData location, int64 *model_hash);
-
-#pragma GCC visibility pop
 
 #endif

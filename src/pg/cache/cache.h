@@ -19,8 +19,6 @@
 
 #include "pg/catalog/catalog.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A read-only mapping of stored->bytes bytes. snapshot is the one that found the version. */
 void *image_map(const StoredImage *stored, Snapshot snapshot);
 void image_unmap(void *image, size_t bytes);
@@ -39,7 +37,5 @@ void cache_remove_others(const List *digests_in_use);
  * room_wanted more bytes fit in mlcseq.max_cache_size.
  */
 void cache_trim(size_t room_wanted);
-
-#pragma GCC visibility pop
 
 #endif

@@ -11,8 +11,6 @@
 #include "pg/catalog/catalog.h"
 #include "pg/support/core.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct OpenModel OpenModel;
 
 #define REMEMBERED_OPTIONS 8
@@ -60,7 +58,5 @@ MlcModel *open_model_pin(OpenModel *open, Core *core);
 
 /* Closes every model that is not pinned, apart from those of the given Digests. */
 void open_model_close_others(const List *digests_in_use);
-
-#pragma GCC visibility pop
 
 #endif

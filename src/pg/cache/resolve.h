@@ -4,8 +4,6 @@
 
 #include "pg/cache/open_model.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A NULL argument means mlcseq.model, or else the default. It reads under the active snapshot. */
 OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 
@@ -22,7 +20,5 @@ ModelReference resolve_model_reference(const char *argument, Snapshot snapshot);
 void resolve_forget(void);
 
 void resolve_register_callbacks(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -10,8 +10,6 @@
 
 #include "pg/catalog/catalog.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Fails if read-only, on a standby, or before an update of the extension. call names it. */
 void check_can_write_here(const char *call);
 
@@ -51,7 +49,5 @@ void check_can_store_recipe(const char *name, const ModelRow *row);
 
 /* For a new query or an import, which only the owner itself may store. row may be NULL. */
 void check_can_add_version(const char *name, const ModelRow *row);
-
-#pragma GCC visibility pop
 
 #endif

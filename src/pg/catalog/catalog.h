@@ -23,8 +23,6 @@
 #include "pg/support/digest.h"
 #include "pg/support/name.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct ModelRow {
     Oid owner;
     bool owner_needs_repair; /* see ownership.h */
@@ -127,7 +125,5 @@ void catalog_delete_version(const ModelReference *version);
 
 /* The database is left with no default if this model was it. */
 void catalog_delete_model(const char *name);
-
-#pragma GCC visibility pop
 
 #endif

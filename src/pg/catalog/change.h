@@ -9,8 +9,6 @@
 
 #include "pg/catalog/catalog.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The lock of lock_model, with none of its checks. */
 void lock_model_name(const char *name);
 
@@ -28,7 +26,5 @@ void replace_default(const char *name);
 
 /* Fails if a REPEATABLE READ transaction cannot see that the locked model is now the default. */
 void check_default_is_visible(const char *name);
-
-#pragma GCC visibility pop
 
 #endif

@@ -8,8 +8,6 @@
 #ifndef MLC_PG_CATALOG_CITUS_H
 #define MLC_PG_CATALOG_CITUS_H
 
-#pragma GCC visibility push(hidden)
-
 bool citus_is_installed(void);
 bool citus_is_worker(void);
 
@@ -63,7 +61,5 @@ void citus_drop_other_provenance(const List *names);
 
 /* Runs CREATE TRIGGER or DROP TRIGGER on a table and on its shards, as the current role. */
 void citus_change_trigger(const char *sql);
-
-#pragma GCC visibility pop
 
 #endif

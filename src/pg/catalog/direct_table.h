@@ -5,8 +5,6 @@
 #ifndef MLC_PG_CATALOG_DIRECT_TABLE_H
 #define MLC_PG_CATALOG_DIRECT_TABLE_H
 
-#pragma GCC visibility push(hidden)
-
 /* A table in the schema mlcseq, or InvalidOid, as before ALTER EXTENSION has added it. */
 Oid direct_table_find(const char *name);
 
@@ -30,7 +28,5 @@ ItemPointerData direct_table_insert(Relation table, Datum *values, bool *nulls, 
 
 /* False if another transaction has deleted the row or, without waits, is doing so. */
 bool direct_table_delete(Relation table, ItemPointerData location, bool waits);
-
-#pragma GCC visibility pop
 
 #endif

@@ -13,8 +13,6 @@
 #ifndef MLC_PG_CATALOG_OWNERSHIP_H
 #define MLC_PG_CATALOG_OWNERSHIP_H
 
-#pragma GCC visibility push(hidden)
-
 /*
  * DROP OWNED gives this last_version to the models that it is about to delete. Their types are
  * left to that command, which reaches a Citus worker by another connection than the deletion does.
@@ -31,7 +29,5 @@ Ownership ownership_find(const char *name, Oid owner_in_row, Snapshot snapshot);
 
 /* Drops the types that these roles own, on this server only. */
 void ownership_drop_types(const List *roles);
-
-#pragma GCC visibility pop
 
 #endif

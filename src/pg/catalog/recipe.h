@@ -4,8 +4,6 @@
 
 #include "pg/support/name.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Recipe {
     const char *query;
     const char *method;      /* or NULL for the default */
@@ -34,7 +32,5 @@ Recipe recipe_from_jsonb(Datum jsonb);
 
 /* A version's recipe, with what is given laid over it. It checks no privilege. */
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given);
-
-#pragma GCC visibility pop
 
 #endif

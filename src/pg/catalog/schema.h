@@ -5,8 +5,6 @@
 #include "pg/support/role.h"
 #include "pg/support/statement.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Between a new library and ALTER EXTENSION UPDATE, models can be read but not changed. */
 bool extension_is_updated(void);
 void check_extension_is_updated(void);
@@ -33,7 +31,5 @@ void end_statements(const Caller *caller);
 
 /* execute_statement, for a statement that needs no other and whose result is not read. */
 uint64 execute_alone(const char *sql, Parameters *parameters);
-
-#pragma GCC visibility pop
 
 #endif

@@ -15,8 +15,6 @@
 #ifndef MLC_PG_DUMP_DUMP_H
 #define MLC_PG_DUMP_DUMP_H
 
-#pragma GCC visibility push(hidden)
-
 typedef enum DumpedTable {
     DUMPED_MODELS,
     DUMPED_CHUNKS,
@@ -33,7 +31,5 @@ extern const char *const dumped_table_names[DUMPED_TABLE_COUNT];
 
 /* A TaggerId for each tagger, also a stopped one. Copies of a trigger share its id. */
 List *list_tagged_tables(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "pg/train/train.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The furthest that a job with saved work has come, and in which attempt. Zeros if it has none. */
 typedef struct CheckpointMark {
     double done;
@@ -30,7 +28,5 @@ List *checkpoint_list_files(const pg_uuid_t *job);
 
 /* Removes the files of this database's jobs that are not open. The transaction must end no job. */
 void checkpoint_remove_ended(bool (*is_open)(const pg_uuid_t *job));
-
-#pragma GCC visibility pop
 
 #endif

@@ -21,8 +21,6 @@
 #include "pg/train/request.h"
 #include "pg/worker/worker.h"
 
-#pragma GCC visibility push(hidden)
-
 /*
  * A job that brings the server down, say by exhausting its memory, must not do so for ever.
  * The count starts again after an attempt that saved work and got further than any before it.
@@ -112,7 +110,5 @@ bool job_status_read(const Job *job, JobStatus *status);
 /* The worker: training_worker.c. */
 
 extern const WorkerHandler training_worker;
-
-#pragma GCC visibility pop
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "pg/provenance/tagged_table.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Authorship {
     Author author;
     int64 model_hash; /* as in TagRecord */
@@ -39,7 +37,5 @@ bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship
 /* For the row as it will be with these tags. Returns where the record is, if one was needed. */
 ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
                               Author author, int64 model_hash);
-
-#pragma GCC visibility pop
 
 #endif

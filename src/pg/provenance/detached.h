@@ -9,8 +9,6 @@
 
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The OIDs of the tables that could have been partitions of the tagger's. It locks none. */
 List *detached_partitions(const Tagger *tagger);
 
@@ -21,7 +19,5 @@ Detached *detached_create(const Tagger *tagger, Relation table);
 
 /* The row with the columns of the tagger's table. It lasts as long as row's values do. */
 TupleTableSlot *detached_row(Detached *detached, TupleTableSlot *row);
-
-#pragma GCC visibility pop
 
 #endif

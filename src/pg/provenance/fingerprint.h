@@ -14,8 +14,6 @@
 #include "pg/tagger/row_key.h"
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Fingerprint {
     int64 content_hash; /* of the text and the tags */
     int64 key_hash;     /* of the key and the tags */
@@ -49,7 +47,5 @@ bool fingerprint_key_differs(const Fingerprinter *fingerprinter, TupleTableSlot 
 bool fingerprint_uses_primary_key(const Fingerprinter *fingerprinter);
 
 int32 fingerprint_layout(const Fingerprinter *fingerprinter);
-
-#pragma GCC visibility pop
 
 #endif

@@ -12,13 +12,9 @@
 
 #include "pg/tagger/row_tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A RowTagger for each such version that the table's owner may use. */
 List *legacy_versions(const RowTagger *row_tagger);
 
 bool legacy_versions_give(const List *versions, TupleTableSlot *row, NullableDatum tags);
-
-#pragma GCC visibility pop
 
 #endif

@@ -12,11 +12,7 @@
 
 #include "nodes/parsenodes.h"
 
-#pragma GCC visibility push(hidden)
-
 /* query has been rewritten. labels is the number of a column of its result. */
 void mask_auto_tags(Query *query, AttrNumber labels);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "nodes/parsenodes.h"
 
-#pragma GCC visibility push(hidden)
-
 /* NULL if no tagger has filled the column, in the table or in a child that is read with it. */
 Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column);
 
@@ -25,7 +23,5 @@ bool mask_made_call(const FmgrInfo *function);
 void mask_forget_hidden_rows(void);
 void mask_note_hidden_row(void);
 void mask_report_hidden_rows(void);
-
-#pragma GCC visibility pop
 
 #endif

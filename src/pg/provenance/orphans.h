@@ -10,11 +10,7 @@
 
 #include "pg/provenance/tagged_table.h"
 
-#pragma GCC visibility push(hidden)
-
 /* AUTHOR_NONE if they do not tell. The first call reads the table under the active snapshot. */
 Author author_among_orphans(TaggedTable *table, const Fingerprint *fingerprint);
-
-#pragma GCC visibility pop
 
 #endif

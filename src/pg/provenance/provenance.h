@@ -23,8 +23,6 @@
 
 #include "pg/provenance/fingerprint.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Where one tagger's records are, on this server. */
 typedef struct Provenance {
     int64 tagger;
@@ -82,7 +80,5 @@ void provenance_confirm_duplicates(Provenance *provenance, const Fingerprint *fi
                                    TupleTableSlot *row);
 
 void provenance_remove(const Provenance *provenance, ItemPointerData location);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,10 +5,6 @@
 #ifndef MLC_PG_PROVENANCE_QUERY_COLUMNS_H
 #define MLC_PG_PROVENANCE_QUERY_COLUMNS_H
 
-#pragma GCC visibility push(hidden)
-
 bool query_may_read(const char *query, Oid table, const char *column);
-
-#pragma GCC visibility pop
 
 #endif

@@ -11,8 +11,6 @@
 
 #include "pg/tagger/row_tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /*
  * It gives up rather than wait for a table's lock, or keep anyone waiting for one. Without waits it
  * also leaves the work to a sweep that is under way, which may not see the latest deletions.
@@ -21,7 +19,5 @@ void sweep_provenance(const Tagger *tagger, bool waits);
 
 /* For each record that a trigger writes for a row of table. */
 void sweep_now_and_then(const RowTagger *row_tagger, Relation table);
-
-#pragma GCC visibility pop
 
 #endif

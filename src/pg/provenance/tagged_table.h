@@ -5,8 +5,6 @@
 #include "pg/provenance/provenance.h"
 #include "pg/tagger/row_tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef enum Author {
     AUTHOR_NONE,
     AUTHOR_TAGGER,
@@ -36,7 +34,5 @@ static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *ro
 {
     return row_value(row, table->row_tagger->tags.number);
 }
-
-#pragma GCC visibility pop
 
 #endif

@@ -8,8 +8,6 @@
 
 #include "base/slice.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Column Column;
 
 typedef struct TextList {
@@ -38,7 +36,5 @@ bool may_hold_list_text(Oid type);
 
 /* Whether it is ltree, under any layers of domains and arrays. */
 bool holds_ltree(Oid type);
-
-#pragma GCC visibility pop
 
 #endif

@@ -10,8 +10,6 @@
 #include "base/arena.h"
 #include "pg/support/progress.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Core {
     MlcContext ctx;
     MlcArena arena;
@@ -34,7 +32,5 @@ static inline void core_check(Core *core, bool succeeded)
     if (unlikely(!succeeded || core->callback_error))
         core_raise(core);
 }
-
-#pragma GCC visibility pop
 
 #endif

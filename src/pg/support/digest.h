@@ -4,8 +4,6 @@
 
 #include "common/sha2.h"
 
-#pragma GCC visibility push(hidden)
-
 #define DIGEST_HEX_SIZE (2 * PG_SHA256_DIGEST_LENGTH + 1)
 
 typedef struct Digest {
@@ -19,7 +17,5 @@ static inline bool digests_equal(const Digest *a, const Digest *b)
 {
     return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
 }
-
-#pragma GCC visibility pop
 
 #endif

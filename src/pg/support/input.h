@@ -8,8 +8,6 @@
 #include "model/input.h"
 #include "pg/support/column.h"
 
-#pragma GCC visibility push(hidden)
-
 #define MAX_TEXT_COLUMNS 32
 
 /* The columns of one input, in order. Start it zeroed. */
@@ -37,7 +35,5 @@ bool input_read(InputReader *reader, const NullableDatum *values, size_t max_cha
 
 /* The same for a call's one text, which is not NULL. */
 MlcInput input_from_text(Datum value, size_t max_chars);
-
-#pragma GCC visibility pop
 
 #endif

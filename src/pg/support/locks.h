@@ -4,8 +4,6 @@
 
 #include "storage/lock.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The last field of the tag. SQL can take only those with 1 or 2 there. */
 typedef enum LockKind {
     LOCK_KIND_MODEL = 0x6d60,
@@ -34,7 +32,5 @@ void lock_until_transaction_ends(LockKind kind, const char *name, LOCKMODE mode)
 
 /* Sleeps until the latch is set or the time is up, and serves interrupts. */
 void nap(long milliseconds);
-
-#pragma GCC visibility pop
 
 #endif

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_NAME_H
 #define MLC_PG_SUPPORT_NAME_H
 
-#pragma GCC visibility push(hidden)
-
 /* As long as an identifier. It also leaves room on a page for a chunk beside its key. */
 #define MAX_MODEL_NAME_BYTES 63
 
@@ -22,7 +20,5 @@ ModelReference parse_model_reference(const char *string);
 
 /* The same, for a call that is about a whole model and so takes no version. */
 ModelReference parse_model_name(const char *string);
-
-#pragma GCC visibility pop
 
 #endif

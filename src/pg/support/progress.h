@@ -5,8 +5,6 @@
 #ifndef MLC_PG_SUPPORT_PROGRESS_H
 #define MLC_PG_SUPPORT_PROGRESS_H
 
-#pragma GCC visibility push(hidden)
-
 /* It holds no pointer, so another process can read it. */
 typedef struct ProgressState {
     char phase[64];
@@ -46,7 +44,5 @@ void progress_report(Progress *progress, const char *phase, double done);
 
 /* For one who watches another process: sends a notice of its state, if one is due. */
 void progress_relay(Progress *progress, const ProgressState *state);
-
-#pragma GCC visibility pop
 
 #endif

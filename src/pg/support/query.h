@@ -4,8 +4,6 @@
 
 #include "nodes/parsenodes.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct QueryReader {
     const char *argument; /* the argument that holds the query, for messages */
 
@@ -28,7 +26,5 @@ void push_statement_snapshot(void);
 
 /* For instance "(id integer, body text)". */
 char *describe_columns(TupleDesc columns);
-
-#pragma GCC visibility pop
 
 #endif

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_ROLE_H
 #define MLC_PG_SUPPORT_ROLE_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Caller {
     Oid user;
     int security_context;
@@ -27,7 +25,5 @@ bool role_exists(Oid role);
 bool can_become(Oid role); /* by SET ROLE */
 bool owns_database(void);
 bool owns_table(Oid table);
-
-#pragma GCC visibility pop
 
 #endif

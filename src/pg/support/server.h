@@ -10,8 +10,6 @@
  *
  * A user's query or code runs as that user, and never with the extension's rights. role.h changes
  * the role, statement.h runs SQL, and subtransaction.h confines an error.
- *
- * The server loads all libraries into one namespace, so the headers in src/pg hide their symbols.
  */
 #ifndef MLC_PG_SUPPORT_SERVER_H
 #define MLC_PG_SUPPORT_SERVER_H

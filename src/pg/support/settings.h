@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_SETTINGS_H
 #define MLC_PG_SUPPORT_SETTINGS_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Settings {
     char *model; /* empty for the database's default */
     int max_training_memory_kb;
@@ -23,7 +21,5 @@ void settings_define(GucStringAssignHook on_model_change);
 
 /* Every setting that this process knows, not only those above. */
 struct config_generic **server_settings(int *count);
-
-#pragma GCC visibility pop
 
 #endif

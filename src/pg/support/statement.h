@@ -5,8 +5,6 @@
 #ifndef MLC_PG_SUPPORT_STATEMENT_H
 #define MLC_PG_SUPPORT_STATEMENT_H
 
-#pragma GCC visibility push(hidden)
-
 #define MAX_PARAMETERS 12
 
 /* Start it zeroed. */
@@ -35,7 +33,5 @@ uint64 execute_on_latest(const char *sql, Parameters *parameters);
 Datum result_value(uint64 row, int column);
 
 void check_spi(int result, const char *sql);
-
-#pragma GCC visibility pop
 
 #endif

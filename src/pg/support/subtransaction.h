@@ -2,15 +2,11 @@
 #ifndef MLC_PG_SUPPORT_SUBTRANSACTION_H
 #define MLC_PG_SUPPORT_SUBTRANSACTION_H
 
-#pragma GCC visibility push(hidden)
-
 /*
  * Runs the action in a subtransaction, and returns its error or NULL. A cancel, a timeout and a
  * serialization failure are not the action's fault, and are raised. The memory context is
  * unchanged.
  */
 ErrorData *try_in_subtransaction(void (*action)(void *state), void *state);
-
-#pragma GCC visibility pop
 
 #endif

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_SUPPORT_TABLE_H
 #define MLC_PG_SUPPORT_TABLE_H
 
-#pragma GCC visibility push(hidden)
-
 /* InvalidOid if the table has been dropped. */
 Oid table_owner(Oid table);
 
@@ -22,7 +20,5 @@ AttrNumber find_column(Oid table, const char *name);
 /* Fetches the first row that an index of table has for the keys. row is a slot of table. */
 bool fetch_by_keys(Relation table, Relation index, ScanKey keys, int count, Snapshot snapshot,
                    TupleTableSlot *row);
-
-#pragma GCC visibility pop
 
 #endif

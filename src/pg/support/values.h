@@ -7,8 +7,6 @@
 
 #include "base/slice.h"
 
-#pragma GCC visibility push(hidden)
-
 /* In a SQL_ASCII database the bytes pass unchecked, since the core copes with invalid UTF-8. */
 MlcText core_text_from_bytes(const char *bytes, size_t length);
 
@@ -48,7 +46,5 @@ char *value_to_string(Oid type, Datum value);
 
 /* For qsort and bsearch. */
 int compare_int64(const void *a, const void *b);
-
-#pragma GCC visibility pop
 
 #endif

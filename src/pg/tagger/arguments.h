@@ -6,8 +6,6 @@
 
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Fails if the argument is NULL. */
 Datum required_argument(FunctionCallInfo fcinfo, int position, const char *name);
 
@@ -22,7 +20,5 @@ Tagger *lock_tagger_argument(FunctionCallInfo fcinfo);
 
 /* names is a name[]. */
 void set_text_columns(Tagger *tagger, ArrayType *names);
-
-#pragma GCC visibility pop
 
 #endif

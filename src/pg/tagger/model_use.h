@@ -4,14 +4,10 @@
 
 #include "pg/support/name.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Fails if a tagger uses the locked model, or the version that is given, and has the right to. */
 void check_no_tagger_uses(const ModelReference *model);
 
 /* Makes that check wait until this transaction, which is adding a tagger, has ended. */
 void lock_model_for_tagger(const char *name);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,7 +4,8 @@
  * A new tagger option is a field of TagOptions and a line in the table in options.c, which gives
  * its type, range and help. It is stored with the trigger, and read as row_tagger->options. One
  * that changes the labels takes effect in row_tagger.c, which both modes use. One that changes
- * which rows get them takes effect in trigger/decide.c and in batch/batch.c.
+ * which rows get them takes effect in trigger/decide.c and in batch/batch.c. If a query could use
+ * it too, make it a prediction option in model/options.c instead: taggers take all of those.
  */
 #ifndef MLC_PG_TAGGER_OPTIONS_H
 #define MLC_PG_TAGGER_OPTIONS_H
@@ -12,8 +13,6 @@
 #include "model/options.h"
 #include "pg/support/core.h"
 #include "pg/tagger/tagger.h"
-
-#pragma GCC visibility push(hidden)
 
 typedef enum OnError {
     ON_ERROR_WARN,
@@ -47,7 +46,5 @@ typedef struct BackfillOptions {
 TagOptions parse_tag_options(Core *core, const char *json, const Tagger *tagger);
 
 BackfillOptions parse_backfill_options(const char *json);
-
-#pragma GCC visibility pop
 
 #endif

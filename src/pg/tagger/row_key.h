@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TAGGER_ROW_KEY_H
 #define MLC_PG_TAGGER_ROW_KEY_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct RowKey {
     int count;
     AttrNumber columns[INDEX_MAX_KEYS];
@@ -41,7 +39,5 @@ bool row_key_fetch(const RowKey *key, Relation table, const Datum *values, Snaps
 
 /* For instance "t.id = $1", written so that it does not depend on the search path. */
 char *row_key_condition(const RowKey *key);
-
-#pragma GCC visibility pop
 
 #endif

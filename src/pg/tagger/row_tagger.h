@@ -9,8 +9,6 @@
 #include "pg/tagger/options.h"
 #include "pg/tagger/tag_column.h"
 
-#pragma GCC visibility push(hidden)
-
 /* It holds no relation and no buffer, so it stays usable after a subtransaction's abort. */
 typedef struct RowTagger {
     const Tagger *tagger;
@@ -72,7 +70,5 @@ static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
 
 /* Counts a row that was not tagged in failures, and warns of the first few. */
 void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures);
-
-#pragma GCC visibility pop
 
 #endif

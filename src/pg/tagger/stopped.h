@@ -7,8 +7,6 @@
 
 #include "pg/tagger/tagger.h"
 
-#pragma GCC visibility push(hidden)
-
 void remember_stopped_tagger(const Tagger *tagger);
 void forget_stopped_tagger(int64 id);
 
@@ -20,7 +18,5 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column);
 
 /* A TaggerId for each. table is InvalidOid if the tag column is gone. */
 List *list_stopped_tagger_ids(void);
-
-#pragma GCC visibility pop
 
 #endif

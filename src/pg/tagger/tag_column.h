@@ -4,8 +4,6 @@
 
 #include "base/slice.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct TagColumn {
     AttrNumber number;
     Oid type;
@@ -55,7 +53,5 @@ char *tag_column_print(const TagColumn *column, Datum value);
 
 /* It lasts through a dump. 0 for NULL, and for nothing else. */
 int64 tag_column_hash(const TagColumn *column, NullableDatum value);
-
-#pragma GCC visibility pop
 
 #endif

@@ -26,8 +26,6 @@
 
 #include "pg/support/input.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef enum TagMode {
     TAG_MODE_IMMEDIATE,
     TAG_MODE_QUEUED
@@ -86,7 +84,5 @@ void drop_tagger_trigger(const Tagger *tagger);
 
 /* The function mlcseq_internal.tag_row. */
 Oid tagger_function(void);
-
-#pragma GCC visibility pop
 
 #endif

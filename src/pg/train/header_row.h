@@ -4,8 +4,6 @@
 
 #include "base/slice.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef enum Heading {
     HEADING_OF_TEXT,
     HEADING_OF_LABELS,
@@ -17,7 +15,5 @@ bool is_heading(MlcText value, const char *column_name, Heading kind);
 
 /* argument is "query" or "taxonomy". */
 void mention_header_row(const char *argument, MlcText first, MlcText second);
-
-#pragma GCC visibility pop
 
 #endif

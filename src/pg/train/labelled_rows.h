@@ -4,8 +4,6 @@
 
 #include "model/row.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct RowConsumer {
     size_t max_chars;
 
@@ -19,7 +17,5 @@ typedef struct RowConsumer {
 
 /* Tags that a tagger wrote are read as NULL. */
 void read_labelled_rows(const char *query, const RowConsumer *consumer);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,14 +4,10 @@
 
 #include "model/train/train.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The key in a version's metrics that says why training did not make it active. */
 #define NOT_PROMOTED_KEY "not_promoted"
 
 /* not_promoted is that reason, or NULL. */
 Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted);
-
-#pragma GCC visibility pop
 
 #endif

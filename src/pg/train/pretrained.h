@@ -5,14 +5,10 @@
 #include "model/train/train.h"
 #include "pg/support/core.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Fails unless the role may start from all that the option "pretrained" names. */
 void pretrained_check(MlcTrainer *trainer, Core *core, Oid role);
 
 /* Also hands those to the trainer. They stay mapped as long as it lives, and need no snapshot. */
 void pretrained_open(MlcTrainer *trainer, Core *core, Oid role);
-
-#pragma GCC visibility pop
 
 #endif

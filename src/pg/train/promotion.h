@@ -7,8 +7,6 @@
 #include "pg/support/core.h"
 #include "pg/train/request.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A version that has been fitted, and is about to be stored. */
 typedef struct Candidate {
     const TrainingRequest *request;
@@ -20,7 +18,5 @@ typedef struct Candidate {
 
 /* A sentence, or NULL to make it active. row is NULL for a new model. */
 const char *reason_not_to_promote(const Candidate *candidate, const ModelRow *row);
-
-#pragma GCC visibility pop
 
 #endif

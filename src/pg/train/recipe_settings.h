@@ -11,8 +11,6 @@
 #include "pg/catalog/recipe.h"
 #include "pg/train/settings_read.h"
 
-#pragma GCC visibility push(hidden)
-
 /* For a new query: notes all of this session that it might depend on. */
 void recipe_capture_session(Recipe *recipe);
 
@@ -28,7 +26,5 @@ void recipe_check_settings_read(const Recipe *recipe, const SettingsRead *read, 
 
 /* Fails unless each value of the option "settings" is a scalar. */
 void recipe_check_settings_option(const Recipe *recipe);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/recipe.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct TrainingRequest {
     ModelReference model; /* the version is the one whose recipe is run again */
     Recipe recipe;
@@ -30,7 +28,5 @@ void training_check_request(const TrainingRequest *request);
 
 /* The part of that check that depends on the model. row is NULL if it does not exist. */
 void check_model_still_fits(const TrainingRequest *request, const ModelRow *row);
-
-#pragma GCC visibility pop
 
 #endif

@@ -2,8 +2,6 @@
 #ifndef MLC_PG_TRAIN_SETTINGS_READ_H
 #define MLC_PG_TRAIN_SETTINGS_READ_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct NamedSetting {
     const char *name; /* in lower case */
     bool tells_empty; /* from unset, since it is not inside nullif(..., '') */
@@ -18,7 +16,5 @@ typedef struct SettingsRead {
 
 /* Adds what a query reads as the current role. It is parsed, but not run. */
 void find_settings_read(const char *sql, SettingsRead *read);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,10 +5,6 @@
 #include "model/train/train.h"
 #include "pg/support/core.h"
 
-#pragma GCC visibility push(hidden)
-
 void read_taxonomy(const char *query, MlcTrainer *trainer, Core *core);
-
-#pragma GCC visibility pop
 
 #endif

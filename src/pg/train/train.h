@@ -22,8 +22,6 @@
 #include "pg/support/core.h"
 #include "pg/train/request.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Training {
     TrainingRequest request;
     bool is_job;
@@ -47,7 +45,5 @@ void training_fit(Training *training);
 
 /* Locks the model, and stores the version with the current role's rights. */
 void training_publish(Training *training);
-
-#pragma GCC visibility pop
 
 #endif

@@ -20,8 +20,6 @@
 
 #include "pg/provenance/author.h"
 
-#pragma GCC visibility push(hidden)
-
 /* It lasts for one statement, and each partition has its own. */
 typedef struct Decider {
     TaggedTable *table;
@@ -56,7 +54,5 @@ Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *ol
 
 /* Runs an action that may fail for one row, as on_error says. Returns its error, or NULL. */
 const ErrorData *decider_attempt(Decider *decider, void (*action)(void *state), void *state);
-
-#pragma GCC visibility pop
 
 #endif

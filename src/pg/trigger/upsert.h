@@ -8,8 +8,6 @@
 #ifndef MLC_PG_TRIGGER_UPSERT_H
 #define MLC_PG_TRIGGER_UPSERT_H
 
-#pragma GCC visibility push(hidden)
-
 typedef struct ProposedRow ProposedRow;
 
 /* It lives in the current memory context, and holds nothing open. */
@@ -32,7 +30,5 @@ bool proposed_row_fetch_conflicting(ProposedRow *proposed, Relation table, Snaps
  * trigger can see only the client's own statement, and not one inside a function.
  */
 bool upsert_may_carry(Oid root, Oid table, const char *column);
-
-#pragma GCC visibility pop
 
 #endif

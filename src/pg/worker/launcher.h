@@ -4,13 +4,9 @@
 
 #include "pg/worker/worker.h"
 
-#pragma GCC visibility push(hidden)
-
 /* For _PG_init. It starts nothing unless the library is being preloaded. */
 void launcher_register(void);
 
 extern const WorkerHandler upkeep_worker;
-
-#pragma GCC visibility pop
 
 #endif

@@ -2,11 +2,7 @@
 #ifndef MLC_PG_WORKER_WAKE_H
 #define MLC_PG_WORKER_WAKE_H
 
-#pragma GCC visibility push(hidden)
-
 /* Starts a worker for each queue that has work and none. It never waits. */
 void wake_workers(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -15,8 +15,6 @@
 
 #include "postmaster/bgworker.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A number, so that asking for a worker needs none of its code. It is passed between processes. */
 typedef enum WorkerKind {
     WORKER_TRAINING,
@@ -94,7 +92,5 @@ void worker_pin_settings(void);
 
 /* Rereads the configuration, if the server has been told to. */
 void worker_reload_settings(void);
-
-#pragma GCC visibility pop
 
 #endif

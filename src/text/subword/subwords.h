@@ -14,6 +14,8 @@
  *    reorder them or change what one does.
  * 2. Implement it in normaliser.c, with a row in its table of kinds, or in pre_tokenizer.c.
  * 3. Recognise its "type" in read_normalizer or read_one_splitter, in tokenizer_json.c.
+ * 4. Add a case to test/reference/tiny_tokenizers.py, and see "Changing the format" in
+ * docs/format.md.
  */
 #ifndef MLC_TEXT_SUBWORD_SUBWORDS_H
 #define MLC_TEXT_SUBWORD_SUBWORDS_H
