@@ -9,7 +9,7 @@
  */
 #define DEPTH_PENALTY 1e-6
 
-#define SURE_LOG_PROBABILITY (-0.693F)
+#define LOG_HALF (-0.693F)
 
 /* Keeps both a probability and its complement above 0, so that their logarithms are finite. */
 #define SMALLEST_LOG 1e-30
@@ -128,7 +128,7 @@ static bool compare_with_ancestors(MlcAnswerer *answerer, const MlcCandidates *l
         if (above-- == 0)
             continue;
         if (fate == PASSED &&
-            label.log_score >= labels->items[above].log_score + SURE_LOG_PROBABILITY)
+            label.log_score >= labels->items[above].log_score + LOG_HALF)
             fates[above] = PASSED;
         if (fate == COVERED && fates[above] == KEPT && fates[place] == KEPT)
             fates[place] = COVERED;
