@@ -49,6 +49,12 @@ bool mlc_is_unseen_element(const char *name)
     return IS_LISTED(name, unseen_elements);
 }
 
+bool mlc_needs_end_tag(const char *name)
+{
+    const htmlElemDesc *element = htmlTagLookup((const xmlChar *)name);
+    return !element || !(element->empty || element->endTag == 1);
+}
+
 bool mlc_is_html_entity(const char *name)
 {
     return htmlEntityLookup((const xmlChar *)name) != NULL;

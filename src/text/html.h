@@ -7,6 +7,7 @@
 /* The name is in lower case. */
 bool mlc_is_html_element(const char *name);
 bool mlc_is_unseen_element(const char *name);
+bool mlc_needs_end_tag(const char *name);
 
 /* The name is what stands between "&" and ";". */
 bool mlc_is_html_entity(const char *name);

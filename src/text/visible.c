@@ -9,6 +9,8 @@
 #include <utf8proc.h>
 
 #include "base/bits.h"
+#include "base/hash.h"
+#include "base/key_table.h"
 #include "text/html.h"
 
 #define MAX_PARSED_BYTES ((size_t)4 << 20) /* bounds the parser's time; images do not count */
@@ -119,12 +121,24 @@ typedef struct Tag {
     bool proves_html;   /* prose would not have it */
 } Tag;
 
-/* Whether a ">" comes before any "<". The scans for successive tags do not overlap. */
-static bool is_closed(MlcText text, size_t at)
+/* The next "<" or ">", or the end. The scans for successive tags do not overlap. */
+static size_t find_bracket(MlcText text, size_t at)
 {
     while (at < text.length && text.bytes[at] != '<' && text.bytes[at] != '>')
         at++;
-    return byte_at(text, at) == '>';
+    return at;
+}
+
+typedef char Name[MAX_NAME_BYTES + 1];
+
+/* Copies it in lower case, and returns its end. */
+static size_t read_name(MlcText text, size_t start, Name name)
+{
+    size_t end = skip_run(text, start, ":-", MAX_NAME_BYTES);
+    for (size_t i = start; i < end; i++)
+        name[i - start] = (char)(text.bytes[i] | 0x20);
+    name[end - start] = 0;
+    return end;
 }
 
 /* At a "<". */
@@ -135,14 +149,12 @@ static Tag examine_tag(MlcText text, size_t at)
     if (has_at(text, at, "<!--") || has_at(text, at, "<?xml"))
         return (Tag){.is_tag = true};
     bool is_end = byte_at(text, at + 1) == '/';
-    size_t start = at + 1 + is_end, end = skip_run(text, start, ":-", MAX_NAME_BYTES);
+    Name name;
+    size_t start = at + 1 + is_end, end = read_name(text, start, name);
     char after = byte_at(text, end);
     if (!is_letter(byte_at(text, start)) ||
         !(is_space(after) || after == '>' || has_at(text, end, "/>")))
         return (Tag){0};
-    char name[MAX_NAME_BYTES + 1] = "";
-    for (size_t i = start; i < end; i++)
-        name[i - start] = (char)(text.bytes[i] | 0x20);
 
     size_t attribute = skip_spaces(text, end);
     size_t equals = skip_run(text, attribute, ":-", MAX_NAME_BYTES);
@@ -150,7 +162,7 @@ static Tag examine_tag(MlcText text, size_t at)
     bool is_empty = has_at(text, attribute, "/>");
     if (!mlc_is_html_element(name))
         return (Tag){.is_tag = is_end || has_value || is_empty || strpbrk(name, ":-")};
-    if (!has_value && !is_closed(text, end))
+    if (!has_value && byte_at(text, find_bracket(text, end)) != '>')
         return (Tag){0};
 
     /* Prose about a tag has a space on each side of it, as in "use <br> here". */
@@ -167,6 +179,9 @@ static Tag examine_tag(MlcText text, size_t at)
 
 typedef struct Markup {
     bool has_tags, has_references, has_images;
+    /* Where each kind of end comes last, so that no opener has to search for its own. */
+    size_t last_bracket, last_comment_end, last_double_quote, last_single_quote;
+    MlcKeyTable last_end_tags; /* by name */
 } Markup;
 
 static bool find_markup(MlcContext *ctx, MlcText text, Markup *found)
@@ -189,6 +204,79 @@ static bool find_markup(MlcContext *ctx, MlcText text, Markup *found)
     return true;
 }
 
+static bool find_ends(MlcArena *arena, MlcText text, Markup *markup)
+{
+    for (size_t at = 0; at < text.length; at++) {
+        if (!mlc_poll_at(arena->ctx, at))
+            return false;
+        char c = text.bytes[at];
+        if (c == '"') {
+            markup->last_double_quote = at;
+        } else if (c == '\'') {
+            markup->last_single_quote = at;
+        } else if (c == '>') {
+            markup->last_bracket = at;
+            if (at >= 2 && has_at(text, at - 2, "--"))
+                markup->last_comment_end = at;
+        } else if (c == '<' && byte_at(text, at + 1) == '/') {
+            Name name;
+            size_t length = read_name(text, at + 2, name) - (at + 2);
+            if (!mlc_is_html_element(name) && !mlc_is_unseen_element(name))
+                continue;
+            if (!mlc_key_table_reserve(arena, &markup->last_end_tags, 1))
+                return false;
+            mlc_key_table_add(&markup->last_end_tags, mlc_hash_bytes(name, length))->payload =
+                (uint32_t)at;
+        }
+    }
+    return mlc_key_table_reserve(arena, &markup->last_end_tags, 1);
+}
+
+/* Whether the next tag of this name opens it again. The scans for one name do not overlap. */
+static bool is_reopened(MlcText text, size_t at, const char *name)
+{
+    for (; at < text.length; at++) {
+        bool is_end = text.bytes[at] == '<' && byte_at(text, at + 1) == '/';
+        if (text.bytes[at] == '<' && has_at(text, at + 1 + is_end, name))
+            return !is_end;
+    }
+    return false;
+}
+
+/* At a tag. Whether it opens something that has no end, and so would hide all that follows. */
+static bool is_unclosed(MlcText text, size_t at, const Markup *markup)
+{
+    if (has_at(text, at, "<!--"))
+        return markup->last_comment_end < at + 1;
+    Name name;
+    size_t name_end = read_name(text, at + 1, name), end = find_bracket(text, name_end);
+    bool is_hidden = false;
+    char quote = 0;
+    for (size_t i = name_end; i < end; i++) {
+        char c = text.bytes[i];
+        if (quote ? c == quote : text.bytes[i - 1] == '=' && is_among(c, "\"'"))
+            quote = quote ? 0 : c;
+        is_hidden |=
+            (c == ' ' && !quote && has_at(text, i, " hidden")) ||
+            (c == 'd' && (has_at(text, i, "display:none") || has_at(text, i, "display: none")));
+    }
+    size_t last_quote = quote == '"' ? markup->last_double_quote : markup->last_single_quote;
+    if (markup->last_bracket < end || (quote && last_quote < end))
+        return true;
+
+    bool is_unseen = mlc_is_unseen_element(name);
+    bool takes_rest = is_unseen || strcmp(name, "title") == 0 || strcmp(name, "textarea") == 0 ||
+                      (is_hidden && mlc_is_html_element(name) && mlc_needs_end_tag(name));
+    if (!takes_rest || text.bytes[end - 1] == '/')
+        return false;
+    uint64_t key = mlc_hash_bytes(name, strlen(name));
+    /* A mention in prose must not take the end tag of a real element below it. */
+    bool is_mention = is_unseen && end == name_end && byte_at(text, end + 1) != '\n' &&
+                      (at == 0 || text.bytes[at - 1] == ' ');
+    return mlc_key_table_probe(&markup->last_end_tags, key)->payload <= at ||
+           (is_mention && is_reopened(text, end, name));
+}
+
 /* At a "<". libxml2 would show the markers of CDATA, and those such as Word's "<![endif]>". */
 static size_t skip_section_marker(MlcText text, size_t at)
 {
@@ -199,21 +287,23 @@ static size_t skip_section_marker(MlcText text, size_t at)
 }
 
 /* What stands for the bytes from at to *next, or NULL if they stand for themselves. */
-static const char *substitute(MlcText text, size_t at, Markup markup, size_t *next)
+static const char *substitute(MlcText text, size_t at, const Markup *markup, size_t *next)
 {
     *next = skip_image(text, at);
     if (*next > at)
         return " ";
     *next = at + 1;
     uint8_t byte = (uint8_t)text.bytes[at];
-    if (!markup.has_tags && !markup.has_references)
+    if (!markup->has_tags && !markup->has_references)
         return NULL;
-    if (byte == '<' && markup.has_tags && skip_section_marker(text, at) > at) {
+    if (byte == '<' && markup->has_tags && skip_section_marker(text, at) > at) {
         *next = skip_section_marker(text, at);
         return "";
     }
-    if (byte == '<')
-        return markup.has_tags && examine_tag(text, at).is_tag ? NULL : "&lt;";
+    if (byte == '<') {
+        bool is_tag = markup->has_tags && examine_tag(text, at).is_tag;
+        return is_tag && !is_unclosed(text, at, markup) ? NULL : "&lt;";
+    }
     if (byte == '&')
         return is_reference(text, at) ? NULL : "&amp;";
     if (byte < 128)
@@ -228,6 +318,8 @@ static const char *substitute(MlcText text, size_t at, Markup markup, size_t *ne
 
 static bool rewrite(MlcArena *arena, MlcText text, Markup markup, MlcBytes *result)
 {
+    if (markup.has_tags && !find_ends(arena, text, &markup))
+        return false;
     size_t copied = 0;
     for (size_t at = 0, next, step = 0; at < text.length; at = next) {
         if (result->count + (at - copied) >= MAX_PARSED_BYTES) {
@@ -236,7 +328,7 @@ static bool rewrite(MlcArena *arena, MlcText text, Markup markup, MlcBytes *resu
         }
         if (!mlc_poll_at(arena->ctx, step++))
             return false;
-        const char *other = substitute(text, at, markup, &next);
+        const char *other = substitute(text, at, &markup, &next);
         if (!other)
             continue;
         if (!mlc_append_text(arena, result, (MlcText){text.bytes + copied, at - copied}) ||

@@ -52,6 +52,26 @@ static void html_reads_as_its_visible_words(void **state)
         assert_text_equal(see(*state, cases[i][0], 1000), cases[i][1]);
 }
 
+static void an_opener_without_an_end_is_text(void **state)
+{
+    const char *cases[][2] = {
+        {"Error in <style> tag\n<p>rye</p>", "Error in <style> tag\nrye"},
+        {"<b>bold</b> and <SCRIPT src=\"a.js\"> fail", "bold and <SCRIPT src=\"a.js\"> fail"},
+        {"<b>a</b> <title> <textarea> <svg> <template> b",
+         "a <title> <textarea> <svg> <template> b"},
+        {"<style>p{}</style>a <style><style> b", "a <style><style> b"},
+        {"my <style> tag<style>p{}</style><p>rye</p>", "my <style> tag\nrye"},
+        {"<b>a</b><!-- no --> <!-- b", "a <!-- b"},
+        {"<b>a</b> <div hidden> b", "a <div hidden> b"},
+        {"<b>a</b> <a href=\"x> b <i>c</i>", "a <a href=\"x> b c"},
+        {"<b>a</b> if x<y z=1 then", "a if x<y z=1 then"},
+        {"<p hidden>no<p>a<img hidden><svg/>b", "a\nb"},
+        {"<p>a</p><script>write('<script>')</script>b", "a\nb"},
+    };
+    for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
+        assert_text_equal(see(*state, cases[i][0], 1000), cases[i][1]);
+}
+
 static void plain_text_loses_nothing(void **state)
 {
     const char *cases[] = {
@@ -123,6 +143,7 @@ int main(void)
         TEST(html_reads_as_its_visible_words),     TEST(plain_text_loses_nothing),
         TEST(markup_does_not_use_up_the_limit),    TEST(characters_survive_the_chunks),
         TEST(words_after_extreme_markup_are_read), TEST(the_search_for_words_has_an_end),
+        TEST(an_opener_without_an_end_is_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
