@@ -159,8 +159,7 @@ bool mlc_mark_labels(MlcContext *ctx, const MlcDictionary *dictionary, MlcString
     marker.marks = marks;
     MlcLabelReader reader = {.arena = &scratch, .known = dictionary};
     for (size_t i = 0; labels.items && i < labels.count; i++) {
-        MlcGivenLabels given = {&labels.items[i], 1, MLC_LABELS_STRING, labels.items[i]};
-        reader.has_plain_strings = false;
+        MlcGivenLabels given = {&labels.items[i], 1, MLC_LABELS_STRING, labels.items[i], 0};
         bool is_blank = mlc_trim(labels.items[i]).length == 0;
         if (!mlc_poll_at(ctx, i) ||
             !(is_blank ? mark_label(&marker, mlc_text(""))

@@ -129,6 +129,29 @@ static bool read_string(Parser *parser)
     return read_until(parser, quote, &item) && take(parser, quote) && add_item(parser, item);
 }
 
+static bool take_curly_quote(Parser *parser)
+{
+    return take(parser, "\u201C") || take(parser, "\u201D") || take(parser, "\u201E") ||
+           take(parser, "\u2018") || take(parser, "\u2019");
+}
+
+/* After the quote. An apostrophe looks the same, so only one before a comma or bracket ends it. */
+static bool read_curly_string(Parser *parser)
+{
+    const char *start = parser->at;
+    parser->has_string = true;
+    while (parser->at < parser->end &&
+           mlc_poll_at(parser->arena->ctx, (size_t)(parser->end - parser->at))) {
+        MlcText item = {start, (size_t)(parser->at - start)};
+        if (!take_curly_quote(parser) && !is_one_of(*parser->at++, "\"'"))
+            continue;
+        (void)skip_spaces(parser);
+        if (is_one_of(peek(parser), ",])}"))
+            return add_item(parser, item);
+    }
+    return false;
+}
+
 static bool read_postgres_item(Parser *parser)
 {
     MlcText item;
@@ -138,6 +161,7 @@ static bool read_postgres_item(Parser *parser)
         return false;
     item = mlc_trim(item);
     bool is_null = item.length == 4 && strncasecmp(item.bytes, "null", 4) == 0;
+    parser->list->null_count += is_null;
     return item.length > 0 && (is_null || add_item(parser, item));
 }
 
@@ -161,8 +185,13 @@ static bool read_number(Parser *parser)
 
 static bool read_literal(Parser *parser)
 {
-    if (take(parser, "null") || take(parser, "None") || take(parser, "nan") || take(parser, "NaN"))
+    if (take(parser, "null") || take(parser, "None") || take(parser, "nan") ||
+        take(parser, "NaN")) {
+        parser->list->null_count++;
         return true;
+    }
+    if (take_curly_quote(parser))
+        return read_curly_string(parser);
     if (take(parser, "true") || take(parser, "True"))
         return add_item(parser, mlc_text("true"));
     if (take(parser, "false") || take(parser, "False"))
@@ -217,7 +246,7 @@ static bool read_whole(MlcArena *arena, MlcText text, bool is_postgres, MlcParse
                      .out = (char *)list->bytes.items,
                      .is_postgres = is_postgres,
                      .list = list};
-    list->items.count = 0;
+    list->items.count = list->null_count = 0;
     if (!read_list(&parser, 1) || parser.at != parser.end)
         return false;
     size_t count = list->items.count;
@@ -229,16 +258,18 @@ static bool read_whole(MlcArena *arena, MlcText text, bool is_postgres, MlcParse
 bool mlc_parse_list(MlcArena *arena, MlcText text, MlcParsedList *list)
 {
     text = mlc_trim(text);
-    list->items.count = 0;
+    list->items.count = list->null_count = 0;
     list->may_be_label = false;
     list->is_list = mlc_text_compare(text, mlc_text("set()")) == 0;
     if (text.length < 2 || !is_one_of(text.bytes[0], "[({"))
         return true;
     if (!MLC_RESERVE(arena, &list->bytes, text.length))
         return false;
-    /* Braces hold a Python set only if it has single quotes, which PostgreSQL would keep. */
+    /* Braces hold a Python set only if it has single or curly quotes, which PostgreSQL would keep.
+     */
     bool has_braces = text.bytes[0] == '{';
-    bool may_be_python = !has_braces || memchr(text.bytes, '\'', text.length);
+    bool may_be_python = !has_braces || memchr(text.bytes, '\'', text.length) ||
+                         memmem(text.bytes, text.length, "\xE2\x80", 2);
     list->is_list = (may_be_python && read_whole(arena, text, false, list)) ||
                     (has_braces && read_whole(arena, text, true, list));
     if (!list->is_list)

@@ -12,6 +12,7 @@ typedef struct MlcParsedList {
     bool is_list;      /* only if all of the text is one well-formed list, so "[draft]" is not */
     bool may_be_label; /* a list all the same, such as "{x}" or "[0, 10]" */
     MLC_VECTOR(MlcText) items;
+    size_t null_count;
     MlcBytes bytes;
 } MlcParsedList;
 

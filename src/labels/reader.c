@@ -5,6 +5,16 @@
 
 #include "base/bits.h"
 
+/* Among 0/1 vectors, one other row and one in this many are strays, such as a header. */
+#define STRAYS_ONE_IN 100
+
+/* JSON and regular expressions read the escapes alike. */
+static const struct {
+    const char *text, *escaped;
+} separators[] = {{"\n", "\\n"},        {"\r", "\\r"}, {"\t", "\\t"},         {";", ";"},
+                  {"|", "|"},           {",", ","},    {"\uFF1B", "\\uff1b"}, {"\uFF0C", "\\uff0c"},
+                  {"\u3001", "\\u3001"}};
+
 static void keep_first(char *quote, MlcText text)
 {
     if (!quote[0])
@@ -47,58 +57,167 @@ static bool is_flag(MlcText label)
     return false;
 }
 
-/* Writes what to do about a string that looks like a list. False if it does not look like one. */
-static bool find_remedy(const MlcLabelReader *reader, MlcText text, char *hint, size_t size)
+static bool is_key_byte(char c)
 {
-    static const struct {
-        const char *text, *json;
-    } separators[] = {
-        {"\n", "\\n"},        {"\r", "\\r"}, {"\t", "\\t"},         {";", ";"},
-        {"|", "|"},           {",", ","},    {"\uFF1B", "\\uff1b"}, {"\uFF0C", "\\uff0c"},
-        {"\u3001", "\\u3001"}};
-    text = mlc_trim(text);
-    if (text.length < 2)
-        return false;
-    bool opens = text.bytes[0] == '[' || text.bytes[0] == '{';
-    if (opens && (reader->list.is_list || contains(text, ",") || text.bytes[1] == '\'' ||
-                  text.bytes[1] == '"'))
-        return snprintf(hint, size,
-                        "If it is a list, select "
-                        "string_to_array(translate(labels, '[]{}\"''', ''), ',').") > 0;
-    if (reader->separator && contains(text, reader->separator))
-        return false;
+    return (uint8_t)((c | 0x20) - 'a') < 26 || (c >= '0' && c <= '9') || c == '_' || c == ' ' ||
+           c == '-' || (int8_t)c < 0;
+}
+
+/* In JSON or Python objects, finds the likeliest key of the labels. False if there is no key. */
+static bool find_key(MlcLabelReader *reader, MlcText text)
+{
+    int best = 0;
+    for (size_t end = 1; end + 2 < text.length; end++) {
+        char quote = text.bytes[end];
+        if ((quote != '"' && quote != '\'') || text.bytes[end + 1] != ':')
+            continue;
+        size_t start = end;
+        while (start > 1 && is_key_byte(text.bytes[start - 1]))
+            start--;
+        MlcText key = {text.bytes + start, end - start};
+        char value = text.bytes[MLC_MIN(end + 2 + (text.bytes[end + 2] == ' '), text.length - 1)];
+        int rank = 1 + (value == '"' || value == '\'' || value == '[') +
+                   (contains(key, "name") || contains(key, "label"));
+        if (text.bytes[start - 1] != quote || key.length >= sizeof(reader->key) || rank <= best)
+            continue;
+        best = rank;
+        reader->key_quote = quote;
+        (void)snprintf(reader->key, sizeof(reader->key), "%.*s", (int)key.length, key.bytes);
+    }
+    return best > 0;
+}
+
+/* The bit of the likeliest separator that the text has, or 0. */
+static unsigned find_separator(const MlcLabelReader *reader, MlcText text)
+{
     for (size_t i = 0; i < MLC_COUNT_OF(separators); i++) {
         if (contains(text, separators[i].text) &&
             !contains(reader->path_separator, separators[i].text))
-            return snprintf(hint, size,
-                            "If it is a list, set the option {\"label_separator\": \"%s\"}.",
-                            separators[i].json) > 0;
+            return 1U << i;
     }
-    return false;
+    return 0;
 }
 
 /* It leads to a notice and not an error, because "salt, coarse" is a good label. */
 static void look_for_list(MlcLabelReader *reader, MlcText text)
 {
-    if (!reader->unsplit[0] &&
-        find_remedy(reader, text, reader->unsplit_hint, sizeof(reader->unsplit_hint)))
+    text = mlc_trim(text);
+    if (text.length < 2 || reader->key_quote)
+        return;
+    bool opens = text.bytes[0] == '[' || text.bytes[0] == '{';
+    if (opens && contains(text, "{") && find_key(reader, text)) {
+        reader->unsplit[0] = 0;
         keep_first(reader->unsplit, text);
+        return;
+    }
+    unsigned separator = find_separator(reader, text);
+    MlcText inside = {text.bytes + 1, text.length - 2};
+    bool is_enclosed = separator && !contains(inside, "]") && !contains(inside, "}");
+    if (opens &&
+        (is_enclosed || contains(text, ",") || text.bytes[1] == '\'' || text.bytes[1] == '"')) {
+        reader->has_brackets = true;
+    } else if (reader->separator && contains(text, reader->separator)) {
+        reader->has_split = true;
+        return;
+    } else if (!separator) {
+        return;
+    }
+    reader->separators |= separator;
+    keep_first(reader->unsplit, text);
 }
 
-static void count_vector(MlcLabelReader *reader, size_t labels, size_t flags)
+/* One remedy for all the rows, or following it for one would lead to a notice about another. */
+static void write_remedy(const MlcLabelReader *reader, char *hint, size_t size)
+{
+    const char *cell = "nullif(trim(labels), '')"; /* a blank cell must still skip its row */
+    char found[64] = "";
+    int kinds = 0;
+    for (size_t i = 0, at = 0; i < MLC_COUNT_OF(separators); i++) {
+        if (reader->separators >> i & 1) {
+            at += (size_t)snprintf(found + at, sizeof(found) - at, "%s", separators[i].escaped);
+            kinds++;
+        }
+    }
+    bool has_lists = reader->has_certain_lists || reader->doubtful[0];
+    const char *comma = (kinds == 0 || has_lists) && !strchr(found, ',') ? "," : "";
+    bool is_mixed = kinds > 1 || reader->has_split;
+    if (reader->key_quote == '"')
+        (void)snprintf(hint, size,
+                       "If \"%s\" holds the labels, select "
+                       "jsonb_path_query_array(%s::jsonb, 'strict $.**.\"%s\"').",
+                       reader->key, cell, reader->key);
+    else if (reader->key_quote)
+        (void)snprintf(
+            hint, size,
+            "If \"%s\" holds the labels, select "
+            "'[' || (SELECT coalesce(string_agg(m[1], ','), '') FROM regexp_matches(labels, "
+            "'''%s'': *(\"[^\"]*\"|''[^'']*''|\\[[^]]*]|\\w+)', 'g') AS m) "
+            "|| CASE WHEN trim(labels) <> '' THEN ']' END.",
+            reader->key, reader->key);
+    else if (reader->has_brackets || (is_mixed && has_lists))
+        (void)snprintf(hint, size,
+                       "If it is a list, select "
+                       "regexp_split_to_array(translate(%s, '[]{}\"''', ''), '[%s%s]').",
+                       cell, found, comma);
+    else if (is_mixed)
+        (void)snprintf(hint, size,
+                       "The rows have several separators. If each parts labels, select "
+                       "regexp_split_to_array(%s, '[%s]').",
+                       cell, found);
+    else
+        (void)snprintf(hint, size, "If it is a list, set the option {\"label_separator\": \"%s\"}.",
+                       found);
+}
+
+static void count_vector(MlcLabelReader *reader, MlcText body, size_t labels, size_t flags,
+                         size_t gaps)
 {
     if (labels == 0)
         return;
-    if (reader->vector_rows++ == 0)
-        reader->vector_length = labels;
-    reader->has_other_rows |= flags < labels || labels < 2 || labels != reader->vector_length;
+    if (flags == labels && flags + gaps > 1) {
+        reader->vector_rows++;
+        reader->vector_length = MLC_MAX(reader->vector_length, flags + gaps);
+        return;
+    }
+    reader->has_lone_flag |= flags == labels;
+    if (reader->other_rows++ == 0)
+        keep_first(reader->other_row, body);
+}
+
+static bool check_vectors(const MlcLabelReader *reader)
+{
+    MlcContext *ctx = reader->arena->ctx;
+    size_t vectors = reader->vector_rows, others = reader->other_rows;
+    if (vectors < 2 || vectors <= others)
+        return true;
+    const char *hint = "Leave out any row without a vector. To use the places of the 1s, select "
+                       "ARRAY(SELECT n FROM regexp_matches(labels::text, '[\\w.]+|[\"'']{2}', 'g') "
+                       "WITH ORDINALITY AS v (flag, n) WHERE flag[1] ~* '^[1t]'). For names, "
+                       "replace the first n with (ARRAY['a', 'b', 'c'])[n].";
+    if (others == 0)
+        return MLC_FAIL(ctx, MLC_BAD_DATA, hint,
+                        "the labels are 0/1 vectors: each of %zu rows has %zu flags", vectors,
+                        reader->vector_length);
+    /* Beside {1}, {0,1} may be two labels. */
+    if (others <= 1 + vectors / STRAYS_ONE_IN &&
+        (reader->vector_length > 2 || !reader->has_lone_flag))
+        return MLC_FAIL(ctx, MLC_BAD_DATA, hint,
+                        "the labels are 0/1 vectors in %zu of %zu rows, but not in the one that "
+                        "starts \"%s\"",
+                        vectors, vectors + others, reader->other_row);
+    mlc_notice(ctx, hint,
+               "the labels look like 0/1 vectors in %zu of %zu rows, but not in the one that "
+               "starts \"%s\"",
+               vectors, vectors + others, reader->other_row);
+    return true;
 }
 
 static bool read_items(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVisitor visit,
                        void *context)
 {
-    size_t pieces = 0, labels = 0, flags = 0;
+    size_t pieces = 0, labels = 0, flags = 0, gaps = given.null_count;
     for (size_t i = 0; i < given.count; i++) {
+        gaps += given.items[i].length == 0;
         const char *separator =
             reader->separator && !is_known(reader, given.items[i]) ? reader->separator : NULL;
         for (MlcText rest = given.items[i], label; rest.length > 0;) {
@@ -111,21 +230,20 @@ static bool read_items(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVis
                                  &label) ||
                 (label.length > 0 && !visit(context, label)))
                 return false;
+            flags += flags == labels && is_flag(label);
             labels += label.length > 0;
-            flags += !reader->has_other_rows && is_flag(label);
         }
     }
     reader->has_lists |= given.form == MLC_LABELS_LIST || labels > 1;
-    count_vector(reader, labels, flags);
+    count_vector(reader, given.body, labels, flags, gaps);
     return true;
 }
 
-/* "{x}" is a list among lists, and a label among labels. The rows so far say which these are. */
+/* "{x}" is a list even among plain labels, or its meaning would depend on the rows before it. */
 static bool reads_as_list(MlcLabelReader *reader, MlcText text)
 {
     const MlcParsedList *list = &reader->list;
-    if (!list->is_list ||
-        (list->may_be_label && reader->has_plain_strings && !reader->has_certain_lists)) {
+    if (!list->is_list) {
         reader->has_plain_strings |= mlc_trim(text).length > 0;
         look_for_list(reader, text);
         return false;
@@ -145,8 +263,8 @@ bool mlc_read_labels(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVisit
         if (!mlc_parse_list(reader->arena, given.items[0], list))
             return false;
         if (reads_as_list(reader, given.items[0]))
-            given =
-                (MlcGivenLabels){list->items.items, list->items.count, MLC_LABELS_LIST, given.body};
+            given = (MlcGivenLabels){list->items.items, list->items.count, MLC_LABELS_LIST,
+                                     given.body, list->null_count};
     }
     return read_items(reader, given, visit, context);
 }
@@ -154,17 +272,14 @@ bool mlc_read_labels(MlcLabelReader *reader, MlcGivenLabels given, MlcLabelVisit
 bool mlc_finish_reading_labels(const MlcLabelReader *reader)
 {
     MlcContext *ctx = reader->arena->ctx;
-    if (reader->vector_rows > 1 && !reader->has_other_rows)
-        return MLC_FAIL(ctx, MLC_BAD_DATA,
-                        "Give each row the labels that it has. To use the places of the 1s, select "
-                        "ARRAY(SELECT n FROM regexp_matches(labels::text, '[\\w.]+', 'g') "
-                        "WITH ORDINALITY AS v (flag, n) WHERE flag[1] ~* '^[1t]'). For names, "
-                        "replace the first n with (ARRAY['a', 'b', 'c'])[n].",
-                        "the labels are 0/1 vectors: each of %zu rows has %zu flags",
-                        reader->vector_rows, reader->vector_length);
-    if (reader->unsplit[0])
-        mlc_notice(ctx, reader->unsplit_hint,
-                   "label \"%s\" looks like a list, but is not read as one", reader->unsplit);
+    if (!check_vectors(reader))
+        return false;
+    if (reader->unsplit[0]) {
+        char hint[400];
+        write_remedy(reader, hint, sizeof(hint));
+        mlc_notice(ctx, hint, "label \"%s\" looks like a list, but is not read as one",
+                   reader->unsplit);
+    }
     if (reader->doubtful[0] && reader->has_plain_strings && !reader->has_certain_lists)
         mlc_notice(ctx, "If it is one label, select ARRAY[label] as the labels.",
                    "\"%s\" is read as a list, though other rows have plain labels",

@@ -21,7 +21,8 @@ typedef struct MlcGivenLabels {
     const MlcText *items;
     size_t count;
     MlcLabelForm form;
-    MlcText body; /* names the row in an error */
+    MlcText body;      /* names the row in an error */
+    size_t null_count; /* the NULL elements that were left out of items */
 } MlcGivenLabels;
 
 /* Start it with the arena, and any of the next three members. */
@@ -36,11 +37,15 @@ typedef struct MlcLabelReader {
     MlcUnicodeBuffer buffer;
     MlcParsedList list;
     char unsplit[MLC_QUOTE_BYTES]; /* the first string that looked like a list, but was not split */
-    char unsplit_hint[160];
+    unsigned separators;           /* a bit for each kind that such strings had */
+    bool has_brackets;             /* around one of them */
+    bool has_split;                /* whether the separator was found */
+    char key[48], key_quote;       /* of the labels, if such a string holds objects */
     char doubtful[MLC_QUOTE_BYTES]; /* the first that was read as a list, but may be a label */
     bool has_plain_strings, has_certain_lists;
-    size_t vector_rows, vector_length; /* while every row with labels has been a 0/1 vector */
-    bool has_other_rows;
+    size_t vector_rows, vector_length, other_rows; /* rows with labels: 0/1 vectors, and the rest */
+    bool has_lone_flag;
+    char other_row[MLC_QUOTE_BYTES]; /* how the first of the rest starts */
 } MlcLabelReader;
 
 /* label is valid during the call. */

@@ -180,6 +180,18 @@ static bool is_space(MlcText text)
     return c != 0xFEFF && mlc_trim(text).length == 0;
 }
 
+bool mlc_is_blank_label(MlcText given)
+{
+    int32_t c;
+    for (const char *at = given.bytes, *end = at + given.length; at < end;) {
+        MlcText rest = between(at, end);
+        at += first_character(rest, &c);
+        if (c == 0 || !(is_invisible(c) || is_space(rest)))
+            return false;
+    }
+    return true;
+}
+
 /* Writes no more bytes than the step has, and returns their number. */
 static size_t tidy_step(MlcText step, uint8_t *out)
 {

@@ -14,6 +14,9 @@
 /* A blank label comes out empty. The result points into given or into buffer. */
 bool mlc_clean_label(MlcArena *arena, MlcText given, MlcUnicodeBuffer *buffer, MlcText *label);
 
+/* Whether nothing of it can be seen. */
+bool mlc_is_blank_label(MlcText given);
+
 /* The option path_separator, less spaces that do not count. One that no label could hold is empty.
  */
 MlcText mlc_path_separator(const char *option_or_null);
