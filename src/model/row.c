@@ -35,6 +35,7 @@ bool mlc_row_text(MlcArena *arena, const MlcRow *row, size_t max_chars, bool kee
 bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,
                       void *context)
 {
-    MlcGivenLabels given = {row->labels, row->label_count, row->label_form, row->body, 0};
+    MlcGivenLabels given = {row->labels, row->label_count, row->label_form, row->body,
+                            row->null_labels};
     return mlc_read_labels(reader, given, visit, context);
 }

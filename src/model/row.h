@@ -22,6 +22,8 @@ typedef struct MlcRow {
     double weight; /* 1 by default; 0 skips the row */
     MlcSplit split;
     MlcLabelForm label_form;
+    size_t null_labels;    /* the NULL elements that were left out of labels */
+    bool has_known_header; /* the caller has already raised a notice about a header */
 } MlcRow;
 
 /* Joins the title and the body, and cuts them to max_chars. The text may point into buffer. */

@@ -37,7 +37,7 @@ typedef struct ValueType {
 struct Column {
     ValueType *type;
     MlcText *items;
-    size_t count, capacity;
+    size_t count, capacity, null_count;
 };
 
 bool is_string_type(Oid type)
@@ -141,6 +141,8 @@ static void append_json_scalar(Column *column, const JsonbValue *value)
         append(column, mlc_text(DatumGetCString(digits)));
     } else if (value->type == jbvBool) {
         append(column, boolean_text(value->val.boolean));
+    } else {
+        column->null_count++;
     }
 }
 
@@ -155,7 +157,8 @@ static bool append_json(Column *column, Jsonb *json)
         if (token == WJB_BEGIN_OBJECT)
             ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                     errmsg("a JSON object cannot be read as labels"),
-                    errhint("Select an array of strings from it, as in doc -> 'tags'."));
+                    errhint("Select an array of strings from it, as in doc -> 'tags' or "
+                            "jsonb_path_query_array(doc::jsonb, '$[*].name')."));
         if (token == WJB_ELEM)
             append_json_scalar(column, &value);
     }
@@ -178,8 +181,10 @@ static void append_elements(Column *column, ValueType *element, ArrayType *array
     const char *next = ARR_DATA_PTR(array);
     for (int i = 0; i < count; i++) {
         CHECK_FOR_INTERRUPTS();
-        if (present && att_isnull(i, present))
+        if (present && att_isnull(i, present)) {
+            column->null_count++;
             continue;
+        }
         if (element->form == FORM_TEXT)
             append(column, core_text_from_bytes(VARDATA_ANY(next), VARSIZE_ANY_EXHDR(next)));
         else
@@ -216,11 +221,12 @@ static bool append_value(Column *column, ValueType *type, Datum value)
 
 TextList column_read(Column *column, Datum value, bool is_null)
 {
-    column->count = 0;
+    column->count = column->null_count = 0;
     bool is_scalar = is_null || append_value(column, column->type, value);
     return (TextList){
         .items = column->items,
         .count = column->count,
+        .null_count = column->null_count,
         .is_null = is_scalar && column->count == 0,
         .is_scalar = is_scalar && column->count == 1,
     };

@@ -15,8 +15,9 @@ typedef struct Column Column;
 typedef struct TextList {
     const MlcText *items; /* good until the column's next read */
     size_t count;
-    bool is_null;   /* SQL's NULL or JSON's */
-    bool is_scalar; /* one value, and not a list of one */
+    size_t null_count; /* of the elements, which are left out */
+    bool is_null;      /* SQL's NULL or JSON's */
+    bool is_scalar;    /* one value, and not a list of one */
 } TextList;
 
 /* It lives in the current memory context. */

@@ -27,7 +27,7 @@ typedef struct RowReader {
     Oid weight_type;
     const char *body_name, *labels_name;
     MlcLabelForm scalar_form;
-    bool has_mentioned_header;
+    bool has_mentioned_header, has_mentioned_blank;
 } RowReader;
 
 static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char *problem)
@@ -207,12 +207,25 @@ static bool has_value(int position, const bool *nulls)
     return position != ABSENT && !nulls[position];
 }
 
+/* A blank cell is one that nobody has filled in yet. 1.0.0 read it as "no label fits". */
+static bool is_blank_cell(RowReader *reader, TextList labels)
+{
+    if (!labels.is_scalar || !mlc_is_blank_label(labels.items[0]))
+        return false;
+    if (!reader->has_mentioned_blank)
+        ereport(NOTICE, errmsg("rows with a blank label are skipped, as not yet labelled"),
+                errhint("If no label fits them, put [] in place of the blank."));
+    reader->has_mentioned_blank = true;
+    return true;
+}
+
 static void take_row(void *state, const Datum *values, const bool *nulls)
 {
     RowReader *reader = state;
     const RowConsumer *consumer = reader->consumer;
     TextList labels = column_read(reader->labels, values[LABELS_POSITION], nulls[LABELS_POSITION]);
-    if ((nulls[BODY_POSITION] && !has_value(reader->title_position, nulls)) || labels.is_null) {
+    if ((nulls[BODY_POSITION] && !has_value(reader->title_position, nulls)) || labels.is_null ||
+        is_blank_cell(reader, labels)) {
         consumer->take(consumer->state, NULL);
         return;
     }
@@ -225,10 +238,12 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
+        .null_labels = labels.null_count,
     };
     if (!nulls[BODY_POSITION])
         row.body = column_read_prefix(reader->body, values[BODY_POSITION], consumer->max_chars);
     look_for_header(reader, &row);
+    row.has_known_header = reader->has_mentioned_header;
     if (has_value(reader->title_position, nulls))
         row.title =
             column_read_prefix(reader->title, values[reader->title_position], consumer->max_chars);
