@@ -1,6 +1,7 @@
 #include "model/data/label_checks.h"
 
 #include <stdio.h>
+#include <utf8proc.h>
 
 #include "base/bits.h"
 #include "base/hash.h"
@@ -16,6 +17,8 @@
 
 /* With no label on two rows, this many for each text are enough. */
 #define UNIQUE_LABELS_PER_TEXT 2
+
+#define MOST_HEADING_WORDS 4
 
 /* Spaces, and characters of scripts without spaces, which take three bytes for about half a word.
  */
@@ -81,6 +84,54 @@ bool mlc_check_column_order(const MlcRowStore *store)
                    "the query's text and labels may be swapped: the text \"%.*s\" has the label "
                    "\"%.*s\"",
                    MLC_QUOTE(text), MLC_QUOTE(label));
+    return true;
+}
+
+static utf8proc_category_t initial_kind(MlcText label)
+{
+    int32_t c = 0;
+    (void)utf8proc_iterate((const uint8_t *)label.bytes, (utf8proc_ssize_t)label.length, &c);
+    return utf8proc_category(c);
+}
+
+/*
+ * A header has a few words, and a label of its own. That label starts as no other does, as "Team"
+ * over "billing" or "7". Or else the other labels mostly repeat, and their texts are longer.
+ */
+bool mlc_report_header(const MlcRowStore *store)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    size_t rows = store->rows.count;
+    if (store->has_known_header || !store->has_only_strings || rows < 3 ||
+        mlc_stored_labels(store, 0).count != 1)
+        return true;
+    const MlcText *labels = store->label_set.labels.items;
+    uint32_t own = mlc_stored_labels(store, 0).ids[0];
+    MlcText text = store->rows.items[0].text;
+    utf8proc_category_t kind = initial_kind(labels[own]);
+    double words = count_words(text), other_words = 0;
+    if (words > MOST_HEADING_WORDS || kind < UTF8PROC_CATEGORY_LU || kind > UTF8PROC_CATEGORY_LO)
+        return true;
+    uint32_t *uses = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count);
+    if (!uses)
+        return false;
+    for (size_t i = 0; i < store->labels.ids.count; i++)
+        uses[store->labels.ids.items[i]]++;
+    size_t alike = 0, singles = 0, sampled = MLC_MIN(rows - 1, 100);
+    for (uint32_t id = 0; id < store->label_set.labels.count; id++) {
+        if (!mlc_poll_at(scratch.ctx, id))
+            return false;
+        alike += id != own && uses[id] > 0 && initial_kind(labels[id]) == kind;
+        singles += id != own && uses[id] == 1;
+    }
+    for (size_t row = 1; row <= sampled; row++)
+        other_words += count_words(store->rows.items[row].text) / (double)sampled;
+    /* Where other labels have one row too, it takes a greater difference. */
+    bool is_short = 3 * singles < rows && (singles > 0 ? 2 * words : words + 0.5) <= other_words;
+    if (uses[own] == 1 && (alike == 0 || is_short))
+        mlc_notice(scratch.ctx, "If it is one, delete that row.",
+                   "the query has a row that looks like a header: \"%.*s\", \"%.*s\"",
+                   MLC_QUOTE(text), MLC_QUOTE(labels[own]));
     return true;
 }
 

@@ -8,6 +8,9 @@
 /* Refuses rows whose texts look like labels, and whose labels like texts. In doubt, a notice. */
 bool mlc_check_column_order(const MlcRowStore *store);
 
+/* Raises a notice if the first row looks like a file's header, in whatever language. */
+bool mlc_report_header(const MlcRowStore *store);
+
 /* Raises a notice if the labels look like several each, joined by spaces. */
 bool mlc_report_joined_labels(const MlcRowStore *store, const MlcLabelSpace *space);
 

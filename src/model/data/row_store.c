@@ -1,6 +1,7 @@
 #include "model/data/row_store.h"
 
 #include "labels/junction.h"
+#include "model/data/label_checks.h"
 #include "text/words.h"
 
 bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store)
@@ -88,6 +89,7 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
         !MLC_PUSH(arena, &store->keys, mlc_junction_key(row->title, row->body, row->split)))
         return false;
     store->has_only_strings &= row->label_form == MLC_LABELS_STRING;
+    store->has_known_header |= row->has_known_header;
     store->split_counts[row->split]++;
     MlcStoredRow stored = {.text = {copy, text.length},
                            .weight = (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
@@ -98,6 +100,8 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
 
 bool mlc_join_stored_rows(MlcRowStore *store)
 {
+    if (!mlc_report_header(store))
+        return false;
     if (store->label_reader.has_lists)
         return true;
     MLC_SCRATCH(scratch, store->arena->ctx);

@@ -32,6 +32,7 @@ typedef struct MlcRowStore {
 
     MlcLabelReader label_reader;
     bool has_only_strings;     /* as labels */
+    bool has_known_header;     /* the caller has raised a notice about one */
     size_t row_label_count;    /* the different labels that rows have */
     MLC_VECTOR(uint64_t) keys; /* by row, while the rows may come from a junction join */
     MlcIds last_rows;          /* by label: the last row that had it, counting from 1 */
@@ -45,7 +46,10 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
 
-/* If the rows come from a junction join, makes one of each document's. No row may follow. */
+/*
+ * After the last row: mentions a header among them and, if they come from a junction join, makes
+ * one of each document's.
+ */
 bool mlc_join_stored_rows(MlcRowStore *store);
 
 static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
