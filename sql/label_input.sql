@@ -22,6 +22,9 @@ INSERT INTO forms VALUES
     ('a tuple', $$SELECT body, translate(to_jsonb(labels)::text, '"[]', '''()') FROM t$$),
     ('a set', $$SELECT body, translate(to_jsonb(labels)::text, '"[]', '''{}') FROM t$$),
     ('NumPy', $$SELECT body, translate(to_jsonb(labels)::text, '",', '''') FROM t$$),
+    ('curly quotes', $$SELECT body, regexp_replace(to_jsonb(labels)::text, '"(.*?)"', U&'\201C\\1\201D', 'g') FROM t$$),
+    ('blank cells', $$SELECT body, labels::text FROM t
+        UNION ALL SELECT 'not read yet', unnest(ARRAY['', ' ', U&'\00A0\200B'])$$),
     ('padded', 'SELECT body, labels::text::char(40) FROM t'),
     ('lists among labels',
      'SELECT body, CASE cardinality(labels) WHEN 1 THEN labels[1] ELSE labels::text END FROM t'),
@@ -42,7 +45,12 @@ CREATE FUNCTION labels_from(query text, options jsonb = '{}', taxonomy text = NU
 LANGUAGE sql AS $$ SELECT digest_of(query, options, taxonomy); SELECT labels_of('m'); $$;
 SELECT value, labels_from(format('SELECT body, %s FROM t', value))
 FROM unnest(ARRAY[$$'[draft]'$$, $$'(0, 10]'$$, $$'(1)'$$, $$numrange(1, 5, '[]')$$,
-                  $$ARRAY['{a,b}']$$, $$CASE WHEN body ~ 'roses' THEN '{x}' ELSE 'y' END$$]) AS value;
+                  $$ARRAY['{a,b}']$$]) AS value;
+
+-- The order of the rows does not change how one is read.
+SELECT labels_from($$SELECT * FROM (VALUES ('a', 'billing'), ('b', '{delivery}'), ('c', '{billing,delivery}'),
+                                           ('d', '{delivery}')) AS v ORDER BY 1 $$ || direction)
+FROM unnest('{ASC,DESC}'::text[]) AS direction;
 
 -- A text that repeats is one document only where the rows look like a join.
 CREATE FUNCTION measured_rows(query text) RETURNS float8 LANGUAGE sql AS

@@ -107,6 +107,27 @@ my $bare = q{(SELECT body, '[' || array_to_string(labels, ', ') || ']' AS labels
 my $remedy = hint_of('no quotes', try_training("SELECT * FROM $bare"), qr/looks like a list/, qr/select (.*)\.$/m);
 trains_like('no quotes', ["SELECT body, $remedy FROM $bare"], ['TABLE t']);
 
+# Each form has a blank cell too, which the remedy must leave a skipped row.
+my $objects = q{(SELECT jsonb_agg(jsonb_build_object(%s'name', l)) FROM unnest(labels) AS l)::text};
+for my $form (
+    [ sprintf($objects, '') ],
+    [ sprintf($objects, q{'id', 1, 'by', 'me', }) ],
+    [ 'translate(' . sprintf($objects, q{'id', 1, }) . q{, '"', chr(39))} ],
+    [q{jsonb_build_object('tags', labels)::text}],
+    [q{'[' || array_to_string(labels, '; ') || ']'}],
+    map { [ q{array_to_string(labels || labels, CASE WHEN body ~ 'loaf' THEN ', ' ELSE ';' END)}, options => $_ ] }
+    '{}', '{"label_separator": ","}', '{"label_separator": ";"}')
+{
+    my ($value, @more) = @$form;
+    my $rows = "(SELECT body, $value AS labels FROM t UNION ALL SELECT 'not read yet', ' ') AS v";
+    $remedy = hint_of("@$form", try_training("SELECT * FROM $rows", @more), qr/looks like a list/, qr/select (.*)\.$/m);
+    trains_like("@$form", [ "SELECT body, $remedy FROM $rows", @more ], ['TABLE t']);
+}
+
+my $blank = q{SELECT body, labels::text FROM t UNION ALL SELECT 'small talk', '%s'};
+$remedy = hint_of('a blank', try_training(sprintf($blank, ' ')), qr/blank label are skipped/, qr/put (\S+)/);
+trains_like('a blank', [ sprintf($blank, $remedy) ], [q{TABLE t UNION ALL SELECT 'small talk', '{}'}]);
+
 my $bins = q{(VALUES ('small', '[0, 10]'), ('large', 'over 10')) AS v (body, label)};
 $remedy = hint_of('a range', try_training("SELECT * FROM $bins"), qr/is read as a list/, qr/select (\S+)/);
 trains_like('a range', ["SELECT body, $remedy FROM $bins"],
@@ -115,7 +136,10 @@ trains_like('a range', ["SELECT body, $remedy FROM $bins"],
 sql($node, q{CREATE VIEW flags AS SELECT body, 'baking' = ANY (labels) AS baking,
     'cycling' = ANY (labels) AS cycling, 'garden' = ANY (labels) AS garden FROM t});
 for my $form ('v', 'v::int[]', 'v::int[]::numeric(2, 1)[]', 'to_jsonb(v::int[])', 'to_jsonb(v)::text',
-    q{'[' || array_to_string(v::int[], '. ') || '.]'})
+    q{'[' || array_to_string(v::int[], '. ') || '.]'}, 'array_replace(v::int[], 0, NULL)',
+    'array_replace(v::int[], 0, NULL)::text', 'to_jsonb(array_replace(v, false, NULL))',
+    'to_jsonb(array_replace(v, false, NULL))::text', q{array_replace(v::int[]::text[], '0', '')},
+    q{ARRAY[baking, cycling, CASE WHEN body !~ 'rye' THEN garden END]})
 {
     my $rows = "(SELECT body, $form AS labels FROM flags, LATERAL (SELECT ARRAY[baking, cycling, garden] AS v) AS a) AS r";
     my $message = qr/ERROR: +the labels are 0\/1 vectors/;
@@ -124,6 +148,11 @@ for my $form ('v', 'v::int[]', 'v::int[]::numeric(2, 1)[]', 'to_jsonb(v::int[])'
     trains_like($form, ["SELECT body, $remedy FROM $rows"], ['TABLE t']);
     like(sql_error($node, "SELECT mlc_evaluate('m', \$q\$SELECT * FROM $rows\$q\$)"), $message, "$form: evaluated");
 }
+my $vectors = q{SELECT body, ARRAY[baking, cycling, garden]::int[]::text FROM flags};
+like(try_training("VALUES ('text', 'labels') UNION ALL $vectors"),
+    qr/ERROR: .*0\/1 vectors in 6 of 7 rows, but not in the one that starts "text"/, 'vectors under a header');
+like(try_training("$vectors UNION ALL VALUES ('rye', 'n/a'), ('tyre', '?')"),
+    qr/NOTICE: .*look like 0\/1 vectors in 6 of 8 rows/, 'vectors among several other rows');
 $remedy = hint_of('0/1 columns', try_training('TABLE flags'), qr/unexpected column "cycling"/, qr/then (ARRAY.*\]),/);
 trains_like('0/1 columns', ["SELECT body, $remedy FROM flags"], ["SELECT body, array_remove(labels, 'garden') FROM t"]);
 
@@ -143,11 +172,16 @@ my $twice = "(SELECT * FROM $joined UNION ALL SELECT * FROM $joined WHERE label 
 $remedy = hint_of('answers', try_training("SELECT * FROM $twice"), qr/conflicting answers/, qr/select (\S+) and GROUP BY/);
 trains_like('answers', ["SELECT body, $remedy FROM $twice GROUP BY body ORDER BY body"], ['TABLE t ORDER BY body']);
 
-for my $header (q{'body', 'labels'}, q{U&'\FEFF"Ticket text"', 'Category'})
+for my $header (q{'body', 'labels'}, q{U&'\FEFF"Ticket text"', 'Category'},
+    q{'Customer message', 'Team'}, q{'Beschreibung', 'Kategorie'}, q{'viesti', 'luokka'},
+    q{U&'\5185\5BB9', U&'\5206\985E'})
 {
-    like(try_training("VALUES ($header) UNION ALL SELECT body, labels[1] FROM t"),
-        qr/the query has a row that looks like a header/, "a header: $header");
+    my @notices = try_training("VALUES ($header) UNION ALL SELECT body, labels[1] FROM t") =~
+      /the query has a row that looks like a header/g;
+    is(scalar @notices, 1, "a header: $header");
 }
+is(try_training(q{VALUES ('sow the beans in May', 'seeds') UNION ALL SELECT body, labels[1] FROM t}),
+    '', 'a first row with a rare label is no header');
 like(try_training(q{SELECT 'Betreff' AS betreff, 'Rubrik' AS rubrik UNION ALL SELECT body, labels[1] FROM t}),
     qr/looks like a header/, "a header of the columns' own names");
 like(sql_error($node, q{SELECT mlc_evaluate('m', $$VALUES ('text', 'label')$$)}), qr/looks like a header/,
@@ -168,6 +202,6 @@ trains_like('joined parents', [ $coded, taxonomy => "SELECT label, $remedy, name
     [ $coded, taxonomy => "SELECT label, regexp_split_to_table(coalesce(parent, ''), '; ') AS parent, name FROM topics" ]);
 is(try_training(q{VALUES ('rye', 'food/bread')}, options => '{"path_separator": "/"}',
         taxonomy => q{SELECT 'food' AS label, 'meals' AS name}), '', 'a taxonomy may list only ancestors');
-like(try_training(q{VALUES ('rye', U&'\200B')}), qr/ERROR: .*only invisible characters/, 'invisible labels');
+like(try_training(q{VALUES ('rye', ARRAY[U&'\200B'])}), qr/ERROR: .*only invisible characters/, 'invisible labels');
 
 done_testing();

@@ -52,6 +52,7 @@ for my $file (
     [ 'a byte order mark', save(start => "\x{feff}") ],
     [ 'quotes on every cell', save(start => "\x{feff}", quoted => 1) ],
     [ 'rows of empty cells', save(rows => [ @rows[ 0, 1 ], [ '', '' ], @rows[ 2 .. 4 ], [ '', '' ] ]) ],
+    [ 'a label of spaces', save(rows => [ @rows, [ 'Nor this', ' ' ] ]) ],
     [ 'padded labels', save(rows => [ map { [ $_->[0], $_->[1] =~ s/(.+)/ $1\x{a0}/r ] } @rows ]) ])
 {
     is((load($file->[1], $recipe))[2], $clean, "$file->[0]: the same model");
@@ -66,6 +67,8 @@ for my $file (
     [ 'Western Windows', save(encoding => 'cp1252'), qr/invalid byte sequence for encoding "UTF8"/ ],
     [ 'Unicode Text', save(encoding => 'UTF-16LE', start => "\x{feff}", delimiter => "\t"), qr/0xff/ ],
     [ 'blank lines', save(rows => [ @rows[ 0, 1 ], [], @rows[ 2 .. 4 ], [] ]), qr/missing data for column/ ],
+    [ 'mixed line endings', save() =~ s/livery\r/livery/r, qr/unquoted newline/ ],
+    [ 'a title', save(start => "Export,\r\n", rows => [ [ 'Customer message', 'Team' ], @rows[ 1 .. 4 ] ]), $header ],
     [ 'a title', save(start => "Tickets in May,\r\n"), $header ],
     [ 'sep=', save(start => "sep=,\r\n"), $header ])
 {
@@ -73,6 +76,14 @@ for my $file (
     like((load($bytes, $recipe))[1], $message, "$name: the plain recipe complains");
     my ($old, $new) = map { @{ $changes{$_} } } grep { /\Q$name/ } keys %changes;
     is((load($bytes, $recipe =~ s/\Q$old/$new/r))[2], $clean, "$name: the guide's change gives the same model");
+}
+
+{
+    # In a UTF-8 locale, some tools take accents in another encoding for binary data.
+    local $ENV{LC_ALL} = 'C.UTF-8';
+    my $both = $recipe;
+    $both =~ s/\Q$_->[0]/$_->[1]/ for @changes{ grep { /blank lines|Western/ } keys %changes };
+    is((load(save(encoding => 'cp1252', rows => [ @rows, [] ]), $both))[2], $clean, 'two changes together');
 }
 
 my $wide = save(rows => [ map { [ @$_, '' ] } @rows ]);
