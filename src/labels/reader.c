@@ -8,6 +8,9 @@
 /* Among 0/1 vectors, one other row and one in this many are strays, such as a header. */
 #define STRAYS_ONE_IN 100
 
+/* In a remedy, a blank cell must still skip its row. */
+static const char cell[] = "nullif(trim(labels), '')";
+
 /* JSON and regular expressions read the escapes alike. */
 static const struct {
     const char *text, *escaped;
@@ -82,6 +85,7 @@ static bool find_key(MlcLabelReader *reader, MlcText text)
             continue;
         best = rank;
         reader->key_quote = quote;
+        reader->has_flag_values = text.bytes[0] == '{' && value && strchr("01tTfF", value);
         (void)snprintf(reader->key, sizeof(reader->key), "%.*s", (int)key.length, key.bytes);
     }
     return best > 0;
@@ -126,10 +130,33 @@ static void look_for_list(MlcLabelReader *reader, MlcText text)
     keep_first(reader->unsplit, text);
 }
 
+/* Python's objects are not JSON, so the remedy gathers their matches into a list saved as text. */
+#define SELECT_MATCHES(pattern)                                                                    \
+    "select '[' || (SELECT coalesce(string_agg(m[1], ','), '') FROM regexp_matches(labels, "       \
+    "'" pattern "', 'g') AS m) || CASE WHEN trim(labels) <> '' THEN ']' END."
+#define QUOTED "\"[^\"]*\"|''[^'']*''"
+
+static void write_remedy_for_objects(const MlcLabelReader *reader, char *hint, size_t size)
+{
+    if (reader->has_flag_values)
+        (void)snprintf(
+            hint, size,
+            "If the keys with true or 1 are the labels, " SELECT_MATCHES("(" QUOTED "): *[1tT]"));
+    else if (reader->key_quote == '"')
+        (void)snprintf(hint, size,
+                       "If \"%s\" holds the labels, select "
+                       "jsonb_path_query_array(%s::jsonb, 'strict $.**.\"%s\"').",
+                       reader->key, cell, reader->key);
+    else
+        (void)snprintf(
+            hint, size,
+            "If \"%s\" holds the labels, " SELECT_MATCHES("''%s'': *(" QUOTED "|\\[[^]]*]|\\w+)"),
+            reader->key, reader->key);
+}
+
 /* One remedy for all the rows, or following it for one would lead to a notice about another. */
 static void write_remedy(const MlcLabelReader *reader, char *hint, size_t size)
 {
-    const char *cell = "nullif(trim(labels), '')"; /* a blank cell must still skip its row */
     char found[64] = "";
     int kinds = 0;
     for (size_t i = 0, at = 0; i < MLC_COUNT_OF(separators); i++) {
@@ -141,19 +168,8 @@ static void write_remedy(const MlcLabelReader *reader, char *hint, size_t size)
     bool has_lists = reader->has_certain_lists || reader->doubtful[0];
     const char *comma = (kinds == 0 || has_lists) && !strchr(found, ',') ? "," : "";
     bool is_mixed = kinds > 1 || reader->has_split;
-    if (reader->key_quote == '"')
-        (void)snprintf(hint, size,
-                       "If \"%s\" holds the labels, select "
-                       "jsonb_path_query_array(%s::jsonb, 'strict $.**.\"%s\"').",
-                       reader->key, cell, reader->key);
-    else if (reader->key_quote)
-        (void)snprintf(
-            hint, size,
-            "If \"%s\" holds the labels, select "
-            "'[' || (SELECT coalesce(string_agg(m[1], ','), '') FROM regexp_matches(labels, "
-            "'''%s'': *(\"[^\"]*\"|''[^'']*''|\\[[^]]*]|\\w+)', 'g') AS m) "
-            "|| CASE WHEN trim(labels) <> '' THEN ']' END.",
-            reader->key, reader->key);
+    if (reader->key_quote)
+        write_remedy_for_objects(reader, hint, size);
     else if (reader->has_brackets || (is_mixed && has_lists))
         (void)snprintf(hint, size,
                        "If it is a list, select "

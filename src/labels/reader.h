@@ -41,6 +41,7 @@ typedef struct MlcLabelReader {
     bool has_brackets;             /* around one of them */
     bool has_split;                /* whether the separator was found */
     char key[48], key_quote;       /* of the labels, if such a string holds objects */
+    bool has_flag_values;          /* as in {"billing": true}, where the keys are the labels */
     char doubtful[MLC_QUOTE_BYTES]; /* the first that was read as a list, but may be a label */
     bool has_plain_strings, has_certain_lists;
     size_t vector_rows, vector_length, other_rows; /* rows with labels: 0/1 vectors, and the rest */

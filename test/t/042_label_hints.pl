@@ -113,6 +113,7 @@ for my $form (
     [ sprintf($objects, '') ],
     [ sprintf($objects, q{'id', 1, 'by', 'me', }) ],
     [ 'translate(' . sprintf($objects, q{'id', 1, }) . q{, '"', chr(39))} ],
+    [q{(SELECT jsonb_object_agg(l, l = ANY (labels)) FROM unnest(labels || 'none'::text) AS l)::text}],
     [q{jsonb_build_object('tags', labels)::text}],
     [q{'[' || array_to_string(labels, '; ') || ']'}],
     map { [ q{array_to_string(labels || labels, CASE WHEN body ~ 'loaf' THEN ', ' ELSE ';' END)}, options => $_ ] }
