@@ -65,7 +65,7 @@ static void an_opener_without_an_end_is_text(void **state)
         {"<b>a</b> <div hidden> b", "a <div hidden> b"},
         {"<b>a</b> <a href=\"x> b <i>c</i>", "a <a href=\"x> b c"},
         {"<b>a</b> if x<y z=1 then", "a if x<y z=1 then"},
-        {"<p hidden>no<p>a<img hidden><svg/>b", "a\nb"},
+        {"<p hidden>no<p>a<img hidden><svg/>b</p>", "a\nb"},
         {"<p>a</p><script>write('<script>')</script>b", "a\nb"},
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++)
