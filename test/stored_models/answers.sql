@@ -17,6 +17,7 @@ BEGIN
             ('precise', $q$SELECT unnest(mlc_tags($1, $2, '{"min_precision": 0.8}')), 1$q$),
             ('under', $q$SELECT * FROM mlc_scores($1, 2, $2, '{"under": "outdoors", "deny": "tea"}')$q$),
             ('ancestors', $q$SELECT * FROM mlc_scores($1, 2, $2, '{"ancestors": "add"}')$q$),
+            ('respelt', $q$SELECT * FROM mlc_scores($1, 2, $2, '{"allow": "food>tea"}') WHERE $2 LIKE '%paths'$q$),
             ('explain', $q$SELECT * FROM mlc_explain($1, 'baking', 1, $2) WHERE $1 = 'rye loaf'$q$),
             ('paths', $q$SELECT path::text, score FROM mlc_predict_paths($1, 1, $2)$q$),
             ('clusters', $q$SELECT labels::text, score FROM mlc_rank_clusters($1, 100, $2)$q$),

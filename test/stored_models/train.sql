@@ -43,6 +43,9 @@ CREATE VIEW many_named AS
 (SELECT *, 'train' AS split FROM many LIMIT 144) UNION ALL
 (SELECT 'the ' || labels[2] || ' ' || body, labels[2:2], 'validation' FROM many);
 
+CREATE VIEW paths AS
+SELECT body, parent || ' > ' || label AS label FROM learnt JOIN topics ON label = labels[1] ORDER BY 1, 2;
+
 CREATE TABLE recipes (name text, source text, method text, options jsonb);
 INSERT INTO recipes VALUES
     ('linear', 'named', 'linear',
@@ -50,6 +53,7 @@ INSERT INTO recipes VALUES
     ('calibrated', 'many', 'linear', '{"validation": 0.1, "effort": "fast", "leaf_size": 8}'),
     ('rescored', 'many_named', 'linear',
      '{"validation": 0.1, "leaf_size": 8, "pair_weight": 0, "prefix_weight": 0, "neighbours": 2}'),
+    ('paths', 'paths', 'linear', '{"path_separator": ">"}'),
     ('ensemble', 'learnt', 'linear',
      '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},
        {"method": "sgm", "embedding_size": 8, "encoder_size": 4, "decoder_size": 8,
