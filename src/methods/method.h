@@ -12,7 +12,7 @@
  *  2. Describe its options in an MlcOption table, which parses, checks and documents them.
  *  3. Define its MlcMethod. It needs name, options, options_bytes, paper, fit, open, read and
  *     score. List its abilities, and give it the hooks that those name.
- *  4. Add it to the table in registry.c. The Makefile finds the files, and SQL needs no change.
+ *  4. Add it to the table in model/registry.c. The Makefile finds the files. SQL needs no change.
  *  5. Add its options to docs/options.md, which a test compares with the table, and its sections to
  *     docs/format.md. Train it in test/unit/test_faults.c, which must reach every allocation.
  *
@@ -32,10 +32,7 @@
 
 #define MLC_MAX_BEAM 10000
 
-/*
- * The rows to learn from. A row may have no label. Every label has a row, unless the method learns
- * labels late.
- */
+/* The rows to learn from. A row may have no label. See learns_labels_late for the reverse. */
 typedef struct MlcDataset {
     uint32_t row_count;
     const MlcText *texts; /* [rows], cut to max_chars */

@@ -8,7 +8,7 @@
 #include "../unit/every_call.h"
 #include "../unit/specimens.h"
 #include "methods/method.h"
-#include "methods/registry.h"
+#include "model/registry.h"
 #include "model/predict/call_options.h"
 #include "uses.h"
 

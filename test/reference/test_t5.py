@@ -32,13 +32,13 @@ LABELS = [[0, 1, 2, 3, 4], [], [2, 3, 5]]
 
 
 @dataclass
-class Wording:
+class Texts:
     names: list[str]
     texts: list[str]
 
 
-TINY = Wording(["a", "bc", "d", "e", "f g", "h"], ["rye loaf and sour dough", "", "42"])
-REAL = Wording(
+TINY = Texts(["a", "bc", "d", "e", "f g", "h"], ["rye loaf and sour dough", "", "42"])
+REAL = Texts(
     ["Markets", "equity markets", "Corporate", "funding", "share capital issues", "Übernahmen"],
     [
         "Shares rose on Tuesday after the brewer said that it would sell new stock. " * 9,
@@ -112,11 +112,11 @@ def find_path_loss(attentions: list[torch.Tensor], masks: list[torch.Tensor]) ->
     return total
 
 
-def make_case(folder: Path, wording: Wording, gradients: torch.dtype) -> dict[str, torch.Tensor]:
+def make_case(folder: Path, sample: Texts, gradients: torch.dtype) -> dict[str, torch.Tensor]:
     model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    ids = [tokenizer.encode(text).ids for text in wording.texts]
-    made = [make_target(tokenizer, wording.names, labels) for labels in LABELS]
+    ids = [tokenizer.encode(text).ids for text in sample.texts]
+    made = [make_target(tokenizer, sample.names, labels) for labels in LABELS]
     targets = [tokens for tokens, _ in made]
     output = model(
         input_ids=pad(ids, 0),
@@ -127,8 +127,8 @@ def make_case(folder: Path, wording: Wording, gradients: torch.dtype) -> dict[st
     path_loss = RHO * find_path_loss(output.decoder_attentions, [mask for _, mask in made])
     (output.loss + path_loss).backward()
     return {
-        **pack("texts", [list(text.encode()) for text in wording.texts]),
-        **pack("names", [list(name.encode()) for name in wording.names]),
+        **pack("texts", [list(text.encode()) for text in sample.texts]),
+        **pack("names", [list(name.encode()) for name in sample.names]),
         **pack("parents", PARENTS),
         **pack("labels", LABELS),
         **pack("ids", ids),
@@ -139,8 +139,8 @@ def make_case(folder: Path, wording: Wording, gradients: torch.dtype) -> dict[st
     }
 
 
-def check(folder: Path, wording: Wording, gradients: torch.dtype, cases: Path) -> None:
-    save_file(make_case(folder, wording, gradients), cases / "t5.safetensors")
+def check(folder: Path, sample: Texts, gradients: torch.dtype, cases: Path) -> None:
+    save_file(make_case(folder, sample, gradients), cases / "t5.safetensors")
     settings = {"MLCSEQ_CASE_FOLDER": str(cases), "MLCSEQ_CHECKPOINT": str(folder)}
     subprocess.run([CHECKER], cwd=ROOT, env=os.environ | settings, check=True)
 

@@ -143,7 +143,7 @@ static void every_schedule_learns_and_unused_rows_stay(void **state)
     }
 }
 
-static void threads_and_portions_change_only_the_rounding(void **state)
+static void threads_and_micro_batches_change_only_the_rounding(void **state)
 {
     Toy *whole = make_toy(*state), *split = make_toy(*state);
     whole->options.dropout = split->options.dropout = 0;
@@ -280,7 +280,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_schedule_learns_and_unused_rows_stay),
-        TEST(threads_and_portions_change_only_the_rounding),
+        TEST(threads_and_micro_batches_change_only_the_rounding),
         TEST(training_stops_early_and_keeps_the_best_epoch),
         TEST(few_rows_get_more_epochs_up_to_a_limit),
         TEST(a_time_limit_ends_training_with_a_model),

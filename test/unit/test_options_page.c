@@ -5,7 +5,7 @@
  */
 #include "methods/linear/options.h"
 #include "methods/method.h"
-#include "methods/registry.h"
+#include "model/registry.h"
 #include "methods/xtransformer/options.h"
 #include "model/options.h"
 #include "harness.h"

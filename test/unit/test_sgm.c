@@ -48,7 +48,7 @@ static MlcSgm *make_network(MlcArena *arena, uint32_t variant)
     return sgm;
 }
 
-static MlcSgmLossData lessons_for(const MlcSgm *sgm)
+static MlcSgmLossData loss_data_for(const MlcSgm *sgm)
 {
     return (MlcSgmLossData){
         sgm, {word_starts, words, ROWS}, {target_starts, targets, ROWS}, row_weights, 0.2F, LABELS};
@@ -65,7 +65,7 @@ static void the_whole_network_has_the_right_gradients(void **state)
     for (size_t i = 0; i < MLC_COUNT_OF(variants); i++) {
         MlcSgm *sgm = make_network(*state, variants[i]);
         sgm->dropout = 0.1F;
-        MlcSgmLossData loss_data = lessons_for(sgm);
+        MlcSgmLossData loss_data = loss_data_for(sgm);
         check_gradients(&sgm->weights, add_whole_loss, &loss_data);
     }
 }
@@ -73,7 +73,7 @@ static void the_whole_network_has_the_right_gradients(void **state)
 /* By the training loss, which takes no part in the search. */
 static double log_prob_of(MlcGraph *graph, const MlcSgm *sgm, MlcList labels)
 {
-    MlcSgmLossData loss_data = lessons_for(sgm);
+    MlcSgmLossData loss_data = loss_data_for(sgm);
     loss_data.targets = (MlcLists){(size_t[]){0, labels.count}, labels.ids, 1};
     mlc_clear_graph(graph);
     assert_ok(graph->ctx,

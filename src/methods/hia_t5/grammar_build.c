@@ -209,9 +209,7 @@ static MlcKeySlot *slot_of_name(Builder *builder, uint32_t data_node)
     return slot_of(&builder->names, &name);
 }
 
-/* A name that several data nodes have comes after a parent's. If that is not enough, a number
- * follows.
- */
+/* A name that several nodes have follows a parent's. If that is not enough, it is numbered. */
 static LabelTokens tokenize_node(Builder *builder, uint32_t node)
 {
     const MlcGrammarPlan *plan = builder->plan;

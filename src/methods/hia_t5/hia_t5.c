@@ -118,9 +118,7 @@ static bool is_eligible(const MlcTargetNode *node, const bool *eligible)
     return node->is_label && (!eligible || eligible[node->data_node]);
 }
 
-/* Allows the eligible nodes and their ancestors. With marginals, it leaves out those that they
- * know.
- */
+/* Allows the eligible nodes and their ancestors, but for those that marginals already know. */
 static bool allow_nodes(View *view, const bool *eligible, const MlcMarginals *marginals)
 {
     const MlcGrammar *grammar = &view->hia.grammar;

@@ -145,9 +145,8 @@ static bool set_up(Fitting *fitting)
     uint32_t width = matcher->text.width, rows = fitting->corpus.row_count, last_id = 0;
     for (uint32_t row = 0; row < rows; row++)
         last_id = MLC_MAX(last_id, mlc_xt_row(request, row).id);
-    fitted->embeddings = (MlcDense){
-        mlc_alloc(fitting->arena, fitting->corpus.tokens.texts.count, width * sizeof(float)),
-        width};
+    size_t texts = fitting->corpus.tokens.texts.count;
+    fitted->embeddings = (MlcDense){mlc_alloc(fitting->arena, texts, width * sizeof(float)), width};
     fitted->centre = MLC_NEW(fitting->arena, float, width);
     fitted->places = MLC_NEW(fitting->arena, uint32_t, (size_t)last_id + 1);
     fitting->loss_weights = MLC_NEW(fitting->scratch, float, rows);
@@ -394,10 +393,11 @@ static bool make_last_pass(Fitting *fitting)
         mlc_arena_release(fitting->cache_arena);
         fitting->corpus.tokens.states = (MlcStateCache){0};
     }
-    return store_matcher(fitting) &&
-           (fitting->has_final_embeddings ||
-            embed_corpus(fitting, fitting->fitted->matcher.text.encoder,
-                         !fitting->has_label_text_loss, last_pass_time(fitting)));
+    if (!store_matcher(fitting))
+        return false;
+    return fitting->has_final_embeddings ||
+           embed_corpus(fitting, fitting->fitted->matcher.text.encoder,
+                        !fitting->has_label_text_loss, last_pass_time(fitting));
 }
 
 bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan span,

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "methods/registry.h"
 #include "model/predict/open_model.h"
+#include "model/registry.h"
 
 static void refuse(const MlcModel *model, MlcAbility ability)
 {

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/bits.h"
-#include "methods/registry.h"
 #include "model/header.h"
+#include "model/registry.h"
 
 #define SCORE_TRACE 1e-3F
 

@@ -5,8 +5,8 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "base/parallel.h"
-#include "methods/registry.h"
 #include "model/header.h"
+#include "model/registry.h"
 
 static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const MlcMethod *otherwise)
 {

@@ -6,8 +6,7 @@
  * would overflow. Inputs have outliers and need all eight bits, so the weights give way: an
  * output's scale is the finest at which, among the weights that share a 16-bit sum, neither the
  * positive nor the negative ones total more than 128. Large weights are seldom neighbours, so this
- * leaves room for several products in each sum, and the slow step of widening it is taken less
- * often.
+ * leaves room for several products in each sum, and makes the slow step of widening it rarer.
  */
 #ifndef MLC_NN_KERNELS_INT8_H
 #define MLC_NN_KERNELS_INT8_H

@@ -1,4 +1,4 @@
-#include "methods/registry.h"
+#include "model/registry.h"
 
 #include "methods/hia_t5/hia_t5.h"
 #include "methods/linear/linear.h"

@@ -1,6 +1,6 @@
-/* The methods that a model can be trained with. */
-#ifndef MLC_METHODS_REGISTRY_H
-#define MLC_METHODS_REGISTRY_H
+/* The methods that a model can be trained with. methods/method.h says how to add one. */
+#ifndef MLC_MODEL_REGISTRY_H
+#define MLC_MODEL_REGISTRY_H
 
 #include "methods/method.h"
 
