@@ -151,7 +151,7 @@ static bool train_from(MlcArena *arena, MlcText image, const Specimen *specimen)
         "{\"members\": [{\"method\": \"%s\", \"pretrained\": \"edited\", \"tuned_layers\": 1, "
         "\"max_tokens\": 4, \"epochs\": 1, \"min_steps\": 0}], \"validation\": 0}",
         is_t5 ? "hia_t5" : "xtransformer");
-    few_rows.checkpoint = (MlcStartingPoint){image.bytes, image.length, 0};
+    few_rows.pretrained = (MlcStartingPoint){image.bytes, image.length, 0};
     return train_soundly(arena, &few_rows, options) != NULL;
 }
 
