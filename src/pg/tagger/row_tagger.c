@@ -1,0 +1,211 @@
+#include "pg/support/server.h"
+
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "optimizer/optimizer.h"
+
+#include "base/hash.h"
+#include "model/predict/abilities.h"
+#include "model/predict/predict.h"
+#include "pg/catalog/access.h"
+#include "pg/support/table.h"
+#include "pg/support/values.h"
+#include "pg/tagger/row_tagger.h"
+
+/* A million bad rows should not send a million warnings. */
+#define MAX_ROW_WARNINGS 10
+
+static void add_text_column(InputReader *input, const FormData_pg_attribute *attribute)
+{
+    const char *name = NameStr(attribute->attname);
+    if (!is_string_type(attribute->atttypid))
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("text column \"%s\" must be of a string type, but is %s", name,
+                       format_type_be(attribute->atttypid)),
+                errhint("The text column comes first, and then the tag column."));
+    if (attribute->attgenerated)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("text column \"%s\" is generated, which happens after triggers", name),
+                errhint("Give the columns that it is made from, as an array."));
+    input_add_column(input, attribute->atttypid);
+}
+
+RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
+{
+    TupleDesc columns = RelationGetDescr(table);
+    RowTagger *row_tagger = palloc0(sizeof(RowTagger));
+    row_tagger->tagger = tagger;
+    row_tagger->root = tagger_root_table(tagger);
+    row_tagger->owner = table_owner(row_tagger->root);
+    row_tagger->core = core_create();
+    row_tagger->options = parse_tag_options(row_tagger->core, core_string(tagger->options), tagger);
+
+    row_tagger->input = palloc0(sizeof(InputReader));
+    for (int i = 0; i < tagger->text_column_count; i++)
+        add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
+    TagColumn *tags = &row_tagger->tags;
+    tag_column_init(tags, table, tagger->tag_column, row_tagger->root);
+
+    /* Text in another encoding may hold a character that Unicode lacks. */
+    row_tagger->needs_guard = tagger->condition || tags->parses_labels || tags->is_domain ||
+                              GetDatabaseEncoding() != PG_UTF8;
+    if (tagger->condition) {
+        row_tagger->condition_context = CreateStandaloneExprContext();
+        row_tagger->condition_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "mlcseq condition", ALLOCSET_SMALL_SIZES);
+    }
+    return row_tagger;
+}
+
+static int64 hash_model(const Digest *digest, const char *options)
+{
+    uint64 hash = mlc_hash_bytes(digest->bytes, sizeof(digest->bytes)) ^
+                  mlc_hash_bytes(options, strlen(options));
+    return (int64)(hash | 1);
+}
+
+bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
+{
+    Core *core = row_tagger->core;
+    OpenModel *open = open_model(stored, GetActiveSnapshot());
+    open_model_hold(open, core->context);
+    const Predictor *predictor = open_model_predictor(open);
+    MlcModel *opened = predictor->model;
+    if (!mlc_model_check_labels(opened, &core->ctx) ||
+        !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
+                                &row_tagger->call_options))
+        return false;
+    /* Only a search knows its limit on the beam. */
+    MlcRanking none;
+    if (row_tagger->call_options.beam > 0)
+        core_check(predictor->core,
+                   mlc_model_predict(opened, mlc_text(""), 1, &row_tagger->call_options, &none));
+    row_tagger->needs_guard |= mlc_model_is_neural(opened);
+    row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
+    row_tagger->model = open;
+    return true;
+}
+
+void row_tagger_open_model(RowTagger *row_tagger)
+{
+    if (row_tagger->model)
+        return;
+    ModelReference model = parse_model_reference(row_tagger->tagger->model);
+    Caller caller = become_restricted(row_tagger->owner);
+    StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
+    restore_caller(&caller);
+    core_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
+}
+
+void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
+{
+    row_tagger->model = other->model;
+    row_tagger->model_hash = other->model_hash;
+    row_tagger->call_options = other->call_options;
+}
+
+/* The caller's search path, or a temporary table of its, must not redirect the owner's code. */
+Caller row_tagger_become_owner(const RowTagger *row_tagger)
+{
+    Caller caller = become_restricted(row_tagger->owner);
+    /* The owner's own transaction may defer triggers. SET ROLE stays forbidden. */
+    if (caller.user == row_tagger->owner)
+        SetUserIdAndSecContext(caller.user, caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
+    set_until_restored("search_path", row_tagger->tagger->search_path);
+    return caller;
+}
+
+/* Planning runs immutable functions, and preparing checks the right to call the others. */
+static ExprState *prepare_condition(const RowTagger *row_tagger)
+{
+    MemoryContextReset(row_tagger->condition_memory);
+    MemoryContext caller_context = MemoryContextSwitchTo(row_tagger->condition_memory);
+    Expr *planned = expression_planner(row_tagger->tagger->condition);
+    ExprState *condition = ExecInitQual(list_make1(planned), NULL);
+    MemoryContextSwitchTo(caller_context);
+    return condition;
+}
+
+bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row)
+{
+    if (!row_tagger->tagger->condition)
+        return true;
+    ExprState *condition =
+        row_tagger->condition ? row_tagger->condition : prepare_condition(row_tagger);
+
+    /* An error can leave a function's cached state half made, so it is kept only on success. */
+    row_tagger->condition = NULL;
+    row_tagger->condition_context->ecxt_scantuple = row;
+    bool is_met = ExecQualAndReset(condition, row_tagger->condition_context);
+    row_tagger->condition = condition;
+    return is_met;
+}
+
+bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    for (int i = 0; i < row_tagger->tagger->text_column_count; i++) {
+        if (!slot_attisnull(row, row_tagger->tagger->text_columns[i]))
+            return true;
+    }
+    return false;
+}
+
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    const Tagger *tagger = row_tagger->tagger;
+    NullableDatum values[MAX_TEXT_COLUMNS];
+    for (int i = 0; i < tagger->text_column_count; i++)
+        values[i] = row_value(row, tagger->text_columns[i]);
+
+    MlcInput input;
+    size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
+    if (!input_read(row_tagger->input, values, max_chars, &input))
+        return (MlcText){0};
+    return predictor_text(open_model_predictor(row_tagger->model), &input);
+}
+
+void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count)
+{
+    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    core_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
+}
+
+MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)
+{
+    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    MlcModel *model = predictor->model;
+    const MlcCallOptions *options = &row_tagger->call_options;
+    uint64 k = (uint64)row_tagger->options.k;
+    MlcRanking ranking;
+    core_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
+                                      : mlc_model_tags(model, text, options, &ranking));
+
+    /* These point into the image, so they survive a domain's check that uses the predictor. */
+    MlcText *labels = palloc(ranking.count * sizeof(MlcText));
+    for (size_t i = 0; i < ranking.count; i++)
+        labels[i] = mlc_model_label(model, ranking.items[i].id);
+    *count = ranking.count;
+    return labels;
+}
+
+bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
+{
+    MlcText text = row_tagger_read_text(row_tagger, row);
+    if (!text.bytes)
+        return false;
+    size_t count = 0;
+    const MlcText *labels = row_tagger_labels_of(row_tagger, text, &count);
+    *tags = tag_column_value(&row_tagger->tags, labels, count);
+    return true;
+}
+
+void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+{
+    if (++*failures > MAX_ROW_WARNINGS)
+        return;
+    const char *name = get_rel_name(table);
+    ereport(WARNING, errcode(error->sqlerrcode),
+            errmsg("could not tag a row of \"%s\": %s", name, error->message),
+            *failures == MAX_ROW_WARNINGS ? errdetail("Further rows fail without a warning.") : 0,
+            error->hint ? errhint("%s", error->hint) : 0);
+}
