@@ -19,7 +19,7 @@ static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, u
 static bool read_subwords(MlcView *view, MlcText text, MlcTokens *tokens)
 {
     const MlcEmbeddingCache *cache = view;
-    return mlc_read_subwords(&cache->text.subwords, text, cache->text.max_tokens, tokens);
+    return mlc_read_encoder_tokens(&cache->text, text, tokens);
 }
 
 static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, size_t *width)

@@ -41,6 +41,20 @@ bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTex
            MLC_DAMAGED(reader->ctx, "encoder");
 }
 
+bool mlc_write_text_encoder(MlcImageWriter *writer, const MlcImageReader *source,
+                            const MlcTextEncoder *text, MlcPrecision precision)
+{
+    if (!mlc_copy_subwords(source, writer))
+        return false;
+    return text->t5 ? mlc_write_t5(writer, text->t5, precision)
+                    : mlc_write_encoder(writer, text->encoder, precision);
+}
+
+bool mlc_read_encoder_tokens(const MlcTextEncoder *text, MlcText body, MlcTokens *tokens)
+{
+    return mlc_read_subwords(&text->subwords, body, text->max_tokens, tokens);
+}
+
 bool mlc_declare_text_encoder(MlcArena *arena, const MlcWordpieceCorpus *vocabulary, uint32_t width,
                               uint32_t layers, MlcImageReader *tokenizer, MlcTextEncoder *text)
 {

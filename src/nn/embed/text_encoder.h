@@ -38,6 +38,13 @@ typedef struct MlcTextEncoder {
 /* From the sections of a pretrained model, or of a member that has stored the same. */
 bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text);
 
+/* Adds all the sections that opening needs. text was opened from source, whose bytes it borrows. */
+bool mlc_write_text_encoder(MlcImageWriter *writer, const MlcImageReader *source,
+                            const MlcTextEncoder *text, MlcPrecision precision);
+
+/* Replaces tokens with those that the encoder reads of body. */
+bool mlc_read_encoder_tokens(const MlcTextEncoder *text, MlcText body, MlcTokens *tokens);
+
 /* To train from scratch. The weights are only declared. tokenizer is set to its image. */
 bool mlc_declare_text_encoder(MlcArena *arena, const MlcWordpieceCorpus *vocabulary, uint32_t width,
                               uint32_t layers, MlcImageReader *tokenizer, MlcTextEncoder *text);
