@@ -30,6 +30,8 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(members, OBJECTS), .help = "Trains an ensemble, with one object for each member."},
     {TRAIN(combine, CHOICE), .initial = MLC_COMBINE_MEAN, .choices = combinations,
      .help = "Whether the members' scores or their ranks are averaged."},
+    {TRAIN(max_unlabelled, INTEGER), .initial = 20000, .min = 0, .max = 100000000,
+     .help = "With pretrained or teacher, the most rows with NULL labels that are learnt from."},
     {TRAIN(seed, INTEGER), .initial = 0, .min = 0, .max = UINT32_MAX,
      .help = "The seed of the random numbers."},
     {TRAIN(threads, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_THREADS,

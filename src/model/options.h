@@ -42,6 +42,7 @@ typedef struct MlcTrainOptions {
     int64_t candidates, neighbours;
     MlcStringList members;
     MlcCombine combine;
+    int64_t max_unlabelled;
     int64_t seed;
     int64_t threads;
     double max_seconds;

@@ -63,17 +63,24 @@ static bool check_row(const MlcRowStore *store, const MlcRow *row)
                     MLC_MAX_ROWS);
 }
 
+bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, bool *is_useful)
+{
+    size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
+    if (!check_row(store, row) ||
+        !mlc_input_text(store->arena, &row->input, max_chars, false, &store->joined, text))
+        return false;
+    *is_useful = row->weight > 0;
+    return !*is_useful || row->split == MLC_SPLIT_TEST || has_a_word(store, *text, is_useful);
+}
+
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
 {
     MlcArena *arena = store->arena;
     MlcText text;
-    bool is_useful = true;
-    size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
-    if (!check_row(store, row) ||
-        !mlc_input_text(arena, &row->input, max_chars, false, &store->joined, &text) ||
-        (row->split != MLC_SPLIT_TEST && !has_a_word(store, text, &is_useful)))
+    bool is_useful;
+    if (!mlc_read_row_text(store, row, &text, &is_useful))
         return false;
-    if (!is_useful || row->weight == 0) {
+    if (!is_useful) {
         store->skipped++;
         return true;
     }

@@ -27,6 +27,8 @@ typedef struct MlcRowStore {
     MLC_VECTOR(MlcStoredRow) rows;
     MlcListBuilder labels; /* by row: numbers in label_set */
     MlcLabelSet label_set;
+    const MlcText *unlabelled; /* see unlabelled.h */
+    uint32_t unlabelled_count;
     uint64_t skipped;
     uint32_t split_counts[MLC_SPLIT_TEST + 1];
 
@@ -41,6 +43,9 @@ typedef struct MlcRowStore {
 } MlcRowStore;
 
 bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store);
+
+/* Checks the row, and says whether it would be stored. The text is valid until the next call. */
+bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, bool *is_useful);
 
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);

@@ -106,6 +106,8 @@ bool mlc_draw_sample(MlcArena *arena, const MlcRowStore *store, const MlcLabelSp
     if (!draw_rows(arena, store, space, fold, false, &sample->data) ||
         (adds_held_out && (!held_out || !draw_rows(arena, store, space, fold, true, held_out))))
         return false;
+    sample->data.unlabelled = store->unlabelled;
+    sample->data.unlabelled_count = store->unlabelled_count;
     sample->labels = sample->data.labels;
     sample->support = sample->data.support;
     if (!number_trained_labels(arena, sample) || !renumber_rows(arena, sample, &sample->data))

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "model/data/unlabelled.h"
 #include "model/eval/testing.h"
 #include "model/train/assemble.h"
 #include "model/train/folds.h"
@@ -27,6 +28,7 @@ struct MlcTrainer {
     char *options_json;
     MlcPlan plan;
     MlcRowStore store;
+    MlcUnlabelled unlabelled;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
     MlcNearDuplicates duplicates;
@@ -40,6 +42,14 @@ struct MlcTrainer {
     double started; /* by mlc_now */
     bool skipped_folds;
 };
+
+static size_t unlabelled_limit(const MlcPlan *plan)
+{
+    bool has_use = false;
+    for (uint32_t i = 0; i < plan->member_count; i++)
+        has_use |= mlc_pretrained_name(&plan->members[i]) != NULL;
+    return has_use ? (size_t)plan->options.max_unlabelled : 0;
+}
 
 MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
 {
@@ -57,6 +67,9 @@ MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *
     }
     trainer->taxonomy = (MlcTaxonomy){.store = &trainer->store,
                                       .path_separator = trainer->plan.options.path_separator};
+    trainer->unlabelled = (MlcUnlabelled){.store = &trainer->store,
+                                          .limit = unlabelled_limit(&trainer->plan),
+                                          .seed = (uint64_t)trainer->plan.options.seed};
     return trainer;
 }
 
@@ -68,6 +81,16 @@ const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer)
 bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row)
 {
     return mlc_store_row(&trainer->store, row);
+}
+
+bool mlc_trainer_takes_unlabelled(const MlcTrainer *trainer)
+{
+    return trainer->unlabelled.limit > 0;
+}
+
+bool mlc_trainer_add_unlabelled(MlcTrainer *trainer, const MlcRow *row)
+{
+    return mlc_offer_unlabelled(&trainer->unlabelled, row);
 }
 
 void mlc_trainer_skip_row(MlcTrainer *trainer)
@@ -322,9 +345,13 @@ static bool measure(MlcTrainer *trainer, const MlcCalibrated *calibrated, MlcTra
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
 {
     MlcRowStore *store = &trainer->store;
-    *trained = (MlcTrained){
-        .method = trainer->plan.method->name, .rows = store->rows.count, .skipped = store->skipped};
-    uint64_t read = trained->rows + trained->skipped;
+    uint64_t read = store->rows.count + store->skipped;
+    if (!mlc_finish_unlabelled(&trainer->unlabelled))
+        return false;
+    *trained = (MlcTrained){.method = trainer->plan.method->name,
+                            .rows = store->rows.count,
+                            .unlabelled = store->unlabelled_count,
+                            .skipped = store->skipped};
     if (!mlc_learns_a_label(store, MLC_NO_FOLD))
         return MLC_FAIL(
             trainer->arena->ctx, MLC_BAD_DATA,

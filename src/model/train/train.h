@@ -27,7 +27,9 @@ typedef struct MlcTrained {
     const uint8_t *image;
     size_t image_bytes;
     const char *method;
-    uint64_t rows, skipped; /* rows counts every row that was not skipped, whatever its split */
+    uint64_t rows;       /* those with labels that were not skipped, whatever their split */
+    uint32_t unlabelled; /* the rows without labels that were learnt from */
+    uint64_t skipped;    /* all others */
     uint32_t labels;
     const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
     MlcMetrics metrics;      /* empty where measured_on is NULL */
@@ -43,6 +45,10 @@ const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer);
 
 /* Copies what it needs. */
 bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row);
+
+/* Whether it has a use for rows without labels. If so, it copies a sample of those it is given. */
+bool mlc_trainer_takes_unlabelled(const MlcTrainer *trainer);
+bool mlc_trainer_add_unlabelled(MlcTrainer *trainer, const MlcRow *row);
 
 /* Counts a row that had no text or no label list. */
 void mlc_trainer_skip_row(MlcTrainer *trainer);

@@ -230,7 +230,9 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .split = MLC_SPLIT_TRAIN,
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
     };
-    if (labels.is_null || !read_input(reader, values, nulls, &row.input)) {
+    void (*take)(void *, const MlcRow *) =
+        labels.is_null ? consumer->take_unlabelled : consumer->take;
+    if (!take || !read_input(reader, values, nulls, &row.input)) {
         consumer->take(consumer->state, NULL);
         return;
     }
@@ -240,7 +242,7 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
         row.split = read_split(reader->split, values[reader->split_position]);
-    consumer->take(consumer->state, &row);
+    take(consumer->state, &row);
 }
 
 static void mask_labels(Query *query)

@@ -14,6 +14,9 @@ typedef struct RowConsumer {
 
     /* row is NULL if it had no text or no label list, and is good only during the call. */
     void (*take)(void *state, const MlcRow *row);
+
+    /* If it is not NULL, it gets the rows that have a text but no label list, in place of take. */
+    void (*take_unlabelled)(void *state, const MlcRow *row);
     void *state;
 } RowConsumer;
 

@@ -62,6 +62,8 @@ Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
 
     for (size_t i = 0; i < trained->metrics.count; i++)
         append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
+    if (trained->unlabelled > 0)
+        append_number(&json, "unlabelled_rows", trained->unlabelled);
     append_epochs(&json, trained);
     if (not_promoted) {
         appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");

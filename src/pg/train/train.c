@@ -37,6 +37,12 @@ Training *training_create(const TrainingRequest *request, ProgressSink sink)
     return training;
 }
 
+static void count_row(Training *training)
+{
+    if (++training->rows_read % ROWS_BETWEEN_PROGRESS_CHECKS == 0)
+        progress_report_rows(&training->progress, training->rows_read);
+}
+
 static void take_row(void *state, const MlcRow *row)
 {
     Training *training = state;
@@ -44,8 +50,14 @@ static void take_row(void *state, const MlcRow *row)
         core_check(training->core, mlc_trainer_add_row(training->trainer, row));
     else
         mlc_trainer_skip_row(training->trainer);
-    if (++training->rows_read % ROWS_BETWEEN_PROGRESS_CHECKS == 0)
-        progress_report_rows(&training->progress, training->rows_read);
+    count_row(training);
+}
+
+static void take_unlabelled(void *state, const MlcRow *row)
+{
+    Training *training = state;
+    core_check(training->core, mlc_trainer_add_unlabelled(training->trainer, row));
+    count_row(training);
 }
 
 static void use_paths(void *state, const char *separator)
@@ -82,6 +94,7 @@ static void run_queries(Training *training)
         .max_chars = mlc_most_chars_read(options),
         .use_paths = use_paths,
         .take = take_row,
+        .take_unlabelled = mlc_trainer_takes_unlabelled(training->trainer) ? take_unlabelled : NULL,
         .state = training,
     };
     push_statement_snapshot();
