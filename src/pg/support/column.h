@@ -8,15 +8,14 @@
 
 #include "base/slice.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct Column Column;
 
 typedef struct TextList {
     const MlcText *items; /* good until the column's next read */
     size_t count;
-    bool is_null;   /* SQL's NULL or JSON's */
-    bool is_scalar; /* one value, and not a list of one */
+    size_t null_count; /* of the elements, which are left out */
+    bool is_null;      /* SQL's NULL or JSON's */
+    bool is_scalar;    /* one value, and not a list of one */
 } TextList;
 
 /* It lives in the current memory context. */
@@ -38,7 +37,5 @@ bool may_hold_list_text(Oid type);
 
 /* Whether it is ltree, under any layers of domains and arrays. */
 bool holds_ltree(Oid type);
-
-#pragma GCC visibility pop
 
 #endif

@@ -1,4 +1,6 @@
 /*
+ * The trigger function. decide.h has the design.
+ *
  * A BEFORE trigger does not see what happens to a row afterwards, so it has to foresee two things:
  * an inserted row that conflicts with a stored one, and an updated row that moves to another
  * partition, where the trigger fires again as if for a new row.
