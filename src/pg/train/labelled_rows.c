@@ -223,7 +223,7 @@ static bool is_blank_cell(RowReader *reader, TextList labels)
 {
     if (!labels.is_scalar || !mlc_is_blank_label(labels.items[0]))
         return false;
-    if (!reader->has_mentioned_blank)
+    if (!reader->has_mentioned_blank && !reader->consumer->take_unlabelled)
         ereport(NOTICE, errmsg("rows with a blank label are skipped, as not yet labelled"),
                 errhint("If no label fits them, put [] in place of the blank."));
     reader->has_mentioned_blank = true;
@@ -243,8 +243,10 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
         .null_labels = labels.null_count,
     };
-    if (labels.is_null || !read_input(reader, values, nulls, &row.input) ||
-        is_blank_cell(reader, labels)) {
+    void (*take)(void *, const MlcRow *) = labels.is_null || is_blank_cell(reader, labels)
+                                               ? consumer->take_unlabelled
+                                               : consumer->take;
+    if (!take || !read_input(reader, values, nulls, &row.input)) {
         consumer->take(consumer->state, NULL);
         return;
     }
@@ -255,7 +257,7 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
         row.split = read_split(reader->split, values[reader->split_position]);
-    consumer->take(consumer->state, &row);
+    take(consumer->state, &row);
 }
 
 static void mask_labels(Query *query)
