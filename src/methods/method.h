@@ -73,7 +73,7 @@ typedef struct MlcFitRequest {
     MlcHistory *history;
     MlcWarmStart *warm_start;
 
-    /* The rest is only for a method that trains once. */
+    /* The rest is only for a method that trains once, or a member with a pretrained model. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
     const MlcImageReader *pretrained; /* verified, and set to the member to read; or NULL */
     uint64_t fingerprint;             /* of all else in the request that shapes the result */
@@ -108,6 +108,7 @@ typedef enum MlcAbility {
     MLC_CAN_RANK_CLUSTERS = 1 << 4,
     MLC_CAN_GENERATE = 1 << 5,
     MLC_CAN_EMBED = 1 << 6,
+    MLC_KNOWS_MEANING = 1 << 7, /* so a text can be like its rows without sharing their words */
 } MlcAbility;
 
 typedef unsigned MlcAbilities;
@@ -149,6 +150,7 @@ typedef struct MlcMethod {
     /* Checks all that later calls rely on if the reader is untrusted, and else takes no time. */
     MlcView *(*open)(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count);
 
+    /* The text stays in place until the calls that use its tokens have been made. */
     bool (*read)(MlcView *view, MlcText text, MlcTokens *tokens);
 
     /*
@@ -157,6 +159,12 @@ typedef struct MlcMethod {
      * The list grows in the arena that opened the view.
      */
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);
+
+    /*
+     * For MLC_KNOWS_MEANING: by how many standard deviations the text that was last scored is
+     * further from the training rows than they are from each other.
+     */
+    float (*novelty)(MlcView *view);
 
     /* For MLC_CAN_RANK_CLUSTERS. Clusters are numbered from 0. */
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);

@@ -38,6 +38,17 @@ void mlc_scale_dense_to(float *values, size_t width, float length)
         values[i] = has_direction ? values[i] * scale : 0;
 }
 
+void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight)
+{
+    float squares = 0, scale = 1 / sqrtf(1 + weight * weight);
+    for (uint32_t i = 0; i < row.count; i++)
+        squares += row.entries[i].value * row.entries[i].value;
+    for (uint32_t i = 0; squares > 0 && i < row.count; i++)
+        row.entries[i].value *= scale / sqrtf(squares);
+    for (size_t i = 0; i < width; i++)
+        dense[i] *= weight * scale;
+}
+
 float mlc_quantize_dense(const MlcLanes *weights, size_t width, int lane, int8_t *quantized)
 {
     float peak = MLC_SMALLEST_PEAK;

@@ -14,6 +14,9 @@ void mlc_dense_add(float *sums, const float *values, float factor, size_t width)
 /* Zeros stay zeros, and a row with a value that is not finite becomes zeros. */
 void mlc_scale_dense_to(float *values, size_t width, float length);
 
+/* Scales a row to length 1, with this ratio of its dense part, which has length 1, to the rest. */
+void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight);
+
 /* Writes one lane of weights [width] as int8, and returns what one unit is worth. */
 float mlc_quantize_dense(const MlcLanes *weights, size_t width, int lane, int8_t *quantized);
 

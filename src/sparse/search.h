@@ -7,6 +7,8 @@
 #ifndef MLC_SPARSE_SEARCH_H
 #define MLC_SPARSE_SEARCH_H
 
+#include <math.h>
+
 #include "base/top.h"
 #include "sparse/search_kernels.h"
 
@@ -59,5 +61,11 @@ bool mlc_search(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow que
 bool mlc_search_clusters(MlcSearcher *searcher, const MlcRanker *ranker, MlcSparseRow query,
                          MlcRanking clusters, const MlcSearchRequest *request,
                          MlcCandidates *labels);
+
+/* The margin that would give a label this score in a tree of one node. */
+static inline float mlc_margin_of(MlcCandidate label)
+{
+    return 1 + cbrtf(label.log_score);
+}
 
 #endif

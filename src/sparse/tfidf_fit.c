@@ -28,7 +28,7 @@ typedef struct Reader {
 } Reader;
 
 typedef struct Fitting {
-    const MlcCorpus *corpus;
+    const MlcTfidfCorpus *corpus;
     MlcArena *scratch, *matrix_arena;
     MlcMatrix *matrix;
     MlcTfidf *tfidf;
@@ -131,7 +131,7 @@ static bool merge_readers(const Fitting *fitting)
     return true;
 }
 
-static bool is_kept(const MlcCorpus *corpus, const Reader *reader, uint32_t id)
+static bool is_kept(const MlcTfidfCorpus *corpus, const Reader *reader, uint32_t id)
 {
     return reader->row_counts.items[id] >=
            corpus->min_rows[mlc_feature_kind(reader->keys.items[id])];
@@ -216,8 +216,8 @@ static bool rewrite_batch(void *context, size_t batch, int worker)
     return true;
 }
 
-bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf,
-                   MlcArena *matrix_arena, MlcMatrix *matrix)
+bool mlc_fit_tfidf(const MlcTfidfCorpus *corpus, MlcSpan span, MlcArena *model_arena,
+                   MlcTfidf *tfidf, MlcArena *matrix_arena, MlcMatrix *matrix)
 {
     MlcContext *ctx = model_arena->ctx;
     MLC_SCRATCH(scratch, ctx);

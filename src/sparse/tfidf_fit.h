@@ -4,15 +4,15 @@
 
 #include "sparse/tfidf.h"
 
-typedef struct MlcCorpus {
+typedef struct MlcTfidfCorpus {
     const MlcText *texts;
     uint32_t count;
     MlcFeatureSpec spec;
     uint32_t min_rows[MLC_FEATURE_KINDS]; /* a feature in fewer texts than this is dropped */
-} MlcCorpus;
+} MlcTfidfCorpus;
 
 /* tfidf lives in model_arena and matrix in matrix_arena. Neither depends on the thread count. */
-bool mlc_fit_tfidf(const MlcCorpus *corpus, MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf,
-                   MlcArena *matrix_arena, MlcMatrix *matrix);
+bool mlc_fit_tfidf(const MlcTfidfCorpus *corpus, MlcSpan span, MlcArena *model_arena,
+                   MlcTfidf *tfidf, MlcArena *matrix_arena, MlcMatrix *matrix);
 
 #endif

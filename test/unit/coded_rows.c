@@ -35,9 +35,6 @@ bool settle_pieces(MlcArena *arena, const MlcDataset *data, bool *uses_pieces)
 {
     MlcLinearOptions options = {0};
     mlc_default_options((MlcOptionGroup){mlc_linear_options, &options});
-    MlcWarmStart warm_start = {.arena = arena};
-    MlcFitRequest request = {.data = data, .options = &options, .warm_start = &warm_start};
-    const MlcLinearOptions *settled = mlc_settle_pieces(arena, &request);
-    *uses_pieces = settled && settled->features.piece_weight > 0;
-    return settled != NULL;
+    return mlc_choose_pieces(arena->ctx, &(MlcFitRequest){.data = data, .options = &options},
+                             uses_pieces);
 }

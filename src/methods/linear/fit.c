@@ -1,8 +1,16 @@
-/* Trains the linear method: features, label embeddings, and then a tree and a ranker per tree. */
+/*
+ * Trains the linear method: features, label embeddings, trees, and a ranker for each tree. With a
+ * pretrained model, each tree has a ranker for each kind of dense part, and unlabelled rows are
+ * given pseudo-labels before those are trained.
+ */
 #include "base/clock.h"
+#include "methods/linear/embedder.h"
 #include "methods/linear/linear.h"
 #include "methods/linear/name_rows.h"
+#include "methods/linear/neighbours.h"
 #include "methods/linear/pieces.h"
+#include "methods/linear/pseudo_labels.h"
+#include "sparse/dense.h"
 #include "text/words.h"
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
@@ -13,32 +21,73 @@
 #define TREES_DONE 0.3
 #define EMBEDDING_FRACTION 0.25
 
+/* Of a first fit that runs the encoder: the fraction of its time that this takes. */
+#define ENCODING_FRACTION 0.95
+
+/* An unlabelled row has up to this many neighbours, but no more than its label is likely to fill.
+ */
+#define MOST_NEIGHBOURS 10
+#define FEWEST_NEIGHBOURS 2
+#define ROWS_PER_NEIGHBOUR 8
+
+/* What the first fit decides or computes for the later ones. */
+typedef struct WarmStart {
+    MlcLinearOptions options; /* with the pieces settled, since the fits share one calibration */
+    MlcEmbedder *embedder;
+    MlcLists graph; /* of the unlabelled rows */
+} WarmStart;
+
 typedef struct Fitting {
     const MlcFitRequest *request;
+    WarmStart *warm;
     const MlcLinearOptions *options;
     MlcImageWriter *writer;
     MlcArena *scratch;
-    MlcDataset data; /* the request's, and the rows made of names */
+    MlcSpan span; /* what is left after any encoding */
+
+    MlcDataset data;      /* the request's, and the rows made of names */
+    const MlcText *texts; /* those, and then the unlabelled */
+    uint32_t text_count;
     MlcTfidf tfidf;
-    MlcMatrix matrix;
+    MlcMatrix matrix; /* it has all the texts' rows, but counts only those of the examples */
     MlcExamples examples;
+    MlcDenseHeader *dense_header;
+
+    MlcTree trees[MLC_MAX_TREES];
+    uint32_t tree_count;
     double deadline; /* by mlc_now, or 0 */
 } Fitting;
 
-static bool fit_features(Fitting *fitting)
+static bool list_texts(Fitting *fitting)
 {
-    const MlcDataset *data = &fitting->data;
-    fitting->data = *fitting->request->data;
-    if ((fitting->options->name_weight > 0 &&
-         !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight,
-                            &fitting->data)) ||
-        !mlc_fit_features(data->texts, data->row_count, &fitting->options->features,
-                          mlc_subspan(fitting->request->span, 0, FEATURES_DONE),
-                          fitting->writer->arena, &fitting->tfidf, fitting->scratch,
-                          &fitting->matrix))
+    MlcDataset *data = &fitting->data;
+    *data = *fitting->request->data;
+    if (fitting->options->name_weight > 0 &&
+        !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight, data))
         return false;
     fitting->examples =
         (MlcExamples){&fitting->matrix, data->weights, data->labels, data->label_count};
+    fitting->texts = data->texts;
+    fitting->text_count = data->row_count;
+    if (!fitting->options->pretrained || data->unlabelled_count == 0)
+        return true;
+    fitting->text_count += data->unlabelled_count;
+    MlcText *texts = MLC_NEW(fitting->scratch, MlcText, fitting->text_count);
+    if (!texts)
+        return false;
+    memcpy(texts, data->texts, data->row_count * sizeof(*texts));
+    memcpy(texts + data->row_count, data->unlabelled, data->unlabelled_count * sizeof(*texts));
+    fitting->texts = texts;
+    return true;
+}
+
+static bool fit_features(Fitting *fitting)
+{
+    if (!mlc_fit_features(fitting->texts, fitting->text_count, &fitting->options->features,
+                          mlc_subspan(fitting->span, 0, FEATURES_DONE), fitting->writer->arena,
+                          &fitting->tfidf, fitting->scratch, &fitting->matrix))
+        return false;
+    fitting->matrix.row_count = fitting->data.row_count;
     return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
 }
 
@@ -74,36 +123,43 @@ static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
                             [MLC_EMBED_TEXT] = 0,
                             [MLC_EMBED_BLEND] = (float)fitting->options->alpha};
     float alpha = alphas[fitting->options->label_embedding];
-    MlcMatrix label_features = {0};
+    MlcMatrix label_features = {0}, rows = fitting->matrix;
+    MlcExamples examples = fitting->examples;
+    /* The labels' own texts have no dense part. */
+    rows.dense = alpha == 1 ? rows.dense : (MlcDense){0};
+    examples.rows = &rows;
     return (alpha == 1 || vectorize_label_texts(fitting, &scratch, &label_features)) &&
-           mlc_embed_labels(arena, &fitting->examples, &label_features, alpha,
-                            MLC_EMBEDDING_ENTRIES, span, embeddings);
+           mlc_embed_labels(arena, &examples, &label_features, alpha, MLC_EMBEDDING_ENTRIES, span,
+                            embeddings);
 }
 
 /* Builds all the trees before any ranker, so that the embeddings are gone by then. */
-static bool build_trees(const Fitting *fitting, uint32_t count, MlcSpan span, MlcTree *trees)
+static bool build_trees(Fitting *fitting, MlcSpan span)
 {
     MlcArena *arena = fitting->writer->arena;
     MLC_SCRATCH(scratch, arena->ctx);
+    MlcTree *trees = fitting->trees;
     MlcMatrix embeddings = {0};
     if (trees[0].node_count > 1 &&
         !embed_labels(fitting, &scratch, mlc_subspan(span, 0, EMBEDDING_FRACTION), &embeddings))
         return false;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < fitting->tree_count; i++) {
         MlcClusterOptions options = {.kind = fitting->options->clustering,
                                      .max_rounds = MLC_CLUSTER_ROUNDS,
                                      .seed = mlc_derive_seed(fitting->request->seed, i),
                                      .leaves_self_out = true};
+        MlcSpan part =
+            mlc_span_part(mlc_subspan(span, EMBEDDING_FRACTION, 1), i, fitting->tree_count);
         trees[i] = trees[0];
-        if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options,
-                                mlc_span_part(mlc_subspan(span, EMBEDDING_FRACTION, 1), i, count),
+        if (!mlc_cluster_labels(arena, &embeddings, fitting->request->data->support, &options, part,
                                 &trees[i]))
             return false;
     }
     return true;
 }
 
-static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tree, MlcSpan span)
+static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, MlcSpan span,
+                       MlcRanker *ranker)
 {
     const MlcLinearOptions *options = fitting->options;
     bool is_hinge = options->loss == MLC_LOSS_SQUARED_HINGE;
@@ -113,47 +169,202 @@ static bool fit_ranker(const Fitting *fitting, uint32_t index, const MlcTree *tr
         .threshold = (float)options->min_weight,
         .negatives = options->negatives,
         .matcher_beam = (uint32_t)options->beam,
-        .seed = mlc_derive_seed(fitting->request->seed, MLC_MAX_TREES + index),
+        .seed = mlc_derive_seed(fitting->request->seed, MLC_MAX_TREES + tree),
     };
     ranker_options.solver.deadline = fitting->deadline;
-    MlcRanker ranker = {.tree = *tree};
-    return mlc_fit_ranker(fitting->writer->arena, &fitting->examples, &ranker_options, span,
-                          &ranker) &&
-           mlc_write_ranker(fitting->writer, index, &ranker);
+    *ranker = (MlcRanker){.tree = fitting->trees[tree]};
+    return mlc_fit_ranker(arena, &fitting->examples, &ranker_options, span, ranker);
+}
+
+static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
+{
+    for (uint32_t i = 0; i < fitting->tree_count; i++) {
+        MlcRanker ranker;
+        if (!fit_ranker(fitting, fitting->writer->arena, i,
+                        mlc_span_part(span, i, fitting->tree_count), &ranker) ||
+            !mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &ranker))
+            return false;
+    }
+    return true;
+}
+
+static bool has_unlabelled_rows(const Fitting *fitting)
+{
+    return fitting->text_count > fitting->data.row_count;
+}
+
+/* Whether training runs the encoder. The fast effort does so only to label rows. */
+static bool runs_encoder(const Fitting *fitting)
+{
+    return fitting->options->effort != MLC_EFFORT_FAST || has_unlabelled_rows(fitting);
+}
+
+/* The first fit encodes the texts that the later ones will need too, so that progress is even. */
+static bool start_embedder(Fitting *fitting)
+{
+    MLC_SCRATCH(scratch, fitting->scratch->ctx);
+    const MlcFitRequest *request = fitting->request;
+    WarmStart *warm = fitting->warm;
+    warm->embedder = mlc_embedder_create(request, fitting->texts, fitting->text_count);
+    if (!warm->embedder || !runs_encoder(fitting))
+        return warm->embedder != NULL;
+
+    MlcSpan span = mlc_subspan(request->span, 0, ENCODING_FRACTION);
+    double held_out = request->held_out ? request->held_out->row_count : 0;
+    double split = fitting->text_count / (fitting->text_count + held_out);
+    MlcDense rows, others;
+    fitting->span = mlc_subspan(request->span, ENCODING_FRACTION, 1);
+    if (!mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, fitting->texts, fitting->text_count,
+                         mlc_subspan(span, 0, split), &scratch, &rows))
+        return false;
+    if (request->held_out &&
+        !mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, request->held_out->texts,
+                         request->held_out->row_count, mlc_subspan(span, split, 1), &scratch,
+                         &others))
+        return false;
+    if (!has_unlabelled_rows(fitting))
+        return true;
+
+    uint32_t count = fitting->data.unlabelled_count;
+    uint32_t neighbours = count / ROWS_PER_NEIGHBOUR / fitting->data.label_count;
+    rows.values = mlc_dense_row(rows, fitting->data.row_count);
+    return mlc_link_neighbours(request->warm_start->arena, rows, count,
+                               MLC_MAX(MLC_MIN(neighbours, MOST_NEIGHBOURS), FEWEST_NEIGHBOURS),
+                               mlc_subspan(fitting->span, 0, 0), &warm->graph);
+}
+
+/* Replaces the matrix's dense part with one in arena. The model keeps the kind if it is_used. */
+static bool attach_dense_part(Fitting *fitting, MlcArena *arena, MlcEmbeddingKind kind,
+                              bool is_used)
+{
+    const MlcLinearOptions *options = fitting->options;
+    MlcMatrix *matrix = &fitting->matrix;
+    MlcEmbeddingHeader *header = &fitting->dense_header->kinds[kind];
+    header->weight =
+        (float)(kind == MLC_STATIC_EMBEDDING ? options->vector_weight : options->embedding_weight);
+    if (!mlc_embed_texts(fitting->warm->embedder, kind, fitting->texts, fitting->text_count,
+                         mlc_subspan(fitting->span, 0, 0), arena, &matrix->dense))
+        return false;
+    if (is_used && !mlc_write_embedding_kind(fitting->warm->embedder, kind, matrix->dense,
+                                             fitting->text_count, header, fitting->writer))
+        return false;
+    for (uint32_t row = 0; row < fitting->text_count; row++) {
+        if (!mlc_poll_at(arena->ctx, row))
+            return false;
+        mlc_join_parts(matrix->rows[row], mlc_dense_row(matrix->dense, row), matrix->dense.width,
+                       header->weight);
+    }
+    return true;
+}
+
+static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
+{
+    MLC_SCRATCH(scratch, fitting->scratch->ctx);
+    MlcRanker teacher;
+    MlcSelfTraining training = {&teacher, (uint32_t)fitting->options->beam, &fitting->warm->graph,
+                                (float)fitting->options->unlabelled_weight,
+                                mlc_subspan(span, 0.5, 1)};
+    if (!fit_ranker(fitting, &scratch, 0, mlc_subspan(span, 0, 0.5), &teacher) ||
+        !mlc_add_pseudo_labels(fitting->scratch, &training, &fitting->examples))
+        return false;
+    fitting->matrix.row_count = fitting->text_count;
+    return true;
+}
+
+/* The better kind comes first, since it shapes the trees and labels the unlabelled rows. */
+static bool fit_with_dense_parts(Fitting *fitting, MlcSpan tree_span, MlcSpan span)
+{
+    MLC_SCRATCH(scratch, fitting->scratch->ctx);
+    const MlcLinearOptions *options = fitting->options;
+    MlcDenseHeader *header = fitting->dense_header =
+        MLC_NEW(fitting->writer->arena, MlcDenseHeader, 1);
+    if (!header)
+        return false;
+    header->max_tokens = (uint32_t)options->max_tokens;
+    header->cascade_margin = (float)options->cascade_margin;
+
+    if (runs_encoder(fitting)) {
+        bool is_used = options->effort != MLC_EFFORT_FAST;
+        if (!attach_dense_part(fitting, &scratch, MLC_ENCODER_EMBEDDING, is_used) ||
+            !build_trees(fitting, tree_span))
+            return false;
+        if (has_unlabelled_rows(fitting) &&
+            !label_unlabelled_rows(fitting, mlc_subspan(span, 0, 0.2)))
+            return false;
+        if (is_used && !write_rankers(fitting, MLC_ENCODER_EMBEDDING, mlc_subspan(span, 0.2, 0.6)))
+            return false;
+        mlc_arena_release(&scratch);
+        span = mlc_subspan(span, 0.6, 1);
+    }
+    if (options->effort != MLC_EFFORT_BEST) {
+        if (!attach_dense_part(fitting, &scratch, MLC_STATIC_EMBEDDING, true))
+            return false;
+        if (!runs_encoder(fitting) && !build_trees(fitting, tree_span))
+            return false;
+        if (!write_rankers(fitting, MLC_STATIC_EMBEDDING, span))
+            return false;
+    }
+    return mlc_write_dense_part(fitting->warm->embedder, header, fitting->request->held_out,
+                                mlc_subspan(span, 1, 1), fitting->writer);
+}
+
+static WarmStart *find_warm_start(const MlcFitRequest *request)
+{
+    MlcWarmStart *given = request->warm_start;
+    if (given->state)
+        return given->state;
+    WarmStart *warm = MLC_NEW(given->arena, WarmStart, 1);
+    bool uses_pieces;
+    if (!warm || !mlc_choose_pieces(given->arena->ctx, request, &uses_pieces))
+        return NULL;
+    warm->options = *(const MlcLinearOptions *)request->options;
+    if (!uses_pieces)
+        warm->options.features.piece_weight = 0;
+    given->state = warm;
+    return warm;
+}
+
+static bool shape_trees(Fitting *fitting)
+{
+    const MlcLinearOptions *options = fitting->options;
+    MlcArena *arena = fitting->writer->arena;
+    MlcLinearHeader *header = MLC_NEW(arena, MlcLinearHeader, 1);
+    if (!header ||
+        !mlc_shape_tree(arena, fitting->request->data->label_count, (uint32_t)options->leaf_size,
+                        (uint32_t)options->branching, fitting->trees))
+        return false;
+    fitting->tree_count = fitting->trees[0].node_count > 1 ? (uint32_t)options->trees : 1;
+    *header = (MlcLinearHeader){fitting->tree_count, options->loss, (uint32_t)options->beam};
+    return mlc_add_section(fitting->writer, "linear", 0, header, sizeof(*header));
 }
 
 bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->ctx);
-    const MlcLinearOptions *options = mlc_settle_pieces(&scratch, request);
-    if (!options)
+    MlcContext *ctx = writer->arena->ctx;
+    MLC_SCRATCH(scratch, ctx);
+    WarmStart *warm = find_warm_start(request);
+    if (!warm)
         return false;
-    Fitting fitting = {
-        .request = request, .options = options, .writer = writer, .scratch = &scratch};
+    const MlcLinearOptions *options = &warm->options;
+    Fitting fitting = {request, warm, options, writer, &scratch, .span = request->span};
     if (request->budget->max_seconds > 0)
         fitting.deadline = mlc_now() + request->budget->max_seconds;
-    MlcTree trees[MLC_MAX_TREES];
-    MlcLinearHeader *header = MLC_NEW(writer->arena, MlcLinearHeader, 1);
-    if (!header ||
-        !mlc_shape_tree(writer->arena, request->data->label_count, (uint32_t)options->leaf_size,
-                        (uint32_t)options->branching, trees))
+    if (!mlc_expect_memory(ctx, mlc_estimate_linear_memory(request->data, &options->features,
+                                                           (uint32_t)options->trees, ctx->threads)))
         return false;
-    uint32_t count = trees[0].node_count > 1 ? (uint32_t)options->trees : 1;
-    *header = (MlcLinearHeader){count, options->loss, (uint32_t)options->beam};
 
-    MlcContext *ctx = scratch.ctx;
-    if (!mlc_expect_memory(ctx,
-                           mlc_estimate_linear_memory(request->data, &options->features,
-                                                      (uint32_t)options->trees, ctx->threads)) ||
-        !mlc_add_section(writer, "linear", 0, header, sizeof(*header)) || !fit_features(&fitting))
+    if (!shape_trees(&fitting) || !list_texts(&fitting))
         return false;
-    if (!build_trees(&fitting, count, mlc_subspan(request->span, FEATURES_DONE, TREES_DONE), trees))
+    if (options->pretrained && !warm->embedder && !start_embedder(&fitting))
         return false;
-    for (uint32_t i = 0; i < count; i++) {
-        if (!fit_ranker(&fitting, i, &trees[i],
-                        mlc_span_part(mlc_subspan(request->span, TREES_DONE, 1), i, count)))
-            return false;
-    }
+    if (!fit_features(&fitting))
+        return false;
+    MlcSpan tree_span = mlc_subspan(fitting.span, FEATURES_DONE, TREES_DONE);
+    MlcSpan ranker_span = mlc_subspan(fitting.span, TREES_DONE, 1);
+    bool is_fitted = options->pretrained
+                         ? fit_with_dense_parts(&fitting, tree_span, ranker_span)
+                         : build_trees(&fitting, tree_span) &&
+                               write_rankers(&fitting, MLC_STATIC_EMBEDDING, ranker_span);
     request->budget->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
-    return true;
+    return is_fitted;
 }

@@ -1,5 +1,7 @@
 #include "methods/linear/options.h"
 
+#include "methods/linear/dense_part.h"
+
 #define OPTION(field, kind) MLC_OPTION(MlcLinearOptions, field, kind)
 
 /* In the order of their enums. */
@@ -11,6 +13,20 @@ static const char *const losses[] = {"squared_hinge", "logistic", NULL};
 const MlcOption mlc_linear_options[] = {
     {OPTION(effort, CHOICE), .initial = MLC_EFFORT_BALANCED, .choices = efforts,
      .help = "Trades time for accuracy, by changing the defaults of other options."},
+
+    {OPTION(pretrained, STRING), .help = "The name of the pretrained model to start from."},
+    {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_LINEAR_MAX_TOKENS,
+     .help = "The most tokens of a text that the pretrained model reads."},
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
+     .help = "How the encoder's weights are stored."},
+    {OPTION(embedding_weight, NUMBER), .initial = 1.7, .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
+     .help = "The weight of the encoder's embedding, where TF-IDF has 1."},
+    {OPTION(vector_weight, NUMBER), .initial = 1.5, .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
+     .help = "The same for the sum of a text's word vectors."},
+    {OPTION(unlabelled_weight, NUMBER), .initial = 0.5, .min = 0.001, .max = 10,
+     .help = "How many labelled rows an unlabelled one counts as, at most."},
+    {OPTION(cascade_margin, NUMBER), .initial = 0.3, .min = 0, .max = 10,
+     .help = "The balanced effort skips the encoder if every label is this far from the boundary."},
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
     {OPTION(name_weight, NUMBER), .initial = 1, .min = 0, .max = 100,
@@ -67,11 +83,25 @@ const char mlc_linear_paper[] =
     "\"pair_weight\": 1, \"leading_weight\": 0.2, \"min_weight\": 0.02, \"tolerance\": 0.3"
 #define MORE_RERANKING                                                                             \
     "\"trees\": 3, \"candidates\": 48, \"neighbours\": 60, \"validation_rows\": 15000"
+#define WITH_EMBEDDINGS                                                                            \
+    FULLER_RANKERS ", \"leaf_size\": 256, \"pieces\": \"never\", \"name_weight\": 2"
+
+static const char *pretrained_preset(MlcEffort effort, bool has_few)
+{
+    if (effort == MLC_EFFORT_FAST)
+        return has_few ? "{" WITH_EMBEDDINGS ", \"rescore\": false}"
+                       : "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
+    if (effort == MLC_EFFORT_BEST)
+        return has_few ? "{" WITH_EMBEDDINGS ", " MORE_RERANKING "}" : "{" MORE_RERANKING "}";
+    return has_few ? "{" WITH_EMBEDDINGS ", \"neighbours\": 20}" : "{" FEWER_FEATURES ", \"beam\": 6}";
+}
 
 const char *mlc_linear_preset(const void *options, uint32_t label_count)
 {
     bool has_few = label_count <= MLC_FEW_LABELS;
     MlcEffort effort = ((const MlcLinearOptions *)options)->effort;
+    if (((const MlcLinearOptions *)options)->pretrained)
+        return pretrained_preset(effort, has_few);
     if (effort == MLC_EFFORT_FAST)
         return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)

@@ -3,6 +3,7 @@
 #define MLC_METHODS_LINEAR_OPTIONS_H
 
 #include "methods/linear/parts.h"
+#include "nn/autograd/weights.h"
 #include "sparse/cluster.h"
 #include "sparse/ranker_fit.h"
 
@@ -28,6 +29,11 @@ typedef enum MlcPieces {
 
 typedef struct MlcLinearOptions {
     MlcEffort effort;
+
+    const char *pretrained;
+    int64_t max_tokens;
+    MlcPrecision precision;
+    double embedding_weight, vector_weight, unlabelled_weight, cascade_margin;
 
     MlcFeatureOptions features;
     double name_weight;

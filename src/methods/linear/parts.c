@@ -19,7 +19,7 @@ bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOpti
                       MlcMatrix *matrix)
 {
     uint32_t min_rows = (uint32_t)options->min_pair_rows;
-    MlcCorpus corpus = {
+    MlcTfidfCorpus corpus = {
         .texts = texts,
         .count = count,
         .spec.weights = {[MLC_FEATURE_WORD] = 1,

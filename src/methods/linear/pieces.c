@@ -162,9 +162,13 @@ static bool is_worth_it(const float *gains, uint32_t count, bool is_cheap)
     return is_cheap ? mean + standard_error >= 0 : mean - 2 * standard_error >= MIN_GAIN;
 }
 
-static bool choose(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces)
+bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces)
 {
     const MlcDataset *data = request->data;
+    const MlcLinearOptions *options = request->options;
+    *uses_pieces = options->pieces == MLC_PIECES_ALWAYS;
+    if (options->pieces != MLC_PIECES_AUTO || options->features.piece_weight == 0)
+        return true;
     *uses_pieces = data->row_count < FEW_ROWS;
     if (*uses_pieces || data->label_count > MAX_LABELS)
         return true;
@@ -186,26 +190,4 @@ static bool choose(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pie
     *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_ONE_IN,
                                bytes / data->row_count <= SHORT_TEXT_BYTES);
     return true;
-}
-
-const MlcLinearOptions *mlc_settle_pieces(MlcArena *arena, const MlcFitRequest *request)
-{
-    MlcWarmStart *warm_start = request->warm_start;
-    MlcLinearOptions *options = MLC_NEW(arena, MlcLinearOptions, 1);
-    if (!options)
-        return NULL;
-    *options = *(const MlcLinearOptions *)request->options;
-    bool uses_pieces = options->pieces == MLC_PIECES_ALWAYS;
-    if (options->pieces == MLC_PIECES_AUTO && options->features.piece_weight > 0) {
-        if (!warm_start->state) {
-            bool *choice = MLC_NEW(warm_start->arena, bool, 1);
-            if (!choice || !choose(arena->ctx, request, choice))
-                return NULL;
-            warm_start->state = choice;
-        }
-        uses_pieces = *(const bool *)warm_start->state;
-    }
-    if (!uses_pieces)
-        options->features.piece_weight = 0;
-    return options;
 }

@@ -4,10 +4,6 @@
 
 #include "methods/linear/options.h"
 
-/*
- * The request's options, with a piece_weight of 0 where pieces are not to be used. NULL on failure.
- * The first fit decides for the later ones, since they share one calibration.
- */
-const MlcLinearOptions *mlc_settle_pieces(MlcArena *arena, const MlcFitRequest *request);
+bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces);
 
 #endif

@@ -127,8 +127,7 @@ static bool compare_with_ancestors(MlcAnswerer *answerer, const MlcCandidates *l
         uint32_t above = answerer->places.items[ancestors->members.items[i]];
         if (above-- == 0)
             continue;
-        if (fate == PASSED &&
-            label.log_score >= labels->items[above].log_score + LOG_HALF)
+        if (fate == PASSED && label.log_score >= labels->items[above].log_score + LOG_HALF)
             fates[above] = PASSED;
         if (fate == COVERED && fates[above] == KEPT && fates[place] == KEPT)
             fates[place] = COVERED;

@@ -1,5 +1,7 @@
 #include "model/predict/candidates.h"
 
+#include <math.h>
+
 #include "model/predict/open_model.h"
 #include "text/words.h"
 
@@ -92,6 +94,19 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     return true;
 }
 
+/* A text in unusual words, or in another language, may still be like the rows in its meaning. */
+static float novelty_of(const MlcModel *model)
+{
+    float novelty = mlc_word_novelty(&model->familiarity, model->words);
+    for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+        const MlcMember *member = &model->ensemble.members[i];
+        float edge = -model->familiarity.range->edge;
+        if (novelty > edge && (member->abilities & MLC_KNOWS_MEANING))
+            novelty = fminf(novelty, fmaxf(member->method->novelty(member->view), edge));
+    }
+    return novelty;
+}
+
 bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
 {
     MlcArena *arena = model->arena;
@@ -112,7 +127,7 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
         return false;
     if (!model->calibration)
         return true;
-    float fall = mlc_unfamiliarity(&model->familiarity, model->words);
+    float fall = mlc_unfamiliarity(model->familiarity.range, novelty_of(model));
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score -= fall;
     return mlc_weigh_in_answers(arena, &model->learnt, model->words, labels);

@@ -28,7 +28,7 @@ float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t
     return (mean_level - range->mean) / sqrtf((1 + range->words / (float)words) / 2);
 }
 
-float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words)
+float mlc_word_novelty(const MlcFamiliarity *familiarity, const MlcTokens *words)
 {
     size_t count = MLC_MIN(words->list.count, MLC_FAMILIAR_WORDS);
     uint32_t levels = 0, is_filler = MLC_WORD_IS_FILLER;
@@ -42,10 +42,17 @@ float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *word
     for (size_t i = count; is_filler && i < words->list.count; i++)
         is_filler &= mlc_word_entry(familiarity, words->list.items[i].id);
     if (is_filler)
-        return FILLER_FALL;
+        return NAN;
     const MlcFamiliarRange *range = familiarity->range;
     float distance = mlc_level_distance(range, (float)levels / (float)count, count);
-    float below = MLC_MIN(MLC_MAX(-distance / range->deviation, 0), FARTHEST);
+    return -distance / range->deviation;
+}
+
+float mlc_unfamiliarity(const MlcFamiliarRange *range, float novelty)
+{
+    if (isnan(novelty))
+        return FILLER_FALL;
+    float below = MLC_MIN(MLC_MAX(novelty, 0), FARTHEST);
     float outside = below + range->edge, fall = range->slope * below;
     if (outside > 0)
         fall += FALL_PER_ROOT * cbrtf(outside) + FALL_PER_SQUARE * outside * outside;

@@ -55,8 +55,11 @@ uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word);
 /* How far a mean level lies from the usual one. The mean of few words varies more. */
 float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t words);
 
-/* What the text's log scores fall by. The tokens are those of mlc_read_words. */
-float mlc_unfamiliarity(const MlcFamiliarity *familiarity, const MlcTokens *words);
+/* In deviations below the rows' mean level, or NaN for filler. The tokens are mlc_read_words's. */
+float mlc_word_novelty(const MlcFamiliarity *familiarity, const MlcTokens *words);
+
+/* What the log scores of a text with this novelty fall by. */
+float mlc_unfamiliarity(const MlcFamiliarRange *range, float novelty);
 
 /* The result lives in arena. */
 bool mlc_fit_familiarity(MlcArena *arena, MlcRowStore *store, const MlcNearDuplicates *duplicates,

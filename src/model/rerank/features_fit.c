@@ -42,7 +42,7 @@ static bool fit_features(Fitting *fitting, MlcSpan span)
     memcpy(texts, sample->data.texts, rows * sizeof(*texts));
     for (uint32_t label = 0; label < labels; label++)
         texts[rows + label] = is_known(sample, label) ? sample->space->texts[label] : (MlcText){0};
-    MlcCorpus corpus = {
+    MlcTfidfCorpus corpus = {
         .texts = texts,
         .count = rows + labels,
         .spec = {.weights = {[MLC_FEATURE_WORD] = 1,

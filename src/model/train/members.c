@@ -69,9 +69,9 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
         return MLC_FAIL(writer->arena->ctx, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
+    request.held_out = sample->held_out;
+    request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
     if (member->method->trains_once) {
-        request.held_out = sample->held_out;
-        request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
         request.fingerprint = state->pretrained_hash;
         if (!mlc_fingerprint(writer->arena->ctx, member->method, &request, &request.fingerprint))
             return false;

@@ -1,0 +1,220 @@
+#include "methods/linear/dense_part.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "nn/kernels/cpu_variants.h"
+#include "sparse/dense.h"
+
+/* A sum of MLC_LINEAR_MAX_TOKENS vectors then has a finite length. */
+#define MAX_SCALE 1e9F
+
+MLC_CPU_VARIANTS(add_vectors, (const MlcTokenVectors *vectors, const MlcTokens *tokens, float *sum),
+                 (vectors, tokens, sum))
+{
+    size_t width = vectors->width;
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        size_t token = tokens->list.items[i].id;
+        const int8_t *values = vectors->values + token * width;
+        float scale = vectors->scales[token];
+#pragma omp simd
+        for (size_t j = 0; j < width; j++)
+            sum[j] += scale * (float)values[j];
+    }
+}
+
+void mlc_sum_token_vectors(const MlcContext *ctx, const MlcTokenVectors *vectors,
+                           const MlcTokens *tokens, float *sum)
+{
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        const int8_t *values = vectors->values + tokens->list.items[i].id * vectors->width;
+        for (size_t at = 0; at < vectors->width; at += MLC_CACHE_LINE)
+            __builtin_prefetch(values + at);
+    }
+    memset(sum, 0, vectors->width * sizeof(*sum));
+    add_vectors(ctx, vectors, tokens, sum);
+}
+
+void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
+                          float *direction)
+{
+    memmove(direction, embedding, width * sizeof(*direction));
+    mlc_scale_dense_to(direction, width, 1);
+    mlc_dense_add(direction, centre, -1, width);
+    mlc_scale_dense_to(direction, width, 1);
+}
+
+MLC_CPU_VARIANTS(raise_to_nearest,
+                 (const float *direction, const int8_t *rows, size_t count, size_t width,
+                  float *best),
+                 (direction, rows, count, width, best))
+{
+    for (size_t row = 0; row < count; row++, rows += width) {
+        float dot = 0;
+#pragma omp simd reduction(+ : dot)
+        for (size_t j = 0; j < width; j++)
+            dot += direction[j] * (float)rows[j];
+        *best = MLC_MAX(*best, dot);
+    }
+}
+
+float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
+                         size_t count, uint32_t width)
+{
+    float best = -INT8_MAX;
+    raise_to_nearest(ctx, direction, rows, count, width, &best);
+    return best / INT8_MAX;
+}
+
+static bool header_is_valid(const MlcDenseHeader *header)
+{
+    bool is_valid = header->max_tokens >= 1 && header->max_tokens <= MLC_LINEAR_MAX_TOKENS &&
+                    mlc_all_within(&header->cascade_margin, 1, 0, 10);
+    uint32_t widths = 0;
+    for (int kind = 0; kind < MLC_EMBEDDING_KINDS; kind++) {
+        const MlcEmbeddingHeader *own = &header->kinds[kind];
+        widths |= own->width;
+        is_valid &=
+            own->width == 0 || (own->width <= MLC_MAX_DENSE_WIDTH &&
+                                mlc_all_within(&own->weight, 1, 0, MLC_MAX_EMBEDDING_WEIGHT) &&
+                                mlc_all_within(&own->nearness_mean, 1, -2, 2) &&
+                                mlc_all_within(&own->nearness_deviation, 1, FLT_EPSILON, 2));
+    }
+    return is_valid && widths > 0;
+}
+
+/* [rows, width], each from -1 to 1. */
+static const float *read_directions(const MlcImageReader *reader, const char *name, int kind,
+                                    size_t rows, uint32_t width)
+{
+    const float *values = mlc_read_exact(reader, name, (uint32_t)kind, width * sizeof(float), rows);
+    if (!values || !reader->untrusted || mlc_all_within(values, rows * width, -1.001F, 1.001F))
+        return values;
+    mlc_record_damage(reader->ctx, name);
+    return NULL;
+}
+
+static bool read_kind(const MlcImageReader *reader, int kind, MlcDensePart *part)
+{
+    uint32_t width = part->header->kinds[kind].width;
+    if (width == 0)
+        return true;
+    part->centres[kind] = read_directions(reader, "linear.centre", kind, 1, width);
+    part->samples[kind] =
+        mlc_read_array(reader, "linear.sample", (uint32_t)kind, width, &part->sample_counts[kind]);
+    if (!part->centres[kind] || !part->samples[kind])
+        return false;
+    if (part->sample_counts[kind] > MLC_MOST_SAMPLED_ROWS)
+        return MLC_DAMAGED(reader->ctx, "linear.sample");
+    if (!part->held_out)
+        return true;
+    part->held_out_directions[kind] =
+        read_directions(reader, "linear.held_out_rows", kind, part->held_out_count, width);
+    return part->held_out_directions[kind] != NULL;
+}
+
+static bool read_token_vectors(const MlcImageReader *reader, MlcDensePart *part)
+{
+    uint32_t width = mlc_dense_width(part, MLC_STATIC_EMBEDDING);
+    uint32_t tokens = part->cache.text.subwords.size;
+    if (width == 0)
+        return true;
+    part->vectors = (MlcTokenVectors){
+        mlc_read_exact(reader, "linear.vectors", 0, width, tokens),
+        mlc_read_exact(reader, "linear.vector_scales", 0, sizeof(float), tokens), width};
+    if (!part->vectors.values || !part->vectors.scales)
+        return false;
+    return !reader->untrusted || mlc_all_within(part->vectors.scales, tokens, 0, MAX_SCALE) ||
+           MLC_DAMAGED(reader->ctx, "linear.vector_scales");
+}
+
+static bool read_encoder(MlcArena *arena, const MlcImageReader *reader, MlcDensePart *part)
+{
+    MlcTextEncoder *text = &part->cache.text;
+    uint32_t width = mlc_dense_width(part, MLC_ENCODER_EMBEDDING);
+    if (width == 0)
+        return mlc_open_subwords(reader, &text->subwords);
+    if (!mlc_open_text_encoder(arena, reader, text))
+        return false;
+    uint32_t least = text->subwords.template_tokens;
+    text->max_tokens = MLC_MIN(text->max_tokens, part->header->max_tokens);
+    return (text->width == width && least >= 1 && least <= text->max_tokens) ||
+           MLC_DAMAGED(reader->ctx, "linear.dense");
+}
+
+bool mlc_open_dense_part(MlcArena *arena, const MlcImageReader *reader, MlcDensePart *part)
+{
+    if (!mlc_has_section(reader, "linear.dense"))
+        return true;
+    part->header = mlc_read_exact(reader, "linear.dense", 0, sizeof(MlcDenseHeader), 1);
+    part->tokens.arena = arena;
+    part->cache.graph = mlc_graph_in(arena);
+    if (!part->header)
+        return false;
+    if (!header_is_valid(part->header))
+        return MLC_DAMAGED(reader->ctx, "linear.dense");
+
+    if (mlc_has_section(reader, "linear.held_out")) {
+        part->held_out =
+            mlc_read_array(reader, "linear.held_out", 0, sizeof(uint64_t), &part->held_out_count);
+        if (!part->held_out)
+            return false;
+    } else if (!read_encoder(arena, reader, part) || !read_token_vectors(reader, part)) {
+        return false;
+    }
+    return read_kind(reader, MLC_STATIC_EMBEDDING, part) &&
+           read_kind(reader, MLC_ENCODER_EMBEDDING, part);
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void look_up_direction(const MlcDensePart *part, MlcEmbeddingKind kind, MlcText text,
+                              float *direction)
+{
+    size_t width = mlc_dense_width(part, kind);
+    uint64_t hash = mlc_hash_bytes(text.bytes, text.length);
+    const uint64_t *found =
+        bsearch(&hash, part->held_out, part->held_out_count, sizeof(hash), compare_hashes);
+    memset(direction, 0, width * sizeof(*direction));
+    if (found)
+        mlc_dense_add(direction, part->held_out_directions[kind] + (found - part->held_out) * width,
+                      1, width);
+    mlc_scale_dense_to(direction, width, 1);
+}
+
+bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *direction)
+{
+    const MlcTextEncoder *encoder = &part->cache.text;
+    const float *embedding = direction;
+    if (part->held_out) {
+        look_up_direction(part, kind, text, direction);
+        return true;
+    }
+    if (kind == MLC_STATIC_EMBEDDING) {
+        if (!mlc_read_bare_subwords(&encoder->subwords, text, part->header->max_tokens,
+                                    &part->tokens))
+            return false;
+        mlc_sum_token_vectors(part->tokens.arena->ctx, &part->vectors, &part->tokens, direction);
+    } else {
+        if (!mlc_read_encoder_tokens(encoder, text, &part->tokens))
+            return false;
+        embedding = mlc_cached_embedding(&part->cache, &part->tokens);
+        if (!embedding)
+            return false;
+    }
+    mlc_centre_embedding(embedding, part->centres[kind], mlc_dense_width(part, kind), direction);
+    return true;
+}
+
+float mlc_direction_novelty(const MlcDensePart *part, MlcEmbeddingKind kind, const float *direction)
+{
+    const MlcEmbeddingHeader *header = &part->header->kinds[kind];
+    float cosine = mlc_nearest_cosine(part->tokens.arena->ctx, direction, part->samples[kind],
+                                      part->sample_counts[kind], header->width);
+    return (header->nearness_mean - cosine) / header->nearness_deviation;
+}

@@ -1,0 +1,93 @@
+/*
+ * The dense part that a pretrained model adds to a linear model's rows. There are two kinds:
+ *
+ * - A static embedding is the sum of the encoder's input vectors for a text's tokens, each weighted
+ *   by the root of its idf. It knows synonyms, and takes a microsecond.
+ * - The encoder's embedding also knows what the words mean together, and takes milliseconds.
+ *
+ * Either is centred on the training rows' mean, scaled to length 1, and joined to the TF-IDF row.
+ * A model has a set of rankers for each kind that it uses. With both, they form a cascade.
+ *
+ * A fold model has no tokenizer or encoder. It holds the finished vectors of its held-out texts
+ * instead, so that a training encodes each text once and copies the weights once.
+ */
+#ifndef MLC_METHODS_LINEAR_DENSE_PART_H
+#define MLC_METHODS_LINEAR_DENSE_PART_H
+
+#include "nn/embed/text_encoder.h"
+
+#define MLC_LINEAR_MAX_TOKENS 512
+#define MLC_MAX_EMBEDDING_WEIGHT 100
+#define MLC_MOST_SAMPLED_ROWS 512
+
+/* These numbers are part of the format, as the index of a kind's sections. */
+typedef enum MlcEmbeddingKind {
+    MLC_STATIC_EMBEDDING,
+    MLC_ENCODER_EMBEDDING,
+    MLC_EMBEDDING_KINDS
+} MlcEmbeddingKind;
+
+typedef struct MlcEmbeddingHeader {
+    uint32_t width; /* 0 where the model does not use this kind */
+    float weight;   /* against the TF-IDF row's 1 */
+    /* Of a training row's cosine to the nearest of the section "linear.sample". */
+    float nearness_mean, nearness_deviation;
+} MlcEmbeddingHeader;
+
+/* The section "linear.dense". */
+typedef struct MlcDenseHeader {
+    MlcEmbeddingHeader kinds[MLC_EMBEDDING_KINDS];
+    uint32_t max_tokens;
+    float cascade_margin;
+} MlcDenseHeader;
+
+/* The sections "linear.vectors" and "linear.vector_scales". */
+typedef struct MlcTokenVectors {
+    const int8_t *values; /* [tokens, width] */
+    const float *scales;  /* [tokens]: what one unit is worth, times the token's weight */
+    uint32_t width;
+} MlcTokenVectors;
+
+/* Sets sum [width] to the static embedding of tokens from mlc_read_bare_subwords. */
+void mlc_sum_token_vectors(const MlcContext *ctx, const MlcTokenVectors *vectors,
+                           const MlcTokens *tokens, float *sum);
+
+/* Sets direction [width] to the embedding's at length 1, less centre, and then at length 1. */
+void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
+                          float *direction);
+
+/* The highest cosine of a direction with rows [count, width] of length INT8_MAX. */
+float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
+                         size_t count, uint32_t width);
+
+typedef struct MlcDensePart {
+    const MlcDenseHeader *header; /* NULL for a model without one */
+    const float *centres[MLC_EMBEDDING_KINDS];
+    const int8_t *samples[MLC_EMBEDDING_KINDS];
+    size_t sample_counts[MLC_EMBEDDING_KINDS];
+
+    const uint64_t *held_out; /* a fold model's: ascending hashes of texts */
+    size_t held_out_count;
+    const float *held_out_directions[MLC_EMBEDDING_KINDS];
+
+    MlcTokenVectors vectors;
+    MlcEmbeddingCache cache; /* without an encoder, only its tokenizer is set */
+    MlcTokens tokens;
+} MlcDensePart;
+
+/* A model without the sections leaves part zeroed. */
+bool mlc_open_dense_part(MlcArena *arena, const MlcImageReader *reader, MlcDensePart *part);
+
+static inline uint32_t mlc_dense_width(const MlcDensePart *part, MlcEmbeddingKind kind)
+{
+    return part->header ? part->header->kinds[kind].width : 0;
+}
+
+/* Sets direction [width] to the text's centred embedding. */
+bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *direction);
+
+/* By how many standard deviations a direction is further from the training rows than they are. */
+float mlc_direction_novelty(const MlcDensePart *part, MlcEmbeddingKind kind,
+                            const float *direction);
+
+#endif

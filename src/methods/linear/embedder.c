@@ -1,0 +1,317 @@
+#include "methods/linear/embedder.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/order.h"
+#include "sparse/dense.h"
+
+/* Rows from one template are all equally near, but what people type is not. */
+#define LEAST_NEARNESS_DEVIATION 0.08
+
+typedef struct Embeddings {
+    uint32_t width;
+    MlcKeyTable texts; /* by hash; an id is a row of directions */
+    MLC_VECTOR(float) directions;
+    float *centre;
+} Embeddings;
+
+struct MlcEmbedder {
+    MlcArena *arena;
+    const MlcLinearOptions *options;
+    MlcImageReader source; /* the pretrained model, and once it has run, its stored form */
+    MlcTextEncoder text;
+    bool has_stored_form;
+    MlcTokenVectors vectors;
+    Embeddings kinds[MLC_EMBEDDING_KINDS];
+};
+
+static bool open_encoder(MlcEmbedder *embedder)
+{
+    MlcTextEncoder *text = &embedder->text;
+    if (!mlc_open_text_encoder(embedder->arena, &embedder->source, text))
+        return false;
+    text->max_tokens = MLC_MIN(text->max_tokens, (uint32_t)embedder->options->max_tokens);
+    return text->subwords.template_tokens < text->max_tokens ||
+           MLC_FAIL(embedder->arena->ctx, MLC_BAD_OPTION, "Raise it.",
+                    "option \"max_tokens\" is %u, which leaves no room for a word",
+                    text->max_tokens);
+}
+
+/* Training must see the embeddings that prediction will, rounding included. */
+static bool convert_encoder(MlcEmbedder *embedder)
+{
+    MLC_SCRATCH(scratch, embedder->arena->ctx);
+    MlcImageWriter writer = {.arena = &scratch};
+    MlcImageReader stored;
+    if (embedder->has_stored_form)
+        return true;
+    if (!mlc_write_text_encoder(&writer, &embedder->source, &embedder->text,
+                                embedder->options->precision) ||
+        !mlc_reopen_image(&writer, embedder->arena, &stored))
+        return false;
+    embedder->source = stored;
+    embedder->has_stored_form = true;
+    return open_encoder(embedder);
+}
+
+/* By token: how many of the texts have it. */
+static const uint32_t *count_texts(MlcArena *arena, const MlcEmbedder *embedder,
+                                   const MlcText *texts, uint32_t count)
+{
+    const MlcSubwords *subwords = &embedder->text.subwords;
+    uint32_t *counts = MLC_NEW(arena, uint32_t, subwords->size);
+    uint32_t *last_texts = MLC_NEW(arena, uint32_t, subwords->size); /* counting from 1 */
+    MlcTokens tokens = {.arena = arena};
+    for (uint32_t text = 0; counts && last_texts && text < count; text++) {
+        if (!mlc_poll(arena->ctx) ||
+            !mlc_read_bare_subwords(subwords, texts[text], (uint32_t)embedder->options->max_tokens,
+                                    &tokens))
+            return NULL;
+        for (size_t i = 0; i < tokens.list.count; i++) {
+            size_t token = tokens.list.items[i].id;
+            counts[token] += last_texts[token] != text + 1;
+            last_texts[token] = text + 1;
+        }
+    }
+    return last_texts ? counts : NULL;
+}
+
+static bool fit_token_vectors(MlcEmbedder *embedder, const MlcText *texts, uint32_t count)
+{
+    MLC_SCRATCH(scratch, embedder->arena->ctx);
+    const MlcWeight *table = &embedder->text.encoder->tokens;
+    uint32_t tokens = embedder->text.subwords.size, width = table->columns;
+    const uint32_t *text_counts = count_texts(&scratch, embedder, texts, count);
+    float *row = MLC_NEW(&scratch, float, width), *scales = MLC_NEW(embedder->arena, float, tokens);
+    int8_t *values = mlc_alloc(embedder->arena, tokens, width);
+    if (!text_counts || !row || !scales || !values)
+        return false;
+    for (uint32_t token = 0; token < tokens; token++) {
+        if (!mlc_poll_at(scratch.ctx, token))
+            return false;
+        mlc_copy_weight_row(table, token, row);
+        float peak = 0, idf = 1 + logf((1 + (float)count) / (1 + (float)text_counts[token]));
+        for (uint32_t i = 0; i < width; i++)
+            peak = MLC_MAX(peak, fabsf(row[i]));
+        if (!isnormal(peak) || token == embedder->text.subwords.unknown_id)
+            continue;
+        for (uint32_t i = 0; i < width; i++)
+            values[(size_t)token * width + i] = (int8_t)lrintf(row[i] / peak * INT8_MAX);
+        scales[token] = sqrtf(idf) * peak / INT8_MAX;
+    }
+    embedder->vectors = (MlcTokenVectors){values, scales, width};
+    return true;
+}
+
+MlcEmbedder *mlc_embedder_create(const MlcFitRequest *request, const MlcText *texts, uint32_t count)
+{
+    MlcArena *arena = request->warm_start->arena;
+    const MlcLinearOptions *options = request->options;
+    if (!mlc_has_section(request->pretrained, "encoder")) {
+        mlc_record_error(arena->ctx, MLC_BAD_OPTION,
+                         "Import a sentence encoder, such as all-MiniLM-L6-v2, and name that.",
+                         "the model \"%.100s\" has no encoder that the method linear can use",
+                         options->pretrained);
+        return NULL;
+    }
+    MlcEmbedder *embedder = MLC_NEW(arena, MlcEmbedder, 1);
+    if (!embedder)
+        return NULL;
+    *embedder = (MlcEmbedder){.arena = arena, .options = options, .source = *request->pretrained};
+    if (!open_encoder(embedder))
+        return NULL;
+    if (options->effort != MLC_EFFORT_BEST && !fit_token_vectors(embedder, texts, count))
+        return NULL;
+    embedder->kinds[MLC_STATIC_EMBEDDING].width = embedder->vectors.width;
+    embedder->kinds[MLC_ENCODER_EMBEDDING].width = embedder->text.width;
+    return embedder;
+}
+
+static bool sum_vectors(const MlcEmbedder *embedder, const MlcText *texts, size_t count,
+                        float *embeddings)
+{
+    MLC_SCRATCH(scratch, embedder->arena->ctx);
+    MlcTokens tokens = {.arena = &scratch};
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_poll(scratch.ctx) ||
+            !mlc_read_bare_subwords(&embedder->text.subwords, texts[i],
+                                    (uint32_t)embedder->options->max_tokens, &tokens))
+            return false;
+        mlc_sum_token_vectors(scratch.ctx, &embedder->vectors, &tokens,
+                              embeddings + i * embedder->vectors.width);
+    }
+    return true;
+}
+
+static bool encode(MlcEmbedder *embedder, const MlcText *texts, size_t count, MlcSpan span,
+                   float *embeddings)
+{
+    MLC_SCRATCH(scratch, embedder->arena->ctx);
+    MlcListBuilder ids;
+    MlcTokens tokens = {.arena = &scratch};
+    if (!convert_encoder(embedder) || !mlc_start_lists(&scratch, &ids))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_poll(scratch.ctx) ||
+            !mlc_read_encoder_tokens(&embedder->text, texts[i], &tokens) ||
+            !mlc_append_token_ids(&scratch, &tokens, &ids.ids) || !mlc_end_list(&scratch, &ids))
+            return false;
+    }
+    MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
+    return mlc_encode_corpus(scratch.ctx, &embedder->text, &corpus, (uint32_t)count, span,
+                             embeddings);
+}
+
+/* The mean at length 1, shrunk so that a few texts are not centred away. */
+static bool find_centre(MlcArena *arena, float *embeddings, size_t count, Embeddings *kind)
+{
+    kind->centre = MLC_NEW(arena, float, kind->width);
+    for (size_t i = 0; kind->centre && i < count; i++) {
+        if (!mlc_poll_at(arena->ctx, i))
+            return false;
+        mlc_scale_dense_to(embeddings + i * kind->width, kind->width, 1);
+        mlc_dense_add(kind->centre, embeddings + i * kind->width, 1 / ((float)count + 2),
+                      kind->width);
+    }
+    return kind->centre != NULL;
+}
+
+static bool embed_new_texts(MlcEmbedder *embedder, MlcEmbeddingKind which, const MlcText *texts,
+                            size_t count, MlcSpan span)
+{
+    Embeddings *kind = &embedder->kinds[which];
+    size_t width = kind->width, first = kind->texts.count - count;
+    if (!MLC_RESERVE(embedder->arena, &kind->directions, kind->texts.count * width))
+        return false;
+    float *added = kind->directions.items + first * width;
+    if (which == MLC_STATIC_EMBEDDING ? !sum_vectors(embedder, texts, count, added)
+                                      : !encode(embedder, texts, count, span, added))
+        return false;
+    if (!kind->centre && !find_centre(embedder->arena, added, count, kind))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_poll_at(embedder->arena->ctx, i))
+            return false;
+        mlc_centre_embedding(added + i * width, kind->centre, kind->width, added + i * width);
+    }
+    return true;
+}
+
+bool mlc_embed_texts(MlcEmbedder *embedder, MlcEmbeddingKind which, const MlcText *texts,
+                     uint32_t count, MlcSpan span, MlcArena *arena, MlcDense *directions)
+{
+    MLC_SCRATCH(scratch, arena->ctx);
+    Embeddings *kind = &embedder->kinds[which];
+    size_t width = kind->width, new_count = 0;
+    MlcText *new_texts = MLC_NEW(&scratch, MlcText, count);
+    uint32_t *places = MLC_NEW(&scratch, uint32_t, count);
+    if (!new_texts || !places || !mlc_key_table_reserve(embedder->arena, &kind->texts, count))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!mlc_poll_at(scratch.ctx, i))
+            return false;
+        uint32_t known = kind->texts.count;
+        uint64_t hash = mlc_hash_bytes(texts[i].bytes, texts[i].length);
+        places[i] = mlc_key_table_add(&kind->texts, hash)->id_plus_one - 1;
+        if (places[i] == known)
+            new_texts[new_count++] = texts[i];
+    }
+    if (new_count > 0 && !embed_new_texts(embedder, which, new_texts, new_count, span))
+        return false;
+    *directions = (MlcDense){mlc_alloc(arena, count, width * sizeof(float)), kind->width};
+    for (uint32_t i = 0; directions->values && i < count; i++)
+        memcpy(mlc_dense_row(*directions, i), kind->directions.items + places[i] * width,
+               width * sizeof(float));
+    return directions->values != NULL;
+}
+
+/* Each sampled row is measured against the others. */
+static void measure_nearness(const MlcContext *ctx, MlcDense directions, uint32_t count,
+                             const int8_t *sample, size_t sampled, MlcEmbeddingHeader *header)
+{
+    size_t width = directions.width;
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < sampled; i++) {
+        const float *row = mlc_dense_row(directions, i * count / sampled);
+        double cosine = fmaxf(mlc_nearest_cosine(ctx, row, sample, i, directions.width),
+                              mlc_nearest_cosine(ctx, row, sample + (i + 1) * width,
+                                                 sampled - i - 1, directions.width));
+        sum += cosine;
+        squares += cosine * cosine;
+    }
+    double mean = sum / (double)sampled,
+           variance = fmax(squares / (double)sampled - mean * mean, 0);
+    header->nearness_mean = (float)mean;
+    header->nearness_deviation = (float)fmax(sqrt(variance), LEAST_NEARNESS_DEVIATION);
+}
+
+bool mlc_write_embedding_kind(MlcEmbedder *embedder, MlcEmbeddingKind kind, MlcDense directions,
+                              uint32_t count, MlcEmbeddingHeader *header, MlcImageWriter *writer)
+{
+    size_t width = directions.width, sampled = MLC_MIN(count, MLC_MOST_SAMPLED_ROWS);
+    int8_t *sample = mlc_alloc(writer->arena, sampled, width);
+    if (!sample)
+        return false;
+    for (size_t i = 0; i < sampled; i++) {
+        const float *row = mlc_dense_row(directions, i * count / sampled);
+        for (size_t j = 0; j < width; j++)
+            sample[i * width + j] = (int8_t)lrintf(row[j] * INT8_MAX);
+    }
+    header->width = directions.width;
+    measure_nearness(writer->arena->ctx, directions, count, sample, sampled, header);
+    return mlc_add_section(writer, "linear.sample", kind, sample, sampled * width) &&
+           mlc_add_section(writer, "linear.centre", kind, embedder->kinds[kind].centre,
+                           width * sizeof(float));
+}
+
+static bool write_held_out(MlcEmbedder *embedder, const MlcDenseHeader *header,
+                           const MlcDataset *held_out, MlcSpan span, MlcImageWriter *writer)
+{
+    MLC_SCRATCH(scratch, writer->arena->ctx);
+    uint32_t count = held_out->row_count;
+    MlcSortItem *order = MLC_NEW(&scratch, MlcSortItem, count);
+    MlcText *texts = MLC_NEW(&scratch, MlcText, count);
+    uint64_t *hashes = MLC_NEW(writer->arena, uint64_t, count);
+    if (!order || !texts || !hashes)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        MlcText text = held_out->texts[i];
+        order[i] = (MlcSortItem){.minor = mlc_hash_bytes(text.bytes, text.length), .payload = i};
+    }
+    if (!mlc_sort_items(scratch.ctx, order, count))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        hashes[i] = order[i].minor;
+        texts[i] = held_out->texts[order[i].payload];
+    }
+    for (MlcEmbeddingKind kind = 0; kind < MLC_EMBEDDING_KINDS; kind++) {
+        MlcDense rows;
+        if (header->kinds[kind].width > 0 &&
+            (!mlc_embed_texts(embedder, kind, texts, count, span, writer->arena, &rows) ||
+             !mlc_add_section(writer, "linear.held_out_rows", kind, rows.values,
+                              (size_t)count * rows.width * sizeof(float))))
+            return false;
+    }
+    return mlc_add_section(writer, "linear.held_out", 0, hashes, count * sizeof(*hashes));
+}
+
+bool mlc_write_dense_part(MlcEmbedder *embedder, const MlcDenseHeader *header,
+                          const MlcDataset *held_out, MlcSpan span, MlcImageWriter *writer)
+{
+    const MlcTokenVectors *vectors = &embedder->vectors;
+    size_t tokens = embedder->text.subwords.size;
+    if (!mlc_add_section(writer, "linear.dense", 0, header, sizeof(*header)))
+        return false;
+    if (held_out)
+        return write_held_out(embedder, header, held_out, span, writer);
+    if (header->kinds[MLC_STATIC_EMBEDDING].width > 0 &&
+        (!mlc_add_section(writer, "linear.vectors", 0, vectors->values, tokens * vectors->width) ||
+         !mlc_add_section(writer, "linear.vector_scales", 0, vectors->scales,
+                          tokens * sizeof(float))))
+        return false;
+    if (header->kinds[MLC_ENCODER_EMBEDDING].width == 0)
+        return mlc_copy_subwords(&embedder->source, writer);
+    return mlc_write_text_encoder(writer, &embedder->source, &embedder->text,
+                                  embedder->options->precision);
+}
