@@ -43,10 +43,10 @@ void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight)
     float squares = 0, scale = 1 / sqrtf(1 + weight * weight);
     for (uint32_t i = 0; i < row.count; i++)
         squares += row.entries[i].value * row.entries[i].value;
-    for (uint32_t i = 0; squares > 0 && i < row.count; i++)
-        row.entries[i].value *= scale / sqrtf(squares);
-    for (size_t i = 0; i < width; i++)
-        dense[i] *= weight * scale;
+    float factor = squares > 0 ? scale / sqrtf(squares) : 0;
+    for (uint32_t i = 0; i < row.count; i++)
+        row.entries[i].value *= factor;
+    mlc_scale_dense_to(dense, width, weight * scale);
 }
 
 float mlc_quantize_dense(const MlcLanes *weights, size_t width, int lane, int8_t *quantized)

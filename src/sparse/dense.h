@@ -14,7 +14,7 @@ void mlc_dense_add(float *sums, const float *values, float factor, size_t width)
 /* Zeros stay zeros, and a row with a value that is not finite becomes zeros. */
 void mlc_scale_dense_to(float *values, size_t width, float length);
 
-/* Scales a row to length 1, with this ratio of its dense part, which has length 1, to the rest. */
+/* Scales a row to length 1, with this ratio of its dense part's length to the rest's. */
 void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight);
 
 /* Writes one lane of weights [width] as int8, and returns what one unit is worth. */

@@ -7,35 +7,6 @@
 #include "nn/kernels/cpu_variants.h"
 #include "sparse/dense.h"
 
-/* A sum of MLC_LINEAR_MAX_TOKENS vectors then has a finite length. */
-#define MAX_SCALE 1e9F
-
-MLC_CPU_VARIANTS(add_vectors, (const MlcTokenVectors *vectors, const MlcTokens *tokens, float *sum),
-                 (vectors, tokens, sum))
-{
-    size_t width = vectors->width;
-    for (size_t i = 0; i < tokens->list.count; i++) {
-        size_t token = tokens->list.items[i].id;
-        const int8_t *values = vectors->values + token * width;
-        float scale = vectors->scales[token];
-#pragma omp simd
-        for (size_t j = 0; j < width; j++)
-            sum[j] += scale * (float)values[j];
-    }
-}
-
-void mlc_sum_token_vectors(const MlcContext *ctx, const MlcTokenVectors *vectors,
-                           const MlcTokens *tokens, float *sum)
-{
-    for (size_t i = 0; i < tokens->list.count; i++) {
-        const int8_t *values = vectors->values + tokens->list.items[i].id * vectors->width;
-        for (size_t at = 0; at < vectors->width; at += MLC_CACHE_LINE)
-            __builtin_prefetch(values + at);
-    }
-    memset(sum, 0, vectors->width * sizeof(*sum));
-    add_vectors(ctx, vectors, tokens, sum);
-}
-
 void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
                           float *direction)
 {
@@ -114,19 +85,14 @@ static bool read_kind(const MlcImageReader *reader, int kind, MlcDensePart *part
     return part->held_out_directions[kind] != NULL;
 }
 
-static bool read_token_vectors(const MlcImageReader *reader, MlcDensePart *part)
+static bool read_word_vectors(MlcArena *arena, const MlcImageReader *reader, MlcDensePart *part)
 {
-    uint32_t width = mlc_dense_width(part, MLC_STATIC_EMBEDDING);
-    uint32_t tokens = part->cache.text.subwords.size;
-    if (width == 0)
-        return true;
-    part->vectors = (MlcTokenVectors){
-        mlc_read_exact(reader, "linear.vectors", 0, width, tokens),
-        mlc_read_exact(reader, "linear.vector_scales", 0, sizeof(float), tokens), width};
-    if (!part->vectors.values || !part->vectors.scales)
-        return false;
-    return !reader->untrusted || mlc_all_within(part->vectors.scales, tokens, 0, MAX_SCALE) ||
-           MLC_DAMAGED(reader->ctx, "linear.vector_scales");
+    const MlcSubwords *subwords = &part->cache.text.subwords;
+    part->vectors.width = mlc_dense_width(part, MLC_STATIC_EMBEDDING);
+    part->vector_reader =
+        (MlcVectorReader){subwords, part->header->max_tokens, .tokens.arena = arena};
+    return part->vectors.width == 0 ||
+           mlc_read_word_vectors(reader, subwords->size, &part->vectors);
 }
 
 static bool read_encoder(MlcArena *arena, const MlcImageReader *reader, MlcDensePart *part)
@@ -160,7 +126,7 @@ bool mlc_open_dense_part(MlcArena *arena, const MlcImageReader *reader, MlcDense
             mlc_read_array(reader, "linear.held_out", 0, sizeof(uint64_t), &part->held_out_count);
         if (!part->held_out)
             return false;
-    } else if (!read_encoder(arena, reader, part) || !read_token_vectors(reader, part)) {
+    } else if (!read_encoder(arena, reader, part) || !read_word_vectors(arena, reader, part)) {
         return false;
     }
     return read_kind(reader, MLC_STATIC_EMBEDDING, part) &&
@@ -196,10 +162,8 @@ bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text,
         return true;
     }
     if (kind == MLC_STATIC_EMBEDDING) {
-        if (!mlc_read_bare_subwords(&encoder->subwords, text, part->header->max_tokens,
-                                    &part->tokens))
+        if (!mlc_sum_word_vectors(&part->vector_reader, &part->vectors, text, direction))
             return false;
-        mlc_sum_token_vectors(part->tokens.arena->ctx, &part->vectors, &part->tokens, direction);
     } else {
         if (!mlc_read_encoder_tokens(encoder, text, &part->tokens))
             return false;

@@ -1,8 +1,7 @@
 /*
  * The dense part that a pretrained model adds to a linear model's rows. There are two kinds:
  *
- * - A static embedding is the sum of the encoder's input vectors for a text's tokens, each weighted
- *   by the root of its idf. It knows synonyms, and takes a microsecond.
+ * - A static embedding (word_vectors.h) knows synonyms, and takes microseconds.
  * - The encoder's embedding also knows what the words mean together, and takes milliseconds.
  *
  * Either is centred on the training rows' mean, scaled to length 1, and joined to the TF-IDF row.
@@ -14,6 +13,7 @@
 #ifndef MLC_METHODS_LINEAR_DENSE_PART_H
 #define MLC_METHODS_LINEAR_DENSE_PART_H
 
+#include "methods/linear/word_vectors.h"
 #include "nn/embed/text_encoder.h"
 
 #define MLC_LINEAR_MAX_TOKENS 512
@@ -41,17 +41,6 @@ typedef struct MlcDenseHeader {
     float cascade_margin;
 } MlcDenseHeader;
 
-/* The sections "linear.vectors" and "linear.vector_scales". */
-typedef struct MlcTokenVectors {
-    const int8_t *values; /* [tokens, width] */
-    const float *scales;  /* [tokens]: what one unit is worth, times the token's weight */
-    uint32_t width;
-} MlcTokenVectors;
-
-/* Sets sum [width] to the static embedding of tokens from mlc_read_bare_subwords. */
-void mlc_sum_token_vectors(const MlcContext *ctx, const MlcTokenVectors *vectors,
-                           const MlcTokens *tokens, float *sum);
-
 /* Sets direction [width] to the embedding's at length 1, less centre, and then at length 1. */
 void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
                           float *direction);
@@ -70,7 +59,8 @@ typedef struct MlcDensePart {
     size_t held_out_count;
     const float *held_out_directions[MLC_EMBEDDING_KINDS];
 
-    MlcTokenVectors vectors;
+    MlcWordVectors vectors;
+    MlcVectorReader vector_reader;
     MlcEmbeddingCache cache; /* without an encoder, only its tokenizer is set */
     MlcTokens tokens;
 } MlcDensePart;

@@ -22,7 +22,8 @@ struct MlcEmbedder {
     MlcImageReader source; /* the pretrained model, and once it has run, its stored form */
     MlcTextEncoder text;
     bool has_stored_form;
-    MlcTokenVectors vectors;
+    MlcWordVectors vectors;
+    MlcVectorReader vector_reader;
     Embeddings kinds[MLC_EMBEDDING_KINDS];
 };
 
@@ -55,55 +56,6 @@ static bool convert_encoder(MlcEmbedder *embedder)
     return open_encoder(embedder);
 }
 
-/* By token: how many of the texts have it. */
-static const uint32_t *count_texts(MlcArena *arena, const MlcEmbedder *embedder,
-                                   const MlcText *texts, uint32_t count)
-{
-    const MlcSubwords *subwords = &embedder->text.subwords;
-    uint32_t *counts = MLC_NEW(arena, uint32_t, subwords->size);
-    uint32_t *last_texts = MLC_NEW(arena, uint32_t, subwords->size); /* counting from 1 */
-    MlcTokens tokens = {.arena = arena};
-    for (uint32_t text = 0; counts && last_texts && text < count; text++) {
-        if (!mlc_poll(arena->ctx) ||
-            !mlc_read_bare_subwords(subwords, texts[text], (uint32_t)embedder->options->max_tokens,
-                                    &tokens))
-            return NULL;
-        for (size_t i = 0; i < tokens.list.count; i++) {
-            size_t token = tokens.list.items[i].id;
-            counts[token] += last_texts[token] != text + 1;
-            last_texts[token] = text + 1;
-        }
-    }
-    return last_texts ? counts : NULL;
-}
-
-static bool fit_token_vectors(MlcEmbedder *embedder, const MlcText *texts, uint32_t count)
-{
-    MLC_SCRATCH(scratch, embedder->arena->ctx);
-    const MlcWeight *table = &embedder->text.encoder->tokens;
-    uint32_t tokens = embedder->text.subwords.size, width = table->columns;
-    const uint32_t *text_counts = count_texts(&scratch, embedder, texts, count);
-    float *row = MLC_NEW(&scratch, float, width), *scales = MLC_NEW(embedder->arena, float, tokens);
-    int8_t *values = mlc_alloc(embedder->arena, tokens, width);
-    if (!text_counts || !row || !scales || !values)
-        return false;
-    for (uint32_t token = 0; token < tokens; token++) {
-        if (!mlc_poll_at(scratch.ctx, token))
-            return false;
-        mlc_copy_weight_row(table, token, row);
-        float peak = 0, idf = 1 + logf((1 + (float)count) / (1 + (float)text_counts[token]));
-        for (uint32_t i = 0; i < width; i++)
-            peak = MLC_MAX(peak, fabsf(row[i]));
-        if (!isnormal(peak) || token == embedder->text.subwords.unknown_id)
-            continue;
-        for (uint32_t i = 0; i < width; i++)
-            values[(size_t)token * width + i] = (int8_t)lrintf(row[i] / peak * INT8_MAX);
-        scales[token] = sqrtf(idf) * peak / INT8_MAX;
-    }
-    embedder->vectors = (MlcTokenVectors){values, scales, width};
-    return true;
-}
-
 MlcEmbedder *mlc_embedder_create(const MlcFitRequest *request, const MlcText *texts, uint32_t count)
 {
     MlcArena *arena = request->warm_start->arena;
@@ -121,25 +73,25 @@ MlcEmbedder *mlc_embedder_create(const MlcFitRequest *request, const MlcText *te
     *embedder = (MlcEmbedder){.arena = arena, .options = options, .source = *request->pretrained};
     if (!open_encoder(embedder))
         return NULL;
-    if (options->effort != MLC_EFFORT_BEST && !fit_token_vectors(embedder, texts, count))
+    embedder->vector_reader = (MlcVectorReader){
+        &embedder->text.subwords, (uint32_t)options->max_tokens, .tokens.arena = arena};
+    if (options->effort != MLC_EFFORT_BEST &&
+        !mlc_fit_word_vectors(arena, &embedder->vector_reader, &embedder->text.encoder->tokens,
+                              texts, count, &embedder->vectors))
         return NULL;
     embedder->kinds[MLC_STATIC_EMBEDDING].width = embedder->vectors.width;
     embedder->kinds[MLC_ENCODER_EMBEDDING].width = embedder->text.width;
     return embedder;
 }
 
-static bool sum_vectors(const MlcEmbedder *embedder, const MlcText *texts, size_t count,
+static bool sum_vectors(MlcEmbedder *embedder, const MlcText *texts, size_t count,
                         float *embeddings)
 {
-    MLC_SCRATCH(scratch, embedder->arena->ctx);
-    MlcTokens tokens = {.arena = &scratch};
     for (size_t i = 0; i < count; i++) {
-        if (!mlc_poll(scratch.ctx) ||
-            !mlc_read_bare_subwords(&embedder->text.subwords, texts[i],
-                                    (uint32_t)embedder->options->max_tokens, &tokens))
+        if (!mlc_poll(embedder->arena->ctx) ||
+            !mlc_sum_word_vectors(&embedder->vector_reader, &embedder->vectors, texts[i],
+                                  embeddings + i * embedder->vectors.width))
             return false;
-        mlc_sum_token_vectors(scratch.ctx, &embedder->vectors, &tokens,
-                              embeddings + i * embedder->vectors.width);
     }
     return true;
 }
@@ -299,16 +251,12 @@ static bool write_held_out(MlcEmbedder *embedder, const MlcDenseHeader *header,
 bool mlc_write_dense_part(MlcEmbedder *embedder, const MlcDenseHeader *header,
                           const MlcDataset *held_out, MlcSpan span, MlcImageWriter *writer)
 {
-    const MlcTokenVectors *vectors = &embedder->vectors;
-    size_t tokens = embedder->text.subwords.size;
     if (!mlc_add_section(writer, "linear.dense", 0, header, sizeof(*header)))
         return false;
     if (held_out)
         return write_held_out(embedder, header, held_out, span, writer);
     if (header->kinds[MLC_STATIC_EMBEDDING].width > 0 &&
-        (!mlc_add_section(writer, "linear.vectors", 0, vectors->values, tokens * vectors->width) ||
-         !mlc_add_section(writer, "linear.vector_scales", 0, vectors->scales,
-                          tokens * sizeof(float))))
+        !mlc_write_word_vectors(writer, &embedder->vectors, embedder->text.subwords.size))
         return false;
     if (header->kinds[MLC_ENCODER_EMBEDDING].width == 0)
         return mlc_copy_subwords(&embedder->source, writer);

@@ -4,13 +4,13 @@
  * given pseudo-labels before those are trained.
  */
 #include "base/clock.h"
+#include "methods/linear/dense_weight.h"
 #include "methods/linear/embedder.h"
 #include "methods/linear/linear.h"
 #include "methods/linear/name_rows.h"
 #include "methods/linear/neighbours.h"
 #include "methods/linear/pieces.h"
 #include "methods/linear/pseudo_labels.h"
-#include "sparse/dense.h"
 #include "text/words.h"
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
@@ -30,11 +30,15 @@
 #define FEWEST_NEIGHBOURS 2
 #define ROWS_PER_NEIGHBOUR 8
 
+/* The weights of the dense parts, by kind, unless held-out rows show that less is better. */
+static const float usual_weights[MLC_EMBEDDING_KINDS] = {1.5F, 1.7F};
+
 /* What the first fit decides or computes for the later ones. */
 typedef struct WarmStart {
     MlcLinearOptions options; /* with the pieces settled, since the fits share one calibration */
     MlcEmbedder *embedder;
-    MlcLists graph; /* of the unlabelled rows */
+    float weights[MLC_EMBEDDING_KINDS]; /* 0 until chosen */
+    MlcLists graph;                     /* of the unlabelled rows */
 } WarmStart;
 
 typedef struct Fitting {
@@ -158,8 +162,7 @@ static bool build_trees(Fitting *fitting, MlcSpan span)
     return true;
 }
 
-static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, MlcSpan span,
-                       MlcRanker *ranker)
+static MlcRankerOptions options_for_tree(const Fitting *fitting, uint32_t tree)
 {
     const MlcLinearOptions *options = fitting->options;
     bool is_hinge = options->loss == MLC_LOSS_SQUARED_HINGE;
@@ -172,8 +175,15 @@ static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, M
         .seed = mlc_derive_seed(fitting->request->seed, MLC_MAX_TREES + tree),
     };
     ranker_options.solver.deadline = fitting->deadline;
+    return ranker_options;
+}
+
+static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, MlcSpan span,
+                       MlcRanker *ranker)
+{
+    MlcRankerOptions options = options_for_tree(fitting, tree);
     *ranker = (MlcRanker){.tree = fitting->trees[tree]};
-    return mlc_fit_ranker(arena, &fitting->examples, &ranker_options, span, ranker);
+    return mlc_fit_ranker(arena, &fitting->examples, &options, span, ranker);
 }
 
 static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
@@ -233,28 +243,41 @@ static bool start_embedder(Fitting *fitting)
                                mlc_subspan(fitting->span, 0, 0), &warm->graph);
 }
 
-/* Replaces the matrix's dense part with one in arena. The model keeps the kind if it is_used. */
-static bool attach_dense_part(Fitting *fitting, MlcArena *arena, MlcEmbeddingKind kind,
-                              bool is_used)
+/* The first fit chooses the weight, if the options leave it open. */
+static bool weigh_dense_part(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
 {
-    const MlcLinearOptions *options = fitting->options;
-    MlcMatrix *matrix = &fitting->matrix;
-    MlcEmbeddingHeader *header = &fitting->dense_header->kinds[kind];
-    header->weight =
-        (float)(kind == MLC_STATIC_EMBEDDING ? options->vector_weight : options->embedding_weight);
-    if (!mlc_embed_texts(fitting->warm->embedder, kind, fitting->texts, fitting->text_count,
-                         mlc_subspan(fitting->span, 0, 0), arena, &matrix->dense))
-        return false;
-    if (is_used && !mlc_write_embedding_kind(fitting->warm->embedder, kind, matrix->dense,
-                                             fitting->text_count, header, fitting->writer))
-        return false;
-    for (uint32_t row = 0; row < fitting->text_count; row++) {
-        if (!mlc_poll_at(arena->ctx, row))
+    MlcContext *ctx = fitting->scratch->ctx;
+    float *weight = &fitting->warm->weights[kind];
+    MlcWeightSearch search = {&fitting->examples, fitting->request->data->row_count, fitting->trees,
+                              options_for_tree(fitting, 0)};
+    if (*weight == 0) {
+        *weight = usual_weights[kind];
+        if (!mlc_choose_dense_weight(ctx, &search, span, weight))
             return false;
-        mlc_join_parts(matrix->rows[row], mlc_dense_row(matrix->dense, row), matrix->dense.width,
-                       header->weight);
     }
-    return true;
+    fitting->dense_header->kinds[kind].weight = *weight;
+    return mlc_weigh_dense_part(ctx, &fitting->matrix, fitting->text_count, *weight);
+}
+
+/* Replaces the matrix's dense part with one in arena. The first to be attached shapes the trees. */
+static bool attach_dense_part(Fitting *fitting, MlcArena *arena, MlcEmbeddingKind kind,
+                              MlcSpan span)
+{
+    MlcMatrix *matrix = &fitting->matrix;
+    MlcEmbedder *embedder = fitting->warm->embedder;
+    bool is_first = matrix->dense.width == 0;
+    bool is_stored = kind == MLC_STATIC_EMBEDDING || fitting->options->effort != MLC_EFFORT_FAST;
+    if (!mlc_embed_texts(embedder, kind, fitting->texts, fitting->text_count,
+                         mlc_subspan(span, 0, 0), arena, &matrix->dense))
+        return false;
+    if (is_stored &&
+        !mlc_write_embedding_kind(embedder, kind, matrix->dense, fitting->text_count,
+                                  &fitting->dense_header->kinds[kind], fitting->writer))
+        return false;
+    if (is_first && (!mlc_weigh_dense_part(arena->ctx, matrix, fitting->text_count, 1) ||
+                     !build_trees(fitting, mlc_subspan(span, 0, 0.3))))
+        return false;
+    return weigh_dense_part(fitting, kind, mlc_subspan(span, 0.3, 1));
 }
 
 static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
@@ -272,7 +295,7 @@ static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
 }
 
 /* The better kind comes first, since it shapes the trees and labels the unlabelled rows. */
-static bool fit_with_dense_parts(Fitting *fitting, MlcSpan tree_span, MlcSpan span)
+static bool fit_with_dense_parts(Fitting *fitting, MlcSpan span)
 {
     MLC_SCRATCH(scratch, fitting->scratch->ctx);
     const MlcLinearOptions *options = fitting->options;
@@ -284,26 +307,21 @@ static bool fit_with_dense_parts(Fitting *fitting, MlcSpan tree_span, MlcSpan sp
     header->cascade_margin = (float)options->cascade_margin;
 
     if (runs_encoder(fitting)) {
-        bool is_used = options->effort != MLC_EFFORT_FAST;
-        if (!attach_dense_part(fitting, &scratch, MLC_ENCODER_EMBEDDING, is_used) ||
-            !build_trees(fitting, tree_span))
+        if (!attach_dense_part(fitting, &scratch, MLC_ENCODER_EMBEDDING, mlc_subspan(span, 0, 0.2)))
             return false;
         if (has_unlabelled_rows(fitting) &&
-            !label_unlabelled_rows(fitting, mlc_subspan(span, 0, 0.2)))
+            !label_unlabelled_rows(fitting, mlc_subspan(span, 0.2, 0.3)))
             return false;
-        if (is_used && !write_rankers(fitting, MLC_ENCODER_EMBEDDING, mlc_subspan(span, 0.2, 0.6)))
+        if (options->effort != MLC_EFFORT_FAST &&
+            !write_rankers(fitting, MLC_ENCODER_EMBEDDING, mlc_subspan(span, 0.3, 0.6)))
             return false;
         mlc_arena_release(&scratch);
         span = mlc_subspan(span, 0.6, 1);
     }
-    if (options->effort != MLC_EFFORT_BEST) {
-        if (!attach_dense_part(fitting, &scratch, MLC_STATIC_EMBEDDING, true))
-            return false;
-        if (!runs_encoder(fitting) && !build_trees(fitting, tree_span))
-            return false;
-        if (!write_rankers(fitting, MLC_STATIC_EMBEDDING, span))
-            return false;
-    }
+    if (options->effort != MLC_EFFORT_BEST &&
+        (!attach_dense_part(fitting, &scratch, MLC_STATIC_EMBEDDING, mlc_subspan(span, 0, 0.4)) ||
+         !write_rankers(fitting, MLC_STATIC_EMBEDDING, mlc_subspan(span, 0.4, 1))))
+        return false;
     return mlc_write_dense_part(fitting->warm->embedder, header, fitting->request->held_out,
                                 mlc_subspan(span, 1, 1), fitting->writer);
 }
@@ -320,6 +338,8 @@ static WarmStart *find_warm_start(const MlcFitRequest *request)
     warm->options = *(const MlcLinearOptions *)request->options;
     if (!uses_pieces)
         warm->options.features.piece_weight = 0;
+    warm->weights[MLC_STATIC_EMBEDDING] = (float)warm->options.vector_weight;
+    warm->weights[MLC_ENCODER_EMBEDDING] = (float)warm->options.embedding_weight;
     given->state = warm;
     return warm;
 }
@@ -361,10 +381,11 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
         return false;
     MlcSpan tree_span = mlc_subspan(fitting.span, FEATURES_DONE, TREES_DONE);
     MlcSpan ranker_span = mlc_subspan(fitting.span, TREES_DONE, 1);
-    bool is_fitted = options->pretrained
-                         ? fit_with_dense_parts(&fitting, tree_span, ranker_span)
-                         : build_trees(&fitting, tree_span) &&
-                               write_rankers(&fitting, MLC_STATIC_EMBEDDING, ranker_span);
+    bool is_fitted =
+        options->pretrained
+            ? fit_with_dense_parts(&fitting, mlc_subspan(fitting.span, FEATURES_DONE, 1))
+            : build_trees(&fitting, tree_span) &&
+                  write_rankers(&fitting, MLC_STATIC_EMBEDDING, ranker_span);
     request->budget->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
     return is_fitted;
 }

@@ -19,9 +19,10 @@ const MlcOption mlc_linear_options[] = {
      .help = "The most tokens of a text that the pretrained model reads."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
      .help = "How the encoder's weights are stored."},
-    {OPTION(embedding_weight, NUMBER), .initial = 1.7, .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
-     .help = "The weight of the encoder's embedding, where TF-IDF has 1."},
-    {OPTION(vector_weight, NUMBER), .initial = 1.5, .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
+    {OPTION(embedding_weight, NUMBER), .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
+     .help = "The weight of the encoder's embedding, where TF-IDF has 1. With 0, held-out rows "
+             "choose."},
+    {OPTION(vector_weight, NUMBER), .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
      .help = "The same for the sum of a text's word vectors."},
     {OPTION(unlabelled_weight, NUMBER), .initial = 0.5, .min = 0.001, .max = 10,
      .help = "How many labelled rows an unlabelled one counts as, at most."},
@@ -90,10 +91,12 @@ static const char *pretrained_preset(MlcEffort effort, bool has_few)
 {
     if (effort == MLC_EFFORT_FAST)
         return has_few ? "{" WITH_EMBEDDINGS ", \"rescore\": false}"
-                       : "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
+                       : "{" FEWER_FEATURES
+                         ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
         return has_few ? "{" WITH_EMBEDDINGS ", " MORE_RERANKING "}" : "{" MORE_RERANKING "}";
-    return has_few ? "{" WITH_EMBEDDINGS ", \"neighbours\": 20}" : "{" FEWER_FEATURES ", \"beam\": 6}";
+    return has_few ? "{" WITH_EMBEDDINGS ", \"neighbours\": 20}"
+                   : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
 
 const char *mlc_linear_preset(const void *options, uint32_t label_count)

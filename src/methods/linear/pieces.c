@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "sparse/search.h"
+#include "methods/linear/comparison.h"
 #include "text/words.h"
 
 /* Fewer rows cannot show a gain of a point, and pieces help such models most. */
@@ -30,8 +30,6 @@
 
 /* In longer ones they must gain this much. A sample overstates the gain, as it knows few words. */
 #define MIN_GAIN 0.02
-
-#define RANKED_LABELS 10
 
 typedef struct Sample {
     const MlcFitRequest *request;
@@ -109,19 +107,8 @@ static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOpt
            mlc_fit_ranker(arena, &examples, &ranking, span, ranker);
 }
 
-static float reciprocal_rank(const MlcCandidates *ranked, MlcList truth)
-{
-    for (size_t rank = 0; rank < ranked->count; rank++) {
-        for (uint32_t i = 0; i < truth.count; i++) {
-            if (ranked->items[rank].id == truth.ids[i])
-                return 1 / (float)(rank + 1);
-        }
-    }
-    return 0;
-}
-
-/* Adds each held-out row's reciprocal rank to its gain with pieces, and subtracts it without. */
-static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, float *gains)
+/* Sets each held-out row's reciprocal rank. */
+static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, float *ranks)
 {
     MLC_SCRATCH(scratch, ctx);
     MlcFeatureOptions features = ((const MlcLinearOptions *)sample->request->options)->features;
@@ -134,32 +121,15 @@ static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, 
 
     MlcTokens words = {.arena = &scratch};
     MlcVectorizer vectorizer = {.arena = &scratch};
-    MlcSearcher searcher = {.arena = &scratch};
-    MlcSearchRequest search = {.k = RANKED_LABELS, .beam = 4, .level = ranker.tree.level_count};
-    MlcCandidates ranked = {0};
+    MlcRankJudge judge = {.ranker = &ranker, .searcher.arena = &scratch};
     for (uint32_t i = sample->learnt_count; i < sample->count; i++) {
         MlcSparseRow row;
-        ranked.count = 0;
-        if (!mlc_poll(ctx) || !mlc_read_words(&words, sample->texts[i]) ||
+        if (!mlc_read_words(&words, sample->texts[i]) ||
             !mlc_vectorize(&vectorizer, &tfidf, &words, &row) ||
-            (row.count > 0 && !mlc_search(&searcher, &ranker, row, &search, &ranked)))
+            !mlc_reciprocal_rank(&judge, row, NULL, mlc_list(&sample->labels, i), ranks++))
             return false;
-        float score = reciprocal_rank(&ranked, mlc_list(&sample->labels, i));
-        gains[i - sample->learnt_count] += has_pieces ? score : -score;
     }
     return true;
-}
-
-static bool is_worth_it(const float *gains, uint32_t count, bool is_cheap)
-{
-    double sum = 0, squares = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        sum += gains[i];
-        squares += (double)gains[i] * gains[i];
-    }
-    double mean = sum / count;
-    double standard_error = sqrt(fmax(squares / count - mean * mean, 0) / count);
-    return is_cheap ? mean + standard_error >= 0 : mean - 2 * standard_error >= MIN_GAIN;
 }
 
 bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces)
@@ -183,11 +153,14 @@ bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses
 
     MLC_SCRATCH(scratch, ctx);
     Sample sample = {.request = request, .count = (uint32_t)fmin(sample_rows, MAX_SAMPLE_ROWS)};
-    float *gains = MLC_NEW(&scratch, float, sample.count / HELD_OUT_ONE_IN);
-    if (!gains || !draw_sample(&scratch, &sample) || !score_model(ctx, &sample, false, gains) ||
-        !score_model(ctx, &sample, true, gains))
+    uint32_t count = sample.count / HELD_OUT_ONE_IN;
+    float *without = MLC_NEW(&scratch, float, count), *with = MLC_NEW(&scratch, float, count);
+    if (!without || !with || !draw_sample(&scratch, &sample) ||
+        !score_model(ctx, &sample, false, without) || !score_model(ctx, &sample, true, with))
         return false;
-    *uses_pieces = is_worth_it(gains, sample.count / HELD_OUT_ONE_IN,
-                               bytes / data->row_count <= SHORT_TEXT_BYTES);
+    MlcGain gain = mlc_mean_gain(without, with, count);
+    *uses_pieces = bytes / data->row_count <= SHORT_TEXT_BYTES
+                       ? gain.mean + gain.standard_error >= 0
+                       : gain.mean - 2 * gain.standard_error >= MIN_GAIN;
     return true;
 }
