@@ -30,6 +30,7 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(members, OBJECTS), .help = "Trains an ensemble, with one object for each member."},
     {TRAIN(combine, CHOICE), .initial = MLC_COMBINE_MEAN, .choices = combinations,
      .help = "Whether the members' scores or their ranks are averaged."},
+    {TRAIN(teacher, STRING), .help = "A trained model that labels the rows with NULL labels."},
     {TRAIN(max_unlabelled, INTEGER), .initial = 20000, .min = 0, .max = 100000000,
      .help = "With pretrained or teacher, the most rows with NULL labels that are learnt from."},
     {TRAIN(seed, INTEGER), .initial = 0, .min = 0, .max = UINT32_MAX,
@@ -86,6 +87,12 @@ const MlcOption mlc_evaluate_options[] = {
     {EVALUATE(k, INTEGERS), .min = 1, .max = 1000,
      .help = "The ranks at which to measure, in place of 1, 3 and 5."},
     {EVALUATE(label_separator, STRING), .help = SEPARATOR_HELP},
+    {0},
+};
+
+const MlcOption mlc_classify_options[] = {
+    {MLC_OPTION(MlcClassifyOptions, min_score, NUMBER), .initial = 0, .min = 0, .max = 1,
+     .help = "Returns NULL if the nearest label has a lower cosine similarity."},
     {0},
 };
 

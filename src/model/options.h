@@ -42,6 +42,7 @@ typedef struct MlcTrainOptions {
     int64_t candidates, neighbours;
     MlcStringList members;
     MlcCombine combine;
+    const char *teacher; /* or NULL */
     int64_t max_unlabelled;
     int64_t seed;
     int64_t threads;
@@ -79,9 +80,14 @@ typedef struct MlcEvaluateOptions {
     const char *label_separator; /* or NULL */
 } MlcEvaluateOptions;
 
+typedef struct MlcClassifyOptions {
+    double min_score;
+} MlcClassifyOptions;
+
 extern const MlcOption mlc_train_options[];
 extern const MlcOption mlc_member_options[];
 extern const MlcOption mlc_call_options[];
 extern const MlcOption mlc_evaluate_options[];
+extern const MlcOption mlc_classify_options[];
 
 #endif

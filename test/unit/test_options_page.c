@@ -60,6 +60,7 @@ static Groups *list_groups(MlcArena *arena)
     add_group(arena, groups, "member", mlc_member_options, 0);
     add_group(arena, groups, "call", mlc_call_options, sizeof(MlcGivenCallOptions));
     add_group(arena, groups, "evaluation", mlc_evaluate_options, sizeof(MlcEvaluateOptions));
+    add_group(arena, groups, "classify", mlc_classify_options, sizeof(MlcClassifyOptions));
     for (const MlcMethod *const *method = mlc_methods; *method; method++) {
         if ((*method)->fit)
             add_group(arena, groups, (*method)->name, (*method)->options, (*method)->options_bytes);

@@ -103,6 +103,12 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
         if (!mlc_trainer_add_row(trainer, &topics->rows[i]))
             return false;
     }
+    for (uint32_t i = 0; trainer && i < topics->unlabelled_count; i++) {
+        if (!mlc_trainer_add_unlabelled(trainer, &topics->unlabelled[i]))
+            return false;
+    }
+    if (trainer)
+        mlc_trainer_set_teacher(trainer, topics->teacher.bytes, topics->teacher.length);
     for (uint32_t i = 0; trainer && i < topics->taxon_count; i++) {
         if (!mlc_trainer_add_taxon(trainer, &topics->taxa[i]))
             return false;

@@ -15,6 +15,9 @@ typedef struct Topics {
     uint32_t taxon_count;
     const char *method;          /* or NULL */
     MlcStartingPoint pretrained; /* for each member that has the option pretrained */
+    MlcText teacher;             /* an image, for the option teacher */
+    const MlcRow *unlabelled;
+    uint32_t unlabelled_count;
     const char *checkpoint_path; /* or NULL; the first member saves there after every step */
 } Topics;
 

@@ -1,7 +1,6 @@
 #include "model/data/row_store.h"
 
 #include "labels/junction.h"
-#include "model/data/label_checks.h"
 #include "text/words.h"
 
 bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store)
@@ -106,8 +105,6 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
 
 bool mlc_join_stored_rows(MlcRowStore *store)
 {
-    if (!mlc_report_header(store))
-        return false;
     if (store->label_reader.has_lists)
         return true;
     MLC_SCRATCH(scratch, store->arena->ctx);

@@ -13,19 +13,29 @@
 /* The fold of a row that is never held out, and the number of the fit that holds out none. */
 #define MLC_NO_FOLD UINT8_MAX
 
+/* All but the first are derived rows: see derived_rows.h. */
+typedef enum MlcOrigin {
+    MLC_FROM_QUERY,
+    MLC_FROM_TEACHER,
+    MLC_FROM_NAME,
+} MlcOrigin;
+
 typedef struct MlcStoredRow {
     MlcText text;
     float weight;
     uint8_t split;  /* an MlcSplit */
     uint8_t fold;   /* the fold model that holds it out */
-    bool is_repeat; /* not measured, since a copy of it is measured or learnt */
+    uint8_t origin; /* an MlcOrigin */
+    bool is_repeat; /* not measured, since it is derived, or a copy of it is measured or learnt */
+    bool is_known_to_teacher;
 } MlcStoredRow;
 
 typedef struct MlcRowStore {
     MlcArena *arena;
     size_t max_chars, max_test_chars;
     MLC_VECTOR(MlcStoredRow) rows;
-    MlcListBuilder labels; /* by row: numbers in label_set */
+    uint32_t derived_count; /* the last of the rows */
+    MlcListBuilder labels;  /* by row: numbers in label_set */
     MlcLabelSet label_set;
     const MlcText *unlabelled; /* see unlabelled.h */
     uint32_t unlabelled_count;
@@ -51,16 +61,18 @@ bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, boo
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
 
-/*
- * After the last row: mentions a header among them and, if they come from a junction join, makes
- * one of each document's.
- */
+/* After the last given row: if they come from a junction join, makes one of each document's. */
 bool mlc_join_stored_rows(MlcRowStore *store);
 
 static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
 {
     MlcLists labels = mlc_built_lists(&store->labels);
     return mlc_list(&labels, row);
+}
+
+static inline size_t mlc_given_rows(const MlcRowStore *store)
+{
+    return store->rows.count - store->derived_count;
 }
 
 /* Whether the fit that holds out this fold learns from the row. */

@@ -34,7 +34,8 @@ static bool draw_rows(MlcArena *arena, const MlcRowStore *store, const MlcLabelS
         const MlcStoredRow *row = &store->rows.items[i];
         if (!mlc_poll_at(arena->ctx, i))
             return false;
-        if (held_out ? row->fold != fold : !mlc_is_learnt(row, fold))
+        if (held_out ? row->fold != fold || row->origin != MLC_FROM_QUERY
+                     : !mlc_is_learnt(row, fold))
             continue;
         MlcList list = mlc_stored_labels(store, i);
         for (uint32_t j = 0; j < list.count; j++) {
@@ -108,6 +109,10 @@ bool mlc_draw_sample(MlcArena *arena, const MlcRowStore *store, const MlcLabelSp
         return false;
     sample->data.unlabelled = store->unlabelled;
     sample->data.unlabelled_count = store->unlabelled_count;
+    sample->given_count = sample->data.row_count;
+    while (sample->given_count > 0 &&
+           sample->data.ids[sample->given_count - 1] >= mlc_given_rows(store))
+        sample->given_count--;
     sample->labels = sample->data.labels;
     sample->support = sample->data.support;
     if (!number_trained_labels(arena, sample) || !renumber_rows(arena, sample, &sample->data))

@@ -10,6 +10,7 @@ typedef struct MlcSample {
     const MlcLabelSpace *space;
     MlcLists labels;         /* by row, with the model's numbers */
     const uint32_t *support; /* by those numbers */
+    uint32_t given_count;    /* the first rows; the others are derived */
 
     /* Methods see only the labels that have rows, in either, numbered afresh in the same order. */
     MlcDataset data;

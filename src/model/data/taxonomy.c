@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "labels/lookalikes.h"
+#include "model/data/derived_rows.h"
 #include "model/data/label_checks.h"
 #include "model/data/respelling.h"
 #include "text/visible.h"
@@ -73,6 +74,7 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
         return true;
     if (!add_edge(taxonomy, label, taxon->parent))
         return false;
+    taxonomy->has_labels = true;
     MlcLabelNotes *notes = &taxonomy->notes.items[label];
     bool added = notes->is_listed = true;
     for (size_t i = 0; added && i < taxon->name_count; i++)
@@ -264,27 +266,42 @@ static bool learn_whether_rows_carry_ancestors(const MlcRowStore *store, MlcLabe
     return last_rows != NULL;
 }
 
-static bool settle_rows(MlcTaxonomy *taxonomy, MlcText path_separator)
+bool mlc_settle_rows(MlcTaxonomy *taxonomy)
 {
     MlcRowStore *store = taxonomy->store;
+    MlcText path_separator = mlc_path_separator(taxonomy->path_separator);
+    bool had_labels = mlc_learns_a_label(store, MLC_NO_FOLD);
     /* Paths are long and many, as texts are. */
     if ((path_separator.length == 0 && !mlc_check_column_order(store)) ||
         !mlc_finish_reading_labels(&store->label_reader) || !respell(taxonomy, path_separator))
         return false;
-    if (!mlc_learns_a_label(store, MLC_NO_FOLD))
+    if (had_labels && !mlc_learns_a_label(store, MLC_NO_FOLD))
         return MLC_FAIL(store->arena->ctx, MLC_BAD_DATA, "Give the rows labels that can be seen.",
                         "nothing to train on: the labels have only invisible characters");
-    return mlc_join_stored_rows(store);
+    return store->rows.count == 0 || (mlc_report_header(store) && mlc_join_stored_rows(store));
+}
+
+static bool learn_from_names(MlcRowStore *store, MlcLabelSpace *space)
+{
+    if (!mlc_store_name_rows(store, space))
+        return false;
+    return space->learnt_count > 0 ||
+           MLC_FAIL(store->arena->ctx, MLC_BAD_DATA,
+                    "Give the taxonomy a column name or description, or give a query with labelled "
+                    "rows.",
+                    "nothing to train on: no row has a label, and no leaf of the taxonomy has a "
+                    "name with a word");
 }
 
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
-    const MlcRowStore *store = taxonomy->store;
+    MlcRowStore *store = taxonomy->store;
     MlcArena *arena = store->arena;
     MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes is_wanted = {0};
     MlcText separator = mlc_path_separator(taxonomy->path_separator);
-    if (!settle_rows(taxonomy, separator))
+    /* A teacher may spell its paths in another way. */
+    if (store->derived_count > 0 && !respell(taxonomy, separator))
         return false;
     bool lists_parents = taxonomy->edges.count > 0;
     if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
@@ -304,6 +321,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
         !describe_labels(taxonomy, space) ||
+        (space->learnt_count == 0 && !learn_from_names(store, space)) ||
         !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||
         !mlc_report_unlisted_labels(store, space, lists_parents))

@@ -24,6 +24,7 @@ typedef struct MlcLabelNotes {
 typedef struct MlcTaxonomy {
     MlcRowStore *store;
     const char *path_separator; /* or NULL */
+    bool has_labels;
     MLC_VECTOR(MlcLabelNotes) notes;
     MLC_VECTOR(MlcEdge) edges;
 } MlcTaxonomy;
@@ -31,9 +32,12 @@ typedef struct MlcTaxonomy {
 bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
 
 /*
- * Call it once, after the last row and taxon. It tidies the labels and joins the rows of a junction
- * join, so the store may shrink. It refuses or reports what seems to be misread.
+ * Call it once, after the last given row and taxon. It tidies the labels and joins the rows of a
+ * junction join, so the store may shrink. It refuses or reports what seems to be misread.
  */
+bool mlc_settle_rows(MlcTaxonomy *taxonomy);
+
+/* Call it next, after any rows of a teacher. With no row to learn from, it makes rows of names. */
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space);
 
 #endif

@@ -22,6 +22,12 @@ bool mlc_keep_ranking(MlcRunner *runner, MlcRanking *ranking)
     return ranking->items != NULL;
 }
 
+static MlcText text_at(const MlcBatches *batches, size_t place)
+{
+    return batches->texts ? batches->texts[place]
+                          : batches->store->rows.items[batches->rows.ids[place]].text;
+}
+
 static bool run_batch(void *context, size_t batch, int worker)
 {
     const Work *work = context;
@@ -35,7 +41,7 @@ static bool run_batch(void *context, size_t batch, int worker)
     size_t count = places.to - places.from;
     MlcText texts[MLC_BATCH_TEXTS] = {0};
     for (size_t i = 0; i < count; i++)
-        texts[i] = batches->store->rows.items[batches->rows.ids[places.from + i]].text;
+        texts[i] = text_at(batches, places.from + i);
     if (!runner->model || !mlc_model_encode_batch(runner->model, texts, count))
         return false;
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* Runs a model over some stored rows, in batches, on all threads. */
+/* Runs a model over some stored rows or other texts, in batches, on all threads. */
 #ifndef MLC_MODEL_EVAL_BATCHES_H
 #define MLC_MODEL_EVAL_BATCHES_H
 
@@ -19,7 +19,8 @@ bool mlc_keep_ranking(MlcRunner *runner, MlcRanking *ranking);
 typedef struct MlcBatches {
     const MlcRowStore *store;
     MlcList rows;
-    const void *image; /* verified */
+    const MlcText *texts; /* [rows.count], or NULL; they take the place of store and rows.ids */
+    const void *image;    /* verified */
     size_t image_bytes;
 
     /* Called once for each place in rows, on any thread. */

@@ -125,6 +125,12 @@ uint64_t mlc_model_training_rows(const MlcModel *model)
     return model->header->training_rows;
 }
 
+/* A model of 1.0.0 lists no texts, and always had such rows. */
+bool mlc_model_had_labelled_rows(const MlcModel *model)
+{
+    return !model->learnt.hashes || model->learnt.hash_count > 0;
+}
+
 uint32_t mlc_model_label_count(const MlcModel *model)
 {
     return model->dictionary.count;

@@ -47,6 +47,9 @@ bool mlc_model_check_labels(const MlcModel *model, MlcContext *ctx);
 /* The rows that it learnt from, and so not the test rows. */
 uint64_t mlc_model_training_rows(const MlcModel *model);
 
+/* False if all those came from a teacher or from the labels' names. */
+bool mlc_model_had_labelled_rows(const MlcModel *model);
+
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);

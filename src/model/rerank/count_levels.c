@@ -20,7 +20,7 @@ static bool count_fold(MlcArena *scratch, const MlcRowStore *store, uint8_t fold
             return false;
         for (uint32_t j = 0; j < list.count; j++) {
             labels[list.ids[j]].major += mlc_is_learnt(row, fold);
-            labels[list.ids[j]].payload += row->fold == fold;
+            labels[list.ids[j]].payload += row->fold == fold && row->origin == MLC_FROM_QUERY;
         }
     }
     return true;

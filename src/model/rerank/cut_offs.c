@@ -31,6 +31,12 @@ static double safe_precision(double hits, double tags)
            (tags + z2);
 }
 
+void mlc_take_scores_as_precision(MlcCutOffs *cut_offs)
+{
+    for (int step = 0; step <= MLC_PRECISION_STEPS; step++)
+        cut_offs->for_precision[step] = (float)step / MLC_PRECISION_STEPS;
+}
+
 bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *scored, size_t count,
                       uint64_t true_labels, MlcCutOffs *cut_offs)
 {
@@ -58,9 +64,8 @@ bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *scored, size_t coun
     }
     for (int step = MLC_PRECISION_STEPS; step > 0; step--)
         for_precision[step - 1] = MLC_MIN(for_precision[step - 1], for_precision[step]);
-    for (int step = 0; true_labels < MLC_FEWEST_HELD_OUT_LABELS && step <= MLC_PRECISION_STEPS;
-         step++)
-        for_precision[step] = (float)step / MLC_PRECISION_STEPS;
+    if (true_labels < MLC_FEWEST_HELD_OUT_LABELS)
+        mlc_take_scores_as_precision(cut_offs);
 
     /* For true probabilities, half the best F1 is the best cut-off (Lipton et al., ECML 2014). */
     double f1 = (best_f1 * (double)true_labels + PRIOR_F1 * PRIOR_TAGS) /

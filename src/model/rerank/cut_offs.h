@@ -30,6 +30,9 @@ typedef struct MlcScoredLabel {
 bool mlc_fit_cut_offs(MlcContext *ctx, const MlcScoredLabel *scored, size_t count,
                       uint64_t true_labels, MlcCutOffs *cut_offs);
 
+/* Makes the cut-off for each precision that same number. */
+void mlc_take_scores_as_precision(MlcCutOffs *cut_offs);
+
 /* The highest precision that some cut-off holds. */
 double mlc_highest_precision(const MlcCutOffs *cut_offs);
 

@@ -97,7 +97,9 @@ static bool draw_rows(Sample *sample, const MlcNearDuplicates *duplicates)
     for (uint32_t row = 0; row < total; row++) {
         if (!mlc_poll_at(ctx, row))
             return false;
-        if (!mlc_is_learnt(&sample->store->rows.items[row], MLC_NO_FOLD) ||
+        /* Beside names alone, every real text would seem strange. */
+        const MlcStoredRow *stored = &sample->store->rows.items[row];
+        if (!mlc_is_learnt(stored, MLC_NO_FOLD) || stored->origin == MLC_FROM_NAME ||
             is_listed[duplicates->groups[row]])
             continue;
         is_listed[duplicates->groups[row]] = true;

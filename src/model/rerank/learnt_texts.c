@@ -130,7 +130,7 @@ bool mlc_list_learnt_texts(MlcArena *arena, const MlcRowStore *store,
     *learnt = (MlcLearntTexts){0};
     if (!MLC_RESERVE(&scratch, &rows, 2 * store->rows.count))
         return false;
-    for (uint32_t row = 0; row < store->rows.count; row++) {
+    for (uint32_t row = 0; row < mlc_given_rows(store); row++) {
         if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD))
             rows.items[rows.count++] = (MlcSortItem){duplicates->keys[row].exact, 0, row};
     }

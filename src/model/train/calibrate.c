@@ -151,9 +151,11 @@ static bool fit_cut_offs(Calibrator *calibrator, MlcCutOffs *cut_offs)
                             calibrator->calibrated->true_labels, cut_offs);
 }
 
+/* The given rows decide, if there are any. */
 static bool is_single_label(const MlcSample *all)
 {
-    for (uint32_t row = 0; row < all->labels.count; row++) {
+    uint32_t count = all->given_count > 0 ? all->given_count : all->labels.count;
+    for (uint32_t row = 0; row < count; row++) {
         if (mlc_list(&all->labels, row).count > 1)
             return false;
     }
@@ -175,7 +177,11 @@ static bool calibrate(Calibrator *calibrator, const MlcSample *all, const MlcPla
         return false;
     if (!fit_exclusion(calibrator, calibration))
         return false;
-    return fit_cut_offs(calibrator, &calibration->cut_offs);
+    if (!fit_cut_offs(calibrator, &calibration->cut_offs))
+        return false;
+    if (calibrator->calibrated->is_flattered)
+        mlc_take_scores_as_precision(&calibration->cut_offs);
+    return true;
 }
 
 static bool measure(Calibrator *calibrator, const MlcSample *all)
@@ -228,5 +234,5 @@ bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, 
     bool stays_raw = mlc_follows_paper(plan) || (are_ranks && rows->count < FEWEST_ROWS_FOR_RANKS);
     if (!stays_raw && !calibrate(&calibrator, all, plan, span))
         return false;
-    return rows->count == 0 || measure(&calibrator, all);
+    return rows->count == 0 || calibrated->is_flattered || measure(&calibrator, all);
 }

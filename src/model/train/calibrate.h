@@ -11,6 +11,13 @@ typedef struct MlcCalibrated {
     const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
     uint64_t rows, true_labels;        /* that they rest on */
     MlcMetrics metrics;                /* none without such rows */
+
+    /*
+     * Set by the caller if a teacher has learnt the rows. They still fit the scores about as well
+     * as the prior does, but give no metrics and no cut-offs for a precision: with five rows a
+     * label of banking77, they showed a P@1 of 0.89 for a true 0.67.
+     */
+    bool is_flattered;
 } MlcCalibrated;
 
 /* There may be no rows, and some are dropped. all is the final fit's. The results live in arena. */

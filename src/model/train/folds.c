@@ -21,6 +21,9 @@
 /* The least that validation_rows counts as for a neural plan. */
 #define FEWEST_NEURAL_ROWS (2 * FEWEST_NEURAL_TEXTS)
 
+/* Held-out rows that the teacher has learnt are not measured, if this many others are. */
+#define FEWEST_ROWS_NEW_TO_TEACHER 100
+
 typedef struct Splitter {
     MlcArena *scratch;
     MlcRowStore *store;
@@ -30,12 +33,12 @@ typedef struct Splitter {
     uint32_t *label_texts; /* likewise, by label */
 } Splitter;
 
-/* By group: whether it has a row of a split up to this one. */
+/* By group: whether it has a given row of a split up to this one. */
 static bool *flag_groups(MlcArena *arena, const MlcRowStore *store,
                          const MlcNearDuplicates *duplicates, MlcSplit last)
 {
     bool *flags = MLC_NEW(arena, bool, store->rows.count);
-    for (size_t i = 0; flags && i < store->rows.count; i++)
+    for (size_t i = 0; flags && i < mlc_given_rows(store); i++)
         flags[duplicates->groups[i]] |= store->rows.items[i].split <= last;
     return flags;
 }
@@ -80,6 +83,25 @@ static bool keep_every_label(const Splitter *splitter)
     return true;
 }
 
+/* Once the given rows have their folds. A derived row goes with its duplicates among those. */
+static bool complete_folds(const Splitter *splitter)
+{
+    MlcRowStore *store = splitter->store;
+    const uint32_t *groups = splitter->duplicates->groups;
+    if (store->derived_count == 0)
+        return !splitter->plan->needs_every_label || keep_every_label(splitter);
+    uint8_t *folds = MLC_NEW(splitter->scratch, uint8_t, store->rows.count); /* by group */
+    if (!folds)
+        return false;
+    memset(folds, MLC_NO_FOLD, store->rows.count);
+    for (size_t i = 0; i < mlc_given_rows(store); i++)
+        folds[groups[i]] = MLC_MIN(folds[groups[i]], store->rows.items[i].fold);
+    for (size_t i = mlc_given_rows(store); i < store->rows.count; i++)
+        store->rows.items[i].fold = folds[groups[i]];
+    /* A neural fit sees nothing of its fold's derived rows, so one might hide a label from it. */
+    return !splitter->plan->is_neural || keep_every_label(splitter);
+}
+
 /*
  * Sets is_repeat in all but one row of each text. A hash picks the row, since duplicates may differ
  * in their labels, and the query may be sorted by those.
@@ -89,7 +111,7 @@ static bool mark_repeats(Splitter *splitter)
     MLC_SCRATCH(scratch, splitter->scratch->ctx);
     MlcRowStore *store = splitter->store;
     MlcKeyTable seen = {0}; /* the payload is the row picked so far, counting from 1 */
-    for (size_t i = 0; i < store->rows.count; i++) {
+    for (size_t i = 0; i < mlc_given_rows(store); i++) {
         if (!mlc_poll_at(scratch.ctx, i) || !mlc_key_table_reserve(&scratch, &seen, 1))
             return false;
         if (store->rows.items[i].split == MLC_SPLIT_TEST)
@@ -157,7 +179,7 @@ static bool assign_folds(const Splitter *splitter, double fraction, uint8_t fold
     size_t count = 0;
     if (!order || !folds)
         return false;
-    for (uint32_t i = 0; i < store->rows.count; i++) {
+    for (uint32_t i = 0; i < mlc_given_rows(store); i++) {
         if (store->rows.items[i].split == MLC_SPLIT_TEST || folds[groups[i]] == MLC_NO_FOLD)
             continue;
         folds[groups[i]] = MLC_NO_FOLD;
@@ -170,7 +192,7 @@ static bool assign_folds(const Splitter *splitter, double fraction, uint8_t fold
         double fold = fmod(((double)i + 0.5) * fraction, 1) / fraction;
         folds[order[i].payload] = fold < fold_count ? (uint8_t)fold : MLC_NO_FOLD;
     }
-    for (size_t i = 0; i < store->rows.count; i++) {
+    for (size_t i = 0; i < mlc_given_rows(store); i++) {
         if (store->rows.items[i].split != MLC_SPLIT_TEST)
             store->rows.items[i].fold = folds[groups[i]];
     }
@@ -184,8 +206,7 @@ static bool split_rows(Splitter *splitter, uint8_t *fold_count)
     if (!splitter->label_texts || !mark_repeats(splitter))
         return false;
     double fraction = plan_folds(splitter, fold_count);
-    if (!assign_folds(splitter, fraction, *fold_count) ||
-        (splitter->plan->needs_every_label && !keep_every_label(splitter)))
+    if (!assign_folds(splitter, fraction, *fold_count) || !complete_folds(splitter))
         return false;
     size_t texts = 0;
     for (size_t i = 0; i < store->rows.count; i++)
@@ -210,7 +231,7 @@ static bool take_given_rows(const Splitter *splitter, uint8_t *fold_count)
             mlc_mix(groups[i]) % stride == 0)
             store->rows.items[i].fold = 0;
     }
-    if (splitter->plan->needs_every_label && !keep_every_label(splitter))
+    if (!complete_folds(splitter))
         return false;
     *fold_count = mlc_fold_rows(store, 0) > 0;
     return true;
@@ -223,22 +244,48 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, c
     Splitter splitter = {
         .scratch = &scratch, .store = store, .duplicates = duplicates, .plan = plan};
     *fold_count = 0;
-    if (plan->options.validation == 0)
+    if (plan->options.validation == 0 ||
+        mlc_given_rows(store) == store->split_counts[MLC_SPLIT_TEST])
         return true;
     if (store->split_counts[MLC_SPLIT_VALIDATION] > 0 && !take_given_rows(&splitter, fold_count))
         return false;
     return *fold_count > 0 || split_rows(&splitter, fold_count);
 }
 
+bool mlc_measure_apart_from_teacher(MlcRowStore *store, uint8_t fold_count)
+{
+    size_t known = 0, unknown = 0;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        const MlcStoredRow *row = &store->rows.items[i];
+        if (row->fold < fold_count && !row->is_repeat) {
+            known += row->is_known_to_teacher;
+            unknown += !row->is_known_to_teacher;
+        }
+    }
+    if (unknown < MLC_MIN(known, FEWEST_ROWS_NEW_TO_TEACHER))
+        return false;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        MlcStoredRow *row = &store->rows.items[i];
+        row->is_repeat |= row->fold < fold_count && row->is_known_to_teacher;
+    }
+    return true;
+}
+
 bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *duplicates,
                                bool are_needed, uint32_t *measured)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
-    const bool *is_learnt = flag_groups(&scratch, store, duplicates, MLC_SPLIT_VALIDATION);
+    bool *is_learnt = flag_groups(&scratch, store, duplicates, MLC_SPLIT_VALIDATION);
     uint32_t tests = store->split_counts[MLC_SPLIT_TEST], learnt = 0;
     const char *hint = "Split by text, not by key, so that duplicates fall on one side.";
     if (!is_learnt)
         return false;
+    for (size_t i = 0; i < store->rows.count; i++) {
+        if (store->rows.items[i].is_known_to_teacher && !is_learnt[duplicates->groups[i]]) {
+            is_learnt[duplicates->groups[i]] = true;
+            hint = "The teacher's training rows count too. Keep the test rows out of those.";
+        }
+    }
     for (size_t i = 0; i < store->rows.count; i++)
         learnt += store->rows.items[i].split == MLC_SPLIT_TEST && is_learnt[duplicates->groups[i]];
     *measured = tests;

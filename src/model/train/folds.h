@@ -13,8 +13,14 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, c
                       uint8_t *fold_count);
 
 /*
- * Sets is_repeat in the test rows that have a copy among the learnt ones, says so, and counts the
- * rest. If none would be left and some are needed, all stay.
+ * Sets is_repeat in the held-out rows that the teacher has learnt. Returns false instead if too few
+ * would be left to calibrate on.
+ */
+bool mlc_measure_apart_from_teacher(MlcRowStore *store, uint8_t fold_count);
+
+/*
+ * Sets is_repeat in the test rows that have a copy among the learnt ones or the teacher's, says so,
+ * and counts the rest. If none would be left and some are needed, all stay.
  */
 bool mlc_mark_learnt_test_rows(MlcRowStore *store, const MlcNearDuplicates *duplicates,
                                bool are_needed, uint32_t *measured);

@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "model/data/unlabelled.h"
 #include "model/eval/testing.h"
+#include "model/predict/abilities.h"
 #include "model/train/assemble.h"
 #include "model/train/folds.h"
+#include "model/train/teacher.h"
 
 /* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
 typedef struct StepTimes {
@@ -16,6 +18,10 @@ typedef struct StepTimes {
 
 /* A neural model's time to predict a row, against that to learn it in all its epochs. */
 #define NEURAL_PREDICTION_TIME 0.15
+
+/* The teacher's part of the progress, by whether it is slower than its student. */
+#define SLOW_TEACHER_FRACTION 0.7
+#define QUICK_TEACHER_FRACTION 0.02
 
 /* What a fit is given once the time is up, since 0 would mean no limit. */
 #define NO_TIME_LEFT 1e-9
@@ -37,6 +43,10 @@ struct MlcTrainer {
 
     MlcMemberState members[MLC_MAX_MEMBERS];
 
+    const void *teacher; /* its image, or NULL */
+    size_t teacher_bytes;
+
+    MlcSpan fitting; /* the progress that follows the teacher's */
     StepTimes step_times;
     double time_done, time_total;
     double started; /* by mlc_now */
@@ -45,7 +55,7 @@ struct MlcTrainer {
 
 static size_t unlabelled_limit(const MlcPlan *plan)
 {
-    bool has_use = false;
+    bool has_use = plan->options.teacher != NULL;
     for (uint32_t i = 0; i < plan->member_count; i++)
         has_use |= mlc_pretrained_name(&plan->members[i]) != NULL;
     return has_use ? (size_t)plan->options.max_unlabelled : 0;
@@ -58,6 +68,7 @@ MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *
         !mlc_init_row_store(arena, &trainer->plan.options, &trainer->store))
         return NULL;
     trainer->arena = arena;
+    trainer->fitting = (MlcSpan){0, 1};
     if (options_json) {
         size_t json_bytes = strlen(options_json) + 1;
         trainer->options_json = mlc_alloc(arena, json_bytes, 1);
@@ -138,11 +149,18 @@ bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoi
                                start.bytes, &trainer->members[member].pretrained);
 }
 
+void mlc_trainer_set_teacher(MlcTrainer *trainer, const void *image, size_t bytes)
+{
+    trainer->teacher = image;
+    trainer->teacher_bytes = bytes;
+}
+
 static MlcSpan next_span(MlcTrainer *trainer, double time)
 {
     double from = trainer->time_done / trainer->time_total;
     trainer->time_done += time;
-    return (MlcSpan){MLC_MIN(from, 1), MLC_MIN(trainer->time_done / trainer->time_total, 1)};
+    return mlc_subspan(trainer->fitting, MLC_MIN(from, 1),
+                       MLC_MIN(trainer->time_done / trainer->time_total, 1));
 }
 
 static void estimate_step_times(MlcTrainer *trainer, uint8_t folds)
@@ -175,7 +193,7 @@ static MlcRound next_round(MlcTrainer *trainer, bool is_final)
                       .trains_neural = plan->is_neural && trainer->time_done == 0};
     round.span = next_span(trainer, is_final ? trainer->step_times.final_fit : 1);
     if (round.trains_neural)
-        round.max_seconds = plan->options.max_seconds * round.span.to;
+        round.max_seconds = plan->options.max_seconds * (round.span.to - round.span.from);
     else if (plan->options.max_seconds > 0)
         round.max_seconds = fmax(seconds_left(trainer) / (is_final ? 1 : 2), NO_TIME_LEFT);
     return round;
@@ -304,6 +322,11 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *c
     MlcContext *ctx = trainer->arena->ctx;
     if (mlc_follows_paper(&trainer->plan))
         return true;
+    if (trainer->store.rows.items[trainer->store.rows.count - 1].origin == MLC_FROM_NAME) {
+        mlc_notice(ctx, "Scores are estimates. Calibration takes a query with labelled rows.",
+                   "the model has learnt from names alone, so the scores are not calibrated");
+        return true;
+    }
     if (!calibrated->calibration || calibrated->true_labels < MLC_FEWEST_HELD_OUT_LABELS) {
         if (trainer->plan.options.validation > 0)
             mlc_notice(
@@ -313,6 +336,13 @@ static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *c
                     : "Scores are estimates. Calibration takes a few dozen different texts, two or "
                       "more for a label.",
                 "too few rows can be held out, so the scores are not calibrated");
+        return true;
+    }
+    if (calibrated->is_flattered) {
+        mlc_notice(ctx,
+                   "Scores are estimates. To calibrate and measure, add rows that the teacher has "
+                   "not learnt, with the split 'validation'.",
+                   "the teacher has learnt the held-out rows, so they cannot measure the model");
         return true;
     }
     double highest = mlc_highest_precision(&calibrated->calibration->cut_offs);
@@ -342,30 +372,79 @@ static bool measure(MlcTrainer *trainer, const MlcCalibrated *calibrated, MlcTra
     return mlc_trainer_test(trainer, trained->image, trained->image_bytes, &trained->metrics);
 }
 
-bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
+static bool check_for_labels(const MlcTrainer *trainer, uint64_t rows_read)
+{
+    const MlcRowStore *store = &trainer->store;
+    bool has_only_names =
+        store->rows.count == store->split_counts[MLC_SPLIT_TEST] && trainer->taxonomy.has_labels;
+    if (has_only_names || mlc_learns_a_label(store, MLC_NO_FOLD))
+        return true;
+    const char *hint =
+        trainer->plan.options.teacher
+            ? "The teacher gave no row a label. It needs rows with NULL labels and words it knows."
+            : "Training needs a row, outside the test split, that has a word and a label. "
+              "Rows with NULL text, NULL labels, no word or weight 0 are skipped.";
+    return MLC_FAIL(trainer->arena->ctx, MLC_BAD_DATA, hint,
+                    "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", rows_read,
+                    rows_read == 1 ? "row" : "rows", store->skipped);
+}
+
+static bool consult_teacher(MlcTrainer *trainer)
+{
+    MLC_SCRATCH(scratch, trainer->arena->ctx);
+    if (!trainer->teacher)
+        return MLC_FAIL(scratch.ctx, MLC_BAD_OPTION, NULL, "the teacher was not supplied");
+    if (trainer->store.unlabelled_count == 0) {
+        if (mlc_trainer_takes_unlabelled(trainer))
+            mlc_notice(scratch.ctx, "Have the query return further texts, with NULL labels.",
+                       "the teacher is not used, since there are no unlabelled rows");
+        return true;
+    }
+    const MlcModel *teacher = mlc_model_open(&scratch, trainer->teacher, trainer->teacher_bytes);
+    if (!teacher || !mlc_model_check_labels(teacher, scratch.ctx))
+        return false;
+    bool is_slowest = mlc_model_is_neural(teacher) && !trainer->plan.is_neural;
+    trainer->fitting.from = is_slowest ? SLOW_TEACHER_FRACTION : QUICK_TEACHER_FRACTION;
+    return mlc_teach(&trainer->store, trainer->teacher, trainer->teacher_bytes,
+                     (MlcSpan){0, trainer->fitting.from});
+}
+
+/* Step 1. */
+static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
 {
     MlcRowStore *store = &trainer->store;
     uint64_t read = store->rows.count + store->skipped;
-    if (!mlc_finish_unlabelled(&trainer->unlabelled))
+    *trained = (MlcTrained){.method = trainer->plan.method->name, .rows = store->rows.count};
+    if (!mlc_finish_unlabelled(&trainer->unlabelled) || !mlc_settle_rows(&trainer->taxonomy))
         return false;
-    *trained = (MlcTrained){.method = trainer->plan.method->name,
-                            .rows = store->rows.count,
-                            .unlabelled = store->unlabelled_count,
-                            .skipped = store->skipped};
-    if (!mlc_learns_a_label(store, MLC_NO_FOLD))
-        return MLC_FAIL(
-            trainer->arena->ctx, MLC_BAD_DATA,
-            "Training needs a row, outside the test split, that has a word and a label. "
-            "Rows with NULL text, NULL labels, no word or weight 0 are skipped.",
-            "nothing to train on: %" PRIu64 " %s read, %" PRIu64 " skipped", read,
-            read == 1 ? "row" : "rows", trained->skipped);
-    trainer->started = mlc_now();
-    if (!mlc_settle_labels(&trainer->taxonomy, &trainer->space))
+    if (trainer->plan.options.teacher && !consult_teacher(trainer))
         return false;
-    if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
-                       trainer->space.learnt_count, &trainer->plan))
+    trained->unlabelled = store->unlabelled_count + store->derived_count;
+    trained->skipped = store->skipped;
+    if (!check_for_labels(trainer, read) || !mlc_settle_labels(&trainer->taxonomy, &trainer->space))
         return false;
     trained->labels = trainer->space.dictionary.count;
+    return mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
+                         trainer->space.learnt_count, &trainer->plan);
+}
+
+static bool note_abilities(const MlcTrainer *trainer, MlcTrained *trained)
+{
+    MLC_SCRATCH(scratch, trainer->arena->ctx);
+    const MlcModel *model = mlc_model_open(&scratch, trained->image, trained->image_bytes);
+    if (!model)
+        return false;
+    trained->runs_transformer = mlc_model_has_transformer(model) &&
+                                !(trainer->plan.method->abilities & MLC_RUNS_TRANSFORMER);
+    return true;
+}
+
+bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
+{
+    MlcRowStore *store = &trainer->store;
+    trainer->started = mlc_now();
+    if (!settle_data(trainer, trained))
+        return false;
 
     uint8_t folds;
     if (!mlc_find_near_duplicates(trainer->arena, store, &trainer->duplicates) ||
@@ -374,8 +453,8 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
         return false;
     estimate_step_times(trainer, folds);
 
-    MlcCalibrated calibrated = {0};
-    if (!fit(trainer, folds, &calibrated, trained))
+    MlcCalibrated calibrated = {.is_flattered = !mlc_measure_apart_from_teacher(store, folds)};
+    if (!fit(trainer, folds, &calibrated, trained) || !note_abilities(trainer, trained))
         return false;
     report_hurry(trainer);
     if (!measure(trainer, &calibrated, trained))

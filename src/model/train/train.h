@@ -1,7 +1,8 @@
 /*
  * Training, for any method. The caller adds rows and a taxonomy, and mlc_trainer_finish then:
  *
- * 1. settles the labels, and resolves the options for each member (plan.h);
+ * 1. has any teacher label the unlabelled rows (teacher.h), settles the labels, and resolves the
+ *    options for each member (plan.h);
  * 2. assigns rows to folds, keeping near-duplicates together (folds.h);
  * 3. fits a model without each fold (assemble.h), and keeps its shortlists for that fold's rows
  *    (holdout.h);
@@ -31,6 +32,7 @@ typedef struct MlcTrained {
     uint32_t unlabelled; /* the rows without labels that were learnt from */
     uint64_t skipped;    /* all others */
     uint32_t labels;
+    bool runs_transformer;   /* in some prediction, though the method need not */
     const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
     MlcMetrics metrics;      /* empty where measured_on is NULL */
     const MlcHistory *histories[MLC_MAX_MEMBERS]; /* by member */
@@ -78,6 +80,9 @@ typedef struct MlcStartingPoint {
 } MlcStartingPoint;
 
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start);
+
+/* The model that the option teacher names. It is verified, and in place until training ends. */
+void mlc_trainer_set_teacher(MlcTrainer *trainer, const void *image, size_t bytes);
 
 /* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);

@@ -128,7 +128,7 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given)
 {
     Recipe recipe = read_with_options(version, given->options);
-    if (!recipe.query)
+    if (!recipe.query && !recipe.taxonomy)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("version %d of model \"%s\" has no recipe", version->version, version->name),
                 errdetail("An imported version has none."),

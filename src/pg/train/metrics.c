@@ -64,6 +64,8 @@ Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
         append_number(&json, trained->metrics.items[i].name, trained->metrics.items[i].value);
     if (trained->unlabelled > 0)
         append_number(&json, "unlabelled_rows", trained->unlabelled);
+    if (trained->runs_transformer)
+        appendStringInfoString(&json, ", \"" RUNS_TRANSFORMER_KEY "\": true");
     append_epochs(&json, trained);
     if (not_promoted) {
         appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");

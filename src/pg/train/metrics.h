@@ -7,6 +7,9 @@
 /* The key in a version's metrics that says why training did not make it active. */
 #define NOT_PROMOTED_KEY "not_promoted"
 
+/* True in the metrics of a model whose method does not show that, so that the planner knows. */
+#define RUNS_TRANSFORMER_KEY "runs_transformer"
+
 /* not_promoted is that reason, or NULL. */
 Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted);
 

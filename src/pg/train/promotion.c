@@ -94,6 +94,7 @@ static const char *reason_if_no_better(const Candidate *candidate, const ActiveV
 
 typedef struct ModelSize {
     unsigned long long rows, labels;
+    bool had_labelled_rows;
 } ModelSize;
 
 /* A taxonomy keeps its labels in the model, so only those that have rows count. */
@@ -102,7 +103,8 @@ static ModelSize size_of(const uint8 *image, size_t bytes)
     Core *core = core_create();
     const MlcModel *model = mlc_model_open(&core->arena, image, bytes);
     core_check(core, model != NULL);
-    ModelSize size = {.rows = mlc_model_training_rows(model)};
+    ModelSize size = {.rows = mlc_model_training_rows(model),
+                      .had_labelled_rows = mlc_model_had_labelled_rows(model)};
     for (uint32 label = 0; label < mlc_model_label_count(model); label++)
         size.labels += mlc_model_label_support(model, label) > 0;
     mlc_arena_release(&core->arena);
@@ -114,6 +116,8 @@ static const char *reason_if_shrunk(const Candidate *candidate, const ActiveVers
     ModelSize now = size_of(candidate->trained->image, candidate->trained->image_bytes);
     ModelSize before = size_of(active->image, active->stored.bytes);
     int32 version = active->stored.model.version;
+    if (before.had_labelled_rows && !now.had_labelled_rows)
+        return psprintf("It has no labelled row, and version %d had some.", version);
     if (2 * now.rows < before.rows)
         return psprintf("The training rows fell from %llu in version %d to %llu.", before.rows,
                         version, now.rows);

@@ -73,10 +73,12 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
                    .options = options_argument(fcinfo),
                    .search_path = pstrdup(namespace_search_path)},
         .caller = GetUserId(),
-        .is_rerun = PG_ARGISNULL(ARGUMENT_QUERY),
     };
     ModelRow row;
     bool exists = find_own_model(request.model.name, &row);
+    bool starts_from_taxonomy =
+        !exists && request.recipe.taxonomy && request.model.version == ACTIVE_VERSION;
+    request.is_rerun = !request.recipe.query && !starts_from_taxonomy;
     request.owner = exists ? row.owner : request.caller;
     check_model_still_fits(&request, exists ? &row : NULL);
     if (request.is_rerun) {

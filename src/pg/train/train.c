@@ -16,6 +16,7 @@
 #include "pg/train/promotion.h"
 #include "pg/train/recipe_settings.h"
 #include "pg/train/taxonomy.h"
+#include "pg/train/teacher.h"
 #include "pg/train/train.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train);
@@ -99,7 +100,8 @@ static void run_queries(Training *training)
     };
     push_statement_snapshot();
     account_for_settings(training);
-    read_labelled_rows(recipe->query, &consumer);
+    if (recipe->query)
+        read_labelled_rows(recipe->query, &consumer);
     if (recipe->taxonomy)
         read_taxonomy(recipe->taxonomy, training->trainer, training->core);
     PopActiveSnapshot();
@@ -169,6 +171,7 @@ void training_read(Training *training)
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     progress_enter(&training->progress, "reading rows", 0);
     pretrained_open(training->trainer, training->core, training_role(&training->request));
+    teacher_open(training->trainer, training->core, training_role(&training->request));
     if (is_detached(training) || options->settings)
         run_queries_restricted(training);
     else

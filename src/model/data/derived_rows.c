@@ -1,0 +1,73 @@
+#include "model/data/derived_rows.h"
+
+#include "base/key_table.h"
+#include "model/label_words.h"
+
+bool mlc_store_derived_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels)
+{
+    MlcArena *arena = store->arena;
+    if (store->rows.count >= MLC_MAX_ROWS)
+        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Train on a sample.",
+                        "there are more than %u rows", MLC_MAX_ROWS);
+    for (uint32_t i = 0; i < labels.count; i++) {
+        if (!MLC_PUSH(arena, &store->labels.ids, labels.ids[i]))
+            return false;
+    }
+    MlcStoredRow row = {.text = text,
+                        .weight = 1,
+                        .split = MLC_SPLIT_TRAIN,
+                        .fold = MLC_NO_FOLD,
+                        .origin = (uint8_t)origin,
+                        .is_repeat = true};
+    store->derived_count++;
+    return mlc_end_list(arena, &store->labels) && MLC_PUSH(arena, &store->rows, row);
+}
+
+static bool store_line(MlcRowStore *store, uint32_t id, MlcText line, MlcBytes *buffer)
+{
+    MlcRow row = {.weight = 1};
+    MlcText text;
+    bool is_useful;
+    if (!mlc_label_words(store->arena, line, buffer, &row.input.body) ||
+        !mlc_read_row_text(store, &row, &text, &is_useful))
+        return false;
+    if (!is_useful)
+        return true;
+    char *copy = mlc_pool_take(store->arena, &store->texts, text.length);
+    if (!copy)
+        return false;
+    memcpy(copy, text.bytes, text.length);
+    return mlc_store_derived_row(store, MLC_FROM_NAME, (MlcText){copy, text.length},
+                                 (MlcList){&id, 1});
+}
+
+static bool store_lines(MlcRowStore *store, uint32_t id, MlcText lines, MlcBytes *buffer)
+{
+    while (lines.length > 0) {
+        const char *end = memchr(lines.bytes, '\n', lines.length);
+        MlcText line = {lines.bytes, end ? (size_t)(end - lines.bytes) : lines.length};
+        if (!mlc_poll(store->arena->ctx) || !store_line(store, id, line, buffer))
+            return false;
+        size_t taken = line.length + (end != NULL);
+        lines = (MlcText){lines.bytes + taken, lines.length - taken};
+    }
+    return true;
+}
+
+bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    MlcBytes buffer = {0};
+    const uint8_t *is_parent = mlc_flag_parents(&scratch, &space->hierarchy);
+    if (!is_parent)
+        return false;
+    for (uint32_t id = 0; id < store->label_set.labels.count; id++) {
+        uint32_t label = space->renumbered[id];
+        size_t rows_before = store->rows.count;
+        if (label != MLC_NO_ID && !is_parent[label] &&
+            !store_lines(store, id, space->texts[label], &buffer))
+            return false;
+        space->learnt_count += store->rows.count > rows_before;
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/*
+ * Rows that training makes for itself, from a teacher's tags or from the taxonomy's names. They
+ * follow all the given rows. Methods learn from them as from any other, but nothing is measured or
+ * calibrated on them.
+ */
+#ifndef MLC_MODEL_DATA_DERIVED_ROWS_H
+#define MLC_MODEL_DATA_DERIVED_ROWS_H
+
+#include "model/data/label_space.h"
+#include "model/data/row_store.h"
+
+/* The text must last. The labels are distinct numbers in the store's label set. */
+bool mlc_store_derived_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels);
+
+/*
+ * Makes a row of each name, alias and description of each leaf, and counts those leaves as learnt.
+ * A parent gets none: it would compete with its children, and it has their scores anyway.
+ */
+bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space);
+
+#endif

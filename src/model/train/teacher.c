@@ -1,0 +1,93 @@
+#include "model/train/teacher.h"
+
+#include "model/data/derived_rows.h"
+#include "model/eval/batches.h"
+#include "model/predict/open_model.h"
+#include "model/predict/predict.h"
+#include "text/words.h"
+
+typedef struct Answers {
+    bool needs_one_label;
+    MlcRanking *tags; /* by unlabelled text */
+} Answers;
+
+/* Where some of its rows had no label, as with a spam filter, no tag is an answer too. */
+static bool every_row_had_one_label(const MlcModel *teacher)
+{
+    uint64_t labels = 0;
+    for (uint32_t label = 0; label < mlc_model_label_count(teacher); label++)
+        labels += mlc_model_label_support(teacher, label);
+    return labels == mlc_model_training_rows(teacher) &&
+           (!teacher->calibration || teacher->calibration->is_single_label);
+}
+
+static bool answer_text(void *context, MlcRunner *runner, size_t place, MlcText text)
+{
+    const Answers *answers = context;
+    const MlcCallOptions defaults = {0};
+    MlcRanking *tags = &answers->tags[place];
+    bool answered = answers->needs_one_label
+                        ? mlc_model_predict(runner->model, text, 1, &defaults, tags)
+                        : mlc_model_tags(runner->model, text, &defaults, tags);
+    return answered && mlc_keep_ranking(runner, tags);
+}
+
+static bool mark_known_rows(MlcRowStore *store, MlcModel *teacher)
+{
+    for (size_t i = 0; i < store->rows.count; i++) {
+        MlcStoredRow *row = &store->rows.items[i];
+        MlcText text = mlc_readable_part(teacher, row->text);
+        if (!mlc_poll(store->arena->ctx) || !mlc_read_words(&teacher->own_words, text))
+            return false;
+        row->is_known_to_teacher = mlc_has_learnt(&teacher->learnt, text, &teacher->own_words);
+    }
+    return true;
+}
+
+static bool store_answers(MlcArena *scratch, MlcRowStore *store, const MlcModel *teacher,
+                          const Answers *answers)
+{
+    uint32_t *ids = MLC_NEW(scratch, uint32_t, MLC_MAX_LABELS_PER_ROW);
+    if (!ids)
+        return false;
+    for (uint32_t i = 0; i < store->unlabelled_count; i++) {
+        MlcRanking tags = answers->tags[i];
+        MlcList labels = {ids, (uint32_t)MLC_MIN(tags.count, MLC_MAX_LABELS_PER_ROW)};
+        if (!mlc_poll_at(scratch->ctx, i))
+            return false;
+        for (uint32_t j = 0; j < labels.count; j++) {
+            MlcText label = mlc_model_label(teacher, tags.items[j].id);
+            if (!mlc_label_set_add(&store->label_set, label, &ids[j]))
+                return false;
+        }
+        if (labels.count == 0 && answers->needs_one_label)
+            store->skipped++;
+        else if (!mlc_store_derived_row(store, MLC_FROM_TEACHER, store->unlabelled[i], labels))
+            return false;
+    }
+    return true;
+}
+
+bool mlc_teach(MlcRowStore *store, const void *image, size_t bytes, MlcSpan span)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    MlcModel *teacher = mlc_model_open(&scratch, image, bytes);
+    if (!teacher || !mark_known_rows(store, teacher))
+        return false;
+    Answers answers = {every_row_had_one_label(teacher),
+                       MLC_NEW(&scratch, MlcRanking, store->unlabelled_count)};
+    MlcBatches batches = {.texts = store->unlabelled,
+                          .rows.count = store->unlabelled_count,
+                          .image = image,
+                          .image_bytes = bytes,
+                          .run_row = answer_text,
+                          .context = &answers,
+                          .phase = "labelling rows with the teacher",
+                          .span = span};
+    if (!answers.tags || !mlc_run_batches(&scratch, &batches) ||
+        !store_answers(&scratch, store, teacher, &answers))
+        return false;
+    store->unlabelled = NULL;
+    store->unlabelled_count = 0;
+    return true;
+}
