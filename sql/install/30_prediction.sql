@@ -1,14 +1,23 @@
 -- Prediction. The functions are not strict, because a NULL model means the default one.
 -- COST 200 earns a parallel plan on a table of some megabytes without setting off JIT optimisation.
+-- The support functions raise it for a neural model.
 
 CREATE FUNCTION mlcseq.estimate_k_rows(internal) RETURNS internal
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
 AS 'MODULE_PATHNAME', 'mlcseq_estimate_k_rows';
 
+CREATE FUNCTION mlcseq.estimate_cost(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_estimate_cost';
+
+CREATE FUNCTION mlcseq.estimate_embedding_cost(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_estimate_embedding_cost';
+
 CREATE FUNCTION @extschema@.mlc_predict(
     body text, k bigint DEFAULT 5, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS text[]
-LANGUAGE c STABLE PARALLEL SAFE COST 200
+LANGUAGE c STABLE PARALLEL SAFE COST 200 SUPPORT mlcseq.estimate_cost
 AS 'MODULE_PATHNAME', 'mlcseq_predict';
 
 COMMENT ON FUNCTION @extschema@.mlc_predict(text, bigint, text, jsonb)
@@ -26,7 +35,7 @@ IS 'the k best labels for a text, with their scores';
 CREATE FUNCTION @extschema@.mlc_tags(
     body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS text[]
-LANGUAGE c STABLE PARALLEL SAFE COST 200
+LANGUAGE c STABLE PARALLEL SAFE COST 200 SUPPORT mlcseq.estimate_cost
 AS 'MODULE_PATHNAME', 'mlcseq_tags';
 
 COMMENT ON FUNCTION @extschema@.mlc_tags(text, text, jsonb)
@@ -77,12 +86,20 @@ AS 'MODULE_PATHNAME', 'mlcseq_tokens';
 COMMENT ON FUNCTION @extschema@.mlc_tokens(text, text, jsonb)
 IS 'the tokens that a model reads in a text';
 
-
 CREATE FUNCTION @extschema@.mlc_embed(
     body text, model text DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS real[]
-LANGUAGE c STABLE PARALLEL SAFE COST 200
+LANGUAGE c STABLE PARALLEL SAFE COST 200 SUPPORT mlcseq.estimate_embedding_cost
 AS 'MODULE_PATHNAME', 'mlcseq_embed';
 
 COMMENT ON FUNCTION @extschema@.mlc_embed(text, text, jsonb)
 IS 'the mean of an encoder''s token states for a text';
+
+CREATE FUNCTION @extschema@.mlc_classify(
+    body text, labels text[], model text DEFAULT NULL, options jsonb DEFAULT NULL)
+RETURNS text
+LANGUAGE c STABLE PARALLEL SAFE COST 50000
+AS 'MODULE_PATHNAME', 'mlcseq_classify';
+
+COMMENT ON FUNCTION @extschema@.mlc_classify(text, text[], text, jsonb)
+IS 'the label whose name is nearest in meaning to a text';

@@ -10,6 +10,7 @@
 #include "specimens.h"
 #include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
+#include "model/predict/classify.h"
 #include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
 
@@ -156,6 +157,42 @@ static void single_labels_may_fail_anywhere(void **state)
         training.topics.rows[i].label_count = 1;
     training.topics.rows[13].input.body = training.topics.rows[0].input.body;
     try_every_fault(run_single_labels, &training);
+}
+
+static void a_student_may_fail_anywhere(void **state)
+{
+    Topics others = make_topics(*state, 40, 5, 2);
+    MlcTrained teacher = train(*state, &others, "{\"validation\": 0}");
+    Training training = {make_small_topics(*state),
+                         "{\"teacher\": \"t\", \"max_unlabelled\": 20, \"threads\": 1}"};
+    training.topics.teacher = (MlcText){(const char *)teacher.image, teacher.image_bytes};
+    training.topics.unlabelled = others.rows;
+    training.topics.unlabelled_count = others.row_count;
+    try_every_fault(run_training, &training);
+}
+
+static void learning_from_names_may_fail_anywhere(void **state)
+{
+    Training training = {.options = "{\"threads\": 1}"};
+    /* It is long enough for its edges to be compared with other rows'. */
+    const MlcText description = mlc_text("how to knead the dough and bake a loaf of rye at home");
+    training.topics.taxa = &(MlcTaxon){mlc_text("7"), {0}, NULL, 0, &description, 1};
+    training.topics.taxon_count = 1;
+    try_every_fault(run_training, &training);
+}
+
+static bool run_classifier(MlcArena *arena, const void *context)
+{
+    const MlcText *image = context, labels[] = {mlc_text("rye_loaf"), mlc_text("the chain")};
+    MlcModel *model = mlc_model_open(arena, image->bytes, image->length);
+    return model && mlc_model_classify(model, mlc_text(SPECIMEN_TEXT), labels, MLC_COUNT_OF(labels),
+                                       &(MlcNearestLabel){0});
+}
+
+static void classifying_may_fail_anywhere(void **state)
+{
+    MlcText image = make_specimen(*state, &(Specimen){.checkpoint = "distilbert"});
+    try_every_fault(run_classifier, &image);
 }
 
 static void a_job_may_fail_as_it_saves_or_resumes(void **state)
@@ -349,6 +386,9 @@ int main(void)
         TEST(a_call_may_fail_anywhere_and_the_model_still_works),
         TEST(a_wide_model_may_fail_anywhere),
         TEST(single_labels_may_fail_anywhere),
+        TEST(a_student_may_fail_anywhere),
+        TEST(learning_from_names_may_fail_anywhere),
+        TEST(classifying_may_fail_anywhere),
         TEST(a_job_may_fail_as_it_saves_or_resumes),
         TEST(untidy_labels_may_fail_anywhere),
         TEST(a_long_option_may_be_refused_memory),

@@ -2,6 +2,7 @@
 #ifndef MLC_MODEL_PREDICT_OPEN_MODEL_H
 #define MLC_MODEL_PREDICT_OPEN_MODEL_H
 
+#include "base/key_table.h"
 #include "model/header.h"
 #include "model/predict/answer.h"
 #include "model/predict/ensemble.h"
@@ -10,6 +11,14 @@
 #include "model/rerank/features.h"
 #include "model/rerank/learnt_texts.h"
 #include "model/rerank/scoring_v1.h"
+
+/* The embeddings of the labels that mlc_model_classify was given, for the next row. */
+typedef struct MlcLabelEmbeddings {
+    MlcKeyTable places;        /* by the hash of a label */
+    MLC_VECTOR(float) vectors; /* [labels, width], each of length 1 */
+    MLC_VECTOR(float) body;
+    MlcBytes words;
+} MlcLabelEmbeddings;
 
 typedef struct MlcModel {
     MlcArena *arena;
@@ -36,6 +45,7 @@ typedef struct MlcModel {
     MlcCandidates further, labels, answer;
     MLC_VECTOR(float) odds;
     MlcAnswerer answerer;
+    MlcLabelEmbeddings label_embeddings;
 
     /* What calls return. */
     MlcBytes visible;

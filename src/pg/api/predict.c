@@ -1,10 +1,6 @@
 /* The SQL functions that read a model: the prediction calls, and the rows of mlc_labels. */
 #include "pg/support/server.h"
 
-#include "nodes/supportnodes.h"
-#include "optimizer/optimizer.h"
-
-#include "model/predict/abilities.h"
 #include "model/predict/explain.h"
 #include "model/predict/generate.h"
 #include "model/predict/paths.h"
@@ -21,9 +17,7 @@ PG_FUNCTION_INFO_V1(mlcseq_generate);
 PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
 PG_FUNCTION_INFO_V1(mlcseq_explain);
 PG_FUNCTION_INFO_V1(mlcseq_tokens);
-PG_FUNCTION_INFO_V1(mlcseq_embed);
 PG_FUNCTION_INFO_V1(mlcseq_version_labels);
-PG_FUNCTION_INFO_V1(mlcseq_estimate_k_rows);
 
 enum {
     ARGUMENT_BODY,
@@ -37,9 +31,6 @@ enum {
 };
 
 #define LABELS_ON_STACK 32
-
-/* A larger k usually means "all", and a search seldom reaches more labels than this. */
-#define MAX_ESTIMATED_ROWS 1000
 
 typedef struct Call {
     Predictor *predictor;
@@ -267,22 +258,6 @@ Datum mlcseq_tokens(PG_FUNCTION_ARGS)
     return server_text_array(tokens, count);
 }
 
-Datum mlcseq_embed(PG_FUNCTION_ARGS)
-{
-    if (PG_ARGISNULL(ARGUMENT_BODY))
-        PG_RETURN_NULL();
-    Call call = read_call(fcinfo);
-    const float *values = NULL;
-    size_t width = 0;
-    core_check(call.predictor->core,
-               mlc_model_embed(call.predictor->model, call.body, &values, &width));
-    Datum *elements = palloc(width * sizeof(Datum));
-    for (size_t i = 0; i < width; i++)
-        elements[i] = Float4GetDatum(values[i]);
-    PG_RETURN_ARRAYTYPE_P(
-        construct_array(elements, (int)width, FLOAT4OID, sizeof(float4), true, TYPALIGN_INT));
-}
-
 Datum mlcseq_version_labels(PG_FUNCTION_ARGS)
 {
     ReturnSetInfo *rows = begin_rows(fcinfo);
@@ -293,29 +268,4 @@ Datum mlcseq_version_labels(PG_FUNCTION_ARGS)
         add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();
-}
-
-/* Tells the planner that a call returns k rows, where k is known. */
-Datum mlcseq_estimate_k_rows(PG_FUNCTION_ARGS)
-{
-    Node *request = (Node *)PG_GETARG_POINTER(0);
-    if (!IsA(request, SupportRequestRows))
-        PG_RETURN_POINTER(NULL);
-    SupportRequestRows *estimate = (SupportRequestRows *)request;
-    if (!estimate->node || !IsA(estimate->node, FuncExpr))
-        PG_RETURN_POINTER(NULL);
-    const List *arguments = ((FuncExpr *)estimate->node)->args;
-    if (list_length(arguments) < K_FROM_END)
-        PG_RETURN_POINTER(NULL);
-
-    Node *argument = list_nth(arguments, list_length(arguments) - K_FROM_END);
-    if (estimate->root)
-        argument = estimate_expression_value(estimate->root, argument);
-    const Const *k = (const Const *)argument;
-    if (!IsA(argument, Const) || k->consttype != INT8OID || k->constisnull)
-        PG_RETURN_POINTER(NULL);
-
-    int64 rows = DatumGetInt64(k->constvalue);
-    estimate->rows = (double)Max(1, Min(rows, MAX_ESTIMATED_ROWS));
-    PG_RETURN_POINTER(estimate);
 }

@@ -114,6 +114,11 @@ const uint8 *open_model_image(const OpenModel *open)
     return open->image;
 }
 
+const Digest *open_model_digest(const OpenModel *open)
+{
+    return &open->stored.digest;
+}
+
 static MlcModel *open_in_core(const OpenModel *open, Core *core)
 {
     MlcModel *model = mlc_model_open(&core->arena, open->image, open->stored.bytes);

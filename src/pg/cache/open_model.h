@@ -35,6 +35,7 @@ typedef struct Predictor {
 OpenModel *open_model(const StoredImage *stored, Snapshot snapshot);
 
 const uint8 *open_model_image(const OpenModel *open);
+const Digest *open_model_digest(const OpenModel *open);
 
 /* Changes whenever a model is closed, which tells a holder of pointers to forget them. */
 extern uint64 open_model_closings;

@@ -13,8 +13,9 @@
 
 #define MAX_CACHED_LOOKUPS 32
 
-/* The length that stands for a NULL argument. */
-#define NO_NAME (-1)
+/* The lengths that stand for a NULL argument, by what it means. */
+#define DEFAULT_MODEL (-1)
+#define ONLY_PRETRAINED (-2)
 
 /*
  * Below a given xmax, transactions only ever finish. So within one of our transactions, two
@@ -124,11 +125,44 @@ ModelReference resolve_model_reference(const char *argument, Snapshot snapshot)
     return parse_model_reference(argument ? argument : implied_model(snapshot));
 }
 
+static bool is_usable_pretrained(const char *name, Snapshot snapshot)
+{
+    ModelRow row;
+    StoredImage image;
+    return catalog_find_model(name, snapshot, &row) && may_use(name, &row, snapshot) &&
+           catalog_find_image(name, row.active_version, snapshot, &image) && image.is_pretrained;
+}
+
+static const char *only_pretrained(Snapshot snapshot)
+{
+    const List *names = catalog_model_names(snapshot);
+    const char *found = NULL;
+    for (int i = 0; i < list_length(names); i++) {
+        const char *name = list_nth(names, i);
+        CHECK_FOR_INTERRUPTS();
+        if (!is_usable_pretrained(name, snapshot))
+            continue;
+        if (found)
+            ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                    errmsg("no model was named, and there are several pretrained models"),
+                    errhint("Pass a name, such as '%s' or '%s', as the argument \"model\".", found,
+                            name));
+        found = name;
+    }
+    if (!found)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("no model was named, and there is no pretrained model that you may use"),
+                errhint("Import one with mlc_import_pretrained, or ask its owner for mlc_grant."));
+    return found;
+}
+
 static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot snapshot)
 {
     uint64 forgotten_before = times_forgotten;
-    ModelReference model =
-        resolve_model_reference(length == NO_NAME ? NULL : pnstrdup(name, length), snapshot);
+    const char *reference = length == DEFAULT_MODEL     ? implied_model(snapshot)
+                            : length == ONLY_PRETRAINED ? only_pretrained(snapshot)
+                                                        : pnstrdup(name, length);
+    ModelReference model = parse_model_reference(reference);
     StoredImage stored = find_usable_image(&model, snapshot);
     OpenModel *open = open_model(&stored, snapshot);
 
@@ -151,16 +185,16 @@ static OpenModel *resolve(const char *name, int length, Snapshot snapshot)
     for (int i = 0; i < lookup_count; i++) {
         const CachedLookup *lookup = &lookups[i];
         if (lookup->length == length &&
-            (length == NO_NAME || memcmp(lookup->name, name, (size_t)length) == 0))
+            (length < 0 || memcmp(lookup->name, name, (size_t)length) == 0))
             return lookup->model;
     }
     return look_up(name, length, snapshot);
 }
 
-OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position)
+static OpenModel *resolve_argument(FunctionCallInfo fcinfo, int position, int length_if_null)
 {
     const char *name = "";
-    int length = NO_NAME;
+    int length = length_if_null;
     if (!PG_ARGISNULL(position)) {
         const text *argument = PG_GETARG_TEXT_PP(position);
         name = VARDATA_ANY(argument);
@@ -174,4 +208,14 @@ OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position)
     OpenModel *open = resolve(name, length, GetActiveSnapshot());
     PopActiveSnapshot();
     return open;
+}
+
+OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position)
+{
+    return resolve_argument(fcinfo, position, DEFAULT_MODEL);
+}
+
+OpenModel *resolve_pretrained_argument(FunctionCallInfo fcinfo, int position)
+{
+    return resolve_argument(fcinfo, position, ONLY_PRETRAINED);
 }

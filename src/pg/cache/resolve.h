@@ -7,6 +7,9 @@
 /* A NULL argument means mlcseq.model, or else the default. It reads under the active snapshot. */
 OpenModel *resolve_model_argument(FunctionCallInfo fcinfo, int position);
 
+/* The same, but a NULL argument means the only pretrained model that the role may use. */
+OpenModel *resolve_pretrained_argument(FunctionCallInfo fcinfo, int position);
+
 /* What a NULL argument stands for. Fails if that is nothing. */
 const char *implied_model(Snapshot snapshot);
 

@@ -55,6 +55,9 @@ ModelRow catalog_latest_row(const char *name);
 Grants catalog_grants(const char *name, Snapshot snapshot);
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
 
+/* NULL if there is no such version. */
+char *catalog_method(const ModelReference *version, Snapshot snapshot);
+
 /* The jsonb metrics of a version that exists. */
 struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot);
 

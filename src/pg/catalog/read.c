@@ -222,6 +222,14 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
     return found;
 }
 
+char *catalog_method(const ModelReference *version, Snapshot snapshot)
+{
+    TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);
+    char *method = next_row(&scan) ? TextDatumGetCString(column(&scan, VERSIONS_METHOD)) : NULL;
+    end_scan(&scan);
+    return method;
+}
+
 struct varlena *catalog_metrics(const ModelReference *version, Snapshot snapshot)
 {
     TableScan scan = begin_scan(&versions, version->name, version->version, snapshot);

@@ -14,17 +14,33 @@ static char *quotable(const char *string)
     return pnstrdup(string, pg_mbcliplen(string, (int)strlen(string), MAX_QUOTED_BYTES));
 }
 
-static int32 parse_version(const char *digits, const char *whole)
+/* 0 unless the string is a name, followed by nothing or by "@". */
+static size_t name_length(const char *string)
+{
+    size_t length = strspn(string, NAME_CHARACTERS);
+    char next = string[length];
+    return length <= MAX_MODEL_NAME_BYTES && (next == '\0' || next == '@') ? length : 0;
+}
+
+static bool parse_version(const char *digits, int32 *version)
 {
     size_t length = strlen(digits);
-    long long version = 0;
+    long long number = 0;
     if (length <= 10 && strspn(digits, DIGITS) == length)
-        version = strtoll(digits, NULL, 10);
-    if (version < 1 || version > PG_INT32_MAX)
-        ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-                errmsg("invalid version in model name \"%s\"", quotable(whole)),
-                errhint("A version is a number from 1 up, as in \"topics@3\"."));
-    return (int32)version;
+        number = strtoll(digits, NULL, 10);
+    if (number < 1 || number > PG_INT32_MAX)
+        return false;
+    *version = (int32)number;
+    return true;
+}
+
+bool try_model_reference(const char *string, ModelReference *reference)
+{
+    size_t length = name_length(string);
+    *reference = (ModelReference){.version = ACTIVE_VERSION};
+    memcpy(reference->name, string, length);
+    return length > 0 &&
+           (string[length] == '\0' || parse_version(string + length + 1, &reference->version));
 }
 
 ModelReference parse_model_reference(const char *string)
@@ -33,19 +49,17 @@ ModelReference parse_model_reference(const char *string)
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("model must not be NULL"),
                 errhint("A call that changes a model needs its name."));
 
-    size_t length = strspn(string, NAME_CHARACTERS);
-    char next = string[length];
-    if (length == 0 || length > MAX_MODEL_NAME_BYTES || (next != '\0' && next != '@'))
+    ModelReference reference;
+    if (try_model_reference(string, &reference))
+        return reference;
+    if (name_length(string) == 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
                 errmsg("invalid model name \"%s\"", quotable(string)),
                 errhint("A name is 1 to %d ASCII letters, digits, \"_\", \"-\" and \".\".",
                         MAX_MODEL_NAME_BYTES));
-
-    ModelReference reference = {.version = ACTIVE_VERSION};
-    memcpy(reference.name, string, length);
-    if (next == '@')
-        reference.version = parse_version(string + length + 1, string);
-    return reference;
+    ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+            errmsg("invalid version in model name \"%s\"", quotable(string)),
+            errhint("A version is a number from 1 up, as in \"topics@3\"."));
 }
 
 ModelReference parse_model_name(const char *string)

@@ -18,7 +18,10 @@ typedef struct ModelReference {
 /* Raises an error for NULL or for anything malformed. */
 ModelReference parse_model_reference(const char *string);
 
-/* The same, for a call that is about a whole model and so takes no version. */
+/* The same, but false for anything malformed. */
+bool try_model_reference(const char *string, ModelReference *reference);
+
+/* The same as the first, for a call that is about a whole model and so takes no version. */
 ModelReference parse_model_name(const char *string);
 
 #endif
