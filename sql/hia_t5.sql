@@ -96,7 +96,7 @@ SELECT g.labels, g.sequence FROM unnest('{rye loaf,ripe brie}'::text[]) AS body,
 CREATE TABLE odd AS
 SELECT word(label) AS body, label
 FROM unnest(ARRAY['New York', 'salt, coarse', '12" pan', 'cook''s tip', 'NULL', '{x}', 'a/b', 'a_b', '_', '组织关系-裁员']) AS label;
-SELECT labels FROM mlc_train('odd', 'TABLE odd', 'hia_t5', options => :'tuned');
+SELECT labels FROM mlc_train('odd', 'SELECT body, ARRAY[label] FROM odd', 'hia_t5', options => :'tuned');
 SELECT label, g.labels = ARRAY[label] AS is_exact, g.sequence FROM odd, mlc_generate(body, 1, 'odd') AS g;
 
 -- From scratch, on a flat set of labels. The same rows and seed give the same model.

@@ -130,7 +130,7 @@ FROM mlc_generate('dinner menu', 3, 'uneven_false', '{"deny": "food"}');
 CREATE TABLE odd AS
 SELECT word(label) AS body, label
 FROM unnest(ARRAY['New York', 'salt, coarse', '12" pan', 'cook''s tip', 'NULL', '{x}', 'a/b', '_', '组织关系-裁员']) AS label;
-SELECT labels FROM mlc_train('odd', 'TABLE odd', 'sgm', options => :'tiny');
+SELECT labels FROM mlc_train('odd', 'SELECT body, ARRAY[label] FROM odd', 'sgm', options => :'tiny');
 SELECT bool_and(g.labels = ARRAY[label] AND g.sequence = label) FROM odd, mlc_generate(body, 1, 'odd') AS g;
 SELECT labels FROM mlc_train('one', $$SELECT body, 'note' FROM t$$, 'sgm', options => :'tiny');
 SELECT label, score BETWEEN 0.5 AND 1 AS is_likely FROM mlc_scores('rye loaf', 5, 'one');

@@ -245,17 +245,17 @@ static bool list_shared_keys(Finder *finder)
         if (!read_row(finder, row))
             return false;
         uint64_t keys[MOST_KEYS];
+        if (!MLC_RESERVE(finder->scratch, &finder->shared, finder->shared.count + MOST_KEYS + 2))
+            return false;
+        MlcSortItem *shared = finder->shared.items;
         for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
             uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
-            if ((*byte & bit << 1) &&
-                !MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){keys[i], 0, row}))
-                return false;
+            if (*byte & bit << 1)
+                shared[finder->shared.count++] = (MlcSortItem){keys[i], false, row};
         }
         const uint64_t *edges = finder->sketches[row].edges;
-        for (int i = 0; edges[0] && i < 2; i++) {
-            if (!MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){edges[i], true, row}))
-                return false;
-        }
+        for (int i = 0; edges[0] && i < 2; i++)
+            shared[finder->shared.count++] = (MlcSortItem){edges[i], true, row};
     }
     return mlc_sort_items(finder->scratch->ctx, finder->shared.items, finder->shared.count);
 }
