@@ -243,10 +243,9 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
         .null_labels = labels.null_count,
     };
-    void (*take)(void *, const MlcRow *) = labels.is_null || is_blank_cell(reader, labels)
-                                               ? consumer->take_unlabelled
-                                               : consumer->take;
-    if (!take || !read_input(reader, values, nulls, &row.input)) {
+    bool is_unlabelled = labels.is_null || is_blank_cell(reader, labels);
+    if ((is_unlabelled && !consumer->take_unlabelled) ||
+        !read_input(reader, values, nulls, &row.input)) {
         consumer->take(consumer->state, NULL);
         return;
     }
@@ -257,7 +256,10 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
         row.split = read_split(reader->split, values[reader->split_position]);
-    take(consumer->state, &row);
+    if (is_unlabelled)
+        consumer->take_unlabelled(consumer->state, &row);
+    else
+        consumer->take(consumer->state, &row);
 }
 
 static void mask_labels(Query *query)
