@@ -12,8 +12,8 @@ INSERT INTO mixed VALUES
     ('weightless', NULL, 'train', 0), ('...', NULL, 'train', 1), (NULL, NULL, 'train', 1);
 CREATE FUNCTION counts(query text, options jsonb = '{}')
 RETURNS TABLE (rows bigint, unlabelled jsonb, skipped bigint) LANGUAGE sql AS $$
-SELECT rows, metrics->'unlabelled_rows', skipped FROM mlc_train('m', query, 'xtransformer', options =>
-    '{"pretrained": "tiny", "tuned_layers": 0, "validation": 0, "threads": 1}' || options)$$;
+SELECT rows, metrics->'unlabelled_rows', skipped FROM mlc_train('m', query, options =>
+    '{"pretrained": "tiny", "validation": 0, "threads": 1}' || options)$$;
 SELECT * FROM counts('TABLE mixed');
 SELECT * FROM counts('TABLE mixed', '{"max_unlabelled": 0}');
 SELECT * FROM counts('TABLE t UNION ALL SELECT word((i % 500)::text), NULL FROM generate_series(1, 2000) AS i',

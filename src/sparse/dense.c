@@ -77,9 +77,34 @@ void mlc_sum_dense_portable(const int8_t *weights, const int16_t *query, size_t 
 }
 
 #if MLC_HAVE_AVX2
+#include <immintrin.h>
+
 MLC_AVX2 void mlc_sum_dense_avx2(const int8_t *weights, const int16_t *query, size_t width,
                                  uint32_t count, int32_t *sums)
 {
-    sum_dense(weights, query, width, count, sums);
+    size_t whole = width / 16 * 16;
+    uint32_t output = 0;
+    /* Four outputs at a time, so that each load of the query serves them all. */
+    for (; output + 4 <= count; output += 4, weights += 4 * width) {
+        __m256i totals[4] = {0};
+        for (size_t at = 0; at < whole; at += 16) {
+            __m256i values = _mm256_loadu_si256((const __m256i *)(query + at));
+            for (size_t i = 0; i < 4; i++) {
+                __m128i bytes = _mm_loadu_si128((const __m128i *)(weights + i * width + at));
+                totals[i] = _mm256_add_epi32(
+                    totals[i], _mm256_madd_epi16(_mm256_cvtepi8_epi16(bytes), values));
+            }
+        }
+        __m256i halves = _mm256_hadd_epi32(_mm256_hadd_epi32(totals[0], totals[1]),
+                                           _mm256_hadd_epi32(totals[2], totals[3]));
+        _mm_storeu_si128(
+            (__m128i *)(sums + output),
+            _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+        for (size_t at = whole; at < width; at++) {
+            for (size_t i = 0; i < 4; i++)
+                sums[output + i] += weights[i * width + at] * query[at];
+        }
+    }
+    sum_dense(weights, query, width, count - output, sums + output);
 }
 #endif

@@ -12,6 +12,9 @@ const Specimen specimens[SPECIMENS] = {
          "[{\"leaf_size\": 9}, {\"loss\": \"logistic\", \"label_embedding\": \"text\", "
          "\"clustering\": \"plain\"}, "
          "{\"trees\": 2, \"negatives\": \"both\", \"label_embedding\": \"blend\"}]}"},
+    {.options = ALONE("{\"pretrained\": \"tiny\", \"max_tokens\": 6, \"leaf_size\": 3}"),
+     .checkpoint = "bert",
+     .has_unlabelled = true},
     {.options = ALONE(TINY_SGM)},
     {.options = AS_PUBLISHED(
          "{\"method\": \"sgm\", \"embedding_size\": 4, \"encoder_size\": 2, "

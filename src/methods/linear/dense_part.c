@@ -3,9 +3,12 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "base/cpu.h"
 #include "base/hash.h"
-#include "nn/kernels/cpu_variants.h"
 #include "sparse/dense.h"
+
+/* A direction in fixed point. No rows of int8 can then overflow a sum. */
+#define QUERY_ONE 4096
 
 void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
                           float *direction)
@@ -16,26 +19,18 @@ void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t 
     mlc_scale_dense_to(direction, width, 1);
 }
 
-MLC_CPU_VARIANTS(raise_to_nearest,
-                 (const float *direction, const int8_t *rows, size_t count, size_t width,
-                  float *best),
-                 (direction, rows, count, width, best))
-{
-    for (size_t row = 0; row < count; row++, rows += width) {
-        float dot = 0;
-#pragma omp simd reduction(+ : dot)
-        for (size_t j = 0; j < width; j++)
-            dot += direction[j] * (float)rows[j];
-        *best = MLC_MAX(*best, dot);
-    }
-}
-
 float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
                          size_t count, uint32_t width)
 {
-    float best = -INT8_MAX;
-    raise_to_nearest(ctx, direction, rows, count, width, &best);
-    return best / INT8_MAX;
+    int16_t query[MLC_MAX_WIDTH];
+    int32_t sums[MLC_MOST_SAMPLED_ROWS], best = -INT8_MAX * QUERY_ONE;
+    for (uint32_t i = 0; i < width; i++)
+        query[i] = (int16_t)(direction[i] * QUERY_ONE);
+    MLC_PICK_KERNEL(ctx, mlc_sum_dense_avx2, mlc_sum_dense_portable)
+    (rows, query, width, (uint32_t)count, sums);
+    for (size_t i = 0; i < count; i++)
+        best = MLC_MAX(best, sums[i]);
+    return (float)best / (INT8_MAX * QUERY_ONE);
 }
 
 static bool header_is_valid(const MlcDenseHeader *header)
@@ -47,7 +42,7 @@ static bool header_is_valid(const MlcDenseHeader *header)
         const MlcEmbeddingHeader *own = &header->kinds[kind];
         widths |= own->width;
         is_valid &=
-            own->width == 0 || (own->width <= MLC_MAX_DENSE_WIDTH &&
+            own->width == 0 || (own->width <= MLC_MAX_WIDTH &&
                                 mlc_all_within(&own->weight, 1, 0, MLC_MAX_EMBEDDING_WEIGHT) &&
                                 mlc_all_within(&own->nearness_mean, 1, -2, 2) &&
                                 mlc_all_within(&own->nearness_deviation, 1, FLT_EPSILON, 2));

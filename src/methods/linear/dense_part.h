@@ -18,7 +18,7 @@
 
 #define MLC_LINEAR_MAX_TOKENS 512
 #define MLC_MAX_EMBEDDING_WEIGHT 100
-#define MLC_MOST_SAMPLED_ROWS 512
+#define MLC_MOST_SAMPLED_ROWS 256
 
 /* These numbers are part of the format, as the index of a kind's sections. */
 typedef enum MlcEmbeddingKind {
@@ -45,7 +45,7 @@ typedef struct MlcDenseHeader {
 void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
                           float *direction);
 
-/* The highest cosine of a direction with rows [count, width] of length INT8_MAX. */
+/* The highest cosine of a direction with sampled rows [count, width] of length INT8_MAX. */
 float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
                          size_t count, uint32_t width);
 

@@ -14,7 +14,8 @@ const MlcOption mlc_linear_options[] = {
     {OPTION(effort, CHOICE), .initial = MLC_EFFORT_BALANCED, .choices = efforts,
      .help = "Trades time for accuracy, by changing the defaults of other options."},
 
-    {OPTION(pretrained, STRING), .help = "The name of the pretrained model to start from."},
+    {OPTION(pretrained, STRING),
+     .help = "The name of a pretrained sentence encoder, from which the model learns meaning."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_LINEAR_MAX_TOKENS,
      .help = "The most tokens of a text that the pretrained model reads."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
@@ -23,7 +24,7 @@ const MlcOption mlc_linear_options[] = {
      .help = "The weight of the encoder's embedding, where TF-IDF has 1. With 0, held-out rows "
              "choose."},
     {OPTION(vector_weight, NUMBER), .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
-     .help = "The same for the sum of a text's word vectors."},
+     .help = "The weight of the sum of a text's word vectors, likewise."},
     {OPTION(unlabelled_weight, NUMBER), .initial = 0.5, .min = 0.001, .max = 10,
      .help = "How many labelled rows an unlabelled one counts as, at most."},
     {OPTION(cascade_margin, NUMBER), .initial = 0.3, .min = 0, .max = 10,

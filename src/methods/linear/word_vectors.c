@@ -67,6 +67,10 @@ MLC_CPU_VARIANTS(add_vectors, (const MlcWordVectors *vectors, const MlcIds *ids,
 {
     size_t width = vectors->width;
     for (size_t i = 0; i < ids->count; i++) {
+        for (size_t at = 0; at < width; at += MLC_CACHE_LINE)
+            __builtin_prefetch(vectors->values + ids->items[i] * width + at);
+    }
+    for (size_t i = 0; i < ids->count; i++) {
         const int8_t *values = vectors->values + ids->items[i] * width;
         float scale = vectors->scales[ids->items[i]];
 #pragma omp simd

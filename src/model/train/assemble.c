@@ -55,10 +55,7 @@ static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)
 static bool draw_sample(MlcArena *arena, const MlcAssembly *assembly, MlcSample *sample)
 {
     const MlcPlan *plan = assembly->round.plan;
-    bool holds_out = assembly->fold != MLC_NO_FOLD, has_pretrained = false;
-    for (uint32_t i = 0; i < plan->member_count; i++)
-        has_pretrained |= mlc_pretrained_name(&plan->members[i]) != NULL;
-    holds_out &= plan->is_neural || has_pretrained;
+    bool holds_out = (plan->is_neural || plan->embeds_once) && assembly->fold != MLC_NO_FOLD;
     return mlc_draw_sample(arena, assembly->store, assembly->space, assembly->fold, holds_out,
                            sample) &&
            (!plan->generates || mlc_add_nodes(arena, sample));

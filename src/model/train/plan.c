@@ -137,10 +137,11 @@ bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json
     if (mlc_follows_paper(plan) && plan->options.rescore)
         return MLC_FAIL(arena->ctx, MLC_BAD_OPTION, "Leave out one of the two.",
                         "option \"rescore\" adds a stage that the preset \"paper\" does not have");
-    plan->is_neural = plan->generates = plan->needs_every_label = false;
+    plan->is_neural = plan->generates = plan->embeds_once = plan->needs_every_label = false;
     for (uint32_t i = 0; i < plan->member_count; i++) {
         const MlcMethod *own = plan->members[i].method;
         plan->is_neural |= own->trains_once;
+        plan->embeds_once |= !own->trains_once && mlc_pretrained_name(&plan->members[i]);
         plan->generates |= (own->abilities & MLC_CAN_GENERATE) != 0;
         plan->needs_every_label |= own->trains_once && !own->learns_labels_late;
     }

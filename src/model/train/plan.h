@@ -22,6 +22,7 @@ typedef struct MlcPlan {
     MlcMemberPlan members[MLC_MAX_MEMBERS];
     uint32_t member_count, label_count;
     bool is_neural, generates; /* true of some member */
+    bool embeds_once;          /* some other member has a pretrained model, for all its fits */
     bool needs_every_label;    /* in its first fit, for a neural model that cannot learn one late */
 } MlcPlan;
 

@@ -13,6 +13,7 @@
 
 /* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
 typedef struct StepTimes {
+    double encoding; /* on top of the first fit */
     double holding_out, calibrating, final_fit, testing;
 } StepTimes;
 
@@ -22,6 +23,9 @@ typedef struct StepTimes {
 /* The teacher's part of the progress, by whether it is slower than its student. */
 #define SLOW_TEACHER_FRACTION 0.7
 #define QUICK_TEACHER_FRACTION 0.02
+
+/* The time to encode the rows, against that of a linear fit. */
+#define ENCODING_TIME 20
 
 /* What a fit is given once the time is up, since 0 would mean no limit. */
 #define NO_TIME_LEFT 1e-9
@@ -55,10 +59,7 @@ struct MlcTrainer {
 
 static size_t unlabelled_limit(const MlcPlan *plan)
 {
-    bool has_use = plan->options.teacher != NULL;
-    for (uint32_t i = 0; i < plan->member_count; i++)
-        has_use |= mlc_pretrained_name(&plan->members[i]) != NULL;
-    return has_use ? (size_t)plan->options.max_unlabelled : 0;
+    return plan->options.teacher || plan->embeds_once ? (size_t)plan->options.max_unlabelled : 0;
 }
 
 MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
@@ -169,14 +170,17 @@ static void estimate_step_times(MlcTrainer *trainer, uint8_t folds)
     double test_rows = store->split_counts[MLC_SPLIT_TEST];
     double per_row = NEURAL_PREDICTION_TIME / ((double)store->rows.count - test_rows);
     StepTimes times = {.holding_out = 0.1, .calibrating = 0.2, .final_fit = 1, .testing = 0.1};
+    if (trainer->plan.embeds_once)
+        times.encoding = ENCODING_TIME;
     if (trainer->plan.is_neural)
         times = (StepTimes){.holding_out = per_row * mlc_fold_rows(store, 0),
                             .calibrating = 0.002,
                             .final_fit = folds > 0 ? 0.02 : 1,
                             .testing = per_row * test_rows};
     trainer->step_times = times;
-    trainer->time_total = folds * (1 + times.holding_out) + (folds > 0) * times.calibrating +
-                          times.final_fit + (test_rows > 0) * times.testing;
+    trainer->time_total = times.encoding + folds * (1 + times.holding_out) +
+                          (folds > 0) * times.calibrating + times.final_fit +
+                          (test_rows > 0) * times.testing;
 }
 
 static double seconds_left(const MlcTrainer *trainer)
@@ -191,7 +195,8 @@ static MlcRound next_round(MlcTrainer *trainer, bool is_final)
     MlcRound round = {.plan = plan,
                       .states = trainer->members,
                       .trains_neural = plan->is_neural && trainer->time_done == 0};
-    round.span = next_span(trainer, is_final ? trainer->step_times.final_fit : 1);
+    double encoding = trainer->time_done == 0 ? trainer->step_times.encoding : 0;
+    round.span = next_span(trainer, encoding + (is_final ? trainer->step_times.final_fit : 1));
     if (round.trains_neural)
         round.max_seconds = plan->options.max_seconds * (round.span.to - round.span.from);
     else if (plan->options.max_seconds > 0)
