@@ -12,9 +12,6 @@ const Specimen specimens[SPECIMENS] = {
          "[{\"leaf_size\": 9}, {\"loss\": \"logistic\", \"label_embedding\": \"text\", "
          "\"clustering\": \"plain\"}, "
          "{\"trees\": 2, \"negatives\": \"both\", \"label_embedding\": \"blend\"}]}"},
-    {.options = ALONE("{\"pretrained\": \"tiny\", \"max_tokens\": 6, \"leaf_size\": 3}"),
-     .checkpoint = "bert",
-     .has_unlabelled = true},
     {.options = ALONE(TINY_SGM)},
     {.options = AS_PUBLISHED(
          "{\"method\": \"sgm\", \"embedding_size\": 4, \"encoder_size\": 2, "
@@ -43,6 +40,9 @@ const Specimen specimens[SPECIMENS] = {
     {.checkpoint = "roberta"},
     {.checkpoint = "xlnet"},
     {.checkpoint = "t5"},
+    {.options = ALONE("{\"pretrained\": \"tiny\", \"max_tokens\": 6, \"leaf_size\": 3}"),
+     .checkpoint = "bert",
+     .has_unlabelled = true},
 };
 
 Topics make_small_topics(MlcArena *arena)
@@ -67,6 +67,10 @@ Topics topics_for(MlcArena *arena, const Specimen *specimen)
     Topics topics = specimen->is_rescored ? make_named_topics(arena) : make_small_topics(arena);
     if (specimen->checkpoint)
         add_pretrained(arena, &topics, specimen->checkpoint);
+    if (specimen->has_unlabelled) {
+        topics.unlabelled_count = 4;
+        topics.unlabelled = make_topics(arena, topics.unlabelled_count, 5, 2).rows;
+    }
     return topics;
 }
 

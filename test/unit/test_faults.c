@@ -171,6 +171,17 @@ static void a_student_may_fail_anywhere(void **state)
     try_every_fault(run_training, &training);
 }
 
+/* It takes a hundred rows for any to be held out. */
+static void choosing_a_dense_weight_may_fail_anywhere(void **state)
+{
+    Training training = {
+        make_topics(*state, 100, 2, 1),
+        "{\"pretrained\": \"tiny\", \"effort\": \"fast\", \"max_tokens\": 4, \"pair_weight\": 0, "
+        "\"prefix_weight\": 0, \"max_passes\": 2, \"validation\": 0, \"threads\": 1}"};
+    add_pretrained(*state, &training.topics, "bert");
+    try_every_fault(run_training, &training);
+}
+
 static void learning_from_names_may_fail_anywhere(void **state)
 {
     Training training = {.options = "{\"threads\": 1}"};
@@ -388,6 +399,7 @@ int main(void)
         TEST(single_labels_may_fail_anywhere),
         TEST(a_student_may_fail_anywhere),
         TEST(learning_from_names_may_fail_anywhere),
+        TEST(choosing_a_dense_weight_may_fail_anywhere),
         TEST(classifying_may_fail_anywhere),
         TEST(a_job_may_fail_as_it_saves_or_resumes),
         TEST(untidy_labels_may_fail_anywhere),
