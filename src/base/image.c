@@ -18,16 +18,25 @@ typedef struct Header {
 
 _Static_assert(sizeof(Header) == 24 && sizeof(MlcSectionEntry) == 48, "the stored layout is fixed");
 
-bool mlc_add_section(MlcImageWriter *writer, const char *name, uint32_t index, const void *bytes,
-                     size_t length)
+bool mlc_defer_section(MlcImageWriter *writer, const char *name, uint32_t index,
+                       MlcSectionFill fill, const void *source, size_t length)
 {
-    MlcSection section = {{.member = writer->member, .index = index, .bytes = length}, bytes};
+    MlcSection section = {
+        {.member = writer->member, .index = index, .bytes = length}, source, fill};
     memcpy(section.entry.name, name, strnlen(name, sizeof(section.entry.name) - 1));
     return MLC_PUSH(writer->arena, &writer->sections, section);
 }
 
+bool mlc_add_section(MlcImageWriter *writer, const char *name, uint32_t index, const void *bytes,
+                     size_t length)
+{
+    return mlc_defer_section(writer, name, index, NULL, bytes, length);
+}
+
 static bool copy_section(MlcContext *ctx, const MlcSection *section, uint8_t *image)
 {
+    if (section->fill)
+        return section->fill(ctx, section->bytes, image + section->entry.offset);
     for (size_t at = 0; at < section->entry.bytes; at += COPY_STEP) {
         if (!mlc_poll(ctx))
             return false;

@@ -23,9 +23,13 @@ typedef struct MlcSectionEntry {
     uint64_t offset, bytes;
 } MlcSectionEntry;
 
+/* Writes a section to its place in the image, which is zeroed. */
+typedef bool (*MlcSectionFill)(MlcContext *ctx, const void *source, void *target);
+
 typedef struct MlcSection {
     MlcSectionEntry entry;
-    const void *bytes;
+    const void *bytes;   /* or the source for fill */
+    MlcSectionFill fill; /* or NULL */
 } MlcSection;
 
 /* Start it as (MlcImageWriter){.arena = ...}. It borrows bytes, so allocate them in that arena. */
@@ -37,6 +41,10 @@ typedef struct MlcImageWriter {
 
 bool mlc_add_section(MlcImageWriter *writer, const char *name, uint32_t index, const void *bytes,
                      size_t length);
+
+/* For a section too large to hold twice. mlc_finish_image makes it in place. */
+bool mlc_defer_section(MlcImageWriter *writer, const char *name, uint32_t index,
+                       MlcSectionFill fill, const void *source, size_t length);
 
 /* Joins the sections into one block of arena. */
 uint8_t *mlc_finish_image(MlcImageWriter *writer, MlcArena *arena, size_t *bytes);
