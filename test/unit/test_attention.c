@@ -161,12 +161,54 @@ static void norms_have_the_right_gradients(void **state)
     check_gradients(&weights, probe_norms, &test);
 }
 
+#define REACH 5
+
+static void mask_far_keys(MlcGraph *graph, const void *context, const MlcHead *head, float *scores)
+{
+    for (uint32_t i = 0; i < head->query_count; i++) {
+        for (uint32_t j = 0; j < head->key_count; j++)
+            scores[i * head->stride + j] -= abs((int)i - (int)j) > REACH ? INFINITY : 0;
+    }
+}
+
+static void a_reach_in_blocks_equals_a_mask(void **state)
+{
+    enum {
+        TOKENS = 196
+    };
+    MlcSequences sequences = {(uint32_t[]){0, 2, 2, 132, TOKENS}, 4};
+    MlcTensor *inputs[2], *results[2];
+    for (int has_reach = 0; has_reach < 2; has_reach++) {
+        MlcGraph graph = mlc_graph_in(*state);
+        graph.records = true;
+        MlcTensor *x = inputs[has_reach] = mlc_new_tensor(&graph, TOKENS, 3 * (size_t)WIDTH);
+        MlcRandom random = {1};
+        for (size_t i = 0; i < mlc_value_count(x); i++)
+            x->values[i] = random_between(&random, -1, 1);
+        MlcAttention attention = {{x, 0},
+                                  {x, WIDTH},
+                                  {x, 2 * WIDTH},
+                                  sequences,
+                                  sequences,
+                                  .heads = HEADS,
+                                  .head_width = HEAD_WIDTH,
+                                  .scale = 1,
+                                  .term.add = has_reach ? NULL : mask_far_keys,
+                                  .reach = has_reach ? REACH : 0};
+        results[has_reach] = mlc_attend(&graph, &attention);
+        assert_ok(graph.ctx, add_probe_loss(&graph, results[has_reach]) && mlc_backward(&graph));
+    }
+    for (size_t i = 0; i < mlc_value_count(results[0]); i++)
+        assert_near(results[1]->values[i], results[0]->values[i], 1e-5);
+    for (size_t i = 0; i < mlc_value_count(inputs[0]); i++)
+        assert_near(inputs[1]->gradients[i], inputs[0]->gradients[i], 1e-4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(attention_matches_plain_loops),
-        TEST(attention_has_the_right_gradients),
-        TEST(norms_standardise_each_row),
+        TEST(a_reach_in_blocks_equals_a_mask),   TEST(attention_matches_plain_loops),
+        TEST(attention_has_the_right_gradients), TEST(norms_standardise_each_row),
         TEST(norms_have_the_right_gradients),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

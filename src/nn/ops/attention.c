@@ -8,6 +8,9 @@
 /* A score this far below the best counts for 0, which keeps subnormal numbers out of products. */
 #define NEGLIGIBLE (-50.0F)
 
+/* Where attention has a reach. A larger block scores more keys that are out of it. */
+#define BLOCK_QUERIES 64U
+
 typedef struct Attended {
     MlcAttention attention;
     MlcTensor *result;
@@ -26,15 +29,36 @@ typedef struct Turn {
 
 typedef void (*HeadStep)(MlcGraph *graph, const Attended *attended, const Turn *turn);
 
-static MlcHead first_head(const MlcAttention *attention, uint32_t sequence)
+/* For the block that starts at this query of the sequence. */
+static MlcHead first_head(const MlcAttention *attention, uint32_t sequence, uint32_t query)
 {
-    uint32_t key_count = mlc_sequence_length(attention->key_sequences, sequence);
+    uint32_t queries = mlc_sequence_length(attention->query_sequences, sequence) - query;
+    uint32_t first_key = 0, end_key = mlc_sequence_length(attention->key_sequences, sequence);
+    if (attention->reach) {
+        queries = MLC_MIN(queries, BLOCK_QUERIES);
+        first_key = query - MLC_MIN(query, attention->reach);
+        end_key = (uint32_t)MLC_MIN(end_key, (uint64_t)query + queries + attention->reach);
+    }
     return (MlcHead){.sequence = sequence,
-                     .first_query = attention->query_sequences.starts[sequence],
-                     .query_count = mlc_sequence_length(attention->query_sequences, sequence),
-                     .first_key = attention->key_sequences.starts[sequence],
-                     .key_count = key_count,
-                     .stride = (uint32_t)mlc_round_up(key_count, LANES)};
+                     .first_query = attention->query_sequences.starts[sequence] + query,
+                     .query_count = queries,
+                     .first_key = attention->key_sequences.starts[sequence] + first_key,
+                     .key_count = end_key - first_key,
+                     .stride = (uint32_t)mlc_round_up(end_key - first_key, LANES)};
+}
+
+/* Moves *head, which starts zeroed, to the next block's first head. False after the last. */
+static bool next_block(const MlcAttention *attention, MlcHead *head)
+{
+    MlcSequences queries = attention->query_sequences;
+    for (uint32_t sequence = head->sequence; sequence < queries.count; sequence++) {
+        uint32_t row = MLC_MAX(head->first_query + head->query_count, queries.starts[sequence]);
+        if (row < queries.starts[sequence + 1]) {
+            *head = first_head(attention, sequence, row - queries.starts[sequence]);
+            return true;
+        }
+    }
+    return false;
 }
 
 static size_t score_count(const MlcHead *head)
@@ -49,8 +73,7 @@ static bool for_each_head(MlcGraph *graph, const Attended *attended, bool keeps_
     Turn turn = {.scratch = MLC_TAKE(graph, float, keeps_probs ? attended->largest : 0)};
     if (!turn.scratch)
         return false;
-    for (uint32_t sequence = 0; sequence < attention->query_sequences.count; sequence++) {
-        turn.head = first_head(attention, sequence);
+    while (next_block(attention, &turn.head)) {
         for (; turn.head.index < attention->heads; turn.head.index++) {
             turn.probs = attended->probs + (keeps_probs ? turn.first_prob : 0);
             stride(graph, attended, &turn);
@@ -148,6 +171,22 @@ static const float *kept_probs(const MlcGraph *graph, const Attended *attended, 
     return turn->scratch;
 }
 
+static void hide_far_keys(const MlcAttention *attention, const Turn *turn)
+{
+    const MlcHead *head = &turn->head;
+    size_t reach = attention->reach;
+    size_t first_query = head->first_query - attention->query_sequences.starts[head->sequence];
+    size_t first_key = head->first_key - attention->key_sequences.starts[head->sequence];
+    for (size_t i = 0; i < head->query_count; i++) {
+        float *scores = turn->probs + i * head->stride;
+        size_t own = first_query + i - first_key;
+        for (size_t j = 0; j + reach < own; j++)
+            scores[j] = -INFINITY;
+        for (size_t j = own + reach + 1; j < head->key_count; j++)
+            scores[j] = -INFINITY;
+    }
+}
+
 static void attend_with_head(MlcGraph *graph, const Attended *attended, const Turn *turn)
 {
     const MlcAttention *attention = &attended->attention;
@@ -161,6 +200,8 @@ static void attend_with_head(MlcGraph *graph, const Attended *attended, const Tu
                                     turn->probs, head->stride, false});
     if (attention->term.add)
         attention->term.add(graph, attention->term.context, head, turn->probs);
+    if (attention->reach)
+        hide_far_keys(attention, turn);
     prob_out(graph->ctx, attention, turn);
     mlc_graph_gemm(graph, (MlcGemm){queries, width, keys,
                                     mlc_row_major(kept_probs(graph, attended, turn), head->stride),
@@ -237,8 +278,7 @@ MlcTensor *mlc_attend(MlcGraph *graph, const MlcAttention *attention)
         .dropout = mlc_draw_dropout(graph, attention->dropout),
     };
     size_t total = 0;
-    for (uint32_t sequence = 0; sequence < attention->query_sequences.count; sequence++) {
-        MlcHead head = first_head(attention, sequence);
+    for (MlcHead head = {0}; next_block(attention, &head);) {
         attended.largest = MLC_MAX(attended.largest, score_count(&head));
         total += score_count(&head);
     }

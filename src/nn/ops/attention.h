@@ -47,6 +47,13 @@ typedef struct MlcAttention {
     float scale, dropout;
     bool is_causal;    /* a query sees no key after its own */
     MlcScoreTerm term; /* or zeroed */
+
+    /*
+     * Unless it is 0, query i sees only the keys from i - reach to i + reach. The queries are then
+     * taken in blocks, so that time and memory grow with the reach and not with the square of the
+     * length. It rules out is_causal, a term, and more queries than keys.
+     */
+    uint32_t reach;
 } MlcAttention;
 
 /* [the queries' rows, heads * head_width]. A query without keys gives zeros. */

@@ -4,7 +4,8 @@
 
 typedef struct Normed {
     const MlcNorm *norm;
-    MlcTensor *residual, *x, *result; /* an RMS norm has no residual */
+    MlcTensor *residual, *x, *result; /* residual may be NULL */
+    bool centres;                     /* false for an RMS norm */
     MlcDropout dropout;
     float *standard; /* [rows, width], before the gain and the bias; without a tape, the result */
     float *scales;   /* [rows]: 1 / the deviation */
@@ -33,13 +34,16 @@ MLC_INLINE float sum_of(const float *values, size_t count)
     return sum;
 }
 
-/* Sets sums to residual + dropout(x), less its mean. sums may be x. */
+/* Sets sums to residual + dropout(x), less its mean. With a residual, sums may be x. */
 MLC_INLINE void centre_row(const Normed *normed, size_t row, float *sums)
 {
     uint32_t width = normed->x->columns, first = (uint32_t)row * width;
-    const float *x = mlc_row_of(normed->x, row), *residual = mlc_row_of(normed->residual, row);
+    const float *x = mlc_row_of(normed->x, row);
+    const float *residual = normed->residual ? mlc_row_of(normed->residual, row) : NULL;
     MlcDropout dropout = normed->dropout;
-    if (dropout.threshold) {
+    if (!residual) {
+        memcpy(sums, x, width * sizeof(float));
+    } else if (dropout.threshold) {
 #pragma omp simd
         for (uint32_t i = 0; i < width; i++)
             sums[i] = residual[i] + x[i] * mlc_dropout_factor(dropout, first + i);
@@ -60,8 +64,8 @@ MLC_CPU_VARIANTS(normalise, (const Normed *normed), (normed))
     const float *bias = mlc_plain_values(&normed->norm->bias);
     for (size_t row = 0; row < normed->x->rows; row++) {
         float *standard = normed->standard + row * width, *result = mlc_row_of(normed->result, row);
-        const float *centred = normed->residual ? standard : mlc_row_of(normed->x, row);
-        if (normed->residual)
+        const float *centred = normed->centres ? standard : mlc_row_of(normed->x, row);
+        if (normed->centres)
             centre_row(normed, row, standard);
         float variance = mlc_dot(centred, centred, width) / (float)width;
         float scale = normed->scales[row] = 1 / sqrtf(variance + normed->norm->epsilon);
@@ -88,7 +92,7 @@ MLC_CPU_VARIANTS(rows_backward, (const Normed *normed, float *gain_sums, float *
             gain_sums[i] += gradients[i] * standard[i];
         for (size_t i = 0; i < width; i++)
             gradients[i] *= gain[i];
-        float mean = normed->residual ? sum_of(gradients, width) / (float)width : 0;
+        float mean = normed->centres ? sum_of(gradients, width) / (float)width : 0;
         float along = mlc_dot(gradients, standard, width) / (float)width;
         float scale = normed->scales[row];
         for (size_t i = 0; i < width; i++)
@@ -144,9 +148,16 @@ MlcTensor *mlc_add_and_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *res
     MlcTensor *result = graph->records ? mlc_new_tensor(graph, x->rows, x->columns) : x;
     return run_norm(graph, (Normed){.norm = norm,
                                     .residual = residual,
+                                    .centres = true,
                                     .x = x,
                                     .result = result,
                                     .dropout = mlc_draw_dropout(graph, dropout)});
+}
+
+MlcTensor *mlc_layer_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *x)
+{
+    MlcTensor *result = x ? mlc_new_tensor(graph, x->rows, x->columns) : NULL;
+    return run_norm(graph, (Normed){.norm = norm, .x = x, .result = result, .centres = true});
 }
 
 MlcTensor *mlc_rms_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *x)

@@ -19,6 +19,9 @@ bool mlc_declare_rms_norm(MlcWeights *weights, MlcNorm *norm, uint32_t width, fl
 MlcTensor *mlc_add_and_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *residual, MlcTensor *x,
                             float dropout);
 
+/* The same for s = x, which it leaves as it is. The norm need not have a bias. */
+MlcTensor *mlc_layer_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *x);
+
 /* gain * x / sqrt(mean(x * x) + epsilon) */
 MlcTensor *mlc_rms_norm(MlcGraph *graph, const MlcNorm *norm, MlcTensor *x);
 
