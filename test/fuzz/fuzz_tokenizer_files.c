@@ -16,6 +16,15 @@ void make_seeds(Seeds *seeds)
                   "\"added_tokens_decoder\":{\"6\":{\"content\":\"<mask>\",\"lstrip\":true}}}")},
     };
     add_seed(seeds, pack_folder(seeds->arena, &(MlcFolder){"", older, 2}));
+    MlcMemoryFile composing[] = {
+        {"tokenizer.json",
+         mlc_text(
+             "{\"normalizer\":{\"type\":\"NFKC\"},\"pre_tokenizer\":{\"type\":\"WhitespaceSplit\"},"
+             "\"added_tokens\":[{\"id\":6,\"content\":\"<mask>\"}],"
+             "\"model\":{\"type\":\"WordPiece\",\"unk_token\":\"?\",\"vocab\":{\"?\":0}}}")},
+        older[1],
+    };
+    add_seed(seeds, pack_folder(seeds->arena, &(MlcFolder){"", composing, 2}));
 }
 
 bool try_input(MlcArena *arena, MlcText input)

@@ -27,6 +27,7 @@ PIPELINES = [
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",
     "xlnet",
+    "answerdotai/ModernBERT-base",
 ]
 MODELS = [
     *PIPELINES,
@@ -35,6 +36,7 @@ MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
 ]
 RELATIVES = [
+    "sentence-transformers/all-mpnet-base-v2",
     "distilbert/distilbert-base-uncased",
     "google-bert/bert-base-multilingual-cased",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -46,6 +48,7 @@ VARIANTS = {
     "tiny_xlnet": tiny.xlnet(),
     "stripping": tiny.stripping(),
     "spaces": tiny.wordpiece() | {"pre_tokenizer": {"type": "WhitespaceSplit"}},
+    "nfkc": tiny.byte_pairs() | {"normalizer": {"type": "NFKC"}},
     "prefix_space": tiny.byte_pairs()
     | {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}},
     "unmarked": tiny.unigram()

@@ -63,6 +63,8 @@ static bool find_in_charmap(const MlcCharmap *map, const uint8_t *key, size_t le
 #define MAX_MAPPED_CLUSTER_BYTES 5
 #define CAPITAL_I_WITH_DOT 0x130
 #define DOT_ABOVE 0x307
+#define FIRST_COMBINING 0x300
+#define BEFORE_FINAL_JAMO 0x11A7 /* which utf8proc wrongly joins to a Hangul syllable */
 #define CODE_BITS 21
 
 /* One step, from input to output. */
@@ -182,6 +184,40 @@ static bool decompose(Pass *pass)
         }
     }
     return order_marks(pass);
+}
+
+/* The character that the two make, or 0. */
+static uint32_t composite_of(uint32_t starter, uint32_t code)
+{
+    int32_t pair[] = {(int32_t)starter, (int32_t)code};
+    if (code < FIRST_COMBINING || code == BEFORE_FINAL_JAMO)
+        return 0;
+    return utf8proc_normalize_utf32(pair, 2, UTF8PROC_COMPOSE | UTF8PROC_STABLE) == 1
+               ? (uint32_t)pair[0]
+               : 0;
+}
+
+/* Unicode's canonical composition. A mark is blocked by an earlier one of no lower class. */
+static bool compose(Pass *pass)
+{
+    MlcCharBuffer *output = pass->output;
+    size_t starter = SIZE_MAX;
+    for (size_t i = 0; i < pass->input.count; i++) {
+        MlcChar c = pass->input.items[i];
+        uint32_t class = combining_class(c.code), composite = 0;
+        if (starter != SIZE_MAX && (starter + 1 == output->count ||
+                                    combining_class(output->items[output->count - 1].code) < class))
+            composite = composite_of(output->items[starter].code, c.code);
+        if (composite) {
+            output->items[starter].code = composite;
+            output->items[output->count - 1].end = c.end;
+            continue;
+        }
+        starter = class == 0 ? output->count : starter;
+        if (!put(pass, c.code, c))
+            return false;
+    }
+    return true;
 }
 
 static bool drop_marks(Pass *pass)
@@ -370,6 +406,7 @@ static const struct {
     [MLC_STEP_REPLACE_RUNS] = {replace, false},
     [MLC_STEP_CHARMAP] = {map_characters, false},
     [MLC_STEP_FOLD] = {fold, true},
+    [MLC_STEP_COMPOSE] = {compose, true},
 };
 
 static bool is_ascii(MlcChars chars)

@@ -62,6 +62,15 @@ static bool check_vocabulary(MlcContext *ctx, const MlcSubwords *subwords, size_
     return true;
 }
 
+static bool read_prompt(const MlcImageReader *reader, MlcText *prompt)
+{
+    if (!mlc_has_section(reader, "subwords.prompt"))
+        return true;
+    prompt->bytes = mlc_read_array(reader, "subwords.prompt", 0, 1, &prompt->length);
+    return (prompt->length <= MLC_MAX_PROMPT_BYTES && mlc_is_valid_text(*prompt)) ||
+           MLC_DAMAGED(reader->ctx, "subwords.prompt");
+}
+
 bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords)
 {
     const MlcSubwordRules *rules = mlc_read_exact(reader, "subwords", 0, sizeof(*rules), 1);
@@ -87,7 +96,8 @@ bool mlc_open_subwords(const MlcImageReader *reader, MlcSubwords *subwords)
         return false;
     if (!mlc_open_charmap(charmap, charmap_bytes, &subwords->charmap))
         return MLC_DAMAGED(reader->ctx, "subwords.charmap");
-    return mlc_read_pairs(reader, "subwords.trie", rules->size, &subwords->trie) &&
+    return read_prompt(reader, &subwords->prompt) &&
+           mlc_read_pairs(reader, "subwords.trie", rules->size, &subwords->trie) &&
            mlc_read_pairs(reader, "subwords.merges", rules->size, &subwords->merges) &&
            (!reader->untrusted || check_vocabulary(reader->ctx, subwords, spelling_bytes));
 }
@@ -104,7 +114,10 @@ bool mlc_copy_subwords(const MlcImageReader *reader, MlcImageWriter *writer)
         if (!bytes || !mlc_add_section(writer, names[i], 0, bytes, length))
             return false;
     }
-    return true;
+    MlcText prompt = {0};
+    return read_prompt(reader, &prompt) &&
+           (prompt.length == 0 ||
+            mlc_add_section(writer, "subwords.prompt", 0, prompt.bytes, prompt.length));
 }
 
 MlcText mlc_subword_spelling(const MlcSubwords *subwords, uint32_t id)

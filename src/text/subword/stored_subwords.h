@@ -15,6 +15,7 @@ typedef struct MlcSubwords {
     uint32_t size;            /* every id is below it */
     uint32_t unknown_id;      /* or MLC_NO_ID */
     uint32_t template_tokens; /* how many the template adds to a text's */
+    MlcText prompt;           /* read before every text; usually empty */
 
     const MlcSubwordRules *rules;
     const MlcStoredSubword *entries; /* [size] */

@@ -47,8 +47,8 @@ void mlc_record_unsupported(MlcSubwordBuilder *builder, const char *format, ...)
     (void)vsnprintf(what, sizeof(what), format, arguments);
     va_end(arguments);
     mlc_record_error(builder->ctx, MLC_UNSUPPORTED,
-                     "Use a pretrained model with the tokenizer of BERT, RoBERTa, XLM-R, XLNet "
-                     "or T5.",
+                     "Use a pretrained model with the tokenizer of BERT, RoBERTa, XLM-R, XLNet, "
+                     "MPNet, ModernBERT or T5.",
                      "file \"%.300s\" uses %s, which is not supported", builder->file->path, what);
 }
 

@@ -5,11 +5,12 @@
 #include <stdint.h>
 
 #define MLC_MAX_SUBWORDS 2000000
-#define MLC_MAX_SUBWORD_BYTES 1000 /* also bounds every walk of a trie */
+#define MLC_MAX_SUBWORD_BYTES 1024 /* ModernBERT's longest; it bounds every walk of a trie */
 #define MLC_MAX_SUBWORD_SCORE 1e30 /* so that no sum of scores overflows */
 #define MLC_MAX_NORMAL_STEPS 16
 #define MLC_MAX_PATTERN_CHARS 8
 #define MLC_MAX_TEMPLATE_TOKENS 8
+#define MLC_MAX_PROMPT_BYTES 4096
 
 typedef enum MlcStepKind {
     MLC_STEP_CLEAN, /* drops control characters, and makes all white space plain */
@@ -24,7 +25,8 @@ typedef enum MlcStepKind {
     MLC_STEP_REPLACE,
     MLC_STEP_REPLACE_RUNS, /* a match takes in further copies of the pattern's last character */
     MLC_STEP_CHARMAP,
-    MLC_STEP_FOLD, /* spells letters as text/words.h does */
+    MLC_STEP_FOLD,    /* spells letters as text/words.h does */
+    MLC_STEP_COMPOSE, /* turns NFD into NFC, and NFKD into NFKC */
     MLC_STEP_KINDS
 } MlcStepKind;
 

@@ -18,6 +18,7 @@
 #define LOOK_AHEAD (MLC_MAX_PATTERN_CHARS + 4)
 
 struct MlcSubwordBuffers {
+    MlcBytes prompted;
     MlcCharBuffer raw, marked;
     MlcNormalBuffers normal;
     MlcModelBuffers model;
@@ -144,8 +145,29 @@ static bool read_window(Reading *reading, MlcText window, bool is_open)
            read_segment(reading, mlc_chars_between(chars, starts.start, starts.end), is_open);
 }
 
-static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_tokens,
-                        MlcTokens *tokens)
+/* The prompt is joined to the text before tokenizing, since a token may span the two. */
+static bool read_prompted(Reading *reading, MlcText prompt, MlcText window, bool is_open)
+{
+    if (prompt.length == 0)
+        return read_window(reading, window, is_open);
+    MlcTokens *tokens = reading->tokens;
+    MlcBytes *joined = &reading->buffers->prompted;
+    size_t first = tokens->list.count;
+    joined->count = 0;
+    if (!mlc_append_text(tokens->arena, joined, prompt) ||
+        !mlc_append_text(tokens->arena, joined, window) ||
+        !read_window(reading, (MlcText){(const char *)joined->items, joined->count}, is_open))
+        return false;
+    for (size_t i = first; i < tokens->list.count; i++) {
+        MlcToken *token = &tokens->list.items[i];
+        token->start -= MLC_MIN(token->start, (uint32_t)prompt.length);
+        token->end -= MLC_MIN(token->end, (uint32_t)prompt.length);
+    }
+    return true;
+}
+
+static bool append_text(const MlcSubwords *subwords, MlcText prompt, MlcText text,
+                        size_t max_tokens, MlcTokens *tokens)
 {
     if (!tokens->subword_buffers)
         tokens->subword_buffers = MLC_NEW(tokens->arena, MlcSubwordBuffers, 1);
@@ -165,7 +187,8 @@ static bool append_text(const MlcSubwords *subwords, MlcText text, size_t max_to
         is_open = bytes < text.length;
         tokens->list.count = first;
         /* The poll also tells a search for added tokens that was cancelled from one that ended. */
-        if (!read_window(&reading, (MlcText){text.bytes, MLC_MIN(bytes, text.length)}, is_open) ||
+        if (!read_prompted(&reading, prompt, (MlcText){text.bytes, MLC_MIN(bytes, text.length)},
+                           is_open) ||
             !mlc_poll(reading.ctx))
             return false;
     }
@@ -209,7 +232,7 @@ bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_t
     tokens->list.count = 0;
     uint32_t room = max_tokens - MLC_MIN(max_tokens, rules->template_count);
     if (!append_template(rules, 0, rules->text_place, tokens) ||
-        !append_text(subwords, text, room, tokens) ||
+        !append_text(subwords, subwords->prompt, text, room, tokens) ||
         !append_template(rules, rules->text_place, rules->template_count, tokens))
         return false;
     return spell_tokens(subwords, tokens);
@@ -219,5 +242,6 @@ bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t 
                             MlcTokens *tokens)
 {
     tokens->list.count = 0;
-    return append_text(subwords, text, max_tokens, tokens) && spell_tokens(subwords, tokens);
+    return append_text(subwords, (MlcText){0}, text, max_tokens, tokens) &&
+           spell_tokens(subwords, tokens);
 }

@@ -23,9 +23,18 @@
 
 /*
  * Adds the sections "subwords" and "subwords.*" to the writer's member, from tokenizer.json, or
- * else from vocab.txt and tokenizer_config.json.
+ * else from vocab.txt, with what tokenizer_config.json overrides.
  */
 bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder);
+
+/* What sentence-transformers does to a text before the tokenizer has it. */
+typedef struct MlcTextPreparation {
+    MlcText prompt; /* valid text of at most MLC_MAX_PROMPT_BYTES, which the writer borrows */
+    bool lowercases;
+} MlcTextPreparation;
+
+bool mlc_compile_prepared_subwords(MlcImageWriter *writer, const MlcFolder *folder,
+                                   MlcTextPreparation preparation);
 
 /* The same for a vocab.txt of words that are folded as those of text/words.h. */
 bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words);
@@ -33,12 +42,13 @@ bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words);
 /*
  * Replaces tokens with the first ones of text, inside the template: at most max_tokens in all,
  * but never less than the template, whose tokens have empty spans. A long text's tail is not read.
+ * Any prompt is joined to the text's start, and its tokens have empty spans too.
  * Invalid bytes are read as U+FFFD. text holds at most MLC_MAX_CHARS characters.
  */
 bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
                        MlcTokens *tokens);
 
-/* The same without the template. */
+/* The same without the template and the prompt. */
 bool mlc_read_bare_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_tokens,
                             MlcTokens *tokens);
 

@@ -67,20 +67,36 @@ static bool define_special_tokens(MlcSubwordBuilder *builder, const json_t *sett
     return mlc_enclose_text(builder, first_id, last_id);
 }
 
-/* settings may be NULL. */
 static bool read_vocabulary_file(MlcSubwordBuilder *builder, const json_t *settings)
 {
-    bool lowercases = mlc_json_flag(settings, "do_lower_case", true);
-    MlcBertSteps steps = {
-        .cleans = true,
-        .spaces_ideographs = mlc_json_flag(settings, "tokenize_chinese_chars", true),
-        .strips_accents = mlc_json_flag(settings, "strip_accents", lowercases),
-        .lowercases = lowercases,
-    };
     builder->rules->splitter = MLC_SPLIT_BERT;
-    if (!mlc_add_bert_steps(builder, steps) || !read_lines(builder) ||
-        !define_special_tokens(builder, settings))
-        return false;
+    return mlc_add_bert_steps(builder, mlc_bert_steps_of(settings)) && read_lines(builder) &&
+           define_special_tokens(builder, settings);
+}
+
+static bool check_settings(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    if (mlc_json_is(json_object_get(settings, "truncation_side"), "left"))
+        return MLC_UNSUPPORTED_RULE(builder, "the truncation_side \"left\"");
+    return !mlc_json_flag(settings, "split_special_tokens", false) ||
+           MLC_UNSUPPORTED_RULE(builder, "the setting \"split_special_tokens\"");
+}
+
+/* transformers may or may not rebuild the template from these, by the class and its own version. */
+static bool check_template(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    static const char *const names[] = {"cls_token", "sep_token"};
+    const MlcSubwordRules *rules = builder->rules;
+    for (size_t i = 0; rules->template_count == 2 && rules->text_place == 1 && i < 2; i++) {
+        MlcText token = special_token(settings, names[i], "");
+        if (token.length > 0 && mlc_defined_id(builder, token) != rules->template[i])
+            return MLC_UNSUPPORTED_RULE(builder, "a %s that is not the template's", names[i]);
+    }
+    return true;
+}
+
+static bool read_listed_tokens(MlcSubwordBuilder *builder, const json_t *settings)
+{
     const char *id;
     json_t *added = json_object_get(settings, "added_tokens_decoder"), *token;
     json_object_foreach(added, id, token)
@@ -99,16 +115,11 @@ static bool open_file(MlcSubwordBuilder *builder, const MlcFolder *folder, const
     return file && mlc_find_file(builder->scratch, folder, name, file);
 }
 
-static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder)
+static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder,
+                             const json_t *settings)
 {
-    json_auto_t *settings = NULL;
-    if (mlc_has_file(folder, SETTINGS_FILE)) {
-        if (!open_file(builder, folder, SETTINGS_FILE))
-            return false;
-        settings = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
-        if (!settings || !check_class(builder, settings))
-            return false;
-    }
+    if (!check_class(builder, settings))
+        return false;
     if (mlc_has_file(folder, "added_tokens.json") &&
         !json_object_get(settings, "added_tokens_decoder"))
         return open_file(builder, folder, "added_tokens.json") &&
@@ -116,22 +127,53 @@ static bool read_older_files(MlcSubwordBuilder *builder, const MlcFolder *folder
     return open_file(builder, folder, VOCABULARY_FILE) && read_vocabulary_file(builder, settings);
 }
 
-bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
+static bool read_files(MlcSubwordBuilder *builder, const MlcFolder *folder)
+{
+    json_auto_t *settings = NULL;
+    if (mlc_has_file(folder, SETTINGS_FILE)) {
+        if (!open_file(builder, folder, SETTINGS_FILE))
+            return false;
+        settings = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
+        if (!settings || !check_settings(builder, settings))
+            return false;
+    }
+    const MlcFile *settings_file = builder->file;
+    bool is_read = mlc_has_file(folder, TOKENIZER_FILE)
+                       ? open_file(builder, folder, TOKENIZER_FILE) &&
+                             mlc_read_tokenizer_json(builder, settings)
+                       : read_older_files(builder, folder, settings);
+    if (!is_read || !settings)
+        return is_read;
+    builder->file = settings_file;
+    return read_listed_tokens(builder, settings) && check_template(builder, settings);
+}
+
+bool mlc_compile_prepared_subwords(MlcImageWriter *writer, const MlcFolder *folder,
+                                   MlcTextPreparation preparation)
 {
     MlcContext *ctx = writer->arena->ctx;
     MLC_SCRATCH(scratch, ctx);
     MlcSubwordBuilder builder;
     if (!mlc_check_folder(ctx, folder) || !mlc_start_subwords(&builder, writer, &scratch))
         return false;
-    if (mlc_has_file(folder, TOKENIZER_FILE))
-        return open_file(&builder, folder, TOKENIZER_FILE) && mlc_read_tokenizer_json(&builder) &&
-               mlc_finish_subwords(&builder);
-    if (mlc_has_file(folder, VOCABULARY_FILE))
-        return read_older_files(&builder, folder) && mlc_finish_subwords(&builder);
-    return MLC_FAIL(ctx, MLC_MISSING_FILE,
-                    "Download it, or make it in Python: load the folder with transformers' "
-                    "AutoTokenizer.from_pretrained, then call save_pretrained on the tokenizer.",
-                    "folder \"%.300s\" has no " TOKENIZER_FILE, folder->path);
+    if (!mlc_has_file(folder, TOKENIZER_FILE) && !mlc_has_file(folder, VOCABULARY_FILE))
+        return MLC_FAIL(
+            ctx, MLC_MISSING_FILE,
+            "Download it, or make it in Python: load the folder with transformers' "
+            "AutoTokenizer.from_pretrained, then call save_pretrained on the tokenizer.",
+            "folder \"%.300s\" has no " TOKENIZER_FILE, folder->path);
+    if (preparation.lowercases &&
+        !mlc_add_normal_step(&builder, (MlcNormalStep){.kind = MLC_STEP_LOWERCASE}))
+        return false;
+    MlcText prompt = preparation.prompt;
+    return read_files(&builder, folder) && mlc_finish_subwords(&builder) &&
+           (prompt.length == 0 ||
+            mlc_add_section(writer, "subwords.prompt", 0, prompt.bytes, prompt.length));
+}
+
+bool mlc_compile_subwords(MlcImageWriter *writer, const MlcFolder *folder)
+{
+    return mlc_compile_prepared_subwords(writer, folder, (MlcTextPreparation){0});
 }
 
 bool mlc_compile_word_list(MlcImageWriter *writer, MlcText words)

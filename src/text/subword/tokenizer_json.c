@@ -212,6 +212,17 @@ static bool add_step_if(MlcSubwordBuilder *builder, bool wanted, MlcStepKind kin
     return !wanted || mlc_add_normal_step(builder, (MlcNormalStep){.kind = kind});
 }
 
+MlcBertSteps mlc_bert_steps_of(const json_t *settings)
+{
+    bool lowercases = mlc_json_flag(settings, "do_lower_case", true);
+    return (MlcBertSteps){
+        .cleans = true,
+        .spaces_ideographs = mlc_json_flag(settings, "tokenize_chinese_chars", true),
+        .strips_accents = mlc_json_flag(settings, "strip_accents", lowercases),
+        .lowercases = lowercases,
+    };
+}
+
 bool mlc_add_bert_steps(MlcSubwordBuilder *builder, MlcBertSteps steps)
 {
     return add_step_if(builder, steps.cleans, MLC_STEP_CLEAN) &&
@@ -308,6 +319,10 @@ static bool read_normalizer(MlcSubwordBuilder *builder, const json_t *normalizer
         if (has_type(normalizer, plain[i].type))
             return add_step_if(builder, true, plain[i].kind);
     }
+    if (has_type(normalizer, "NFC") || has_type(normalizer, "NFKC"))
+        return add_step_if(builder, true,
+                           has_type(normalizer, "NFC") ? MLC_STEP_NFD : MLC_STEP_NFKD) &&
+               add_step_if(builder, true, MLC_STEP_COMPOSE);
     if (has_type(normalizer, "BertNormalizer"))
         return read_bert_normalizer(builder, normalizer);
     if (has_type(normalizer, "Replace"))
@@ -480,22 +495,62 @@ bool mlc_read_added_token(MlcSubwordBuilder *builder, const json_t *token)
                                   mlc_json_flag(token, "normalized", !special));
 }
 
-/* The file's own padding and truncation are ignored, and so is its decoder. */
-bool mlc_read_tokenizer_json(MlcSubwordBuilder *builder)
+/* Such a class builds its own normalizer and pre-tokenizer, and the general ones do not. */
+static bool has_own_class(const json_t *settings)
 {
-    json_auto_t *root = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
-    if (!root || !read_tokenizer_model(builder, json_object_get(root, "model")) ||
-        !read_normalizer(builder, json_object_get(root, "normalizer")) ||
-        !read_pre_tokenizer(builder, json_object_get(root, "pre_tokenizer")))
-        return false;
-    bool has_pairs = builder->rules->model == MLC_BYTE_PAIRS;
-    if (has_pairs != (builder->rules->splitter == MLC_SPLIT_BYTE_LEVEL))
-        return MLC_UNSUPPORTED_RULE(builder, "%s",
-                                    has_pairs ? "BPE without ByteLevel" : "ByteLevel without BPE");
-    const json_t *added = json_object_get(root, "added_tokens");
-    for (size_t i = 0; i < json_array_size(added); i++) {
-        if (!mlc_read_added_token(builder, json_array_get(added, i)))
+    static const char *const general[] = {"PreTrainedTokenizerFast", "PreTrainedTokenizer",
+                                          "TokenizersBackend"};
+    for (size_t i = 0; i < MLC_COUNT_OF(general); i++) {
+        if (mlc_json_is(json_object_get(settings, "tokenizer_class"), general[i]))
             return false;
     }
-    return read_post_processor(builder, json_object_get(root, "post_processor"));
+    return settings != NULL;
+}
+
+static bool read_steps(MlcSubwordBuilder *builder, const json_t *root, const json_t *settings)
+{
+    const json_t *normalizer = json_object_get(root, "normalizer");
+    bool overrides = has_own_class(settings);
+    if (!(overrides && has_type(normalizer, "BertNormalizer")
+              ? mlc_add_bert_steps(builder, mlc_bert_steps_of(settings))
+              : read_normalizer(builder, normalizer)) ||
+        !read_pre_tokenizer(builder, json_object_get(root, "pre_tokenizer")))
+        return false;
+    MlcSubwordRules *rules = builder->rules;
+    const json_t *adds_space = json_object_get(settings, "add_prefix_space");
+    bool is_byte_level = rules->splitter == MLC_SPLIT_BYTE_LEVEL;
+    if (overrides && (is_byte_level || json_is_boolean(adds_space)))
+        rules->marking = json_is_true(adds_space) ? MLC_MARK_ALWAYS : MLC_MARK_NEVER;
+    bool has_pairs = rules->model == MLC_BYTE_PAIRS;
+    return has_pairs == is_byte_level ||
+           MLC_UNSUPPORTED_RULE(builder, "%s",
+                                has_pairs ? "BPE without ByteLevel" : "ByteLevel without BPE");
+}
+
+/* The settings' entry for a token takes the place of the tokenizer's. */
+static bool read_added_tokens(MlcSubwordBuilder *builder, const json_t *added,
+                              const json_t *settings)
+{
+    const json_t *by_id = json_object_get(settings, "added_tokens_decoder");
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        const json_t *token = json_array_get(added, i);
+        char id[32];
+        (void)snprintf(id, sizeof(id), "%.17g", json_number_value(json_object_get(token, "id")));
+        const json_t *other = json_object_get(by_id, id);
+        bool is_same =
+            json_equal(json_object_get(other, "content"), json_object_get(token, "content"));
+        if (!mlc_read_added_token(builder, is_same ? other : token))
+            return false;
+    }
+    return true;
+}
+
+/* The file's own padding and truncation are ignored, and so is its decoder. */
+bool mlc_read_tokenizer_json(MlcSubwordBuilder *builder, const json_t *settings)
+{
+    json_auto_t *root = mlc_read_json_file(builder->ctx, builder->file, MLC_MAX_TOKENIZER_BYTES);
+    return root && read_tokenizer_model(builder, json_object_get(root, "model")) &&
+           read_steps(builder, root, settings) &&
+           read_added_tokens(builder, json_object_get(root, "added_tokens"), settings) &&
+           read_post_processor(builder, json_object_get(root, "post_processor"));
 }

@@ -10,8 +10,11 @@
 
 #define MLC_MAX_TOKENIZER_BYTES ((size_t)64 << 20)
 
-/* Reads builder->file. */
-bool mlc_read_tokenizer_json(MlcSubwordBuilder *builder);
+/*
+ * Reads builder->file. settings is tokenizer_config.json, or NULL. transformers lets that override
+ * parts of the tokenizer, mostly where it names the class of a particular model.
+ */
+bool mlc_read_tokenizer_json(MlcSubwordBuilder *builder, const json_t *settings);
 
 /* The rest also serves for vocab.txt. */
 bool mlc_read_added_token(MlcSubwordBuilder *builder, const json_t *token);
@@ -19,6 +22,9 @@ bool mlc_read_added_token(MlcSubwordBuilder *builder, const json_t *token);
 typedef struct MlcBertSteps {
     bool cleans, spaces_ideographs, strips_accents, lowercases;
 } MlcBertSteps;
+
+/* As tokenizer_config.json has them, or NULL. */
+MlcBertSteps mlc_bert_steps_of(const json_t *settings);
 
 bool mlc_add_bert_steps(MlcSubwordBuilder *builder, MlcBertSteps steps);
 
