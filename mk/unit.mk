@@ -61,6 +61,9 @@ build/print_subwords: test/tools/print_subwords.c test/unit/tiny_tokenizers.c \
 		$(filter $(OBJECT_DIR)/src/base/% $(OBJECT_DIR)/src/text/%,$(CORE_OBJECTS))
 	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -O1 -o $@ $^ $(MLC_LIBS)
 
+build/print_embeddings: test/tools/print_embeddings.c $(CORE_OBJECTS)
+	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -O1 -o $@ $^ $(MLC_LIBS)
+
 # What OpenBLAS gains over our own GEMM, on products of several sizes and on a training step.
 build/measure_blas: test/tools/measure_blas.c $(CORE_OBJECTS)
 	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -O1 -o $@ $^ $(MLC_LIBS)

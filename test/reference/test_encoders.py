@@ -100,7 +100,7 @@ def tokenize(folder: Path) -> list[list[int]]:
     return rows
 
 
-@pytest.mark.parametrize("model_type", ["bert", "distilbert", "roberta", "xlnet"])
+@pytest.mark.parametrize("model_type", ["bert", "distilbert", "roberta", "xlnet", "mpnet", "modernbert"])
 def test_tiny_checkpoints(model_type: str, tmp_path: Path) -> None:
     rewrites = os.environ.get("MLCSEQ_REWRITE_CASES") == "1"
     cases = ROOT / "test/unit/encoder_cases" if rewrites else tmp_path
@@ -115,6 +115,8 @@ def test_tiny_checkpoints(model_type: str, tmp_path: Path) -> None:
         ("google-bert/bert-base-uncased", None),
         ("FacebookAI/roberta-base", torch.float32),
         ("FacebookAI/xlm-roberta-base", None),
+        ("sentence-transformers/all-mpnet-base-v2", torch.float32),
+        ("ibm-granite/granite-embedding-small-english-r2", torch.float32),
     ],
 )
 def test_real_checkpoints(name: str, gradients: torch.dtype | None, tmp_path: Path) -> None:
@@ -130,6 +132,24 @@ def test_a_random_xlnet(tmp_path: Path) -> None:
     )
     transformers.XLNetForSequenceClassification(config).save_pretrained(tmp_path / "model")
     rows = [torch.randint(500, (length,)).tolist() for length in (2, 150, 33)]
+    check(tmp_path / "model", rows, tmp_path, torch.float32)
+
+
+def test_a_random_modernbert(tmp_path: Path) -> None:
+    """Its rows span several blocks of queries, and its window is not a multiple of one."""
+    torch.manual_seed(1)
+    config = transformers.ModernBertConfig(
+        vocab_size=500,
+        pad_token_id=0,
+        hidden_size=64,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        intermediate_size=96,
+        local_attention=50,
+        initializer_range=0.2,
+    )
+    transformers.ModernBertModel(config).save_pretrained(tmp_path / "model")
+    rows = [torch.randint(500, (length,)).tolist() for length in (2, 200, 64, 65)]
     check(tmp_path / "model", rows, tmp_path, torch.float32)
 
 

@@ -3,7 +3,7 @@
 CREATE EXTENSION mlcseq;
 \getenv checkpoints MLCSEQ_CHECKPOINTS
 SELECT mlc_import_pretrained(type, :'checkpoints' || '/' || type)
-FROM unnest('{bert,roberta,xlnet,t5}'::text[]) AS type;
+FROM unnest('{bert,roberta,xlnet,t5,mpnet,modernbert,sentence-bert}'::text[]) AS type;
 
 CREATE TABLE topics (id int, label text, parent text, words text[]);
 INSERT INTO topics VALUES
@@ -79,4 +79,5 @@ SELECT mlc_train(name, 'TABLE ' || source, method, 'TABLE taxonomy',
 FROM recipes;
 
 SELECT mlc_import('random_encoder', $$SELECT * FROM mlc_export('roberta')$$);
-CREATE VIEW kept AS SELECT name FROM recipes UNION ALL VALUES ('random_encoder');
+CREATE VIEW kept AS SELECT name FROM recipes UNION ALL VALUES ('random_encoder'), ('mpnet'), ('modernbert'),
+    ('sentence-bert');

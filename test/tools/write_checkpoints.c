@@ -32,7 +32,8 @@ int main(int argc, char **argv)
     MLC_SCRATCH(arena, &ctx);
     uint64_t seed = argc == 3 ? strtoull(argv[2], NULL, 10) : 0;
     return write_types(&arena, argv[1], tiny_model_types, seed) &&
-                   write_types(&arena, argv[1], tiny_t5_types, seed)
+                   write_types(&arena, argv[1], tiny_t5_types, seed) &&
+                   write_types(&arena, argv[1], (const char *[]){TINY_SENTENCE_TYPE, NULL}, seed)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
 }

@@ -2,6 +2,16 @@
 
 #include "nn/models/encoder.h"
 
+bool fetch_weights(const MlcWeights *weights)
+{
+    for (size_t i = 0; i < weights->list.count; i++) {
+        if (weights->list.items[i]->source &&
+            !mlc_fetch_weight(weights->arena, weights->list.items[i]))
+            return false;
+    }
+    return true;
+}
+
 MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *model_type)
 {
     MlcFamily family = MLC_ROBERTA;
@@ -12,7 +22,7 @@ MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *m
     assert_ok(arena->ctx, hf);
     bool is_loaded = mlc_load_encoder(arena, hf, family, encoder);
     mlc_close_hf_folder(hf);
-    assert_ok(arena->ctx, is_loaded);
+    assert_ok(arena->ctx, is_loaded && fetch_weights(&encoder->weights));
     return encoder;
 }
 

@@ -6,6 +6,9 @@
 #include "nn/models/encoder.h"
 #include "tiny_pretrained.h"
 
+/* Reads all that still have a source. */
+bool fetch_weights(const MlcWeights *weights);
+
 /* The model type is one of tiny_model_types, or "xlm-roberta". The weights are f32 rows. */
 MlcEncoder *load_encoder(MlcArena *arena, const MlcFolder *folder, const char *model_type);
 

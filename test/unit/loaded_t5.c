@@ -1,5 +1,7 @@
 #include "loaded_t5.h"
 
+#include "loaded_encoder.h"
+
 MlcT5 *try_loading_t5(MlcArena *arena, const MlcFolder *folder)
 {
     MlcT5 *t5 = NEW(arena, MlcT5, 1);
@@ -7,7 +9,7 @@ MlcT5 *try_loading_t5(MlcArena *arena, const MlcFolder *folder)
     assert_ok(arena->ctx, hf);
     bool is_loaded = mlc_load_t5(arena, hf, t5);
     mlc_close_hf_folder(hf);
-    return is_loaded ? t5 : NULL;
+    return is_loaded && fetch_weights(&t5->weights) ? t5 : NULL;
 }
 
 MlcT5 *load_t5(MlcArena *arena, const MlcFolder *folder)

@@ -1,5 +1,7 @@
 #include "specimens.h"
 
+#include "tiny_pretrained.h"
+
 #define ALONE(member) "{\"threads\": 1, \"rescore\": false, \"members\": [" member "]}"
 #define AS_PUBLISHED(member) "{\"threads\": 1, \"preset\": \"paper\", \"members\": [" member "]}"
 #define BRIEFLY "\"epochs\": 1, \"min_steps\": 0"
@@ -40,6 +42,8 @@ const Specimen specimens[SPECIMENS] = {
     {.checkpoint = "roberta"},
     {.checkpoint = "xlnet"},
     {.checkpoint = "t5"},
+    {.checkpoint = "modernbert"},
+    {.checkpoint = TINY_SENTENCE_TYPE},
 };
 
 Topics make_small_topics(MlcArena *arena)

@@ -10,7 +10,7 @@ typedef struct Specimen {
     bool is_rescored;       /* it needs the rows of make_named_topics */
 } Specimen;
 
-#define SPECIMENS 14
+#define SPECIMENS 16
 extern const Specimen specimens[SPECIMENS];
 
 /* A few rows, with a title, a test row and a taxonomy. */

@@ -76,7 +76,9 @@ static void int8_stays_close(void **state)
         MlcGraph graph = mlc_graph_in(arena);
         double cosine = least_cosine(encode_ids(&graph, small, ids, rows),
                                      encode_ids(&graph, exact, ids, rows)->values);
-        assert_that(cosine > 0.99 && cosine < 1 - 1e-6, "family %d has cosine %g", family, cosine);
+        /* A gate multiplies two rounded values. */
+        double least = family == MLC_MODERNBERT ? 0.97 : 0.99;
+        assert_that(cosine > least && cosine < 1 - 1e-6, "family %d has cosine %g", family, cosine);
     }
 }
 
@@ -121,12 +123,22 @@ static void only_the_top_layers_are_tuned(void **state)
 static void gradients_hold_under_dropout_and_over_frozen_layers(void **state)
 {
     MlcArena *arena = *state;
-    static const uint32_t tops[] = {
-        [MLC_BERT] = 3, [MLC_DISTILBERT] = 0, [MLC_ROBERTA] = 1, [MLC_XLNET] = 3};
+    static const uint32_t tops[] = {[MLC_BERT] = 3,  [MLC_DISTILBERT] = 0, [MLC_ROBERTA] = 1,
+                                    [MLC_XLNET] = 3, [MLC_MPNET] = 3,      [MLC_MODERNBERT] = 3};
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         Tuning tuning = {
             open_tiny(arena, family, MLC_PRECISION_F32), random_ids(arena), {starts, 2}};
         MlcWeights tuned = tune(arena, tuning.encoder, tops[family]);
+        check_gradients(&tuned, probe_summaries, &tuning);
+    }
+}
+
+static void gradients_hold_in_the_top_layer_alone(void **state)
+{
+    for (MlcFamily family = MLC_MPNET; family <= MLC_MODERNBERT; family++) {
+        Tuning tuning = {
+            open_tiny(*state, family, MLC_PRECISION_F32), random_ids(*state), {starts, 2}};
+        MlcWeights tuned = tune(*state, tuning.encoder, 1);
         check_gradients(&tuned, probe_summaries, &tuning);
     }
 }
@@ -138,6 +150,7 @@ static MlcEncoder *new_encoder(MlcArena *arena, MlcFamily family)
     MlcEncoder *encoder = NEW(arena, MlcEncoder, 1);
     assert_ok(arena->ctx, mlc_declare_encoder(arena, shape, encoder) &&
                               mlc_initialise_weights(&encoder->weights, 1));
+    encoder->rotary = (MlcRotaryShape){.reach = 8, .thetas = {100, 10}, .is_local = {0, 1}};
     return encoder;
 }
 
@@ -224,6 +237,7 @@ int main(void)
         TEST(int8_stays_close),
         TEST(only_the_top_layers_are_tuned),
         TEST(gradients_hold_under_dropout_and_over_frozen_layers),
+        TEST(gradients_hold_in_the_top_layer_alone),
         TEST(the_bound_on_a_graph_holds),
         TEST(impossible_input_is_refused),
         TEST(a_damaged_shape_is_safe),

@@ -234,7 +234,8 @@ static bool run_import(MlcArena *arena, const void *folder)
 
 static void an_import_may_fail_anywhere(void **state)
 {
-    const char *const *lists[] = {tiny_model_types, tiny_t5_types};
+    const char *const *lists[] = {tiny_model_types, tiny_t5_types,
+                                  (const char *[]){TINY_SENTENCE_TYPE, NULL}};
     for (size_t list = 0; list < MLC_COUNT_OF(lists); list++) {
         for (size_t i = 0; lists[list][i]; i++) {
             TinyPretrained tiny = {lists[list][i], .storage = "F16", .is_sharded = i == 1,

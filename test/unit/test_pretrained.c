@@ -52,8 +52,9 @@ static void every_way_of_storing_gives_the_same_image(void **state)
 static void an_embedding_is_the_mean_token_state(void **state)
 {
     MlcArena *arena = *state;
-    static const uint32_t ids[MLC_FAMILY_COUNT][5] = {
-        {2, 5, 42, 7, 3}, {2, 5, 42, 7, 3}, {0, 5, 6, 43, 2}, {40, 5, 42, 1, 2}};
+    static const uint32_t ids[MLC_FAMILY_COUNT][5] = {{2, 5, 42, 7, 3}, {2, 5, 42, 7, 3},
+                                                      {0, 5, 6, 43, 2}, {40, 5, 42, 1, 2},
+                                                      {2, 5, 42, 7, 3}, {0, 5, 6, 43, 2}};
     for (MlcFamily family = 0; family < MLC_FAMILY_COUNT; family++) {
         TinyPretrained tiny = {.model_type = tiny_model_types[family]};
         MlcView *view = open_view(arena, import(arena, tiny));
@@ -120,7 +121,8 @@ static void batches_threads_and_the_cache_change_no_embedding(void **state)
 static void a_long_text_is_cut_to_what_the_encoder_reads(void **state)
 {
     MlcArena *arena = *state;
-    static const size_t longest[] = {TINY_POSITIONS, TINY_POSITIONS, TINY_POSITIONS - 2, 512};
+    static const size_t longest[] = {TINY_POSITIONS,     TINY_POSITIONS, TINY_POSITIONS - 2, 512,
+                                     TINY_POSITIONS - 2, TINY_POSITIONS};
     char text[2000];
     for (size_t i = 0; i < sizeof(text); i++)
         text[i] = i % 2 ? ' ' : 'a';
@@ -155,7 +157,7 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
         MlcStatus status;
         const char *phrase;
     } cases[] = {
-        {"bert", "{\"model_type\": \"mpnet\"}", NULL, MLC_UNSUPPORTED, "model_type \"mpnet\""},
+        {"bert", "{\"model_type\": \"gpt2\"}", NULL, MLC_UNSUPPORTED, "model_type \"gpt2\""},
         {"bert", "{\"model_type\": null}", NULL, MLC_BAD_DATA, "it has no \"model_type\""},
         {"bert", "{\"hidden_act\": \"silu\"}", NULL, MLC_UNSUPPORTED,
          "\"gelu_pytorch_tanh\" or \"relu\""},
@@ -170,10 +172,18 @@ static void a_bad_folder_is_refused_with_its_cause(void **state)
         {"bert", "{\"intermediate_size\": 8}", NULL, MLC_BAD_DATA, "[24, 16], not [8, 16]"},
         {"bert", NULL, "value.bias", MLC_BAD_DATA, "layer.0.attention.self.value.bias"},
         {"bert", NULL, "pooler.dense.bias", MLC_BAD_DATA, "no tensor \"pooler.dense.bias\""},
-        {"roberta", "{\"pad_token_id\": 63}", NULL, MLC_UNSUPPORTED, "after its padding"},
+        {"roberta", "{\"pad_token_id\": 63}", NULL, MLC_UNSUPPORTED, "after their padding"},
         {"xlnet", "{\"attn_type\": \"uni\"}", NULL, MLC_UNSUPPORTED, "attn_type \"uni\""},
         {"xlnet", "{\"clamp_len\": 8}", NULL, MLC_UNSUPPORTED, "clamp_len 8"},
         {"xlnet", NULL, "seg_embed", MLC_BAD_DATA, "layer.0.rel_attn.seg_embed"},
+        {"mpnet", NULL, "relative_attention", MLC_BAD_DATA, "encoder.relative_attention_bias"},
+        {"modernbert", "{\"mlp_bias\": true}", NULL, MLC_UNSUPPORTED, "mlp_bias true"},
+        {"modernbert", "{\"num_attention_heads\": 16}", NULL, MLC_UNSUPPORTED, "must be even"},
+        {"modernbert", "{\"intermediate_size\": 8}", NULL, MLC_BAD_DATA, "[48, 16], not [16, 16]"},
+        {"modernbert", "{\"layer_types\": [\"full_attention\"]}", NULL, MLC_UNSUPPORTED,
+         "for each layer"},
+        {"modernbert", "{\"rope_parameters\": {\"full_attention\": {\"rope_type\": \"yarn\"}}}",
+         NULL, MLC_UNSUPPORTED, "rope_type \"yarn\""},
     };
     for (size_t i = 0; i < MLC_COUNT_OF(cases); i++) {
         TinyPretrained tiny = {.model_type = cases[i].type,
@@ -201,11 +211,11 @@ static void a_tokenizer_must_fit_the_embeddings(void **state)
 static void memory_is_checked_before_any_tensor_is_read(void **state)
 {
     MlcArena *arena = *state;
-    arena->ctx->host.memory_limit = (size_t)100 << 20;
+    arena->ctx->host.memory_limit = (size_t)50 << 20;
     MlcText image;
     TinyPretrained huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
     assert_refused(arena->ctx, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
-                   "about 129 MB");
+                   "about 65 MB");
 }
 
 static void the_estimate_of_memory_holds(void **state)
@@ -223,6 +233,30 @@ static void the_estimate_of_memory_holds(void **state)
     }
 }
 
+static void the_weights_are_held_only_in_the_image(void **state)
+{
+    MlcArena *arena = *state;
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = "bert"});
+    MlcImageWriter writer = {.arena = arena};
+    assert_ok(arena->ctx, mlc_import_folder(&folder, &writer));
+    const MlcSection *weights = &writer.sections.items[writer.sections.count - 1];
+    assert_string_equal(weights->entry.name, "weights");
+    assert_non_null(weights->fill);
+}
+
+static void a_value_out_of_bounds_is_refused_in_a_table_too(void **state)
+{
+    MlcArena *arena = *state;
+    MlcFolder folder = make_tiny_pretrained(arena, (TinyPretrained){.model_type = "bert"});
+    char *file = (char *)folder.files[2].contents.bytes;
+    memcpy(file + sizeof(uint64_t) + mlc_load64(file), &(float){1e7F}, sizeof(float));
+    MlcImageWriter writer = {.arena = arena};
+    assert_refused(arena->ctx,
+                   mlc_import_folder(&folder, &writer) &&
+                       mlc_finish_image(&writer, arena, &(size_t){0}),
+                   MLC_BAD_DATA, "shape [80, 16]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +269,8 @@ int main(void)
         TEST(a_tokenizer_must_fit_the_embeddings),
         TEST(memory_is_checked_before_any_tensor_is_read),
         TEST(the_estimate_of_memory_holds),
+        TEST(the_weights_are_held_only_in_the_image),
+        TEST(a_value_out_of_bounds_is_refused_in_a_table_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

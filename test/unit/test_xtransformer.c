@@ -52,6 +52,26 @@ static void every_family_and_setting_learns(void **state)
     }
 }
 
+/* The matcher's head takes the place of the Dense layer, so the embedding is as wide as a state. */
+static void a_sentence_model_gives_its_prompt_and_pooling(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = tiny_topics(arena, 48, 12, TINY_SENTENCE_TYPE);
+    MlcTrained trained = train(arena, &topics, options_with(arena, "", ""));
+    MlcImageReader reader;
+    MlcTextEncoder text;
+    assert_ok(arena->ctx,
+              mlc_open_image(arena->ctx, trained.image, trained.image_bytes, true, &reader));
+    reader.member = 1;
+    assert_ok(arena->ctx, mlc_open_text_encoder(arena, &reader, &text));
+    assert_int_equal(text.pooling, MLC_POOL_MAX);
+    assert_int_equal(text.width, TINY_WIDTH);
+    assert_text_equal(text.subwords.prompt, "q1 ");
+    Topics fresh = make_topics(arena, 24, 12, 2);
+    MlcModel *model = mlc_model_open(arena, trained.image, trained.image_bytes);
+    assert_near(precision_at_one(arena, model, &fresh), 1, 0.1);
+}
+
 /* The share of rows whose best cluster holds their first label. */
 static double matcher_precision(MlcArena *arena, MlcModel *model, const Topics *topics)
 {
@@ -366,6 +386,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_family_and_setting_learns),
+        TEST(a_sentence_model_gives_its_prompt_and_pooling),
         TEST(tuning_teaches_the_matcher_and_can_be_built_on),
         TEST(the_memory_limit_changes_no_result),
         TEST(an_ensemble_is_estimated_whole_before_it_trains),

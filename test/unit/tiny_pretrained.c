@@ -17,7 +17,8 @@
 #define NAME_BYTES 128
 #define SYMBOLS "abcdefghijklmnopqrstuvwxyz0123456789"
 
-const char *const tiny_model_types[] = {"bert", "distilbert", "roberta", "xlnet", NULL};
+const char *const tiny_model_types[] = {"bert",  "distilbert", "roberta", "xlnet",
+                                        "mpnet", "modernbert", NULL};
 const char *const tiny_t5_types[] = {"t5", "flan-t5", NULL};
 
 typedef struct Shard {
@@ -198,6 +199,44 @@ static void add_distilbert(Maker *maker)
                                     "output_layer_norm"});
 }
 
+static void add_mpnet(Maker *maker)
+{
+    add_config(maker, json_pack("{si si si si si}", "hidden_size", TINY_WIDTH, "num_hidden_layers",
+                                TINY_LAYERS, "num_attention_heads", HEADS, "intermediate_size",
+                                INNER_WIDTH, "max_position_embeddings", TINY_POSITIONS));
+    maker->prefix = "mpnet.";
+    add_bert_stack(maker, "encoder",
+                   (const char *[]){"attention.attn.q", "attention.attn.k", "attention.attn.v",
+                                    "attention.attn.o", "attention.LayerNorm", "intermediate.dense",
+                                    "output.dense", "output.LayerNorm"});
+    add_tensor(maker, "encoder.relative_attention_bias", ".weight", 0, SIZES(32, HEADS));
+    add_linear(maker, "pooler.dense", TINY_WIDTH, TINY_WIDTH);
+}
+
+/* Its first layer is global, and its second sees two tokens to either side. */
+static void add_modernbert(Maker *maker)
+{
+    add_config(maker, json_pack("{si si si si si si si sf sf}", "hidden_size", TINY_WIDTH,
+                                "num_hidden_layers", TINY_LAYERS, "num_attention_heads", HEADS,
+                                "intermediate_size", INNER_WIDTH, "max_position_embeddings",
+                                TINY_POSITIONS, "pad_token_id", 1, "local_attention", 4,
+                                "global_rope_theta", 100.0, "local_rope_theta", 10.0));
+    maker->prefix = "model.";
+    add_table(maker, "embeddings.tok_embeddings", VOCABULARY);
+    add_tensor(maker, "embeddings.norm", ".weight", 1, SIZES(TINY_WIDTH));
+    add_tensor(maker, "final_norm", ".weight", 1, SIZES(TINY_WIDTH));
+    for (int layer = 0; layer < TINY_LAYERS; layer++) {
+        set_scope(maker, "layers.%d.", layer);
+        if (layer > 0)
+            add_tensor(maker, "attn_norm", ".weight", 1, SIZES(TINY_WIDTH));
+        add_table(maker, "attn.Wqkv", 3 * TINY_WIDTH);
+        add_table(maker, "attn.Wo", TINY_WIDTH);
+        add_tensor(maker, "mlp_norm", ".weight", 1, SIZES(TINY_WIDTH));
+        add_table(maker, "mlp.Wi", 2 * INNER_WIDTH);
+        add_tensor(maker, "mlp.Wo", ".weight", 0, SIZES(TINY_WIDTH, INNER_WIDTH));
+    }
+}
+
 static void add_xlnet(Maker *maker)
 {
     static const char *const projections[] = {"q", "k", "v", "o", "r"};
@@ -373,10 +412,43 @@ static void add_shard(Maker *maker, const char *name, Shard *shard)
     add_file(maker, name, file);
 }
 
+static json_t *module(int place, const char *class)
+{
+    return json_pack("{si so so so}", "idx", place, "name", json_sprintf("%d", place), "path",
+                     place ? json_sprintf("%d_%s", place, class) : json_string(""), "type",
+                     json_sprintf("sentence_transformers.models.%s", class));
+}
+
+/* It comes last, since it uses the first shard again. */
+static void add_modules(Maker *maker)
+{
+    add_file(maker, "modules.json",
+             dump(maker, json_pack("[oooo]", module(0, "Transformer"), module(1, "Pooling"),
+                                   module(2, "Dense"), module(3, "Normalize"))));
+    add_file(maker, "sentence_bert_config.json",
+             dump(maker, json_pack("{si}", "max_seq_length", TINY_LIMIT)));
+    add_file(maker, "config_sentence_transformers.json",
+             dump(maker, json_pack("{s{ss} ss}", "prompts", "query", "q1 ", "default_prompt_name",
+                                   "query")));
+    add_file(maker, "1_Pooling/config.json",
+             dump(maker, json_pack("{si sb}", "word_embedding_dimension", TINY_WIDTH,
+                                   "pooling_mode_max_tokens", true)));
+    add_file(maker, "2_Dense/config.json",
+             dump(maker, json_pack("{si si}", "in_features", TINY_WIDTH, "out_features",
+                                   TINY_DENSE_WIDTH)));
+    json_object_clear(maker->shards[0].header);
+    maker->shards[0].data.count = 0;
+    maker->tiny.has_prefix = maker->tiny.is_sharded = false;
+    add_linear(maker, "linear", TINY_WIDTH, TINY_DENSE_WIDTH);
+    add_shard(maker, "2_Dense/model.safetensors", &maker->shards[0]);
+}
+
 MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny)
 {
     json_auto_t *first = json_object(), *second = json_object(), *weight_map = json_object();
     tiny.storage = tiny.storage ? tiny.storage : "F32";
+    bool has_modules = strcmp(tiny.model_type, TINY_SENTENCE_TYPE) == 0;
+    tiny.model_type = has_modules ? "bert" : tiny.model_type;
     Maker maker = {arena, tiny, .shards = {{.header = first}, {.header = second}},
                    .weight_map = weight_map};
 
@@ -388,6 +460,12 @@ MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny)
         add_wordpiece(&maker);
     } else if (strcmp(tiny.model_type, "roberta") == 0) {
         add_bert(&maker, true);
+        add_bpe(&maker);
+    } else if (strcmp(tiny.model_type, "mpnet") == 0) {
+        add_mpnet(&maker);
+        add_wordpiece(&maker);
+    } else if (strcmp(tiny.model_type, "modernbert") == 0) {
+        add_modernbert(&maker);
         add_bpe(&maker);
     } else if (strstr(tiny.model_type, "t5")) {
         add_t5(&maker, strcmp(tiny.model_type, "flan-t5") == 0);
@@ -404,7 +482,25 @@ MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny)
         add_file(&maker, "model.safetensors.index.json",
                  dump(&maker, json_pack("{s{} sO}", "metadata", "weight_map", weight_map)));
     }
+    if (has_modules)
+        add_modules(&maker);
     return (MlcFolder){tiny.model_type, maker.files.items, maker.files.count};
+}
+
+MlcFolder with_file(MlcArena *arena, MlcFolder folder, const char *name, const char *contents)
+{
+    Maker maker = {.arena = arena};
+    for (size_t i = 0; i < folder.file_count; i++)
+        need(strcmp(folder.files[i].name, name) == 0 ||
+             MLC_PUSH(arena, &maker.files, folder.files[i]));
+    if (contents) {
+        MlcBytes bytes = {0};
+        append(&maker, &bytes, contents, strlen(contents));
+        for (size_t i = 0; i < bytes.count; i++)
+            bytes.items[i] = bytes.items[i] == '\'' ? '"' : bytes.items[i];
+        add_file(&maker, name, bytes);
+    }
+    return (MlcFolder){folder.path, maker.files.items, maker.files.count};
 }
 
 bool save_folder(const MlcFolder *folder, const char *path)
@@ -414,6 +510,11 @@ bool save_folder(const MlcFolder *folder, const char *path)
     for (size_t i = 0; i < folder->file_count; i++) {
         char name[4096];
         (void)snprintf(name, sizeof(name), "%s/%s", path, folder->files[i].name);
+        char *slash = strrchr(name, '/');
+        *slash = '\0';
+        if (mkdir(name, 0755) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
         MlcText contents = folder->files[i].contents;
         FILE *file = fopen(name, "wb");
         if (!file)

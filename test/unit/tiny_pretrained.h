@@ -18,6 +18,14 @@ extern const char *const tiny_model_types[];
 /* The original T5 and the gated one, which serve as model types too, and then NULL. */
 extern const char *const tiny_t5_types[];
 
+/*
+ * Another model type: the BERT with sentence-transformers' modules. It reads TINY_LIMIT tokens that
+ * start with the prompt "q1 ", and has max pooling, a Dense layer with tanh, and Normalize.
+ */
+#define TINY_SENTENCE_TYPE "sentence-bert"
+#define TINY_LIMIT 12
+#define TINY_DENSE_WIDTH 10
+
 /* Only the model type must be set. Every way of storing holds the same values exactly. */
 typedef struct TinyPretrained {
     const char *model_type;
@@ -33,7 +41,10 @@ typedef struct TinyPretrained {
 /* A folder in memory. A failure ends the program. */
 MlcFolder make_tiny_pretrained(MlcArena *arena, TinyPretrained tiny);
 
-/* Writes such a folder to disk, and makes the directory if it is missing. */
+/* A copy in which a file has these contents, with ' for ", or is missing where they are NULL. */
+MlcFolder with_file(MlcArena *arena, MlcFolder folder, const char *name, const char *contents);
+
+/* Writes such a folder to disk, and makes any directories that are missing. */
 bool save_folder(const MlcFolder *folder, const char *path);
 
 #endif

@@ -1,8 +1,7 @@
 /* Turns a Hugging Face folder into one member's sections. */
 #include "methods/pretrained/pretrained.h"
 
-#include "nn/models/encoder.h"
-#include "nn/models/t5.h"
+#include "methods/pretrained/modules.h"
 #include "text/subword/subwords.h"
 
 typedef enum ModelType {
@@ -11,32 +10,43 @@ typedef enum ModelType {
     ROBERTA,
     XLM_ROBERTA,
     XLNET,
+    MPNET,
+    MODERNBERT,
     T5,
     TYPE_COUNT
 } ModelType;
 
 static const char *const model_types[TYPE_COUNT + 1] = {
-    [BERT] = "bert",       [DISTILBERT] = "distilbert",
-    [ROBERTA] = "roberta", [XLM_ROBERTA] = "xlm-roberta",
-    [XLNET] = "xlnet",     [T5] = "t5",
+    [BERT] = "bert",
+    [DISTILBERT] = "distilbert",
+    [ROBERTA] = "roberta",
+    [XLM_ROBERTA] = "xlm-roberta",
+    [XLNET] = "xlnet",
+    [MPNET] = "mpnet",
+    [MODERNBERT] = "modernbert",
+    [T5] = "t5",
 };
 
 static const MlcFamily families[TYPE_COUNT] = {
-    [BERT] = MLC_BERT,           [DISTILBERT] = MLC_DISTILBERT, [ROBERTA] = MLC_ROBERTA,
-    [XLM_ROBERTA] = MLC_ROBERTA, [XLNET] = MLC_XLNET,
+    [BERT] = MLC_BERT,
+    [DISTILBERT] = MLC_DISTILBERT,
+    [ROBERTA] = MLC_ROBERTA,
+    [XLM_ROBERTA] = MLC_ROBERTA,
+    [XLNET] = MLC_XLNET,
+    [MPNET] = MLC_MPNET,
+    [MODERNBERT] = MLC_MODERNBERT,
 };
 
 /*
  * It goes through a small image of its own, so that it can be opened at once. What that leaves in
  * scratch stands, in the estimate of memory, for the tokenizer's part of the final image.
  */
-static bool import_tokenizer(MlcArena *scratch, const MlcFolder *folder, MlcImageWriter *writer,
-                             MlcSubwords *subwords)
+static bool import_tokenizer(MlcArena *scratch, MlcArena *arena, const MlcFolder *folder,
+                             MlcTextPreparation preparation, MlcImageReader *reader)
 {
     MlcImageWriter own = {.arena = scratch};
-    MlcImageReader reader;
-    return mlc_compile_subwords(&own, folder) && mlc_reopen_image(&own, writer->arena, &reader) &&
-           mlc_open_subwords(&reader, subwords) && mlc_copy_subwords(&reader, writer);
+    return mlc_compile_prepared_subwords(&own, folder, preparation) &&
+           mlc_reopen_image(&own, arena, reader);
 }
 
 static bool check_tokenizer(MlcContext *ctx, const MlcFolder *folder, const MlcSubwords *subwords,
@@ -54,33 +64,56 @@ static bool check_tokenizer(MlcContext *ctx, const MlcFolder *folder, const MlcS
     return true;
 }
 
-static bool import(MlcArena *scratch, const MlcFolder *folder, MlcHfFolder *hf,
-                   MlcImageWriter *writer)
+static bool load_transformer(MlcHfFolder *hf, ModelType type, MlcTextEncoder *text,
+                             uint32_t *vocabulary)
 {
-    uint32_t type = TYPE_COUNT;
-    MlcSubwords subwords;
-    if (!mlc_config_choice(hf, "model_type", model_types, &type) ||
-        !import_tokenizer(scratch, folder, writer, &subwords))
+    void *network = mlc_alloc(hf->arena, 1, MLC_MAX(sizeof(MlcT5), sizeof(MlcEncoder)));
+    if (!network)
         return false;
     if (type == T5) {
-        MlcT5 t5;
-        return mlc_load_t5(scratch, hf, &t5) &&
-               check_tokenizer(scratch->ctx, folder, &subwords, t5.shape.vocabulary) &&
-               mlc_write_t5(writer, &t5, MLC_PRECISION_F32);
+        text->t5 = network;
+        if (!mlc_load_t5(hf->arena, hf, text->t5))
+            return false;
+        text->width = text->t5->shape.width;
+        *vocabulary = text->t5->shape.vocabulary;
+        return true;
     }
-    MlcEncoder encoder;
-    return mlc_load_encoder(scratch, hf, families[type], &encoder) &&
-           check_tokenizer(scratch->ctx, folder, &subwords, encoder.shape.vocabulary) &&
-           mlc_write_encoder(writer, &encoder, MLC_PRECISION_F32);
+    text->encoder = network;
+    if (!mlc_load_encoder(hf->arena, hf, families[type], text->encoder))
+        return false;
+    text->width = text->encoder->shape.width;
+    *vocabulary = text->encoder->shape.vocabulary;
+    return true;
+}
+
+static bool import(const MlcFolder *folder, MlcHfFolder *hf, MlcImageWriter *writer)
+{
+    MlcArena *arena = writer->arena;
+    MLC_SCRATCH(scratch, arena->ctx);
+    uint32_t type = TYPE_COUNT, vocabulary;
+    MlcTextPreparation preparation;
+    MlcImageReader tokenizer;
+    MlcTextEncoder text = {0};
+    if (!mlc_config_choice(&hf->config, "model_type", model_types, &type) ||
+        !mlc_read_text_preparation(&scratch, folder, &preparation))
+        return false;
+    if (!import_tokenizer(&scratch, arena, folder, preparation, &tokenizer) ||
+        !mlc_open_subwords(&tokenizer, &text.subwords))
+        return false;
+    if (!load_transformer(hf, type, &text, &vocabulary) ||
+        !check_tokenizer(arena->ctx, folder, &text.subwords, vocabulary))
+        return false;
+    return mlc_read_token_limit(&scratch, folder, &text) &&
+           mlc_load_modules(arena, folder, &text) &&
+           mlc_write_text_encoder(writer, &tokenizer, &text, MLC_PRECISION_F32);
 }
 
 bool mlc_import_folder(const MlcFolder *folder, MlcImageWriter *writer)
 {
-    MLC_SCRATCH(scratch, writer->arena->ctx);
-    MlcHfFolder *hf = mlc_open_hf_folder(&scratch, folder);
+    MlcHfFolder *hf = mlc_open_hf_folder(writer->arena, folder);
     if (!hf)
         return false;
-    bool is_imported = import(&scratch, folder, hf, writer);
+    bool is_imported = import(folder, hf, writer);
     mlc_close_hf_folder(hf);
     return is_imported;
 }

@@ -3,15 +3,15 @@
 
 #include "nn/embed/text_encoder.h"
 
-#define MAX_TOKENS 512
-
 static MlcView *open_pretrained(MlcArena *arena, const MlcImageReader *reader, uint32_t label_count)
 {
     (void)label_count;
     MlcEmbeddingCache *cache = MLC_NEW(arena, MlcEmbeddingCache, 1);
     if (!cache || !mlc_open_text_encoder(arena, reader, &cache->text))
         return NULL;
-    cache->text.max_tokens = MLC_MIN(cache->text.max_tokens, MAX_TOKENS);
+    /* Release 1.0.0 stored no limit, and read no further than this. */
+    if (!mlc_has_section(reader, "embedding"))
+        cache->text.max_tokens = MLC_MIN(cache->text.max_tokens, MLC_USUAL_MAX_TOKENS);
     cache->graph = mlc_graph_in(arena);
     return cache;
 }

@@ -169,8 +169,9 @@ static bool write_matcher(const MlcXtOptions *options, const MlcXtFitted *fitted
     MlcXtHeader *header = MLC_NEW(writer->arena, MlcXtHeader, 1);
     if (!header)
         return false;
-    *header = (MlcXtHeader){fitted->max_tokens, (uint32_t)options->beam, options->pooling,
-                            (float)options->embedding_weight, (float)options->matcher_weight};
+    *header =
+        (MlcXtHeader){fitted->max_tokens, (uint32_t)options->beam, fitted->matcher.text.pooling,
+                      (float)options->embedding_weight, (float)options->matcher_weight};
     const MlcImageReader *stored = &fitted->sections;
     for (uint32_t i = 0; i < stored->section_count; i++) {
         const MlcSectionEntry *entry = &stored->sections[i];

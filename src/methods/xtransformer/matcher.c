@@ -10,12 +10,15 @@
 
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher)
 {
-    const MlcTextEncoder *text = &matcher->text;
+    MlcTextEncoder *text = &matcher->text;
     if (!mlc_open_text_encoder(arena, reader, &matcher->text))
         return false;
     uint32_t least = text->subwords.template_tokens;
-    return (text->encoder && least >= 1 && least <= text->max_tokens) ||
-           MLC_DAMAGED(reader->ctx, "encoder");
+    if (!text->encoder || least < 1 || least > text->max_tokens)
+        return MLC_DAMAGED(reader->ctx, "encoder");
+    text->head = NULL;
+    text->width = text->encoder->shape.width;
+    return true;
 }
 
 bool mlc_declare_xt_head(MlcArena *arena, uint32_t clusters, MlcXtMatcher *matcher)

@@ -19,7 +19,10 @@ typedef struct MlcXtMatcher {
     MlcLinear head; /* [clusters, width] */
 } MlcXtMatcher;
 
-/* Opens matcher->text, which a pretrained model has too. A T5 will not do. */
+/*
+ * Opens matcher->text, which a pretrained model has too. A T5 will not do. The matcher's head takes
+ * the place of any Dense layers and scaling, so those are left out.
+ */
 bool mlc_open_xt_encoder(MlcArena *arena, const MlcImageReader *reader, MlcXtMatcher *matcher);
 
 /* The head holds nothing until it is read, fitted or initialised. */

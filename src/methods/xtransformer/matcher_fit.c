@@ -20,7 +20,8 @@ typedef struct Fitting {
     MlcXtFitted *fitted;
 
     MlcImageReader tokenizer;
-    MlcXtMatcher matcher; /* the one that is trained */
+    MlcXtMatcher matcher;   /* the one that is trained */
+    uint32_t encoder_limit; /* its max_tokens before the option lowered that */
     uint32_t tuned_layers;
     MlcWeights tuned;
     MlcXtCorpus corpus;
@@ -53,7 +54,7 @@ static bool open_encoder(Fitting *fitting)
     }
     if (!mlc_has_section(request->pretrained, "encoder"))
         return MLC_FAIL(ctx, MLC_BAD_OPTION,
-                        "Name a pretrained BERT, RoBERTa or XLNet, or an xtransformer model.",
+                        "Name a pretrained encoder, such as a BERT, or an xtransformer model.",
                         "\"%.*s\" has no encoder that xtransformer can use",
                         MLC_QUOTE(mlc_text(options->pretrained)));
     if (request->held_out && mlc_has_section(request->pretrained, "xtransformer"))
@@ -129,9 +130,12 @@ static bool set_up(Fitting *fitting)
     MlcXtMatcher *matcher = &fitting->matcher;
     if (!open_encoder(fitting))
         return false;
+    fitting->encoder_limit = matcher->text.max_tokens;
     matcher->text.max_tokens =
         MLC_MIN((uint32_t)fitting->options->max_tokens, matcher->text.max_tokens);
-    matcher->text.pooling = fitting->options->pooling;
+    if (fitting->options->pooling != MLC_XT_POOL_AUTO)
+        matcher->text.pooling =
+            fitting->options->pooling == MLC_XT_POOL_MEAN ? MLC_POOL_MEAN : MLC_POOL_SUMMARY;
     if (!read_corpus(fitting) ||
         !mlc_shape_xt_tree(fitting->arena, fitting->options, request->data->label_count,
                            &fitted->tree) ||
@@ -354,8 +358,10 @@ static bool store_matcher(const Fitting *fitting)
     MLC_SCRATCH(scratch, arena->ctx);
     MlcXtFitted *fitted = fitting->fitted;
     MlcImageWriter writer = {.arena = &scratch};
-    if (!mlc_copy_subwords(&fitting->tokenizer, &writer) ||
-        !mlc_write_encoder(&writer, fitting->matcher.text.encoder, fitting->options->precision) ||
+    /* A model that is trained from this one may read further. */
+    MlcTextEncoder text = fitting->matcher.text;
+    text.max_tokens = fitting->encoder_limit;
+    if (!mlc_write_text_encoder(&writer, &fitting->tokenizer, &text, fitting->options->precision) ||
         !mlc_write_weights(&writer, MLC_XT_HEAD_INDEX, &fitting->matcher.head_weights,
                            MLC_PRECISION_F32) ||
         !mlc_reopen_image(&writer, arena, &fitted->sections))

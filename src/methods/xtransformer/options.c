@@ -5,7 +5,7 @@
 #define OPTION(field, kind) MLC_OPTION(MlcXtOptions, field, kind)
 
 /* In the order of their enums. */
-static const char *const poolings[] = {"mean", "summary", NULL};
+static const char *const poolings[] = {"mean", "summary", "auto", NULL};
 static const char *const embeddings[] = {"pifa", "pifa_neural", "text", "blend", NULL};
 
 const MlcOption mlc_xt_options[] = {
@@ -18,8 +18,9 @@ const MlcOption mlc_xt_options[] = {
      .help = "The most words that a transformer trained from scratch knows."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_XT_MAX_TOKENS,
      .help = "How many of a text's tokens the encoder reads."},
-    {OPTION(pooling, CHOICE), .initial = MLC_POOL_MEAN, .choices = poolings,
-     .help = "A text's embedding: the mean of its token states, or the pooled summary token."},
+    {OPTION(pooling, CHOICE), .initial = MLC_XT_POOL_AUTO, .choices = poolings,
+     .help = "A text's embedding: the mean of its token states, the pooled summary token, or as "
+             "the pretrained model pools."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
      .help = "How the neural weights are stored. int8 is smaller and quicker."},
 

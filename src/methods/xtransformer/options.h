@@ -11,6 +11,12 @@
 #define MLC_XT_MAX_TOKENS 2048
 #define MLC_XT_MAX_WEIGHT 100
 
+typedef enum MlcXtPooling {
+    MLC_XT_POOL_MEAN,
+    MLC_XT_POOL_SUMMARY,
+    MLC_XT_POOL_AUTO,
+} MlcXtPooling;
+
 typedef enum MlcXtLabelEmbedding {
     MLC_XT_PIFA,
     MLC_XT_PIFA_NEURAL,
@@ -22,7 +28,7 @@ typedef struct MlcXtOptions {
     const char *pretrained;
     int64_t width, layers, vocabulary_size;
     int64_t max_tokens;
-    MlcPooling pooling;
+    MlcXtPooling pooling;
     MlcPrecision precision;
 
     MlcXtLabelEmbedding label_embedding;

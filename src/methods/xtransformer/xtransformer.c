@@ -36,7 +36,7 @@ static bool header_is_valid(const MlcXtHeader *header, const MlcEncoderShape *sh
     const float weights[] = {header->embedding_weight, header->matcher_weight};
     return header->max_tokens <= MLC_MIN(MLC_XT_MAX_TOKENS, mlc_longest_sequence(shape)) &&
            header->beam >= 1 && header->beam <= MLC_MAX_BEAM &&
-           header->pooling <= MLC_POOL_SUMMARY &&
+           header->pooling < MLC_POOLING_COUNT &&
            mlc_all_within(weights, MLC_COUNT_OF(weights), 0, MLC_XT_MAX_WEIGHT);
 }
 
@@ -71,6 +71,7 @@ static MlcView *open_xtransformer(MlcArena *arena, const MlcImageReader *reader,
     xt->pooled.text = xt->means.text = xt->matcher.text;
     xt->pooled.graph = xt->means.graph = xt->picker.graph = mlc_graph_in(arena);
     xt->pooled.text.pooling = xt->header->pooling;
+    xt->means.text.pooling = MLC_POOL_MEAN;
     xt->direction = MLC_NEW(arena, float, xt->ranker.dense_width);
     return xt->direction ? xt : NULL;
 }

@@ -85,6 +85,16 @@ bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight)
     return true;
 }
 
+bool mlc_fetch_weight(MlcArena *arena, MlcWeight *weight)
+{
+    const MlcWeightOrigin *source = weight->source;
+    float *values = MLC_NEW(arena, float, mlc_weight_count(weight));
+    weight->form = MLC_WEIGHT_ROWS;
+    weight->bytes = values;
+    weight->source = NULL;
+    return values && source->read(arena->ctx, source, values);
+}
+
 static bool draw_values(MlcContext *ctx, MlcWeight *weight, MlcRandom random)
 {
     const uint32_t levels = 1U << 24;
@@ -102,7 +112,7 @@ bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed)
 {
     for (size_t i = 0; i < weights->list.count; i++) {
         MlcWeight *weight = weights->list.items[i];
-        if (!weight->bytes &&
+        if (!weight->bytes && !weight->source &&
             !(mlc_make_trainable(weights->arena, weight) &&
               draw_values(weights->arena->ctx, weight, (MlcRandom){mlc_derive_seed(seed, i)})))
             return false;
@@ -198,8 +208,23 @@ static bool convert_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightFo
     return true;
 }
 
+/* A table of tokens may be most of a model, so rows go straight to their place. */
+static bool write_from_source(MlcContext *ctx, MlcWeight weight, MlcWeightForm form, void *target)
+{
+    MLC_SCRATCH(scratch, ctx);
+    if (form != MLC_WEIGHT_ROWS)
+        return mlc_fetch_weight(&scratch, &weight) && convert_weight(ctx, &weight, form, target);
+    weight.form = MLC_WEIGHT_ROWS;
+    weight.bytes = target;
+    /* Converting them onto themselves checks their bounds. */
+    return weight.source->read(ctx, weight.source, target) &&
+           convert_weight(ctx, &weight, form, target);
+}
+
 static bool write_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightForm form, void *target)
 {
+    if (weight->source)
+        return write_from_source(ctx, *weight, form, target);
     if (weight->form != form || precision_of(form) != MLC_PRECISION_INT8)
         return convert_weight(ctx, weight, form, target);
     /* Rounding a second time would add to the error. */
@@ -207,21 +232,41 @@ static bool write_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightForm
     return mlc_poll(ctx);
 }
 
+typedef struct Section {
+    MlcWeights weights;
+    MlcPrecision precision;
+} Section;
+
+static bool fill_section(MlcContext *ctx, const void *source, void *target)
+{
+    const Section *section = source;
+    uint8_t *next = target;
+    for (size_t i = 0; i < section->weights.list.count; i++) {
+        const MlcWeight *weight = section->weights.list.items[i];
+        MlcWeightForm form = stored_form(weight, section->precision);
+        if (!write_weight(ctx, weight, form, next))
+            return false;
+        next += stored_bytes(weight, form);
+    }
+    return true;
+}
+
 bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights *weights,
                        MlcPrecision precision)
 {
     size_t bytes = section_bytes(weights, precision);
-    uint8_t *section = mlc_alloc(writer->arena, bytes, 1), *next = section;
-    if (!section)
-        return false;
-    for (size_t i = 0; i < weights->list.count; i++) {
-        const MlcWeight *weight = weights->list.items[i];
-        MlcWeightForm form = stored_form(weight, precision);
-        if (!write_weight(writer->arena->ctx, weight, form, next))
+    Section section = {*weights, precision};
+    /* An absurd size is left for the allocator to refuse. */
+    if (weights->list.count > 0 && weights->list.items[0]->source && bytes <= SIZE_MAX / 4) {
+        Section *kept = MLC_NEW(writer->arena, Section, 1);
+        if (!kept)
             return false;
-        next += stored_bytes(weight, form);
+        *kept = section;
+        return mlc_defer_section(writer, SECTION, index, fill_section, kept, bytes);
     }
-    return mlc_add_section(writer, SECTION, index, section, bytes);
+    void *filled = mlc_alloc(writer->arena, bytes, 1);
+    return filled && fill_section(writer->arena->ctx, &section, filled) &&
+           mlc_add_section(writer, SECTION, index, filled, bytes);
 }
 
 static bool verify_floats(MlcContext *ctx, const float *values, size_t count)

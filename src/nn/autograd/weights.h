@@ -30,6 +30,11 @@ typedef enum MlcWeightForm {
     MLC_WEIGHT_INT8_PANELS,
 } MlcWeightForm;
 
+/* Where a weight's values are while it holds none. The first member of its owner's own struct. */
+typedef struct MlcWeightOrigin {
+    bool (*read)(MlcContext *ctx, const struct MlcWeightOrigin *source, float *rows);
+} MlcWeightOrigin;
+
 typedef struct MlcWeight {
     MlcWeightRole role;
     uint32_t rows, columns;
@@ -37,6 +42,7 @@ typedef struct MlcWeight {
 
     MlcWeightForm form;
     const void *bytes;
+    const MlcWeightOrigin *source; /* or NULL */
 
     float *trained; /* the same as bytes where training may change it, and else NULL */
     uint32_t slot;  /* its place among those that an optimiser trains */
@@ -81,12 +87,16 @@ static inline size_t mlc_weight_count(const MlcWeight *weight)
 bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight);
 bool mlc_make_all_trainable(MlcArena *arena, const MlcWeights *weights);
 
-/* Gives each listed weight that holds nothing yet fresh values of its own. */
+/* Reads a weight that has a source into f32 rows of its own. */
+bool mlc_fetch_weight(MlcArena *arena, MlcWeight *weight);
+
+/* Gives each listed weight that has neither values nor a source fresh values of its own. */
 bool mlc_initialise_weights(MlcWeights *weights, uint64_t seed);
 
 /*
  * The section "weights" of this index: all that are listed, from whatever form each is in.
- * A value that is not finite, or is beyond a million, is an error.
+ * A value that is not finite, or is beyond a million, is an error. If the first has a source, they
+ * are written only as the image is finished, and must last until then.
  */
 bool mlc_write_weights(MlcImageWriter *writer, uint32_t index, const MlcWeights *weights,
                        MlcPrecision precision);

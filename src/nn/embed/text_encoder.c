@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "nn/ops/operations.h"
+#include "nn/ops/pooling.h"
 
 /* Texts are encoded together up to this many tokens, whose states then stay in the CPU's cache. */
 #define BATCH_TOKENS 384
@@ -14,17 +15,27 @@
 /* Far above any real encoder's values, and low enough that sums of their squares are numbers. */
 #define MAX_VALUE 1e9F
 
+/* The section "embedding". */
+typedef struct StoredEmbedding {
+    uint32_t max_tokens, pooling;
+} StoredEmbedding;
+
+uint32_t mlc_most_encoder_tokens(const MlcTextEncoder *text)
+{
+    return text->t5 ? MLC_LONGEST_SEQUENCE : mlc_longest_sequence(&text->encoder->shape);
+}
+
 static bool open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5, MlcTextEncoder *text)
 {
     if (!mlc_open_t5(arena, reader, t5))
         return false;
     text->t5 = t5;
     text->width = t5->shape.width;
-    text->max_tokens = MLC_MAX_POSITIONS;
+    text->max_tokens = MLC_USUAL_MAX_TOKENS;
     return text->subwords.size <= t5->shape.vocabulary || MLC_DAMAGED(reader->ctx, "t5");
 }
 
-bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text)
+static bool open_transformer(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text)
 {
     *text = (MlcTextEncoder){0};
     void *network = mlc_alloc(arena, 1, MLC_MAX(sizeof(MlcT5), sizeof(MlcEncoder)));
@@ -41,10 +52,50 @@ bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTex
            MLC_DAMAGED(reader->ctx, "encoder");
 }
 
+static bool read_embedding(const MlcImageReader *reader, MlcTextEncoder *text)
+{
+    const StoredEmbedding *stored = mlc_read_exact(reader, "embedding", 0, sizeof(*stored), 1);
+    if (!stored)
+        return false;
+    if (!mlc_is_size(stored->max_tokens, mlc_most_encoder_tokens(text)) ||
+        stored->pooling >= MLC_POOLING_COUNT || (text->t5 && stored->pooling == MLC_POOL_SUMMARY))
+        return MLC_DAMAGED(reader->ctx, "embedding");
+    text->max_tokens = stored->max_tokens;
+    text->pooling = stored->pooling;
+    return true;
+}
+
+static bool open_head(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text)
+{
+    MlcEmbeddingHead *head = MLC_NEW(arena, MlcEmbeddingHead, 1);
+    if (!head)
+        return false;
+    *head = (MlcEmbeddingHead){.weights.arena = arena, .width = text->width};
+    if (!mlc_open_embedding_head(reader, head))
+        return false;
+    text->head = head;
+    text->width = head->width;
+    return true;
+}
+
+bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text)
+{
+    if (!open_transformer(arena, reader, text))
+        return false;
+    if (mlc_has_section(reader, "embedding") && !read_embedding(reader, text))
+        return false;
+    return !mlc_has_section(reader, "embedding.head") || open_head(arena, reader, text);
+}
+
 bool mlc_write_text_encoder(MlcImageWriter *writer, const MlcImageReader *source,
                             const MlcTextEncoder *text, MlcPrecision precision)
 {
-    if (!mlc_copy_subwords(source, writer))
+    StoredEmbedding *stored = MLC_NEW(writer->arena, StoredEmbedding, 1);
+    if (!stored || !mlc_copy_subwords(source, writer))
+        return false;
+    *stored = (StoredEmbedding){text->max_tokens, text->pooling};
+    if (!mlc_add_section(writer, "embedding", 0, stored, sizeof(*stored)) ||
+        (text->head && !mlc_write_embedding_head(writer, text->head)))
         return false;
     return text->t5 ? mlc_write_t5(writer, text->t5, precision)
                     : mlc_write_encoder(writer, text->encoder, precision);
@@ -91,16 +142,27 @@ bool mlc_tokenize_texts(MlcArena *arena, const MlcSubwords *subwords, uint32_t m
     return true;
 }
 
-MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text, const MlcCorpus *corpus,
-                             const uint32_t *picks, uint32_t count)
+static MlcTensor *pool(MlcGraph *graph, MlcPooling pooling, MlcTensor *states,
+                       MlcSequences sequences)
+{
+    static const MlcSelection selections[MLC_POOLING_COUNT] = {[MLC_POOL_FIRST] = MLC_SELECT_FIRST,
+                                                               [MLC_POOL_LAST] = MLC_SELECT_LAST,
+                                                               [MLC_POOL_MAX] = MLC_SELECT_LARGEST};
+    return pooling == MLC_POOL_MEAN
+               ? mlc_mean_rows(graph, states, sequences)
+               : mlc_select_in_columns(graph, states, sequences, selections[pooling]);
+}
+
+static MlcTensor *encode_and_pool(MlcGraph *graph, const MlcTextEncoder *text,
+                                  const MlcCorpus *corpus, const uint32_t *picks, uint32_t count)
 {
     MlcPackedLists packed = mlc_pack_lists(graph, &corpus->texts, picks, count);
     MlcSequences sequences = packed.sequences;
     if (!packed.ids)
         return NULL;
     if (text->t5)
-        return mlc_mean_rows(graph, mlc_t5_encode(graph, text->t5, packed.ids, sequences),
-                             sequences);
+        return pool(graph, text->pooling, mlc_t5_encode(graph, text->t5, packed.ids, sequences),
+                    sequences);
 
     const MlcEncoder *encoder = text->encoder;
     uint32_t from = corpus->states.layer;
@@ -112,7 +174,14 @@ MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text, const 
     if (text->pooling == MLC_POOL_SUMMARY)
         return mlc_summarise(graph, encoder, states, sequences, from);
     states = mlc_run_layers(graph, encoder, states, sequences, from, encoder->shape.layers);
-    return mlc_mean_rows(graph, states, sequences);
+    return pool(graph, text->pooling, states, sequences);
+}
+
+MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text, const MlcCorpus *corpus,
+                             const uint32_t *picks, uint32_t count)
+{
+    MlcTensor *pooled = encode_and_pool(graph, text, corpus, picks, count);
+    return text->head ? mlc_run_embedding_head(graph, text->head, pooled) : pooled;
 }
 
 /* A batch has at least one text. */

@@ -2,7 +2,7 @@
  * Texts to embeddings, for any method. A text encoder joins a tokenizer, a transformer and a way to
  * pool its token states. It is read-only, so threads may share it.
  *
- *     text -> token ids -> packed batch -> token states -> one embedding a text
+ *     text -> token ids -> packed batch -> token states -> pooled -> head -> embedding
  *
  * Training tokenizes all its texts once, into an MlcCorpus. mlc_encode_corpus then embeds them in
  * batches on all threads, and a loss that fine-tunes the encoder calls mlc_encode_picked on its own
@@ -15,6 +15,7 @@
 #ifndef MLC_NN_EMBED_TEXT_ENCODER_H
 #define MLC_NN_EMBED_TEXT_ENCODER_H
 
+#include "nn/embed/head.h"
 #include "nn/embed/state_cache.h"
 #include "nn/models/t5.h"
 #include "text/subword/wordpiece_trainer.h"
@@ -22,23 +23,40 @@
 /* These numbers are part of the format. */
 typedef enum MlcPooling {
     MLC_POOL_MEAN,
-    MLC_POOL_SUMMARY,
+    MLC_POOL_SUMMARY, /* the summary token's state, through the pooler */
+    MLC_POOL_FIRST,
+    MLC_POOL_LAST,
+    MLC_POOL_MAX,
+    MLC_POOLING_COUNT,
 } MlcPooling;
 
 /* A copy shares the weights, and may have another max_tokens or pooling. */
 typedef struct MlcTextEncoder {
     MlcSubwords subwords;
-    MlcEncoder *encoder; /* NULL where it is a T5's */
-    MlcT5 *t5;           /* which has no summary token and no state cache */
-    uint32_t width;
-    uint32_t max_tokens; /* at first all that it has positions for */
-    MlcPooling pooling;  /* at first the mean */
+    MlcEncoder *encoder;          /* NULL where it is a T5's */
+    MlcT5 *t5;                    /* which has no summary token and no state cache */
+    const MlcEmbeddingHead *head; /* or NULL */
+    uint32_t width;               /* of an embedding */
+    uint32_t max_tokens;
+    MlcPooling pooling;
 } MlcTextEncoder;
 
-/* From the sections of a pretrained model, or of a member that has stored the same. */
+/* The limit of a model that states none and has no table of positions. */
+#define MLC_USUAL_MAX_TOKENS 512U
+
+/* The greatest max_tokens that its transformer allows. */
+uint32_t mlc_most_encoder_tokens(const MlcTextEncoder *text);
+
+/*
+ * From the sections of a pretrained model, or of a member that has stored the same. Without the
+ * section "embedding", it takes the mean of as many tokens as an encoder has positions for.
+ */
 bool mlc_open_text_encoder(MlcArena *arena, const MlcImageReader *reader, MlcTextEncoder *text);
 
-/* Adds all the sections that opening needs. text was opened from source, whose bytes it borrows. */
+/*
+ * Adds all the sections that opening needs, with text's max_tokens and pooling as they now are. The
+ * tokenizer's bytes are borrowed from source.
+ */
 bool mlc_write_text_encoder(MlcImageWriter *writer, const MlcImageReader *source,
                             const MlcTextEncoder *text, MlcPrecision precision);
 

@@ -3,133 +3,67 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/json_file.h"
-#include "nn/hf/safetensors.h"
-
-#define MAX_CONFIG_BYTES ((size_t)16 << 20)
 #define NAME_BYTES 256
-#define BLOCK_OVERHEAD 256 /* more than an arena or a section adds to a weight */
+#define MAX_PARTS 3
+#define BLOCK_OVERHEAD 768 /* more than its source, an arena and a section add to a weight */
 
-struct MlcHfFolder {
-    MlcArena *arena;
-    MlcFile config_file;
-    json_t *config;
-    MlcSafetensors tensors;
-    const char *prefix;
-    char scope[NAME_BYTES / 2];
-};
+static MlcHfFolder *new_folder(MlcArena *arena)
+{
+    MlcHfFolder *hf = MLC_NEW(arena, MlcHfFolder, 1);
+    if (hf)
+        *hf = (MlcHfFolder){.arena = arena, .prefix = ""};
+    return hf;
+}
 
 MlcHfFolder *mlc_open_hf_folder(MlcArena *arena, const MlcFolder *folder)
 {
-    MlcHfFolder *hf = MLC_NEW(arena, MlcHfFolder, 1);
+    MlcHfFolder *hf = new_folder(arena);
     if (!hf || !mlc_check_folder(arena->ctx, folder) ||
-        !mlc_find_file(arena, folder, "config.json", &hf->config_file) ||
-        !mlc_open_safetensors(arena, folder, &hf->tensors))
+        !mlc_open_config(arena, folder, "config.json", &hf->config))
         return NULL;
-    hf->arena = arena;
-    hf->prefix = "";
-    hf->config = mlc_read_json_file(arena->ctx, &hf->config_file, MAX_CONFIG_BYTES);
-    return hf->config ? hf : NULL;
+    if (mlc_open_safetensors(arena, folder, &hf->tensors))
+        return hf;
+    mlc_close_hf_folder(hf);
+    return NULL;
+}
+
+MlcHfFolder *mlc_open_hf_subfolder(MlcArena *arena, const MlcFolder *folder, const char *name)
+{
+    char weights[NAME_BYTES], pickle[NAME_BYTES], config[NAME_BYTES];
+    (void)snprintf(weights, sizeof(weights), "%s/model.safetensors", name);
+    (void)snprintf(pickle, sizeof(pickle), "%s/pytorch_model.bin", name);
+    (void)snprintf(config, sizeof(config), "%s/config.json", name);
+    if (!mlc_has_file(folder, weights) && mlc_has_file(folder, pickle)) {
+        mlc_record_error(arena->ctx, MLC_UNSUPPORTED,
+                         "A pickle can run code, so the server never opens one. Convert it in "
+                         "Python: load the folder with SentenceTransformer, then call save.",
+                         "folder \"%.300s\" has weights in %s, not in %s", folder->path, pickle,
+                         weights);
+        return NULL;
+    }
+    MlcHfFolder *hf = new_folder(arena);
+    if (!hf || !mlc_open_safetensors_file(arena, folder, weights, &hf->tensors))
+        return NULL;
+    return mlc_open_config(arena, folder, config, &hf->config) ? hf : NULL;
 }
 
 void mlc_close_hf_folder(MlcHfFolder *hf)
 {
-    json_decref(hf->config);
-}
-
-/* NULL where it is missing or null. */
-static const json_t *setting_of(const MlcHfFolder *hf, const char *key)
-{
-    const json_t *setting = json_object_get(hf->config, key);
-    return json_is_null(setting) ? NULL : setting;
-}
-
-/* The format describes the values that would do. Returns false. */
-static MLC_PRINTF(3, 4) bool refuse_setting(const MlcHfFolder *hf, const char *key,
-                                            const char *format, ...)
-{
-    MlcContext *ctx = hf->arena->ctx;
-    const json_t *setting = setting_of(hf, key);
-    if (!setting)
-        return MLC_BAD_FILE(ctx, &hf->config_file, "it has no \"%s\"", key);
-
-    char wanted[NAME_BYTES], hint[2 * NAME_BYTES], found[61] = "";
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(wanted, sizeof(wanted), format, arguments);
-    va_end(arguments);
-    (void)snprintf(hint, sizeof(hint), "Use a pretrained model in which it is %s.", wanted);
-    if (json_is_number(setting))
-        (void)snprintf(found, sizeof(found), "%.10g", json_number_value(setting));
-    else
-        (void)json_dumpb(setting, found, sizeof(found) - 1, JSON_ENCODE_ANY);
-    return MLC_FAIL(ctx, MLC_UNSUPPORTED, hint, "%s %s in file \"%.300s\" is not supported", key,
-                    found, hf->config_file.path);
-}
-
-bool mlc_config_count(MlcHfFolder *hf, const char *key, uint32_t least, uint32_t most,
-                      uint32_t *value)
-{
-    const json_t *setting = setting_of(hf, key);
-    uint64_t count = *value;
-    if ((setting && !mlc_json_whole(setting, most, &count)) || count < least)
-        return refuse_setting(hf, key, "a whole number from %u to %u", least, most);
-    *value = (uint32_t)count;
-    return true;
-}
-
-bool mlc_config_number(MlcHfFolder *hf, const char *key, float least, float most, float *value)
-{
-    const json_t *setting = setting_of(hf, key);
-    if (!setting)
-        return true;
-    double number = json_number_value(setting);
-    if (!json_is_number(setting) || number < least || number > most)
-        return refuse_setting(hf, key, "a number from %g to %g", least, most);
-    *value = (float)number;
-    return true;
-}
-
-bool mlc_config_flag(MlcHfFolder *hf, const char *key, bool *value)
-{
-    const json_t *setting = setting_of(hf, key);
-    if (setting && !json_is_boolean(setting))
-        return refuse_setting(hf, key, "true or false");
-    *value = setting ? json_is_true(setting) : *value;
-    return true;
-}
-
-bool mlc_config_forbid(MlcHfFolder *hf, const char *key)
-{
-    const json_t *setting = setting_of(hf, key);
-    return !setting || json_is_false(setting) || refuse_setting(hf, key, "false");
-}
-
-bool mlc_config_choice(MlcHfFolder *hf, const char *key, const char *const *choices,
-                       uint32_t *value)
-{
-    const json_t *setting = setting_of(hf, key);
-    char list[NAME_BYTES] = "";
-    for (uint32_t i = 0; choices[i]; i++) {
-        if (setting ? mlc_json_is(setting, choices[i]) : i == *value) {
-            *value = i;
-            return true;
-        }
-        const char *separator = choices[i + 1] ? ", " : " or ";
-        size_t length = strlen(list);
-        (void)snprintf(list + length, sizeof(list) - length, "%s\"%s\"", i ? separator : "",
-                       choices[i]);
-    }
-    return refuse_setting(hf, key, "%s", list);
+    mlc_close_config(&hf->config);
 }
 
 bool mlc_expect_weights(const MlcWeights *weights)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < weights->list.count; i++)
-        bytes += mlc_weight_count(weights->list.items[i]) * sizeof(float) + BLOCK_OVERHEAD;
-    /* The section is held first beside the loaded weights, and then beside the image. */
-    return mlc_expect_memory(weights->arena->ctx, 2 * bytes);
+    size_t all = 0, largest_matrix = 0;
+    for (size_t i = 0; i < weights->list.count; i++) {
+        const MlcWeight *weight = weights->list.items[i];
+        size_t bytes = mlc_weight_count(weight) * sizeof(float) + BLOCK_OVERHEAD;
+        all += bytes;
+        if (weight->role == MLC_ROLE_MATRIX)
+            largest_matrix = MLC_MAX(largest_matrix, bytes);
+    }
+    /* A matrix is packed from a copy, which may be transposed from another. */
+    return mlc_expect_memory(weights->arena->ctx, all + 2 * largest_matrix);
 }
 
 void mlc_set_model_prefix(MlcHfFolder *hf, const char *prefix)
@@ -187,32 +121,68 @@ static bool read_transposed(MlcContext *ctx, const MlcFileTensor *tensor, size_t
     return mlc_poll(ctx);
 }
 
+typedef struct Source {
+    MlcWeightOrigin base;
+    MlcFileTensor parts[MAX_PARTS];
+    size_t part_count, rows, columns; /* the shape is that of one part in the weight */
+    bool transposes;
+} Source;
+
+static bool read_source(MlcContext *ctx, const MlcWeightOrigin *base, float *values)
+{
+    const Source *source = (const Source *)base;
+    for (size_t i = 0; i < source->part_count; i++) {
+        const MlcFileTensor *tensor = &source->parts[i];
+        float *part = values + i * tensor->count;
+        if (!(source->transposes ? read_transposed(ctx, tensor, source->rows, source->columns, part)
+                                 : mlc_read_tensor(ctx, tensor, part)))
+            return false;
+    }
+    return true;
+}
+
+static bool set_source(MlcHfFolder *hf, MlcWeight *weight, Source source)
+{
+    Source *kept = MLC_NEW(hf->arena, Source, 1);
+    if (!kept)
+        return false;
+    *kept = source;
+    kept->base.read = read_source;
+    weight->source = &kept->base;
+    return true;
+}
+
 static bool load(MlcHfFolder *hf, MlcWeight *weight, const char *const *names, const char *suffix,
                  bool transposes)
 {
-    MlcContext *ctx = hf->arena->ctx;
     size_t parts = 1, rows = weight->rows, columns = weight->columns;
-    while (names[parts])
+    while (parts < MAX_PARTS && names[parts])
         parts++;
     *(rows == 1 ? &columns : &rows) /= parts;
 
-    float *values = NULL;
+    Source source = {
+        .part_count = parts, .rows = rows, .columns = columns, .transposes = transposes};
     for (size_t i = 0; i < parts; i++) {
         const MlcFileTensor *tensor = find_matrix(hf, names[i], suffix, transposes ? columns : rows,
                                                   transposes ? rows : columns);
-        /* Only now does the file vouch for the size. */
-        if (tensor && !values)
-            values = MLC_NEW(hf->arena, float, mlc_weight_count(weight));
-        if (!tensor || !values)
+        if (!tensor)
             return false;
-        float *part = values + i * rows * columns;
-        if (!(transposes ? read_transposed(ctx, tensor, rows, columns, part)
-                         : mlc_read_tensor(ctx, tensor, part)))
-            return false;
+        source.parts[i] = *tensor;
     }
-    weight->form = MLC_WEIGHT_ROWS;
-    weight->bytes = values;
-    return true;
+    return set_source(hf, weight, source);
+}
+
+bool mlc_load_slice(MlcHfFolder *hf, MlcWeight *weight, const char *name, uint32_t first_row,
+                    uint32_t all_rows)
+{
+    const MlcFileTensor *tensor = find_matrix(hf, name, "", all_rows, weight->columns);
+    if (!tensor)
+        return false;
+    MlcFileTensor slice = *tensor;
+    slice.offset += tensor->bytes / all_rows * first_row;
+    slice.bytes = tensor->bytes / all_rows * weight->rows;
+    slice.count = mlc_weight_count(weight);
+    return set_source(hf, weight, (Source){.parts = {slice}, .part_count = 1});
 }
 
 bool mlc_load_weight(MlcHfFolder *hf, MlcWeight *weight, const char *const *names)

@@ -1,7 +1,8 @@
 /*
  * The transformers. This header has the encoders: BERT (Devlin et al., 2019), which covers MiniLM
- * and DistilBERT; RoBERTa (Liu et al., 2019), which covers XLM-R; and XLNet's content stream (Yang
- * et al., 2019). t5.h has the encoder-decoder. They work on token ids, and know nothing of labels.
+ * and DistilBERT; RoBERTa (Liu et al., 2019), which covers XLM-R; XLNet's content stream (Yang et
+ * al., 2019); MPNet (Song et al., 2020); and ModernBERT (Warner et al., 2024). t5.h has the
+ * encoder-decoder. They work on token ids, and know nothing of labels.
  *
  * Each has three files. NAME_weights.c declares the weights from a shape, in the order in which
  * they are stored. NAME_import.c fills them from a Hugging Face folder. NAME.c is the forward pass,
@@ -15,6 +16,7 @@
 #define MLC_NN_MODELS_ENCODER_H
 
 #include "nn/hf/folder.h"
+#include "nn/ops/relative_bias.h"
 #include "nn/ops/xlnet.h"
 
 /* Bounds on the shape of any transformer that is imported or opened. */
@@ -24,6 +26,10 @@
 #define MLC_MAX_WIDTH (1U << 13)
 #define MLC_MAX_INNER_WIDTH (1U << 15)
 #define MLC_LEAST_EPSILON 1e-20F
+#define MLC_MAX_THETA 1e12F
+
+/* Where a head scores all pairs of tokens at once, memory grows with the square of this. */
+#define MLC_LONGEST_SEQUENCE 2048U
 
 /* These numbers are part of the format. */
 typedef enum MlcFamily {
@@ -31,6 +37,8 @@ typedef enum MlcFamily {
     MLC_DISTILBERT,
     MLC_ROBERTA,
     MLC_XLNET,
+    MLC_MPNET,
+    MLC_MODERNBERT,
     MLC_FAMILY_COUNT,
 } MlcFamily;
 
@@ -38,36 +46,47 @@ typedef enum MlcFamily {
 typedef struct MlcEncoderShape {
     uint32_t family, activation, precision; /* MlcFamily, MlcActivation, MlcPrecision */
     uint32_t vocabulary, positions;
-    uint32_t padding_id; /* RoBERTa's positions start after it */
+    uint32_t padding_id; /* RoBERTa's and MPNet's positions start after it */
     uint32_t layers, width, heads;
     uint32_t inner_width; /* of the feed-forward networks */
     float epsilon;
 } MlcEncoderShape;
 
+/* The section "encoder.rotary", which only ModernBERT has. */
+typedef struct MlcRotaryShape {
+    uint32_t reach;                   /* of a local layer's attention, to either side */
+    float thetas[2];                  /* of the global layers' angles, and of the local ones' */
+    uint8_t is_local[MLC_MAX_LAYERS]; /* 0 or 1 */
+} MlcRotaryShape;
+
+/* ModernBERT's norms come before the parts that they are named for, and the others' after. */
 typedef struct MlcEncoderLayer {
     MlcLinear queries, keys_and_values, output;
     MlcRelativeWeights relative; /* only XLNet's */
     MlcNorm attention_norm;
-    MlcLinear up, down;
+    MlcLinear up, gate, down; /* only ModernBERT has a gate */
     MlcNorm feed_forward_norm;
 } MlcEncoderLayer;
 
 /* It must not move once it is made. Threads may share it. */
 typedef struct MlcEncoder {
     MlcEncoderShape shape;
+    MlcRotaryShape rotary;
     float dropout; /* for the caller to set; it acts only in the tuned layers */
 
     MlcWeights weights; /* all of them, from the bottom up */
     MlcWeight tokens, positions, types;
     MlcNorm embedding_norm;
+    MlcRelativeBias bias; /* only MPNet's, for all its layers */
     MlcEncoderLayer *layers;
+    MlcNorm final_norm; /* only ModernBERT's; it counts as part of the last layer */
     MlcLinear pooler;
 } MlcEncoder;
 
 /* Give it the folder's arena. A pooler that the folder lacks gets fresh values. */
 bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEncoder *encoder);
 
-/* Its sections are "encoder", and "weights" of index 0. */
+/* Its sections are "encoder", "encoder.*", and "weights" of index 0. */
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);
 bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPrecision precision);
 
@@ -75,8 +94,13 @@ bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPre
 MlcEncoderShape mlc_fresh_shape(uint32_t vocabulary, uint32_t positions, uint32_t width,
                                 uint32_t layers);
 
-/* Declares the weights, which hold nothing until mlc_initialise_weights. */
+/* Declares the weights, which hold nothing until mlc_initialise_weights. rotary is left zeroed. */
 bool mlc_declare_encoder(MlcArena *arena, MlcEncoderShape shape, MlcEncoder *encoder);
+
+static inline bool mlc_counts_from_padding(const MlcEncoderShape *shape)
+{
+    return shape->family == MLC_ROBERTA || shape->family == MLC_MPNET;
+}
 
 /* The most tokens that a sequence may have, its special ones included. */
 uint32_t mlc_longest_sequence(const MlcEncoderShape *shape);

@@ -1,6 +1,7 @@
 /* Loads an encoder from a Hugging Face folder. */
 #include "nn/models/encoder.h"
 
+#include "nn/models/modernbert_import.h"
 #include "nn/ops/operations.h"
 
 #define MAX_TYPES 1024
@@ -55,6 +56,27 @@ static const Dialect dialects[MLC_FAMILY_COUNT] = {
                    .up = "ff.layer_1",
                    .down = "ff.layer_2",
                    .feed_forward_norm = "ff.layer_norm"},
+    [MLC_MPNET] = {.layers = "num_hidden_layers",
+                   .width = "hidden_size",
+                   .heads = "num_attention_heads",
+                   .inner_width = "intermediate_size",
+                   .activation = "hidden_act",
+                   .prefix = "mpnet.",
+                   .stack = "encoder.layer",
+                   .queries = "attention.attn.q",
+                   .keys = "attention.attn.k",
+                   .values = "attention.attn.v",
+                   .output = "attention.attn.o",
+                   .attention_norm = "attention.LayerNorm",
+                   .up = "intermediate.dense",
+                   .down = "output.dense",
+                   .feed_forward_norm = "output.LayerNorm"},
+    [MLC_MODERNBERT] = {.layers = "num_hidden_layers",
+                        .width = "hidden_size",
+                        .heads = "num_attention_heads",
+                        .inner_width = "intermediate_size",
+                        .activation = "hidden_activation",
+                        .prefix = "model."},
 };
 
 static bool read_activation(MlcHfFolder *hf, const char *key, uint32_t *activation)
@@ -62,7 +84,7 @@ static bool read_activation(MlcHfFolder *hf, const char *key, uint32_t *activati
     static const char *const names[] = {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", NULL};
     static const MlcActivation meanings[] = {MLC_GELU, MLC_GELU_TANH, MLC_GELU_TANH, MLC_RELU};
     uint32_t choice = 0;
-    if (!mlc_config_choice(hf, key, names, &choice))
+    if (!mlc_config_choice(&hf->config, key, names, &choice))
         return false;
     *activation = meanings[choice];
     return true;
@@ -74,46 +96,59 @@ static bool read_positions(MlcHfFolder *hf, MlcEncoderShape *shape)
     if (shape->family == MLC_XLNET) {
         /* It has no table of positions, so it keeps the length that it was pretrained on. */
         float clamp = -1;
-        return mlc_config_choice(hf, "attn_type", MLC_NAMES("bi"), &choice) &&
-               mlc_config_number(hf, "clamp_len", -1, 0, &clamp) &&
-               mlc_config_forbid(hf, "bi_data");
+        return mlc_config_choice(&hf->config, "attn_type", MLC_NAMES("bi"), &choice) &&
+               mlc_config_number(&hf->config, "clamp_len", -1, 0, &clamp) &&
+               mlc_config_forbid(&hf->config, "bi_data");
     }
-    shape->padding_id = shape->family == MLC_ROBERTA;
-    return mlc_config_choice(hf, "position_embedding_type", MLC_NAMES("absolute"), &choice) &&
-           mlc_config_count(hf, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
+    if (shape->family == MLC_MODERNBERT) {
+        shape->positions = 8192;
+        return mlc_config_count(&hf->config, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
+                                &shape->positions);
+    }
+    /* MPNet's is 1 whatever its pad_token_id. */
+    shape->padding_id = mlc_counts_from_padding(shape);
+    return mlc_config_choice(&hf->config, "position_embedding_type", MLC_NAMES("absolute"),
+                             &choice) &&
+           mlc_config_count(&hf->config, "max_position_embeddings", 1, MLC_MAX_POSITIONS,
                             &shape->positions) &&
            (shape->family != MLC_ROBERTA ||
-            mlc_config_count(hf, "pad_token_id", 0, MLC_MAX_POSITIONS, &shape->padding_id));
+            mlc_config_count(&hf->config, "pad_token_id", 0, MLC_MAX_POSITIONS,
+                             &shape->padding_id));
 }
 
 static bool read_shape(MlcHfFolder *hf, MlcFamily family, MlcEncoderShape *shape)
 {
     const Dialect *keys = &dialects[family];
-    *shape = (MlcEncoderShape){.family = family, .positions = 512, .epsilon = 1e-12F};
-    return mlc_config_count(hf, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
-           mlc_config_count(hf, keys->layers, 1, MLC_MAX_LAYERS, &shape->layers) &&
-           mlc_config_count(hf, keys->width, 1, MLC_MAX_WIDTH, &shape->width) &&
-           mlc_config_count(hf, keys->heads, 1, MLC_MAX_WIDTH, &shape->heads) &&
-           mlc_config_count(hf, keys->inner_width, 1, MLC_MAX_INNER_WIDTH, &shape->inner_width) &&
-           mlc_config_number(hf, "layer_norm_eps", MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
-           mlc_config_forbid(hf, "is_decoder") &&
+    bool is_modern = family == MLC_MODERNBERT;
+    *shape = (MlcEncoderShape){
+        .family = family, .positions = 512, .epsilon = is_modern ? 1e-5F : 1e-12F};
+    return mlc_config_count(&hf->config, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
+           mlc_config_count(&hf->config, keys->layers, 1, MLC_MAX_LAYERS, &shape->layers) &&
+           mlc_config_count(&hf->config, keys->width, 1, MLC_MAX_WIDTH, &shape->width) &&
+           mlc_config_count(&hf->config, keys->heads, 1, MLC_MAX_WIDTH, &shape->heads) &&
+           mlc_config_count(&hf->config, keys->inner_width, 1, MLC_MAX_INNER_WIDTH,
+                            &shape->inner_width) &&
+           mlc_config_number(&hf->config, is_modern ? "norm_eps" : "layer_norm_eps",
+                             MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
+           mlc_config_forbid(&hf->config, "is_decoder") &&
            read_activation(hf, keys->activation, &shape->activation) && read_positions(hf, shape);
 }
 
 static bool load_first_type(MlcHfFolder *hf, MlcWeight *first)
 {
-    MlcWeight types = {.rows = 2, .columns = first->columns};
-    if (!mlc_config_count(hf, "type_vocab_size", 1, MAX_TYPES, &types.rows) ||
-        !mlc_load_weight(hf, &types, MLC_NAMES("token_type_embeddings.weight")))
-        return false;
-    first->bytes = types.bytes;
-    return true;
+    uint32_t types = 2;
+    return mlc_config_count(&hf->config, "type_vocab_size", 1, MAX_TYPES, &types) &&
+           mlc_load_slice(hf, first, "token_type_embeddings.weight", 0, types);
 }
 
 static bool load_embeddings(MlcHfFolder *hf, MlcEncoder *encoder)
 {
     if (encoder->shape.family == MLC_XLNET)
         return mlc_load_weight(hf, &encoder->tokens, MLC_NAMES("word_embedding.weight"));
+    if (encoder->shape.family == MLC_MPNET &&
+        !mlc_load_weight(hf, &encoder->bias.buckets,
+                         MLC_NAMES("encoder.relative_attention_bias.weight")))
+        return false;
     mlc_set_scope(hf, "embeddings.");
     return mlc_load_weight(hf, &encoder->tokens, MLC_NAMES("word_embeddings.weight")) &&
            mlc_load_weight(hf, &encoder->positions, MLC_NAMES("position_embeddings.weight")) &&
@@ -169,7 +204,11 @@ bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEnc
     MlcEncoderShape shape;
     mlc_set_model_prefix(hf, dialects[family].prefix);
     if (!read_shape(hf, family, &shape) || !mlc_declare_encoder(arena, shape, encoder) ||
-        !mlc_expect_weights(&encoder->weights) || !load_embeddings(hf, encoder))
+        !mlc_expect_weights(&encoder->weights))
+        return false;
+    if (family == MLC_MODERNBERT)
+        return mlc_load_modernbert(hf, encoder) && load_pooler(hf, encoder);
+    if (!load_embeddings(hf, encoder))
         return false;
     for (uint32_t i = 0; i < shape.layers; i++) {
         if (!load_layer(hf, family, i, &encoder->layers[i]))

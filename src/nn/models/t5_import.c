@@ -10,7 +10,7 @@ static bool read_feed_forward(MlcHfFolder *hf, MlcT5Shape *shape)
     static const char *const names[] = {"relu", "gelu", "gated-gelu", "gated-relu", NULL};
     static const MlcActivation activations[] = {MLC_RELU, MLC_GELU, MLC_GELU_TANH, MLC_RELU};
     uint32_t choice = 0;
-    if (!mlc_config_choice(hf, "feed_forward_proj", names, &choice))
+    if (!mlc_config_choice(&hf->config, "feed_forward_proj", names, &choice))
         return false;
     shape->activation = activations[choice];
     shape->is_gated = strncmp(names[choice], "gated-", strlen("gated-")) == 0;
@@ -21,10 +21,10 @@ static bool read_feed_forward(MlcHfFolder *hf, MlcT5Shape *shape)
 static bool read_output(MlcHfFolder *hf, MlcT5Shape *shape)
 {
     bool is_tied = true;
-    if (!mlc_config_flag(hf, "tie_word_embeddings", &is_tied))
+    if (!mlc_config_flag(&hf->config, "tie_word_embeddings", &is_tied))
         return false;
     bool rescales = is_tied;
-    if (!mlc_config_flag(hf, "scale_decoder_outputs", &rescales))
+    if (!mlc_config_flag(&hf->config, "scale_decoder_outputs", &rescales))
         return false;
     shape->rescales = rescales;
     shape->outputs =
@@ -35,23 +35,25 @@ static bool read_output(MlcHfFolder *hf, MlcT5Shape *shape)
 static bool read_shape(MlcHfFolder *hf, MlcT5Shape *shape)
 {
     *shape = (MlcT5Shape){.end_id = 1, .buckets = 32, .farthest = 128, .epsilon = 1e-6F};
-    if (!mlc_config_count(hf, "num_layers", 1, MLC_MAX_LAYERS, &shape->encoder_layers))
+    if (!mlc_config_count(&hf->config, "num_layers", 1, MLC_MAX_LAYERS, &shape->encoder_layers))
         return false;
     shape->decoder_layers = shape->encoder_layers;
-    return mlc_config_count(hf, "num_decoder_layers", 1, MLC_MAX_LAYERS, &shape->decoder_layers) &&
-           mlc_config_count(hf, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
-           mlc_config_count(hf, "d_model", 1, MLC_MAX_WIDTH, &shape->width) &&
-           mlc_config_count(hf, "num_heads", 1, MLC_MAX_WIDTH, &shape->heads) &&
-           mlc_config_count(hf, "d_kv", 1, MLC_MAX_WIDTH, &shape->head_width) &&
-           mlc_config_count(hf, "d_ff", 1, MLC_MAX_INNER_WIDTH, &shape->inner_width) &&
-           mlc_config_count(hf, "relative_attention_num_buckets", 4, MLC_MAX_POSITIONS,
+    return mlc_config_count(&hf->config, "num_decoder_layers", 1, MLC_MAX_LAYERS,
+                            &shape->decoder_layers) &&
+           mlc_config_count(&hf->config, "vocab_size", 1, MLC_MAX_VOCABULARY, &shape->vocabulary) &&
+           mlc_config_count(&hf->config, "d_model", 1, MLC_MAX_WIDTH, &shape->width) &&
+           mlc_config_count(&hf->config, "num_heads", 1, MLC_MAX_WIDTH, &shape->heads) &&
+           mlc_config_count(&hf->config, "d_kv", 1, MLC_MAX_WIDTH, &shape->head_width) &&
+           mlc_config_count(&hf->config, "d_ff", 1, MLC_MAX_INNER_WIDTH, &shape->inner_width) &&
+           mlc_config_count(&hf->config, "relative_attention_num_buckets", 4, MLC_MAX_POSITIONS,
                             &shape->buckets) &&
-           mlc_config_count(hf, "relative_attention_max_distance", 3, MLC_MAX_POSITIONS,
+           mlc_config_count(&hf->config, "relative_attention_max_distance", 3, MLC_MAX_POSITIONS,
                             &shape->farthest) &&
-           mlc_config_count(hf, "decoder_start_token_id", 0, MLC_MAX_VOCABULARY,
+           mlc_config_count(&hf->config, "decoder_start_token_id", 0, MLC_MAX_VOCABULARY,
                             &shape->start_id) &&
-           mlc_config_count(hf, "eos_token_id", 0, MLC_MAX_VOCABULARY, &shape->end_id) &&
-           mlc_config_number(hf, "layer_norm_epsilon", MLC_LEAST_EPSILON, 1, &shape->epsilon) &&
+           mlc_config_count(&hf->config, "eos_token_id", 0, MLC_MAX_VOCABULARY, &shape->end_id) &&
+           mlc_config_number(&hf->config, "layer_norm_epsilon", MLC_LEAST_EPSILON, 1,
+                             &shape->epsilon) &&
            read_feed_forward(hf, shape) && read_output(hf, shape);
 }
 
