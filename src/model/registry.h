@@ -1,4 +1,4 @@
-/* The methods that a model can be trained with. */
+/* The methods that a model can be trained with. methods/method.h says how to add one. */
 #ifndef MLC_MODEL_REGISTRY_H
 #define MLC_MODEL_REGISTRY_H
 

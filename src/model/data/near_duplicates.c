@@ -1,11 +1,11 @@
 /*
- * Each text has a few keys, and texts that fraction one join a group:
+ * Each text has a few keys, and texts that share one join a group:
  *
  * - its words without the numbers, which finds a changed ticket number or date;
  * - if it is short, its labels with all its words but one, which finds one changed word;
  * - the smallest hashes of its shingles (MinHash), which find long texts with much in common;
  * - if it is short, its first and its last words, which find another greeting, signature or
- *   reference. Texts that fraction only such an edge must also share their labels and most words.
+ *   reference. Texts that share only such an edge must also share their labels and most words.
  *
  * A key that very many texts share marks a template or a footer instead. New rows will have it too.
  */
@@ -23,7 +23,7 @@
 #define EDGE_WORDS 4
 #define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
 
-/* Of the longer text's words. A text is compared with this many others that fraction an edge. */
+/* Of the longer text's words. A text is compared with this many others that share an edge. */
 #define LEAST_OVERLAP 0.6
 #define MOST_COMPARISONS 128
 
@@ -245,17 +245,17 @@ static bool list_shared_keys(Finder *finder)
         if (!read_row(finder, row))
             return false;
         uint64_t keys[MOST_KEYS];
+        if (!MLC_RESERVE(finder->scratch, &finder->shared, finder->shared.count + MOST_KEYS + 2))
+            return false;
+        MlcSortItem *shared = finder->shared.items;
         for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
             uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
-            if ((*byte & bit << 1) &&
-                !MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){keys[i], 0, row}))
-                return false;
+            if (*byte & bit << 1)
+                shared[finder->shared.count++] = (MlcSortItem){keys[i], false, row};
         }
         const uint64_t *edges = finder->sketches[row].edges;
-        for (int i = 0; edges[0] && i < 2; i++) {
-            if (!MLC_PUSH(finder->scratch, &finder->shared, (MlcSortItem){edges[i], true, row}))
-                return false;
-        }
+        for (int i = 0; edges[0] && i < 2; i++)
+            shared[finder->shared.count++] = (MlcSortItem){edges[i], true, row};
     }
     return mlc_sort_items(finder->scratch->ctx, finder->shared.items, finder->shared.count);
 }

@@ -27,7 +27,7 @@ typedef struct RowReader {
     Oid weight_type;
     const char *body_name, *labels_name;
     MlcLabelForm scalar_form;
-    bool has_mentioned_header;
+    bool has_mentioned_header, has_mentioned_blank;
 } RowReader;
 
 static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char *problem)
@@ -218,6 +218,18 @@ static bool read_input(RowReader *reader, const Datum *values, const bool *nulls
     return input_read(&reader->input, parts, reader->consumer->max_chars, input);
 }
 
+/* A blank cell is one that nobody has filled in yet. 1.0.0 read it as "no label fits". */
+static bool is_blank_cell(RowReader *reader, TextList labels)
+{
+    if (!labels.is_scalar || !mlc_is_blank_label(labels.items[0]))
+        return false;
+    if (!reader->has_mentioned_blank)
+        ereport(NOTICE, errmsg("rows with a blank label are skipped, as not yet labelled"),
+                errhint("If no label fits them, put [] in place of the blank."));
+    reader->has_mentioned_blank = true;
+    return true;
+}
+
 static void take_row(void *state, const Datum *values, const bool *nulls)
 {
     RowReader *reader = state;
@@ -229,13 +241,16 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
         .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
+        .null_labels = labels.null_count,
     };
-    if (labels.is_null || !read_input(reader, values, nulls, &row.input)) {
+    if (labels.is_null || !read_input(reader, values, nulls, &row.input) ||
+        is_blank_cell(reader, labels)) {
         consumer->take(consumer->state, NULL);
         return;
     }
 
     look_for_header(reader, &row);
+    row.has_known_header = reader->has_mentioned_header;
     if (has_value(reader->weight_position, nulls))
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
