@@ -70,7 +70,8 @@ static void put_first(Draft *draft, const MlcImageReader *image, uint32_t index)
     REQUIRE(MLC_RESERVE(draft->arena, &draft->sections, draft->sections.count + 1));
     MlcSection *sections = draft->sections.items;
     memmove(sections + 1, sections, draft->sections.count++ * sizeof(*sections));
-    *sections = (MlcSection){image->sections[index], image->bytes + image->sections[index].offset};
+    *sections =
+        (MlcSection){image->sections[index], .bytes = image->bytes + image->sections[index].offset};
 }
 
 static uint8_t *copy_section(Draft *draft, MlcSection *section, size_t length)

@@ -7,7 +7,7 @@
 #include "base/unicode.h"
 
 #define MEMORY_LIMIT ((size_t)64 << 20)
-#define MAX_FILES 8
+#define MAX_FILES 12
 #define USUAL_ROUNDS 1000
 
 /* Work that an input rightly asks for is cancelled here, so only a loop without a poll times out.

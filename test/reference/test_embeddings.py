@@ -88,7 +88,9 @@ def test_real_models(name: str) -> None:
 
 def test_past_modernberts_limit() -> None:
     """Each of these characters is a token, and there are fewer than a model's max_chars."""
-    check(download_with_modules(GRANITE), ["".join(f"{chr(97 + i % 23)}{i % 7}" for i in range(4300))])
+    check(
+        download_with_modules(GRANITE), ["".join(f"{chr(97 + i % 23)}{i % 7}" for i in range(4300))]
+    )
 
 
 def test_the_tiny_model() -> None:
@@ -109,12 +111,18 @@ SHORT = {"max_seq_length": 24}
         (MINILM, {"config_sentence_transformers.json": PROMPT}),
         (MINILM, {TOKENIZER: {"do_lower_case": False}}),
         (MINILM, {TOKENIZER: {"strip_accents": False, "tokenize_chinese_chars": False}}),
-        (MINILM, {TOKENIZER: {"do_lower_case": False, "tokenizer_class": "PreTrainedTokenizerFast"}}),
+        (
+            MINILM,
+            {TOKENIZER: {"do_lower_case": False, "tokenizer_class": "PreTrainedTokenizerFast"}},
+        ),
         (MINILM, {TOKENIZER: {"added_tokens_decoder": {"2012": {"content": "at"}}}}),
         (GRANITE, {"sentence_bert_config.json": SHORT | {"do_lower_case": True}}),
         (GRANITE, {TOKENIZER: {"add_prefix_space": True}}),
         (GRANITE, {TOKENIZER: {"add_bos_token": False, "add_eos_token": False}}),
-        ("FacebookAI/roberta-base", {TOKENIZER: {"add_prefix_space": True, "model_max_length": 24}}),
+        (
+            "FacebookAI/roberta-base",
+            {TOKENIZER: {"add_prefix_space": True, "model_max_length": 24}},
+        ),
     ],
 )
 def test_settings(name: str, changes: dict[str, dict[str, Any]], tmp_path: Path) -> None:

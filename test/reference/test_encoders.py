@@ -100,7 +100,9 @@ def tokenize(folder: Path) -> list[list[int]]:
     return rows
 
 
-@pytest.mark.parametrize("model_type", ["bert", "distilbert", "roberta", "xlnet", "mpnet", "modernbert"])
+@pytest.mark.parametrize(
+    "model_type", ["bert", "distilbert", "roberta", "xlnet", "mpnet", "modernbert"]
+)
 def test_tiny_checkpoints(model_type: str, tmp_path: Path) -> None:
     rewrites = os.environ.get("MLCSEQ_REWRITE_CASES") == "1"
     cases = ROOT / "test/unit/encoder_cases" if rewrites else tmp_path

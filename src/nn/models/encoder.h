@@ -86,6 +86,9 @@ typedef struct MlcEncoder {
 /* Give it the folder's arena. A pooler that the folder lacks gets fresh values. */
 bool mlc_load_encoder(MlcArena *arena, MlcHfFolder *hf, MlcFamily family, MlcEncoder *encoder);
 
+/* A step of that: sets the rotary shape, and finds all the declared weights but the pooler's. */
+bool mlc_load_modernbert(MlcHfFolder *hf, MlcEncoder *encoder);
+
 /* Its sections are "encoder", "encoder.*", and "weights" of index 0. */
 bool mlc_open_encoder(MlcArena *arena, const MlcImageReader *reader, MlcEncoder *encoder);
 bool mlc_write_encoder(MlcImageWriter *writer, const MlcEncoder *encoder, MlcPrecision precision);

@@ -1,7 +1,6 @@
 /* Loads an encoder from a Hugging Face folder. */
 #include "nn/models/encoder.h"
 
-#include "nn/models/modernbert_import.h"
 #include "nn/ops/operations.h"
 
 #define MAX_TYPES 1024

@@ -1,4 +1,5 @@
-#include "nn/models/modernbert_import.h"
+/* What sets a ModernBERT folder apart from the other encoders'. */
+#include "nn/models/encoder.h"
 
 /* By is_local. Version 5 of transformers uses these names, and version 4 the older keys. */
 static const char *const layer_types[] = {"full_attention", "sliding_attention"};
