@@ -113,7 +113,9 @@ def find_path_loss(attentions: list[torch.Tensor], masks: list[torch.Tensor]) ->
 
 
 def make_case(folder: Path, sample: Texts, gradients: torch.dtype) -> dict[str, torch.Tensor]:
-    model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+    model = transformers.T5ForConditionalGeneration.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    )
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     ids = [tokenizer.encode(text).ids for text in sample.texts]
     made = [make_target(tokenizer, sample.names, labels) for labels in LABELS]
