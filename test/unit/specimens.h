@@ -11,7 +11,7 @@ typedef struct Specimen {
     bool has_unlabelled;
 } Specimen;
 
-#define SPECIMENS 15
+#define SPECIMENS 17
 extern const Specimen specimens[SPECIMENS];
 
 /* A few rows, with a title, a test row and a taxonomy. */

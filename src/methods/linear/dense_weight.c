@@ -19,8 +19,14 @@ bool mlc_weigh_dense_part(MlcContext *ctx, const MlcMatrix *matrix, uint32_t row
     for (uint32_t row = 0; row < rows; row++) {
         if (!mlc_poll_at(ctx, row))
             return false;
-        mlc_join_parts(matrix->rows[row], mlc_dense_row(matrix->dense, row), matrix->dense.width,
-                       weight);
+        MlcSparseRow sparse = matrix->rows[row];
+        float *dense = mlc_dense_row(matrix->dense, row), squares = 0;
+        for (uint32_t i = 0; i < sparse.count; i++)
+            squares += sparse.entries[i].value * sparse.entries[i].value;
+        for (uint32_t i = 0; squares > 0 && i < sparse.count; i++)
+            sparse.entries[i].value /= sqrtf(squares);
+        mlc_scale_dense_to(dense, matrix->dense.width, 1);
+        mlc_join_parts(sparse, dense, matrix->dense.width, weight);
     }
     return true;
 }

@@ -18,7 +18,7 @@ typedef struct MlcWeightSearch {
 bool mlc_choose_dense_weight(MlcContext *ctx, const MlcWeightSearch *search, MlcSpan span,
                              float *weight);
 
-/* Scales the first rows of a matrix by mlc_join_parts. */
+/* Gives the first rows' dense part this weight, whatever it had. */
 bool mlc_weigh_dense_part(MlcContext *ctx, const MlcMatrix *matrix, uint32_t rows, float weight);
 
 #endif

@@ -101,15 +101,10 @@ static bool encode(MlcEmbedder *embedder, const MlcText *texts, size_t count, Ml
 {
     MLC_SCRATCH(scratch, embedder->arena->ctx);
     MlcListBuilder ids;
-    MlcTokens tokens = {.arena = &scratch};
-    if (!convert_encoder(embedder) || !mlc_start_lists(&scratch, &ids))
+    if (!convert_encoder(embedder) || !mlc_start_lists(&scratch, &ids) ||
+        !mlc_tokenize_texts(&scratch, &embedder->text.subwords, embedder->text.max_tokens, texts,
+                            count, &ids))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        if (!mlc_poll(scratch.ctx) ||
-            !mlc_read_encoder_tokens(&embedder->text, texts[i], &tokens) ||
-            !mlc_append_token_ids(&scratch, &tokens, &ids.ids) || !mlc_end_list(&scratch, &ids))
-            return false;
-    }
     MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
     return mlc_encode_corpus(scratch.ctx, &embedder->text, &corpus, (uint32_t)count, span,
                              embeddings);

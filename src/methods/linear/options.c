@@ -27,7 +27,7 @@ const MlcOption mlc_linear_options[] = {
      .help = "The weight of the sum of a text's word vectors, likewise."},
     {OPTION(unlabelled_weight, NUMBER), .initial = 0.5, .min = 0.001, .max = 10,
      .help = "How many labelled rows an unlabelled one counts as, at most."},
-    {OPTION(cascade_margin, NUMBER), .initial = 0.3, .min = 0, .max = 10,
+    {OPTION(cascade_margin, NUMBER), .initial = 0.1, .min = 0, .max = 10,
      .help = "The balanced effort skips the encoder if every label is this far from the boundary."},
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),

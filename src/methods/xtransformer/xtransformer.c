@@ -22,21 +22,12 @@ typedef struct Xtransformer {
     float *direction;
 } Xtransformer;
 
-void mlc_join_row(MlcSparseRow row, float *direction, uint32_t width, float weight)
-{
-    float scale = 1 / sqrtf(1 + weight * weight);
-    for (uint32_t i = 0; i < row.count; i++)
-        row.entries[i].value *= scale;
-    for (uint32_t i = 0; i < width; i++)
-        direction[i] *= weight * scale;
-}
-
 static bool header_is_valid(const MlcXtHeader *header, const MlcEncoderShape *shape)
 {
     const float weights[] = {header->embedding_weight, header->matcher_weight};
     return header->max_tokens <= MLC_MIN(MLC_XT_MAX_TOKENS, mlc_longest_sequence(shape)) &&
            header->beam >= 1 && header->beam <= MLC_MAX_BEAM &&
-           header->pooling <= MLC_POOL_SUMMARY &&
+           header->pooling < MLC_POOLING_COUNT &&
            mlc_all_within(weights, MLC_COUNT_OF(weights), 0, MLC_XT_MAX_WEIGHT);
 }
 
@@ -71,6 +62,7 @@ static MlcView *open_xtransformer(MlcArena *arena, const MlcImageReader *reader,
     xt->pooled.text = xt->means.text = xt->matcher.text;
     xt->pooled.graph = xt->means.graph = xt->picker.graph = mlc_graph_in(arena);
     xt->pooled.text.pooling = xt->header->pooling;
+    xt->means.text.pooling = MLC_POOL_MEAN;
     xt->direction = MLC_NEW(arena, float, xt->ranker.dense_width);
     return xt->direction ? xt : NULL;
 }
@@ -118,7 +110,7 @@ static bool match(Xtransformer *xt, const MlcTokens *subwords, MlcSparseRow *que
         return false;
     uint32_t width = xt->ranker.dense_width;
     mlc_direction_from(xt->centre, embedding, width, xt->direction);
-    mlc_join_row(*query, xt->direction, width, xt->header->embedding_weight);
+    mlc_join_parts(*query, xt->direction, width, xt->header->embedding_weight);
     return mlc_pick_clusters(&xt->picker, &xt->matcher.head, embedding,
                              mlc_cluster_count(&xt->ranker.tree));
 }

@@ -33,7 +33,4 @@ extern const MlcMethod mlc_xtransformer_method;
 
 bool mlc_fit_xtransformer(const MlcFitRequest *request, MlcImageWriter *writer);
 
-/* Scales a TF-IDF row and a direction to lengths of 1 to weight, and together 1. */
-void mlc_join_row(MlcSparseRow row, float *direction, uint32_t width, float weight);
-
 #endif

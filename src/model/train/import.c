@@ -7,7 +7,7 @@
 
 const uint8_t *mlc_pretrained_image(MlcArena *arena, const MlcFolder *folder, size_t *bytes)
 {
-    static const MlcModelHeader header = {.max_chars = MLC_USUAL_MAX_CHARS,
+    static const MlcModelHeader header = {.max_chars = MLC_MAX_CHARS,
                                           .candidates = MLC_MIN_CANDIDATES};
     MLC_SCRATCH(scratch, arena->ctx);
     MlcImageWriter writer = {.arena = &scratch};
