@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "methods/xtransformer/matcher_fit.h"
 #include "methods/xtransformer/xtransformer.h"
+#include "sparse/dense.h"
 
 #define BATCH_ROWS 256
 

@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "methods/xtransformer/options.h"
+#include "sparse/dense.h"
 #include "sparse/search.h"
 #include "text/words.h"
 
