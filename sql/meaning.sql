@@ -21,6 +21,12 @@ SELECT effort, right_answers(effort, 'known') AS known, right_answers(effort, 'n
 SELECT version FROM train('labelled', 'TABLE notes', '{"pretrained": "tiny", "max_unlabelled": 0, "effort": "fast"}');
 SELECT right_answers('labelled', 'new') < 4 AS lacks_new_words;
 
+-- With one label, the unlabelled rows that lack it are negative examples, however many they are.
+SELECT version FROM train('spam', $$
+    SELECT body, CASE label WHEN 'topic0' THEN '{spam}'::text[] WHEN 'topic1' THEN '{}' END FROM notes
+    WHERE label IS NULL OR label < 'topic2'$$, '{"pretrained": "tiny", "vector_weight": 0.4, "embedding_weight": 0.4}');
+SELECT n, mlc_tags(word('known' || n) || ' ' || word('new' || n), 'spam') FROM generate_series(0, 1) AS n;
+
 -- Only the fast effort leaves the encoder out, and so only its tagger is immediate.
 CREATE TABLE inbox (id int PRIMARY KEY, body text, fast text[], balanced text[]);
 SELECT FROM mlc_auto_tag('inbox', 'body', 'fast', 'fast');

@@ -62,10 +62,16 @@ bool mlc_search_clusters(MlcSearcher *searcher, const MlcRanker *ranker, MlcSpar
                          MlcRanking clusters, const MlcSearchRequest *request,
                          MlcCandidates *labels);
 
-/* The margin that would give a label this score in a tree of one node. */
-static inline float mlc_margin_of(MlcCandidate label)
+/* About the log odds that one unit of a hinge's margin is worth. */
+#define MLC_ODDS_PER_MARGIN 4.0F
+
+/* The margin that would give a label this score in a tree of one node, on the hinge's scale. */
+static inline float mlc_margin_of(const MlcRanker *ranker, MlcCandidate label)
 {
-    return 1 + cbrtf(label.log_score);
+    if (ranker->loss == MLC_LOSS_SQUARED_HINGE)
+        return 1 + cbrtf(label.log_score);
+    float log_score = fminf(label.log_score, -1e-6F);
+    return (log_score - logf(-expm1f(log_score))) / MLC_ODDS_PER_MARGIN;
 }
 
 #endif

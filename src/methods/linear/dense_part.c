@@ -100,7 +100,7 @@ static bool read_encoder(MlcArena *arena, const MlcImageReader *reader, MlcDense
         return false;
     uint32_t least = text->subwords.template_tokens;
     text->max_tokens = MLC_MIN(text->max_tokens, part->header->max_tokens);
-    return (text->width == width && least >= 1 && least <= text->max_tokens) ||
+    return (text->encoder && text->width == width && least >= 1 && least <= text->max_tokens) ||
            MLC_DAMAGED(reader->ctx, "linear.dense");
 }
 
@@ -113,10 +113,12 @@ bool mlc_open_dense_part(MlcArena *arena, const MlcImageReader *reader, MlcDense
     part->cache.graph = mlc_graph_in(arena);
     if (!part->header)
         return false;
-    if (!header_is_valid(part->header))
+    /* A fold model is never stored. */
+    bool is_fold_model = mlc_has_section(reader, "linear.held_out");
+    if (!header_is_valid(part->header) || (is_fold_model && reader->untrusted))
         return MLC_DAMAGED(reader->ctx, "linear.dense");
 
-    if (mlc_has_section(reader, "linear.held_out")) {
+    if (is_fold_model) {
         part->held_out =
             mlc_read_array(reader, "linear.held_out", 0, sizeof(uint64_t), &part->held_out_count);
         if (!part->held_out)

@@ -33,10 +33,16 @@ static bool open_encoder(MlcEmbedder *embedder)
     if (!mlc_open_text_encoder(embedder->arena, &embedder->source, text))
         return false;
     text->max_tokens = MLC_MIN(text->max_tokens, (uint32_t)embedder->options->max_tokens);
-    return text->subwords.template_tokens < text->max_tokens ||
-           MLC_FAIL(embedder->arena->ctx, MLC_BAD_OPTION, "Raise it.",
-                    "option \"max_tokens\" is %u, which leaves no room for a word",
-                    text->max_tokens);
+    /* The tokens of the template and of any prompt have empty spans. */
+    MlcTokens tokens = {.arena = embedder->arena};
+    bool has_room = false;
+    if (!mlc_read_encoder_tokens(text, mlc_text("a"), &tokens))
+        return false;
+    for (size_t i = 0; i < tokens.list.count; i++)
+        has_room |= tokens.list.items[i].end > tokens.list.items[i].start;
+    return has_room || MLC_FAIL(embedder->arena->ctx, MLC_BAD_OPTION, "Raise it.",
+                                "option \"max_tokens\" is %u, which leaves no room for a word",
+                                text->max_tokens);
 }
 
 /* Training must see the embeddings that prediction will, rounding included. */

@@ -284,7 +284,10 @@ static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
 {
     MLC_SCRATCH(scratch, fitting->scratch->ctx);
     MlcRanker teacher;
-    MlcSelfTraining training = {&teacher, (uint32_t)fitting->options->beam, &fitting->warm->graph,
+    MlcSelfTraining training = {&teacher,
+                                (uint32_t)fitting->options->beam,
+                                &fitting->warm->graph,
+                                fitting->request->data->row_count,
                                 (float)fitting->options->unlabelled_weight,
                                 mlc_subspan(span, 0.5, 1)};
     if (!fit_ranker(fitting, &scratch, 0, mlc_subspan(span, 0, 0.5), &teacher) ||
@@ -367,8 +370,6 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
         return false;
     const MlcLinearOptions *options = &warm->options;
     Fitting fitting = {request, warm, options, writer, &scratch, .span = request->span};
-    if (request->budget->max_seconds > 0)
-        fitting.deadline = mlc_now() + request->budget->max_seconds;
     if (!mlc_expect_memory(ctx, mlc_estimate_linear_memory(request->data, &options->features,
                                                            (uint32_t)options->trees, ctx->threads)))
         return false;
@@ -377,6 +378,9 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
         return false;
     if (options->pretrained && !warm->embedder && !start_embedder(&fitting))
         return false;
+    /* Encoding cannot be cut short, and must not leave the solver no time at all. */
+    if (request->budget->max_seconds > 0)
+        fitting.deadline = mlc_now() + request->budget->max_seconds;
     if (!fit_features(&fitting))
         return false;
     MlcSpan tree_span = mlc_subspan(fitting.span, FEATURES_DONE, TREES_DONE);

@@ -177,12 +177,14 @@ static bool make_row(Linear *linear, const MlcTokens *words, MlcEmbeddingKind ki
 static bool ask_first_stage(Linear *linear, const MlcTokens *words, bool *is_sure)
 {
     const MlcCandidates *best = &linear->checked;
+    const MlcRanker *ranker = linear->rankers[MLC_STATIC_EMBEDDING];
     if (!make_row(linear, words, MLC_STATIC_EMBEDDING) ||
         !search_labels(linear, &(MlcScoreRequest){.k = CHECKED_LABELS}, &linear->checked))
         return false;
-    *is_sure = best->count > 0 && mlc_margin_of(best->items[0]) > 0;
+    *is_sure = best->count > 0 && mlc_margin_of(ranker, best->items[0]) > 0;
     for (size_t i = 0; i < best->count; i++)
-        *is_sure &= fabsf(mlc_margin_of(best->items[i])) >= linear->dense.header->cascade_margin;
+        *is_sure &=
+            fabsf(mlc_margin_of(ranker, best->items[i])) >= linear->dense.header->cascade_margin;
     return true;
 }
 

@@ -14,9 +14,15 @@
 /* The neighbours' part in a row's probabilities, where nearly all rows are unlabelled. */
 #define MOST_SMOOTHING 0.8F
 
-/* The log odds that one unit of a margin is worth. */
-#define SOFTMAX_SLOPE 8.0F
-#define SIGMOID_SLOPE 4.0F
+/* Where a row has one label, its rivals count against it too. */
+#define SOFTMAX_SLOPE (2 * MLC_ODDS_PER_MARGIN)
+
+/* Up to this fraction of the rows may have no label, and still each is taken to have one. */
+#define MOST_EMPTY_ROWS 0.1
+
+/* Labelled rows may have been picked for their labels, so they move the threshold only this far. */
+#define LOWEST_THRESHOLD 0.25F
+#define HIGHEST_THRESHOLD 0.5F
 
 #define LEAST_WEIGHT 1e-3F
 
@@ -30,7 +36,8 @@ typedef struct Labeller {
     const MlcSelfTraining *training;
     const MlcExamples *examples;
     uint32_t first, count; /* the unlabelled rows */
-    bool is_single_label;
+    size_t most_labels;    /* of a row */
+    bool is_single_label;  /* nearly every row has exactly one */
     Guess *guesses;
 } Labeller;
 
@@ -61,12 +68,12 @@ static bool guess_batch(void *context, size_t batch, int worker)
             return false;
         Guess *guess = &labeller->guesses[row];
         for (size_t i = 0; i < best.count; i++) {
-            float margin = mlc_margin_of(best.items[i]),
-                  lead = mlc_margin_of(best.items[0]) - margin;
+            float margin = mlc_margin_of(ranker, best.items[i]),
+                  lead = mlc_margin_of(ranker, best.items[0]) - margin;
             guess->labels[i] = (MlcCandidate){
                 best.items[i].id, labeller->is_single_label
                                       ? expf(-SOFTMAX_SLOPE * lead)
-                                      : 1 / (1 + expf(-SIGMOID_SLOPE * fmaxf(margin, -10)))};
+                                      : 1 / (1 + expf(-MLC_ODDS_PER_MARGIN * fmaxf(margin, -10)))};
         }
         if (labeller->is_single_label)
             normalise(guess);
@@ -86,8 +93,9 @@ static bool align_proportions(const Labeller *labeller)
     float *guessed = MLC_NEW(labeller->scratch, float, examples->label_count);
     if (!wanted || !guessed)
         return false;
-    for (size_t i = 0; i < examples->labels.starts[labeller->first]; i++)
-        wanted[examples->labels.ids[i]] += (float)labeller->count / (float)labeller->first;
+    uint32_t sampled = labeller->training->sampled_rows;
+    for (size_t i = 0; i < examples->labels.starts[sampled]; i++)
+        wanted[examples->labels.ids[i]] += (float)labeller->count / (float)sampled;
     for (size_t i = 0; i < (size_t)labeller->count * KEPT_LABELS; i++) {
         MlcCandidate label = labeller->guesses[i / KEPT_LABELS].labels[i % KEPT_LABELS];
         guessed[label.id] += label.log_score;
@@ -167,7 +175,8 @@ static bool propagate(Labeller *labeller)
 /* The probability that as many guesses reach as the labelled rows would have labels. */
 static bool find_threshold(const Labeller *labeller, size_t most, float *threshold)
 {
-    double per_row = (double)labeller->examples->labels.starts[labeller->first] / labeller->first;
+    uint32_t sampled = labeller->training->sampled_rows;
+    double per_row = (double)labeller->examples->labels.starts[sampled] / sampled;
     size_t count = labeller->count * most;
     size_t wanted = MLC_MIN((size_t)ceil(per_row * labeller->count), count);
     uint64_t *order = MLC_NEW(labeller->scratch, uint64_t, count);
@@ -181,12 +190,14 @@ static bool find_threshold(const Labeller *labeller, size_t most, float *thresho
     *threshold = 1;
     for (size_t i = 0; i < wanted; i++)
         *threshold = fminf(*threshold, -mlc_order_value(order[i]));
+    if (!labeller->is_single_label)
+        *threshold = fminf(fmaxf(*threshold, LOWEST_THRESHOLD), HIGHEST_THRESHOLD);
     return true;
 }
 
 static bool extend_examples(MlcArena *arena, const Labeller *labeller, MlcExamples *examples)
 {
-    size_t most = labeller->is_single_label ? 1 : KEPT_LABELS, first = labeller->first;
+    size_t most = labeller->most_labels, first = labeller->first;
     size_t total = first + labeller->count, used = examples->labels.starts[first];
     float *weights = MLC_NEW(arena, float, total), threshold;
     size_t *starts = MLC_NEW(arena, size_t, total + 1);
@@ -202,7 +213,9 @@ static bool extend_examples(MlcArena *arena, const Labeller *labeller, MlcExampl
              i++)
             ids[used++] = labels[i].id;
         starts[row + 1] = used;
-        weights[row] = fmaxf(labeller->training->weight * labels[0].log_score, LEAST_WEIGHT);
+        float best = labels[0].log_score;
+        float confidence = best >= threshold ? best : 1 - best / threshold;
+        weights[row] = fmaxf(labeller->training->weight * confidence, LEAST_WEIGHT);
     }
     examples->weights = weights;
     examples->labels = (MlcLists){starts, ids, (uint32_t)total};
@@ -218,10 +231,16 @@ bool mlc_add_pseudo_labels(MlcArena *arena, const MlcSelfTraining *training, Mlc
                          examples,
                          examples->labels.count,
                          count,
-                         true,
-                         MLC_NEW(&scratch, Guess, count)};
-    for (uint32_t row = 0; row < labeller.first; row++)
-        labeller.is_single_label &= mlc_list(&examples->labels, row).count <= 1;
+                         .most_labels = 1,
+                         .guesses = MLC_NEW(&scratch, Guess, count)};
+    uint32_t empty_rows = 0;
+    for (uint32_t row = 0; row < training->sampled_rows; row++) {
+        uint32_t labels = mlc_list(&examples->labels, row).count;
+        labeller.most_labels = labels > 1 ? KEPT_LABELS : labeller.most_labels;
+        empty_rows += labels == 0;
+    }
+    labeller.is_single_label = labeller.most_labels == 1 && examples->label_count > 1 &&
+                               empty_rows <= MOST_EMPTY_ROWS * training->sampled_rows;
 
     size_t batches = mlc_divide_up(count, BATCH_ROWS);
     mlc_begin_phase(scratch.ctx, "labelling the unlabelled rows", training->span, batches);

@@ -43,10 +43,17 @@ bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const voi
     if (!model || !mlc_open_image(ctx, image, bytes, false, reader))
         return false;
     for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+        const MlcMember *found = &model->ensemble.members[i];
         reader->member = i + 1;
-        if (mlc_is_pretrained(model) || model->ensemble.members[i].method == member->method)
+        /* Only a member that runs its transformer has had those sections verified. */
+        if (mlc_is_pretrained(model) ||
+            (found->method == member->method && (found->abilities & MLC_RUNS_TRANSFORMER)))
             return true;
     }
+    if (model->ensemble.members[0].method == member->method)
+        return MLC_FAIL(ctx, MLC_BAD_OPTION,
+                        "Name a model that was given to mlc_import_pretrained.",
+                        "the model \"%.100s\" has no encoder", mlc_pretrained_name(member));
     return MLC_FAIL(ctx, MLC_BAD_OPTION, "Name a pretrained model, or a model of the same method.",
                     "the method %s cannot start from a model of the method %s",
                     member->method->name, mlc_model_method(model));

@@ -39,7 +39,10 @@ static bool mark_known_rows(MlcRowStore *store, MlcModel *teacher)
         MlcText text = mlc_readable_part(teacher, row->text);
         if (!mlc_poll(store->arena->ctx) || !mlc_read_words(&teacher->own_words, text))
             return false;
-        row->is_known_to_teacher = mlc_has_learnt(&teacher->learnt, text, &teacher->own_words);
+        /* A model of 1.0.0 does not list its texts, so it may have learnt any training row. */
+        row->is_known_to_teacher = teacher->learnt.hashes
+                                       ? mlc_has_learnt(&teacher->learnt, text, &teacher->own_words)
+                                       : row->split == MLC_SPLIT_TRAIN;
     }
     return true;
 }

@@ -236,9 +236,10 @@ static bool run_fold(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeld
     if (!image) {
         /*
          * All the rows may be enough where these were not. If not, the final fit will say so.
-         * A neural model gets no second try, which would take as long again.
+         * A neural model or an encoder gets no second try, since its state is half made.
          */
-        if (ctx->error.status != MLC_BAD_DATA || trainer->plan.is_neural)
+        if (ctx->error.status != MLC_BAD_DATA || trainer->plan.is_neural ||
+            trainer->plan.embeds_once)
             return false;
         mlc_clear_error(ctx);
         return true;
@@ -252,7 +253,8 @@ static bool has_time_for_fold(const MlcTrainer *trainer, uint8_t folds_done)
 {
     if (folds_done == 0 || trainer->plan.options.max_seconds == 0)
         return true;
-    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) / folds_done;
+    double per_fold = (1 + trainer->step_times.holding_out) / trainer->time_done;
+    return seconds_left(trainer) > 3 * (mlc_now() - trainer->started) * per_fold;
 }
 
 static bool cross_validate(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *calibrated)

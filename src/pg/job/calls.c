@@ -9,8 +9,7 @@
 #include "pg/job/job.h"
 #include "pg/support/locks.h"
 #include "pg/support/values.h"
-#include "pg/train/pretrained.h"
-#include "pg/train/teacher.h"
+#include "pg/train/named_models.h"
 #include "pg/train/train.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train_async);
@@ -33,8 +32,7 @@ Datum mlcseq_train_async(PG_FUNCTION_ARGS)
     const char *name = request.model.name;
     /* A mistake in the options is better told now than by the job. */
     const Training *training = training_create(&request, NULL);
-    pretrained_check(training->trainer, training->core, training_role(&request));
-    teacher_check(training->trainer, training->core, training_role(&request));
+    named_models_check(training->trainer, training->core, training_role(&request));
 
     job_settle_abandoned(name);
     Job *job = job_insert(&request);

@@ -12,11 +12,10 @@
 #include "pg/support/values.h"
 #include "pg/train/labelled_rows.h"
 #include "pg/train/metrics.h"
-#include "pg/train/pretrained.h"
+#include "pg/train/named_models.h"
 #include "pg/train/promotion.h"
 #include "pg/train/recipe_settings.h"
 #include "pg/train/taxonomy.h"
-#include "pg/train/teacher.h"
 #include "pg/train/train.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_train);
@@ -170,8 +169,7 @@ void training_read(Training *training)
 {
     const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     progress_enter(&training->progress, "reading rows", 0);
-    pretrained_open(training->trainer, training->core, training_role(&training->request));
-    teacher_open(training->trainer, training->core, training_role(&training->request));
+    named_models_open(training->trainer, training->core, training_role(&training->request));
     if (is_detached(training) || options->settings)
         run_queries_restricted(training);
     else
