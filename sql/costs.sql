@@ -44,7 +44,8 @@ SET mlcseq.model = tiny;
 SET plan_cache_mode = force_generic_plan;
 PREPARE two (text, text) AS SELECT count(DISTINCT mlc_embed($1)), count(DISTINCT mlc_embed($2)) FROM t;
 SET client_min_messages = debug1;
-SELECT bool_and(mlc_embed('rye') <> mlc_embed('chain')), count(DISTINCT mlc_embed(body)) FROM t;
+SELECT bool_and(mlc_embed('rye') <> mlc_embed('chain')) FROM t;
+SELECT count(DISTINCT mlc_embed(body)) FROM t;
 EXECUTE two('a', 'an');
 RESET client_min_messages;
 

@@ -44,6 +44,15 @@ SELECT effort, (SELECT term = word('known2') FROM mlc_explain(word('known2') || 
        mlc_predict('...', 1, effort) AS without_a_word
 FROM efforts;
 
+SELECT version FROM train('never_sure', 'TABLE notes',
+    '{"pretrained": "tiny", "embedding_weight": 0.4, "cascade_margin": 10, "validation": 0, "rescore": false}');
+SELECT version FROM train('always', 'TABLE notes',
+    '{"pretrained": "tiny", "embedding_weight": 0.4, "effort": "best", "validation": 0, "rescore": false}');
+SELECT version FROM train('wary', 'TABLE notes', '{"pretrained": "tiny", "effort": "best", "unlabelled_weight": 0.001}');
+SELECT bool_and(a.score = b.score) AS is_like_best
+FROM notes, mlc_scores(body, 1, 'never_sure') AS a, mlc_scores(body, 1, 'always') AS b;
+SELECT right_answers('wary', 'new') < 4 AS ignores_unlabelled_rows;
+
 -- The model holds all that it needs.
 SELECT mlc_import('copy', $$SELECT * FROM mlc_export('balanced')$$);
 SELECT mlc_import_pretrained('t5', :'checkpoints' || '/t5');

@@ -40,8 +40,8 @@ SELECT labels FROM mlc_train('paths', taxonomy => $$SELECT unnest('{food/rye_bre
                              options => '{"path_separator": "/"}');
 SELECT mlc_tags('rye bread', 'paths');
 SELECT mlc_import_pretrained('tiny', :'checkpoints' || '/bert');
-SELECT metrics->'unlabelled_rows' AS unlabelled FROM mlc_train('neural', 'SELECT body, NULL FROM t', 'xtransformer',
-    'TABLE subjects', '{"pretrained": "tiny", "tuned_layers": 0}');
+SELECT metrics->'unlabelled_rows' AS unlabelled FROM mlc_train('neural', 'SELECT body, NULL FROM t', 'linear',
+    'TABLE subjects', '{"pretrained": "tiny"}');
 SELECT mlc_tags('pastry', 'neural');
 
 -- There is nothing to learn from keys, or from an empty taxonomy.

@@ -119,7 +119,7 @@ SELECT labels FROM mlc_train('short', 'TABLE t', 'xtransformer', options => :'ti
 SELECT term FROM mlc_explain('qqqq wwww zzzz roses', 'garden', 1, 'short');
 
 -- Bad options store nothing.
-SELECT mlc_train('bad', 'TABLE t', options => '{"pretrained": "bert"}');
+SELECT mlc_train('bad', 'TABLE t', options => '{"tuned_layers": 1}');
 SELECT version FROM train('flat', 'TABLE t', '{"validation": 0}');
 SELECT options, outcome(format($$SELECT mlc_train('bad', 'TABLE t', 'xtransformer', options => %L)$$,
                                :'tiny'::jsonb || options))

@@ -1,4 +1,4 @@
-"""Measure each effort of linear with a pretrained model, from a few examples a label and from all."""
+"""Measure each effort of linear with a pretrained model, from a few examples or from all."""
 
 import argparse
 import json

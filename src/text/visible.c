@@ -255,7 +255,7 @@ static bool is_unclosed(MlcText text, size_t at, const Markup *markup)
     for (size_t i = name_end; i < end; i++) {
         char c = text.bytes[i];
         if (quote ? c == quote : text.bytes[i - 1] == '=' && is_among(c, "\"'"))
-            quote = quote ? 0 : c;
+            quote = (char)(quote ? 0 : c);
         is_hidden |=
             (c == ' ' && !quote && has_at(text, i, " hidden")) ||
             (c == 'd' && (has_at(text, i, "display:none") || has_at(text, i, "display: none")));

@@ -45,7 +45,7 @@ static void add_options_seed(Seeds *seeds, size_t use, MlcText options)
 void make_seeds(Seeds *seeds)
 {
     MlcArena *arena = seeds->arena;
-    const MlcText pairs = {"\0\10\1\10\2", 5};
+    const MlcText pairs = {"\0\12\1\12\2", 5}; /* the option seed, twice */
     for (size_t i = 0; i < TRAININGS; i++) {
         topics[i] = make_topics(arena, 5, 3, 1);
         topics[i].rows[4].split = MLC_SPLIT_VALIDATION;

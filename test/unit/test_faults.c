@@ -182,6 +182,19 @@ static void choosing_a_dense_weight_may_fail_anywhere(void **state)
     try_every_fault(run_training, &training);
 }
 
+static void labelling_rows_with_one_label_may_fail_anywhere(void **state)
+{
+    Training training = {make_topics(*state, 4, 2, 1),
+                         "{\"pretrained\": \"tiny\", \"effort\": \"best\", \"max_tokens\": 4, "
+                         "\"rescore\": false, \"validation\": 0, \"threads\": 1}"};
+    for (uint32_t i = 0; i < training.topics.row_count; i++)
+        training.topics.rows[i].label_count = 1;
+    training.topics.unlabelled_count = 2;
+    training.topics.unlabelled = make_topics(*state, 2, 2, 2).rows;
+    add_pretrained(*state, &training.topics, "bert");
+    try_every_fault(run_training, &training);
+}
+
 static void learning_from_names_may_fail_anywhere(void **state)
 {
     Training training = {.options = "{\"threads\": 1}"};
@@ -401,6 +414,7 @@ int main(void)
         TEST(a_student_may_fail_anywhere),
         TEST(learning_from_names_may_fail_anywhere),
         TEST(choosing_a_dense_weight_may_fail_anywhere),
+        TEST(labelling_rows_with_one_label_may_fail_anywhere),
         TEST(classifying_may_fail_anywhere),
         TEST(a_job_may_fail_as_it_saves_or_resumes),
         TEST(untidy_labels_may_fail_anywhere),

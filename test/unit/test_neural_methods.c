@@ -44,7 +44,6 @@ static bool fit_spy(const MlcFitRequest *request, MlcImageWriter *writer)
     MlcHistory *history = request->history;
     if (!request->warm_start->state && !MLC_PUSH(history->arena, &history->epochs, (MlcEpoch){0}))
         return false;
-    request->warm_start->state = NEW(request->warm_start->arena, int, 1);
     return mlc_fit_linear(request, writer);
 }
 

@@ -161,7 +161,7 @@ static void write_options(MlcArena *arena, FILE *page, Groups *groups, const cha
         assert_true(columns.count < MAX_GROUPS);
         columns.groups[columns.count++] = find_group(groups, name);
     }
-    assert_true(columns.count > 0);
+    assert_that(columns.count > 0, PAGE " has a table without a name");
     write_heading(page, &columns);
     for (const char *row = old_table; (row = strstr(row, ROW_START)); row++) {
         assert_int_equal(sscanf(row + strlen(ROW_START), "%31[^`]", name), 1);

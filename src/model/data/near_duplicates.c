@@ -83,7 +83,7 @@ MlcTextKeys mlc_text_keys(const MlcTokens *words)
         }
     }
     bool is_enough = kept[has_id] + has_id >= FEWEST_OTHER_WORDS &&
-                     2 * kept[has_id] + has_id * UUID_WORDS >= words->list.count;
+                     2 * kept[has_id] + (has_id ? UUID_WORDS : 0) >= words->list.count;
     return (MlcTextKeys){exact, is_enough ? mlc_mix(keys[has_id]) : exact};
 }
 
