@@ -38,6 +38,7 @@ struct MlcFeatureIndex {
     const uint32_t *counts; /* by label: its pooled count. In a model of 1.0.0, its rows */
     const MlcNameEntry *name_index;
     size_t name_index_count;
+    const uint8_t *name_flags; /* a bit for each feature that the name index has */
 
     const MlcTokens *words;
     MlcVectorizer vectorizer;
@@ -64,7 +65,7 @@ static bool read_neighbours(const MlcImageReader *reader, MlcFeatureIndex *index
            mlc_read_lists(reader, "evidence.row_labels", labels, &index->row_labels);
 }
 
-/* A model of 1.0.0 has neither section. */
+/* A model of 1.0.0 has none of these sections. */
 static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *index)
 {
     uint32_t labels = index->dictionary->count;
@@ -74,7 +75,9 @@ static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *inde
     index->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
     index->name_index = mlc_read_array(reader, "evidence.name_index", 0, sizeof(MlcNameEntry),
                                        &index->name_index_count);
-    if (!index->counts || !index->name_index)
+    index->name_flags =
+        mlc_read_exact(reader, "evidence.name_flags", 0, 1, index->tfidf.feature_count / 8 + 1);
+    if (!index->counts || !index->name_index || !index->name_flags)
         return false;
     bool is_valid = true;
     for (size_t i = 0; reader->untrusted && i < index->name_index_count; i++)
@@ -149,6 +152,8 @@ static bool suggest_whole_names(MlcFeatureIndex *index, MlcSparseRow row, MlcSho
     const MlcNameEntry *entries = index->name_index;
     for (uint32_t i = 0; index->name_index_count > 0 && i < row.count; i++) {
         uint32_t feature = row.entries[i].column;
+        if (!(index->name_flags[feature / 8] >> feature % 8 & 1))
+            continue;
         size_t at = 0;
         for (size_t left = index->name_index_count; left > 1; left -= left / 2)
             at += entries[at + left / 2 - 1].feature < feature ? left / 2 : 0;

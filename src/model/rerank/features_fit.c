@@ -120,11 +120,16 @@ static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, 
 static bool write_name_index(const Fitting *fitting, NameIndex *index)
 {
     MlcNameEntry *entries = MLC_NEW(fitting->writer->arena, MlcNameEntry, index->count);
-    if (!entries || !mlc_sort_items(fitting->scratch->ctx, index->items, index->count))
+    size_t flag_bytes = fitting->tfidf.feature_count / 8 + 1;
+    uint8_t *flags = MLC_NEW(fitting->writer->arena, uint8_t, flag_bytes);
+    if (!entries || !flags || !mlc_sort_items(fitting->scratch->ctx, index->items, index->count))
         return false;
-    for (size_t i = 0; i < index->count; i++)
+    for (size_t i = 0; i < index->count; i++) {
         entries[i] = (MlcNameEntry){index->items[i].major, (uint32_t)index->items[i].minor};
-    return mlc_add_section(fitting->writer, "evidence.name_index", 0, entries,
+        flags[entries[i].feature / 8] |= (uint8_t)(1U << entries[i].feature % 8);
+    }
+    return mlc_add_section(fitting->writer, "evidence.name_flags", 0, flags, flag_bytes) &&
+           mlc_add_section(fitting->writer, "evidence.name_index", 0, entries,
                            index->count * sizeof(*entries));
 }
 
