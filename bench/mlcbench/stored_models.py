@@ -13,9 +13,12 @@ def import_checkpoint(connection: Connection, name: str, folder: Path) -> None:
     """Import a Hugging Face folder, by way of a copy that the server's own user can read."""
     with tempfile.TemporaryDirectory(prefix="mlcseq-checkpoint-") as copy:
         Path(copy).chmod(0o755)
-        for file in folder.iterdir():
+        for file in folder.rglob("*"):
             if file.suffix in (".json", ".txt", ".safetensors"):
-                shutil.copyfile(file, Path(copy) / file.name).chmod(0o644)
+                target = Path(copy) / file.relative_to(folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.parent.chmod(0o755)
+                shutil.copyfile(file, target).chmod(0o644)
         connection.execute("SELECT mlc_import_pretrained(%s, %s)", (name, copy))
 
 
