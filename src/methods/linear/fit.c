@@ -33,6 +33,9 @@
 /* The weights of the dense parts, by kind, unless held-out rows show that less is better. */
 static const float usual_weights[MLC_EMBEDDING_KINDS] = {1.5F, 1.7F};
 
+/* With fewer rows a label, shared words are mostly accidents, so the encoder counts for more. */
+#define FEWEST_USUAL_ROWS 3
+
 /* What the first fit decides or computes for the later ones. */
 typedef struct WarmStart {
     MlcLinearOptions options; /* with the pieces settled, since the fits share one calibration */
@@ -251,7 +254,10 @@ static bool weigh_dense_part(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan sp
     MlcWeightSearch search = {&fitting->examples, fitting->request->data->row_count, fitting->trees,
                               options_for_tree(fitting, 0)};
     if (*weight == 0) {
+        float rows_a_label = (float)search.labelled_rows / (float)fitting->data.label_count;
         *weight = usual_weights[kind];
+        if (kind == MLC_ENCODER_EMBEDDING)
+            *weight *= fmaxf(FEWEST_USUAL_ROWS / fmaxf(rows_a_label, 1), 1);
         if (!mlc_choose_dense_weight(ctx, &search, span, weight))
             return false;
     }

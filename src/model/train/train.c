@@ -431,8 +431,13 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     if (!check_for_labels(trainer, read) || !mlc_settle_labels(&trainer->taxonomy, &trainer->space))
         return false;
     trained->labels = trainer->space.dictionary.count;
-    return mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
-                         trainer->space.learnt_count, &trainer->plan);
+    if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
+                       trainer->space.learnt_count, &trainer->plan))
+        return false;
+    /* With names for rows, the reranker would count their words twice, against their meaning. */
+    if (trained->rows == 0 && !trainer->plan.options.teacher && trainer->plan.embeds_once)
+        trainer->plan.options.rescore = false;
+    return true;
 }
 
 static bool note_abilities(const MlcTrainer *trainer, MlcTrained *trained)
