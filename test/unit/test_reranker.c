@@ -45,7 +45,7 @@ static void both_kernels_follow_the_equation_and_round_alike(void **state)
     }
 }
 
-/* No linear model can learn it. One clue is off centre and on another scale, and one is constant.
+/* No linear model can learn it. One input is off centre and on another scale; one is constant.
  */
 static bool apply_rule(MlcFeatureRow *features)
 {
