@@ -84,3 +84,15 @@ bool mlc_sort_items(MlcContext *ctx, MlcSortItem *items, size_t count)
         memcpy(items, sorted, count * sizeof(*items));
     return true;
 }
+
+int mlc_compare_u32(const void *left, const void *right)
+{
+    uint32_t a = mlc_load32(left), b = mlc_load32(right);
+    return (a > b) - (a < b);
+}
+
+int mlc_compare_u64(const void *left, const void *right)
+{
+    uint64_t a = mlc_load64(left), b = mlc_load64(right);
+    return (a > b) - (a < b);
+}

@@ -22,6 +22,10 @@ static inline float mlc_order_value(uint64_t key)
     return value;
 }
 
+/* Ascending, for qsort and bsearch. */
+int mlc_compare_u32(const void *left, const void *right);
+int mlc_compare_u64(const void *left, const void *right);
+
 /* Moves the wanted smallest keys to the front, in no order. The keys must be distinct. */
 void mlc_select_smallest(uint64_t *keys, size_t count, size_t wanted);
 

@@ -20,4 +20,14 @@ typedef MLC_VECTOR(int32_t) MlcUnicodeBuffer;
  */
 bool mlc_normalize(MlcArena *arena, MlcText text, MlcUnicodeBuffer *buffer, MlcText *normalized);
 
+/* Takes the first line off a text that is not empty, and returns it without its newline. */
+static inline MlcText mlc_take_line(MlcText *text)
+{
+    const char *end = memchr(text->bytes, '\n', text->length);
+    MlcText line = {text->bytes, end ? (size_t)(end - text->bytes) : text->length};
+    size_t taken = line.length + (end != NULL);
+    *text = (MlcText){text->bytes + taken, text->length - taken};
+    return line;
+}
+
 #endif

@@ -92,11 +92,6 @@ bool mlc_read_grammar(const MlcImageReader *reader, uint32_t label_count, uint32
            MLC_DAMAGED(reader->ctx, "outline.terms");
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return (mlc_load32(a) > mlc_load32(b)) - (mlc_load32(a) < mlc_load32(b));
-}
-
 static uint32_t depth_of(const MlcGrammar *grammar, uint32_t node)
 {
     return grammar->hierarchy.edge_count > 0 ? grammar->hierarchy.depths[node] : 0;
@@ -129,7 +124,7 @@ static bool gather_nodes(const MlcGrammar *grammar, MlcList labels, MlcLineage *
 {
     if (!mlc_lineage_start(lineage, &grammar->hierarchy) || !mlc_lineage_add(lineage, labels))
         return false;
-    qsort(lineage->members.items, lineage->members.count, sizeof(uint32_t), compare_ids);
+    qsort(lineage->members.items, lineage->members.count, sizeof(uint32_t), mlc_compare_u32);
     return true;
 }
 
@@ -212,7 +207,7 @@ bool mlc_add_targets(MlcArena *arena, const MlcGrammar *grammar, const MlcLists 
 static bool holds(MlcList ascending, uint32_t id)
 {
     return ascending.count > 0 &&
-           bsearch(&id, ascending.ids, ascending.count, sizeof(id), compare_ids);
+           bsearch(&id, ascending.ids, ascending.count, sizeof(id), mlc_compare_u32);
 }
 
 void mlc_mark_paths(const MlcGrammar *grammar, MlcList nodes, uint32_t length, bool *on_path)

@@ -5,6 +5,7 @@
 
 #include "base/cpu.h"
 #include "base/hash.h"
+#include "base/order.h"
 #include "sparse/dense.h"
 
 /* A direction in fixed point. No rows of int8 can then overflow a sum. */
@@ -130,19 +131,13 @@ bool mlc_open_dense_part(MlcArena *arena, const MlcImageReader *reader, MlcDense
            read_kind(reader, MLC_ENCODER_EMBEDDING, part);
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static void look_up_direction(const MlcDensePart *part, MlcEmbeddingKind kind, MlcText text,
                               float *direction)
 {
     size_t width = mlc_dense_width(part, kind);
     uint64_t hash = mlc_hash_bytes(text.bytes, text.length);
     const uint64_t *found =
-        bsearch(&hash, part->held_out, part->held_out_count, sizeof(hash), compare_hashes);
+        bsearch(&hash, part->held_out, part->held_out_count, sizeof(hash), mlc_compare_u64);
     memset(direction, 0, width * sizeof(*direction));
     if (found)
         mlc_dense_add(direction, part->held_out_directions[kind] + (found - part->held_out) * width,

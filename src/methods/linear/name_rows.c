@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/bits.h"
+#include "base/unicode.h"
 
 #define MOST_LINES 16
 
@@ -24,13 +25,10 @@ static bool list_lines(MlcArena *arena, NameRow whole, float row_bytes, NameRows
 {
     MlcText text = whole.text;
     for (int count = 0; count < MOST_LINES && text.length > 0; count++) {
-        const char *end = memchr(text.bytes, '\n', text.length);
-        MlcText line = {text.bytes, end ? (size_t)(end - text.bytes) : text.length};
+        MlcText line = mlc_take_line(&text);
         float weight = whole.weight * fminf(LONGEST_RATIO * (float)line.length / row_bytes, 1);
         if (line.length > 0 && !MLC_PUSH(arena, rows, (NameRow){line, whole.label, weight}))
             return false;
-        size_t taken = line.length + (end != NULL);
-        text = (MlcText){text.bytes + taken, text.length - taken};
     }
     return true;
 }

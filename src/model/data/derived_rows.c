@@ -1,6 +1,7 @@
 #include "model/data/derived_rows.h"
 
 #include "base/key_table.h"
+#include "base/unicode.h"
 #include "model/label_words.h"
 
 bool mlc_store_derived_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels)
@@ -44,12 +45,9 @@ static bool store_line(MlcRowStore *store, uint32_t id, MlcText line, MlcBytes *
 static bool store_lines(MlcRowStore *store, uint32_t id, MlcText lines, MlcBytes *buffer)
 {
     while (lines.length > 0) {
-        const char *end = memchr(lines.bytes, '\n', lines.length);
-        MlcText line = {lines.bytes, end ? (size_t)(end - lines.bytes) : lines.length};
+        MlcText line = mlc_take_line(&lines);
         if (!mlc_poll(store->arena->ctx) || !store_line(store, id, line, buffer))
             return false;
-        size_t taken = line.length + (end != NULL);
-        lines = (MlcText){lines.bytes + taken, lines.length - taken};
     }
     return true;
 }

@@ -165,12 +165,6 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
     return is_valid || MLC_DAMAGED(reader->ctx, "learnt.answers");
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 static bool has_words(const MlcLearntTexts *learnt, const MlcTokens *words)
 {
     MlcTextKeys keys = mlc_text_keys(words);
@@ -178,7 +172,7 @@ static bool has_words(const MlcLearntTexts *learnt, const MlcTokens *words)
     bool found = false;
     for (size_t i = 0; learnt->hash_count > 0 && i < MLC_COUNT_OF(hashes); i++)
         found |= bsearch(&hashes[i], learnt->hashes, learnt->hash_count, sizeof(uint32_t),
-                         compare_hashes) != NULL;
+                         mlc_compare_u32) != NULL;
     return found;
 }
 

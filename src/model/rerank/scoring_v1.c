@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "model/rerank/regression.h"
 
 /* The score of a label without rows whose whole name, or text, matches. */
@@ -33,18 +34,12 @@ bool mlc_read_scoring_v1(const MlcImageReader *reader, MlcScoringV1 *scoring)
            MLC_DAMAGED(reader->ctx, "calibration");
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static bool is_filler(const MlcScoringV1 *scoring, const MlcTokens *words)
 {
     bool is_common = scoring->filler_count > 0 && words->list.count > 0;
     for (size_t i = 0; is_common && i < words->list.count; i++)
         is_common = bsearch(&words->list.items[i].id, scoring->filler, scoring->filler_count,
-                            sizeof(uint64_t), compare_ids) != NULL;
+                            sizeof(uint64_t), mlc_compare_u64) != NULL;
     return is_common;
 }
 
