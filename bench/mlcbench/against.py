@@ -5,7 +5,6 @@ The exit status is 1 if a prediction differs.
 
 import argparse
 import json
-import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +12,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import psycopg
-
 from mlcbench.checkouts import build_commit, stage
-from mlcbench.datasets import DataError, DataSet, find_data_sets, read_lines
+from mlcbench.command import run_main
+from mlcbench.datasets import DataSet, find_data_sets, read_lines
 from mlcbench.measuring import timed
 from mlcbench.processes import CHECKOUT, MeasurementError, run_command
 from mlcbench.report import table
@@ -188,10 +186,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        sys.exit(main())
-    except (DataError, MeasurementError, OSError, psycopg.Error) as error:
-        sys.exit(f"bench/against: {error}")
-    except KeyboardInterrupt:
-        sys.exit("bench/against: interrupted")
+    run_main("against", main)

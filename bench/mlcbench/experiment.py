@@ -5,20 +5,18 @@ Run `make stage` first. A valid.tsv[.xz] in the set gives the validation rows.
 
 import argparse
 import json
-import signal
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import psycopg
 from psycopg import sql
 
+from mlcbench.command import run_main
 from mlcbench.datasets import DataError, DataSet, find_data_sets
 from mlcbench.measuring import children_of, ended_children_seconds, parent_of, timed
 from mlcbench.metrics import tag_precision_and_recall
-from mlcbench.processes import MeasurementError
 from mlcbench.report import table
 from mlcbench.server import Connection, load_table, loaded_server
 from mlcbench.stored_models import export_model, import_checkpoint, import_model
@@ -218,10 +216,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (DataError, MeasurementError, OSError, psycopg.Error) as error:
-        sys.exit(f"bench/experiment: {error}")
-    except KeyboardInterrupt:
-        sys.exit("bench/experiment: interrupted")
+    run_main("experiment", main)

@@ -2,19 +2,17 @@
 
 import argparse
 import json
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import psycopg
-
 from mlcbench.checkouts import stage
-from mlcbench.datasets import DataError, DataSet, find_data_sets, find_file
+from mlcbench.command import run_main
+from mlcbench.datasets import DataSet, find_data_sets, find_file
 from mlcbench.measuring import timed
-from mlcbench.processes import CHECKOUT, MeasurementError
+from mlcbench.processes import CHECKOUT
 from mlcbench.report import table
 from mlcbench.server import Connection, load_table, loaded_server
 from mlcbench.stored_models import import_checkpoint
@@ -111,10 +109,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (DataError, MeasurementError, OSError, ValueError, psycopg.Error) as error:
-        sys.exit(f"bench/meaning: {error}")
-    except KeyboardInterrupt:
-        sys.exit("bench/meaning: interrupted")
+    run_main("meaning", main, ValueError)

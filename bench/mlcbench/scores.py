@@ -1,7 +1,6 @@
 """Measure how well scores and tags hold: from a few rows, on foreign text, and on whole sets."""
 
 import argparse
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,12 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import psycopg
-
 from mlcbench.checkouts import build_commit, stage
-from mlcbench.datasets import DataError, DataSet, find_data_sets, find_file
+from mlcbench.command import run_main
+from mlcbench.datasets import DataSet, find_data_sets, find_file
 from mlcbench.measuring import timed
-from mlcbench.processes import CHECKOUT, MeasurementError
+from mlcbench.processes import CHECKOUT
 from mlcbench.report import table
 from mlcbench.server import Connection, load_table, loaded_server
 from mlcbench.taxonomy import load_taxonomy
@@ -208,10 +206,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (DataError, MeasurementError, OSError, psycopg.Error) as error:
-        sys.exit(f"bench/scores: {error}")
-    except KeyboardInterrupt:
-        sys.exit("bench/scores: interrupted")
+    run_main("scores", main)
