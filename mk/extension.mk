@@ -9,9 +9,13 @@ endif
 EXTENSION = mlcseq
 EXTENSION_VERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" mlcseq.control)
 SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
-DATA_built = build/mlcseq--$(EXTENSION_VERSION).sql
+NEW_SCRIPT = build/mlcseq--$(EXTENSION_VERSION).sql
+LAST_RELEASE = 1.0.0
+UPGRADE_PARTS := $(sort $(wildcard sql/upgrade/*.sql))
+UPGRADE_SCRIPT = build/mlcseq--$(LAST_RELEASE)--$(EXTENSION_VERSION).sql
+DATA_built = $(NEW_SCRIPT) $(UPGRADE_SCRIPT)
 # The override keeps the DATA of `make bench DATA=folder` out of the installation.
-override DATA := $(wildcard sql/released/*.sql sql/upgrade/*.sql)
+override DATA := $(wildcard sql/released/*.sql)
 
 MODULE_big = mlcseq
 PG_OBJECT_DIR := $(OBJECT_DIR)/pg$(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
@@ -101,10 +105,12 @@ $(shlib): build/link-inputs
 build/link-inputs: FORCE
 	$(call record,$(OBJS) $(LDFLAGS) $(SHLIB_LINK))
 
-$(DATA_built): $(SCRIPT_PARTS) build/script-inputs
-	cat $(SCRIPT_PARTS) </dev/null >$@
+$(NEW_SCRIPT): $(SCRIPT_PARTS)
+$(UPGRADE_SCRIPT): $(UPGRADE_PARTS)
+$(DATA_built): build/script-inputs
+	cat $(filter %.sql,$^) </dev/null >$@
 build/script-inputs: FORCE
-	$(call record,$(SCRIPT_PARTS))
+	$(call record,$(SCRIPT_PARTS) $(UPGRADE_PARTS))
 
 .PHONY: check-libraries
 check-libraries:
