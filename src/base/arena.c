@@ -158,8 +158,23 @@ void mlc_free(MlcArena *arena, void *block)
     release(&ctx->host.allocator, header->allocation, header->bytes);
 }
 
+MlcArena *mlc_child_arena(MlcArena *parent)
+{
+    MlcArena *child = MLC_NEW(parent, MlcArena, 1);
+    if (child) {
+        pthread_mutex_lock(&parent->ctx->lock);
+        *child = (MlcArena){.ctx = parent->ctx, .next_sibling = parent->first_child};
+        parent->first_child = child;
+        pthread_mutex_unlock(&parent->ctx->lock);
+    }
+    return child;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): arenas nest only as deeply as the code that makes them
 void mlc_arena_release(MlcArena *arena)
 {
+    for (; arena->first_child; arena->first_child = arena->first_child->next_sibling)
+        mlc_arena_release(arena->first_child);
     MlcBlock *next;
     for (MlcBlock *block = arena->blocks; block; block = next) {
         next = block->next;

@@ -17,7 +17,12 @@ typedef struct MlcBlock MlcBlock;
 typedef struct MlcArena {
     MlcContext *ctx;
     MlcBlock *blocks;
+    struct MlcArena *first_child, *next_sibling;
 } MlcArena;
+
+/* An arena that can be released on its own, and is released with its parent. Threads may share the
+ * parent. */
+MlcArena *mlc_child_arena(MlcArena *parent);
 
 /* Frees every block. The arena can be used again. */
 void mlc_arena_release(MlcArena *arena);

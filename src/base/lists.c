@@ -6,6 +6,15 @@ bool mlc_start_lists(MlcArena *arena, MlcListBuilder *builder)
     return MLC_RESERVE(arena, &builder->ids, 1) && mlc_end_list(arena, builder);
 }
 
+bool mlc_append_list(MlcArena *arena, MlcListBuilder *builder, MlcList list)
+{
+    if (!MLC_RESERVE(arena, &builder->ids, builder->ids.count + list.count))
+        return false;
+    for (uint32_t i = 0; i < list.count; i++)
+        builder->ids.items[builder->ids.count++] = list.ids[i];
+    return mlc_end_list(arena, builder);
+}
+
 bool mlc_invert_lists(MlcArena *arena, const MlcLists *lists, uint32_t id_count, MlcLists *inverted)
 {
     size_t total = lists->starts[lists->count];

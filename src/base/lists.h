@@ -43,6 +43,9 @@ static inline bool mlc_end_list(MlcArena *arena, MlcListBuilder *builder)
     return MLC_PUSH(arena, &builder->starts, builder->ids.count);
 }
 
+/* Both steps at once. */
+bool mlc_append_list(MlcArena *arena, MlcListBuilder *builder, MlcList list);
+
 static inline MlcLists mlc_built_lists(const MlcListBuilder *builder)
 {
     return (MlcLists){builder->starts.items, builder->ids.items,

@@ -9,7 +9,8 @@
  *
  * In a call, finder.h looks up the labels of a filter or an evaluation, and metrics.h sums how well
  * they were predicted. Labels that only look alike are never merged, since they may differ on
- * purpose: lookalikes.h raises a notice with the SQL that would merge them.
+ * purpose: lookalikes.h raises a notice with the SQL that would merge them. relabel.h merges,
+ * renames and retires those that the user asks it to.
  */
 #ifndef MLC_LABELS_DICTIONARY_H
 #define MLC_LABELS_DICTIONARY_H
@@ -37,7 +38,13 @@ typedef struct MlcDictionary {
     const char *bytes;
     const uint32_t *support; /* [count] */
     MlcText path_separator;  /* empty unless the labels are paths, and in a model from 1.0.0 */
+    const struct MlcFormerLabels *former; /* from relabel.h, or NULL. It is never stored */
 } MlcDictionary;
+
+typedef struct MlcFormerLabels {
+    MlcDictionary names;
+    const uint32_t *current; /* [names.count]; MLC_NO_ID for a retired label */
+} MlcFormerLabels;
 
 static inline MlcText mlc_dictionary_label(const MlcDictionary *dictionary, uint32_t label)
 {

@@ -44,14 +44,28 @@ static uint32_t look_up(const MlcKeyTable *table, uint64_t key)
     return mlc_key_table_probe(table, key)->payload - 1;
 }
 
+static bool is_former(const MlcDictionary *dictionary, MlcText label, MlcFoundLabel *found)
+{
+    const MlcFormerLabels *former = dictionary->former;
+    uint32_t place = former ? mlc_dictionary_find(&former->names, label) : MLC_NO_ID;
+    if (place == MLC_NO_ID)
+        return false;
+    found->label = former->current[place];
+    found->is_retired = found->label == MLC_NO_ID;
+    return true;
+}
+
 bool mlc_find_label(MlcLabelFinder *finder, MlcText label, MlcFoundLabel *found)
 {
-    *found = (MlcFoundLabel){mlc_dictionary_find(finder->dictionary, label), MLC_NO_ID, label};
-    if (found->label != MLC_NO_ID || finder->dictionary->count == 0)
+    const MlcDictionary *dictionary = finder->dictionary;
+    *found = (MlcFoundLabel){mlc_dictionary_find(dictionary, label), MLC_NO_ID, label, false};
+    if (found->label != MLC_NO_ID || is_former(dictionary, label, found) || dictionary->count == 0)
         return true;
     if ((finder->by_tidy_spelling.count == 0 && !index_labels(finder)) ||
         !mlc_tidy_label(&finder->tidier, label, &found->tidy))
         return false;
+    if (is_former(dictionary, found->tidy, found))
+        return true;
     found->label =
         look_up(&finder->by_tidy_spelling, mlc_hash_bytes(found->tidy.bytes, found->tidy.length));
     if (found->label == MLC_NO_ID)
@@ -93,7 +107,8 @@ static bool require(MlcLabelFinder *finder, MlcText label, MlcFoundLabel found)
         return explain_miss(finder, found.tidy, found.lookalike, true);
     return MLC_FAIL(finder->tidier.arena->ctx, MLC_BAD_OPTION,
                     "The view mlc_labels lists the model's labels.",
-                    "the model has no label \"%.*s\"", MLC_QUOTE(label));
+                    "the model has %s label \"%.*s\"", found.is_retired ? "retired the" : "no",
+                    MLC_QUOTE(label));
 }
 
 bool mlc_require_label(MlcContext *ctx, const MlcDictionary *dictionary, MlcText given,

@@ -20,9 +20,13 @@ typedef struct MlcFoundLabel {
     uint32_t label;
     uint32_t lookalike; /* only where there is no label */
     MlcText tidy;       /* likewise; it is good until the next call */
+    bool is_retired;
 } MlcFoundLabel;
 
-/* label is clean. Its exact bytes win, since an old model may hold two spellings of one label. */
+/*
+ * label is clean. Its exact bytes win, since an old model may hold two spellings of one label.
+ * A former name finds what the label has become.
+ */
 bool mlc_find_label(MlcLabelFinder *finder, MlcText label, MlcFoundLabel *found);
 
 /* Says that a label was not found, and how its lookalike differs. */

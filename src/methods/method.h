@@ -96,6 +96,20 @@ typedef struct MlcSequence {
     double log_prob;
 } MlcSequence;
 
+/* These numbers are part of the format, as the index of a kind's sections. */
+typedef enum MlcEmbeddingKind {
+    MLC_STATIC_EMBEDDING, /* a sum of word vectors, which takes microseconds */
+    MLC_ENCODER_EMBEDDING,
+    MLC_EMBEDDING_KINDS
+} MlcEmbeddingKind;
+
+/* A text's direction is its embedding less the centre. */
+typedef struct MlcEmbeddingSpace {
+    uint32_t width; /* 0 where the model has no embeddings of the kind */
+    const float *centre;
+    uint64_t encoder; /* equal for models whose encoders give the same embeddings */
+} MlcEmbeddingSpace;
+
 /* A method's view of its sections, with its working memory. One thread uses it at a time. */
 typedef void MlcView;
 
@@ -108,7 +122,8 @@ typedef enum MlcAbility {
     MLC_CAN_RANK_CLUSTERS = 1 << 4,
     MLC_CAN_GENERATE = 1 << 5,
     MLC_CAN_EMBED = 1 << 6,
-    MLC_KNOWS_MEANING = 1 << 7, /* so a text can be like its rows without sharing their words */
+    MLC_KNOWS_MEANING = 1 << 7,  /* so a text can be like its rows without sharing their words */
+    MLC_HAS_DIRECTIONS = 1 << 8, /* it scores a text by an embedding, so examples can too */
 } MlcAbility;
 
 typedef unsigned MlcAbilities;
@@ -165,6 +180,15 @@ typedef struct MlcMethod {
      * further from the training rows than they are from each other.
      */
     float (*novelty)(MlcView *view);
+
+    /*
+     * For MLC_HAS_DIRECTIONS. embed_as sets embedding [width] for the text that was last read.
+     * last_direction gives that of the text that was last scored, at any length, or else NULL.
+     */
+    MlcEmbeddingSpace (*space)(const MlcView *view, MlcEmbeddingKind kind);
+    bool (*embed_as)(MlcView *view, const MlcTokens *tokens, MlcEmbeddingKind kind,
+                     float *embedding);
+    const float *(*last_direction)(const MlcView *view, MlcEmbeddingKind *kind);
 
     /* For MLC_CAN_RANK_CLUSTERS. Clusters are numbered from 0. */
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);

@@ -38,6 +38,14 @@ void mlc_scale_dense_to(float *values, size_t width, float length)
         values[i] = has_direction ? values[i] * scale : 0;
 }
 
+void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
+                        float *direction)
+{
+    for (uint32_t i = 0; i < width; i++)
+        direction[i] = embedding[i] - centre[i];
+    mlc_scale_dense_to(direction, width, 1);
+}
+
 void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight)
 {
     float scale = 1 / sqrtf(1 + weight * weight);

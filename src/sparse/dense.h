@@ -14,6 +14,10 @@ void mlc_dense_add(float *sums, const float *values, float factor, size_t width)
 /* Zeros stay zeros, and a row with a value that is not finite becomes zeros. */
 void mlc_scale_dense_to(float *values, size_t width, float length);
 
+/* Sets direction, which may be embedding, to embedding - centre at length 1. All are [width]. */
+void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
+                        float *direction);
+
 /* Makes a row of length 1 from two parts of length 1. The dense one is weight times the other. */
 void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight);
 

@@ -71,8 +71,7 @@ static void a_derived_row_leaves_with_its_near_duplicate(void **state)
     for (uint32_t i = 0; i <= GIVEN; i++) {
         MlcText own = i < GIVEN ? store->rows.items[i].text : mlc_text("like no other");
         MlcText text = mlc_text(format_text(arena, "%.*s!", (int)own.length, own.bytes));
-        assert_true(
-            mlc_store_derived_row(store, MLC_FROM_TEACHER, text, (MlcList){&(uint32_t){0}, 1}));
+        assert_true(mlc_append_row(store, MLC_FROM_TEACHER, text, (MlcList){&(uint32_t){0}, 1}));
     }
 
     MlcLabelSpace space = {0};

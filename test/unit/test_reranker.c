@@ -64,9 +64,9 @@ static void training_learns_a_rule_with_either_kernel(void **state)
     MlcArena *arena = *state;
     MlcRandom random = {2};
     MlcFeatureRow *features = random_features(arena, &random, LEARNT + TESTED);
-    MlcExample *examples = NEW(arena, MlcExample, LEARNT + TESTED);
+    MlcRerankerRow *examples = NEW(arena, MlcRerankerRow, LEARNT + TESTED);
     for (int i = 0; i < LEARNT + TESTED; i++)
-        examples[i] = (MlcExample){&features[i], apply_rule(&features[i])};
+        examples[i] = (MlcRerankerRow){&features[i], apply_rule(&features[i])};
     MlcRerankerHalf *half = NEW(arena, MlcRerankerHalf, 1);
     for (int kernel = 0; kernel < 2; kernel++) {
         mlc_begin_phase(arena->ctx, "fitting", WHOLE_SPAN, 1000);

@@ -11,15 +11,6 @@
 /* A direction in fixed point. No rows of int8 can then overflow a sum. */
 #define QUERY_ONE 4096
 
-void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
-                          float *direction)
-{
-    memmove(direction, embedding, width * sizeof(*direction));
-    mlc_scale_dense_to(direction, width, 1);
-    mlc_dense_add(direction, centre, -1, width);
-    mlc_scale_dense_to(direction, width, 1);
-}
-
 float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
                          size_t count, uint32_t width)
 {
@@ -145,25 +136,33 @@ static void look_up_direction(const MlcDensePart *part, MlcEmbeddingKind kind, M
     mlc_scale_dense_to(direction, width, 1);
 }
 
+bool mlc_find_embedding(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *embedding)
+{
+    uint32_t width = mlc_dense_width(part, kind);
+    if (kind == MLC_STATIC_EMBEDDING) {
+        if (!mlc_sum_word_vectors(&part->vector_reader, &part->vectors, text, embedding))
+            return false;
+    } else {
+        if (!mlc_read_encoder_tokens(&part->cache.text, text, &part->tokens))
+            return false;
+        const float *cached = mlc_cached_embedding(&part->cache, &part->tokens);
+        if (!cached)
+            return false;
+        memcpy(embedding, cached, width * sizeof(*embedding));
+    }
+    mlc_scale_dense_to(embedding, width, 1);
+    return true;
+}
+
 bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *direction)
 {
-    const MlcTextEncoder *encoder = &part->cache.text;
-    const float *embedding = direction;
     if (part->held_out) {
         look_up_direction(part, kind, text, direction);
         return true;
     }
-    if (kind == MLC_STATIC_EMBEDDING) {
-        if (!mlc_sum_word_vectors(&part->vector_reader, &part->vectors, text, direction))
-            return false;
-    } else {
-        if (!mlc_read_encoder_tokens(encoder, text, &part->tokens))
-            return false;
-        embedding = mlc_cached_embedding(&part->cache, &part->tokens);
-        if (!embedding)
-            return false;
-    }
-    mlc_centre_embedding(embedding, part->centres[kind], mlc_dense_width(part, kind), direction);
+    if (!mlc_find_embedding(part, kind, text, direction))
+        return false;
+    mlc_direction_from(part->centres[kind], direction, mlc_dense_width(part, kind), direction);
     return true;
 }
 

@@ -14,18 +14,12 @@
 #define MLC_METHODS_LINEAR_DENSE_PART_H
 
 #include "methods/linear/word_vectors.h"
+#include "methods/method.h"
 #include "nn/embed/text_encoder.h"
 
 #define MLC_LINEAR_MAX_TOKENS 512
 #define MLC_MAX_EMBEDDING_WEIGHT 100
 #define MLC_MOST_SAMPLED_ROWS 256
-
-/* These numbers are part of the format, as the index of a kind's sections. */
-typedef enum MlcEmbeddingKind {
-    MLC_STATIC_EMBEDDING,
-    MLC_ENCODER_EMBEDDING,
-    MLC_EMBEDDING_KINDS
-} MlcEmbeddingKind;
 
 typedef struct MlcEmbeddingHeader {
     uint32_t width; /* 0 where the model does not use this kind */
@@ -39,11 +33,8 @@ typedef struct MlcDenseHeader {
     MlcEmbeddingHeader kinds[MLC_EMBEDDING_KINDS];
     uint32_t max_tokens;
     float cascade_margin;
+    uint64_t encoder; /* as in MlcEmbeddingSpace */
 } MlcDenseHeader;
-
-/* Sets direction [width] to the embedding's at length 1, less centre, and then at length 1. */
-void mlc_centre_embedding(const float *embedding, const float *centre, uint32_t width,
-                          float *direction);
 
 /* The highest cosine of a direction with sampled rows [count, width] of length INT8_MAX. */
 float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
@@ -72,6 +63,9 @@ static inline uint32_t mlc_dense_width(const MlcDensePart *part, MlcEmbeddingKin
 {
     return part->header ? part->header->kinds[kind].width : 0;
 }
+
+/* Sets embedding [width] to the text's, at length 1. Not for a fold model. */
+bool mlc_find_embedding(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *embedding);
 
 /* Sets direction [width] to the text's centred embedding. */
 bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *direction);

@@ -146,7 +146,9 @@ static bool embed_new_texts(MlcEmbedder *embedder, MlcEmbeddingKind which, const
     for (size_t i = 0; i < count; i++) {
         if (!mlc_poll_at(embedder->arena->ctx, i))
             return false;
-        mlc_centre_embedding(added + i * width, kind->centre, kind->width, added + i * width);
+        float *embedding = added + i * width;
+        mlc_scale_dense_to(embedding, width, 1);
+        mlc_direction_from(kind->centre, embedding, kind->width, embedding);
     }
     return true;
 }
@@ -249,8 +251,21 @@ static bool write_held_out(MlcEmbedder *embedder, const MlcDenseHeader *header,
     return mlc_add_section(writer, "linear.held_out", 0, hashes, count * sizeof(*hashes));
 }
 
-bool mlc_write_dense_part(MlcEmbedder *embedder, const MlcDenseHeader *header,
-                          const MlcDataset *held_out, MlcSpan span, MlcImageWriter *writer)
+/* Of its stored form, which has the precision, the pooling and max_tokens. */
+static uint64_t hash_encoder(const MlcImageReader *stored)
+{
+    const char *const sections[] = {"weights", "embedding"};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < MLC_COUNT_OF(sections); i++) {
+        size_t length = 0;
+        const void *bytes = mlc_read_array(stored, sections[i], 0, 1, &length);
+        hash = mlc_mix(hash + mlc_hash_bytes(bytes, length));
+    }
+    return hash;
+}
+
+bool mlc_write_dense_part(MlcEmbedder *embedder, MlcDenseHeader *header, const MlcDataset *held_out,
+                          MlcSpan span, MlcImageWriter *writer)
 {
     if (!mlc_add_section(writer, "linear.dense", 0, header, sizeof(*header)))
         return false;
@@ -261,6 +276,7 @@ bool mlc_write_dense_part(MlcEmbedder *embedder, const MlcDenseHeader *header,
         return false;
     if (header->kinds[MLC_ENCODER_EMBEDDING].width == 0)
         return mlc_copy_subwords(&embedder->source, writer);
+    header->encoder = hash_encoder(&embedder->source);
     return mlc_write_text_encoder(writer, &embedder->source, &embedder->text,
                                   embedder->options->precision);
 }

@@ -25,7 +25,7 @@ bool mlc_write_embedding_kind(MlcEmbedder *embedder, MlcEmbeddingKind kind, MlcD
                               uint32_t count, MlcEmbeddingHeader *header, MlcImageWriter *writer);
 
 /* Adds what the header's kinds need to embed a text: any text, or else only the held-out ones. */
-bool mlc_write_dense_part(MlcEmbedder *embedder, const MlcDenseHeader *header,
-                          const MlcDataset *held_out, MlcSpan span, MlcImageWriter *writer);
+bool mlc_write_dense_part(MlcEmbedder *embedder, MlcDenseHeader *header, const MlcDataset *held_out,
+                          MlcSpan span, MlcImageWriter *writer);
 
 #endif

@@ -101,7 +101,8 @@ static bool has_encoder(const Linear *linear)
 static MlcAbilities more_abilities(const MlcView *view)
 {
     const Linear *linear = view;
-    return (linear->dense.header ? MLC_READS_PAST_TOKENS | MLC_KNOWS_MEANING : 0) |
+    return (linear->dense.header ? MLC_READS_PAST_TOKENS | MLC_KNOWS_MEANING | MLC_HAS_DIRECTIONS
+                                 : 0) |
            (has_encoder(linear) ? MLC_IS_NEURAL | MLC_RUNS_TRANSFORMER : 0);
 }
 
@@ -223,6 +224,28 @@ static float novelty(MlcView *view)
                            : INFINITY;
 }
 
+static MlcEmbeddingSpace space(const MlcView *view, MlcEmbeddingKind kind)
+{
+    const MlcDensePart *dense = &((const Linear *)view)->dense;
+    return (MlcEmbeddingSpace){mlc_dense_width(dense, kind), dense->centres[kind],
+                               dense->header->encoder};
+}
+
+static bool embed_as(MlcView *view, const MlcTokens *tokens, MlcEmbeddingKind kind,
+                     float *embedding)
+{
+    Linear *linear = view;
+    (void)tokens;
+    return mlc_find_embedding(&linear->dense, kind, linear->text, embedding);
+}
+
+static const float *last_direction(const MlcView *view, MlcEmbeddingKind *kind)
+{
+    const Linear *linear = view;
+    *kind = linear->kind;
+    return linear->has_row ? linear->direction : NULL;
+}
+
 /* A cascade encodes only the texts of which its first stage is unsure. */
 static bool encode_batch(MlcView *view, const MlcText *texts, size_t count)
 {
@@ -287,6 +310,9 @@ const MlcMethod mlc_linear_method = {
     .read = read_words,
     .score = score_labels,
     .novelty = novelty,
+    .space = space,
+    .embed_as = embed_as,
+    .last_direction = last_direction,
     .encode_batch = encode_batch,
     .rank_clusters = rank_clusters,
     .cluster_labels = cluster_labels,

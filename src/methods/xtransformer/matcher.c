@@ -57,11 +57,3 @@ bool mlc_pick_clusters(MlcClusterPicker *picker, const MlcLinear *head, const fl
     }
     return mlc_top_finish(graph->arena, &picker->top, &picker->best);
 }
-
-void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
-                        float *direction)
-{
-    for (uint32_t i = 0; i < width; i++)
-        direction[i] = embedding[i] - centre[i];
-    mlc_scale_dense_to(direction, width, 1);
-}

@@ -63,10 +63,6 @@ typedef struct MlcXtCorpus {
     uint32_t longest;
 } MlcXtCorpus;
 
-/* Sets direction to embedding - centre, at length 1. All are [width]. */
-void mlc_direction_from(const float *centre, const float *embedding, uint32_t width,
-                        float *direction);
-
 /* Working memory for one thread. Start it as (MlcClusterPicker){.graph = mlc_graph_in(...)}. */
 typedef struct MlcClusterPicker {
     MlcGraph graph;

@@ -6,6 +6,7 @@
 #include "methods/xtransformer/indexing.h"
 #include "methods/xtransformer/loss.h"
 #include "methods/xtransformer/memory.h"
+#include "sparse/dense.h"
 
 /* For progress reports and max_seconds, where a forward pass over the corpus takes 1. */
 #define QUICK_STEP_TIME 0.01

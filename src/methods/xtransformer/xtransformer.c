@@ -3,6 +3,7 @@
 
 #include <float.h>
 
+#include "base/hash.h"
 #include "methods/xtransformer/options.h"
 #include "sparse/dense.h"
 #include "sparse/search.h"
@@ -72,6 +73,7 @@ static bool read_text(MlcView *view, MlcText text, MlcTokens *tokens)
 {
     Xtransformer *xt = view;
     xt->words.unfolded = tokens->unfolded;
+    xt->picker.best.count = 0;
     return mlc_read_words(&xt->words, text) &&
            mlc_read_subwords(&xt->matcher.text.subwords, text, xt->header->max_tokens, tokens);
 }
@@ -166,6 +168,31 @@ static bool embed(MlcView *view, const MlcTokens *tokens, const float **values, 
     return *values != NULL;
 }
 
+/* Tuning moves the centre, so that tells one encoder from another. */
+static MlcEmbeddingSpace space(const MlcView *view, MlcEmbeddingKind kind)
+{
+    const Xtransformer *xt = view;
+    uint32_t width = kind == MLC_ENCODER_EMBEDDING ? xt->ranker.dense_width : 0;
+    return (MlcEmbeddingSpace){width, xt->centre,
+                               mlc_hash_bytes(xt->centre, width * sizeof(float))};
+}
+
+static bool embed_as(MlcView *view, const MlcTokens *tokens, MlcEmbeddingKind kind,
+                     float *embedding)
+{
+    Xtransformer *xt = view;
+    const float *cached = mlc_cached_embedding(&xt->pooled, tokens);
+    (void)kind;
+    return cached && memcpy(embedding, cached, xt->ranker.dense_width * sizeof(*embedding));
+}
+
+static const float *last_direction(const MlcView *view, MlcEmbeddingKind *kind)
+{
+    const Xtransformer *xt = view;
+    *kind = MLC_ENCODER_EMBEDDING;
+    return xt->picker.best.count > 0 ? xt->direction : NULL;
+}
+
 static const char *pretrained_name(const void *options)
 {
     return ((const MlcXtOptions *)options)->pretrained;
@@ -182,7 +209,7 @@ static size_t least_bytes(const void *options, const MlcImageReader *pretrained)
 const MlcMethod mlc_xtransformer_method = {
     .name = "xtransformer",
     .abilities = MLC_IS_NEURAL | MLC_RUNS_TRANSFORMER | MLC_READS_PAST_TOKENS |
-                 MLC_CAN_RANK_CLUSTERS | MLC_CAN_EMBED,
+                 MLC_CAN_RANK_CLUSTERS | MLC_CAN_EMBED | MLC_HAS_DIRECTIONS,
     .options = mlc_xt_options,
     .options_bytes = sizeof(MlcXtOptions),
     .preset = mlc_xt_preset,
@@ -195,6 +222,9 @@ const MlcMethod mlc_xtransformer_method = {
     .open = open_xtransformer,
     .read = read_text,
     .score = score_labels,
+    .space = space,
+    .embed_as = embed_as,
+    .last_direction = last_direction,
     .rank_clusters = rank_clusters,
     .cluster_labels = cluster_labels,
     .embed = embed,

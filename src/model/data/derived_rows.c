@@ -4,26 +4,6 @@
 #include "base/unicode.h"
 #include "model/label_words.h"
 
-bool mlc_store_derived_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels)
-{
-    MlcArena *arena = store->arena;
-    if (store->rows.count >= MLC_MAX_ROWS)
-        return MLC_FAIL(arena->ctx, MLC_TOO_LARGE, "Train on a sample.",
-                        "there are more than %u rows", MLC_MAX_ROWS);
-    for (uint32_t i = 0; i < labels.count; i++) {
-        if (!MLC_PUSH(arena, &store->labels.ids, labels.ids[i]))
-            return false;
-    }
-    MlcStoredRow row = {.text = text,
-                        .weight = 1,
-                        .split = MLC_SPLIT_TRAIN,
-                        .fold = MLC_NO_FOLD,
-                        .origin = (uint8_t)origin,
-                        .is_repeat = true};
-    store->derived_count++;
-    return mlc_end_list(arena, &store->labels) && MLC_PUSH(arena, &store->rows, row);
-}
-
 static bool store_line(MlcRowStore *store, uint32_t id, MlcText line, MlcBytes *buffer)
 {
     MlcRow row = {.weight = 1};
@@ -38,8 +18,7 @@ static bool store_line(MlcRowStore *store, uint32_t id, MlcText line, MlcBytes *
     if (!copy)
         return false;
     memcpy(copy, text.bytes, text.length);
-    return mlc_store_derived_row(store, MLC_FROM_NAME, (MlcText){copy, text.length},
-                                 (MlcList){&id, 1});
+    return mlc_append_row(store, MLC_FROM_NAME, (MlcText){copy, text.length}, (MlcList){&id, 1});
 }
 
 static bool store_lines(MlcRowStore *store, uint32_t id, MlcText lines, MlcBytes *buffer)

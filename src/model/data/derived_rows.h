@@ -9,9 +9,6 @@
 #include "model/data/label_space.h"
 #include "model/data/row_store.h"
 
-/* The text must last. The labels are distinct numbers in the store's label set. */
-bool mlc_store_derived_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels);
-
 /*
  * Makes a row of each name, alias and description of each leaf, and counts those leaves as learnt.
  * A parent gets none: it would compete with its children, and it has their scores anyway.

@@ -1,5 +1,7 @@
 #include "model/data/respelling.h"
 
+#include "labels/finder.h"
+
 static bool choose_style(const MlcRowStore *store, MlcText separator, MlcPathStyle *style)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
@@ -25,31 +27,6 @@ static bool choose_style(const MlcRowStore *store, MlcText separator, MlcPathSty
     return true;
 }
 
-/* In place, since a list can only shrink. */
-static bool renumber_rows(MlcRowStore *store, const uint32_t *renumbered)
-{
-    MLC_SCRATCH(scratch, store->arena->ctx);
-    uint32_t *last_rows = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count); /* plus one */
-    if (!last_rows)
-        return false;
-    size_t *starts = store->labels.starts.items, from = 0, to = 0;
-    uint32_t *ids = store->labels.ids.items;
-    for (uint32_t row = 1; row <= store->rows.count; row++) {
-        if (!mlc_poll_at(scratch.ctx, row))
-            return false;
-        for (; from < starts[row]; from++) {
-            uint32_t label = renumbered[ids[from]];
-            if (label != MLC_NO_ID && last_rows[label] != row) {
-                last_rows[label] = row;
-                ids[to++] = label;
-            }
-        }
-        starts[row] = to;
-    }
-    store->labels.ids.count = to;
-    return true;
-}
-
 const uint32_t *mlc_respell_labels(MlcArena *arena, MlcRowStore *store, MlcText path_separator)
 {
     MLC_SCRATCH(scratch, arena->ctx);
@@ -71,5 +48,54 @@ const uint32_t *mlc_respell_labels(MlcArena *arena, MlcRowStore *store, MlcText 
             return NULL;
         has_changed |= renumbered[id] != id;
     }
-    return !has_changed || renumber_rows(store, renumbered) ? renumbered : NULL;
+    return !has_changed || mlc_renumber_rows(store, renumbered, false) ? renumbered : NULL;
+}
+
+static bool count_learnt_labels(const MlcRowStore *store, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    bool *is_learnt = MLC_NEW(&scratch, bool, store->label_set.labels.count);
+    space->learnt_count = 0;
+    for (size_t row = 0; is_learnt && row < store->rows.count; row++) {
+        MlcList labels = mlc_stored_labels(store, row);
+        for (uint32_t i = 0;
+             i < labels.count && mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD); i++) {
+            space->learnt_count += !is_learnt[labels.ids[i]];
+            is_learnt[labels.ids[i]] = true;
+        }
+    }
+    return is_learnt != NULL;
+}
+
+const uint32_t *mlc_relabel_rows(MlcArena *arena, MlcRowStore *store, MlcRelabellings relabellings,
+                                 MlcLabelSpace *space)
+{
+    MlcLabelSet *set = &store->label_set;
+    MlcRelabelled current;
+    if (!mlc_relabel(store->arena, &space->dictionary, &space->hierarchy, relabellings, NULL, 0,
+                     &current))
+        return NULL;
+    space->dictionary = current.dictionary;
+    space->hierarchy = current.hierarchy;
+    uint32_t *ids = MLC_NEW(arena, uint32_t, current.dictionary.count);
+    for (uint32_t label = 0; ids && label < current.dictionary.count; label++) {
+        if (!mlc_poll_at(arena->ctx, label) ||
+            !mlc_label_set_add(set, mlc_dictionary_label(&current.dictionary, label), &ids[label]))
+            return NULL;
+    }
+    uint32_t *moved = MLC_NEW(arena, uint32_t, set->labels.count);
+    uint32_t *numbers = MLC_NEW(store->arena, uint32_t, set->labels.count);
+    if (!ids || !moved || !numbers)
+        return NULL;
+    MlcLabelFinder finder = mlc_label_finder(arena, &space->dictionary);
+    for (uint32_t id = 0; id < set->labels.count; id++) {
+        MlcFoundLabel found;
+        if (!mlc_poll_at(arena->ctx, id) || !mlc_find_label(&finder, set->labels.items[id], &found))
+            return NULL;
+        moved[id] = found.label != MLC_NO_ID ? ids[found.label] : found.is_retired ? MLC_NO_ID : id;
+        numbers[id] = moved[id] == id ? found.label : MLC_NO_ID;
+    }
+    space->renumbered = numbers;
+    return mlc_renumber_rows(store, moved, true) && count_learnt_labels(store, space) ? moved
+                                                                                      : NULL;
 }

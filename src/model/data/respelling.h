@@ -1,7 +1,9 @@
-/* Gives every label of the rows and the taxonomy its tidy spelling, which merges some of them. */
+/* Gives the labels of the rows their tidy spellings and current names, which merges some. */
 #ifndef MLC_MODEL_DATA_RESPELLING_H
 #define MLC_MODEL_DATA_RESPELLING_H
 
+#include "labels/relabel.h"
+#include "model/data/label_space.h"
 #include "model/data/row_store.h"
 
 /*
@@ -10,5 +12,12 @@
  * blank.
  */
 const uint32_t *mlc_respell_labels(MlcArena *arena, MlcRowStore *store, MlcText path_separator);
+
+/*
+ * The same for current names, in the space's dictionary and hierarchy too. A row that has only
+ * retired labels is skipped, since it belongs under some other label that nobody has named.
+ */
+const uint32_t *mlc_relabel_rows(MlcArena *arena, MlcRowStore *store, MlcRelabellings relabellings,
+                                 MlcLabelSpace *space);
 
 #endif

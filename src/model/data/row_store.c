@@ -51,6 +51,13 @@ static bool store_label(void *context, MlcText text)
     return MLC_PUSH(store->arena, &store->labels.ids, label);
 }
 
+static bool check_room(const MlcRowStore *store)
+{
+    return store->rows.count < MLC_MAX_ROWS ||
+           MLC_FAIL(store->arena->ctx, MLC_TOO_LARGE, "Train on a sample.",
+                    "there are more than %u rows", MLC_MAX_ROWS);
+}
+
 static bool check_row(const MlcRowStore *store, const MlcRow *row)
 {
     MlcContext *ctx = store->arena->ctx;
@@ -58,9 +65,7 @@ static bool check_row(const MlcRowStore *store, const MlcRow *row)
         return MLC_FAIL(ctx, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
                         "the row that starts \"%.*s\" has the weight %g",
                         MLC_QUOTE(row->input.body), row->weight);
-    return store->rows.count < MLC_MAX_ROWS ||
-           MLC_FAIL(ctx, MLC_TOO_LARGE, "Train on a sample.", "there are more than %u rows",
-                    MLC_MAX_ROWS);
+    return check_room(store);
 }
 
 bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, bool *is_useful)
@@ -129,6 +134,64 @@ bool mlc_join_stored_rows(MlcRowStore *store)
             store->split_counts[store->rows.items[i].split]--;
     }
     store->rows.count = kept;
+    return true;
+}
+
+bool mlc_append_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels)
+{
+    bool is_derived = origin != MLC_FROM_QUERY;
+    MlcStoredRow row = {.text = text,
+                        .weight = 1,
+                        .split = MLC_SPLIT_TRAIN,
+                        .fold = MLC_NO_FOLD,
+                        .origin = (uint8_t)origin,
+                        .is_repeat = is_derived};
+    store->has_late_labels = true;
+    store->derived_count += is_derived;
+    store->split_counts[MLC_SPLIT_TRAIN] += !is_derived;
+    return check_room(store) && mlc_append_list(store->arena, &store->labels, labels) &&
+           MLC_PUSH(store->arena, &store->rows, row);
+}
+
+static void skip_stored_row(MlcRowStore *store, const MlcStoredRow *row)
+{
+    if (row->origin == MLC_FROM_QUERY)
+        store->split_counts[row->split]--;
+    else
+        store->derived_count--;
+    store->skipped++;
+}
+
+/* In place, since a list can only shrink. */
+bool mlc_renumber_rows(MlcRowStore *store, const uint32_t *renumbered, bool skips_emptied)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    uint32_t *last_rows = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count); /* plus one */
+    if (!last_rows)
+        return false;
+    size_t *starts = store->labels.starts.items, from = 0, to = 0, kept = 0;
+    uint32_t *ids = store->labels.ids.items;
+    for (uint32_t row = 1; row <= store->rows.count; row++) {
+        bool had_labels = from < starts[row];
+        if (!mlc_poll_at(scratch.ctx, row))
+            return false;
+        for (; from < starts[row]; from++) {
+            uint32_t label = renumbered[ids[from]];
+            if (label != MLC_NO_ID && last_rows[label] != row) {
+                last_rows[label] = row;
+                ids[to++] = label;
+            }
+        }
+        if (skips_emptied && had_labels && to == starts[kept]) {
+            skip_stored_row(store, &store->rows.items[row - 1]);
+        } else {
+            store->rows.items[kept++] = store->rows.items[row - 1];
+            starts[kept] = to;
+        }
+    }
+    store->rows.count = kept;
+    store->labels.starts.count = kept + 1;
+    store->labels.ids.count = to;
     return true;
 }
 

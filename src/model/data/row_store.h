@@ -35,6 +35,7 @@ typedef struct MlcRowStore {
     size_t max_chars, max_test_chars;
     MLC_VECTOR(MlcStoredRow) rows;
     uint32_t derived_count; /* the last of the rows */
+    bool has_late_labels;   /* from an example or a teacher, after the query's were tidied */
     MlcListBuilder labels;  /* by row: numbers in label_set */
     MlcLabelSet label_set;
     const MlcText *unlabelled; /* see unlabelled.h */
@@ -63,6 +64,15 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
 
 /* After the last given row: if they come from a junction join, makes one of each document's. */
 bool mlc_join_stored_rows(MlcRowStore *store);
+
+/* After that, a training row of weight 1. Its text must last. Derived rows come last. */
+bool mlc_append_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels);
+
+/*
+ * Gives the rows' labels new numbers in the label set, and drops those with MLC_NO_ID.
+ * With skips_emptied, a row that loses all its labels is skipped.
+ */
+bool mlc_renumber_rows(MlcRowStore *store, const uint32_t *renumbered, bool skips_emptied);
 
 static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
 {

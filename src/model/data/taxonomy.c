@@ -97,27 +97,36 @@ static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
     return true;
 }
 
+/* renumbered [count] gives labels other numbers in the label set. */
+static bool move_notes(MlcTaxonomy *taxonomy, const uint32_t *renumbered, size_t count)
+{
+    MlcRowStore *store = taxonomy->store;
+    if (!cover_all_labels(taxonomy))
+        return false;
+    for (size_t id = 0; id < count; id++) {
+        MlcLabelNotes *from = &taxonomy->notes.items[id];
+        if (renumbered[id] == id || !from->is_listed)
+            continue;
+        from->is_listed = false;
+        if (renumbered[id] == MLC_NO_ID)
+            continue;
+        MlcLabelNotes *to = &taxonomy->notes.items[renumbered[id]];
+        to->is_listed = true;
+        if (!mlc_poll(store->arena->ctx) || !move_lines(store, &from->names, &to->names) ||
+            !move_lines(store, &from->descriptions, &to->descriptions))
+            return false;
+    }
+    return true;
+}
+
 static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
 {
     MlcRowStore *store = taxonomy->store;
     MLC_SCRATCH(scratch, store->arena->ctx);
     size_t count = store->label_set.labels.count, kept = 0;
     const uint32_t *tidy = mlc_respell_labels(&scratch, store, path_separator);
-    if (!tidy || !cover_all_labels(taxonomy))
+    if (!tidy || !move_notes(taxonomy, tidy, count))
         return false;
-    for (size_t id = 0; id < count; id++) {
-        MlcLabelNotes *from = &taxonomy->notes.items[id];
-        if (tidy[id] == id || !from->is_listed)
-            continue;
-        from->is_listed = false;
-        if (tidy[id] == MLC_NO_ID)
-            continue;
-        MlcLabelNotes *to = &taxonomy->notes.items[tidy[id]];
-        to->is_listed = true;
-        if (!mlc_poll(scratch.ctx) || !move_lines(store, &from->names, &to->names) ||
-            !move_lines(store, &from->descriptions, &to->descriptions))
-            return false;
-    }
     for (size_t i = 0; i < taxonomy->edges.count; i++) {
         MlcEdge edge = taxonomy->edges.items[i];
         edge = (MlcEdge){tidy[edge.label], tidy[edge.parent]};
@@ -293,6 +302,16 @@ static bool learn_from_names(MlcRowStore *store, MlcLabelSpace *space)
                     "name with a word");
 }
 
+static bool relabel(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, taxonomy->store->arena->ctx);
+    MlcRelabellings relabellings = {taxonomy->relabellings.items, taxonomy->relabellings.count};
+    if (relabellings.count == 0)
+        return true;
+    const uint32_t *moved = mlc_relabel_rows(&scratch, taxonomy->store, relabellings, space);
+    return moved && move_notes(taxonomy, moved, taxonomy->store->label_set.labels.count);
+}
+
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
     MlcRowStore *store = taxonomy->store;
@@ -300,8 +319,8 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes is_wanted = {0};
     MlcText separator = mlc_path_separator(taxonomy->path_separator);
-    /* A teacher may spell its paths in another way. */
-    if (store->derived_count > 0 && !respell(taxonomy, separator))
+    /* A teacher or an example may spell its paths in another way. */
+    if (store->has_late_labels && !respell(taxonomy, separator))
         return false;
     bool lists_parents = taxonomy->edges.count > 0;
     if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
@@ -320,7 +339,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     }
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
-        !describe_labels(taxonomy, space) ||
+        !relabel(taxonomy, space) || !describe_labels(taxonomy, space) ||
         (space->learnt_count == 0 && !learn_from_names(store, space)) ||
         !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||

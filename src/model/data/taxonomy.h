@@ -2,6 +2,7 @@
 #ifndef MLC_MODEL_DATA_TAXONOMY_H
 #define MLC_MODEL_DATA_TAXONOMY_H
 
+#include "labels/relabel.h"
 #include "model/data/label_space.h"
 #include "model/data/row_store.h"
 
@@ -27,6 +28,7 @@ typedef struct MlcTaxonomy {
     bool has_labels;
     MLC_VECTOR(MlcLabelNotes) notes;
     MLC_VECTOR(MlcEdge) edges;
+    MlcRelabellingList relabellings;
 } MlcTaxonomy;
 
 bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
@@ -37,7 +39,8 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
  */
 bool mlc_settle_rows(MlcTaxonomy *taxonomy);
 
-/* Call it next, after any rows of a teacher. With no row to learn from, it makes rows of names. */
+/* Call it next, after any examples and rows of a teacher. It applies the relabellings. With no row
+ * to learn from, it makes rows of names. */
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space);
 
 #endif

@@ -3,7 +3,7 @@
 #define MLC_MODEL_EVAL_BATCHES_H
 
 #include "model/data/row_store.h"
-#include "model/predict/model.h"
+#include "model/predict/overlay.h"
 
 /* One thread's model. */
 typedef struct MlcRunner {
@@ -22,6 +22,7 @@ typedef struct MlcBatches {
     const MlcText *texts; /* [rows.count], or NULL; they take the place of store and rows.ids */
     const void *image;    /* verified */
     size_t image_bytes;
+    MlcRelabellings relabellings;
 
     /* Called once for each place in rows, on any thread. */
     bool (*run_row)(void *context, MlcRunner *runner, size_t place, MlcText text);

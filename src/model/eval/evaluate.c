@@ -4,6 +4,7 @@
 
 #include "model/predict/abilities.h"
 #include "model/predict/open_model.h"
+#include "model/predict/overlay.h"
 #include "model/predict/predict.h"
 #include "text/words.h"
 
@@ -154,7 +155,8 @@ bool mlc_evaluation_add_row(MlcEvaluation *evaluation, const MlcRow *row)
     if (!mlc_model_input_text(evaluation->model, &row->input, &text) ||
         !mlc_read_words(&evaluation->words, text))
         return false;
-    if (mlc_has_learnt(&evaluation->model->learnt, text, &evaluation->words)) {
+    if (mlc_has_learnt(&evaluation->model->learnt, text, &evaluation->words) ||
+        mlc_is_example(evaluation->model, &evaluation->words)) {
         evaluation->learnt_rows++;
         if (evaluation->new_rows > 0)
             return true;

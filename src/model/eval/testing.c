@@ -39,7 +39,7 @@ static bool measure_answers(MlcArena *scratch, const MlcRowStore *store, MlcList
 }
 
 bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image, size_t bytes,
-                           MlcSpan span, MlcMetrics *metrics)
+                           MlcRelabellings relabellings, MlcSpan span, MlcMetrics *metrics)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
     MlcIds rows = {0};
@@ -48,13 +48,14 @@ bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image,
             !MLC_PUSH(&scratch, &rows, row))
             return false;
     }
-    MlcModel *model = mlc_model_open(&scratch, verified_image, bytes);
+    MlcModel *model = mlc_model_open_relabelled(&scratch, verified_image, bytes, relabellings);
     Testing testing = {model ? mlc_evaluation_create(&scratch, model, NULL) : NULL,
                        MLC_NEW(&scratch, MlcAnswer, rows.count)};
     MlcBatches batches = {.store = store,
                           .rows = {rows.items, (uint32_t)rows.count},
                           .image = verified_image,
                           .image_bytes = bytes,
+                          .relabellings = relabellings,
                           .run_row = answer_row,
                           .context = &testing,
                           .phase = "measuring the model",

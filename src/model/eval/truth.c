@@ -49,7 +49,7 @@ static bool add_label(void *context, MlcText text)
     if (!mlc_find_label(&truth->finder, text, &found))
         return false;
     if (found.label == MLC_NO_ID) {
-        if (found.tidy.length == 0)
+        if (found.tidy.length == 0 || found.is_retired)
             return true;
         if (!mlc_label_set_add(&truth->unseen, found.tidy, &found.label))
             return false;

@@ -33,13 +33,13 @@ static bool find_eligible(const MlcModel *model, MlcContext *ctx, const MlcGiven
 static bool find_passable(const MlcModel *model, MlcArena *arena, MlcCallOptions *options)
 {
     options->passable_trained = options->eligible_trained;
-    if (model->hierarchy.edge_count == 0)
+    if (model->stored.hierarchy.edge_count == 0)
         return true;
     MLC_SCRATCH(scratch, arena->ctx);
     const MlcEnsemble *ensemble = &model->ensemble;
     MlcLineage lineage = {.arena = &scratch};
     bool *passable = MLC_NEW(arena, bool, ensemble->trained_count);
-    if (!passable || !mlc_lineage_start(&lineage, &model->hierarchy))
+    if (!passable || !mlc_lineage_start(&lineage, &model->stored.hierarchy))
         return false;
     for (uint32_t i = 0; i < ensemble->trained_count; i++) {
         if (options->eligible_trained[i] &&
@@ -65,7 +65,8 @@ bool mlc_set_eligible(const MlcModel *model, MlcArena *arena, const bool *eligib
     for (uint32_t label = 0; label < model->dictionary.count; label++)
         options->eligible_count += eligible[label];
     for (uint32_t i = 0; i < ensemble->trained_count; i++) {
-        trained[i] = eligible[ensemble->trained[i]];
+        uint32_t label = mlc_current_label(model, ensemble->trained[i]);
+        trained[i] = label != MLC_NO_ID && eligible[label];
         options->eligible_trained_count += trained[i];
     }
     options->eligible_hash = mlc_hash_bytes(trained, ensemble->trained_count);

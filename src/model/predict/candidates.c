@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/predict/open_model.h"
+#include "model/predict/overlay.h"
 #include "text/words.h"
 
 /* Read once for all stages, by the first member if it reads them anyway. */
@@ -67,12 +68,12 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     MlcShortlist *shortlist = &model->shortlist;
     MlcScoreRequest request = {.k = model->header->candidates};
     bool goes_further = options->eligible || depth.labels > request.k;
-    if (!model->feature_index && !goes_further && depth.used < request.k)
+    if (!model->feature_index && !model->overlay && !goes_further && depth.used < request.k)
         request.used = MLC_MAX(depth.used, model->calibration ? MLC_PLAIN_RIVALS : 1);
     /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out.
      */
-    bool needs_rivals =
-        model->feature_index || model->calibration || depth.needs_all || !goes_further;
+    bool needs_rivals = model->feature_index || model->calibration || model->overlay ||
+                        depth.needs_all || !goes_further;
     body = mlc_readable_part(model, body);
     shortlist->candidates.count = shortlist->features.count = model->further.count = 0;
     if (!read_body(model, body) ||
@@ -107,7 +108,8 @@ static float novelty_of(const MlcModel *model)
     return novelty;
 }
 
-bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
+                                const MlcCallOptions *options)
 {
     MlcArena *arena = model->arena;
     MlcCandidates *labels = &model->labels;
@@ -131,4 +133,10 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score -= fall;
     return mlc_weigh_in_answers(arena, &model->learnt, model->words, labels);
+}
+
+bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+{
+    return weigh_stored_labels(model, body, depth, options) &&
+           (!model->overlay || mlc_apply_overlay(model));
 }

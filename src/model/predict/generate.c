@@ -81,6 +81,12 @@ static bool drop_ancestors(MlcModel *model)
     return true;
 }
 
+/* MLC_NO_ID for a retired one. */
+static uint32_t label_of_node(const MlcModel *model, uint32_t node)
+{
+    return mlc_current_label(model, mlc_label_of_node(&model->ensemble, node));
+}
+
 /* Into model->ids. */
 static bool list_labels(MlcModel *model, const MlcSequence *sequence, const MlcCallOptions *options)
 {
@@ -89,9 +95,12 @@ static bool list_labels(MlcModel *model, const MlcSequence *sequence, const MlcC
     MlcList nodes = is_exact ? sequence->labels : sequence->nodes;
     if (!MLC_RESERVE(model->arena, &model->ids, nodes.count))
         return false;
-    for (uint32_t i = 0; i < nodes.count; i++)
-        model->ids.items[i] = mlc_label_of_node(&model->ensemble, nodes.ids[i]);
-    model->ids.count = nodes.count;
+    model->ids.count = 0;
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        uint32_t label = label_of_node(model, nodes.ids[i]);
+        if (label != MLC_NO_ID)
+            model->ids.items[model->ids.count++] = label;
+    }
     bool drops = options->ancestors == MLC_ANCESTORS_NONE ||
                  (options->ancestors == MLC_ANCESTORS_AUTO && !model->header->rows_carry_ancestors);
     return (options->ancestors != MLC_ANCESTORS_ADD || append_ancestors(model)) &&
@@ -105,9 +114,11 @@ static bool spell_nodes(MlcModel *model, MlcList nodes, MlcText *text)
     bytes->count = 0;
     bool spelt = MLC_RESERVE(model->arena, bytes, 1);
     for (uint32_t i = 0; spelt && i < nodes.count; i++) {
-        MlcText label = mlc_model_label(model, mlc_label_of_node(&model->ensemble, nodes.ids[i]));
-        spelt = (i == 0 || mlc_append_text(model->arena, bytes, mlc_text(LABEL_SEPARATOR))) &&
-                mlc_append_text(model->arena, bytes, label);
+        uint32_t label = label_of_node(model, nodes.ids[i]);
+        if (label != MLC_NO_ID)
+            spelt = (bytes->count == 0 ||
+                     mlc_append_text(model->arena, bytes, mlc_text(LABEL_SEPARATOR))) &&
+                    mlc_append_text(model->arena, bytes, mlc_model_label(model, label));
     }
     *text = (MlcText){(const char *)bytes->items, bytes->count};
     return spelt;

@@ -18,8 +18,9 @@ static bool read_reranker(const MlcImageReader *reader, MlcModel *model)
 {
     if (!mlc_has_section(reader, "evidence"))
         return true;
-    model->feature_index = mlc_open_feature_index(model->arena, reader, &model->dictionary,
-                                                  &model->hierarchy, model->header->candidates);
+    model->feature_index =
+        mlc_open_feature_index(model->arena, reader, &model->stored.dictionary,
+                               &model->stored.hierarchy, model->header->candidates);
     if (!model->feature_index || !mlc_has_section(reader, "network"))
         return model->feature_index != NULL;
     model->reranker = mlc_read_exact(reader, "network", 0, sizeof(MlcReranker), 1);
@@ -84,9 +85,12 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .summed_labels = model->header->candidates};
     if (mlc_is_pretrained(model))
         return open_as_pretrained(&reader, model) ? model : NULL;
-    bool opened = mlc_read_dictionary(&reader, &model->dictionary) &&
-                  mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy) &&
-                  mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
+    if (!mlc_read_dictionary(&reader, &model->dictionary) ||
+        !mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy))
+        return NULL;
+    model->stored.dictionary = model->dictionary;
+    model->stored.hierarchy = model->hierarchy;
+    bool opened = mlc_open_ensemble(arena, &reader, model->dictionary.count, &model->ensemble) &&
                   read_reranker(&reader, model) && read_calibration(&reader, model) &&
                   mlc_read_learnt_texts(&reader, model->dictionary.count, &model->learnt);
     model->generates_tags = mlc_has_section(&reader, "tags.generated");

@@ -4,6 +4,7 @@
  *   ../input.h      the text loses its markup and is cut to length
  *   ensemble.h      each member reads it and ranks labels: the first stage
  *   candidates.h    the best labels form a shortlist, which ../rerank turns into probabilities
+ *   overlay.h       examples move those, and labels get their current names
  *   answer.h        ancestors are added or dropped, and the call's filter applied
  *   predict.h       the cut-off or k ends the list, and a search that fell short goes deeper
  *

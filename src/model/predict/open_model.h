@@ -20,11 +20,29 @@ typedef struct MlcLabelEmbeddings {
     MlcBytes words;
 } MlcLabelEmbeddings;
 
+typedef struct MlcOverlay MlcOverlay;
+
+/* What the examples made of the last text. */
+typedef enum MlcExampleMatch {
+    MLC_NO_EXAMPLE_RULES,
+    MLC_NEAR_EXAMPLE_RULES,
+    MLC_TEXT_IS_EXAMPLE,
+} MlcExampleMatch;
+
 typedef struct MlcModel {
     MlcArena *arena;
     const MlcModelHeader *header;
+    /* Labels have the version's numbers until mlc_weigh_labels returns, and then these. */
     MlcDictionary dictionary;
     MlcHierarchy hierarchy;
+    struct {
+        MlcDictionary dictionary;
+        MlcHierarchy hierarchy;
+    } stored;
+    const uint32_t *renumbered; /* from the version's numbers, or NULL where they are the same */
+    MlcOverlay *overlay;        /* or NULL */
+    MlcExampleMatch example_match;
+
     MlcEnsemble ensemble;
     bool generates_tags;  /* they are the best sequence, unless a call sets a cut-off */
     bool reads_literally; /* see mlc_reads_literally */
@@ -61,6 +79,12 @@ typedef struct MlcModel {
 static inline bool mlc_is_pretrained(const MlcModel *model)
 {
     return model->header->training_rows == 0;
+}
+
+/* MLC_NO_ID for a retired one. */
+static inline uint32_t mlc_current_label(const MlcModel *model, uint32_t stored)
+{
+    return model->renumbered ? model->renumbered[stored] : stored;
 }
 
 /* Such scores are the same for any text, and so cannot say how many labels fit. */

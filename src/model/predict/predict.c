@@ -6,9 +6,12 @@
 #include "model/predict/candidates.h"
 #include "model/predict/generate.h"
 #include "model/predict/open_model.h"
+#include "model/predict/overlay.h"
 
 /* For raw scores: just under that of a margin of 0 in a certain leaf. */
 #define RAW_CUT_OFF 0.35
+
+#define AS_LIKELY_AS_NOT 0.5
 
 #define DEPTH_FACTOR 4
 
@@ -54,7 +57,10 @@ static bool rank_to_depth(MlcModel *model, MlcText body, uint64_t depth, const M
         (adds && !mlc_add_ancestors(&model->answerer, labels)))
         return false;
     bool knows_text = labels->count > 0;
-    mlc_filter_labels(labels, options->eligible, goal->min_score);
+    /* An example's own labels pass even a precision that the model cannot hold. */
+    bool is_example = model->example_match == MLC_TEXT_IS_EXAMPLE;
+    mlc_filter_labels(labels, options->eligible,
+                      is_example && goal->min_score > 0 ? AS_LIKELY_AS_NOT : goal->min_score);
     *is_last = !model->shortlist.may_go_deeper || (goal->min_score > 0 && labels->count < depth);
     if (drops)
         return mlc_keep_specific_labels(&model->answerer, !goal->is_for_paths, labels);
@@ -133,6 +139,38 @@ double mlc_tag_cut_off(const MlcCutOffs *cut_offs, const MlcCallOptions *options
     return fmax(cut_off, LEAST_CUT_OFF);
 }
 
+/* Unless an example is near enough to overrule the decoder. */
+static bool generate_tags(MlcModel *model, MlcText body, const MlcCallOptions *options,
+                          MlcRanking *tags)
+{
+    MlcGoal goal = {.k = UINT64_MAX, .min_score = fmax(AS_LIKELY_AS_NOT, options->min_precision)};
+    if (mlc_model_example_count(model) > 0) {
+        if (!mlc_rank_labels(model, body, goal, options, tags))
+            return false;
+        if (model->example_match != MLC_NO_EXAMPLE_RULES)
+            return true;
+    }
+    if (!mlc_generate_tags(model, body, options, tags))
+        return false;
+    /* Each tag has the whole sequence's probability, which its own is at least. */
+    if (tags->count > 0 && mlc_score(tags->items[0]) < options->min_precision)
+        tags->count = 0;
+    return true;
+}
+
+/* Where no training row had two labels, only an example's own text gets two. */
+static bool find_one_tag(MlcModel *model, MlcText body, MlcGoal goal, const MlcCallOptions *options,
+                         MlcRanking *tags)
+{
+    bool adds = mlc_adds_ancestors(&model->answerer, options->ancestors);
+    MlcGoal first = {.k = adds ? UINT64_MAX : 1, .min_score = goal.min_score};
+    if (!mlc_rank_labels(model, body, first, options, tags))
+        return false;
+    if (model->example_match == MLC_TEXT_IS_EXAMPLE)
+        return adds || mlc_rank_labels(model, body, goal, options, tags);
+    return !adds || mlc_keep_one_lineage(&model->answerer, tags);
+}
+
 static bool find_tags(MlcModel *model, MlcText body, uint64_t k, const MlcCallOptions *options,
                       MlcRanking *tags)
 {
@@ -140,21 +178,12 @@ static bool find_tags(MlcModel *model, MlcText body, uint64_t k, const MlcCallOp
     MlcGoal goal = {.k = k, .min_score = mlc_tag_cut_off(model->cut_offs, options)};
     MlcCallOptions tagging = *options;
     tagging.by_mean_score = mlc_scores_are_ranks(model) && options->min_score == 0;
-    if (model->generates_tags && options->min_score == 0) {
-        found = mlc_generate_tags(model, body, options, tags);
-        /* Each tag has the whole sequence's probability, which its own is at least. */
-        if (tags->count > 0 && mlc_score(tags->items[0]) < options->min_precision)
-            tags->count = 0;
-    } else if (!model->calibration || !model->calibration->is_single_label) {
+    if (model->generates_tags && options->min_score == 0)
+        found = generate_tags(model, body, options, tags);
+    else if (model->calibration && model->calibration->is_single_label)
+        found = find_one_tag(model, body, goal, &tagging, tags);
+    else
         found = mlc_rank_labels(model, body, goal, &tagging, tags);
-    } else if (!mlc_adds_ancestors(&model->answerer, options->ancestors)) {
-        goal.k = 1;
-        found = mlc_rank_labels(model, body, goal, &tagging, tags);
-    } else {
-        goal.k = UINT64_MAX;
-        found = mlc_rank_labels(model, body, goal, &tagging, tags) &&
-                mlc_keep_one_lineage(&model->answerer, tags);
-    }
     tags->count = found ? MLC_MIN(tags->count, k) : 0;
     return found;
 }
@@ -203,8 +232,10 @@ bool mlc_model_cluster_labels(MlcModel *model, uint32_t cluster, const MlcCallOp
         return false;
     *labels = (MlcList){model->ids.items, 0};
     for (uint32_t i = 0; i < own.count; i++) {
-        if (!options->eligible || options->eligible_trained[own.ids[i]])
-            model->ids.items[labels->count++] = model->ensemble.trained[own.ids[i]];
+        uint32_t label = mlc_current_label(model, model->ensemble.trained[own.ids[i]]);
+        if (label != MLC_NO_ID && (!options->eligible || options->eligible[label]) &&
+            !(model->renumbered && mlc_list_has(*labels, label)))
+            model->ids.items[labels->count++] = label;
     }
     return true;
 }

@@ -13,6 +13,9 @@
 #include "model/data/label_space.h"
 #include "model/data/near_duplicates.h"
 
+/* The most rows in the sample. The highest level then fits its five bits. */
+#define MLC_FAMILIAR_ROWS 2000
+
 /* Only this many of a text's first words count. */
 #define MLC_FAMILIAR_WORDS 200
 

@@ -4,8 +4,6 @@
 #include "model/rerank/familiarity.h"
 #include "text/words.h"
 
-/* With these, the highest level fits its five bits. */
-#define SAMPLED_ROWS 2000
 #define FEWEST_BUCKETS 256
 #define MOST_BUCKETS 16384
 
@@ -105,9 +103,9 @@ static bool draw_rows(Sample *sample, const MlcNearDuplicates *duplicates)
         is_listed[duplicates->groups[row]] = true;
         order[count++] = duplicates->keys[row].exact >> 32 << 32 | row;
     }
-    if (count > SAMPLED_ROWS)
-        mlc_select_smallest(order, count, SAMPLED_ROWS);
-    for (size_t i = 0; i < MLC_MIN(count, SAMPLED_ROWS); i++) {
+    if (count > MLC_FAMILIAR_ROWS)
+        mlc_select_smallest(order, count, MLC_FAMILIAR_ROWS);
+    for (size_t i = 0; i < MLC_MIN(count, MLC_FAMILIAR_ROWS); i++) {
         if (!mlc_poll(ctx) || !add_row(sample, (uint32_t)order[i]))
             return false;
     }
@@ -218,7 +216,8 @@ static bool fill_buckets(MlcArena *arena, const Sample *sample, MlcFamiliarity *
     MlcSortItem *order = MLC_NEW(sample->scratch, MlcSortItem, count);
     familiarity->buckets = buckets;
     for (uint32_t i = 0; order && i < count; i++)
-        order[i] = (MlcSortItem){.major = SAMPLED_ROWS - sample->words.items[i].rows, .payload = i};
+        order[i] =
+            (MlcSortItem){.major = MLC_FAMILIAR_ROWS - sample->words.items[i].rows, .payload = i};
     if (!buckets || !order || !mlc_sort_items(arena->ctx, order, count))
         return false;
     for (size_t i = 0; i < count; i++) {

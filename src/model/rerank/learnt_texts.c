@@ -144,7 +144,9 @@ bool mlc_write_learnt_texts(MlcImageWriter *writer, const MlcLearntTexts *learnt
     return mlc_add_section(writer, "learnt.texts", 0, learnt->hashes,
                            learnt->hash_count * sizeof(uint32_t)) &&
            mlc_add_section(writer, "learnt.answers", 0, learnt->fractions,
-                           learnt->fraction_count * sizeof(MlcLabelFraction));
+                           learnt->fraction_count * sizeof(MlcLabelFraction)) &&
+           mlc_add_section(writer, "learnt.examples", 0, learnt->examples,
+                           learnt->example_count * sizeof(uint64_t));
 }
 
 /* The order needs no check: out of it, a text would only be missed. */
@@ -157,7 +159,9 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
         mlc_read_array(reader, "learnt.texts", 0, sizeof(uint32_t), &learnt->hash_count);
     learnt->fractions = mlc_read_array(reader, "learnt.answers", 0, sizeof(MlcLabelFraction),
                                        &learnt->fraction_count);
-    if (!learnt->hashes || !learnt->fractions)
+    learnt->examples =
+        mlc_read_array(reader, "learnt.examples", 0, sizeof(uint64_t), &learnt->example_count);
+    if (!learnt->hashes || !learnt->fractions || !learnt->examples)
         return false;
     bool is_valid = true;
     for (size_t i = 0; reader->untrusted && i < learnt->fraction_count; i++)
@@ -190,6 +194,12 @@ bool mlc_has_learnt(const MlcLearntTexts *learnt, MlcText text, const MlcTokens 
             found |= has_words(learnt, &rest);
     }
     return found;
+}
+
+bool mlc_has_learnt_example(const MlcLearntTexts *learnt, uint64_t hash)
+{
+    return learnt->example_count > 0 && bsearch(&hash, learnt->examples, learnt->example_count,
+                                                sizeof(hash), mlc_compare_u64) != NULL;
 }
 
 static void add_fraction(const MlcLabelFraction *fraction, MlcCandidates *labels)

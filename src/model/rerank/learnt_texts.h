@@ -22,6 +22,8 @@ typedef struct MlcLearntTexts {
     size_t hash_count;
     const MlcLabelFraction *fractions; /* the section "learnt.answers", ascending by text */
     size_t fraction_count;
+    const uint64_t *examples; /* the section "learnt.examples": from mlc_example_hash, ascending */
+    size_t example_count;
 } MlcLearntTexts;
 
 /* The result lives in arena. */
@@ -37,6 +39,8 @@ bool mlc_read_learnt_texts(const MlcImageReader *reader, uint32_t label_count,
 
 /* Whether it learnt these words, give or take a number or a prefix such as "Re:". */
 bool mlc_has_learnt(const MlcLearntTexts *learnt, MlcText text, const MlcTokens *words);
+
+bool mlc_has_learnt_example(const MlcLearntTexts *learnt, uint64_t hash);
 
 /* Moves the scores towards the text's answers, if it had several. labels stay best first. */
 bool mlc_weigh_in_answers(MlcArena *arena, const MlcLearntTexts *learnt, const MlcTokens *words,

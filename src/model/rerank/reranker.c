@@ -100,7 +100,7 @@ static inline float sample_error(Learner *learner, float error)
 }
 
 /* The gradient of the summed logistic loss. */
-MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
+MLC_INLINE void find_gradient(Learner *learner, const MlcRerankerRow *examples)
 {
     const MlcRerankerHalf *half = &learner->half;
     for (int i = 0; i < BATCH; i++) {
@@ -150,7 +150,7 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcExample *examples)
 }
 
 /* AdamW. The small constants keep the moments from fading into slow, subnormal numbers. */
-MLC_INLINE void take_step(Learner *learner, const MlcExample *examples, float rate)
+MLC_INLINE void take_step(Learner *learner, const MlcRerankerRow *examples, float rate)
 {
     find_gradient(learner, examples);
     float *parameters = (float *)&learner->half;
@@ -167,7 +167,7 @@ MLC_INLINE void take_step(Learner *learner, const MlcExample *examples, float ra
     }
 }
 
-static void take_step_portable(Learner *learner, const MlcExample *examples, float rate)
+static void take_step_portable(Learner *learner, const MlcRerankerRow *examples, float rate)
 {
     take_step(learner, examples, rate);
 }
@@ -179,7 +179,7 @@ void mlc_add_odds_portable(const MlcRerankerHalf *half, const MlcFeatureRow *fea
 }
 
 #if MLC_HAVE_AVX2
-MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcExample *examples, float rate)
+MLC_AVX2 static void take_step_avx2(Learner *learner, const MlcRerankerRow *examples, float rate)
 {
     take_step(learner, examples, rate);
 }
@@ -192,7 +192,7 @@ MLC_AVX2_UNFUSED void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFe
 #endif
 
 /* A feature that never varies gets the scale 0, and so no say. A rare one is not blown up. */
-static void standardise_features(Learner *learner, const MlcExample *examples, size_t count)
+static void standardise_features(Learner *learner, const MlcRerankerRow *examples, size_t count)
 {
     double sums[MLC_RERANK_FEATURES] = {0}, squares[MLC_RERANK_FEATURES] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -243,8 +243,8 @@ static void finish_half(const Learner *learner, MlcRerankerHalf *half)
     }
 }
 
-static void draw_batch(const MlcExample *examples, size_t count, MlcRandom *random,
-                       MlcExample *batch)
+static void draw_batch(const MlcRerankerRow *examples, size_t count, MlcRandom *random,
+                       MlcRerankerRow *batch)
 {
     for (int i = 0; i < BATCH; i++)
         batch[i] = examples[mlc_random_below(random, (uint32_t)count)];
@@ -254,8 +254,8 @@ static void draw_batch(const MlcExample *examples, size_t count, MlcRandom *rand
     }
 }
 
-bool mlc_fit_reranker_half(MlcContext *ctx, const MlcExample *examples, size_t count, uint64_t seed,
-                           MlcRerankerHalf *half)
+bool mlc_fit_reranker_half(MlcContext *ctx, const MlcRerankerRow *examples, size_t count,
+                           uint64_t seed, MlcRerankerHalf *half)
 {
     MLC_SCRATCH(scratch, ctx);
     Learner *learner = MLC_NEW(&scratch, Learner, 1);
@@ -266,7 +266,7 @@ bool mlc_fit_reranker_half(MlcContext *ctx, const MlcExample *examples, size_t c
     start_half(learner, &random);
 
     size_t steps = MLC_MIN(count * PASSES / BATCH + 1, MOST_BATCHES);
-    MlcExample batches[2][BATCH];
+    MlcRerankerRow batches[2][BATCH];
     draw_batch(examples, count, &random, batches[0]);
     for (size_t step = 0; step < steps; step++) {
         if (!mlc_poll(ctx))

@@ -34,13 +34,13 @@ void mlc_add_odds_avx2(const MlcRerankerHalf *half, const MlcFeatureRow *feature
                        float weight, float *odds);
 
 /* One held-out candidate. */
-typedef struct MlcExample {
+typedef struct MlcRerankerRow {
     const MlcFeatureRow *features;
     bool is_right;
-} MlcExample;
+} MlcRerankerRow;
 
 /* It can run on any thread, and advances the phase by 1,000. */
-bool mlc_fit_reranker_half(MlcContext *ctx, const MlcExample *examples, size_t count, uint64_t seed,
-                           MlcRerankerHalf *half);
+bool mlc_fit_reranker_half(MlcContext *ctx, const MlcRerankerRow *examples, size_t count,
+                           uint64_t seed, MlcRerankerHalf *half);
 
 #endif

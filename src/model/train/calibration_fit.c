@@ -127,11 +127,11 @@ static bool fit_half(void *context, size_t half, int worker)
     (void)worker;
     const RerankerFit *fit = context;
     MLC_SCRATCH(scratch, fit->ctx);
-    MLC_VECTOR(MlcExample) examples = {0};
+    MLC_VECTOR(MlcRerankerRow) examples = {0};
     for (size_t i = 0; i < fit->rows->count; i++) {
         const MlcHeldOutRow *row = &fit->rows->items[i];
         for (size_t j = 0; half_of(i) == half && j < row->shortlist.features.count; j++) {
-            MlcExample example = {&row->shortlist.features.items[j], is_right(row, j)};
+            MlcRerankerRow example = {&row->shortlist.features.items[j], is_right(row, j)};
             if (!mlc_poll_at(fit->ctx, examples.count) || !MLC_PUSH(&scratch, &examples, example))
                 return false;
         }

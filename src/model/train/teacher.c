@@ -65,7 +65,7 @@ static bool store_answers(MlcArena *scratch, MlcRowStore *store, const MlcModel 
         }
         if (labels.count == 0 && answers->needs_one_label)
             store->skipped++;
-        else if (!mlc_store_derived_row(store, MLC_FROM_TEACHER, store->unlabelled[i], labels))
+        else if (!mlc_append_row(store, MLC_FROM_TEACHER, store->unlabelled[i], labels))
             return false;
     }
     return true;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "model/data/examples.h"
 #include "model/data/unlabelled.h"
 #include "model/eval/testing.h"
 #include "model/predict/abilities.h"
@@ -39,6 +40,7 @@ struct MlcTrainer {
     MlcPlan plan;
     MlcRowStore store;
     MlcUnlabelled unlabelled;
+    MlcPendingExamples examples;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
     MlcNearDuplicates duplicates;
@@ -79,6 +81,7 @@ MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *
     }
     trainer->taxonomy = (MlcTaxonomy){.store = &trainer->store,
                                       .path_separator = trainer->plan.options.path_separator};
+    trainer->examples.store = &trainer->store;
     trainer->unlabelled = (MlcUnlabelled){.store = &trainer->store,
                                           .limit = unlabelled_limit(&trainer->plan),
                                           .seed = (uint64_t)trainer->plan.options.seed};
@@ -113,6 +116,16 @@ void mlc_trainer_skip_row(MlcTrainer *trainer)
 bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon)
 {
     return mlc_add_taxon(&trainer->taxonomy, taxon);
+}
+
+bool mlc_trainer_add_example(MlcTrainer *trainer, const MlcExample *example)
+{
+    return mlc_hold_example(&trainer->examples, example);
+}
+
+bool mlc_trainer_add_relabelling(MlcTrainer *trainer, MlcRelabelling relabelling)
+{
+    return mlc_add_relabelling(trainer->arena, &trainer->taxonomy.relabellings, relabelling);
 }
 
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator)
@@ -212,9 +225,11 @@ uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer)
 bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
                       MlcMetrics *metrics)
 {
+    const MlcRelabellingList *list = &trainer->taxonomy.relabellings;
     *metrics = (MlcMetrics){0};
     return trainer->measured_rows == 0 ||
            mlc_measure_test_rows(&trainer->store, verified_image, bytes,
+                                 (MlcRelabellings){list->items, list->count},
                                  next_span(trainer, trainer->step_times.testing), metrics);
 }
 
@@ -290,6 +305,8 @@ static bool fit_final_model(MlcTrainer *trainer, const MlcCalibrated *calibrated
     if (!mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->duplicates,
                                &trainer->space, &final.learnt))
         return false;
+    final.learnt.examples = trainer->examples.learnt.items;
+    final.learnt.example_count = trainer->examples.learnt.count;
     final.round = next_round(trainer, true);
     trained->image = mlc_assemble(trainer->arena, &final, &trained->image_bytes);
     return trained->image != NULL;
@@ -422,14 +439,21 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     MlcRowStore *store = &trainer->store;
     uint64_t read = store->rows.count + store->skipped;
     *trained = (MlcTrained){.method = trainer->plan.method->name, .rows = store->rows.count};
-    if (!mlc_finish_unlabelled(&trainer->unlabelled) || !mlc_settle_rows(&trainer->taxonomy))
+    if (!mlc_settle_rows(&trainer->taxonomy))
         return false;
+    size_t joined = store->rows.count;
+    if (!mlc_store_examples(&trainer->examples) || !mlc_finish_unlabelled(&trainer->unlabelled))
+        return false;
+    trained->rows += store->rows.count - joined;
     if (trainer->plan.options.teacher && !consult_teacher(trainer))
         return false;
     trained->unlabelled = store->unlabelled_count + store->derived_count;
     trained->skipped = store->skipped;
     if (!check_for_labels(trainer, read) || !mlc_settle_labels(&trainer->taxonomy, &trainer->space))
         return false;
+    /* Those that had only retired labels. */
+    trained->rows -= MLC_MIN(trained->rows, store->skipped - trained->skipped);
+    trained->skipped = store->skipped;
     trained->labels = trainer->space.dictionary.count;
     if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan))

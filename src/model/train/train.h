@@ -22,6 +22,7 @@
 #include "base/history.h"
 #include "model/data/taxonomy.h"
 #include "model/eval/evaluate.h"
+#include "model/example.h"
 #include "model/options.h"
 
 typedef struct MlcTrained {
@@ -58,6 +59,10 @@ void mlc_trainer_skip_row(MlcTrainer *trainer);
 /* Copies what it needs. */
 bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon);
 
+/* Each copies what it needs. See model/data/examples.h and labels/relabel.h. */
+bool mlc_trainer_add_example(MlcTrainer *trainer, const MlcExample *example);
+bool mlc_trainer_add_relabelling(MlcTrainer *trainer, MlcRelabelling relabelling);
+
 /* For labels of a type that is a path. The option path_separator wins. The string must last. */
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
@@ -89,7 +94,8 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
 
 /*
  * The test rows can measure any model, such as the version that the new one would replace.
- * The metrics live in the trainer's arena. They are empty where there are no test rows.
+ * It gets the relabellings first. The metrics live in the trainer's arena. They are empty where
+ * there are no test rows.
  */
 uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer);
 bool mlc_trainer_test(MlcTrainer *trainer, const void *verified_image, size_t bytes,
