@@ -176,10 +176,10 @@ typedef struct MlcMethod {
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);
 
     /*
-     * For MLC_KNOWS_MEANING: by how many standard deviations the text that was last scored is
+     * For MLC_KNOWS_MEANING: by how many standard deviations the text of last_direction is
      * further from the training rows than they are from each other.
      */
-    float (*novelty)(MlcView *view);
+    bool (*novelty)(MlcView *view, float *deviations);
 
     /*
      * For MLC_HAS_DIRECTIONS. embed_as sets embedding [width] for the text that was last read.

@@ -46,6 +46,32 @@ void mlc_direction_from(const float *centre, const float *embedding, uint32_t wi
     mlc_scale_dense_to(direction, width, 1);
 }
 
+static float scale_for(const float *direction, size_t width, float length)
+{
+    float own = sqrtf(mlc_dense_dot(direction, direction, width));
+    return own > 1e-6F ? length / own : 0;
+}
+
+void mlc_round_direction(const float *direction, size_t width, int8_t *rounded)
+{
+    float scale = scale_for(direction, width, INT8_MAX);
+    for (size_t i = 0; i < width; i++)
+        rounded[i] = (int8_t)(direction[i] * scale + copysignf(0.5F, direction[i]));
+}
+
+void mlc_direction_as_query(const float *direction, size_t width, int16_t *query)
+{
+    float scale = scale_for(direction, width, MLC_DIRECTION_QUERY_ONE);
+    for (size_t i = 0; i < width; i++)
+        query[i] = (int16_t)(direction[i] * scale);
+}
+
+void mlc_widen_direction(const int8_t *restrict rounded, size_t width, int16_t *restrict query)
+{
+    for (size_t i = 0; i < width; i++)
+        query[i] = (int16_t)rounded[i];
+}
+
 void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight)
 {
     float scale = 1 / sqrtf(1 + weight * weight);

@@ -24,6 +24,21 @@ void mlc_join_parts(MlcSparseRow row, float *dense, size_t width, float weight);
 /* Writes one lane of weights [width] as int8, and returns what one unit is worth. */
 float mlc_quantize_dense(const MlcLanes *weights, size_t width, int lane, int8_t *quantized);
 
+/*
+ * A direction is compared in integers: stored as int8 of length INT8_MAX, and asked for as int16.
+ * The units turn the sums below into cosines.
+ */
+#define MLC_DIRECTION_QUERY_ONE 4096
+#define MLC_DIRECTION_QUERY_UNIT (1.0F / (INT8_MAX * MLC_DIRECTION_QUERY_ONE))
+#define MLC_DIRECTION_PAIR_UNIT (1.0F / (INT8_MAX * INT8_MAX))
+
+/* Of both, direction [width] is finite and of any length. */
+void mlc_round_direction(const float *direction, size_t width, int8_t *rounded);
+void mlc_direction_as_query(const float *direction, size_t width, int16_t *query);
+
+/* A stored direction as a query, whose sums are in MLC_DIRECTION_PAIR_UNIT. */
+void mlc_widen_direction(const int8_t *rounded, size_t width, int16_t *query);
+
 /* Sets sums[i] to query . weights[i], where weights is [count, width]. */
 void mlc_sum_dense_portable(const int8_t *weights, const int16_t *query, size_t width,
                             uint32_t count, int32_t *sums);

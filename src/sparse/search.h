@@ -74,4 +74,11 @@ static inline float mlc_margin_of(const MlcRanker *ranker, MlcCandidate label)
     return (log_score - logf(-expm1f(log_score))) / MLC_ODDS_PER_MARGIN;
 }
 
+static inline float mlc_log_score_at_margin(const MlcRanker *ranker, float margin)
+{
+    return ranker->loss == MLC_LOSS_SQUARED_HINGE
+               ? mlc_hinge_log_score(margin)
+               : -log1pf(expf(fminf(-MLC_ODDS_PER_MARGIN * margin, 80)));
+}
+
 #endif

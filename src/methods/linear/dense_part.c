@@ -1,29 +1,10 @@
 #include "methods/linear/dense_part.h"
 
-#include <float.h>
 #include <stdlib.h>
 
-#include "base/cpu.h"
 #include "base/hash.h"
 #include "base/order.h"
 #include "sparse/dense.h"
-
-/* A direction in fixed point. No rows of int8 can then overflow a sum. */
-#define QUERY_ONE 4096
-
-float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
-                         size_t count, uint32_t width)
-{
-    int16_t query[MLC_MAX_WIDTH];
-    int32_t sums[MLC_MOST_SAMPLED_ROWS], best = -INT8_MAX * QUERY_ONE;
-    for (uint32_t i = 0; i < width; i++)
-        query[i] = (int16_t)(direction[i] * QUERY_ONE);
-    MLC_PICK_KERNEL(ctx, mlc_sum_dense_avx2, mlc_sum_dense_portable)
-    (rows, query, width, (uint32_t)count, sums);
-    for (size_t i = 0; i < count; i++)
-        best = MLC_MAX(best, sums[i]);
-    return (float)best / (INT8_MAX * QUERY_ONE);
-}
 
 static bool header_is_valid(const MlcDenseHeader *header)
 {
@@ -35,9 +16,7 @@ static bool header_is_valid(const MlcDenseHeader *header)
         widths |= own->width;
         is_valid &=
             own->width == 0 || (own->width <= MLC_MAX_WIDTH &&
-                                mlc_all_within(&own->weight, 1, 0, MLC_MAX_EMBEDDING_WEIGHT) &&
-                                mlc_all_within(&own->nearness_mean, 1, -2, 2) &&
-                                mlc_all_within(&own->nearness_deviation, 1, FLT_EPSILON, 2));
+                                mlc_all_within(&own->weight, 1, 0, MLC_MAX_EMBEDDING_WEIGHT));
     }
     return is_valid && widths > 0;
 }
@@ -59,12 +38,8 @@ static bool read_kind(const MlcImageReader *reader, int kind, MlcDensePart *part
     if (width == 0)
         return true;
     part->centres[kind] = read_directions(reader, "linear.centre", kind, 1, width);
-    part->samples[kind] =
-        mlc_read_array(reader, "linear.sample", (uint32_t)kind, width, &part->sample_counts[kind]);
-    if (!part->centres[kind] || !part->samples[kind])
+    if (!part->centres[kind])
         return false;
-    if (part->sample_counts[kind] > MLC_MOST_SAMPLED_ROWS)
-        return MLC_DAMAGED(reader->ctx, "linear.sample");
     if (!part->held_out)
         return true;
     part->held_out_directions[kind] =
@@ -164,12 +139,4 @@ bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text,
         return false;
     mlc_direction_from(part->centres[kind], direction, mlc_dense_width(part, kind), direction);
     return true;
-}
-
-float mlc_direction_novelty(const MlcDensePart *part, MlcEmbeddingKind kind, const float *direction)
-{
-    const MlcEmbeddingHeader *header = &part->header->kinds[kind];
-    float cosine = mlc_nearest_cosine(part->tokens.arena->ctx, direction, part->samples[kind],
-                                      part->sample_counts[kind], header->width);
-    return (header->nearness_mean - cosine) / header->nearness_deviation;
 }

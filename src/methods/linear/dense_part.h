@@ -19,13 +19,10 @@
 
 #define MLC_LINEAR_MAX_TOKENS 512
 #define MLC_MAX_EMBEDDING_WEIGHT 100
-#define MLC_MOST_SAMPLED_ROWS 256
 
 typedef struct MlcEmbeddingHeader {
     uint32_t width; /* 0 where the model does not use this kind */
     float weight;   /* against the TF-IDF row's 1 */
-    /* Of a training row's cosine to the nearest of the section "linear.sample". */
-    float nearness_mean, nearness_deviation;
 } MlcEmbeddingHeader;
 
 /* The section "linear.dense". */
@@ -36,15 +33,9 @@ typedef struct MlcDenseHeader {
     uint64_t encoder; /* as in MlcEmbeddingSpace */
 } MlcDenseHeader;
 
-/* The highest cosine of a direction with sampled rows [count, width] of length INT8_MAX. */
-float mlc_nearest_cosine(const MlcContext *ctx, const float *direction, const int8_t *rows,
-                         size_t count, uint32_t width);
-
 typedef struct MlcDensePart {
     const MlcDenseHeader *header; /* NULL for a model without one */
     const float *centres[MLC_EMBEDDING_KINDS];
-    const int8_t *samples[MLC_EMBEDDING_KINDS];
-    size_t sample_counts[MLC_EMBEDDING_KINDS];
 
     const uint64_t *held_out; /* a fold model's: ascending hashes of texts */
     size_t held_out_count;
@@ -69,9 +60,5 @@ bool mlc_find_embedding(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text,
 
 /* Sets direction [width] to the text's centred embedding. */
 bool mlc_find_direction(MlcDensePart *part, MlcEmbeddingKind kind, MlcText text, float *direction);
-
-/* By how many standard deviations a direction is further from the training rows than they are. */
-float mlc_direction_novelty(const MlcDensePart *part, MlcEmbeddingKind kind,
-                            const float *direction);
 
 #endif

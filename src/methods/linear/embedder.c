@@ -6,9 +6,6 @@
 #include "base/order.h"
 #include "sparse/dense.h"
 
-/* Rows from one template are all equally near, but what people type is not. */
-#define LEAST_NEARNESS_DEVIATION 0.08
-
 typedef struct Embeddings {
     uint32_t width;
     MlcKeyTable texts; /* by hash; an id is a row of directions */
@@ -22,6 +19,7 @@ struct MlcEmbedder {
     MlcImageReader source; /* the pretrained model, and once it has run, its stored form */
     MlcTextEncoder text;
     bool has_stored_form;
+    uint32_t label_count;
     MlcWordVectors vectors;
     MlcVectorReader vector_reader;
     Embeddings kinds[MLC_EMBEDDING_KINDS];
@@ -76,7 +74,10 @@ MlcEmbedder *mlc_embedder_create(const MlcFitRequest *request, const MlcText *te
     MlcEmbedder *embedder = MLC_NEW(arena, MlcEmbedder, 1);
     if (!embedder)
         return NULL;
-    *embedder = (MlcEmbedder){.arena = arena, .options = options, .source = *request->pretrained};
+    *embedder = (MlcEmbedder){.arena = arena,
+                              .options = options,
+                              .source = *request->pretrained,
+                              .label_count = request->data->label_count};
     if (!open_encoder(embedder))
         return NULL;
     embedder->vector_reader = (MlcVectorReader){
@@ -116,16 +117,18 @@ static bool encode(MlcEmbedder *embedder, const MlcText *texts, size_t count, Ml
                              embeddings);
 }
 
-/* The mean at length 1, shrunk so that a few texts are not centred away. */
-static bool find_centre(MlcArena *arena, float *embeddings, size_t count, Embeddings *kind)
+/* The mean at length 1. It is shrunk, since one text a label says nothing of what texts share. */
+static bool find_centre(const MlcEmbedder *embedder, float *embeddings, size_t count,
+                        Embeddings *kind)
 {
+    MlcArena *arena = embedder->arena;
+    float share = fmaxf(1 - (float)embedder->label_count / (float)count, 0) / ((float)count + 2);
     kind->centre = MLC_NEW(arena, float, kind->width);
     for (size_t i = 0; kind->centre && i < count; i++) {
         if (!mlc_poll_at(arena->ctx, i))
             return false;
         mlc_scale_dense_to(embeddings + i * kind->width, kind->width, 1);
-        mlc_dense_add(kind->centre, embeddings + i * kind->width, 1 / ((float)count + 2),
-                      kind->width);
+        mlc_dense_add(kind->centre, embeddings + i * kind->width, share, kind->width);
     }
     return kind->centre != NULL;
 }
@@ -141,7 +144,7 @@ static bool embed_new_texts(MlcEmbedder *embedder, MlcEmbeddingKind which, const
     if (which == MLC_STATIC_EMBEDDING ? !sum_vectors(embedder, texts, count, added)
                                       : !encode(embedder, texts, count, span, added))
         return false;
-    if (!kind->centre && !find_centre(embedder->arena, added, count, kind))
+    if (!kind->centre && !find_centre(embedder, added, count, kind))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!mlc_poll_at(embedder->arena->ctx, i))
@@ -181,43 +184,12 @@ bool mlc_embed_texts(MlcEmbedder *embedder, MlcEmbeddingKind which, const MlcTex
     return directions->values != NULL;
 }
 
-/* Each sampled row is measured against the others. */
-static void measure_nearness(const MlcContext *ctx, MlcDense directions, uint32_t count,
-                             const int8_t *sample, size_t sampled, MlcEmbeddingHeader *header)
+bool mlc_write_embedding_kind(const MlcEmbedder *embedder, MlcEmbeddingKind kind,
+                              MlcEmbeddingHeader *header, MlcImageWriter *writer)
 {
-    size_t width = directions.width;
-    double sum = 0, squares = 0;
-    for (size_t i = 0; i < sampled; i++) {
-        const float *row = mlc_dense_row(directions, i * count / sampled);
-        double cosine = fmaxf(mlc_nearest_cosine(ctx, row, sample, i, directions.width),
-                              mlc_nearest_cosine(ctx, row, sample + (i + 1) * width,
-                                                 sampled - i - 1, directions.width));
-        sum += cosine;
-        squares += cosine * cosine;
-    }
-    double mean = sum / (double)sampled,
-           variance = fmax(squares / (double)sampled - mean * mean, 0);
-    header->nearness_mean = (float)mean;
-    header->nearness_deviation = (float)fmax(sqrt(variance), LEAST_NEARNESS_DEVIATION);
-}
-
-bool mlc_write_embedding_kind(MlcEmbedder *embedder, MlcEmbeddingKind kind, MlcDense directions,
-                              uint32_t count, MlcEmbeddingHeader *header, MlcImageWriter *writer)
-{
-    size_t width = directions.width, sampled = MLC_MIN(count, MLC_MOST_SAMPLED_ROWS);
-    int8_t *sample = mlc_alloc(writer->arena, sampled, width);
-    if (!sample)
-        return false;
-    for (size_t i = 0; i < sampled; i++) {
-        const float *row = mlc_dense_row(directions, i * count / sampled);
-        for (size_t j = 0; j < width; j++)
-            sample[i * width + j] = (int8_t)lrintf(row[j] * INT8_MAX);
-    }
-    header->width = directions.width;
-    measure_nearness(writer->arena->ctx, directions, count, sample, sampled, header);
-    return mlc_add_section(writer, "linear.sample", kind, sample, sampled * width) &&
-           mlc_add_section(writer, "linear.centre", kind, embedder->kinds[kind].centre,
-                           width * sizeof(float));
+    header->width = embedder->kinds[kind].width;
+    return mlc_add_section(writer, "linear.centre", kind, embedder->kinds[kind].centre,
+                           header->width * sizeof(float));
 }
 
 static bool write_held_out(MlcEmbedder *embedder, const MlcDenseHeader *header,

@@ -20,9 +20,9 @@ MlcEmbedder *mlc_embedder_create(const MlcFitRequest *request, const MlcText *te
 bool mlc_embed_texts(MlcEmbedder *embedder, MlcEmbeddingKind kind, const MlcText *texts,
                      uint32_t count, MlcSpan span, MlcArena *arena, MlcDense *directions);
 
-/* Adds a kind's own sections and fills its header, given the directions of the fit's rows. */
-bool mlc_write_embedding_kind(MlcEmbedder *embedder, MlcEmbeddingKind kind, MlcDense directions,
-                              uint32_t count, MlcEmbeddingHeader *header, MlcImageWriter *writer);
+/* Adds a kind's centre, and sets its width in the header. */
+bool mlc_write_embedding_kind(const MlcEmbedder *embedder, MlcEmbeddingKind kind,
+                              MlcEmbeddingHeader *header, MlcImageWriter *writer);
 
 /* Adds what the header's kinds need to embed a text: any text, or else only the held-out ones. */
 bool mlc_write_dense_part(MlcEmbedder *embedder, MlcDenseHeader *header, const MlcDataset *held_out,

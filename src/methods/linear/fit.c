@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "methods/linear/dense_weight.h"
 #include "methods/linear/embedder.h"
+#include "methods/linear/kept_rows.h"
 #include "methods/linear/linear.h"
 #include "methods/linear/name_rows.h"
 #include "methods/linear/neighbours.h"
@@ -32,9 +33,6 @@
 
 /* The weights of the dense parts, by kind, unless held-out rows show that less is better. */
 static const float usual_weights[MLC_EMBEDDING_KINDS] = {1.5F, 1.7F};
-
-/* With fewer rows a label, shared words are mostly accidents, so the encoder counts for more. */
-#define FEWEST_USUAL_ROWS 3
 
 /* What the first fit decides or computes for the later ones. */
 typedef struct WarmStart {
@@ -198,7 +196,8 @@ static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan
             !mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &ranker))
             return false;
     }
-    return true;
+    return !fitting->dense_header || mlc_write_kept_rows(fitting->writer, kind, &fitting->examples,
+                                                         fitting->request->data->row_count);
 }
 
 static bool has_unlabelled_rows(const Fitting *fitting)
@@ -254,10 +253,7 @@ static bool weigh_dense_part(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan sp
     MlcWeightSearch search = {&fitting->examples, fitting->request->data->row_count, fitting->trees,
                               options_for_tree(fitting, 0)};
     if (*weight == 0) {
-        float rows_a_label = (float)search.labelled_rows / (float)fitting->data.label_count;
         *weight = usual_weights[kind];
-        if (kind == MLC_ENCODER_EMBEDDING)
-            *weight *= fmaxf(FEWEST_USUAL_ROWS / fmaxf(rows_a_label, 1), 1);
         if (!mlc_choose_dense_weight(ctx, &search, span, weight))
             return false;
     }
@@ -276,9 +272,8 @@ static bool attach_dense_part(Fitting *fitting, MlcArena *arena, MlcEmbeddingKin
     if (!mlc_embed_texts(embedder, kind, fitting->texts, fitting->text_count,
                          mlc_subspan(span, 0, 0), arena, &matrix->dense))
         return false;
-    if (is_stored &&
-        !mlc_write_embedding_kind(embedder, kind, matrix->dense, fitting->text_count,
-                                  &fitting->dense_header->kinds[kind], fitting->writer))
+    if (is_stored && !mlc_write_embedding_kind(embedder, kind, &fitting->dense_header->kinds[kind],
+                                               fitting->writer))
         return false;
     if (is_first && (!mlc_weigh_dense_part(arena->ctx, matrix, fitting->text_count, 1) ||
                      !build_trees(fitting, mlc_subspan(span, 0, 0.3))))

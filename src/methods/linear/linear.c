@@ -2,6 +2,7 @@
 #include "methods/linear/linear.h"
 
 #include "base/candidate.h"
+#include "methods/linear/kept_rows.h"
 #include "sparse/dense.h"
 #include "sparse/search.h"
 #include "sparse/tfidf.h"
@@ -15,6 +16,7 @@ typedef struct Linear {
     MlcTfidf tfidf;
     MlcDensePart dense;
     MlcRanker *rankers[MLC_EMBEDDING_KINDS]; /* by tree; NULL for a kind that is not used */
+    MlcKeptRows kept_rows[MLC_EMBEDDING_KINDS];
     uint64_t *eligibility_caches[MLC_EMBEDDING_KINDS][MLC_MAX_TREES];
 
     /* The text that was last read, and once it has been scored, its row. */
@@ -80,6 +82,9 @@ static MlcView *open_linear(MlcArena *arena, const MlcImageReader *reader, uint3
         uint32_t width = mlc_dense_width(&linear->dense, kind);
         bool is_used = linear->dense.header ? width > 0 : kind == 0;
         if (is_used && !read_rankers(arena, reader, label_count, kind, linear))
+            return NULL;
+        if (width > 0 &&
+            !mlc_read_kept_rows(arena, reader, kind, width, label_count, &linear->kept_rows[kind]))
             return NULL;
         widest = MLC_MAX(widest, width);
     }
@@ -196,7 +201,9 @@ static bool find_row(Linear *linear, const MlcTokens *words)
         return true;
     if (is_cascade && !ask_first_stage(linear, words, &is_sure))
         return false;
-    linear->has_row = is_sure || make_row(linear, words, last_kind(linear));
+    linear->has_row = (is_sure || make_row(linear, words, last_kind(linear))) &&
+                      (linear->kind != MLC_ENCODER_EMBEDDING ||
+                       mlc_find_nearest_rows(&linear->kept_rows[linear->kind], linear->direction));
     return linear->has_row;
 }
 
@@ -214,14 +221,26 @@ static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandi
         return true;
     if (!find_row(linear, request->tokens))
         return false;
-    return !knows_text(linear, request->tokens) || search_labels(linear, request, labels);
+    if (linear->kind != MLC_ENCODER_EMBEDDING)
+        return !knows_text(linear, request->tokens) || search_labels(linear, request, labels);
+    /* The vote may reorder them, so none is left out for being late. */
+    MlcScoreRequest whole = *request;
+    whole.used = 0;
+    if (!search_labels(linear, &whole, labels))
+        return false;
+    mlc_vote_on_labels(&linear->kept_rows[linear->kind], linear->rankers[linear->kind], labels);
+    return true;
 }
 
-static float novelty(MlcView *view)
+/* The static kind has no vote, so its rows are read only for this. */
+static bool novelty(MlcView *view, float *deviations)
 {
-    const Linear *linear = view;
-    return linear->has_row ? mlc_direction_novelty(&linear->dense, linear->kind, linear->direction)
-                           : INFINITY;
+    Linear *linear = view;
+    MlcKeptRows *rows = &linear->kept_rows[linear->kind];
+    if (linear->kind == MLC_STATIC_EMBEDDING && !mlc_find_nearest_rows(rows, linear->direction))
+        return false;
+    *deviations = mlc_nearest_rows_novelty(rows);
+    return true;
 }
 
 static MlcEmbeddingSpace space(const MlcView *view, MlcEmbeddingKind kind)

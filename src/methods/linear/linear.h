@@ -5,8 +5,8 @@
  * turns the texts into sparse rows, clusters the labels into a tree, and trains a ranker at each
  * node. linear.c vectorises a text and searches that tree. The algorithms are in sparse/.
  *
- * A pretrained model adds a dense part to the rows (dense_part.h, embedder.h), and lets training
- * learn from unlabelled rows too (pseudo_labels.h).
+ * A pretrained model adds a dense part to the rows (dense_part.h, embedder.h), has the nearest rows
+ * vote (kept_rows.h), and lets training learn from unlabelled rows too (pseudo_labels.h).
  *
  * The defaults allow 64 children to a node where PECOS has 16, so that a search has fewer levels
  * to go wrong on. Their tolerance is looser too, since the weights are rounded to 8 bits anyway.

@@ -36,12 +36,13 @@ bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space)
     MLC_SCRATCH(scratch, store->arena->ctx);
     MlcBytes buffer = {0};
     const uint8_t *is_parent = mlc_flag_parents(&scratch, &space->hierarchy);
-    if (!is_parent)
+    const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
+    if (!is_parent || !is_learnt)
         return false;
     for (uint32_t id = 0; id < store->label_set.labels.count; id++) {
         uint32_t label = space->renumbered[id];
         size_t rows_before = store->rows.count;
-        if (label != MLC_NO_ID && !is_parent[label] &&
+        if (label != MLC_NO_ID && !is_parent[label] && !is_learnt[id] &&
             !store_lines(store, id, space->texts[label], &buffer))
             return false;
         space->learnt_count += store->rows.count > rows_before;

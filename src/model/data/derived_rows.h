@@ -10,8 +10,8 @@
 #include "model/data/row_store.h"
 
 /*
- * Makes a row of each name, alias and description of each leaf, and counts those leaves as learnt.
- * A parent gets none: it would compete with its children, and it has their scores anyway.
+ * Makes a row of each name, alias and description of each leaf without rows, and counts those as
+ * learnt. A parent gets none: it would compete with its children, and it has their scores anyway.
  */
 bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space);
 

@@ -51,22 +51,6 @@ const uint32_t *mlc_respell_labels(MlcArena *arena, MlcRowStore *store, MlcText 
     return !has_changed || mlc_renumber_rows(store, renumbered, false) ? renumbered : NULL;
 }
 
-static bool count_learnt_labels(const MlcRowStore *store, MlcLabelSpace *space)
-{
-    MLC_SCRATCH(scratch, store->arena->ctx);
-    bool *is_learnt = MLC_NEW(&scratch, bool, store->label_set.labels.count);
-    space->learnt_count = 0;
-    for (size_t row = 0; is_learnt && row < store->rows.count; row++) {
-        MlcList labels = mlc_stored_labels(store, row);
-        for (uint32_t i = 0;
-             i < labels.count && mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD); i++) {
-            space->learnt_count += !is_learnt[labels.ids[i]];
-            is_learnt[labels.ids[i]] = true;
-        }
-    }
-    return is_learnt != NULL;
-}
-
 const uint32_t *mlc_relabel_rows(MlcArena *arena, MlcRowStore *store, MlcRelabellings relabellings,
                                  MlcLabelSpace *space)
 {
@@ -96,6 +80,5 @@ const uint32_t *mlc_relabel_rows(MlcArena *arena, MlcRowStore *store, MlcRelabel
         numbers[id] = moved[id] == id ? found.label : MLC_NO_ID;
     }
     space->renumbered = numbers;
-    return mlc_renumber_rows(store, moved, true) && count_learnt_labels(store, space) ? moved
-                                                                                      : NULL;
+    return mlc_renumber_rows(store, moved, true) ? moved : NULL;
 }

@@ -195,6 +195,17 @@ bool mlc_renumber_rows(MlcRowStore *store, const uint32_t *renumbered, bool skip
     return true;
 }
 
+bool *mlc_flag_learnt_labels(MlcArena *arena, const MlcRowStore *store)
+{
+    bool *is_learnt = MLC_NEW(arena, bool, store->label_set.labels.count);
+    for (size_t row = 0; is_learnt && row < store->rows.count; row++) {
+        MlcList labels = mlc_stored_labels(store, row);
+        for (uint32_t i = 0; i < labels.count; i++)
+            is_learnt[labels.ids[i]] |= mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD);
+    }
+    return is_learnt;
+}
+
 bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold)
 {
     for (size_t i = 0; i < store->rows.count; i++) {

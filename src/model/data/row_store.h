@@ -91,6 +91,9 @@ static inline bool mlc_is_learnt(const MlcStoredRow *row, uint8_t fold)
     return row->split != MLC_SPLIT_TEST && (fold == MLC_NO_FOLD || row->fold != fold);
 }
 
+/* By label of the set: whether a row outside the test split has it. */
+bool *mlc_flag_learnt_labels(MlcArena *arena, const MlcRowStore *store);
+
 bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold);
 uint32_t mlc_fold_rows(const MlcRowStore *store, uint8_t fold);
 

@@ -138,21 +138,14 @@ static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
 }
 
 static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
-                                   MlcBytes *is_wanted, uint32_t *learnt_count)
+                                   MlcBytes *is_wanted)
 {
-    const MlcRowStore *store = taxonomy->store;
-    if (!MLC_RESERVE(scratch, is_wanted, store->label_set.labels.count))
+    size_t count = taxonomy->store->label_set.labels.count;
+    const bool *is_learnt = mlc_flag_learnt_labels(scratch, taxonomy->store);
+    if (!is_learnt || !MLC_RESERVE(scratch, is_wanted, count))
         return false;
-    for (size_t row = 0; row < store->rows.count; row++) {
-        MlcList labels = mlc_stored_labels(store, row);
-        for (uint32_t i = 0; i < labels.count && store->rows.items[row].split != MLC_SPLIT_TEST;
-             i++)
-            is_wanted->items[labels.ids[i]] = true;
-    }
-    for (size_t id = 0; id < store->label_set.labels.count; id++) {
-        *learnt_count += is_wanted->items[id];
-        is_wanted->items[id] |= taxonomy->notes.items[id].is_listed;
-    }
+    for (size_t id = 0; id < count; id++)
+        is_wanted->items[id] = is_learnt[id] || taxonomy->notes.items[id].is_listed;
     for (size_t i = 0; i < taxonomy->edges.count; i++)
         is_wanted->items[taxonomy->edges.items[i].parent] = true;
     return true;
@@ -290,9 +283,16 @@ bool mlc_settle_rows(MlcTaxonomy *taxonomy)
     return store->rows.count == 0 || (mlc_report_header(store) && mlc_join_stored_rows(store));
 }
 
-static bool learn_from_names(MlcRowStore *store, MlcLabelSpace *space)
+/* By its words, a label without rows is found by the reranker. By its meaning, it needs a row. */
+static bool learn_from_names(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
-    if (!mlc_store_name_rows(store, space))
+    MlcRowStore *store = taxonomy->store;
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
+    for (size_t id = 0; is_learnt && id < store->label_set.labels.count; id++)
+        space->learnt_count += is_learnt[id];
+    bool needs_names = space->learnt_count == 0 || taxonomy->names_have_meaning;
+    if (!is_learnt || (needs_names && !mlc_store_name_rows(store, space)))
         return false;
     return space->learnt_count > 0 ||
            MLC_FAIL(store->arena->ctx, MLC_BAD_DATA,
@@ -323,7 +323,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     if (store->has_late_labels && !respell(taxonomy, separator))
         return false;
     bool lists_parents = taxonomy->edges.count > 0;
-    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
+    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted) ||
         (separator.length > 0 && !follow_paths(&scratch, taxonomy, separator, &is_wanted)))
         return false;
 
@@ -340,7 +340,7 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
         !relabel(taxonomy, space) || !describe_labels(taxonomy, space) ||
-        (space->learnt_count == 0 && !learn_from_names(store, space)) ||
+        !learn_from_names(taxonomy, space) ||
         !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||
         !mlc_report_unlisted_labels(store, space, lists_parents))

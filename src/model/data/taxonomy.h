@@ -21,10 +21,11 @@ typedef struct MlcLabelNotes {
     bool is_listed;
 } MlcLabelNotes;
 
-/* Labels have the numbers of the store's label set. Start it with the first two members. */
+/* Labels have the numbers of the store's label set. Start it with the first three members. */
 typedef struct MlcTaxonomy {
     MlcRowStore *store;
     const char *path_separator; /* or NULL */
+    bool names_have_meaning;    /* to a pretrained model */
     bool has_labels;
     MLC_VECTOR(MlcLabelNotes) notes;
     MLC_VECTOR(MlcEdge) edges;

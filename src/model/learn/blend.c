@@ -103,7 +103,7 @@ static bool count_votes(MlcBlender *blender, const MlcNearestExamples *nearest,
                         MlcCandidates *labels)
 {
     size_t voted = 0;
-    float shares[MLC_NEAREST_EXAMPLES], total = 1e-30F;
+    float shares[MLC_LOCAL_ROWS], total = 1e-30F;
     for (uint32_t i = 0; i < nearest->count; i++) {
         voted += nearest->items[i].example->labels.count;
         total += shares[i] = cube(nearest->items[i].cosine) * cube(nearest->items[i].cosine);
@@ -111,7 +111,7 @@ static bool count_votes(MlcBlender *blender, const MlcNearestExamples *nearest,
     if (!list_labels(blender, voted, labels))
         return false;
     for (uint32_t i = 0; i < nearest->count; i++)
-        add_votes(blender, nearest->items[i].example->labels, nearest->items[i].weight,
+        add_votes(blender, nearest->items[i].example->labels, nearest->weights[i],
                   shares[i] / total, labels);
     return true;
 }

@@ -1,7 +1,6 @@
 #include "model/learn/example_set.h"
 
-#include <math.h>
-
+#include "sparse/dense.h"
 #include "sparse/packed.h"
 
 /* 1 + a slot, or 0. */
@@ -124,8 +123,8 @@ static MlcHeldExample *hold(MlcExampleSet *set, const MlcExample *given, const M
     int8_t *next = (int8_t *)(labels + given->label_count);
     for (int kind = 0; kind < MLC_EMBEDDING_KINDS; kind++) {
         example->directions[kind] = next;
-        for (uint32_t i = 0; i < set->widths[kind]; i++)
-            *next++ = (int8_t)rintf(text->directions[kind][i] * INT8_MAX);
+        mlc_round_direction(text->directions[kind], set->widths[kind], next);
+        next += set->widths[kind];
     }
     return example;
 }

@@ -17,9 +17,6 @@
 
 #define RIDGE 0.2F
 
-/* A direction in fixed point. */
-#define QUERY_ONE 4096
-
 /* A key holds a score above the example's number, so that ties do not depend on slots. */
 #define SCORE_LIMIT ((1 << 24) - 1)
 
@@ -72,10 +69,10 @@ static void offer(MlcNearestExamples *nearest, MlcNearExample offered)
     uint32_t at = nearest->count;
     while (at > 0 && is_nearer(offered, nearest->items[at - 1]))
         at--;
-    if (offered.cosine <= 0 || at == MLC_NEAREST_EXAMPLES ||
+    if (offered.cosine <= 0 || at == MLC_LOCAL_ROWS ||
         (at > 0 && nearest->items[at - 1].example == offered.example))
         return;
-    nearest->count = MLC_MIN(nearest->count + 1, MLC_NEAREST_EXAMPLES);
+    nearest->count = MLC_MIN(nearest->count + 1, MLC_LOCAL_ROWS);
     memmove(&nearest->items[at + 1], &nearest->items[at],
             (nearest->count - 1 - at) * sizeof(offered));
     nearest->items[at] = offered;
@@ -100,8 +97,8 @@ static void compare_best(const Finder *finder)
     spread_bag(search->maker.spread, bag, true);
     for (size_t i = 0; i < count; i++) {
         float cosine = joint_cosine(finder, mlc_packed_dot(best[i]->bag, search->maker.spread),
-                                    (float)dense_sum(finder, best[i]) / (INT8_MAX * QUERY_ONE));
-        offer(finder->nearest, (MlcNearExample){best[i], cosine, 0});
+                                    (float)dense_sum(finder, best[i]) * MLC_DIRECTION_QUERY_UNIT);
+        offer(finder->nearest, (MlcNearExample){best[i], cosine});
     }
     spread_bag(search->maker.spread, bag, false);
 }
@@ -187,69 +184,33 @@ static inline float kernel(float cosine)
     return cosine * sqrtf(cosine);
 }
 
-typedef float Gram[MLC_NEAREST_EXAMPLES][MLC_NEAREST_EXAMPLES];
-
-/* Below the diagonal. */
-static void fill_gram(const Finder *finder, Gram gram)
+static void regress(const Finder *finder)
 {
     MlcExampleSearch *search = finder->search;
-    const MlcNearExample *items = finder->nearest->items;
+    MlcNearestExamples *nearest = finder->nearest;
+    const MlcNearExample *items = nearest->items;
     size_t width = finder->width;
-    for (uint32_t i = 0; i < finder->nearest->count; i++) {
+    MlcLocalRidge problem;
+    problem.count = nearest->count;
+    for (uint32_t i = 0; i < problem.count; i++) {
+        problem.with_text[i] = kernel(items[i].cosine);
         const MlcHeldExample *example = items[i].example;
-        int32_t sums[MLC_NEAREST_EXAMPLES] = {0};
+        int32_t sums[MLC_LOCAL_ROWS] = {0};
         if (width > 0) {
             const int8_t *own = example->directions[finder->kind];
             int16_t *query = search->query.items;
             memcpy(search->directions.items + i * width, own, width);
-            for (size_t at = 0; at < width; at++)
-                query[at] = (int16_t)own[at];
+            mlc_widen_direction(own, width, query);
             finder->sum_dense(search->directions.items, query, width, i, sums);
         }
         spread_bag(search->maker.spread, example->bag, true);
         for (uint32_t j = 0; j < i; j++)
-            gram[i][j] = kernel(
+            problem.between[i][j] = kernel(
                 joint_cosine(finder, mlc_packed_dot(items[j].example->bag, search->maker.spread),
-                             (float)sums[j] / (INT8_MAX * INT8_MAX)));
+                             (float)sums[j] * MLC_DIRECTION_PAIR_UNIT));
         spread_bag(search->maker.spread, example->bag, false);
     }
-}
-
-/* Solves (gram + RIDGE I) weights = the text's kernel values, by Cholesky's factorisation. */
-static void regress(Gram gram, MlcNearestExamples *nearest)
-{
-    float solution[MLC_NEAREST_EXAMPLES], inverse[MLC_NEAREST_EXAMPLES];
-    for (uint32_t i = 0; i < nearest->count; i++) {
-        float pivot = 1 + RIDGE, rest = kernel(nearest->items[i].cosine);
-        for (uint32_t j = 0; j < i; j++) {
-            float value = gram[i][j];
-            for (uint32_t k = 0; k < j; k++)
-                value -= gram[i][k] * gram[j][k];
-            gram[i][j] = value *= inverse[j];
-            pivot -= value * value;
-            rest -= value * solution[j];
-        }
-        /* Clipped and rounded cosines need not be positive definite. */
-        inverse[i] = 1 / sqrtf(MLC_MAX(pivot, RIDGE));
-        solution[i] = rest * inverse[i];
-        nearest->explained += solution[i] * solution[i];
-    }
-    nearest->explained = fminf(nearest->explained, 1);
-    for (uint32_t i = nearest->count; i-- > 0;) {
-        float weight = solution[i] * inverse[i];
-        nearest->items[i].weight = fmaxf(fminf(weight, 1), -1);
-        for (uint32_t j = 0; j < i; j++)
-            solution[j] -= gram[i][j] * weight;
-    }
-}
-
-static void set_query(const Finder *finder, const float *direction)
-{
-    float length = sqrtf(mlc_dense_dot(direction, direction, finder->width));
-    float scale = length > 1e-6F ? QUERY_ONE / length : 0;
-    int16_t *query = finder->search->query.items;
-    for (uint32_t i = 0; i < finder->width; i++)
-        query[i] = (int16_t)(direction[i] * scale);
+    nearest->explained = mlc_solve_local_ridge(&problem, RIDGE, nearest->weights);
 }
 
 bool mlc_find_nearest_examples(MlcExampleSearch *search, const MlcExampleSet *set,
@@ -263,23 +224,20 @@ bool mlc_find_nearest_examples(MlcExampleSearch *search, const MlcExampleSet *se
                      MLC_PICK_KERNEL(arena->ctx, mlc_sum_dense_avx2, mlc_sum_dense_portable),
                      .nearest = nearest};
     nearest->count = 0;
-    nearest->explained = 0;
     if (!MLC_RESERVE(arena, &search->sums, set->slots.count) ||
         !MLC_RESERVE(arena, &search->matched, set->slots.count + 1) ||
         !MLC_RESERVE(arena, &search->keys, set->slots.count) ||
         !MLC_RESERVE(arena, &search->query, finder.width) ||
-        !MLC_RESERVE(arena, &search->directions, (size_t)MLC_NEAREST_EXAMPLES * finder.width))
+        !MLC_RESERVE(arena, &search->directions, (size_t)MLC_LOCAL_ROWS * finder.width))
         return false;
     mlc_make_bag(&search->maker, query.words, &finder.bag);
     if (finder.width > 0)
-        set_query(&finder, query.direction);
+        mlc_direction_as_query(query.direction, finder.width, search->query.items);
     find_by_words(&finder);
     /* Reading every direction costs little beside an encoder's pass, or where there are few. */
     bool reads_all = query.kind == MLC_ENCODER_EMBEDDING || set->new_count <= 4 * CANDIDATES;
     if (finder.width > 0 && reads_all && !find_by_direction(&finder))
         return false;
-    Gram gram;
-    fill_gram(&finder, gram);
-    regress(gram, nearest);
+    regress(&finder);
     return true;
 }

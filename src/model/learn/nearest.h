@@ -1,23 +1,18 @@
-/*
- * Local learning (Bottou and Vapnik, 1992): a kernel ridge regression on the few examples that are
- * nearest to a text. Unlike a plain vote, it discounts examples that repeat each other, and the
- * words that they all share.
- */
+/* Finds the examples that are most like a text, and weighs them by a local regression. */
 #ifndef MLC_MODEL_LEARN_NEAREST_H
 #define MLC_MODEL_LEARN_NEAREST_H
 
 #include "model/learn/example_set.h"
-
-#define MLC_NEAREST_EXAMPLES 16
+#include "sparse/local_ridge.h"
 
 typedef struct MlcNearExample {
     const MlcHeldExample *example;
     float cosine;
-    float weight; /* of its labels in the regression's answer; may be below 0 */
 } MlcNearExample;
 
 typedef struct MlcNearestExamples {
-    MlcNearExample items[MLC_NEAREST_EXAMPLES]; /* the nearest first */
+    MlcNearExample items[MLC_LOCAL_ROWS]; /* the nearest first */
+    float weights[MLC_LOCAL_ROWS];
     uint32_t count;
     float explained; /* from 0 to 1: the fraction of the text's variance that they account for */
 } MlcNearestExamples;

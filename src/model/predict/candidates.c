@@ -95,17 +95,27 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     return true;
 }
 
-/* A text in unusual words, or in another language, may still be like the rows in its meaning. */
-static float novelty_of(const MlcModel *model)
+/*
+ * A text in unusual words, or in another language, may still be like the rows in its meaning. And
+ * an encoder can tell that one in usual words is not, though those words limit how far.
+ */
+static bool find_novelty(const MlcModel *model, float *novelty)
 {
-    float novelty = mlc_word_novelty(&model->familiarity, model->words);
-    for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+    float edge = -model->familiarity.range->edge, own;
+    *novelty = mlc_word_novelty(&model->familiarity, model->words);
+    for (uint32_t i = 0; i < model->ensemble.member_count && !isnan(*novelty); i++) {
         const MlcMember *member = &model->ensemble.members[i];
-        float edge = -model->familiarity.range->edge;
-        if (novelty > edge && (member->abilities & MLC_KNOWS_MEANING))
-            novelty = fminf(novelty, fmaxf(member->method->novelty(member->view), edge));
+        MlcEmbeddingKind kind;
+        if (!(member->abilities & MLC_KNOWS_MEANING) ||
+            !member->method->last_direction(member->view, &kind) ||
+            (kind == MLC_STATIC_EMBEDDING && *novelty <= edge))
+            continue;
+        if (!member->method->novelty(member->view, &own))
+            return false;
+        *novelty = kind == MLC_STATIC_EMBEDDING ? fminf(*novelty, fmaxf(own, edge))
+                                                : fminf(own, fmaxf(*novelty, 0) + edge);
     }
-    return novelty;
+    return true;
 }
 
 static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
@@ -129,7 +139,10 @@ static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
         return false;
     if (!model->calibration)
         return true;
-    float fall = mlc_unfamiliarity(model->familiarity.range, novelty_of(model));
+    float novelty;
+    if (!find_novelty(model, &novelty))
+        return false;
+    float fall = mlc_unfamiliarity(model->familiarity.range, novelty);
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score -= fall;
     return mlc_weigh_in_answers(arena, &model->learnt, model->words, labels);

@@ -80,7 +80,8 @@ MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *
         memcpy(trainer->options_json, options_json, json_bytes);
     }
     trainer->taxonomy = (MlcTaxonomy){.store = &trainer->store,
-                                      .path_separator = trainer->plan.options.path_separator};
+                                      .path_separator = trainer->plan.options.path_separator,
+                                      .names_have_meaning = trainer->plan.embeds_once};
     trainer->examples.store = &trainer->store;
     trainer->unlabelled = (MlcUnlabelled){.store = &trainer->store,
                                           .limit = unlabelled_limit(&trainer->plan),
@@ -340,13 +341,21 @@ static void report_hurry(const MlcTrainer *trainer)
                    trainer->plan.options.max_seconds);
 }
 
+static bool has_only_names(const MlcRowStore *store)
+{
+    size_t row = 0;
+    while (store->rows.items[row].split == MLC_SPLIT_TEST)
+        row++;
+    return store->rows.items[row].origin == MLC_FROM_NAME;
+}
+
 static bool report_calibration(const MlcTrainer *trainer, const MlcCalibrated *calibrated,
                                MlcTrained *trained)
 {
     MlcContext *ctx = trainer->arena->ctx;
     if (mlc_follows_paper(&trainer->plan))
         return true;
-    if (trainer->store.rows.items[trainer->store.rows.count - 1].origin == MLC_FROM_NAME) {
+    if (has_only_names(&trainer->store)) {
         mlc_notice(ctx, "Scores are estimates. Calibration takes a query with labelled rows.",
                    "the model has learnt from names alone, so the scores are not calibrated");
         return true;
@@ -399,9 +408,9 @@ static bool measure(MlcTrainer *trainer, const MlcCalibrated *calibrated, MlcTra
 static bool check_for_labels(const MlcTrainer *trainer, uint64_t rows_read)
 {
     const MlcRowStore *store = &trainer->store;
-    bool has_only_names =
+    bool is_taxonomy_alone =
         store->rows.count == store->split_counts[MLC_SPLIT_TEST] && trainer->taxonomy.has_labels;
-    if (has_only_names || mlc_learns_a_label(store, MLC_NO_FOLD))
+    if (is_taxonomy_alone || mlc_learns_a_label(store, MLC_NO_FOLD))
         return true;
     const char *hint =
         trainer->plan.options.teacher
@@ -459,7 +468,7 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
                        trainer->space.learnt_count, &trainer->plan))
         return false;
     /* With names for rows, the reranker would count their words twice, against their meaning. */
-    if (trained->rows == 0 && !trainer->plan.options.teacher && trainer->plan.embeds_once)
+    if (has_only_names(store) && trainer->plan.embeds_once)
         trainer->plan.options.rescore = false;
     return true;
 }
