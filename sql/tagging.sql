@@ -86,11 +86,15 @@ FROM unnest('{j,e,v,d,filled,required}'::name[]) AS c;
 SELECT mlc_auto_tag('typed', 'body', 'i', 'numbers', '{"k": 1}');
 INSERT INTO typed (body, j) VALUES ('rye starter', 'null'), ('zzqx', NULL), (NULL, '[]') RETURNING *;
 
--- A label that does not fit leaves that row untagged, or with on_error, fails the statement.
+-- A label that does not fit gives way, which is no error.
 INSERT INTO typed (body) VALUES ('roses'), ('brake pads'), ('rye starter') RETURNING body, e, v, d;
 SELECT mlc_auto_tag('typed', 'body', 'e', 'topics', '{"k": 1, "on_error": "fail"}');
 INSERT INTO typed (body) VALUES ('roses');
-CREATE TABLE noisy (body text, tags int[]);
+
+-- Where not even an empty list fits, the row stays untagged, or with on_error, the statement fails.
+CREATE TABLE noisy (body text, tags text[] CHECK (tags IS NULL));
+SELECT mlc_auto_tag('noisy', 'body', 'tags', 'topics', '{"on_error": "fail"}');
+INSERT INTO noisy VALUES ('roses');
 SELECT mlc_auto_tag('noisy', 'body', 'tags', 'topics', '{"k": 1}');
 \set VERBOSITY sqlstate
 INSERT INTO noisy SELECT 'roses' FROM generate_series(1, 100);

@@ -46,7 +46,7 @@ CREATE FUNCTION show_trigger() RETURNS trigger LANGUAGE plpgsql AS
 $$BEGIN PERFORM show_role('a trigger'); RETURN NULL; END$$;
 CREATE TRIGGER show AFTER UPDATE ON docs EXECUTE FUNCTION show_trigger();
 SELECT mlc_auto_tag('docs', 'body', 'tags', NULL, '{"k": 1, "when": "show_role(''when'')"}');
-CREATE DOMAIN checked AS text CHECK (show_role('a check'));
+CREATE DOMAIN checked AS text CHECK (show_role('a check of ' || VALUE));
 CREATE TABLE typed (body text, tags checked[]);
 SELECT mlc_auto_tag('typed', 'body', 'tags', NULL, '{"k": 1}');
 RESET ROLE;

@@ -23,7 +23,7 @@ CREATE TABLE mlcseq.tag_provenance (
     content_hash bigint, -- of the text and the tags
     key_hash bigint,
     nonce bigint,
-    model_hash bigint NOT NULL, -- of the version and the options that gave the tags
+    model_hash bigint NOT NULL, -- of the version and the options that gave the tags, or a PERSON_ code
     key_layout integer,
     is_auto boolean,
     PRIMARY KEY (tagger, is_auto, content_hash, key_layout, key_hash, nonce)
@@ -33,6 +33,7 @@ CREATE TABLE mlcseq.tag_provenance (
 CREATE TABLE mlcseq.stopped_taggers (
     tagger bigint PRIMARY KEY,
     tag_column mlcseq.table_column NOT NULL,
-    text_columns mlcseq.table_column[] NOT NULL
+    text_columns mlcseq.table_column[] NOT NULL,
+    score_column mlcseq.table_column
 );
 

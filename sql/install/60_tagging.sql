@@ -135,6 +135,18 @@ CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS 
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
 AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
 
+-- src/pg/provenance/counts.h says what these two count.
+CREATE FUNCTION mlcseq_internal.was_tagged(
+    tagged_row anyelement, tag_column name, and_corrected boolean)
+RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
+AS 'MODULE_PATHNAME', 'mlcseq_was_tagged';
+
+CREATE FUNCTION mlcseq_internal.count_tagged(tbl regclass, tag_column name, and_corrected boolean)
+RETURNS bigint
+LANGUAGE c STABLE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_count_tagged';
+
 -- The counts and the error tell of rows that a policy may hide, so they are for the owner alone.
 CREATE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
 SELECT t.tbl, t.tag_column, t.model, t.mode,
@@ -145,7 +157,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        t.text_columns, t.options::jsonb AS options,
        coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
                  WHERE q.tagger = t.id AND q.due = 'infinity'),
-                mlcseq_internal.model_problem(t.tbl, t.model)) AS error
+                mlcseq_internal.model_problem(t.tbl, t.model)) AS error,
+       mlcseq_internal.count_tagged(t.tbl, t.tag_column, false) AS tagged,
+       mlcseq_internal.count_tagged(t.tbl, t.tag_column, true) AS corrected
 FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');

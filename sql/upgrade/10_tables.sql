@@ -43,6 +43,7 @@ CREATE TABLE mlcseq.tag_provenance (
 CREATE TABLE mlcseq.stopped_taggers (
     tagger bigint PRIMARY KEY,
     tag_column mlcseq.table_column NOT NULL,
-    text_columns mlcseq.table_column[] NOT NULL
+    text_columns mlcseq.table_column[] NOT NULL,
+    score_column mlcseq.table_column
 );
 

@@ -8,12 +8,15 @@ setup
     CREATE TABLE docs (id int, body text);
     INSERT INTO docs VALUES (1, 'loaf'), (2, 'loaf'), (3, 'loaf');
     DO $$BEGIN PERFORM mlc_train('m', 'TABLE t'); END$$;
+    CREATE TABLE kinds (name text PRIMARY KEY, title text UNIQUE);
+    INSERT INTO kinds VALUES ('baking'), ('garden');
+    CREATE TABLE posts (id int, body text, kind text REFERENCES kinds ON DELETE SET NULL);
 }
 
 teardown
 {
     SET client_min_messages = warning;
-    DROP TABLE t, docs;
+    DROP TABLE t, docs, posts, kinds;
     DROP EXTENSION mlcseq;
 }
 
@@ -28,6 +31,17 @@ step insert_slowly
 }
 step insert { INSERT INTO docs VALUES (6, 'loaf'); }
 step show { SELECT * FROM docs ORDER BY id; }
+step install_kind
+{
+    SELECT mlc_auto_tag('posts', 'body', 'kind', 'm', jsonb_build_object('k', 1, 'on_error', 'fail'));
+}
+step post { INSERT INTO posts VALUES (1, 'rye loaf and roses') RETURNING kind; }
+step show_posts { TABLE posts; }
+step batch_posts { SELECT mlc_tag_batch('posts', 'kind'); }
+step post_early { INSERT INTO posts VALUES (1, 'rye loaf and roses'); }
+step counts { SELECT tagged, corrected FROM mlc_taggers; }
+step correct { UPDATE docs SET tags = ARRAY['mine'] WHERE id = 3; }
+step begin_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM kinds; }
 step begin_one { BEGIN; }
 step commit_one { COMMIT; }
 
@@ -43,6 +57,10 @@ step retrain
     SELECT mlc_drop('m@1');
 }
 step tag_by_hand { UPDATE docs SET tags = ARRAY['mine'] WHERE id = 1; }
+step delete_kind { DELETE FROM kinds WHERE name = 'baking'; }
+step retitle_kind { UPDATE kinds SET title = 'Bread' WHERE name = 'baking'; }
+step rollback_two { ROLLBACK; }
+step lock_docs { LOCK docs; }
 step touch { UPDATE docs SET id = id WHERE id = 2; }
 
 # Whichever comes second of a new tagger and a drop of its model waits, and then fails.
@@ -55,3 +73,17 @@ permutation install begin_two hold insert_slowly retrain commit_two insert show
 # A batch passes over locked rows. A backfill waits for them, and keeps the tags that it finds.
 permutation install begin_two tag_by_hand touch batch commit_two show
 permutation install begin_two tag_by_hand touch backfill commit_two show
+
+# A category that is being deleted gives way to the next, at any isolation level, unless it stays.
+permutation install_kind begin_two delete_kind post commit_two
+permutation install_kind begin_repeatable delete_kind post commit_one
+permutation install_kind begin_two delete_kind post rollback_two
+permutation install_kind begin_two retitle_kind post commit_two
+permutation install_kind begin_one post delete_kind commit_one show_posts
+
+# A batch does not wait for it.
+permutation post_early install_kind begin_two delete_kind batch_posts commit_two batch_posts show_posts
+
+# Writers do not wait for each other over the counts, and the view waits for no table.
+permutation install backfill begin_two tag_by_hand correct counts commit_two counts
+permutation install begin_two lock_docs counts commit_two

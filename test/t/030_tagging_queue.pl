@@ -112,20 +112,22 @@ is(tags_of('docs WHERE id >= 10'), '{garden} {garden}', 'the next worker takes o
 sql($node, q{
     CREATE SEQUENCE attempts;
     GRANT USAGE ON SEQUENCE attempts TO regress_ann;
-    ALTER TABLE parts ADD CONSTRAINT picky
-        CHECK (CASE WHEN id < -1 AND tags = '{garden}' THEN nextval('attempts') < 0 END);
+    CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
+        $$BEGIN RAISE 'refused at attempt %', nextval('attempts'); END$$;
+    CREATE TRIGGER picky AFTER UPDATE ON parts FOR EACH ROW
+        WHEN (new.id < -1 AND new.tags = '{garden}') EXECUTE FUNCTION refuse();
     INSERT INTO parts SELECT 'north', id, 'roses' FROM generate_series(2001, 2100) AS id
     UNION ALL VALUES ('north', -2, 'roses'), ('north', -3, 'roses');
 });
 my $failures = "SELECT failed, error FROM mlc_taggers WHERE tbl = 'parts'::regclass";
 is(tags_of('parts WHERE tags IS NULL'), '- -', 'bad rows do not block the rest');
-like(sql($node, $failures), qr/^2\|.*violates check constraint "picky"/, 'they are given up');
+like(sql($node, $failures), qr/^2\|.*refused at attempt/, 'they are given up');
 my $attempts = sql($node, 'SELECT last_value FROM attempts');
 sql($node, "UPDATE parts SET body = 'rye loaf' WHERE id = -2");
 is(tags_of('parts WHERE id < 0'), '- {baking}', 'a new text is a new start');
 is(sql($node, 'SELECT last_value FROM attempts'), $attempts, 'and the other is not tried again');
 like(sql($node, $failures), qr/^1\|/, 'so one failure is left');
-sql($node, "ALTER TABLE parts DROP CONSTRAINT picky; CALL mlc_backfill('parts', 'tags')");
+sql($node, "DROP TRIGGER picky ON parts; CALL mlc_backfill('parts', 'tags')");
 is(tags_of('parts WHERE id < 0') . sql($node, $failures),
     '{garden} {baking}0|', 'which mlc_backfill clears');
 

@@ -18,37 +18,53 @@ my $database = 'postgres';
 my $session = open_session($node);
 
 # There are few texts and tags, so that rows often have the same as each other and as a prediction.
+# The model knows nothing of "moon", which only the tables with a scalar column get.
 my @texts = qw(rye chain roses);
 my $version = 0;
 
 sub pick { return $_[ rand @_ ] }
 sub literal { return defined $_[0] ? "'$_[0]'" : 'NULL' }
 sub run { return $session->query_safe($_[0]) }
-sub any_text { return rand() < 0.1 ? undef : pick(@texts) }
-sub any_tags { return pick('{}', '{mine}', map { "{$_$version}" } @texts, @texts) }
+sub is_scalar { return $_[0] =~ /scalar/ }
+sub any_text { return rand() < 0.1 ? undef : pick(@texts, is_scalar($_[0]) ? 'moon' : ()) }
+
+sub any_tags
+{
+    my @labels = ('mine', map { "$_$version" } @texts, @texts);
+    return is_scalar($_[0]) ? pick(@labels) : pick('{}', map { "{$_}" } @labels);
+}
 
 # Version 3 gives "rye" the tag rye3.
 sub retrain
 {
     $version++;
+    run("INSERT INTO known VALUES ('$_$version')") for @texts;
     my $rows = join ', ', map { "('$_', '$_$version')" } @texts;
     run("SELECT FROM mlc_train('m', \$\$VALUES $rows\$\$, options => '{\"validation\": 0, \"promote\": \"always\"}')");
     return;
 }
+run("CREATE TABLE known (label text PRIMARY KEY); INSERT INTO known VALUES ('mine'), ('none')");
 retrain();
 
 my $partitioned = '(id int PRIMARY KEY, n int, body text, tags text[]) PARTITION BY HASH (id)';
+my $scalar = 'n int, body text, score real, tags text REFERENCES known';
 my %tables = (
     keyed => [ 'immediate', '(id int PRIMARY KEY, n int, body text, tags text[])' ],
     keyless => [ 'immediate', '(id int UNIQUE, n int, body text, tags text[])' ],
     parts => [ 'immediate', $partitioned ],
     queued => [ 'queued', "(id int PRIMARY KEY, n int, body text, tags text[] NOT NULL DEFAULT '{new}')" ],
-    queued_parts => [ 'queued', $partitioned ]);
+    queued_parts => [ 'queued', $partitioned ],
+    scalar_keyless => [ 'immediate', "(id int UNIQUE, $scalar)" ],
+    scalar_parts => [ 'immediate', "(id int PRIMARY KEY, $scalar) PARTITION BY HASH (id)" ],
+    scalar_queued => [ 'queued', "(id int PRIMARY KEY, $scalar DEFERRABLE INITIALLY DEFERRED NOT NULL)" ]);
 
 sub install
 {
     my ($table) = @_;
-    run("SELECT mlc_auto_tag('$table', 'body', 'tags', 'm', '{\"k\": 1, \"mode\": \"$tables{$table}[0]\"}')");
+    my $options = qq("k": 1, "mode": "$tables{$table}[0]");
+    $options .= ', "score_column": "score"' if is_scalar($table);
+    $options .= ', "fallback": "none"' if $table eq 'scalar_queued';
+    run("SELECT mlc_auto_tag('$table', 'body', 'tags', 'm', '{$options}')");
     return;
 }
 for my $table (sort keys %tables)
@@ -117,8 +133,10 @@ sub write_row
 {
     my ($table, $id) = @_;
     my $row = $rows{$table}{$id};
-    my $text = $row && rand() < 0.4 ? $row->{text} : any_text();
-    my $tags = rand() < 0.35 ? any_tags() : undef;
+    my $text = $row && rand() < 0.4 ? $row->{text} : any_text($table);
+    # The column cannot be NULL, and a row without a text is not the tagger's to fill.
+    $text //= 'moon' if $table eq 'scalar_queued';
+    my $tags = rand() < 0.35 ? any_tags($table) : undef;
     my $statement = pick(\&upsert_sql, \&merge_sql, $row ? \&update_sql : \&insert_sql)->($table, $id, $text, $tags);
     if (!$row)
     {
@@ -138,7 +156,7 @@ my @on_row = (
     },
     sub {
         my ($table, $id, $row) = @_;
-        return if $table eq 'queued' && !defined $row->{text} && !defined $row->{persons};
+        return if $table =~ /queued$/ && !defined $row->{text} && !defined $row->{persons};
         run("UPDATE $table SET tags = NULL WHERE id = $id");
         to_tagger($row);
     },
@@ -156,8 +174,8 @@ my @on_row = (
     },
     sub {
         my ($table, $id, $row) = @_;
-        run(insert_sql($table, $id, $row->{text}, rand() < 0.5 ? undef : any_tags()) . ' ON CONFLICT DO NOTHING')
-          unless $table eq 'keyless';
+        run(insert_sql($table, $id, $row->{text}, rand() < 0.5 ? undef : any_tags($table)) . ' ON CONFLICT DO NOTHING')
+          unless $table =~ /keyless/;
     },
     sub {
         my ($table, $id) = @_;
@@ -166,7 +184,7 @@ my @on_row = (
     },
     sub {
         my ($table, $id) = @_;
-        run('BEGIN; ' . update_sql($table, $id, any_text(), any_tags()) . '; ROLLBACK');
+        run('BEGIN; ' . update_sql($table, $id, any_text($table), any_tags($table)) . '; ROLLBACK');
     });
 
 sub backfill
@@ -200,11 +218,16 @@ sub drain
 
 sub fault_in
 {
-    my ($row, $tags, $is_auto) = @_;
+    my ($table, $row, $tags, $is_auto, $score) = @_;
     return 'it should be gone' unless $row;
     return $tags eq $row->{persons} && $is_auto eq 'f' ? () : "a person gave it $row->{persons}" if defined $row->{persons};
     return $tags =~ /^(\{(new)?\})?$/ && $is_auto eq 'f' ? () : 'it has no text' unless defined $row->{text};
-    return if $is_auto eq 't' && $tags =~ /^\{$row->{text}(\d+)\}$/ && $1 >= $row->{since};
+    if ($row->{text} eq 'moon')
+    {
+        return "$tags|$is_auto|$score" eq ($table eq 'scalar_queued' ? 'none|t|' : '|f|') ? () : 'no label is due';
+    }
+    return 'it lacks a score' if is_scalar($table) && $score eq '';
+    return if $is_auto eq 't' && $tags =~ /^\{?$row->{text}(\d+)\}?$/ && $1 >= $row->{since};
     return "the tagger should have given it $row->{text}$row->{since} or later";
 }
 
@@ -215,12 +238,13 @@ sub check
     my @faults;
     for my $table (sort keys %tables)
     {
-        my @lines = split /\n/, run("SELECT id, tags, mlc_is_auto(t, 'tags') FROM $table AS t");
+        my $score = is_scalar($table) ? 'score' : 'NULL';
+        my @lines = split /\n/, run("SELECT id, tags, mlc_is_auto(t, 'tags'), $score FROM $table AS t");
         push @faults, "$table has the wrong number of rows" if @lines != keys %{ $rows{$table} };
         for my $line (@lines)
         {
-            my ($id, @found) = split /\|/, $line;
-            push @faults, map { "$table $line: $_" } fault_in($rows{$table}{$id}, @found);
+            my ($id, @found) = split /\|/, $line, -1;
+            push @faults, map { "$table $line: $_" } fault_in($table, $rows{$table}{$id}, @found);
         }
     }
     is(join("\n", @faults), '', "after $step steps");

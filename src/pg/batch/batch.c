@@ -86,7 +86,7 @@ bool batch_replaces(const Batch *batch, const Authorship *authorship)
     if (authorship->author == AUTHOR_PERSON)
         return batch->replaces == OVERWRITE_ALL;
     if (authorship->author == AUTHOR_TAGGER)
-        return batch->replaces != OVERWRITE_NONE &&
+        return (batch->replaces != OVERWRITE_NONE || authorship->is_blank) &&
                authorship->model_hash != batch->root->row_tagger->model_hash;
     return true;
 }

@@ -39,7 +39,8 @@ typedef struct BatchRow {
     bool has_tags;          /* which are to be replaced */
     MlcText text;           /* while it is due */
     int64 text_hash;
-    char *tags; /* the column's new value as text */
+    bool is_predicted;
+    TagValue value;
     ErrorData *error;
 } BatchRow;
 

@@ -1,11 +1,13 @@
 #include "pg/support/server.h"
 
+#include "utils/datum.h"
 #include "utils/hsearch.h"
 
 #include "model/predict/abilities.h"
 #include "pg/batch/steps.h"
 #include "pg/batch/write.h"
 #include "pg/support/subtransaction.h"
+#include "pg/tagger/choose.h"
 #include "pg/worker/worker.h"
 
 /* Rows are seldom locked between their prediction and their write, so this is ample. */
@@ -21,41 +23,54 @@ typedef struct RowGroup {
 
 /* The tags of a row that turned out to be busy, for when it is tried again. */
 typedef struct CachedPrediction {
-    int64 hashes[2]; /* of the text, which is one tagger's, and of the model */
-    char *tags;
+    int64
+        key[4]; /* the hashes of the text and of the model, the partition, and the column's type */
+    Datum tags;
 } CachedPrediction;
 
 static HTAB *cached_predictions;
 static MemoryContext cache_context;
 
+/* Any other may no longer fit the row, or has a score too. */
+static bool can_cache(const RowTagger *root, const BatchRow *row)
+{
+    return row->is_predicted && !root->may_refuse && !root->tags.score_number &&
+           !row->value.tags.isnull;
+}
+
 static void cache_prediction(const Batch *batch, const BatchRow *row)
 {
+    const RowTagger *root = batch->root->row_tagger;
     if (!cache_context)
         cache_context =
             AllocSetContextCreate(TopMemoryContext, "mlcseq kept tags", ALLOCSET_SMALL_SIZES);
     if (!cached_predictions || hash_get_num_entries(cached_predictions) >= MAX_CACHED_PREDICTIONS) {
         cached_predictions = NULL;
         MemoryContextReset(cache_context);
-        HASHCTL shape = {.keysize = sizeof(int64[2]),
+        HASHCTL shape = {.keysize = sizeof(int64[4]),
                          .entrysize = sizeof(CachedPrediction),
                          .hcxt = cache_context};
         cached_predictions =
             hash_create("mlcseq kept tags", 16, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
     }
-    int64 key[] = {row->text_hash, batch->root->row_tagger->model_hash};
+    int64 key[] = {row->text_hash, root->model_hash, row->partition, root->tags.type};
     if (hash_search(cached_predictions, key, HASH_FIND, NULL))
         return;
-    char *tags = MemoryContextStrdup(cache_context, row->tags);
+    MemoryContext caller_context = MemoryContextSwitchTo(cache_context);
+    Datum tags = datumCopy(row->value.tags.value, false, -1);
+    MemoryContextSwitchTo(caller_context);
     ((CachedPrediction *)hash_search(cached_predictions, key, HASH_ENTER, NULL))->tags = tags;
 }
 
 static void use_cached_prediction(const Batch *batch, BatchRow *row)
 {
-    int64 key[] = {row->text_hash, batch->root->row_tagger->model_hash};
+    const RowTagger *root = batch->root->row_tagger;
+    int64 key[] = {row->text_hash, root->model_hash, row->partition, root->tags.type};
     const CachedPrediction *kept =
         cached_predictions ? hash_search(cached_predictions, key, HASH_FIND, NULL) : NULL;
-    if (kept) {
-        row->tags = pstrdup(kept->tags);
+    if (kept && !root->may_refuse) {
+        row->value = without_score((NullableDatum){.value = datumCopy(kept->tags, false, -1)});
+        row->is_predicted = true;
         row->state = ROW_PREDICTED;
     }
 }
@@ -124,8 +139,8 @@ static int encode_batch(const RowGroup *group)
 static void predict_step(void *argument)
 {
     RowGroup *group = argument;
-    RowTagger *row_tagger = group->batch->root->row_tagger;
-    Caller caller = row_tagger_become_owner(row_tagger);
+    Caller caller = row_tagger_become_owner(group->batch->root->row_tagger);
+    Partition partition = batch_open_partition(group->batch, group->rows[0]->partition);
     for (int encoded_end = group->next; group->next < group->count; group->next++) {
         CHECK_FOR_INTERRUPTS();
         BatchRow *row = group->rows[group->next];
@@ -134,13 +149,19 @@ static void predict_step(void *argument)
         worker_end_user_code();
         if (group->next >= encoded_end)
             encoded_end = encode_batch(group);
-        size_t count = 0;
-        const MlcText *labels = row_tagger_labels_of(row_tagger, row->text, &count);
+        RowTagger *row_tagger = partition.table->row_tagger;
+        Labels labels = row_tagger_labels_of(row_tagger, row->text, NIL);
         worker_begin_user_code();
-        TagColumn *column = &row_tagger->tags;
-        row->tags = tag_column_print(column, tag_column_value(column, labels, count));
+        if (row_tagger->constraints &&
+            !table_tuple_fetch_row_version(partition.relation, &row->location, GetActiveSnapshot(),
+                                           partition.row))
+            elog(ERROR, "a row has left the batch's snapshot");
+        row->value =
+            choose_tags(row_tagger, &(Destination){.row = partition.row}, row->text, labels);
+        row->is_predicted = true;
         row->state = ROW_PREDICTED;
     }
+    batch_close_partition(&partition);
     restore_caller(&caller);
 }
 
@@ -162,7 +183,8 @@ static void tag_group(RowGroup *group)
     worker_begin_user_code();
     write_rows(group->batch, group->rows, group->count);
     for (int i = 0; i < group->count; i++) {
-        if (group->rows[i]->state == ROW_BUSY && group->rows[i]->tags)
+        if (group->rows[i]->state == ROW_BUSY &&
+            can_cache(group->batch->root->row_tagger, group->rows[i]))
             cache_prediction(group->batch, group->rows[i]);
     }
 }

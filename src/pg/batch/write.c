@@ -7,6 +7,8 @@
 #include "pg/support/statement.h"
 #include "pg/support/subtransaction.h"
 #include "pg/support/table.h"
+#include "pg/support/values.h"
+#include "pg/tagger/choose.h"
 
 /* Each row searches the statement's array for its tags, so the array should stay short. */
 #define ROWS_PER_STATEMENT 256
@@ -28,7 +30,7 @@ typedef struct Write {
     /* The rows that the UPDATE changes. */
     int changed;
     ItemPointerData locations[ROWS_PER_STATEMENT];
-    Datum tags[ROWS_PER_STATEMENT];
+    TagValue values[ROWS_PER_STATEMENT];
     int64 placeholder_hashes[ROWS_PER_STATEMENT]; /* 0 for a row that had tags, or NULL */
     bool is_claimed[ROWS_PER_STATEMENT];
 } Write;
@@ -185,10 +187,11 @@ static TM_Result lock_latest(Batch *batch, const Partition *partition, ItemPoint
     return result;
 }
 
-static bool prints_as(const TaggedTable *table, NullableDatum tags, const char *printed)
+static bool has_value(const TagColumn *column, TupleTableSlot *row, TagValue value)
 {
-    return !tags.isnull &&
-           strcmp(tag_column_print(&table->row_tagger->tags, tags.value), printed) == 0;
+    TagValue stored = tag_column_read(column, row);
+    return tag_values_equal(column, stored.tags, value.tags) &&
+           tag_scores_equal(column, stored.score, value.score);
 }
 
 /* Returns the row's outcome, which for a row whose tags change is yet to be brought about. */
@@ -205,6 +208,10 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
         if (!row_tagger_meets_condition(table->row_tagger, latest))
             return ROW_LEFT;
     }
+    /* Only now is a referenced row locked. If it has gone, the next attempt finds another. */
+    Destination to = {latest, latest, LOCKING_SKIP};
+    if (table->row_tagger->constraints && !value_fits(table->row_tagger, &to, row->value))
+        return ROW_BUSY;
 
     Authorship old;
     NullableDatum tags = tags_in(table, latest);
@@ -217,14 +224,14 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
         /* Of rows that are alike, one may have taken the record that another has just left. */
         return old.author == AUTHOR_TAGGER && !table->key ? ROW_TAGGED : ROW_LEFT;
     }
-    if (prints_as(table, tags, row->tags)) {
+    if (has_value(&table->row_tagger->tags, latest, row->value)) {
         (void)record_author(table, latest, tags, AUTHOR_TAGGER, table->row_tagger->model_hash);
     } else {
         write->locations[write->changed] = latest->tts_tid;
         write->is_claimed[write->changed] = false;
         write->placeholder_hashes[write->changed] =
             old.author == AUTHOR_NONE ? tag_column_hash(&table->row_tagger->tags, tags) : 0;
-        write->tags[write->changed++] = CStringGetTextDatum(row->tags);
+        write->values[write->changed++] = row->value;
     }
     return ROW_TAGGED;
 }
@@ -238,20 +245,40 @@ static void report_not_updated(const Batch *batch)
             has_policies(batch, root) ? errhint(POLICY_HINT) : 0);
 }
 
-static void update_rows(Write *write)
+/* Adds the rows' tags or scores as a text[], and returns the part of SET that assigns them. */
+static char *assignment(const Write *write, bool is_score, Parameters *parameters)
 {
     const RowTagger *root = write->batch->root->row_tagger;
+    Oid type = is_score ? root->tags.score_type : root->tags.type;
+    AttrNumber number = is_score ? root->tags.score_number : root->tags.number;
+    Datum printed[ROWS_PER_STATEMENT];
+    bool nulls[ROWS_PER_STATEMENT];
+    int settings_level = begin_exact_printing();
+    for (int i = 0; i < write->changed; i++) {
+        NullableDatum value = is_score ? write->values[i].score : write->values[i].tags;
+        nulls[i] = value.isnull;
+        printed[i] = value.isnull ? 0 : CStringGetTextDatum(value_to_string(type, value.value));
+    }
+    AtEOXact_GUC(true, settings_level);
+    add_parameter(
+        parameters, TEXTARRAYOID,
+        PointerGetDatum(construct_md_array(printed, nulls, 1, (int[]){write->changed}, (int[]){1},
+                                           TEXTOID, -1, false, TYPALIGN_INT)));
+    return psprintf(
+        "%s = $%d[pg_catalog.array_position($1, t.ctid)]::%s",
+        quote_identifier(get_attname(root->root, number, false)), parameters->count,
+        format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
+static void update_rows(Write *write)
+{
     Target target = target_in(write->batch, write->rows[0]->partition);
-    const char *sql =
-        psprintf("UPDATE %s AS t SET %s = $2[pg_catalog.array_position($1, t.ctid)]::%s WHERE %s",
-                 target.table, quote_identifier(get_attname(root->root, root->tags.number, false)),
-                 format_type_extended(root->tags.type, -1,
-                                      FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY),
-                 target.condition);
     Parameters parameters = locations_parameter(write->locations, write->changed);
-    add_parameter(&parameters, TEXTARRAYOID,
-                  PointerGetDatum(construct_array(write->tags, write->changed, TEXTOID, -1, false,
-                                                  TYPALIGN_INT)));
+    char *assignments = assignment(write, false, &parameters);
+    if (write->batch->root->row_tagger->tags.score_number)
+        assignments = psprintf("%s, %s", assignments, assignment(write, true, &parameters));
+    const char *sql =
+        psprintf("UPDATE %s AS t SET %s WHERE %s", target.table, assignments, target.condition);
     if (execute_statement(sql, &parameters) < (uint64)write->changed)
         report_not_updated(write->batch);
 }
@@ -270,8 +297,9 @@ static void check_stored_rows(Write *write, const Partition *partition)
         const TagColumn *column = &table->row_tagger->tags;
         NullableDatum tags = tags_in(table, partition->row);
         int64 placeholder = write->placeholder_hashes[i];
-        if (tag_column_is_null(column, tags) ||
-            (placeholder != 0 && tag_column_hash(column, tags) == placeholder))
+        bool has_none = tag_column_is_null(column, tags) ||
+                        (placeholder != 0 && tag_column_hash(column, tags) == placeholder);
+        if (has_none && !tag_values_equal(column, tags, write->values[i].tags))
             report_not_updated(write->batch);
         /* The tagger's has not fired if it is disabled, or under session_replication_role. */
         if (!write->is_claimed[i])

@@ -12,6 +12,7 @@
 typedef struct Authorship {
     Author author;
     int64 model_hash; /* as in TagRecord */
+    bool is_blank;    /* the tagger has left a scalar without a label */
     bool is_recorded; /* under the row's present fingerprint */
     bool is_legacy;   /* found out by predicting, as legacy.h describes */
 } Authorship;
@@ -22,8 +23,11 @@ Authorship find_author(TaggedTable *table, TupleTableSlot *row, Snapshot snapsho
 /* For a row that is known to have none. */
 Authorship author_without_record(TaggedTable *table, TupleTableSlot *row);
 
-/* By a record under the row's present fingerprint, or AUTHOR_NONE if the snapshot sees none. */
-Author recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+/* AUTHOR_NONE if the snapshot sees no record. */
+Authorship find_recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
+
+/* The model_hash for a person who changes such tags. A blank that waits for a model is no tag. */
+int64 origin_after_change(const Authorship *old, NullableDatum old_tags);
 
 /* Makes the tags a person's in every row that has this one's fingerprint. */
 void confirm_duplicates(TaggedTable *table, TupleTableSlot *row);

@@ -27,11 +27,13 @@ PG_FUNCTION_INFO_V1(mlcseq_is_auto);
 PG_FUNCTION_INFO_V1(mlcseq_confirm);
 PG_FUNCTION_INFO_V1(mlcseq_lacks_labels);
 PG_FUNCTION_INFO_V1(mlcseq_record_author);
+PG_FUNCTION_INFO_V1(mlcseq_was_tagged);
 
 enum {
     ARGUMENT_ROW,
     ARGUMENT_TAG_COLUMN,
-    ARGUMENT_TEXT_COLUMNS
+    ARGUMENT_TEXT_COLUMNS,
+    ARGUMENT_AND_CORRECTED = ARGUMENT_TEXT_COLUMNS
 };
 
 typedef enum Rights {
@@ -300,10 +302,16 @@ static bool policies_allow(const RowCall *call, Datum row, bool is_update)
     return is_found;
 }
 
+static bool has_tags(const RowCall *call)
+{
+    const TaggedTable *tagged = call->tagged;
+    return tagged && !tag_column_is_null(&tagged->row_tagger->tags, tags_in(tagged, call->row));
+}
+
 Datum mlcseq_is_auto(PG_FUNCTION_ARGS)
 {
     const RowCall *call = begin_call(fcinfo, RIGHTS_TO_READ);
-    if (!call->tagged)
+    if (!has_tags(call))
         PG_RETURN_BOOL(false);
     Author author = find_author(call->tagged, call->row, GetActiveSnapshot()).author;
     PG_RETURN_BOOL(author == AUTHOR_TAGGER &&
@@ -315,7 +323,7 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
     check_can_write_here("mlc_confirm()");
     const RowCall *call = begin_call(fcinfo, RIGHTS_TO_UPDATE);
     TaggedTable *tagged = call->tagged;
-    if (!tagged || tag_column_is_null(&tagged->row_tagger->tags, tags_in(tagged, call->row)))
+    if (!has_tags(call))
         PG_RETURN_BOOL(false);
     Authorship seen = find_author(tagged, call->row, GetActiveSnapshot());
     Datum row = PG_GETARG_DATUM(ARGUMENT_ROW);
@@ -334,7 +342,8 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
                 errmsg("could not confirm the tags of a row of \"%s\", which has just changed",
                        get_rel_name(call->table)),
                 errhint("Read the row again."));
-    (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, 0);
+    int64 origin = latest.author == AUTHOR_TAGGER ? PERSON_CONFIRMED : latest.model_hash;
+    (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, origin);
     confirm_duplicates(tagged, call->row);
     bool was_confirmed = latest.author == AUTHOR_PERSON && latest.is_recorded &&
                          fingerprint_uses_primary_key(tagged->fingerprinter);
@@ -348,10 +357,23 @@ Datum mlcseq_lacks_labels(PG_FUNCTION_ARGS)
     if (!call->tagged)
         PG_RETURN_BOOL(false);
     Author author = find_author(call->tagged, call->row, GetActiveSnapshot()).author;
-    if (author == AUTHOR_TAGGER && is_mask)
+    if (author == AUTHOR_TAGGER && is_mask && has_tags(call))
         mask_note_hidden_row();
     PG_RETURN_BOOL(author != AUTHOR_PERSON &&
                    policies_allow(call, PG_GETARG_DATUM(ARGUMENT_ROW), false));
+}
+
+/* For counts.c. It goes by the records alone, since telling the tags of 1.0.0 takes predictions. */
+Datum mlcseq_was_tagged(PG_FUNCTION_ARGS)
+{
+    const RowCall *call = begin_call(fcinfo, RIGHTS_OF_OWNER);
+    if (!has_tags(call))
+        PG_RETURN_BOOL(false);
+    NullableDatum tags = tags_in(call->tagged, call->row);
+    Authorship found = find_recorded_author(call->tagged, call->row, GetActiveSnapshot());
+    if (PG_GETARG_BOOL(ARGUMENT_AND_CORRECTED))
+        PG_RETURN_BOOL(found.author == AUTHOR_PERSON && found.model_hash == PERSON_CORRECTED);
+    PG_RETURN_BOOL(origin_after_change(&found, tags) == PERSON_CORRECTED);
 }
 
 static TaggedTable *tagged_with_texts(const RowCall *call, ArrayType *names)
@@ -391,7 +413,9 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
                                    : find_author(call->tagged, call->row, snapshot);
     if (authorship.author == AUTHOR_NONE)
         PG_RETURN_BOOL(false);
-    Author recorded = is_new ? AUTHOR_NONE : recorded_author(call->successor, call->row, snapshot);
+    Authorship found = is_new ? (Authorship){.author = AUTHOR_NONE}
+                              : find_recorded_author(call->successor, call->row, snapshot);
+    Author recorded = found.is_recorded ? found.author : AUTHOR_NONE;
     if (recorded == authorship.author)
         PG_RETURN_BOOL(false);
     /* It is from when a tagger last read these columns. With no key, it may be a duplicate's. */
@@ -399,6 +423,7 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     if (recorded != AUTHOR_NONE && fingerprint_uses_primary_key(call->successor->fingerprinter))
         (void)take_author(call->successor, call->row, true, &outdated);
     (void)record_author(call->successor, call->row, tags_in(call->tagged, call->row),
-                        authorship.author, 0);
+                        authorship.author,
+                        authorship.author == AUTHOR_PERSON ? authorship.model_hash : 0);
     PG_RETURN_BOOL(true);
 }

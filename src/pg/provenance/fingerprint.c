@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "pg/provenance/fingerprint.h"
 #include "pg/support/column.h"
+#include "pg/support/values.h"
 
 /* How a value is hashed. The numbers go into key_layout, so they are stored. */
 typedef enum Form {
@@ -223,15 +224,26 @@ static bool is_content_column(const Tagger *tagger, AttrNumber number)
         if (tagger->text_columns[i] == number)
             return true;
     }
-    return number == tagger->tag_column;
+    return number == tagger->tag_column || number == tagger->score_column;
 }
 
-/* Another tagger may fill an array or jsonb after this one has fired. */
-static bool can_stand_in_for_key(Relation table, const HashedColumn *column)
+static bool is_filled_by_tagger(const List *taggers, AttrNumber number)
+{
+    for (int i = 0; i < list_length(taggers); i++) {
+        const Tagger *tagger = list_nth(taggers, i);
+        if (number == tagger->tag_column || number == tagger->score_column)
+            return true;
+    }
+    return false;
+}
+
+/* Another tagger may fill its columns after this one has fired. A list is likely to get one. */
+static bool can_stand_in_for_key(Relation table, const List *taggers, const HashedColumn *column)
 {
     Form form = column->type->form;
     return form != FORM_OPAQUE && form != FORM_ARRAY && form != FORM_JSONB &&
-           !TupleDescAttr(RelationGetDescr(table), column->number - 1)->attgenerated;
+           !TupleDescAttr(RelationGetDescr(table), column->number - 1)->attgenerated &&
+           !is_filled_by_tagger(taggers, column->number);
 }
 
 static uint64 add_to_layout(uint64 layout, const HashedType *type)
@@ -247,6 +259,7 @@ static void choose_key_columns(Fingerprinter *fingerprinter, const Tagger *tagge
     bool has_primary_key = key && !key->is_deferrable && !key->is_generated;
     uint64 layout = has_primary_key, before_drops = has_primary_key;
     const List *numbers = columns_in_root_order(root, table);
+    const List *taggers = has_primary_key ? NIL : taggers_of(table);
     for (int position = 0, dropped = 0; position < list_length(numbers); position++) {
         AttrNumber number = (AttrNumber)list_nth_int(numbers, position);
         dropped += number <= 0;
@@ -254,7 +267,7 @@ static void choose_key_columns(Fingerprinter *fingerprinter, const Tagger *tagge
             (has_primary_key ? !is_key_column(key, number) : is_content_column(tagger, number)))
             continue;
         HashedColumn *column = hashed_column(table, number);
-        if (!has_primary_key && !can_stand_in_for_key(table, column)) {
+        if (!has_primary_key && !can_stand_in_for_key(table, taggers, column)) {
             fingerprinter->omits_columns = true;
             continue;
         }
@@ -311,10 +324,23 @@ int64 fingerprint_text(const Fingerprinter *fingerprinter, TupleTableSlot *row)
     return (int64)hash_columns(fingerprinter->seed, fingerprinter->texts, row, &has_null);
 }
 
-Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row, Datum tags)
+/* Unlike a key's column, the tags cannot be left out. */
+static uint64 hash_tags(const Fingerprinter *fingerprinter, NullableDatum tags)
+{
+    const HashedType *type = fingerprinter->tags;
+    if (tags.isnull)
+        return mix(~fingerprinter->seed, 0);
+    if (type->form != FORM_OPAQUE)
+        return hash_value(type, tags.value);
+    const char *printed = value_to_string(type->base, tags.value);
+    return hash_characters(printed, strlen(printed));
+}
+
+Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row,
+                           NullableDatum tags)
 {
     uint64 text_hash = (uint64)fingerprint_text(fingerprinter, row);
-    uint64 tags_hash = hash_value(fingerprinter->tags, tags);
+    uint64 tags_hash = hash_tags(fingerprinter, tags);
     bool has_null = false;
     uint64 key_hash = hash_columns(fingerprinter->seed, fingerprinter->keys, row, &has_null);
     Fingerprint fingerprint = {
@@ -331,9 +357,9 @@ Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *r
     return fingerprint;
 }
 
-bool fingerprint_same_labels(const Fingerprinter *fingerprinter, Datum a, Datum b)
+bool fingerprint_same_labels(const Fingerprinter *fingerprinter, NullableDatum a, NullableDatum b)
 {
-    return hash_value(fingerprinter->tags, a) == hash_value(fingerprinter->tags, b);
+    return hash_tags(fingerprinter, a) == hash_tags(fingerprinter, b);
 }
 
 static bool any_differs(const List *columns, TupleTableSlot *a, TupleTableSlot *b)

@@ -29,13 +29,14 @@ typedef struct Fingerprinter Fingerprinter;
 Fingerprinter *fingerprinter_create(const Tagger *tagger, Oid root, Relation table,
                                     const RowKey *key);
 
-/* Of the row as it would be with these tags, which are not NULL. */
-Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row, Datum tags);
+/* Of the row as it would be with these tags. */
+Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row,
+                           NullableDatum tags);
 
 int64 fingerprint_text(const Fingerprinter *fingerprinter, TupleTableSlot *row);
 
-/* Whether the two have the same labels, in any order. Neither is NULL. */
-bool fingerprint_same_labels(const Fingerprinter *fingerprinter, Datum a, Datum b);
+/* Whether the two have the same labels, in any order. */
+bool fingerprint_same_labels(const Fingerprinter *fingerprinter, NullableDatum a, NullableDatum b);
 
 /* Whether the rows differ in the text, or in a column that goes into key_hash. */
 bool fingerprint_text_differs(const Fingerprinter *fingerprinter, TupleTableSlot *a,

@@ -89,9 +89,12 @@ bool legacy_versions_give(const List *versions, TupleTableSlot *row, NullableDat
 {
     for (int i = 0; i < list_length(versions); i++) {
         RowTagger *version = list_nth(versions, i);
-        NullableDatum predicted = {0};
-        if (version->tags.type == TEXTARRAYOID &&
-            row_tagger_predict(version, row, &predicted.value) && tag_values_equal(predicted, tags))
+        MlcText text = row_tagger_read_text(version, row);
+        if (version->tags.type != TEXTARRAYOID || !text.bytes)
+            return false;
+        Labels labels = row_tagger_labels_of(version, text, NIL);
+        TagValue predicted = tag_column_value(&version->tags, labels.items, labels.count);
+        if (tag_values_equal(&version->tags, predicted.tags, tags))
             return true;
     }
     return false;

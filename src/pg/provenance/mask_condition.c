@@ -126,7 +126,7 @@ Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column)
 {
     Oid table = source->relid;
     Oid type = column->varattno > 0 ? get_atttype(table, column->varattno) : InvalidOid;
-    if (!OidIsValid(type) || !type_can_hold_tags(type))
+    if (!OidIsValid(type))
         return NULL;
     const char *name = get_attname(table, column->varattno, false);
     Const *named = makeConst(NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN,

@@ -56,7 +56,7 @@ static void visit_leaf(const TaggedTable *table, const Tagger *tagger, Relation 
         MemoryContext caller_context = MemoryContextSwitchTo(scratch);
         NullableDatum tags = tags_in(part, row);
         if (!tags.isnull) {
-            Fingerprint fingerprint = fingerprint_of(part->fingerprinter, row, tags.value);
+            Fingerprint fingerprint = fingerprint_of(part->fingerprinter, row, tags);
             visit(table, &fingerprint);
         }
         MemoryContextSwitchTo(caller_context);

@@ -9,7 +9,8 @@
  * A row that has tags has one record, under its fingerprint. The transaction that changes the row
  * replaces the record, so any snapshot that sees the one sees the other. Rows that are alike in
  * every hashed column have a record each, and a person's counts first. sweep.h removes the records
- * of deleted rows.
+ * of deleted rows. A scalar that the tagger has left NULL has a record too, so that the same model
+ * does not predict it again.
  *
  * After a change of key, a row has no record under its new fingerprint. It then goes by the records
  * that were made under another layout for its text and tags, and again a person's counts first. A
@@ -34,9 +35,16 @@ typedef struct Provenance {
     struct SearchCache *cache;
 } Provenance;
 
+/* What a person's record has in place of a model's hash: how the tags came to be theirs. */
+enum {
+    PERSON_WROTE,
+    PERSON_CONFIRMED, /* the tagger's */
+    PERSON_CORRECTED
+};
+
 typedef struct TagRecord {
     bool is_auto;
-    int64 model_hash;         /* 0 for a person's tags, and for those of an earlier text */
+    int64 model_hash;         /* 0 for the tagger's tags of an earlier text */
     ItemPointerData location; /* invalid if the record was made under another layout */
 } TagRecord;
 

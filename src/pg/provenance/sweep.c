@@ -104,9 +104,9 @@ static void complete_provenance(TaggedTable *table, TupleTableSlot *row, Fingerp
 static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row, bool is_detached)
 {
     NullableDatum tags = tags_in(table, row);
-    if (tags.isnull)
+    if (!tag_column_is_answer(&table->row_tagger->tags, tags))
         return;
-    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags.value);
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags);
     Datum values[] = {Int64GetDatum(fingerprint.content_hash), Int64GetDatum(fingerprint.key_hash),
                       Int32GetDatum(fingerprint.key_layout)};
     bool nulls[lengthof(values)] = {false};

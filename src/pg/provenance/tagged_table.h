@@ -35,4 +35,9 @@ static inline NullableDatum tags_in(const TaggedTable *table, TupleTableSlot *ro
     return row_value(row, table->row_tagger->tags.number);
 }
 
+static inline TagValue value_in(const TaggedTable *table, TupleTableSlot *row)
+{
+    return tag_column_read(&table->row_tagger->tags, row);
+}
+
 #endif

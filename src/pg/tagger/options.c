@@ -14,6 +14,8 @@ static const MlcOption tag_options[] = {
     {TAG(when, STRING), .help = "A condition that a row must meet to be tagged."},
     {TAG(on_error, CHOICE), .initial = ON_ERROR_WARN, .choices = on_error_names,
      .help = "Whether a row that cannot be tagged gives a warning or an error."},
+    {TAG(fallback, STRINGS), .help = "What a scalar column gets if no label is sure."},
+    {TAG(score_column, STRING), .help = "The column that gets a scalar tag's score."},
     {0},
 };
 

@@ -33,6 +33,8 @@ typedef struct TagOptions {
     Overwrite replaces;
     const char *when; /* in UTF-8, or NULL */
     OnError on_error;
+    MlcStringList fallback;   /* one label, or none */
+    const char *score_column; /* its name at mlc_auto_tag; the Tagger follows a rename */
     MlcGivenCallOptions call;
 } TagOptions;
 

@@ -44,11 +44,15 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     for (int i = 0; i < tagger->text_column_count; i++)
         add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
     TagColumn *tags = &row_tagger->tags;
-    tag_column_init(tags, table, tagger->tag_column, row_tagger->root);
+    tag_column_init(tags, tagger, table, row_tagger->root);
+    if (row_tagger->options.fallback.count > 0)
+        tags->fallback = row_tagger->options.fallback.items[0];
+    row_tagger->constraints = constraints_find(table, tags);
+    row_tagger->may_refuse = tags->parses_labels || tags->is_domain || row_tagger->constraints;
 
     /* Text in another encoding may hold a character that Unicode lacks. */
-    row_tagger->needs_guard = tagger->condition || tags->parses_labels || tags->is_domain ||
-                              GetDatabaseEncoding() != PG_UTF8;
+    row_tagger->needs_guard =
+        tagger->condition || row_tagger->may_refuse || GetDatabaseEncoding() != PG_UTF8;
     if (tagger->condition) {
         row_tagger->condition_context = CreateStandaloneExprContext();
         row_tagger->condition_memory =
@@ -64,6 +68,23 @@ static int64 hash_model(const Digest *digest, const char *options)
     return (int64)(hash | 1);
 }
 
+static bool has_hierarchy(const MlcModel *model)
+{
+    uint32 count = mlc_model_label_count(model);
+    for (uint32 label = 0; label < count; label++) {
+        if (mlc_model_label_parents(model, label).count > 0)
+            return true;
+    }
+    return false;
+}
+
+/* With a cut-off, a parent stands in where no child is sure. Without, a root would always win. */
+static void choose_ancestors(TagOptions *options, const MlcModel *model)
+{
+    if (options->call.ancestors == MLC_ANCESTORS_AUTO && has_hierarchy(model))
+        options->call.ancestors = options->k > 0 ? MLC_ANCESTORS_NONE : MLC_ANCESTORS_ADD;
+}
+
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
 {
     Core *core = row_tagger->core;
@@ -71,6 +92,8 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     open_model_hold(open, core->context);
     const Predictor *predictor = open_model_predictor(open);
     MlcModel *opened = predictor->model;
+    if (row_tagger->tags.form == TAG_FORM_SCALAR)
+        choose_ancestors(&row_tagger->options, opened);
     if (!mlc_model_check_labels(opened, &core->ctx) ||
         !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
                                 &row_tagger->call_options))
@@ -101,6 +124,7 @@ void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
 {
     row_tagger->model = other->model;
     row_tagger->model_hash = other->model_hash;
+    row_tagger->options.call = other->options.call;
     row_tagger->call_options = other->call_options;
 }
 
@@ -170,33 +194,80 @@ void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, 
     core_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
 }
 
-MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count)
+/* What they point to lives in the current memory context. */
+static MlcCallOptions options_without(const RowTagger *row_tagger, const MlcModel *model,
+                                      const List *refused)
+{
+    MlcGivenCallOptions given = row_tagger->options.call;
+    MlcStringList denied = given.deny;
+    given.deny.items = palloc((denied.count + (size_t)list_length(refused)) * sizeof(MlcText));
+    for (size_t i = 0; i < denied.count; i++)
+        given.deny.items[i] = denied.items[i];
+    for (int i = 0; i < list_length(refused); i++)
+        given.deny.items[given.deny.count++] = *(const MlcText *)list_nth(refused, i);
+
+    MlcCallOptions options;
+    Core *core = core_create();
+    core_check(core, mlc_model_bind_options(model, &core->arena, &given, &options));
+    return options;
+}
+
+static Bitmapset *add_ancestors(Bitmapset *set, const MlcModel *model, uint32 label)
+{
+    MlcList parents = mlc_model_label_parents(model, label);
+    for (uint32 i = 0; i < parents.count; i++) {
+        if (!bms_is_member((int)parents.ids[i], set))
+            set = add_ancestors(bms_add_member(set, (int)parents.ids[i]), model, parents.ids[i]);
+    }
+    return set;
+}
+
+/* The best label, or else its best descendant, and so on. Each comes after its ancestors. */
+static Label *most_specific(const MlcModel *model, Labels labels)
+{
+    Label *best = labels.items;
+    for (size_t i = 1; i < labels.count; i++) {
+        Bitmapset *ancestors = add_ancestors(NULL, model, labels.items[i].id);
+        if (bms_is_member((int)best->id, ancestors))
+            best = &labels.items[i];
+        bms_free(ancestors);
+    }
+    return best;
+}
+
+Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused)
 {
     const Predictor *predictor = open_model_predictor(row_tagger->model);
     MlcModel *model = predictor->model;
-    const MlcCallOptions *options = &row_tagger->call_options;
+    MemoryContext scratch = refused ? new_context("mlcseq refused labels") : CurrentMemoryContext;
+    MemoryContext caller_context = MemoryContextSwitchTo(scratch);
+    MlcCallOptions options =
+        refused ? options_without(row_tagger, model, refused) : row_tagger->call_options;
+    MemoryContextSwitchTo(caller_context);
+
     uint64 k = (uint64)row_tagger->options.k;
     MlcRanking ranking;
-    core_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, options, &ranking)
-                                      : mlc_model_tags(model, text, options, &ranking));
+    core_check(predictor->core, k > 0 ? mlc_model_predict(model, text, k, &options, &ranking)
+                                      : mlc_model_tags(model, text, &options, &ranking));
+    if (refused)
+        MemoryContextDelete(scratch);
 
-    /* These point into the image, so they survive a domain's check that uses the predictor. */
-    MlcText *labels = palloc(ranking.count * sizeof(MlcText));
-    for (size_t i = 0; i < ranking.count; i++)
-        labels[i] = mlc_model_label(model, ranking.items[i].id);
-    *count = ranking.count;
+    /* The names point into the image, so they survive a check that uses the predictor. */
+    Labels labels = {palloc(ranking.count * sizeof(Label)), ranking.count};
+    for (size_t i = 0; i < ranking.count; i++) {
+        uint32 id = ranking.items[i].id;
+        labels.items[i] =
+            (Label){mlc_model_label(model, id), (float)mlc_score(ranking.items[i]), id};
+    }
+    if (row_tagger->tags.form == TAG_FORM_SCALAR && labels.count > 1)
+        labels = (Labels){most_specific(model, labels), 1};
     return labels;
 }
 
-bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags)
+MlcText row_tagger_label(const RowTagger *row_tagger, uint32 id)
 {
-    MlcText text = row_tagger_read_text(row_tagger, row);
-    if (!text.bytes)
-        return false;
-    size_t count = 0;
-    const MlcText *labels = row_tagger_labels_of(row_tagger, text, &count);
-    *tags = tag_column_value(&row_tagger->tags, labels, count);
-    return true;
+    const MlcModel *model = open_model_predictor(row_tagger->model)->model;
+    return id < mlc_model_label_count(model) ? mlc_model_label(model, id) : (MlcText){0};
 }
 
 void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)

@@ -6,8 +6,13 @@
 #include "pg/cache/open_model.h"
 #include "pg/support/input.h"
 #include "pg/support/role.h"
+#include "pg/tagger/constraints.h"
 #include "pg/tagger/options.h"
-#include "pg/tagger/tag_column.h"
+
+typedef struct Labels {
+    Label *items; /* best first */
+    size_t count;
+} Labels;
 
 /* It holds no relation and no buffer, so it stays usable after a subtransaction's abort. */
 typedef struct RowTagger {
@@ -16,6 +21,8 @@ typedef struct RowTagger {
     Oid owner; /* of root */
     TagOptions options;
     TagColumn tags;
+    Constraints *constraints; /* or NULL */
+    bool may_refuse;          /* whether there can be a label that the column does not take */
     InputReader *input;
     Core *core;
 
@@ -43,30 +50,27 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored);
 /* For a partition: it uses the version that its parent has opened. */
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
 
-/* Until restore_caller. Where needs_guard is set, the next two must be called in between. */
+/* Until restore_caller. Where needs_guard is set, the condition must be asked in between. */
 Caller row_tagger_become_owner(const RowTagger *row_tagger);
 
 bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
 
-/* False if every text column is NULL. The model must be open. */
-bool row_tagger_predict(RowTagger *row_tagger, TupleTableSlot *row, Datum *tags);
-
 /*
- * The same in steps, for rows that are predicted together. The text is good until the next is read,
- * and may point into the row. Its bytes are NULL if every text column is.
+ * The model must be open. The text is good until the next is read, and may point into the row. Its
+ * bytes are NULL if every text column is.
  */
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
+
+/* For rows that are then predicted one after the other. */
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count);
-MlcText *row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, size_t *count);
+
+/* At most one for a scalar. refused is a List of MlcText, the labels to leave out. */
+Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused);
+
+/* Its bytes are NULL past the model's last label. */
+MlcText row_tagger_label(const RowTagger *row_tagger, uint32 id);
 
 bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row);
-
-static inline NullableDatum row_value(TupleTableSlot *row, AttrNumber column)
-{
-    NullableDatum value;
-    value.value = slot_getattr(row, column, &value.isnull);
-    return value;
-}
 
 /* Counts a row that was not tagged in failures, and warns of the first few. */
 void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures);

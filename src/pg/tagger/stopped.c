@@ -9,20 +9,21 @@
 #include "pg/support/reference_types.h"
 #include "pg/support/statement.h"
 #include "pg/tagger/stopped.h"
-#include "pg/tagger/tag_column.h"
 
 #define TABLE_NAME "stopped_taggers"
 
 enum {
     COLUMN_TAGGER = 1,
     COLUMN_TAG_COLUMN,
-    COLUMN_TEXT_COLUMNS
+    COLUMN_TEXT_COLUMNS,
+    COLUMN_SCORE_COLUMN
 };
 
 typedef struct StoppedTagger {
     int64 id;
     TableColumn tag_column;
     ArrayType *text_columns;
+    TableColumn score_column; /* all zeros for none */
 } StoppedTagger;
 
 void forget_stopped_tagger(int64 id)
@@ -44,7 +45,10 @@ void remember_stopped_tagger(const Tagger *tagger)
     Parameters parameters = first_parameter(INT8OID, Int64GetDatum(tagger->id));
     add_parameter(&parameters, type, table_column_datum(tagger->table, tagger->tag_column));
     add_parameter(&parameters, get_array_type(type), PointerGetDatum(text_columns));
-    (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3)", &parameters);
+    add_nullable_parameter(&parameters, type,
+                           table_column_datum(tagger->table, tagger->score_column),
+                           !tagger->score_column);
+    (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3, $4)", &parameters);
 }
 
 /* The latest rows, since it is the latest catalog that lacks their triggers. */
@@ -54,18 +58,21 @@ static List *read_stopped_taggers(void)
     if (!OidIsValid(oid))
         return NIL;
     Oid type = get_atttype(oid, COLUMN_TAG_COLUMN);
-    Oid types[] = {INT8OID, type, get_array_type(type)};
+    Oid types[] = {INT8OID, type, get_array_type(type), type};
     Relation table =
         direct_table_open(citus_local_copy(oid), types, lengthof(types), AccessShareLock);
 
     List *taggers = NIL;
     SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
     for (HeapTuple row; (row = systable_getnext(scan));) {
+        bool lacks_score = false;
+        Datum score = heap_getattr(row, COLUMN_SCORE_COLUMN, RelationGetDescr(table), &lacks_score);
         StoppedTagger *tagger = palloc(sizeof(StoppedTagger));
         *tagger = (StoppedTagger){
             DatumGetInt64(direct_table_value(table, row, COLUMN_TAGGER)),
             table_column_from_datum(direct_table_value(table, row, COLUMN_TAG_COLUMN)),
             DatumGetArrayTypePCopy(direct_table_value(table, row, COLUMN_TEXT_COLUMNS)),
+            lacks_score ? (TableColumn){0} : table_column_from_datum(score),
         };
         taggers = lappend(taggers, tagger);
     }
@@ -116,7 +123,7 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column)
 {
     Oid oid = RelationGetRelid(table);
     Tagger *running = tagger_of_column(table, column);
-    if (running || column <= 0 || !type_can_hold_tags(get_atttype(oid, column)))
+    if (running || column <= 0 || get_attgenerated(oid, column))
         return running;
 
     const List *all = read_stopped_taggers();
@@ -131,7 +138,8 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column)
                            .stopped_root = root,
                            .options = "{}",
                            .id = stopped->id,
-                           .tag_column = column};
+                           .tag_column = column,
+                           .score_column = Max(number_in(oid, stopped->score_column), 0)};
         if (read_text_columns(tagger, stopped))
             return tagger;
     }

@@ -28,7 +28,7 @@ enum {
 enum {
     WHEN_TRUE,
     WHEN_COLUMNS,
-    WHEN_CONDITION
+    WHEN_OPTIONAL /* the condition and the score column */
 };
 
 #define TAGGER_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
@@ -87,8 +87,13 @@ static bool read_when_clause(Tagger *tagger, const char *stored)
     const BoolExpr *when = stringToNode(stored);
     if (!IsA(when, BoolExpr) || when->boolop != OR_EXPR || list_length(when->args) <= WHEN_COLUMNS)
         return false;
-    if (list_length(when->args) > WHEN_CONDITION)
-        tagger->condition = list_nth(when->args, WHEN_CONDITION);
+    for (int i = WHEN_OPTIONAL; i < list_length(when->args); i++) {
+        const NullTest *test = list_nth(when->args, i);
+        if (IsA(test, NullTest) && IsA(test->arg, Var) && ((Var *)test->arg)->varattno > 0)
+            tagger->score_column = ((Var *)test->arg)->varattno;
+        else
+            tagger->condition = list_nth(when->args, i);
+    }
     return read_columns(tagger, list_nth(when->args, WHEN_COLUMNS));
 }
 
@@ -107,7 +112,7 @@ Tagger *tagger_from_trigger(Oid table, const Trigger *trigger)
     return is_sound ? tagger : NULL;
 }
 
-static List *taggers_of(Relation table)
+List *taggers_of(Relation table)
 {
     List *taggers = NIL;
     Oid function = tagger_function();
@@ -297,6 +302,15 @@ static Node *new_column(Oid table, AttrNumber number)
     return (Node *)column;
 }
 
+static Node *null_test(Node *value)
+{
+    NullTest *test = makeNode(NullTest);
+    test->arg = (Expr *)value;
+    test->nulltesttype = IS_NULL;
+    test->location = -1;
+    return (Node *)test;
+}
+
 static Node *when_clause(const Tagger *tagger, const char *condition)
 {
     RowExpr *columns = makeNode(RowExpr);
@@ -305,18 +319,15 @@ static Node *when_clause(const Tagger *tagger, const char *condition)
         columns->args = lappend(columns->args, new_column(tagger->table, tagger->text_columns[i]));
     columns->location = -1;
 
-    NullTest *test = makeNode(NullTest);
-    test->arg = (Expr *)columns;
-    test->nulltesttype = IS_NULL;
-    test->location = -1;
-
     A_Const *always = makeNode(A_Const);
     always->val.boolval = *makeBoolean(true);
     always->location = -1;
 
-    List *parts = list_make2(always, test);
+    List *parts = list_make2(always, null_test((Node *)columns));
     if (condition)
         parts = lappend(parts, parse_condition(condition, tagger->table));
+    if (tagger->score_column)
+        parts = lappend(parts, null_test(new_column(tagger->table, tagger->score_column)));
     return (Node *)makeBoolExpr(OR_EXPR, parts, -1);
 }
 

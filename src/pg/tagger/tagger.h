@@ -4,11 +4,13 @@
  *
  * A Tagger is the stored definition. row_tagger.h makes one ready for a statement: it parses the
  * options (options.h says how to add one), opens the model as the table's owner, and turns a row's
- * text columns into labels. tag_column.h makes those into a value of the column's type.
+ * text columns into labels. tag_column.h knows how they are stored, and choose.h makes them into a
+ * value that the column's type and its constraints.h accept.
  *
  * The definition is all in one BEFORE ROW trigger, so it is dumped and dropped with its table:
  *
- *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE)
+ *   WHEN (true OR ROW(new.tags, new.title, new.body) IS NULL OR (condition) IS TRUE
+ *         OR new.score IS NULL)
  *   EXECUTE FUNCTION mlcseq_internal.tag_row(model, mode, options, id, search_path)
  *
  * The server stops at "true", so the rest of WHEN is only storage. Unlike an argument it follows a
@@ -47,6 +49,7 @@ typedef struct Tagger {
     const char *search_path; /* for the code that runs as the table's owner */
 
     AttrNumber tag_column;
+    AttrNumber score_column; /* or 0 */
     AttrNumber text_columns[MAX_TEXT_COLUMNS];
     int text_column_count;
     Expr *condition; /* or NULL */
@@ -54,6 +57,9 @@ typedef struct Tagger {
 
 /* NULL if the trigger is not as create_tagger_trigger makes them. It copies what it keeps. */
 Tagger *tagger_from_trigger(Oid table, const Trigger *trigger);
+
+/* Those that fire for its rows, inherited ones too. */
+List *taggers_of(Relation table);
 
 /* The tagger that fills a column, which may be an inherited one, or NULL. */
 Tagger *tagger_of_column(Relation table, AttrNumber column);

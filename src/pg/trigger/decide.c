@@ -1,12 +1,15 @@
 #include "pg/support/server.h"
 
 #include "pg/support/subtransaction.h"
+#include "pg/tagger/choose.h"
 #include "pg/trigger/decide.h"
+#include "pg/trigger/refill.h"
 
 typedef struct Prediction {
     Decider *decider;
-    TupleTableSlot *row;
+    Destination to;
     const Decision *known; /* for the same text, or NULL */
+    const Decision *kept;  /* what the row has otherwise */
 
     /* What has been found. An error leaves it as far as it got. */
     bool knows_condition, meets_condition;
@@ -62,19 +65,31 @@ static void predict_now(Prediction *prediction)
         decider->has_sought_model = true;
         row_tagger_open_model(row_tagger);
     }
-    Datum tags = 0;
-    if (row_tagger->model && row_tagger_predict(row_tagger, prediction->row, &tags))
-        prediction->decision = (Decision){
-            .tags.value = tags, .author = AUTHOR_TAGGER, .model_hash = row_tagger->model_hash};
+    if (!row_tagger->model)
+        return;
+    /* This model has already found no label for this text. */
+    const Decision *kept = prediction->kept;
+    if (kept->author == AUTHOR_TAGGER && kept->model_hash == row_tagger->model_hash &&
+        tag_column_is_blank(&row_tagger->tags, kept->value.tags)) {
+        prediction->decision = *kept;
+        return;
+    }
+    MlcText text = row_tagger_read_text(row_tagger, prediction->to.row);
+    if (!text.bytes)
+        return;
+    TagValue value =
+        choose_tags(row_tagger, &prediction->to, text, row_tagger_labels_of(row_tagger, text, NIL));
+    prediction->decision =
+        (Decision){.value = value, .author = AUTHOR_TAGGER, .model_hash = row_tagger->model_hash};
 }
 
 static void predict_step(void *argument)
 {
     Prediction *prediction = argument;
     RowTagger *row_tagger = prediction->decider->table->row_tagger;
-    prediction->meets_condition = row_tagger_meets_condition(row_tagger, prediction->row);
+    prediction->meets_condition = row_tagger_meets_condition(row_tagger, prediction->to.row);
     prediction->knows_condition = true;
-    if (!prediction->meets_condition || !row_tagger_has_text(row_tagger, prediction->row))
+    if (!prediction->meets_condition || !row_tagger_has_text(row_tagger, prediction->to.row))
         return;
     if (row_tagger->tagger->mode == TAG_MODE_QUEUED)
         prediction->decision.is_queued = true;
@@ -84,11 +99,16 @@ static void predict_step(void *argument)
         predict_now(prediction);
 }
 
+/* Without a record, a fallback in place of NULL would pass for a person's tag. */
 static void blank_step(void *argument)
 {
     Prediction *prediction = argument;
-    prediction->decision.tags = tag_column_blank(&prediction->decider->table->row_tagger->tags);
-    prediction->decision.author = AUTHOR_NONE;
+    RowTagger *row_tagger = prediction->decider->table->row_tagger;
+    Decision *decision = &prediction->decision;
+    decision->value = choose_placeholder(row_tagger, &prediction->to);
+    bool is_nobodys = tag_column_is_placeholder(&row_tagger->tags, decision->value.tags);
+    decision->author = is_nobodys ? AUTHOR_NONE : AUTHOR_TAGGER;
+    decision->model_hash = 0;
 }
 
 /* Whether the tags that a row has go, although there are no new ones. */
@@ -96,21 +116,27 @@ static bool must_go(const Prediction *prediction, const Decision *kept, bool is_
 {
     const RowTagger *row_tagger = prediction->decider->table->row_tagger;
     if (kept->author == AUTHOR_NONE)
-        return kept->tags.isnull && row_tagger->tags.is_not_null && prediction->meets_condition;
+        return kept->value.tags.isnull && row_tagger->tags.is_not_null &&
+               prediction->meets_condition;
     if (!is_outdated)
         return false;
-    bool has_text = row_tagger_has_text(row_tagger, prediction->row);
+    bool has_text = row_tagger_has_text(row_tagger, prediction->to.row);
     if (kept->author == AUTHOR_TAGGER)
         return prediction->knows_condition || !has_text;
     /* A person's come here only under "overwrite", and outlast a prediction that fails. */
     return prediction->meets_condition && (prediction->decision.is_queued || !has_text);
 }
 
-/* kept is what the row has otherwise, and is_outdated whether that is for another text. */
-static Decision tag_anew(Decider *decider, TupleTableSlot *row, const Decision *known,
-                         Decision kept, bool is_outdated)
+static Destination destination(TupleTableSlot *row, TupleTableSlot *before)
 {
-    Prediction prediction = {.decider = decider, .row = row, .known = known};
+    return (Destination){row, before, LOCKING_WAIT};
+}
+
+/* kept is what the row has otherwise, and is_outdated whether that is for another text. */
+static Decision tag_anew(Decider *decider, Destination to, const Decision *known, Decision kept,
+                         bool is_outdated)
+{
+    Prediction prediction = {.decider = decider, .to = to, .known = known, .kept = &kept};
     run_step(&prediction, predict_step);
     if (prediction.decision.author == AUTHOR_TAGGER)
         return prediction.decision;
@@ -122,47 +148,69 @@ static Decision tag_anew(Decider *decider, TupleTableSlot *row, const Decision *
     return prediction.decision;
 }
 
+/* Every statement that gives a row tags of a person's comes here. origin is as in TagRecord. */
+static Decision persons_write(NullableDatum tags, int64 origin)
+{
+    return (Decision){.value = without_score(tags), .author = AUTHOR_PERSON, .model_hash = origin};
+}
+
 Decision decide_insert(Decider *decider, TupleTableSlot *row)
 {
     NullableDatum given = tags_in(decider->table, row);
     if (!tag_column_is_default(&decider->table->row_tagger->tags, given))
-        return (Decision){.tags = given, .author = AUTHOR_PERSON};
-    return tag_anew(decider, row, NULL, (Decision){.tags = given}, false);
+        return persons_write(given, PERSON_WROTE);
+    return tag_anew(decider, destination(row, NULL), NULL,
+                    (Decision){.value = without_score(given)}, false);
 }
 
 /* As in SET tags = excluded.tags, where the statement itself gave none. */
 static bool carries_proposed_tags(const TaggedTable *table, const RowUpdate *update)
 {
     return update->proposed && update->assigns_tags && update->may_carry &&
-           tag_values_equal(tags_in(table, update->after), update->for_proposed.tags);
+           tag_values_equal(&table->row_tagger->tags, tags_in(table, update->after),
+                            update->for_proposed.value.tags);
 }
 
 static bool changes_tags(const TaggedTable *table, const RowUpdate *update)
 {
-    return !tag_values_equal(tags_in(table, update->before), tags_in(table, update->after));
+    return !tag_values_equal(&table->row_tagger->tags, tags_in(table, update->before),
+                             tags_in(table, update->after));
 }
 
 /* As another trigger may do, in a statement that does not write them. */
 static bool only_sorts_tags(const TaggedTable *table, const RowUpdate *update)
 {
-    NullableDatum before = tags_in(table, update->before), after = tags_in(table, update->after);
-    return !update->assigns_tags && !before.isnull && !after.isnull &&
-           fingerprint_same_labels(table->fingerprinter, before.value, after.value);
+    return !update->assigns_tags &&
+           fingerprint_same_labels(table->fingerprinter, tags_in(table, update->before),
+                                   tags_in(table, update->after));
 }
 
-static bool writes_null(const TaggedTable *table, const RowUpdate *update)
+/* ON UPDATE CASCADE and the like. Only the server's statements for those have that flag. */
+static bool is_referential_action(const TaggedTable *table, const RowUpdate *update)
 {
-    return tag_column_is_null(&table->row_tagger->tags, tags_in(table, update->after)) &&
+    return InNoForceRLSOperation() && update->assigns_tags &&
+           referenced_tables(table->row_tagger->constraints);
+}
+
+/* By writing NULL, or by ON DELETE SET DEFAULT. */
+static bool asks_for_tags(const TaggedTable *table, const RowUpdate *update)
+{
+    const TagColumn *column = &table->row_tagger->tags;
+    NullableDatum given = tags_in(table, update->after);
+    if (is_referential_action(table, update) && changes_tags(table, update))
+        return tag_column_is_default(column, given);
+    return tag_column_is_null(column, given) &&
            (update->assigns_tags || changes_tags(table, update));
 }
 
 bool update_matters(const Decider *decider, const RowUpdate *update)
 {
     const TaggedTable *table = decider->table;
-    return changes_tags(table, update) || writes_null(table, update) ||
+    return changes_tags(table, update) || asks_for_tags(table, update) ||
            carries_proposed_tags(table, update) ||
            fingerprint_text_differs(table->fingerprinter, update->before, update->after) ||
-           fingerprint_key_differs(table->fingerprinter, update->before, update->after);
+           fingerprint_key_differs(table->fingerprinter, update->before, update->after) ||
+           constraint_inputs_differ(table->row_tagger->constraints, update->before, update->after);
 }
 
 /* The row may be waiting in the queue under its old key. */
@@ -172,40 +220,100 @@ static bool changes_primary_key(const TaggedTable *table, const RowUpdate *updat
            row_key_differs(table->key, update->before, update->after);
 }
 
-static bool may_replace(const TaggedTable *table, const RowUpdate *update, Author author,
+static bool may_replace(const TaggedTable *table, const RowUpdate *update, const Authorship *old,
                         bool changes_text, bool is_carried)
 {
     Overwrite replaces = table->row_tagger->options.replaces;
-    if (author == AUTHOR_PERSON)
+    if (old->author == AUTHOR_PERSON)
         return replaces == OVERWRITE_ALL && changes_text;
-    if (author == AUTHOR_TAGGER)
+    if (old->author == AUTHOR_TAGGER && !old->is_blank)
         return replaces != OVERWRITE_NONE && (changes_text || is_carried);
     return changes_text || is_carried || changes_primary_key(table, update);
+}
+
+typedef struct FitTest {
+    RowTagger *row_tagger;
+    Destination to;
+    TagValue value;
+    bool fits;
+} FitTest;
+
+static void test_fit(void *argument)
+{
+    FitTest *test = argument;
+    test->fits = value_fits(test->row_tagger, &test->to, test->value);
+}
+
+/* As when a row goes to another tenant, who has other categories. */
+static bool outgrows_tags(Decider *decider, const RowUpdate *update, const Authorship *old,
+                          TagValue value)
+{
+    FitTest test = {.row_tagger = decider->table->row_tagger,
+                    .to = destination(update->after, update->before),
+                    .value = value};
+    if (old->author != AUTHOR_TAGGER ||
+        !constraint_inputs_differ(test.row_tagger->constraints, update->before, update->after))
+        return false;
+    if (!old->is_blank)
+        (void)decider_attempt(decider, test_fit, &test);
+    return !test.fits;
+}
+
+/* The prediction for the proposed row, if it holds for the updated one too. */
+static const Decision *known_decision(const TaggedTable *table, const RowUpdate *update)
+{
+    bool is_known =
+        update->proposed && update->for_proposed.author == AUTHOR_TAGGER &&
+        !fingerprint_text_differs(table->fingerprinter, update->proposed, update->after) &&
+        !constraint_inputs_differ(table->row_tagger->constraints, update->proposed, update->after);
+    return is_known ? &update->for_proposed : NULL;
+}
+
+/* The tagger's blank stands while its text and its model do, unless what it names has gone. */
+static Decision tag_on_request(Decider *decider, const RowUpdate *update, const Authorship *old)
+{
+    const TaggedTable *table = decider->table;
+    const RowTagger *row_tagger = table->row_tagger;
+    Decision kept = {.value = without_score(tags_in(table, update->after))};
+    if (old->is_blank && !is_referential_action(table, update) &&
+        !fingerprint_text_differs(table->fingerprinter, update->before, update->after) &&
+        !constraint_inputs_differ(row_tagger->constraints, update->before, update->after))
+        kept = (Decision){.value = tag_column_read(&row_tagger->tags, update->before),
+                          .author = AUTHOR_TAGGER,
+                          .model_hash = old->model_hash};
+    Decision decision =
+        tag_anew(decider, destination(update->after, update->before), NULL, kept, false);
+    refill_note(row_tagger, decision.value.tags);
+    return decision;
 }
 
 Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *old)
 {
     TaggedTable *table = decider->table;
-    const Fingerprinter *fingerprinter = table->fingerprinter;
     (void)take_author(table, update->before, true, old);
 
+    Decision kept = {.value = tag_column_read(&table->row_tagger->tags, update->before),
+                     .author = old->author,
+                     .model_hash = old->model_hash};
     bool is_carried = carries_proposed_tags(table, update);
-    Decision given = {.tags = tags_in(table, update->after)};
-    if (!is_carried && writes_null(table, update))
-        return tag_anew(decider, update->after, NULL, given, false);
-    if (!is_carried && changes_tags(table, update) && !only_sorts_tags(table, update))
-        return (Decision){.tags = given.tags, .author = AUTHOR_PERSON};
+    if (!is_carried) {
+        NullableDatum given = tags_in(table, update->after);
+        bool is_action = is_referential_action(table, update);
+        /* A default that follows its renumbered category would pass for a person's tag. */
+        if (asks_for_tags(table, update) || (is_action && old->author == AUTHOR_NONE))
+            return tag_on_request(decider, update, old);
+        if (changes_tags(table, update) && !only_sorts_tags(table, update) && !is_action)
+            return persons_write(given, origin_after_change(old, kept.value.tags));
+        kept.value.tags = given;
+    }
 
-    bool changes_text = fingerprint_text_differs(fingerprinter, update->before, update->after);
-    Decision kept = {
-        .tags = is_carried ? tags_in(table, update->before) : given.tags,
-        .author = old->author,
-        .model_hash = changes_text ? 0 : old->model_hash,
-    };
-    if (!may_replace(table, update, old->author, changes_text, is_carried))
+    bool changes_text =
+        fingerprint_text_differs(table->fingerprinter, update->before, update->after);
+    bool is_outgrown = outgrows_tags(decider, update, old, kept.value);
+    if (old->author == AUTHOR_TAGGER && (changes_text || is_outgrown))
+        kept.model_hash = 0;
+    if (!is_outgrown && !may_replace(table, update, old, changes_text, is_carried))
         return kept;
-    bool is_known = update->proposed && update->for_proposed.author == AUTHOR_TAGGER &&
-                    !fingerprint_text_differs(fingerprinter, update->proposed, update->after);
-    return tag_anew(decider, update->after, is_known ? &update->for_proposed : NULL, kept,
-                    changes_text);
+    return tag_anew(decider, destination(update->after, update->before),
+                    known_decision(table, update), kept, changes_text || is_outgrown);
 }

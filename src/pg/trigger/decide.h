@@ -9,8 +9,8 @@
  *
  * A decision depends on who wrote the row's old tags, and on what the statement does to them and to
  * the text. docs/tagging.md has the table. In immediate mode, new tags are predicted here, through
- * tagger/row_tagger.h. In queued mode, those of an earlier text are removed and the row is left for
- * the worker.
+ * tagger/choose.h. In queued mode, those of an earlier text are removed and the row is left for
+ * the worker. A score column is the tagger's alone: what a statement writes to it is ignored.
  *
  * Whatever can run a user's code runs as the table's owner, and the option on_error says whether
  * its error ends the statement.
@@ -28,9 +28,9 @@ typedef struct Decider {
 } Decider;
 
 typedef struct Decision {
-    NullableDatum tags;
+    TagValue value;
     Author author;
-    int64 model_hash;
+    int64 model_hash; /* as in TagRecord */
     bool is_queued;
 } Decision;
 

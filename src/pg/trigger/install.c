@@ -8,6 +8,7 @@
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
+#include "pg/provenance/counts.h"
 #include "pg/provenance/sweep.h"
 #include "pg/provenance/tagged_table.h"
 #include "pg/support/query.h"
@@ -18,6 +19,7 @@
 #include "pg/tagger/model_use.h"
 #include "pg/tagger/stopped.h"
 #include "pg/trigger/cleanup.h"
+#include "pg/trigger/suitable.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_auto_tag);
 PG_FUNCTION_INFO_V1(mlcseq_auto_tag_columns);
@@ -31,10 +33,10 @@ enum {
     ARGUMENT_OPTIONS
 };
 
-static void add_tag_column(Oid table, const char *name)
+static void add_column(Oid table, const char *name, const char *type)
 {
-    const char *sql = psprintf("ALTER TABLE %s ADD COLUMN %s pg_catalog.text[]",
-                               qualified_name(table), quote_identifier(name));
+    const char *sql = psprintf("ALTER TABLE %s ADD COLUMN %s pg_catalog.%s", qualified_name(table),
+                               quote_identifier(name), type);
     SPI_connect();
     (void)execute_statement(sql, NULL);
     SPI_finish();
@@ -108,7 +110,7 @@ static void name_owner_in_error(void *argument)
 }
 
 /* Fails now for what would otherwise fail at the first row. */
-static const RowTagger *try_tagger(const Tagger *tagger)
+static RowTagger *try_tagger(const Tagger *tagger)
 {
     Relation table = table_open(tagger->table, NoLock);
     RowTagger *row_tagger = row_tagger_create(tagger, table);
@@ -118,6 +120,7 @@ static const RowTagger *try_tagger(const Tagger *tagger)
     error_context_stack = &error_context;
     row_tagger_open_model(row_tagger);
     error_context_stack = error_context.previous;
+    check_columns_suit(row_tagger);
     return row_tagger;
 }
 
@@ -182,16 +185,7 @@ static void record_authors(const Tagger *tagger)
                                quote_literal_cstr(column), table_in_query(tagger->table),
                                quote_identifier(column));
 
-    /* Citus lets only the role that has changed a shard read it in the same transaction. */
-    Oid role = citus_has_shards(tagger->table) ? GetUserId() : table_owner(tagger->table);
-    Caller caller = become_restricted(role);
-    SetUserIdAndSecContext(role, caller.security_context | SECURITY_LOCAL_USERID_CHANGE |
-                                     SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-    set_until_restored("search_path", "pg_catalog, pg_temp");
-    SPI_connect();
-    (void)execute_on_latest(sql, &parameters);
-    SPI_finish();
-    restore_caller(&caller);
+    (void)count_in_table(tagger->table, sql, &parameters, execute_on_latest);
 }
 
 static bool reads_same_text(const Tagger *a, const Tagger *b)
@@ -216,6 +210,19 @@ static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *
         record_authors(tagger);
 }
 
+/* Adds it if it is missing. */
+static AttrNumber find_score_column(const Tagger *tagger)
+{
+    TagOptions options = parse_tag_options(core_create(), core_string(tagger->options), tagger);
+    if (!options.score_column)
+        return InvalidAttrNumber;
+    Name name = DatumGetName(
+        DirectFunctionCall1(namein, CStringGetDatum(server_string(options.score_column))));
+    if (get_attnum(tagger->table, NameStr(*name)) == InvalidAttrNumber)
+        add_column(tagger->table, NameStr(*name), "float4");
+    return find_column(tagger->table, NameStr(*name));
+}
+
 static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
 {
     Oid table = DatumGetObjectId(required_argument(fcinfo, ARGUMENT_TABLE, "tbl"));
@@ -230,7 +237,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
         citus_check_can_tag(table);
     bool is_new_column = get_attnum(table, NameStr(*tag_column)) == InvalidAttrNumber;
     if (is_new_column)
-        add_tag_column(table, NameStr(*tag_column));
+        add_column(table, NameStr(*tag_column), "text[]");
     Tagger tagger = {
         .table = table,
         .trigger = old ? old->trigger : InvalidOid,
@@ -240,6 +247,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     set_text_columns(&tagger, text_columns);
     tagger.search_path = pinned_search_path();
     tagger.options = stored_options(given);
+    tagger.score_column = find_score_column(&tagger);
 
     push_statement_snapshot();
     tagger.model = bind_model(optional_string_argument(fcinfo, ARGUMENT_MODEL));

@@ -152,7 +152,7 @@ static void queue_row(TriggerState *state, TupleTableSlot *row, const Decision *
         .text_hash = fingerprint_text(table->fingerprinter, row),
     };
     if (decision->author == AUTHOR_NONE)
-        entry.placeholder_hash = tag_column_hash(&table->row_tagger->tags, decision->tags);
+        entry.placeholder_hash = tag_column_hash(&table->row_tagger->tags, decision->value.tags);
     tag_queue_add(tagger_of(state)->id, &entry);
 }
 
@@ -164,7 +164,7 @@ static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTa
     if (decision->is_queued)
         queue_row(state, row, decision);
     ItemPointerData record =
-        record_author(table, row, decision->tags, decision->author, decision->model_hash);
+        record_author(table, row, decision->value.tags, decision->author, decision->model_hash);
     /* A restore may have loaded the records of rows that are yet to come. */
     if (ItemPointerIsValid(&record) && !state->is_restoring)
         sweep_now_and_then(table->row_tagger, relation);
@@ -217,11 +217,10 @@ static bool keep_from_deletion(Relation relation, TupleTableSlot *stored)
 
 /* Whether stored has the fingerprint that row, which conflicts with it, has with these tags. */
 static bool has_same_fingerprint(const TaggedTable *table, TupleTableSlot *stored,
-                                 TupleTableSlot *row, Datum tags)
+                                 TupleTableSlot *row, NullableDatum tags)
 {
     const Fingerprinter *fingerprinter = table->fingerprinter;
-    NullableDatum stored_tags = tags_in(table, stored);
-    if (stored_tags.isnull || !fingerprint_same_labels(fingerprinter, stored_tags.value, tags))
+    if (!fingerprint_same_labels(fingerprinter, tags_in(table, stored), tags))
         return false;
     if (fingerprint_text_differs(fingerprinter, stored, row))
         return false;
@@ -238,22 +237,13 @@ static bool is_stored_already(const TriggerState *state, Relation relation, Tupl
         return false;
     TupleTableSlot *stored = table_slot_create(relation, NULL);
     bool is_same = fetch_conflicting_row(state, relation, row, stored) &&
-                   has_same_fingerprint(table, stored, row, decision->tags.value);
+                   has_same_fingerprint(table, stored, row, decision->value.tags);
     /* Were it deleted before the insert, a person's row would inherit the tagger's record. */
     if (is_same && decision->author == AUTHOR_PERSON && !is_own_new_row(stored) &&
         find_author(table, stored, SnapshotSelf).author == AUTHOR_TAGGER)
         is_same = keep_from_deletion(relation, stored);
     ExecDropSingleTupleTableSlot(stored);
     return is_same;
-}
-
-static Fingerprint fingerprint_to_move(const TaggedTable *table, TupleTableSlot *row,
-                                       NullableDatum tags)
-{
-    if (!tags.isnull)
-        return fingerprint_of(table->fingerprinter, row, tags.value);
-    int64 text_hash = fingerprint_text(table->fingerprinter, row);
-    return (Fingerprint){.content_hash = text_hash, .key_hash = text_hash};
 }
 
 /* Another trigger can cancel a move at either end, or change the row's text or key on the way. */
@@ -282,40 +272,40 @@ static bool receive_moving_row(const TriggerState *state, TupleTableSlot *row, D
         if (source->statement != state->statement || tagger_of(source)->id != tagger_of(state)->id)
             continue;
         forget_moving_row(source);
-        Fingerprint arrived = fingerprint_to_move(table, row, tags_in(table, row));
+        Fingerprint arrived = fingerprint_of(table->fingerprinter, row, tags_in(table, row));
         if (!is_moving_row(source, &arrived))
             continue;
         if (ItemPointerIsValid(&source->moving.record_of_source))
             provenance_remove(&source->decider.table->provenance, source->moving.record_of_source);
         *decision = source->moving.decision;
-        decision->tags = tags_in(table, row);
+        decision->value = value_in(table, row);
         return true;
     }
     return false;
 }
 
-static NullableDatum on_insert(TriggerState *state, const TriggerData *event)
+static TagValue on_insert(TriggerState *state, const TriggerData *event)
 {
     const TaggedTable *table = state->decider.table;
     TupleTableSlot *row = event->tg_trigslot;
     Decision decision;
     if (receive_moving_row(state, row, &decision)) {
         (void)carry_out(state, event->tg_relation, row, &decision);
-        return decision.tags;
+        return decision.value;
     }
     /* The dump brings these tags' records, before or after the rows. */
     if (state->is_restoring && !tag_column_is_null(&table->row_tagger->tags, tags_in(table, row)))
-        return tags_in(table, row);
+        return value_in(table, row);
 
     decision = decide_insert(&state->decider, row);
     ItemPointerSetInvalid(&state->record_of_proposed);
     if (state->proposed) {
-        proposed_row_set(state->proposed, row, table->row_tagger->tags.number, decision.tags);
+        proposed_row_set(state->proposed, row, &table->row_tagger->tags, decision.value);
         state->for_proposed = decision;
     }
     if (!state->proposed || !is_stored_already(state, event->tg_relation, row, &decision))
         state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
-    return decision.tags;
+    return decision.value;
 }
 
 static bool may_carry(TriggerState *state)
@@ -343,7 +333,7 @@ static void find_proposed_row(TriggerState *state, Relation relation, RowUpdate 
         update->proposed = proposed;
         update->may_carry = may_carry(state);
         update->for_proposed = state->for_proposed;
-        update->for_proposed.tags = tags_in(table, proposed);
+        update->for_proposed.value = value_in(table, proposed);
     }
 }
 
@@ -367,7 +357,7 @@ static bool leaves_partition(TriggerState *state, Relation relation, TupleTableS
 static Decision own_write(const TaggedTable *table, const RowUpdate *update, int64 model_hash)
 {
     bool is_stale = fingerprint_text_differs(table->fingerprinter, update->before, update->after);
-    return (Decision){.tags = tags_in(table, update->after),
+    return (Decision){.value = value_in(table, update->after),
                       .author = AUTHOR_TAGGER,
                       .model_hash = is_stale ? 0 : model_hash};
 }
@@ -379,7 +369,7 @@ static void send_moving_row(TriggerState *state, const RowUpdate *update, const 
     TaggedTable *table = state->decider.table;
     state->moving = (MovingRow){
         .decision = *decision,
-        .fingerprint = fingerprint_to_move(table, update->after, decision->tags),
+        .fingerprint = fingerprint_of(table->fingerprinter, update->after, decision->value.tags),
         .source = update->before->tts_tid,
         .record_of_source = record_author(table, update->before, tags_in(table, update->before),
                                           old->author, old->model_hash),
@@ -388,7 +378,7 @@ static void send_moving_row(TriggerState *state, const RowUpdate *update, const 
     dlist_push_head(&moving_rows, &state->in_moving_rows);
 }
 
-static NullableDatum on_update(TriggerState *state, const TriggerData *event)
+static TagValue on_update(TriggerState *state, const TriggerData *event)
 {
     const TaggedTable *table = state->decider.table;
     Relation relation = event->tg_relation;
@@ -410,13 +400,13 @@ static NullableDatum on_update(TriggerState *state, const TriggerData *event)
     else if (is_moving || update_matters(&state->decider, &update))
         decision = decide_update(&state->decider, &update, &old);
     else
-        return tags_in(table, update.after);
+        return (TagValue){tags_in(table, update.after), value_in(table, update.before).score};
 
     if (is_moving)
         send_moving_row(state, &update, &old, &decision);
     else
         (void)carry_out(state, relation, update.after, &decision);
-    return decision.tags;
+    return decision.value;
 }
 
 Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
@@ -432,12 +422,8 @@ Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
 
     bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
     HeapTuple tuple = is_update ? event->tg_newtuple : event->tg_trigtuple;
-    NullableDatum tags = is_update ? on_update(state, event) : on_insert(state, event);
-    NullableDatum given =
-        tags_in(state->decider.table, is_update ? event->tg_newslot : event->tg_trigslot);
-    if (tag_values_equal(tags, given))
-        return PointerGetDatum(tuple);
-    int column = tagger_of(state)->tag_column;
-    return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(event->tg_relation), 1,
-                                                     &column, &tags.value, &tags.isnull));
+    TagValue value = is_update ? on_update(state, event) : on_insert(state, event);
+    return PointerGetDatum(tag_column_modify(&state->decider.table->row_tagger->tags,
+                                             is_update ? event->tg_newslot : event->tg_trigslot,
+                                             tuple, value));
 }

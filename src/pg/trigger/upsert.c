@@ -36,17 +36,11 @@ ProposedRow *proposed_row_create(Relation table)
     return proposed;
 }
 
-void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, AttrNumber column,
-                      NullableDatum value)
+void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, const TagColumn *column,
+                      TagValue value)
 {
-    TupleTableSlot *copy = ExecClearTuple(proposed->row);
-    size_t count = (size_t)copy->tts_tupleDescriptor->natts;
-    slot_getallattrs(row);
-    memcpy(copy->tts_values, row->tts_values, count * sizeof(Datum));
-    memcpy(copy->tts_isnull, row->tts_isnull, count * sizeof(bool));
-    copy->tts_values[column - 1] = value.value;
-    copy->tts_isnull[column - 1] = value.isnull;
-    ExecMaterializeSlot(ExecStoreVirtualTuple(copy));
+    tag_column_store(column, row, value, proposed->row);
+    ExecMaterializeSlot(proposed->row);
     proposed->is_set = true;
 }
 

@@ -8,14 +8,16 @@
 #ifndef MLC_PG_TRIGGER_UPSERT_H
 #define MLC_PG_TRIGGER_UPSERT_H
 
+#include "pg/tagger/tag_column.h"
+
 typedef struct ProposedRow ProposedRow;
 
 /* It lives in the current memory context, and holds nothing open. */
 ProposedRow *proposed_row_create(Relation table);
 
-/* Keeps a copy of the row, with another value in one column. */
-void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, AttrNumber column,
-                      NullableDatum value);
+/* Keeps a copy of the row, with other tags. */
+void proposed_row_set(ProposedRow *proposed, TupleTableSlot *row, const TagColumn *column,
+                      TagValue value);
 
 /* The copy if it conflicts with stored, or else NULL. Either way it is not found again. */
 TupleTableSlot *proposed_row_conflicting_with(ProposedRow *proposed, Relation table,
