@@ -250,7 +250,7 @@ static char *assignment(const Write *write, bool is_score, Parameters *parameter
 {
     const RowTagger *root = write->batch->root->row_tagger;
     Oid type = is_score ? root->tags.score_type : root->tags.type;
-    AttrNumber number = is_score ? root->tags.score_number : root->tags.number;
+    AttrNumber number = (AttrNumber)(is_score ? root->tags.score_number : root->tags.number);
     Datum printed[ROWS_PER_STATEMENT];
     bool nulls[ROWS_PER_STATEMENT];
     int settings_level = begin_exact_printing();
