@@ -187,6 +187,15 @@ static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, M
     return mlc_fit_ranker(arena, &fitting->examples, &options, span, ranker);
 }
 
+/* With the held-out rows, so that it is about the same in every fit, as the calibration is. */
+static float rows_a_label(const MlcFitRequest *request)
+{
+    const MlcDataset *data = request->data, *held_out = request->held_out;
+    size_t uses = data->labels.starts[data->row_count] +
+                  (held_out ? held_out->labels.starts[held_out->row_count] : 0);
+    return (float)uses / (float)data->label_count;
+}
+
 static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
 {
     for (uint32_t i = 0; i < fitting->tree_count; i++) {
@@ -197,7 +206,7 @@ static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan
             return false;
     }
     return !fitting->dense_header || mlc_write_kept_rows(fitting->writer, kind, &fitting->examples,
-                                                         fitting->request->data->row_count);
+                                                         rows_a_label(fitting->request));
 }
 
 static bool has_unlabelled_rows(const Fitting *fitting)

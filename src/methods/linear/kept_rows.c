@@ -107,10 +107,8 @@ bool mlc_write_kept_rows(MlcImageWriter *writer, MlcEmbeddingKind kind, const Ml
             !mlc_append_list(arena, &labels, mlc_list(&examples->labels, row)))
             return false;
     }
-    float rows_a_label =
-        fmaxf((float)examples->labels.starts[given_rows] / (float)examples->label_count, 1);
     nearness->nearest_weight =
-        fmaxf(MOST_NEAREST_WEIGHT / (rows_a_label * rows_a_label), LEAST_NEAREST_WEIGHT);
+        fmaxf(MOST_NEAREST_WEIGHT / fmaxf(rows_a_label * rows_a_label, 1), LEAST_NEAREST_WEIGHT);
     rows.labels = mlc_built_lists(&labels);
     return measure_nearness(&rows, nearness) &&
            mlc_add_section(writer, "linear.nearness", kind, nearness, sizeof(*nearness)) &&
