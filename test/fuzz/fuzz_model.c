@@ -5,6 +5,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include "../unit/every_call.h"
+#include "../unit/overlays.h"
 #include "../unit/specimens.h"
 #include "base/image.h"
 #include "model/predict/call_options.h"
@@ -40,7 +41,8 @@ enum {
     WANTS_ALL = 8,
     RARE_BITS = 0xF0, /* these uses are slow */
     EXPLAINS = 0x10,
-    TRAINS = 0x20
+    TRAINS = 0x20,
+    LEARNS = 0x30
 };
 
 static MlcImageReader images[SPECIMENS];
@@ -55,6 +57,8 @@ void make_seeds(Seeds *seeds)
         add_idle_seed(seeds, (Choices){i, WANTS_ALL});
         add_idle_seed(seeds, (Choices){i, IS_PORTABLE | (1 + i % 3)});
         add_idle_seed(seeds, (Choices){i, specimens[i].options ? EXPLAINS : TRAINS});
+        if (specimens[i].options)
+            add_idle_seed(seeds, (Choices){i, LEARNS});
     }
     seeds->rounds = 600;
 }
@@ -166,6 +170,7 @@ static bool call_model(MlcArena *arena, MlcText image, uint8_t use)
                    .explains = (use & RARE_BITS) == EXPLAINS};
     REQUIRE(calls.model || arena->ctx->error.status != MLC_BAD_IMAGE);
     return calls.model &&
+           ((use & RARE_BITS) != LEARNS || change_model(arena, calls.model, SPECIMEN_TEXT)) &&
            served_if_able(arena->ctx,
                           mlc_model_parse_options(calls.model, arena, filters[use & FILTER_BITS],
                                                   &calls.options)) &&

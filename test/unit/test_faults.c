@@ -7,6 +7,7 @@
 #include "faults.h"
 #include "model/train/import.h"
 #include "model/eval/truth.h"
+#include "overlays.h"
 #include "specimens.h"
 #include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
@@ -157,6 +158,32 @@ static void single_labels_may_fail_anywhere(void **state)
         training.topics.rows[i].label_count = 1;
     training.topics.rows[13].input.body = training.topics.rows[0].input.body;
     try_every_fault(run_single_labels, &training);
+}
+
+static bool run_overlay(MlcArena *arena, const void *context)
+{
+    const MlcText *image = context;
+    Calls calls = {arena->ctx, mlc_model_open(arena, image->bytes, image->length),
+                   mlc_text(SPECIMEN_TEXT), .k = 30};
+    return calls.model && change_model(arena, calls.model, SPECIMEN_TEXT) &&
+           make_every_call(&calls);
+}
+
+static void examples_and_relabellings_may_fail_anywhere(void **state)
+{
+    /* One has paths, and the other both kinds of embedding. */
+    const Specimen *const chosen[] = {&specimens[1], &specimens[16]};
+    for (size_t i = 0; i < MLC_COUNT_OF(chosen); i++) {
+        MlcText image = make_specimen(*state, chosen[i]);
+        try_every_fault(run_overlay, &image);
+    }
+    Training training = {make_small_topics(*state), "{\"validation\": 0}"};
+    MlcText label = mlc_text("f0");
+    training.topics.examples = &(MlcExample){1, mlc_text("zebra"), &label, 1, {0}};
+    training.topics.example_count = 1;
+    training.topics.relabellings =
+        (MlcRelabellings){&(MlcRelabelling){label, mlc_text("t0001"), false}, 1};
+    try_every_fault(run_training, &training);
 }
 
 static void a_student_may_fail_anywhere(void **state)
@@ -411,6 +438,7 @@ int main(void)
         TEST(a_call_may_fail_anywhere_and_the_model_still_works),
         TEST(a_wide_model_may_fail_anywhere),
         TEST(single_labels_may_fail_anywhere),
+        TEST(examples_and_relabellings_may_fail_anywhere),
         TEST(a_student_may_fail_anywhere),
         TEST(learning_from_names_may_fail_anywhere),
         TEST(choosing_a_dense_weight_may_fail_anywhere),

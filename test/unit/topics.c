@@ -107,6 +107,14 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
         if (!mlc_trainer_add_unlabelled(trainer, &topics->unlabelled[i]))
             return false;
     }
+    for (size_t i = 0; trainer && i < topics->example_count; i++) {
+        if (!mlc_trainer_add_example(trainer, &topics->examples[i]))
+            return false;
+    }
+    for (size_t i = 0; trainer && i < topics->relabellings.count; i++) {
+        if (!mlc_trainer_add_relabelling(trainer, topics->relabellings.items[i]))
+            return false;
+    }
     if (trainer)
         mlc_trainer_set_teacher(trainer, topics->teacher.bytes, topics->teacher.length);
     for (uint32_t i = 0; trainer && i < topics->taxon_count; i++) {

@@ -19,6 +19,9 @@ typedef struct Topics {
     const MlcRow *unlabelled;
     uint32_t unlabelled_count;
     const char *checkpoint_path; /* or NULL; the first member saves there after every step */
+    const MlcExample *examples;
+    size_t example_count;
+    MlcRelabellings relabellings;
 } Topics;
 
 /* Row i's first label is number i % label_count. Label numbers follow the labels' byte order. */
