@@ -44,6 +44,10 @@ SELECT metrics->'unlabelled_rows' AS unlabelled FROM mlc_train('neural', 'SELECT
     'TABLE subjects', '{"pretrained": "tiny"}');
 SELECT mlc_tags('pastry', 'neural');
 
+-- There, a leaf without rows keeps its names when others have rows, so a first example loses no label.
+SELECT FROM mlc_train('neural', $$VALUES ('bread', '2')$$, 'linear', 'TABLE subjects', '{"pretrained": "tiny"}');
+SELECT label, support FROM mlc_labels WHERE name = 'neural' AND version = 2 ORDER BY label;
+
 -- There is nothing to learn from keys, or from an empty taxonomy.
 SELECT mlc_train('bad', taxonomy => 'SELECT generate_series(1, 3) AS label');
 SELECT mlc_train('bad', taxonomy => 'TABLE subjects LIMIT 0');

@@ -54,6 +54,7 @@ INSERT INTO recipes VALUES
     ('rescored', 'many_named', 'linear',
      '{"validation": 0.1, "leaf_size": 8, "pair_weight": 0, "prefix_weight": 0, "neighbours": 2}'),
     ('paths', 'paths', 'linear', '{"path_separator": ">"}'),
+    ('meaning', 'learnt', 'linear', '{"pretrained": "bert"}'),
     ('ensemble', 'learnt', 'linear',
      '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},
        {"method": "sgm", "embedding_size": 8, "encoder_size": 4, "decoder_size": 8,
