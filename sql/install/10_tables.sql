@@ -9,7 +9,9 @@ CREATE TABLE mlcseq.models (
     active_version integer NOT NULL,
     last_version integer NOT NULL, -- outlives a dropped version, so that no number is used twice
     is_public boolean NOT NULL DEFAULT false,
-    grantees mlcseq.role[] NOT NULL DEFAULT '{}'
+    grantees mlcseq.role[] NOT NULL DEFAULT '{}',
+    relabellings bytea NOT NULL DEFAULT '', -- see src/model/overlay_bytes.h
+    id uuid NOT NULL DEFAULT gen_random_uuid() -- tells it from an earlier model of this name
 );
 
 CREATE TABLE mlcseq.versions (
@@ -23,6 +25,8 @@ CREATE TABLE mlcseq.versions (
     trained_at timestamptz NOT NULL,
     recipe jsonb, -- NULL for an imported version
     stored_by text NOT NULL DEFAULT '1.0.0', -- the release; the dumps of 1.0.0 lack this column
+    last_example bigint NOT NULL DEFAULT 0, -- the last number that there was when training began
+    retrain_after integer NOT NULL DEFAULT 0,
     PRIMARY KEY (name, version)
 );
 

@@ -20,7 +20,8 @@ CREATE TABLE mlcseq.jobs (
     error_hint text,
     submitted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     finished_at timestamptz,
-    not_promoted text
+    not_promoted text,
+    last_example bigint -- for a job that retrain_after started: the last number at that time
 );
 
 CREATE UNIQUE INDEX jobs_open_name_key ON mlcseq.jobs (name) WHERE state IN ('queued', 'running');

@@ -63,7 +63,8 @@ SET client_min_messages = warning -- or Citus advises the truncation that is don
 AS $$
 DECLARE
     -- The others are needed only on the coordinator.
-    model_tables CONSTANT name[] := '{models, versions, chunks, default_model, stopped_taggers}';
+    model_tables CONSTANT name[] :=
+        '{models, versions, chunks, examples, default_model, stopped_taggers}';
     model_table regclass;
     model record;
 BEGIN

@@ -58,7 +58,7 @@ BEGIN
         WHERE grantee <> quote_ident(current_user)::regrole
     LOOP
         EXECUTE format('REVOKE ALL ON SCHEMA mlcseq_models FROM %s', role_name);
-        EXECUTE format('REVOKE ALL ON mlcseq.tag_provenance, mlcseq.stopped_taggers,'
+        EXECUTE format('REVOKE ALL ON mlcseq.tag_provenance, mlcseq.stopped_taggers, mlcseq.examples,'
                        ' mlcseq_internal.model_dump, mlcseq_internal.tagger_dump FROM %s', role_name);
     END LOOP;
 END

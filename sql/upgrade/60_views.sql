@@ -1,4 +1,30 @@
-ALTER TABLE mlcseq.jobs ADD COLUMN not_promoted text;
+ALTER TABLE mlcseq.jobs ADD COLUMN not_promoted text, ADD COLUMN last_example bigint;
+
+CREATE FUNCTION mlcseq_internal.has_overlay(model text) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'mlcseq_has_overlay';
+
+CREATE FUNCTION mlcseq_internal.label_count(model text) RETURNS integer
+LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000
+AS 'MODULE_PATHNAME', 'mlcseq_label_count';
+
+CREATE FUNCTION mlcseq_internal.version_links(model text) RETURNS TABLE (label text, parent text)
+LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000 ROWS 100
+AS 'MODULE_PATHNAME', 'mlcseq_version_links';
+
+GRANT EXECUTE ON FUNCTION mlcseq_internal.has_overlay, mlcseq_internal.label_count,
+                          mlcseq_internal.version_links TO PUBLIC;
+
+CREATE OR REPLACE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
+SELECT h.name, h.version, h.label, h.parent
+FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name
+WHERE NOT mlcseq_internal.has_overlay(m.name)
+UNION ALL
+SELECT m.name COLLATE "C", v.version, l.label, l.parent
+FROM mlcseq_internal.usable_models() AS m
+CROSS JOIN mlcseq_internal.versions_of(m.name) AS v
+CROSS JOIN mlcseq_internal.version_links(m.name || '@' || v.version::text) AS l
+WHERE mlcseq_internal.has_overlay(m.name);
 
 CREATE OR REPLACE VIEW @extschema@.mlc_jobs WITH (security_barrier) AS
 SELECT j.job, j.name, coalesce(live.state, j.state) AS state, live.phase,
@@ -12,7 +38,10 @@ WHERE pg_has_role(j.submitter::oid, 'USAGE') OR pg_has_role(j.owner::oid, 'USAGE
 CREATE OR REPLACE VIEW @extschema@.mlc_models WITH (security_barrier) AS
 SELECT m.name COLLATE "C",
        (SELECT r.oid::regrole FROM pg_roles AS r WHERE r.oid = m.owner) AS owner,
-       v.method, v.version, m.is_default, v.labels, v.bytes, v.metrics,
+       v.method, v.version, m.is_default,
+       CASE WHEN mlcseq_internal.has_overlay(m.name) THEN mlcseq_internal.label_count(m.name)
+            ELSE v.labels END AS labels,
+       v.bytes, v.metrics,
        CASE WHEN m.grantees IS NOT NULL THEN ARRAY(
            SELECT r.rolname FROM pg_roles AS r WHERE r.oid = ANY (m.grantees)
            UNION ALL SELECT 'public' WHERE m.is_public ORDER BY 1)

@@ -47,6 +47,10 @@ const MlcOption mlc_train_options[] = {
      .help = "Reads each label as a path, so that \"/\" puts 'food/bread' under 'food'."},
     {TRAIN(promote, CHOICE), .initial = MLC_PROMOTE_UNLESS_WORSE, .choices = promotions,
      .help = "When the new version becomes the active one."},
+    {TRAIN(retrain_after, INTEGER), .initial = 0, .min = 0, .max = 100000,
+     .help = "Starts a background rerun after this many new examples. 0 means never."},
+    {TRAIN(keep_versions, INTEGER), .initial = 0, .min = 0, .max = INT32_MAX,
+     .help = "Drops all but this many of the newest versions, unless they are in use. 0 keeps all."},
     {TRAIN(settings, OBJECT), .help = "Server settings, by name, under which the queries run."},
     {0},
 };

@@ -33,7 +33,7 @@ typedef enum MlcAncestors {
     MLC_ANCESTORS_NONE,
 } MlcAncestors;
 
-/* The options that every method takes. The host acts on the last two. */
+/* The options that every method takes. The host acts on the last four. */
 typedef struct MlcTrainOptions {
     MlcPreset preset;
     double validation;
@@ -51,6 +51,7 @@ typedef struct MlcTrainOptions {
     const char *label_separator; /* or NULL */
     const char *path_separator;  /* or NULL */
     MlcPromote promote;
+    int64_t retrain_after, keep_versions;
     bool settings;
 } MlcTrainOptions;
 

@@ -4,7 +4,7 @@
  *
  * A folder includes only those below it in this list. The header named opens with its design.
  *
- *   api         api.h         prediction, evaluation, export and import, grants, drops, views
+ *   api         api.h         prediction, learning, evaluation, export and import, grants, drops, views
  *   dump        dump.h        pg_dump and restore
  *   job         job.h         background training
  *   train       train.h       mlc_train: a query's rows become a version
@@ -12,6 +12,7 @@
  *   batch       batch.h       tagging stored rows: the queue, its worker, backfills
  *   provenance  provenance.h  who wrote a row's tags
  *   tagger      tagger.h      a tagger's definition, its options, and the tags for one row
+ *   learn       learn.h       examples and relabellings: how they are stored and removed
  *   worker      worker.h      background workers and the launcher
  *   cache       cache.h       from a model's name to its image in memory
  *   catalog     catalog.h     the extension's tables, privileges and locks
@@ -21,6 +22,7 @@
 
 #include "pg/batch/tagging_worker.h"
 #include "pg/cache/resolve.h"
+#include "pg/catalog/examples.h"
 #include "pg/job/job.h"
 #include "pg/support/settings.h"
 #include "pg/worker/launcher.h"
@@ -47,6 +49,7 @@ void _PG_init(void)
 {
     settings_define(on_model_change);
     resolve_register_callbacks();
+    examples_register_callbacks();
     worker_init(workers);
     launcher_register();
 

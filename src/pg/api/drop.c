@@ -10,7 +10,6 @@
 #include "commands/event_trigger.h"
 #include "commands/user.h"
 
-#include "pg/cache/cache.h"
 #include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
@@ -47,15 +46,7 @@ static void drop_model(const char *name)
     const Job *job = job_find_newest(name);
     if (job)
         (void)job_cancel(job);
-}
-
-/* This need not wait for the commit: after a rollback, the next use fills the cache again. */
-static void release_dropped_images(void)
-{
-    const List *in_use = catalog_digests_in_use();
-    open_model_close_others(in_use);
-    cache_remove_others(in_use);
-    cache_trim(0);
+    job_forget_examples(name);
 }
 
 Datum mlcseq_drop(PG_FUNCTION_ARGS)

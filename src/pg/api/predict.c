@@ -1,4 +1,4 @@
-/* The SQL functions that read a model: the prediction calls, and the rows of mlc_labels. */
+/* The SQL functions that read a model: the prediction calls, and the views of its labels. */
 #include "pg/support/server.h"
 
 #include "model/predict/explain.h"
@@ -18,6 +18,8 @@ PG_FUNCTION_INFO_V1(mlcseq_rank_clusters);
 PG_FUNCTION_INFO_V1(mlcseq_explain);
 PG_FUNCTION_INFO_V1(mlcseq_tokens);
 PG_FUNCTION_INFO_V1(mlcseq_version_labels);
+PG_FUNCTION_INFO_V1(mlcseq_label_count);
+PG_FUNCTION_INFO_V1(mlcseq_version_links);
 
 enum {
     ARGUMENT_BODY,
@@ -266,6 +268,30 @@ Datum mlcseq_version_labels(PG_FUNCTION_ARGS)
         Datum values[] = {server_text(mlc_model_label(model, label)),
                           Int64GetDatum(mlc_model_label_support(model, label))};
         add_row(rows, values, lengthof(values), 0);
+    }
+    PG_RETURN_VOID();
+}
+
+Datum mlcseq_label_count(PG_FUNCTION_ARGS)
+{
+    const MlcModel *model = open_model_predictor(resolve_model_argument(fcinfo, 0))->model;
+    PG_RETURN_INT32((int32)mlc_model_label_count(model));
+}
+
+Datum mlcseq_version_links(PG_FUNCTION_ARGS)
+{
+    const ReturnSetInfo *rows = begin_rows(fcinfo);
+    const MlcModel *model = open_model_predictor(resolve_model_argument(fcinfo, 0))->model;
+    uint32 count = model_has_hierarchy(model) ? mlc_model_label_count(model) : 0;
+    for (uint32 label = 0; label < count; label++) {
+        CHECK_FOR_INTERRUPTS();
+        MlcList parents = mlc_model_label_parents(model, label);
+        Datum values[] = {server_text(mlc_model_label(model, label)), 0};
+        bool nulls[] = {false, parents.count == 0};
+        for (uint32 i = 0; i < Max(parents.count, 1); i++) {
+            values[1] = nulls[1] ? 0 : server_text(mlc_model_label(model, parents.ids[i]));
+            add_result_row(rows, values, nulls, lengthof(values));
+        }
     }
     PG_RETURN_VOID();
 }

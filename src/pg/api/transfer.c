@@ -3,6 +3,10 @@
  *
  *   header | metrics, as JSON in UTF-8 | SHA-256 of those two | image
  *
+ * A model with examples or relabellings has format 2, which goes on:
+ *
+ *   those, as in model/overlay_bytes.h | their SHA-256
+ *
  * It holds no recipe, which an importer would later run with its own rights.
  */
 #include "pg/support/server.h"
@@ -14,6 +18,7 @@
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
+#include "pg/learn/learn.h"
 #include "pg/support/query.h"
 #include "pg/support/settings.h"
 #include "pg/support/values.h"
@@ -23,7 +28,8 @@ PG_FUNCTION_INFO_V1(mlcseq_export);
 PG_FUNCTION_INFO_V1(mlcseq_import);
 
 #define EXPORT_MAGIC "mlcseqex"
-#define EXPORT_FORMAT 1
+#define PLAIN_FORMAT 1
+#define EXPORT_FORMAT 2
 #define EXPORT_CHUNK_BYTES ((size_t)1024 * 1024)
 #define MAX_METRICS_BYTES (1024 * 1024)
 
@@ -46,10 +52,10 @@ static void add_chunk(ReturnSetInfo *rows, int32 n, const void *bytes, size_t le
     pfree(chunk);
 }
 
-static void add_preamble(ReturnSetInfo *rows, const StoredImage *stored, const char *metrics)
+static void add_preamble(ReturnSetInfo *rows, const StoredImage *stored, const char *metrics, uint32 format)
 {
     ExportHeader header = {
-        .format = EXPORT_FORMAT,
+        .format = format,
         .metrics_bytes = (uint32)strlen(metrics),
         .image_bytes = stored->bytes,
         .image_digest = stored->digest,
@@ -65,6 +71,12 @@ static void add_preamble(ReturnSetInfo *rows, const StoredImage *stored, const c
     add_chunk(rows, 0, preamble.data, (size_t)preamble.len);
 }
 
+static void add_chunks(ReturnSetInfo *rows, int32 *n, const uint8 *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += EXPORT_CHUNK_BYTES)
+        add_chunk(rows, (*n)++, bytes + at, Min(length - at, EXPORT_CHUNK_BYTES));
+}
+
 Datum mlcseq_export(PG_FUNCTION_ARGS)
 {
     InitMaterializedSRF(fcinfo, 0);
@@ -72,12 +84,17 @@ Datum mlcseq_export(PG_FUNCTION_ARGS)
     Snapshot snapshot = GetActiveSnapshot();
     ModelReference model = resolve_model_reference(optional_string_argument(fcinfo, 0), snapshot);
     StoredImage stored = find_own_image(&model, snapshot);
-    add_preamble(rows, &stored, core_json(catalog_metrics(&stored.model, snapshot)));
+    MlcText overlay = stored.row.can_learn ? export_overlay(model.name, snapshot) : mlc_text("");
+    add_preamble(rows, &stored, core_json(catalog_metrics(&stored.model, snapshot)),
+                 overlay.length > 0 ? EXPORT_FORMAT : PLAIN_FORMAT);
 
-    const uint8 *image = open_model_image(open_model(&stored, snapshot));
     int32 n = 1;
-    for (size_t at = 0; at < stored.bytes; at += EXPORT_CHUNK_BYTES)
-        add_chunk(rows, n++, image + at, Min(stored.bytes - at, EXPORT_CHUNK_BYTES));
+    add_chunks(rows, &n, open_model_image(open_model(&stored, snapshot)), stored.bytes);
+    if (overlay.length > 0) {
+        Digest seal = digest_of((const uint8 *)overlay.bytes, overlay.length);
+        add_chunks(rows, &n, (const uint8 *)overlay.bytes, overlay.length);
+        add_chunks(rows, &n, seal.bytes, sizeof(seal.bytes));
+    }
     PG_RETURN_VOID();
 }
 
@@ -220,11 +237,15 @@ static void read_preamble(Import *import, NewVersion *version)
     take_bytes(import, metrics, header.metrics_bytes);
     take_bytes(import, &seal, sizeof(seal));
     check_digest((const uint8 *)sealed, sizeof(header) + header.metrics_bytes, &seal);
-    if (header.image_bytes != import->bytes_left)
-        report_bad_export(header.image_bytes > import->bytes_left ? "They end too soon."
-                                                                  : "They go on past the end.");
+    if (header.image_bytes > import->bytes_left)
+        report_bad_export("They end too soon.");
+    size_t after_image = import->bytes_left - header.image_bytes;
+    if (header.format == PLAIN_FORMAT && after_image > 0)
+        report_bad_export("They go on past the end.");
+    if (header.format != PLAIN_FORMAT && after_image <= sizeof(Digest))
+        report_bad_export("They end too soon.");
 
-    version->bytes = import->bytes_left;
+    version->bytes = header.image_bytes;
     version->digest = header.image_digest;
     version->metrics = DirectFunctionCall1(
         jsonb_in, CStringGetDatum(pg_any_to_server(metrics, (int)header.metrics_bytes, PG_UTF8)));
@@ -254,6 +275,22 @@ static void read_image(Import *import, NewVersion *version)
     version->method = mlc_model_method(model);
 }
 
+/* All that follows the image, which may be nothing. */
+static MlcText read_overlay(Import *import, const NewVersion *version)
+{
+    if (import->bytes_left == 0)
+        return mlc_text("");
+    if (version->labels == 0)
+        report_bad_export("They give examples to a model that has no labels.");
+    size_t length = import->bytes_left - sizeof(Digest);
+    char *bytes = palloc_extended(length, MCXT_ALLOC_HUGE);
+    Digest seal;
+    take_bytes(import, bytes, length);
+    take_bytes(import, &seal, sizeof(seal));
+    check_digest((const uint8 *)bytes, length, &seal);
+    return (MlcText){bytes, length};
+}
+
 Datum mlcseq_import(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_import()");
@@ -270,7 +307,10 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
     read_preamble(&import, &version);
     read_image(&import, &version);
     check_model_kind(version.model.name, exists ? &row : NULL, version.labels == 0);
+    MlcText overlay = read_overlay(&import, &version);
     add_version(&version);
+    if (overlay.length > 0)
+        import_overlay(&version.model, overlay);
 
     MemoryContextSwitchTo(caller_context);
     MemoryContextDelete(context);

@@ -4,7 +4,7 @@
  * resolve.h finds the version under the statement's snapshot, and checks the role's rights. All
  * that follows is keyed by the image's digest, so a rollback, a restore or a reused name needs no
  * invalidation. open_model.h keeps the images that this backend has mapped, each with the working
- * memory to predict from it.
+ * memory to predict from it, and overlay.h gives those the examples that the snapshot sees.
  *
  * This module fills the cache: a directory of verified images. Only the first backend to need one
  * pays for checking it, and the operating system holds one copy for all. Training does not fill the

@@ -27,7 +27,7 @@ typedef struct LookupState {
     int32 running_subtransactions;
     CommandId command;
     Oid user;
-    uint64 closings;
+    uint64 changes;
 } LookupState;
 
 typedef struct CachedLookup {
@@ -81,7 +81,7 @@ static void forget_if_state_differs(Snapshot snapshot)
     if (last->xmin == snapshot->xmin && last->xmax == snapshot->xmax &&
         last->running == snapshot->xcnt && last->running_subtransactions == snapshot->subxcnt &&
         last->command == snapshot->curcid && last->user == user &&
-        last->closings == open_model_closings)
+        last->changes == open_model_changes)
         return;
 
     lookup_count = 0;
@@ -92,7 +92,7 @@ static void forget_if_state_differs(Snapshot snapshot)
         .running_subtransactions = snapshot->subxcnt,
         .command = snapshot->curcid,
         .user = user,
-        .closings = open_model_closings,
+        .changes = open_model_changes,
     };
 }
 
@@ -164,9 +164,9 @@ static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot sna
                                                         : pnstrdup(name, length);
     ModelReference model = parse_model_reference(reference);
     StoredImage stored = find_usable_image(&model, snapshot);
-    OpenModel *open = open_model(&stored, snapshot);
+    OpenModel *open = open_model_with_overlay(&stored, snapshot);
 
-    /* Opening it may have closed a model that an earlier lookup points to. */
+    /* Opening it may have closed or changed a model that an earlier lookup points to. */
     forget_if_state_differs(snapshot);
     if (times_forgotten == forgotten_before && length <= MAX_MODEL_REFERENCE_BYTES) {
         if (lookup_count == MAX_CACHED_LOOKUPS)

@@ -86,6 +86,7 @@ StoredImage find_usable_image(const ModelReference *model, Snapshot snapshot)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
                 errmsg("model \"%s\" has no version %d", model->name, version),
                 errhint("The view mlc_versions lists the versions."));
+    image.row = row;
     return image;
 }
 

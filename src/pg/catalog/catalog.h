@@ -7,6 +7,8 @@
  * for each could take longer to write than the model to train. A hierarchy is also copied to a
  * table, for SQL to walk; prediction never reads that.
  *
+ * A model's relabellings are in its own row, and its examples in a table of theirs (examples.h).
+ *
  * No role has a grant on the tables. They have no sequences, foreign keys or policies, so they
  * restore in any order. Roles are stored by OID, so a renamed role keeps its rights.
  *
@@ -20,6 +22,9 @@
 #ifndef MLC_PG_CATALOG_CATALOG_H
 #define MLC_PG_CATALOG_CATALOG_H
 
+#include "utils/uuid.h"
+
+#include "model/predict/model.h"
 #include "pg/support/digest.h"
 #include "pg/support/name.h"
 
@@ -29,7 +34,18 @@ typedef struct ModelRow {
     int32 active_version;
     int32 last_version;
     ItemPointerData location; /* changes with every update of the row */
+    uint64 stamp;             /* the same, but it does not recur; never 0 */
+
+    /* These are zero until the extension has been updated. */
+    bool can_learn;
+    pg_uuid_t id; /* tells it from an earlier model of the same name */
+    bool has_relabellings;
 } ModelRow;
+
+static inline bool is_same_model(const ModelRow *a, const ModelRow *b)
+{
+    return memcmp(&a->id, &b->id, sizeof(a->id)) == 0;
+}
 
 typedef struct Grants {
     bool is_public;
@@ -42,6 +58,9 @@ typedef struct StoredImage {
     size_t bytes;
     Digest digest;
     bool is_pretrained;
+    int64 last_example;  /* the number of the last that there was when its training began */
+    int32 retrain_after; /* that option, or 0 */
+    ModelRow row;        /* set by access.h */
 } StoredImage;
 
 /* Reading: read.c. */
@@ -54,6 +73,12 @@ ModelRow catalog_latest_row(const char *name);
 
 Grants catalog_grants(const char *name, Snapshot snapshot);
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image);
+
+/* Packed as in model/overlay_bytes.h. Empty if there are none, or no such model. */
+MlcText catalog_relabellings(const char *name, Snapshot snapshot);
+
+/* The highest last_example of a model's versions. */
+int64 catalog_last_trained_example(const char *name, Snapshot snapshot);
 
 /* NULL if there is no such version. */
 char *catalog_method(const ModelReference *version, Snapshot snapshot);
@@ -104,6 +129,8 @@ typedef struct NewVersion {
     Datum recipe;  /* jsonb, or 0 */
     Datum metrics; /* jsonb */
     bool is_active;
+    int64 last_example;
+    int32 retrain_after;
 } NewVersion;
 
 /* owner is used only if the model is new, in which case the version is the active one. */
@@ -112,6 +139,9 @@ void catalog_set_active(const ModelReference *version);
 
 /* The part of catalog_add_version that is in hierarchy.c. It needs begin_statements. */
 void catalog_insert_hierarchy(const NewVersion *version);
+
+/* Whether any label has a parent. If none has, the model has no rows in mlc_hierarchy. */
+bool model_has_hierarchy(const MlcModel *model);
 
 /*
  * Blanks the OIDs of dropped roles, before the server's counter can come round to them again, and
@@ -122,6 +152,8 @@ void catalog_forget_dropped_roles(void);
 /* role may be ACL_ID_PUBLIC. */
 void catalog_set_grant(const char *name, Oid role, bool is_granted);
 
+void catalog_set_last_example(const ModelReference *version, int64 number);
+void catalog_set_relabellings(const char *name, MlcText packed);
 void catalog_set_default(const char *name, bool is_chosen);
 void catalog_mark_being_dropped(const char *name);
 void catalog_delete_version(const ModelReference *version);

@@ -21,7 +21,7 @@ static char *default_model_in(Snapshot snapshot)
     return name;
 }
 
-static __attribute__((noreturn)) void report_concurrent_change(const char *name)
+void report_concurrent_change(const char *name)
 {
     ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
             errmsg("could not serialize access due to a concurrent change of model \"%s\"", name),

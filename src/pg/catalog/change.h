@@ -24,6 +24,8 @@ int32 next_version(const char *name, const ModelRow *row);
 void add_version(const NewVersion *version);
 void replace_default(const char *name);
 
+void report_concurrent_change(const char *name) __attribute__((noreturn));
+
 /* Fails if a REPEATABLE READ transaction cannot see that the locked model is now the default. */
 void check_default_is_visible(const char *name);
 

@@ -48,7 +48,7 @@ static void add_link(LinkWriter *writer, MlcText label, MlcText parent)
     writer->parents[writer->waiting++] = parent;
 }
 
-static bool has_hierarchy(const MlcModel *model)
+bool model_has_hierarchy(const MlcModel *model)
 {
     for (uint32 label = 0; label < mlc_model_label_count(model); label++) {
         CHECK_FOR_INTERRUPTS();
@@ -63,7 +63,7 @@ void catalog_insert_hierarchy(const NewVersion *version)
     Core *core = core_create();
     const MlcModel *model = mlc_model_open(&core->arena, version->image, version->bytes);
     core_check(core, model != NULL);
-    if (!has_hierarchy(model))
+    if (!model_has_hierarchy(model))
         return;
 
     LinkWriter *writer = palloc0(sizeof(LinkWriter));

@@ -5,6 +5,8 @@
  */
 #include "pg/support/server.h"
 
+#include "access/detoast.h"
+
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
 #include "pg/catalog/ownership.h"
@@ -23,7 +25,9 @@ enum {
     MODELS_ACTIVE_VERSION,
     MODELS_LAST_VERSION,
     MODELS_IS_PUBLIC,
-    MODELS_GRANTEES
+    MODELS_GRANTEES,
+    MODELS_RELABELLINGS,
+    MODELS_ID
 };
 enum {
     VERSIONS_BYTES = 3,
@@ -32,7 +36,10 @@ enum {
     VERSIONS_LABELS,
     VERSIONS_METHOD,
     VERSIONS_TRAINED_AT,
-    VERSIONS_RECIPE
+    VERSIONS_RECIPE,
+    VERSIONS_STORED_BY,
+    VERSIONS_LAST_EXAMPLE,
+    VERSIONS_RETRAIN_AFTER
 };
 enum {
     CHUNKS_N = 3,
@@ -124,6 +131,15 @@ static Datum column(const TableScan *scan, int number)
     return value;
 }
 
+/* For a column that release 1.0.0 lacks. */
+static bool has_column(const TableScan *scan, int number, Oid type)
+{
+    TupleDesc columns = RelationGetDescr(scan->table);
+    if (number <= columns->natts && TupleDescAttr(columns, number - 1)->atttypid != type)
+        schema_report_altered(RelationGetRelationName(scan->table));
+    return number <= columns->natts;
+}
+
 /* Like a query, it keeps its lock until the transaction ends. */
 static void end_scan(const TableScan *scan)
 {
@@ -154,10 +170,31 @@ bool catalog_find_model(const char *name, Snapshot snapshot, ModelRow *row)
             .active_version = DatumGetInt32(column(&scan, MODELS_ACTIVE_VERSION)),
             .last_version = DatumGetInt32(column(&scan, MODELS_LAST_VERSION)),
             .location = scan.row->t_self,
+            .stamp = ((uint64)HeapTupleHeaderGetRawXmin(scan.row->t_data) << 32) ^
+                     ((uint64)ItemPointerGetBlockNumber(&scan.row->t_self) << 16) ^
+                     ItemPointerGetOffsetNumber(&scan.row->t_self),
+            .can_learn = has_column(&scan, MODELS_ID, UUIDOID) &&
+                         has_column(&scan, MODELS_RELABELLINGS, BYTEAOID),
         };
+    }
+    if (found && row->can_learn) {
+        row->id = *DatumGetUUIDP(column(&scan, MODELS_ID));
+        row->has_relabellings = toast_raw_datum_size(column(&scan, MODELS_RELABELLINGS)) > VARHDRSZ;
     }
     end_scan(&scan);
     return found;
+}
+
+MlcText catalog_relabellings(const char *name, Snapshot snapshot)
+{
+    MlcText packed = mlc_text("");
+    TableScan scan = begin_scan(&models, name, ACTIVE_VERSION, snapshot);
+    if (next_row(&scan) && has_column(&scan, MODELS_RELABELLINGS, BYTEAOID)) {
+        const bytea *stored = DatumGetByteaPCopy(column(&scan, MODELS_RELABELLINGS));
+        packed = (MlcText){VARDATA(stored), VARSIZE(stored) - VARHDRSZ};
+    }
+    end_scan(&scan);
+    return packed;
 }
 
 ModelRow catalog_latest_row(const char *name)
@@ -207,6 +244,23 @@ static Digest digest_column(const TableScan *scan)
     return digest;
 }
 
+static int64 last_example_column(const TableScan *scan)
+{
+    return has_column(scan, VERSIONS_LAST_EXAMPLE, INT8OID)
+               ? Max(DatumGetInt64(column(scan, VERSIONS_LAST_EXAMPLE)), 0)
+               : 0;
+}
+
+int64 catalog_last_trained_example(const char *name, Snapshot snapshot)
+{
+    int64 last = 0;
+    TableScan scan = begin_scan(&versions, name, ACTIVE_VERSION, snapshot);
+    while (next_row(&scan))
+        last = Max(last, last_example_column(&scan));
+    end_scan(&scan);
+    return last;
+}
+
 bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, StoredImage *image)
 {
     TableScan scan = begin_scan(&versions, name, version, snapshot);
@@ -217,6 +271,10 @@ bool catalog_find_image(const char *name, int32 version, Snapshot snapshot, Stor
         image->bytes = (size_t)DatumGetInt64(column(&scan, VERSIONS_BYTES));
         image->digest = digest_column(&scan);
         image->is_pretrained = DatumGetInt32(column(&scan, VERSIONS_LABELS)) == 0;
+        image->last_example = last_example_column(&scan);
+        image->retrain_after = has_column(&scan, VERSIONS_RETRAIN_AFTER, INT4OID)
+                                   ? DatumGetInt32(column(&scan, VERSIONS_RETRAIN_AFTER))
+                                   : 0;
     }
     end_scan(&scan);
     return found;
@@ -278,9 +336,8 @@ char *catalog_default_model(Snapshot snapshot)
 bool catalog_default_is_chosen(Snapshot snapshot)
 {
     TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
-    bool has_column = RelationGetNumberOfAttributes(scan.table) >= DEFAULT_MODEL_IS_CHOSEN;
     bool is_chosen =
-        next_row(&scan) && (!has_column || DatumGetBool(column(&scan, DEFAULT_MODEL_IS_CHOSEN)));
+        next_row(&scan) && (!has_column(&scan, DEFAULT_MODEL_IS_CHOSEN, BOOLOID) || DatumGetBool(column(&scan, DEFAULT_MODEL_IS_CHOSEN)));
     end_scan(&scan);
     return is_chosen;
 }

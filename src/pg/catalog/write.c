@@ -7,6 +7,7 @@
 
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/citus.h"
+#include "pg/catalog/examples.h"
 #include "pg/catalog/ownership.h"
 #include "pg/catalog/schema.h"
 #include "pg/support/statement.h"
@@ -64,9 +65,12 @@ static void insert_version(const NewVersion *version)
     add_string_parameter(&parameters, version->method);
     add_nullable_parameter(&parameters, JSONBOID, version->recipe, version->recipe == 0);
     add_string_parameter(&parameters, extension_version());
+    add_parameter(&parameters, INT8OID, Int64GetDatum(version->last_example));
+    add_parameter(&parameters, INT4OID, Int32GetDatum(version->retrain_after));
     execute_statement("INSERT INTO mlcseq.versions (name, version, bytes, digest, labels, metrics,"
-                      " method, recipe, stored_by, trained_at) VALUES"
-                      " ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, $9, clock_timestamp())",
+                      " method, recipe, stored_by, last_example, retrain_after, trained_at)"
+                      " VALUES ($1, $2, $3, decode($4, 'hex'), $5, $6, $7, $8, $9, $10, $11,"
+                      " clock_timestamp())",
                       &parameters);
 }
 
@@ -210,6 +214,22 @@ void catalog_set_grant(const char *name, Oid role, bool is_granted)
     change_model(name, "UPDATE mlcseq.models SET grantees = $2 WHERE name = $1", &parameters);
 }
 
+void catalog_set_last_example(const ModelReference *version, int64 number)
+{
+    Parameters parameters = version_key(version);
+    add_parameter(&parameters, INT8OID, Int64GetDatum(number));
+    execute_alone("UPDATE mlcseq.versions SET last_example = $3 WHERE name = $1 AND version = $2",
+                  &parameters);
+}
+
+void catalog_set_relabellings(const char *name, MlcText packed)
+{
+    Parameters parameters = name_key(name);
+    add_parameter(&parameters, BYTEAOID,
+                  PointerGetDatum(cstring_to_text_with_len(packed.bytes, (int)packed.length)));
+    change_model(name, "UPDATE mlcseq.models SET relabellings = $2 WHERE name = $1", &parameters);
+}
+
 void catalog_set_default(const char *name, bool is_chosen)
 {
     Parameters parameters = name_key(name);
@@ -239,6 +259,7 @@ void catalog_delete_version(const ModelReference *version)
 
 void catalog_delete_model(const char *name)
 {
+    examples_delete_all(name);
     Parameters key = name_key(name);
     change_model(name, "DELETE FROM mlcseq.models WHERE name = $1", &key);
     Caller caller = begin_statements();

@@ -20,6 +20,7 @@ typedef enum DumpedTable {
     DUMPED_CHUNKS,
     DUMPED_VERSIONS, /* after its chunks, against which its digest is checked */
     DUMPED_HIERARCHY,
+    DUMPED_EXAMPLES,
     DUMPED_DEFAULT_MODEL,
     DUMPED_STOPPED_TAGGERS, /* the first of the taggers' tables, which all start with the id */
     DUMPED_TAG_QUEUE,

@@ -265,6 +265,10 @@ Datum mlcseq_restore_row(PG_FUNCTION_ARGS)
         else
             check_tagger_row(&row, fcinfo->flinfo);
     }
+    /* A backend may hold the examples of a dropped model with the id that was dumped. */
+    if (row.kind == DUMPED_MODELS)
+        row.columns.count =
+            Min(row.columns.count, SPI_fnumber(RelationGetDescr(row.table), "id") - 1);
     insert_row(&row);
     table_close(row.table, NoLock);
     return PointerGetDatum(NULL);

@@ -89,6 +89,14 @@ bool job_lock(const Job *job, bool waits);
 /* The row as it now is, or NULL if the job had already ended. */
 Job *job_mark_cancelled(const Job *job);
 
+/* The option retrain_after: retrain.c. */
+
+bool job_any_retraining_is_due(void);
+void job_add_due_retraining(void);
+
+/* For a model that is dropped, since a later one of its name counts its examples from 1. */
+void job_forget_examples(const char *name);
+
 /* Cancelling: cancel.c. The worker is interrupted at the commit. False if the job had ended. */
 bool job_cancel(const Job *job);
 

@@ -38,6 +38,7 @@ static Job *claim_job(void)
 {
     begin_step();
     job_settle_abandoned(NULL);
+    job_add_due_retraining();
     commit_step();
 
     begin_step();
@@ -189,6 +190,7 @@ static void work(void)
 
     begin_step();
     checkpoint_remove_ended(is_open);
+    job_add_due_retraining();
     bool has_more = job_any_needs_worker();
     commit_step();
     if (has_more)
@@ -211,10 +213,15 @@ static bool has_open_job(Oid jobs)
     return found;
 }
 
+static bool has_work(void)
+{
+    return job_any_needs_worker() || job_any_retraining_is_due();
+}
+
 const WorkerHandler training_worker = {
     .name = "training",
     .runs_long = true,
-    .has_work = job_any_needs_worker,
+    .has_work = has_work,
     .work = work,
     .queue_table = "jobs",
     .queue_has_work = has_open_job,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/predict/model.h"
+#include "model/predict/overlay.h"
 #include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"
 #include "pg/support/query.h"
@@ -95,26 +95,39 @@ static const char *reason_if_no_better(const Candidate *candidate, const ActiveV
 typedef struct ModelSize {
     unsigned long long rows, labels;
     bool had_labelled_rows;
+    bool has_lost_labels; /* by merging or retiring */
 } ModelSize;
 
 /* A taxonomy keeps its labels in the model, so only those that have rows count. */
-static ModelSize size_of(const uint8 *image, size_t bytes)
+static ModelSize size_of(const uint8 *image, size_t bytes, MlcRelabellings relabellings)
 {
     Core *core = core_create();
-    const MlcModel *model = mlc_model_open(&core->arena, image, bytes);
-    core_check(core, model != NULL);
-    ModelSize size = {.rows = mlc_model_training_rows(model),
-                      .had_labelled_rows = mlc_model_had_labelled_rows(model)};
+    const MlcModel *stored = mlc_model_open(&core->arena, image, bytes);
+    const MlcModel *model = mlc_model_open_relabelled(&core->arena, image, bytes, relabellings);
+    core_check(core, stored && model);
+    ModelSize size = {
+        .rows = mlc_model_training_rows(model),
+        .had_labelled_rows = mlc_model_had_labelled_rows(model),
+        .has_lost_labels = mlc_model_label_count(model) < mlc_model_label_count(stored),
+    };
     for (uint32 label = 0; label < mlc_model_label_count(model); label++)
         size.labels += mlc_model_label_support(model, label) > 0;
+
+    /* The rows of a retired label may be gone from the query too. */
+    for (size_t i = 0; i < relabellings.count; i++) {
+        uint32 label = mlc_model_find_label(stored, relabellings.items[i].label);
+        if (label != MLC_NO_ID && relabellings.items[i].new_label.length == 0)
+            size.rows -= Min(size.rows, mlc_model_label_support(stored, label));
+    }
     mlc_arena_release(&core->arena);
     return size;
 }
 
-static const char *reason_if_shrunk(const Candidate *candidate, const ActiveVersion *active)
+static const char *reason_if_shrunk(const Candidate *candidate, const ActiveVersion *active,
+                                    ModelSize before)
 {
-    ModelSize now = size_of(candidate->trained->image, candidate->trained->image_bytes);
-    ModelSize before = size_of(active->image, active->stored.bytes);
+    ModelSize now =
+        size_of(candidate->trained->image, candidate->trained->image_bytes, (MlcRelabellings){0});
     int32 version = active->stored.model.version;
     if (before.had_labelled_rows && !now.had_labelled_rows)
         return psprintf("It has no labelled row, and version %d had some.", version);
@@ -137,7 +150,7 @@ static bool is_clearly_below(Score low, Score high)
 }
 
 static const char *reason_if_worse(const Candidate *candidate, const ActiveVersion *active,
-                                   const char *name)
+                                   const char *name, bool has_lost_labels)
 {
     const MlcMetrics *metrics = &candidate->trained->metrics;
     Score now = {metric(metrics, name), metric(metrics, "rows")};
@@ -151,6 +164,10 @@ static const char *reason_if_worse(const Candidate *candidate, const ActiveVersi
         return psprintf("On the test rows, its %s is %.4f, and version %d's is %.4f.", name,
                         now.mean, version, on_same_rows.mean);
 
+    /* Its record is of another task. */
+    if (has_lost_labels)
+        return NULL;
+
     /* Harder test rows lower both scores. If the labels are garbled, both collapse. */
     bool has_collapsed = 2 * now.mean < recorded.mean;
     if (is_clearly_below(now, recorded) && (isnan(on_same_rows.mean) || has_collapsed))
@@ -162,9 +179,10 @@ static const char *reason_if_worse(const Candidate *candidate, const ActiveVersi
 static const char *reason_if_shrunk_or_worse(const Candidate *candidate,
                                              const ActiveVersion *active)
 {
-    const char *reason = reason_if_shrunk(candidate, active);
+    ModelSize before = size_of(active->image, active->stored.bytes, candidate->relabellings);
+    const char *reason = reason_if_shrunk(candidate, active, before);
     for (size_t i = 0; !reason && i < lengthof(watched_metrics); i++)
-        reason = reason_if_worse(candidate, active, watched_metrics[i]);
+        reason = reason_if_worse(candidate, active, watched_metrics[i], before.has_lost_labels);
     return reason;
 }
 

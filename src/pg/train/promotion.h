@@ -14,6 +14,7 @@ typedef struct Candidate {
     const MlcTrained *trained;
     MlcTrainer *trainer; /* which has the test rows */
     Core *core;
+    MlcRelabellings relabellings; /* those that it was trained with */
 } Candidate;
 
 /* A sentence, or NULL to make it active. row is NULL for a new model. */

@@ -7,12 +7,14 @@
 
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
+#include "pg/catalog/examples.h"
 #include "pg/support/query.h"
 #include "pg/support/role.h"
 #include "pg/support/values.h"
 #include "pg/train/labelled_rows.h"
 #include "pg/train/metrics.h"
 #include "pg/train/named_models.h"
+#include "pg/train/old_versions.h"
 #include "pg/train/promotion.h"
 #include "pg/train/recipe_settings.h"
 #include "pg/train/taxonomy.h"
@@ -86,6 +88,33 @@ static void account_for_settings(Training *training)
         recipe_keep_settings_read(&request->recipe, &read);
 }
 
+static void take_example(void *state, int64 number, const MlcPackedExample *packed)
+{
+    const Training *training = state;
+    MlcArena scratch = {.ctx = &training->core->ctx};
+    MlcExample example;
+    bool is_taken = mlc_unpack_example(&scratch, packed, number, &example) &&
+                    mlc_trainer_add_example(training->trainer, &example);
+    mlc_arena_release(&scratch);
+    core_check(training->core, is_taken);
+}
+
+/* A job for a new name may find that another role has just taken it, and then cannot publish. */
+static void read_overlay(Training *training, Snapshot snapshot)
+{
+    const char *name = training->request.model.name;
+    Core *core = training->core;
+    ModelRow row;
+    if (!catalog_find_model(name, snapshot, &row) || !acts_as_owner(&row))
+        return;
+    MlcRelabellings *relabellings = &training->relabellings;
+    core_check(core, mlc_unpack_relabellings(&core->arena, catalog_relabellings(name, snapshot),
+                                             relabellings));
+    for (size_t i = 0; i < relabellings->count; i++)
+        core_check(core, mlc_trainer_add_relabelling(training->trainer, relabellings->items[i]));
+    training->last_example = examples_visit(name, snapshot, take_example, training);
+}
+
 static void run_queries(Training *training)
 {
     const Recipe *recipe = &training->request.recipe;
@@ -103,6 +132,7 @@ static void run_queries(Training *training)
         read_labelled_rows(recipe->query, &consumer);
     if (recipe->taxonomy)
         read_taxonomy(recipe->taxonomy, training->trainer, training->core);
+    read_overlay(training, GetActiveSnapshot());
     PopActiveSnapshot();
 }
 
@@ -197,10 +227,11 @@ void training_publish(Training *training)
     check_model_still_fits(request, row);
     training->version = next_version(request->model.name, row);
     Candidate candidate = {request, training->version, &training->trained, training->trainer,
-                           training->core};
+                           training->core, training->relabellings};
     training->not_promoted = reason_not_to_promote(&candidate, row);
     training->metrics = metrics_as_jsonb(&training->trained, training->not_promoted);
 
+    const MlcTrainOptions *options = mlc_trainer_options(training->trainer);
     Recipe recipe = request->recipe;
     recipe.method = training->trained.method;
     NewVersion version = {
@@ -213,9 +244,13 @@ void training_publish(Training *training)
         .recipe = recipe_to_jsonb(&recipe),
         .metrics = training->metrics,
         .is_active = !training->not_promoted,
+        .last_example = training->last_example,
+        .retrain_after = (int32)options->retrain_after,
     };
     version.model.version = training->version;
     add_version(&version);
+    if (options->keep_versions > 0)
+        drop_old_versions(request->model.name, options->keep_versions);
 }
 
 /* Taken before the work, so that a conflict does not cost a finished run. */

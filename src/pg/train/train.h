@@ -6,7 +6,7 @@
  * the caller's transaction, and a job in transactions of its own.
  *
  * training_read runs the queries and streams their rows to the core (labelled_rows.h, taxonomy.h).
- * A rerun's run as the model's owner, under the settings that they first had (recipe_settings.h).
+ * The model's examples and relabellings follow, under the same snapshot. A rerun's queries run as the model's owner, under the settings that they first had (recipe_settings.h).
  * training_fit is the core's work, and the only step that needs no transaction. It is also the only
  * one that starts threads, which call nothing in the server. training_publish asks promotion.h
  * whether the version becomes the active one, and stores it. Others predict with the old one until
@@ -29,6 +29,8 @@ typedef struct Training {
     Core *core;
     MlcTrainer *trainer;
     uint64 rows_read;
+    MlcRelabellings relabellings;
+    int64 last_example;
     MlcTrained trained;
 
     /* Set by training_publish. */
