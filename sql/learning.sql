@@ -1,11 +1,11 @@
 \i sql/include/begin.sql
 SELECT * FROM train('m', 'SELECT body, labels FROM t');
+ALTER FUNCTION train SET client_min_messages = warning;
 CREATE VIEW examples AS SELECT name, body, labels FROM mlc_examples ORDER BY name, body COLLATE "C";
 CREATE FUNCTION best(body text, model text = 'm') RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (mlc_predict(body, 1, model))[1];
 
 -- An example holds for its own words at once, and may bring a label that similar texts get too.
-SELECT best('oil the loaf tin') AS before \gset
 SELECT mlc_learn('m', 'Oil the chain of the hedge saw', '{garden}');
 SELECT mlc_learn('m', 'tune the violin strings', ARRAY[' music ', NULL, 'music']);
 SELECT best('oil the chain of the HEDGE saw!'), best('new violin strings'),
@@ -96,8 +96,9 @@ SELECT * FROM train('m', NULL);
 SELECT digest('twin') = digest('m');
 
 -- Examples can be a rerun's only labelled rows.
-SELECT version, labels FROM mlc_train('names', taxonomy => $$VALUES ('bread', NULL), ('bike', NULL)$$);
-SELECT count(mlc_learn('names', body, CASE WHEN 'baking' = ANY (labels) THEN '{bread}' ELSE '{bike}' END::text[])) FROM t;
+SELECT version, labels FROM mlc_train('names', taxonomy => $$SELECT unnest('{bread,bike}'::text[]) AS label$$);
+SELECT count(mlc_learn('names', body, ARRAY[CASE labels[1] WHEN 'baking' THEN 'bread' ELSE 'bike' END]))
+FROM t;
 SELECT version, active, rows FROM mlc_train('names');
 SELECT mlc_drop('names');
 
