@@ -45,3 +45,12 @@ SELECT metric, meaning,
        to_char(100 * guessed.avg, '990.0%') AS guessing
 FROM shown JOIN measured USING (metric) JOIN guessed USING (metric)
 ORDER BY k;
+
+\echo '4. Correct a mistake. It takes effect at once, with no training.\n'
+SELECT body AS mistaken, tags AS truth FROM docs
+WHERE held_out AND cardinality(tags) > 0 AND NOT mlc_predict(body, 1) <@ tags
+ORDER BY length(body), body LIMIT 1 \gset
+SELECT left(:'mistaken', 50) AS body, mlc_predict(:'mistaken', 1) AS before;
+\echo 'SELECT mlc_learn(''topics'', body,' :'truth'');'
+SELECT mlc_learn('topics', :'mistaken', :'truth') \gset
+SELECT left(:'mistaken', 50) AS body, mlc_predict(:'mistaken', 1) AS after;

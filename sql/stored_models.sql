@@ -26,4 +26,10 @@ SET mlcseq.simd = off;
 TABLE differences;
 RESET mlcseq.simd;
 
+-- Each can learn and be relabelled.
+SELECT count(mlc_learn(name, 'tune the violin', '{strings}')) FROM mlc_models WHERE labels > 0;
+SET client_min_messages = warning;
+SELECT count(mlc_relabel(name, 'strings', 'music')) FROM mlc_models WHERE labels > 0;
+SELECT mlc_predict('tune the violin', 1, name), count(*) FROM mlc_examples GROUP BY 1;
+
 \i sql/include/end.sql

@@ -50,7 +50,8 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(retrain_after, INTEGER), .initial = 0, .min = 0, .max = 100000,
      .help = "Starts a background rerun after this many new examples. 0 means never."},
     {TRAIN(keep_versions, INTEGER), .initial = 0, .min = 0, .max = INT32_MAX,
-     .help = "Drops all but this many of the newest versions, unless they are in use. 0 keeps all."},
+     .help =
+         "Drops all but this many of the newest versions, unless they are in use. 0 keeps all."},
     {TRAIN(settings, OBJECT), .help = "Server settings, by name, under which the queries run."},
     {0},
 };

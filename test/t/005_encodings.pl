@@ -52,6 +52,17 @@ is( $node->safe_psql($_, $tree),
     "4\n{goûter,pâtisserie}\npâtisserie|goûter\nCRÈME\npâtisserie\nthé",
     "$_ keeps the spelling of paths, links, terms and evaluated labels") for qw(UTF8 LATIN1 SQL_ASCII);
 
+my $learn = q{
+    BEGIN;
+    SELECT FROM mlc_learn('m', 'Thé glacé', '{goûter}');
+    SELECT FROM mlc_relabel('m', 'goûter', 'café');
+    SELECT body, labels, mlc_predict('the glace', 1, 'm') FROM mlc_examples;
+    SELECT mlc_forget('m', 'THÉ GLACÉ');
+    ROLLBACK;
+};
+is($node->safe_psql($_, $learn), "Thé glacé|{café}|{café}\nt", "$_ keeps the spelling of examples")
+  for qw(UTF8 LATIN1 SQL_ASCII);
+
 like(errors_in('LATIN1', q{SELECT mlc_train('n', 'TABLE t', options => '{"côté": 1}')}),
     qr/ERROR: .*"côté"/, 'an error is converted');
 like(errors_in('LATIN1', q{SELECT mlc_train('n', $$VALUES ('un', 'été'), ('deux', 'Été')$$)}),

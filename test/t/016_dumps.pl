@@ -21,6 +21,9 @@ sql($node, $ann . q{
         SELECT 'topic' || i AS label, E'a "group",\\\\ {}' || i % 7 AS parent FROM generate_series(0, 19) AS i$$);
     SELECT FROM mlc_train('topics');
     SELECT mlc_grant('topics', 'regress_bob');
+    SELECT mlc_learn('topics', body, '{topic1,new}') FROM generate(3, 20);
+    SELECT mlc_forget('topics', body) FROM generate(1, 20);
+    SELECT mlc_relabel('topics', 'topic1', 'first');
     CREATE TABLE docs (id int PRIMARY KEY, body text);
     SELECT mlc_auto_tag('docs', 'body', 'tags', 'topics', '{"mode": "queued"}');
     INSERT INTO docs VALUES (1, '3a1 4a1'), (2, '5a1 6a1')});
@@ -28,7 +31,7 @@ sql($node, q{INSERT INTO mlcseq.stopped_taggers VALUES (7, 'public.t.labels', '{
              INSERT INTO mlcseq.tag_provenance VALUES (7, -1, 2, 3, 4, 5, true)});
 
 my $state = q{
-    TABLE mlcseq.models; TABLE mlcseq.default_model; SELECT * FROM mlcseq.versions ORDER BY version;
+    SELECT to_jsonb(m) - 'id' FROM mlcseq.models AS m; TABLE mlc_examples; TABLE mlcseq.default_model; SELECT * FROM mlcseq.versions ORDER BY version;
     SELECT * FROM mlc_hierarchy ORDER BY version, label; SELECT s.* FROM generate(5, 20), mlc_scores(body) AS s;
     TABLE mlc_taggers; SELECT tagger, due, key FROM mlcseq.tag_queue ORDER BY key;
     TABLE mlcseq.stopped_taggers; TABLE mlcseq.tag_provenance};
@@ -97,6 +100,7 @@ for my $case (
     [ "('{models,own,regress_bob,1,0}')", qr/active version cannot be 1/ ],
     [ "('{models,a b,regress_bob,1,1}')", qr/invalid model name/ ],
     [ "('{chunks,topics,3,0,x}')", qr/permission denied for model/ ],
+    [ "('{examples,topics,9,1,f,0,0,now,x,x,x}')", qr/permission denied for model/ ],
     [ "('{chunks,unclaimed,1,0,x}')", qr/does not exist/ ],
     [ "('{default_model,t,topics}')", qr/permission denied for model/ ],
     [ "('{default_model,f,bobs}')", qr/key of the default/ ],

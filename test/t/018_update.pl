@@ -40,6 +40,8 @@ is(run("CALL mlc_wait('waiting'); SELECT name, stored_by FROM mlcseq.versions OR
 is(run("CREATE TABLE docs (body text); SELECT FROM mlc_auto_tag('docs', 'body', 'tags'); SELECT model FROM mlc_taggers; DROP TABLE docs"),
     'topics', 'the default of 1.0.0 counts as chosen');
 is(run("REASSIGN OWNED BY regress_ann TO regress_bob; $use"), '{baking}|regress_bob', 'its models follow their owner');
+is(run("SELECT FROM mlc_learn('topics', 'tune the violin', '{strings}'); SELECT FROM mlc_relabel('topics', 'strings', 'music');
+        SELECT mlc_predict('tune the violin', 1, 'topics')"), '{music}', 'and can learn');
 run('SELECT mlc_drop(name) FROM mlcseq.models');
 
 my $definition = q{

@@ -38,6 +38,7 @@ my %start_of = (
     README => '',
     format => $model,
     guide => $extension,
+    learning => $model,
     methods => $tables,
     operations => $tables,
     options => $tables,
@@ -45,7 +46,7 @@ my %start_of = (
     tagging => $model);
 
 # These show every result. On the other pages, an example that shows none need only succeed.
-my %shows_all = map { $_ => 1 } qw(README guide tagging);
+my %shows_all = map { $_ => 1 } qw(README guide learning tagging);
 
 for my $page (sort keys %start_of)
 {

@@ -17,11 +17,15 @@ $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
 
 train_every_method($primary);
+sql($primary, "SELECT mlc_learn('$_', body, '{learnt}') FROM docs WHERE id = 1; SELECT mlc_relabel('$_', 'topic2', 'topic9')")
+  for @methods;
 $primary->wait_for_catchup($standby);
 for my $method (@methods)
 {
     my $expected = sql($primary, scores_sql($method, 'docs'));
     like($expected, qr/^20\|topic\d\|0\.\d+$/m, "$method predicts");
+    like($expected, qr/^1\|learnt\|/m, "$method follows an example");
+    unlike($expected, qr/topic2/, 'and a relabelling');
     is(sql($standby, scores_sql($method, 'docs')), $expected, "$method: the standby gives the same scores");
 }
 
@@ -50,6 +54,18 @@ is($reader->query_safe("COMMIT; $predict"), '{second}', 'until it ends');
 sql($primary, "SELECT mlc_promote('m\@1')");
 $primary->wait_for_catchup($standby);
 is($reader->query_safe($predict), '{first}', 'a promotion is replayed');
+
+# The first of these examples is the last to be committed.
+my $writer = open_session($primary);
+my $labels = "SELECT string_agg(label, ' ') FROM mlc_labels WHERE name = 'm' AND version = 1";
+$writer->query_safe("BEGIN; SELECT FROM mlc_learn('m', 'violin', '{slow}')");
+sql($primary, "SELECT mlc_learn('m', 'cello', '{quick}')");
+$primary->wait_for_catchup($standby);
+is($reader->query_safe($labels), 'first quick', 'a committed example is replayed');
+$writer->query_safe("SELECT FROM mlc_forget('m', 'cello'); COMMIT");
+$primary->wait_for_catchup($standby);
+is($reader->query_safe($labels), 'first slow', 'and so is a transaction that was open then');
+$writer->quit;
 
 # This one call would take far longer than any test may run.
 sql($primary, q{SELECT FROM mlc_train('slow', 'TABLE t', 'sgm', options =>

@@ -98,6 +98,18 @@ sub labels_of
     return join('', ($coordinator->psql('postgres', ($before // '') . $query))[ 1, 2 ]);
 }
 is(labels_of('early', $bob), '{early}', 'an earlier model has reached the workers, with its grant');
+my $same_backends = open_session($coordinator);
+my $on_shards = "SELECT DISTINCT mlc_predict(body, 1, 'early') FROM notes";
+for my $case (
+    [ "mlc_learn('early', 'loaf', '{one}')", '{one}' ], [ "mlc_learn('early', 'Loaf', '{two}')", '{two}' ],
+    [ "mlc_relabel('early', 'two', 'three')", '{three}' ], [ "mlc_forget('early', 'loaf')", '{early}' ])
+{
+    run("$ann SELECT $case->[0]");
+    is($same_backends->query_safe($on_shards), $case->[1], "the workers follow $case->[0]");
+}
+$same_backends->quit;
+is(run("$ann SELECT count(mlc_learn('early', 'text ' || i % 3, '{a}')) FROM generate_series(1, 6) AS i; SELECT count(*) FROM mlc_examples"),
+    "6\n3", 'a transaction can replace its own examples');
 run("SELECT mlc_drop('early')");
 like(labels_of('early'), qr/model "early" does not exist/, 'so does a drop');
 is(run('SELECT count(*) FROM mlc_models'), 0, 'and the coordinator keeps no stale row');

@@ -47,6 +47,7 @@ sql($old, qq{
     SELECT mlc_train('t5', 'TABLE t', 'hia_t5', 'SELECT ''baking'' AS label, ''food'' AS parent',
         '{"width": 32, "layers": 1, $brief}');
     SELECT mlc_grant('sgm', 'public');
+    SELECT mlc_learn('generated', 'prune the roses', '{garden}'), mlc_relabel('generated', 'topic1', 'first');
 
     SET ROLE regress_owner;
     SELECT mlc_train('topics', 'TABLE t');
@@ -74,6 +75,7 @@ my %state = (
     versions => 'SELECT * FROM mlc_versions ORDER BY name, version',
     labels => 'SELECT * FROM mlc_labels ORDER BY name, version, label',
     hierarchy => 'SELECT * FROM mlc_hierarchy ORDER BY name, version, label',
+    examples => 'TABLE mlc_examples',
     taggers => 'SELECT * FROM mlc_taggers ORDER BY tbl::text',
     jobs => 'SELECT job, name, state FROM mlc_jobs',
     tags => 'TABLE docs; TABLE queued',

@@ -52,7 +52,8 @@ static void add_chunk(ReturnSetInfo *rows, int32 n, const void *bytes, size_t le
     pfree(chunk);
 }
 
-static void add_preamble(ReturnSetInfo *rows, const StoredImage *stored, const char *metrics, uint32 format)
+static void add_preamble(ReturnSetInfo *rows, const StoredImage *stored, const char *metrics,
+                         uint32 format)
 {
     ExportHeader header = {
         .format = format,

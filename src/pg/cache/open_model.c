@@ -84,8 +84,10 @@ static OpenModel *find_open(const StoredImage *stored)
     dlist_foreach(each, &open_models)
     {
         OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (digests_equal(&open->stored.digest, &stored->digest) && is_same_model(&open->stored.row, &stored->row) &&
- strcmp(open->stored.model.name, stored->model.name) == 0)
+        if (digests_equal(&open->stored.digest, &stored->digest) &&
+            is_same_model(&open->stored.row, &stored->row) &&
+            open->stored.row.can_learn == stored->row.can_learn &&
+            strcmp(open->stored.model.name, stored->model.name) == 0)
             return open;
     }
     return NULL;
@@ -181,11 +183,11 @@ static bool follow(const OpenModel *open, Overlay *overlay, const ModelRow *row,
 {
     const StoredImage *stored = &open->stored;
     ModelRow found;
-    if (stored->is_pretrained)
+    if (stored->is_pretrained || !stored->row.can_learn)
         return false;
     if (!row && catalog_find_model(stored->model.name, snapshot, &found))
         row = &found;
-    return row && row->can_learn && is_same_model(row, &stored->row) &&
+    return row && is_same_model(row, &stored->row) &&
            overlay_follow(overlay, stored->model.name, row, snapshot);
 }
 

@@ -37,7 +37,10 @@ typedef struct Predictor {
     MemoryContextCallback release;
 } Predictor;
 
-/* Finds the image among the open ones, or maps it. stored is from catalog/access.h. */
+/*
+ * Finds the image among the open ones, or maps it. If stored->row is all zeros, it is the version
+ * as it was trained, which never gets an overlay.
+ */
 OpenModel *open_model(const StoredImage *stored, Snapshot snapshot);
 
 const uint8 *open_model_image(const OpenModel *open);
@@ -94,7 +97,8 @@ void open_model_hold(OpenModel *open, MemoryContext context);
 
 /*
  * A model with working memory of its own, for a caller that runs a user's query while using it.
- * It has the overlay of the active snapshot. The image stays mapped until the Core's memory context goes.
+ * It has the overlay of the active snapshot. The image stays mapped until the Core's memory context
+ * goes.
  */
 MlcModel *open_model_pin(OpenModel *open, Core *core);
 

@@ -294,7 +294,8 @@ static bool follow_new_rows(Overlay *overlay, const ExampleTable *table, const V
 static void remember(Overlay *overlay, const Visibility *now)
 {
     size_t bytes = now->running_count * sizeof(uint64);
-    uint64 *running = memcpy(MemoryContextAlloc(overlay->core->context, bytes), now->running, bytes);
+    uint64 *running =
+        memcpy(MemoryContextAlloc(overlay->core->context, bytes), now->running, bytes);
     if (overlay->seen.running)
         pfree(overlay->seen.running);
     overlay->seen = *now;

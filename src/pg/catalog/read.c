@@ -336,8 +336,8 @@ char *catalog_default_model(Snapshot snapshot)
 bool catalog_default_is_chosen(Snapshot snapshot)
 {
     TableScan scan = begin_scan(&default_model, NULL, ACTIVE_VERSION, snapshot);
-    bool is_chosen =
-        next_row(&scan) && (!has_column(&scan, DEFAULT_MODEL_IS_CHOSEN, BOOLOID) || DatumGetBool(column(&scan, DEFAULT_MODEL_IS_CHOSEN)));
+    bool is_chosen = next_row(&scan) && (!has_column(&scan, DEFAULT_MODEL_IS_CHOSEN, BOOLOID) ||
+                                         DatumGetBool(column(&scan, DEFAULT_MODEL_IS_CHOSEN)));
     end_scan(&scan);
     return is_chosen;
 }

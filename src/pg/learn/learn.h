@@ -34,7 +34,8 @@ bool learn_example(const ModelReference *model, const MlcRow *row, LearnMode mod
 /* Returns whether there was one. It does not open the model. */
 bool forget_example(const char *name, MlcText body);
 
-/* Locks the model. new_label is NULL to retire the label. The plan lasts with the memory context. */
+/* Locks the model. new_label is NULL to retire the label. The plan lasts with the memory context.
+ */
 MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label);
 
 /* The part of an export that holds them, as in model/overlay_bytes.h. Empty if there are none. */

@@ -226,8 +226,8 @@ void training_publish(Training *training)
     const ModelRow *row = lock_model(request->model.name, &locked) ? &locked : NULL;
     check_model_still_fits(request, row);
     training->version = next_version(request->model.name, row);
-    Candidate candidate = {request, training->version, &training->trained, training->trainer,
-                           training->core, training->relabellings};
+    Candidate candidate = {request,           training->version, &training->trained,
+                           training->trainer, training->core,    training->relabellings};
     training->not_promoted = reason_not_to_promote(&candidate, row);
     training->metrics = metrics_as_jsonb(&training->trained, training->not_promoted);
 

@@ -6,11 +6,11 @@
  * the caller's transaction, and a job in transactions of its own.
  *
  * training_read runs the queries and streams their rows to the core (labelled_rows.h, taxonomy.h).
- * The model's examples and relabellings follow, under the same snapshot. A rerun's queries run as the model's owner, under the settings that they first had (recipe_settings.h).
- * training_fit is the core's work, and the only step that needs no transaction. It is also the only
- * one that starts threads, which call nothing in the server. training_publish asks promotion.h
- * whether the version becomes the active one, and stores it. Others predict with the old one until
- * the commit.
+ * The model's examples and relabellings follow, under the same snapshot. A rerun's queries run as
+ * the model's owner, under the settings that they first had (recipe_settings.h). training_fit is
+ * the core's work, and the only step that needs no transaction. It is also the only one that starts
+ * threads, which call nothing in the server. training_publish asks promotion.h whether the version
+ * becomes the active one, and stores it. Others predict with the old one until the commit.
  *
  * Whatever could refuse the result is checked before fitting, so that a conflict does not cost a
  * finished run, and again when it is published.

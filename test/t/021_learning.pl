@@ -1,0 +1,96 @@
+# Learning under load, through a crash, and with the option retrain_after.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use MlcseqTest;
+
+my $node = start_node();
+sql($node, q{
+    CREATE TABLE gate (is_open boolean); INSERT INTO gate VALUES (true);
+    SELECT FROM mlc_train('m', 'SELECT t.* FROM t, gate WHERE 1 / is_open::int = 1',
+                          options => '{"validation": 0, "retrain_after": 3, "keep_versions": 2}')});
+
+my $learnt = 0;
+
+sub learn
+{
+    my ($count) = @_;
+    sql($node, "SELECT mlc_learn('m', 'violin ' || translate('" . $learnt++ . "', '0123456789', 'abcdefghij'), '{music}')")
+      for 1 .. $count;
+    return;
+}
+
+# Once so many jobs have ended and no worker is left: their states, and the versions.
+sub outcome_of_jobs
+{
+    my ($count) = @_;
+    wait_until($node, "count(finished_at) >= $count FROM mlc_jobs");
+    wait_until($node, 'count(*) = 0 ' . training_workers());
+    return sql($node, q{SELECT (SELECT string_agg(state, ' ' ORDER BY submitted_at) FROM mlc_jobs),
+                               array_agg(version ORDER BY version) FROM mlc_versions});
+}
+learn(2);
+is(outcome_of_jobs(0), '|{1}', 'two examples are too few');
+learn(1);
+is(outcome_of_jobs(1), 'done|{1,2}', 'the third starts a rerun');
+is(sql($node, "SELECT support FROM mlc_labels WHERE version = 2 AND label = 'music'"), 3, 'which learns them');
+sql($node, 'UPDATE gate SET is_open = false');
+learn(5);
+is(outcome_of_jobs(2), 'done failed|{1,2}', 'a job that fails is not tried again');
+sql($node, 'UPDATE gate SET is_open = true');
+learn(1);
+is(outcome_of_jobs(3), 'done failed done|{2,3}', 'until there are as many more');
+
+# Each client has texts of its own, whose answers it knows, and they all fight over one more.
+sql($node, q{
+    SELECT FROM mlc_train('busy', 'TABLE t', options => '{"validation": 0, "retrain_after": 200, "keep_versions": 2}');
+    CREATE TABLE given (body text PRIMARY KEY, label text);
+    CREATE FUNCTION text_of(client int, n int) RETURNS text
+    RETURN translate(format('w%s x%s', client, n), '0123456789', 'abcdefghij');
+    CREATE FUNCTION step(own text, action int) RETURNS void LANGUAGE plpgsql AS $$
+    BEGIN
+        IF action = 0 THEN
+            DELETE FROM given WHERE body = own;
+            ASSERT FOUND = mlc_forget('busy', own);
+        ELSIF action = 1 THEN
+            BEGIN
+                PERFORM mlc_learn('busy', own, '{undone}');
+                ASSERT mlc_tags(own, 'busy') = '{undone}';
+                RAISE division_by_zero;
+            EXCEPTION WHEN division_by_zero THEN
+            END;
+        ELSE
+            PERFORM mlc_learn('busy', own, ARRAY['label' || action]), mlc_learn('busy', 'shared', '{shared}');
+            INSERT INTO given VALUES (own, 'label' || action) ON CONFLICT (body) DO UPDATE SET label = excluded.label;
+        END IF;
+    END $$;
+    CREATE VIEW wrong AS SELECT * FROM given WHERE mlc_tags(body, 'busy') <> ARRAY[label]});
+$node->pgbench(
+    '--no-vacuum --client 4 --transactions 250 --random-seed 1', 0, [qr{processed: 1000/1000}], [qr/^$/],
+    'every backend follows every change',
+    {   '021_mixed' => q{
+            \set n random(1, 15)
+            \set action random(0, 7)
+            SELECT step(text_of(:client_id, :n), :action);
+            SELECT 1 / (count(*) = 0)::int FROM wrong;}});
+wait_for_job($node, 'busy', "state = 'done'");
+
+my $differences = q{
+    SELECT count(*) FROM given FULL JOIN (SELECT * FROM mlc_examples WHERE name = 'busy' AND body <> 'shared') AS e USING (body)
+    WHERE e.labels IS DISTINCT FROM ARRAY[label]};
+is(sql($node, "$differences; SELECT count(*) FROM wrong"), "0\n0", 'no example is lost');
+cmp_ok(sql($node, "SELECT count(*) FROM mlcseq.examples WHERE name = 'busy'"), '<', 1100, 'and the table has been swept');
+
+my $unfinished = open_session($node);
+$unfinished->query_safe("BEGIN; SELECT FROM mlc_learn('busy', 'lost', '{lost}'); SELECT count(mlc_forget('busy', body)) FROM given");
+sql($node, "SELECT mlc_relabel('busy', 'shared', 'kept'), mlc_learn('busy', 'last', '{kept}'); INSERT INTO given VALUES ('last', 'kept')");
+$node->stop('immediate');
+$unfinished->{run}->kill_kill;
+$node->start;
+is(sql($node, "$differences; SELECT count(*), mlc_tags('shared', 'busy') FROM wrong"),
+    "0\n0|{kept}", 'a crash keeps what was committed, and nothing else');
+
+done_testing();
