@@ -69,7 +69,7 @@ sql($node, q{
     END $$;
     CREATE VIEW wrong AS SELECT * FROM given WHERE mlc_tags(body, 'busy') <> ARRAY[label]});
 $node->pgbench(
-    '--no-vacuum --client 4 --transactions 250 --random-seed 1', 0, [qr{processed: 1000/1000}], [qr/^$/],
+    '--no-vacuum --client 4 --transactions 250 --random-seed 1', 0, [qr{processed: 1000/1000}], [qr/^pgbench: setting random seed to 1$/],
     'every backend follows every change',
     {   '021_mixed' => q{
             \set n random(1, 15)
