@@ -41,7 +41,7 @@ SELECT mlc_import('bad', 'TABLE saved LIMIT 0');
 SELECT refusal('') AS empty, refusal(substr(bytes, 1, length(bytes) / 2)) AS half,
        refusal(bytes || '\x00') AS longer, refusal(NULL) AS null,
        refusal(convert_to(repeat('text', 100), 'UTF8')) AS other,
-       refusal(set_byte(bytes, 8, 2)) AS newer
+       refusal(set_byte(bytes, 8, 3)) AS newer
 FROM whole \gx
 
 -- Every byte of the preamble, and a sample of the rest.

@@ -74,16 +74,19 @@ CROSS JOIN LATERAL mlcseq_internal.version_labels(v.name || '@' || v.version::te
 COMMENT ON VIEW @extschema@.mlc_labels IS 'the labels of every version, with their training rows';
 
 -- The table has the links that were trained, which examples and relabellings may have changed.
+-- The planner would ignore the barrier of a view that is only a UNION ALL.
 CREATE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
-SELECT h.name, h.version, h.label, h.parent
-FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name
-WHERE NOT mlcseq_internal.has_overlay(m.name)
-UNION ALL
-SELECT m.name COLLATE "C", v.version, l.label, l.parent
-FROM mlcseq_internal.usable_models() AS m
-CROSS JOIN mlcseq_internal.versions_of(m.name) AS v
-CROSS JOIN mlcseq_internal.version_links(m.name || '@' || v.version::text) AS l
-WHERE mlcseq_internal.has_overlay(m.name);
+SELECT name, version, label, parent FROM (
+    SELECT h.name, h.version, h.label, h.parent
+    FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name
+    WHERE NOT mlcseq_internal.has_overlay(m.name)
+    UNION ALL
+    SELECT m.name COLLATE "C", v.version, l.label, l.parent
+    FROM mlcseq_internal.usable_models() AS m
+    CROSS JOIN mlcseq_internal.versions_of(m.name) AS v
+    CROSS JOIN mlcseq_internal.version_links(m.name || '@' || v.version::text) AS l
+    WHERE mlcseq_internal.has_overlay(m.name)
+) AS links;
 
 COMMENT ON VIEW @extschema@.mlc_hierarchy
 IS 'each label of a version that has a hierarchy, with each of its parents';

@@ -16,15 +16,17 @@ GRANT EXECUTE ON FUNCTION mlcseq_internal.has_overlay, mlcseq_internal.label_cou
                           mlcseq_internal.version_links TO PUBLIC;
 
 CREATE OR REPLACE VIEW @extschema@.mlc_hierarchy WITH (security_barrier) AS
-SELECT h.name, h.version, h.label, h.parent
-FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name
-WHERE NOT mlcseq_internal.has_overlay(m.name)
-UNION ALL
-SELECT m.name COLLATE "C", v.version, l.label, l.parent
-FROM mlcseq_internal.usable_models() AS m
-CROSS JOIN mlcseq_internal.versions_of(m.name) AS v
-CROSS JOIN mlcseq_internal.version_links(m.name || '@' || v.version::text) AS l
-WHERE mlcseq_internal.has_overlay(m.name);
+SELECT name, version, label, parent FROM (
+    SELECT h.name, h.version, h.label, h.parent
+    FROM mlcseq.hierarchy AS h JOIN mlcseq_internal.usable_models() AS m ON m.name = h.name
+    WHERE NOT mlcseq_internal.has_overlay(m.name)
+    UNION ALL
+    SELECT m.name COLLATE "C", v.version, l.label, l.parent
+    FROM mlcseq_internal.usable_models() AS m
+    CROSS JOIN mlcseq_internal.versions_of(m.name) AS v
+    CROSS JOIN mlcseq_internal.version_links(m.name || '@' || v.version::text) AS l
+    WHERE mlcseq_internal.has_overlay(m.name)
+) AS links;
 
 CREATE OR REPLACE VIEW @extschema@.mlc_jobs WITH (security_barrier) AS
 SELECT j.job, j.name, coalesce(live.state, j.state) AS state, live.phase,
