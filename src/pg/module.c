@@ -4,8 +4,9 @@
  *
  * A folder includes only those below it in this list. The header named opens with its design.
  *
- *   api         api.h         prediction, learning, evaluation, export and import, grants, drops,
- * views dump        dump.h        pg_dump and restore job         job.h         background training
+ *   api         api.h         prediction, learning, evaluation, transfer, grants, drops, views
+ *   dump        dump.h        pg_dump and restore
+ *   job         job.h         background training
  *   train       train.h       mlc_train: a query's rows become a version
  *   trigger     decide.h      the row trigger, and the calls that install and stop it
  *   batch       batch.h       tagging stored rows: the queue, its worker, backfills

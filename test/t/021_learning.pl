@@ -93,4 +93,13 @@ $node->start;
 is(sql($node, "$differences; SELECT count(*), mlc_tags('shared', 'busy') FROM wrong"),
     "0\n0|{kept}", 'a crash keeps what was committed, and nothing else');
 
+# Nothing may retrain the model from here on.
+sql($node, q{SELECT FROM mlc_cancel('busy'); SELECT FROM mlc_train('busy', options => '{"retrain_after": 0, "promote": "always"}');
+             CREATE TABLE docs (body text); SELECT FROM mlc_auto_tag('docs', 'body', 'tags', 'busy');
+             INSERT INTO docs VALUES ('a rye loaf')});
+dump_and_restore($node, 'plain');
+is($node->safe_psql('plain', "$differences; INSERT INTO docs VALUES ('brake pads');
+                              SELECT count(*), count(DISTINCT model_hash) FROM mlcseq.tag_provenance"),
+    "0\n2|1", "after a restore, a tagger's earlier tags still count as up to date");
+
 done_testing();

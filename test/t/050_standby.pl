@@ -29,6 +29,9 @@ for my $method (@methods)
     is(sql($standby, scores_sql($method, 'docs')), $expected, "$method: the standby gives the same scores");
 }
 
+is(sql($standby, "SELECT length(encoding) > 0 FROM mlcseq.examples WHERE name IN ('linear', 'xtransformer') ORDER BY name"),
+    "f\nt", "an example is stored with what any encoder made of it");
+
 my $force_parallel = $primary->pg_version >= 16 ? 'debug_parallel_query' : 'force_parallel_mode';
 for my $call (
     "mlc_generate(body, 1, 'sgm')", "mlc_generate(body, 1, 'hia_t5')",

@@ -10,7 +10,6 @@
 #define MLC_PG_CATALOG_EXAMPLES_H
 
 #include "model/overlay_bytes.h"
-#include "pg/catalog/catalog.h"
 
 /* One model's rows. */
 typedef struct ExampleTable {
