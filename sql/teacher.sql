@@ -85,4 +85,11 @@ SELECT version FROM mlc_train('theirs');
 
 DROP OWNED BY regress_mlcseq_pupil;
 DROP ROLE regress_mlcseq_pupil;
+-- A teacher follows its examples and relabellings.
+SET client_min_messages = warning;
+SELECT version FROM train('taught', 'SELECT body, labels[1] FROM t');
+SELECT mlc_learn('taught', 'prune the roses in spring', '{roses}'), mlc_relabel('taught', 'baking', 'bread');
+SELECT version FROM train('pupil', 'SELECT body, NULL::text[] FROM t', '{"teacher": "taught"}');
+SELECT labels_of('pupil');
+
 \i sql/include/end.sql

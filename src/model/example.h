@@ -16,6 +16,11 @@ typedef struct MlcExample {
     MlcText encoding; /* likewise, or empty. It only saves running the encoder */
 } MlcExample;
 
+typedef struct MlcExamples {
+    const MlcExample *items;
+    size_t count;
+} MlcExamples;
+
 /* Stored examples are untrusted. */
 bool mlc_check_example(MlcContext *ctx, const MlcExample *example);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/bits.h"
+#include "model/overlay_bytes.h"
 
 bool learn(MlcArena *arena, MlcModel *model, int64_t number, const char *body, const char *labels)
 {
@@ -38,6 +39,24 @@ bool relabel(MlcArena *arena, MlcModel *model, const char *label, const char *ne
     return relabel_text(arena, model, mlc_text(label), new_label);
 }
 
+/* The model's relabellings, and an example, go through an export. */
+static bool transfer(MlcArena *arena, MlcModel *model)
+{
+    MlcRelabellings own = mlc_model_relabellings(model), imported, joined;
+    MlcText label = mlc_text("zebra"), packed;
+    MlcPackedExample example = {.body = label};
+    MlcBytes bytes = {0};
+    if (!mlc_pack_relabellings(arena, own, &packed) ||
+        !mlc_pack_labels(arena, &label, 1, &example.labels) ||
+        !mlc_export_relabellings(arena, &bytes, packed) ||
+        !mlc_export_example(arena, &bytes, &example))
+        return false;
+    MlcText export = {(const char *)bytes.items, bytes.count};
+    return mlc_import_relabellings(arena, &export, &imported) &&
+           mlc_import_example(arena->ctx, &export, &example) &&
+           mlc_join_relabellings(arena, imported, own, &joined);
+}
+
 bool change_model(MlcArena *arena, MlcModel *model, const char *body)
 {
     const char *const targets[] = {"renamed", "renamed", NULL};
@@ -49,5 +68,5 @@ bool change_model(MlcArena *arena, MlcModel *model, const char *body)
             (count > 3 && !relabel_text(arena, model, mlc_model_label(model, i), targets[i])))
             return false;
     }
-    return learn(arena, model, 9, near, "t0003") && forget(model, 1);
+    return learn(arena, model, 9, near, "t0003") && forget(model, 1) && transfer(arena, model);
 }

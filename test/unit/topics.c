@@ -116,7 +116,8 @@ bool try_training(MlcArena *arena, const Topics *topics, const char *options, Ml
             return false;
     }
     if (trainer)
-        mlc_trainer_set_teacher(trainer, topics->teacher.bytes, topics->teacher.length);
+        mlc_trainer_set_teacher(
+            trainer, (MlcTeacher){.image = topics->teacher.bytes, .bytes = topics->teacher.length});
     for (uint32_t i = 0; trainer && i < topics->taxon_count; i++) {
         if (!mlc_trainer_add_taxon(trainer, &topics->taxa[i]))
             return false;

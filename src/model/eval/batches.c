@@ -35,8 +35,8 @@ static bool run_batch(void *context, size_t batch, int worker)
     MlcRunner *runner = &work->runners[worker];
     runner->arena = work->arena;
     if (!runner->model)
-        runner->model = mlc_model_open_relabelled(work->scratch, batches->image,
-                                                  batches->image_bytes, batches->relabellings);
+        runner->model = mlc_model_open_overlaid(work->scratch, batches->image, batches->image_bytes,
+                                                batches->relabellings, batches->examples);
 
     MlcRange places = mlc_batch(batch, MLC_BATCH_TEXTS, batches->rows.count);
     size_t count = places.to - places.from;

@@ -264,13 +264,23 @@ bool mlc_model_settle(MlcModel *model)
     return true;
 }
 
+MlcModel *mlc_model_open_overlaid(MlcArena *arena, const void *image, size_t bytes,
+                                  MlcRelabellings relabellings, MlcExamples examples)
+{
+    MlcModel *model = mlc_model_open(arena, image, bytes);
+    if (!model || !mlc_model_set_relabellings(model, relabellings))
+        return NULL;
+    for (size_t i = 0; i < examples.count; i++) {
+        if (!mlc_model_add_example(model, &examples.items[i]))
+            return NULL;
+    }
+    return mlc_model_settle(model) ? model : NULL;
+}
+
 MlcModel *mlc_model_open_relabelled(MlcArena *arena, const void *image, size_t bytes,
                                     MlcRelabellings relabellings)
 {
-    MlcModel *model = mlc_model_open(arena, image, bytes);
-    return model && mlc_model_set_relabellings(model, relabellings) && mlc_model_settle(model)
-               ? model
-               : NULL;
+    return mlc_model_open_overlaid(arena, image, bytes, relabellings, (MlcExamples){0});
 }
 
 uint64_t mlc_model_numbering(const MlcModel *model)

@@ -71,18 +71,21 @@ static bool store_answers(MlcArena *scratch, MlcRowStore *store, const MlcModel 
     return true;
 }
 
-bool mlc_teach(MlcRowStore *store, const void *image, size_t bytes, MlcSpan span)
+bool mlc_teach(MlcRowStore *store, const MlcTeacher *given, MlcSpan span)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
-    MlcModel *teacher = mlc_model_open(&scratch, image, bytes);
+    MlcModel *teacher = mlc_model_open_overlaid(&scratch, given->image, given->bytes,
+                                                given->relabellings, given->examples);
     if (!teacher || !mark_known_rows(store, teacher))
         return false;
     Answers answers = {every_row_had_one_label(teacher),
                        MLC_NEW(&scratch, MlcRanking, store->unlabelled_count)};
     MlcBatches batches = {.texts = store->unlabelled,
                           .rows.count = store->unlabelled_count,
-                          .image = image,
-                          .image_bytes = bytes,
+                          .image = given->image,
+                          .image_bytes = given->bytes,
+                          .relabellings = given->relabellings,
+                          .examples = given->examples,
                           .run_row = answer_text,
                           .context = &answers,
                           .phase = "labelling rows with the teacher",

@@ -7,12 +7,22 @@
 #ifndef MLC_MODEL_TRAIN_TEACHER_H
 #define MLC_MODEL_TRAIN_TEACHER_H
 
+#include "labels/relabel.h"
 #include "model/data/row_store.h"
+#include "model/example.h"
+
+/* All that it points to is in place until training ends. */
+typedef struct MlcTeacher {
+    const void *image; /* verified, and with labels */
+    size_t bytes;
+    MlcRelabellings relabellings;
+    MlcExamples examples;
+} MlcTeacher;
 
 /*
  * Takes the store's unlabelled texts. One for which a single-label teacher has no guess counts as
- * skipped. The image is verified, and has labels.
+ * skipped.
  */
-bool mlc_teach(MlcRowStore *store, const void *image, size_t bytes, MlcSpan span);
+bool mlc_teach(MlcRowStore *store, const MlcTeacher *given, MlcSpan span);
 
 #endif

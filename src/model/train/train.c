@@ -49,8 +49,7 @@ struct MlcTrainer {
 
     MlcMemberState members[MLC_MAX_MEMBERS];
 
-    const void *teacher; /* its image, or NULL */
-    size_t teacher_bytes;
+    MlcTeacher teacher; /* its image may be NULL */
 
     MlcSpan fitting; /* the progress that follows the teacher's */
     StepTimes step_times;
@@ -164,10 +163,9 @@ bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoi
                                start.bytes, &trainer->members[member].pretrained);
 }
 
-void mlc_trainer_set_teacher(MlcTrainer *trainer, const void *image, size_t bytes)
+void mlc_trainer_set_teacher(MlcTrainer *trainer, MlcTeacher teacher)
 {
-    trainer->teacher = image;
-    trainer->teacher_bytes = bytes;
+    trainer->teacher = teacher;
 }
 
 static MlcSpan next_span(MlcTrainer *trainer, double time)
@@ -425,7 +423,7 @@ static bool check_for_labels(const MlcTrainer *trainer, uint64_t rows_read)
 static bool consult_teacher(MlcTrainer *trainer)
 {
     MLC_SCRATCH(scratch, trainer->arena->ctx);
-    if (!trainer->teacher)
+    if (!trainer->teacher.image)
         return MLC_FAIL(scratch.ctx, MLC_BAD_OPTION, NULL, "the teacher was not supplied");
     if (trainer->store.unlabelled_count == 0) {
         if (mlc_trainer_takes_unlabelled(trainer))
@@ -433,13 +431,13 @@ static bool consult_teacher(MlcTrainer *trainer)
                        "the teacher is not used, since there are no unlabelled rows");
         return true;
     }
-    const MlcModel *teacher = mlc_model_open(&scratch, trainer->teacher, trainer->teacher_bytes);
+    const MlcModel *teacher =
+        mlc_model_open(&scratch, trainer->teacher.image, trainer->teacher.bytes);
     if (!teacher || !mlc_model_check_labels(teacher, scratch.ctx))
         return false;
     bool is_slowest = mlc_model_is_neural(teacher) && !trainer->plan.is_neural;
     trainer->fitting.from = is_slowest ? SLOW_TEACHER_FRACTION : QUICK_TEACHER_FRACTION;
-    return mlc_teach(&trainer->store, trainer->teacher, trainer->teacher_bytes,
-                     (MlcSpan){0, trainer->fitting.from});
+    return mlc_teach(&trainer->store, &trainer->teacher, (MlcSpan){0, trainer->fitting.from});
 }
 
 /* Step 1. */

@@ -24,6 +24,7 @@
 #include "model/eval/evaluate.h"
 #include "model/example.h"
 #include "model/options.h"
+#include "model/train/teacher.h"
 
 typedef struct MlcTrained {
     const uint8_t *image;
@@ -86,8 +87,8 @@ typedef struct MlcStartingPoint {
 
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start);
 
-/* The model that the option teacher names. It is verified, and in place until training ends. */
-void mlc_trainer_set_teacher(MlcTrainer *trainer, const void *image, size_t bytes);
+/* The model that the option teacher names. */
+void mlc_trainer_set_teacher(MlcTrainer *trainer, MlcTeacher teacher);
 
 /* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);

@@ -61,51 +61,41 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     return row_tagger;
 }
 
-static int64 hash_model(const Digest *digest, const char *options)
+static int64 hash_model(const Digest *digest, uint64 overlay_hash, const char *options)
 {
     uint64 hash = mlc_hash_bytes(digest->bytes, sizeof(digest->bytes)) ^
-                  mlc_hash_bytes(options, strlen(options));
+                  mlc_hash_bytes(options, strlen(options)) ^ overlay_hash;
     return (int64)(hash | 1);
-}
-
-static bool has_hierarchy(const MlcModel *model)
-{
-    uint32 count = mlc_model_label_count(model);
-    for (uint32 label = 0; label < count; label++) {
-        if (mlc_model_label_parents(model, label).count > 0)
-            return true;
-    }
-    return false;
 }
 
 /* With a cut-off, a parent stands in where no child is sure. Without, a root would always win. */
 static void choose_ancestors(TagOptions *options, const MlcModel *model)
 {
-    if (options->call.ancestors == MLC_ANCESTORS_AUTO && has_hierarchy(model))
+    if (options->call.ancestors == MLC_ANCESTORS_AUTO && model_has_hierarchy(model))
         options->call.ancestors = options->k > 0 ? MLC_ANCESTORS_NONE : MLC_ANCESTORS_ADD;
 }
 
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
 {
     Core *core = row_tagger->core;
-    OpenModel *open = open_model(stored, GetActiveSnapshot());
-    open_model_hold(open, core->context);
+    OpenModel *open = open_model_with_overlay(stored, GetActiveSnapshot());
     const Predictor *predictor = open_model_predictor(open);
     MlcModel *opened = predictor->model;
     if (row_tagger->tags.form == TAG_FORM_SCALAR)
         choose_ancestors(&row_tagger->options, opened);
-    if (!mlc_model_check_labels(opened, &core->ctx) ||
-        !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
-                                &row_tagger->call_options))
+    HeldModel *held = hold_model(stored, &row_tagger->options.call, core);
+    if (!held)
         return false;
     /* Only a search knows its limit on the beam. */
     MlcRanking none;
-    if (row_tagger->call_options.beam > 0)
+    if (held->options.beam > 0)
         core_check(predictor->core,
-                   mlc_model_predict(opened, mlc_text(""), 1, &row_tagger->call_options, &none));
+                   mlc_model_predict(opened, mlc_text(""), 1, &held->options, &none));
     row_tagger->needs_guard |= mlc_model_is_neural(opened);
-    row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
+    row_tagger->model_hash =
+        hash_model(&stored->digest, held->overlay_hash, row_tagger->tagger->options);
     row_tagger->model = open;
+    row_tagger->held = held;
     return true;
 }
 
@@ -125,7 +115,7 @@ void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
     row_tagger->model = other->model;
     row_tagger->model_hash = other->model_hash;
     row_tagger->options.call = other->options.call;
-    row_tagger->call_options = other->call_options;
+    row_tagger->held = other->held;
 }
 
 /* The caller's search path, or a temporary table of its, must not redirect the owner's code. */
@@ -182,15 +172,15 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
         values[i] = row_value(row, tagger->text_columns[i]);
 
     MlcInput input;
-    size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
+    size_t max_chars = held_model_predictor(row_tagger->held)->max_chars;
     if (!input_read(row_tagger->input, values, max_chars, &input))
         return (MlcText){0};
-    return predictor_text(open_model_predictor(row_tagger->model), &input);
+    return predictor_text(held_model_predictor(row_tagger->held), &input);
 }
 
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count)
 {
-    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    const Predictor *predictor = held_model_predictor(row_tagger->held);
     core_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
 }
 
@@ -235,14 +225,21 @@ static Label *most_specific(const MlcModel *model, Labels labels)
     return best;
 }
 
+/* A check on the tags may predict under another snapshot, which can change the model's labels. */
+static MlcText copy_label(const MlcModel *model, uint32 id)
+{
+    MlcText label = mlc_model_label(model, id);
+    return (MlcText){memcpy(palloc(label.length), label.bytes, label.length), label.length};
+}
+
 Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused)
 {
-    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    const Predictor *predictor = held_model_predictor(row_tagger->held);
     MlcModel *model = predictor->model;
     MemoryContext scratch = refused ? new_context("mlcseq refused labels") : CurrentMemoryContext;
     MemoryContext caller_context = MemoryContextSwitchTo(scratch);
     MlcCallOptions options =
-        refused ? options_without(row_tagger, model, refused) : row_tagger->call_options;
+        refused ? options_without(row_tagger, model, refused) : row_tagger->held->options;
     MemoryContextSwitchTo(caller_context);
 
     uint64 k = (uint64)row_tagger->options.k;
@@ -252,12 +249,10 @@ Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const Lis
     if (refused)
         MemoryContextDelete(scratch);
 
-    /* The names point into the image, so they survive a check that uses the predictor. */
     Labels labels = {palloc(ranking.count * sizeof(Label)), ranking.count};
     for (size_t i = 0; i < ranking.count; i++) {
         uint32 id = ranking.items[i].id;
-        labels.items[i] =
-            (Label){mlc_model_label(model, id), (float)mlc_score(ranking.items[i]), id};
+        labels.items[i] = (Label){copy_label(model, id), (float)mlc_score(ranking.items[i]), id};
     }
     if (row_tagger->tags.form == TAG_FORM_SCALAR && labels.count > 1)
         labels = (Labels){most_specific(model, labels), 1};
@@ -266,8 +261,8 @@ Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const Lis
 
 MlcText row_tagger_label(const RowTagger *row_tagger, uint32 id)
 {
-    const MlcModel *model = open_model_predictor(row_tagger->model)->model;
-    return id < mlc_model_label_count(model) ? mlc_model_label(model, id) : (MlcText){0};
+    const MlcModel *model = held_model_predictor(row_tagger->held)->model;
+    return id < mlc_model_label_count(model) ? copy_label(model, id) : (MlcText){0};
 }
 
 void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)

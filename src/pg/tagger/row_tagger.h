@@ -34,8 +34,8 @@ typedef struct RowTagger {
     MemoryContext condition_memory;
 
     OpenModel *model; /* NULL until row_tagger_open_model succeeds */
-    MlcCallOptions call_options;
-    int64 model_hash; /* of the version and the options; never 0 */
+    HeldModel *held;
+    int64 model_hash; /* of the version, its overlay and the options; never 0 */
 } RowTagger;
 
 /* Checks the options and the columns' types. It lives in the current memory context. */

@@ -2,6 +2,7 @@
 
 #include "pg/cache/open_model.h"
 #include "pg/catalog/access.h"
+#include "pg/catalog/examples.h"
 #include "pg/support/query.h"
 #include "pg/support/role.h"
 #include "pg/support/values.h"
@@ -20,10 +21,43 @@ static void name_option_in_error(void *option)
     errcontext("%s", (const char *)option);
 }
 
+typedef struct ExampleList {
+    Core *core;
+    MLC_VECTOR(MlcExample) examples;
+} ExampleList;
+
+static MlcText keep_bytes(const Core *core, MlcText bytes)
+{
+    void *copy = MemoryContextAlloc(core->context, bytes.length);
+    return (MlcText){memcpy(copy, bytes.bytes, bytes.length), bytes.length};
+}
+
+static void keep_example(void *state, int64 number, const MlcPackedExample *packed)
+{
+    ExampleList *list = state;
+    Core *core = list->core;
+    MlcPackedExample kept = {.body = keep_bytes(core, packed->body),
+                             .labels = keep_bytes(core, packed->labels),
+                             .encoding = keep_bytes(core, packed->encoding)};
+    MlcExample example;
+    core_check(core, mlc_unpack_example(&core->arena, &kept, number, &example) &&
+                         MLC_PUSH(&core->arena, &list->examples, example));
+}
+
+/* Only the teacher's answers reach the new model, so a grant is enough for this too. */
+static void read_overlay(Core *core, const char *name, MlcTeacher *teacher)
+{
+    ExampleList list = {.core = core};
+    MlcText relabellings = keep_bytes(core, catalog_relabellings(name, GetActiveSnapshot()));
+    core_check(core, mlc_unpack_relabellings(&core->arena, relabellings, &teacher->relabellings));
+    (void)examples_visit(name, GetActiveSnapshot(), keep_example, &list);
+    teacher->examples = (MlcExamples){list.examples.items, list.examples.count};
+}
+
 /* As the training's role. The image is set only if the look-up opens it, and lasts with the core.
  */
 static MlcStartingPoint look_up(const Lookup *lookup, const char *name, Finder find,
-                                const char *option)
+                                const char *option, MlcTeacher *teacher)
 {
     ErrorContextCallback error_context = {error_context_stack, name_option_in_error,
                                           unconstify(char *, option)};
@@ -40,6 +74,10 @@ static MlcStartingPoint look_up(const Lookup *lookup, const char *name, Finder f
         OpenModel *open = open_model(&stored, GetActiveSnapshot());
         open_model_hold(open, lookup->core->context);
         start.image = open_model_image(open);
+        if (teacher) {
+            *teacher = (MlcTeacher){.image = start.image, .bytes = start.bytes};
+            read_overlay(lookup->core, model.name, teacher);
+        }
     }
 
     PopActiveSnapshot();
@@ -63,19 +101,20 @@ static void look_up_all(MlcTrainer *trainer, const Lookup *lookup)
         const char *name = mlc_trainer_pretrained_name(trainer, member);
         if (!name)
             continue;
-        MlcStartingPoint start =
-            look_up(lookup, name, find_image_to_train_from,
-                    "option \"pretrained\", which takes a name given to mlc_import_pretrained");
+        MlcStartingPoint start = look_up(
+            lookup, name, find_image_to_train_from,
+            "option \"pretrained\", which takes a name given to mlc_import_pretrained", NULL);
         if (lookup->opens)
             core_check(lookup->core, mlc_trainer_start_from(trainer, member, start));
     }
     const char *teacher = mlc_trainer_options(trainer)->teacher;
     if (!teacher)
         return;
-    MlcStartingPoint start = look_up(lookup, teacher, find_teacher,
-                                     "option \"teacher\", which takes the name of a trained model");
+    MlcTeacher found = {0};
+    (void)look_up(lookup, teacher, find_teacher,
+                  "option \"teacher\", which takes the name of a trained model", &found);
     if (lookup->opens)
-        mlc_trainer_set_teacher(trainer, start.image, start.bytes);
+        mlc_trainer_set_teacher(trainer, found);
 }
 
 void named_models_check(MlcTrainer *trainer, Core *core, Oid role)
