@@ -96,7 +96,7 @@ DELETE FROM categories WHERE id = 1;
 INSERT INTO tickets VALUES (6, 'rye');
 TABLE shown;
 
--- The counts keep confirmed and corrected rows through other changes, and lose deleted ones.
+-- The counts are running totals. Only a change to the tagger's tag is a correction.
 SELECT mlc_confirm(tickets, 'category_id') FROM tickets WHERE id = 6;
 UPDATE tickets SET body = 'a field', id = 50 WHERE id = 5;
 SELECT tagged, corrected FROM mlc_taggers;
@@ -112,6 +112,21 @@ SELECT FROM mlc_auto_tag('tickets', 'body', 'category_id', 'ids', '{"k": 1, "sco
 SELECT tagged, corrected FROM mlc_taggers;
 ALTER TABLE tickets RENAME score TO confidence;
 INSERT INTO tickets VALUES (7, 'field') RETURNING category_id, confidence > 0;
+SELECT options, tagged, corrected FROM mlc_taggers;
+
+-- A row that is not stored does not count, and the terms of the totals do not pile up.
+ALTER TABLE tickets ADD url text UNIQUE;
+BEGIN;
+INSERT INTO tickets (id, body, url) VALUES (8, 'field', 'a');
+SAVEPOINT s;
+INSERT INTO tickets VALUES (9, 'field');
+ROLLBACK TO s;
+INSERT INTO tickets (id, body, url) VALUES (8, 'roses', 'b'), (9, 'roses', 'a') ON CONFLICT DO NOTHING;
+INSERT INTO tickets (id, body, url) VALUES (9, 'roses', 'a') ON CONFLICT (url) DO UPDATE SET body = excluded.body;
+COMMIT;
+SELECT tagged, corrected FROM mlc_taggers;
+DO $$BEGIN FOR id IN 101..1100 LOOP INSERT INTO tickets VALUES (id, 'field'); COMMIT; END LOOP; END$$;
+SELECT tagged, corrected, (SELECT count(*) < 600 FROM mlcseq.tag_counts) AS folded FROM mlc_taggers;
 DROP TABLE tickets CASCADE;
 
 -- Django defers the key, and sets the column to NULL itself before it deletes a category.
@@ -196,5 +211,18 @@ SELECT mlc_auto_tag('bad', 'body', 'list', 'names', '{"fallback": "other"}');
 SELECT mlc_auto_tag('bad', 'body', 'tag', 'names', '{"score_column": "number"}');
 SELECT mlc_auto_tag('bad', 'body', 'tag', 'names', '{"score_column": "needed"}');
 SELECT mlc_auto_tag('bad', 'body', 'tag', 'names', '{"score_column": "narrow"}');
+
+-- So is what the server could refuse only after the trigger, unless a worker writes the tags.
+CREATE TABLE strict (id int PRIMARY KEY, body text, a text UNIQUE, b text, c text, d text, e text,
+                     EXCLUDE (b WITH =), UNIQUE (id, e));
+CREATE UNIQUE INDEX one_farm ON strict (body) WHERE c = 'farm';
+ALTER TABLE strict ENABLE ROW LEVEL SECURITY;
+CREATE POLICY known ON strict USING (true) WITH CHECK (EXISTS (SELECT FROM examples WHERE name = d));
+CREATE POLICY seen ON strict FOR SELECT USING (e <> 'secret');
+SELECT mlc_auto_tag('strict', 'body', 'a', 'names');
+SELECT mlc_auto_tag('strict', 'body', 'd', 'names');
+SELECT c, outcome(format($$SELECT mlc_auto_tag('strict', 'body', %L, 'names')$$, c)) AS immediate,
+       outcome(format($$SELECT mlc_auto_tag('strict', 'body', %L, 'names', '{"mode": "queued"}')$$, c)) AS queued
+FROM unnest('{a,b,c,d,e}'::text[]) AS c;
 
 \i sql/include/end.sql

@@ -23,10 +23,20 @@ CREATE TABLE mlcseq.tag_provenance (
     content_hash bigint, -- of the text and the tags
     key_hash bigint,
     nonce bigint,
-    model_hash bigint NOT NULL, -- of the version and the options that gave the tags, or a PERSON_ code
+    model_hash bigint NOT NULL, -- of the version and the options that gave the tags, or 0
     key_layout integer,
     is_auto boolean,
     PRIMARY KEY (tagger, is_auto, content_hash, key_layout, key_hash, nonce)
+);
+
+-- The terms of the totals in mlc_taggers. src/pg/provenance/counts.h has the rules.
+CREATE TABLE mlcseq.tag_counts (
+    tagger bigint,
+    added_at timestamptz,
+    nonce bigint,
+    tagged bigint NOT NULL,
+    corrected bigint NOT NULL,
+    PRIMARY KEY (tagger, added_at, nonce)
 );
 
 -- What it takes to read a stopped tagger's provenance, now that its trigger is gone.

@@ -135,17 +135,11 @@ CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS 
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
 AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
 
--- src/pg/provenance/counts.h says what these two count.
-CREATE FUNCTION mlcseq_internal.was_tagged(
-    tagged_row anyelement, tag_column name, and_corrected boolean)
-RETURNS boolean
-LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
-AS 'MODULE_PATHNAME', 'mlcseq_was_tagged';
-
-CREATE FUNCTION mlcseq_internal.count_tagged(tbl regclass, tag_column name, and_corrected boolean)
+-- What this transaction will add to mlcseq.tag_counts.
+CREATE FUNCTION mlcseq_internal.uncommitted_count(tagger bigint, tbl regclass, is_corrected boolean)
 RETURNS bigint
-LANGUAGE c STABLE STRICT PARALLEL UNSAFE
-AS 'MODULE_PATHNAME', 'mlcseq_count_tagged';
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_uncommitted_count';
 
 -- The counts and the error tell of rows that a policy may hide, so they are for the owner alone.
 CREATE VIEW @extschema@.mlc_taggers WITH (security_barrier) AS
@@ -158,8 +152,10 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
                  WHERE q.tagger = t.id AND q.due = 'infinity'),
                 mlcseq_internal.model_problem(t.tbl, t.model)) AS error,
-       mlcseq_internal.count_tagged(t.tbl, t.tag_column, false) AS tagged,
-       mlcseq_internal.count_tagged(t.tbl, t.tag_column, true) AS corrected
+       (SELECT coalesce(sum(n.tagged), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)
+           + mlcseq_internal.uncommitted_count(t.id, t.tbl, false) AS tagged,
+       (SELECT coalesce(sum(n.corrected), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)
+           + mlcseq_internal.uncommitted_count(t.id, t.tbl, true) AS corrected
 FROM mlcseq_internal.taggers() AS t
 JOIN pg_class AS c ON c.oid = t.tbl::oid
 WHERE pg_has_role(c.relowner, 'USAGE');

@@ -40,6 +40,15 @@ CREATE TABLE mlcseq.tag_provenance (
     PRIMARY KEY (tagger, is_auto, content_hash, key_layout, key_hash, nonce)
 );
 
+CREATE TABLE mlcseq.tag_counts (
+    tagger bigint,
+    added_at timestamptz,
+    nonce bigint,
+    tagged bigint NOT NULL,
+    corrected bigint NOT NULL,
+    PRIMARY KEY (tagger, added_at, nonce)
+);
+
 CREATE TABLE mlcseq.stopped_taggers (
     tagger bigint PRIMARY KEY,
     tag_column mlcseq.table_column NOT NULL,

@@ -4,6 +4,7 @@
 #include "utils/ruleutils.h"
 
 #include "pg/batch/write.h"
+#include "pg/provenance/counts.h"
 #include "pg/support/statement.h"
 #include "pg/support/subtransaction.h"
 #include "pg/support/table.h"
@@ -224,13 +225,16 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
         /* Of rows that are alike, one may have taken the record that another has just left. */
         return old.author == AUTHOR_TAGGER && !table->key ? ROW_TAGGED : ROW_LEFT;
     }
-    if (has_value(&table->row_tagger->tags, latest, row->value)) {
+    const TagColumn *column = &table->row_tagger->tags;
+    if (!row->value.tags.isnull && !are_taggers_tags(old.author, old.model_hash, column, tags))
+        counts_add(table->row_tagger->tagger->id, (TagCounts){.tagged = 1});
+    if (has_value(column, latest, row->value)) {
         (void)record_author(table, latest, tags, AUTHOR_TAGGER, table->row_tagger->model_hash);
     } else {
         write->locations[write->changed] = latest->tts_tid;
         write->is_claimed[write->changed] = false;
         write->placeholder_hashes[write->changed] =
-            old.author == AUTHOR_NONE ? tag_column_hash(&table->row_tagger->tags, tags) : 0;
+            old.author == AUTHOR_NONE ? tag_column_hash(column, tags) : 0;
         write->values[write->changed++] = row->value;
     }
     return ROW_TAGGED;

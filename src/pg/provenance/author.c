@@ -67,12 +67,10 @@ Authorship find_recorded_author(const TaggedTable *table, TupleTableSlot *row, S
     return author_in_record(table, &record, tags);
 }
 
-int64 origin_after_change(const Authorship *old, NullableDatum old_tags)
+bool are_taggers_tags(Author author, int64 model_hash, const TagColumn *column, NullableDatum tags)
 {
-    bool were_taggers = old->author == AUTHOR_TAGGER
-                            ? !old_tags.isnull && !(old->is_blank && old->model_hash == 0)
-                            : old->author == AUTHOR_PERSON && old->model_hash != PERSON_WROTE;
-    return were_taggers ? PERSON_CORRECTED : PERSON_WROTE;
+    return author == AUTHOR_TAGGER && !tags.isnull &&
+           (model_hash != 0 || !tag_column_is_blank(column, tags));
 }
 
 void confirm_duplicates(TaggedTable *table, TupleTableSlot *row)

@@ -26,8 +26,8 @@ Authorship author_without_record(TaggedTable *table, TupleTableSlot *row);
 /* AUTHOR_NONE if the snapshot sees no record. */
 Authorship find_recorded_author(const TaggedTable *table, TupleTableSlot *row, Snapshot snapshot);
 
-/* The model_hash for a person who changes such tags. A blank that waits for a model is no tag. */
-int64 origin_after_change(const Authorship *old, NullableDatum old_tags);
+/* Whether they count as "tagged". NULL does not, nor does a blank that waits for a model. */
+bool are_taggers_tags(Author author, int64 model_hash, const TagColumn *column, NullableDatum tags);
 
 /* Makes the tags a person's in every row that has this one's fingerprint. */
 void confirm_duplicates(TaggedTable *table, TupleTableSlot *row);

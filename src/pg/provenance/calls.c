@@ -27,13 +27,11 @@ PG_FUNCTION_INFO_V1(mlcseq_is_auto);
 PG_FUNCTION_INFO_V1(mlcseq_confirm);
 PG_FUNCTION_INFO_V1(mlcseq_lacks_labels);
 PG_FUNCTION_INFO_V1(mlcseq_record_author);
-PG_FUNCTION_INFO_V1(mlcseq_was_tagged);
 
 enum {
     ARGUMENT_ROW,
     ARGUMENT_TAG_COLUMN,
-    ARGUMENT_TEXT_COLUMNS,
-    ARGUMENT_AND_CORRECTED = ARGUMENT_TEXT_COLUMNS
+    ARGUMENT_TEXT_COLUMNS
 };
 
 typedef enum Rights {
@@ -342,8 +340,7 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
                 errmsg("could not confirm the tags of a row of \"%s\", which has just changed",
                        get_rel_name(call->table)),
                 errhint("Read the row again."));
-    int64 origin = latest.author == AUTHOR_TAGGER ? PERSON_CONFIRMED : latest.model_hash;
-    (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, origin);
+    (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, 0);
     confirm_duplicates(tagged, call->row);
     bool was_confirmed = latest.author == AUTHOR_PERSON && latest.is_recorded &&
                          fingerprint_uses_primary_key(tagged->fingerprinter);
@@ -361,19 +358,6 @@ Datum mlcseq_lacks_labels(PG_FUNCTION_ARGS)
         mask_note_hidden_row();
     PG_RETURN_BOOL(author != AUTHOR_PERSON &&
                    policies_allow(call, PG_GETARG_DATUM(ARGUMENT_ROW), false));
-}
-
-/* For counts.c. It goes by the records alone, since telling the tags of 1.0.0 takes predictions. */
-Datum mlcseq_was_tagged(PG_FUNCTION_ARGS)
-{
-    const RowCall *call = begin_call(fcinfo, RIGHTS_OF_OWNER);
-    if (!has_tags(call))
-        PG_RETURN_BOOL(false);
-    NullableDatum tags = tags_in(call->tagged, call->row);
-    Authorship found = find_recorded_author(call->tagged, call->row, GetActiveSnapshot());
-    if (PG_GETARG_BOOL(ARGUMENT_AND_CORRECTED))
-        PG_RETURN_BOOL(found.author == AUTHOR_PERSON && found.model_hash == PERSON_CORRECTED);
-    PG_RETURN_BOOL(origin_after_change(&found, tags) == PERSON_CORRECTED);
 }
 
 static TaggedTable *tagged_with_texts(const RowCall *call, ArrayType *names)
@@ -423,7 +407,6 @@ Datum mlcseq_record_author(PG_FUNCTION_ARGS)
     if (recorded != AUTHOR_NONE && fingerprint_uses_primary_key(call->successor->fingerprinter))
         (void)take_author(call->successor, call->row, true, &outdated);
     (void)record_author(call->successor, call->row, tags_in(call->tagged, call->row),
-                        authorship.author,
-                        authorship.author == AUTHOR_PERSON ? authorship.model_hash : 0);
+                        authorship.author, 0);
     PG_RETURN_BOOL(true);
 }

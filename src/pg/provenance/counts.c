@@ -1,77 +1,157 @@
 #include "pg/support/server.h"
 
-#include "access/xlog.h"
-#include "catalog/pg_namespace.h"
+#include "common/pg_prng.h"
 
 #include "pg/catalog/citus.h"
+#include "pg/catalog/direct_table.h"
 #include "pg/provenance/counts.h"
-#include "pg/support/role.h"
-#include "pg/support/table.h"
 
-#if PG_VERSION_NUM >= 160000
-#define pg_namespace_aclcheck(...) object_aclcheck(NamespaceRelationId, __VA_ARGS__)
-#endif
+PG_FUNCTION_INFO_V1(mlcseq_uncommitted_count);
 
-PG_FUNCTION_INFO_V1(mlcseq_count_tagged);
+#define COMMITS_PER_FOLD 32
 
-int64 count_in_table(Oid table, const char *sql, Parameters *parameters,
-                     uint64 (*execute)(const char *sql, Parameters *parameters))
+/*
+ * An old snapshot can keep millions of folded rows from being removed, so a fold reads only this
+ * many. About one fold in ten million comes too late to reach the last one's row, which then stays.
+ */
+#define ROWS_PER_FOLD 512
+
+enum {
+    COLUMN_TAGGER = 1,
+    COLUMN_ADDED_AT,
+    COLUMN_NONCE,
+    COLUMN_TAGGED,
+    COLUMN_CORRECTED
+};
+
+typedef struct Uncommitted {
+    int64 tagger;
+    int level; /* of the subtransaction */
+    TagCounts counts;
+} Uncommitted;
+
+/* In the transaction's memory, by ascending level, with one for each tagger at each level. */
+static List *uncommitted;
+
+static void add_to(TagCounts *sum, TagCounts counts)
 {
-    /* Citus lets only the role that has changed a shard read it in the same transaction. */
-    Oid role = citus_has_shards(table) ? GetUserId() : table_owner(table);
-    Caller caller = become_restricted(role);
-    SetUserIdAndSecContext(role, caller.security_context | SECURITY_LOCAL_USERID_CHANGE |
-                                     SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-    set_until_restored("search_path", "pg_catalog, pg_temp");
-    set_until_restored("jit", "off");
-    SPI_connect();
-    (void)execute(sql, parameters);
-    int64 count = DatumGetInt64(result_value(0, 1));
-    SPI_finish();
-    restore_caller(&caller);
-    return count;
+    sum->tagged += counts.tagged;
+    sum->corrected += counts.corrected;
 }
 
-/* Under the caller's snapshot, so that the two counts agree. */
-static uint64 execute_read_only(const char *sql, Parameters *parameters)
+static Uncommitted *find_entry(int64 tagger, int level, int end)
 {
-    check_spi(SPI_execute_with_args(sql, parameters->count, parameters->types, parameters->values,
-                                    NULL, true, 0),
-              sql);
-    return SPI_processed;
-}
-
-/* The view must answer whatever is happening to one of its tables. */
-static bool can_read_now(Oid table)
-{
-    if (!ConditionalLockRelationOid(table, AccessShareLock) || !OidIsValid(table_owner(table)))
-        return false;
-    Oid schema = get_rel_namespace(table);
-    if (isOtherTempNamespace(schema) || OidIsValid(citus_table_of_shard(table)) ||
-        (get_rel_persistence(table) == RELPERSISTENCE_UNLOGGED && RecoveryInProgress()))
-        return false;
-    return pg_namespace_aclcheck(schema, table_owner(table), ACL_USAGE) == ACLCHECK_OK;
-}
-
-Datum mlcseq_count_tagged(PG_FUNCTION_ARGS)
-{
-    Oid root = PG_GETARG_OID(0);
-    if (!has_privs_of_role(GetUserId(), table_owner(root)) || !can_read_now(root))
-        PG_RETURN_NULL();
-    Parameters parameters = first_parameter(NAMEOID, PG_GETARG_DATUM(1));
-    add_parameter(&parameters, BOOLOID, PG_GETARG_DATUM(2));
-
-    /* Leaf by leaf, so that no foreign partition is read. */
-    int64 count = 0;
-    const List *leaves = citus_has_shards(root) ? list_make1_oid(root) : leaf_tables(root);
-    for (int i = 0; i < list_length(leaves); i++) {
-        Oid leaf = list_nth_oid(leaves, i);
-        if (!can_read_now(leaf))
-            PG_RETURN_NULL();
-        const char *sql =
-            psprintf("SELECT count(*) FROM %s AS t WHERE mlcseq_internal.was_tagged(t.*, $1, $2)",
-                     table_in_query(leaf));
-        count += count_in_table(leaf, sql, &parameters, execute_read_only);
+    for (int i = end - 1; i >= 0; i--) {
+        Uncommitted *entry = list_nth(uncommitted, i);
+        if (entry->level < level)
+            break;
+        if (entry->level == level && entry->tagger == tagger)
+            return entry;
     }
-    PG_RETURN_INT64(count);
+    return NULL;
+}
+
+/* It must not allocate, since a subtransaction that has got this far cannot fail. */
+static void end_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+                               void *argument)
+{
+    if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB)
+        return;
+    int level = GetCurrentTransactionNestLevel();
+    for (int i = list_length(uncommitted) - 1; i >= 0; i--) {
+        Uncommitted *entry = list_nth(uncommitted, i);
+        if (entry->level < level)
+            break;
+        Uncommitted *outer = find_entry(entry->tagger, level - 1, i);
+        entry->level--;
+        if (outer && event == SUBXACT_EVENT_COMMIT_SUB)
+            add_to(&outer->counts, entry->counts);
+        if (outer || event == SUBXACT_EVENT_ABORT_SUB) {
+            uncommitted = list_delete_nth_cell(uncommitted, i);
+            pfree(entry);
+        }
+    }
+}
+
+static void fold_latest(Relation table, int64 tagger, TagCounts *sum)
+{
+    ScanKeyData key;
+    ScanKeyInit(&key, COLUMN_TAGGER, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(tagger));
+    SysScanDesc scan = direct_table_scan(table, SnapshotAny, &key, 1);
+    for (int i = 0; i < ROWS_PER_FOLD && scan->irel; i++) {
+        HeapTuple row = systable_getnext_ordered(scan, BackwardScanDirection);
+        if (!row)
+            break;
+        if (table_tuple_satisfies_snapshot(table, scan->slot, SnapshotSelf) &&
+            direct_table_delete(table, row->t_self, false))
+            add_to(sum,
+                   (TagCounts){DatumGetInt64(direct_table_value(table, row, COLUMN_TAGGED)),
+                               DatumGetInt64(direct_table_value(table, row, COLUMN_CORRECTED))});
+    }
+    systable_endscan(scan);
+}
+
+static void store(Oid oid, int64 tagger, TagCounts counts)
+{
+    static const Oid types[] = {INT8OID, TIMESTAMPTZOID, INT8OID, INT8OID, INT8OID};
+    Relation table = direct_table_open(oid, types, lengthof(types), RowExclusiveLock);
+    if (pg_prng_uint32(&pg_global_prng_state) % COMMITS_PER_FOLD == 0)
+        fold_latest(table, tagger, &counts);
+    Datum values[] = {Int64GetDatum(tagger), TimestampTzGetDatum(GetCurrentTimestamp()),
+                      Int64GetDatum(pg_prng_int64(&pg_global_prng_state)),
+                      Int64GetDatum(counts.tagged), Int64GetDatum(counts.corrected)};
+    bool nulls[lengthof(values)] = {false};
+    (void)direct_table_insert(table, values, nulls, lengthof(values));
+    table_close(table, NoLock);
+}
+
+static void end_transaction(XactEvent event, void *argument)
+{
+    const List *entries = uncommitted;
+    uncommitted = NIL;
+    if (!entries || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+        return;
+    /* The extension may have been dropped, or not yet updated. */
+    Oid table = direct_table_find("tag_counts");
+    for (int i = 0; i < list_length(entries) && OidIsValid(table); i++) {
+        const Uncommitted *entry = list_nth(entries, i);
+        if (entry->counts.tagged != 0 || entry->counts.corrected != 0)
+            store(table, entry->tagger, entry->counts);
+    }
+}
+
+void counts_add(int64 tagger, TagCounts counts)
+{
+    static bool has_callbacks;
+    if (counts.tagged == 0 && counts.corrected == 0)
+        return;
+    if (!has_callbacks) {
+        RegisterXactCallback(end_transaction, NULL);
+        RegisterSubXactCallback(end_subtransaction, NULL);
+        has_callbacks = true;
+    }
+    int level = GetCurrentTransactionNestLevel();
+    Uncommitted *entry = find_entry(tagger, level, list_length(uncommitted));
+    if (!entry) {
+        MemoryContext caller_context = MemoryContextSwitchTo(TopTransactionContext);
+        entry = palloc(sizeof(Uncommitted));
+        *entry = (Uncommitted){.tagger = tagger, .level = level};
+        uncommitted = lappend(uncommitted, entry);
+        MemoryContextSwitchTo(caller_context);
+    }
+    add_to(&entry->counts, counts);
+}
+
+/* NULL for a table whose rows are counted on other nodes. */
+Datum mlcseq_uncommitted_count(PG_FUNCTION_ARGS)
+{
+    if (citus_manages(PG_GETARG_OID(1)))
+        PG_RETURN_NULL();
+    TagCounts sum = {0};
+    for (int i = 0; i < list_length(uncommitted); i++) {
+        const Uncommitted *entry = list_nth(uncommitted, i);
+        if (entry->tagger == PG_GETARG_INT64(0))
+            add_to(&sum, entry->counts);
+    }
+    PG_RETURN_INT64(PG_GETARG_BOOL(2) ? sum.corrected : sum.tagged);
 }

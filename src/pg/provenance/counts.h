@@ -1,19 +1,19 @@
 /*
- * The columns tagged and corrected of mlc_taggers. Of the rows that are in the table, the first
- * counts those whose tags are the tagger's, or were until a person confirmed or changed them. The
- * second counts those that a person changed.
+ * The columns tagged and corrected of mlc_taggers, which are running totals: how often the tagger
+ * has given tags to a row that had none of its own, and how often a person has changed those.
  *
- * Each row's record says which it is, and the rows are counted when the view is read. So a writer
- * does nothing more for them, and they are right under any snapshot, after a restore, and whether
- * or not a sweep has removed the records of deleted rows. The price is a scan for each.
+ * A transaction adds up its counts in memory, and appends them to mlcseq.tag_counts as it commits.
+ * So no row is shared between writers. Now and then a commit also folds the latest rows into its
+ * own, passing over those that another is folding, which keeps the rows that the view sums few.
  */
 #ifndef MLC_PG_PROVENANCE_COUNTS_H
 #define MLC_PG_PROVENANCE_COUNTS_H
 
-#include "pg/support/statement.h"
+typedef struct TagCounts {
+    int64 tagged, corrected;
+} TagCounts;
 
-/* Runs a SELECT count(...) over every row of the current role's table, whatever policies hide. */
-int64 count_in_table(Oid table, const char *sql, Parameters *parameters,
-                     uint64 (*execute)(const char *sql, Parameters *parameters));
+/* It is undone with the current subtransaction. */
+void counts_add(int64 tagger, TagCounts counts);
 
 #endif

@@ -506,7 +506,7 @@ void provenance_confirm_duplicates(Provenance *provenance, const Fingerprint *fi
         return;
     for (int64 n = delete_auto_records(provenance, fingerprint, SCOPE_FINGERPRINT); n > 0; n--) {
         CHECK_FOR_INTERRUPTS();
-        provenance_add(provenance, fingerprint, row, &(TagRecord){.model_hash = PERSON_CONFIRMED});
+        provenance_add(provenance, fingerprint, row, &(TagRecord){.is_auto = false});
     }
 }
 

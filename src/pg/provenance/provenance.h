@@ -35,16 +35,9 @@ typedef struct Provenance {
     struct SearchCache *cache;
 } Provenance;
 
-/* What a person's record has in place of a model's hash: how the tags came to be theirs. */
-enum {
-    PERSON_WROTE,
-    PERSON_CONFIRMED, /* the tagger's */
-    PERSON_CORRECTED
-};
-
 typedef struct TagRecord {
     bool is_auto;
-    int64 model_hash;         /* 0 for the tagger's tags of an earlier text */
+    int64 model_hash;         /* 0 for a person's tags, and the tagger's of an earlier text */
     ItemPointerData location; /* invalid if the record was made under another layout */
 } TagRecord;
 

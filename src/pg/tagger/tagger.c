@@ -9,6 +9,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
+#include "utils/json.h"
 
 #include "pg/catalog/citus.h"
 #include "pg/support/role.h"
@@ -417,4 +418,28 @@ void drop_tagger_trigger(const Tagger *tagger)
     ObjectAddressSet(trigger, TriggerRelationId, tagger->trigger);
     performDeletion(&trigger, DROP_RESTRICT, 0);
     CommandCounterIncrement();
+}
+
+/* name is NULL for what has just been dropped. */
+static Datum with_name(Datum options, const char *option, const char *name)
+{
+    if (!name)
+        return options;
+    StringInfoData json;
+    initStringInfo(&json);
+    appendStringInfo(&json, "{\"%s\": ", option);
+    escape_json(&json, name);
+    appendStringInfoChar(&json, '}');
+    return DirectFunctionCall2(jsonb_concat, options,
+                               DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data)));
+}
+
+const char *tagger_current_options(const Tagger *tagger)
+{
+    if (!tagger->score_column)
+        return tagger->options;
+    Datum options = DirectFunctionCall1(jsonb_in, CStringGetDatum(tagger->options));
+    options =
+        with_name(options, "score_column", get_attname(tagger->table, tagger->score_column, true));
+    return DatumGetCString(DirectFunctionCall1(jsonb_out, options));
 }

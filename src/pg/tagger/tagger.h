@@ -91,4 +91,7 @@ void drop_tagger_trigger(const Tagger *tagger);
 /* The function mlcseq_internal.tag_row. */
 Oid tagger_function(void);
 
+/* Its options as JSON, with the names that its columns have now. */
+const char *tagger_current_options(const Tagger *tagger);
+
 #endif

@@ -46,10 +46,11 @@ static void drop_distributed_provenance(const List *taggers)
 
 void clean_up_dropped_taggers(void)
 {
-    int queued_count = 0, recorded_count = 0;
+    int queued_count = 0, recorded_count = 0, counted_count = 0;
     const int64 *queued = indexed_tagger_ids(direct_table_require("tag_queue"), &queued_count);
     const int64 *recorded =
         indexed_tagger_ids(direct_table_require("tag_provenance"), &recorded_count);
+    const int64 *counted = indexed_tagger_ids(direct_table_require("tag_counts"), &counted_count);
 
     /* Another transaction may be stopping or restarting one, which then shows in either list. */
     List *stopped = list_stopped_tagger_ids();
@@ -60,6 +61,7 @@ void clean_up_dropped_taggers(void)
     const List *all = list_concat_copy(running, stopped);
     delete_rows_of_others("tag_queue", queued, queued_count, all);
     delete_rows_of_others("tag_provenance", recorded, recorded_count, all);
+    delete_rows_of_others("tag_counts", counted, counted_count, all);
     for (int i = 0; i < queued_count; i++) {
         if (lists_id(running, queued[i]) && tag_queue_has_backlog(queued[i]))
             worker_launch_at_commit(WORKER_TAGGING);

@@ -1,4 +1,4 @@
-/* What dropped taggers leave in the queue and in the provenance. */
+/* What dropped taggers leave in the queue, the provenance and the counts. */
 #ifndef MLC_PG_TRIGGER_CLEANUP_H
 #define MLC_PG_TRIGGER_CLEANUP_H
 

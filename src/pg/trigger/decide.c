@@ -148,17 +148,16 @@ static Decision tag_anew(Decider *decider, Destination to, const Decision *known
     return prediction.decision;
 }
 
-/* Every statement that gives a row tags of a person's comes here. origin is as in TagRecord. */
-static Decision persons_write(NullableDatum tags, int64 origin)
+static Decision persons_write(NullableDatum tags)
 {
-    return (Decision){.value = without_score(tags), .author = AUTHOR_PERSON, .model_hash = origin};
+    return (Decision){.value = without_score(tags), .author = AUTHOR_PERSON};
 }
 
 Decision decide_insert(Decider *decider, TupleTableSlot *row)
 {
     NullableDatum given = tags_in(decider->table, row);
     if (!tag_column_is_default(&decider->table->row_tagger->tags, given))
-        return persons_write(given, PERSON_WROTE);
+        return persons_write(given);
     return tag_anew(decider, destination(row, NULL), NULL,
                     (Decision){.value = without_score(given)}, false);
 }
@@ -303,7 +302,7 @@ Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *ol
         if (asks_for_tags(table, update) || (is_action && old->author == AUTHOR_NONE))
             return tag_on_request(decider, update, old);
         if (changes_tags(table, update) && !only_sorts_tags(table, update) && !is_action)
-            return persons_write(given, origin_after_change(old, kept.value.tags));
+            return persons_write(given);
         kept.value.tags = given;
     }
 

@@ -8,7 +8,6 @@
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
-#include "pg/provenance/counts.h"
 #include "pg/provenance/sweep.h"
 #include "pg/provenance/tagged_table.h"
 #include "pg/support/query.h"
@@ -185,7 +184,17 @@ static void record_authors(const Tagger *tagger)
                                quote_literal_cstr(column), table_in_query(tagger->table),
                                quote_identifier(column));
 
-    (void)count_in_table(tagger->table, sql, &parameters, execute_on_latest);
+    /* Citus lets only the role that has changed a shard read it in the same transaction. */
+    Oid role = citus_has_shards(tagger->table) ? GetUserId() : table_owner(tagger->table);
+    Caller caller = become_restricted(role);
+    SetUserIdAndSecContext(role, caller.security_context | SECURITY_LOCAL_USERID_CHANGE |
+                                     SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+    set_until_restored("search_path", "pg_catalog, pg_temp");
+    set_until_restored("jit", "off");
+    SPI_connect();
+    (void)execute_on_latest(sql, &parameters);
+    SPI_finish();
+    restore_caller(&caller);
 }
 
 static bool reads_same_text(const Tagger *a, const Tagger *b)
@@ -259,6 +268,8 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     tagger.mode = options.mode;
     if (tagger.mode == TAG_MODE_QUEUED)
         check_can_queue(table);
+    else
+        check_refusals_are_foreseen(&tagger);
     replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL, is_new_column);
     clean_up_dropped_taggers();
 }

@@ -3,6 +3,8 @@
 #include "access/sysattr.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rowsecurity.h"
 
 #include "pg/support/values.h"
 #include "pg/tagger/choose.h"
@@ -158,4 +160,86 @@ void check_columns_suit(RowTagger *row_tagger)
     check_some_label_fits(row_tagger);
     restore_caller(&caller);
     table_close(table, NoLock);
+}
+
+static bool reads_column(Node *expression, AttrNumber column)
+{
+    const List *read = pull_vars_of_level(expression, 0);
+    for (int i = 0; i < list_length(read); i++) {
+        const Var *each = list_nth(read, i);
+        if (IsA(each, Var) && each->varattno == column)
+            return true;
+    }
+    return false;
+}
+
+/* As in UNIQUE (id, category_id), which is there for a foreign key, and refuses no label. */
+static bool extends_primary_key(Relation table, Relation index, const Bitmapset *columns)
+{
+    const Bitmapset *key = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+    return key && index->rd_index->indisunique && bms_is_subset(key, columns);
+}
+
+static bool index_may_refuse(Relation table, Relation index, AttrNumber column)
+{
+    const FormData_pg_index *form = index->rd_index;
+    if (!form->indisunique && !form->indisexclusion)
+        return false;
+    Bitmapset *columns = NULL;
+    for (int i = 0; i < form->indnkeyatts; i++)
+        columns = bms_join(columns, as_set(form->indkey.values[i]));
+    if (!form->indisprimary && extends_primary_key(table, index, columns))
+        return false;
+    return bms_overlap(columns, as_set(column)) ||
+           reads_column((Node *)RelationGetIndexExpressions(index), column) ||
+           reads_column((Node *)RelationGetIndexPredicate(index), column);
+}
+
+/* For instance 'policy "own_rows"', or NULL. */
+static const char *unforeseen_refusal(Relation table, AttrNumber column)
+{
+    const List *indexes = RelationGetIndexList(table);
+    for (int i = 0; i < list_length(indexes); i++) {
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        bool may_refuse = index_may_refuse(table, index, column);
+        index_close(index, NoLock);
+        if (may_refuse)
+            return psprintf("constraint \"%s\"", get_rel_name(list_nth_oid(indexes, i)));
+    }
+    const List *policies = table->rd_rsdesc ? table->rd_rsdesc->policies : NIL;
+    for (int i = 0; i < list_length(policies); i++) {
+        const RowSecurityPolicy *policy = list_nth(policies, i);
+        Expr *check = policy->with_check_qual ? policy->with_check_qual : policy->qual;
+        if (policy->polcmd != ACL_SELECT_CHR && policy->polcmd != ACL_DELETE_CHR &&
+            reads_column((Node *)check, column))
+            return psprintf("policy \"%s\"", policy->policy_name);
+    }
+    return NULL;
+}
+
+static void check_column_is_foreseen(Oid root, AttrNumber column)
+{
+    const char *name = get_attname(root, column, false);
+    const List *tables = find_all_inheritors(root, AccessShareLock, NULL);
+    for (int i = 0; i < list_length(tables); i++) {
+        Relation table = table_open(list_nth_oid(tables, i), NoLock);
+        const char *rule = i == 0 || table->rd_rel->relispartition
+                               ? unforeseen_refusal(table, get_attnum(table->rd_id, name))
+                               : NULL;
+        table_close(table, NoLock);
+        if (rule)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("%s could refuse what the tagger writes to column \"%s\"", rule, name),
+                    errdetail("That would fail the statement that writes the row."),
+                    errhint("Use the option {\"mode\": \"queued\"}, under which such a row is "
+                            "stored and counts as failed."));
+    }
+}
+
+void check_refusals_are_foreseen(const Tagger *tagger)
+{
+    if (tagger->tag_column)
+        check_column_is_foreseen(tagger->table, tagger->tag_column);
+    if (tagger->score_column)
+        check_column_is_foreseen(tagger->table, tagger->score_column);
 }

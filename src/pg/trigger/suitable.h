@@ -7,4 +7,7 @@
 /* The table must be locked, and the model open. */
 void check_columns_suit(RowTagger *row_tagger);
 
+/* For immediate mode, where what only the server finds wrong with a label would fail the write. */
+void check_refusals_are_foreseen(const Tagger *tagger);
+
 #endif

@@ -19,6 +19,7 @@
 #include "pg/batch/queue.h"
 #include "pg/batch/write.h"
 #include "pg/catalog/citus.h"
+#include "pg/provenance/counts.h"
 #include "pg/provenance/sweep.h"
 #include "pg/trigger/decide.h"
 #include "pg/trigger/upsert.h"
@@ -42,6 +43,7 @@ typedef struct TriggerState {
     Decision for_proposed;
     ItemPointerData record_of_proposed;
     bool knows_upsert, may_carry;
+    bool has_other_unique_index; /* than the primary key that fingerprints use */
 
     EState *executor;
     ExprState *bounds; /* of the partition, or NULL */
@@ -103,6 +105,10 @@ static TriggerState *create_state(const TriggerData *event, MemoryContext contex
     state->decider.table->provenance.is_bulk_load = is_copy;
     if (table->rd_rel->relhasindex && !is_copy)
         state->proposed = proposed_row_create(table);
+    state->has_other_unique_index =
+        fingerprint_uses_primary_key(state->decider.table->fingerprinter) &&
+        bms_num_members(RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_KEY)) >
+            state->decider.table->key->count;
     state->on_end = (MemoryContextCallback){.func = forget_moving_row, .arg = state};
     MemoryContextRegisterResetCallback(context, &state->on_end);
     MemoryContextSwitchTo(caller_context);
@@ -228,22 +234,42 @@ static bool has_same_fingerprint(const TaggedTable *table, TupleTableSlot *store
            !fingerprint_key_differs(fingerprinter, stored, row);
 }
 
-/* If so the row will not be inserted, and its record would be taken for the stored row's. */
-static bool is_stored_already(const TriggerState *state, Relation relation, TupleTableSlot *row,
-                              const Decision *decision)
+typedef enum Conflict {
+    CONFLICT_NONE,
+    CONFLICT_FOUND,    /* so the row will not be inserted */
+    CONFLICT_WITH_SAME /* and its record would be taken for the stored row's */
+} Conflict;
+
+static Conflict foresee_conflict(const TriggerState *state, Relation relation, TupleTableSlot *row,
+                                 const Decision *decision)
 {
     TaggedTable *table = state->decider.table;
-    if (decision->author == AUTHOR_NONE)
-        return false;
+    if (!state->proposed || decision->author == AUTHOR_NONE)
+        return CONFLICT_NONE;
     TupleTableSlot *stored = table_slot_create(relation, NULL);
-    bool is_same = fetch_conflicting_row(state, relation, row, stored) &&
-                   has_same_fingerprint(table, stored, row, decision->value.tags);
+    bool is_found = fetch_conflicting_row(state, relation, row, stored);
+    bool is_same = is_found && has_same_fingerprint(table, stored, row, decision->value.tags);
     /* Were it deleted before the insert, a person's row would inherit the tagger's record. */
     if (is_same && decision->author == AUTHOR_PERSON && !is_own_new_row(stored) &&
         find_author(table, stored, SnapshotSelf).author == AUTHOR_TAGGER)
         is_same = keep_from_deletion(relation, stored);
+    /* Only the count depends on the other unique indexes. */
+    if (!is_found && state->has_other_unique_index && decision->author == AUTHOR_TAGGER)
+        is_found = proposed_row_fetch_conflicting(state->proposed, relation, SnapshotSelf, stored);
     ExecDropSingleTupleTableSlot(stored);
-    return is_same;
+    if (is_same)
+        return CONFLICT_WITH_SAME;
+    return is_found ? CONFLICT_FOUND : CONFLICT_NONE;
+}
+
+static void count_decision(const TriggerState *state, bool had_taggers_tags,
+                           const Decision *decision)
+{
+    bool has_them = are_taggers_tags(decision->author, decision->model_hash,
+                                     &state->decider.table->row_tagger->tags, decision->value.tags);
+    counts_add(tagger_of(state)->id,
+               (TagCounts){.tagged = has_them && !had_taggers_tags,
+                           .corrected = had_taggers_tags && decision->author == AUTHOR_PERSON});
 }
 
 /* Another trigger can cancel a move at either end, or change the row's text or key on the way. */
@@ -303,7 +329,10 @@ static TagValue on_insert(TriggerState *state, const TriggerData *event)
         proposed_row_set(state->proposed, row, &table->row_tagger->tags, decision.value);
         state->for_proposed = decision;
     }
-    if (!state->proposed || !is_stored_already(state, event->tg_relation, row, &decision))
+    Conflict conflict = foresee_conflict(state, event->tg_relation, row, &decision);
+    if (conflict == CONFLICT_NONE)
+        count_decision(state, false, &decision);
+    if (conflict != CONFLICT_WITH_SAME)
         state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
     return decision.value;
 }
@@ -395,13 +424,19 @@ static TagValue on_update(TriggerState *state, const TriggerData *event)
     Decision decision;
     Authorship old = {.author = AUTHOR_NONE};
     int64 model_hash = 0;
-    if (tag_write_claim(tagger_of(state), event->tg_trigtuple->t_self, &model_hash))
+    bool is_own = tag_write_claim(tagger_of(state), event->tg_trigtuple->t_self, &model_hash);
+    if (is_own)
         decision = own_write(table, &update, model_hash);
     else if (is_moving || update_matters(&state->decider, &update))
         decision = decide_update(&state->decider, &update, &old);
     else
         return (TagValue){tags_in(table, update.after), value_in(table, update.before).score};
 
+    if (!is_own)
+        count_decision(state,
+                       are_taggers_tags(old.author, old.model_hash, &table->row_tagger->tags,
+                                        tags_in(table, update.before)),
+                       &decision);
     if (is_moving)
         send_moving_row(state, &update, &old, &decision);
     else
