@@ -347,4 +347,18 @@ BEGIN READ ONLY;
 SELECT mlc_confirm(notes, 'tags') FROM notes;
 ROLLBACK;
 
+-- A person's empty list in a row that was dropped or deleted does not claim a later placeholder.
+CREATE TABLE waiting (id int PRIMARY KEY, body text, tags text[] NOT NULL DEFAULT '{new}');
+SELECT FROM train('waiting', 'TABLE t');
+SELECT FROM mlc_auto_tag('waiting', 'body', 'tags', 'waiting', '{"mode": "queued", "k": 1}');
+BEGIN;
+INSERT INTO waiting VALUES (1, 'rye', '{mine}'), (2, 'rye', '{}'), (3, 'rye', '{}');
+INSERT INTO waiting VALUES (1, 'rye', '{}') ON CONFLICT DO NOTHING;
+UPDATE waiting SET tags = NULL WHERE id = 1;
+DELETE FROM waiting WHERE id = 2;
+INSERT INTO waiting VALUES (2, 'rye', NULL), (3, 'rye', NULL) ON CONFLICT DO NOTHING;
+SELECT mlc_tag_batch('waiting', 'tags');
+TABLE waiting ORDER BY id;
+ROLLBACK;
+
 \i sql/include/end.sql

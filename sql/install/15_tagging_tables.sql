@@ -44,6 +44,7 @@ CREATE TABLE mlcseq.stopped_taggers (
     tagger bigint PRIMARY KEY,
     tag_column mlcseq.table_column NOT NULL,
     text_columns mlcseq.table_column[] NOT NULL,
-    score_column mlcseq.table_column
+    score_column mlcseq.table_column,
+    is_junction boolean NOT NULL DEFAULT false -- text_columns are then its key to the tagged table
 );
 

@@ -4,6 +4,19 @@ CREATE FUNCTION mlcseq_internal.tag_row() RETURNS trigger
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'mlcseq_tag_row';
 
+-- src/pg/tagger/companions.h has the triggers that use these three.
+CREATE FUNCTION mlcseq_internal.follow_row() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_follow_row';
+
+CREATE FUNCTION mlcseq_internal.watch_link() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_watch_link';
+
+CREATE FUNCTION mlcseq_internal.is_persons_write(tagger bigint) RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_is_persons_write';
+
 CREATE FUNCTION mlcseq_internal.tagger_ids() RETURNS TABLE (id bigint, tbl oid)
 LANGUAGE c STABLE PARALLEL SAFE ROWS 10
 AS 'MODULE_PATHNAME', 'mlcseq_tagger_ids';
@@ -14,13 +27,18 @@ CREATE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     tables oid[];
+    ids text[]; -- of the taggers whose links they watch
     table_name name;
 BEGIN
-    SELECT array_agg(t.tgrelid) INTO tables
+    SELECT array_agg(t.tgrelid),
+           array_agg(split_part(encode(t.tgargs, 'escape'), E'\\000', 1))
+               FILTER (WHERE p.proname = 'watch_link')
+    INTO tables, ids
     FROM pg_event_trigger_ddl_commands() AS command
     JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
     JOIN pg_proc AS p ON p.oid = t.tgfoid
-    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_internal'::regnamespace;
+    WHERE p.proname IN ('tag_row', 'follow_row', 'watch_link')
+          AND p.pronamespace = 'mlcseq_internal'::regnamespace;
     IF tables IS NULL THEN
         RETURN;
     END IF;
@@ -36,8 +54,8 @@ BEGIN
     SELECT c.relname INTO table_name
     FROM mlcseq_internal.tagger_ids() AS other
     JOIN pg_class AS c ON c.oid = other.tbl
-    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
-        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables));
+    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND (other.id::text = ANY (ids) OR other.id IN (
+        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables)));
     IF FOUND THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to share the queue of table %s', table_name),
@@ -135,6 +153,10 @@ CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS 
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
 AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
 
+CREATE FUNCTION mlcseq_internal.learning_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_learning_problem';
+
 -- What this transaction will add to mlcseq.tag_counts.
 CREATE FUNCTION mlcseq_internal.uncommitted_count(tagger bigint, tbl regclass, is_corrected boolean)
 RETURNS bigint
@@ -151,7 +173,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        t.text_columns, t.options::jsonb AS options,
        coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
                  WHERE q.tagger = t.id AND q.due = 'infinity'),
-                mlcseq_internal.model_problem(t.tbl, t.model)) AS error,
+                mlcseq_internal.model_problem(t.tbl, t.model),
+                CASE WHEN (t.options::jsonb ->> 'learn')::boolean
+                     THEN mlcseq_internal.learning_problem(t.tbl, t.model) END) AS error,
        (SELECT coalesce(sum(n.tagged), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)
            + mlcseq_internal.uncommitted_count(t.id, t.tbl, false) AS tagged,
        (SELECT coalesce(sum(n.corrected), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)

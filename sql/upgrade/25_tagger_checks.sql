@@ -6,13 +6,18 @@ CREATE OR REPLACE FUNCTION mlcseq.check_new_trigger() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     tables oid[];
+    ids text[]; -- of the taggers whose links they watch
     table_name name;
 BEGIN
-    SELECT array_agg(t.tgrelid) INTO tables
+    SELECT array_agg(t.tgrelid),
+           array_agg(split_part(encode(t.tgargs, 'escape'), E'\\000', 1))
+               FILTER (WHERE p.proname = 'watch_link')
+    INTO tables, ids
     FROM pg_event_trigger_ddl_commands() AS command
     JOIN pg_trigger AS t ON t.tableoid = command.classid AND t.oid = command.objid
     JOIN pg_proc AS p ON p.oid = t.tgfoid
-    WHERE p.proname = 'tag_row' AND p.pronamespace = 'mlcseq_internal'::regnamespace;
+    WHERE p.proname IN ('tag_row', 'follow_row', 'watch_link')
+          AND p.pronamespace = 'mlcseq_internal'::regnamespace;
     IF tables IS NULL THEN
         RETURN;
     END IF;
@@ -28,8 +33,8 @@ BEGIN
     SELECT c.relname INTO table_name
     FROM mlcseq_internal.tagger_ids() AS other
     JOIN pg_class AS c ON c.oid = other.tbl
-    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND other.id IN (
-        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables));
+    WHERE NOT pg_has_role(c.relowner, 'USAGE') AND (other.id::text = ANY (ids) OR other.id IN (
+        SELECT own.id FROM mlcseq_internal.tagger_ids() AS own WHERE own.tbl = ANY (tables)));
     IF FOUND THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to share the queue of table %s', table_name),

@@ -12,6 +12,18 @@ AS 'MODULE_PATHNAME', 'mlcseq_confirm';
 COMMENT ON FUNCTION @extschema@.mlc_confirm(anyelement, name)
 IS 'make a row''s tags a person''s, and return whether they were not';
 
+CREATE FUNCTION mlcseq_internal.follow_row() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_follow_row';
+
+CREATE FUNCTION mlcseq_internal.watch_link() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_watch_link';
+
+CREATE FUNCTION mlcseq_internal.is_persons_write(tagger bigint) RETURNS boolean
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE
+AS 'MODULE_PATHNAME', 'mlcseq_is_persons_write';
+
 CREATE FUNCTION mlcseq_internal.lacks_labels(tagged_row anyelement, tag_column name) RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 50
 AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels';
@@ -24,6 +36,10 @@ AS 'MODULE_PATHNAME', 'mlcseq_lacks_labels_at';
 CREATE FUNCTION mlcseq_internal.model_problem(tbl regclass, model text) RETURNS text
 LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
 AS 'MODULE_PATHNAME', 'mlcseq_model_problem';
+
+CREATE FUNCTION mlcseq_internal.learning_problem(tbl regclass, model text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+AS 'MODULE_PATHNAME', 'mlcseq_learning_problem';
 
 CREATE FUNCTION mlcseq_internal.uncommitted_count(tagger bigint, tbl regclass, is_corrected boolean)
 RETURNS bigint
@@ -39,7 +55,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
        t.text_columns, t.options::jsonb AS options,
        coalesce((SELECT min(q.error) FROM mlcseq.tag_queue AS q
                  WHERE q.tagger = t.id AND q.due = 'infinity'),
-                mlcseq_internal.model_problem(t.tbl, t.model)) AS error,
+                mlcseq_internal.model_problem(t.tbl, t.model),
+                CASE WHEN (t.options::jsonb ->> 'learn')::boolean
+                     THEN mlcseq_internal.learning_problem(t.tbl, t.model) END) AS error,
        (SELECT coalesce(sum(n.tagged), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)
            + mlcseq_internal.uncommitted_count(t.id, t.tbl, false) AS tagged,
        (SELECT coalesce(sum(n.corrected), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)

@@ -9,7 +9,7 @@ use Test::More;
 use MlcseqTest;
 
 my $seed = $ENV{SEED} // 1;
-my $steps = $ENV{STEPS} // 2000;
+my $steps = $ENV{STEPS} // 2200;
 srand $seed;
 note "seed $seed";
 
@@ -25,6 +25,7 @@ my $version = 0;
 sub pick { return $_[ rand @_ ] }
 sub literal { return defined $_[0] ? "'$_[0]'" : 'NULL' }
 sub run { return $session->query_safe($_[0]) }
+sub is_linked { return $_[0] =~ /linked/ }
 sub is_scalar { return $_[0] =~ /scalar/ }
 sub any_text { return rand() < 0.1 ? undef : pick(@texts, is_scalar($_[0]) ? 'moon' : ()) }
 
@@ -56,13 +57,25 @@ my %tables = (
     queued_parts => [ 'queued', $partitioned ],
     scalar_keyless => [ 'immediate', "(id int UNIQUE, $scalar)" ],
     scalar_parts => [ 'immediate', "(id int PRIMARY KEY, $scalar) PARTITION BY HASH (id)" ],
-    scalar_queued => [ 'queued', "(id int PRIMARY KEY, $scalar DEFERRABLE INITIALLY DEFERRED NOT NULL)" ]);
+    scalar_queued => [ 'queued', "(id int PRIMARY KEY, $scalar DEFERRABLE INITIALLY DEFERRED NOT NULL)" ],
+    linked => [ 'immediate', '(id int PRIMARY KEY, n int, body text)' ],
+    linked_parts => [ 'immediate', '(id int PRIMARY KEY, n int, body text) PARTITION BY HASH (id)' ],
+    linked_queued => [ 'queued', '(id int PRIMARY KEY, n int, body text)' ]);
+
+# The junction tables. The first is as Django makes it.
+my $deferred = 'DEFERRABLE INITIALLY DEFERRED';
+my $cascade = 'ON UPDATE CASCADE ON DELETE CASCADE';
+my %junctions = (
+    linked => "(own serial PRIMARY KEY, id bigint REFERENCES linked $deferred, tags text REFERENCES known $deferred, UNIQUE (id, tags))",
+    linked_parts => "(id int REFERENCES linked_parts $cascade, tags text, PRIMARY KEY (id, tags))",
+    linked_queued => "(id int REFERENCES linked_queued $cascade, tags text REFERENCES known, PRIMARY KEY (id, tags))");
 
 sub install
 {
     my ($table) = @_;
     my $options = qq("k": 1, "mode": "$tables{$table}[0]");
-    $options .= ', "score_column": "score"' if is_scalar($table);
+    $options .= ', "score_column": "score"' if is_scalar($table) || is_linked($table);
+    $options .= qq(, "into": "${table}_links") if is_linked($table);
     $options .= ', "fallback": "none"' if $table eq 'scalar_queued';
     run("SELECT mlc_auto_tag('$table', 'body', 'tags', 'm', '{$options}')");
     return;
@@ -72,6 +85,7 @@ for my $table (sort keys %tables)
     run("CREATE TABLE $table $tables{$table}[1]");
     run("CREATE TABLE ${table}_$_ PARTITION OF $table FOR VALUES WITH (MODULUS 2, REMAINDER $_)")
       for $table =~ /parts/ ? (0, 1) : ();
+    run("CREATE TABLE ${table}_links $junctions{$table}") if is_linked($table);
     install($table);
 }
 
@@ -187,6 +201,61 @@ my @on_row = (
         run('BEGIN; ' . update_sql($table, $id, any_text($table), any_tags($table)) . '; ROLLBACK');
     });
 
+# A linked row's "links" says of each label that a person has touched whether they left it there.
+sub write_linked_row
+{
+    my ($table, $id) = @_;
+    my $text = any_text($table);
+    run("INSERT INTO $table (id, body) VALUES ($id, " . literal($text) . ') ON CONFLICT (id) DO UPDATE SET body = excluded.body');
+    change_text($rows{$table}{$id} //= { since => $version, links => {} }, $text);
+    return;
+}
+
+sub any_label { return pick('mine', map { "$_$version" } @texts) }
+
+sub note_links
+{
+    my ($row, $is_there, $statement) = @_;
+    $row->{links}{$_} = $is_there for map { (split /\|/)[0] } split /\n/, run($statement);
+    return;
+}
+
+my @on_linked_row = (
+    sub {
+        my ($table, $id, $row) = @_;
+        my $label = any_label();
+        # A plain INSERT must not fail on the tagger's link, even one that the worker is writing.
+        my $clause = $row->{links}{$label} || rand() < 0.5 ? 'ON CONFLICT DO NOTHING' : '';
+        note_links($row, 1, "INSERT INTO ${table}_links (id, tags) VALUES ($id, '$label') $clause RETURNING tags");
+    },
+    sub {
+        my ($table, $id, $row) = @_;
+        my $which = rand() < 0.5 ? 'true' : "tags = '" . any_label() . "'";
+        note_links($row, 0, "DELETE FROM ${table}_links WHERE id = $id AND $which RETURNING tags");
+    },
+    sub {
+        my ($table, $id, $row) = @_;
+        note_links($row, 1, "SELECT tags, mlc_confirm(l, 'tags') FROM (SELECT l, tags FROM ${table}_links AS l WHERE id = $id FOR UPDATE) AS locked");
+    },
+    sub {
+        my ($table, $id, $row) = @_;
+        my ($new, $text) = (int rand 10, rand() < 0.7 ? $row->{text} : any_text($table));
+        return if $rows{$table}{$new} || $table eq 'linked';
+        run("UPDATE $table SET id = $new, body = " . literal($text) . " WHERE id = $id");
+        change_text($rows{$table}{$new} = delete $rows{$table}{$id}, $text);
+    },
+    sub {
+        my ($table, $id) = @_;
+        my $links_first = $table eq 'linked' ? "DELETE FROM linked_links WHERE id = $id;" : '';
+        run("BEGIN; $links_first DELETE FROM $table WHERE id = $id; COMMIT");
+        delete $rows{$table}{$id};
+    },
+    sub {
+        my ($table, $id) = @_;
+        run("UPDATE $table SET n = 1, body = body WHERE id = $id");
+        run("BEGIN; UPDATE $table SET body = 'rye' WHERE id = $id; DELETE FROM ${table}_links WHERE id = $id; ROLLBACK");
+    });
+
 sub backfill
 {
     my ($table) = @_;
@@ -231,12 +300,38 @@ sub fault_in
     return "the tagger should have given it $row->{text}$row->{since} or later";
 }
 
+sub fault_in_links
+{
+    my ($row, $persons, $taggers) = @_;
+    my $links = $row->{links};
+    my $expected = join ' ', sort grep { $links->{$_} } keys %$links;
+    return "a person gave it '$expected'" if $persons ne $expected;
+    return $taggers eq '' ? () : 'it has no text' unless defined $row->{text};
+    my @due = map { "$row->{text}$_" } $row->{since} .. $version;
+    return if grep { exists $links->{$_} ? $taggers eq '' : $taggers eq $_ } @due;
+    return "the tagger should have given it one of @due that no person has touched";
+}
+
+sub faults_in_junction
+{
+    my ($table) = @_;
+    my @lines = split /\n/, run("
+        SELECT id, string_agg(tags, ' ' ORDER BY tags COLLATE \"C\") FILTER (WHERE NOT mlc_is_auto(l, 'tags')),
+               string_agg(tags, ' ') FILTER (WHERE mlc_is_auto(l, 'tags'))
+        FROM $table LEFT JOIN ${table}_links AS l USING (id) GROUP BY id");
+    return "$table has the wrong number of rows" if @lines != keys %{ $rows{$table} };
+    return map {
+        my ($line, $id, @found) = ($_, split /\|/, $_, -1);
+        map { "$table $line: $_" } fault_in_links($rows{$table}{$id}, @found);
+    } @lines;
+}
+
 sub check
 {
     my ($step) = @_;
     drain();
-    my @faults;
-    for my $table (sort keys %tables)
+    my @faults = map { faults_in_junction($_) } sort keys %junctions;
+    for my $table (grep { !is_linked($_) } sort keys %tables)
     {
         my $score = is_scalar($table) ? 'score' : 'NULL';
         my @lines = split /\n/, run("SELECT id, tags, mlc_is_auto(t, 'tags'), $score FROM $table AS t");
@@ -255,15 +350,17 @@ my ($persons, $taggers) = (0, 0);
 for my $step (1 .. $steps)
 {
     my $table = pick(sort keys %tables);
-    my $id = int rand 30;
+    my $id = int rand(is_linked($table) ? 10 : 30);
     my $draw = rand;
     if ($draw < 0.01) { retrain() }
     elsif ($draw < 0.02) { backfill($table) }
     elsif ($draw < 0.025) { drain(); run("SELECT mlc_stop_tagging('$table', 'tags')"); install($table) }
+    elsif (is_linked($table) && $draw < 0.65 && $rows{$table}{$id}) { pick(@on_linked_row)->($table, $id, $rows{$table}{$id}) }
+    elsif (is_linked($table)) { write_linked_row($table, $id) }
     elsif ($draw < 0.4 && $rows{$table}{$id}) { pick(@on_row)->($table, $id, $rows{$table}{$id}) }
     else { write_row($table, $id) }
 
-    restore($step) if $step % 500 == 250;
+    restore($step) if $step % 600 == 250;
     next if $step % 100;
     check($step);
     defined $_->{persons} ? $persons++ : $taggers++ for map { values %$_ } values %rows;

@@ -6,6 +6,7 @@
 #include "storage/procarray.h"
 
 #include "pg/batch/batch.h"
+#include "pg/junction/renew.h"
 #include "pg/support/query.h"
 
 void make_constraints_immediate(void)
@@ -22,6 +23,8 @@ Batch *batch_begin(const Tagger *tagger)
     push_statement_snapshot();
 
     batch->root = tagged_table_open(tagger);
+    if (tagger->links)
+        check_junction_is_usable(batch->root);
     row_tagger_open_model(batch->root->row_tagger);
     batch->partitions = list_make1(batch->root);
     /* A tagger's "overwrite" of true is about new texts, and these rows have none. */
@@ -50,8 +53,7 @@ static TaggedTable *tagged_table_for(Batch *batch, Relation relation)
     const RowTagger *root = batch->root->row_tagger;
     MemoryContext caller_context = MemoryContextSwitchTo(batch->context);
     TaggedTable *tagged = NULL;
-    const char *column = get_attname(root->root, root->tags.number, false);
-    const Tagger *tagger = tagger_of_column(relation, get_attnum(table, column));
+    const Tagger *tagger = tagger_with_id(relation, root->tagger->id);
     if (tagger && tagger_root_table(tagger) == root->root) {
         tagged = tagged_table_create(tagger, relation);
         row_tagger_share_model(tagged->row_tagger, root);
@@ -103,6 +105,9 @@ bool batch_wants_row(const Batch *batch, const Partition *partition, BatchRow *r
     TaggedTable *table = partition->table;
     if (!row_tagger_has_text(table->row_tagger, partition->row))
         return false;
+    if (table->row_tagger->tagger->links)
+        return links_are_due(table, partition->row, batch->replaces, GetActiveSnapshot(),
+                             &row->has_tags);
     Authorship authorship = find_author(table, partition->row, GetActiveSnapshot());
     if (keeps_placeholder(partition, &authorship, row->placeholder_hash))
         authorship = (Authorship){.author = AUTHOR_NONE};

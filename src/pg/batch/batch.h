@@ -41,6 +41,7 @@ typedef struct BatchRow {
     int64 text_hash;
     bool is_predicted;
     TagValue value;
+    Labels labels; /* in its place, for a junction table */
     ErrorData *error;
 } BatchRow;
 

@@ -34,8 +34,8 @@ static MemoryContext cache_context;
 /* Any other may no longer fit the row, or has a score too. */
 static bool can_cache(const RowTagger *root, const BatchRow *row)
 {
-    return row->is_predicted && !root->may_refuse && !root->tags.score_number &&
-           !row->value.tags.isnull;
+    return row->is_predicted && !root->tagger->links && !root->may_refuse &&
+           !root->tags.score_number && !row->value.tags.isnull;
 }
 
 static void cache_prediction(const Batch *batch, const BatchRow *row)
@@ -101,7 +101,7 @@ static RowState examine_row(const Partition *partition, BatchRow *row)
     MlcText text = row_tagger_read_text(table->row_tagger, partition->row);
     if (!text.bytes)
         return ROW_LEFT;
-    row->text = (MlcText){memcpy(palloc(text.length), text.bytes, text.length), text.length};
+    row->text = copy_text(text);
     row->text_hash = fingerprint_text(table->fingerprinter, partition->row);
     return ROW_DUE;
 }
@@ -136,6 +136,16 @@ static int encode_batch(const RowGroup *group)
     return end;
 }
 
+static TagValue choose_value(const Partition *partition, BatchRow *row, Labels labels)
+{
+    RowTagger *row_tagger = partition->table->row_tagger;
+    if (row_tagger->constraints &&
+        !table_tuple_fetch_row_version(partition->relation, &row->location, GetActiveSnapshot(),
+                                       partition->row))
+        elog(ERROR, "a row has left the batch's snapshot");
+    return choose_tags(row_tagger, &(Destination){.row = partition->row}, row->text, labels);
+}
+
 static void predict_step(void *argument)
 {
     RowGroup *group = argument;
@@ -152,12 +162,10 @@ static void predict_step(void *argument)
         RowTagger *row_tagger = partition.table->row_tagger;
         Labels labels = row_tagger_labels_of(row_tagger, row->text, NIL);
         worker_begin_user_code();
-        if (row_tagger->constraints &&
-            !table_tuple_fetch_row_version(partition.relation, &row->location, GetActiveSnapshot(),
-                                           partition.row))
-            elog(ERROR, "a row has left the batch's snapshot");
-        row->value =
-            choose_tags(row_tagger, &(Destination){.row = partition.row}, row->text, labels);
+        if (row_tagger->tagger->links)
+            row->labels = labels;
+        else
+            row->value = choose_value(&partition, row, labels);
         row->is_predicted = true;
         row->state = ROW_PREDICTED;
     }

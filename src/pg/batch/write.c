@@ -4,12 +4,14 @@
 #include "utils/ruleutils.h"
 
 #include "pg/batch/write.h"
+#include "pg/junction/renew.h"
 #include "pg/provenance/counts.h"
 #include "pg/support/statement.h"
 #include "pg/support/subtransaction.h"
 #include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/choose.h"
+#include "pg/tagger/learning.h"
 
 /* Each row searches the statement's array for its tags, so the array should stay short. */
 #define ROWS_PER_STATEMENT 256
@@ -27,6 +29,7 @@ typedef struct Write {
     BatchRow **rows;
     int count;
     RowState outcomes[ROWS_PER_STATEMENT]; /* they count only if it commits */
+    int relinked;                          /* the rows whose links have changed */
 
     /* The rows that the UPDATE changes. */
     int changed;
@@ -195,6 +198,20 @@ static bool has_value(const TagColumn *column, TupleTableSlot *row, TagValue val
            tag_scores_equal(column, stored.score, value.score);
 }
 
+static RowState write_links(Write *write, const Partition *partition, const BatchRow *row)
+{
+    Renewal renewal = {.text = row->text,
+                       .labels = row->labels,
+                       .replaces = write->batch->replaces,
+                       .locking = LOCKING_SKIP};
+    bool has_tags = false;
+    if (!links_are_due(partition->table, partition->row, renewal.replaces, SnapshotSelf, &has_tags))
+        return ROW_LEFT;
+    renew_links(partition->table, partition->row, &renewal);
+    write->relinked += renewal.has_changed;
+    return renewal.is_partial ? ROW_BUSY : ROW_TAGGED;
+}
+
 /* Returns the row's outcome, which for a row whose tags change is yet to be brought about. */
 static RowState prepare_row(Write *write, const Partition *partition, BatchRow *row)
 {
@@ -209,6 +226,8 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
         if (!row_tagger_meets_condition(table->row_tagger, latest))
             return ROW_LEFT;
     }
+    if (table->row_tagger->tagger->links)
+        return write_links(write, partition, row);
     /* Only now is a referenced row locked. If it has gone, the next attempt finds another. */
     Destination to = {latest, latest, LOCKING_SKIP};
     if (table->row_tagger->constraints && !value_fits(table->row_tagger, &to, row->value))
@@ -225,6 +244,8 @@ static RowState prepare_row(Write *write, const Partition *partition, BatchRow *
         /* Of rows that are alike, one may have taken the record that another has just left. */
         return old.author == AUTHOR_TAGGER && !table->key ? ROW_TAGGED : ROW_LEFT;
     }
+    if (old.author == AUTHOR_PERSON)
+        forget_row(table->row_tagger, latest);
     const TagColumn *column = &table->row_tagger->tags;
     if (!row->value.tags.isnull && !are_taggers_tags(old.author, old.model_hash, column, tags))
         counts_add(table->row_tagger->tagger->id, (TagCounts){.tagged = 1});
@@ -360,13 +381,13 @@ static void write_range(Batch *batch, BatchRow **rows, int count)
     write->batch = batch;
     write->rows = rows;
     write->count = count;
-    write->changed = 0;
+    write->changed = write->relinked = 0;
     ErrorData *error = attempt_write(write);
     for (int i = 0; i < count && !error; i++) {
         rows[i]->state = write->outcomes[i];
         batch->tagged += rows[i]->state == ROW_TAGGED;
     }
-    batch->changed += error ? 0 : (uint64)write->changed;
+    batch->changed += error ? 0 : (uint64)write->changed + (uint64)write->relinked;
     pfree(write);
 
     if (error && count == 1) {

@@ -113,3 +113,12 @@ ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableD
     provenance_add(&table->provenance, &fingerprint, row, &record);
     return record.location;
 }
+
+void record_placeholder(TaggedTable *table, TupleTableSlot *row, NullableDatum tags)
+{
+    if (tags.isnull || !OidIsValid(table->provenance.table))
+        return;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags);
+    if (fingerprint.is_unique)
+        provenance_retire_persons(&table->provenance, &fingerprint);
+}

@@ -42,4 +42,7 @@ bool take_author(TaggedTable *table, TupleTableSlot *row, bool waits, Authorship
 ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableDatum tags,
                               Author author, int64 model_hash);
 
+/* For a row that is sure to be stored with nobody's tags, which an old record must not claim. */
+void record_placeholder(TaggedTable *table, TupleTableSlot *row, NullableDatum tags);
+
 #endif

@@ -48,7 +48,7 @@ static List *tagged_tables(const char *column)
     const List *taggers = list_taggers();
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *tagger = list_nth(taggers, i);
-        if (get_attnum(tagger->table, column) == tagger->tag_column)
+        if (!tagger->links && get_attnum(tagger->table, column) == tagger->tag_column)
             tables = list_concat(tables, leaf_tables(tagger->table));
     }
     return tables;

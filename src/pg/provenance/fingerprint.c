@@ -185,11 +185,10 @@ static uint64 hash_value(const HashedType *type, Datum value)
     return 0;
 }
 
-static HashedColumn *hashed_column(Relation table, AttrNumber number)
+static HashedColumn *hashed_column(Oid table, AttrNumber number)
 {
     HashedColumn *column = palloc(sizeof(HashedColumn));
-    *column = (HashedColumn){
-        number, describe_type(TupleDescAttr(RelationGetDescr(table), number - 1)->atttypid)};
+    *column = (HashedColumn){number, describe_type(get_atttype(table, number))};
     return column;
 }
 
@@ -266,7 +265,7 @@ static void choose_key_columns(Fingerprinter *fingerprinter, const Tagger *tagge
         if (number <= 0 ||
             (has_primary_key ? !is_key_column(key, number) : is_content_column(tagger, number)))
             continue;
-        HashedColumn *column = hashed_column(table, number);
+        HashedColumn *column = hashed_column(RelationGetRelid(table), number);
         if (!has_primary_key && !can_stand_in_for_key(table, taggers, column)) {
             fingerprinter->omits_columns = true;
             continue;
@@ -297,11 +296,13 @@ Fingerprinter *fingerprinter_create(const Tagger *tagger, Oid root, Relation tab
 {
     Fingerprinter *fingerprinter = palloc0(sizeof(Fingerprinter));
     fingerprinter->seed = (uint64)tagger->id;
-    fingerprinter->tags = hashed_column(table, tagger->tag_column)->type;
-    fingerprinter->tags->is_unordered = true;
+    if (!tagger->links) {
+        fingerprinter->tags = hashed_column(RelationGetRelid(table), tagger->tag_column)->type;
+        fingerprinter->tags->is_unordered = true;
+    }
     for (int i = 0; i < tagger->text_column_count; i++)
-        fingerprinter->texts =
-            lappend(fingerprinter->texts, hashed_column(table, tagger->text_columns[i]));
+        fingerprinter->texts = lappend(
+            fingerprinter->texts, hashed_column(RelationGetRelid(table), tagger->text_columns[i]));
     choose_key_columns(fingerprinter, tagger, root, table, key);
     return fingerprinter;
 }
@@ -324,16 +325,19 @@ int64 fingerprint_text(const Fingerprinter *fingerprinter, TupleTableSlot *row)
     return (int64)hash_columns(fingerprinter->seed, fingerprinter->texts, row, &has_null);
 }
 
-/* Unlike a key's column, the tags cannot be left out. */
+/* For what cannot be left out, as a column of a fingerprint's key can. */
+static uint64 hash_any_value(const HashedType *type, Datum value)
+{
+    if (type->form != FORM_OPAQUE)
+        return hash_value(type, value);
+    const char *printed = value_to_string(type->base, value);
+    return hash_characters(printed, strlen(printed));
+}
+
 static uint64 hash_tags(const Fingerprinter *fingerprinter, NullableDatum tags)
 {
-    const HashedType *type = fingerprinter->tags;
-    if (tags.isnull)
-        return mix(~fingerprinter->seed, 0);
-    if (type->form != FORM_OPAQUE)
-        return hash_value(type, tags.value);
-    const char *printed = value_to_string(type->base, tags.value);
-    return hash_characters(printed, strlen(printed));
+    return tags.isnull ? mix(~fingerprinter->seed, 0)
+                       : hash_any_value(fingerprinter->tags, tags.value);
 }
 
 Fingerprint fingerprint_of(const Fingerprinter *fingerprinter, TupleTableSlot *row,
@@ -400,4 +404,47 @@ bool fingerprint_uses_primary_key(const Fingerprinter *fingerprinter)
 int32 fingerprint_layout(const Fingerprinter *fingerprinter)
 {
     return fingerprinter->key_layout;
+}
+
+struct ColumnHasher {
+    uint64 seed;
+    List *columns;
+};
+
+ColumnHasher *column_hasher_create(int64 tagger, Oid table, const AttrNumber *columns, int count)
+{
+    ColumnHasher *hasher = palloc(sizeof(ColumnHasher));
+    *hasher = (ColumnHasher){.seed = (uint64)tagger};
+    for (int i = 0; i < count; i++)
+        hasher->columns = lappend(hasher->columns, hashed_column(table, columns[i]));
+    return hasher;
+}
+
+int64 column_hasher_hash(const ColumnHasher *hasher, const Datum *values)
+{
+    uint64 hash = hasher->seed;
+    for (int i = 0; i < list_length(hasher->columns); i++) {
+        const HashedColumn *column = list_nth(hasher->columns, i);
+        hash = mix(hash, hash_any_value(column->type, values[i]));
+    }
+    return (int64)hash;
+}
+
+bool column_hasher_read(const ColumnHasher *hasher, TupleTableSlot *row, int64 *hash)
+{
+    Datum values[INDEX_MAX_KEYS];
+    bool is_null = false;
+    for (int i = 0; i < list_length(hasher->columns) && !is_null; i++) {
+        const HashedColumn *column = list_nth(hasher->columns, i);
+        values[i] = slot_getattr(row, column->number, &is_null);
+    }
+    if (!is_null)
+        *hash = column_hasher_hash(hasher, values);
+    return !is_null;
+}
+
+bool types_hash_alike(Oid a, Oid b)
+{
+    return a == b || (form_of(a) == FORM_INTEGER && form_of(b) == FORM_INTEGER) ||
+           ((a == TEXTOID || a == VARCHAROID) && (b == TEXTOID || b == VARCHAROID));
 }

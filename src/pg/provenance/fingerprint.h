@@ -49,4 +49,16 @@ bool fingerprint_uses_primary_key(const Fingerprinter *fingerprinter);
 
 int32 fingerprint_layout(const Fingerprinter *fingerprinter);
 
+/* Hashes up to INDEX_MAX_KEYS columns of any table, in the same lasting way. */
+typedef struct ColumnHasher ColumnHasher;
+
+ColumnHasher *column_hasher_create(int64 tagger, Oid table, const AttrNumber *columns, int count);
+int64 column_hasher_hash(const ColumnHasher *hasher, const Datum *values);
+
+/* False if one of them is NULL. */
+bool column_hasher_read(const ColumnHasher *hasher, TupleTableSlot *row, int64 *hash);
+
+/* Whether equal values of two types, which are no domains, have the same hash. */
+bool types_hash_alike(Oid a, Oid b);
+
 #endif

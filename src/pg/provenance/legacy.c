@@ -60,6 +60,8 @@ static RowTagger *open_version(const RowTagger *row_tagger, const ModelReference
     RowTagger *copy = palloc(sizeof(RowTagger));
     *copy = *row_tagger;
     StoredImage stored = find_usable_image(version, GetActiveSnapshot());
+    /* Release 1.0.0 had no examples or relabellings. */
+    stored.row = (ModelRow){0};
     return row_tagger_use_image(copy, &stored) ? copy : NULL;
 }
 

@@ -132,7 +132,7 @@ Expr *lacks_labels_test(const RangeTblEntry *source, const Var *column)
     Const *named = makeConst(NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN,
                              DirectFunctionCall1(namein, CStringGetDatum(name)), false, false);
     List *tests = NIL;
-    if (find_tagger(table, name)) {
+    if (find_tagger(table, name) || last_links_in_column(table, column->varattno)) {
         Var *row = beside(column, InvalidAttrNumber, get_rel_type_id(table));
         tests = lappend(tests, make_call("lacks_labels", (Oid[]){ANYELEMENTOID, NAMEOID},
                                          list_make2(row, named)));

@@ -5,22 +5,9 @@
 
 #include "base/hash.h"
 #include "pg/catalog/citus.h"
-#include "pg/catalog/direct_table.h"
 #include "pg/provenance/provenance.h"
+#include "pg/provenance/record_table.h"
 #include "pg/support/table.h"
-
-enum {
-    COLUMN_TAGGER = 1,
-    COLUMN_CONTENT_HASH,
-    COLUMN_KEY_HASH,
-    COLUMN_NONCE,
-    COLUMN_MODEL_HASH,
-    COLUMN_KEY_LAYOUT,
-    COLUMN_IS_AUTO,
-    COLUMN_DISTRIBUTION /* only in the table that goes with a distributed one */
-};
-
-static const Oid column_types[] = {INT8OID, INT8OID, INT8OID, INT8OID, INT8OID, INT4OID, BOOLOID};
 
 /* Each takes about 40 bytes. */
 #define MAX_REMEMBERED (1 << 20)
@@ -103,7 +90,7 @@ Provenance provenance_locate(int64 tagger, Oid root, Oid table)
 
 static Relation open_records(const Provenance *provenance, LOCKMODE mode)
 {
-    return direct_table_open(provenance->table, column_types, lengthof(column_types), mode);
+    return record_table_open(provenance->table, mode);
 }
 
 /* A search among the records for one text and its tags. */
@@ -430,8 +417,7 @@ static void try_to_read_persons(Search *search)
     }
 }
 
-/* A person's record that a deleted row left would count before the tagger's new one. */
-static void delete_persons_record(const Provenance *provenance, const Fingerprint *fingerprint)
+void provenance_retire_persons(const Provenance *provenance, const Fingerprint *fingerprint)
 {
     const SearchCache *cache = provenance->cache;
     if (cache->persons && !set_has(cache->persons, set_member(fingerprint)))
@@ -470,7 +456,7 @@ static void prepare_to_add(const Provenance *provenance, const Fingerprint *fing
         if (!provenance->is_bulk_load)
             (void)delete_auto_records(provenance, fingerprint, SCOPE_OTHER_LAYOUTS);
     } else if (fingerprint->is_unique) {
-        delete_persons_record(provenance, fingerprint);
+        provenance_retire_persons(provenance, fingerprint);
     } else if (cache->misses) {
         uint64 id = search_id(SnapshotSelf, fingerprint, SCOPE_FINGERPRINT, true);
         (void)hash_search(cache->misses, &id, HASH_REMOVE, NULL);

@@ -3,8 +3,8 @@
  * person's. The user's table gets no column for that: the records are in mlcseq.tag_provenance.
  *
  * fingerprint.h hashes a row, this module stores the records, and author.h decides from them. The
- * trigger and the batches write through author.h. calls.c answers mlc_is_auto and mlc_confirm, and
- * mask.h rewrites a training query to hide the tagger's tags.
+ * trigger and the batches write through author.h. mask.h rewrites a training query to hide the
+ * tagger's tags. link_records.h does for a junction table's links what this does for a column.
  *
  * A row that has tags has one record, under its fingerprint. The transaction that changes the row
  * replaces the record, so any snapshot that sees the one sees the other. Rows that are alike in
@@ -71,6 +71,9 @@ typedef enum TakeResult {
 /* Finds the latest record and deletes it, which keeps out anyone else who would replace it. */
 TakeResult provenance_take(const Provenance *provenance, const Fingerprint *fingerprint, bool waits,
                            TagRecord *record);
+
+/* Deletes a person's record that an earlier row has left under a fingerprint that is unique. */
+void provenance_retire_persons(const Provenance *provenance, const Fingerprint *fingerprint);
 
 /* Sets record->location. */
 void provenance_add(Provenance *provenance, const Fingerprint *fingerprint, TupleTableSlot *row,

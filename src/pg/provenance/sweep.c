@@ -101,16 +101,27 @@ static void complete_provenance(TaggedTable *table, TupleTableSlot *row, Fingerp
         provenance_add(provenance, &fingerprint, row, &record);
 }
 
-static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row, bool is_detached)
+static void add_fingerprint(LiveRows *live, Fingerprint fingerprint)
 {
-    NullableDatum tags = tags_in(table, row);
-    if (!tag_column_is_answer(&table->row_tagger->tags, tags))
-        return;
-    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags);
     Datum values[] = {Int64GetDatum(fingerprint.content_hash), Int64GetDatum(fingerprint.key_hash),
                       Int32GetDatum(fingerprint.key_layout)};
     bool nulls[lengthof(values)] = {false};
     tuplestore_putvalues(live->store, live->columns, values, nulls);
+}
+
+static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row, bool is_detached)
+{
+    Fingerprint fingerprint = {0};
+    if (table->linked_key) {
+        if (column_hasher_read(table->linked_key_hasher, row, &fingerprint.content_hash))
+            add_fingerprint(live, fingerprint);
+        return;
+    }
+    NullableDatum tags = tags_in(table, row);
+    if (!tag_column_is_answer(&table->row_tagger->tags, tags))
+        return;
+    fingerprint = fingerprint_of(table->fingerprinter, row, tags);
+    add_fingerprint(live, fingerprint);
     if (!is_detached)
         complete_provenance(table, row, fingerprint);
 }
@@ -226,7 +237,7 @@ void sweep_provenance(const Tagger *tagger, bool waits)
     TaggedTable *table = tagged_table_open(tagger);
     const Provenance *provenance = &table->provenance;
     LOCKTAG only_one = lock_tag(MyDatabaseId, LOCK_KIND_TAG_SWEEP, tagger->id ^ provenance->table);
-    if (!OidIsValid(provenance->table) ||
+    if (!OidIsValid(provenance->table) || (tagger->links && !table->linked_key) ||
         LockAcquire(&only_one, ExclusiveLock, false, !waits) == LOCKACQUIRE_NOT_AVAIL)
         return;
 
@@ -234,7 +245,8 @@ void sweep_provenance(const Tagger *tagger, bool waits)
     const List *roots = tables_that_share(tagger, provenance);
     const List *leaves = leaves_of_all(roots);
     LiveRows live = no_live_rows();
-    const List *detached = provenance->is_shared ? detached_partitions(tagger) : NIL;
+    const List *detached =
+        provenance->is_shared && !tagger->links ? detached_partitions(tagger) : NIL;
     live.tables = list_concat(list_concat_copy(roots, leaves), detached);
     if (try_to_lock(live.tables)) {
         CommandCounterIncrement();
@@ -245,8 +257,10 @@ void sweep_provenance(const Tagger *tagger, bool waits)
             is_whole = read_partition(&live, tagger->id, list_nth_oid(leaves, i));
         for (int i = 0; i < list_length(detached) && is_whole; i++)
             is_whole = read_detached(&live, table, list_nth_oid(detached, i));
+        /* No record of a link has layout 0, so each stays as long as its row does. */
         if (is_whole)
-            delete_surplus(provenance, &live, fingerprint_layout(table->fingerprinter));
+            delete_surplus(provenance, &live,
+                           tagger->links ? 0 : fingerprint_layout(table->fingerprinter));
         PopActiveSnapshot();
     }
     tuplestore_end(live.store);

@@ -11,6 +11,11 @@ TaggedTable *tagged_table_create(const Tagger *tagger, Relation table)
     tagged->key = row_key_find(root, table);
     tagged->fingerprinter = fingerprinter_create(tagger, root, table, tagged->key);
     tagged->provenance = provenance_locate(tagger->id, root, RelationGetRelid(table));
+    const RowKey *key = tagger->links ? linked_key(tagger->links, root, tagger->table) : NULL;
+    tagged->linked_key = key;
+    if (key)
+        tagged->linked_key_hasher =
+            column_hasher_create(tagger->id, key->table, key->columns, key->count);
     return tagged;
 }
 

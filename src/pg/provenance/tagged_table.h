@@ -18,6 +18,11 @@ typedef struct TaggedTable {
     const Fingerprinter *fingerprinter;
     Provenance provenance;
 
+    /* With the option "into": what the junction table refers to, unless its key is gone. */
+    const RowKey *linked_key;
+    const ColumnHasher *linked_key_hasher;
+    struct Junction *junction; /* made when it is first needed */
+
     List *legacy_versions;
     bool knows_legacy_versions;
     struct Orphans *orphans; /* of a stopped tagger, once a row has lacked a record */

@@ -36,7 +36,7 @@ Tagger *lock_own_table(Oid table, const char *tag_column, LOCKMODE mode)
     check_own_table(table);
 
     Relation relation = table_open(table, NoLock);
-    Tagger *tagger = tagger_of_column(relation, get_attnum(table, tag_column));
+    Tagger *tagger = tagger_named(relation, tag_column);
     table_close(relation, NoLock);
     if (tagger && tagger->is_inherited) {
         const char *root = get_rel_name(tagger_root_table(tagger));

@@ -3,9 +3,6 @@
 #include "pg/support/subtransaction.h"
 #include "pg/tagger/choose.h"
 
-/* Each is a prediction. A row whose labels are refused this often gets those that are left. */
-#define MAX_ROUNDS 50
-
 /* A value on its way to a row, and why the last one was refused. */
 typedef struct Trial {
     RowTagger *row_tagger;
@@ -16,8 +13,8 @@ typedef struct Trial {
     const char *check, *foreign_key;
 } Trial;
 
-/* What an input function or a domain raises for a value. ltree's is a syntax error. */
-static bool is_refusal(const ErrorData *error)
+/* ltree's is a syntax error. */
+bool is_refusal(const ErrorData *error)
 {
     int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
     return category == ERRCODE_DATA_EXCEPTION ||
@@ -99,6 +96,14 @@ static bool try_value(Trial *trial, TagValue value)
 bool value_fits(RowTagger *row_tagger, const Destination *to, TagValue value)
 {
     return try_value(&(Trial){.row_tagger = row_tagger, .to = to}, value);
+}
+
+bool label_fits(RowTagger *row_tagger, const Destination *to, Label label, TagValue *value)
+{
+    Trial trial = {.row_tagger = row_tagger, .to = to};
+    bool fits = try_labels(&trial, &label, 1);
+    *value = trial.value;
+    return fits;
 }
 
 static __attribute__((noreturn)) void report_refusal(const Trial *trial)
@@ -183,7 +188,7 @@ TagValue choose_tags(RowTagger *row_tagger, const Destination *to, MlcText text,
 {
     /* The text may be in the predictor's memory, which a user's check could use too. */
     if (row_tagger->may_refuse)
-        text.bytes = memcpy(palloc(text.length), text.bytes, text.length);
+        text = copy_text(text);
     Trial trial = {.row_tagger = row_tagger, .to = to};
     List *refused = NIL;
     for (int round = 1; labels.count > 0; round++) {
@@ -192,7 +197,7 @@ TagValue choose_tags(RowTagger *row_tagger, const Destination *to, MlcText text,
             return trial.value;
         int known = list_length(refused);
         refused = add_misfits(refused, &trial, labels);
-        if (list_length(refused) == known || round == MAX_ROUNDS)
+        if (list_length(refused) == known || round == MAX_CHOICE_ROUNDS)
             break;
         labels = row_tagger_labels_of(row_tagger, text, refused);
     }

@@ -13,6 +13,9 @@
 
 #include "pg/tagger/row_tagger.h"
 
+/* Each is a prediction. A row whose labels are refused this often gets those that are left. */
+#define MAX_CHOICE_ROUNDS 50
+
 /* labels are row_tagger_labels_of the text. It fails only if not even "no tags" fits. */
 TagValue choose_tags(RowTagger *row_tagger, const Destination *to, MlcText text, Labels labels);
 
@@ -23,5 +26,11 @@ bool value_fits(RowTagger *row_tagger, const Destination *to, TagValue value);
 
 /* By the label's type alone. */
 bool label_fits_type(RowTagger *row_tagger, MlcText label);
+
+/* For a scalar. If it does, value is what to store. */
+bool label_fits(RowTagger *row_tagger, const Destination *to, Label label, TagValue *value);
+
+/* Whether it is what an input function, a domain or a constraint raises for a value. */
+bool is_refusal(const ErrorData *error);
 
 #endif

@@ -36,7 +36,7 @@ void check_no_tagger_uses(const ModelReference *model)
     const List *taggers = list_taggers();
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *tagger = list_nth(taggers, i);
-        const char *column = get_attname(tagger->table, tagger->tag_column, true);
+        const char *column = tagger_column_name(tagger);
         if (!column || !uses(tagger, model) || !owner_may_use(tagger, model->name))
             continue;
         const char *table =

@@ -15,7 +15,10 @@ static const MlcOption tag_options[] = {
     {TAG(on_error, CHOICE), .initial = ON_ERROR_WARN, .choices = on_error_names,
      .help = "Whether a row that cannot be tagged gives a warning or an error."},
     {TAG(fallback, STRINGS), .help = "What a scalar column gets if no label is sure."},
-    {TAG(score_column, STRING), .help = "The column that gets a scalar tag's score."},
+    {TAG(score_column, STRING),
+     .help = "The column that gets the score of a scalar tag or a link."},
+    {TAG(into, STRING), .help = "The junction table that gets a row for each tag."},
+    {TAG(learn, BOOLEAN), .help = "Whether people's tags become the model's examples."},
     {0},
 };
 

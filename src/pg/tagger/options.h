@@ -35,6 +35,8 @@ typedef struct TagOptions {
     OnError on_error;
     MlcStringList fallback;   /* one label, or none */
     const char *score_column; /* its name at mlc_auto_tag; the Tagger follows a rename */
+    const char *into;         /* likewise */
+    bool learn;
     MlcGivenCallOptions call;
 } TagOptions;
 

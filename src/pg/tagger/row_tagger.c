@@ -8,6 +8,7 @@
 #include "model/predict/abilities.h"
 #include "model/predict/predict.h"
 #include "pg/catalog/access.h"
+#include "pg/support/subtransaction.h"
 #include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/row_tagger.h"
@@ -30,6 +31,29 @@ static void add_text_column(InputReader *input, const FormData_pg_attribute *att
     input_add_column(input, attribute->atttypid);
 }
 
+static void describe_tags(RowTagger *row_tagger, const Tagger *tagger, Relation table, Oid root)
+{
+    TagColumn *tags = &row_tagger->tags;
+    tag_column_init(tags, tagger, table, root);
+    if (row_tagger->options.fallback.count > 0)
+        tags->fallback = row_tagger->options.fallback.items[0];
+    row_tagger->constraints = constraints_find(table, tags);
+    row_tagger->may_refuse = tags->parses_labels || tags->is_domain || row_tagger->constraints;
+}
+
+static void describe_links(RowTagger *row_tagger, const LinkColumns *links)
+{
+    Relation junction = table_open(links->table, AccessShareLock);
+    describe_tags(row_tagger, &(Tagger){.tag_column = links->label, .score_column = links->score},
+                  junction, links->table);
+    table_close(junction, NoLock);
+}
+
+static bool gives_one_label(const RowTagger *row_tagger)
+{
+    return row_tagger->tags.form == TAG_FORM_SCALAR && !row_tagger->tagger->links;
+}
+
 RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
 {
     TupleDesc columns = RelationGetDescr(table);
@@ -43,12 +67,10 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     row_tagger->input = palloc0(sizeof(InputReader));
     for (int i = 0; i < tagger->text_column_count; i++)
         add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
-    TagColumn *tags = &row_tagger->tags;
-    tag_column_init(tags, tagger, table, row_tagger->root);
-    if (row_tagger->options.fallback.count > 0)
-        tags->fallback = row_tagger->options.fallback.items[0];
-    row_tagger->constraints = constraints_find(table, tags);
-    row_tagger->may_refuse = tags->parses_labels || tags->is_domain || row_tagger->constraints;
+    if (tagger->links)
+        describe_links(row_tagger, tagger->links);
+    else
+        describe_tags(row_tagger, tagger, table, row_tagger->root);
 
     /* Text in another encoding may hold a character that Unicode lacks. */
     row_tagger->needs_guard =
@@ -61,51 +83,41 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     return row_tagger;
 }
 
-static int64 hash_model(const Digest *digest, const char *options)
+static int64 hash_model(const Digest *digest, uint64 overlay_hash, const char *options)
 {
     uint64 hash = mlc_hash_bytes(digest->bytes, sizeof(digest->bytes)) ^
-                  mlc_hash_bytes(options, strlen(options));
+                  mlc_hash_bytes(options, strlen(options)) ^ overlay_hash;
     return (int64)(hash | 1);
-}
-
-static bool has_hierarchy(const MlcModel *model)
-{
-    uint32 count = mlc_model_label_count(model);
-    for (uint32 label = 0; label < count; label++) {
-        if (mlc_model_label_parents(model, label).count > 0)
-            return true;
-    }
-    return false;
 }
 
 /* With a cut-off, a parent stands in where no child is sure. Without, a root would always win. */
 static void choose_ancestors(TagOptions *options, const MlcModel *model)
 {
-    if (options->call.ancestors == MLC_ANCESTORS_AUTO && has_hierarchy(model))
+    if (options->call.ancestors == MLC_ANCESTORS_AUTO && model_has_hierarchy(model))
         options->call.ancestors = options->k > 0 ? MLC_ANCESTORS_NONE : MLC_ANCESTORS_ADD;
 }
 
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
 {
     Core *core = row_tagger->core;
-    OpenModel *open = open_model(stored, GetActiveSnapshot());
-    open_model_hold(open, core->context);
+    OpenModel *open = open_model_with_overlay(stored, GetActiveSnapshot());
     const Predictor *predictor = open_model_predictor(open);
     MlcModel *opened = predictor->model;
-    if (row_tagger->tags.form == TAG_FORM_SCALAR)
+    if (gives_one_label(row_tagger))
         choose_ancestors(&row_tagger->options, opened);
-    if (!mlc_model_check_labels(opened, &core->ctx) ||
-        !mlc_model_bind_options(opened, &core->arena, &row_tagger->options.call,
-                                &row_tagger->call_options))
+    HeldModel *held = hold_model(stored, &row_tagger->options.call, core);
+    if (!held)
         return false;
     /* Only a search knows its limit on the beam. */
     MlcRanking none;
-    if (row_tagger->call_options.beam > 0)
+    if (held->options.beam > 0)
         core_check(predictor->core,
-                   mlc_model_predict(opened, mlc_text(""), 1, &row_tagger->call_options, &none));
+                   mlc_model_predict(opened, mlc_text(""), 1, &held->options, &none));
     row_tagger->needs_guard |= mlc_model_is_neural(opened);
-    row_tagger->model_hash = hash_model(&stored->digest, row_tagger->tagger->options);
+    row_tagger->model_hash =
+        hash_model(&stored->digest, held->overlay_hash, row_tagger->tagger->options);
     row_tagger->model = open;
+    row_tagger->held = held;
     return true;
 }
 
@@ -125,16 +137,17 @@ void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
     row_tagger->model = other->model;
     row_tagger->model_hash = other->model_hash;
     row_tagger->options.call = other->options.call;
-    row_tagger->call_options = other->call_options;
+    row_tagger->held = other->held;
 }
 
 /* The caller's search path, or a temporary table of its, must not redirect the owner's code. */
 Caller row_tagger_become_owner(const RowTagger *row_tagger)
 {
     Caller caller = become_restricted(row_tagger->owner);
-    /* The owner's own transaction may defer triggers. SET ROLE stays forbidden. */
-    if (caller.user == row_tagger->owner)
-        SetUserIdAndSecContext(caller.user, caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
+    /* The owner's own transaction or trigger may defer triggers. SET ROLE stays forbidden. */
+    if (caller.user == row_tagger->owner || row_tagger->is_in_trigger)
+        SetUserIdAndSecContext(row_tagger->owner,
+                               caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
     set_until_restored("search_path", row_tagger->tagger->search_path);
     return caller;
 }
@@ -174,23 +187,28 @@ bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return false;
 }
 
-MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars,
+                           MlcInput *input)
 {
     const Tagger *tagger = row_tagger->tagger;
     NullableDatum values[MAX_TEXT_COLUMNS];
     for (int i = 0; i < tagger->text_column_count; i++)
         values[i] = row_value(row, tagger->text_columns[i]);
+    return input_read(row_tagger->input, values, max_chars, input);
+}
 
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
     MlcInput input;
-    size_t max_chars = open_model_predictor(row_tagger->model)->max_chars;
-    if (!input_read(row_tagger->input, values, max_chars, &input))
+    size_t max_chars = held_model_predictor(row_tagger->held)->max_chars;
+    if (!row_tagger_read_input(row_tagger, row, max_chars, &input))
         return (MlcText){0};
-    return predictor_text(open_model_predictor(row_tagger->model), &input);
+    return predictor_text(held_model_predictor(row_tagger->held), &input);
 }
 
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count)
 {
-    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    const Predictor *predictor = held_model_predictor(row_tagger->held);
     core_check(predictor->core, mlc_model_encode_batch(predictor->model, texts, count));
 }
 
@@ -235,14 +253,20 @@ static Label *most_specific(const MlcModel *model, Labels labels)
     return best;
 }
 
+/* A check on the tags may predict under another snapshot, which can change the model's labels. */
+static MlcText copy_label(const MlcModel *model, uint32 id)
+{
+    return copy_text(mlc_model_label(model, id));
+}
+
 Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused)
 {
-    const Predictor *predictor = open_model_predictor(row_tagger->model);
+    const Predictor *predictor = held_model_predictor(row_tagger->held);
     MlcModel *model = predictor->model;
     MemoryContext scratch = refused ? new_context("mlcseq refused labels") : CurrentMemoryContext;
     MemoryContext caller_context = MemoryContextSwitchTo(scratch);
     MlcCallOptions options =
-        refused ? options_without(row_tagger, model, refused) : row_tagger->call_options;
+        refused ? options_without(row_tagger, model, refused) : row_tagger->held->options;
     MemoryContextSwitchTo(caller_context);
 
     uint64 k = (uint64)row_tagger->options.k;
@@ -252,31 +276,62 @@ Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const Lis
     if (refused)
         MemoryContextDelete(scratch);
 
-    /* The names point into the image, so they survive a check that uses the predictor. */
     Labels labels = {palloc(ranking.count * sizeof(Label)), ranking.count};
     for (size_t i = 0; i < ranking.count; i++) {
         uint32 id = ranking.items[i].id;
-        labels.items[i] =
-            (Label){mlc_model_label(model, id), (float)mlc_score(ranking.items[i]), id};
+        labels.items[i] = (Label){copy_label(model, id), (float)mlc_score(ranking.items[i]), id};
     }
-    if (row_tagger->tags.form == TAG_FORM_SCALAR && labels.count > 1)
+    if (gives_one_label(row_tagger) && labels.count > 1)
         labels = (Labels){most_specific(model, labels), 1};
     return labels;
 }
 
 MlcText row_tagger_label(const RowTagger *row_tagger, uint32 id)
 {
-    const MlcModel *model = open_model_predictor(row_tagger->model)->model;
-    return id < mlc_model_label_count(model) ? mlc_model_label(model, id) : (MlcText){0};
+    const MlcModel *model = held_model_predictor(row_tagger->held)->model;
+    return id < mlc_model_label_count(model) ? copy_label(model, id) : (MlcText){0};
 }
 
-void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+static void warn_of_row(Oid table, const char *verb, const ErrorData *error, uint64 *failures)
 {
     if (++*failures > MAX_ROW_WARNINGS)
         return;
     const char *name = get_rel_name(table);
     ereport(WARNING, errcode(error->sqlerrcode),
-            errmsg("could not tag a row of \"%s\": %s", name, error->message),
+            errmsg("could not %s a row of \"%s\": %s", verb, name, error->message),
             *failures == MAX_ROW_WARNINGS ? errdetail("Further rows fail without a warning.") : 0,
             error->hint ? errhint("%s", error->hint) : 0);
+}
+
+void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+{
+    warn_of_row(table, "tag", error, failures);
+}
+
+typedef struct OwnerAction {
+    const RowTagger *row_tagger;
+    void (*action)(void *state);
+    void *state;
+} OwnerAction;
+
+static void run_as_owner(void *argument)
+{
+    const OwnerAction *call = argument;
+    Caller caller = row_tagger_become_owner(call->row_tagger);
+    call->action(call->state);
+    restore_caller(&caller);
+}
+
+const ErrorData *row_tagger_attempt(RowTagger *row_tagger, const char *verb,
+                                    void (*action)(void *state), void *state)
+{
+    OwnerAction call = {row_tagger, action, state};
+    if (row_tagger->options.on_error == ON_ERROR_FAIL) {
+        run_as_owner(&call);
+        return NULL;
+    }
+    const ErrorData *error = try_in_subtransaction(run_as_owner, &call);
+    if (error)
+        warn_of_row(row_tagger->root, verb, error, &row_tagger->failures);
+    return error;
 }

@@ -20,7 +20,7 @@ typedef struct RowTagger {
     Oid root;
     Oid owner; /* of root */
     TagOptions options;
-    TagColumn tags;
+    TagColumn tags;           /* in the junction table, if there is one */
     Constraints *constraints; /* or NULL */
     bool may_refuse;          /* whether there can be a label that the column does not take */
     InputReader *input;
@@ -28,15 +28,22 @@ typedef struct RowTagger {
 
     /* False if nothing but opening the model can fail or run a user's code, for any row. */
     bool needs_guard;
+    bool is_in_trigger; /* where the owner could run any code as the writer anyway */
+    uint64 failures;
 
     ExprContext *condition_context;
     ExprState *condition; /* NULL until it is first used, and after it has failed */
     MemoryContext condition_memory;
 
     OpenModel *model; /* NULL until row_tagger_open_model succeeds */
-    MlcCallOptions call_options;
-    int64 model_hash; /* of the version and the options; never 0 */
+    HeldModel *held;
+    int64 model_hash; /* of the version, its overlay and the options; never 0 */
 } RowTagger;
+
+static inline MlcText copy_text(MlcText text)
+{
+    return (MlcText){memcpy(palloc(text.length), text.bytes, text.length), text.length};
+}
 
 /* Checks the options and the columns' types. It lives in the current memory context. */
 RowTagger *row_tagger_create(const Tagger *tagger, Relation table);
@@ -53,7 +60,18 @@ void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
 /* Until restore_caller. Where needs_guard is set, the condition must be asked in between. */
 Caller row_tagger_become_owner(const RowTagger *row_tagger);
 
+/*
+ * Runs an action as the owner that may fail for one row, as on_error says. Returns its error, or
+ * NULL. verb is for the warning, as in "could not tag a row".
+ */
+const ErrorData *row_tagger_attempt(RowTagger *row_tagger, const char *verb,
+                                    void (*action)(void *state), void *state);
+
 bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
+
+/* As input_read does. */
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars,
+                           MlcInput *input);
 
 /*
  * The model must be open. The text is good until the next is read, and may point into the row. Its
@@ -64,7 +82,7 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row);
 /* For rows that are then predicted one after the other. */
 void row_tagger_encode_batch(const RowTagger *row_tagger, const MlcText *texts, size_t count);
 
-/* At most one for a scalar. refused is a List of MlcText, the labels to leave out. */
+/* At most one for a scalar column. refused is a List of MlcText, the labels to leave out. */
 Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused);
 
 /* Its bytes are NULL past the model's last label. */

@@ -16,7 +16,8 @@ enum {
     COLUMN_TAGGER = 1,
     COLUMN_TAG_COLUMN,
     COLUMN_TEXT_COLUMNS,
-    COLUMN_SCORE_COLUMN
+    COLUMN_SCORE_COLUMN,
+    COLUMN_IS_JUNCTION
 };
 
 typedef struct StoppedTagger {
@@ -24,6 +25,7 @@ typedef struct StoppedTagger {
     TableColumn tag_column;
     ArrayType *text_columns;
     TableColumn score_column; /* all zeros for none */
+    bool is_junction;         /* text_columns are then its key to the tagged table */
 } StoppedTagger;
 
 void forget_stopped_tagger(int64 id)
@@ -34,21 +36,28 @@ void forget_stopped_tagger(int64 id)
 
 void remember_stopped_tagger(const Tagger *tagger)
 {
+    const LinkColumns *links = tagger->links;
+    Oid table = links ? links->table : tagger->table;
+    const AttrNumber *numbers = links ? links->keys : tagger->text_columns;
+    int count = links ? links->key_count : tagger->text_column_count;
+    AttrNumber tags = (AttrNumber)(links ? links->label : tagger->tag_column);
+    AttrNumber score = (AttrNumber)(links ? links->score : tagger->score_column);
+
     Oid type = get_atttype(direct_table_require(TABLE_NAME), COLUMN_TAG_COLUMN);
-    Datum texts[MAX_TEXT_COLUMNS];
-    for (int i = 0; i < tagger->text_column_count; i++)
-        texts[i] = table_column_datum(tagger->table, tagger->text_columns[i]);
-    ArrayType *text_columns = construct_array(texts, tagger->text_column_count, type, sizeof(int64),
-                                              FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+    Datum *columns = palloc((size_t)count * sizeof(Datum));
+    for (int i = 0; i < count; i++)
+        columns[i] = table_column_datum(table, numbers[i]);
+    ArrayType *list =
+        construct_array(columns, count, type, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 
     forget_stopped_tagger(tagger->id);
     Parameters parameters = first_parameter(INT8OID, Int64GetDatum(tagger->id));
-    add_parameter(&parameters, type, table_column_datum(tagger->table, tagger->tag_column));
-    add_parameter(&parameters, get_array_type(type), PointerGetDatum(text_columns));
-    add_nullable_parameter(&parameters, type,
-                           table_column_datum(tagger->table, tagger->score_column),
-                           !tagger->score_column);
-    (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3, $4)", &parameters);
+    add_parameter(&parameters, type, table_column_datum(table, tags));
+    add_parameter(&parameters, get_array_type(type), PointerGetDatum(list));
+    add_nullable_parameter(&parameters, type, table_column_datum(table, score), !score);
+    add_parameter(&parameters, BOOLOID, BoolGetDatum(links != NULL));
+    (void)execute_alone("INSERT INTO mlcseq.stopped_taggers VALUES ($1, $2, $3, $4, $5)",
+                        &parameters);
 }
 
 /* The latest rows, since it is the latest catalog that lacks their triggers. */
@@ -58,7 +67,7 @@ static List *read_stopped_taggers(void)
     if (!OidIsValid(oid))
         return NIL;
     Oid type = get_atttype(oid, COLUMN_TAG_COLUMN);
-    Oid types[] = {INT8OID, type, get_array_type(type), type};
+    Oid types[] = {INT8OID, type, get_array_type(type), type, BOOLOID};
     Relation table =
         direct_table_open(citus_local_copy(oid), types, lengthof(types), AccessShareLock);
 
@@ -73,6 +82,7 @@ static List *read_stopped_taggers(void)
             table_column_from_datum(direct_table_value(table, row, COLUMN_TAG_COLUMN)),
             DatumGetArrayTypePCopy(direct_table_value(table, row, COLUMN_TEXT_COLUMNS)),
             lacks_score ? (TableColumn){0} : table_column_from_datum(score),
+            DatumGetBool(direct_table_value(table, row, COLUMN_IS_JUNCTION)),
         };
         taggers = lappend(taggers, tagger);
     }
@@ -130,7 +140,8 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column)
     for (int i = 0; i < list_length(all); i++) {
         const StoppedTagger *stopped = list_nth(all, i);
         Oid root = find_root(oid, stopped->tag_column.table);
-        if (!OidIsValid(root) || number_in(oid, stopped->tag_column) != column)
+        if (stopped->is_junction || !OidIsValid(root) ||
+            number_in(oid, stopped->tag_column) != column)
             continue;
         Tagger *tagger = palloc(sizeof(Tagger));
         *tagger = (Tagger){.table = oid,
@@ -142,6 +153,44 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column)
                            .score_column = Max(number_in(oid, stopped->score_column), 0)};
         if (read_text_columns(tagger, stopped))
             return tagger;
+    }
+    return NULL;
+}
+
+static bool read_keys(LinkColumns *links, const StoppedTagger *stopped)
+{
+    Datum value = 0;
+    bool is_null = false;
+    ArrayIterator each = array_create_iterator(stopped->text_columns, 0, NULL);
+    while (array_iterate(each, &value, &is_null)) {
+        if (is_null || links->key_count == INDEX_MAX_KEYS)
+            return false;
+        AttrNumber number = number_in(links->table, table_column_from_datum(value));
+        if (number <= 0)
+            return false;
+        links->keys[links->key_count++] = number;
+    }
+    return links->key_count > 0;
+}
+
+LinkColumns *last_links_in_column(Oid table, AttrNumber column)
+{
+    const List *running = link_columns_in(table);
+    for (int i = 0; i < list_length(running); i++) {
+        LinkColumns *links = list_nth(running, i);
+        if (links->label == column)
+            return links;
+    }
+    const List *all = read_stopped_taggers();
+    for (int i = 0; i < list_length(all) && column > 0; i++) {
+        const StoppedTagger *stopped = list_nth(all, i);
+        if (!stopped->is_junction || stopped->tag_column.table != table ||
+            stopped->tag_column.column != column)
+            continue;
+        LinkColumns *links = palloc(sizeof(LinkColumns));
+        *links = (LinkColumns){.tagger = stopped->id, .table = table, .label = column};
+        if (read_keys(links, stopped))
+            return links;
     }
     return NULL;
 }

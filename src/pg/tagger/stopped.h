@@ -16,6 +16,9 @@ void forget_stopped_tagger(int64 id);
  */
 Tagger *last_tagger_of_column(Relation table, AttrNumber column);
 
+/* The same for the column of a junction table that has the labels. */
+LinkColumns *last_links_in_column(Oid table, AttrNumber column);
+
 /* A TaggerId for each. table is InvalidOid if the tag column is gone. */
 List *list_stopped_tagger_ids(void);
 

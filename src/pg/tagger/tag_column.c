@@ -118,6 +118,7 @@ void tag_column_init(TagColumn *column, const Tagger *tagger, Relation table, Oi
     check_can_write_to(attribute, "tag");
 
     *column = (TagColumn){
+        .table = RelationGetRelid(table),
         .number = attribute->attnum,
         .type = attribute->atttypid,
         .form = form_of(base),

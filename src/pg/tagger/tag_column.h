@@ -33,6 +33,7 @@ typedef struct TagValue {
 } TagValue;
 
 typedef struct TagColumn {
+    Oid table;
     AttrNumber number;
     Oid type;
     TagForm form;

@@ -2,7 +2,6 @@
 #include "pg/support/server.h"
 
 #include "catalog/dependency.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/defrem.h"
 #include "commands/trigger.h"
@@ -42,13 +41,6 @@ enum {
 
 const char *const tag_mode_names[] = {"immediate", "queued", NULL};
 
-Oid tagger_function(void)
-{
-    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(FUNCTION_NAME),
-                           PointerGetDatum(buildoidvector(NULL, 0)),
-                           ObjectIdGetDatum(get_namespace_oid(FUNCTION_SCHEMA, false)));
-}
-
 static bool read_arguments(Tagger *tagger, char *const *arguments, int count)
 {
     char *id_end = NULL;
@@ -68,14 +60,15 @@ static bool read_columns(Tagger *tagger, const Node *test)
     if (!IsA(test, NullTest) || !IsA(((const NullTest *)test)->arg, RowExpr))
         return false;
     const List *columns = ((const RowExpr *)((const NullTest *)test)->arg)->args;
-    if (list_length(columns) < 2 || list_length(columns) > 1 + MAX_TEXT_COLUMNS)
+    int first_text = tagger->links ? 0 : 1;
+    if (list_length(columns) <= first_text || list_length(columns) > first_text + MAX_TEXT_COLUMNS)
         return false;
 
     for (int i = 0; i < list_length(columns); i++) {
         const Var *column = list_nth(columns, i);
         if (!IsA(column, Var) || column->varattno <= 0)
             return false;
-        if (i == 0)
+        if (i < first_text)
             tagger->tag_column = column->varattno;
         else
             tagger->text_columns[tagger->text_column_count++] = column->varattno;
@@ -101,22 +94,27 @@ static bool read_when_clause(Tagger *tagger, const char *stored)
 Tagger *tagger_from_trigger(Oid table, const Trigger *trigger)
 {
     /* The server does not let such a trigger's WHEN refer to OLD, so every column is NEW's. */
-    if (trigger->tgtype != (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW | TAGGER_EVENTS) ||
+    bool has_links = OidIsValid(trigger->tgconstrrelid);
+    if (trigger->tgtype != ((has_links ? TRIGGER_TYPE_AFTER : TRIGGER_TYPE_BEFORE) |
+                            TRIGGER_TYPE_ROW | TAGGER_EVENTS) ||
         trigger->tgnargs < ARGUMENT_COUNT || trigger->tgnargs > LEGACY_ARGUMENT_COUNT ||
         !trigger->tgqual)
         return NULL;
     Tagger *tagger = palloc(sizeof(Tagger));
     *tagger =
         (Tagger){.table = table, .trigger = trigger->tgoid, .is_inherited = trigger->tgisclone};
-    bool is_sound = read_arguments(tagger, trigger->tgargs, trigger->tgnargs) &&
-                    read_when_clause(tagger, trigger->tgqual);
-    return is_sound ? tagger : NULL;
+    if (!read_arguments(tagger, trigger->tgargs, trigger->tgnargs))
+        return NULL;
+    tagger->links = has_links ? link_columns_of(trigger->tgconstrrelid, tagger->id) : NULL;
+    return has_links == (tagger->links != NULL) && read_when_clause(tagger, trigger->tgqual)
+               ? tagger
+               : NULL;
 }
 
 List *taggers_of(Relation table)
 {
     List *taggers = NIL;
-    Oid function = tagger_function();
+    Oid function = trigger_function(FUNCTION_NAME);
     for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
         const Trigger *trigger = &table->trigdesc->triggers[i];
         if (trigger->tgfoid != function)
@@ -133,10 +131,28 @@ Tagger *tagger_of_column(Relation table, AttrNumber column)
     const List *taggers = taggers_of(table);
     for (int i = 0; i < list_length(taggers); i++) {
         Tagger *tagger = list_nth(taggers, i);
-        if (tagger->tag_column == column)
+        if (!tagger->links && tagger->tag_column == column)
             return tagger;
     }
     return NULL;
+}
+
+const char *tagger_column_name(const Tagger *tagger)
+{
+    return tagger->links ? get_attname(tagger->links->table, tagger->links->label, true)
+                         : get_attname(tagger->table, tagger->tag_column, true);
+}
+
+Tagger *tagger_named(Relation table, const char *tag_column)
+{
+    Tagger *found = tagger_of_column(table, get_attnum(RelationGetRelid(table), tag_column));
+    const List *taggers = found ? NIL : taggers_of(table);
+    for (int i = 0; i < list_length(taggers) && !found; i++) {
+        const char *name = tagger_column_name(list_nth(taggers, i));
+        if (name && strcmp(name, tag_column) == 0)
+            found = list_nth(taggers, i);
+    }
+    return found;
 }
 
 Tagger *tagger_with_id(Relation table, int64 id)
@@ -180,6 +196,7 @@ static void *tagger_from_catalog(HeapTuple row, TupleDesc columns)
     Trigger trigger = {
         .tgoid = form->oid,
         .tgtype = form->tgtype,
+        .tgconstrrelid = form->tgconstrrelid,
         .tgnargs = form->tgnargs,
         .tgargs = arguments,
         .tgqual = TextDatumGetCString(when),
@@ -203,7 +220,7 @@ static List *list_triggers(void *(*read)(HeapTuple row, TupleDesc columns))
 {
     ScanKeyData keys[2];
     ScanKeyInit(&keys[0], Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(tagger_function()));
+                ObjectIdGetDatum(trigger_function(FUNCTION_NAME)));
     ScanKeyInit(&keys[1], Anum_pg_trigger_tgparentid, BTEqualStrategyNumber, F_OIDEQ,
                 ObjectIdGetDatum(InvalidOid));
     Relation catalog = table_open(TriggerRelationId, AccessShareLock);
@@ -315,7 +332,8 @@ static Node *null_test(Node *value)
 static Node *when_clause(const Tagger *tagger, const char *condition)
 {
     RowExpr *columns = makeNode(RowExpr);
-    columns->args = list_make1(new_column(tagger->table, tagger->tag_column));
+    if (!tagger->links)
+        columns->args = list_make1(new_column(tagger->table, tagger->tag_column));
     for (int i = 0; i < tagger->text_column_count; i++)
         columns->args = lappend(columns->args, new_column(tagger->table, tagger->text_columns[i]));
     columns->location = -1;
@@ -347,15 +365,19 @@ static List *argument_list(const Tagger *tagger)
     return list;
 }
 
+char *unused_trigger_name(Oid table, const char *prefix, const char *column)
+{
+    char *name = makeObjectName(prefix, column, NULL);
+    for (int n = 2; OidIsValid(get_trigger_oid(table, name, true)); n++)
+        name = makeObjectName(prefix, column, psprintf("%d", n));
+    return name;
+}
+
 static char *trigger_name(const Tagger *tagger)
 {
     if (OidIsValid(tagger->trigger))
         return pstrdup(NameStr(read_trigger(tagger->trigger)->tgname));
-    const char *column = get_attname(tagger->table, tagger->tag_column, false);
-    char *name = makeObjectName(TRIGGER_PREFIX, column, NULL);
-    for (int n = 2; OidIsValid(get_trigger_oid(tagger->table, name, true)); n++)
-        name = makeObjectName(TRIGGER_PREFIX, column, psprintf("%d", n));
-    return name;
+    return unused_trigger_name(tagger->table, TRIGGER_PREFIX, tagger_column_name(tagger));
 }
 
 static void point_into_condition(void *condition)
@@ -393,12 +415,13 @@ void create_tagger_trigger(const Tagger *tagger, const char *condition)
     statement->funcname = list_make2(makeString(FUNCTION_SCHEMA), makeString(FUNCTION_NAME));
     statement->args = argument_list(tagger);
     statement->row = true;
-    statement->timing = TRIGGER_TYPE_BEFORE;
+    statement->isconstraint = tagger->links != NULL;
+    statement->timing = tagger->links ? TRIGGER_TYPE_AFTER : TRIGGER_TYPE_BEFORE;
     statement->events = TAGGER_EVENTS;
     statement->whenClause = when_clause(tagger, condition);
-    ObjectAddress trigger =
-        CreateTrigger(statement, condition, tagger->table, InvalidOid, InvalidOid, InvalidOid,
-                      tagger_function(), InvalidOid, NULL, false, false);
+    ObjectAddress trigger = CreateTrigger(
+        statement, condition, tagger->table, tagger->links ? tagger->links->table : InvalidOid,
+        InvalidOid, InvalidOid, trigger_function(FUNCTION_NAME), InvalidOid, NULL, false, false);
 
     error_context_stack = error_context.previous;
     CommandCounterIncrement();
@@ -436,10 +459,16 @@ static Datum with_name(Datum options, const char *option, const char *name)
 
 const char *tagger_current_options(const Tagger *tagger)
 {
-    if (!tagger->score_column)
+    const LinkColumns *links = tagger->links;
+    if (!tagger->score_column && !links)
         return tagger->options;
     Datum options = DirectFunctionCall1(jsonb_in, CStringGetDatum(tagger->options));
-    options =
-        with_name(options, "score_column", get_attname(tagger->table, tagger->score_column, true));
+    options = with_name(options, "score_column",
+                        links ? get_attname(links->table, links->score, true)
+                              : get_attname(tagger->table, tagger->score_column, true));
+    if (links)
+        options = with_name(
+            options, "into",
+            DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(links->table))));
     return DatumGetCString(DirectFunctionCall1(jsonb_out, options));
 }

@@ -17,6 +17,10 @@
  * renamed column, is dumped by name, and is renumbered for each partition. UPDATE OF would do that
  * too, but would miss a text that another trigger changes.
  *
+ * With the option "into" it is a constraint trigger, AFTER the write and FROM the junction table.
+ * Its WHEN has only the texts and the condition, and link_columns.h has the rest. companions.h
+ * lists the further triggers that this and the option "learn" take.
+ *
  * The triggers of 1.0.0 have one more argument, before the last: 'added' if the tagger added its
  * column, or else 'existing'.
  */
@@ -27,6 +31,7 @@
 #include "utils/reltrigger.h"
 
 #include "pg/support/input.h"
+#include "pg/tagger/link_columns.h"
 
 typedef enum TagMode {
     TAG_MODE_IMMEDIATE,
@@ -48,6 +53,7 @@ typedef struct Tagger {
     bool has_legacy_tags;    /* see provenance/legacy.h */
     const char *search_path; /* for the code that runs as the table's owner */
 
+    const LinkColumns *links; /* with the option "into", for which the next two are 0 */
     AttrNumber tag_column;
     AttrNumber score_column; /* or 0 */
     AttrNumber text_columns[MAX_TEXT_COLUMNS];
@@ -63,6 +69,12 @@ List *taggers_of(Relation table);
 
 /* The tagger that fills a column, which may be an inherited one, or NULL. */
 Tagger *tagger_of_column(Relation table, AttrNumber column);
+
+/* Of its tag column, which may be a junction table's. NULL if that has just been dropped. */
+const char *tagger_column_name(const Tagger *tagger);
+
+/* The tagger that has that tag_column in mlc_taggers, or NULL. */
+Tagger *tagger_named(Relation table, const char *tag_column);
 
 /* Every Tagger in the database that is not inherited. It locks none of their tables. */
 List *list_taggers(void);
@@ -88,8 +100,7 @@ Oid tagger_root_table(const Tagger *tagger);
 void create_tagger_trigger(const Tagger *tagger, const char *condition);
 void drop_tagger_trigger(const Tagger *tagger);
 
-/* The function mlcseq_internal.tag_row. */
-Oid tagger_function(void);
+char *unused_trigger_name(Oid table, const char *prefix, const char *column);
 
 /* Its options as JSON, with the names that its columns have now. */
 const char *tagger_current_options(const Tagger *tagger);

@@ -1,6 +1,9 @@
 #include "pg/support/server.h"
 
-#include "pg/support/subtransaction.h"
+#include "utils/rls.h"
+
+#include "pg/batch/queue.h"
+#include "pg/catalog/citus.h"
 #include "pg/tagger/choose.h"
 #include "pg/trigger/decide.h"
 #include "pg/trigger/refill.h"
@@ -16,32 +19,76 @@ typedef struct Prediction {
     Decision decision; /* its author is AUTHOR_NONE unless there are new tags */
 } Prediction;
 
-typedef struct OwnerAction {
-    const RowTagger *row_tagger;
-    void (*action)(void *state);
-    void *state;
-} OwnerAction;
-
-static void run_as_owner(void *argument)
-{
-    const OwnerAction *call = argument;
-    Caller caller = row_tagger_become_owner(call->row_tagger);
-    call->action(call->state);
-    restore_caller(&caller);
-}
-
 const ErrorData *decider_attempt(Decider *decider, void (*action)(void *state), void *state)
 {
-    const RowTagger *row_tagger = decider->table->row_tagger;
-    OwnerAction call = {row_tagger, action, state};
-    if (row_tagger->options.on_error == ON_ERROR_FAIL) {
-        run_as_owner(&call);
-        return NULL;
+    return row_tagger_attempt(decider->table->row_tagger, "tag", action, state);
+}
+
+bool decider_open_model(Decider *decider)
+{
+    if (!decider->has_sought_model) {
+        decider->has_sought_model = true;
+        row_tagger_open_model(decider->table->row_tagger);
     }
-    const ErrorData *error = try_in_subtransaction(run_as_owner, &call);
-    if (error)
-        warn_of_untagged_row(row_tagger->root, error, &decider->failures);
-    return error;
+    return decider->table->row_tagger->model != NULL;
+}
+
+/* Every dump starts with these three settings, and nothing else marks its session. */
+bool is_restoring(void)
+{
+    return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
+}
+
+Decider *decider_create(TaggedTable *table)
+{
+    Decider *decider = palloc0(sizeof(Decider));
+    if (table && !is_restoring()) {
+        decider->table = table;
+        table->row_tagger->is_in_trigger = true;
+    }
+    return decider;
+}
+
+typedef struct KeyPrinting {
+    const TaggedTable *table;
+    TupleTableSlot *row;
+    Datum key;
+} KeyPrinting;
+
+static void print_key(void *argument)
+{
+    KeyPrinting *printing = argument;
+    const TaggedTable *table = printing->table;
+    citus_check_can_queue(table->row_tagger->root);
+    if (!table->key)
+        report_missing_key(table->row_tagger->root);
+    printing->key = row_key_print(table->key, printing->row);
+}
+
+void decider_queue_row(Decider *decider, TupleTableSlot *row, int64 placeholder_hash)
+{
+    const TaggedTable *table = decider->table;
+    int64 tagger = table->row_tagger->tagger->id;
+    KeyPrinting printing = {.table = table, .row = row};
+    Datum values[INDEX_MAX_KEYS];
+    const ErrorData *error = NULL;
+    if (table->key && row_key_read(table->key, row, values) && !citus_is_installed())
+        print_key(&printing);
+    else
+        error = decider_attempt(decider, print_key, &printing);
+
+    if (error) {
+        tag_queue_give_up(tagger, 0, error->message);
+        return;
+    }
+    QueueEntry entry = {
+        .key = printing.key,
+        .key_index = table->key->index,
+        .has_text_hash = true,
+        .text_hash = fingerprint_text(table->fingerprinter, row),
+        .placeholder_hash = placeholder_hash,
+    };
+    tag_queue_add(tagger, &entry);
 }
 
 /* A subtransaction and a change of role cost a good part of a prediction, so most rows get none. */
@@ -61,11 +108,7 @@ static void predict_now(Prediction *prediction)
 {
     Decider *decider = prediction->decider;
     RowTagger *row_tagger = decider->table->row_tagger;
-    if (!decider->has_sought_model) {
-        decider->has_sought_model = true;
-        row_tagger_open_model(row_tagger);
-    }
-    if (!row_tagger->model)
+    if (!decider_open_model(decider))
         return;
     /* This model has already found no label for this text. */
     const Decision *kept = prediction->kept;

@@ -12,6 +12,9 @@
  * tagger/choose.h. In queued mode, those of an earlier text are removed and the row is left for
  * the worker. A score column is the tagger's alone: what a statement writes to it is ignored.
  *
+ * That is for a column. linked_rows.h has the same for a junction table, and companion_triggers.c
+ * what follows a write. author_calls.c answers mlc_is_auto and mlc_confirm.
+ *
  * Whatever can run a user's code runs as the table's owner, and the option on_error says whether
  * its error ends the statement.
  */
@@ -24,7 +27,6 @@
 typedef struct Decider {
     TaggedTable *table;
     bool has_sought_model; /* a model that could not be opened is not tried for every row */
-    uint64 failures;
 } Decider;
 
 typedef struct Decision {
@@ -54,5 +56,17 @@ Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *ol
 
 /* Runs an action that may fail for one row, as on_error says. Returns its error, or NULL. */
 const ErrorData *decider_attempt(Decider *decider, void (*action)(void *state), void *state);
+
+/* False if this statement has already failed to. */
+bool decider_open_model(Decider *decider);
+
+/* Leaves the row to the worker. placeholder_hash is as in QueueEntry. */
+void decider_queue_row(Decider *decider, TupleTableSlot *row, int64 placeholder_hash);
+
+/* Whether this session is restoring a dump, which brings its own records. */
+bool is_restoring(void);
+
+/* For any trigger but a column's own. Its table is NULL if that is, and in a restore. */
+Decider *decider_create(TaggedTable *table);
 
 #endif

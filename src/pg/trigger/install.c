@@ -15,6 +15,8 @@
 #include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/arguments.h"
+#include "pg/tagger/companions.h"
+#include "pg/tagger/learning.h"
 #include "pg/tagger/model_use.h"
 #include "pg/tagger/stopped.h"
 #include "pg/trigger/cleanup.h"
@@ -51,14 +53,34 @@ static bool id_is_in_use(int64 id)
     return false;
 }
 
+static int64 new_id(void)
+{
+    return (int64)(pg_prng_uint64(&pg_global_prng_state) >> 1);
+}
+
+/* Calls name a tagger by its table and its tag_column, so no two may have both the same. */
+static void check_fills_same_table(const Tagger *running, Oid junction, const char *tag_column)
+{
+    Oid filled = running->links ? running->links->table : InvalidOid;
+    if (filled != junction)
+        ereport(
+            ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+            errmsg("table \"%s\" already has a tagger for column \"%s\" of \"%s\"",
+                   get_rel_name(running->table), tag_column,
+                   get_rel_name(running->links ? filled : running->table)),
+            errhint("To replace it, give the same option \"into\" as before, or stop it first."));
+}
+
 /* The column's running or stopped tagger, which hands on its id, or NULL. It locks the table. */
 static const Tagger *lock_predecessor(Oid table, const char *tag_column)
 {
     bool expects_to_add = get_attnum(table, tag_column) == InvalidAttrNumber;
     const Tagger *running = lock_own_table(
         table, tag_column, expects_to_add ? AccessExclusiveLock : ShareRowExclusiveLock);
-    if (running)
+    if (running) {
+        check_fills_same_table(running, InvalidOid, tag_column);
         return running;
+    }
     Relation relation = table_open(table, NoLock);
     const Tagger *stopped = last_tagger_of_column(relation, get_attnum(table, tag_column));
     table_close(relation, NoLock);
@@ -120,6 +142,8 @@ static RowTagger *try_tagger(const Tagger *tagger)
     row_tagger_open_model(row_tagger);
     error_context_stack = error_context.previous;
     check_columns_suit(row_tagger);
+    if (row_tagger->options.learn)
+        check_can_learn(row_tagger);
     return row_tagger;
 }
 
@@ -220,16 +244,101 @@ static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *
 }
 
 /* Adds it if it is missing. */
-static AttrNumber find_score_column(const Tagger *tagger)
+static AttrNumber find_score_column(Oid table, const TagOptions *options)
 {
-    TagOptions options = parse_tag_options(core_create(), core_string(tagger->options), tagger);
-    if (!options.score_column)
+    if (!options->score_column)
         return InvalidAttrNumber;
     Name name = DatumGetName(
-        DirectFunctionCall1(namein, CStringGetDatum(server_string(options.score_column))));
-    if (get_attnum(tagger->table, NameStr(*name)) == InvalidAttrNumber)
-        add_column(tagger->table, NameStr(*name), "float4");
-    return find_column(tagger->table, NameStr(*name));
+        DirectFunctionCall1(namein, CStringGetDatum(server_string(options->score_column))));
+    if (get_attnum(table, NameStr(*name)) == InvalidAttrNumber)
+        add_column(table, NameStr(*name), "float4");
+    return find_column(table, NameStr(*name));
+}
+
+/* What is known of the tagger that a new one replaces. */
+typedef struct Predecessor {
+    const Tagger *tagger;     /* or NULL; of a junction table only a running one */
+    const LinkColumns *links; /* or NULL */
+    bool is_new_column;
+} Predecessor;
+
+/* These two lock the tables, and set the tagger's id and its columns for the tags. */
+static Predecessor prepare_column(Tagger *tagger, const char *name, const TagOptions *options)
+{
+    Oid table = tagger->table;
+    const Tagger *old = lock_predecessor(table, name);
+    if (citus_has_shards(table))
+        citus_check_can_tag(table);
+    bool is_new_column = get_attnum(table, name) == InvalidAttrNumber;
+    if (is_new_column)
+        add_column(table, name, "text[]");
+    tagger->trigger = old ? old->trigger : InvalidOid;
+    tagger->id = old ? old->id : new_id();
+    tagger->tag_column = find_column(table, name);
+    tagger->score_column = find_score_column(table, options);
+    return (Predecessor){.tagger = old, .is_new_column = is_new_column};
+}
+
+static void check_can_link(Oid table, Oid junction)
+{
+    const char *name = get_rel_name(junction);
+    if (get_rel_relkind(junction) != RELKIND_RELATION || junction == table)
+        ereport(
+            ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" cannot be the junction table", name ? name : psprintf("%u", junction)),
+            errhint("Option \"into\" takes another table, which is not partitioned."));
+    if (table_owner(junction) != table_owner(table))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("junction table \"%s\" must have the same owner as \"%s\"", name,
+                       get_rel_name(table)),
+                errhint("The tagger writes links with that owner's rights."));
+    if (citus_manages(table) || citus_manages(junction))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("option \"into\" is not for tables that Citus manages"),
+                errhint("Keep the tags in an array column."));
+}
+
+static bool has_same_keys(const LinkColumns *a, const LinkColumns *b)
+{
+    return a->key_count == b->key_count &&
+           memcmp(a->keys, b->keys, (size_t)a->key_count * sizeof(AttrNumber)) == 0;
+}
+
+static Predecessor prepare_junction(Tagger *tagger, const char *name, const TagOptions *options)
+{
+    Oid junction = DatumGetObjectId(
+        DirectFunctionCall1(regclassin, CStringGetDatum(server_string(options->into))));
+    const Tagger *running = lock_own_table(tagger->table, name, ShareRowExclusiveLock);
+    if (running)
+        check_fills_same_table(running, junction, name);
+    /* Checked first too, so that a stranger cannot get in the queue for the lock. */
+    check_can_link(tagger->table, junction);
+    LockRelationOid(junction, ShareRowExclusiveLock);
+    check_can_link(tagger->table, junction);
+
+    LinkColumns *links = palloc(sizeof(LinkColumns));
+    *links = (LinkColumns){.table = junction, .label = find_column(junction, name)};
+    link_columns_find_keys(links, tagger->table);
+    links->score = find_score_column(junction, options);
+
+    /* Its id may be that of another table's tagger, which check_columns_suit then refuses. */
+    const LinkColumns *old = last_links_in_column(junction, links->label);
+    bool is_free = old && (running || !id_is_in_use(old->tagger));
+    tagger->id = links->tagger = is_free && has_same_keys(old, links) ? old->tagger : new_id();
+    tagger->links = links;
+    if (is_free)
+        drop_companions(junction, old->tagger);
+    return (Predecessor){.tagger = running, .links = old};
+}
+
+/* The server cannot replace a constraint trigger. */
+static void replace_linker(const Predecessor *old, const Tagger *tagger, const char *condition)
+{
+    if (old->tagger)
+        drop_tagger_trigger(old->tagger);
+    if (old->links)
+        forget_stopped_tagger(old->links->tagger);
+    create_tagger_trigger(tagger, condition);
 }
 
 static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
@@ -241,22 +350,12 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
         ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("tag_column must not be empty"),
                 errhint("Name the column that is to hold the tags."));
 
-    const Tagger *old = lock_predecessor(table, NameStr(*tag_column));
-    if (citus_has_shards(table))
-        citus_check_can_tag(table);
-    bool is_new_column = get_attnum(table, NameStr(*tag_column)) == InvalidAttrNumber;
-    if (is_new_column)
-        add_column(table, NameStr(*tag_column), "text[]");
     Tagger tagger = {
-        .table = table,
-        .trigger = old ? old->trigger : InvalidOid,
-        .id = old ? old->id : (int64)(pg_prng_uint64(&pg_global_prng_state) >> 1),
-        .tag_column = find_column(table, NameStr(*tag_column)),
-    };
+        .table = table, .search_path = pinned_search_path(), .options = stored_options(given)};
+    TagOptions options = parse_tag_options(core_create(), core_string(tagger.options), &tagger);
+    Predecessor old = options.into ? prepare_junction(&tagger, NameStr(*tag_column), &options)
+                                   : prepare_column(&tagger, NameStr(*tag_column), &options);
     set_text_columns(&tagger, text_columns);
-    tagger.search_path = pinned_search_path();
-    tagger.options = stored_options(given);
-    tagger.score_column = find_score_column(&tagger);
 
     push_statement_snapshot();
     tagger.model = bind_model(optional_string_argument(fcinfo, ARGUMENT_MODEL));
@@ -264,13 +363,20 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     PopActiveSnapshot();
 
     tagger.mode = default_mode(trial->model);
-    TagOptions options = parse_tag_options(trial->core, core_json(given), &tagger);
+    options = parse_tag_options(trial->core, core_json(given), &tagger);
     tagger.mode = options.mode;
     if (tagger.mode == TAG_MODE_QUEUED)
         check_can_queue(table);
     else
         check_refusals_are_foreseen(&tagger);
-    replace_tagger(old, &tagger, options.when ? server_string(options.when) : NULL, is_new_column);
+
+    const char *condition = options.when ? server_string(options.when) : NULL;
+    drop_companions(table, old.tagger ? old.tagger->id : tagger.id);
+    if (tagger.links)
+        replace_linker(&old, &tagger, condition);
+    else
+        replace_tagger(old.tagger, &tagger, condition, old.is_new_column);
+    create_companions(&tagger, options.learn);
     clean_up_dropped_taggers();
 }
 
@@ -315,8 +421,11 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
         record_authors(tagger);
     }
     /* A person's new row would otherwise pass for an edit of one that was deleted long ago. */
-    if (!citus_has_shards(table) && !tells_rows_apart(tagger))
+    if (!citus_has_shards(table) && (tagger->links || !tells_rows_apart(tagger)))
         sweep_provenance(tagger, true);
+    drop_companions(table, tagger->id);
+    if (tagger->links)
+        drop_companions(tagger->links->table, tagger->id);
     drop_tagger_trigger(tagger);
     remember_stopped_tagger(tagger);
     clean_up_dropped_taggers();

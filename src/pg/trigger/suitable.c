@@ -6,6 +6,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rowsecurity.h"
 
+#include "pg/provenance/fingerprint.h"
 #include "pg/support/values.h"
 #include "pg/tagger/choose.h"
 #include "pg/trigger/suitable.h"
@@ -15,7 +16,7 @@
 
 static const char *name_of(const RowTagger *row_tagger, AttrNumber column)
 {
-    return get_attname(row_tagger->root, column, false);
+    return get_attname(row_tagger->tags.table, column, false);
 }
 
 static Bitmapset *as_set(AttrNumber column)
@@ -40,12 +41,18 @@ static bool is_in_partition_key(Oid root, const char *column)
 static const char *other_use(const RowTagger *row_tagger, Relation table, AttrNumber column)
 {
     const Tagger *tagger = row_tagger->tagger;
-    for (int i = 0; i < tagger->text_column_count; i++) {
+    for (int i = 0; i < tagger->text_column_count && !tagger->links; i++) {
         if (tagger->text_columns[i] == column)
             return "is a text column";
     }
-    if (tagger->score_column == tagger->tag_column)
+    if (row_tagger->tags.score_number == row_tagger->tags.number)
         return "cannot hold both the tag and its score";
+    const List *links = link_columns_in(RelationGetRelid(table));
+    for (int i = 0; i < list_length(links); i++) {
+        const LinkColumns *other = list_nth(links, i);
+        if (other->tagger != tagger->id && (other->label == column || other->score == column))
+            return "is filled by another tagger";
+    }
     const List *taggers = taggers_of(table);
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *other = list_nth(taggers, i);
@@ -53,7 +60,7 @@ static const char *other_use(const RowTagger *row_tagger, Relation table, AttrNu
             (other->tag_column == column || other->score_column == column))
             return "is filled by another tagger";
     }
-    if (row_tagger->tags.form != TAG_FORM_SCALAR)
+    if (row_tagger->tags.form != TAG_FORM_SCALAR || tagger->links)
         return NULL;
     if (bms_overlap(as_set(column),
                     RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY)))
@@ -146,12 +153,104 @@ static void check_some_label_fits(RowTagger *row_tagger)
             errhint("Train the model on values of that column."));
 }
 
+static bool is_link_key(const LinkColumns *links, AttrNumber column)
+{
+    for (int i = 0; i < links->key_count; i++) {
+        if (links->keys[i] == column)
+            return true;
+    }
+    return false;
+}
+
+static __attribute__((noreturn)) void report_unsuitable(Relation junction, const char *problem,
+                                                        const char *hint)
+{
+    ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+            errmsg("a tagger cannot fill junction table \"%s\", %s",
+                   RelationGetRelationName(junction), problem),
+            errhint("%s", hint));
+}
+
+static void check_link_columns(const RowTagger *row_tagger, Relation junction)
+{
+    const LinkColumns *links = row_tagger->tagger->links;
+    const RowKey *own = link_key(links),
+                 *other = linked_key(links, row_tagger->root, row_tagger->root);
+    for (int i = 0; i < own->count; i++) {
+        if (!types_hash_alike(own->types[i], other->types[i]))
+            report_unsuitable(junction,
+                              psprintf("whose column \"%s\" is %s, but refers to %s",
+                                       name_of(row_tagger, own->columns[i]),
+                                       format_type_be(own->types[i]),
+                                       format_type_be(other->types[i])),
+                              "Give the two columns the same type.");
+    }
+    for (AttrNumber number = 1; number <= junction->rd_att->natts; number++) {
+        const FormData_pg_attribute *column = TupleDescAttr(junction->rd_att, number - 1);
+        if (column->attnotnull && !column->atthasdef && !column->attidentity &&
+            !column->attisdropped && number != links->label && number != links->score &&
+            !is_link_key(links, number) && !get_typdefault(column->atttypid))
+            report_unsuitable(junction,
+                              psprintf("whose column \"%s\" is NOT NULL, and has no default",
+                                       NameStr(column->attname)),
+                              "Give it a default in the database.");
+    }
+}
+
+static void check_link_constraints(const RowTagger *row_tagger, Relation junction)
+{
+    const LinkColumns *links = row_tagger->tagger->links;
+    const List *keys = copyObjectImpl(RelationGetFKeyList(junction));
+    for (int i = 0; i < list_length(keys); i++) {
+        const ForeignKeyCacheInfo *key = list_nth(keys, i);
+        int labels = 0, others = 0;
+        for (int j = 0; j < key->nkeys; j++) {
+            labels += key->conkey[j] == links->label;
+            others += key->conkey[j] != links->label && !is_link_key(links, key->conkey[j]);
+        }
+        if (labels > 0 && others > 0)
+            report_unsuitable(junction,
+                              psprintf("whose key \"%s\" needs a value that the row does not give",
+                                       get_constraint_name(key->conoid)),
+                              "Add that column to the foreign key to the tagged table.");
+    }
+    const List *indexes = RelationGetIndexList(junction);
+    for (int i = 0; i < list_length(indexes); i++) {
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        bool is_on_row = index->rd_index->indisunique && !RelationGetIndexPredicate(index);
+        for (int j = 0; j < index->rd_index->indnkeyatts; j++)
+            is_on_row = is_on_row && is_link_key(links, index->rd_index->indkey.values[j]);
+        index_close(index, NoLock);
+        if (is_on_row)
+            report_unsuitable(junction, "which allows only one link for each row",
+                              "Keep the label in a column of the tagged table.");
+    }
+}
+
+static void check_links(const RowTagger *row_tagger, Relation junction)
+{
+    const TagColumn *column = &row_tagger->tags;
+    if (column->form != TAG_FORM_SCALAR)
+        report_unsuitable(junction,
+                          psprintf("whose column \"%s\" is %s", name_of(row_tagger, column->number),
+                                   format_type_be(column->type)),
+                          "A link has one label, such as a text or a foreign key.");
+    if (row_tagger->options.fallback.items)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("option \"fallback\" cannot be used with \"into\""),
+                errhint("Leave it out. A row without a sure label gets no link."));
+    check_link_columns(row_tagger, junction);
+    check_link_constraints(row_tagger, junction);
+}
+
 void check_columns_suit(RowTagger *row_tagger)
 {
-    Relation table = table_open(row_tagger->root, NoLock);
+    Relation table = table_open(row_tagger->tags.table, NoLock);
     Caller caller = row_tagger_become_owner(row_tagger);
     check_is_free(row_tagger, table, row_tagger->tags.number);
-    if (row_tagger->tags.form == TAG_FORM_SCALAR)
+    if (row_tagger->tagger->links)
+        check_links(row_tagger, table);
+    else if (row_tagger->tags.form == TAG_FORM_SCALAR)
         check_scalar(row_tagger);
     else
         check_list(row_tagger);

@@ -14,14 +14,12 @@
 #include "tcop/pquery.h"
 #include "utils/fmgrprotos.h"
 #include "utils/partcache.h"
-#include "utils/rls.h"
 
-#include "pg/batch/queue.h"
 #include "pg/batch/write.h"
-#include "pg/catalog/citus.h"
 #include "pg/provenance/counts.h"
 #include "pg/provenance/sweep.h"
 #include "pg/trigger/decide.h"
+#include "pg/trigger/linked_rows.h"
 #include "pg/trigger/upsert.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_tag_row);
@@ -80,12 +78,6 @@ static bool is_fired_by_copy(void)
            is_outermost_trigger();
 }
 
-/* Every dump starts with these three settings, and nothing else marks its session. */
-static bool is_restoring(void)
-{
-    return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
-}
-
 static TriggerState *create_state(const TriggerData *event, MemoryContext context)
 {
     MemoryContext caller_context = MemoryContextSwitchTo(context);
@@ -120,55 +112,18 @@ static const Tagger *tagger_of(const TriggerState *state)
     return state->decider.table->row_tagger->tagger;
 }
 
-typedef struct KeyPrinting {
-    const TaggedTable *table;
-    TupleTableSlot *row;
-    Datum key;
-} KeyPrinting;
-
-static void print_key(void *argument)
-{
-    KeyPrinting *printing = argument;
-    const TaggedTable *table = printing->table;
-    citus_check_can_queue(table->row_tagger->root);
-    if (!table->key)
-        report_missing_key(table->row_tagger->root);
-    printing->key = row_key_print(table->key, printing->row);
-}
-
-static void queue_row(TriggerState *state, TupleTableSlot *row, const Decision *decision)
-{
-    const TaggedTable *table = state->decider.table;
-    KeyPrinting printing = {.table = table, .row = row};
-    Datum values[INDEX_MAX_KEYS];
-    const ErrorData *error = NULL;
-    if (table->key && row_key_read(table->key, row, values) && !citus_is_installed())
-        print_key(&printing);
-    else
-        error = decider_attempt(&state->decider, print_key, &printing);
-
-    if (error) {
-        tag_queue_give_up(tagger_of(state)->id, 0, error->message);
-        return;
-    }
-    QueueEntry entry = {
-        .key = printing.key,
-        .key_index = table->key->index,
-        .has_text_hash = true,
-        .text_hash = fingerprint_text(table->fingerprinter, row),
-    };
-    if (decision->author == AUTHOR_NONE)
-        entry.placeholder_hash = tag_column_hash(&table->row_tagger->tags, decision->value.tags);
-    tag_queue_add(tagger_of(state)->id, &entry);
-}
-
 /* Returns where the record is. */
 static ItemPointerData carry_out(TriggerState *state, Relation relation, TupleTableSlot *row,
-                                 const Decision *decision)
+                                 const Decision *decision, bool conflicts)
 {
     TaggedTable *table = state->decider.table;
+    if (decision->author == AUTHOR_NONE && !conflicts)
+        record_placeholder(table, row, decision->value.tags);
     if (decision->is_queued)
-        queue_row(state, row, decision);
+        decider_queue_row(&state->decider, row,
+                          decision->author == AUTHOR_NONE
+                              ? tag_column_hash(&table->row_tagger->tags, decision->value.tags)
+                              : 0);
     ItemPointerData record =
         record_author(table, row, decision->value.tags, decision->author, decision->model_hash);
     /* A restore may have loaded the records of rows that are yet to come. */
@@ -244,11 +199,12 @@ static Conflict foresee_conflict(const TriggerState *state, Relation relation, T
                                  const Decision *decision)
 {
     TaggedTable *table = state->decider.table;
-    if (!state->proposed || decision->author == AUTHOR_NONE)
+    if (!state->proposed || (decision->author == AUTHOR_NONE && decision->value.tags.isnull))
         return CONFLICT_NONE;
     TupleTableSlot *stored = table_slot_create(relation, NULL);
     bool is_found = fetch_conflicting_row(state, relation, row, stored);
-    bool is_same = is_found && has_same_fingerprint(table, stored, row, decision->value.tags);
+    bool is_same = is_found && decision->author != AUTHOR_NONE &&
+                   has_same_fingerprint(table, stored, row, decision->value.tags);
     /* Were it deleted before the insert, a person's row would inherit the tagger's record. */
     if (is_same && decision->author == AUTHOR_PERSON && !is_own_new_row(stored) &&
         find_author(table, stored, SnapshotSelf).author == AUTHOR_TAGGER)
@@ -316,7 +272,7 @@ static TagValue on_insert(TriggerState *state, const TriggerData *event)
     TupleTableSlot *row = event->tg_trigslot;
     Decision decision;
     if (receive_moving_row(state, row, &decision)) {
-        (void)carry_out(state, event->tg_relation, row, &decision);
+        (void)carry_out(state, event->tg_relation, row, &decision, false);
         return decision.value;
     }
     /* The dump brings these tags' records, before or after the rows. */
@@ -333,7 +289,8 @@ static TagValue on_insert(TriggerState *state, const TriggerData *event)
     if (conflict == CONFLICT_NONE)
         count_decision(state, false, &decision);
     if (conflict != CONFLICT_WITH_SAME)
-        state->record_of_proposed = carry_out(state, event->tg_relation, row, &decision);
+        state->record_of_proposed =
+            carry_out(state, event->tg_relation, row, &decision, conflict == CONFLICT_FOUND);
     return decision.value;
 }
 
@@ -440,8 +397,24 @@ static TagValue on_update(TriggerState *state, const TriggerData *event)
     if (is_moving)
         send_moving_row(state, &update, &old, &decision);
     else
-        (void)carry_out(state, relation, update.after, &decision);
+        (void)carry_out(state, relation, update.after, &decision, false);
     return decision.value;
+}
+
+/* Its columns may have been dropped from the junction table, which leaves this trigger. */
+static void on_linked_row(FmgrInfo *function, const TriggerData *event)
+{
+    Decider *decider = function->fn_extra;
+    if (!decider) {
+        MemoryContext caller_context = MemoryContextSwitchTo(function->fn_mcxt);
+        Relation table = event->tg_relation;
+        const Tagger *tagger = tagger_from_trigger(RelationGetRelid(table), event->tg_trigger);
+        decider = decider_create(tagger ? tagged_table_create(tagger, table) : NULL);
+        function->fn_extra = decider;
+        MemoryContextSwitchTo(caller_context);
+    }
+    if (decider->table)
+        linked_row_was_written(decider, event);
 }
 
 Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
@@ -451,6 +424,10 @@ Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
                 errmsg("mlcseq_internal.tag_row can only be called as a trigger"),
                 errhint("Install it with mlc_auto_tag."));
     const TriggerData *event = (TriggerData *)fcinfo->context;
+    if (OidIsValid(event->tg_trigger->tgconstrrelid)) {
+        on_linked_row(fcinfo->flinfo, event);
+        return PointerGetDatum(NULL);
+    }
     if (!fcinfo->flinfo->fn_extra)
         fcinfo->flinfo->fn_extra = create_state(event, fcinfo->flinfo->fn_mcxt);
     TriggerState *state = fcinfo->flinfo->fn_extra;

@@ -16,12 +16,15 @@
 
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
+#include "pg/junction/edits.h"
 #include "pg/provenance/author.h"
 #include "pg/provenance/mask_condition.h"
 #include "pg/support/statement.h"
 #include "pg/support/table.h"
 #include "pg/tagger/arguments.h"
+#include "pg/tagger/learning.h"
 #include "pg/tagger/stopped.h"
+#include "pg/trigger/linked_rows.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_is_auto);
 PG_FUNCTION_INFO_V1(mlcseq_confirm);
@@ -66,6 +69,10 @@ typedef struct RowCall {
     TaggedTable *tagged;    /* NULL if the column has never had a tagger */
     TaggedTable *successor; /* for mlcseq_record_author */
     bool has_policies;
+
+    const LinkHasher *links; /* in place of tagged, for a junction table */
+    const RowKey *links_key; /* its primary key, or NULL */
+    TaggedTable *linked;     /* for mlc_confirm, unless the tagger has been stopped */
 
     Oid shard; /* on Citus, of the last row */
 } RowCall;
@@ -158,6 +165,12 @@ static void prepare_call(RowCall *call, Rights rights)
     call->tagged = tagger ? tagged_table_create(tagger, table) : NULL;
     if (!tagger && table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
         find_tagged_partitions(call, table);
+    const LinkColumns *links = tagger ? NULL : last_links_in_column(call->table, column);
+    if (links) {
+        call->links = link_hasher_create(links);
+        call->links_key = row_key_find(call->table, table);
+        call->linked = rights == RIGHTS_TO_UPDATE ? table_that_links(links) : NULL;
+    }
     table_close(table, NoLock);
 }
 
@@ -234,31 +247,37 @@ static RowCall *begin_call(FunctionCallInfo fcinfo, Rights rights)
     return call;
 }
 
-/* The tags first, and then the texts. */
-static AttrNumber content_column(const Tagger *tagger, int i)
+/* The numbers of the tags' column, and of the texts' or a link's keys. */
+static List *content_columns(const RowCall *call)
 {
-    if (i == 0)
-        return tagger->tag_column;
-    return tagger->text_columns[i - 1];
+    const LinkColumns *links = call->links ? call->links->columns : NULL;
+    const Tagger *tagger = links ? NULL : call->tagged->row_tagger->tagger;
+    List *numbers = list_make1_int(links ? links->label : tagger->tag_column);
+    for (int i = 0; i < (links ? links->key_count : tagger->text_column_count); i++)
+        numbers = lappend_int(numbers, links ? links->keys[i] : tagger->text_columns[i]);
+    return numbers;
 }
 
-static char *content_select_list(const Tagger *tagger)
+static char *content_select_list(const RowCall *call)
 {
+    const List *numbers = content_columns(call);
     StringInfoData list;
     initStringInfo(&list);
-    for (int i = 0; i <= tagger->text_column_count; i++)
-        appendStringInfo(
-            &list, "%st.%s", i > 0 ? ", " : "",
-            quote_identifier(get_attname(tagger->table, content_column(tagger, i), false)));
+    for (int i = 0; i < list_length(numbers); i++) {
+        const FormData_pg_attribute *column =
+            TupleDescAttr(call->row->tts_tupleDescriptor, list_nth_int(numbers, i) - 1);
+        appendStringInfo(&list, "%st.%s", i > 0 ? ", " : "",
+                         quote_identifier(NameStr(column->attname)));
+    }
     return list.data;
 }
 
 /* A row can go by its content alone, so a visible key must not vouch for a made-up text. */
 static bool result_has_content(const RowCall *call)
 {
-    const Tagger *tagger = call->tagged->row_tagger->tagger;
-    for (int i = 0; i <= tagger->text_column_count; i++) {
-        NullableDatum given = row_value(call->row, content_column(tagger, i));
+    const List *numbers = content_columns(call);
+    for (int i = 0; i < list_length(numbers); i++) {
+        NullableDatum given = row_value(call->row, (AttrNumber)list_nth_int(numbers, i));
         bool is_null = false;
         Datum stored = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1, &is_null);
         const FormData_pg_attribute *column = TupleDescAttr(SPI_tuptable->tupdesc, i);
@@ -275,13 +294,13 @@ static bool policies_allow(const RowCall *call, Datum row, bool is_update)
     if (!call->has_policies)
         return true;
     /* A partition's key may not be unique in its parent. */
-    const RowKey *key = call->partitions ? NULL : call->tagged->key;
+    const RowKey *key = call->partitions || call->links ? call->links_key : call->tagged->key;
     Oid table = OidIsValid(call->shard) ? call->shard : call->table;
-    const char *sql = psprintf(
-        "SELECT %s FROM %s AS t WHERE %s LIMIT 1%s",
-        content_select_list(call->tagged->row_tagger->tagger), table_in_query(table),
-        key ? row_key_condition(key) : "ROW(t.*)::pg_catalog.record OPERATOR(pg_catalog.*=) $1",
-        is_update ? " FOR NO KEY UPDATE" : "");
+    const char *sql = psprintf("SELECT %s FROM %s AS t WHERE %s LIMIT 1%s",
+                               content_select_list(call), table_in_query(table),
+                               key ? row_key_condition(key)
+                                   : "ROW(t.*)::pg_catalog.record OPERATOR(pg_catalog.*=) $1",
+                               is_update ? " FOR NO KEY UPDATE" : "");
     Datum values[INDEX_MAX_KEYS] = {row};
     if (key && !row_key_read(key, call->row, values))
         return false;
@@ -306,9 +325,38 @@ static bool has_tags(const RowCall *call)
     return tagged && !tag_column_is_null(&tagged->row_tagger->tags, tags_in(tagged, call->row));
 }
 
+/* The record of a link of the tagger's that the role may see, or NULL. */
+static const LinkRecord *visible_taggers_link(const RowCall *call, Datum row)
+{
+    const LinkRecord *record = find_taggers_link(call->links, call->row, GetActiveSnapshot());
+    return record && policies_allow(call, row, false) ? record : NULL;
+}
+
+static __attribute__((noreturn)) void report_just_changed(const RowCall *call)
+{
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not confirm the tags of a row of \"%s\", which has just changed",
+                   get_rel_name(call->table)),
+            errhint("Read the row again."));
+}
+
+static bool confirm_link(const RowCall *call, Datum row)
+{
+    const LinkRecord *record = visible_taggers_link(call, row);
+    if (!record || record->is_taken || !policies_allow(call, row, true))
+        return false;
+    if (!link_record_delete(record, true))
+        report_just_changed(call);
+    if (call->linked)
+        learn_from_link(call->linked, call->row);
+    return true;
+}
+
 Datum mlcseq_is_auto(PG_FUNCTION_ARGS)
 {
     const RowCall *call = begin_call(fcinfo, RIGHTS_TO_READ);
+    if (call->links)
+        PG_RETURN_BOOL(visible_taggers_link(call, PG_GETARG_DATUM(ARGUMENT_ROW)) != NULL);
     if (!has_tags(call))
         PG_RETURN_BOOL(false);
     Author author = find_author(call->tagged, call->row, GetActiveSnapshot()).author;
@@ -321,6 +369,8 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
     check_can_write_here("mlc_confirm()");
     const RowCall *call = begin_call(fcinfo, RIGHTS_TO_UPDATE);
     TaggedTable *tagged = call->tagged;
+    if (call->links)
+        PG_RETURN_BOOL(confirm_link(call, PG_GETARG_DATUM(ARGUMENT_ROW)));
     if (!has_tags(call))
         PG_RETURN_BOOL(false);
     Authorship seen = find_author(tagged, call->row, GetActiveSnapshot());
@@ -336,23 +386,27 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
     Authorship latest;
     (void)take_author(tagged, call->row, true, &latest);
     if (seen.is_recorded && !latest.is_recorded)
-        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-                errmsg("could not confirm the tags of a row of \"%s\", which has just changed",
-                       get_rel_name(call->table)),
-                errhint("Read the row again."));
+        report_just_changed(call);
     (void)record_author(tagged, call->row, tags_in(tagged, call->row), AUTHOR_PERSON, 0);
     confirm_duplicates(tagged, call->row);
     bool was_confirmed = latest.author == AUTHOR_PERSON && latest.is_recorded &&
                          fingerprint_uses_primary_key(tagged->fingerprinter);
-    PG_RETURN_BOOL(seen.author != AUTHOR_PERSON && !was_confirmed);
+    if (seen.author == AUTHOR_PERSON || was_confirmed)
+        PG_RETURN_BOOL(false);
+    Datum tags = tags_in(tagged, call->row).value;
+    (void)learn_from_row(tagged->row_tagger, call->row, &tags, 1);
+    PG_RETURN_BOOL(true);
 }
 
 Datum mlcseq_lacks_labels(PG_FUNCTION_ARGS)
 {
     bool is_mask = mask_made_call(fcinfo->flinfo);
     const RowCall *call = begin_call(fcinfo, is_mask ? RIGHTS_NONE : RIGHTS_TO_READ);
+    bool is_taggers_link = call->links && visible_taggers_link(call, PG_GETARG_DATUM(ARGUMENT_ROW));
+    if (is_taggers_link && is_mask)
+        mask_note_hidden_row();
     if (!call->tagged)
-        PG_RETURN_BOOL(false);
+        PG_RETURN_BOOL(is_taggers_link);
     Author author = find_author(call->tagged, call->row, GetActiveSnapshot()).author;
     if (author == AUTHOR_TAGGER && is_mask && has_tags(call))
         mask_note_hidden_row();

@@ -1,0 +1,181 @@
+#include "pg/support/server.h"
+
+#include "pg/junction/edits.h"
+#include "pg/provenance/counts.h"
+#include "pg/tagger/learning.h"
+
+void person_adds_link(TaggedTable *table, TupleTableSlot *link)
+{
+    LinkId id;
+    if (!link_id_of(junction_hasher(table), link, &id))
+        return;
+    RowLinks *row = links_beside(table, link);
+    (void)lock_linked_row(row);
+    const List *records = link_records_read(id.row, SnapshotSelf);
+    const LinkRecord *removal = link_record_among(records, RECORD_REMOVED, &id.label_hash);
+    if (removal)
+        (void)link_record_delete(removal, false);
+
+    const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
+    if (!tagged || !link_record_delete(tagged, true))
+        return;
+    links_read(row);
+    const Link *taggers = link_among(row->links, id.label_hash);
+    if (taggers)
+        delete_link(row, taggers, false);
+}
+
+static const LinkRecord *find_correction(const List *records)
+{
+    for (int i = 0; i < list_length(records); i++) {
+        const LinkRecord *record = list_nth(records, i);
+        if (record->kind == RECORD_REMOVED && record->detail != 0)
+            return record;
+    }
+    return NULL;
+}
+
+/* A row counts as corrected once, however many links it loses. */
+void person_removes_link(TaggedTable *table, TupleTableSlot *link)
+{
+    LinkId id;
+    if (!link_id_of(junction_hasher(table), link, &id))
+        return;
+    const List *records = link_records_read(id.row, SnapshotSelf);
+    const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
+    bool is_correction = tagged && link_record_delete(tagged, true) && !find_correction(records);
+    if (!link_record_among(records, RECORD_REMOVED, &id.label_hash))
+        (void)link_record_add(id.row, RECORD_REMOVED, id.label_hash, is_correction);
+    counts_add(id.row.tagger, (TagCounts){.corrected = is_correction});
+}
+
+/* If it is the row's key that changes, the row's own trigger moves the records. */
+void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSlot *after)
+{
+    const LinkHasher *hasher = junction_hasher(table);
+    LinkId old, new;
+    bool stays = after && link_id_of(hasher, after, &new);
+    if (!link_id_of(hasher, before, &old) || (stays && new.label_hash == old.label_hash))
+        return;
+    const LinkRecord *tagged = find_taggers_link(hasher, before, SnapshotSelf);
+    if (tagged && link_record_delete(tagged, true) && stays)
+        (void)link_record_add(old.row, RECORD_TAGGED, new.label_hash, 0);
+}
+
+/* Unless the person has removed one, they need not have seen what the tagger has just written. */
+static bool is_in_example(const RowLinks *row, const Link *link, bool only_persons)
+{
+    if (!link->record || only_persons)
+        return !link->record;
+    return !link->record->is_new || link_record_among(row->records, RECORD_REMOVED, NULL);
+}
+
+static void learn_from_links(RowLinks *row, TupleTableSlot *tagged_row, bool only_persons)
+{
+    links_read(row);
+    Datum *labels = palloc((size_t)list_length(row->links) * sizeof(Datum));
+    int count = 0;
+    uint64 hash = 0;
+    for (int i = 0; i < list_length(row->links); i++) {
+        const Link *link = list_nth(row->links, i);
+        if (is_in_example(row, link, only_persons)) {
+            labels[count++] = link->value.tags.value;
+            hash += (uint64)link->label_hash;
+        }
+    }
+    /* Each link that a transaction has written comes here. */
+    const LinkRecord *learnt = link_record_among(row->records, RECORD_LEARNT, NULL);
+    if ((learnt && learnt->is_new && learnt->subject == (int64)hash) ||
+        (only_persons && count == 0))
+        return;
+    if (learn_from_row(row->table->row_tagger, tagged_row, labels, count)) {
+        (void)link_records_delete(row->records, RECORD_LEARNT);
+        (void)link_record_add(row->id, RECORD_LEARNT, (int64)hash, 0);
+    } else {
+        forget_linked_row(row->table, tagged_row, row->id);
+    }
+}
+
+typedef struct EditedLink {
+    TaggedTable *table;
+    TupleTableSlot *link;
+} EditedLink;
+
+static void learn_from_edit(void *argument)
+{
+    const EditedLink *edited = argument;
+    RowTagger *row_tagger = edited->table->row_tagger;
+    RowLinks *row = links_beside(edited->table, edited->link);
+    NullableDatum label = tags_in(edited->table, edited->link);
+    if (!row || label.isnull)
+        return;
+    /* Its label has been deleted, which says nothing about this row. */
+    if (row_tagger->constraints &&
+        violated_foreign_key(row_tagger->constraints, &(Destination){.row = edited->link}, label))
+        return;
+    TupleTableSlot *tagged_row = lock_linked_row(row);
+    if (tagged_row)
+        learn_from_links(row, tagged_row, false);
+}
+
+void learn_from_link(TaggedTable *table, TupleTableSlot *link)
+{
+    attempt_to_learn(table->row_tagger, learn_from_edit, &(EditedLink){table, link});
+}
+
+void learn_from_persons_links(TaggedTable *table, TupleTableSlot *row)
+{
+    RowLinks *links = links_of_row(table, row);
+    if (links)
+        learn_from_links(links, row, true);
+}
+
+void forget_linked_row(TaggedTable *table, TupleTableSlot *row, LinkedRow id)
+{
+    List *records = table->row_tagger->options.learn ? link_records_read(id, SnapshotSelf) : NIL;
+    if (!link_record_among(records, RECORD_LEARNT, NULL))
+        return;
+    forget_row(table->row_tagger, row);
+    (void)link_records_delete(records, RECORD_LEARNT);
+}
+
+void clear_link_records(LinkedRow id, Snapshot snapshot)
+{
+    const List *records = link_records_read(id, snapshot);
+    for (int i = 0; i < list_length(records); i++)
+        (void)link_record_delete(list_nth(records, i), false);
+}
+
+void unlink_row(TaggedTable *table, TupleTableSlot *row)
+{
+    LinkedRow id;
+    if (!linked_row_of(table, row, &id))
+        return;
+    const List *records = link_records_read(id, SnapshotSelf);
+    /* Django deletes a row's links first. */
+    const LinkRecord *correction = find_correction(records);
+    if (correction && correction->is_new)
+        counts_add(id.tagger, (TagCounts){.corrected = -1});
+
+    if (link_record_among(records, RECORD_TAGGED, NULL)) {
+        RowLinks *links = links_of_row(table, row);
+        links_read(links);
+        for (int i = 0; i < list_length(links->links); i++) {
+            const Link *link = list_nth(links->links, i);
+            if (link->record && try_to_lock_link(links, link))
+                delete_link(links, link, false);
+        }
+    }
+    clear_link_records(id, SnapshotSelf);
+}
+
+void move_link_records(LinkedRow from, LinkedRow to)
+{
+    clear_link_records(to, SnapshotSelf);
+    const List *records = link_records_read(from, SnapshotSelf);
+    for (int i = 0; i < list_length(records); i++) {
+        const LinkRecord *record = list_nth(records, i);
+        if (link_record_delete(record, true))
+            (void)link_record_add(to, record->kind, record->subject, record->detail);
+    }
+}

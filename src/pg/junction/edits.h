@@ -1,0 +1,42 @@
+/*
+ * What people do to links and to their rows, and the examples that follow from it.
+ *
+ * A person who writes a link that the tagger has written takes it over: the tagger's is deleted
+ * just before, so the statement succeeds as it would have without a tagger.
+ *
+ * A row's example has the links that a person has left it with, as if they had edited an array. It
+ * is taken at the commit, since an ORM needs several statements for one edit, and deletes a row's
+ * or a label's links before it deletes that row or label.
+ */
+#ifndef MLC_PG_JUNCTION_EDITS_H
+#define MLC_PG_JUNCTION_EDITS_H
+
+#include "pg/junction/junction.h"
+
+/* These take rows of the junction table. The first three are for before the write. */
+void person_adds_link(TaggedTable *table, TupleTableSlot *link);
+void person_removes_link(TaggedTable *table, TupleTableSlot *link);
+
+/* For a foreign key's action. after is NULL for a deletion. */
+void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSlot *after);
+
+/* Learns from the row of a link that a person has added, confirmed or removed. */
+void learn_from_link(TaggedTable *table, TupleTableSlot *link);
+
+/* The rest take rows of the tagged table. */
+
+/* For a row that has got a new text. Only a person's links still say anything about that. */
+void learn_from_persons_links(TaggedTable *table, TupleTableSlot *row);
+
+/* Forgets the example, if any, that row has given. id is where its records are now. */
+void forget_linked_row(TaggedTable *table, TupleTableSlot *row, LinkedRow id);
+
+/* For a deleted row: deletes the tagger's links, which could otherwise fail the deletion. */
+void unlink_row(TaggedTable *table, TupleTableSlot *row);
+
+/* Deletes what the snapshot sees of an earlier row with that key. */
+void clear_link_records(LinkedRow id, Snapshot snapshot);
+
+void move_link_records(LinkedRow from, LinkedRow to);
+
+#endif

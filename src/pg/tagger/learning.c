@@ -1,0 +1,164 @@
+#include "pg/support/server.h"
+
+#include "pg/catalog/access.h"
+#include "pg/catalog/citus.h"
+#include "pg/learn/learn.h"
+#include "pg/support/table.h"
+#include "pg/tagger/learning.h"
+
+PG_FUNCTION_INFO_V1(mlcseq_learning_problem);
+
+/* NULL if there is none. */
+static char *ownership_problem(Oid owner, const char *reference)
+{
+    ModelReference model;
+    ModelRow row;
+    if (!try_model_reference(reference, &model) ||
+        !catalog_find_model(model.name, GetActiveSnapshot(), &row))
+        return NULL;
+    Caller caller = become_restricted(owner);
+    bool is_owner = acts_as_owner(&row);
+    restore_caller(&caller);
+    return is_owner
+               ? NULL
+               : psprintf("option \"learn\" needs the table's owner \"%s\" to own model \"%s\"",
+                          GetUserNameFromId(owner, false), model.name);
+}
+
+Datum mlcseq_learning_problem(PG_FUNCTION_ARGS)
+{
+    Oid owner = table_owner(PG_GETARG_OID(0));
+    const char *problem = OidIsValid(owner) && has_privs_of_role(GetUserId(), owner)
+                              ? ownership_problem(owner, text_to_cstring(PG_GETARG_TEXT_PP(1)))
+                              : NULL;
+    if (!problem)
+        PG_RETURN_NULL();
+    PG_RETURN_TEXT_P(cstring_to_text(problem));
+}
+
+void check_can_learn(const RowTagger *row_tagger)
+{
+    if (citus_manages(row_tagger->root))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a tagger cannot learn from table \"%s\", which Citus manages",
+                       get_rel_name(row_tagger->root)),
+                errhint("Leave out the option \"learn\", and call mlc_learn on the coordinator."));
+    const char *problem = ownership_problem(row_tagger->owner, row_tagger->tagger->model);
+    if (problem)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("%s", problem),
+                errhint("A grant is not enough, since examples change the model for all its "
+                        "users. Train a model as that role."));
+}
+
+typedef struct Lesson {
+    RowTagger *row_tagger;
+    TupleTableSlot *row;
+    bool forgets;
+    const Datum *values;
+    int count;
+    bool is_learnt;
+} Lesson;
+
+/* Its bytes are NULL if every text column is. */
+static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    MlcInput input;
+    if (!row_tagger_read_input(row_tagger, row, MLC_MAX_CHARS, &input))
+        return (MlcText){0};
+    MlcText text = input.body;
+    if (input.title_count > 0) {
+        Core *core = core_create();
+        core_check(core, mlc_input_text(&core->arena, &input, MLC_MAX_CHARS, false, &(MlcBytes){0},
+                                        &text));
+    }
+    return text;
+}
+
+static void read_labels(const Lesson *lesson, MlcRow *example)
+{
+    Column *column = column_create(lesson->row_tagger->tags.type);
+    MlcText *labels = palloc(0);
+    for (int i = 0; i < lesson->count; i++) {
+        TextList list = column_read(column, lesson->values[i], false);
+        labels = repalloc(labels, (example->label_count + list.count) * sizeof(MlcText));
+        for (size_t j = 0; j < list.count; j++)
+            labels[example->label_count++] = copy_text(list.items[j]);
+    }
+    example->labels = labels;
+}
+
+static void change_examples(void *argument)
+{
+    Lesson *lesson = argument;
+    RowTagger *row_tagger = lesson->row_tagger;
+    if (!lesson->forgets && !row_tagger_meets_condition(row_tagger, lesson->row))
+        return;
+    MlcRow example = {.input.body = example_text(row_tagger, lesson->row),
+                      .weight = 1,
+                      .label_form = MLC_LABELS_LIST};
+    if (!example.input.body.bytes)
+        return;
+    check_can_write("a tagger with the option \"learn\"");
+    ModelReference model = parse_model_reference(row_tagger->tagger->model);
+    if (lesson->forgets) {
+        (void)forget_example(model.name, example.input.body);
+        return;
+    }
+    read_labels(lesson, &example);
+    lesson->is_learnt = learn_example(&model, &example, LEARN_WHAT_FITS);
+}
+
+typedef struct Attempt {
+    OnError on_error;
+    void (*action)(void *state);
+    void *state;
+} Attempt;
+
+/* A conflict over an example is no reason to repeat the user's transaction. */
+static void run_attempt(void *argument)
+{
+    const Attempt *call = argument;
+    MemoryContext context = CurrentMemoryContext;
+    PG_TRY();
+    {
+        call->action(call->state);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        ErrorData *error = CopyErrorData();
+        FlushErrorState();
+        if (call->on_error == ON_ERROR_WARN &&
+            (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+             error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
+            error->sqlerrcode = ERRCODE_OBJECT_IN_USE;
+        ReThrowError(error);
+    }
+    PG_END_TRY();
+}
+
+static void attempt(RowTagger *row_tagger, const char *verb, void (*action)(void *state),
+                    void *state)
+{
+    if (row_tagger->options.learn)
+        (void)row_tagger_attempt(row_tagger, verb, run_attempt,
+                                 &(Attempt){row_tagger->options.on_error, action, state});
+}
+
+void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *state)
+{
+    attempt(row_tagger, "learn from", action, state);
+}
+
+bool learn_from_row(RowTagger *row_tagger, TupleTableSlot *row, const Datum *values, int count)
+{
+    Lesson lesson = {.row_tagger = row_tagger, .row = row, .values = values, .count = count};
+    attempt_to_learn(row_tagger, change_examples, &lesson);
+    return lesson.is_learnt;
+}
+
+void forget_row(RowTagger *row_tagger, TupleTableSlot *row)
+{
+    Lesson lesson = {.row_tagger = row_tagger, .row = row, .forgets = true};
+    attempt(row_tagger, "forget the example of", change_examples, &lesson);
+}

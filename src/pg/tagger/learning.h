@@ -1,0 +1,27 @@
+/*
+ * The option "learn": passes a row's text and labels to learn/learn.h, as the table's owner. A
+ * failure ends the user's statement only if on_error says so.
+ *
+ * An example's text is the one that the tagger reads, but is not cut to a version's length. So a
+ * row still finds its example after the model has been trained with other options.
+ */
+#ifndef MLC_PG_TAGGER_LEARNING_H
+#define MLC_PG_TAGGER_LEARNING_H
+
+#include "pg/tagger/row_tagger.h"
+
+/* For mlc_auto_tag. */
+void check_can_learn(const RowTagger *row_tagger);
+
+/* The rest do nothing without the option. This one is for what has to be read beforehand. */
+void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *state);
+
+/*
+ * values have the tag column's type, and their labels are taken together. False if there is no
+ * example, as for a row that has no text or does not meet the condition.
+ */
+bool learn_from_row(RowTagger *row_tagger, TupleTableSlot *row, const Datum *values, int count);
+
+void forget_row(RowTagger *row_tagger, TupleTableSlot *row);
+
+#endif
