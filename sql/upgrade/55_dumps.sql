@@ -59,7 +59,8 @@ BEGIN
     LOOP
         EXECUTE format('REVOKE ALL ON SCHEMA mlcseq_models FROM %s', role_name);
         EXECUTE format('REVOKE ALL ON mlcseq.tag_provenance, mlcseq.stopped_taggers, mlcseq.examples,'
-                       ' mlcseq_internal.model_dump, mlcseq_internal.tagger_dump FROM %s', role_name);
+                       ' mlcseq.tag_counts, mlcseq_internal.model_dump,'
+                       ' mlcseq_internal.tagger_dump FROM %s', role_name);
     END LOOP;
 END
 $$;

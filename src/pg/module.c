@@ -9,6 +9,7 @@
  *   train       train.h       mlc_train: a query's rows become a version
  *   trigger     decide.h      the row trigger, and the calls that install and stop it
  *   batch       batch.h       tagging stored rows: the queue, its worker, backfills
+ *   junction    junction.h    tags as the rows of a junction table
  *   provenance  provenance.h  who wrote a row's tags
  *   tagger      tagger.h      a tagger's definition, its options, and the tags for one row
  *   learn       learn.h       examples and relabellings: how they are stored and removed

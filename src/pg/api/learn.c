@@ -91,6 +91,17 @@ static char *change_clauses(const char *column, Oid type, const MlcRelabelling *
     return psprintf("SET %s = %s WHERE %s = ANY (%s)", column, value, old, column);
 }
 
+/* A link to a retired label goes. */
+static char *change_statement(const Tagger *tagger, Oid table, const char *column, Oid type,
+                              const MlcRelabelling *change)
+{
+    if (tagger->links && change->new_label.length == 0)
+        return psprintf("DELETE FROM %s AS t WHERE %s = %s", table_in_query(table),
+                        quote_identifier(column), quote_literal_cstr(label_string(change->label)));
+    return psprintf("UPDATE %s AS t %s", table_in_query(table),
+                    change_clauses(quote_identifier(column), type, change));
+}
+
 static bool is_own_tagger_of(const Tagger *tagger, const char *name)
 {
     ModelReference model;
@@ -106,16 +117,15 @@ static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan, c
     const List *taggers = list_taggers();
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *tagger = list_nth(taggers, i);
-        const char *column = get_attname(tagger->table, tagger->tag_column, true);
+        const char *column = tagger_column_name(tagger);
         if (!column || !is_own_tagger_of(tagger, name))
             continue;
-        Oid type = get_atttype(tagger->table, tagger->tag_column);
+        Oid table = tagger->links ? tagger->links->table : tagger->table;
+        Oid type = get_atttype(table, get_attnum(table, column));
         for (size_t j = 0; j < plan->changes.count && count++ < MAX_STATEMENTS_SHOWN; j++)
-            appendStringInfo(
-                statements, "\nUPDATE %s AS t %s AND NOT %smlc_is_auto(t.*, %s);",
-                table_in_query(tagger->table),
-                change_clauses(quote_identifier(column), type, &plan->changes.items[j]), prefix,
-                quote_literal_cstr(column));
+            appendStringInfo(statements, "\n%s AND NOT %smlc_is_auto(t.*, %s);",
+                             change_statement(tagger, table, column, type, &plan->changes.items[j]),
+                             prefix, quote_literal_cstr(column));
     }
     if (count > MAX_STATEMENTS_SHOWN)
         appendStringInfoString(statements, "\n-- and likewise for the other labels and tables");

@@ -72,8 +72,9 @@ static bool find_column_name(const Tagger *tagger, AttrNumber column, Datum *nam
 
 static void add_tagger_row(const ReturnSetInfo *result, const Tagger *tagger)
 {
-    Datum tag_column = 0, text_columns[MAX_TEXT_COLUMNS];
-    if (!find_column_name(tagger, tagger->tag_column, &tag_column))
+    Datum text_columns[MAX_TEXT_COLUMNS];
+    const char *tag_column = tagger_column_name(tagger);
+    if (!tag_column)
         return;
     for (int i = 0; i < tagger->text_column_count; i++) {
         if (!find_column_name(tagger, tagger->text_columns[i], &text_columns[i]))
@@ -82,12 +83,12 @@ static void add_tagger_row(const ReturnSetInfo *result, const Tagger *tagger)
     Datum values[] = {
         Int64GetDatum(tagger->id),
         ObjectIdGetDatum(tagger->table),
-        tag_column,
+        DirectFunctionCall1(namein, CStringGetDatum(tag_column)),
         CStringGetTextDatum(tagger->model),
         CStringGetTextDatum(tag_mode_names[tagger->mode]),
         PointerGetDatum(construct_array(text_columns, tagger->text_column_count, NAMEOID,
                                         NAMEDATALEN, false, TYPALIGN_CHAR)),
-        CStringGetTextDatum(tagger->options),
+        CStringGetTextDatum(tagger_current_options(tagger)),
     };
     bool nulls[lengthof(values)] = {false};
     add_result_row(result, values, nulls, lengthof(values));

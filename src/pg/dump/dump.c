@@ -22,7 +22,7 @@ PG_FUNCTION_INFO_V1(mlcseq_dump_taggers);
 
 const char *const dumped_table_names[] = {
     "models",        "chunks",          "versions",  "hierarchy",      "examples",
-    "default_model", "stopped_taggers", "tag_queue", "tag_provenance",
+    "default_model", "stopped_taggers", "tag_queue", "tag_provenance", "tag_counts",
 };
 
 typedef struct Dump {

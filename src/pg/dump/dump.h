@@ -25,6 +25,7 @@ typedef enum DumpedTable {
     DUMPED_STOPPED_TAGGERS, /* the first of the taggers' tables, which all start with the id */
     DUMPED_TAG_QUEUE,
     DUMPED_TAG_PROVENANCE,
+    DUMPED_TAG_COUNTS,
     DUMPED_TABLE_COUNT
 } DumpedTable;
 

@@ -202,7 +202,8 @@ static const char *on_conflict(DumpedTable kind)
 {
     if (kind == DUMPED_STOPPED_TAGGERS)
         return " ON CONFLICT (tagger) DO UPDATE"
-               " SET tag_column = excluded.tag_column, text_columns = excluded.text_columns";
+               " SET tag_column = excluded.tag_column, text_columns = excluded.text_columns,"
+               " score_column = excluded.score_column";
     return kind >= DUMPED_DEFAULT_MODEL ? " ON CONFLICT DO NOTHING" : "";
 }
 
