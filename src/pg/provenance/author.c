@@ -67,12 +67,10 @@ Authorship find_recorded_author(const TaggedTable *table, TupleTableSlot *row, S
     return author_in_record(table, &record, tags);
 }
 
-int64 origin_after_change(const Authorship *old, NullableDatum old_tags)
+bool are_taggers_tags(Author author, int64 model_hash, const TagColumn *column, NullableDatum tags)
 {
-    bool were_taggers = old->author == AUTHOR_TAGGER
-                            ? !old_tags.isnull && !(old->is_blank && old->model_hash == 0)
-                            : old->author == AUTHOR_PERSON && old->model_hash != PERSON_WROTE;
-    return were_taggers ? PERSON_CORRECTED : PERSON_WROTE;
+    return author == AUTHOR_TAGGER && !tags.isnull &&
+           (model_hash != 0 || !tag_column_is_blank(column, tags));
 }
 
 void confirm_duplicates(TaggedTable *table, TupleTableSlot *row)
@@ -114,4 +112,13 @@ ItemPointerData record_author(TaggedTable *table, TupleTableSlot *row, NullableD
     Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags);
     provenance_add(&table->provenance, &fingerprint, row, &record);
     return record.location;
+}
+
+void record_placeholder(TaggedTable *table, TupleTableSlot *row, NullableDatum tags)
+{
+    if (tags.isnull || !OidIsValid(table->provenance.table))
+        return;
+    Fingerprint fingerprint = fingerprint_of(table->fingerprinter, row, tags);
+    if (fingerprint.is_unique)
+        provenance_retire_persons(&table->provenance, &fingerprint);
 }

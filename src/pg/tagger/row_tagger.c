@@ -8,6 +8,7 @@
 #include "model/predict/abilities.h"
 #include "model/predict/predict.h"
 #include "pg/catalog/access.h"
+#include "pg/support/subtransaction.h"
 #include "pg/support/table.h"
 #include "pg/support/values.h"
 #include "pg/tagger/row_tagger.h"
@@ -30,6 +31,29 @@ static void add_text_column(InputReader *input, const FormData_pg_attribute *att
     input_add_column(input, attribute->atttypid);
 }
 
+static void describe_tags(RowTagger *row_tagger, const Tagger *tagger, Relation table, Oid root)
+{
+    TagColumn *tags = &row_tagger->tags;
+    tag_column_init(tags, tagger, table, root);
+    if (row_tagger->options.fallback.count > 0)
+        tags->fallback = row_tagger->options.fallback.items[0];
+    row_tagger->constraints = constraints_find(table, tags);
+    row_tagger->may_refuse = tags->parses_labels || tags->is_domain || row_tagger->constraints;
+}
+
+static void describe_links(RowTagger *row_tagger, const LinkColumns *links)
+{
+    Relation junction = table_open(links->table, AccessShareLock);
+    describe_tags(row_tagger, &(Tagger){.tag_column = links->label, .score_column = links->score},
+                  junction, links->table);
+    table_close(junction, NoLock);
+}
+
+static bool gives_one_label(const RowTagger *row_tagger)
+{
+    return row_tagger->tags.form == TAG_FORM_SCALAR && !row_tagger->tagger->links;
+}
+
 RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
 {
     TupleDesc columns = RelationGetDescr(table);
@@ -43,12 +67,10 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     row_tagger->input = palloc0(sizeof(InputReader));
     for (int i = 0; i < tagger->text_column_count; i++)
         add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
-    TagColumn *tags = &row_tagger->tags;
-    tag_column_init(tags, tagger, table, row_tagger->root);
-    if (row_tagger->options.fallback.count > 0)
-        tags->fallback = row_tagger->options.fallback.items[0];
-    row_tagger->constraints = constraints_find(table, tags);
-    row_tagger->may_refuse = tags->parses_labels || tags->is_domain || row_tagger->constraints;
+    if (tagger->links)
+        describe_links(row_tagger, tagger->links);
+    else
+        describe_tags(row_tagger, tagger, table, row_tagger->root);
 
     /* Text in another encoding may hold a character that Unicode lacks. */
     row_tagger->needs_guard =
@@ -81,7 +103,7 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     OpenModel *open = open_model_with_overlay(stored, GetActiveSnapshot());
     const Predictor *predictor = open_model_predictor(open);
     MlcModel *opened = predictor->model;
-    if (row_tagger->tags.form == TAG_FORM_SCALAR)
+    if (gives_one_label(row_tagger))
         choose_ancestors(&row_tagger->options, opened);
     HeldModel *held = hold_model(stored, &row_tagger->options.call, core);
     if (!held)
@@ -122,9 +144,10 @@ void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
 Caller row_tagger_become_owner(const RowTagger *row_tagger)
 {
     Caller caller = become_restricted(row_tagger->owner);
-    /* The owner's own transaction may defer triggers. SET ROLE stays forbidden. */
-    if (caller.user == row_tagger->owner)
-        SetUserIdAndSecContext(caller.user, caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
+    /* The owner's own transaction or trigger may defer triggers. SET ROLE stays forbidden. */
+    if (caller.user == row_tagger->owner || row_tagger->is_in_trigger)
+        SetUserIdAndSecContext(row_tagger->owner,
+                               caller.security_context | SECURITY_LOCAL_USERID_CHANGE);
     set_until_restored("search_path", row_tagger->tagger->search_path);
     return caller;
 }
@@ -164,16 +187,21 @@ bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return false;
 }
 
-MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars,
+                           MlcInput *input)
 {
     const Tagger *tagger = row_tagger->tagger;
     NullableDatum values[MAX_TEXT_COLUMNS];
     for (int i = 0; i < tagger->text_column_count; i++)
         values[i] = row_value(row, tagger->text_columns[i]);
+    return input_read(row_tagger->input, values, max_chars, input);
+}
 
+MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
+{
     MlcInput input;
     size_t max_chars = held_model_predictor(row_tagger->held)->max_chars;
-    if (!input_read(row_tagger->input, values, max_chars, &input))
+    if (!row_tagger_read_input(row_tagger, row, max_chars, &input))
         return (MlcText){0};
     return predictor_text(held_model_predictor(row_tagger->held), &input);
 }
@@ -228,8 +256,7 @@ static Label *most_specific(const MlcModel *model, Labels labels)
 /* A check on the tags may predict under another snapshot, which can change the model's labels. */
 static MlcText copy_label(const MlcModel *model, uint32 id)
 {
-    MlcText label = mlc_model_label(model, id);
-    return (MlcText){memcpy(palloc(label.length), label.bytes, label.length), label.length};
+    return copy_text(mlc_model_label(model, id));
 }
 
 Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const List *refused)
@@ -254,7 +281,7 @@ Labels row_tagger_labels_of(const RowTagger *row_tagger, MlcText text, const Lis
         uint32 id = ranking.items[i].id;
         labels.items[i] = (Label){copy_label(model, id), (float)mlc_score(ranking.items[i]), id};
     }
-    if (row_tagger->tags.form == TAG_FORM_SCALAR && labels.count > 1)
+    if (gives_one_label(row_tagger) && labels.count > 1)
         labels = (Labels){most_specific(model, labels), 1};
     return labels;
 }
@@ -265,13 +292,46 @@ MlcText row_tagger_label(const RowTagger *row_tagger, uint32 id)
     return id < mlc_model_label_count(model) ? copy_label(model, id) : (MlcText){0};
 }
 
-void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+static void warn_of_row(Oid table, const char *verb, const ErrorData *error, uint64 *failures)
 {
     if (++*failures > MAX_ROW_WARNINGS)
         return;
     const char *name = get_rel_name(table);
     ereport(WARNING, errcode(error->sqlerrcode),
-            errmsg("could not tag a row of \"%s\": %s", name, error->message),
+            errmsg("could not %s a row of \"%s\": %s", verb, name, error->message),
             *failures == MAX_ROW_WARNINGS ? errdetail("Further rows fail without a warning.") : 0,
             error->hint ? errhint("%s", error->hint) : 0);
+}
+
+void warn_of_untagged_row(Oid table, const ErrorData *error, uint64 *failures)
+{
+    warn_of_row(table, "tag", error, failures);
+}
+
+typedef struct OwnerAction {
+    const RowTagger *row_tagger;
+    void (*action)(void *state);
+    void *state;
+} OwnerAction;
+
+static void run_as_owner(void *argument)
+{
+    const OwnerAction *call = argument;
+    Caller caller = row_tagger_become_owner(call->row_tagger);
+    call->action(call->state);
+    restore_caller(&caller);
+}
+
+const ErrorData *row_tagger_attempt(RowTagger *row_tagger, const char *verb,
+                                    void (*action)(void *state), void *state)
+{
+    OwnerAction call = {row_tagger, action, state};
+    if (row_tagger->options.on_error == ON_ERROR_FAIL) {
+        run_as_owner(&call);
+        return NULL;
+    }
+    const ErrorData *error = try_in_subtransaction(run_as_owner, &call);
+    if (error)
+        warn_of_row(row_tagger->root, verb, error, &row_tagger->failures);
+    return error;
 }
