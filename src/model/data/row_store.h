@@ -35,6 +35,7 @@ typedef struct MlcRowStore {
     size_t max_chars, max_test_chars;
     MLC_VECTOR(MlcStoredRow) rows;
     uint32_t derived_count; /* the last of the rows */
+    bool has_late_labels;   /* from an example or a teacher, after the query's were tidied */
     MlcListBuilder labels;  /* by row: numbers in label_set */
     MlcLabelSet label_set;
     const MlcText *unlabelled; /* see unlabelled.h */
@@ -64,6 +65,15 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
 /* After the last given row: if they come from a junction join, makes one of each document's. */
 bool mlc_join_stored_rows(MlcRowStore *store);
 
+/* After that, a training row of weight 1. Its text must last. Derived rows come last. */
+bool mlc_append_row(MlcRowStore *store, MlcOrigin origin, MlcText text, MlcList labels);
+
+/*
+ * Gives the rows' labels new numbers in the label set, and drops those with MLC_NO_ID.
+ * With skips_emptied, a row that loses all its labels is skipped.
+ */
+bool mlc_renumber_rows(MlcRowStore *store, const uint32_t *renumbered, bool skips_emptied);
+
 static inline MlcList mlc_stored_labels(const MlcRowStore *store, size_t row)
 {
     MlcLists labels = mlc_built_lists(&store->labels);
@@ -80,6 +90,9 @@ static inline bool mlc_is_learnt(const MlcStoredRow *row, uint8_t fold)
 {
     return row->split != MLC_SPLIT_TEST && (fold == MLC_NO_FOLD || row->fold != fold);
 }
+
+/* By label of the set: whether a row outside the test split has it. */
+bool *mlc_flag_learnt_labels(MlcArena *arena, const MlcRowStore *store);
 
 bool mlc_learns_a_label(const MlcRowStore *store, uint8_t fold);
 uint32_t mlc_fold_rows(const MlcRowStore *store, uint8_t fold);

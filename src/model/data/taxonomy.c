@@ -97,27 +97,36 @@ static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
     return true;
 }
 
+/* renumbered [count] gives labels other numbers in the label set. */
+static bool move_notes(MlcTaxonomy *taxonomy, const uint32_t *renumbered, size_t count)
+{
+    MlcRowStore *store = taxonomy->store;
+    if (!cover_all_labels(taxonomy))
+        return false;
+    for (size_t id = 0; id < count; id++) {
+        MlcLabelNotes *from = &taxonomy->notes.items[id];
+        if (renumbered[id] == id || !from->is_listed)
+            continue;
+        from->is_listed = false;
+        if (renumbered[id] == MLC_NO_ID)
+            continue;
+        MlcLabelNotes *to = &taxonomy->notes.items[renumbered[id]];
+        to->is_listed = true;
+        if (!mlc_poll(store->arena->ctx) || !move_lines(store, &from->names, &to->names) ||
+            !move_lines(store, &from->descriptions, &to->descriptions))
+            return false;
+    }
+    return true;
+}
+
 static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
 {
     MlcRowStore *store = taxonomy->store;
     MLC_SCRATCH(scratch, store->arena->ctx);
     size_t count = store->label_set.labels.count, kept = 0;
     const uint32_t *tidy = mlc_respell_labels(&scratch, store, path_separator);
-    if (!tidy || !cover_all_labels(taxonomy))
+    if (!tidy || !move_notes(taxonomy, tidy, count))
         return false;
-    for (size_t id = 0; id < count; id++) {
-        MlcLabelNotes *from = &taxonomy->notes.items[id];
-        if (tidy[id] == id || !from->is_listed)
-            continue;
-        from->is_listed = false;
-        if (tidy[id] == MLC_NO_ID)
-            continue;
-        MlcLabelNotes *to = &taxonomy->notes.items[tidy[id]];
-        to->is_listed = true;
-        if (!mlc_poll(scratch.ctx) || !move_lines(store, &from->names, &to->names) ||
-            !move_lines(store, &from->descriptions, &to->descriptions))
-            return false;
-    }
     for (size_t i = 0; i < taxonomy->edges.count; i++) {
         MlcEdge edge = taxonomy->edges.items[i];
         edge = (MlcEdge){tidy[edge.label], tidy[edge.parent]};
@@ -129,21 +138,14 @@ static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
 }
 
 static bool list_learnt_and_listed(MlcArena *scratch, const MlcTaxonomy *taxonomy,
-                                   MlcBytes *is_wanted, uint32_t *learnt_count)
+                                   MlcBytes *is_wanted)
 {
-    const MlcRowStore *store = taxonomy->store;
-    if (!MLC_RESERVE(scratch, is_wanted, store->label_set.labels.count))
+    size_t count = taxonomy->store->label_set.labels.count;
+    const bool *is_learnt = mlc_flag_learnt_labels(scratch, taxonomy->store);
+    if (!is_learnt || !MLC_RESERVE(scratch, is_wanted, count))
         return false;
-    for (size_t row = 0; row < store->rows.count; row++) {
-        MlcList labels = mlc_stored_labels(store, row);
-        for (uint32_t i = 0; i < labels.count && store->rows.items[row].split != MLC_SPLIT_TEST;
-             i++)
-            is_wanted->items[labels.ids[i]] = true;
-    }
-    for (size_t id = 0; id < store->label_set.labels.count; id++) {
-        *learnt_count += is_wanted->items[id];
-        is_wanted->items[id] |= taxonomy->notes.items[id].is_listed;
-    }
+    for (size_t id = 0; id < count; id++)
+        is_wanted->items[id] = is_learnt[id] || taxonomy->notes.items[id].is_listed;
     for (size_t i = 0; i < taxonomy->edges.count; i++)
         is_wanted->items[taxonomy->edges.items[i].parent] = true;
     return true;
@@ -281,9 +283,16 @@ bool mlc_settle_rows(MlcTaxonomy *taxonomy)
     return store->rows.count == 0 || (mlc_report_header(store) && mlc_join_stored_rows(store));
 }
 
-static bool learn_from_names(MlcRowStore *store, MlcLabelSpace *space)
+/* By its words, a label without rows is found by the reranker. By its meaning, it needs a row. */
+static bool learn_from_names(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
-    if (!mlc_store_name_rows(store, space))
+    MlcRowStore *store = taxonomy->store;
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
+    for (size_t id = 0; is_learnt && id < store->label_set.labels.count; id++)
+        space->learnt_count += is_learnt[id];
+    bool needs_names = space->learnt_count == 0 || taxonomy->names_have_meaning;
+    if (!is_learnt || (needs_names && !mlc_store_name_rows(store, space)))
         return false;
     return space->learnt_count > 0 ||
            MLC_FAIL(store->arena->ctx, MLC_BAD_DATA,
@@ -293,6 +302,16 @@ static bool learn_from_names(MlcRowStore *store, MlcLabelSpace *space)
                     "name with a word");
 }
 
+static bool relabel(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MLC_SCRATCH(scratch, taxonomy->store->arena->ctx);
+    MlcRelabellings relabellings = {taxonomy->relabellings.items, taxonomy->relabellings.count};
+    if (relabellings.count == 0)
+        return true;
+    const uint32_t *moved = mlc_relabel_rows(&scratch, taxonomy->store, relabellings, space);
+    return moved && move_notes(taxonomy, moved, taxonomy->store->label_set.labels.count);
+}
+
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
 {
     MlcRowStore *store = taxonomy->store;
@@ -300,11 +319,11 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     MLC_SCRATCH(scratch, arena->ctx);
     MlcBytes is_wanted = {0};
     MlcText separator = mlc_path_separator(taxonomy->path_separator);
-    /* A teacher may spell its paths in another way. */
-    if (store->derived_count > 0 && !respell(taxonomy, separator))
+    /* A teacher or an example may spell its paths in another way. */
+    if (store->has_late_labels && !respell(taxonomy, separator))
         return false;
     bool lists_parents = taxonomy->edges.count > 0;
-    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted, &space->learnt_count) ||
+    if (!list_learnt_and_listed(&scratch, taxonomy, &is_wanted) ||
         (separator.length > 0 && !follow_paths(&scratch, taxonomy, separator, &is_wanted)))
         return false;
 
@@ -320,8 +339,8 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     }
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
-        !describe_labels(taxonomy, space) ||
-        (space->learnt_count == 0 && !learn_from_names(store, space)) ||
+        !relabel(taxonomy, space) || !describe_labels(taxonomy, space) ||
+        !learn_from_names(taxonomy, space) ||
         !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||
         !mlc_report_unlisted_labels(store, space, lists_parents))

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/predict/open_model.h"
+#include "model/predict/overlay.h"
 #include "text/words.h"
 
 /* Read once for all stages, by the first member if it reads them anyway. */
@@ -67,12 +68,12 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     MlcShortlist *shortlist = &model->shortlist;
     MlcScoreRequest request = {.k = model->header->candidates};
     bool goes_further = options->eligible || depth.labels > request.k;
-    if (!model->feature_index && !goes_further && depth.used < request.k)
+    if (!model->feature_index && !model->overlay && !goes_further && depth.used < request.k)
         request.used = MLC_MAX(depth.used, model->calibration ? MLC_PLAIN_RIVALS : 1);
     /* With raw scores, or 1.0.0's curve, a label's score owes nothing to those that are ruled out.
      */
-    bool needs_rivals =
-        model->feature_index || model->calibration || depth.needs_all || !goes_further;
+    bool needs_rivals = model->feature_index || model->calibration || model->overlay ||
+                        depth.needs_all || !goes_further;
     body = mlc_readable_part(model, body);
     shortlist->candidates.count = shortlist->features.count = model->further.count = 0;
     if (!read_body(model, body) ||
@@ -94,20 +95,31 @@ bool mlc_fill_shortlist(MlcModel *model, MlcText body, MlcDepth depth,
     return true;
 }
 
-/* A text in unusual words, or in another language, may still be like the rows in its meaning. */
-static float novelty_of(const MlcModel *model)
+/*
+ * A text in unusual words, or in another language, may still be like the rows in its meaning. And
+ * an encoder can tell that one in usual words is not, though those words limit how far.
+ */
+static bool find_novelty(const MlcModel *model, float *novelty)
 {
-    float novelty = mlc_word_novelty(&model->familiarity, model->words);
-    for (uint32_t i = 0; i < model->ensemble.member_count; i++) {
+    float edge = -model->familiarity.range->edge, own;
+    *novelty = mlc_word_novelty(&model->familiarity, model->words);
+    for (uint32_t i = 0; i < model->ensemble.member_count && !isnan(*novelty); i++) {
         const MlcMember *member = &model->ensemble.members[i];
-        float edge = -model->familiarity.range->edge;
-        if (novelty > edge && (member->abilities & MLC_KNOWS_MEANING))
-            novelty = fminf(novelty, fmaxf(member->method->novelty(member->view), edge));
+        MlcEmbeddingKind kind;
+        if (!(member->abilities & MLC_KNOWS_MEANING) ||
+            !member->method->last_direction(member->view, &kind) ||
+            (kind == MLC_STATIC_EMBEDDING && *novelty <= edge))
+            continue;
+        if (!member->method->novelty(member->view, &own))
+            return false;
+        *novelty = kind == MLC_STATIC_EMBEDDING ? fminf(*novelty, fmaxf(own, edge))
+                                                : fminf(own, fmaxf(*novelty, 0) + edge);
     }
-    return novelty;
+    return true;
 }
 
-bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
+                                const MlcCallOptions *options)
 {
     MlcArena *arena = model->arena;
     MlcCandidates *labels = &model->labels;
@@ -127,8 +139,17 @@ bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCa
         return false;
     if (!model->calibration)
         return true;
-    float fall = mlc_unfamiliarity(model->familiarity.range, novelty_of(model));
+    float novelty;
+    if (!find_novelty(model, &novelty))
+        return false;
+    float fall = mlc_unfamiliarity(model->familiarity.range, novelty);
     for (size_t i = 0; i < labels->count; i++)
         labels->items[i].log_score -= fall;
     return mlc_weigh_in_answers(arena, &model->learnt, model->words, labels);
+}
+
+bool mlc_weigh_labels(MlcModel *model, MlcText body, MlcDepth depth, const MlcCallOptions *options)
+{
+    return weigh_stored_labels(model, body, depth, options) &&
+           (!model->overlay || mlc_apply_overlay(model));
 }
