@@ -211,13 +211,13 @@ class _Report:
     ratios: list[list[str]] = field(default_factory=list)
 
     def measure(
-        self, files: DataSet, checkpoint: Path, runs: Sequence[Run], folder: Path
+        self, files: DataSet, checkpoint: Path, runs: Sequence[Run], folder: Path, with_times: bool
     ) -> dict[Run, float]:
         """Add a set's rows to both tables, and return each run's P@1."""
         peers = peer_programs(checkpoint)
-        if lacking := [run for run in runs if run.system not in (*_OPTIONS, *peers)]:
-            print(f"{lacking[0].system} is left out: it needs an ONNX export", file=sys.stderr)
-            runs = [run for run in runs if run not in lacking]
+        for run in (run for run in runs if run.system not in (*_OPTIONS, *peers)):
+            print(f"{run} is left out: this model has no known ONNX export", file=sys.stderr)
+        runs = [run for run in runs if run.system in (*_OPTIONS, *peers)]
         sources = {run: _training_file(files, run) for run in runs}
         test = read_examples(files.test)
         workload = Workload(files, [], test, 1, TIME_LIMIT_SECONDS, folder)
@@ -235,7 +235,7 @@ class _Report:
                 else:
                     answers[run] = _own_answers(connection, run, name)
                 print(files.name, run, accuracy(answers[run], workload.truth), file=sys.stderr)
-            row_seconds = _row_seconds(connection, runs, peers)
+            row_seconds = _row_seconds(connection, runs, peers) if with_times else {}
         figures = {run: accuracy(answers[run], workload.truth) for run in runs}
         for run, own in answers.items():
             title = peers[run.system].title if run.system in peers else run.system
@@ -252,7 +252,7 @@ class _Report:
         for language in _LANGUAGES:
             with _scratch_folder() as folder:
                 rows = in_language(files, language, folder)
-                found.append(self.measure(rows, checkpoint, runs, folder))
+                found.append(self.measure(rows, checkpoint, runs, folder, with_times=False))
         for run in found[0]:
             mean = fmean(by_run[run] for by_run in found)
             self.figures.append([f"{files.name} mean", *run, f"{mean:.1f}", *[""] * 5])
@@ -279,7 +279,7 @@ def main() -> None:
             report.measure_languages(files, args.multilingual or args.pretrained, runs)
         else:
             with _scratch_folder() as folder:
-                report.measure(files, args.pretrained, runs, folder)
+                report.measure(files, args.pretrained, runs, folder, with_times=True)
     header = ["set", "system", "rows", "P@1", "micro-F1", "calibration error", "out-of-scope AUROC"]
     print(table([*header, "training s", "µs a row"], report.figures, text_columns=3))
     if any(row[1].endswith("(kept)") for row in report.figures):
