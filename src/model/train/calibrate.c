@@ -212,6 +212,14 @@ static bool measure(Calibrator *calibrator, const MlcSample *all)
     return sums && mlc_compute_metrics(sums, calibrator->arena, &calibrator->calibrated->metrics);
 }
 
+static MlcAnswerer start_answerer(MlcArena *arena, const MlcLabelSpace *space, const MlcPlan *plan)
+{
+    return (MlcAnswerer){.arena = arena,
+                         .hierarchy = &space->hierarchy,
+                         .rows_carry_ancestors = space->rows_carry_ancestors,
+                         .summed_labels = (size_t)plan->options.candidates};
+}
+
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
                    MlcSpan span, MlcCalibrated *calibrated)
 {
@@ -221,10 +229,7 @@ bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, 
         .scratch = &scratch,
         .rows = rows,
         .calibrated = calibrated,
-        .answerer = {.arena = &scratch,
-                     .hierarchy = &all->space->hierarchy,
-                     .rows_carry_ancestors = all->space->rows_carry_ancestors,
-                     .summed_labels = (size_t)plan->options.candidates},
+        .answerer = start_answerer(&scratch, all->space, plan),
     };
     drop_surplus_unanswerable(rows);
     calibrated->rows = rows->count;
@@ -235,4 +240,30 @@ bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, 
     if (!stays_raw && !calibrate(&calibrator, all, plan, span))
         return false;
     return rows->count == 0 || calibrated->is_flattered || measure(&calibrator, all);
+}
+
+bool mlc_score_held_out(MlcArena *arena, const MlcHeldOutRows *rows, const MlcLabelSpace *space,
+                        const MlcPlan *plan, MlcCalibrated *calibrated, MlcRanking *rankings)
+{
+    MLC_SCRATCH(scratch, arena->ctx);
+    Calibrator calibrator = {arena, &scratch, rows, calibrated,
+                             .answerer = start_answerer(&scratch, space, plan)};
+    MlcCandidates *labels = &calibrator.labels;
+    MlcPool pool = {0};
+    if (calibrated->calibration)
+        calibrator.answerer.exclusion = calibrated->calibration->exclusion;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (!score_row(&calibrator, i) ||
+            (space->hierarchy.edge_count > 0 && !mlc_add_ancestors(&calibrator.answerer, labels)))
+            return false;
+        if (labels->count == 0)
+            continue;
+        size_t bytes = labels->count * sizeof(MlcCandidate);
+        MlcCandidate *copy = mlc_pool_take(arena, &pool, bytes);
+        if (!copy)
+            return false;
+        rankings[rows->items[i].row] =
+            (MlcRanking){memcpy(copy, labels->items, bytes), labels->count};
+    }
+    return true;
 }

@@ -24,4 +24,8 @@ typedef struct MlcCalibrated {
 bool mlc_calibrate(MlcArena *arena, MlcHeldOutRows *rows, const MlcSample *all, const MlcPlan *plan,
                    MlcSpan span, MlcCalibrated *calibrated);
 
+/* Sets rankings [the store's rows] for these rows: their labels and all ancestors, in arena. */
+bool mlc_score_held_out(MlcArena *arena, const MlcHeldOutRows *rows, const MlcLabelSpace *space,
+                        const MlcPlan *plan, MlcCalibrated *calibrated, MlcRanking *rankings);
+
 #endif

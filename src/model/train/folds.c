@@ -252,6 +252,19 @@ bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, c
     return *fold_count > 0 || split_rows(&splitter, fold_count);
 }
 
+bool mlc_fold_every_row(MlcRowStore *store, const MlcNearDuplicates *duplicates,
+                        const MlcPlan *plan, uint8_t fold_count)
+{
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    Splitter splitter = {&scratch, store, duplicates, plan,
+                         .label_texts = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count)};
+    if (!splitter.label_texts)
+        return false;
+    for (size_t i = 0; i < store->labels.ids.count; i++)
+        splitter.label_texts[store->labels.ids.items[i]]++;
+    return assign_folds(&splitter, 1.0 / fold_count, fold_count) && complete_folds(&splitter);
+}
+
 bool mlc_measure_apart_from_teacher(MlcRowStore *store, uint8_t fold_count)
 {
     size_t known = 0, unknown = 0;

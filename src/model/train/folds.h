@@ -12,6 +12,10 @@
 bool mlc_choose_folds(MlcRowStore *store, const MlcNearDuplicates *duplicates, const MlcPlan *plan,
                       uint8_t *fold_count);
 
+/* Puts every row that is not a test row in one of the folds, with its duplicates. */
+bool mlc_fold_every_row(MlcRowStore *store, const MlcNearDuplicates *duplicates,
+                        const MlcPlan *plan, uint8_t fold_count);
+
 /*
  * Sets is_repeat in the held-out rows that the teacher has learnt. Returns false instead if too few
  * would be left to calibrate on.

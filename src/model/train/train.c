@@ -506,3 +506,16 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
         return false;
     return report_calibration(trainer, &calibrated, trained);
 }
+
+const MlcRowStore *mlc_trainer_rows(const MlcTrainer *trainer)
+{
+    return &trainer->store;
+}
+
+bool mlc_trainer_predict_out_of_fold(MlcTrainer *trainer, MlcOutOfFold *result)
+{
+    *result = (MlcOutOfFold){&trainer->store, &trainer->space, &trainer->duplicates, NULL};
+    return settle_data(trainer, &(MlcTrained){0}) &&
+           mlc_find_near_duplicates(trainer->arena, &trainer->store, &trainer->duplicates) &&
+           mlc_predict_out_of_fold(&trainer->plan, trainer->members, result);
+}

@@ -24,6 +24,7 @@
 #include "model/eval/evaluate.h"
 #include "model/example.h"
 #include "model/options.h"
+#include "model/train/out_of_fold.h"
 
 typedef struct MlcTrained {
     const uint8_t *image;
@@ -91,6 +92,12 @@ void mlc_trainer_set_teacher(MlcTrainer *trainer, const void *image, size_t byte
 
 /* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
+
+/* Those that it has kept so far. A row's text never moves. */
+const MlcRowStore *mlc_trainer_rows(const MlcTrainer *trainer);
+
+/* In place of mlc_trainer_finish, where there are no test rows and no member is neural. */
+bool mlc_trainer_predict_out_of_fold(MlcTrainer *trainer, MlcOutOfFold *result);
 
 /*
  * The test rows can measure any model, such as the version that the new one would replace.

@@ -23,8 +23,8 @@ typedef struct RowReader {
     const RowConsumer *consumer;
     InputReader input; /* any title, and then the text */
     Column *labels, *split;
-    int title_position, weight_position, split_position;
-    Oid weight_type;
+    int title_position, weight_position, split_position, id_position;
+    Oid weight_type, id_type;
     const char *body_name, *labels_name;
     MlcLabelForm scalar_form;
     bool has_mentioned_header, has_mentioned_blank;
@@ -34,7 +34,7 @@ static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char
 {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
             errdetail("The query returns %s.", describe_columns(columns)),
-            errhint("Select the text, then the labels, then any of title, weight and split: "
+            errhint("Select the text, then the labels, then any of title, weight, split and id: "
                     "SELECT body, labels FROM docs."));
 }
 
@@ -117,6 +117,9 @@ static void check_named_column(RowReader *reader, TupleDesc columns, int positio
         claim_column(columns, position, &reader->split_position,
                      is_string_type(type) || type_is_enum(type), "text");
         reader->split = column_create(type);
+    } else if (strcmp(name, "id") == 0) {
+        claim_column(columns, position, &reader->id_position, true, "of any type");
+        reader->id_type = type;
     } else if (is_flag_type(type) && is_flag_type(column_type(columns, LABELS_POSITION))) {
         report_flag_columns(columns, position);
     } else {
@@ -218,6 +221,13 @@ static bool read_input(RowReader *reader, const Datum *values, const bool *nulls
     return input_read(&reader->input, parts, reader->consumer->max_chars, input);
 }
 
+static MlcText read_id(const RowReader *reader, const Datum *values, const bool *nulls)
+{
+    if (!has_value(reader->id_position, nulls))
+        return (MlcText){0};
+    return mlc_text(core_string(value_to_string(reader->id_type, values[reader->id_position])));
+}
+
 /* A blank cell is one that nobody has filled in yet. 1.0.0 read it as "no label fits". */
 static bool is_blank_cell(RowReader *reader, TextList labels)
 {
@@ -256,6 +266,8 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         row.weight = read_weight(reader->weight_type, values[reader->weight_position]);
     if (has_value(reader->split_position, nulls))
         row.split = read_split(reader->split, values[reader->split_position]);
+    if (consumer->id)
+        *consumer->id = read_id(reader, values, nulls);
     if (is_unlabelled)
         consumer->take_unlabelled(consumer->state, &row);
     else
@@ -274,6 +286,7 @@ void read_labelled_rows(const char *query, const RowConsumer *consumer)
         .title_position = ABSENT,
         .weight_position = ABSENT,
         .split_position = ABSENT,
+        .id_position = ABSENT,
     };
     query_stream(query, &(QueryReader){"query", check_columns, take_row, &reader, mask_labels});
     mask_report_hidden_rows();

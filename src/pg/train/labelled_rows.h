@@ -1,4 +1,4 @@
-/* Reads the query of mlc_train or mlc_evaluate: text, labels, and any of title, weight, split. */
+/* Reads a training query: text, labels, and any of title, weight, split and id. */
 #ifndef MLC_PG_TRAIN_LABELLED_ROWS_H
 #define MLC_PG_TRAIN_LABELLED_ROWS_H
 
@@ -15,6 +15,9 @@ typedef struct RowConsumer {
 
     /* If it is not NULL, it gets the rows that have a text but no label list, in place of take. */
     void (*take_unlabelled)(void *state, const MlcRow *row);
+
+    /* If it is not NULL, it is set before either call. It has no bytes for NULL or no column. */
+    MlcText *id;
     void *state;
 } RowConsumer;
 
