@@ -40,7 +40,7 @@ typedef struct Search {
 /* The training options that mean nothing where every labelled row is held out once. */
 static const char *const idle_options[] = {"teacher",         "max_unlabelled", "validation",
                                            "validation_rows", "max_seconds",    "promote",
-                                           "settings"};
+                                           "settings",        "retrain_after",  "keep_versions"};
 
 /* Those that say how the query's rows are read, whatever the method. */
 static const char *const reading_options[] = {"label_separator", "path_separator"};
