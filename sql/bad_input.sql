@@ -11,7 +11,7 @@ SELECT outcome($$SELECT train('m', 'SELECT body, ''{}''::text[] FROM t')$$);
 SELECT train('m', 'SELECT labels, body FROM t');
 SELECT train('m', 'SELECT labels[1] AS label, body FROM t');
 SELECT train('m', 'SELECT 1 AS id, body, labels FROM t');
-SELECT train('m', 'SELECT body, labels, 1 AS id FROM t WHERE false');
+SELECT train('m', 'SELECT body, labels, 1 AS key FROM t WHERE false');
 \set VERBOSITY terse
 SELECT train('m', 'SELECT body FROM t');
 SELECT train('m', 'SELECT FROM t');

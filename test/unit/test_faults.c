@@ -8,6 +8,7 @@
 #include "model/train/import.h"
 #include "model/eval/truth.h"
 #include "overlays.h"
+#include "reviews.h"
 #include "specimens.h"
 #include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
@@ -184,6 +185,27 @@ static void examples_and_relabellings_may_fail_anywhere(void **state)
     training.topics.relabellings =
         (MlcRelabellings){&(MlcRelabelling){label, mlc_text("t0001"), false}, 1};
     try_every_fault(run_training, &training);
+}
+
+static bool run_reviews(MlcArena *arena, const void *context)
+{
+    const Topics *topics = context;
+    MlcModel *model = mlc_model_open(arena, topics->teacher.bytes, topics->teacher.length);
+    return model && try_review(arena, model, topics, "{\"max_unlabelled\": 4}", &(Findings){0}) &&
+           try_suspects(arena, model, topics, "{\"threads\": 1}", &(Findings){0});
+}
+
+/* Two rows have one text and other labels. */
+static void reviews_may_fail_anywhere(void **state)
+{
+    Topics topics = make_topics(*state, 12, 4, 1);
+    add_taxonomy(*state, &topics);
+    topics.rows[1].input = topics.rows[0].input;
+    MlcTrained trained = train(*state, &topics, "{\"validation\": 0}");
+    topics.teacher = (MlcText){(const char *)trained.image, trained.image_bytes};
+    topics.unlabelled_count = 8;
+    topics.unlabelled = make_topics(*state, topics.unlabelled_count, 4, 2).rows;
+    try_every_fault(run_reviews, &topics);
 }
 
 static void a_student_may_fail_anywhere(void **state)
@@ -439,6 +461,7 @@ int main(void)
         TEST(a_wide_model_may_fail_anywhere),
         TEST(single_labels_may_fail_anywhere),
         TEST(examples_and_relabellings_may_fail_anywhere),
+        TEST(reviews_may_fail_anywhere),
         TEST(a_student_may_fail_anywhere),
         TEST(learning_from_names_may_fail_anywhere),
         TEST(choosing_a_dense_weight_may_fail_anywhere),

@@ -6,6 +6,7 @@
 #include "methods/linear/options.h"
 #include "methods/method.h"
 #include "model/registry.h"
+#include "model/review/review.h"
 #include "methods/xtransformer/options.h"
 #include "model/options.h"
 #include "harness.h"
@@ -61,6 +62,7 @@ static Groups *list_groups(MlcArena *arena)
     add_group(arena, groups, "call", mlc_call_options, sizeof(MlcGivenCallOptions));
     add_group(arena, groups, "evaluation", mlc_evaluate_options, sizeof(MlcEvaluateOptions));
     add_group(arena, groups, "classify", mlc_classify_options, sizeof(MlcClassifyOptions));
+    add_group(arena, groups, "review", mlc_review_options, sizeof(MlcReviewOptions));
     for (const MlcMethod *const *method = mlc_methods; *method; method++) {
         if ((*method)->fit)
             add_group(arena, groups, (*method)->name, (*method)->options, (*method)->options_bytes);
