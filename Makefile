@@ -10,6 +10,7 @@ ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 .DEFAULT_GOAL = all
 include mk/sources.mk
 include mk/extension.mk
+include mk/skos.mk
 include mk/unit.mk
 include mk/fuzz.mk
 include mk/sanitized.mk

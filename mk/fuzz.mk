@@ -20,7 +20,7 @@ $(FUZZ_OBJECTS): $(FUZZ_DIR)/%.o: %.c $(FUZZ_DIR)/flags | check-libraries
 
 $(FUZZ_TARGETS:test/fuzz/%.c=$(FUZZ_DIR)/%): $(FUZZ_DIR)/%: $(FUZZ_DIR)/test/fuzz/%.o \
 		$(FUZZ_SHARED_OBJECTS)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -lcmocka $(MLC_LIBS) $(FUZZ_WRAP)
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -lcmocka $(MLC_LIBS) $(FUZZ_LINK)
 
 $(FUZZ_DIR)/flags: FORCE
 	$(call record,$(FUZZ_CC) $(FUZZ_FLAGS) $(FUZZ_GUIDANCE) $(shell cksum test/fuzz/unguided.txt))
@@ -35,10 +35,27 @@ $(MUTATION_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
 
 $(FUZZ_TARGETS:test/fuzz/%.c=$(UNIT_DIR)/%): $(UNIT_DIR)/%: $(UNIT_DIR)/test/fuzz/%.o \
 		$(MUTATION_SHARED_OBJECTS) $(UNIT_SHARED_OBJECTS) $(UNIT_DIR)/link-inputs
-	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS) $(FUZZ_WRAP)
+	$(CC) $(UNIT_FLAGS) -o $@ $(filter %.o,$^) -lcmocka $(MLC_LIBS) $(FUZZ_LINK)
 
 # This target stands between training and its saved state.
 $(FUZZ_DIR)/fuzz_resume $(UNIT_DIR)/fuzz_resume: \
-	FUZZ_WRAP = -Wl,--wrap=mlc_save_checkpoint,--wrap=mlc_load_checkpoint
+	FUZZ_LINK = -Wl,--wrap=mlc_save_checkpoint,--wrap=mlc_load_checkpoint
 
+# This one also has mlcseq-skos, less its main function.
+SKOS_FUZZED := $(filter-out skos/main.c,$(SKOS_SOURCES))
+SKOS_FUZZ_OBJECTS = $(SKOS_FUZZED:%.c=$(FUZZ_DIR)/%.o)
+SKOS_MUTATION_OBJECTS = $(SKOS_FUZZED:%.c=$(UNIT_DIR)/%.o)
+$(FUZZ_DIR)/fuzz_skos: $(SKOS_FUZZ_OBJECTS)
+$(UNIT_DIR)/fuzz_skos: $(SKOS_MUTATION_OBJECTS)
+$(FUZZ_DIR)/fuzz_skos $(UNIT_DIR)/fuzz_skos: FUZZ_LINK = $(RAPTOR_LIBS)
+
+$(SKOS_FUZZ_OBJECTS): $(FUZZ_DIR)/%.o: %.c $(FUZZ_DIR)/flags | check-libraries
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(FUZZ_FLAGS) $(FUZZ_GUIDANCE) $(SKOS_OPTIONS) -MMD -MP -c -o $@ $<
+
+$(SKOS_MUTATION_OBJECTS): $(UNIT_DIR)/%.o: %.c $(UNIT_DIR)/flags | check-libraries
+	@mkdir -p $(@D)
+	$(CC) $(UNIT_FLAGS) $(SKOS_OPTIONS) -MMD -MP -c -o $@ $<
+
+-include $(SKOS_FUZZ_OBJECTS:.o=.d) $(SKOS_MUTATION_OBJECTS:.o=.d)
 -include $(FUZZ_OBJECTS:.o=.d) $(MUTATION_OBJECTS:.o=.d)

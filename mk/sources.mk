@@ -10,6 +10,10 @@ MLC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes -Wvla \
 	-Wno-declaration-after-statement -fopenmp-simd -fno-trapping-math
 MLC_LIBS = -lutf8proc -ljansson -lxml2 -pthread -ldl -lm
 
+# Both are empty where raptor is absent. Only mlcseq-skos uses it.
+RAPTOR_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags raptor2 2>/dev/null))
+RAPTOR_LIBS := $(shell pkg-config --libs raptor2 2>/dev/null)
+
 # A newer compiler's warnings must not stop an installation, so only the tests set WERROR=1.
 # Each setting has its own objects: otherwise a warning in an earlier build would go unnoticed.
 ifeq ($(WERROR),1)

@@ -112,35 +112,110 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t
     return true;
 }
 
+bool mlc_name_labels(MlcArena *arena, const MlcText *names, MlcDictionary *dictionary)
+{
+    size_t total_bytes = 0;
+    for (uint32_t label = 0; label < dictionary->count; label++)
+        total_bytes += names[label].length;
+    if (total_bytes == 0)
+        return true;
+    uint64_t *starts = MLC_NEW(arena, uint64_t, (size_t)dictionary->count + 1);
+    char *bytes = MLC_NEW(arena, char, total_bytes);
+    if (!starts || !bytes)
+        return false;
+    for (uint32_t label = 0; label < dictionary->count; label++) {
+        if (names[label].length > 0)
+            memcpy(bytes + starts[label], names[label].bytes, names[label].length);
+        starts[label + 1] = starts[label] + names[label].length;
+    }
+    dictionary->name_starts = starts;
+    dictionary->name_bytes = bytes;
+    return true;
+}
+
+/* The two sections of a list of texts. */
+typedef struct TextSections {
+    const char *starts, *bytes;
+    bool are_labels; /* so none is empty, and they ascend */
+} TextSections;
+
+static const TextSections label_sections = {"label.starts", "label.bytes", true};
+static const TextSections name_sections = {"name.starts", "name.bytes", false};
+static const TextSections former_sections = {"former.starts", "former.bytes", true};
+
+static bool write_texts(MlcImageWriter *writer, TextSections sections, const uint64_t *starts,
+                        const char *bytes, size_t count)
+{
+    return mlc_add_section(writer, sections.starts, 0, starts, (count + 1) * sizeof(*starts)) &&
+           mlc_add_section(writer, sections.bytes, 0, bytes, starts[count]);
+}
+
+static bool write_former_labels(MlcImageWriter *writer, const MlcFormerLabels *former)
+{
+    if (!former || former->names.count == 0)
+        return true;
+    const MlcDictionary *names = &former->names;
+    return mlc_add_section(writer, "former.current", 0, former->current,
+                           names->count * sizeof(uint32_t)) &&
+           write_texts(writer, former_sections, names->starts, names->bytes, names->count);
+}
+
 bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionary)
 {
     size_t count = dictionary->count;
-    return mlc_add_section(writer, "label.support", 0, dictionary->support,
-                           count * sizeof(uint32_t)) &&
-           mlc_add_section(writer, "label.starts", 0, dictionary->starts,
-                           (count + 1) * sizeof(uint64_t)) &&
-           mlc_add_section(writer, "label.bytes", 0, dictionary->bytes,
-                           dictionary->starts[count]) &&
-           (dictionary->path_separator.length == 0 ||
-            mlc_add_section(writer, "label.separator", 0, dictionary->path_separator.bytes,
-                            dictionary->path_separator.length));
+    MlcText separator = dictionary->path_separator;
+    if (!mlc_add_section(writer, "label.support", 0, dictionary->support,
+                         count * sizeof(uint32_t)) ||
+        !write_texts(writer, label_sections, dictionary->starts, dictionary->bytes, count))
+        return false;
+    if (separator.length > 0 &&
+        !mlc_add_section(writer, "label.separator", 0, separator.bytes, separator.length))
+        return false;
+    if (dictionary->name_starts &&
+        !write_texts(writer, name_sections, dictionary->name_starts, dictionary->name_bytes, count))
+        return false;
+    return write_former_labels(writer, dictionary->former);
 }
 
-static bool verify_labels(MlcContext *ctx, const MlcDictionary *dictionary, size_t byte_count)
+static bool read_texts(const MlcImageReader *reader, TextSections sections, size_t count,
+                       const uint64_t **starts, const char **bytes)
 {
+    size_t byte_count;
+    *starts = mlc_read_exact(reader, sections.starts, 0, sizeof(uint64_t), count + 1);
+    *bytes = mlc_read_array(reader, sections.bytes, 0, 1, &byte_count);
+    if (!*starts || !*bytes)
+        return false;
     MlcText previous = {"", 0};
-    for (uint32_t label = 0; label < dictionary->count; label++) {
-        if (!mlc_poll_at(ctx, label))
+    for (size_t i = 0; reader->untrusted && i < count; i++) {
+        if (!mlc_poll_at(reader->ctx, i))
             return false;
-        uint64_t start = dictionary->starts[label], end = dictionary->starts[label + 1];
-        if (start >= end || end > byte_count || end - start > MLC_MAX_LABEL_BYTES)
-            return MLC_DAMAGED(ctx, "label.starts");
-        MlcText text = mlc_dictionary_label(dictionary, label);
-        if (!mlc_is_valid_text(text) || mlc_text_compare(previous, text) >= 0)
-            return MLC_DAMAGED(ctx, "label.bytes");
+        uint64_t start = (*starts)[i], end = (*starts)[i + 1];
+        if (start > end || (start == end && sections.are_labels) || end > byte_count ||
+            end - start > MLC_MAX_LABEL_BYTES)
+            return MLC_DAMAGED(reader->ctx, sections.starts);
+        MlcText text = {*bytes + start, end - start};
+        if (!mlc_is_valid_text(text) ||
+            (sections.are_labels && mlc_text_compare(previous, text) >= 0))
+            return MLC_DAMAGED(reader->ctx, sections.bytes);
         previous = text;
     }
     return true;
+}
+
+static bool read_former_labels(const MlcImageReader *reader, uint32_t label_count,
+                               MlcFormerLabels *former)
+{
+    size_t count;
+    former->current = mlc_read_array(reader, "former.current", 0, sizeof(uint32_t), &count);
+    if (!former->current)
+        return false;
+    bool is_sound = count <= MLC_MAX_LABELS;
+    for (size_t i = 0; is_sound && reader->untrusted && i < count; i++)
+        is_sound = former->current[i] < label_count || former->current[i] == MLC_NO_ID;
+    if (!is_sound)
+        return MLC_DAMAGED(reader->ctx, "former.current");
+    former->names.count = (uint32_t)count;
+    return read_texts(reader, former_sections, count, &former->names.starts, &former->names.bytes);
 }
 
 static bool read_path_separator(const MlcImageReader *reader, MlcText *separator)
@@ -154,18 +229,23 @@ static bool read_path_separator(const MlcImageReader *reader, MlcText *separator
             MLC_DAMAGED(reader->ctx, "label.separator"));
 }
 
-bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary)
+bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary,
+                         MlcFormerLabels *former)
 {
-    size_t count, byte_count;
+    size_t count;
     dictionary->support = mlc_read_array(reader, "label.support", 0, sizeof(uint32_t), &count);
     if (!dictionary->support)
         return false;
     if (count == 0 || count > MLC_MAX_LABELS)
         return MLC_DAMAGED(reader->ctx, "label.support");
     dictionary->count = (uint32_t)count;
-    dictionary->starts = mlc_read_exact(reader, "label.starts", 0, sizeof(uint64_t), count + 1);
-    dictionary->bytes = mlc_read_array(reader, "label.bytes", 0, 1, &byte_count);
-    return dictionary->starts && dictionary->bytes &&
-           read_path_separator(reader, &dictionary->path_separator) &&
-           (!reader->untrusted || verify_labels(reader->ctx, dictionary, byte_count));
+    if (!read_texts(reader, label_sections, count, &dictionary->starts, &dictionary->bytes) ||
+        !read_path_separator(reader, &dictionary->path_separator))
+        return false;
+    if (mlc_has_section(reader, name_sections.starts) &&
+        !read_texts(reader, name_sections, count, &dictionary->name_starts,
+                    &dictionary->name_bytes))
+        return false;
+    dictionary->former = mlc_has_section(reader, "former.current") ? former : NULL;
+    return !dictionary->former || read_former_labels(reader, dictionary->count, former);
 }

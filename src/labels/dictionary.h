@@ -4,8 +4,9 @@
  * In training, reader.h splits each row's value into labels, also where a list was saved as text
  * (list_text.h), and spelling.h says when two are the same. They are gathered in a label set, and
  * junction.h merges the rows that a join gave for one text. The labels that are kept make the
- * dictionary, which is stored with their parents (hierarchy.h). The layers above use its numbers.
- * These follow byte order, so that they, and ties between labels, do not depend on the rows' order.
+ * dictionary, which is stored with their names and their parents (hierarchy.h). The layers above
+ * use its numbers. These follow byte order, so that they, and ties between labels, do not depend on
+ * the rows' order.
  *
  * In a call, finder.h looks up the labels of a filter or an evaluation, and metrics.h sums how well
  * they were predicted. Labels that only look alike are never merged, since they may differ on
@@ -38,7 +39,9 @@ typedef struct MlcDictionary {
     const char *bytes;
     const uint32_t *support; /* [count] */
     MlcText path_separator;  /* empty unless the labels are paths, and in a model from 1.0.0 */
-    const struct MlcFormerLabels *former; /* from relabel.h, or NULL. It is never stored */
+    const struct MlcFormerLabels *former; /* from relabel.h, or NULL */
+    const uint64_t *name_starts; /* [count + 1], into name_bytes; NULL if no label has a name */
+    const char *name_bytes;
 } MlcDictionary;
 
 typedef struct MlcFormerLabels {
@@ -52,6 +55,18 @@ static inline MlcText mlc_dictionary_label(const MlcDictionary *dictionary, uint
     return (MlcText){dictionary->bytes + start, dictionary->starts[label + 1] - start};
 }
 
+/* The name that a taxonomy gave it, or an empty one. */
+static inline MlcText mlc_dictionary_name(const MlcDictionary *dictionary, uint32_t label)
+{
+    const uint64_t *starts = dictionary->name_starts;
+    return starts ? (MlcText){dictionary->name_bytes + starts[label],
+                              starts[label + 1] - starts[label]}
+                  : (MlcText){0};
+}
+
+/* Copies names [count], each of which is valid UTF-8 and no longer than a label may be. */
+bool mlc_name_labels(MlcArena *arena, const MlcText *names, MlcDictionary *dictionary);
+
 /* MLC_NO_ID where the label is absent. */
 uint32_t mlc_dictionary_find(const MlcDictionary *dictionary, MlcText label);
 
@@ -63,6 +78,9 @@ bool mlc_build_dictionary(MlcArena *arena, const MlcLabelSet *set, const uint8_t
                           uint32_t *renumbered, MlcDictionary *dictionary);
 
 bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionary);
-bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary);
+
+/* former is room for dictionary->former to point to. */
+bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary,
+                         MlcFormerLabels *former);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * Jansson could read only one of the three styles, would round long numbers, and allocates outside
+ * Jansson could read only one of the styles, would round long numbers, and allocates outside
  * the memory limit. No item is longer than its source, so a buffer of the text's length holds all.
  */
 #include "labels/list_text.h"
@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <utf8proc.h>
 
-#include "base/unicode.h"
+#include "labels/spelling.h"
 
 #define MAX_NESTING 8
 
@@ -255,14 +255,28 @@ static bool read_whole(MlcArena *arena, MlcText text, bool is_postgres, MlcParse
     return text.bytes[0] != '(' || parser.has_string || text.length == 2;
 }
 
-bool mlc_parse_list(MlcArena *arena, MlcText text, MlcParsedList *list)
+/* The items keep their brackets, as those of an array would, until they are tidied. */
+static bool read_uris(MlcArena *arena, MlcText text, MlcParsedList *list)
 {
-    text = mlc_trim(text);
-    list->items.count = list->null_count = 0;
-    list->may_be_label = false;
-    list->is_list = mlc_text_compare(text, mlc_text("set()")) == 0;
-    if (text.length < 2 || !is_one_of(text.bytes[0], "[({"))
-        return true;
+    Parser parser = {arena, text.bytes, text.bytes + text.length, .list = list};
+    while (parser.at < parser.end) {
+        const char *start = parser.at, *close = memchr(start, '>', (size_t)(parser.end - start));
+        if (*start != '<' || !close ||
+            !mlc_is_uri((MlcText){start + 1, (size_t)(close - start - 1)}) ||
+            !mlc_poll_at(arena->ctx, list->items.count) ||
+            !add_item(&parser, (MlcText){start, (size_t)(close + 1 - start)}))
+            return false;
+        parser.at = close + 1;
+        (void)skip_all(&parser, " \t\r\n,;|");
+    }
+    /* One alone is a plain label, so that the rows of a join can still be merged. */
+    return list->items.count > 1 || list->items.items[0].length < text.length;
+}
+
+static bool read_any_style(MlcArena *arena, MlcText text, MlcParsedList *list)
+{
+    if (text.bytes[0] == '<')
+        return read_uris(arena, text, list);
     if (!MLC_RESERVE(arena, &list->bytes, text.length))
         return false;
     /* Braces hold a Python set only if it has single or curly quotes, which PostgreSQL would keep.
@@ -270,8 +284,19 @@ bool mlc_parse_list(MlcArena *arena, MlcText text, MlcParsedList *list)
     bool has_braces = text.bytes[0] == '{';
     bool may_be_python = !has_braces || memchr(text.bytes, '\'', text.length) ||
                          memmem(text.bytes, text.length, "\xE2\x80", 2);
-    list->is_list = (may_be_python && read_whole(arena, text, false, list)) ||
-                    (has_braces && read_whole(arena, text, true, list));
+    return (may_be_python && read_whole(arena, text, false, list)) ||
+           (has_braces && read_whole(arena, text, true, list));
+}
+
+bool mlc_parse_list(MlcArena *arena, MlcText text, MlcParsedList *list)
+{
+    text = mlc_trim(text);
+    list->items.count = list->null_count = 0;
+    list->may_be_label = false;
+    list->is_list = mlc_text_compare(text, mlc_text("set()")) == 0;
+    if (text.length < 2 || !is_one_of(text.bytes[0], "[({<"))
+        return true;
+    list->is_list = read_any_style(arena, text, list);
     if (!list->is_list)
         list->items.count = 0;
     return !atomic_load(&arena->ctx->failed);

@@ -1,6 +1,7 @@
 /*
  * Lists that were saved as text: by JSON (["a", 1]), by Python (['a', 'b'], a tuple, a set or a
- * NumPy array) or by PostgreSQL ({a,"b c"}). Nested lists are flattened, and nulls left out.
+ * NumPy array), by PostgreSQL ({a,"b c"}) or for Annif (<uri> <uri>). Nested lists are flattened,
+ * and nulls left out.
  */
 #ifndef MLC_LABELS_LIST_TEXT_H
 #define MLC_LABELS_LIST_TEXT_H

@@ -102,6 +102,41 @@ static bool follow_chain(Relabeller *relabeller, uint32_t start)
     return true;
 }
 
+/* It gives way to a relabelling of the same label, and to any that lead back to that label. */
+static bool keep_former(Relabeller *relabeller, MlcText label, uint32_t current)
+{
+    uint32_t from, end = current;
+    if (!number_label(relabeller, label, &from))
+        return false;
+    Node *nodes = relabeller->nodes.items;
+    while (end != MLC_NO_ID && nodes[end].is_former)
+        end = nodes[end].target;
+    if (!nodes[from].is_former && from != end)
+        nodes[from] = (Node){.target = end, .is_former = true};
+    return true;
+}
+
+static bool follow_chains(Relabeller *relabeller)
+{
+    for (uint32_t label = 0; label < relabeller->nodes.count; label++) {
+        if (!follow_chain(relabeller, label))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_former_labels(Relabeller *relabeller)
+{
+    const MlcFormerLabels *former = relabeller->dictionary->former;
+    for (uint32_t i = 0; former && i < former->names.count; i++) {
+        MlcText label = mlc_dictionary_label(&former->names, i);
+        if (mlc_dictionary_find(relabeller->dictionary, label) == MLC_NO_ID &&
+            !keep_former(relabeller, label, former->current[i]))
+            return false;
+    }
+    return !former || follow_chains(relabeller);
+}
+
 static void want(Relabeller *relabeller, uint32_t label)
 {
     uint32_t target = relabeller->nodes.items[label].target;
@@ -123,10 +158,8 @@ static bool number_labels(Relabeller *relabeller, MlcRelabellings relabellings,
         if (!note_relabelling(relabeller, &relabellings.items[i]))
             return false;
     }
-    for (uint32_t label = 0; label < relabeller->nodes.count; label++) {
-        if (!follow_chain(relabeller, label))
-            return false;
-    }
+    if (!follow_chains(relabeller) || !keep_former_labels(relabeller))
+        return false;
     for (uint32_t label = 0; label < dictionary->count; label++)
         want(relabeller, label);
     for (size_t i = 0; i < added_count; i++) {
@@ -322,13 +355,32 @@ static bool sum_support(MlcArena *arena, const MlcDictionary *old, MlcRelabelled
     return support != NULL;
 }
 
+/* A label's own name wins over that of one that was renamed to it. */
+static bool carry_names(const Relabeller *relabeller, MlcArena *arena, MlcRelabelled *result)
+{
+    size_t old_count = MLC_MIN(relabeller->dictionary->count, relabeller->nodes.count);
+    MlcText *names = MLC_NEW(relabeller->scratch, MlcText, result->dictionary.count);
+    for (uint32_t label = 0; names && label < old_count; label++) {
+        const Node *node = &relabeller->nodes.items[label];
+        uint32_t now = result->renumbered[label];
+        MlcText name = mlc_dictionary_name(relabeller->dictionary, label);
+        if (now != MLC_NO_ID && name.length > 0 &&
+            (!node->is_former || (node->is_rename && names[now].length == 0)))
+            names[now] = name;
+    }
+    return names && mlc_name_labels(arena, names, &result->dictionary);
+}
+
 bool mlc_relabel(MlcArena *arena, const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
                  MlcRelabellings relabellings, const MlcText *added, size_t added_count,
                  MlcRelabelled *result)
 {
     MLC_SCRATCH(scratch, arena->ctx);
-    Relabeller relabeller = {&scratch, dictionary, hierarchy,
-                             mlc_label_finder(&scratch, dictionary), .set.arena = &scratch};
+    /* A relabelling of a former label is not one of what that has become. */
+    MlcDictionary current = *dictionary;
+    current.former = NULL;
+    Relabeller relabeller = {&scratch, dictionary, hierarchy, mlc_label_finder(&scratch, &current),
+                             .set.arena = &scratch};
     if (!number_labels(&relabeller, relabellings, added, added_count) || !link_labels(&relabeller))
         return false;
     uint32_t *numbers = MLC_NEW(arena, uint32_t, relabeller.nodes.count);
@@ -339,5 +391,6 @@ bool mlc_relabel(MlcArena *arena, const MlcDictionary *dictionary, const MlcHier
     result->renumbered = numbers;
     return build_hierarchy(&relabeller, arena, numbers, result) &&
            list_former_labels(&relabeller, arena, numbers, &result->dictionary) &&
+           (!dictionary->name_starts || carry_names(&relabeller, arena, result)) &&
            (!dictionary->support || sum_support(arena, dictionary, result));
 }

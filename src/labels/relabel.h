@@ -13,7 +13,7 @@
 typedef struct MlcRelabelling {
     MlcText label;
     MlcText new_label; /* empty if the label is retired */
-    bool is_rename;    /* the new label takes its parents. In a merge, it takes only its children */
+    bool is_rename;    /* the new label takes its parents and name, and not only its children */
 } MlcRelabelling;
 
 typedef struct MlcRelabellings {
@@ -27,14 +27,15 @@ typedef MLC_VECTOR(MlcRelabelling) MlcRelabellingList;
 bool mlc_add_relabelling(MlcArena *arena, MlcRelabellingList *list, MlcRelabelling relabelling);
 
 typedef struct MlcRelabelled {
-    MlcDictionary dictionary; /* with the former names, and support if the old one had it */
+    MlcDictionary dictionary; /* with the former labels, and any support and names */
     MlcHierarchy hierarchy;
     const uint32_t *renumbered; /* by old label; MLC_NO_ID for a retired one */
 } MlcRelabelled;
 
 /*
- * Also adds the labels of added that are new. A new path comes with its shorter paths. The result
- * lives in arena, and may have no label at all.
+ * Also adds the labels of added that are new. A new path comes with its shorter paths. The
+ * dictionary's own former labels stay so, unless the relabellings say otherwise. The result lives
+ * in arena, and may have no label at all.
  */
 bool mlc_relabel(MlcArena *arena, const MlcDictionary *dictionary, const MlcHierarchy *hierarchy,
                  MlcRelabellings relabellings, const MlcText *added, size_t added_count,

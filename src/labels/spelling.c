@@ -1,5 +1,6 @@
 #include "labels/spelling.h"
 
+#include <strings.h>
 #include <utf8proc.h>
 
 #define ZERO_WIDTH_NON_JOINER 0x200C
@@ -42,6 +43,21 @@ bool mlc_clean_label(MlcArena *arena, MlcText given, MlcUnicodeBuffer *buffer, M
     return mlc_check_label_length(arena->ctx, *label) &&
            mlc_normalize(arena, *label, buffer, label) &&
            mlc_check_label_length(arena->ctx, *label);
+}
+
+bool mlc_is_uri(MlcText text)
+{
+    size_t scheme = 0;
+    for (size_t at = 0; at < text.length; at++) {
+        char c = text.bytes[at];
+        if ((uint8_t)c <= ' ' || c == '<' || c == '>')
+            return false;
+        bool is_letter = (uint8_t)((c | 0x20) - 'a') < 26;
+        scheme += scheme == at && (is_letter || (at > 0 && strchr("0123456789+-.", c)));
+    }
+    if (scheme == 0 || text.length < scheme + 4)
+        return false;
+    return memcmp(text.bytes + scheme, "://", 3) == 0 || strncasecmp(text.bytes, "urn:", 4) == 0;
 }
 
 MlcText mlc_path_separator(const char *option_or_null)
@@ -232,8 +248,17 @@ static size_t write_joint(const MlcPathStyle *style, const Steps *steps, size_t 
     return length;
 }
 
+static MlcText without_brackets(MlcText label)
+{
+    if (label.length < 2 || label.bytes[0] != '<' || label.bytes[label.length - 1] != '>')
+        return label;
+    MlcText inside = {label.bytes + 1, label.length - 2};
+    return mlc_is_uri(inside) ? inside : label;
+}
+
 bool mlc_tidy_label(MlcTidier *tidier, MlcText label, MlcText *tidy)
 {
+    label = without_brackets(label);
     const MlcPathStyle *style = &tidier->style;
     Steps steps = start_steps(style->separator, label);
     /* Each mark may gain two spaces, and the path a mark at its start. */

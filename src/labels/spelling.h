@@ -1,8 +1,8 @@
 /*
  * When two labels are the same. Each is cleaned as it is read: trimmed and put in NFC. Each
- * distinct one is then tidied, which drops invisible characters and evens out its spacing. Labels
- * are the same if their tidy bytes are. A model from release 1.0.0 holds labels that were only
- * cleaned.
+ * distinct one is then tidied, which drops invisible characters and the angle brackets around a
+ * URI, and evens out its spacing. Labels are the same if their tidy bytes are. A model from release
+ * 1.0.0 holds labels that were only cleaned.
  */
 #ifndef MLC_LABELS_SPELLING_H
 #define MLC_LABELS_SPELLING_H
@@ -16,6 +16,9 @@ bool mlc_clean_label(MlcArena *arena, MlcText given, MlcUnicodeBuffer *buffer, M
 
 /* Whether nothing of it can be seen. */
 bool mlc_is_blank_label(MlcText given);
+
+/* "scheme://..." or "urn:...". A colon alone is too common in other labels, such as "xsl:if". */
+bool mlc_is_uri(MlcText text);
 
 /* The option path_separator, less spaces that do not count. One that no label could hold is empty.
  */

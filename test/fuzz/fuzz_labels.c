@@ -15,6 +15,8 @@ void make_seeds(Seeds *seeds)
         "1['it\\'s', u\"b\\xe9\", np.str_('c'), None, (1, 2),]",
         "2{a b,\"c\\\"d\",NULL,{e\\,f}}",
         "3[1. 0. 'a' 'b']",
+        "0<http://example.org/a,b> <urn:x:1>;\t<https://example.org/\u00E9>",
+        "0<http://example.org/a>",
         "1> Food>Hot >  > Pasta\u200B >",
         "2Home - Wi-Fi -\u00A0Caf\u00E9.",
         "3::a::::b\u200D :: \u0645\u06CC\u200C\u0631 \u2764\uFE0F\u200D\U0001F525",
@@ -43,7 +45,7 @@ static bool try_list(MlcArena *arena, MlcText text)
 static bool try_finding(MlcArena *arena, MlcText separator, MlcText label)
 {
     uint64_t starts[] = {0, label.length};
-    MlcDictionary dictionary = {1, starts, label.bytes, NULL, separator};
+    MlcDictionary dictionary = {1, starts, label.bytes, .path_separator = separator};
     MlcLabelFinder finder = mlc_label_finder(arena, &dictionary);
     MlcFoundLabel found;
     if (!mlc_find_label(&finder, label, &found))

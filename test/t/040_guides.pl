@@ -17,6 +17,7 @@ my $node = start_node();
 sql($node, 'CREATE ROLE ann; CREATE ROLE analyst');
 my $folder = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$folder/mail.csv", read_page('guide') =~ /^```csv\n(.*?)^```$/ms);
+append_to_file("$folder/subjects.ttl", read_page('vocabularies') =~ /^```turtle\n(.*?)^```$/ms);
 
 # What the examples take for granted. The stand-in for pg_cron runs a command at once.
 my $extension = 'CREATE EXTENSION mlcseq;';
@@ -43,10 +44,11 @@ my %start_of = (
     operations => $tables,
     options => $tables,
     sql => $tables,
-    tagging => $model);
+    tagging => $model,
+    vocabularies => $extension);
 
 # These show every result. On the other pages, an example that shows none need only succeed.
-my %shows_all = map { $_ => 1 } qw(README guide learning tagging);
+my %shows_all = map { $_ => 1 } qw(README guide learning tagging vocabularies);
 
 for my $page (sort keys %start_of)
 {

@@ -4,6 +4,7 @@
 #include "model/predict/abilities.h"
 #include "model/predict/explain.h"
 #include "model/predict/generate.h"
+#include "model/predict/label_name.h"
 #include "model/predict/paths.h"
 #include "model/predict/predict.h"
 #include "topics.h"
@@ -152,11 +153,24 @@ static bool call_explain(Calls *calls)
     return true;
 }
 
+static bool call_label_name(Calls *calls)
+{
+    static const char *const labels[] = {"gone", " t0001\u200B", "none such"};
+    for (size_t i = 0; i < MLC_COUNT_OF(labels); i++) {
+        MlcText name;
+        if (!mlc_model_label_name(calls->model, mlc_text(labels[i]), &name))
+            return false;
+        if (name.length > 0)
+            note_valid_text(calls, name);
+    }
+    return true;
+}
+
 bool make_every_call(Calls *calls)
 {
     static bool (*const kinds[])(Calls *) = {call_tokens, call_predict,  call_tags,
                                              call_paths,  call_clusters, call_generate,
-                                             call_embed,  call_explain};
+                                             call_embed,  call_explain,  call_label_name};
     calls->print = 0;
     for (size_t i = 0; i < MLC_COUNT_OF(kinds); i++) {
         if (!served_if_able(calls->ctx, kinds[i](calls)))

@@ -63,6 +63,8 @@ Topics make_small_topics(MlcArena *arena)
     topics.rows[10].split = MLC_SPLIT_VALIDATION;
     topics.rows[11].split = MLC_SPLIT_TEST;
     add_taxonomy(arena, &topics);
+    topics.taxa[topics.taxon_count++] = (MlcTaxon){mlc_text("gone"), mlc_text(""), .name = title,
+                                                   .replaced_by = mlc_text("renamed")};
     return topics;
 }
 

@@ -249,7 +249,7 @@ static void learning_from_names_may_fail_anywhere(void **state)
     Training training = {.options = "{\"threads\": 1}"};
     /* It is long enough for its edges to be compared with other rows'. */
     const MlcText description = mlc_text("how to knead the dough and bake a loaf of rye at home");
-    training.topics.taxa = &(MlcTaxon){mlc_text("7"), {0}, NULL, 0, &description, 1};
+    training.topics.taxa = &(MlcTaxon){mlc_text("7"), {0}, .descriptions = &description, 1};
     training.topics.taxon_count = 1;
     try_every_fault(run_training, &training);
 }
@@ -313,7 +313,7 @@ static bool run_untidy_labels(MlcArena *arena, const void *context)
 static void untidy_labels_may_fail_anywhere(void **state)
 {
     const MlcText labels[] = {mlc_text("a  b c"), mlc_text("d e\u200B f")};
-    MlcTaxon taxon = {labels[0], mlc_text("top"), labels, 1, labels, 1};
+    MlcTaxon taxon = {labels[0], mlc_text("top"), labels, 1, labels, 1, .name = labels[1]};
     MlcRow rows[4];
     for (size_t i = 0; i < MLC_COUNT_OF(rows); i++)
         rows[i] = (MlcRow){.input.body = mlc_text(i < 2 ? "x" : "y"),

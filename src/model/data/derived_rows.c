@@ -39,10 +39,14 @@ bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space)
     const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
     if (!is_parent || !is_learnt)
         return false;
+    bool has_only_names = space->learnt_count == 0;
     for (uint32_t id = 0; id < store->label_set.labels.count; id++) {
         uint32_t label = space->renumbered[id];
+        if (label == MLC_NO_ID || is_learnt[id])
+            continue;
+        bool is_named = mlc_dictionary_name(&space->dictionary, label).length > 0;
         size_t rows_before = store->rows.count;
-        if (label != MLC_NO_ID && !is_parent[label] && !is_learnt[id] &&
+        if ((!is_parent[label] || (has_only_names && is_named)) &&
             !store_lines(store, id, space->texts[label], &buffer))
             return false;
         space->learnt_count += store->rows.count > rows_before;

@@ -11,7 +11,8 @@
 
 /*
  * Makes a row of each name, alias and description of each leaf without rows, and counts those as
- * learnt. A parent gets none: it would compete with its children, and it has their scores anyway.
+ * learnt. A parent has its children's scores, and would compete with them. But with names alone, a
+ * named parent gets rows too, or "Iron Age" would find "Late Iron Age".
  */
 bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space);
 

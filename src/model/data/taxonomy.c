@@ -65,6 +65,34 @@ static bool add_line(const MlcRowStore *store, MlcBytes *lines, MlcText line)
     return true;
 }
 
+static bool add_replacement(MlcTaxonomy *taxonomy, uint32_t label, MlcText replaced_by)
+{
+    MlcReplacement replacement = {.label = label};
+    return number_label(taxonomy, replaced_by, &replacement.new_label) &&
+           (replacement.new_label == MLC_NO_ID ||
+            MLC_PUSH(taxonomy->store->arena, &taxonomy->replacements, replacement));
+}
+
+/* The first that a label is given counts. */
+static bool keep_name(MlcTaxonomy *taxonomy, MlcText name, MlcText *kept)
+{
+    if (kept->length > 0 || name.length == 0)
+        return true;
+    MLC_SCRATCH(scratch, taxonomy->store->arena->ctx);
+    MlcBytes visible = {0};
+    if (!mlc_visible_text(&scratch, mlc_trim(name), MLC_MAX_LABEL_BYTES, &visible, &name))
+        return false;
+    name = mlc_trim(name);
+    if (name.length > MLC_MAX_LABEL_BYTES)
+        name.length = mlc_text_prefix(name, MLC_MAX_LABEL_BYTES / 4);
+    if (!mlc_is_valid_text(name))
+        return true;
+    char *copy = mlc_pool_take(taxonomy->store->arena, &taxonomy->shown_names, name.length);
+    if (copy)
+        *kept = (MlcText){memcpy(copy, name.bytes, name.length), name.length};
+    return copy != NULL;
+}
+
 bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
 {
     uint32_t label;
@@ -72,11 +100,13 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
         return false;
     if (label == MLC_NO_ID)
         return true;
-    if (!add_edge(taxonomy, label, taxon->parent))
+    if (!add_edge(taxonomy, label, taxon->parent) ||
+        (taxon->replaced_by.length > 0 && !add_replacement(taxonomy, label, taxon->replaced_by)))
         return false;
     taxonomy->has_labels = true;
     MlcLabelNotes *notes = &taxonomy->notes.items[label];
-    bool added = notes->is_listed = true;
+    notes->is_listed = true;
+    bool added = keep_name(taxonomy, taxon->name, &notes->name);
     for (size_t i = 0; added && i < taxon->name_count; i++)
         added = add_line(taxonomy->store, &notes->names, taxon->names[i]);
     for (size_t i = 0; added && i < taxon->description_count; i++)
@@ -84,7 +114,7 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon)
     return added;
 }
 
-static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
+static bool copy_lines(const MlcRowStore *store, const MlcBytes *from, MlcBytes *to)
 {
     for (size_t start = 0, at = 0; at < from->count; at++) {
         if (from->items[at] != '\n')
@@ -93,7 +123,6 @@ static bool move_lines(const MlcRowStore *store, MlcBytes *from, MlcBytes *to)
             return false;
         start = at + 1;
     }
-    from->count = 0;
     return true;
 }
 
@@ -112,9 +141,12 @@ static bool move_notes(MlcTaxonomy *taxonomy, const uint32_t *renumbered, size_t
             continue;
         MlcLabelNotes *to = &taxonomy->notes.items[renumbered[id]];
         to->is_listed = true;
-        if (!mlc_poll(store->arena->ctx) || !move_lines(store, &from->names, &to->names) ||
-            !move_lines(store, &from->descriptions, &to->descriptions))
+        if (to->name.length == 0)
+            to->name = from->name;
+        if (!mlc_poll(store->arena->ctx) || !copy_lines(store, &from->names, &to->names) ||
+            !copy_lines(store, &from->descriptions, &to->descriptions))
             return false;
+        from->names.count = from->descriptions.count = 0;
     }
     return true;
 }
@@ -134,6 +166,7 @@ static bool respell(MlcTaxonomy *taxonomy, MlcText path_separator)
             taxonomy->edges.items[kept++] = edge;
     }
     taxonomy->edges.count = kept;
+    mlc_renumber_replacements(&taxonomy->replacements, tidy);
     return true;
 }
 
@@ -176,10 +209,11 @@ static bool follow_paths(MlcArena *scratch, MlcTaxonomy *taxonomy, MlcText separ
 
 /*
  * The last step of its path, less any id. Returns its length. A key such as 17 is no name: that
- * number in a text says nothing of the label.
+ * number in a text says nothing of the label. Nor is a URI.
  */
 static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char *name)
 {
+    bool is_uri = mlc_is_uri(label);
     (void)mlc_path_parent(mlc_path_separator(taxonomy->path_separator), label, &label);
     size_t length = 0, digits = 0;
     bool has_letter = false;
@@ -191,7 +225,7 @@ static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char 
         has_letter |= (uint8_t)c >= 0x80 || (uint8_t)((c | 0x20) - 'a') < 26;
         name[length++] = c;
     }
-    if (has_letter)
+    if (has_letter && !is_uri && !mlc_is_uri(label))
         return length;
     name[0] = '\n';
     return 1;
@@ -298,18 +332,69 @@ static bool learn_from_names(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
            MLC_FAIL(store->arena->ctx, MLC_BAD_DATA,
                     "Give the taxonomy a column name or description, or give a query with labelled "
                     "rows.",
-                    "nothing to train on: no row has a label, and no leaf of the taxonomy has a "
+                    "nothing to train on: no row has a label, and no label of the taxonomy has a "
                     "name with a word");
 }
 
-static bool relabel(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+static bool name_labels(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MlcArena *arena = taxonomy->store->arena;
+    MLC_SCRATCH(scratch, arena->ctx);
+    MlcText *names = MLC_NEW(&scratch, MlcText, space->dictionary.count);
+    for (size_t id = 0; names && id < taxonomy->store->label_set.labels.count; id++) {
+        if (space->renumbered[id] != MLC_NO_ID)
+            names[space->renumbered[id]] = taxonomy->notes.items[id].name;
+    }
+    return names && mlc_name_labels(arena, names, &space->dictionary);
+}
+
+/* A label that serves as its own name must go on doing so when it gains or gives aliases. */
+static bool note_own_name(MlcTaxonomy *taxonomy, uint32_t id)
+{
+    MlcBytes *names = &taxonomy->notes.items[id].names;
+    char name[MLC_MAX_LABEL_BYTES + 1];
+    size_t length = name_after_label(taxonomy, taxonomy->store->label_set.labels.items[id], name);
+    return names->count > 0 || add_line(taxonomy->store, names, (MlcText){name, length});
+}
+
+/* A label that is split leaves its names to each part. The others' move with them later. */
+static bool pass_on_names(MlcTaxonomy *taxonomy, const MlcReplacement *replacement)
+{
+    MlcLabelNotes *notes = taxonomy->notes.items;
+    return note_own_name(taxonomy, replacement->label) &&
+           note_own_name(taxonomy, replacement->new_label) &&
+           (!replacement->is_split || copy_lines(taxonomy->store, &notes[replacement->label].names,
+                                                 &notes[replacement->new_label].names));
+}
+
+static bool apply(MlcTaxonomy *taxonomy, const MlcRelabellingList *list, MlcLabelSpace *space)
 {
     MLC_SCRATCH(scratch, taxonomy->store->arena->ctx);
-    MlcRelabellings relabellings = {taxonomy->relabellings.items, taxonomy->relabellings.count};
+    MlcRelabellings relabellings = {list->items, list->count};
     if (relabellings.count == 0)
         return true;
     const uint32_t *moved = mlc_relabel_rows(&scratch, taxonomy->store, relabellings, space);
     return moved && move_notes(taxonomy, moved, taxonomy->store->label_set.labels.count);
+}
+
+/* The version stores only the replacements, since the user may yet undo a relabelling. */
+static bool relabel(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
+{
+    MlcRowStore *store = taxonomy->store;
+    MLC_SCRATCH(scratch, store->arena->ctx);
+    MlcRelabellingList replaced = {0};
+    if (!mlc_plan_replacements(&scratch, store, space, &taxonomy->relabellings,
+                               &taxonomy->replacements, &replaced))
+        return false;
+    for (size_t i = 0; i < taxonomy->replacements.count; i++) {
+        if (!mlc_poll(scratch.ctx) || !pass_on_names(taxonomy, &taxonomy->replacements.items[i]))
+            return false;
+    }
+    if (!apply(taxonomy, &replaced, space))
+        return false;
+    const MlcFormerLabels *former = space->dictionary.former;
+    return apply(taxonomy, &taxonomy->relabellings, space) &&
+           mlc_keep_only_former(store->arena, former, &space->dictionary);
 }
 
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
@@ -339,8 +424,8 @@ bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     }
     if (!mlc_build_hierarchy(arena, &space->dictionary, taxonomy->edges.items,
                              taxonomy->edges.count, &space->hierarchy) ||
-        !relabel(taxonomy, space) || !describe_labels(taxonomy, space) ||
-        !learn_from_names(taxonomy, space) ||
+        !name_labels(taxonomy, space) || !relabel(taxonomy, space) ||
+        !describe_labels(taxonomy, space) || !learn_from_names(taxonomy, space) ||
         !mlc_report_lookalikes(arena->ctx, &space->dictionary) ||
         !mlc_report_joined_labels(store, space) ||
         !mlc_report_unlisted_labels(store, space, lists_parents))

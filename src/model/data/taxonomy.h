@@ -4,6 +4,7 @@
 
 #include "labels/relabel.h"
 #include "model/data/label_space.h"
+#include "model/data/replacements.h"
 #include "model/data/row_store.h"
 
 /* One row of a taxonomy. A label may have many. */
@@ -14,10 +15,13 @@ typedef struct MlcTaxon {
     size_t name_count;
     const MlcText *descriptions;
     size_t description_count;
+    MlcText name;        /* the one to show; empty for none */
+    MlcText replaced_by; /* empty for none */
 } MlcTaxon;
 
 typedef struct MlcLabelNotes {
     MlcBytes names, descriptions; /* a line each */
+    MlcText name;                 /* the one to show */
     bool is_listed;
 } MlcLabelNotes;
 
@@ -29,7 +33,9 @@ typedef struct MlcTaxonomy {
     bool has_labels;
     MLC_VECTOR(MlcLabelNotes) notes;
     MLC_VECTOR(MlcEdge) edges;
-    MlcRelabellingList relabellings;
+    MlcReplacementList replacements;
+    MlcRelabellingList relabellings; /* the user's own, which win over the replacements */
+    MlcPool shown_names;
 } MlcTaxonomy;
 
 bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
@@ -40,8 +46,8 @@ bool mlc_add_taxon(MlcTaxonomy *taxonomy, const MlcTaxon *taxon);
  */
 bool mlc_settle_rows(MlcTaxonomy *taxonomy);
 
-/* Call it next, after any examples and rows of a teacher. It applies the relabellings. With no row
- * to learn from, it makes rows of names. */
+/* Call it next, after any examples and rows of a teacher. It applies the replacements and the
+ * relabellings. With no row to learn from, it makes rows of names. */
 bool mlc_settle_labels(MlcTaxonomy *taxonomy, MlcLabelSpace *space);
 
 #endif

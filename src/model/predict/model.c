@@ -85,7 +85,7 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .summed_labels = model->header->candidates};
     if (mlc_is_pretrained(model))
         return open_as_pretrained(&reader, model) ? model : NULL;
-    if (!mlc_read_dictionary(&reader, &model->dictionary) ||
+    if (!mlc_read_dictionary(&reader, &model->dictionary, &model->stored.former) ||
         !mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy))
         return NULL;
     model->stored.dictionary = model->dictionary;

@@ -37,6 +37,7 @@ typedef struct MlcModel {
     MlcHierarchy hierarchy;
     struct {
         MlcDictionary dictionary;
+        MlcFormerLabels former;
         MlcHierarchy hierarchy;
     } stored;
     const uint32_t *renumbered; /* from the version's numbers, or NULL where they are the same */
@@ -64,6 +65,7 @@ typedef struct MlcModel {
     MLC_VECTOR(float) odds;
     MlcAnswerer answerer;
     MlcLabelEmbeddings label_embeddings;
+    struct MlcNameFinder *name_finder; /* made when first needed */
 
     /* What calls return. */
     MlcBytes visible;

@@ -11,11 +11,12 @@ enum {
     FIELD_NAME,
     FIELD_ALIASES,
     FIELD_DESCRIPTION,
+    FIELD_REPLACED_BY,
     FIELD_COUNT
 };
 
-static const char *const field_names[FIELD_COUNT] = {"label", "parent", "name", "aliases",
-                                                     "description"};
+static const char *const field_names[FIELD_COUNT] = {"label",   "parent",      "name",
+                                                     "aliases", "description", "replaced_by"};
 
 typedef struct TaxonomyReader {
     MlcTrainer *trainer;
@@ -32,7 +33,8 @@ static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char
     ereport(
         ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
         errdetail("The taxonomy returns %s.", describe_columns(columns)),
-        errhint("Select a column named label, and any of parent, name, aliases and description."));
+        errhint("Select a column named label, and any of parent, name, aliases, description and "
+                "replaced_by."));
 }
 
 static int field_of_column(TupleDesc columns, const char *name)
@@ -77,8 +79,9 @@ static TextList read_field(TaxonomyReader *reader, int field, const Datum *value
         return given;
     MlcParsedList *list = &reader->lists[field];
     core_check(reader->core, mlc_parse_list(&reader->core->arena, given.items[0], list));
-    return list->is_list ? (TextList){.items = list->items.items, .count = list->items.count}
-                         : given;
+    /* "[0, 10]" and "{x}" are likelier names than lists of them. */
+    bool is_list = list->is_list && !(field == FIELD_NAME && list->may_be_label);
+    return is_list ? (TextList){.items = list->items.items, .count = list->items.count} : given;
 }
 
 /* A spreadsheet saves such rows after its last. */
@@ -118,6 +121,11 @@ static TextList concatenate(TextList first, TextList second)
     return (TextList){.items = items, .count = first.count + second.count};
 }
 
+static MlcText item_or_empty(TextList list, size_t place)
+{
+    return place < list.count ? list.items[place] : mlc_text("");
+}
+
 static void take_row(void *state, const Datum *values, const bool *nulls)
 {
     TaxonomyReader *reader = state;
@@ -136,19 +144,22 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
     reader->has_labels |= mlc_trim(label.items[0]).length > 0;
 
     TextList parents = fields[FIELD_PARENT], descriptions = fields[FIELD_DESCRIPTION];
+    TextList replacements = fields[FIELD_REPLACED_BY];
     TextList names = concatenate(fields[FIELD_NAME], fields[FIELD_ALIASES]);
     MlcTaxon taxon = {
         .label = label.items[0],
-        .parent = parents.count > 0 ? parents.items[0] : mlc_text(""),
+        .name = item_or_empty(fields[FIELD_NAME], 0),
         .names = names.items,
         .name_count = names.count,
         .descriptions = descriptions.items,
         .description_count = descriptions.count,
     };
     core_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &taxon));
-    for (size_t i = 1; i < parents.count; i++) {
+    for (size_t i = 0; i < Max(parents.count, replacements.count); i++) {
         CHECK_FOR_INTERRUPTS();
-        MlcTaxon link = {.label = taxon.label, .parent = parents.items[i]};
+        MlcTaxon link = {.label = taxon.label,
+                         .parent = item_or_empty(parents, i),
+                         .replaced_by = item_or_empty(replacements, i)};
         core_check(reader->core, mlc_trainer_add_taxon(reader->trainer, &link));
     }
 }

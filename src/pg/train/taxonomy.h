@@ -1,4 +1,4 @@
-/* Reads the taxonomy of mlc_train: label, and any of parent, name, aliases and description. */
+/* Reads the taxonomy of mlc_train, whose columns are known by their names. */
 #ifndef MLC_PG_TRAIN_TAXONOMY_H
 #define MLC_PG_TRAIN_TAXONOMY_H
 

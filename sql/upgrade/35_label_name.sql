@@ -1,0 +1,1 @@
+../install/35_label_name.sql
