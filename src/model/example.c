@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "base/hash.h"
 #include "labels/reader.h"
+#include "text/object.h"
 
 bool mlc_check_example(MlcContext *ctx, const MlcExample *example)
 {
@@ -17,7 +18,7 @@ bool mlc_check_example(MlcContext *ctx, const MlcExample *example)
     }
     return is_valid || MLC_FAIL(ctx, MLC_BAD_DATA, "Remove it with mlc_forget.",
                                 "example %" PRId64 ", which starts \"%.*s\", is damaged",
-                                example->number, MLC_QUOTE(example->body));
+                                example->number, MLC_QUOTE(mlc_quotable(example->body)));
 }
 
 uint64_t mlc_example_hash(uint64_t key, const MlcExample *example)

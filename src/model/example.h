@@ -24,7 +24,10 @@ typedef struct MlcExamples {
 /* Stored examples are untrusted. */
 bool mlc_check_example(MlcContext *ctx, const MlcExample *example);
 
-/* By this a version knows the examples that it was trained on. key is from mlc_exact_key. */
+/*
+ * By this a version knows the examples that it was trained on. key is from mlc_exact_key, and is
+ * joined by an exclusive or, so it can be added later.
+ */
 uint64_t mlc_example_hash(uint64_t key, const MlcExample *example);
 
 #endif

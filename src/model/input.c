@@ -1,6 +1,7 @@
 #include "model/input.h"
 
 #include "text/visible.h"
+#include "model/object_input.h"
 
 static bool read_part(MlcArena *arena, MlcText source, size_t max_chars, bool keeps_markup,
                       MlcBytes *buffer, MlcText *text)
@@ -11,10 +12,24 @@ static bool read_part(MlcArena *arena, MlcText source, size_t max_chars, bool ke
     return true;
 }
 
+static bool read_object(MlcArena *arena, MlcText object, size_t max_chars, MlcBytes *buffer,
+                        MlcText *text)
+{
+    MLC_SCRATCH(scratch, arena->ctx);
+    MlcObjectReader reader = {.arena = &scratch, .max_chars = max_chars};
+    buffer->count = 0;
+    if (!mlc_read_fields(&reader, object, text) || !mlc_append_text(arena, buffer, *text))
+        return false;
+    text->bytes = (const char *)buffer->items;
+    return true;
+}
+
 /* Each part is read on its own, since a plain title may stand over a body in HTML. */
 bool mlc_input_text(MlcArena *arena, const MlcInput *input, size_t max_chars, bool keeps_markup,
                     MlcBytes *buffer, MlcText *text)
 {
+    if (mlc_is_object(input->body))
+        return read_object(arena, input->body, max_chars, buffer, text);
     if (input->title_count == 0)
         return read_part(arena, input->body, max_chars, keeps_markup, buffer, text);
 

@@ -13,6 +13,10 @@
 #define MIN_KNOWN_PIECES 3
 #define PIECES_PER_KNOWN 10
 
+/* Of a field's words as words of that field, against their 1 as words. */
+#include <stdlib.h>
+#define OWN_WORDS_WEIGHT (getenv("OWN") ? (float)atof(getenv("OWN")) : 0.5F)
+
 bool mlc_write_tfidf(MlcImageWriter *writer, const MlcTfidf *tfidf)
 {
     return mlc_add_section(writer, "features", 0, tfidf->spec, sizeof(*tfidf->spec)) &&
@@ -36,12 +40,39 @@ bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf)
     return mlc_read_vocabulary(reader, tfidf->feature_count, &tfidf->vocabulary);
 }
 
-bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens)
+static bool make_room(MlcVectorizer *vectorizer)
+{
+    size_t most = vectorizer->features.keys.count + 1;
+    return MLC_RESERVE(vectorizer->arena, &vectorizer->ids, most) &&
+           MLC_RESERVE(vectorizer->arena, &vectorizer->entries, most);
+}
+
+static bool extract_field_features(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec,
+                                   const MlcTokens *tokens)
 {
     MlcArena *arena = vectorizer->arena;
-    return mlc_extract_features(arena, spec, tokens, &vectorizer->features) &&
-           MLC_RESERVE(arena, &vectorizer->ids, vectorizer->features.keys.count + 1) &&
-           MLC_RESERVE(arena, &vectorizer->entries, vectorizer->features.keys.count + 1);
+    MlcFeatureKeys *all = &vectorizer->features, *some = &vectorizer->value_features;
+    all->keys.count = 0;
+    for (size_t i = 0; i < tokens->fields.count; i++) {
+        MlcTokens words = mlc_words_of_value(tokens, i);
+        if (!mlc_extract_features(arena, spec, &words, some) ||
+            !mlc_add_value_keys(arena, tokens, i, some) ||
+            !MLC_RESERVE(arena, &all->keys, all->keys.count + some->keys.count))
+            return false;
+        memcpy(all->keys.items + all->keys.count, some->keys.items,
+               some->keys.count * sizeof(uint64_t));
+        all->keys.count += some->keys.count;
+    }
+    return true;
+}
+
+bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens)
+{
+    bool is_extracted =
+        tokens->fields.count > 0
+            ? extract_field_features(vectorizer, spec, tokens)
+            : mlc_extract_features(vectorizer->arena, spec, tokens, &vectorizer->features);
+    return is_extracted && make_room(vectorizer);
 }
 
 static inline float term_frequency(uint8_t count)
@@ -136,7 +167,7 @@ static bool has_only_stray_pieces(const MlcFeatureKeys *features,
            (known < MIN_KNOWN_PIECES || known * PIECES_PER_KNOWN < pieces);
 }
 
-bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row)
 {
     if (!mlc_start_row(vectorizer, tfidf->spec, tokens) ||
@@ -160,4 +191,78 @@ bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTo
     mlc_weigh_row(tfidf, entries, kind_ends);
     row->count = count;
     return true;
+}
+
+static MlcSparseRow weigh_embedding(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
+                                    const float *numbers)
+{
+    const MlcFeatureKeys *features = &vectorizer->features;
+    MlcSparseRow row = {vectorizer->entries.items, 0};
+    mlc_prefetch_features(&tfidf->vocabulary, features->keys.items, features->keys.count);
+    for (size_t i = 0; i < features->keys.count; i++) {
+        MlcEntry *entry = &row.entries[row.count];
+        entry->value = fabsf(numbers[i]);
+        row.count += entry->value > 0 && mlc_find_features_portable(&tfidf->vocabulary,
+                                                                    features->keys.items + i, 1,
+                                                                    &entry->column);
+    }
+    return row;
+}
+
+static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfidf)
+{
+    MlcFeatureKeys *features = &vectorizer->features;
+    size_t id_ends[MLC_FEATURE_KINDS];
+    for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++)
+        features->kind_ends[kind] = features->keys.count;
+    find_features(vectorizer, tfidf, id_ends);
+    MlcSparseRow row = {vectorizer->entries.items, 0};
+    row.count =
+        mlc_count_features(vectorizer->ids.items, id_ends[0], vectorizer->counts.items, row.entries);
+    for (uint32_t i = 0; i < row.count; i++)
+        row.entries[i].value *= tfidf->idf[row.entries[i].column];
+    mlc_scale_row_to(row, 1);
+    return row;
+}
+
+bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+                       size_t first, float weight)
+{
+    MlcArena *arena = vectorizer->arena;
+    const MlcFieldValue *value = &tokens->fields.items[first].value;
+    MlcSparseRow row;
+    if (value->kind == MLC_VALUE_WORDS) {
+        MlcTokens words = mlc_words_of_value(tokens, first);
+        weight /= sqrtf(1 + OWN_WORDS_WEIGHT * OWN_WORDS_WEIGHT);
+        if (!vectorize_words(vectorizer, tfidf, &words, &row) ||
+            !mlc_add_to_row_sum(arena, &vectorizer->sum, row, weight))
+            return false;
+        weight *= OWN_WORDS_WEIGHT;
+    }
+    bool is_embedding = value->kind == MLC_VALUE_EMBEDDING;
+    size_t end = is_embedding ? first + 1 : mlc_end_of_field(tokens, first);
+    vectorizer->features.keys.count = 0;
+    for (size_t i = first; i < end; i++) {
+        if (!mlc_add_value_keys(arena, tokens, i, &vectorizer->features))
+            return false;
+    }
+    if (!make_room(vectorizer) || !MLC_RESERVE(arena, &vectorizer->counts, tfidf->feature_count))
+        return false;
+    row = is_embedding
+              ? weigh_embedding(vectorizer, tfidf, tokens->numbers.items + value->first_number)
+              : weigh_values(vectorizer, tfidf);
+    return mlc_add_to_row_sum(arena, &vectorizer->sum, row, weight);
+}
+
+bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+                   MlcSparseRow *row)
+{
+    if (tokens->fields.count == 0)
+        return vectorize_words(vectorizer, tfidf, tokens, row);
+    mlc_start_row_sum(&vectorizer->sum);
+    for (size_t i = 0; i < tokens->fields.count; i = mlc_end_of_field(tokens, i)) {
+        if (!mlc_add_field_row(vectorizer, tfidf, tokens, i, tokens->fields.items[i].value.weight))
+            return false;
+    }
+    return mlc_finish_row_sum(vectorizer->arena, &vectorizer->sum, row);
 }

@@ -2,11 +2,14 @@
  * TF-IDF rows. A feature's value is (1 + ln count) * idf. Each kind of feature is scaled to its
  * weight, so that a few leading words hold their own in a long text, and then the row to length 1.
  * Pairs and prefixes fall short of their weight where they are shorter than the words.
+ *
+ * A row of fields is the weighted sum of a row for each, so a long description does not drown a name.
+ * An embedding is two features for each dimension, since the stages after it take no negative value.
  */
 #ifndef MLC_SPARSE_TFIDF_H
 #define MLC_SPARSE_TFIDF_H
 
-#include "sparse/matrix.h"
+#include "sparse/row_sum.h"
 #include "text/features.h"
 #include "text/vocabulary.h"
 
@@ -30,6 +33,8 @@ typedef struct MlcVectorizer {
     MlcIds ids;
     MlcBytes counts; /* by feature; all zero between rows */
     MLC_VECTOR(MlcEntry) entries;
+    MlcFeatureKeys value_features;
+    MlcRowSum sum;
 } MlcVectorizer;
 
 /* row is valid until the next call. It is empty where the text has no known feature, or only a
@@ -37,11 +42,15 @@ typedef struct MlcVectorizer {
 bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row);
 
+/* Adds the row of one field, by its first value, to vectorizer->sum. Its length is about weight. */
+bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
+                       size_t first, float weight);
+
 /*
  * The steps that fitting shares with mlc_vectorize.
  */
 
-/* Extracts the keys, and makes room for as many ids and entries. */
+/* Extracts the keys, and makes room for as many ids and entries. Fields' come in no order. */
 bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens);
 
 /* Lists the distinct ids, each with its 1 + ln count. counts must cover them. Returns how many. */

@@ -10,6 +10,7 @@
 #include "base/order.h"
 #include "base/parallel.h"
 #include "text/words.h"
+#include "text/fields.h"
 
 #define BATCH_ROWS 128
 #define PREFETCH_AHEAD 16
@@ -205,14 +206,30 @@ static void rewrite_row(const MlcTfidf *tfidf, const uint32_t *renumbered, MlcSp
     mlc_weigh_row(tfidf, row->entries, kind_ends);
 }
 
+/* A feature's value depends on the fields that have it, so the text is read again. */
+static bool rewrite_fields(const Fitting *fitting, Reader *reader, size_t index)
+{
+    MlcSparseRow *row = &fitting->matrix->rows[index], read;
+    if (!mlc_poll(fitting->scratch->ctx) ||
+        !mlc_read_words(&reader->tokens, fitting->corpus->texts[index]) ||
+        !mlc_vectorize(&reader->vectorizer, fitting->tfidf, &reader->tokens, &read))
+        return false;
+    row->count = MLC_MIN(row->count, read.count);
+    memcpy(row->entries, read.entries, row->count * sizeof(MlcEntry));
+    return true;
+}
+
 static bool rewrite_batch(void *context, size_t batch, int worker)
 {
-    (void)worker;
     const Fitting *fitting = context;
     const Reader *reader = &fitting->readers[fitting->batch_readers[batch]];
     MlcRange rows = mlc_batch(batch, BATCH_ROWS, fitting->corpus->count);
-    for (size_t row = rows.from; row < rows.to; row++)
-        rewrite_row(fitting->tfidf, reader->renumbered, &fitting->matrix->rows[row]);
+    for (size_t row = rows.from; row < rows.to; row++) {
+        if (!mlc_has_fields(fitting->corpus->texts[row]))
+            rewrite_row(fitting->tfidf, reader->renumbered, &fitting->matrix->rows[row]);
+        else if (!rewrite_fields(fitting, &fitting->readers[worker], row))
+            return false;
+    }
     return true;
 }
 

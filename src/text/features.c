@@ -165,3 +165,57 @@ bool mlc_extract_features(MlcArena *arena, const MlcFeatureSpec *spec, const Mlc
     features->keys.count = (size_t)(key - first);
     return true;
 }
+
+size_t mlc_end_of_field(const MlcTokens *tokens, size_t first)
+{
+    const MlcFieldTokens *values = tokens->fields.items;
+    size_t end = first + 1;
+    while (end < tokens->fields.count && values[end].value.field == values[first].value.field)
+        end++;
+    return end;
+}
+
+MlcTokens mlc_words_of_value(const MlcTokens *tokens, size_t value)
+{
+    const MlcFieldTokens *own = &tokens->fields.items[value];
+    MlcTokens words = {.spellings = tokens->spellings};
+    words.list.items = tokens->list.items + own->first;
+    words.list.count = own->value.kind == MLC_VALUE_WORDS ? own->end - own->first : 0;
+    return words;
+}
+
+/* Their edges differ, so the nearer two quantities are, the more bins they share. */
+static const uint32_t bin_counts[] = {2, 3, 5, 8, 13};
+
+static uint64_t *add_bins(const MlcFieldValue *value, uint64_t *key)
+{
+    for (size_t i = 0; i < MLC_COUNT_OF(bin_counts); i++) {
+        uint64_t bin = (i + 1) << 32 | mlc_bin_of(value->quantile, bin_counts[i]);
+        *key++ = make_key(MLC_FEATURE_WORD, mlc_mix(value->field + bin));
+    }
+    return key;
+}
+
+bool mlc_add_value_keys(MlcArena *arena, const MlcTokens *tokens, size_t value,
+                        MlcFeatureKeys *features)
+{
+    const MlcFieldTokens *own = &tokens->fields.items[value];
+    const MlcToken *words = tokens->list.items;
+    uint64_t field = own->value.field, kind = own->value.kind;
+    size_t most = own->end - own->first + own->value.width + MLC_COUNT_OF(bin_counts);
+    if (!MLC_RESERVE(arena, &features->keys, features->keys.count + most))
+        return false;
+    uint64_t *key = features->keys.items + features->keys.count;
+    for (size_t i = own->first; kind == MLC_VALUE_WORDS && i < own->end; i++)
+        *key++ = make_key(MLC_FEATURE_LEADING, mlc_mix(field + words[i].id));
+    if (kind == MLC_VALUE_CATEGORY || kind == MLC_VALUE_CODE)
+        *key++ = make_key(MLC_FEATURE_WORD, words[own->first].id);
+    if (kind == MLC_VALUE_QUANTITY || kind == MLC_VALUE_CODE)
+        key = add_bins(&own->value, key);
+    for (uint64_t i = 0; kind == MLC_VALUE_EMBEDDING && i < own->value.width; i++) {
+        bool is_negative = tokens->numbers.items[own->value.first_number + i] < 0;
+        *key++ = make_key(MLC_FEATURE_WORD, mlc_mix(field + 2 * i + is_negative));
+    }
+    features->keys.count = (size_t)(key - features->keys.items);
+    return true;
+}

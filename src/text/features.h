@@ -19,7 +19,7 @@ typedef enum MlcFeatureKind {
     MLC_FEATURE_WORD,    /* also a word with its accents, and two touching unspaced characters */
     MLC_FEATURE_PAIR,    /* two words in a row */
     MLC_FEATURE_PREFIX,  /* a word's first characters, or else all its pieces */
-    MLC_FEATURE_LEADING, /* a word near the start, where titles and definitions are */
+    MLC_FEATURE_LEADING, /* a word near the start, where titles are, or in a certain field */
     MLC_FEATURE_KINDS
 } MlcFeatureKind;
 
@@ -48,5 +48,18 @@ bool mlc_feature_spec_is_valid(const MlcFeatureSpec *spec);
 /* tokens come from mlc_read_words. */
 bool mlc_extract_features(MlcArena *arena, const MlcFeatureSpec *spec, const MlcTokens *tokens,
                           MlcFeatureKeys *features);
+
+/*
+ * Fields have the features of their words, each field as a text of its own, and further ones that
+ * are theirs alone. tokens->fields from first up to the result are the values of one field.
+ */
+size_t mlc_end_of_field(const MlcTokens *tokens, size_t first);
+
+/* The words of one value as those of a plain text, which are none unless it is words. */
+MlcTokens mlc_words_of_value(const MlcTokens *tokens, size_t value);
+
+/* Adds a value's own keys. An embedding has one for each number, by its sign, in order. */
+bool mlc_add_value_keys(MlcArena *arena, const MlcTokens *tokens, size_t value,
+                        MlcFeatureKeys *features);
 
 #endif

@@ -6,6 +6,9 @@
  * numbers the keys, and names.h matches them with labels' names. subword/subwords.h finds the
  * subwords of neural models, and says how to add a step of tokenizer.json.
  *
+ * A text may also be an object (object.h), which a model turns into fields (fields.h). Both
+ * tokenizers read those too.
+ *
  * A model holds hashes of words, so it must always read by the rules that it was trained with. To
  * add a rule of the word tokenizer:
  *
@@ -32,6 +35,35 @@ typedef struct MlcToken {
     uint8_t accents; /* a hash of those that a Latin word was typed with, or 0 for none */
 } MlcToken;
 
+typedef enum MlcValueKind {
+    MLC_VALUE_WORDS,
+    MLC_VALUE_CATEGORY,
+    MLC_VALUE_QUANTITY,
+    MLC_VALUE_CODE, /* both of the last two */
+    MLC_VALUE_EMBEDDING,
+} MlcValueKind;
+
+/* One value of a field: see fields.h. It has no padding, since its bytes are hashed. */
+typedef struct MlcFieldValue {
+    uint64_t field;                    /* by mlc_field_id */
+    uint64_t exact;                    /* a hash of a value that is not words, or 0 to take theirs */
+    uint32_t key, key_end, start, end; /* bytes of the text */
+    uint32_t first_number, width;      /* an embedding's, in MlcTokens.numbers */
+    uint64_t kind;                     /* an MlcValueKind */
+    float weight, quantile;
+} MlcFieldValue;
+
+static inline uint32_t mlc_bin_of(float quantile, uint32_t bins)
+{
+    uint32_t bin = (uint32_t)(quantile * (float)bins);
+    return bin < bins ? bin : bins - 1;
+}
+
+typedef struct MlcFieldTokens {
+    MlcFieldValue value;
+    uint32_t first, end; /* in the list; there is at least one */
+} MlcFieldTokens;
+
 typedef struct MlcSubwordBuffers MlcSubwordBuffers;
 
 /* Start it as (MlcTokens){.arena = ...}, and reuse it from text to text. */
@@ -40,6 +72,10 @@ typedef struct MlcTokens {
     bool unfolded; /* words keep their optional marks and letter forms: see mlc_tokens_for */
     MLC_VECTOR(MlcToken) list;
     MlcBytes spellings;
+    /* Of the words of fields. A plain text has no fields, and a hash of 0. */
+    MLC_VECTOR(MlcFieldTokens) fields;
+    MLC_VECTOR(float) numbers;
+    uint64_t field_hash; /* of what the tokens leave out: the keys, and the exact quantities */
     /* The tokenizers' working memory. */
     MlcIds edges;
     MlcSubwordBuffers *subword_buffers;

@@ -8,6 +8,7 @@
 
 #include "base/cpu.h"
 #include "text/folding.h"
+#include "text/fields.h"
 
 #define MAX_SUFFIX 2
 #define MAX_DECOMPOSITION 24 /* the longest in Unicode has 18 characters */
@@ -329,7 +330,7 @@ static size_t read_short_ascii_runs(MlcTokens *tokens, size_t edge)
     return edge;
 }
 
-bool mlc_read_words(MlcTokens *tokens, MlcText text)
+static bool read_all_words(MlcTokens *tokens, MlcText text)
 {
     MlcArena *arena = tokens->arena;
     tokens->list.count = 0;
@@ -356,4 +357,12 @@ bool mlc_read_words(MlcTokens *tokens, MlcText text)
             return false;
     }
     return true;
+}
+
+bool mlc_read_words(MlcTokens *tokens, MlcText text)
+{
+    bool has_fields = mlc_has_fields(text);
+    tokens->fields.count = tokens->field_hash = 0;
+    return read_all_words(tokens, has_fields ? mlc_field_lines(text) : text) &&
+           (!has_fields || mlc_keep_field_tokens(tokens, text));
 }

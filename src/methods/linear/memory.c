@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "methods/linear/parts.h"
+#include "text/fields.h"
 
 /* Bytes of text for each distinct word, prefix, pair and piece of a row. */
 #define BYTES_PER_WORD 10.0
@@ -32,7 +33,7 @@ size_t mlc_estimate_linear_memory(const MlcDataset *data, const MlcFeatureOption
 {
     double text_bytes = 0, root_support = 0;
     for (uint32_t row = 0; row < data->row_count; row++)
-        text_bytes += (double)data->texts[row].length;
+        text_bytes += (double)mlc_field_lines(data->texts[row]).length;
     for (uint32_t label = 0; label < data->label_count; label++)
         root_support += sqrt(data->support[label]);
 

@@ -4,6 +4,7 @@
 
 #include "base/bits.h"
 #include "base/unicode.h"
+#include "text/fields.h"
 
 #define MOST_LINES 16
 
@@ -47,7 +48,7 @@ bool mlc_add_name_rows(MlcArena *arena, float weight, MlcDataset *data)
         if (labels.count == 1)
             rows_alone[labels.ids[0]]++;
         rows_with_more += labels.count > 1;
-        bytes += data->texts[row].length;
+        bytes += mlc_field_lines(data->texts[row]).length;
     }
     if (rows_with_more > data->row_count / 2)
         return true;

@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "methods/linear/comparison.h"
 #include "text/words.h"
+#include "text/fields.h"
 
 /* Fewer rows cannot show a gain of a point, and pieces help such models most. */
 #define FEW_ROWS 2000
@@ -84,26 +85,12 @@ static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOpt
     const MlcFitRequest *request = sample->request;
     const MlcLinearOptions *options = request->options;
     MlcSpan span = mlc_subspan(request->span, 0, 0);
-    MlcMatrix matrix, embeddings = {0};
+    MlcMatrix matrix;
     MlcExamples examples = {&matrix, sample->weights, sample->labels, request->data->label_count};
     examples.labels.count = sample->learnt_count;
-    MlcClusterOptions clustering = {
-        .kind = MLC_CLUSTER_SPHERICAL, .max_rounds = MLC_CLUSTER_ROUNDS, .seed = request->seed};
-    MlcRankerOptions ranking = {
-        .solver = mlc_solver_options(MLC_LOSS_SQUARED_HINGE, 0.5, 10),
-        .cost = 1,
-        .threshold = (float)options->min_weight,
-        .seed = request->seed,
-    };
-    if (!mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf, arena,
-                          &matrix) ||
-        !mlc_shape_tree(arena, examples.label_count, 96, 64, &ranker->tree))
-        return false;
-    if (ranker->tree.node_count > 1 &&
-        !mlc_embed_labels(arena, &examples, NULL, 1, MLC_EMBEDDING_ENTRIES, span, &embeddings))
-        return false;
-    return mlc_cluster_labels(arena, &embeddings, request->data->support, &clustering, span,
-                              &ranker->tree) &&
+    MlcRankerOptions ranking = mlc_trial_ranker_options(request->seed, (float)options->min_weight);
+    return mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf, arena, &matrix) &&
+           mlc_build_trial_tree(arena, &examples, request->data->support, request->seed, span, &ranker->tree) &&
            mlc_fit_ranker(arena, &examples, &ranking, span, ranker);
 }
 
@@ -145,7 +132,7 @@ bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses
 
     double bytes = 0;
     for (uint32_t row = 0; row < data->row_count; row++)
-        bytes += (double)data->texts[row].length;
+        bytes += (double)mlc_field_lines(data->texts[row]).length;
     double sample_bytes = fmin(fmax(bytes * SAMPLE_FRACTION, MIN_SAMPLE_BYTES), MAX_SAMPLE_BYTES);
     double sample_rows = data->row_count * fmin(sample_bytes / bytes, 1);
     if (sample_rows < MIN_SAMPLE_ROWS)

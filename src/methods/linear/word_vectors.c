@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "nn/kernels/cpu_variants.h"
+#include "text/fields.h"
 
 /* A sum of a text's vectors then has a finite length. */
 #define MAX_SCALE 1e9F
@@ -50,6 +51,7 @@ static bool read_ids(MlcVectorReader *reader, MlcText text)
         !MLC_RESERVE(arena, ids, 2 * (size_t)reader->max_tokens + MOST_CACHED_TOKENS))
         return false;
     ids->count = 0;
+    text = mlc_field_prose(text);
     for (size_t start = 0, end; start < text.length && ids->count < reader->max_tokens;
          start = end) {
         const char *space = memchr(text.bytes + start + 1, ' ', text.length - start - 1);

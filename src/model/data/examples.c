@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "model/data/near_duplicates.h"
 #include "text/words.h"
+#include "text/fields.h"
 
 static bool number_labels(MlcRowStore *store, const MlcExample *example, MlcList *labels)
 {
@@ -33,20 +34,34 @@ bool mlc_hold_example(MlcPendingExamples *pending, const MlcExample *example)
         return true;
     char *copy = mlc_pool_take(arena, &store->texts, text.length);
     MlcList labels;
-    if (!copy || !number_labels(store, example, &labels) || !mlc_read_words(&store->tokens, text) ||
-        !mlc_key_table_reserve(arena, &pending->keys, 1) ||
-        !MLC_RESERVE(arena, &pending->examples, pending->examples.count + 1))
+    return copy && number_labels(store, example, &labels) &&
+           MLC_PUSH(arena, &pending->examples,
+                    (MlcPendingExample){.number = example->number,
+                                        .hash = mlc_example_hash(0, example),
+                                        .text = {memcpy(copy, text.bytes, text.length), text.length},
+                                        .labels = labels});
+}
+
+/* Only now, since the words of an object depend on which of its fields are read. */
+static bool find_keys(MlcPendingExamples *pending)
+{
+    MlcRowStore *store = pending->store;
+    MlcPendingExample *examples = pending->examples.items;
+    if (!mlc_key_table_reserve(store->arena, &pending->keys, pending->examples.count))
         return false;
-    uint64_t key = mlc_exact_key(&store->tokens);
-    size_t place = mlc_key_table_add(&pending->keys, key)->id_plus_one - 1;
-    if (place == pending->examples.count || pending->examples.items[place].number < example->number)
-        pending->examples.items[place] =
-            (MlcPendingExample){example->number,
-                                mlc_example_hash(key, example),
-                                {memcpy(copy, text.bytes, text.length), text.length},
-                                labels,
-                                false,
-                                false};
+    for (size_t i = 0; i < pending->examples.count; i++) {
+        MlcPendingExample example = examples[i];
+        if (!mlc_poll(store->arena->ctx) || !mlc_read_words(&store->tokens, example.text))
+            return false;
+        if (store->tokens.list.count == 0)
+            continue;
+        uint64_t key = mlc_exact_key(&store->tokens);
+        size_t known = pending->keys.count;
+        size_t place = mlc_key_table_add(&pending->keys, key)->id_plus_one - 1;
+        example.hash ^= key;
+        if (place == known || examples[place].number < example.number)
+            examples[place] = example;
+    }
     pending->examples.count = pending->keys.count;
     return true;
 }
@@ -62,7 +77,7 @@ static bool replace_labels(MlcPendingExamples *pending)
         const MlcStoredRow *row = &store->rows.items[i];
         MlcList own = mlc_stored_labels(store, i);
         /* A test row may have been cut later than the others. */
-        MlcText text = {row->text.bytes, mlc_text_prefix(row->text, store->max_chars)};
+        MlcText text = mlc_cut_text(row->text, store->max_chars);
         if (!mlc_poll(arena->ctx) || !mlc_read_words(&store->tokens, text))
             return false;
         uint32_t found =
@@ -92,9 +107,11 @@ static int compare_numbers(const void *left, const void *right)
 bool mlc_store_examples(MlcPendingExamples *pending)
 {
     MlcRowStore *store = pending->store;
-    size_t count = pending->examples.count;
-    if (count == 0)
+    if (pending->examples.count == 0)
         return true;
+    if (!find_keys(pending))
+        return false;
+    size_t count = pending->examples.count;
     if (!replace_labels(pending) || !MLC_RESERVE(store->arena, &pending->learnt, count))
         return false;
     qsort(pending->examples.items, count, sizeof(MlcPendingExample), compare_numbers);

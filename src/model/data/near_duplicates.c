@@ -14,6 +14,7 @@
 #include "base/order.h"
 #include "base/random.h"
 #include "text/words.h"
+#include "text/fields.h"
 
 #define SHINGLE_WORDS ((size_t)8)
 #define HASHES 4
@@ -49,7 +50,7 @@ static inline uint64_t extend_key(uint64_t key, const MlcToken *word)
 
 uint64_t mlc_exact_key(const MlcTokens *words)
 {
-    uint64_t key = 0;
+    uint64_t key = words->field_hash;
     for (size_t i = 0; i < words->list.count; i++)
         key = extend_key(key, &words->list.items[i]);
     return mlc_mix(key);
@@ -195,7 +196,7 @@ static bool read_row(const Finder *finder, uint32_t row)
     MlcRowStore *store = finder->store;
     MlcText text = store->rows.items[row].text;
     if (store->rows.items[row].split == MLC_SPLIT_TEST)
-        text.length = mlc_text_prefix(text, store->max_chars);
+        text = mlc_cut_text(text, store->max_chars);
     return mlc_poll(finder->scratch->ctx) && mlc_read_words(&store->tokens, text);
 }
 

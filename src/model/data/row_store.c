@@ -2,6 +2,7 @@
 
 #include "labels/junction.h"
 #include "text/words.h"
+#include "text/object.h"
 
 bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowStore *store)
 {
@@ -64,17 +65,23 @@ static bool check_row(const MlcRowStore *store, const MlcRow *row)
     if (!(row->weight >= 0 && row->weight <= MLC_MAX_WEIGHT))
         return MLC_FAIL(ctx, MLC_BAD_DATA, "Use a weight from 0 to 1000000.",
                         "the row that starts \"%.*s\" has the weight %g",
-                        MLC_QUOTE(row->input.body), row->weight);
+                        MLC_QUOTE(mlc_quotable(row->input.body)), row->weight);
     return check_room(store);
 }
 
 bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, bool *is_useful)
 {
     size_t max_chars = row->split == MLC_SPLIT_TEST ? store->max_test_chars : store->max_chars;
-    if (!check_row(store, row) ||
-        !mlc_input_text(store->arena, &row->input, max_chars, false, &store->joined, text))
+    if (!check_row(store, row))
         return false;
     *is_useful = row->weight > 0;
+    if (mlc_is_object(row->input.body)) {
+        store->has_objects = store->has_known_header = true;
+        *text = row->input.body;
+        return true;
+    }
+    if (!mlc_input_text(store->arena, &row->input, max_chars, false, &store->joined, text))
+        return false;
     return !*is_useful || row->split == MLC_SPLIT_TEST || has_a_word(store, *text, is_useful);
 }
 
@@ -104,7 +111,8 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
     MlcStoredRow stored = {.text = {copy, text.length},
                            .weight = (float)MLC_MAX(row->weight, MLC_MIN_WEIGHT),
                            .split = (uint8_t)row->split,
-                           .fold = MLC_NO_FOLD};
+                           .fold = MLC_NO_FOLD,
+                           .number = (uint32_t)store->rows.count + 1};
     return MLC_PUSH(arena, &store->rows, stored);
 }
 
@@ -160,6 +168,27 @@ static void skip_stored_row(MlcRowStore *store, const MlcStoredRow *row)
     else
         store->derived_count--;
     store->skipped++;
+}
+
+void mlc_skip_stored_rows(MlcRowStore *store, const bool *is_skipped)
+{
+    size_t *starts = store->labels.starts.items, kept = 0, to = 0;
+    uint32_t *ids = store->labels.ids.items;
+    for (size_t row = 0, from = 0; row < store->rows.count; row++) {
+        size_t end = starts[row + 1];
+        if (is_skipped[row]) {
+            skip_stored_row(store, &store->rows.items[row]);
+        } else {
+            while (from < end)
+                ids[to++] = ids[from++];
+            store->rows.items[kept++] = store->rows.items[row];
+            starts[kept] = to;
+        }
+        from = end;
+    }
+    store->rows.count = kept;
+    store->labels.starts.count = kept + 1;
+    store->labels.ids.count = to;
 }
 
 /* In place, since a list can only shrink. */

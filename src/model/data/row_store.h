@@ -7,6 +7,7 @@
 #include "model/options.h"
 #include "model/row.h"
 #include "text/tokens.h"
+#include "model/schema.h"
 
 #define MLC_MAX_ROWS ((uint32_t)1 << 30)
 
@@ -28,6 +29,7 @@ typedef struct MlcStoredRow {
     uint8_t origin; /* an MlcOrigin */
     bool is_repeat; /* not measured, since it is derived, or a copy of it is measured or learnt */
     bool is_known_to_teacher;
+    uint32_t number; /* of the query's stored rows, from 1 */
 } MlcStoredRow;
 
 typedef struct MlcRowStore {
@@ -40,6 +42,8 @@ typedef struct MlcRowStore {
     MlcLabelSet label_set;
     const MlcText *unlabelled; /* see unlabelled.h */
     uint32_t unlabelled_count;
+    bool has_objects; /* they are held as they are, until field_rows.h reads them */
+    MlcSchema schema;
     uint64_t skipped;
     uint32_t split_counts[MLC_SPLIT_TEST + 1];
 
@@ -61,6 +65,9 @@ bool mlc_read_row_text(MlcRowStore *store, const MlcRow *row, MlcText *text, boo
 
 /* Skips a row of weight 0, and a row to be learnt from that has no word. */
 bool mlc_store_row(MlcRowStore *store, const MlcRow *row);
+
+/* Skips the rows that are flagged. */
+void mlc_skip_stored_rows(MlcRowStore *store, const bool *is_skipped);
 
 /* After the last given row: if they come from a junction join, makes one of each document's. */
 bool mlc_join_stored_rows(MlcRowStore *store);

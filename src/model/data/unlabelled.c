@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/random.h"
+#include "text/fields.h"
 
 static uint64_t key_of(const MlcUnlabelled *sample, MlcText text)
 {
@@ -88,8 +89,7 @@ static bool mark_labelled_texts(MlcUnlabelled *sample)
         if (!mlc_poll_at(store->arena->ctx, i))
             return false;
         /* A test row may have been cut later than the others. */
-        MlcText text = store->rows.items[i].text;
-        text.length = mlc_text_prefix(text, store->max_chars);
+        MlcText text = mlc_cut_text(mlc_field_source(store->rows.items[i].text), store->max_chars);
         MlcKeySlot *slot = mlc_key_table_probe(&sample->seen, key_of(sample, text));
         if (slot->id_plus_one)
             slot->payload = 1;

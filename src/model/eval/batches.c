@@ -2,7 +2,7 @@
 
 #include "base/bits.h"
 #include "base/parallel.h"
-#include "model/predict/abilities.h"
+#include "text/fields.h"
 
 typedef struct Work {
     const MlcBatches *batches;
@@ -28,6 +28,17 @@ static MlcText text_at(const MlcBatches *batches, size_t place)
                           : batches->store->rows.items[batches->rows.ids[place]].text;
 }
 
+static bool reread(const Work *work, MlcModel *model, MlcBytes *copy, MlcText *text)
+{
+    if (!work->batches->rereads || (mlc_is_plain(*text) && mlc_model_schema(model)->count == 0))
+        return true;
+    copy->count = 0;
+    if (!mlc_model_stored_text(model, *text, text) || !mlc_append_text(work->scratch, copy, *text))
+        return false;
+    text->bytes = (const char *)copy->items;
+    return true;
+}
+
 static bool run_batch(void *context, size_t batch, int worker)
 {
     const Work *work = context;
@@ -41,8 +52,11 @@ static bool run_batch(void *context, size_t batch, int worker)
     MlcRange places = mlc_batch(batch, MLC_BATCH_TEXTS, batches->rows.count);
     size_t count = places.to - places.from;
     MlcText texts[MLC_BATCH_TEXTS] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; runner->model && i < count; i++) {
         texts[i] = text_at(batches, places.from + i);
+        if (!reread(work, runner->model, &runner->texts[i], &texts[i]))
+            return false;
+    }
     if (!runner->model || !mlc_model_encode_batch(runner->model, texts, count))
         return false;
     for (size_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #define MLC_MODEL_EVAL_BATCHES_H
 
 #include "model/data/row_store.h"
+#include "model/predict/abilities.h"
 #include "model/predict/overlay.h"
 
 /* One thread's model. */
@@ -10,6 +11,7 @@ typedef struct MlcRunner {
     _Alignas(MLC_CACHE_LINE) MlcModel *model;
     MlcArena *arena;
     MlcPool kept;
+    MlcBytes texts[MLC_BATCH_TEXTS];
 } MlcRunner;
 
 /* A copy that outlives the runner. */
@@ -24,6 +26,7 @@ typedef struct MlcBatches {
     size_t image_bytes;
     MlcRelabellings relabellings;
     MlcExamples examples;
+    bool rereads; /* the texts were not read for this model, whose fields may be others */
 
     /* Called once for each place in rows, on any thread. */
     bool (*run_row)(void *context, MlcRunner *runner, size_t place, MlcText text);

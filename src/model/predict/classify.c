@@ -56,7 +56,7 @@ bool mlc_model_classify(MlcModel *model, MlcText body, const MlcText *labels, si
     *nearest = (MlcNearestLabel){0};
     if (!mlc_member_for(model, MLC_CAN_EMBED))
         return false;
-    if (count == 0 || mlc_trim(body).length == 0)
+    if (count == 0 || mlc_trim(mlc_field_prose(body)).length == 0)
         return true;
     if (kept->places.count > MLC_MAX(MOST_KEPT_LABELS, 2 * count)) {
         mlc_free(model->arena, kept->places.slots);

@@ -25,6 +25,13 @@ typedef struct Explainer {
     MlcIds tried; /* the first token of each distinct word */
 } Explainer;
 
+/* A word in two fields is two words. */
+static uint64_t word_id(const Explainer *explainer, size_t token)
+{
+    const MlcFieldValue *value = mlc_value_of_token(&explainer->words, token);
+    return explainer->words.list.items[token].id + (value ? value->field : 0);
+}
+
 static bool find_odds(const Explainer *explainer, MlcText text, float *odds)
 {
     MlcRanking ranking;
@@ -37,7 +44,7 @@ static bool find_odds(const Explainer *explainer, MlcText text, float *odds)
 
 /*
  * A neural model may read each extra space as a token, so there a word between spaces goes with one
- * of them. Otherwise it is blanked, which keeps its neighbours apart.
+ * of them. Otherwise it is blanked, which keeps its neighbours apart, and fields in their places.
  */
 static MlcText delete_word(const Explainer *explainer, size_t first, char *edited)
 {
@@ -45,14 +52,15 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
     MlcText text = explainer->text;
     size_t length = 0, from = 0;
     for (size_t i = first; i < explainer->words.list.count; i++) {
-        if (words[i].id != words[first].id || words[i].start < from)
+        if (words[i].id != words[first].id || words[i].start < from ||
+ word_id(explainer, i) != word_id(explainer, first))
             continue;
         memcpy(edited + length, text.bytes + from, words[i].start - from);
         length += words[i].start - from;
         from = words[i].end;
         bool follows_space = length > 0 && edited[length - 1] == ' ';
         bool precedes_space = from < text.length && text.bytes[from] == ' ';
-        if (!explainer->is_neural) {
+        if (!explainer->is_neural || mlc_has_fields(text)) {
             memset(edited + length, ' ', from - words[i].start);
             length += from - words[i].start;
         } else if (precedes_space && (follows_space || length == 0)) {
@@ -69,7 +77,8 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
 static size_t bytes_read(const Explainer *explainer)
 {
     const MlcEnsemble *ensemble = &explainer->model->ensemble;
-    size_t end = explainer->model->feature_index ? explainer->text.length : 0;
+    bool reads_all = explainer->model->feature_index || mlc_has_fields(explainer->text);
+ size_t end = reads_all ? explainer->text.length : 0;
     for (uint32_t member = 0; member < ensemble->member_count; member++) {
         const MlcTokens *tokens = &ensemble->members[member].tokens;
         if (ensemble->members[member].abilities & MLC_READS_PAST_TOKENS)
@@ -90,7 +99,7 @@ static bool choose_words(MlcArena *scratch, Explainer *explainer)
         return false;
     for (uint32_t i = 0; i < explainer->words.list.count && seen.count < most; i++) {
         const MlcToken *word = &explainer->words.list.items[i];
-        if (word->start < end && mlc_key_table_add(&seen, word->id)->payload++ == 0 &&
+        if (word->start < end && mlc_key_table_add(&seen, word_id(explainer, i))->payload++ == 0 &&
             !MLC_PUSH(scratch, &explainer->tried, i))
             return false;
     }
@@ -142,6 +151,24 @@ static bool single_out(MlcArena *scratch, MlcText given, Explainer *explainer)
     return mlc_set_eligible(model, scratch, eligible, &explainer->options);
 }
 
+/* In fields, a term is "key: word". The bytes may still move, so only its length is set. */
+static bool add_term(const Explainer *explainer, MlcCandidate weighed)
+{
+    MlcModel *model = explainer->model;
+    MlcBytes *bytes = &model->spelling_bytes;
+    const char *text = explainer->text.bytes;
+    const MlcToken *word = &explainer->words.list.items[weighed.id];
+    const MlcFieldValue *value = mlc_value_of_token(&explainer->words, weighed.id);
+    size_t before = bytes->count;
+    if (value && !mlc_append_text(model->arena, bytes,
+                                  (MlcText){text + value->key, value->start - value->key}))
+        return false;
+    return mlc_append_text(model->arena, bytes,
+                           (MlcText){text + word->start, word->end - word->start}) &&
+           MLC_PUSH(model->arena, &model->terms,
+                    (MlcWordWeight){{NULL, bytes->count - before}, weighed.log_score});
+}
+
 bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
                        const MlcCallOptions *options, const MlcWordWeight **terms, size_t *count)
 {
@@ -158,12 +185,16 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
         !weigh_words(&scratch, &explainer, &weights) ||
         !MLC_RESERVE(model->arena, &model->terms, weights.count))
         return false;
-    *terms = model->terms.items;
-    *count = MLC_MIN(weights.count, k);
-    for (size_t i = 0; i < *count; i++) {
-        const MlcToken *word = &explainer.words.list.items[weights.items[i].id];
-        model->terms.items[i] = (MlcWordWeight){{body.bytes + word->start, word->end - word->start},
-                                                weights.items[i].log_score};
+    model->terms.count = model->spelling_bytes.count = 0;
+    for (size_t i = 0; i < MLC_MIN(weights.count, k); i++) {
+        if (!add_term(&explainer, weights.items[i]))
+            return false;
     }
+    for (size_t i = 0, at = 0; i < model->terms.count; i++) {
+        model->terms.items[i].text.bytes = (const char *)model->spelling_bytes.items + at;
+        at += model->terms.items[i].text.length;
+    }
+    *terms = model->terms.items;
+    *count = model->terms.count;
     return true;
 }

@@ -8,7 +8,7 @@
 #include "model/predict/call_options.h"
 
 typedef struct MlcWordWeight {
-    MlcText text;  /* part of the body, and valid UTF-8 */
+    MlcText text;  /* part of the body, and in fields "key: " before it */
     double weight; /* how far the label's log odds fall without it; above 0 */
 } MlcWordWeight;
 

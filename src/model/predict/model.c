@@ -78,6 +78,8 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
     model->arena = arena;
     model->reads_literally = mlc_reads_literally(&reader);
     model->own_words = mlc_tokens_for(arena, &reader);
+    model->objects = (MlcObjectReader){
+        .arena = arena, .schema = &model->schema, .max_chars = model->header->max_chars};
     model->answerer =
         (MlcAnswerer){.arena = arena,
                       .hierarchy = &model->hierarchy,
@@ -85,7 +87,8 @@ static MlcModel *open_model(MlcArena *arena, const void *image, size_t bytes, bo
                       .summed_labels = model->header->candidates};
     if (mlc_is_pretrained(model))
         return open_as_pretrained(&reader, model) ? model : NULL;
-    if (!mlc_read_dictionary(&reader, &model->dictionary, &model->stored.former) ||
+    if (!mlc_read_schema(&reader, &model->schema) ||
+        !mlc_read_dictionary(&reader, &model->dictionary, &model->stored.former) ||
         !mlc_read_hierarchy(&reader, model->dictionary.count, &model->hierarchy))
         return NULL;
     model->stored.dictionary = model->dictionary;
@@ -113,10 +116,33 @@ size_t mlc_model_max_chars(const MlcModel *model)
     return model->header->max_chars;
 }
 
+static inline bool read_input(MlcModel *model, const MlcInput *input, bool is_strict, MlcText *body)
+{
+    *body = input->body;
+    bool is_object = mlc_is_object(*body);
+    if ((!is_object || mlc_is_pretrained(model)) &&
+        !mlc_input_text(model->arena, input, model->header->max_chars, model->reads_literally,
+                        &model->visible, body))
+        return false;
+    if (mlc_is_pretrained(model) || (!is_object && model->schema.count == 0))
+        return true;
+    model->objects.is_strict = is_strict;
+    return mlc_read_source(&model->objects, *body, body);
+}
+
 bool mlc_model_input_text(MlcModel *model, const MlcInput *input, MlcText *body)
 {
-    return mlc_input_text(model->arena, input, model->header->max_chars, model->reads_literally,
-                          &model->visible, body);
+    return read_input(model, input, true, body);
+}
+
+bool mlc_model_stored_text(MlcModel *model, MlcText stored, MlcText *body)
+{
+    return read_input(model, &(MlcInput){.body = mlc_field_source(stored)}, false, body);
+}
+
+const MlcSchema *mlc_model_schema(const MlcModel *model)
+{
+    return &model->schema;
 }
 
 const char *mlc_model_method(const MlcModel *model)

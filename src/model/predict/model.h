@@ -22,6 +22,7 @@
 #include "base/lists.h"
 #include "model/options.h"
 #include "model/row.h"
+#include "model/schema.h"
 
 typedef struct MlcModel MlcModel;
 
@@ -39,6 +40,15 @@ size_t mlc_model_max_chars(const MlcModel *model);
  * points into the input, or is valid until the next call of this function.
  */
 bool mlc_model_input_text(MlcModel *model, const MlcInput *input, MlcText *body);
+
+/*
+ * The same for an example, or a row that was read for another model. It skips what a call would be
+ * told that this model cannot read.
+ */
+bool mlc_model_stored_text(MlcModel *model, MlcText stored, MlcText *body);
+
+/* It has no fields if the model was trained on plain texts. */
+const MlcSchema *mlc_model_schema(const MlcModel *model);
 
 const char *mlc_model_method(const MlcModel *model);
 

@@ -11,6 +11,7 @@
 #include "model/rerank/features.h"
 #include "model/rerank/learnt_texts.h"
 #include "model/rerank/scoring_v1.h"
+#include "model/object_input.h"
 
 /* The embeddings of the labels that mlc_model_classify was given, for the next row. */
 typedef struct MlcLabelEmbeddings {
@@ -50,6 +51,7 @@ typedef struct MlcModel {
     bool is_fold_model;   /* its members may know labels that only the held-out rows have */
 
     /* Each of these may be absent. */
+    MlcSchema schema;
     MlcFeatureIndex *feature_index;
     const MlcReranker *reranker;
     const MlcCalibration *calibration;
@@ -69,6 +71,7 @@ typedef struct MlcModel {
 
     /* What calls return. */
     MlcBytes visible;
+    MlcObjectReader objects;
     MlcIds ids;
     MLC_VECTOR(MlcText) spellings;
     MlcBytes spelling_bytes;
@@ -98,7 +101,7 @@ static inline bool mlc_scores_are_ranks(const MlcModel *model)
 
 static inline MlcText mlc_readable_part(const MlcModel *model, MlcText body)
 {
-    return (MlcText){body.bytes, mlc_text_prefix(body, model->header->max_chars)};
+    return mlc_cut_text(body, model->header->max_chars);
 }
 
 #endif

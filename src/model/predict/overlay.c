@@ -145,7 +145,7 @@ bool mlc_model_add_example(MlcModel *model, const MlcExample *example)
     MlcText body;
     if (!overlay || !mlc_poll(model->arena->ctx) ||
         !mlc_check_example(model->arena->ctx, example) ||
-        !mlc_model_input_text(model, &(MlcInput){.body = example->body}, &body) ||
+        !mlc_model_stored_text(model, example->body, &body) ||
         !mlc_read_words(&model->own_words, body))
         return false;
     /* This version may stop reading before the first word. */

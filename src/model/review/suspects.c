@@ -24,9 +24,7 @@ struct MlcSuspectSearch {
     MlcArena *arena;
     MlcTrainer *trainer;
 
-    /* Rows are dropped and joined as their labels are settled, but their texts stay in place. */
-    MlcKeyTable addresses; /* of the texts of rows with an id; the table's id is a place in ids */
-    MLC_VECTOR(MlcText) ids;
+    MLC_VECTOR(MlcText) ids; /* by a row's number, since rows are dropped and joined */
     MlcPool id_bytes;
 };
 
@@ -101,11 +99,6 @@ MlcSuspectSearch *mlc_suspect_search_create(MlcArena *arena, MlcTrainer *trainer
     return model->hierarchy.edge_count == 0 || add_hierarchy(trainer, model) ? search : NULL;
 }
 
-static uint64_t address_of(const MlcStoredRow *row)
-{
-    return mlc_mix((uintptr_t)row->text.bytes);
-}
-
 bool mlc_suspect_search_add(MlcSuspectSearch *search, const MlcRow *row, MlcText id)
 {
     const MlcRowStore *store = mlc_trainer_rows(search->trainer);
@@ -117,19 +110,17 @@ bool mlc_suspect_search_add(MlcSuspectSearch *search, const MlcRow *row, MlcText
     if (store->rows.count == place || !id.bytes)
         return true;
     char *copy = mlc_pool_take(search->arena, &search->id_bytes, id.length + 1);
-    if (!copy || !mlc_key_table_reserve(search->arena, &search->addresses, 1))
+    size_t number = store->rows.items[place].number;
+    if (!copy || !MLC_RESERVE(search->arena, &search->ids, number + 1))
         return false;
-    mlc_key_table_add(&search->addresses, address_of(&store->rows.items[place]));
-    return MLC_PUSH(search->arena, &search->ids,
-                    (MlcText){memcpy(copy, id.bytes, id.length), id.length});
+    search->ids.items[number] = (MlcText){memcpy(copy, id.bytes, id.length), id.length};
+    search->ids.count = number + 1;
+    return true;
 }
 
 static MlcText id_of(const MlcSuspectSearch *search, const MlcStoredRow *row)
 {
-    if (search->ids.count == 0)
-        return (MlcText){0};
-    uint32_t found = mlc_key_table_probe(&search->addresses, address_of(row))->id_plus_one;
-    return found ? search->ids.items[found - 1] : (MlcText){0};
+    return row->number < search->ids.count ? search->ids.items[row->number] : (MlcText){0};
 }
 
 static bool take_up_row(Judge *judge, uint32_t row)

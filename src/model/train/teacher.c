@@ -37,7 +37,10 @@ static bool mark_known_rows(MlcRowStore *store, MlcModel *teacher)
     for (size_t i = 0; i < store->rows.count; i++) {
         MlcStoredRow *row = &store->rows.items[i];
         MlcText text = mlc_readable_part(teacher, row->text);
-        if (!mlc_poll(store->arena->ctx) || !mlc_read_words(&teacher->own_words, text))
+        bool is_read = mlc_is_plain(text) && teacher->schema.count == 0;
+        if (!mlc_poll(store->arena->ctx) ||
+            (!is_read && !mlc_model_stored_text(teacher, row->text, &text)) ||
+            !mlc_read_words(&teacher->own_words, text))
             return false;
         /* A model of 1.0.0 does not list its texts, so it may have learnt any training row. */
         row->is_known_to_teacher = teacher->learnt.hashes
@@ -86,7 +89,8 @@ bool mlc_teach(MlcRowStore *store, const MlcTeacher *given, MlcSpan span)
                           .image_bytes = given->bytes,
                           .relabellings = given->relabellings,
                           .examples = given->examples,
-                          .run_row = answer_text,
+                          .rereads = true,
+.run_row = answer_text,
                           .context = &answers,
                           .phase = "labelling rows with the teacher",
                           .span = span};

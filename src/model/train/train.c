@@ -11,6 +11,7 @@
 #include "model/train/assemble.h"
 #include "model/train/folds.h"
 #include "model/train/teacher.h"
+#include "model/train/field_rows.h"
 
 /* For progress reports and max_seconds: the time of each step, where the first fit takes 1. */
 typedef struct StepTimes {
@@ -448,11 +449,19 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     *trained = (MlcTrained){.method = trainer->plan.method->name, .rows = store->rows.count};
     if (!mlc_settle_rows(&trainer->taxonomy))
         return false;
+    uint64_t skipped = store->skipped;
+    MlcFieldRows fields = {store, &trainer->unlabelled, &trainer->examples, .options = &trainer->plan.options};
+    if (!mlc_settle_fields(&fields))
+        return false;
     size_t joined = store->rows.count;
+    trained->rows -= store->skipped - skipped;
+    trained->schema = &store->schema;
     if (!mlc_store_examples(&trainer->examples) || !mlc_finish_unlabelled(&trainer->unlabelled))
         return false;
     trained->rows += store->rows.count - joined;
     if (trainer->plan.options.teacher && !consult_teacher(trainer))
+        return false;
+    if (!mlc_finish_field_rows(&fields))
         return false;
     trained->unlabelled = store->unlabelled_count + store->derived_count;
     trained->skipped = store->skipped;

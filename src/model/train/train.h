@@ -35,6 +35,7 @@ typedef struct MlcTrained {
     uint32_t unlabelled; /* the rows without labels that were learnt from */
     uint64_t skipped;    /* all others */
     uint32_t labels;
+    const MlcSchema *schema;
     bool runs_transformer;   /* in some prediction, though the method need not */
     const char *measured_on; /* "test", "validation", or NULL where no rows were held out */
     MlcMetrics metrics;      /* empty where measured_on is NULL */
@@ -94,7 +95,7 @@ void mlc_trainer_set_teacher(MlcTrainer *trainer, MlcTeacher teacher);
 /* The long step. Like mlc_trainer_test, it starts threads, which have all ended when it returns. */
 bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained);
 
-/* Those that it has kept so far. A row's text never moves. */
+/* Those that it has kept so far. */
 const MlcRowStore *mlc_trainer_rows(const MlcTrainer *trainer);
 
 /* In place of mlc_trainer_finish, where there are no test rows and no member is neural. */

@@ -120,6 +120,7 @@ static Evaluator measure(FunctionCallInfo fcinfo)
 
     RowConsumer consumer = {
         .max_chars = mlc_model_max_chars(model),
+        .has_fields = mlc_model_schema(model)->count > 0,
         .take = take_row,
         .state = &evaluator,
     };

@@ -10,6 +10,8 @@
 #include "pg/support/role.h"
 #include "pg/support/table.h"
 #include "pg/tagger/tagger.h"
+#include "pg/support/input.h"
+#include "pg/support/object.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_learn);
 PG_FUNCTION_INFO_V1(mlcseq_forget);
@@ -38,16 +40,25 @@ static Datum required_argument(FunctionCallInfo fcinfo, int position, const char
     return PG_GETARG_DATUM(position);
 }
 
+/* Only a text that spells an object needs the model, to tell whether it is one. */
+static MlcText body_argument(FunctionCallInfo fcinfo, const ModelReference *model)
+{
+    MlcText body = input_from_argument(fcinfo, 1, SIZE_MAX, false).body;
+    if (spells_object(body) && schema_for_examples(model)->count > 0)
+        return parse_object(body, SIZE_MAX);
+    return body;
+}
+
 Datum mlcseq_learn(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_learn()");
     ModelReference model = model_argument(fcinfo);
-    Datum body = required_argument(fcinfo, 1, "body", "Leave out the rows that have no text.");
+    (void)required_argument(fcinfo, 1, "body", "Leave out the rows that have no text.");
     Datum given = required_argument(
         fcinfo, 2, "labels", "Give '{}' if no label fits, or remove an example with mlc_forget.");
     TextList labels = column_read(column_create(TEXTARRAYOID), given, false);
     MlcRow row = {
-        .input.body = core_text_from_datum(body),
+        .input.body = body_argument(fcinfo, &model),
         .labels = labels.items,
         .label_count = labels.count,
         .weight = 1,
@@ -62,7 +73,7 @@ Datum mlcseq_forget(PG_FUNCTION_ARGS)
 {
     check_can_write("mlc_forget()");
     ModelReference model = model_argument(fcinfo);
-    MlcText body = PG_ARGISNULL(1) ? mlc_text("") : core_text_from_datum(PG_GETARG_DATUM(1));
+    MlcText body = PG_ARGISNULL(1) ? mlc_text("") : body_argument(fcinfo, &model);
     PG_RETURN_BOOL(forget_example(model.name, body));
 }
 
@@ -203,7 +214,7 @@ static void list_example(void *state, int64 number, const MlcPackedExample *pack
     MlcArena *arena = &for_row.core->arena;
     MlcExample example;
     core_check(for_row.core, mlc_unpack_example(arena, packed, number, &example));
-    Datum values[] = {server_checked_text(example.body), current_labels(&for_row, arena, &example),
+    Datum values[] = {server_body(example.body), current_labels(&for_row, arena, &example),
                       TimestampTzGetDatum(packed->learnt_at)};
     bool nulls[lengthof(values)] = {false};
     add_result_row(lister->result, values, nulls, lengthof(values));

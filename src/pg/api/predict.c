@@ -45,7 +45,7 @@ static inline Call read_call(FunctionCallInfo fcinfo)
 {
     int model_position = PG_NARGS() - MODEL_FROM_END;
     Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
-    MlcInput input = input_from_text(PG_GETARG_DATUM(ARGUMENT_BODY), predictor->max_chars);
+    MlcInput input = input_from_argument(fcinfo, ARGUMENT_BODY, predictor->max_chars, predictor->has_fields);
     return (Call){
         .predictor = predictor,
         .options =
@@ -242,7 +242,7 @@ Datum mlcseq_explain(PG_FUNCTION_ARGS)
                                                        call.options, &terms, &count));
 
     for (size_t i = 0; i < count; i++) {
-        Datum values[] = {server_text(terms[i].text), Float8GetDatum(terms[i].weight)};
+        Datum values[] = {server_checked_text(terms[i].text), Float8GetDatum(terms[i].weight)};
         add_row(rows, values, lengthof(values), 0);
     }
     PG_RETURN_VOID();

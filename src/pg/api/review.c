@@ -18,6 +18,7 @@
 #include "pg/support/values.h"
 #include "pg/train/labelled_rows.h"
 #include "pg/train/named_models.h"
+#include "pg/support/object.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_review);
 PG_FUNCTION_INFO_V1(mlcseq_suspects);
@@ -94,6 +95,7 @@ static void review(FunctionCallInfo fcinfo)
     core_check(core, search.review != NULL);
     RowConsumer consumer = {
         .max_chars = mlc_model_max_chars(model),
+        .has_fields = mlc_model_schema(model)->count > 0,
         .take = review_labelled,
         .take_unlabelled = review_unlabelled,
         .id = &search.id,
@@ -106,7 +108,7 @@ static void review(FunctionCallInfo fcinfo)
     core_check(core, mlc_review_finish(search.review, &rows, &count));
     for (size_t i = 0; i < count; i++) {
         CHECK_FOR_INTERRUPTS();
-        Datum values[] = {id_value(rows[i].id), server_checked_text(rows[i].text),
+        Datum values[] = {id_value(rows[i].id), server_body(rows[i].text),
                           label_array(model, rows[i].labels), Float8GetDatum(rows[i].score)};
         bool nulls[lengthof(values)] = {!rows[i].id.bytes};
         add_result_row((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
@@ -182,7 +184,7 @@ static void use_paths(void *state, const char *separator)
 
 static void report_suspect(const ReturnSetInfo *result, const MlcSuspect *suspect)
 {
-    Datum values[] = {id_value(suspect->id), server_checked_text(suspect->text),
+    Datum values[] = {id_value(suspect->id), server_body(suspect->text),
                       server_text(suspect->label),
                       CStringGetTextDatum(suspect->is_missing ? "missing" : "wrong"),
                       Float8GetDatum(suspect->score)};
@@ -210,6 +212,7 @@ static void find_suspects(FunctionCallInfo fcinfo)
     core_check(core, search.suspects != NULL);
     RowConsumer consumer = {
         .max_chars = (size_t)mlc_trainer_options(search.trainer)->max_chars,
+        .has_fields = mlc_model_schema(model)->count > 0,
         .use_paths = use_paths,
         .take = check_row,
         .id = &search.id,

@@ -153,6 +153,7 @@ static Predictor *create_predictor(const OpenModel *open, bool has_examples)
     predictor->state = predictor->numbering = ++open_model_changes;
     predictor->scratch.ctx = &predictor->core->ctx;
     predictor->max_chars = mlc_model_max_chars(predictor->model);
+    predictor->has_fields = mlc_model_schema(predictor->model)->count > 0;
     for (int i = 0; i < REMEMBERED_OPTIONS; i++)
         predictor->parsed[i].arena = (MlcArena){.ctx = &predictor->core->ctx};
     predictor->release = (MemoryContextCallback){.func = release_options, .arg = predictor};

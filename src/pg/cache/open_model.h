@@ -31,6 +31,7 @@ typedef struct Predictor {
     uint64 state;     /* no other predictor has had it, and nor has this with another overlay */
     uint64 numbering; /* the same for the labels' numbers */
     size_t max_chars;
+    bool has_fields;
     MlcArena scratch; /* for a caller, which releases it before use */
     ParsedOptions parsed[REMEMBERED_OPTIONS];
     int oldest_parsed;

@@ -153,6 +153,15 @@ static MlcPackedExample prepare(Predictor *predictor, const MlcRow *row,
     return packed;
 }
 
+const MlcSchema *schema_for_examples(const ModelReference *model)
+{
+    push_statement_snapshot();
+    StoredImage stored = find_own_image(model, GetActiveSnapshot());
+    const Predictor *predictor = open_model_without_examples(&stored, GetActiveSnapshot());
+    PopActiveSnapshot();
+    return mlc_model_schema(predictor->model);
+}
+
 bool learn_example(const ModelReference *model, const MlcRow *given, LearnMode mode)
 {
     MlcRow row = *given;

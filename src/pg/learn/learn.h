@@ -44,4 +44,7 @@ MlcText export_overlay(const char *name, Snapshot snapshot);
 /* Adds those to the model's own, for the version that this transaction has just stored. */
 void import_overlay(const ModelReference *version, MlcText export);
 
+/* Of the version that examples are checked against. It is good until another model is opened. */
+const MlcSchema *schema_for_examples(const ModelReference *model);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "pg/support/column.h"
 #include "pg/support/values.h"
+#include "pg/support/object.h"
 
 #define INITIAL_CAPACITY 64
 
@@ -157,12 +158,6 @@ static bool append_json(Column *column, Jsonb *json)
     return JB_ROOT_IS_SCALAR(json);
 }
 
-static Jsonb *parse_json(Datum json)
-{
-    return DatumGetJsonbP(
-        DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(json))));
-}
-
 static bool append_value(Column *column, ValueType *type, Datum value);
 
 /* It walks the elements in place, where deconstruct_array would allocate for every row. */
@@ -195,7 +190,7 @@ static bool append_value(Column *column, ValueType *type, Datum value)
         append_elements(column, type->element, DatumGetArrayTypeP(value));
         return false;
     case FORM_JSON:
-        return append_json(column, parse_json(value));
+        return append_json(column, jsonb_from_text(value));
     case FORM_JSONB:
         return append_json(column, DatumGetJsonbP(value));
     case FORM_TEXT:

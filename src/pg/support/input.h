@@ -18,12 +18,16 @@ typedef struct InputReader {
      */
     bool has_title;
 
+    /* For a query's text: its type if that is JSON, and whether a string may spell an object. */
+    Oid json_type;
+    bool parses_objects;
+
     int count;
     Column *columns[MAX_TEXT_COLUMNS];
     MlcText parts[MAX_TEXT_COLUMNS];
 } InputReader;
 
-/* type is a string type. */
+/* type is a string type, or for a query's text also JSON. */
 void input_add_column(InputReader *reader, Oid type);
 
 /*
@@ -33,7 +37,13 @@ void input_add_column(InputReader *reader, Oid type);
 bool input_read(InputReader *reader, const NullableDatum *values, size_t max_chars,
                 MlcInput *input);
 
-/* The same for a call's one text, which is not NULL. */
-MlcInput input_from_text(Datum value, size_t max_chars);
+/*
+ * The same for a call's argument, which is text or jsonb, and not NULL. For a model with fields, a
+ * text that spells a JSON object is that object, since an untyped literal or parameter is text.
+ */
+MlcInput input_from_argument(FunctionCallInfo fcinfo, int position, size_t max_chars,
+                             bool has_fields);
+
+bool is_jsonb_argument(FunctionCallInfo fcinfo, int position);
 
 #endif

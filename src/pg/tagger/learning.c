@@ -60,10 +60,10 @@ typedef struct Lesson {
 } Lesson;
 
 /* Its bytes are NULL if every text column is. */
-static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row)
+static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row, const ModelReference *model)
 {
     MlcInput input;
-    if (!row_tagger_read_input(row_tagger, row, MLC_MAX_CHARS, &input))
+    if (!row_tagger_read_input(row_tagger, row, schema_for_examples(model), MLC_MAX_CHARS, &input))
         return (MlcText){0};
     MlcText text = input.body;
     if (input.title_count > 0) {
@@ -93,13 +93,13 @@ static void change_examples(void *argument)
     RowTagger *row_tagger = lesson->row_tagger;
     if (!lesson->forgets && !row_tagger_meets_condition(row_tagger, lesson->row))
         return;
-    MlcRow example = {.input.body = example_text(row_tagger, lesson->row),
+    if (!row_tagger_has_text(row_tagger, lesson->row))
+        return;
+    ModelReference model = parse_model_reference(row_tagger->tagger->model);
+    MlcRow example = {.input.body = example_text(row_tagger, lesson->row, &model),
                       .weight = 1,
                       .label_form = MLC_LABELS_LIST};
-    if (!example.input.body.bytes)
-        return;
     check_can_write("a tagger with the option \"learn\"");
-    ModelReference model = parse_model_reference(row_tagger->tagger->model);
     if (lesson->forgets) {
         (void)forget_example(model.name, example.input.body);
         return;

@@ -19,16 +19,12 @@
 static void add_text_column(InputReader *input, const FormData_pg_attribute *attribute)
 {
     const char *name = NameStr(attribute->attname);
-    if (!is_string_type(attribute->atttypid))
-        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("text column \"%s\" must be of a string type, but is %s", name,
-                       format_type_be(attribute->atttypid)),
-                errhint("The text column comes first, and then the tag column."));
     if (attribute->attgenerated)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("text column \"%s\" is generated, which happens after triggers", name),
                 errhint("Give the columns that it is made from, as an array."));
-    input_add_column(input, attribute->atttypid);
+    if (input)
+        input_add_column(input, attribute->atttypid);
 }
 
 static void describe_tags(RowTagger *row_tagger, const Tagger *tagger, Relation table, Oid root)
@@ -64,7 +60,9 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
     row_tagger->core = core_create();
     row_tagger->options = parse_tag_options(row_tagger->core, core_string(tagger->options), tagger);
 
-    row_tagger->input = palloc0(sizeof(InputReader));
+    row_tagger->fields = field_columns_create(tagger, columns);
+    if (field_columns_are_strings(row_tagger->fields))
+        row_tagger->input = palloc0(sizeof(InputReader));
     for (int i = 0; i < tagger->text_column_count; i++)
         add_text_column(row_tagger->input, TupleDescAttr(columns, tagger->text_columns[i] - 1));
     if (tagger->links)
@@ -74,7 +72,7 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
 
     /* Text in another encoding may hold a character that Unicode lacks. */
     row_tagger->needs_guard =
-        tagger->condition || row_tagger->may_refuse || GetDatabaseEncoding() != PG_UTF8;
+        tagger->condition || row_tagger->may_refuse || !row_tagger->input || GetDatabaseEncoding() != PG_UTF8;
     if (tagger->condition) {
         row_tagger->condition_context = CreateStandaloneExprContext();
         row_tagger->condition_memory =
@@ -113,7 +111,7 @@ bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored)
     if (held->options.beam > 0)
         core_check(predictor->core,
                    mlc_model_predict(opened, mlc_text(""), 1, &held->options, &none));
-    row_tagger->needs_guard |= mlc_model_is_neural(opened);
+    row_tagger->needs_guard |= mlc_model_is_neural(opened) || predictor->has_fields;
     row_tagger->model_hash =
         hash_model(&stored->digest, held->overlay_hash, row_tagger->tagger->options);
     row_tagger->model = open;
@@ -130,6 +128,11 @@ void row_tagger_open_model(RowTagger *row_tagger)
     StoredImage stored = find_usable_image(&model, GetActiveSnapshot());
     restore_caller(&caller);
     core_check(row_tagger->core, row_tagger_use_image(row_tagger, &stored));
+    const MlcSchema *schema = mlc_model_schema(held_model_predictor(row_tagger->held)->model);
+    if (row_tagger->is_new)
+        field_columns_check(row_tagger->fields, schema);
+    else
+        field_columns_warn_of_rename(row_tagger->fields, schema);
 }
 
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
@@ -187,21 +190,24 @@ bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return false;
 }
 
-bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars,
-                           MlcInput *input)
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, const MlcSchema *schema, size_t max_chars,
+ MlcInput *input)
 {
     const Tagger *tagger = row_tagger->tagger;
     NullableDatum values[MAX_TEXT_COLUMNS];
     for (int i = 0; i < tagger->text_column_count; i++)
         values[i] = row_value(row, tagger->text_columns[i]);
-    return input_read(row_tagger->input, values, max_chars, input);
+    if (row_tagger->input && schema->count == 0)
+        return input_read(row_tagger->input, values, max_chars, input);
+    *input = (MlcInput){.body = field_columns_read(row_tagger->fields, schema, values, max_chars)};
+    return input->body.bytes != NULL;
 }
 
 MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
 {
     MlcInput input;
-    size_t max_chars = held_model_predictor(row_tagger->held)->max_chars;
-    if (!row_tagger_read_input(row_tagger, row, max_chars, &input))
+    const Predictor *predictor = held_model_predictor(row_tagger->held);
+    if (!row_tagger_read_input(row_tagger, row, mlc_model_schema(predictor->model), predictor->max_chars, &input))
         return (MlcText){0};
     return predictor_text(held_model_predictor(row_tagger->held), &input);
 }

@@ -8,6 +8,7 @@
 #include "pg/support/role.h"
 #include "pg/tagger/constraints.h"
 #include "pg/tagger/options.h"
+#include "pg/tagger/field_columns.h"
 
 typedef struct Labels {
     Label *items; /* best first */
@@ -23,12 +24,14 @@ typedef struct RowTagger {
     TagColumn tags;           /* in the junction table, if there is one */
     Constraints *constraints; /* or NULL */
     bool may_refuse;          /* whether there can be a label that the column does not take */
-    InputReader *input;
+    InputReader *input; /* for a model of plain texts; NULL unless the columns are strings */
+    FieldColumns *fields;
     Core *core;
 
     /* False if nothing but opening the model can fail or run a user's code, for any row. */
     bool needs_guard;
     bool is_in_trigger; /* where the owner could run any code as the writer anyway */
+    bool is_new;        /* it is being installed */
     uint64 failures;
 
     ExprContext *condition_context;
@@ -69,8 +72,8 @@ const ErrorData *row_tagger_attempt(RowTagger *row_tagger, const char *verb,
 
 bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
 
-/* As input_read does. */
-bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, size_t max_chars,
+/* As input_read does, for a model with this schema. */
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, const MlcSchema *schema, size_t max_chars,
                            MlcInput *input);
 
 /*

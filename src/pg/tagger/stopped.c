@@ -109,7 +109,7 @@ static bool read_text_columns(Tagger *tagger, const StoppedTagger *stopped)
         if (is_null || tagger->text_column_count == MAX_TEXT_COLUMNS)
             return false;
         AttrNumber number = number_in(tagger->table, table_column_from_datum(value));
-        if (number <= 0 || !is_string_type(get_atttype(tagger->table, number)))
+        if (number <= 0)
             return false;
         tagger->text_columns[tagger->text_column_count++] = number;
     }

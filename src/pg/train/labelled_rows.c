@@ -10,6 +10,7 @@
 #include "pg/support/values.h"
 #include "pg/train/header_row.h"
 #include "pg/train/labelled_rows.h"
+#include "pg/support/object.h"
 
 enum {
     BODY_POSITION,
@@ -133,8 +134,8 @@ static void check_columns(void *state, TupleDesc columns)
     if (columns->natts < FIRST_NAMED_POSITION)
         report_shape(columns, "the query must return text and labels");
     Oid body_type = column_type(columns, BODY_POSITION);
-    if (!is_string_type(body_type))
-        report_shape(columns, psprintf("the query's first column must be text, but is %s",
+    if (!is_string_type(body_type) && !is_json_type(body_type))
+        report_shape(columns, psprintf("the query's first column must be text or jsonb, but is %s",
                                        format_type_be(body_type)));
     if (names_are_swapped(columns))
         report_shape(columns, "the query's text and labels seem to be swapped");
@@ -283,6 +284,7 @@ void read_labelled_rows(const char *query, const RowConsumer *consumer)
 {
     RowReader reader = {
         .consumer = consumer,
+        .input.parses_objects = consumer->has_fields,
         .title_position = ABSENT,
         .weight_position = ABSENT,
         .split_position = ABSENT,

@@ -6,6 +6,7 @@
 
 typedef struct RowConsumer {
     size_t max_chars;
+    bool has_fields; /* the rows are for such a model, so a string may spell a JSON object */
 
     /* If it is not NULL, it is called before the first row where the labels' type is a path. */
     void (*use_paths)(void *state, const char *separator);

@@ -6,9 +6,11 @@
 
 #include "base/bits.h"
 #include "pg/train/metrics.h"
+#include "pg/support/values.h"
 
 /* Longer histories are thinned out, so that the metrics fit in an export. */
 #define MAX_EPOCHS_KEPT 3000
+#define MAX_NAME_CHARS 80
 
 /* As a further member of an object. */
 static void append_number(StringInfo json, const char *name, double value)
@@ -50,6 +52,18 @@ static void append_epochs(StringInfo json, const MlcTrained *trained)
         appendStringInfoChar(json, ']');
 }
 
+static void append_field_weights(StringInfo json, const MlcSchema *schema)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        MlcText name = mlc_field_name(schema, &schema->fields[i]);
+        appendStringInfoString(json, i == 0 ? ", \"fields\": {" : ", ");
+        escape_json(json, server_string(pnstrdup(name.bytes, mlc_text_prefix(name, MAX_NAME_CHARS))));
+        appendStringInfo(json, ": %.2g", schema->fields[i].weight);
+    }
+    if (schema->count > 0)
+        appendStringInfoChar(json, '}');
+}
+
 Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
 {
     StringInfoData json;
@@ -66,6 +80,8 @@ Datum metrics_as_jsonb(const MlcTrained *trained, const char *not_promoted)
         append_number(&json, "unlabelled_rows", trained->unlabelled);
     if (trained->runs_transformer)
         appendStringInfoString(&json, ", \"" RUNS_TRANSFORMER_KEY "\": true");
+    if (trained->schema)
+        append_field_weights(&json, trained->schema);
     append_epochs(&json, trained);
     if (not_promoted) {
         appendStringInfoString(&json, ", \"" NOT_PROMOTED_KEY "\": ");

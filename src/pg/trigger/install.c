@@ -136,6 +136,7 @@ static RowTagger *try_tagger(const Tagger *tagger)
     Relation table = table_open(tagger->table, NoLock);
     RowTagger *row_tagger = row_tagger_create(tagger, table);
     table_close(table, NoLock);
+    row_tagger->is_new = true;
 
     ErrorContextCallback error_context = {error_context_stack, name_owner_in_error, row_tagger};
     error_context_stack = &error_context;

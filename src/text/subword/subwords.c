@@ -10,6 +10,7 @@
 #include "text/subword/normaliser.h"
 #include "text/subword/pre_tokenizer.h"
 #include "text/subword/subword_models.h"
+#include "text/fields.h"
 
 #define WINDOW_BYTES_A_TOKEN 8
 #define WINDOW_SLACK 128
@@ -232,7 +233,7 @@ bool mlc_read_subwords(const MlcSubwords *subwords, MlcText text, uint32_t max_t
     tokens->list.count = 0;
     uint32_t room = max_tokens - MLC_MIN(max_tokens, rules->template_count);
     if (!append_template(rules, 0, rules->text_place, tokens) ||
-        !append_text(subwords, subwords->prompt, text, room, tokens) ||
+        !append_text(subwords, subwords->prompt, mlc_field_prose(text), room, tokens) ||
         !append_template(rules, rules->text_place, rules->template_count, tokens))
         return false;
     return spell_tokens(subwords, tokens);

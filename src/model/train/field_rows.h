@@ -1,0 +1,33 @@
+/*
+ * Training on objects. They are stored as they come, since the schema depends on all of them. Then
+ * it is drafted (schema_fit.h), checked (field_checks.h) and weighed (field_weights.h), and each
+ * text is replaced by its fields. The steps after that see only texts.
+ *
+ * The query decides whether a model has fields. Its examples do only where it has no rows.
+ */
+#ifndef MLC_MODEL_TRAIN_FIELD_ROWS_H
+#define MLC_MODEL_TRAIN_FIELD_ROWS_H
+
+#include "model/data/examples.h"
+#include "model/data/unlabelled.h"
+#include "model/train/schema_fit.h"
+
+/* Set the first four, and zero the rest. */
+typedef struct MlcFieldRows {
+    MlcRowStore *store;
+    const MlcUnlabelled *unlabelled;
+    MlcPendingExamples *examples;
+    const MlcTrainOptions *options;
+    MlcSchemaDraft draft;
+} MlcFieldRows;
+
+/* After the rows are settled: sets the store's schema, and reads the rows and examples by it. */
+bool mlc_settle_fields(MlcFieldRows *rows);
+
+/*
+ * After the examples and any teacher's rows are stored: reads the remaining texts. Half of the rows
+ * lose the fields that give the label away, so that the model still answers without those.
+ */
+bool mlc_finish_field_rows(MlcFieldRows *rows);
+
+#endif
