@@ -139,6 +139,9 @@ typedef struct MlcMethod {
     /* Optional: given the parsed options, JSON that overrides the defaults but not the user's. */
     const char *(*preset)(const void *options, uint32_t label_count);
 
+    /* Optional: the same for a model with fields, which follows that. It may give NULL. */
+    const char *(*fields_preset)(const void *options, uint32_t label_count);
+
     const char *paper; /* the JSON that follows it under "preset": "paper" */
 
     /* Optional: the name of the model whose weights the options ask for, or NULL. */

@@ -38,16 +38,20 @@ bool mlc_finish_row_sum(MlcArena *arena, MlcRowSum *sum, MlcSparseRow *row)
         }
     }
     *row = (MlcSparseRow){entries, count};
-    mlc_scale_row_to(*row, 1);
     return true;
 }
 
-void mlc_scale_row_to(MlcSparseRow row, float length)
+float mlc_row_length(MlcSparseRow row)
 {
     float squares = 0;
     for (uint32_t i = 0; i < row.count; i++)
         squares += row.entries[i].value * row.entries[i].value;
-    float scale = squares > 0 ? length / sqrtf(squares) : 0;
+    return sqrtf(squares);
+}
+
+void mlc_scale_row_to(MlcSparseRow row, float length)
+{
+    float before = mlc_row_length(row), scale = before > 0 ? length / before : 0;
     for (uint32_t i = 0; i < row.count; i++)
         row.entries[i].value *= scale;
 }

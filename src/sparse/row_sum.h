@@ -17,8 +17,10 @@ static inline void mlc_start_row_sum(MlcRowSum *sum)
 
 bool mlc_add_to_row_sum(MlcArena *arena, MlcRowSum *sum, MlcSparseRow row, float weight);
 
-/* Gives the sum at length 1, valid until it starts again. */
+/* The row is valid until it starts again. */
 bool mlc_finish_row_sum(MlcArena *arena, MlcRowSum *sum, MlcSparseRow *row);
+
+float mlc_row_length(MlcSparseRow row);
 
 /* A row of zeros stays as it is. */
 void mlc_scale_row_to(MlcSparseRow row, float length);

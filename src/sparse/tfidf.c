@@ -14,8 +14,13 @@
 #define PIECES_PER_KNOWN 10
 
 /* Of a field's words as words of that field, against their 1 as words. */
-#include <stdlib.h>
-#define OWN_WORDS_WEIGHT (getenv("OWN") ? (float)atof(getenv("OWN")) : 0.5F)
+#define OWN_WORDS_WEIGHT 0.3F
+
+/* A field whose words are as long as this many times the rarest word has a row of length 1. */
+#define USUAL_FIELD_LENGTH 3
+
+/* In a shorter field, most words are leading ones. */
+#define LEADING_WORDS_ONE_IN 3
 
 bool mlc_write_tfidf(MlcImageWriter *writer, const MlcTfidf *tfidf)
 {
@@ -104,7 +109,7 @@ uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *count
     return distinct;
 }
 
-void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
+float mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
                    const uint32_t kind_ends[MLC_FEATURE_KINDS])
 {
     const float *idf = tfidf->idf;
@@ -129,6 +134,7 @@ void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
         for (float scale = scales[kind] * row_scale; at < kind_ends[kind]; at++)
             entries[at].value *= scale;
     }
+    return sqrtf(word_squares);
 }
 
 /* Finds the known features, kind after kind, and starts loading what is kept about each. */
@@ -168,8 +174,9 @@ static bool has_only_stray_pieces(const MlcFeatureKeys *features,
 }
 
 static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
-                   MlcSparseRow *row)
+                   MlcSparseRow *row, float *length)
 {
+    *length = 0;
     if (!mlc_start_row(vectorizer, tfidf->spec, tokens) ||
         !MLC_RESERVE(vectorizer->arena, &vectorizer->counts, tfidf->feature_count))
         return false;
@@ -188,7 +195,7 @@ static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, co
                                     vectorizer->counts.items, entries + count);
         kind_ends[kind] = count;
     }
-    mlc_weigh_row(tfidf, entries, kind_ends);
+    *length = mlc_weigh_row(tfidf, entries, kind_ends);
     row->count = count;
     return true;
 }
@@ -225,6 +232,29 @@ static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfid
     return row;
 }
 
+/*
+ * At full length, a field that says only "all products" would count as much as one that says much.
+ * Unscaled, a long one would drown the others. So its weight goes with the root of its length.
+ */
+static bool add_shared_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
+                             const MlcTokens *tokens, size_t value, float *weight)
+{
+    MlcTokens words = mlc_words_of_value(tokens, value);
+    MlcFeatureSpec spec = *tfidf->spec;
+    MlcTfidf own = *tfidf;
+    own.spec = &spec;
+    if (value > 0 || words.list.count / LEADING_WORDS_ONE_IN < spec.leading_words)
+        spec.weights[MLC_FEATURE_LEADING] = 0;
+    MlcSparseRow row;
+    float length;
+    if (!vectorize_words(vectorizer, &own, &words, &row, &length))
+        return false;
+    /* With only pieces, it counts as one rare word. */
+    float rare_words = length > 0 ? length / tfidf->idf[tfidf->feature_count - 1] : 1;
+    *weight *= sqrtf(rare_words / USUAL_FIELD_LENGTH);
+    return mlc_add_to_row_sum(vectorizer->arena, &vectorizer->sum, row, *weight);
+}
+
 bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                        size_t first, float weight)
 {
@@ -232,10 +262,7 @@ bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const M
     const MlcFieldValue *value = &tokens->fields.items[first].value;
     MlcSparseRow row;
     if (value->kind == MLC_VALUE_WORDS) {
-        MlcTokens words = mlc_words_of_value(tokens, first);
-        weight /= sqrtf(1 + OWN_WORDS_WEIGHT * OWN_WORDS_WEIGHT);
-        if (!vectorize_words(vectorizer, tfidf, &words, &row) ||
-            !mlc_add_to_row_sum(arena, &vectorizer->sum, row, weight))
+        if (!add_shared_words(vectorizer, tfidf, tokens, first, &weight))
             return false;
         weight *= OWN_WORDS_WEIGHT;
     }
@@ -257,12 +284,16 @@ bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const M
 bool mlc_vectorize(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
                    MlcSparseRow *row)
 {
+    float length;
     if (tokens->fields.count == 0)
-        return vectorize_words(vectorizer, tfidf, tokens, row);
+        return vectorize_words(vectorizer, tfidf, tokens, row, &length);
     mlc_start_row_sum(&vectorizer->sum);
     for (size_t i = 0; i < tokens->fields.count; i = mlc_end_of_field(tokens, i)) {
         if (!mlc_add_field_row(vectorizer, tfidf, tokens, i, tokens->fields.items[i].value.weight))
             return false;
     }
-    return mlc_finish_row_sum(vectorizer->arena, &vectorizer->sum, row);
+    if (!mlc_finish_row_sum(vectorizer->arena, &vectorizer->sum, row))
+        return false;
+    mlc_scale_row_to(*row, 1);
+    return true;
 }

@@ -57,8 +57,8 @@ bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const 
 uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
                             MlcEntry *entries);
 
-/* Applies the idf and both scalings to entries that run kind after kind. */
-void mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
+/* Applies the idf and both scalings to entries that run kind after kind. Returns the words' length before those. */
+float mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
                    const uint32_t kind_ends[MLC_FEATURE_KINDS]);
 
 #endif

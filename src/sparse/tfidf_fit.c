@@ -203,7 +203,7 @@ static void rewrite_row(const MlcTfidf *tfidf, const uint32_t *renumbered, MlcSp
     for (int kind = 1; kind < MLC_FEATURE_KINDS; kind++)
         kind_ends[kind] = MLC_MAX(kind_ends[kind], kind_ends[kind - 1]);
     row->count = kept;
-    mlc_weigh_row(tfidf, row->entries, kind_ends);
+    (void)mlc_weigh_row(tfidf, row->entries, kind_ends);
 }
 
 /* A feature's value depends on the fields that have it, so the text is read again. */

@@ -322,6 +322,7 @@ const MlcMethod mlc_linear_method = {
     .options = mlc_linear_options,
     .options_bytes = sizeof(MlcLinearOptions),
     .preset = mlc_linear_preset,
+    .fields_preset = mlc_linear_fields_preset,
     .paper = mlc_linear_paper,
     .pretrained = pretrained_name,
     .fit = mlc_fit_linear,

@@ -60,5 +60,6 @@ extern const MlcOption mlc_linear_options[];
 extern const char mlc_linear_paper[];
 
 const char *mlc_linear_preset(const void *options, uint32_t label_count);
+const char *mlc_linear_fields_preset(const void *options, uint32_t label_count);
 
 #endif

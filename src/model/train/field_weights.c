@@ -29,10 +29,14 @@
 #define FEWEST_ROWS 30
 #define UNTRIED_WEIGHT 0.5F
 
+/* Much of what a weaker field knows, the best one knows too. */
+#define GAIN_POWER 1.5F
+
 /* A field that shows no gain may still have a small one. Together such fields weigh little. */
 #define LIGHTEST 0.1F
 #define ALL_LIGHT_FIELDS 0.3F
 #define RAISED_WEIGHT 0.5F
+#define SHORTEST_STEP 0.25F
 
 /* The row of one field, at a weight of 1. */
 typedef struct Block {
@@ -58,7 +62,7 @@ typedef struct Search {
     float *ones; /* [count] */
     MlcTree tree;
 
-    float *weights, *trial; /* by field */
+    float *weights, *trial, *lengths; /* by field */
     float *ranks, *trial_ranks; /* by held-out row */
 } Search;
 
@@ -203,11 +207,12 @@ static bool make_rows(const Search *search, MlcArena *arena, const float *weight
         for (size_t i = search->block_starts[row]; i < search->block_starts[row + 1]; i++) {
             const Block *block = &search->blocks.items[i];
             if (weights[block->field] > 0 &&
-                !mlc_add_to_row_sum(arena, &sum, block->row, weights[block->field]))
+                !mlc_add_to_row_sum(arena, &sum, block->row, weights[block->field] / search->lengths[block->field]))
                 return false;
         }
         if (!mlc_poll(arena->ctx) || !keep_row(arena, &pool, &sum, &rows->rows[row]))
             return false;
+        mlc_scale_row_to(rows->rows[row], 1);
     }
     return rows->rows != NULL;
 }
@@ -359,49 +364,67 @@ static bool weigh_alone(Search *search)
     }
     for (size_t i = 0; i < count; i++) {
         float *weight = &search->weights[(uint32_t)order[i]];
-        *weight = i < tried ? fminf(*weight / best, 1) : total / (float)tried;
+        *weight = i < tried ? powf(fminf(*weight / best, 1), GAIN_POWER) : total / (float)tried;
         total += i < tried ? *weight : 0;
     }
     lift_light_fields(search, order, count);
     return true;
 }
 
-static void accept_trial(Search *search)
+/* So that weights compare, a field's rows have a mean length of 1 during the search. */
+static void find_lengths(Search *search)
 {
-    memcpy(search->weights, search->trial, search->draft->schema.count * sizeof(float));
-    memcpy(search->ranks, search->trial_ranks, search->held_out_count * sizeof(float));
+    float *counts = search->trial;
+    for (size_t i = 0; i < search->blocks.count; i++) {
+        const Block *block = &search->blocks.items[i];
+        search->lengths[block->field] += mlc_row_length(block->row);
+        counts[block->field] += block->row.count > 0;
+    }
+    for (size_t i = 0; i < search->draft->schema.count; i++) {
+        search->lengths[i] = search->lengths[i] > 0 ? search->lengths[i] / counts[i] : 1;
+        counts[i] = 0;
+    }
 }
 
-static bool try_weight(Search *search, uint32_t field, float weight, bool *is_better)
+static bool try_weight(Search *search, uint32_t field, float weight, MlcGain *gain)
 {
-    MlcGain gain;
     memcpy(search->trial, search->weights, search->draft->schema.count * sizeof(float));
     search->trial[field] = weight;
-    if (!run_trial(search) || !measure_gain(search, &gain))
-        return false;
-    *is_better = gain.mean > gain.standard_error;
-    if (getenv("SHOW")) mlc_notice(search->arena->ctx, NULL, "%.*s %g -> %g: %g %g", MLC_QUOTE(mlc_field_name(&search->draft->schema, &search->draft->fields[field])), search->weights[field], weight, gain.mean, gain.standard_error);
-    if (*is_better)
-        accept_trial(search);
-    return true;
+    return run_trial(search) && measure_gain(search, gain);
+}
+
+/*
+ * From -1 to 1: the top of the parabola through the gains of a lower weight, the weight itself and
+ * a higher one. Their error adds to its curvature, so that a doubtful step is short.
+ */
+static float choose_step(MlcGain lower, MlcGain higher)
+{
+    double error = fmax(lower.standard_error, higher.standard_error);
+    double curvature = fmax(-lower.mean - higher.mean, 0) + error;
+    return (float)fmin(fmax((higher.mean - lower.mean) / (2 * curvature), -1), 1);
 }
 
 static bool refine(Search *search)
 {
     uint64_t order[MLC_MAX_FIELDS];
     size_t count = order_fields(search, order);
-    memcpy(search->trial, search->weights, search->draft->schema.count * sizeof(float));
-    if (!run_trial(search))
-        return false;
-    accept_trial(search);
+    bool has_moved = true;
     for (size_t i = 0; i < MLC_MIN(count, MOST_REFINED_FIELDS) && has_time(search); i++) {
         uint32_t field = (uint32_t)order[i];
-        float weight = search->weights[field];
-        bool is_better = false;
-        if (weight > LIGHTEST && !try_weight(search, field, weight / 2, &is_better))
+        float weight = search->weights[field], raised = fmaxf(2 * weight, RAISED_WEIGHT);
+        MlcGain lower = {0}, higher;
+        if (has_moved) {
+            if (!try_weight(search, field, weight, &higher))
+                return false;
+            memcpy(search->ranks, search->trial_ranks, search->held_out_count * sizeof(float));
+        }
+        if ((weight > LIGHTEST && !try_weight(search, field, weight / 2, &lower)) ||
+            !try_weight(search, field, raised, &higher))
             return false;
-        if (!is_better && !try_weight(search, field, fmaxf(2 * weight, RAISED_WEIGHT), &is_better))
-            return false;
+        float step = choose_step(lower, higher);
+        has_moved = fabsf(step) >= SHORTEST_STEP;
+        if (has_moved)
+            search->weights[field] *= powf(step > 0 ? raised / weight : 2, step);
     }
     return true;
 }
@@ -419,8 +442,14 @@ static bool search_weights(Search *search)
     if (!search->ranks || !make_blocks(search))
         return false;
     search->trial_ranks = search->ranks + search->held_out_count;
-    return search->feature_count == 0 ||
-           (build_tree(search) && weigh_alone(search) && refine(search));
+    if (search->feature_count == 0)
+        return true;
+    find_lengths(search);
+    if (!build_tree(search) || !weigh_alone(search) || !refine(search))
+        return false;
+    for (size_t i = 0; i < search->draft->schema.count; i++)
+        search->weights[i] /= search->lengths[i];
+    return true;
 }
 
 bool mlc_weigh_fields(const MlcRowStore *store, const MlcTrainOptions *options,
@@ -431,10 +460,11 @@ bool mlc_weigh_fields(const MlcRowStore *store, const MlcTrainOptions *options,
     double seconds = options->max_seconds * MOST_TIME_FRACTION;
     Search search = {&scratch, store, draft, (uint64_t)options->seed,
                      .deadline = seconds > 0 ? mlc_now() + seconds : 0};
-    search.weights = MLC_NEW(&scratch, float, 2 * count);
+    search.weights = MLC_NEW(&scratch, float, 3 * count);
     if (!search.weights)
         return false;
     search.trial = search.weights + count;
+    search.lengths = search.trial + count;
     /* Beside a field that gives the label away, every other would seem useless. */
     for (size_t i = 0; i < count; i++) {
         if (draft->fields[i].weight > 0 && !draft->census[i].gives_label_away)

@@ -61,10 +61,12 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, const MlcPla
     if (!mlc_peek_options(arena, inherited, groups[1]) ||
         !mlc_parse_options_advised(arena, own, groups, 2, name_methods))
         return NULL;
-    const char *presets[] = {method->preset ? method->preset(groups[1].values, plan->label_count)
-                                            : NULL,
+    const void *given = groups[1].values;
+    bool fits_fields = plan->has_fields && method->fields_preset && !mlc_follows_paper(plan);
+    const char *presets[] = {method->preset ? method->preset(given, plan->label_count) : NULL,
+                             fits_fields ? method->fields_preset(given, plan->label_count) : NULL,
                              method->paper, "{\"rescore\": false}"};
-    size_t preset_count = mlc_follows_paper(plan) ? MLC_COUNT_OF(presets) : 1;
+    size_t preset_count = mlc_follows_paper(plan) ? MLC_COUNT_OF(presets) : 2;
     for (size_t i = 0; i < preset_count; i++) {
         if (!mlc_peek_options(arena, presets[i], groups[0]) ||
             !mlc_peek_options(arena, presets[i], groups[1]))

@@ -471,6 +471,7 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     trained->rows -= MLC_MIN(trained->rows, store->skipped - trained->skipped);
     trained->skipped = store->skipped;
     trained->labels = trainer->space.dictionary.count;
+    trainer->plan.has_fields = store->schema.count > 0;
     if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
                        trainer->space.learnt_count, &trainer->plan))
         return false;
