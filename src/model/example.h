@@ -16,10 +16,10 @@ typedef struct MlcExample {
     MlcText encoding; /* likewise, or empty. It only saves running the encoder */
 } MlcExample;
 
-typedef struct MlcExamples {
+typedef struct MlcLearntExamples {
     const MlcExample *items;
     size_t count;
-} MlcExamples;
+} MlcLearntExamples;
 
 /* Stored examples are untrusted. */
 bool mlc_check_example(MlcContext *ctx, const MlcExample *example);

@@ -23,7 +23,7 @@ typedef struct MlcBatches {
     const void *image;    /* verified */
     size_t image_bytes;
     MlcRelabellings relabellings;
-    MlcExamples examples;
+    MlcLearntExamples examples;
 
     /* Called once for each place in rows, on any thread. */
     bool (*run_row)(void *context, MlcRunner *runner, size_t place, MlcText text);

@@ -265,7 +265,7 @@ bool mlc_model_settle(MlcModel *model)
 }
 
 MlcModel *mlc_model_open_overlaid(MlcArena *arena, const void *image, size_t bytes,
-                                  MlcRelabellings relabellings, MlcExamples examples)
+                                  MlcRelabellings relabellings, MlcLearntExamples examples)
 {
     MlcModel *model = mlc_model_open(arena, image, bytes);
     if (!model || !mlc_model_set_relabellings(model, relabellings))
@@ -280,7 +280,7 @@ MlcModel *mlc_model_open_overlaid(MlcArena *arena, const void *image, size_t byt
 MlcModel *mlc_model_open_relabelled(MlcArena *arena, const void *image, size_t bytes,
                                     MlcRelabellings relabellings)
 {
-    return mlc_model_open_overlaid(arena, image, bytes, relabellings, (MlcExamples){0});
+    return mlc_model_open_overlaid(arena, image, bytes, relabellings, (MlcLearntExamples){0});
 }
 
 uint64_t mlc_model_numbering(const MlcModel *model)

@@ -30,7 +30,7 @@ MlcModel *mlc_model_open_relabelled(MlcArena *arena, const void *image, size_t b
 
 /* The same, with examples too. */
 MlcModel *mlc_model_open_overlaid(MlcArena *arena, const void *image, size_t bytes,
-                                  MlcRelabellings relabellings, MlcExamples examples);
+                                  MlcRelabellings relabellings, MlcLearntExamples examples);
 
 /* Changes whenever settling renumbers the labels. Call options must then be bound again. */
 uint64_t mlc_model_numbering(const MlcModel *model);

@@ -16,7 +16,7 @@ typedef struct MlcTeacher {
     const void *image; /* verified, and with labels */
     size_t bytes;
     MlcRelabellings relabellings;
-    MlcExamples examples;
+    MlcLearntExamples examples;
 } MlcTeacher;
 
 /*

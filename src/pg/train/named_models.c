@@ -51,7 +51,7 @@ static void read_overlay(Core *core, const char *name, MlcTeacher *teacher)
     MlcText relabellings = keep_bytes(core, catalog_relabellings(name, GetActiveSnapshot()));
     core_check(core, mlc_unpack_relabellings(&core->arena, relabellings, &teacher->relabellings));
     (void)examples_visit(name, GetActiveSnapshot(), keep_example, &list);
-    teacher->examples = (MlcExamples){list.examples.items, list.examples.count};
+    teacher->examples = (MlcLearntExamples){list.examples.items, list.examples.count};
 }
 
 /* As the training's role. The image is set only if the look-up opens it, and lasts with the core.
