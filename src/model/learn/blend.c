@@ -17,8 +17,8 @@
  * The regression's terms. The first three are times the root of the explained variance, and the
  * rest grow with the vote, so a text that is like no example keeps its scores.
  *
- * The coefficients were fitted on held-out rows of short and long texts together, for few examples
- * and many, new labels, corrections alone, and examples of only some labels.
+ * The coefficients were fitted on held-out rows of seven sets, with and without embeddings, for few
+ * examples and many, new labels, corrections alone, and examples of only some labels.
  */
 typedef struct Coefficients {
     float fraction;       /* of all that is known, what the examples are */
@@ -29,10 +29,10 @@ typedef struct Coefficients {
     float new_label, new_label_rival; /* times root_vote, and also the best probability */
 } Coefficients;
 
-static const Coefficients for_one_label = {7.99F, -6.61F, 0.35F,  6.44F, 1.47F,
-                                           1.18F, 1.24F,  10.75F, -6.85F};
-static const Coefficients for_several = {-5.57F, 0.69F, 0.96F, -1.9F, 6.21F,
-                                         1.09F,  0.59F, 6.0F,  -1.74F};
+static const Coefficients for_one_label = {8.45F, -6.65F, -0.26F, 4.92F, 1.45F,
+                                           1.54F, 1.36F,  10.8F,  -9.78F};
+static const Coefficients for_several = {-0.9F, -2.95F, 0.19F, 5.87F, -0.21F,
+                                         0.83F, 0.14F,  11.4F, -3.95F};
 
 /* What is the same for all labels of a text. */
 typedef struct Evidence {
@@ -40,14 +40,15 @@ typedef struct Evidence {
     float nearness, fraction, best;
 } Evidence;
 
-static inline float cube(float value)
+static inline float sixth_power(float value)
 {
-    return value * value * value;
+    float cube = value * value * value;
+    return cube * cube;
 }
 
 float mlc_takeover(const MlcNearestExamples *nearest)
 {
-    return nearest->count > 0 ? nearest->items[0].cosine * cube(nearest->items[0].cosine) : 0;
+    return nearest->count > 0 ? sixth_power(nearest->items[0].cosine) : 0;
 }
 
 /* Resets what is kept for the labels, and makes room for more of them. */
@@ -106,7 +107,7 @@ static bool count_votes(MlcBlender *blender, const MlcNearestExamples *nearest,
     float shares[MLC_LOCAL_ROWS], total = 1e-30F;
     for (uint32_t i = 0; i < nearest->count; i++) {
         voted += nearest->items[i].example->labels.count;
-        total += shares[i] = cube(nearest->items[i].cosine) * cube(nearest->items[i].cosine);
+        total += shares[i] = sixth_power(nearest->items[i].cosine);
     }
     if (!list_labels(blender, voted, labels))
         return false;
