@@ -25,7 +25,7 @@ typedef struct MlcBatches {
     const void *image;    /* verified */
     size_t image_bytes;
     MlcRelabellings relabellings;
-    MlcExamples examples;
+    MlcLearntExamples examples;
     bool rereads; /* the texts were not read for this model, whose fields may be others */
 
     /* Called once for each place in rows, on any thread. */
