@@ -150,7 +150,9 @@ def main() -> None:
                 connection.execute(_VALIDATE)
             _load_columns(connection, files, args)
             for effort in args.efforts:
-                options = {"effort": effort} | ({"pretrained": "encoder"} if args.checkpoint else {})
+                options = {"effort": effort} | (
+                    {"pretrained": "encoder"} if args.checkpoint else {}
+                )
                 for cells in _measure(connection, options, parents):
                     rows.append([effort, *cells])
                     print(" | ".join(rows[-1]), file=sys.stderr)

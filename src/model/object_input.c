@@ -260,7 +260,8 @@ static bool join_strings(MlcObjectReader *reader, MlcText object, MlcText *text)
             !MLC_PUSH(reader->arena, joined, '\n'))
             return false;
     }
-    *text = joined->count ? (MlcText){(const char *)joined->items, joined->count - 1} : mlc_text("");
+    *text =
+        joined->count ? (MlcText){(const char *)joined->items, joined->count - 1} : mlc_text("");
     text->length = mlc_text_prefix(*text, reader->max_chars);
     return true;
 }

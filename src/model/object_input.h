@@ -1,9 +1,9 @@
 /*
- * Turns an object into fields (text/fields.h), by a model's schema: it drops the keys that the model
- * does not read, orders the others, removes markup, and finds each number's quantile.
+ * Turns an object into fields (text/fields.h), by a model's schema: it drops the keys that the
+ * model does not read, orders the others, removes markup, and finds each number's quantile.
  *
- * A value of another type than its field's is still read. In a text field it is words, and elsewhere
- * a category. Only an embedding of another length cannot be.
+ * A value of another type than its field's is still read. In a text field it is words, and
+ * elsewhere a category. Only an embedding of another length cannot be.
  */
 #ifndef MLC_MODEL_OBJECT_INPUT_H
 #define MLC_MODEL_OBJECT_INPUT_H

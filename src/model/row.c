@@ -13,7 +13,7 @@ uint64_t mlc_row_key(const MlcRow *row)
 bool mlc_visit_labels(MlcLabelReader *reader, const MlcRow *row, MlcLabelVisitor visit,
                       void *context)
 {
-    MlcGivenLabels given = {row->labels, row->label_count, row->label_form, mlc_quotable(row->input.body),
-                            row->null_labels};
+    MlcGivenLabels given = {row->labels, row->label_count, row->label_form,
+                            mlc_quotable(row->input.body), row->null_labels};
     return mlc_read_labels(reader, given, visit, context);
 }

@@ -22,7 +22,8 @@ bool mlc_write_schema(MlcImageWriter *writer, const MlcSchema *schema)
 
 static bool is_sound(const MlcSchema *schema, const MlcField *field)
 {
-    bool is_weighed = field->weight >= MLC_MIN_FIELD_WEIGHT && field->weight <= MLC_MAX_FIELD_WEIGHT;
+    bool is_weighed =
+        field->weight >= MLC_MIN_FIELD_WEIGHT && field->weight <= MLC_MAX_FIELD_WEIGHT;
     bool needs_numbers = is_weighed && field->type >= MLC_FIELD_QUANTITY;
     return (size_t)field->name + field->name_length <= schema->names.length &&
            (size_t)field->first_number + field->number_count <= schema->number_count &&

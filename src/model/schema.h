@@ -25,10 +25,10 @@ typedef struct MlcField {
     uint32_t name, name_length;
     /* In numbers: ascending quantiles, or an embedding's centre and then its scale. */
     uint32_t first_number, number_count;
-    float weight;      /* 0 for one that is known but not read */
-    uint16_t rank;     /* fields are read in this order */
-    uint8_t type;      /* an MlcFieldType */
-    uint8_t is_prose;  /* see mlc_field_prose */
+    float weight;     /* 0 for one that is known but not read */
+    uint16_t rank;    /* fields are read in this order */
+    uint8_t type;     /* an MlcFieldType */
+    uint8_t is_prose; /* see mlc_field_prose */
 } MlcField;
 
 /* That of a model of plain texts is zeroed. */

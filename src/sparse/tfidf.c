@@ -110,7 +110,7 @@ uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *count
 }
 
 float mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
-                   const uint32_t kind_ends[MLC_FEATURE_KINDS])
+                    const uint32_t kind_ends[MLC_FEATURE_KINDS])
 {
     const float *idf = tfidf->idf;
     float scales[MLC_FEATURE_KINDS], row_squares = 0, word_squares = 0;
@@ -173,8 +173,8 @@ static bool has_only_stray_pieces(const MlcFeatureKeys *features,
            (known < MIN_KNOWN_PIECES || known * PIECES_PER_KNOWN < pieces);
 }
 
-static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const MlcTokens *tokens,
-                   MlcSparseRow *row, float *length)
+static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
+                            const MlcTokens *tokens, MlcSparseRow *row, float *length)
 {
     *length = 0;
     if (!mlc_start_row(vectorizer, tfidf->spec, tokens) ||
@@ -209,9 +209,9 @@ static MlcSparseRow weigh_embedding(MlcVectorizer *vectorizer, const MlcTfidf *t
     for (size_t i = 0; i < features->keys.count; i++) {
         MlcEntry *entry = &row.entries[row.count];
         entry->value = fabsf(numbers[i]);
-        row.count += entry->value > 0 && mlc_find_features_portable(&tfidf->vocabulary,
-                                                                    features->keys.items + i, 1,
-                                                                    &entry->column);
+        row.count += entry->value > 0 &&
+                     mlc_find_features_portable(&tfidf->vocabulary, features->keys.items + i, 1,
+                                                &entry->column);
     }
     return row;
 }
@@ -224,8 +224,8 @@ static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfid
         features->kind_ends[kind] = features->keys.count;
     find_features(vectorizer, tfidf, id_ends);
     MlcSparseRow row = {vectorizer->entries.items, 0};
-    row.count =
-        mlc_count_features(vectorizer->ids.items, id_ends[0], vectorizer->counts.items, row.entries);
+    row.count = mlc_count_features(vectorizer->ids.items, id_ends[0], vectorizer->counts.items,
+                                   row.entries);
     for (uint32_t i = 0; i < row.count; i++)
         row.entries[i].value *= tfidf->idf[row.entries[i].column];
     mlc_scale_row_to(row, 1);

@@ -3,8 +3,9 @@
  * weight, so that a few leading words hold their own in a long text, and then the row to length 1.
  * Pairs and prefixes fall short of their weight where they are shorter than the words.
  *
- * A row of fields is the weighted sum of a row for each, so a long description does not drown a name.
- * An embedding is two features for each dimension, since the stages after it take no negative value.
+ * A row of fields is the weighted sum of a row for each, so a long description does not drown a
+ * name. An embedding is two features for each dimension, since the stages after it take no negative
+ * value.
  */
 #ifndef MLC_SPARSE_TFIDF_H
 #define MLC_SPARSE_TFIDF_H
@@ -57,8 +58,9 @@ bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const 
 uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
                             MlcEntry *entries);
 
-/* Applies the idf and both scalings to entries that run kind after kind. Returns the words' length before those. */
+/* Applies the idf and both scalings to entries that run kind after kind. Returns the words' length
+ * before those. */
 float mlc_weigh_row(const MlcTfidf *tfidf, MlcEntry *entries,
-                   const uint32_t kind_ends[MLC_FEATURE_KINDS]);
+                    const uint32_t kind_ends[MLC_FEATURE_KINDS]);
 
 #endif

@@ -60,10 +60,11 @@ typedef struct Selection {
 
 static bool is_sound(const MlcFieldValue *value, uint32_t last_end, Footer footer, size_t numbers)
 {
-    return last_end <= value->key && value->key <= value->key_end && value->key_end < value->start &&
-           value->start < value->end && value->end <= footer.lines &&
-           value->kind <= MLC_VALUE_EMBEDDING && value->weight >= MLC_MIN_FIELD_WEIGHT &&
-           value->weight <= MLC_MAX_FIELD_WEIGHT && value->quantile >= 0 && value->quantile <= 1 &&
+    return last_end <= value->key && value->key <= value->key_end &&
+           value->key_end < value->start && value->start < value->end &&
+           value->end <= footer.lines && value->kind <= MLC_VALUE_EMBEDDING &&
+           value->weight >= MLC_MIN_FIELD_WEIGHT && value->weight <= MLC_MAX_FIELD_WEIGHT &&
+           value->quantile >= 0 && value->quantile <= 1 &&
            (size_t)value->first_number + value->width <= numbers;
 }
 

@@ -4,9 +4,9 @@
  *
  *   a mark | a line "key: value" for each value | embeddings | the source | values | a footer
  *
- * The word tokenizer reads the values in those lines, and a subword tokenizer the first lines whole.
- * The source is what the user gave, for showing, and for a model that reads it in another way.
- * Fields are never stored, but any bytes can be read as them.
+ * The word tokenizer reads the values in those lines, and a subword tokenizer the first lines
+ * whole. The source is what the user gave, for showing, and for a model that reads it in another
+ * way. Fields are never stored, but any bytes can be read as them.
  */
 #ifndef MLC_TEXT_FIELDS_H
 #define MLC_TEXT_FIELDS_H
@@ -21,7 +21,8 @@
 
 static inline bool mlc_has_fields(MlcText text)
 {
-    return text.length >= MLC_MARK_BYTES && memcmp(text.bytes, MLC_FIELDS_MARK, MLC_MARK_BYTES) == 0;
+    return text.length >= MLC_MARK_BYTES &&
+           memcmp(text.bytes, MLC_FIELDS_MARK, MLC_MARK_BYTES) == 0;
 }
 
 static inline bool mlc_is_plain(MlcText text)

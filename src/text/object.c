@@ -136,7 +136,8 @@ bool mlc_parse_number(MlcText text, double *number)
     /* So that 2.50 and 2.5 round alike. */
     for (; digits > 0 && digits % 10 == 0; digits /= 10)
         exponent++;
-    *number = digits ? sign * fmin(times_power_of_ten((double)digits, exponent), LARGEST_NUMBER) : 0;
+    *number =
+        digits ? sign * fmin(times_power_of_ten((double)digits, exponent), LARGEST_NUMBER) : 0;
     return text.length == 0;
 }
 
@@ -152,7 +153,8 @@ static bool take_digits(MlcText *text, int count, int *number)
 static int days_until(int year, int month, int day)
 {
     year += 400 - (month < 3);
-    return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 + day;
+    return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 +
+           day;
 }
 
 static bool parse_time(MlcText text, double *seconds)

@@ -1,8 +1,8 @@
 /*
  * A JSON object as a text, so that it can be stored, hashed and passed wherever a text can. It
- * starts with a zero byte, which no text of the server has. Each entry is then a kind, a key, a zero
- * byte, a value and a zero byte. A nested key is its whole path, as in "size.width", and the items
- * of a list have the list's key.
+ * starts with a zero byte, which no text of the server has. Each entry is then a kind, a key, a
+ * zero byte, a value and a zero byte. A nested key is its whole path, as in "size.width", and the
+ * items of a list have the list's key.
  *
  * Examples are stored in this form, so it is part of the format. Any bytes can be read as one.
  */
@@ -38,7 +38,8 @@ typedef struct MlcObjectEntry {
 
 static inline bool mlc_is_object(MlcText text)
 {
-    return text.length >= MLC_MARK_BYTES && memcmp(text.bytes, MLC_OBJECT_MARK, MLC_MARK_BYTES) == 0;
+    return text.length >= MLC_MARK_BYTES &&
+           memcmp(text.bytes, MLC_OBJECT_MARK, MLC_MARK_BYTES) == 0;
 }
 
 static inline MlcText mlc_entries_of(MlcText object)

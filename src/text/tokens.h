@@ -45,8 +45,8 @@ typedef enum MlcValueKind {
 
 /* One value of a field: see fields.h. It has no padding, since its bytes are hashed. */
 typedef struct MlcFieldValue {
-    uint64_t field;                    /* by mlc_field_id */
-    uint64_t exact;                    /* a hash of a value that is not words, or 0 to take theirs */
+    uint64_t field; /* by mlc_field_id */
+    uint64_t exact; /* a hash of a value that is not words, or 0 to take theirs */
     uint32_t key, key_end, start, end; /* bytes of the text */
     uint32_t first_number, width;      /* an embedding's, in MlcTokens.numbers */
     uint64_t kind;                     /* an MlcValueKind */

@@ -117,7 +117,8 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
 /* Fields share a row's length among more features, whose weights are smaller. */
 const char *mlc_linear_fields_preset(const void *options, uint32_t label_count)
 {
-    if (label_count <= MLC_FEW_LABELS || ((const MlcLinearOptions *)options)->effort == MLC_EFFORT_FAST)
+    if (label_count <= MLC_FEW_LABELS ||
+        ((const MlcLinearOptions *)options)->effort == MLC_EFFORT_FAST)
         return NULL;
     return "{\"min_weight\": 0.05, \"tolerance\": 0.3, \"cost\": 2}";
 }

@@ -89,8 +89,10 @@ static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOpt
     MlcExamples examples = {&matrix, sample->weights, sample->labels, request->data->label_count};
     examples.labels.count = sample->learnt_count;
     MlcRankerOptions ranking = mlc_trial_ranker_options(request->seed, (float)options->min_weight);
-    return mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf, arena, &matrix) &&
-           mlc_build_trial_tree(arena, &examples, request->data->support, request->seed, span, &ranker->tree) &&
+    return mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf,
+                            arena, &matrix) &&
+           mlc_build_trial_tree(arena, &examples, request->data->support, request->seed, span,
+                                &ranker->tree) &&
            mlc_fit_ranker(arena, &examples, &ranking, span, ranker);
 }
 

@@ -57,7 +57,7 @@ bool mlc_measure_test_rows(const MlcRowStore *store, const void *verified_image,
                           .image_bytes = bytes,
                           .relabellings = relabellings,
                           .rereads = true,
-.run_row = answer_row,
+                          .run_row = answer_row,
                           .context = &testing,
                           .phase = "measuring the model",
                           .span = span};

@@ -53,7 +53,7 @@ static MlcText delete_word(const Explainer *explainer, size_t first, char *edite
     size_t length = 0, from = 0;
     for (size_t i = first; i < explainer->words.list.count; i++) {
         if (words[i].id != words[first].id || words[i].start < from ||
- word_id(explainer, i) != word_id(explainer, first))
+            word_id(explainer, i) != word_id(explainer, first))
             continue;
         memcpy(edited + length, text.bytes + from, words[i].start - from);
         length += words[i].start - from;
@@ -78,7 +78,7 @@ static size_t bytes_read(const Explainer *explainer)
 {
     const MlcEnsemble *ensemble = &explainer->model->ensemble;
     bool reads_all = explainer->model->feature_index || mlc_has_fields(explainer->text);
- size_t end = reads_all ? explainer->text.length : 0;
+    size_t end = reads_all ? explainer->text.length : 0;
     for (uint32_t member = 0; member < ensemble->member_count; member++) {
         const MlcTokens *tokens = &ensemble->members[member].tokens;
         if (ensemble->members[member].abilities & MLC_READS_PAST_TOKENS)

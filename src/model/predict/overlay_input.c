@@ -93,7 +93,8 @@ bool mlc_model_prepare_example(MlcModel *model, MlcArena *arena, const MlcRow *r
         return false;
     if (prepared->key == 0)
         return MLC_FAIL(ctx, MLC_BAD_DATA, "An example needs a text with a word.",
-                        "the text \"%.*s\" has nothing to learn from", MLC_QUOTE(mlc_quotable(row->input.body)));
+                        "the text \"%.*s\" has nothing to learn from",
+                        MLC_QUOTE(mlc_quotable(row->input.body)));
 
     Preparer preparer = {model, finder_for(arena, dictionary), {.arena = arena}, {.arena = arena}};
     MlcLabelReader reader = {

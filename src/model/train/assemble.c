@@ -17,7 +17,8 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
         sample->data.row_count, (uint32_t)assembly->round.plan->options.max_chars,
         (uint16_t)assembly->round.plan->options.candidates, space->rows_carry_ancestors};
     return mlc_add_section(writer, "model", 0, header, sizeof(*header)) &&
-           mlc_write_schema(writer, &assembly->store->schema) && mlc_write_dictionary(writer, &dictionary) &&
+           mlc_write_schema(writer, &assembly->store->schema) &&
+           mlc_write_dictionary(writer, &dictionary) &&
            mlc_write_hierarchy(writer, &space->hierarchy);
 }
 

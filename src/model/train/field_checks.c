@@ -7,14 +7,16 @@
 #include "base/order.h"
 #include "text/object.h"
 
-/* It takes this many rows to judge a field by its values, and fewer if its name or the labels help. */
+/* It takes this many rows to judge a field by its values, and fewer if its name or the labels help.
+ */
 #define FEWEST_ROWS 20
 #define FEWEST_ROWS_WITH_HINT 4
 
 #define NEARLY_ALL 0.99
 #define MOST 0.9
 
-/* A field with more values than this for each set of labels is finer than they are, as a text is. */
+/* A field with more values than this for each set of labels is finer than they are, as a text is.
+ */
 #define MOST_VALUES_PER_LABELS 3
 
 /* All that one row has in a field. */
@@ -24,7 +26,7 @@ typedef struct Observation {
 
 typedef struct Observed {
     MLC_VECTOR(Observation) rows;
-    uint32_t copies; /* of the labels */
+    uint32_t copies;   /* of the labels */
     uint32_t last_row; /* from 1 */
     uint64_t spelling; /* of that row's values, as mlc_field_id hashes them */
 } Observed;

@@ -63,7 +63,7 @@ typedef struct Search {
     MlcTree tree;
 
     float *weights, *trial, *lengths; /* by field */
-    float *ranks, *trial_ranks; /* by held-out row */
+    float *ranks, *trial_ranks;       /* by held-out row */
 } Search;
 
 static const MlcSpan no_progress = {0, 0};
@@ -207,7 +207,8 @@ static bool make_rows(const Search *search, MlcArena *arena, const float *weight
         for (size_t i = search->block_starts[row]; i < search->block_starts[row + 1]; i++) {
             const Block *block = &search->blocks.items[i];
             if (weights[block->field] > 0 &&
-                !mlc_add_to_row_sum(arena, &sum, block->row, weights[block->field] / search->lengths[block->field]))
+                !mlc_add_to_row_sum(arena, &sum, block->row,
+                                    weights[block->field] / search->lengths[block->field]))
                 return false;
         }
         if (!mlc_poll(arena->ctx) || !keep_row(arena, &pool, &sum, &rows->rows[row]))

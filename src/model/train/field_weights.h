@@ -3,7 +3,8 @@
  * on held-out rows by the reciprocal rank of the first true label.
  *
  * A field starts with what it gains alone, against the best field's gain. That overrates one that
- * repeats another, so the heaviest are then halved and doubled in turn, and move towards the better.
+ * repeats another, so the heaviest are then halved and doubled in turn, and move towards the
+ * better.
  */
 #ifndef MLC_MODEL_TRAIN_FIELD_WEIGHTS_H
 #define MLC_MODEL_TRAIN_FIELD_WEIGHTS_H

@@ -24,7 +24,7 @@ typedef struct MlcPlan {
     bool is_neural, generates; /* true of some member */
     bool embeds_once;          /* some other member has a pretrained model, for all its fits */
     bool needs_every_label;    /* in its first fit, for a neural model that cannot learn one late */
-    bool has_fields; /* the caller sets it, once it knows */
+    bool has_fields;           /* the caller sets it, once it knows */
 } MlcPlan;
 
 static inline bool mlc_follows_paper(const MlcPlan *plan)

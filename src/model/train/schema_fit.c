@@ -56,11 +56,12 @@ static SeenField *find_or_add(Drafter *drafter, MlcText key)
         return NULL;
     size_t place = mlc_key_table_add(&drafter->places, id)->id_plus_one - 1;
     if (place == MLC_MAX_FIELDS) {
-        mlc_record_error(drafter->scratch->ctx, MLC_TOO_LARGE,
-                         "Select only the fields that matter. Where keys are data, make them a list "
-                         "of strings.",
-                         "the objects have more than %d different keys, such as \"%.*s\"",
-                         MLC_MAX_FIELDS, MLC_QUOTE(key));
+        mlc_record_error(
+            drafter->scratch->ctx, MLC_TOO_LARGE,
+            "Select only the fields that matter. Where keys are data, make them a list "
+            "of strings.",
+            "the objects have more than %d different keys, such as \"%.*s\"", MLC_MAX_FIELDS,
+            MLC_QUOTE(key));
         return NULL;
     }
     key.length = mlc_text_prefix(key, MOST_NAME_CHARS);

@@ -90,7 +90,7 @@ bool mlc_teach(MlcRowStore *store, const MlcTeacher *given, MlcSpan span)
                           .relabellings = given->relabellings,
                           .examples = given->examples,
                           .rereads = true,
-.run_row = answer_text,
+                          .run_row = answer_text,
                           .context = &answers,
                           .phase = "labelling rows with the teacher",
                           .span = span};

@@ -450,7 +450,8 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     if (!mlc_settle_rows(&trainer->taxonomy))
         return false;
     uint64_t skipped = store->skipped;
-    MlcFieldRows fields = {store, &trainer->unlabelled, &trainer->examples, .options = &trainer->plan.options};
+    MlcFieldRows fields = {store, &trainer->unlabelled, &trainer->examples,
+                           .options = &trainer->plan.options};
     if (!mlc_settle_fields(&fields))
         return false;
     size_t joined = store->rows.count;

@@ -83,7 +83,8 @@ Datum mlcseq_embed(PG_FUNCTION_ARGS)
         PG_RETURN_NULL();
     OpenModel *open = resolve_model_argument(fcinfo, EMBED_MODEL);
     Predictor *predictor = open_model_predictor(open);
-    MlcInput input = input_from_argument(fcinfo, EMBED_BODY, predictor->max_chars, predictor->has_fields);
+    MlcInput input =
+        input_from_argument(fcinfo, EMBED_BODY, predictor->max_chars, predictor->has_fields);
     /* No option changes an embedding, but a wrong one is refused as in any call. */
     (void)predictor_options(predictor, optional_jsonb_argument(fcinfo, EMBED_OPTIONS));
 
@@ -127,7 +128,8 @@ Datum mlcseq_classify(PG_FUNCTION_ARGS)
         open_model_predictor(resolve_pretrained_argument(fcinfo, CLASSIFY_MODEL));
     MlcClassifyOptions options =
         read_classify_options(predictor->core, optional_jsonb_argument(fcinfo, CLASSIFY_OPTIONS));
-    MlcInput input = input_from_argument(fcinfo, CLASSIFY_BODY, predictor->max_chars, predictor->has_fields);
+    MlcInput input =
+        input_from_argument(fcinfo, CLASSIFY_BODY, predictor->max_chars, predictor->has_fields);
     MlcNearestLabel nearest;
     core_check(predictor->core,
                mlc_model_classify(predictor->model, predictor_text(predictor, &input), labels,

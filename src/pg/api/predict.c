@@ -45,7 +45,8 @@ static inline Call read_call(FunctionCallInfo fcinfo)
 {
     int model_position = PG_NARGS() - MODEL_FROM_END;
     Predictor *predictor = open_model_predictor(resolve_model_argument(fcinfo, model_position));
-    MlcInput input = input_from_argument(fcinfo, ARGUMENT_BODY, predictor->max_chars, predictor->has_fields);
+    MlcInput input =
+        input_from_argument(fcinfo, ARGUMENT_BODY, predictor->max_chars, predictor->has_fields);
     return (Call){
         .predictor = predictor,
         .options =

@@ -49,7 +49,8 @@ bool input_read(InputReader *reader, const NullableDatum *values, size_t max_cha
         return false;
 
     if (reader->has_title && !has_text)
-        parts[count++] = OidIsValid(reader->json_type) ? (MlcText){MLC_OBJECT_MARK, MLC_MARK_BYTES} : mlc_text("");
+        parts[count++] = OidIsValid(reader->json_type) ? (MlcText){MLC_OBJECT_MARK, MLC_MARK_BYTES}
+                                                       : mlc_text("");
     if (count > 1 && mlc_is_object(parts[count - 1])) {
         *input = (MlcInput){.body = add_title(parts[0], parts[count - 1], max_chars)};
         return true;

@@ -160,8 +160,8 @@ void field_columns_check(const FieldColumns *columns, const MlcSchema *schema)
                 errmsg("the model has no field \"%s\"", unknown->name),
                 errhint("The columns' names are the keys. %s", hint_of(schema)));
     if (unknown)
-        ereport(NOTICE, errmsg("the model has no field \"%s\", so that column is not read",
-                               unknown->name));
+        ereport(NOTICE,
+                errmsg("the model has no field \"%s\", so that column is not read", unknown->name));
     if (missing)
         ereport(NOTICE, errmsg("no text column gives the model's field \"%s\"", missing),
                 errhint("%s", hint_of(schema)));
@@ -173,8 +173,9 @@ void field_columns_warn_of_rename(const FieldColumns *columns, const MlcSchema *
     const FieldColumn *unknown = schema->count > 0 ? first_unknown(columns, schema, &count) : NULL;
     const char *missing = unknown ? missing_field(columns, schema) : NULL;
     if (missing)
-        ereport(WARNING, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("the tagger's model has no field \"%s\", and no column gives its field \"%s\"",
-                       unknown->name, missing),
-                errhint("Train the model again, with the columns' names as the keys."));
+        ereport(
+            WARNING, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("the tagger's model has no field \"%s\", and no column gives its field \"%s\"",
+                   unknown->name, missing),
+            errhint("Train the model again, with the columns' names as the keys."));
 }

@@ -60,7 +60,8 @@ typedef struct Lesson {
 } Lesson;
 
 /* Its bytes are NULL if every text column is. */
-static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row, const ModelReference *model)
+static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row,
+                            const ModelReference *model)
 {
     MlcInput input;
     if (!row_tagger_read_input(row_tagger, row, schema_for_examples(model), MLC_MAX_CHARS, &input))

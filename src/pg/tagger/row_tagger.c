@@ -71,8 +71,8 @@ RowTagger *row_tagger_create(const Tagger *tagger, Relation table)
         describe_tags(row_tagger, tagger, table, row_tagger->root);
 
     /* Text in another encoding may hold a character that Unicode lacks. */
-    row_tagger->needs_guard =
-        tagger->condition || row_tagger->may_refuse || !row_tagger->input || GetDatabaseEncoding() != PG_UTF8;
+    row_tagger->needs_guard = tagger->condition || row_tagger->may_refuse || !row_tagger->input ||
+                              GetDatabaseEncoding() != PG_UTF8;
     if (tagger->condition) {
         row_tagger->condition_context = CreateStandaloneExprContext();
         row_tagger->condition_memory =
@@ -190,8 +190,8 @@ bool row_tagger_has_text(const RowTagger *row_tagger, TupleTableSlot *row)
     return false;
 }
 
-bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, const MlcSchema *schema, size_t max_chars,
- MlcInput *input)
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row,
+                           const MlcSchema *schema, size_t max_chars, MlcInput *input)
 {
     const Tagger *tagger = row_tagger->tagger;
     NullableDatum values[MAX_TEXT_COLUMNS];
@@ -207,7 +207,8 @@ MlcText row_tagger_read_text(const RowTagger *row_tagger, TupleTableSlot *row)
 {
     MlcInput input;
     const Predictor *predictor = held_model_predictor(row_tagger->held);
-    if (!row_tagger_read_input(row_tagger, row, mlc_model_schema(predictor->model), predictor->max_chars, &input))
+    if (!row_tagger_read_input(row_tagger, row, mlc_model_schema(predictor->model),
+                               predictor->max_chars, &input))
         return (MlcText){0};
     return predictor_text(held_model_predictor(row_tagger->held), &input);
 }

@@ -24,7 +24,7 @@ typedef struct RowTagger {
     TagColumn tags;           /* in the junction table, if there is one */
     Constraints *constraints; /* or NULL */
     bool may_refuse;          /* whether there can be a label that the column does not take */
-    InputReader *input; /* for a model of plain texts; NULL unless the columns are strings */
+    InputReader *input;       /* for a model of plain texts; NULL unless the columns are strings */
     FieldColumns *fields;
     Core *core;
 
@@ -73,8 +73,8 @@ const ErrorData *row_tagger_attempt(RowTagger *row_tagger, const char *verb,
 bool row_tagger_meets_condition(RowTagger *row_tagger, TupleTableSlot *row);
 
 /* As input_read does, for a model with this schema. */
-bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row, const MlcSchema *schema, size_t max_chars,
-                           MlcInput *input);
+bool row_tagger_read_input(const RowTagger *row_tagger, TupleTableSlot *row,
+                           const MlcSchema *schema, size_t max_chars, MlcInput *input);
 
 /*
  * The model must be open. The text is good until the next is read, and may point into the row. Its

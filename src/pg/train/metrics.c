@@ -57,7 +57,8 @@ static void append_field_weights(StringInfo json, const MlcSchema *schema)
     for (size_t i = 0; i < schema->count; i++) {
         MlcText name = mlc_field_name(schema, &schema->fields[i]);
         appendStringInfoString(json, i == 0 ? ", \"fields\": {" : ", ");
-        escape_json(json, server_string(pnstrdup(name.bytes, mlc_text_prefix(name, MAX_NAME_CHARS))));
+        escape_json(json,
+                    server_string(pnstrdup(name.bytes, mlc_text_prefix(name, MAX_NAME_CHARS))));
         appendStringInfo(json, ": %.2g", schema->fields[i].weight);
     }
     if (schema->count > 0)
