@@ -44,6 +44,7 @@ bool mlc_finish_row_sum(MlcArena *arena, MlcRowSum *sum, MlcSparseRow *row)
 float mlc_row_length(MlcSparseRow row)
 {
     float squares = 0;
+#pragma omp simd reduction(+ : squares)
     for (uint32_t i = 0; i < row.count; i++)
         squares += row.entries[i].value * row.entries[i].value;
     return sqrtf(squares);

@@ -60,8 +60,9 @@ static bool extract_field_features(MlcVectorizer *vectorizer, const MlcFeatureSp
     all->keys.count = 0;
     for (size_t i = 0; i < tokens->fields.count; i++) {
         MlcTokens words = mlc_words_of_value(tokens, i);
+        bool has_own_keys = words.list.count == 0 || !vectorizer->shares_all_words;
         if (!mlc_extract_features(arena, spec, &words, some) ||
-            !mlc_add_value_keys(arena, tokens, i, some) ||
+            (has_own_keys && !mlc_add_value_keys(arena, tokens, i, some)) ||
             !MLC_RESERVE(arena, &all->keys, all->keys.count + some->keys.count))
             return false;
         memcpy(all->keys.items + all->keys.count, some->keys.items,
@@ -216,7 +217,8 @@ static MlcSparseRow weigh_embedding(MlcVectorizer *vectorizer, const MlcTfidf *t
     return row;
 }
 
-static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfidf)
+/* It divides weight by the row's length. */
+static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, float *weight)
 {
     MlcFeatureKeys *features = &vectorizer->features;
     size_t id_ends[MLC_FEATURE_KINDS];
@@ -226,9 +228,12 @@ static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfid
     MlcSparseRow row = {vectorizer->entries.items, 0};
     row.count = mlc_count_features(vectorizer->ids.items, id_ends[0], vectorizer->counts.items,
                                    row.entries);
-    for (uint32_t i = 0; i < row.count; i++)
+    float squares = 0;
+    for (uint32_t i = 0; i < row.count; i++) {
         row.entries[i].value *= tfidf->idf[row.entries[i].column];
-    mlc_scale_row_to(row, 1);
+        squares += row.entries[i].value * row.entries[i].value;
+    }
+    *weight /= squares > 0 ? sqrtf(squares) : 1;
     return row;
 }
 
@@ -264,6 +269,8 @@ bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const M
     if (value->kind == MLC_VALUE_WORDS) {
         if (!add_shared_words(vectorizer, tfidf, tokens, first, &weight))
             return false;
+        if (vectorizer->shares_all_words)
+            return true;
         weight *= OWN_WORDS_WEIGHT;
     }
     bool is_embedding = value->kind == MLC_VALUE_EMBEDDING;
@@ -277,7 +284,7 @@ bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const M
         return false;
     row = is_embedding
               ? weigh_embedding(vectorizer, tfidf, tokens->numbers.items + value->first_number)
-              : weigh_values(vectorizer, tfidf);
+              : weigh_values(vectorizer, tfidf, &weight);
     return mlc_add_to_row_sum(arena, &vectorizer->sum, row, weight);
 }
 

@@ -30,6 +30,7 @@ bool mlc_read_tfidf(const MlcImageReader *reader, MlcTfidf *tfidf);
 typedef struct MlcVectorizer {
     MlcArena *arena;
     const void *needed_next; /* NULL, or a table of 8 bytes a feature that the caller will read */
+    bool shares_all_words;   /* a field's words count only as words, which takes half the time */
     MlcFeatureKeys features;
     MlcIds ids;
     MlcBytes counts; /* by feature; all zero between rows */

@@ -252,8 +252,10 @@ bool mlc_fit_tfidf(const MlcTfidfCorpus *corpus, MlcSpan span, MlcArena *model_a
     };
     if (!matrix->rows || !fitting.readers || !fitting.batch_readers)
         return false;
-    for (int i = 0; i < ctx->threads; i++)
+    for (int i = 0; i < ctx->threads; i++) {
         fitting.readers[i].tokens.arena = fitting.readers[i].vectorizer.arena = &scratch;
+        fitting.readers[i].vectorizer.shares_all_words = corpus->shares_all_words;
+    }
 
     mlc_begin_phase(ctx, "reading the text", mlc_subspan(span, 0, 0.8), batches);
     if (!mlc_parallel(ctx, batches, read_batch, &fitting) || !merge_readers(&fitting) ||

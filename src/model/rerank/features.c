@@ -94,6 +94,7 @@ MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *r
         return NULL;
     index->arena = index->vectorizer.arena = arena;
     index->text_matcher.arena = index->row_matcher.arena = arena;
+    index->vectorizer.shares_all_words = true;
     index->dictionary = dictionary;
     index->hierarchy = hierarchy;
     index->candidates = candidates;

@@ -51,6 +51,7 @@ static bool fit_features(Fitting *fitting, MlcSpan span)
                  .prefix_chars = 5,
                  .leading_words = 12},
         .min_rows = {1, 2, 2, 2},
+        .shares_all_words = true,
     };
     MlcMatrix all;
     if (!mlc_fit_tfidf(&corpus, span, fitting->writer->arena, &fitting->tfidf, fitting->scratch,
