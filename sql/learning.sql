@@ -126,6 +126,8 @@ SELECT mlc_learn('twin', 'feed the cat', '{pets}'), mlc_relabel('twin', 'baking'
 SELECT mlc_import('twin', 'TABLE saved'), mlc_import('twin', 'TABLE saved');
 TABLE examples;
 SELECT labels_of('twin'), count(DISTINCT learnt_at) FROM mlc_examples WHERE body = 'weed the path';
+SELECT mlc_learn('twin', 'weed the path', '{later}'), mlc_import('twin', 'TABLE saved');
+SELECT best('weed the path', 'twin');
 SELECT mlc_import('copy', 'SELECT * FROM saved WHERE n < (SELECT max(n) FROM saved)');
 SELECT mlc_drop('twin');
 
@@ -135,6 +137,63 @@ SELECT mlc_relabel('tree', 'home', 'house'), mlc_learn('tree', 'tune the violin'
 SELECT label, parent FROM mlc_hierarchy WHERE name = 'tree' ORDER BY label COLLATE "C";
 SELECT path FROM mlc_predict_paths('tune the violin', 1, 'tree');
 SELECT mlc_drop('tree');
+
+-- A label that the taxonomy replaced is not its replacement, and no other label can take its name.
+SELECT labels FROM mlc_train('old', 'TABLE t', taxonomy => $$
+    SELECT * FROM (VALUES ('baking', 'food'), ('hobby', '{cycling,garden}')) AS t (label, replaced_by)$$);
+SELECT mlc_relabel('old', 'cycling', 'hobby');
+SELECT mlc_relabel('old', 'cycling', 'baking');
+SELECT mlc_relabel('old', 'baking', 'baking');
+BEGIN;
+SELECT mlc_relabel('old', 'baking', NULL);
+SELECT labels_of('old');
+SELECT mlc_relabel('old', 'baking', 'baking');
+SELECT labels_of('old');
+ROLLBACK;
+SELECT mlc_relabel('old', 'food', 'baking'), mlc_relabel('old', 'hobby', 'garden');
+SELECT labels_of('old'), mlc_predict('roses', 5, 'old', '{"under": "hobby"}');
+SELECT version, labels FROM train('old', NULL);
+SELECT labels_of('old'), best('rye loaf', 'old');
+
+-- A model can lose every label, and get one back.
+SET client_min_messages = warning;
+SELECT count(mlc_relabel('old', label, NULL)) FROM unnest(labels_of('old')) AS label;
+SELECT mlc_predict('rye loaf', 1, 'old'), mlc_tags('rye loaf', 'old');
+SELECT mlc_relabel('old', 'garden', 'garden');
+SELECT labels_of('old');
+SELECT mlc_drop('old');
+
+-- Examples are encoded again for a version that becomes active. Until then it goes by their words.
+SELECT mlc_import_pretrained('tiny', :'checkpoints' || '/bert');
+\set encoder '''{"pretrained": "tiny", "effort": "best", "embedding_weight": 0.4}'''
+SELECT FROM train('dense', 'TABLE t', :encoder) AS with_encoder, train('dense', 'TABLE t') AS without;
+CREATE VIEW encoded AS SELECT number, length(encoding) > 0 AS is_encoded, best('tune new violin strings', 'dense@1')
+FROM mlcseq.examples WHERE name = 'dense' ORDER BY number;
+SELECT mlc_learn('dense', 'tune the violin strings', '{music}');
+TABLE encoded;
+SELECT mlc_promote('dense@1');
+TABLE encoded;
+CREATE TABLE promoted AS SELECT * FROM mlc_scores('tune new violin strings', 5, 'dense');
+SELECT mlc_learn('dense', 'tune the violin strings', '{music}');
+SELECT * FROM mlc_scores('tune new violin strings', 5, 'dense') EXCEPT TABLE promoted;
+SELECT mlc_promote('dense@2');
+SELECT mlc_learn('dense', 'tune the violin strings', '{music}');
+SELECT mlc_import('dense', $$SELECT * FROM mlc_export('dense@1')$$);
+SELECT count(*) FROM encoded WHERE is_encoded;
+SELECT mlc_drop('dense'), mlc_drop('tiny');
+
+-- A connection that follows a model's retraining does not keep its examples for every version.
+CREATE VIEW predictors AS SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'mlcseq predictor';
+CREATE FUNCTION retrain(seed int) RETURNS text LANGUAGE sql AS $$
+    SELECT FROM train('often', 'TABLE t', jsonb_build_object('name_weight', seed));
+    SELECT mlc_learn('often', 'feed the cat', '{pets}');
+    SELECT best('feed the cat', 'often')$$;
+SELECT retrain(1);
+SELECT count AS before FROM predictors \gset
+SELECT retrain(2), retrain(3), retrain(4);
+SELECT count - :before AS more FROM predictors;
+SELECT mlc_drop('often');
+RESET client_min_messages;
 
 -- Only the owner changes or sees examples, but a grantee's predictions follow them.
 CREATE ROLE regress_learner;
@@ -167,6 +226,8 @@ SELECT count(*) < 100 AS are_few, labels_of('m') FROM mlcseq.examples;
 -- A damaged example stops predictions until it is forgotten.
 UPDATE mlcseq.examples SET labels = '\xff' WHERE body = convert_to('text ' || word('1'), 'UTF8');
 SELECT best('loaf');
+UPDATE mlcseq.examples SET labels = '\x00' WHERE body = convert_to('text ' || word('1'), 'UTF8');
+SELECT best('loaf'); -- a grantee would get this error too, so it must not quote the text
 SELECT mlc_forget('m', 'text ' || word('1'));
 SELECT best('loaf');
 

@@ -78,6 +78,10 @@ SELECT suspects('m', :query, 6, '{"preset": "paper"}');
 SELECT mlc_relabel('imported', 'topic4', 'topic1'), mlc_relabel('imported', 'topic2', 'renamed');
 SELECT suspects('imported', :query, 4);
 
+-- So is one that the taxonomy replaced.
+SELECT FROM mlc_train('replaced', :query, taxonomy => $$SELECT 'topic4' AS label, 'topic1' AS replaced_by$$);
+SELECT suspects('replaced', :query, 4);
+
 -- Few rows, or none.
 SELECT rows, outcome(format('SELECT mlc_suspects(%L, %L)', 'm', 'TABLE t LIMIT ' || rows)) FROM generate_series(0, 6) AS rows;
 SELECT count(*) FROM mlc_suspects('m', :query, 0);

@@ -31,4 +31,16 @@ UPDATE ONLY test.docs AS t SET "it's" = 'cycling' WHERE "it's" = 'baking' AND NO
 UPDATE ONLY test.docs AS t SET list = (list - 'baking' - 'cycling') || jsonb_build_array('cycling') WHERE list ? 'baking' AND NOT mlc_is_auto(t.*, 'list');
 CALL mlc_backfill('docs', 'tags');
 SELECT * FROM docs ORDER BY id;
+
+-- A row that has links to both labels of a merge keeps one.
+CREATE TABLE notes (id int PRIMARY KEY, body text);
+CREATE TABLE links (note int REFERENCES notes, tag text, PRIMARY KEY (note, tag));
+SELECT version FROM train('linked', 'TABLE t');
+SELECT FROM mlc_auto_tag('notes', 'body', 'tag', 'linked', '{"into": "links"}');
+INSERT INTO notes VALUES (1), (2);
+INSERT INTO links VALUES (1, 'baking'), (1, 'garden'), (2, 'baking');
+SELECT FROM mlc_relabel('linked', 'baking', 'garden');
+DELETE FROM ONLY test.links AS t WHERE tag = 'baking' AND EXISTS (SELECT FROM ONLY test.links AS o WHERE tag = 'garden' AND note = t.note) AND NOT mlc_is_auto(t.*, 'tag');
+UPDATE ONLY test.links AS t SET tag = 'garden' WHERE tag = 'baking' AND NOT mlc_is_auto(t.*, 'tag');
+SELECT * FROM links ORDER BY note;
 \i sql/include/end.sql

@@ -47,3 +47,10 @@ bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more)
     *table = grown;
     return true;
 }
+
+void mlc_key_table_clear(MlcKeyTable *table)
+{
+    for (size_t i = 0; i < table->slot_count; i++)
+        table->slots[i] = (MlcKeySlot){0};
+    table->count = 0;
+}

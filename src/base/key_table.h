@@ -25,6 +25,9 @@ typedef struct MlcKeyTable {
 /* Makes room for more keys. Call it before mlc_key_table_add. Slots may move. */
 bool mlc_key_table_reserve(MlcArena *arena, MlcKeyTable *table, size_t more);
 
+/* Removes every key, and keeps the room. */
+void mlc_key_table_clear(MlcKeyTable *table);
+
 static inline MlcKeySlot *mlc_key_table_home(const MlcKeyTable *table, uint64_t key)
 {
     return &table->slots[key * table->secret >> table->shift];

@@ -23,6 +23,15 @@ bool mlc_add_relabelling(MlcArena *arena, MlcRelabellingList *list, MlcRelabelli
             MLC_PUSH(arena, list, relabelling));
 }
 
+MlcRelabelling mlc_former_label(const MlcDictionary *dictionary, uint32_t place)
+{
+    uint32_t current = dictionary->former->current[place];
+    return (MlcRelabelling){.label = mlc_dictionary_label(&dictionary->former->names, place),
+                            .new_label = current == MLC_NO_ID
+                                             ? (MlcText){0}
+                                             : mlc_dictionary_label(dictionary, current)};
+}
+
 typedef struct Node {
     uint32_t target; /* itself unless it is former */
     bool is_former, is_rename;

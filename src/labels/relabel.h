@@ -26,6 +26,9 @@ typedef MLC_VECTOR(MlcRelabelling) MlcRelabellingList;
 /* Appends a copy, whose texts live in arena. Fails if they cannot be labels. */
 bool mlc_add_relabelling(MlcArena *arena, MlcRelabellingList *list, MlcRelabelling relabelling);
 
+/* What has become of the dictionary's former label at that place. */
+MlcRelabelling mlc_former_label(const MlcDictionary *dictionary, uint32_t place);
+
 typedef struct MlcRelabelled {
     MlcDictionary dictionary; /* with the former labels, and any support and names */
     MlcHierarchy hierarchy;

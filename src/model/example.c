@@ -15,9 +15,9 @@ bool mlc_check_example(MlcContext *ctx, const MlcExample *example)
         is_valid =
             label.length > 0 && label.length <= MLC_MAX_LABEL_BYTES && mlc_is_valid_text(label);
     }
-    return is_valid || MLC_FAIL(ctx, MLC_BAD_DATA, "Remove it with mlc_forget.",
-                                "example %" PRId64 ", which starts \"%.*s\", is damaged",
-                                example->number, MLC_QUOTE(example->body));
+    /* A grantee may get this error, so it does not quote the text. */
+    return is_valid || MLC_FAIL(ctx, MLC_BAD_IMAGE, "Restore the model from a backup.",
+                                "example %" PRId64 " of the model is damaged", example->number);
 }
 
 uint64_t mlc_example_hash(uint64_t key, const MlcExample *example)

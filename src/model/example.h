@@ -13,7 +13,7 @@ typedef struct MlcExample {
     MlcText body; /* as a call would get it, markup included */
     const MlcText *labels; /* from mlc_model_prepare_example */
     size_t label_count;
-    MlcText encoding; /* likewise, or empty. It only saves running the encoder */
+    MlcText encoding; /* likewise, or empty */
 } MlcExample;
 
 typedef struct MlcExamples {

@@ -8,6 +8,8 @@ use Test::More;
 use MlcseqTest;
 
 my $node = start_node();
+$node->append_conf('postgresql.conf', 'max_prepared_transactions = 1');
+$node->restart;
 sql($node, q{
     CREATE TABLE gate (is_open boolean); INSERT INTO gate VALUES (true);
     SELECT FROM mlc_train('m', 'SELECT t.* FROM t, gate WHERE 1 / is_open::int = 1',
@@ -43,6 +45,28 @@ is(outcome_of_jobs(2), 'done failed|{1,2}', 'a job that fails is not tried again
 sql($node, 'UPDATE gate SET is_open = true');
 learn(1);
 is(outcome_of_jobs(3), 'done failed done|{2,3}', 'until there are as many more');
+
+my $undone = open_session($node);
+learn(2);
+$undone->query_safe("BEGIN; SELECT FROM mlc_learn('m', 'undone', '{music}')");
+sql($node, q{CREATE ROLE ann; GRANT CREATE ON DATABASE postgres TO ann; GRANT SELECT ON t, gate TO ann;
+             ALTER ROLE ann SET mlcseq.max_training_memory = '100MB'; ALTER ROLE ann SET mlcseq.max_threads = 1;
+             UPDATE mlcseq.models SET owner = 'ann'});
+learn(1);
+$undone->query_safe('ROLLBACK');
+is(outcome_of_jobs(4), 'done failed done done|{3,4}', 'a rerun starts though the example that was due is rolled back');
+is(sql($node, 'SELECT max_threads, max_memory_kb FROM mlcseq.jobs ORDER BY submitted_at DESC LIMIT 1'),
+    '1|102400', "and has the limits of the model's owner");
+
+my $predict = "SELECT mlc_predict('a prepared text', 1, 'm') = '{prepared}'";
+for my $end (qw(ROLLBACK COMMIT))
+{
+    is($undone->query_safe("BEGIN; SELECT FROM mlc_learn('m', 'a prepared text', '{prepared}'); $predict; PREPARE TRANSACTION 'p'; $predict"),
+        "t\nf", 'a prepared example is hidden from its own session too');
+    sql($node, "$end PREPARED 'p'");
+    is($undone->query_safe($predict), $end eq 'COMMIT' ? 't' : 'f', "$end PREPARED");
+}
+$undone->quit;
 
 # Each client has texts of its own, whose answers it knows, and they all fight over one more.
 sql($node, q{
@@ -82,6 +106,7 @@ my $differences = q{
     SELECT count(*) FROM given FULL JOIN (SELECT * FROM mlc_examples WHERE name = 'busy' AND body <> 'shared') AS e USING (body)
     WHERE e.labels IS DISTINCT FROM ARRAY[label]};
 is(sql($node, "$differences; SELECT count(*) FROM wrong"), "0\n0", 'no example is lost');
+is(sql($node, "SELECT count(*) - count(DISTINCT number) FROM mlcseq.examples WHERE name = 'busy'"), 0, 'no number is used twice');
 cmp_ok(sql($node, "SELECT count(*) FROM mlcseq.examples WHERE name = 'busy'"), '<', 1100, 'and the table has been swept');
 
 my $unfinished = open_session($node);

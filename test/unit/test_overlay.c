@@ -183,6 +183,12 @@ static void every_method_follows_its_examples(void **state)
         assert_string_equal(tags_of(&arena, model, SPECIMEN_TEXT " w0", NULL), "zebra");
         assert_true(score_of(&arena, model, SPECIMEN_TEXT " w0 w5", "zebra") > 0.1);
         (void)print_of(&arena, model, SPECIMEN_TEXT);
+
+        /* One that another version's encoder has encoded goes by its words. */
+        MlcText label = mlc_text("yak");
+        MlcExample foreign = {20, mlc_text(SPECIMEN_TEXT " w7 w8"), &label, 1, mlc_text("other")};
+        assert_ok(arena.ctx, mlc_model_add_example(model, &foreign) && mlc_model_settle(model));
+        assert_true(score_of(&arena, model, SPECIMEN_TEXT " w7 w8 w9", "yak") > 0.1);
     }
 }
 
@@ -220,6 +226,25 @@ static void a_training_learns_examples_in_place_of_rows(void **state)
     assert_int_equal(mlc_model_new_example_count(model), 1);
 }
 
+static void replacing_examples_takes_no_more_memory(void **state)
+{
+    MlcArena *arena = *state;
+    MlcTrained trained = train_topics(arena, true);
+    MlcModel *model = open_trained(arena, &trained);
+    assert_ok(arena->ctx, learn(arena, model, 1, "given twice", "t0001") &&
+                              learn(arena, model, 0, "given twice", "t0002"));
+    size_t early = 0;
+    for (int number = 2; number < 4000; number++) {
+        MlcExample example = {.number = number, .body = mlc_text("late parcel")};
+        assert_ok(arena->ctx, mlc_model_add_example(model, &example) && forget(model, number));
+        early = number == 100 ? arena->ctx->memory_used : early;
+    }
+    assert_int_equal(arena->ctx->memory_used, early);
+    assert_string_equal(tags_of(arena, model, "given twice", NULL), "t0001");
+    assert_ok(arena->ctx, forget(model, 1));
+    assert_string_equal(tags_of(arena, model, "given twice", NULL), "t0002");
+}
+
 static void the_local_regression_solves_its_system(void **state)
 {
     (void)state;
@@ -254,6 +279,7 @@ int main(void)
         TEST(paths_move_with_their_parent),
         TEST(every_method_follows_its_examples),
         TEST(a_training_learns_examples_in_place_of_rows),
+        TEST(replacing_examples_takes_no_more_memory),
         TEST(the_local_regression_solves_its_system),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

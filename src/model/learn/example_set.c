@@ -29,20 +29,31 @@ MlcList mlc_postings_of(const MlcExampleSet *set, uint32_t feature)
     return postings ? (MlcList){postings->items, (uint32_t)postings->count} : (MlcList){0};
 }
 
+static uint32_t key_entries(uint32_t bag_entries)
+{
+    return MLC_MIN(bag_entries, MLC_KEY_BAG_ENTRIES);
+}
+
+/* Adds or removes the posting of an entry of the slot's bag. */
 static bool post(MlcExampleSet *set, uint32_t slot, uint32_t entry, bool adds)
 {
+    const MlcHeldExample *example = set->slots.items[slot];
+    uint32_t packed = example->bag.ids[entry], *place = &example->places[entry];
     if (!mlc_key_table_reserve(set->arena, &set->features, 1) ||
         !MLC_RESERVE(set->arena, &set->postings, (size_t)set->features.count + 1))
         return false;
-    uint32_t id = mlc_key_table_add(&set->features, entry >> 8)->id_plus_one - 1;
+    uint32_t id = mlc_key_table_add(&set->features, packed >> 8)->id_plus_one - 1;
     MlcIds *postings = &set->postings.items[id];
-    uint32_t posting = slot << 8 | (entry & MLC_PACKED_ONE);
-    if (adds)
-        return MLC_PUSH(set->arena, postings, posting);
-    size_t at = --postings->count;
-    while (postings->items[at] != posting)
-        at--;
-    postings->items[at] = postings->items[postings->count];
+    if (adds) {
+        *place = (uint32_t)postings->count;
+        return MLC_PUSH(set->arena, postings, slot << 8 | (packed & MLC_PACKED_ONE));
+    }
+    uint32_t last = postings->items[*place] = postings->items[--postings->count];
+    const MlcHeldExample *moved = set->slots.items[last >> 8];
+    for (uint32_t i = 0; i < key_entries(moved->bag.count); i++) {
+        if (moved->bag.ids[i] >> 8 == packed >> 8)
+            moved->places[i] = *place;
+    }
     return true;
 }
 
@@ -62,8 +73,8 @@ static bool count_example(MlcExampleSet *set, uint32_t place, bool adds)
             return false;
         *use = (MlcLabelUse){use->examples + step, use->new_examples + new_step, true};
     }
-    for (uint32_t i = 0; i < MLC_MIN(example->bag.count, MLC_KEY_BAG_ENTRIES); i++) {
-        if (!post(set, place - 1, example->bag.ids[i], adds))
+    for (uint32_t i = 0; i < key_entries(example->bag.count); i++) {
+        if (!post(set, place - 1, i, adds))
             return false;
     }
     return true;
@@ -103,14 +114,16 @@ bool mlc_delete_example(MlcExampleSet *set, int64_t number)
 static MlcHeldExample *hold(MlcExampleSet *set, const MlcExample *given, const MlcExampleText *text)
 {
     uint32_t entries = text->bag ? text->bag->count : 0;
-    size_t bytes = sizeof(MlcHeldExample) + (entries + given->label_count) * sizeof(uint32_t);
+    size_t bytes = sizeof(MlcHeldExample) +
+                   (entries + given->label_count + key_entries(entries)) * sizeof(uint32_t);
     for (int kind = 0; entries > 0 && kind < MLC_EMBEDDING_KINDS; kind++)
-        bytes += set->widths[kind];
+        bytes += text->directions[kind] ? set->widths[kind] : 0;
     MlcHeldExample *example = mlc_alloc(set->arena, 1, bytes);
     if (!example)
         return NULL;
     uint32_t *bag = (uint32_t *)(example + 1), *labels = bag + entries;
-    *example = (MlcHeldExample){given->number, text->key, 0, {labels, 0}, {bag, entries}, {0}};
+    *example = (MlcHeldExample){
+        given->number, text->key, 0, {labels, 0}, {bag, entries}, labels + given->label_count, {0}};
     for (size_t i = 0; i < given->label_count; i++) {
         uint32_t *label = &labels[example->labels.count];
         if (!mlc_poll(set->arena->ctx) || !mlc_label_set_add(&set->labels, given->labels[i], label))
@@ -120,8 +133,10 @@ static MlcHeldExample *hold(MlcExampleSet *set, const MlcExample *given, const M
     if (entries == 0)
         return example;
     memcpy(bag, text->bag->entries, entries * sizeof(*bag));
-    int8_t *next = (int8_t *)(labels + given->label_count);
+    int8_t *next = (int8_t *)(example->places + key_entries(entries));
     for (int kind = 0; kind < MLC_EMBEDDING_KINDS; kind++) {
+        if (!text->directions[kind])
+            continue;
         example->directions[kind] = next;
         mlc_round_direction(text->directions[kind], set->widths[kind], next);
         next += set->widths[kind];
@@ -142,9 +157,28 @@ static bool take_slot(MlcExampleSet *set, uint32_t *slot)
     return MLC_PUSH(set->arena, &set->slots, NULL) && MLC_PUSH(set->arena, &set->new_numbers, -1);
 }
 
+/* A key table cannot remove a key, so both are filled again once most of theirs have gone. */
+static void drop_unused_keys(MlcExampleSet *set)
+{
+    if (set->by_number.count <= 2 * set->slots.count && set->by_key.count <= 2 * set->slots.count)
+        return;
+    mlc_key_table_clear(&set->by_number);
+    mlc_key_table_clear(&set->by_key);
+    for (uint32_t slot = 0; slot < set->slots.count; slot++) {
+        const MlcHeldExample *example = set->slots.items[slot];
+        if (!example)
+            continue;
+        mlc_key_table_add(&set->by_number, (uint64_t)example->number)->payload = slot + 1;
+        uint32_t *first = &mlc_key_table_add(&set->by_key, example->key)->payload;
+        if (!*first || set->slots.items[*first - 1]->number < example->number)
+            *first = slot + 1;
+    }
+}
+
 bool mlc_insert_example(MlcExampleSet *set, const MlcExample *example, const MlcExampleText *text)
 {
     uint32_t slot;
+    drop_unused_keys(set);
     MlcHeldExample *held = hold(set, example, text);
     if (!held || !mlc_delete_example(set, example->number) || !take_slot(set, &slot) ||
         !MLC_RESERVE(set->arena, &set->uses, set->labels.labels.count) ||

@@ -25,7 +25,8 @@ typedef struct MlcHeldExample {
     uint32_t replaced; /* 1 + the slot of the next lower number with this key, or 0 */
     MlcList labels;    /* numbers in the set's labels */
     MlcList bag;       /* empty if the version was trained on it */
-    int8_t *directions[MLC_EMBEDDING_KINDS]; /* [width], of length INT8_MAX; only with a bag */
+    uint32_t *places;  /* of the bag's key entries in their postings, while it counts */
+    int8_t *directions[MLC_EMBEDDING_KINDS]; /* [width], of length INT8_MAX; or NULL */
 } MlcHeldExample;
 
 typedef struct MlcLabelUse {
@@ -57,7 +58,7 @@ typedef struct MlcExampleSet {
 typedef struct MlcExampleText {
     uint64_t key;
     const MlcBag *bag; /* NULL if the version was trained on the example */
-    const float *directions[MLC_EMBEDDING_KINDS]; /* [width], of length 1 or 0 */
+    const float *directions[MLC_EMBEDDING_KINDS]; /* [width], of length 1 or 0; or NULL */
 } MlcExampleText;
 
 /* It replaces any example with the same number. After a failure, the set must not be used. */

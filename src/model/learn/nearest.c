@@ -42,9 +42,15 @@ static void spread_bag(uint8_t *spread, MlcList bag, bool on)
         spread[bag.ids[i] >> 8] = on ? (uint8_t)bag.ids[i] : 0;
 }
 
-static float joint_cosine(const Finder *finder, float of_words, float of_directions)
+/* NULL if the example or the text lacks one. */
+static const int8_t *direction_of(const Finder *finder, const MlcHeldExample *example)
 {
-    float cosine = finder->width > 0
+    return finder->width > 0 ? example->directions[finder->kind] : NULL;
+}
+
+static float joint_cosine(bool have_directions, float of_words, float of_directions)
+{
+    float cosine = have_directions
                        ? (1 - DENSE_FRACTION) * of_words + DENSE_FRACTION * of_directions
                        : of_words;
     return MLC_MAX(MLC_MIN(cosine, 1), 0);
@@ -53,9 +59,9 @@ static float joint_cosine(const Finder *finder, float of_words, float of_directi
 static int32_t dense_sum(const Finder *finder, const MlcHeldExample *example)
 {
     int32_t sum = 0;
-    if (finder->width > 0)
-        finder->sum_dense(example->directions[finder->kind], finder->search->query.items,
-                          finder->width, 1, &sum);
+    const int8_t *direction = direction_of(finder, example);
+    if (direction)
+        finder->sum_dense(direction, finder->search->query.items, finder->width, 1, &sum);
     return sum;
 }
 
@@ -96,7 +102,8 @@ static void compare_best(const Finder *finder)
     MlcList bag = {finder->bag.entries, finder->bag.count};
     spread_bag(search->maker.spread, bag, true);
     for (size_t i = 0; i < count; i++) {
-        float cosine = joint_cosine(finder, mlc_packed_dot(best[i]->bag, search->maker.spread),
+        float cosine = joint_cosine(direction_of(finder, best[i]),
+                                    mlc_packed_dot(best[i]->bag, search->maker.spread),
                                     (float)dense_sum(finder, best[i]) * MLC_DIRECTION_QUERY_UNIT);
         offer(finder->nearest, (MlcNearExample){best[i], cosine});
     }
@@ -196,8 +203,8 @@ static void regress(const Finder *finder)
         problem.with_text[i] = kernel(items[i].cosine);
         const MlcHeldExample *example = items[i].example;
         int32_t sums[MLC_LOCAL_ROWS] = {0};
-        if (width > 0) {
-            const int8_t *own = example->directions[finder->kind];
+        const int8_t *own = direction_of(finder, example);
+        if (own) {
             int16_t *query = search->query.items;
             memcpy(search->directions.items + i * width, own, width);
             mlc_widen_direction(own, width, query);
@@ -205,9 +212,10 @@ static void regress(const Finder *finder)
         }
         spread_bag(search->maker.spread, example->bag, true);
         for (uint32_t j = 0; j < i; j++)
-            problem.between[i][j] = kernel(
-                joint_cosine(finder, mlc_packed_dot(items[j].example->bag, search->maker.spread),
-                             (float)sums[j] * MLC_DIRECTION_PAIR_UNIT));
+            problem.between[i][j] =
+                kernel(joint_cosine(own && direction_of(finder, items[j].example),
+                                    mlc_packed_dot(items[j].example->bag, search->maker.spread),
+                                    (float)sums[j] * MLC_DIRECTION_PAIR_UNIT));
         spread_bag(search->maker.spread, example->bag, false);
     }
     nearest->explained = mlc_solve_local_ridge(&problem, RIDGE, nearest->weights);

@@ -114,20 +114,51 @@ bool mlc_encode_example(MlcModel *model, MlcArena *arena, MlcText body, MlcText 
     return true;
 }
 
+static bool is_own_encoding(const MlcOverlay *overlay, MlcText encoding)
+{
+    const MlcEmbeddingSpace *space = &overlay->spaces[MLC_ENCODER_EMBEDDING];
+    return encoding.length == encoding_bytes(space) && mlc_load64(encoding.bytes) == space->encoder;
+}
+
+/* Every connection reads every example, so this must never run the encoder. */
 static bool find_direction(MlcOverlay *overlay, MlcText text, MlcText encoding,
-                           MlcEmbeddingKind kind)
+                           MlcEmbeddingKind kind, const float **found)
 {
     const MlcEmbeddingSpace *space = &overlay->spaces[kind];
     float *direction = overlay->directions[kind];
-    if (space->width == 0)
+    if (space->width == 0 || (kind == MLC_ENCODER_EMBEDDING && !is_own_encoding(overlay, encoding)))
         return true;
-    if (kind == MLC_ENCODER_EMBEDDING && encoding.length == encoding_bytes(space) &&
-        mlc_load64(encoding.bytes) == space->encoder)
+    if (kind == MLC_ENCODER_EMBEDDING)
         memcpy(direction, encoding.bytes + sizeof(space->encoder), space->width * sizeof(float));
     else if (!embed(overlay, text, kind))
         return false;
     mlc_direction_from(space->centre, direction, space->width, direction);
+    *found = direction;
     return true;
+}
+
+/* Leaves its words in model->own_words. */
+static bool read_example(MlcModel *model, const MlcExample *example, MlcText *body)
+{
+    return mlc_poll(model->arena->ctx) && mlc_check_example(model->arena->ctx, example) &&
+           mlc_model_input_text(model, &(MlcInput){.body = example->body}, body) &&
+           mlc_read_words(&model->own_words, *body);
+}
+
+bool mlc_renew_encoding(MlcModel *model, MlcArena *arena, const MlcExample *example,
+                        MlcText *encoding)
+{
+    MlcOverlay *overlay = overlay_of(model);
+    MlcText body;
+    *encoding = (MlcText){0};
+    if (!overlay || overlay->set.widths[MLC_ENCODER_EMBEDDING] == 0 ||
+        is_own_encoding(overlay, example->encoding))
+        return overlay != NULL;
+    if (!read_example(model, example, &body))
+        return false;
+    uint64_t hash = mlc_example_hash(mlc_exact_key(&model->own_words), example);
+    return mlc_has_learnt_example(&model->learnt, hash) ||
+           mlc_encode_example(model, arena, body, encoding);
 }
 
 static bool start_search(const MlcModel *model, MlcOverlay *overlay)
@@ -143,10 +174,7 @@ bool mlc_model_add_example(MlcModel *model, const MlcExample *example)
 {
     MlcOverlay *overlay = overlay_of(model);
     MlcText body;
-    if (!overlay || !mlc_poll(model->arena->ctx) ||
-        !mlc_check_example(model->arena->ctx, example) ||
-        !mlc_model_input_text(model, &(MlcInput){.body = example->body}, &body) ||
-        !mlc_read_words(&model->own_words, body))
+    if (!overlay || !read_example(model, example, &body))
         return false;
     /* This version may stop reading before the first word. */
     if (model->own_words.list.count == 0)
@@ -161,9 +189,8 @@ bool mlc_model_add_example(MlcModel *model, const MlcExample *example)
     mlc_make_bag(&overlay->search->maker, &model->own_words, &bag);
     text.bag = &bag;
     for (int kind = 0; kind < MLC_EMBEDDING_KINDS; kind++) {
-        if (!find_direction(overlay, body, example->encoding, kind))
+        if (!find_direction(overlay, body, example->encoding, kind, &text.directions[kind]))
             return false;
-        text.directions[kind] = overlay->directions[kind];
     }
     return mlc_insert_example(&overlay->set, example, &text);
 }

@@ -16,7 +16,7 @@
 /* Replaces them all. Like the next, it copies what it needs. */
 bool mlc_model_set_relabellings(MlcModel *model, MlcRelabellings relabellings);
 
-/* In any order. It runs the model's encoder, unless the encoding is of that encoder. */
+/* In any order. Without an encoding by the model's encoder, only its words are compared. */
 bool mlc_model_add_example(MlcModel *model, const MlcExample *example);
 
 /* A number that the model lacks is passed over. */
@@ -40,6 +40,10 @@ MlcRelabellings mlc_model_relabellings(const MlcModel *model);
 /* Those that no other replaces, and among them, those that the version was not trained on. */
 uint32_t mlc_model_example_count(const MlcModel *model);
 uint32_t mlc_model_new_example_count(const MlcModel *model);
+
+/* In arena. It is left empty unless the version would use an encoding that the example lacks. */
+bool mlc_renew_encoding(MlcModel *model, MlcArena *arena, const MlcExample *example,
+                        MlcText *encoding);
 
 /* The rest is for the files of model/. */
 

@@ -120,6 +120,20 @@ typedef struct Planner {
     MlcRelabelPlan *plan;
 } Planner;
 
+/* By a relabelling, or else by the taxonomy. */
+static bool is_former(const Planner *planner, MlcText label, MlcRelabelling *former)
+{
+    const MlcDictionary *dictionary = &planner->model->dictionary;
+    const MlcRelabelling *own = relabelling_of(planner->before, label);
+    uint32_t place = dictionary->former && mlc_dictionary_find(dictionary, label) == MLC_NO_ID
+                         ? mlc_dictionary_find(&dictionary->former->names, label)
+                         : MLC_NO_ID;
+    if (!own && place == MLC_NO_ID)
+        return false;
+    *former = own ? *own : mlc_former_label(dictionary, place);
+    return true;
+}
+
 /* As the model or a relabelling spells it, or else tidy. The result lives in the arena. */
 static bool spell(Planner *planner, MlcText given, MlcText *label)
 {
@@ -127,23 +141,28 @@ static bool spell(Planner *planner, MlcText given, MlcText *label)
     MlcUnicodeBuffer buffer = {0};
     MlcTidier tidier = {.arena = arena, .style = planner->finder.tidier.style};
     MlcFoundLabel found;
+    MlcRelabelling former;
     if (!mlc_clean_label(arena, given, &buffer, label))
         return false;
-    if (relabelling_of(planner->before, *label))
+    if (is_former(planner, *label, &former))
         return true;
     if (!mlc_find_label(&planner->finder, *label, &found) ||
         !mlc_tidy_label(&tidier, *label, label))
         return false;
-    if (found.label != MLC_NO_ID && !relabelling_of(planner->before, *label))
+    if (found.label != MLC_NO_ID && !is_former(planner, *label, &former))
         *label = mlc_model_label(planner->model, found.label);
     return label->length > 0 ||
            MLC_FAIL(arena->ctx, MLC_BAD_OPTION, "To retire a label, give NULL as the new one.",
                     "a label cannot be blank");
 }
 
-static bool refuse_former(MlcContext *ctx, const MlcRelabelling *former)
+static bool refuse_former(const Planner *planner, const MlcRelabelling *former)
 {
-    const char *hint = "To use that name again, first give it as both arguments of mlc_relabel.";
+    MlcContext *ctx = planner->arena->ctx;
+    const char *hint =
+        relabelling_of(planner->before, former->label)
+            ? "To use that name again, first give it as both arguments of mlc_relabel."
+            : "To use that name again, train without its replaced_by in the taxonomy.";
     if (former->new_label.length == 0)
         return MLC_FAIL(ctx, MLC_BAD_OPTION, hint, "label \"%.*s\" has been retired",
                         MLC_QUOTE(former->label));
@@ -154,9 +173,9 @@ static bool refuse_former(MlcContext *ctx, const MlcRelabelling *former)
 /* Rows may still carry a former name, so only the label that had it can take it back. */
 static bool add_change(Planner *planner, MlcText label, MlcText new_label)
 {
-    const MlcRelabelling *former = relabelling_of(planner->before, new_label);
-    if (former && mlc_text_compare(former->new_label, label) != 0)
-        return refuse_former(planner->arena->ctx, former);
+    MlcRelabelling former;
+    if (is_former(planner, new_label, &former) && mlc_text_compare(former.new_label, label) != 0)
+        return refuse_former(planner, &former);
     bool is_rename =
         new_label.length > 0 && mlc_model_find_label(planner->model, new_label) == MLC_NO_ID;
     return mlc_add_relabelling(planner->arena, &planner->plan->changes,
@@ -222,12 +241,15 @@ static bool plan_changes(Planner *planner, MlcText label, MlcText new_label)
 {
     MlcContext *ctx = planner->arena->ctx;
     MlcRelabelPlan *plan = planner->plan;
-    const MlcRelabelling *former = relabelling_of(planner->before, label);
+    MlcRelabelling former;
+    bool is_current = !is_former(planner, label, &former);
+    bool is_relabelled = relabelling_of(planner->before, label) != NULL;
     bool is_own_name = mlc_text_compare(label, new_label) == 0;
     uint32_t id;
-    if (former && !is_own_name)
-        return refuse_former(ctx, former);
-    if (!former && !mlc_require_label(ctx, &planner->model->dictionary, label, &id))
+    /* A relabelling can only be undone. The taxonomy's replacement can only be overruled. */
+    if (!is_current && is_relabelled != is_own_name)
+        return refuse_former(planner, &former);
+    if (is_current && !mlc_require_label(ctx, &planner->model->dictionary, label, &id))
         return false;
     plan->kind = MLC_RESTORED;
     if (is_own_name)

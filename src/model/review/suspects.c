@@ -81,6 +81,25 @@ static bool add_hierarchy(MlcTrainer *trainer, const MlcModel *model)
     return true;
 }
 
+/* The first for a label counts, so the relabellings win over the taxonomy's replacements. */
+static bool add_former_labels(MlcTrainer *trainer, const MlcModel *model)
+{
+    const MlcDictionary *dictionary = &model->dictionary;
+    MlcRelabellings relabellings = mlc_model_relabellings(model);
+    size_t count = relabellings.count + (dictionary->former ? dictionary->former->names.count : 0);
+    for (size_t i = 0; i < count; i++) {
+        MlcRelabelling former =
+            i < relabellings.count
+                ? relabellings.items[i]
+                : mlc_former_label(dictionary, (uint32_t)(i - relabellings.count));
+        if (!mlc_poll_at(model->arena->ctx, i) ||
+            (mlc_dictionary_find(dictionary, former.label) == MLC_NO_ID &&
+             !mlc_trainer_add_relabelling(trainer, former)))
+            return false;
+    }
+    return true;
+}
+
 MlcSuspectSearch *mlc_suspect_search_create(MlcArena *arena, MlcTrainer *trainer,
                                             const MlcModel *model)
 {
@@ -93,11 +112,8 @@ MlcSuspectSearch *mlc_suspect_search_create(MlcArena *arena, MlcTrainer *trainer
     if (separator.length > 0)
         mlc_trainer_read_labels_as_paths(trainer,
                                          memcpy(string, separator.bytes, separator.length));
-    MlcRelabellings relabellings = mlc_model_relabellings(model);
-    for (size_t i = 0; i < relabellings.count; i++) {
-        if (!mlc_trainer_add_relabelling(trainer, relabellings.items[i]))
-            return NULL;
-    }
+    if (!add_former_labels(trainer, model))
+        return NULL;
     return model->hierarchy.edge_count == 0 || add_hierarchy(trainer, model) ? search : NULL;
 }
 

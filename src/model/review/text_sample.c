@@ -67,8 +67,7 @@ bool mlc_trim_sample(MlcTextSample *sample)
     if (!mlc_sort_items(scratch.ctx, order, count))
         return false;
     MlcKeyTable *places = &sample->places;
-    memset(places->slots, 0, places->slot_count * sizeof(*places->slots));
-    places->count = 0;
+    mlc_key_table_clear(places);
     sample->is_full = count >= sample->limit;
     sample->texts.count = MLC_MIN(count, sample->limit);
     for (size_t i = 0; i < count; i++) {

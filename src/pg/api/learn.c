@@ -102,6 +102,24 @@ static char *change_statement(const Tagger *tagger, Oid table, const char *colum
                     change_clauses(quote_identifier(column), type, change));
 }
 
+/* Before a merge: a row with links to both labels would get the same link twice. */
+static char *duplicate_links_statement(const LinkColumns *links, const char *column,
+                                       const MlcRelabelling *change)
+{
+    StringInfo sql = makeStringInfo();
+    const char *table = table_in_query(links->table), *tag = quote_identifier(column);
+    appendStringInfo(
+        sql, "DELETE FROM %s AS t WHERE %s = %s AND EXISTS (SELECT FROM %s AS o WHERE %s = %s",
+        table, tag, quote_literal_cstr(label_string(change->label)), table, tag,
+        quote_literal_cstr(label_string(change->new_label)));
+    for (int i = 0; i < links->key_count; i++) {
+        const char *key = quote_identifier(get_attname(links->table, links->keys[i], false));
+        appendStringInfo(sql, " AND %s = t.%s", key, key);
+    }
+    appendStringInfoChar(sql, ')');
+    return sql->data;
+}
+
 static bool is_own_tagger_of(const Tagger *tagger, const char *name)
 {
     ModelReference model;
@@ -122,10 +140,16 @@ static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan, c
             continue;
         Oid table = tagger->links ? tagger->links->table : tagger->table;
         Oid type = get_atttype(table, get_attnum(table, column));
-        for (size_t j = 0; j < plan->changes.count && count++ < MAX_STATEMENTS_SHOWN; j++)
-            appendStringInfo(statements, "\n%s AND NOT %smlc_is_auto(t.*, %s);",
-                             change_statement(tagger, table, column, type, &plan->changes.items[j]),
-                             prefix, quote_literal_cstr(column));
+        const char *end =
+            psprintf("AND NOT %smlc_is_auto(t.*, %s);", prefix, quote_literal_cstr(column));
+        for (size_t j = 0; j < plan->changes.count && count++ < MAX_STATEMENTS_SHOWN; j++) {
+            const MlcRelabelling *change = &plan->changes.items[j];
+            if (tagger->links && !change->is_rename && change->new_label.length > 0)
+                appendStringInfo(statements, "\n%s %s",
+                                 duplicate_links_statement(tagger->links, column, change), end);
+            appendStringInfo(statements, "\n%s %s",
+                             change_statement(tagger, table, column, type, change), end);
+        }
     }
     if (count > MAX_STATEMENTS_SHOWN)
         appendStringInfoString(statements, "\n-- and likewise for the other labels and tables");
@@ -236,8 +260,5 @@ Datum mlcseq_has_overlay(PG_FUNCTION_ARGS)
     ModelRow row;
     if (!catalog_find_model(name, snapshot, &row) || !may_use(name, &row, snapshot))
         PG_RETURN_BOOL(false);
-    ExampleTable table = examples_open(name, AccessShareLock);
-    bool has_overlay = row.has_relabellings || examples_last_number(&table, snapshot) != 0;
-    examples_close(&table);
-    PG_RETURN_BOOL(has_overlay);
+    PG_RETURN_BOOL(row.has_relabellings || examples_last_number_of(name, snapshot) != 0);
 }

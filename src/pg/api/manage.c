@@ -7,6 +7,7 @@
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
+#include "pg/learn/learn.h"
 #include "pg/support/values.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_set_default);
@@ -41,6 +42,7 @@ Datum mlcseq_promote(PG_FUNCTION_ARGS)
     (void)open_model(&stored, GetActiveSnapshot());
     PopActiveSnapshot();
     catalog_set_active(&model);
+    encode_examples(&model);
     PG_RETURN_VOID();
 }
 

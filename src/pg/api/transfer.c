@@ -312,6 +312,7 @@ Datum mlcseq_import(PG_FUNCTION_ARGS)
     add_version(&version);
     if (overlay.length > 0)
         import_overlay(&version.model, overlay);
+    encode_examples(&version.model);
 
     MemoryContextSwitchTo(caller_context);
     MemoryContextDelete(context);

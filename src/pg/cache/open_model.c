@@ -55,22 +55,33 @@ static OpenModel *least_recently_used(void)
     return NULL;
 }
 
-static bool has_open_version(const char *name)
+/*
+ * Each version's predictor holds all the model's examples. One that is still in use is made again
+ * once. Returns whether any version is open.
+ */
+static bool discard_predictors_of(const char *name)
 {
+    bool is_open = false;
     dlist_iter each;
     dlist_foreach(each, &open_models)
     {
-        const OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (strcmp(open->stored.model.name, name) == 0)
-            return true;
+        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
+        if (strcmp(open->stored.model.name, name) != 0)
+            continue;
+        is_open = true;
+        if (open->pins == 0) {
+            discard_predictor(&open->predictor);
+            discard_predictor(&open->without_examples);
+            open_model_changes++;
+        }
     }
-    return false;
+    return is_open;
 }
 
 static void make_room(const char *name)
 {
     /* A pooled connection that follows a model's retraining lets go of its dropped versions. */
-    if (has_open_version(name))
+    if (discard_predictors_of(name))
         open_model_close_others(catalog_digests_in_use());
 
     OpenModel *unused = NULL;

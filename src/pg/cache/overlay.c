@@ -238,6 +238,7 @@ static void compare_all(Overlay *overlay, ExampleScan *scan, const Visibility *n
     HASH_SEQ_STATUS each;
     hash_seq_init(&each, overlay->held);
     for (const HeldExample *held; (held = hash_seq_search(&each));) {
+        CHECK_FOR_INTERRUPTS();
         if (held->comparison != overlay->comparisons)
             remove_example(overlay, held->number);
     }

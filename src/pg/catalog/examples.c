@@ -198,6 +198,14 @@ int64 examples_last_number(const ExampleTable *table, Snapshot snapshot)
     return number;
 }
 
+int64 examples_last_number_of(const char *name, Snapshot snapshot)
+{
+    ExampleTable table = examples_open(name, AccessShareLock);
+    int64 number = examples_last_number(&table, snapshot);
+    examples_close(&table);
+    return number;
+}
+
 /* The numbers, as int64s in order. They are few, since only a race leaves such a row. */
 static StringInfo list_replaced(const ExampleTable *table, Snapshot snapshot)
 {
@@ -304,6 +312,15 @@ bool examples_replace_by_tombstone(const ExampleTable *table, const ExampleRow *
     ExampleRow tombstone = *row;
     tombstone.key = TOMBSTONE_KEY;
     insert_row(table, &tombstone, &(MlcPackedExample){0});
+    return true;
+}
+
+bool examples_rewrite(const ExampleTable *table, const ExampleRow *row,
+                      const MlcPackedExample *example)
+{
+    if (!examples_delete(table, row, false))
+        return false;
+    insert_row(table, row, example);
     return true;
 }
 

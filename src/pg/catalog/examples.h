@@ -18,7 +18,7 @@ typedef struct ExampleTable {
     Datum name;
 } ExampleTable;
 
-/* For the three writes, mode is RowExclusiveLock. */
+/* For the writes, mode is RowExclusiveLock. */
 ExampleTable examples_open(const char *name, LOCKMODE mode);
 void examples_close(const ExampleTable *table);
 
@@ -70,6 +70,7 @@ MlcPackedExample examples_read(const ExampleScan *scan);
 
 /* Of the rows that the snapshot sees, tombstones too, or 0. */
 int64 examples_last_number(const ExampleTable *table, Snapshot snapshot);
+int64 examples_last_number_of(const char *name, Snapshot snapshot);
 
 /* What it allocates is freed after the example. */
 typedef void (*ExampleVisitor)(void *state, int64 number, const MlcPackedExample *example);
@@ -82,6 +83,8 @@ void examples_insert(const ExampleTable *table, int64 number, uint64 key,
                      const MlcPackedExample *example);
 bool examples_delete(const ExampleTable *table, const ExampleRow *row, bool waits);
 bool examples_replace_by_tombstone(const ExampleTable *table, const ExampleRow *row, bool waits);
+bool examples_rewrite(const ExampleTable *table, const ExampleRow *row,
+                      const MlcPackedExample *example); /* without waiting */
 
 /* Makes examples_delete_all wait until this transaction has ended. */
 void examples_lock_for_writing(const char *name);

@@ -11,7 +11,10 @@
 #include "pg/catalog/examples.h"
 #include "pg/catalog/schema.h"
 #include "pg/job/job.h"
+#include "pg/support/role.h"
+#include "pg/support/settings.h"
 #include "pg/support/subtransaction.h"
+#include "pg/train/recipe_settings.h"
 
 typedef struct DueModel {
     TrainingRequest request; /* without its recipe */
@@ -39,9 +42,7 @@ static DueModel *if_due(const char *name, Snapshot snapshot)
         !catalog_find_image(name, row.active_version, snapshot, &active) ||
         active.retrain_after <= 0 || !catalog_recipe(&active.model, snapshot))
         return NULL;
-    ExampleTable table = examples_open(name, AccessShareLock);
-    int64 last = Max(examples_last_number(&table, snapshot), 0);
-    examples_close(&table);
+    int64 last = Max(examples_last_number_of(name, snapshot), 0);
     int64 untrained = last - catalog_last_trained_example(name, snapshot);
     if (untrained < active.retrain_after ||
         has_job_from(name, last - untrained % active.retrain_after))
@@ -74,6 +75,16 @@ bool job_any_retraining_is_due(void)
     return list_due_models() != NIL;
 }
 
+/* No session submits the job, so its limits are those that the owner would log in with. */
+static void add_limits(Parameters *parameters, Oid owner)
+{
+    Caller worker = become_restricted(owner);
+    apply_login_settings(false);
+    add_parameter(parameters, INT4OID, Int32GetDatum(settings.max_threads));
+    add_parameter(parameters, INT4OID, Int32GetDatum(settings.max_training_memory_kb));
+    restore_caller(&worker);
+}
+
 static void add_job(void *argument)
 {
     DueModel *due = argument;
@@ -83,7 +94,10 @@ static void add_job(void *argument)
         return;
     Parameters parameters = first_parameter(UUIDOID, PointerGetDatum(&job->id));
     add_parameter(&parameters, INT8OID, Int64GetDatum(due->last_example));
-    execute_alone("UPDATE mlcseq.jobs SET last_example = $2 WHERE job = $1", &parameters);
+    add_limits(&parameters, due->request.owner);
+    execute_alone("UPDATE mlcseq.jobs SET last_example = $2, max_threads = $3, max_memory_kb = $4"
+                  " WHERE job = $1",
+                  &parameters);
 }
 
 /* One model's damaged recipe must not hold up the others' jobs. */

@@ -53,6 +53,18 @@ static LOCKTAG take_turn(const ExampleTable *table, const char *name)
     return turn;
 }
 
+/*
+ * For a transaction that has replaced what may be the last row. Were it to commit during another's
+ * turn, that scan could find the old row gone, miss the new one, and use their number again.
+ */
+static void outlast_turn(const ExampleTable *table, const char *name)
+{
+    if (examples_are_distributed(table))
+        return;
+    LOCKTAG turn = take_turn(table, name);
+    (void)LockRelease(&turn, ExclusiveLock, false);
+}
+
 static int64 insert_with_next_number(const ExampleTable *table, const char *name, uint64 key,
                                      const MlcPackedExample *example)
 {
@@ -92,13 +104,18 @@ static int64 store_example(const ExampleTable *table, const char *name, uint64 k
     return number;
 }
 
-/* Only a worker adds the job (job/retrain.c), so a learner neither waits nor fails for it. */
-static void ask_for_retraining_if_due(const StoredImage *stored, int64 number)
+/*
+ * Only a worker adds the job (job/retrain.c), so a learner neither waits nor fails for it. It asks
+ * too for the numbers before its own that it cannot see, whose transactions may not commit.
+ */
+static void ask_for_retraining_if_due(const ExampleTable *table, const StoredImage *stored,
+                                      int64 number)
 {
     if (stored->retrain_after <= 0)
         return;
     int64 trained = catalog_last_trained_example(stored->model.name, GetActiveSnapshot());
-    if (number > trained && (number - trained) % stored->retrain_after == 0)
+    int64 seen = Max(examples_last_number(table, GetActiveSnapshot()), trained);
+    if (number > seen && (number - trained) % stored->retrain_after < number - seen)
         worker_launch_at_commit(WORKER_TRAINING);
 }
 
@@ -171,7 +188,7 @@ bool learn_example(const ModelReference *model, const MlcRow *given, LearnMode m
             report_retired(model->name, prepared.retired);
         int64 number = store_example(&table, model->name, prepared.key, &packed);
         check_limits_if_due(&table, model->name, number, stored.last_example);
-        ask_for_retraining_if_due(&stored, number);
+        ask_for_retraining_if_due(&table, &stored, number);
     }
     end_learning(&table);
     return is_learnt;
@@ -211,8 +228,49 @@ bool forget_example(const char *name, MlcText body)
             report_concurrent_change(name);
         CommandCounterIncrement();
     }
+    if (has_removed)
+        outlast_turn(&table, name);
     end_learning(&table);
     return has_removed;
+}
+
+static void renew_encoding(Predictor *predictor, const ExampleScan *scan)
+{
+    MlcArena *scratch = &predictor->scratch;
+    MlcPackedExample packed = examples_read(scan);
+    MlcExample example;
+    mlc_arena_release(scratch);
+    core_check(predictor->core,
+               mlc_unpack_example(scratch, &packed, scan->row.number, &example) &&
+                   mlc_renew_encoding(predictor->model, scratch, &example, &packed.encoding));
+    if (packed.encoding.length > 0)
+        (void)examples_rewrite(scan->table, &scan->row, &packed);
+}
+
+void encode_examples(const ModelReference *version)
+{
+    push_statement_snapshot();
+    Snapshot snapshot = GetActiveSnapshot();
+    if (examples_last_number_of(version->name, snapshot) == 0) {
+        PopActiveSnapshot();
+        return;
+    }
+    StoredImage stored = find_own_image(version, snapshot);
+    Predictor *predictor = open_model_without_examples(&stored, snapshot);
+    ExampleTable table = examples_open(version->name, RowExclusiveLock);
+    MemoryContext row_context = new_context("mlcseq example");
+    ExampleScan scan = examples_scan_numbers(&table, snapshot);
+    while (examples_next(&scan)) {
+        MemoryContext caller_context = MemoryContextSwitchTo(row_context);
+        if (scan.row.key != TOMBSTONE_KEY)
+            renew_encoding(predictor, &scan);
+        MemoryContextSwitchTo(caller_context);
+        MemoryContextReset(row_context);
+    }
+    examples_end_scan(&scan);
+    MemoryContextDelete(row_context);
+    outlast_turn(&table, version->name);
+    end_learning(&table);
 }
 
 static void store_relabellings(Core *core, const char *name, MlcRelabellings relabellings)
@@ -275,6 +333,14 @@ static void import_relabellings(Core *core, const char *name, MlcText *export)
     store_relabellings(core, name, joined);
 }
 
+static bool has_example_since(const ExampleTable *table, uint64 key, TimestampTz time)
+{
+    ExampleScan scan = examples_scan_key(table, &key, SnapshotSelf);
+    bool found = examples_next(&scan) && examples_read(&scan).learnt_at >= time;
+    examples_end_scan(&scan);
+    return found;
+}
+
 void import_overlay(const ModelReference *version, MlcText export)
 {
     const char *name = version->name;
@@ -284,7 +350,6 @@ void import_overlay(const ModelReference *version, MlcText export)
 
     ExampleTable table = examples_open(name, RowExclusiveLock);
     MemoryContext row_context = new_context("mlcseq example");
-    int64 number = 0;
     while (export.length > 0) {
         MemoryContext caller_context = MemoryContextSwitchTo(row_context);
         MlcPackedExample example;
@@ -294,13 +359,16 @@ void import_overlay(const ModelReference *version, MlcText export)
             ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
                     errmsg("an example of the export has no word, or an impossible time"),
                     errhint("Import all the rows of one call of mlc_export, unchanged."));
-        number = store_example(&table, name, key, &example);
-        check_limits_if_due(&table, name, number, number);
+        if (!has_example_since(&table, key, example.learnt_at)) {
+            int64 number = store_example(&table, name, key, &example);
+            check_limits_if_due(&table, name, number, number);
+        }
         MemoryContextSwitchTo(caller_context);
         MemoryContextReset(row_context);
     }
+    int64 last = examples_last_number(&table, SnapshotSelf);
     end_learning(&table);
-    catalog_set_last_example(version, number);
+    catalog_set_last_example(version, last);
 
     /* What the version cannot follow would fail every prediction. */
     push_statement_snapshot();

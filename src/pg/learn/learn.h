@@ -34,6 +34,12 @@ bool learn_example(const ModelReference *model, const MlcRow *row, LearnMode mod
 /* Returns whether there was one. It does not open the model. */
 bool forget_example(const char *name, MlcText body);
 
+/*
+ * For a version that has just become active, with its model locked. Runs its encoder on the
+ * examples that another's has encoded, unless it was trained on them.
+ */
+void encode_examples(const ModelReference *version);
+
 /* Locks the model. new_label is NULL to retire the label. The plan lasts with the memory context.
  */
 MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label);
@@ -41,7 +47,10 @@ MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText
 /* The part of an export that holds them, as in model/overlay_bytes.h. Empty if there are none. */
 MlcText export_overlay(const char *name, Snapshot snapshot);
 
-/* Adds those to the model's own, for the version that this transaction has just stored. */
+/*
+ * Adds those to the model's own, for the version that this transaction has just stored. Of two
+ * examples with the same words, the one that was learnt later stays.
+ */
 void import_overlay(const ModelReference *version, MlcText export);
 
 #endif

@@ -252,6 +252,15 @@ static void apply_role_settings(Oid database, Oid role, bool is_own_session)
     table_close(table, AccessShareLock);
 }
 
+void apply_login_settings(bool is_own_session)
+{
+    Oid role = GetUserId();
+    apply_role_settings(InvalidOid, InvalidOid, is_own_session);
+    apply_role_settings(MyDatabaseId, InvalidOid, is_own_session);
+    apply_role_settings(InvalidOid, role, is_own_session);
+    apply_role_settings(MyDatabaseId, role, is_own_session);
+}
+
 /* Leaves out those that the other list names. */
 static void apply_settings(const List *list, const List *overridden)
 {
@@ -265,12 +274,7 @@ static void apply_settings(const List *list, const List *overridden)
 void recipe_replace_session_settings(const Recipe *recipe, bool is_job)
 {
     forget_session_settings();
-    Oid role = GetUserId();
-    bool is_own_session = !is_job && GetAuthenticatedUserId() == role;
-    apply_role_settings(InvalidOid, InvalidOid, is_own_session);
-    apply_role_settings(MyDatabaseId, InvalidOid, is_own_session);
-    apply_role_settings(InvalidOid, role, is_own_session);
-    apply_role_settings(MyDatabaseId, role, is_own_session);
+    apply_login_settings(!is_job && GetAuthenticatedUserId() == GetUserId());
     apply_settings(settings_from_jsonb(recipe->session_settings), settings_option(recipe));
 
     /* Unless it is named, the session's temporary schema comes first and can hide a table. */

@@ -17,7 +17,8 @@ void recipe_capture_session(Recipe *recipe);
 /* Drops what the queries cannot read, since a setting may hold a secret. */
 void recipe_keep_settings_read(Recipe *recipe, const SettingsRead *read);
 
-/* Both last until restore_caller, and expect become_restricted to have been called. */
+/* These last until restore_caller, and expect become_restricted to have been called. */
+void apply_login_settings(bool is_own_session); /* those of ALTER DATABASE and ALTER ROLE */
 void recipe_replace_session_settings(const Recipe *recipe, bool is_job);
 void recipe_apply_settings_option(const Recipe *recipe);
 

@@ -8,6 +8,7 @@
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
 #include "pg/catalog/examples.h"
+#include "pg/learn/learn.h"
 #include "pg/support/query.h"
 #include "pg/support/role.h"
 #include "pg/support/values.h"
@@ -249,6 +250,8 @@ void training_publish(Training *training)
     };
     version.model.version = training->version;
     add_version(&version);
+    if (version.is_active)
+        encode_examples(&version.model);
     if (options->keep_versions > 0)
         drop_old_versions(request->model.name, options->keep_versions);
 }
