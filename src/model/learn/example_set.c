@@ -154,6 +154,7 @@ static bool take_slot(MlcExampleSet *set, uint32_t *slot)
     if (*slot == MLC_PACKED_IDS)
         return MLC_FAIL(set->arena->ctx, MLC_TOO_LARGE, "Remove some with mlc_forget.",
                         "the model has more than %u examples", MLC_PACKED_IDS);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     return MLC_PUSH(set->arena, &set->slots, NULL) && MLC_PUSH(set->arena, &set->new_numbers, -1);
 }
 

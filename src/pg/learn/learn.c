@@ -325,7 +325,7 @@ MlcText export_overlay(const char *name, Snapshot snapshot)
 static void import_relabellings(Core *core, const char *name, MlcText *export)
 {
     MlcArena *arena = &core->arena;
-    MlcRelabellings imported, own, joined;
+    MlcRelabellings imported, own, joined = {0};
     MlcText packed = catalog_relabellings(name, GetActiveSnapshot());
     core_check(core, mlc_import_relabellings(arena, export, &imported) &&
                          mlc_unpack_relabellings(arena, packed, &own) &&
