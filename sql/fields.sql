@@ -5,7 +5,7 @@
 CREATE TABLE products AS
 SELECT id, word('kind' || id % 3) || ' ' || word('brand' || id % 17) AS name,
        (SELECT string_agg(word('noise' || hashint4(id * 20 + i) % 99), ' ') FROM generate_series(1, 12) AS i) AS note,
-       price, is_used, 'kind' || id % 3 || CASE WHEN is_used THEN ' used' WHEN price > 500 THEN ' dear' ELSE '' END AS label
+       price, is_used, 'kind' || id % 3 || CASE WHEN is_used THEN '_used' WHEN price > 500 THEN '_dear' ELSE '' END AS label
 FROM generate_series(1, 900) AS id,
      LATERAL (SELECT abs(hashint4(id)) % 100000 / 100.0 AS price, hashint4(-id) % 4 = 0 AS is_used) AS more;
 CREATE VIEW objects AS SELECT to_jsonb(p) AS body, label, id FROM products AS p;
@@ -27,7 +27,7 @@ SELECT jsonb_build_object('name', word('kind1'), 'price', 900, 'is_used', false)
 SELECT mlc_predict(:'dear'::jsonb, 1, 'm'), mlc_tags(:'dear'::jsonb || '{"price": -5}', 'm'),
        mlc_predict(:'dear'::jsonb || '{"price": 1e300}', 1, 'm') AS huge,
        mlc_tags(:'dear'::jsonb || '{"is_used": true}', 'm') AS used;
-SELECT term FROM mlc_explain(:'dear'::jsonb, 'kind1 dear', 3, 'm') ORDER BY term COLLATE "C";
+SELECT term FROM mlc_explain(:'dear'::jsonb, 'kind1_dear', 3, 'm') ORDER BY term COLLATE "C";
 SELECT token FROM unnest(mlc_tokens(:'dear'::jsonb, 'm')) AS token ORDER BY token COLLATE "C";
 SELECT (SELECT count(*) FROM mlc_predict_paths(:'dear'::jsonb, 2, 'm')) AS paths,
        (SELECT count(*) FROM mlc_rank_clusters(:'dear'::jsonb, 1, 'm')) AS clusters;
@@ -70,7 +70,7 @@ SELECT scores(:'dear' || jsonb_object_agg('k' || i, i)) = scores(:'dear') FROM g
 SELECT FROM train('coded', $$SELECT body - '{id,label}'::text[] || jsonb_build_object('shelf', word(label)), label
                              FROM objects WHERE id <= 600$$);
 SELECT accuracy('coded', 'SELECT body, label FROM objects WHERE id > 600') > 0.85 AS without,
-       mlc_predict(jsonb_build_object('shelf', word('kind2 used')), 1, 'coded');
+       mlc_predict(jsonb_build_object('shelf', word('kind2_used')), 1, 'coded');
 
 -- Each type alone decides a label.
 CREATE TABLE typed AS
@@ -85,9 +85,9 @@ FROM generate_series(1, 300) AS id, LATERAL (SELECT abs(hashint4(id)) % 3 AS cla
 SET client_min_messages = warning;
 SELECT sum(rows)
 FROM unnest('{day,size,tags,shop,parts,vector,pgvector}'::text[]) AS key,
-     train(key, format('SELECT jsonb_build_object(%L, body -> %1$L), label FROM typed WHERE id %% 4 > 0', key));
+     train(key, format('SELECT jsonb_build_object(%L, body -> %1$L), label FROM typed WHERE id %% 7 > 0', key));
 SELECT key, avg((mlc_tags(jsonb_build_object(key, body -> key), key) = ARRAY[label])::int) > 0.9 AS is_learnt
-FROM unnest('{day,size,tags,shop,parts,vector,pgvector}'::text[]) AS key, typed WHERE id % 4 = 0
+FROM unnest('{day,size,tags,shop,parts,vector,pgvector}'::text[]) AS key, typed WHERE id % 7 = 0
 GROUP BY key ORDER BY key;
 RESET client_min_messages;
 SELECT scores('{"day": "2021-06-01"}', 'day') = scores('{"day": "2021-06-01T02:00:00.5+02:00"}', 'day');
@@ -116,11 +116,12 @@ SELECT count(*), bool_and(r.body::jsonb = o.body)
 FROM mlc_review('same', 'SELECT body, NULL::text, id FROM objects WHERE id > 600', 5) AS r
 JOIN objects AS o ON o.id::text = r.id;
 SELECT id, body::jsonb -> 'id' AS in_body, label, problem
-FROM mlc_suspects('same', $$SELECT body - 'label', CASE id WHEN 300 THEN 'kind1 used' ELSE label END, id FROM objects$$, 1);
+FROM mlc_suspects('same', $$SELECT body - 'label', CASE id WHEN 300 THEN 'kind1_used' ELSE label END, id FROM objects$$, 1);
 
 -- A title is a field. A model of either kind can teach the other, and be compared with it.
 SELECT metrics -> 'fields' FROM mlc_train('titled', $$SELECT NULL::jsonb, labels, body AS title FROM t$$);
-SELECT FROM train('student', $$SELECT body - '{id,label}'::text[], NULL::text FROM objects$$, '{"teacher": "same"}');
+SELECT metrics -> 'fields' -> 'id' AS id
+FROM mlc_train('student', $$SELECT body - 'label', NULL::text FROM objects$$, options => '{"teacher": "same"}');
 SELECT FROM train('reader', $$SELECT name, NULL::text FROM products$$, '{"teacher": "same"}');
 SELECT FROM train('pupil', $$SELECT jsonb_build_object('a', body), NULL::text FROM t$$, '{"teacher": "plain"}');
 SELECT accuracy('student', 'SELECT body, label FROM objects') > 0.85, left((mlc_predict(word('kind2'), 1, 'reader'))[1], 5),

@@ -33,14 +33,14 @@ SET timezone = 'UTC';
 UPDATE items SET kind = 'antique' WHERE id = 1000;
 SELECT body, labels FROM mlc_examples;
 SET timezone = 'Asia/Tokyo';
-UPDATE items SET kind = NULL WHERE id = 1000 RETURNING kind;
+UPDATE items SET kind = NULL WHERE id = 1000;
 SELECT count(*) FROM mlc_examples;
-UPDATE items SET kind = 'antique' WHERE id = 1000;
+UPDATE items SET kind = 'rare' WHERE id = 1000;
 SELECT mlc_forget('m', to_jsonb(items) - '{id,kind,score}'::text[]) FROM items WHERE id = 1000;
 RESET timezone;
 
 -- A stopped tagger's tags stay its own.
-SELECT FROM mlc_stop_auto_tag('items', 'kind');
+SELECT FROM mlc_stop_tagging('items', 'kind');
 SELECT mlc_is_auto(items, 'kind') FROM items WHERE id = 1001;
 
 -- Queued, and backfilled.
@@ -52,7 +52,7 @@ UPDATE items SET price = 10, extra = '{"a": false}' WHERE id = 1001;
 SELECT mlc_tag_batch('items', 'tags');
 SELECT tags FROM items WHERE id = 1001;
 ROLLBACK;
-SELECT FROM mlc_stop_auto_tag('items', 'tags');
+SELECT FROM mlc_stop_tagging('items', 'tags');
 
 -- A junction table.
 CREATE TABLE item_kinds (item_id int REFERENCES items, kind text, PRIMARY KEY (item_id, kind));
@@ -68,12 +68,12 @@ DROP TABLE item_kinds, items;
 -- A JSON column that is no field brings its own keys.
 CREATE TABLE docs (doc jsonb, "Price" float8, state text, cost int);
 SELECT FROM mlc_auto_tag('docs', 'doc', 'tags', 'm', '{"k": 1}');
+\set VERBOSITY terse
 INSERT INTO docs (doc) VALUES ('{"price": 900, "state": "new"}'), ('{"cost": 1}');
 SELECT doc, tags FROM docs;
-SELECT FROM mlc_stop_auto_tag('docs', 'tags');
+SELECT FROM mlc_stop_tagging('docs', 'tags');
 
 -- Columns that do not fit the model.
-\set VERBOSITY terse
 SELECT FROM train('m', $$SELECT jsonb_build_object('price', i * 7 % 50 + 0.5, 'state', 'new'), i * 7 % 50 > 20
                          FROM generate_series(1, 50) AS i$$, '{"promote": "always"}');
 SELECT FROM mlc_auto_tag('docs', '{cost,state}'::name[], 'tags', 'm');

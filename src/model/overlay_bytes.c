@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "labels/reader.h"
 #include "labels/spelling.h"
+#include "text/object.h"
 
 /* Two flat lists make a longer chain only if their owners kept renaming each other's names. */
 #define LONGEST_CHAIN 8
@@ -199,7 +200,7 @@ bool mlc_import_example(MlcContext *ctx, MlcText *export, MlcPackedExample *exam
         !take_field(export, &example->encoding) || !take_field(export, &time) ||
         time.length != sizeof(example->learnt_at) || example->body.length > most_bytes ||
         example->encoding.length > most_bytes ||
-        memchr(example->body.bytes, 0, example->body.length))
+        (!mlc_is_object(example->body) && memchr(example->body.bytes, 0, example->body.length)))
         return refuse(ctx, "examples");
     example->learnt_at = (int64_t)mlc_load64(time.bytes);
     return mlc_unpack_example(&scratch, example, 0, &unpacked);

@@ -43,7 +43,8 @@ bool mlc_read_schema(const MlcImageReader *reader, MlcSchema *schema)
         mlc_read_array(reader, "fields.numbers", 0, sizeof(double), &schema->number_count);
     if (!schema->fields || !schema->names.bytes || !schema->numbers)
         return false;
-    bool is_valid = schema->count >= 1 && schema->count <= MLC_MAX_FIELDS;
+    bool is_valid = schema->count >= 1 && schema->count <= MLC_MAX_FIELDS &&
+                    (!reader->untrusted || !memchr(schema->names.bytes, 0, schema->names.length));
     for (size_t i = 0; reader->untrusted && i < schema->count; i++)
         is_valid &= is_sound(schema, &schema->fields[i]);
     for (size_t i = 0; reader->untrusted && i < schema->number_count; i++)

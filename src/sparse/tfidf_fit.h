@@ -9,7 +9,7 @@ typedef struct MlcTfidfCorpus {
     uint32_t count;
     MlcFeatureSpec spec;
     uint32_t min_rows[MLC_FEATURE_KINDS]; /* a feature in fewer texts than this is dropped */
-    bool shares_all_words; /* as in MlcVectorizer */
+    bool shares_all_words;                /* as in MlcVectorizer */
 } MlcTfidfCorpus;
 
 /* tfidf lives in model_arena and matrix in matrix_arena. Neither depends on the thread count. */

@@ -11,6 +11,7 @@
 #include "model/predict/call_options.h"
 #include "edits.h"
 #include "uses.h"
+#include "../unit/objects.h"
 
 #define MAX_EDITS 16
 #define MAX_GROWTH 1024
@@ -169,6 +170,12 @@ static bool call_model(MlcArena *arena, MlcText image, uint8_t use)
                    mlc_text(SPECIMEN_TEXT), .k = use & WANTS_ALL ? INT64_MAX : 2,
                    .explains = (use & RARE_BITS) == EXPLAINS};
     REQUIRE(calls.model || arena->ctx->error.status != MLC_BAD_IMAGE);
+    if (calls.model && mlc_model_schema(calls.model)->count > 0) {
+        /* A damaged name need not be UTF-8, which the server checks in a term. */
+        calls.explains = false;
+        if (!mlc_model_stored_text(calls.model, make_object(arena, SAMPLE_ENTRIES), &calls.body))
+            return false;
+    }
     return calls.model &&
            ((use & RARE_BITS) != LEARNS || change_model(arena, calls.model, SPECIMEN_TEXT)) &&
            served_if_able(arena->ctx,

@@ -27,6 +27,11 @@ ORDER BY i;
 
 CREATE VIEW uneven AS TABLE learnt UNION ALL SELECT 'menu', '{food}', 'train' FROM generate_series(1, 4);
 
+CREATE VIEW objects AS
+SELECT jsonb_build_object('body', body, 'size', length(body), 'is_mixed', labels[2] IS NOT NULL,
+                          'vector', ARRAY[ascii(body), length(body)]), labels
+FROM learnt;
+
 -- Held-out rows that hold only a label's name, so that the rescoring network wins and is kept.
 CREATE VIEW named AS
 TABLE learnt UNION ALL
@@ -59,6 +64,7 @@ INSERT INTO recipes VALUES
      '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},
        {"method": "sgm", "embedding_size": 8, "encoder_size": 4, "decoder_size": 8,
         "learning_rate": 0.03, "epochs": 80, "min_steps": 0}]}'),
+    ('fields', 'objects', 'linear', '{}'),
     ('sgm', 'uneven', 'sgm',
      '{"hierarchical": true, "embedding_size": 8, "encoder_size": 4, "encoder_layers": 2,
        "decoder_size": 16, "learning_rate": 0.03, "epochs": 80, "min_steps": 0, "dropout": 0}'),

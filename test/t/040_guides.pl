@@ -37,6 +37,7 @@ my $tables = $extension . q{
 my $model = "$tables SELECT FROM mlc_train('topics', 'SELECT body, tags FROM docs');";
 my %start_of = (
     README => '',
+    fields => $extension,
     format => $model,
     guide => $extension,
     learning => $model,
@@ -48,7 +49,7 @@ my %start_of = (
     vocabularies => $extension);
 
 # These show every result. On the other pages, an example that shows none need only succeed.
-my %shows_all = map { $_ => 1 } qw(README guide learning tagging vocabularies);
+my %shows_all = map { $_ => 1 } qw(README fields guide learning tagging vocabularies);
 
 for my $page (sort keys %start_of)
 {

@@ -1,5 +1,6 @@
 #include "specimens.h"
 
+#include "objects.h"
 #include "tiny_pretrained.h"
 
 #define ALONE(member) "{\"threads\": 1, \"rescore\": false, \"members\": [" member "]}"
@@ -47,6 +48,7 @@ const Specimen specimens[SPECIMENS] = {
     {.options = ALONE("{\"pretrained\": \"tiny\", \"max_tokens\": 6, \"leaf_size\": 3}"),
      .checkpoint = "bert",
      .has_unlabelled = true},
+    {.options = "{\"threads\": 1}", .has_fields = true},
 };
 
 Topics make_small_topics(MlcArena *arena)
@@ -71,6 +73,8 @@ Topics make_small_topics(MlcArena *arena)
 Topics topics_for(MlcArena *arena, const Specimen *specimen)
 {
     Topics topics = specimen->is_rescored ? make_named_topics(arena) : make_small_topics(arena);
+    for (uint32_t i = 0; specimen->has_fields && i < topics.row_count; i++)
+        topics.rows[i].input = make_object_topics(arena, i + 1, 5).rows[i].input;
     if (specimen->checkpoint)
         add_pretrained(arena, &topics, specimen->checkpoint);
     if (specimen->has_unlabelled) {

@@ -8,10 +8,10 @@ typedef struct Specimen {
     const char *options;    /* NULL where it is only a checkpoint */
     const char *checkpoint; /* a model type, or NULL */
     bool is_rescored;       /* it needs the rows of make_named_topics */
-    bool has_unlabelled;
+    bool has_unlabelled, has_fields;
 } Specimen;
 
-#define SPECIMENS 17
+#define SPECIMENS 18
 extern const Specimen specimens[SPECIMENS];
 
 /* A few rows, with a title, a test row and a taxonomy. */

@@ -9,12 +9,14 @@
 #include "model/eval/truth.h"
 #include "overlays.h"
 #include "reviews.h"
+#include "objects.h"
 #include "specimens.h"
 #include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
 #include "model/predict/classify.h"
 #include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
+#include "model/predict/overlay_input.h"
 
 /* A fork takes time in proportion to the memory in use, freed or not. */
 const char *__asan_default_options(void);
@@ -254,6 +256,34 @@ static void learning_from_names_may_fail_anywhere(void **state)
     try_every_fault(run_training, &training);
 }
 
+static bool run_object_calls(MlcArena *arena, const void *context)
+{
+    const MlcText *image = context, *object = image + 1;
+    Calls calls = {arena->ctx, mlc_model_open(arena, image->bytes, image->length), .k = 30,
+                   .explains = true};
+    return calls.model && mlc_example_key(arena->ctx, *object, &(uint64_t){0}) &&
+           mlc_model_input_text(calls.model, &(MlcInput){.body = *object}, &calls.body) &&
+           make_every_call(&calls);
+}
+
+/* Enough rows to weigh the fields, with a teacher of plain texts and an example. */
+static void fields_may_fail_anywhere(void **state)
+{
+    MlcText plain = make_specimen(*state, &specimens[1]);
+    MlcText object = make_object(*state, SAMPLE_ENTRIES);
+    Training training = {
+        make_object_topics(*state, 36, 3),
+        "{\"threads\": 1, \"effort\": \"fast\", \"validation\": 0, \"teacher\": \"t\"}"};
+    training.topics.teacher = plain;
+    training.topics.unlabelled = &training.topics.rows[--training.topics.row_count];
+    training.topics.unlabelled_count = training.topics.example_count = 1;
+    training.topics.examples =
+        &(MlcExample){1, object, training.topics.rows[0].labels, .label_count = 1};
+    try_every_fault(run_training, &training);
+    try_every_fault(run_object_calls, (MlcText[]){make_specimen(*state, &specimens[17]), object});
+    try_every_fault(run_object_calls, (MlcText[]){plain, object});
+}
+
 static bool run_classifier(MlcArena *arena, const void *context)
 {
     const MlcText *image = context, labels[] = {mlc_text("rye_loaf"), mlc_text("the chain")};
@@ -466,6 +496,7 @@ int main(void)
         TEST(learning_from_names_may_fail_anywhere),
         TEST(choosing_a_dense_weight_may_fail_anywhere),
         TEST(labelling_rows_with_one_label_may_fail_anywhere),
+        TEST(fields_may_fail_anywhere),
         TEST(classifying_may_fail_anywhere),
         TEST(a_job_may_fail_as_it_saves_or_resumes),
         TEST(untidy_labels_may_fail_anywhere),

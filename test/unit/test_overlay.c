@@ -174,7 +174,7 @@ static void paths_move_with_their_parent(void **state)
 static void every_method_follows_its_examples(void **state)
 {
     for (const Specimen *each = specimens; each < specimens + SPECIMENS; each++) {
-        if (!each->options)
+        if (!each->options || each->has_fields)
             continue;
         MLC_SCRATCH(arena, ((MlcArena *)*state)->ctx);
         MlcText image = make_specimen(&arena, each);

@@ -89,7 +89,8 @@ bool mlc_settle_fields(MlcFieldRows *rows)
     MlcRowStore *store = rows->store;
     MLC_SCRATCH(scratch, store->arena->ctx);
     MlcObjectReader reader = {&scratch, &store->schema, .max_chars = store->max_chars};
-    if (!store->has_objects)
+    rows->waits_for_teacher = rows->options->teacher && !mlc_learns_a_label(store, MLC_NO_FOLD);
+    if (!store->has_objects || rows->waits_for_teacher)
         return true;
     if (!fit_schema(rows) || !read_rows(store, &reader, 0))
         return false;
@@ -150,6 +151,10 @@ bool mlc_finish_field_rows(MlcFieldRows *rows)
     MlcRowStore *store = rows->store;
     MLC_SCRATCH(scratch, store->arena->ctx);
     MlcObjectReader reader = {&scratch, &store->schema, .max_chars = store->max_chars};
-    return !store->has_objects || (read_rows(store, &reader, mlc_given_rows(store)) &&
-                                   read_unlabelled(store, &reader) && hide_giveaways(rows));
+    if (!store->has_objects)
+        return true;
+    if (rows->waits_for_teacher && !fit_schema(rows))
+        return false;
+    return read_rows(store, &reader, rows->waits_for_teacher ? 0 : mlc_given_rows(store)) &&
+           read_unlabelled(store, &reader) && hide_giveaways(rows);
 }

@@ -3,6 +3,8 @@
  * it is drafted (schema_fit.h), checked (field_checks.h) and weighed (field_weights.h), and each
  * text is replaced by its fields. The steps after that see only texts.
  *
+ * Where only a teacher gives labels, all this waits for those.
+ *
  * The query decides whether a model has fields. Its examples do only where it has no rows.
  */
 #ifndef MLC_MODEL_TRAIN_FIELD_ROWS_H
@@ -19,6 +21,7 @@ typedef struct MlcFieldRows {
     MlcPendingExamples *examples;
     const MlcTrainOptions *options;
     MlcSchemaDraft draft;
+    bool waits_for_teacher;
 } MlcFieldRows;
 
 /* After the rows are settled: sets the store's schema, and reads the rows and examples by it. */
