@@ -75,7 +75,7 @@ DROP TABLE tagged;
 
 -- An example's text is not picked, and the guesses follow examples and relabellings.
 SELECT mlc_learn('plain', 'tune the violin strings', '{music}'), mlc_relabel('plain', 'baking', 'bread');
-SELECT body, labels FROM mlc_review('plain', $$VALUES ('Tune the violin strings!', NULL), ('new violin strings', NULL),
+SELECT body, labels FROM mlc_review('plain', $$VALUES ('Tune the violin strings!', NULL), ('old violin strings', NULL),
                                                       ('a rye loaf', NULL)$$) ORDER BY body;
 
 -- Several labels a row, and other kinds of model.

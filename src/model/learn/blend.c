@@ -29,10 +29,10 @@ typedef struct Coefficients {
     float new_label, new_label_rival; /* times root_vote, and also the best probability */
 } Coefficients;
 
-static const Coefficients for_one_label = {8.45F, -6.65F, -0.26F, 4.92F, 1.45F,
-                                           1.54F, 1.36F,  10.8F,  -9.78F};
-static const Coefficients for_several = {-0.9F, -2.95F, 0.19F, 5.87F, -0.21F,
-                                         0.83F, 0.14F,  11.4F, -3.95F};
+static const Coefficients for_one_label = {9.09F, -6.9F, -0.51F, 4.83F,  1.54F,
+                                           1.65F, 1.27F, 10.5F,  -10.23F};
+static const Coefficients for_several = {-0.62F, -3.0F, -0.01F, 5.46F, -0.12F,
+                                         0.81F,  0.24F, 11.7F,  -4.7F};
 
 /* What is the same for all labels of a text. */
 typedef struct Evidence {
@@ -40,15 +40,14 @@ typedef struct Evidence {
     float nearness, fraction, best;
 } Evidence;
 
-static inline float sixth_power(float value)
+static inline float cube(float value)
 {
-    float cube = value * value * value;
-    return cube * cube;
+    return value * value * value;
 }
 
 float mlc_takeover(const MlcNearestExamples *nearest)
 {
-    return nearest->count > 0 ? sixth_power(nearest->items[0].cosine) : 0;
+    return nearest->count > 0 ? nearest->items[0].cosine * cube(nearest->items[0].cosine) : 0;
 }
 
 /* Resets what is kept for the labels, and makes room for more of them. */
@@ -107,7 +106,7 @@ static bool count_votes(MlcBlender *blender, const MlcNearestExamples *nearest,
     float shares[MLC_LOCAL_ROWS], total = 1e-30F;
     for (uint32_t i = 0; i < nearest->count; i++) {
         voted += nearest->items[i].example->labels.count;
-        total += shares[i] = sixth_power(nearest->items[i].cosine);
+        total += shares[i] = cube(nearest->items[i].cosine) * cube(nearest->items[i].cosine);
     }
     if (!list_labels(blender, voted, labels))
         return false;
