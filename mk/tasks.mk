@@ -1,6 +1,6 @@
 # Targets that do their own set-up. Each is a thin name for a script.
 
-SUITES = unit mutation regress isolation installcheck tap bench
+SUITES = unit mutation regress isolation installcheck tap bench examples
 SERVER_SUITES = regress isolation tap
 SLOW_SUITES = reference aarch64 package
 SUITE_TASKS = $(addprefix test-,$(SUITES) $(SLOW_SUITES))

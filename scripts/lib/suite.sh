@@ -58,6 +58,19 @@ report() {
     done
 }
 
+# run_pytest TOOLS FOLDER TEST...: reports the tests of each FOLDER/test_NAME.py.
+run_pytest() {
+    local name log status
+    for name in "${@:3}"; do
+        log=$OUTPUT/$name.log
+        status=0
+        "${TIME_LIMIT[@]}" "$1/python" -m pytest --color=no --quiet -rpfE -p no:cacheprovider \
+            "$2/test_$name.py" >"$log" 2>&1 || status=$?
+        report "$name" "$status" "$(count_lines '^PASSED ' "$log")" \
+            "$(count_lines '^(FAILED|ERROR) ' "$log")" "$log"
+    done
+}
+
 # report_skipped NAME COUNT REASON
 # If MAY_SKIP is set, it is a regular expression for the only programs that may skip a test.
 report_skipped() {
