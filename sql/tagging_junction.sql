@@ -169,6 +169,38 @@ SELECT outcome(format('CREATE TRIGGER x BEFORE INSERT OR UPDATE OF tag_id, produ
 FROM mlcseq_internal.taggers();
 RESET ROLE;
 
+-- A clerk's removal is looked at again at the commit, which takes no further right.
+ALTER TABLE product_tags DISABLE ROW LEVEL SECURITY;
+GRANT DELETE ON product_tags TO regress_mlc_clerk;
+SET ROLE regress_mlc_clerk;
+DELETE FROM product_tags WHERE product_id = 4;
+RESET ROLE;
+
+-- A DELETE that names a link which a new text has just cost the row counts it, as SQLAlchemy needs.
+CREATE FUNCTION deleted(condition text, scan text = 'seqscan', before text = 'SELECT', OUT first int, OUT again int, OUT later text)
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('enable_' || kind, (kind = scan)::text, true) FROM unnest('{seqscan,indexscan,bitmapscan}'::text[]) AS kind;
+    INSERT INTO products VALUES (20, 'rye'), (21, 'rye');
+    UPDATE products SET body = 'roses' WHERE id >= 20;
+    EXECUTE before;
+    EXECUTE 'DELETE FROM product_tags WHERE ' || condition;
+    GET DIAGNOSTICS first = ROW_COUNT;
+    EXECUTE 'DELETE FROM product_tags WHERE ' || condition;
+    GET DIAGNOSTICS again = ROW_COUNT;
+    UPDATE products SET body = 'rye' WHERE id >= 20;
+    SELECT string_agg(id || ':' || links, ' ') INTO later FROM shown WHERE id >= 20;
+    RAISE no_data_found;
+EXCEPTION WHEN no_data_found THEN
+END$$;
+SELECT scan, d.* FROM unnest('{seqscan,indexscan,bitmapscan}'::text[]) AS scan, deleted('product_id = 20 AND tag_id = 1', scan) AS d;
+SELECT condition, d.* FROM unnest(ARRAY[
+    'product_id = 20 AND tag_id = 9', 'product_id = 22 AND tag_id = 1', 'product_id = 20', 'product_id = 20 AND tag_id = 1 AND id < 0',
+    'product_id = 20 AND tag_id = 1 RETURNING *', 'product_id >= 20 AND tag_id = 1']) AS condition, deleted(condition) AS d;
+SELECT * FROM deleted('product_id = 20 AND tag_id = 1', before => 'SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE product_tags');
+UPDATE products SET body = 'roses' WHERE id = 2;
+DO $$BEGIN DELETE FROM product_tags WHERE product_id = 2 AND tag_id = 1; ASSERT NOT FOUND, 'an earlier transaction'; END$$;
+
 -- Dropping the junction table ends its tagger.
 DROP TABLE product_tags CASCADE;
 INSERT INTO products VALUES (5, 'rye');

@@ -4,6 +4,36 @@
 #include "pg/provenance/counts.h"
 #include "pg/tagger/learning.h"
 
+/* The tagger's links that people have removed from a row. It counts as corrected at the first. */
+typedef struct Corrections {
+    int all;
+    int recent;        /* by this transaction */
+    bool has_seen_new; /* one of those was of a link that this transaction had written */
+} Corrections;
+
+static Corrections count_corrections(const List *records)
+{
+    Corrections found = {0};
+    for (int i = 0; i < list_length(records); i++) {
+        const LinkRecord *record = list_nth(records, i);
+        if (record->kind != RECORD_REMOVED || record->detail == REMOVED_OTHER)
+            continue;
+        found.all++;
+        found.recent += record->is_new;
+        found.has_seen_new |= record->is_new && record->detail == REMOVED_JUST_TAGGED;
+    }
+    return found;
+}
+
+/* A removal that its own transaction takes back was no correction. */
+static void undo_removal(LinkId id, const List *records)
+{
+    const LinkRecord *removal = link_record_among(records, RECORD_REMOVED, &id.label_hash);
+    if (removal && link_record_delete(removal, false) && removal->is_new &&
+        removal->detail != REMOVED_OTHER && count_corrections(records).all == 1)
+        counts_add(id.row.tagger, (TagCounts){.corrected = -1});
+}
+
 void person_adds_link(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
@@ -12,9 +42,7 @@ void person_adds_link(TaggedTable *table, TupleTableSlot *link)
     RowLinks *row = links_beside(table, link);
     (void)lock_linked_row(row);
     const List *records = link_records_read(id.row, SnapshotSelf);
-    const LinkRecord *removal = link_record_among(records, RECORD_REMOVED, &id.label_hash);
-    if (removal)
-        (void)link_record_delete(removal, false);
+    undo_removal(id, records);
 
     const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
     if (!tagged || !link_record_delete(tagged, true))
@@ -25,17 +53,13 @@ void person_adds_link(TaggedTable *table, TupleTableSlot *link)
         delete_link(row, taggers, false);
 }
 
-static const LinkRecord *find_correction(const List *records)
+static void record_removal(LinkId id, const List *records, Removal removal)
 {
-    for (int i = 0; i < list_length(records); i++) {
-        const LinkRecord *record = list_nth(records, i);
-        if (record->kind == RECORD_REMOVED && record->detail != 0)
-            return record;
-    }
-    return NULL;
+    (void)link_record_add(id.row, RECORD_REMOVED, id.label_hash, removal);
+    if (removal != REMOVED_OTHER && count_corrections(records).all == 0)
+        counts_add(id.row.tagger, (TagCounts){.corrected = 1});
 }
 
-/* A row counts as corrected once, however many links it loses. */
 void person_removes_link(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
@@ -43,10 +67,23 @@ void person_removes_link(TaggedTable *table, TupleTableSlot *link)
         return;
     const List *records = link_records_read(id.row, SnapshotSelf);
     const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
-    bool is_correction = tagged && link_record_delete(tagged, true) && !find_correction(records);
+    Removal removal = REMOVED_OTHER;
+    if (tagged && link_record_delete(tagged, true))
+        removal = tagged->is_new ? REMOVED_JUST_TAGGED : REMOVED_TAGGERS;
     if (!link_record_among(records, RECORD_REMOVED, &id.label_hash))
-        (void)link_record_add(id.row, RECORD_REMOVED, id.label_hash, is_correction);
-    counts_add(id.row.tagger, (TagCounts){.corrected = is_correction});
+        record_removal(id, records, removal);
+}
+
+bool person_removes_outdated_link(TaggedTable *table, TupleTableSlot *link)
+{
+    LinkId id;
+    if (!link_id_of(junction_hasher(table), link, &id))
+        return false;
+    const List *records = link_records_read(id.row, SnapshotSelf);
+    if (link_record_among(records, RECORD_REMOVED, &id.label_hash))
+        return false;
+    record_removal(id, records, REMOVED_TAGGERS);
+    return true;
 }
 
 /* If it is the row's key that changes, the row's own trigger moves the records. */
@@ -62,12 +99,12 @@ void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSl
         (void)link_record_add(old.row, RECORD_TAGGED, new.label_hash, 0);
 }
 
-/* Unless the person has removed one, they need not have seen what the tagger has just written. */
+/* Unless the person has removed one of them, they need not have seen the tagger's new links. */
 static bool is_in_example(const RowLinks *row, const Link *link, bool only_persons)
 {
     if (!link->record || only_persons)
         return !link->record;
-    return !link->record->is_new || link_record_among(row->records, RECORD_REMOVED, NULL);
+    return !link->record->is_new || count_corrections(row->records).has_seen_new;
 }
 
 static void learn_from_links(RowLinks *row, TupleTableSlot *tagged_row, bool only_persons)
@@ -104,15 +141,7 @@ typedef struct EditedLink {
 static void learn_from_edit(void *argument)
 {
     const EditedLink *edited = argument;
-    RowTagger *row_tagger = edited->table->row_tagger;
     RowLinks *row = links_beside(edited->table, edited->link);
-    NullableDatum label = tags_in(edited->table, edited->link);
-    if (!row || label.isnull)
-        return;
-    /* Its label has been deleted, which says nothing about this row. */
-    if (row_tagger->constraints &&
-        violated_foreign_key(row_tagger->constraints, &(Destination){.row = edited->link}, label))
-        return;
     TupleTableSlot *tagged_row = lock_linked_row(row);
     if (tagged_row)
         learn_from_links(row, tagged_row, false);
@@ -121,6 +150,20 @@ static void learn_from_edit(void *argument)
 void learn_from_link(TaggedTable *table, TupleTableSlot *link)
 {
     attempt_to_learn(table->row_tagger, learn_from_edit, &(EditedLink){table, link});
+}
+
+void finish_edit(TaggedTable *table, TupleTableSlot *link)
+{
+    LinkId id;
+    if (!link_id_of(junction_hasher(table), link, &id))
+        return;
+    /* Its label has been deleted, which says nothing about this row. */
+    Constraints *constraints = table->row_tagger->constraints;
+    if (constraints &&
+        violated_foreign_key(constraints, &(Destination){.row = link}, tags_in(table, link)))
+        undo_removal(id, link_records_read(id.row, SnapshotSelf));
+    else
+        learn_from_link(table, link);
 }
 
 void learn_from_persons_links(TaggedTable *table, TupleTableSlot *row)
@@ -153,8 +196,8 @@ void unlink_row(TaggedTable *table, TupleTableSlot *row)
         return;
     const List *records = link_records_read(id, SnapshotSelf);
     /* Django deletes a row's links first. */
-    const LinkRecord *correction = find_correction(records);
-    if (correction && correction->is_new)
+    Corrections corrections = count_corrections(records);
+    if (corrections.all > 0 && corrections.recent == corrections.all)
         counts_add(id.tagger, (TagCounts){.corrected = -1});
 
     if (link_record_among(records, RECORD_TAGGED, NULL)) {

@@ -6,21 +6,27 @@
  *
  * A row's example has the links that a person has left it with, as if they had edited an array. It
  * is taken at the commit, since an ORM needs several statements for one edit, and deletes a row's
- * or a label's links before it deletes that row or label.
+ * or a label's links before it deletes that row or label. Those deletions are no corrections.
  */
 #ifndef MLC_PG_JUNCTION_EDITS_H
 #define MLC_PG_JUNCTION_EDITS_H
 
 #include "pg/junction/junction.h"
 
-/* These take rows of the junction table. The first three are for before the write. */
+/* These take rows of the junction table. The first two are for before the write. */
 void person_adds_link(TaggedTable *table, TupleTableSlot *link);
 void person_removes_link(TaggedTable *table, TupleTableSlot *link);
+
+/* For one that outdated.h has noted. False if a person has removed it already. */
+bool person_removes_outdated_link(TaggedTable *table, TupleTableSlot *link);
 
 /* For a foreign key's action. after is NULL for a deletion. */
 void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSlot *after);
 
-/* Learns from the row of a link that a person has added, confirmed or removed. */
+/* For the commit, with each link that a person has added or removed. */
+void finish_edit(TaggedTable *table, TupleTableSlot *link);
+
+/* Learns from the link's row. The link must have its key and its label. */
 void learn_from_link(TaggedTable *table, TupleTableSlot *link);
 
 /* The rest take rows of the tagged table. */

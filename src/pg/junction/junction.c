@@ -68,6 +68,22 @@ void check_junction_is_usable(const TaggedTable *table)
                 errhint("Undo that change, and call mlc_backfill."));
 }
 
+TaggedTable *table_that_links(const LinkColumns *columns)
+{
+    const List *tables = link_columns_targets(columns);
+    for (int i = 0; i < list_length(tables); i++) {
+        Relation table = table_open(list_nth_oid(tables, i), AccessShareLock);
+        const Tagger *tagger = tagger_with_id(table, columns->tagger);
+        table_close(table, NoLock);
+        if (!tagger || tagger->is_inherited || !tagger->links ||
+            tagger->links->table != columns->table)
+            continue;
+        TaggedTable *tagged = tagged_table_open(tagger);
+        return junction_is_usable(tagged) ? tagged : NULL;
+    }
+    return NULL;
+}
+
 static void free_plans(void *argument)
 {
     const Junction *junction = argument;

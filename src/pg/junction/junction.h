@@ -37,6 +37,9 @@ typedef struct RowLinks {
 void check_junction_is_usable(const TaggedTable *table);
 bool junction_is_usable(const TaggedTable *table);
 
+/* The running tagger that fills those columns, or NULL. It lives in the current memory context. */
+TaggedTable *table_that_links(const LinkColumns *columns);
+
 const LinkHasher *junction_hasher(TaggedTable *table);
 
 /* These three return false or NULL if a part of the key is NULL. */

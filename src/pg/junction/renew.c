@@ -1,5 +1,6 @@
 #include "pg/support/server.h"
 
+#include "pg/junction/outdated.h"
 #include "pg/junction/renew.h"
 #include "pg/provenance/counts.h"
 #include "pg/support/subtransaction.h"
@@ -74,7 +75,7 @@ static void note_missing_links(RowLinks *row)
         if (record->kind != RECORD_TAGGED || link_among(row->links, record->subject))
             continue;
         if (link_record_delete(record, false))
-            *record = *link_record_add(row->id, RECORD_REMOVED, record->subject, 0);
+            *record = *link_record_add(row->id, RECORD_REMOVED, record->subject, REMOVED_OTHER);
         record->kind = RECORD_REMOVED;
     }
 }
@@ -189,6 +190,8 @@ static bool delete_unwanted(RowLinks *row, Renewal *renewal)
         bool is_repeat = link_among(row->links, link->label_hash) != link;
         if (try_to_lock_link(row, link) && (is_repeat || link_record_delete(link->record, false))) {
             delete_link(row, link, true);
+            if (row->table->row_tagger->is_in_trigger)
+                note_outdated_link(row, link);
             renewal->has_changed = true;
         } else {
             renewal->is_partial = true;

@@ -13,10 +13,17 @@
 /* The numbers are stored. */
 typedef enum LinkRecordKind {
     RECORD_TAGGED = 1,    /* the tagger wrote the link to this label */
-    RECORD_REMOVED = 2,   /* a person removed it; detail is 1 if that counted as a correction */
+    RECORD_REMOVED = 2,   /* a person removed it; detail is a Removal */
     RECORD_PREDICTED = 3, /* the links are up to date for this text; detail is the model's hash */
     RECORD_LEARNT = 4     /* the row's text is an example, with these labels */
 } LinkRecordKind;
+
+/* What was removed. These are stored too. */
+typedef enum Removal {
+    REMOVED_OTHER = 0, /* a person's link, or one that no trigger saw go */
+    REMOVED_TAGGERS = 1,
+    REMOVED_JUST_TAGGED = 2 /* one that the tagger had written in the same transaction */
+} Removal;
 
 typedef struct LinkRecord {
     LinkRecordKind kind;

@@ -36,7 +36,8 @@ static char *column_list(const LinkColumns *links)
 }
 
 /* FROM has a trigger dropped with the other table. */
-static void create_for_links(const Tagger *tagger, bool learns, const char *id)
+static void create_for_links(const Tagger *tagger, bool learns, bool has_foreign_key,
+                             const char *id)
 {
     const LinkColumns *links = tagger->links;
     const char *table = qualified_name(tagger->table), *junction = qualified_name(links->table);
@@ -50,21 +51,24 @@ static void create_for_links(const Tagger *tagger, bool learns, const char *id)
            psprintf("AFTER DELETE ON %s FROM %s FOR EACH ROW"
                     " EXECUTE FUNCTION mlcseq_internal.follow_row(%s)",
                     table, junction, id));
-    if (learns)
-        create("CONSTRAINT TRIGGER", links->table, "zz_mlc_learn", tagger,
+    /* Only the commit shows whether a link was removed, or deleted along with its label. */
+    if (!learns)
+        events = psprintf("DELETE ON %s", junction);
+    if (learns || has_foreign_key)
+        create("CONSTRAINT TRIGGER", links->table, "zz_mlc_edit", tagger,
                psprintf("AFTER %s FROM %s INITIALLY DEFERRED FOR EACH ROW"
                         " WHEN (mlcseq_internal.is_persons_write(%s))"
                         " EXECUTE FUNCTION mlcseq_internal.watch_link(%s)",
                         events, table, id, id));
 }
 
-void create_companions(const Tagger *tagger, bool learns)
+void create_companions(const Tagger *tagger, bool learns, bool has_foreign_key)
 {
     const char *id = psprintf("'%lld'", (long long)tagger->id);
     const char *table = qualified_name(tagger->table);
     const char *call = psprintf("EXECUTE FUNCTION mlcseq_internal.follow_row(%s)", id);
     if (tagger->links)
-        create_for_links(tagger, learns, id);
+        create_for_links(tagger, learns, has_foreign_key, id);
     else if (learns)
         create("TRIGGER", tagger->table, "zz_mlc_learn", tagger,
                psprintf("AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s", table, call));

@@ -10,8 +10,8 @@
 
 #include "pg/tagger/tagger.h"
 
-/* As the current role. */
-void create_companions(const Tagger *tagger, bool learns);
+/* As the current role. has_foreign_key is about the tag column. */
+void create_companions(const Tagger *tagger, bool learns, bool has_foreign_key);
 
 /* Those on one table, with any that a dropped column has left there. */
 void drop_companions(Oid table, int64 id);

@@ -24,7 +24,6 @@
 #include "pg/tagger/arguments.h"
 #include "pg/tagger/learning.h"
 #include "pg/tagger/stopped.h"
-#include "pg/trigger/linked_rows.h"
 
 PG_FUNCTION_INFO_V1(mlcseq_is_auto);
 PG_FUNCTION_INFO_V1(mlcseq_confirm);

@@ -214,9 +214,9 @@ Datum mlcseq_watch_link(PG_FUNCTION_ARGS)
                                       (TagValue){tags_in(table, after), score});
     } else if (!is_same_link(table, before, after)) {
         if (before)
-            learn_from_link(table, before);
+            finish_edit(table, before);
         if (after)
-            learn_from_link(table, after);
+            finish_edit(table, after);
     }
     return PointerGetDatum(tuple);
 }

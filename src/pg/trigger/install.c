@@ -376,7 +376,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
         replace_linker(&old, &tagger, condition);
     else
         replace_tagger(old.tagger, &tagger, condition, old.is_new_column);
-    create_companions(&tagger, options.learn);
+    create_companions(&tagger, options.learn, referenced_tables(trial->constraints) != NIL);
     clean_up_dropped_taggers();
 }
 

@@ -12,7 +12,4 @@
 /* For an insert, an update or a deletion. */
 void linked_row_was_written(Decider *decider, const TriggerData *event);
 
-/* The running tagger that fills those columns, or NULL. It lives in the current memory context. */
-TaggedTable *table_that_links(const LinkColumns *columns);
-
 #endif

@@ -1,11 +1,10 @@
 #include "pg/support/server.h"
 
-#include "executor/executor.h"
-#include "parser/parsetree.h"
 #include "utils/datum.h"
 #include "utils/typcache.h"
 
 #include "pg/catalog/citus.h"
+#include "pg/support/delete_watch.h"
 #include "pg/support/statement.h"
 #include "pg/support/table.h"
 #include "pg/trigger/refill.h"
@@ -17,18 +16,10 @@ typedef struct Refill {
     List *referenced;
 } Refill;
 
-/* In the transaction's memory, with one for each tag. */
-static List *refills;
-static MemoryContextCallback at_transaction_end;
+static void after_delete(QueryDesc *query, Oid table);
 
-static ExecutorFinish_hook_type next_hook;
-static bool is_hooked;
-
-static void forget_refills(void *argument)
-{
-    (void)argument;
-    refills = NIL;
-}
+/* It has a Refill for each tag. */
+static DeleteWatch watch = {.after_delete = after_delete};
 
 /* The rows are those that have the tag, from the tagger, since this transaction began. */
 static char *refill_sql(const Refill *refill, AttrNumber number)
@@ -70,36 +61,21 @@ static void predict_again(const Refill *refill)
     restore_caller(&caller);
 }
 
-static bool deletes_from(const QueryDesc *query, const List *tables)
-{
-    const PlannedStmt *statement = query->plannedstmt;
-    if (query->operation != CMD_DELETE || query->estate->es_processed == 0 ||
-        !IsA(statement->planTree, ModifyTable))
-        return false;
-    Index target = ((const ModifyTable *)statement->planTree)->nominalRelation;
-    return list_member_oid(tables, rt_fetch(target, statement->rtable)->relid);
-}
-
-/* A statement's AFTER triggers, which test the foreign keys, fire as it finishes. */
-static void finish_statement(QueryDesc *query)
+static void after_delete(QueryDesc *query, Oid table)
 {
     /* The updates add to the list. */
-    for (int i = 0, count = list_length(refills); i < count; i++) {
-        const Refill *refill = list_nth(refills, i);
-        if (deletes_from(query, refill->referenced))
+    for (int i = 0, count = list_length(watch.notes); i < count; i++) {
+        const Refill *refill = list_nth(watch.notes, i);
+        if (query->estate->es_processed > 0 && list_member_oid(refill->referenced, table))
             predict_again(refill);
     }
-    if (next_hook)
-        next_hook(query);
-    else
-        standard_ExecutorFinish(query);
 }
 
 static bool is_noted(const RowTagger *row_tagger, Datum tag)
 {
     const TagColumn *column = &row_tagger->tags;
-    for (int i = 0; i < list_length(refills); i++) {
-        const Refill *known = list_nth(refills, i);
+    for (int i = 0; i < list_length(watch.notes); i++) {
+        const Refill *known = list_nth(watch.notes, i);
         if (known->table == row_tagger->root && known->tagger == row_tagger->tagger->id &&
             known->type == column->type &&
             datum_image_eq(known->tag, tag, column->label_by_value, column->label_length))
@@ -115,21 +91,11 @@ void refill_note(const RowTagger *row_tagger, NullableDatum tags)
     if (tags.isnull || !referenced || column->form != TAG_FORM_SCALAR ||
         is_noted(row_tagger, tags.value) || citus_manages(row_tagger->root))
         return;
-    if (!is_hooked) {
-        next_hook = ExecutorFinish_hook;
-        ExecutorFinish_hook = finish_statement;
-        is_hooked = true;
-    }
-
     MemoryContext caller_context = MemoryContextSwitchTo(TopTransactionContext);
     Refill *refill = palloc(sizeof(Refill));
     *refill = (Refill){row_tagger->root, column->type, row_tagger->tagger->id,
                        datumCopy(tags.value, column->label_by_value, column->label_length),
                        list_copy(referenced)};
-    refills = lappend(refills, refill);
-    if (list_length(refills) == 1) {
-        at_transaction_end = (MemoryContextCallback){.func = forget_refills};
-        MemoryContextRegisterResetCallback(TopTransactionContext, &at_transaction_end);
-    }
     MemoryContextSwitchTo(caller_context);
+    delete_watch_add(&watch, refill);
 }

@@ -5,7 +5,7 @@
  *
  * So a transaction remembers the tags that it has put in place of a NULL. If it then deletes from
  * the table that they refer to, it has those rows predicted once more, before the foreign key is
- * tested. That takes an executor hook, where a trigger would need rights on the other table.
+ * tested.
  */
 #ifndef MLC_PG_TRIGGER_REFILL_H
 #define MLC_PG_TRIGGER_REFILL_H
