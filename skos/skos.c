@@ -2,6 +2,9 @@
 
 #include "language.h"
 
+/* How many deprecated concepts are followed in search of one that is in use. */
+#define MAX_REPLACEMENT_STEPS 64
+
 /* What the rows leave out, for a notice. */
 typedef struct Omission {
     size_t count;
@@ -40,27 +43,49 @@ static bool is_concept(Statements graph, const char *subject)
             has_statement(graph, subject, IN_SCHEME));
 }
 
+static bool is_dead_end(Statements graph, const Statement *replacement, int *steps_left);
+
+/* Deprecated, and nothing that is still in use replaces it. A cycle uses up the steps. */
+static bool is_withdrawn(Statements graph, const char *subject, int *steps_left)
+{
+    if (!has_statement(graph, subject, IS_DEPRECATED) || --*steps_left < 0)
+        return false;
+    Statements replacements = find_statements(graph, subject, REPLACED_BY);
+    for (const Statement *next = replacements.begin; next < replacements.end; next++) {
+        if (!is_dead_end(graph, next, steps_left))
+            return false;
+    }
+    return true;
+}
+
+/* A URI from outside the file can be a label, but a remark or a blank node cannot. */
+static bool is_dead_end(Statements graph, const Statement *replacement, int *steps_left)
+{
+    return is_blank_node(replacement->object) ||
+           (replacement->language && !is_concept(graph, replacement->object)) ||
+           is_withdrawn(graph, replacement->object, steps_left);
+}
+
+static bool is_usable(Statements graph, const Statement *replacement)
+{
+    return !is_dead_end(graph, replacement, &(int){MAX_REPLACEMENT_STEPS});
+}
+
 /* Of a concept that was replaced, a file may keep nothing but its URI. */
 static bool was_concept(Statements graph, const char *subject)
 {
     Statements replacements = find_statements(graph, subject, REPLACED_BY);
     for (const Statement *next = replacements.begin; next < replacements.end; next++) {
-        if (is_concept(graph, next->object))
+        if (is_concept(graph, next->object) && is_usable(graph, next))
             return !has_statement(graph, subject, IS_GROUP);
     }
     return false;
 }
 
-static bool is_withdrawn(Statements graph, const char *subject)
-{
-    return has_statement(graph, subject, IS_DEPRECATED) &&
-           !has_statement(graph, subject, REPLACED_BY);
-}
-
 static bool has_rows(Statements graph, const char *subject)
 {
     return (is_concept(graph, subject) || was_concept(graph, subject)) && !is_blank_node(subject) &&
-           !is_withdrawn(graph, subject);
+           !is_withdrawn(graph, subject, &(int){MAX_REPLACEMENT_STEPS});
 }
 
 static bool append(Writer *writer, MlcBytes *bytes, const char *string)
@@ -154,12 +179,16 @@ static bool add_texts(Writer *writer, const char *subject, const Statement *name
 static bool add_replacements(Writer *writer, const char *subject)
 {
     Statements found = find_statements(writer->graph, subject, REPLACED_BY);
-    if (found.end - found.begin <= 1)
-        return found.begin == found.end || append(writer, &writer->field, found.begin->object);
-    bool is_added = append(writer, &writer->field, "{");
-    for (const Statement *next = found.begin; is_added && next < found.end; next++)
-        is_added = add_element(writer, next->object);
-    return is_added && append(writer, &writer->field, "}");
+    size_t count = 0;
+    for (const Statement *next = found.begin; next < found.end; next++)
+        count += is_usable(writer->graph, next);
+    bool is_added = count < 2 || append(writer, &writer->field, "{");
+    for (const Statement *next = found.begin; is_added && next < found.end; next++) {
+        if (is_usable(writer->graph, next))
+            is_added = count < 2 ? append(writer, &writer->field, next->object)
+                                 : add_element(writer, next->object);
+    }
+    return is_added && (count < 2 || append(writer, &writer->field, "}"));
 }
 
 /* The fields from name on, which all of a concept's rows have in common. */

@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use Encode qw(decode encode);
+use IO::Socket::INET;
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -68,6 +69,14 @@ like((convert($xml =~ s{>raku<}{><b>raku</b><}r))[1], qr/left out the names.*c5>
 like((convert(qq{<urn:a> $concept <urn:a> <http://www.w3.org/2004/02/skos/core#prefLabel> "b", "c", "a"\@fr .}))[0],
     qr/"urn:a",,"b"/, 'names that are mostly untagged');
 
+my $dead_ends = q{
+    :c11 a skos:Concept; skos:prefLabel "odds"@en; owl:deprecated true; dct:isReplacedBy :c9 .
+    :c12 a skos:Concept; skos:prefLabel "ends"@en; owl:deprecated true; dct:isReplacedBy :c11, [], "see crafts" .
+    :c13 dct:isReplacedBy :c12 . :c7 dct:isReplacedBy :c12 . :c8 dct:isReplacedBy :c9 . :c1 dct:isReplacedBy [] .};
+is((convert($turtle . $dead_ends))[0], $english, 'a replacement that is itself left out counts as none');
+like((convert("$turtle :c2 owl:deprecated true; dct:isReplacedBy :c7 ."))[0], qr{c7"\n.*c2"\n}s,
+    'a cycle of replacements is left for training to name');
+
 refused('a missing language', qr/"sv"\nGive --lang one of: en, fi\./, $turtle, '--lang', 'sv');
 refused('broken Turtle', qr/line 15: /, $turtle =~ s/thread\."\@en;/thread."\@en/r);
 refused('an unknown prefix', qr/line 22: /, $turtle =~ s/^:c5/x:c5/mr);
@@ -92,6 +101,12 @@ refused('an external parameter entity', qr/line 6: external entity "p"/,
     with_entities(qq{<!ENTITY % p SYSTEM "file://$folder/outside.dtd"> %p;}, '&e;'));
 refused('an external DTD', qr/line 17: .*'e' not defined/,
     with_entities('', '&e;') =~ s{DOCTYPE rdf:RDF}{$& SYSTEM "file://$folder/outside.dtd"}r);
+my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 9, Blocking => 0) or die $!;
+my $url = 'http://127.0.0.1:' . $listener->sockport . '/x';
+refused('an entity at a URL', qr/external entity "e"/, with_entities(qq{<!ENTITY e SYSTEM "$url">}, '&e;'));
+is((convert($xml =~ s{DOCTYPE rdf:RDF}{$& SYSTEM "$url"}r, '--lang', 'en'))[0], $english, 'a DTD at a URL');
+is((convert("$turtle :scheme owl:imports <$url> ."))[0], $english, 'an import');
+ok(!$listener->accept, 'none of those is fetched');
 my @levels = ('<!ENTITY e0 "">', map { "<!ENTITY e$_ \"" . ('&e' . ($_ - 1) . ';') x 10 . '">' } 1 .. 12);
 refused('nested entities', qr/too much text/, with_entities(join('', @levels), '&e12;'));
 refused('the same, in reverse', qr/not yet declared/, with_entities(join('', reverse @levels), '&e12;'));
