@@ -19,6 +19,7 @@ $node->restart;
 sql($node, q{
     CREATE ROLE regress_ann;
     GRANT CREATE ON SCHEMA public TO regress_ann;
+    GRANT CREATE ON DATABASE postgres TO regress_ann;
     SELECT mlc_grant('topics', 'regress_ann');
     SET ROLE regress_ann;
     CREATE TABLE docs (gone int, id int, title text, content text) PARTITION BY RANGE (id);
@@ -35,14 +36,30 @@ sql($node, q{
     SELECT mlc_auto_tag('queued', 'body', 'tags', NULL, '{"k": 1, "mode": "queued"}');
     ALTER TABLE queued DROP gone;
     INSERT INTO queued VALUES (2, 'rye loaf');
+
+    SELECT FROM mlc_train('own', $$VALUES ('rye', 'baking'), ('roses', 'garden')$$);
+    CREATE TABLE names (name text PRIMARY KEY);
+    INSERT INTO names VALUES ('baking'), ('garden');
+    CREATE TABLE posts (gone int, id int PRIMARY KEY, body text);
+    CREATE TABLE links (gone int, id int REFERENCES posts, tag text REFERENCES names, PRIMARY KEY (id, tag));
+    SELECT mlc_auto_tag('posts', 'body', 'tag', 'own', '{"k": 1, "into": "links", "learn": true, "score_column": "score"}');
+    ALTER TABLE posts DROP gone;
+    ALTER TABLE links DROP gone;
+    ALTER TABLE links RENAME TO post_links;
+    INSERT INTO posts VALUES (1, 'rye'), (2, 'roses one'), (3, 'unheard');
+    DELETE FROM post_links WHERE id = 2;
+    INSERT INTO post_links VALUES (3, 'baking');
 });
 my $state = q{
     SELECT * FROM mlc_taggers ORDER BY tbl::text;
     SELECT * FROM docs ORDER BY id;
     SELECT * FROM queued ORDER BY id;
+    SELECT *, mlc_is_auto(post_links, 'tag') FROM post_links ORDER BY 1, 2;
+    SELECT body, labels FROM mlc_examples ORDER BY 1;
 };
 my $expected = sql($node, $state);
 like($expected, qr/^queued\|tags\|topics\|queued\|1\|0/m, 'a row is waiting');
+like($expected, qr/^posts\|tag\|own\|.*\|2\|1$/m, 'two posts were tagged, and one corrected');
 
 for my $way (qw(parallel plain))
 {
@@ -80,6 +97,15 @@ for my $database (qw(postgres parallel plain))
         "$database: immediate tagging goes on");
     is(queued_tags($standby, $database),
         '{NULL,baking,cycling}', "$database: the next queued row brings a worker for the backlog");
+    is( $standby->safe_psql($database, q{
+            UPDATE posts SET body = CASE id WHEN 3 THEN 'rye rye' ELSE 'roses roses' END;
+            DELETE FROM post_links WHERE id = 1;
+            SELECT id, tag, mlc_is_auto(post_links, 'tag') FROM post_links;
+            SELECT tagged, corrected FROM mlc_taggers WHERE tbl = 'posts'::regclass;
+            SELECT body, labels FROM mlc_examples ORDER BY 1;
+        }),
+        "3|baking|f\n2|2\nroses roses|{}\nrye rye|{baking}",
+        "$database: links keep their authors and removals, and counting and learning go on");
     like(($standby->psql($database, "SELECT mlc_drop('topics')"))[2],
         qr/a tagger uses it/, "$database: the model is still in use");
 }

@@ -112,7 +112,7 @@ sub write_tags
 {
     my ($table, $id, $tags, $statement) = @_;
     my $before = run("BEGIN; SELECT tags FROM $table WHERE id = $id FOR UPDATE; $statement; COMMIT");
-    $rows{$table}{$id}{persons} = $tags if $before ne $tags;
+    @{ $rows{$table}{$id} }{qw(persons is_confirmed)} = ($tags, 0) if $before ne $tags;
     return;
 }
 
@@ -177,7 +177,7 @@ my @on_row = (
     sub {
         my ($table, $id, $row) = @_;
         my $tags = run("SELECT tags, mlc_confirm(t, 'tags') FROM (SELECT t, tags FROM $table AS t WHERE id = $id FOR UPDATE) AS locked");
-        $row->{persons} = $1 if $tags =~ /^(.+)\|/;
+        @$row{qw(persons is_confirmed)} = ($1, 1) if $tags =~ /^(.+)\|/;
     },
     sub {
         my ($table, $id, $row) = @_;
@@ -245,6 +245,18 @@ my @on_linked_row = (
         change_text($rows{$table}{$new} = delete $rows{$table}{$id}, $text);
     },
     sub {
+        # As SQLAlchemy saves a form: first the text, and then each link that the person saw and removed.
+        my ($table, $id, $row) = @_;
+        my $text = any_text($table);
+        my @seen = split /\n/, run("BEGIN; DO 'BEGIN PERFORM FROM $table WHERE id = $id FOR UPDATE; END';
+                                    SELECT tags FROM ${table}_links WHERE id = $id ORDER BY 1");
+        run("UPDATE $table SET body = " . literal($text) . " WHERE id = $id");
+        run("DELETE FROM ${table}_links WHERE id = $id AND tags = '$_'") for @seen;
+        run('COMMIT');
+        change_text($row, $text);
+        $row->{links}{$_} = 0 for @seen;
+    },
+    sub {
         my ($table, $id) = @_;
         my $links_first = $table eq 'linked' ? "DELETE FROM linked_links WHERE id = $id;" : '';
         run("BEGIN; $links_first DELETE FROM $table WHERE id = $id; COMMIT");
@@ -289,6 +301,7 @@ sub fault_in
 {
     my ($table, $row, $tags, $is_auto, $score) = @_;
     return 'it should be gone' unless $row;
+    return "a person's tag has a score" if $score ne '' && defined $row->{persons} && !$row->{is_confirmed};
     return $tags eq $row->{persons} && $is_auto eq 'f' ? () : "a person gave it $row->{persons}" if defined $row->{persons};
     return $tags =~ /^(\{(new)?\})?$/ && $is_auto eq 'f' ? () : 'it has no text' unless defined $row->{text};
     if ($row->{text} eq 'moon')
@@ -346,7 +359,16 @@ sub check
     return;
 }
 
-my ($persons, $taggers) = (0, 0);
+sub kinds_of
+{
+    my ($table, $row) = @_;
+    my $form = is_linked($table) ? 'junction' : is_scalar($table) ? 'scalar' : 'array';
+    return defined $row->{persons} ? "$form, a person's" : "$form, the tagger's" unless is_linked($table);
+    return +(defined $row->{text} ? "$form, the tagger's" : ()),
+      map { $_ ? "$form, a person's" : "$form, removed" } values %{ $row->{links} };
+}
+
+my %checked;
 for my $step (1 .. $steps)
 {
     my $table = pick(sort keys %tables);
@@ -363,9 +385,13 @@ for my $step (1 .. $steps)
     restore($step) if $step % 600 == 250;
     next if $step % 100;
     check($step);
-    defined $_->{persons} ? $persons++ : $taggers++ for map { values %$_ } values %rows;
+    for my $name (keys %rows)
+    {
+        $checked{$_}++ for map { kinds_of($name, $_) } values %{ $rows{$name} };
+    }
 }
-cmp_ok($_, '>', $steps / 10, 'rows of both kinds were checked') for $persons, $taggers;
+is(scalar keys %checked, 7, 'tags of every form and author were checked');
+cmp_ok($checked{$_}, '>', $steps / 50, "$checked{$_} times: $_") for sort keys %checked;
 is(run('SELECT sum(failed) FROM mlc_taggers'), 0, 'no row failed');
 
 $session->quit;
