@@ -268,6 +268,26 @@ my @on_linked_row = (
         run("BEGIN; UPDATE $table SET body = 'rye' WHERE id = $id; DELETE FROM ${table}_links WHERE id = $id; ROLLBACK");
     });
 
+sub predict_again
+{
+    my ($table, $id) = @_;
+    my $row = $rows{$table}{$id} or return;
+    run(update_sql($table, $id, undef) . '; ' . update_sql($table, $id, $row->{text}));
+    $row->{since} = $version;
+    return;
+}
+
+# By chance alone, an edit would seldom meet a later prediction of the same label.
+sub edit_linked_row
+{
+    my ($table, $id) = @_;
+    my $is_contested = rand() < 0.5;
+    predict_again($table, $id) if $is_contested;
+    pick(@on_linked_row)->($table, $id, $rows{$table}{$id});
+    predict_again($table, $id) if $is_contested;
+    return;
+}
+
 sub backfill
 {
     my ($table) = @_;
@@ -377,7 +397,7 @@ for my $step (1 .. $steps)
     if ($draw < 0.01) { retrain() }
     elsif ($draw < 0.02) { backfill($table) }
     elsif ($draw < 0.025) { drain(); run("SELECT mlc_stop_tagging('$table', 'tags')"); install($table) }
-    elsif (is_linked($table) && $draw < 0.65 && $rows{$table}{$id}) { pick(@on_linked_row)->($table, $id, $rows{$table}{$id}) }
+    elsif (is_linked($table) && $draw < 0.65 && $rows{$table}{$id}) { edit_linked_row($table, $id) }
     elsif (is_linked($table)) { write_linked_row($table, $id) }
     elsif ($draw < 0.4 && $rows{$table}{$id}) { pick(@on_row)->($table, $id, $rows{$table}{$id}) }
     else { write_row($table, $id) }
