@@ -61,11 +61,11 @@ def set_up(session: Session) -> None:
         session.add(Product(name=name, description=description, tags=[tags[n] for n in names]))
     session.commit()
 
-    session.execute(
-        text("""SELECT mlc_train('shop', 'SELECT description, array_agg(tag_id), name AS title
-                                          FROM product JOIN product_tag ON product_id = id
-                                          GROUP BY id')""")
-    )
+    query = """SELECT description,
+                      (SELECT array_agg(tag_id) FROM product_tag WHERE product_id = id),
+                      name AS title
+               FROM product"""
+    session.execute(text("SELECT mlc_train('shop', :query)"), {"query": query})
     session.execute(
         text("""SELECT mlc_auto_tag('product', ARRAY['name', 'description'], 'tag_id', 'shop',
                                     '{"into": "product_tag"}')""")
@@ -87,7 +87,6 @@ def main() -> None:
 
         # A tag that a person removes stays away, whatever the text comes to say.
         product.tags = [tag for tag in product.tags if tag.name != "outdoor"]
-        session.commit()
         product.name, product.description = "Camp pan", "For frying soup on a hike"
         session.commit()
         show(product)

@@ -14,8 +14,8 @@ SELECT FROM mlc_train('library', 'SELECT title, subjects FROM books', taxonomy =
 SELECT FROM mlc_auto_tag('books', 'title', 'suggested', 'library', '{"when": "subjects IS NULL"}');
 CALL mlc_backfill('books', 'suggested');
 
--- No book in the catalogue is about sailing, but the vocabulary names it.
-INSERT INTO books (title) VALUES ('Sailing alone'), ('Soups from boletes');
+-- No title so far has the word "mushrooms", but the vocabulary does.
+INSERT INTO books (title) VALUES ('Wild mushrooms'), ('Soups from boletes');
 
 SELECT title || ': ' || string_agg(mlc_label_name(label), ', ' ORDER BY label)
 FROM books, unnest(suggested) AS label

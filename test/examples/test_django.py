@@ -52,9 +52,9 @@ def links(article: Article) -> str:
 
 
 def examples() -> dict[str, str]:
-    query = """SELECT body, array(SELECT name FROM category WHERE id::text = ANY (labels) ORDER BY 1)
+    query = """SELECT body, array(SELECT name FROM category WHERE id::text = ANY (labels))
                FROM mlc_examples"""
-    return {body: " ".join(names) for body, names in sql(query)}
+    return {body: " ".join(sorted(names)) for body, names in sql(query)}
 
 
 def corrected(table: str) -> int:
