@@ -332,7 +332,8 @@ static Predecessor prepare_junction(Tagger *tagger, const char *name, const TagO
 }
 
 /* The server cannot replace a constraint trigger. */
-static void replace_linker(const Predecessor *old, const Tagger *tagger, const char *condition)
+static void replace_junction_tagger(const Predecessor *old, const Tagger *tagger,
+                                    const char *condition)
 {
     if (old->tagger)
         drop_tagger_trigger(old->tagger);
@@ -373,7 +374,7 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     const char *condition = options.when ? server_string(options.when) : NULL;
     drop_companions(table, old.tagger ? old.tagger->id : tagger.id);
     if (tagger.links)
-        replace_linker(&old, &tagger, condition);
+        replace_junction_tagger(&old, &tagger, condition);
     else
         replace_tagger(old.tagger, &tagger, condition, old.is_new_column);
     create_companions(&tagger, options.learn, referenced_tables(trial->constraints) != NIL);
