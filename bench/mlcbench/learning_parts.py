@@ -239,7 +239,7 @@ def plant_errors(
 
 def _find_errors(trial: Trial, seed: int) -> tuple[float, ...]:
     connection = trial.connection
-    rows = dict(connection.execute("SELECT id, labels FROM drawn").fetchall())
+    rows: dict[str, list[str]] = dict(connection.execute("SELECT id, labels FROM drawn").fetchall())
     planted = plant_errors(rows, _PLANTED_FRACTION, seed)
     connection.execute(
         "UPDATE drawn SET labels = array_replace(labels, taken, given)"
