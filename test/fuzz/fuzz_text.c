@@ -140,7 +140,7 @@ static bool try_rows(MlcArena *arena, const char *options, MlcText input)
                 (MlcRow){{body, title, line.length > 0}, fields, MAX_FIELDS, .weight = 1};
         else
             topics.taxa[topics.taxon_count++] =
-                (MlcTaxon){fields[0], fields[1], &fields[2], 1, &fields[3], 1};
+                (MlcTaxon){fields[0], fields[1], &fields[2], 1, &fields[3], 1, .name = {0}};
     }
     Calls calls = {arena->ctx, train_soundly(arena, &topics, options), topics.rows[0].input.body,
                    .k = 3};
