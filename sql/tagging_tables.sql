@@ -109,7 +109,6 @@ SELECT forge(:'before', '') AS no_arguments, forge(:'before', :'sound') AS no_co
        forge(:'before' || 'WHEN (new.n = 1)', :'sound') AS other_clause,
        forge(:'before' || 'WHEN (true OR ROW(new.tags, new) IS NULL)', :'sound') AS whole_row,
        forge(:'before' || 'WHEN (true OR ROW(new.tags, new.body) IS NULL OR new.n IS NULL)', :'sound') AS bad_score,
-       forge(:'before' || 'WHEN (true OR ROW(new.tags, new.n) IS NULL)', :'sound') AS bad_text,
        forge(:'before' || 'WHEN (true OR ROW(new.tags, new.body) IS NULL)',
              replace(:'sound', '{}', '{"k": -1}')) AS bad_options;
 

@@ -34,7 +34,7 @@ _VALIDATE = """
     INSERT INTO test TABLE moved"""
 _ROWS = """
     CREATE TABLE {rows} AS
-    SELECT concat_ws(' ', body, {columns}) AS joined, labels, line,
+    SELECT concat_ws(chr(10), body, {columns}) AS joined, labels, line,
            jsonb_build_object('name', body) || (to_jsonb(columns) - 'id') AS fields
     FROM {source} LEFT JOIN columns USING (id) ORDER BY md5(id) LIMIT {limit}"""
 
@@ -51,7 +51,7 @@ def f1_over_levels(
     predicted: Sequence[str | None], truth: Sequence[str], parents: Mapping[str | None, str | None]
 ) -> float:
     """Return the mean weighted F1 of the labels, their parents, and so on up to the roots."""
-    scores = []
+    scores: list[float] = []
     guesses: list[str | None] = list(predicted)
     labels: list[str | None] = list(truth)
     while any(labels) and len(scores) <= len(parents):
