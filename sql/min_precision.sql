@@ -46,4 +46,10 @@ SELECT FROM mlc_auto_tag('inbox', 'body', 'tags', 'm', '{"k": 5, "min_precision"
 INSERT INTO inbox SELECT id, body FROM new WHERE id = 1501;
 SELECT ARRAY(SELECT unnest(tags) ORDER BY 1) FROM inbox;
 
+-- One that could give no tag says so.
+SELECT FROM mlc_train('unsure', $$SELECT body, labels && '{maybe}' FROM docs WHERE id % 5 = 0$$);
+\set VERBOSITY sqlstate
+SELECT FROM mlc_auto_tag('inbox', 'body', 'tags', 'unsure', '{"min_precision": 0.99}');
+\set VERBOSITY default
+
 \i sql/include/end.sql

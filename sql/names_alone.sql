@@ -48,6 +48,15 @@ SELECT mlc_tags('pastry', 'neural');
 SELECT FROM mlc_train('neural', $$VALUES ('bread', '2')$$, 'linear', 'TABLE subjects', '{"pretrained": "tiny"}');
 SELECT label, support FROM mlc_labels WHERE name = 'neural' AND version = 2 ORDER BY label;
 
+-- Examples, and rows that no label fits, add to the names and do not replace them.
+SELECT FROM mlc_train('kept', taxonomy => 'TABLE subjects');
+SELECT FROM mlc_learn('kept', 'tell me a joke', '{}');
+SELECT active FROM mlc_train('kept');
+SELECT FROM mlc_learn('kept', 'a crusty baguette', '{2}');
+SELECT active FROM mlc_train('kept');
+SELECT count(*) FILTER (WHERE support > 0) AS learnt FROM mlc_labels WHERE name = 'kept' GROUP BY version ORDER BY version;
+SELECT rows FROM mlc_train('kept', $$VALUES ('what is the time', '{}'::text[])$$, taxonomy => 'TABLE subjects');
+
 -- There is nothing to learn from keys, or from an empty taxonomy.
 SELECT mlc_train('bad', taxonomy => 'SELECT generate_series(1, 3) AS label');
 SELECT mlc_train('bad', taxonomy => 'TABLE subjects LIMIT 0');

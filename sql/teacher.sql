@@ -20,6 +20,15 @@ SELECT has_learnt_well('student');
 SELECT value AS rows FROM mlc_evaluate('student', 'SELECT body, labels FROM generated WHERE id > 1350')
 WHERE metric = 'rows';
 
+-- A teacher with one label a row does not force one on a text that it would not tag.
+SET client_min_messages = warning;
+SELECT FROM train('strict', 'SELECT body, labels[1] FROM taught WHERE labels[1] < ''topic2''');
+SELECT mlc_predict('the and', 1, 'strict') <> '{}' AS has_guess, mlc_tags('the and', 'strict');
+SELECT skipped FROM study('wary', $$SELECT body, NULL FROM taught WHERE mlc_tags(body, 'strict') <> '{}'
+                                    UNION ALL SELECT 'the and', NULL$$, '{"teacher": "strict"}');
+SELECT FROM mlc_drop('wary');
+SELECT FROM mlc_drop('strict');
+
 -- The sample depends on the seed, and not on the rows' order, their repeats or the threads.
 SET client_min_messages = warning;
 SELECT * FROM study('a', 'TABLE unlabelled ORDER BY body', '{"max_unlabelled": 50}');

@@ -41,13 +41,14 @@ count_lines() {
 # report NAME EXIT_STATUS PASSED FAILED [FILE_TO_SHOW_ON_FAILURE...]
 # A program that crashed or checked nothing has failed, whatever its own counts say.
 report() {
-    local name=$1 status=$2 passed=$3 failed=$4 file
+    local name=$1 status=$2 passed=$3 failed=$4 took=$((SECONDS - ${last_report:-0})) file
+    last_report=$SECONDS
     if ((failed == 0 && (status != 0 || passed == 0))); then
         failed=1
     fi
     echo "$passed $failed 0 $SUITE/$name" >>"$TALLY"
     if ((failed == 0)); then
-        echo "ok      $SUITE/$name ($passed)"
+        echo "ok      $SUITE/$name ($passed, $took s)"
         return
     fi
     echo "FAILED  $SUITE/$name ($passed passed, $failed failed, exit status $status)"

@@ -1,6 +1,7 @@
 /* The neighbour graph, and what linear learns through a pretrained model. */
 #include "methods/linear/neighbours.h"
 #include "base/random.h"
+#include "methods/linear/outliers.h"
 #include "model/predict/abilities.h"
 #include "sparse/dense.h"
 #include "topics.h"
@@ -45,6 +46,35 @@ static void rows_are_linked_if_either_is_among_the_others_nearest(void **state)
     }
 }
 
+/* Each is near one of the axes from first to first + axes. */
+static void scatter(MlcDense rows, uint32_t from, uint32_t to, uint32_t first, uint32_t axes)
+{
+    for (uint32_t row = from; row < to; row++) {
+        mlc_dense_row(rows, row)[first + row % axes] += 2;
+        mlc_scale_dense_to(mlc_dense_row(rows, row), rows.width, 1);
+    }
+}
+
+static void rows_on_other_subjects_are_outliers_even_if_they_are_most(void **state)
+{
+    const uint32_t labelled_count = 6, related = 90, count = 300;
+    MlcDense labelled = random_directions(*state, labelled_count, 64);
+    MlcDense rows = random_directions(*state, count, 64);
+    float *cosines = NEW(*state, float, count);
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    MlcLists graph;
+    scatter(labelled, 0, labelled_count, 0, 3);
+    scatter(rows, 0, related, 0, 3);
+    scatter(rows, related, count, 3, 7);
+    assert_true(mlc_link_neighbours(*state, rows, count, 4, (MlcSpan){0}, &graph));
+    assert_true(
+        mlc_raise_to_nearest(ctx, rows, count, labelled, labelled_count, (MlcSpan){0}, cosines));
+    const bool *is_outlier = mlc_flag_outliers(*state, &graph, cosines);
+    assert_non_null(is_outlier);
+    for (uint32_t row = 0; row < count; row++)
+        assert_int_equal(is_outlier[row], row >= related);
+}
+
 static Topics few_rows_and_many_texts(MlcArena *arena)
 {
     Topics topics = make_topics(arena, 120, 6, 1), others = make_topics(arena, 300, 6, 2);
@@ -87,6 +117,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(rows_are_linked_if_either_is_among_the_others_nearest),
+        TEST(rows_on_other_subjects_are_outliers_even_if_they_are_most),
         TEST(the_model_is_the_same_at_any_thread_count),
         TEST(a_batch_changes_no_score_of_a_cascade),
     };

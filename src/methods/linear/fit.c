@@ -10,6 +10,7 @@
 #include "methods/linear/linear.h"
 #include "methods/linear/name_rows.h"
 #include "methods/linear/neighbours.h"
+#include "methods/linear/outliers.h"
 #include "methods/linear/pieces.h"
 #include "methods/linear/pseudo_labels.h"
 #include "text/words.h"
@@ -40,6 +41,7 @@ typedef struct WarmStart {
     MlcEmbedder *embedder;
     float weights[MLC_EMBEDDING_KINDS]; /* 0 until chosen */
     MlcLists graph;                     /* of the unlabelled rows */
+    const bool *is_outlier;             /* by unlabelled row */
 } WarmStart;
 
 typedef struct Fitting {
@@ -220,6 +222,30 @@ static bool runs_encoder(const Fitting *fitting)
     return fitting->options->effort != MLC_EFFORT_FAST || has_unlabelled_rows(fitting);
 }
 
+/* rows has the directions of the fit's texts, and held_out those of the other labelled rows. */
+static bool survey_unlabelled_rows(const Fitting *fitting, MlcDense rows, MlcDense held_out)
+{
+    MlcArena *arena = fitting->request->warm_start->arena;
+    MLC_SCRATCH(scratch, arena->ctx);
+    WarmStart *warm = fitting->warm;
+    uint32_t count = fitting->data.unlabelled_count, labelled = fitting->data.row_count;
+    uint32_t held_out_count = held_out.values ? fitting->request->held_out->row_count : 0;
+    uint32_t k = count / ROWS_PER_NEIGHBOUR / fitting->data.label_count;
+    MlcDense unlabelled = {mlc_dense_row(rows, labelled), rows.width};
+    MlcSpan span = mlc_subspan(fitting->span, 0, 0);
+    float *cosines = MLC_NEW(&scratch, float, count);
+    if (!cosines || !mlc_link_neighbours(arena, unlabelled, count,
+                                         MLC_MAX(MLC_MIN(k, MOST_NEIGHBOURS), FEWEST_NEIGHBOURS),
+                                         span, &warm->graph))
+        return false;
+    if (!mlc_raise_to_nearest(arena->ctx, unlabelled, count, rows, labelled, span, cosines) ||
+        !mlc_raise_to_nearest(arena->ctx, unlabelled, count, held_out, held_out_count, span,
+                              cosines))
+        return false;
+    warm->is_outlier = mlc_flag_outliers(arena, &warm->graph, cosines);
+    return warm->is_outlier != NULL;
+}
+
 /* The first fit encodes the texts that the later ones will need too, so that progress is even. */
 static bool start_embedder(Fitting *fitting)
 {
@@ -233,7 +259,7 @@ static bool start_embedder(Fitting *fitting)
     MlcSpan span = mlc_subspan(request->span, 0, ENCODING_FRACTION);
     double held_out = request->held_out ? request->held_out->row_count : 0;
     double split = fitting->text_count / (fitting->text_count + held_out);
-    MlcDense rows, others;
+    MlcDense rows, others = {0};
     fitting->span = mlc_subspan(request->span, ENCODING_FRACTION, 1);
     if (!mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, fitting->texts, fitting->text_count,
                          mlc_subspan(span, 0, split), &scratch, &rows))
@@ -243,15 +269,7 @@ static bool start_embedder(Fitting *fitting)
                          request->held_out->row_count, mlc_subspan(span, split, 1), &scratch,
                          &others))
         return false;
-    if (!has_unlabelled_rows(fitting))
-        return true;
-
-    uint32_t count = fitting->data.unlabelled_count;
-    uint32_t neighbours = count / ROWS_PER_NEIGHBOUR / fitting->data.label_count;
-    rows.values = mlc_dense_row(rows, fitting->data.row_count);
-    return mlc_link_neighbours(request->warm_start->arena, rows, count,
-                               MLC_MAX(MLC_MIN(neighbours, MOST_NEIGHBOURS), FEWEST_NEIGHBOURS),
-                               mlc_subspan(fitting->span, 0, 0), &warm->graph);
+    return !has_unlabelled_rows(fitting) || survey_unlabelled_rows(fitting, rows, others);
 }
 
 /* The first fit chooses the weight, if the options leave it open. */
@@ -297,6 +315,7 @@ static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
     MlcSelfTraining training = {&teacher,
                                 (uint32_t)fitting->options->beam,
                                 &fitting->warm->graph,
+                                fitting->warm->is_outlier,
                                 fitting->request->data->row_count,
                                 (float)fitting->options->unlabelled_weight,
                                 mlc_subspan(span, 0.5, 1)};

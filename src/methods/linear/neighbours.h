@@ -1,4 +1,4 @@
-/* The k-nearest-neighbour graph of some embeddings, by exact search. */
+/* The nearest neighbours of some embeddings, by exact search. */
 #ifndef MLC_METHODS_LINEAR_NEIGHBOURS_H
 #define MLC_METHODS_LINEAR_NEIGHBOURS_H
 
@@ -10,5 +10,9 @@
  */
 bool mlc_link_neighbours(MlcArena *arena, MlcDense rows, uint32_t count, uint32_t k, MlcSpan span,
                          MlcLists *graph);
+
+/* Raises each query's entry in cosines to its cosine with the nearest of some other rows. */
+bool mlc_raise_to_nearest(MlcContext *ctx, MlcDense queries, uint32_t query_count, MlcDense rows,
+                          uint32_t row_count, MlcSpan span, float *cosines);
 
 #endif

@@ -61,6 +61,8 @@ static bool guess_batch(void *context, size_t batch, int worker)
     MlcCandidates best = {0};
     MlcRange rows = mlc_batch(batch, BATCH_ROWS, labeller->count);
     for (size_t row = rows.from; row < rows.to; row++) {
+        if (labeller->training->is_outlier[row])
+            continue;
         MlcSearchRequest request = {KEPT_LABELS, labeller->training->beam, ranker->tree.level_count,
                                     .dense = mlc_dense_row(matrix->dense, labeller->first + row)};
         if (!mlc_poll(scratch.ctx) ||
@@ -209,6 +211,10 @@ static bool extend_examples(MlcArena *arena, const Labeller *labeller, MlcExampl
     memcpy(ids, examples->labels.ids, used * sizeof(*ids));
     for (size_t row = first; row < total; row++) {
         const MlcCandidate *labels = labeller->guesses[row - first].labels;
+        starts[row + 1] = used;
+        weights[row] = LEAST_WEIGHT;
+        if (labeller->training->is_outlier[row - first])
+            continue;
         for (size_t i = 0; i < most && labels[i].log_score >= threshold && labels[i].log_score > 0;
              i++)
             ids[used++] = labels[i].id;

@@ -31,7 +31,7 @@ static bool store_lines(MlcRowStore *store, uint32_t id, MlcText lines, MlcBytes
     return true;
 }
 
-bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space)
+bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space, bool rests_on_names)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
     MlcBytes buffer = {0};
@@ -39,14 +39,13 @@ bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space)
     const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
     if (!is_parent || !is_learnt)
         return false;
-    bool has_only_names = space->learnt_count == 0;
     for (uint32_t id = 0; id < store->label_set.labels.count; id++) {
         uint32_t label = space->renumbered[id];
         if (label == MLC_NO_ID || is_learnt[id])
             continue;
         bool is_named = mlc_dictionary_name(&space->dictionary, label).length > 0;
         size_t rows_before = store->rows.count;
-        if ((!is_parent[label] || (has_only_names && is_named)) &&
+        if ((!is_parent[label] || (rests_on_names && is_named)) &&
             !store_lines(store, id, space->texts[label], &buffer))
             return false;
         space->learnt_count += store->rows.count > rows_before;

@@ -11,9 +11,9 @@
 
 /*
  * Makes a row of each name, alias and description of each leaf without rows, and counts those as
- * learnt. A parent has its children's scores, and would compete with them. But with names alone, a
- * named parent gets rows too, or "Iron Age" would find "Late Iron Age".
+ * learnt. A parent has its children's scores, and would compete with them. But in a model that
+ * rests on names, a named parent gets rows too, or "Iron Age" would find "Late Iron Age".
  */
-bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space);
+bool mlc_store_name_rows(MlcRowStore *store, MlcLabelSpace *space, bool rests_on_names);
 
 #endif

@@ -325,8 +325,9 @@ static bool learn_from_names(const MlcTaxonomy *taxonomy, MlcLabelSpace *space)
     const bool *is_learnt = mlc_flag_learnt_labels(&scratch, store);
     for (size_t id = 0; is_learnt && id < store->label_set.labels.count; id++)
         space->learnt_count += is_learnt[id];
-    bool needs_names = space->learnt_count == 0 || taxonomy->names_have_meaning;
-    if (!is_learnt || (needs_names && !mlc_store_name_rows(store, space)))
+    bool rests_on_names = taxonomy->rests_on_names || space->learnt_count == 0;
+    if (!is_learnt || ((rests_on_names || taxonomy->names_have_meaning) &&
+                       !mlc_store_name_rows(store, space, rests_on_names)))
         return false;
     return space->learnt_count > 0 ||
            MLC_FAIL(store->arena->ctx, MLC_BAD_DATA,

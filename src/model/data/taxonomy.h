@@ -30,6 +30,7 @@ typedef struct MlcTaxonomy {
     MlcRowStore *store;
     const char *path_separator; /* or NULL */
     bool names_have_meaning;    /* to a pretrained model */
+    bool rests_on_names;        /* the query gave no row a label, though examples may have one */
     bool has_labels;
     MLC_VECTOR(MlcLabelNotes) notes;
     MLC_VECTOR(MlcEdge) edges;

@@ -135,6 +135,11 @@ bool mlc_model_had_labelled_rows(const MlcModel *model)
     return !model->learnt.hashes || model->learnt.hash_count > 0;
 }
 
+double mlc_model_max_precision(const MlcModel *model)
+{
+    return model->calibration ? mlc_highest_precision(&model->calibration->cut_offs) : 1;
+}
+
 uint32_t mlc_model_label_count(const MlcModel *model)
 {
     return model->dictionary.count;

@@ -51,6 +51,9 @@ uint64_t mlc_model_training_rows(const MlcModel *model);
 /* False if all those came from a teacher or from the labels' names. */
 bool mlc_model_had_labelled_rows(const MlcModel *model);
 
+/* The highest min_precision that still gives tags. */
+double mlc_model_max_precision(const MlcModel *model);
+
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);

@@ -16,15 +16,17 @@ static const MlcMethod *choose_method(MlcContext *ctx, const char *name, const M
     if (strcmp(name, MLC_PRETRAINED_METHOD) == 0) {
         mlc_record_error(ctx, MLC_BAD_OPTION,
                          "Import a model with mlc_import_pretrained, and name it in the "
-                         "option \"pretrained\" of a transformer method.",
+                         "option \"pretrained\".",
                          "the method \"%s\" cannot be trained", name);
         return NULL;
     }
     MlcNearest nearest = {.given = mlc_text(name)};
     for (const MlcMethod *const *method = mlc_methods; *method; method++)
         mlc_consider_name(&nearest, (*method)->name);
-    char hint[64];
-    (void)snprintf(hint, sizeof(hint), "Did you mean \"%s\"?", nearest.name);
+    char hint[128];
+    (void)snprintf(hint, sizeof(hint),
+                   "Did you mean \"%s\"? A pretrained model goes in the option \"pretrained\".",
+                   nearest.name);
     mlc_record_error(ctx, MLC_BAD_OPTION, hint, "unknown method \"%.*s\"",
                      MLC_QUOTE(nearest.given));
     return NULL;

@@ -24,12 +24,9 @@ static bool every_row_had_one_label(const MlcModel *teacher)
 static bool answer_text(void *context, MlcRunner *runner, size_t place, MlcText text)
 {
     const Answers *answers = context;
-    const MlcCallOptions defaults = {0};
+    const MlcCallOptions options = {.k = answers->needs_one_label};
     MlcRanking *tags = &answers->tags[place];
-    bool answered = answers->needs_one_label
-                        ? mlc_model_predict(runner->model, text, 1, &defaults, tags)
-                        : mlc_model_tags(runner->model, text, &defaults, tags);
-    return answered && mlc_keep_ranking(runner, tags);
+    return mlc_model_tags(runner->model, text, &options, tags) && mlc_keep_ranking(runner, tags);
 }
 
 static bool mark_known_rows(MlcRowStore *store, MlcModel *teacher)

@@ -20,7 +20,7 @@ typedef struct MlcTeacher {
 } MlcTeacher;
 
 /*
- * Takes the store's unlabelled texts. One for which a single-label teacher has no guess counts as
+ * Takes the store's unlabelled texts. One for which a single-label teacher has no tag counts as
  * skipped.
  */
 bool mlc_teach(MlcRowStore *store, const MlcTeacher *given, MlcSpan span);

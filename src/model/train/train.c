@@ -342,7 +342,8 @@ static void report_hurry(const MlcTrainer *trainer)
 static bool has_only_names(const MlcRowStore *store)
 {
     size_t row = 0;
-    while (store->rows.items[row].split == MLC_SPLIT_TEST)
+    while (store->rows.items[row].split == MLC_SPLIT_TEST ||
+           mlc_stored_labels(store, row).count == 0)
         row++;
     return store->rows.items[row].origin == MLC_FROM_NAME;
 }
@@ -406,9 +407,9 @@ static bool measure(MlcTrainer *trainer, const MlcCalibrated *calibrated, MlcTra
 static bool check_for_labels(const MlcTrainer *trainer, uint64_t rows_read)
 {
     const MlcRowStore *store = &trainer->store;
-    bool is_taxonomy_alone =
-        store->rows.count == store->split_counts[MLC_SPLIT_TEST] && trainer->taxonomy.has_labels;
-    if (is_taxonomy_alone || mlc_learns_a_label(store, MLC_NO_FOLD))
+    bool has_no_rows = store->rows.count == store->split_counts[MLC_SPLIT_TEST];
+    if ((trainer->taxonomy.has_labels && (has_no_rows || trainer->taxonomy.rests_on_names)) ||
+        mlc_learns_a_label(store, MLC_NO_FOLD))
         return true;
     const char *hint =
         trainer->plan.options.teacher
@@ -449,6 +450,13 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     if (!mlc_settle_rows(&trainer->taxonomy))
         return false;
     size_t joined = store->rows.count;
+    trainer->taxonomy.rests_on_names = trainer->taxonomy.has_labels &&
+                                       !trainer->plan.options.teacher &&
+                                       !mlc_learns_a_label(store, MLC_NO_FOLD);
+    size_t empty_rows = joined - store->split_counts[MLC_SPLIT_TEST];
+    if (trainer->taxonomy.rests_on_names && empty_rows > 0)
+        mlc_notice(trainer->arena->ctx, "Give NULL, not '{}', to rows that are only unlabelled.",
+                   "no row has a label, and %zu of them teach that none fits", empty_rows);
     if (!mlc_store_examples(&trainer->examples) || !mlc_finish_unlabelled(&trainer->unlabelled))
         return false;
     trained->rows += store->rows.count - joined;
@@ -466,7 +474,7 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
                        trainer->space.learnt_count, &trainer->plan))
         return false;
     /* With names for rows, the reranker would count their words twice, against their meaning. */
-    if (has_only_names(store) && trainer->plan.embeds_once)
+    if ((trainer->taxonomy.rests_on_names || has_only_names(store)) && trainer->plan.embeds_once)
         trainer->plan.options.rescore = false;
     return true;
 }
