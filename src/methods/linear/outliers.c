@@ -56,7 +56,7 @@ const bool *mlc_flag_outliers(MlcArena *arena, const MlcLists *graph, const floa
     if (outliers > count / NOTICED_ONE_IN + 1)
         mlc_notice(arena->ctx,
                    "If they do belong to a label, label some of them. mlc_review can pick those.",
-                   "%u of %u unlabelled rows are unlike all labelled ones, and are not learnt",
+                   "%u of %u unlabelled rows are unlike all labelled ones, and get no guess",
                    outliers, count);
     return flags;
 }

@@ -39,6 +39,7 @@ typedef struct Labeller {
     size_t most_labels;    /* of a row */
     bool is_single_label;  /* nearly every row has exactly one */
     Guess *guesses;
+    bool *is_left_out;
 } Labeller;
 
 static void normalise(Guess *guess)
@@ -61,13 +62,16 @@ static bool guess_batch(void *context, size_t batch, int worker)
     MlcCandidates best = {0};
     MlcRange rows = mlc_batch(batch, BATCH_ROWS, labeller->count);
     for (size_t row = rows.from; row < rows.to; row++) {
-        if (labeller->training->is_outlier[row])
-            continue;
         MlcSearchRequest request = {KEPT_LABELS, labeller->training->beam, ranker->tree.level_count,
                                     .dense = mlc_dense_row(matrix->dense, labeller->first + row)};
         if (!mlc_poll(scratch.ctx) ||
             !mlc_search(&searcher, ranker, matrix->rows[labeller->first + row], &request, &best))
             return false;
+        /* The words may show what the embedding does not. */
+        labeller->is_left_out[row] = labeller->training->is_outlier[row] &&
+                                     (best.count == 0 || mlc_margin_of(ranker, best.items[0]) < 0);
+        if (labeller->is_left_out[row])
+            continue;
         Guess *guess = &labeller->guesses[row];
         for (size_t i = 0; i < best.count; i++) {
             float margin = mlc_margin_of(ranker, best.items[i]),
@@ -213,7 +217,7 @@ static bool extend_examples(MlcArena *arena, const Labeller *labeller, MlcExampl
         const MlcCandidate *labels = labeller->guesses[row - first].labels;
         starts[row + 1] = used;
         weights[row] = LEAST_WEIGHT;
-        if (labeller->training->is_outlier[row - first])
+        if (labeller->is_left_out[row - first])
             continue;
         for (size_t i = 0; i < most && labels[i].log_score >= threshold && labels[i].log_score > 0;
              i++)
@@ -238,7 +242,8 @@ bool mlc_add_pseudo_labels(MlcArena *arena, const MlcSelfTraining *training, Mlc
                          examples->labels.count,
                          count,
                          .most_labels = 1,
-                         .guesses = MLC_NEW(&scratch, Guess, count)};
+                         .guesses = MLC_NEW(&scratch, Guess, count),
+                         .is_left_out = MLC_NEW(&scratch, bool, count)};
     uint32_t empty_rows = 0;
     for (uint32_t row = 0; row < training->sampled_rows; row++) {
         uint32_t labels = mlc_list(&examples->labels, row).count;
@@ -250,7 +255,8 @@ bool mlc_add_pseudo_labels(MlcArena *arena, const MlcSelfTraining *training, Mlc
 
     size_t batches = mlc_divide_up(count, BATCH_ROWS);
     mlc_begin_phase(scratch.ctx, "labelling the unlabelled rows", training->span, batches);
-    if (!labeller.guesses || !mlc_parallel(scratch.ctx, batches, guess_batch, &labeller))
+    if (!labeller.guesses || !labeller.is_left_out ||
+        !mlc_parallel(scratch.ctx, batches, guess_batch, &labeller))
         return false;
     if (labeller.is_single_label && !align_proportions(&labeller))
         return false;

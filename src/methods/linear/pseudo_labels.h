@@ -14,7 +14,7 @@ typedef struct MlcSelfTraining {
     const MlcRanker *ranker;
     uint32_t beam;
     const MlcLists *graph;  /* of the unlabelled rows, which follow the labelled in their matrix */
-    const bool *is_outlier; /* by unlabelled row; those are as good as left out */
+    const bool *is_outlier; /* by unlabelled row; left out, unless the ranker gives it a label */
     uint32_t sampled_rows;  /* the first labelled ones, which show how common the labels are */
     float weight;           /* of a row whose pseudo-labels are certain */
     MlcSpan span;

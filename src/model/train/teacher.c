@@ -26,7 +26,11 @@ static bool answer_text(void *context, MlcRunner *runner, size_t place, MlcText 
     const Answers *answers = context;
     const MlcCallOptions options = {.k = answers->needs_one_label};
     MlcRanking *tags = &answers->tags[place];
-    return mlc_model_tags(runner->model, text, &options, tags) && mlc_keep_ranking(runner, tags);
+    /* A raw score does not show that no label fits. */
+    bool answered = answers->needs_one_label && !runner->model->calibration
+                        ? mlc_model_predict(runner->model, text, 1, &options, tags)
+                        : mlc_model_tags(runner->model, text, &options, tags);
+    return answered && mlc_keep_ranking(runner, tags);
 }
 
 static bool mark_known_rows(MlcRowStore *store, MlcModel *teacher)

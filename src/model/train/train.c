@@ -413,7 +413,7 @@ static bool check_for_labels(const MlcTrainer *trainer, uint64_t rows_read)
         return true;
     const char *hint =
         trainer->plan.options.teacher
-            ? "The teacher gave no row a label. It needs rows with NULL labels and words it knows."
+            ? "The teacher gave no row a label. It needs rows with NULL labels that it would tag."
             : "Training needs a row, outside the test split, that has a word and a label. "
               "Rows with NULL text, NULL labels, no word or weight 0 are skipped.";
     return MLC_FAIL(trainer->arena->ctx, MLC_BAD_DATA, hint,
