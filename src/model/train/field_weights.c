@@ -379,7 +379,7 @@ static void find_lengths(Search *search)
     for (size_t i = 0; i < search->blocks.count; i++) {
         const Block *block = &search->blocks.items[i];
         search->lengths[block->field] += mlc_row_length(block->row);
-        counts[block->field] += block->row.count > 0;
+        counts[block->field] += (float)(block->row.count > 0);
     }
     for (size_t i = 0; i < search->draft->schema.count; i++) {
         search->lengths[i] = search->lengths[i] > 0 ? search->lengths[i] / counts[i] : 1;

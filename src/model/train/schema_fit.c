@@ -262,7 +262,7 @@ static bool list_fields(MlcArena *arena, Drafter *drafter, MlcSchemaDraft *draft
                                       .name_length = (uint32_t)seen->name.length,
                                       .first_number = (uint32_t)draft->schema.number_count,
                                       .number_count = (uint32_t)numbers,
-                                      .weight = seen->census.rows > 0,
+                                      .weight = (float)(seen->census.rows > 0),
                                       .type = (uint8_t)type};
         draft->schema.number_count += numbers;
         seen->misfits = 0;
