@@ -61,7 +61,7 @@ CREATE TABLE posts (id serial PRIMARY KEY, body text);
 SELECT mlc_auto_tag('posts', 'body', 'tags', 'single');
 INSERT INTO posts (body) SELECT body FROM t;
 SELECT rows, metrics->'unlabelled_rows' AS unlabelled FROM mlc_train('neural', 'SELECT body, tags FROM posts', 'sgm',
-    options => '{"teacher": "single", "validation": 0,
+    options => '{"teacher": "single", "preset": "paper",
                  "epochs": 1, "min_steps": 0, "embedding_size": 4, "encoder_size": 4, "decoder_size": 4}');
 DROP TABLE posts;
 SELECT unlabelled FROM study('of_neural', 'SELECT body, NULL FROM t', '{"teacher": "neural"}');

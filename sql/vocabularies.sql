@@ -25,7 +25,7 @@ SELECT mlc_predict('oil the chain', 5, 'copy', '{"allow": ["buns", "pastimes"]}'
        mlc_predict('dough', 5, 'copy', '{"under": "plants"}') AS under;
 SELECT mlc_predict('dough', 5, 'copy', '{"under": "pastimes"}');
 SELECT * FROM mlc_evaluate('copy', $$VALUES ('dough', '{bread}'), ('roses', '{plants}')$$) WHERE metric = 'p@1';
-SELECT label, mlc_label_name(label, 'copy')
+SELECT replace(label, E'\u200B', '~') AS label, mlc_label_name(label, 'copy')
 FROM unnest(ARRAY['buns', E' baking\u200B', 'pastimes', 'unheard of', '', NULL]) AS label;
 SELECT length(mlc_label_name(repeat('x', 5000), 'copy'));
 SELECT mlc_label_name('baking', 'none');

@@ -80,7 +80,8 @@ for my $id (301 .. 303)
 }
 is(sql($node, $entries), $before, 'the entries of locked rows are not written while the worker passes them');
 is(sql($node, 'SELECT last_value FROM examined') . ' ' . counts('locked'), '3 300|0|', 'nor are the rows predicted');
-$session->query_safe('COMMIT');
+# After a commit, a row that the worker had just read would rightly be read again.
+$session->query_safe('ROLLBACK');
 wait_for_tags('locked WHERE true');
 is(sql($node, 'SELECT last_value FROM examined'), 303, 'until they are free, and then once');
 

@@ -34,7 +34,8 @@ static inline void gather(Gathered *gathered, uint64_t hash, uint32_t weight)
     uint16_t feature = (uint16_t)(hash >> 32);
     uint8_t *held = &gathered->spread[feature];
     gathered->keys[gathered->count] = feature;
-    gathered->count += *held == 0;
+    if (*held == 0)
+        gathered->count++;
     *held = (uint8_t)MLC_MAX(*held, weight);
 }
 

@@ -111,11 +111,13 @@ static void predict_step(void *argument)
         renewal.replaces = Min(renewal.replaces, OVERWRITE_OWN);
     } else if (row_tagger->tagger->mode == TAG_MODE_QUEUED) {
         written->is_queued = row_tagger_has_text(row_tagger, written->row);
-    } else if (row_tagger_has_text(row_tagger, written->row) && decider_open_model(decider)) {
-        renewal.text = copy_text(row_tagger_read_text(row_tagger, written->row));
-        renewal.labels = row_tagger_labels_of(row_tagger, renewal.text, NIL);
     } else if (row_tagger_has_text(row_tagger, written->row)) {
-        renewal.replaces = Min(renewal.replaces, OVERWRITE_OWN);
+        if (decider_open_model(decider)) {
+            renewal.text = copy_text(row_tagger_read_text(row_tagger, written->row));
+            renewal.labels = row_tagger_labels_of(row_tagger, renewal.text, NIL);
+        } else {
+            renewal.replaces = Min(renewal.replaces, OVERWRITE_OWN);
+        }
     }
     if (renewal.text.bytes || TRIGGER_FIRED_BY_UPDATE(written->event->tg_event))
         renew_links(table, written->row, &renewal);

@@ -185,8 +185,9 @@ static void check_link_columns(const RowTagger *row_tagger, Relation junction)
                                        format_type_be(other->types[i])),
                               "Give the two columns the same type.");
     }
-    for (AttrNumber number = 1; number <= junction->rd_att->natts; number++) {
-        const FormData_pg_attribute *column = TupleDescAttr(junction->rd_att, number - 1);
+    for (int i = 0; i < junction->rd_att->natts; i++) {
+        const FormData_pg_attribute *column = TupleDescAttr(junction->rd_att, i);
+        AttrNumber number = column->attnum;
         if (column->attnotnull && !column->atthasdef && !column->attidentity &&
             !column->attisdropped && number != links->label && number != links->score &&
             !is_link_key(links, number) && !get_typdefault(column->atttypid))
