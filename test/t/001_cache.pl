@@ -95,14 +95,28 @@ is_deeply(cached(), [$others], "dropping the last user removes the file, and no 
 
 SKIP:
 {
-    skip 'needs /proc', 2 unless -e "/proc/$$/maps";
+    skip 'needs /proc', 4 unless -e "/proc/$$/maps";
     is(scalar(my @left = mappings($session)), 0, 'and ends the mapping');
     $session->query_safe(
         q{SELECT count(*) FROM generate_series(1, 50) AS i,
                                mlc_train('m' || i, format('SELECT body, %s FROM t', i),
+                                         taxonomy => 'SELECT generate_series(1, 3000) AS label',
                                          options => '{"validation": 0}');
           SELECT count(*) FROM mlc_labels});
-    is(scalar(my @open = mappings($session)), 32, 'a backend keeps 32 models mapped');
+    is(scalar(my @open = mappings($session)), 50, 'a backend keeps many small models mapped');
+    my $in_turn = q{SELECT count(*) FROM generate_series(1, 500) AS n
+                    WHERE mlc_predict('loaf', 1, 'm' || n % 50 + 1) = ARRAY[(n % 50 + 1)::text]};
+    is($session->query_safe($in_turn), 500, 'and tells them apart from row to row');
+
+    $session->query_safe('ALTER SYSTEM SET mlcseq.max_cache_size = 1');
+    $node->reload;
+    wait_until($node, "current_setting('mlcseq.max_cache_size', true) = '1'");
+    my $limited = open_session($node);
+    $limited->query_safe('SELECT count(*) FROM mlc_labels');
+    is(scalar(my @few = mappings($limited)), 32, 'but past the size of the cache, only 32');
+    $limited->quit;
+    $session->query_safe('ALTER SYSTEM RESET mlcseq.max_cache_size');
+    $node->reload;
 }
 
 rmtree($cache);

@@ -18,6 +18,7 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
+#include "base/bits.h"
 #include "pg/cache/cache.h"
 #include "pg/support/core.h"
 #include "pg/support/locks.h"
@@ -29,6 +30,7 @@
 
 #define BYTES_PER_WRITE ((size_t)4 * 1024 * 1024)
 #define LOCK_POLL_MS 2
+#define FILES_PER_SWEEP 16
 
 /* Far more than training can make, so a larger size is damage and not a lack of memory. */
 #define MAX_IMAGE_BYTES ((uint64)1 << 42)
@@ -187,6 +189,16 @@ static List *list_entries(void)
     return entries;
 }
 
+static uint32 count_files(void)
+{
+    uint32 count = 0;
+    DIR *directory = AllocateDir(CACHE_DIRECTORY);
+    while (directory && ReadDirExtended(directory, CACHE_DIRECTORY, LOG))
+        count++;
+    (void)FreeDir(directory);
+    return count;
+}
+
 static int compare_hex(const void *a, const void *b)
 {
     return strncmp(a, b, DIGEST_HEX_SIZE - 1);
@@ -331,8 +343,12 @@ static void *load_from_tables(const StoredImage *stored, Snapshot snapshot)
 
 static void *fill_cache(const StoredImage *stored, Snapshot snapshot)
 {
-    /* The cache grows only here, so this is when it sheds versions that were rolled back. */
-    cache_remove_others(catalog_digests_in_use());
+    /*
+     * The cache grows only here, so this is when it sheds versions that were rolled back. That
+     * lists every version, so the digest picks ever fewer fills for it as the files become many.
+     */
+    if (mlc_load32(stored->digest.bytes) % (count_files() / FILES_PER_SWEEP + 1) == 0)
+        cache_remove_others(catalog_digests_in_use());
 
     /* The server could not detect a deadlock if the file lock's holder waited for a table. */
     catalog_lock_chunks();

@@ -1,6 +1,7 @@
 #include "pg/support/server.h"
 
 #include "lib/ilist.h"
+#include "utils/hsearch.h"
 
 #include "model/predict/call_options.h"
 #include "pg/cache/cache.h"
@@ -8,20 +9,33 @@
 #include "pg/support/settings.h"
 #include "pg/support/values.h"
 
-/* A mapping is cheap, but it keeps the disk space of a dropped model from being freed. */
-#define MAX_OPEN_MODELS 32
+/*
+ * So many stay open whatever their size. More do within the other limits and the size of the cache,
+ * since a mapping keeps the disk space of a dropped model from being freed.
+ */
+#define FEWEST_OPEN_MODELS 32
+#define MOST_OPEN_MODELS 8192
+#define MOST_WORKING_BYTES ((uint64)256 * 1024 * 1024)
+
+typedef struct OpenVersions {
+    char name[MAX_MODEL_NAME_BYTES + 1];
+    dlist_head models;
+} OpenVersions;
 
 struct OpenModel {
-    dlist_node by_last_use;
+    dlist_node by_last_use, by_name;
     StoredImage stored; /* the first version that it was opened for */
     void *image;
     int pins;
+    size_t working_bytes; /* as last counted */
     /* Each is made at its first use, in a memory context of its own. */
     Predictor *predictor, *without_examples;
 };
 
 static dlist_head open_models = DLIST_STATIC_INIT(open_models); /* the last used comes first */
+static HTAB *open_versions;
 static int open_model_count;
+static uint64 mapped_bytes, working_bytes;
 
 uint64 open_model_changes;
 
@@ -32,12 +46,46 @@ static void discard_predictor(Predictor **predictor)
     *predictor = NULL;
 }
 
+static size_t working_bytes_of(const Predictor *predictor)
+{
+    return predictor ? predictor->core->ctx.memory_used +
+                           MemoryContextMemAllocated(predictor->core->context, true)
+                     : 0;
+}
+
+static void count_working_bytes(OpenModel *open)
+{
+    working_bytes -= open->working_bytes;
+    open->working_bytes =
+        working_bytes_of(open->predictor) + working_bytes_of(open->without_examples);
+    working_bytes += open->working_bytes;
+}
+
+/* With HASH_FIND, NULL if the model has no entry. */
+static OpenVersions *versions_of(const char *name, HASHACTION action)
+{
+    HASHCTL shape = {.keysize = MAX_MODEL_NAME_BYTES + 1, .entrysize = sizeof(OpenVersions)};
+    bool is_found;
+    if (!open_versions)
+        open_versions = hash_create("mlcseq open models", 16, &shape, HASH_ELEM | HASH_STRINGS);
+    OpenVersions *versions = hash_search(open_versions, name, action, &is_found);
+    if (versions && !is_found)
+        dlist_init(&versions->models);
+    return versions;
+}
+
 static void close_model(OpenModel *open)
 {
+    const char *name = open->stored.model.name;
     discard_predictor(&open->predictor);
     discard_predictor(&open->without_examples);
+    count_working_bytes(open);
     image_unmap(open->image, open->stored.bytes);
     dlist_delete(&open->by_last_use);
+    dlist_delete(&open->by_name);
+    if (dlist_is_empty(&versions_of(name, HASH_FIND)->models))
+        (void)versions_of(name, HASH_REMOVE);
+    mapped_bytes -= open->stored.bytes;
     pfree(open);
     open_model_count--;
     open_model_changes++;
@@ -55,74 +103,92 @@ static OpenModel *least_recently_used(void)
     return NULL;
 }
 
-/*
- * Each version's predictor holds all the model's examples. One that is still in use is made again
- * once. Returns whether any version is open.
- */
-static bool discard_predictors_of(const char *name)
+static List *list_open_versions(const char *name)
 {
-    bool is_open = false;
+    OpenVersions *versions = versions_of(name, HASH_FIND);
+    List *models = NIL;
     dlist_iter each;
-    dlist_foreach(each, &open_models)
-    {
-        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (strcmp(open->stored.model.name, name) != 0)
-            continue;
-        is_open = true;
-        if (open->pins == 0) {
-            discard_predictor(&open->predictor);
-            discard_predictor(&open->without_examples);
-            open_model_changes++;
+    if (versions)
+        dlist_foreach(each, &versions->models)
+        {
+            models = lappend(models, dlist_container(OpenModel, by_name, each.cur));
         }
-    }
-    return is_open;
+    return models;
 }
 
-static void make_room(const char *name)
+/*
+ * A pooled connection that follows a model's retraining lets go of its dropped versions. The others
+ * each hold all the model's examples in their predictors, and one still in use is made again once.
+ */
+static void release_versions(const List *versions, Snapshot snapshot)
 {
-    /* A pooled connection that follows a model's retraining lets go of its dropped versions. */
-    if (discard_predictors_of(name))
-        open_model_close_others(catalog_digests_in_use());
+    for (int i = 0; i < list_length(versions); i++) {
+        OpenModel *open = list_nth(versions, i);
+        const ModelReference *model = &open->stored.model;
+        StoredImage now;
+        if (open->pins > 0)
+            continue;
+        if (!catalog_find_image(model->name, model->version, snapshot, &now) ||
+            !digests_equal(&now.digest, &open->stored.digest)) {
+            close_model(open);
+            continue;
+        }
+        discard_predictor(&open->predictor);
+        discard_predictor(&open->without_examples);
+        count_working_bytes(open);
+        open_model_changes++;
+    }
+}
 
+static bool has_room_for(const StoredImage *stored)
+{
+    return open_model_count < FEWEST_OPEN_MODELS ||
+           (open_model_count < MOST_OPEN_MODELS && working_bytes < MOST_WORKING_BYTES &&
+            mapped_bytes + stored->bytes <= (uint64)settings.max_cache_size_mb * 1024 * 1024);
+}
+
+static OpenModel *map_model(const StoredImage *stored, Snapshot snapshot)
+{
     OpenModel *unused = NULL;
-    while (open_model_count >= MAX_OPEN_MODELS && (unused = least_recently_used()))
+    while (!has_room_for(stored) && (unused = least_recently_used()))
         close_model(unused);
-}
 
-static OpenModel *find_open(const StoredImage *stored)
-{
-    dlist_iter each;
-    dlist_foreach(each, &open_models)
-    {
-        OpenModel *open = dlist_container(OpenModel, by_last_use, each.cur);
-        if (digests_equal(&open->stored.digest, &stored->digest) &&
-            is_same_model(&open->stored.row, &stored->row) &&
-            open->stored.row.can_learn == stored->row.can_learn &&
-            strcmp(open->stored.model.name, stored->model.name) == 0)
-            return open;
-    }
-    return NULL;
-}
-
-OpenModel *open_model(const StoredImage *stored, Snapshot snapshot)
-{
-    OpenModel *open = find_open(stored);
-    if (open) {
-        dlist_move_head(&open_models, &open->by_last_use);
-        return open;
-    }
-
-    make_room(stored->model.name);
+    OpenVersions *versions = versions_of(stored->model.name, HASH_ENTER);
     void *image = image_map(stored, snapshot);
-    open = MemoryContextAllocExtended(TopMemoryContext, sizeof(OpenModel), MCXT_ALLOC_NO_OOM);
+    OpenModel *open =
+        MemoryContextAllocExtended(TopMemoryContext, sizeof(OpenModel), MCXT_ALLOC_NO_OOM);
     if (!open) {
         image_unmap(image, stored->bytes);
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
     }
     *open = (OpenModel){.stored = *stored, .image = image};
+    dlist_push_head(&versions->models, &open->by_name);
     dlist_push_head(&open_models, &open->by_last_use);
     open_model_count++;
+    mapped_bytes += stored->bytes;
     return open;
+}
+
+OpenModel *open_model(const StoredImage *stored, Snapshot snapshot)
+{
+    /* A predictor grows as it is used, which was after its lookup. */
+    if (!dlist_is_empty(&open_models))
+        count_working_bytes(dlist_head_element(OpenModel, by_last_use, &open_models));
+
+    List *versions = list_open_versions(stored->model.name);
+    for (int i = 0; i < list_length(versions); i++) {
+        OpenModel *open = list_nth(versions, i);
+        if (digests_equal(&open->stored.digest, &stored->digest) &&
+            is_same_model(&open->stored.row, &stored->row) &&
+            open->stored.row.can_learn == stored->row.can_learn) {
+            dlist_move_head(&open_models, &open->by_last_use);
+            list_free(versions);
+            return open;
+        }
+    }
+    release_versions(versions, snapshot);
+    list_free(versions);
+    return map_model(stored, snapshot);
 }
 
 const uint8 *open_model_image(const OpenModel *open)

@@ -5,13 +5,15 @@
  */
 #include "pg/support/server.h"
 
+#include "common/hashfn.h"
+#include "utils/hsearch.h"
 #include "utils/inval.h"
 
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
 #include "pg/support/settings.h"
 
-#define MAX_CACHED_LOOKUPS 32
+#define MAX_CACHED_LOOKUPS 16384
 
 /* The lengths that stand for a NULL argument, by what it means. */
 #define DEFAULT_MODEL (-1)
@@ -30,22 +32,31 @@ typedef struct LookupState {
     uint64 changes;
 } LookupState;
 
-typedef struct CachedLookup {
-    OpenModel *model;
+/* Only the length and that many bytes of the name count. */
+typedef struct LookupKey {
     int length;
     char name[MAX_MODEL_REFERENCE_BYTES];
+} LookupKey;
+
+typedef struct CachedLookup {
+    LookupKey key;
+    OpenModel *model;
+    uint64 generation;
 } CachedLookup;
 
 static LookupState cached_in;
-static CachedLookup lookups[MAX_CACHED_LOOKUPS];
-static int lookup_count;
+static HTAB *lookups;
+static const CachedLookup *last_lookup;
+
+/* Only the lookups of this one hold, so that forgetting them all takes no time. */
+static uint64 generation = 1;
 
 /* Lets a lookup notice that it was overtaken, as by a REVOKE seen while it waited for a lock. */
 static uint64 times_forgotten;
 
 void resolve_forget(void)
 {
-    lookup_count = 0;
+    generation++;
     times_forgotten++;
 }
 
@@ -84,7 +95,7 @@ static void forget_if_state_differs(Snapshot snapshot)
         last->changes == open_model_changes)
         return;
 
-    lookup_count = 0;
+    generation++;
     cached_in = (LookupState){
         .xmin = snapshot->xmin,
         .xmax = snapshot->xmax,
@@ -156,8 +167,50 @@ static const char *only_pretrained(Snapshot snapshot)
     return found;
 }
 
+static size_t used_bytes(const LookupKey *key)
+{
+    return offsetof(LookupKey, name) + (size_t)Max(key->length, 0);
+}
+
+static uint32 hash_key(const void *key, Size size)
+{
+    return hash_bytes(key, (int)used_bytes(key));
+}
+
+static int compare_keys(const void *a, const void *b, Size size)
+{
+    return memcmp(a, b, Min(used_bytes(a), used_bytes(b)));
+}
+
+static void remember(const LookupKey *key, OpenModel *open)
+{
+    HASHCTL shape = {.keysize = sizeof(LookupKey),
+                     .entrysize = sizeof(CachedLookup),
+                     .hash = hash_key,
+                     .match = compare_keys};
+    last_lookup = NULL;
+    if (lookups && hash_get_num_entries(lookups) >= MAX_CACHED_LOOKUPS) {
+        hash_destroy(lookups);
+        lookups = NULL;
+    }
+    if (!lookups)
+        lookups =
+            hash_create("mlcseq lookups", 16, &shape, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE);
+    CachedLookup *lookup = hash_search(lookups, key, HASH_ENTER, NULL);
+    lookup->model = open;
+    lookup->generation = generation;
+    last_lookup = lookup;
+}
+
 static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot snapshot)
 {
+    LookupKey key = {.length = length};
+    bool has_key = length <= MAX_MODEL_REFERENCE_BYTES;
+    memcpy(key.name, name, has_key ? (size_t)Max(length, 0) : 0);
+    last_lookup = lookups && has_key ? hash_search(lookups, &key, HASH_FIND, NULL) : NULL;
+    if (last_lookup && last_lookup->generation == generation)
+        return last_lookup->model;
+
     uint64 forgotten_before = times_forgotten;
     const char *reference = length == DEFAULT_MODEL     ? implied_model(snapshot)
                             : length == ONLY_PRETRAINED ? only_pretrained(snapshot)
@@ -168,26 +221,18 @@ static pg_noinline OpenModel *look_up(const char *name, int length, Snapshot sna
 
     /* Opening it may have closed or changed a model that an earlier lookup points to. */
     forget_if_state_differs(snapshot);
-    if (times_forgotten == forgotten_before && length <= MAX_MODEL_REFERENCE_BYTES) {
-        if (lookup_count == MAX_CACHED_LOOKUPS)
-            lookup_count = 0;
-        CachedLookup *lookup = &lookups[lookup_count++];
-        lookup->model = open;
-        lookup->length = length;
-        memcpy(lookup->name, name, (size_t)Max(length, 0));
-    }
+    if (times_forgotten == forgotten_before && has_key)
+        remember(&key, open);
     return open;
 }
 
 static OpenModel *resolve(const char *name, int length, Snapshot snapshot)
 {
     forget_if_state_differs(snapshot);
-    for (int i = 0; i < lookup_count; i++) {
-        const CachedLookup *lookup = &lookups[i];
-        if (lookup->length == length &&
-            (length < 0 || memcmp(lookup->name, name, (size_t)length) == 0))
-            return lookup->model;
-    }
+    const CachedLookup *last = last_lookup;
+    if (likely(last && last->generation == generation && last->key.length == length &&
+               (length < 0 || memcmp(last->key.name, name, (size_t)length) == 0)))
+        return last->model;
     return look_up(name, length, snapshot);
 }
 
