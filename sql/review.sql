@@ -96,7 +96,10 @@ SELECT array(SELECT id FROM mlc_review('m', :query, 3, '{"max_unlabelled": 3}'))
        array(SELECT id FROM mlc_review('m', :query, 3, '{"max_unlabelled": 3, "seed": 1}')) AS overlap;
 
 SELECT count(*) FROM mlc_review('m', :query, 0);
+SET client_min_messages = notice;
 SELECT count(*) FROM mlc_review('m', :query || ' WHERE false');
+SELECT count(*) FROM mlc_review('m', 'SELECT body, id FROM notes');
+SET client_min_messages = warning;
 SELECT mlc_review('m', :query, -1);
 SELECT mlc_review('m', :query, NULL);
 SELECT mlc_review('m', :query, 10001);

@@ -126,7 +126,7 @@ DELETE FROM products WHERE id IN (4, 5);
 COMMIT;
 TABLE examples;
 
--- It follows the text if the row has a person's link. Deleting a tag as Django does teaches nothing.
+-- It follows the text, with the same labels. Deleting a tag as Django does teaches nothing.
 UPDATE products SET body = body || ' edited' WHERE id IN (1, 2);
 BEGIN;
 DELETE FROM product_tags WHERE tag_id = 3;
@@ -135,6 +135,32 @@ COMMIT;
 TABLE examples;
 TRUNCATE products, product_tags;
 TABLE examples;
+
+-- The links that a person left outlast edits, a move to another partition, and a shared example.
+CREATE TABLE goods (id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
+CREATE TABLE goods_1 PARTITION OF goods FOR VALUES FROM (0) TO (10);
+CREATE TABLE goods_2 PARTITION OF goods DEFAULT;
+CREATE TABLE good_tags (good int REFERENCES goods ON UPDATE CASCADE, tag text);
+SELECT FROM train('kept', 'TABLE t');
+SELECT FROM mlc_auto_tag('goods', 'body', 'tag', 'kept', '{"into": "good_tags", "k": 2, "learn": true}');
+INSERT INTO goods VALUES (1, 'loaf by bike a'), (2, 'loaf by bike b'), (3, 'loaf by bike c'), (4, 'loaf by bike c');
+SELECT FROM mlc_auto_tag('goods', 'body', 'tag', 'kept', '{"into": "good_tags", "learn": true}');
+INSERT INTO good_tags VALUES (1, 'sale'), (3, 'sale'), (4, 'new');
+DELETE FROM good_tags WHERE good = 2 AND tag = 'baking';
+UPDATE goods SET body = body || id;
+UPDATE goods SET id = 11, body = body || ' moved' WHERE id = 1;
+CALL mlc_backfill('goods', 'tag');
+SELECT *, ARRAY(SELECT tag FROM good_tags WHERE good = id ORDER BY 1) AS links
+FROM goods FULL JOIN examples USING (body) ORDER BY id;
+-- In queued mode, the tagger's links are gone between two edits.
+BEGIN;
+SELECT FROM mlc_auto_tag('goods', 'body', 'tag', 'kept', '{"into": "good_tags", "learn": true, "mode": "queued"}');
+UPDATE goods SET body = body || ' once';
+UPDATE goods SET body = body || ' more';
+TABLE examples;
+ROLLBACK;
+DROP TABLE good_tags, goods;
+SELECT FROM mlc_drop('kept');
 
 -- The links are written as the owner, whoever writes the row.
 CREATE ROLE regress_mlc_owner;

@@ -110,6 +110,30 @@ TABLE examples;
 TRUNCATE parts;
 TABLE examples;
 
+-- A string is read as training reads it. One that joins labels in another way is not learnt.
+BEGIN;
+CREATE TABLE cells (body text, tag text);
+SELECT FROM mlc_auto_tag('cells', 'body', 'tag', 'm', '{"learn": true}');
+INSERT INTO cells VALUES ('annif', '<urn:x:a> <urn:x:b>'), ('array', '{baking,garden}'), ('json', '["baking", "new"]'),
+    ('python', $$['baking', 'garden']$$), ('none', '[]'), ('blank', ' '), ('one', 'salt, coarse'), ('joined', 'baking; garden');
+TABLE examples;
+SELECT FROM train('m', 'TABLE t', '{"label_separator": ";"}');
+UPDATE cells SET tag = 'garden; new' WHERE body = 'joined';
+UPDATE cells SET tag = '' WHERE body = 'one';
+SELECT * FROM examples WHERE body IN ('joined', 'one');
+
+-- A notice tells when rows stop taking their examples with them.
+SET LOCAL client_min_messages = notice;
+SELECT FROM mlc_auto_tag('cells', 'body', 'tag', 'm', '{"learn": true, "k": 1}');
+SAVEPOINT s;
+SELECT FROM mlc_auto_tag('cells', 'body', 'tag', 'm');
+ROLLBACK TO s;
+SELECT FROM mlc_auto_tag('cells', 'body', 'tag', 'desk', '{"learn": true}');
+ROLLBACK TO s;
+SELECT FROM mlc_stop_tagging('cells', 'tag');
+SELECT mlc_forget(name, body) FROM mlc_examples WHERE name = 'm';
+ROLLBACK;
+
 -- The table's owner must own the model. A writer needs no right to it.
 CREATE ROLE regress_mlc_owner;
 CREATE ROLE regress_mlc_clerk;

@@ -32,6 +32,10 @@ SELECT mlc_label_name('baking', 'none');
 SELECT mlc_train('bad', 'TABLE docs', taxonomy => $$
     SELECT * FROM (VALUES ('bread', 'buns'), ('buns', 'bread')) AS t (label, replaced_by)$$);
 
+-- A name does not become a label, and a new query does not lose the taxonomy in silence.
+SELECT mlc_learn('old', 'a fine dinner', '{"food & <drink>"}');
+SELECT labels FROM mlc_train('old', 'TABLE docs');
+
 SET client_min_messages = warning;
 SELECT FROM mlc_train('paths', $$VALUES ('knead', 'Food > Bread')$$, options => '{"path_separator": ">"}');
 SELECT mlc_label_name('Food>Bread', 'paths');

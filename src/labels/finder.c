@@ -132,16 +132,6 @@ typedef struct Marker {
     bool *marks;
 } Marker;
 
-/* Whether separators or line breaks part it into labels of the model. */
-static bool joins_known_labels(const MlcDictionary *dictionary, MlcText label)
-{
-    for (const char *separator = ",;|\n "; *separator; separator++) {
-        if (mlc_joins_labels(dictionary, label, *separator))
-            return true;
-    }
-    return false;
-}
-
 static bool mark_label(void *context, MlcText label)
 {
     Marker *marker = context;
@@ -153,7 +143,7 @@ static bool mark_label(void *context, MlcText label)
         marker->marks[found.label] = marker->value;
         return true;
     }
-    if (!marker->has_mentioned && joins_known_labels(finder->dictionary, label)) {
+    if (!marker->has_mentioned && mlc_joins_known_labels(finder->dictionary, label)) {
         marker->has_mentioned = true;
         mlc_notice(finder->tidier.arena->ctx, "Give a filter its labels as a list: [\"a\", \"b\"].",
                    "label \"%.*s\" looks like a list, but is not read as one", MLC_QUOTE(label));

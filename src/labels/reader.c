@@ -316,6 +316,17 @@ bool mlc_joins_labels(const MlcDictionary *dictionary, MlcText text, char separa
     return count > 1;
 }
 
+bool mlc_joins_known_labels(const MlcDictionary *dictionary, MlcText text)
+{
+    for (const char *separator = ",;|\n "; *separator; separator++) {
+        bool parts_paths =
+            mlc_text_compare(mlc_trim(dictionary->path_separator), (MlcText){separator, 1}) == 0;
+        if (!parts_paths && mlc_joins_labels(dictionary, text, *separator))
+            return true;
+    }
+    return false;
+}
+
 void mlc_mention_spaces(MlcContext *ctx, MlcText label)
 {
     mlc_notice(ctx, "If it is a list, set the option {\"label_separator\": \" \"}.",

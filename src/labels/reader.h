@@ -62,6 +62,9 @@ bool mlc_finish_reading_labels(const MlcLabelReader *reader);
 /* Whether the separator parts a text into two or more labels of the dictionary. */
 bool mlc_joins_labels(const MlcDictionary *dictionary, MlcText text, char separator);
 
+/* The same for any usual separator, other than that of its paths. */
+bool mlc_joins_known_labels(const MlcDictionary *dictionary, MlcText text);
+
 void mlc_mention_spaces(MlcContext *ctx, MlcText label);
 
 #endif

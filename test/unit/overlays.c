@@ -14,7 +14,7 @@ bool learn(MlcArena *arena, MlcModel *model, int64_t number, const char *body, c
         at += strcspn(at, ",");
     }
     MlcPreparedExample prepared;
-    if (!mlc_model_prepare_example(model, arena, &row, &prepared))
+    if (!mlc_model_prepare_example(model, arena, &row, NULL, &prepared))
         return false;
     prepared.example.number = number;
     return mlc_model_add_example(model, &prepared.example) && mlc_model_settle(model);

@@ -1,6 +1,7 @@
 #include "model/predict/overlay_input.h"
 
 #include "labels/finder.h"
+#include "labels/lookalikes.h"
 #include "model/predict/open_model.h"
 #include "text/words.h"
 
@@ -48,7 +49,41 @@ typedef struct Preparer {
     const MlcModel *model;
     MlcLabelFinder finder;
     MlcLabelSet labels, retired;
+    bool is_string; /* the labels were given as one */
 } Preparer;
+
+/* MLC_NO_ID unless exactly one label has that name, or one that looks like it. */
+static uint32_t label_named(const MlcDictionary *dictionary, MlcText name)
+{
+    uint64_t key = mlc_lookalike_key(name);
+    uint32_t found = MLC_NO_ID;
+    for (uint32_t label = 0; dictionary->name_starts && label < dictionary->count; label++) {
+        MlcText own = mlc_dictionary_name(dictionary, label);
+        if (own.length == 0 || mlc_lookalike_key(own) != key)
+            continue;
+        if (found != MLC_NO_ID)
+            return MLC_NO_ID;
+        found = label;
+    }
+    return found;
+}
+
+/* A training would not take either for the labels that were meant, so an example must not. */
+static bool check_new_label(const Preparer *preparer, MlcText label)
+{
+    MlcContext *ctx = preparer->labels.arena->ctx;
+    const MlcDictionary *dictionary = &preparer->model->dictionary;
+    uint32_t named = label_named(dictionary, label);
+    if (named != MLC_NO_ID)
+        return MLC_FAIL(ctx, MLC_BAD_DATA, "Give the label, and not its name.",
+                        "\"%.*s\" is no label, but the name of label \"%.*s\"", MLC_QUOTE(label),
+                        MLC_QUOTE(mlc_dictionary_label(dictionary, named)));
+    if (preparer->is_string && mlc_joins_known_labels(dictionary, label))
+        return MLC_FAIL(
+            ctx, MLC_BAD_DATA, "Write a list as {a,b}, or train with the option label_separator.",
+            "\"%.*s\" joins several labels, but is not read as a list", MLC_QUOTE(label));
+    return true;
+}
 
 static bool take_label(void *context, MlcText label)
 {
@@ -61,6 +96,9 @@ static bool take_label(void *context, MlcText label)
         return mlc_label_set_add(&preparer->retired, label, &id);
     if (found.lookalike != MLC_NO_ID &&
         !mlc_mention_lookalike(&preparer->finder, found.tidy, found.lookalike))
+        return false;
+    if (found.label == MLC_NO_ID && found.lookalike == MLC_NO_ID &&
+        !check_new_label(preparer, label))
         return false;
     label = found.label == MLC_NO_ID ? found.tidy : mlc_model_label(preparer->model, found.label);
     return label.length == 0 || (mlc_check_label_length(preparer->labels.arena->ctx, label) &&
@@ -82,7 +120,7 @@ static bool check_depth(MlcContext *ctx, const MlcDictionary *dictionary, MlcTex
 }
 
 bool mlc_model_prepare_example(MlcModel *model, MlcArena *arena, const MlcRow *row,
-                               MlcPreparedExample *prepared)
+                               const char *separator, MlcPreparedExample *prepared)
 {
     MlcContext *ctx = arena->ctx;
     const MlcDictionary *dictionary = &model->dictionary;
@@ -96,10 +134,17 @@ bool mlc_model_prepare_example(MlcModel *model, MlcArena *arena, const MlcRow *r
                         "the text \"%.*s\" has nothing to learn from",
                         MLC_QUOTE(mlc_quotable(row->input.body)));
 
-    Preparer preparer = {model, finder_for(arena, dictionary), {.arena = arena}, {.arena = arena}};
-    MlcLabelReader reader = {
-        .arena = arena, .path_separator = dictionary->path_separator, .known = dictionary};
-    if (!mlc_visit_labels(&reader, row, take_label, &preparer))
+    Preparer preparer = {model,
+                         finder_for(arena, dictionary),
+                         {.arena = arena},
+                         {.arena = arena},
+                         row->label_form == MLC_LABELS_STRING};
+    MlcLabelReader reader = {.arena = arena,
+                             .separator = separator,
+                             .path_separator = dictionary->path_separator,
+                             .known = dictionary};
+    if (!mlc_visit_labels(&reader, row, take_label, &preparer) ||
+        !mlc_finish_reading_labels(&reader))
         return false;
     prepared->example.labels = preparer.labels.labels.items;
     prepared->example.label_count = preparer.labels.labels.count;

@@ -18,10 +18,11 @@ typedef struct MlcPreparedExample {
 
 /*
  * Reads the row's labels as an evaluation would, and runs any encoder. A text without a word is
- * refused. The row has no title. The result lives in arena, or points into the row.
+ * refused, as is a new label that is another's name, or a string that joins known ones. The row has
+ * no title, and separator may be NULL. The result lives in arena, or points into the row.
  */
 bool mlc_model_prepare_example(MlcModel *model, MlcArena *arena, const MlcRow *row,
-                               MlcPreparedExample *prepared);
+                               const char *separator, MlcPreparedExample *prepared);
 
 typedef enum MlcRelabelKind {
     MLC_RENAMED,

@@ -100,9 +100,7 @@ static const char *choose_separator(FunctionCallInfo fcinfo, const MlcEvaluation
     ModelReference model =
         resolve_model_reference(optional_string_argument(fcinfo, ARGUMENT_MODEL), snapshot);
     StoredImage stored = find_usable_image(&model, snapshot);
-    struct varlena *jsonb = catalog_recipe(&stored.model, snapshot);
-    Recipe recipe = jsonb ? recipe_from_jsonb(PointerGetDatum(jsonb)) : (Recipe){0};
-    return core_string(recipe_string_option(&recipe, "label_separator"));
+    return recipe_label_separator(&stored.model, snapshot);
 }
 
 static Evaluator measure(FunctionCallInfo fcinfo)

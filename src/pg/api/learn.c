@@ -189,9 +189,7 @@ Datum mlcseq_relabel(PG_FUNCTION_ARGS)
     MlcText new_label = PG_ARGISNULL(2) ? (MlcText){0} : core_text_from_datum(PG_GETARG_DATUM(2));
     MlcRelabelPlan plan = relabel(&model, label, PG_ARGISNULL(2) ? NULL : &new_label);
 
-    Oid self = fcinfo->flinfo->fn_oid;
-    const char *schema = quote_identifier(get_namespace_name(get_func_namespace(self)));
-    const char *prefix = FunctionIsVisible(self) ? "" : psprintf("%s.", schema);
+    const char *prefix = prefix_of_function(fcinfo->flinfo->fn_oid);
     const char *statements =
         plan.kind == MLC_RESTORED ? "" : statements_for_tags(model.name, &plan, prefix);
     ereport(NOTICE, errmsg("%s", describe_plan(&plan)),

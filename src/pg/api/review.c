@@ -34,6 +34,7 @@ typedef struct Search {
     Core *core;
     MlcText id; /* of the row in hand */
     MlcReview *review;
+    bool has_labelled, has_unlabelled;
     MlcSuspectSearch *suspects;
     MlcTrainer *trainer;
 } Search;
@@ -66,15 +67,27 @@ static Datum id_value(MlcText id)
 
 static void review_labelled(void *state, const MlcRow *row)
 {
-    const Search *search = state;
+    Search *search = state;
+    search->has_labelled |= row != NULL;
     if (row)
         core_check(search->core, mlc_review_add_labelled(search->review, row));
 }
 
 static void review_unlabelled(void *state, const MlcRow *row)
 {
-    const Search *search = state;
+    Search *search = state;
+    search->has_unlabelled = true;
     core_check(search->core, mlc_review_add_unlabelled(search->review, row, search->id));
+}
+
+static void mention_lack_of_rows(const Search *search)
+{
+    if (search->has_labelled)
+        ereport(NOTICE, errmsg("there is nothing to review, since every row has labels"),
+                errhint("The query's second column is read as the labels, and must be NULL or a "
+                        "tagger's: SELECT body, labels, id FROM docs."));
+    else
+        ereport(NOTICE, errmsg("there is nothing to review, since the query returned no text"));
 }
 
 static Datum label_array(const MlcModel *model, MlcList labels)
@@ -102,6 +115,8 @@ static void review(FunctionCallInfo fcinfo)
         .state = &search,
     };
     read_labelled_rows(optional_string_argument(fcinfo, ARGUMENT_QUERY), &consumer);
+    if (!search.has_unlabelled)
+        mention_lack_of_rows(&search);
 
     const MlcReviewRow *rows = NULL;
     size_t count = 0;
@@ -153,8 +168,7 @@ static const char *fold_options(Datum stored, struct varlena *given)
 static MlcTrainer *create_trainer(FunctionCallInfo fcinfo, Core *core, const StoredImage *stored,
                                   const MlcModel *model)
 {
-    struct varlena *jsonb = catalog_recipe(&stored->model, GetActiveSnapshot());
-    Recipe recipe = jsonb ? recipe_from_jsonb(PointerGetDatum(jsonb)) : (Recipe){0};
+    Recipe recipe = recipe_of_version(&stored->model, GetActiveSnapshot());
     bool is_linear = recipe.options && recipe.method && strcmp(recipe.method, "linear") == 0 &&
                      mlc_is_quick_to_train(model);
     Datum own = is_linear ? PointerGetDatum(recipe.options) : plain_options(&recipe, model);

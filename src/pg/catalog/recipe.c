@@ -125,6 +125,18 @@ static Recipe read_with_options(const ModelReference *version, struct varlena *o
     return recipe;
 }
 
+Recipe recipe_of_version(const ModelReference *version, Snapshot snapshot)
+{
+    struct varlena *jsonb = catalog_recipe(version, snapshot);
+    return jsonb ? recipe_from_jsonb(PointerGetDatum(jsonb)) : (Recipe){0};
+}
+
+const char *recipe_label_separator(const ModelReference *version, Snapshot snapshot)
+{
+    Recipe recipe = recipe_of_version(version, snapshot);
+    return core_string(recipe_string_option(&recipe, "label_separator"));
+}
+
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given)
 {
     Recipe recipe = read_with_options(version, given->options);

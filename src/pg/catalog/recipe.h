@@ -30,6 +30,12 @@ char *recipe_string_option(const Recipe *recipe, const char *key);
 /* The result does not point into the argument. */
 Recipe recipe_from_jsonb(Datum jsonb);
 
+/* An empty one for an imported version. It checks no privilege. */
+Recipe recipe_of_version(const ModelReference *version, Snapshot snapshot);
+
+/* That option of the version, in UTF-8, or NULL. */
+const char *recipe_label_separator(const ModelReference *version, Snapshot snapshot);
+
 /* A version's recipe, with what is given laid over it. It checks no privilege. */
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given);
 

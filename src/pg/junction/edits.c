@@ -107,7 +107,15 @@ static bool is_in_example(const RowLinks *row, const Link *link, bool only_perso
     return !link->record->is_new || count_corrections(row->records).has_seen_new;
 }
 
-static void learn_from_links(RowLinks *row, TupleTableSlot *tagged_row, bool only_persons)
+static void record_example(const RowLinks *row, int64 links_hash, int64 labels_hash)
+{
+    (void)link_records_delete(row->records, RECORD_LEARNT);
+    (void)link_record_add(row->id, RECORD_LEARNT, links_hash, labels_hash);
+}
+
+/* Returns whether the row has an example afterwards. */
+static bool learn_from_links(RowLinks *row, RowTagger *row_tagger, TupleTableSlot *tagged_row,
+                             bool only_persons)
 {
     links_read(row);
     Datum *labels = palloc((size_t)list_length(row->links) * sizeof(Datum));
@@ -122,15 +130,17 @@ static void learn_from_links(RowLinks *row, TupleTableSlot *tagged_row, bool onl
     }
     /* Each link that a transaction has written comes here. */
     const LinkRecord *learnt = link_record_among(row->records, RECORD_LEARNT, NULL);
-    if ((learnt && learnt->is_new && learnt->subject == (int64)hash) ||
-        (only_persons && count == 0))
-        return;
-    if (learn_from_row(row->table->row_tagger, tagged_row, labels, count)) {
-        (void)link_records_delete(row->records, RECORD_LEARNT);
-        (void)link_record_add(row->id, RECORD_LEARNT, (int64)hash, 0);
-    } else {
+    if (learnt && learnt->is_new && learnt->subject == (int64)hash && learnt->detail != 0)
+        return true;
+    if (only_persons && count == 0)
+        return false;
+    if (!learn_from_row(row_tagger, tagged_row, labels, count)) {
         forget_linked_row(row->table, tagged_row, row->id);
+        return false;
     }
+    record_example(row, (int64)hash,
+                   only_persons ? 0 : example_of_row(row_tagger, tagged_row).hash);
+    return true;
 }
 
 typedef struct EditedLink {
@@ -144,7 +154,7 @@ static void learn_from_edit(void *argument)
     RowLinks *row = links_beside(edited->table, edited->link);
     TupleTableSlot *tagged_row = lock_linked_row(row);
     if (tagged_row)
-        learn_from_links(row, tagged_row, false);
+        (void)learn_from_links(row, row->table->row_tagger, tagged_row, false);
 }
 
 void learn_from_link(TaggedTable *table, TupleTableSlot *link)
@@ -166,11 +176,49 @@ void finish_edit(TaggedTable *table, TupleTableSlot *link)
         learn_from_link(table, link);
 }
 
+typedef struct EditedText {
+    RowLinks *row;
+    TupleTableSlot *before, *after;
+    RowTagger *row_tagger;
+    const LinkRecord *learnt;
+    bool is_moved;
+} EditedText;
+
+/* The links may have changed since, as by the option "k", so they only stand in for the labels. */
+static void learn_edited_text(void *argument)
+{
+    EditedText *edit = argument;
+    RowLinks *row = edit->row;
+    ExampleLabels left = example_of_row(row->table->row_tagger, edit->before);
+    forget_linked_row(row->table, edit->before, row->id);
+    row->records = NIL;
+    if (left.hash != edit->learnt->detail) {
+        edit->is_moved = learn_from_links(row, edit->row_tagger, edit->after, false);
+    } else if (relearn_from_row(edit->row_tagger, edit->after, left)) {
+        record_example(row, edit->learnt->subject,
+                       example_of_row(edit->row_tagger, edit->after).hash);
+        edit->is_moved = true;
+    }
+}
+
+bool move_example(RowLinks *row, TupleTableSlot *before, RowTagger *row_tagger,
+                  TupleTableSlot *after)
+{
+    if (!row || !row_tagger->options.learn || row_tagger->options.replaces == OVERWRITE_ALL)
+        return false;
+    const LinkRecord *learnt =
+        link_record_among(link_records_read(row->id, SnapshotSelf), RECORD_LEARNT, NULL);
+    EditedText edit = {row, before, after, row_tagger, learnt, false};
+    if (learnt && learnt->detail != 0)
+        attempt_to_learn(row_tagger, learn_edited_text, &edit);
+    return edit.is_moved;
+}
+
 void learn_from_persons_links(TaggedTable *table, TupleTableSlot *row)
 {
     RowLinks *links = links_of_row(table, row);
     if (links)
-        learn_from_links(links, row, true);
+        (void)learn_from_links(links, table->row_tagger, row, true);
 }
 
 void forget_linked_row(TaggedTable *table, TupleTableSlot *row, LinkedRow id)

@@ -7,6 +7,10 @@
  * A row's example has the links that a person has left it with, as if they had edited an array. It
  * is taken at the commit, since an ORM needs several statements for one edit, and deletes a row's
  * or a label's links before it deletes that row or label. Those deletions are no corrections.
+ *
+ * The example keeps those labels when the text is edited. Another row with the same words may have
+ * replaced it by then, so the detail of RECORD_LEARNT is the hash of its labels. That is 0 for an
+ * example that no edit of links gave, which has only the person's.
  */
 #ifndef MLC_PG_JUNCTION_EDITS_H
 #define MLC_PG_JUNCTION_EDITS_H
@@ -31,7 +35,14 @@ void learn_from_link(TaggedTable *table, TupleTableSlot *link);
 
 /* The rest take rows of the tagged table. */
 
-/* For a row that has got a new text. Only a person's links still say anything about that. */
+/*
+ * Moves the example of a person's edit to the row's new text, before that is predicted. row and
+ * before are of one partition, and row_tagger and after of one. False if there is none afterwards.
+ */
+bool move_example(RowLinks *row, TupleTableSlot *before, RowTagger *row_tagger,
+                  TupleTableSlot *after);
+
+/* For any other row with a new text. Nobody has checked the tagger's links. */
 void learn_from_persons_links(TaggedTable *table, TupleTableSlot *row);
 
 /* Forgets the example, if any, that row has given. id is where its records are now. */

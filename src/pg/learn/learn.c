@@ -5,6 +5,7 @@
 #include "pg/catalog/access.h"
 #include "pg/catalog/change.h"
 #include "pg/catalog/examples.h"
+#include "pg/catalog/recipe.h"
 #include "pg/learn/learn.h"
 #include "pg/learn/sweep.h"
 #include "pg/support/locks.h"
@@ -155,8 +156,19 @@ static __attribute__((noreturn)) void report_retired(const char *name, MlcText l
                     quoted));
 }
 
+/* The one that the version was trained with. A known label is never split, so few rows need it. */
+static const char *separator_for(const MlcRow *row, const MlcModel *model,
+                                 const ModelReference *version)
+{
+    for (size_t i = 0; i < row->label_count; i++) {
+        if (mlc_model_find_label(model, row->labels[i]) == MLC_NO_ID)
+            return recipe_label_separator(version, GetActiveSnapshot());
+    }
+    return NULL;
+}
+
 /* The result is good until the predictor's next use. */
-static MlcPackedExample prepare(Predictor *predictor, const MlcRow *row,
+static MlcPackedExample prepare(Predictor *predictor, const MlcRow *row, const char *separator,
                                 MlcPreparedExample *prepared)
 {
     MlcArena *scratch = &predictor->scratch;
@@ -164,7 +176,7 @@ static MlcPackedExample prepare(Predictor *predictor, const MlcRow *row,
     MlcPackedExample packed = {.body = row->input.body, .learnt_at = GetCurrentTimestamp()};
     mlc_arena_release(scratch);
     core_check(predictor->core,
-               mlc_model_prepare_example(predictor->model, scratch, row, prepared) &&
+               mlc_model_prepare_example(predictor->model, scratch, row, separator, prepared) &&
                    mlc_pack_labels(scratch, example->labels, example->label_count, &packed.labels));
     packed.encoding = example->encoding;
     return packed;
@@ -192,7 +204,8 @@ bool learn_example(const ModelReference *model, const MlcRow *given, LearnMode m
     bool is_learnt = mode == LEARN_STRICTLY || key_of(predictor->core, row.input.body) != 0;
     if (is_learnt) {
         MlcPreparedExample prepared;
-        MlcPackedExample packed = prepare(predictor, &row, &prepared);
+        const char *separator = separator_for(&row, predictor->model, &stored.model);
+        MlcPackedExample packed = prepare(predictor, &row, separator, &prepared);
         if (mode == LEARN_STRICTLY && prepared.retired.length > 0)
             report_retired(model->name, prepared.retired);
         int64 number = store_example(&table, model->name, prepared.key, &packed);
@@ -201,6 +214,23 @@ bool learn_example(const ModelReference *model, const MlcRow *given, LearnMode m
     }
     end_learning(&table);
     return is_learnt;
+}
+
+bool find_example(const char *name, MlcText body, MlcExample *example)
+{
+    Core *core = core_create();
+    uint64 key = key_of(core, cut_to_limit(body));
+    ExampleTable table = examples_open(name, AccessShareLock);
+    ExampleScan scan = examples_scan_key(&table, &key, SnapshotSelf);
+    bool is_found = key != TOMBSTONE_KEY && examples_next(&scan);
+    if (is_found) {
+        MlcText labels = examples_read(&scan).labels;
+        MlcPackedExample packed = {.body = cut_to_limit(body), .labels = copy_text(labels)};
+        core_check(core, mlc_unpack_example(&core->arena, &packed, scan.row.number, example));
+    }
+    examples_end_scan(&scan);
+    examples_close(&table);
+    return is_found;
 }
 
 /* Sets has_lost if another transaction deleted one of the rows first. */

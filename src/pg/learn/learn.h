@@ -31,6 +31,9 @@ typedef enum LearnMode {
  */
 bool learn_example(const ModelReference *model, const MlcRow *row, LearnMode mode);
 
+/* False if that text has none. It lives in the current memory context. The owner is not checked. */
+bool find_example(const char *name, MlcText body, MlcExample *example);
+
 /* Returns whether there was one. It does not open the model. */
 bool forget_example(const char *name, MlcText body);
 

@@ -15,7 +15,7 @@ typedef enum LinkRecordKind {
     RECORD_TAGGED = 1,    /* the tagger wrote the link to this label */
     RECORD_REMOVED = 2,   /* a person removed it; detail is a Removal */
     RECORD_PREDICTED = 3, /* the links are up to date for this text; detail is the model's hash */
-    RECORD_LEARNT = 4     /* the row's text is an example, with these labels */
+    RECORD_LEARNT = 4 /* the row's text is an example, with these labels; see junction/edits.h */
 } LinkRecordKind;
 
 /* What was removed. These are stored too. */

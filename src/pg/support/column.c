@@ -29,6 +29,7 @@ typedef struct ValueType {
 
 struct Column {
     ValueType *type;
+    MlcLabelForm scalar_form;
     MlcText *items;
     size_t count, capacity, null_count;
 };
@@ -99,6 +100,7 @@ Column *column_create(Oid type)
     Column *column = palloc(sizeof(Column));
     *column = (Column){
         .type = describe_type(type),
+        .scalar_form = may_hold_list_text(type) ? MLC_LABELS_STRING : MLC_LABELS_VALUE,
         .items = palloc(INITIAL_CAPACITY * sizeof(MlcText)),
         .capacity = INITIAL_CAPACITY,
     };
@@ -216,6 +218,7 @@ TextList column_read(Column *column, Datum value, bool is_null)
         .null_count = column->null_count,
         .is_null = is_scalar && column->count == 0,
         .is_scalar = is_scalar && column->count == 1,
+        .form = is_scalar && column->count == 1 ? column->scalar_form : MLC_LABELS_LIST,
     };
 }
 

@@ -6,7 +6,7 @@
 #ifndef MLC_PG_SUPPORT_COLUMN_H
 #define MLC_PG_SUPPORT_COLUMN_H
 
-#include "base/slice.h"
+#include "labels/reader.h"
 
 typedef struct Column Column;
 
@@ -16,7 +16,14 @@ typedef struct TextList {
     size_t null_count; /* of the elements, which are left out */
     bool is_null;      /* SQL's NULL or JSON's */
     bool is_scalar;    /* one value, and not a list of one */
+    MlcLabelForm form; /* for reading them as labels */
 } TextList;
+
+/* As labels, it is a cell that nobody has filled in yet. */
+static inline bool is_blank_scalar(TextList list)
+{
+    return list.is_scalar && mlc_is_blank_label(list.items[0]);
+}
 
 /* It lives in the current memory context. */
 Column *column_create(Oid type);

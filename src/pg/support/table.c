@@ -64,3 +64,9 @@ bool fetch_by_keys(Relation table, Relation index, ScanKey keys, int count, Snap
     index_endscan(scan);
     return found;
 }
+
+const char *prefix_of_function(Oid function)
+{
+    const char *schema = quote_identifier(get_namespace_name(get_func_namespace(function)));
+    return FunctionIsVisible(function) ? "" : psprintf("%s.", schema);
+}

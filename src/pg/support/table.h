@@ -21,4 +21,7 @@ AttrNumber find_column(Oid table, const char *name);
 bool fetch_by_keys(Relation table, Relation index, ScanKey keys, int count, Snapshot snapshot,
                    TupleTableSlot *row);
 
+/* Its schema and a dot, or "" if the search path finds it. */
+const char *prefix_of_function(Oid function);
+
 #endif

@@ -47,4 +47,9 @@ char *value_to_string(Oid type, Datum value);
 /* For qsort and bsearch. */
 int compare_int64(const void *a, const void *b);
 
+static inline MlcText copy_text(MlcText text)
+{
+    return (MlcText){memcpy(palloc(text.length), text.bytes, text.length), text.length};
+}
+
 #endif

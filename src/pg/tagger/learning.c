@@ -1,7 +1,9 @@
 #include "pg/support/server.h"
 
+#include "base/hash.h"
 #include "pg/catalog/access.h"
 #include "pg/catalog/citus.h"
+#include "pg/catalog/examples.h"
 #include "pg/learn/learn.h"
 #include "pg/support/table.h"
 #include "pg/tagger/learning.h"
@@ -50,12 +52,51 @@ void check_can_learn(const RowTagger *row_tagger)
                         "users. Train a model as that role."));
 }
 
+static void count_example(void *count, int64 number, const MlcPackedExample *example)
+{
+    ++*(int64 *)count;
+}
+
+static bool finds_same_examples(const Tagger *old, const char *model, const RowTagger *successor)
+{
+    return successor && successor->options.learn && reads_same_text(old, successor->tagger) &&
+           strcmp(parse_model_reference(successor->tagger->model).name, model) == 0;
+}
+
+void mention_kept_examples(const Tagger *old, const RowTagger *successor, Oid caller)
+{
+    ModelReference model;
+    ModelRow row;
+    if (!parse_tag_options(core_create(), core_string(old->options), old).learn ||
+        !try_model_reference(old->model, &model) || finds_same_examples(old, model.name, successor))
+        return;
+    int64 count = 0;
+    PushActiveSnapshot(GetLatestSnapshot());
+    if (catalog_find_model(model.name, GetActiveSnapshot(), &row) && acts_as_owner(&row))
+        (void)examples_visit(model.name, GetActiveSnapshot(), count_example, &count);
+    PopActiveSnapshot();
+    if (count == 0)
+        return;
+    const char *prefix = prefix_of_function(caller);
+    ereport(NOTICE,
+            errmsg_plural("model \"%s\" keeps %lld example, which deleting or editing a row of "
+                          "\"%s\" will not forget",
+                          "model \"%s\" keeps %lld examples, which deleting or editing a row of "
+                          "\"%s\" will not forget",
+                          (unsigned long)count, model.name, (long long)count,
+                          get_rel_name(old->table)),
+            errhint("To forget all its examples, whoever gave them, run:\n"
+                    "SELECT %smlc_forget(name, body) FROM %smlc_examples WHERE name = %s;",
+                    prefix, prefix, quote_literal_cstr(model.name)));
+}
+
 typedef struct Lesson {
     RowTagger *row_tagger;
     TupleTableSlot *row;
     bool forgets;
     const Datum *values;
     int count;
+    ExampleLabels labels; /* in place of values */
     bool is_learnt;
 } Lesson;
 
@@ -75,17 +116,29 @@ static MlcText example_text(const RowTagger *row_tagger, TupleTableSlot *row,
     return text;
 }
 
-static void read_labels(const Lesson *lesson, MlcRow *example)
+/* As a training query reads the column, or an array of the links. False for a blank cell. */
+static bool read_labels(const Lesson *lesson, MlcRow *example)
 {
+    if (!lesson->values) {
+        example->labels = lesson->labels.items;
+        example->label_count = lesson->labels.count;
+        return true;
+    }
     Column *column = column_create(lesson->row_tagger->tags.type);
     MlcText *labels = palloc(0);
     for (int i = 0; i < lesson->count; i++) {
         TextList list = column_read(column, lesson->values[i], false);
+        if (!lesson->row_tagger->tagger->links) {
+            if (is_blank_scalar(list))
+                return false;
+            example->label_form = list.form;
+        }
         labels = repalloc(labels, (example->label_count + list.count) * sizeof(MlcText));
         for (size_t j = 0; j < list.count; j++)
             labels[example->label_count++] = copy_text(list.items[j]);
     }
     example->labels = labels;
+    return true;
 }
 
 static void change_examples(void *argument)
@@ -105,8 +158,8 @@ static void change_examples(void *argument)
         (void)forget_example(model.name, example.input.body);
         return;
     }
-    read_labels(lesson, &example);
-    lesson->is_learnt = learn_example(&model, &example, LEARN_WHAT_FITS);
+    lesson->is_learnt =
+        read_labels(lesson, &example) && learn_example(&model, &example, LEARN_WHAT_FITS);
 }
 
 typedef struct Attempt {
@@ -154,6 +207,26 @@ void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *
 bool learn_from_row(RowTagger *row_tagger, TupleTableSlot *row, const Datum *values, int count)
 {
     Lesson lesson = {.row_tagger = row_tagger, .row = row, .values = values, .count = count};
+    attempt_to_learn(row_tagger, change_examples, &lesson);
+    return lesson.is_learnt;
+}
+
+ExampleLabels example_of_row(const RowTagger *row_tagger, TupleTableSlot *row)
+{
+    ModelReference model = parse_model_reference(row_tagger->tagger->model);
+    MlcExample example;
+    if (!row_tagger_has_text(row_tagger, row) ||
+        !find_example(model.name, example_text(row_tagger, row, &model), &example))
+        return (ExampleLabels){0};
+    uint64 hash = 0;
+    for (size_t i = 0; i < example.label_count; i++)
+        hash += mlc_hash_bytes(example.labels[i].bytes, example.labels[i].length);
+    return (ExampleLabels){example.labels, example.label_count, (int64)(hash | 1)};
+}
+
+bool relearn_from_row(RowTagger *row_tagger, TupleTableSlot *row, ExampleLabels labels)
+{
+    Lesson lesson = {.row_tagger = row_tagger, .row = row, .labels = labels};
     attempt_to_learn(row_tagger, change_examples, &lesson);
     return lesson.is_learnt;
 }

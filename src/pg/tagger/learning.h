@@ -13,6 +13,9 @@
 /* For mlc_auto_tag. */
 void check_can_learn(const RowTagger *row_tagger);
 
+/* For a tagger that is replaced or, without a successor, stopped. caller is the SQL function. */
+void mention_kept_examples(const Tagger *old, const RowTagger *successor, Oid caller);
+
 /* The rest do nothing without the option. This one is for what has to be read beforehand. */
 void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *state);
 
@@ -21,6 +24,18 @@ void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *
  * example, as for a row that has no text or does not meet the condition.
  */
 bool learn_from_row(RowTagger *row_tagger, TupleTableSlot *row, const Datum *values, int count);
+
+typedef struct ExampleLabels {
+    const MlcText *items;
+    size_t count;
+    int64 hash; /* 0 if there is no example, and for nothing else */
+} ExampleLabels;
+
+/* Those that the row's text has now, whoever gave them. Only within attempt_to_learn. */
+ExampleLabels example_of_row(const RowTagger *row_tagger, TupleTableSlot *row);
+
+/* As learn_from_row, with the labels of an example. */
+bool relearn_from_row(RowTagger *row_tagger, TupleTableSlot *row, ExampleLabels labels);
 
 void forget_row(RowTagger *row_tagger, TupleTableSlot *row);
 

@@ -6,6 +6,7 @@
 #include "pg/cache/open_model.h"
 #include "pg/support/input.h"
 #include "pg/support/role.h"
+#include "pg/support/values.h"
 #include "pg/tagger/constraints.h"
 #include "pg/tagger/options.h"
 #include "pg/tagger/field_columns.h"
@@ -42,11 +43,6 @@ typedef struct RowTagger {
     HeldModel *held;
     int64 model_hash; /* of the version, its overlay and the options; never 0 */
 } RowTagger;
-
-static inline MlcText copy_text(MlcText text)
-{
-    return (MlcText){memcpy(palloc(text.length), text.bytes, text.length), text.length};
-}
 
 /* Checks the options and the columns' types. It lives in the current memory context. */
 RowTagger *row_tagger_create(const Tagger *tagger, Relation table);

@@ -264,6 +264,13 @@ static const FormData_pg_trigger *read_trigger(Oid trigger)
     return (Form_pg_trigger)GETSTRUCT(row);
 }
 
+bool reads_same_text(const Tagger *a, const Tagger *b)
+{
+    return a->text_column_count == b->text_column_count &&
+           memcmp(a->text_columns, b->text_columns,
+                  (size_t)a->text_column_count * sizeof(AttrNumber)) == 0;
+}
+
 Oid tagger_root_table(const Tagger *tagger)
 {
     if (!tagger->is_inherited)

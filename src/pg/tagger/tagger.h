@@ -90,6 +90,8 @@ List *list_tagger_ids(void);
 /* NULL if the table has no such tagger, of its own or inherited. */
 Tagger *tagger_with_id(Relation table, int64 id);
 
+bool reads_same_text(const Tagger *a, const Tagger *b);
+
 /* The table that mlc_auto_tag was given. */
 Oid tagger_root_table(const Tagger *tagger);
 

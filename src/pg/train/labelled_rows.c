@@ -27,16 +27,18 @@ typedef struct RowReader {
     int title_position, weight_position, split_position, id_position;
     Oid weight_type, id_type;
     const char *body_name, *labels_name;
-    MlcLabelForm scalar_form;
     bool has_mentioned_header, has_mentioned_blank;
 } RowReader;
 
 static __attribute__((noreturn)) void report_shape(TupleDesc columns, const char *problem)
 {
-    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
-            errdetail("The query returns %s.", describe_columns(columns)),
-            errhint("Select the text, then the labels, then any of title, weight, split and id: "
-                    "SELECT body, labels FROM docs."));
+    ereport(
+        ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s", problem),
+        errdetail("The query returns %s.", describe_columns(columns)),
+        errhint(
+            "Select the text, then the labels, then any of title, weight, split and id: "
+            "SELECT body, labels FROM docs. To learn from several columns, make them one object "
+            "with to_jsonb or jsonb_build_object."));
 }
 
 static const char *column_name(TupleDesc columns, int position)
@@ -98,7 +100,8 @@ static __attribute__((noreturn)) void report_flag_columns(TupleDesc columns, int
             errdetail("The query returns %s.", describe_columns(columns)),
             errhint("If each label has a 0/1 column, select the text and then "
                     "ARRAY[CASE WHEN %s::int = 1 THEN %s END, CASE WHEN %s::int = 1 THEN %s END], "
-                    "with a CASE for each. If not, leave the column out.",
+                    "with a CASE for each. If not, leave the column out, or make it a field of the "
+                    "text with to_jsonb.",
                     quote_identifier(first), quote_literal_cstr(first), quote_identifier(other),
                     quote_literal_cstr(other)));
 }
@@ -142,9 +145,6 @@ static void check_columns(void *state, TupleDesc columns)
 
     reader->body_name = core_string(pstrdup(column_name(columns, BODY_POSITION)));
     reader->labels_name = core_string(pstrdup(column_name(columns, LABELS_POSITION)));
-    reader->scalar_form = may_hold_list_text(column_type(columns, LABELS_POSITION))
-                              ? MLC_LABELS_STRING
-                              : MLC_LABELS_VALUE;
     reader->labels = column_create(column_type(columns, LABELS_POSITION));
     for (int position = FIRST_NAMED_POSITION; position < columns->natts; position++)
         check_named_column(reader, columns, position);
@@ -229,10 +229,10 @@ static MlcText read_id(const RowReader *reader, const Datum *values, const bool 
     return mlc_text(core_string(value_to_string(reader->id_type, values[reader->id_position])));
 }
 
-/* A blank cell is one that nobody has filled in yet. 1.0.0 read it as "no label fits". */
+/* 1.0.0 read it as "no label fits". */
 static bool is_blank_cell(RowReader *reader, TextList labels)
 {
-    if (!labels.is_scalar || !mlc_is_blank_label(labels.items[0]))
+    if (!is_blank_scalar(labels))
         return false;
     if (!reader->has_mentioned_blank && !reader->consumer->take_unlabelled)
         ereport(NOTICE, errmsg("rows with a blank label are skipped, as not yet labelled"),
@@ -251,7 +251,7 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
         .label_count = labels.count,
         .weight = 1,
         .split = MLC_SPLIT_TRAIN,
-        .label_form = labels.is_scalar ? reader->scalar_form : MLC_LABELS_LIST,
+        .label_form = labels.form,
         .null_labels = labels.null_count,
     };
     bool is_unlabelled = labels.is_null || is_blank_cell(reader, labels);

@@ -63,6 +63,20 @@ static struct varlena *options_argument(FunctionCallInfo fcinfo)
     return options;
 }
 
+static void mention_lost_taxonomy(const char *name)
+{
+    StoredImage active;
+    PushActiveSnapshot(GetLatestSnapshot());
+    if (catalog_find_image(name, ACTIVE_VERSION, GetActiveSnapshot(), &active) &&
+        recipe_of_version(&active.model, GetActiveSnapshot()).taxonomy)
+        ereport(NOTICE,
+                errmsg("version %d of model \"%s\" has a taxonomy, but the new one will not",
+                       active.model.version, name),
+                errhint("To keep its names, its hierarchy and the labels that have no rows, give "
+                        "the taxonomy again. The view mlc_versions has it in the recipe."));
+    PopActiveSnapshot();
+}
+
 TrainingRequest training_request(FunctionCallInfo fcinfo)
 {
     TrainingRequest request = {
@@ -86,6 +100,8 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
         request.recipe = recipe_inherit(&request.model, &request.recipe);
     } else {
         recipe_capture_session(&request.recipe);
+        if (exists && !request.recipe.taxonomy)
+            mention_lost_taxonomy(request.model.name);
     }
     return request;
 }

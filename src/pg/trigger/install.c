@@ -234,13 +234,6 @@ static void record_authors(const Tagger *tagger)
     restore_caller(&caller);
 }
 
-static bool reads_same_text(const Tagger *a, const Tagger *b)
-{
-    return a->text_column_count == b->text_column_count &&
-           memcmp(a->text_columns, b->text_columns,
-                  (size_t)a->text_column_count * sizeof(AttrNumber)) == 0;
-}
-
 static void replace_tagger(const Tagger *old, const Tagger *tagger, const char *condition,
                            bool is_new_column)
 {
@@ -393,6 +386,8 @@ static void install(FunctionCallInfo fcinfo, ArrayType *text_columns)
     create_companions(&tagger, options.learn, referenced_tables(trial->constraints) != NIL);
     clean_up_dropped_taggers();
     warn_of_unreachable_precision(trial);
+    if (old.tagger && OidIsValid(old.tagger->trigger))
+        mention_kept_examples(old.tagger, trial, fcinfo->flinfo->fn_oid);
 }
 
 /* The memory context's end lets go of the model. */
@@ -444,5 +439,6 @@ Datum mlcseq_stop_tagging(PG_FUNCTION_ARGS)
     drop_tagger_trigger(tagger);
     remember_stopped_tagger(tagger);
     clean_up_dropped_taggers();
+    mention_kept_examples(tagger, NULL, fcinfo->flinfo->fn_oid);
     PG_RETURN_VOID();
 }

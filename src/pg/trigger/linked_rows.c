@@ -13,6 +13,7 @@ typedef struct Departure {
     ItemPointerData location;
     LinkedRow id;
     int64 text_hash;
+    const struct WrittenRow *arrival; /* once it has come */
 } Departure;
 
 /* The latest of each tagger, in the transaction's memory. */
@@ -53,9 +54,12 @@ static void after_delete(const WrittenRow *written)
     if (!linked_row_of(table, row, &id))
         return;
     if (HeapTupleHeaderIndicatesMovedPartitions(written->event->tg_trigtuple->t_data)) {
-        *departure_for(id.tagger, true) =
-            (Departure){GetActiveSnapshot()->curcid, table, row->tts_tid, id,
-                        fingerprint_text(table->fingerprinter, row)};
+        *departure_for(id.tagger, true) = (Departure){GetActiveSnapshot()->curcid,
+                                                      table,
+                                                      row->tts_tid,
+                                                      id,
+                                                      fingerprint_text(table->fingerprinter, row),
+                                                      NULL};
         return;
     }
     forget_linked_row(table, row, id);
@@ -71,7 +75,10 @@ static void clear_departed(void *argument)
     TupleTableSlot *row = table_slot_create(source, NULL);
     ItemPointerData location = departure->location;
     if (table_tuple_fetch_row_version(source, &location, SnapshotAny, row)) {
-        forget_linked_row(departure->source, row, departure->id);
+        const WrittenRow *arrival = departure->arrival;
+        if (!move_example(links_of_row(departure->source, row), row,
+                          arrival->decider->table->row_tagger, arrival->row))
+            forget_linked_row(departure->source, row, departure->id);
         if (row_tagger->options.replaces != OVERWRITE_NONE)
             renew_links(departure->source, row,
                         &(Renewal){.replaces = row_tagger->options.replaces});
@@ -87,6 +94,7 @@ static bool receive_departed(WrittenRow *written, LinkedRow id)
     if (!known || !known->source || known->command != GetActiveSnapshot()->curcid)
         return false;
     Departure departure = *known;
+    departure.arrival = written;
     known->source = NULL;
     const TaggedTable *table = written->decider->table;
     if (fingerprint_text(table->fingerprinter, written->row) != departure.text_hash)
@@ -163,11 +171,15 @@ static void after_update(WrittenRow *written, LinkedRow id)
                              !links_fit_text(table, after, link_records_read(id, SnapshotSelf));
         return;
     }
-    forget_linked_row(table, before, id);
+    bool has_example =
+        move_example(links_of_row(table, written->row), before, table->row_tagger, written->row);
+    if (!has_example)
+        forget_linked_row(table, before, id);
     if (decider_attempt(written->decider, predict_step, written) &&
         written->replaces != OVERWRITE_NONE)
         (void)decider_attempt(written->decider, clear_step, written);
-    attempt_to_learn(table->row_tagger, learn_step, written);
+    if (!has_example)
+        attempt_to_learn(table->row_tagger, learn_step, written);
 }
 
 static bool update_concerns_links(const TaggedTable *table, const TriggerData *event)
