@@ -1,7 +1,9 @@
-"""A shop on SQLAlchemy. Each product gets its tags as rows of a junction table.
+"""A shop on SQLAlchemy. A product's columns are fields, and its tags are rows of a junction table.
 
 Run it with: createdb shop && python shop.py
 """
+
+from decimal import Decimal
 
 from sqlalchemy import Column, ForeignKey, Table, create_engine, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship
@@ -33,23 +35,25 @@ class Product(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     description: Mapped[str]
+    brand: Mapped[str | None]
+    price: Mapped[Decimal | None]
     tags: Mapped[list[Tag]] = relationship(secondary=product_tag, order_by=Tag.name)
 
 
 CATALOGUE = [
-    ("Steel pan", "For frying on any stove", ["kitchen"]),
-    ("Steel pot", "For soup on any stove", ["kitchen"]),
-    ("Bread knife", "A steel blade for the kitchen", ["kitchen"]),
-    ("Camp pan", "For frying on a hike", ["kitchen", "outdoor"]),
-    ("Camp pot", "For soup beside the tent", ["kitchen", "outdoor"]),
-    ("Dome tent", "Sleeps two on a hike", ["outdoor"]),
-    ("Camp chair", "Folds up beside the tent", ["outdoor"]),
-    ("Trail pack", "Carries a tent on a hike", ["outdoor"]),
-    ("Trail jacket", "Warm wool for a hike", ["clothing", "outdoor"]),
-    ("Camp socks", "Warm wool for the trail", ["clothing", "outdoor"]),
-    ("Wool jumper", "Warm, with long sleeves", ["clothing"]),
-    ("Cotton shirt", "With short sleeves", ["clothing"]),
-    ("Cotton socks", "Soft and warm", ["clothing"]),
+    ("Steel pan", "For frying on any stove", "Hearth", 35, ["kitchen"]),
+    ("Steel pot", "For soup on any stove", "Hearth", 45, ["kitchen"]),
+    ("Bread knife", "A steel blade for the kitchen", "Hearth", 25, ["kitchen"]),
+    ("Camp pan", "For frying on a hike", "Fell", 20, ["kitchen", "outdoor"]),
+    ("Camp pot", "For soup beside the tent", "Fell", 28, ["kitchen", "outdoor"]),
+    ("Dome tent", "Sleeps two on a hike", "Fell", 240, ["outdoor"]),
+    ("Camp chair", "Folds up beside the tent", "Fell", 40, ["outdoor"]),
+    ("Trail pack", "Carries a tent on a hike", "Fell", 120, ["outdoor"]),
+    ("Trail jacket", "Warm wool for a hike", "Loom", 150, ["clothing", "outdoor"]),
+    ("Camp socks", "Warm wool for the trail", "Loom", 12, ["clothing", "outdoor"]),
+    ("Wool jumper", "Warm, with long sleeves", "Loom", 70, ["clothing"]),
+    ("Cotton shirt", "With short sleeves", "Loom", 30, ["clothing"]),
+    ("Cotton socks", "Soft and warm", "Loom", 8, ["clothing"]),
 ]
 
 
@@ -57,18 +61,19 @@ def set_up(session: Session) -> None:
     session.execute(text("CREATE EXTENSION mlcseq"))
     Base.metadata.create_all(session.connection())
     tags = {name: Tag(name=name) for name in ("clothing", "kitchen", "outdoor")}
-    for name, description, names in CATALOGUE:
-        session.add(Product(name=name, description=description, tags=[tags[n] for n in names]))
+    for name, description, brand, price, names in CATALOGUE:
+        product = Product(name=name, description=description, brand=brand, price=price)
+        product.tags = [tags[n] for n in names]
+        session.add(product)
     session.commit()
 
-    query = """SELECT description,
-                      (SELECT array_agg(tag_id) FROM product_tag WHERE product_id = id),
-                      name AS title
+    query = """SELECT to_jsonb(product) - 'id',
+                      (SELECT array_agg(tag_id) FROM product_tag WHERE product_id = id)
                FROM product"""
     session.execute(text("SELECT mlc_train('shop', :query)"), {"query": query})
     session.execute(
-        text("""SELECT mlc_auto_tag('product', ARRAY['name', 'description'], 'tag_id', 'shop',
-                                    '{"into": "product_tag"}')""")
+        text("""SELECT mlc_auto_tag('product', ARRAY['name', 'description', 'brand', 'price'],
+                                    'tag_id', 'shop', '{"into": "product_tag"}')""")
     )
     session.commit()
 
@@ -80,7 +85,9 @@ def show(product: Product) -> None:
 def main() -> None:
     with Session(engine) as session:
         set_up(session)
-        product = Product(name="Trail shirt", description="Warm cotton for a hike")
+        product = Product(
+            name="Trail shirt", description="Warm cotton for a hike", brand="Loom", price=40
+        )
         session.add(product)
         session.commit()
         show(product)
@@ -88,6 +95,7 @@ def main() -> None:
         # A tag that a person removes stays away, whatever the text comes to say.
         product.tags = [tag for tag in product.tags if tag.name != "outdoor"]
         product.name, product.description = "Camp pan", "For frying soup on a hike"
+        product.brand, product.price = "Fell", Decimal("22.50")
         session.commit()
         show(product)
 

@@ -96,6 +96,34 @@ UNION ALL SELECT term FROM typed, mlc_explain(body, label, 1, 'vector') WHERE id
 SELECT mlc_predict('{"vector": [1, 2]}'::jsonb, 1, 'vector');
 SELECT mlc_predict('words', 1, 'vector');
 
+-- Untidy columns keep their types: an embedding with one NaN, and numbers that are mostly NaN.
+CREATE TABLE untidy AS
+SELECT id, (id % 3)::text AS label, CASE WHEN id % 3 > 0 THEN 'NaN' ELSE abs(hashint4(id)) % 9999 / 10.0 END::float8 AS x,
+       (SELECT array_agg(CASE WHEN id = 5 AND i = 1 THEN 'NaN' ELSE (i % 3 = id % 3)::int + hashint4(id * 999 + i) % 999 / 999.0 END::real)
+        FROM generate_series(1, 99) AS i) AS v
+FROM generate_series(1, 300) AS id;
+SELECT FROM train('nan', $$SELECT jsonb_build_object('v', v), label FROM untidy WHERE id <= 60$$, '{"validation": 0}');
+SELECT accuracy('nan', $$SELECT jsonb_build_object('v', v), label FROM untidy WHERE id > 250$$) > 0.9;
+SELECT mlc_predict(jsonb_build_object('v', v), 1, 'nan') FROM untidy WHERE id = 5;
+SET client_min_messages = warning;
+SELECT FROM train('nan', $$SELECT jsonb_build_object('x', x), ARRAY[width_bucket(x, '{500,1000}'::float8[])] FROM untidy$$);
+SELECT x, mlc_predict(jsonb_build_object('x', x), 1, 'nan') FROM unnest('{123.45,876.54,NaN}'::float8[]) AS x;
+
+-- A foreign key is a category: by its name, or by its repeats, though a sample of the rows shows few.
+SELECT FROM train('brand_id', $$SELECT jsonb_build_object('brand_id', i % 100), ARRAY[i % 100 % 3] FROM generate_series(1, 400) AS i$$);
+SELECT FROM train('seller', $$SELECT jsonb_build_object('seller', i % 1000), ARRAY[i % 1000 % 3] FROM generate_series(1, 8000) AS i$$,
+                  '{"effort": "fast", "validation": 0}');
+SELECT key, avg((mlc_predict(jsonb_build_object(key, i), 1, key) = ARRAY[(i % 3)::text])::int) > 0.8 AS is_learnt
+FROM unnest('{brand_id,seller}'::text[]) AS key, generate_series(1, 99) AS i GROUP BY key ORDER BY key;
+
+-- Labels in one string are a copy too. In a list of the labels themselves, their names are not.
+SELECT metrics -> 'fields'
+FROM mlc_train('joined', $$SELECT jsonb_build_object('body', body, 'tags', array_to_string(labels, ', ')), labels
+                           FROM generated WHERE id <= 100$$);
+SELECT FROM train('names', $$SELECT jsonb_build_object('name', body, 'note', word(body)), body FROM t$$);
+SELECT mlc_predict('{"name": "roses"}'::jsonb, 1, 'names');
+RESET client_min_messages;
+
 -- Examples keep their fields, through exports and reruns.
 SET client_min_messages = warning;
 \set example '{"name": "green \\"kite\\"", "price": 12.50, "is_used": true, "more": {"a": [1, 2], "b": [{"c": "é"}, [], null, "d"]}}'

@@ -65,6 +65,19 @@ UPDATE item_kinds SET kind = 'antique';
 SELECT jsonb_strip_nulls(body::jsonb), labels FROM mlc_examples;
 DROP TABLE item_kinds, items;
 
+-- Rows that differ only inside a composite value are told apart, also after its type has grown.
+CREATE TABLE boxes (size size, spares size[], kind text);
+SET client_min_messages = warning;
+SELECT FROM train('box', $$SELECT jsonb_build_object('size', (i, 1)::size, 'spares', NULL), CASE WHEN i > 20 THEN 'big' ELSE 'small' END
+                           FROM generate_series(1, 40) AS i$$);
+RESET client_min_messages;
+SELECT FROM mlc_auto_tag('boxes', '{size,spares}'::name[], 'kind', 'box');
+INSERT INTO boxes VALUES ('(3,1)', '{"(1,1)"}', NULL), ('(4,1)', '{"(1,1)"}', 'small'), ('(3,1)', '{"(1,2)"}', 'small');
+ALTER TYPE size ADD ATTRIBUTE height int;
+SELECT *, mlc_is_auto(boxes, 'kind') FROM boxes;
+SELECT FROM mlc_auto_tag('boxes', '{size,kind}'::name[], 'kind', 'box');
+DROP TABLE boxes;
+
 -- A JSON column that is no field brings its own keys.
 CREATE TABLE docs (doc jsonb, "Price" float8, state text, cost int);
 SELECT FROM mlc_auto_tag('docs', 'doc', 'tags', 'm', '{"k": 1}');

@@ -180,6 +180,12 @@ static bool add_embedding(MlcObjectReader *reader, const MlcReadValue *read, uin
         return false;
     float *numbers = writer->numbers.items + writer->numbers.count;
     size_t count = mlc_parse_numbers(read->entry.value, numbers, width);
+    if (read->field && count == 0)
+        return !reader->is_strict ||
+               MLC_FAIL(reader->arena->ctx, MLC_BAD_DATA,
+                        "Give a list with no null, NaN or infinity in it, or NULL for the whole.",
+                        "field \"%.*s\" is an embedding, but is not given a list of numbers",
+                        MLC_QUOTE(read->entry.key));
     if (read->field && count != width)
         return !reader->is_strict ||
                MLC_FAIL(reader->arena->ctx, MLC_BAD_DATA,

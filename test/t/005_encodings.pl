@@ -63,6 +63,22 @@ my $learn = q{
 is($node->safe_psql($_, $learn), "Thé glacé|{café}|{café}\nt", "$_ keeps the spelling of examples")
   for qw(UTF8 LATIN1 SQL_ASCII);
 
+my $fields = q{
+    BEGIN;
+    CREATE TABLE plats AS SELECT body AS "libellé", ARRAY[title] AS "thème", labels FROM t;
+    SELECT metrics -> 'fields' ? 'libellé'
+    FROM mlc_train('f', $$SELECT to_jsonb(p) - 'labels', labels FROM plats AS p$$);
+    SELECT term FROM mlc_explain('{"libellé": "crème"}', 'pâtisserie', 1, 'f');
+    SELECT FROM mlc_auto_tag('plats', '{libellé,thème}'::name[], 'labels', 'f', '{"k": 1, "learn": true}');
+    INSERT INTO plats VALUES ('brûlée', '{Déjà}') RETURNING labels;
+    UPDATE plats SET labels = '{thé}' WHERE "libellé" = 'brûlée';
+    SELECT body FROM mlc_examples;
+    ROLLBACK;
+};
+is( $node->safe_psql($_, $fields),
+    qq(t\nlibellé: crème\n{pâtisserie}\n{"libellé": "brûlée", "thème": ["Déjà"]}),
+    "$_ keeps the spelling of fields") for qw(UTF8 LATIN1 SQL_ASCII);
+
 like(errors_in('LATIN1', q{SELECT mlc_train('n', 'TABLE t', options => '{"côté": 1}')}),
     qr/ERROR: .*"côté"/, 'an error is converted');
 like(errors_in('LATIN1', q{SELECT mlc_train('n', $$VALUES ('un', 'été'), ('deux', 'Été')$$)}),

@@ -127,4 +127,21 @@ is($node->safe_psql('plain', "$differences; INSERT INTO docs VALUES ('brake pads
                               SELECT count(*), count(DISTINCT model_hash) FROM mlcseq.tag_provenance"),
     "0\n2|1", "after a restore, a tagger's earlier tags still count as up to date");
 
+sql($node, q{
+    CREATE TYPE size AS (gone int, width int); ALTER TYPE size DROP ATTRIBUTE gone;
+    CREATE TABLE goods AS SELECT body, ROW(length(body))::size AS size, labels FROM t;
+    SELECT FROM mlc_train('fields', 'SELECT to_jsonb(g), labels FROM goods AS g');
+    SELECT FROM mlc_learn('fields', '{"body": "violin", "size": {"width": 2.50}, "more": [null, "\\t"]}'::jsonb, '{music}');
+    SELECT FROM mlc_auto_tag('goods', '{body,size}'::name[], 'labels', 'fields');
+    INSERT INTO goods VALUES ('rye loaf', '(8)')});
+dump_and_restore($node, 'parallel');
+$node->safe_psql('parallel', q{SELECT FROM mlc_import('imported', $$SELECT * FROM mlc_export('fields')$$)});
+is( $node->safe_psql('parallel', qq{
+        SELECT body, mlc_predict(body::jsonb, 1, name) FROM mlc_examples WHERE name = '$_';
+        SELECT mlc_forget('$_', '{"body": "violin", "size": {"width": 2.5}}')}),
+    qq({"body": "violin", "more": [null, "\\t"], "size": {"width": 2.50}}|{music}\nt),
+    "an object is still an example of the model \"$_\"") for qw(fields imported);
+is($node->safe_psql('parallel', "SELECT body FROM goods WHERE mlc_is_auto(goods, 'labels')"),
+    'rye loaf', "tags for fields are still the tagger's");
+
 done_testing();

@@ -1,4 +1,4 @@
-# A search with pgvector embeds its text once, with an index or without.
+# A search with pgvector embeds its text once, with an index or without, and a vector is a field.
 use strict;
 use warnings;
 
@@ -46,5 +46,27 @@ like(sql($node, "$by_index EXPLAIN $nearest"), qr/Index Scan using docs_v_idx/, 
 like(
     search("$by_index SELECT count(*) FROM (" . ($nearest =~ s/LIMIT 1/LIMIT 20/r) . ') AS found'),
     qr/^20, [12]$/, 'once for the index, and at most once for the rows that it finds');
+
+for my $type (qw(vector halfvec))
+{
+    sql($node, qq{
+        CREATE VIEW made_$type AS
+        SELECT id, array_agg((i % 3 = id % 3)::int + hashint4(id * 999 + i) % 999 / 999.0)::$type(384) AS v,
+               'kind' || id % 3 AS kind
+        FROM generate_series(1, 90) AS id, generate_series(1, 384) AS i GROUP BY id;
+        CREATE TABLE items_$type AS SELECT * FROM made_$type WHERE id <= 60;
+        SELECT FROM mlc_train('$type', 'SELECT to_jsonb(i), kind FROM items_$type AS i',
+                              options => '{"max_chars": 100}');
+        SELECT FROM mlc_auto_tag('items_$type', 'v', 'kind', '$type');
+        INSERT INTO items_$type SELECT id, v FROM made_$type WHERE id > 60});
+    is( sql($node, "SELECT count(*) FROM items_$type AS i WHERE kind = 'kind' || id % 3 AND mlc_is_auto(i, 'kind')"),
+        30, "a tagger reads a column of type $type whole");
+}
+is( sql($node, q{SELECT bool_and(mlc_predict(jsonb_build_object('v', v::real[]), 1, 'vector') = ARRAY[kind])
+                 FROM made_vector WHERE id > 60}),
+    't', 'an array stands for a vector');
+like(
+    ($node->psql('postgres', q{SELECT mlc_predict(jsonb_build_object('v', '[1,2]'::vector), 1, 'vector')}))[2],
+    qr/field "v" has 2 numbers, but the model's embeddings have 384/, 'another length is refused');
 
 done_testing();

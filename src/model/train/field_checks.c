@@ -28,7 +28,7 @@ typedef struct Observed {
     MLC_VECTOR(Observation) rows;
     uint32_t copies;   /* of the labels */
     uint32_t last_row; /* from 1 */
-    uint64_t spelling; /* of that row's values, as mlc_field_id hashes them */
+    uint64_t spelling; /* of that row's values, by hash_words */
 } Observed;
 
 typedef struct Checker {
@@ -39,12 +39,27 @@ typedef struct Checker {
     MlcIds touched;
 } Checker;
 
-static uint64_t hash_labels(const MlcRowStore *store, uint32_t row)
+/* In any order and case, so that a list of labels equals the same labels in one string. */
+static uint64_t hash_words(MlcText text)
+{
+    uint64_t sum = 0;
+    for (size_t start = 0, at = 0; at <= text.length; at++) {
+        uint8_t byte = at < text.length ? (uint8_t)text.bytes[at] : 0;
+        if (byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10)
+            continue;
+        sum += at > start ? mlc_field_id((MlcText){text.bytes + start, at - start}) : 0;
+        start = at + 1;
+    }
+    /* A label may be all signs, as "+" is. */
+    return sum ? sum : mlc_field_id(text);
+}
+
+static uint64_t hash_labels(const MlcRowStore *store, uint32_t row, uint64_t (*hash)(MlcText))
 {
     MlcList labels = mlc_stored_labels(store, row);
     uint64_t sum = 0;
     for (uint32_t i = 0; i < labels.count; i++)
-        sum += mlc_field_id(store->label_set.labels.items[labels.ids[i]]);
+        sum += hash(store->label_set.labels.items[labels.ids[i]]);
     return sum;
 }
 
@@ -65,10 +80,7 @@ static bool observe_value(Checker *checker, MlcObjectEntry entry, uint32_t row, 
     }
     observed->rows.items[observed->rows.count - 1].value +=
         mlc_hash_bytes(entry.value.bytes, entry.value.length);
-    if (entry.kind != MLC_ENTRY_NUMBERS)
-        observed->spelling += mlc_field_id(entry.value);
-    for (MlcText item; entry.kind == MLC_ENTRY_NUMBERS && mlc_take_item(&entry.value, &item);)
-        observed->spelling += mlc_field_id(item);
+    observed->spelling += hash_words(entry.value);
     return true;
 }
 
@@ -81,7 +93,8 @@ static bool observe_rows(Checker *checker)
             continue;
         if (!mlc_poll(checker->scratch->ctx))
             return false;
-        uint64_t labels = hash_labels(store, row);
+        uint64_t labels = hash_labels(store, row, mlc_field_id);
+        uint64_t spelling = hash_labels(store, row, hash_words);
         MlcText rest = mlc_entries_of(stored->text);
         checker->touched.count = 0;
         for (MlcObjectEntry entry; mlc_take_value(&rest, &entry);) {
@@ -90,7 +103,7 @@ static bool observe_rows(Checker *checker)
         }
         for (size_t i = 0; i < checker->touched.count; i++) {
             Observed *observed = &checker->observed[checker->touched.items[i]];
-            observed->copies += observed->spelling == labels;
+            observed->copies += observed->spelling == spelling;
         }
     }
     return true;
@@ -158,7 +171,8 @@ static bool is_key(MlcText name, const MlcFieldCensus *census, size_t rows, size
     /* A query may repeat rows. */
     if (mlc_field_id(name) == mlc_field_id(mlc_text("id")))
         return (size_t)2 * values > rows;
-    return (double)values >= NEARLY_ALL * (double)rows &&
+    /* Among very many rows, a foreign key hardly repeats in the sample. */
+    return (double)values >= NEARLY_ALL * (double)rows && 2 * census->distinct > census->values &&
            (is_named || (census->numbers == 0 && census->hexadecimals == census->values));
 }
 
@@ -190,7 +204,13 @@ static void check_field(const Checker *checker, size_t place)
         return;
     Groups values = group_by_value(observed->rows.items, rows);
     Groups labels = group_by_labels(observed->rows.items, rows);
-    if (labels.count > 1 && observed->copies >= NEARLY_ALL * (double)rows) {
+    /* Where each row is a label of its own, such a field is its name, and there to be learnt. */
+    bool lists_labels =
+        labels.count == rows && checker->store->labels.ids.count <= checker->store->rows.count;
+    /* The order of ids says little, however seldom each one comes. */
+    if (field->type == MLC_FIELD_QUANTITY && census->dates == 0 && is_named_as_key(name))
+        field->type = MLC_FIELD_CODE;
+    if (labels.count > 1 && !lists_labels && observed->copies >= NEARLY_ALL * (double)rows) {
         field->weight = 0;
         mlc_notice(ctx, NULL, "field \"%.*s\" gives the label away, so it is left out",
                    MLC_QUOTE(name));

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/key_table.h"
 #include "base/order.h"
 #include "base/random.h"
@@ -35,6 +36,7 @@ typedef struct SeenField {
 
     MLC_VECTOR(double) sample; /* quantities, or an embedding's sums and then its sum of squares */
     uint64_t sampled;
+    MlcKeyTable distinct; /* see sample_distinct */
 } SeenField;
 
 typedef struct Drafter {
@@ -96,6 +98,14 @@ static void count_list(SeenField *field, MlcText list, size_t width)
     field->lead = width == field->width ? field->lead + 1 : field->lead - 1;
 }
 
+/* JSON has no such numbers or dates, so to_jsonb gives them as strings. */
+static bool is_not_finite(MlcText text)
+{
+    return text.length <= strlen("-Infinity") &&
+           (mlc_field_id(text) == mlc_field_id(mlc_text("NaN")) ||
+            mlc_field_id(text) == mlc_field_id(mlc_text("Infinity")));
+}
+
 static void count_value(SeenField *field, MlcObjectEntry entry, size_t row)
 {
     MlcFieldCensus *census = &field->census;
@@ -118,6 +128,7 @@ static void count_value(SeenField *field, MlcObjectEntry entry, size_t row)
         census->dates++;
     } else {
         census->items += entry.kind != MLC_ENTRY_STRING;
+        census->not_finite += is_not_finite(entry.value);
     }
 }
 
@@ -139,21 +150,25 @@ static bool take_census(Drafter *drafter, const MlcText *texts, size_t count)
 static MlcFieldType type_of(const SeenField *field)
 {
     const MlcFieldCensus *census = &field->census;
-    if (2 * (census->numbers + census->dates) > census->values)
-        return MLC_FIELD_QUANTITY;
-    /* Whole numbers in lists of any length are ids. */
-    if (2 * census->lists > census->values)
+    /*
+     * By rows, since one list with a null or NaN in it comes as many values. Whole numbers in lists
+     * of any length are ids.
+     */
+    if (2 * census->lists > census->rows)
         return field->has_fractions || (field->misfits == 0 && field->width > 1)
                    ? MLC_FIELD_EMBEDDING
                    : MLC_FIELD_CATEGORIES;
+    if (2 * (census->numbers + census->dates) > census->values - census->not_finite)
+        return MLC_FIELD_QUANTITY;
     return 2 * census->items > census->values &&
                    census->spaces < (MOST_CATEGORY_WORDS - 1) * census->values
                ? MLC_FIELD_CATEGORIES
                : MLC_FIELD_TEXT;
 }
 
-static bool sample_embedding(Drafter *drafter, SeenField *field, MlcText list, bool is_sampled)
+static bool sample_embedding(Drafter *drafter, SeenField *field, MlcText list, size_t row)
 {
+    bool is_sampled = mlc_is_sampled(&field->census, row);
     size_t width = field->width;
     if (!MLC_RESERVE(drafter->scratch, &drafter->embedding, width) ||
         !MLC_RESERVE(drafter->scratch, &field->sample, width + 1))
@@ -161,12 +176,25 @@ static bool sample_embedding(Drafter *drafter, SeenField *field, MlcText list, b
     const float *numbers = drafter->embedding.items;
     bool fits = mlc_parse_numbers(list, drafter->embedding.items, width) == width;
     field->sample.count = width + 1;
-    field->misfits += !fits;
+    field->misfits += !fits && field->last_row != row + 1;
+    field->last_row = row + 1;
     field->sampled += fits && is_sampled;
     for (size_t i = 0; fits && is_sampled && i < width; i++) {
         field->sample.items[i] += numbers[i];
         field->sample.items[width] += (double)numbers[i] * numbers[i];
     }
+    return true;
+}
+
+/* By value and not by row, since a sample of many rows shows few of a foreign key's repeats. */
+static bool sample_distinct(Drafter *drafter, SeenField *field, MlcText text)
+{
+    uint64_t hash = mlc_hash_bytes(text.bytes, text.length);
+    if ((hash >> 32) % field->census.values >= SAMPLED_ROWS)
+        return true;
+    if (!mlc_key_table_reserve(drafter->scratch, &field->distinct, 1))
+        return false;
+    (void)mlc_key_table_add(&field->distinct, hash);
     return true;
 }
 
@@ -176,7 +204,9 @@ static bool sample_value(Drafter *drafter, SeenField *field, MlcFieldType type, 
     bool is_sampled = mlc_is_sampled(&field->census, row);
     double number;
     if (type == MLC_FIELD_EMBEDDING)
-        return sample_embedding(drafter, field, text, is_sampled);
+        return sample_embedding(drafter, field, text, row);
+    if (!sample_distinct(drafter, field, text))
+        return false;
     if (type != MLC_FIELD_QUANTITY || (!is_sampled && field->sample.count > 0) ||
         !(mlc_parse_number(text, &number) || mlc_parse_date(text, &number)))
         return true;
@@ -206,17 +236,13 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void set_quantiles(const SeenField *seen, MlcField *field, double *quantiles)
+static void set_quantiles(const SeenField *seen, double *quantiles)
 {
     double *sample = seen->sample.items;
-    size_t count = seen->sample.count, distinct = 1;
+    size_t count = seen->sample.count;
     qsort(sample, count, sizeof(*sample), compare_doubles);
-    for (size_t i = 1; i < count; i++)
-        distinct += sample[i] != sample[i - 1];
     for (size_t i = 0; i < MLC_QUANTILES; i++)
         quantiles[i] = sample[(2 * i + 1) * count / (2 * (size_t)MLC_QUANTILES)];
-    if (distinct * USES_OF_A_CODE <= count && seen->census.dates == 0)
-        field->type = MLC_FIELD_CODE;
 }
 
 /* The scale gives the centred embeddings a mean squared length of 1. */
@@ -230,7 +256,7 @@ static void set_centre(MlcContext *ctx, const SeenField *seen, double *centre)
     }
     centre[seen->width] = variance > 0 ? 1 / sqrt(variance) : 1;
     if (seen->misfits > 0)
-        mlc_notice(ctx, "A field's embeddings must all have one length.",
+        mlc_notice(ctx, "A field's embeddings must all have one length, and no null or NaN.",
                    "field \"%.*s\" is an embedding of %zu numbers, so %" PRIu64
                    " of its values are left out",
                    MLC_QUOTE(seen->name), seen->width, seen->misfits);
@@ -265,7 +291,7 @@ static bool list_fields(MlcArena *arena, Drafter *drafter, MlcSchemaDraft *draft
                                       .weight = (float)(seen->census.rows > 0),
                                       .type = (uint8_t)type};
         draft->schema.number_count += numbers;
-        seen->misfits = 0;
+        seen->misfits = seen->last_row = 0;
         if (!mlc_append_text(arena, &names, seen->name))
             return false;
     }
@@ -290,10 +316,17 @@ bool mlc_draft_schema(MlcArena *arena, const MlcText *texts, size_t count, MlcSc
         return false;
     for (size_t i = 0; i < draft->schema.count; i++) {
         MlcField *field = &draft->fields[i];
-        if (field->type == MLC_FIELD_QUANTITY)
-            set_quantiles(&drafter.seen.items[i], field, numbers + field->first_number);
-        else if (field->type == MLC_FIELD_EMBEDDING)
-            set_centre(arena->ctx, &drafter.seen.items[i], numbers + field->first_number);
+        MlcFieldCensus *census = &draft->census[i];
+        const SeenField *seen = &drafter.seen.items[i];
+        census->distinct =
+            seen->distinct.count * MLC_MAX(census->values, SAMPLED_ROWS) / SAMPLED_ROWS;
+        if (field->type == MLC_FIELD_EMBEDDING)
+            set_centre(arena->ctx, seen, numbers + field->first_number);
+        if (field->type != MLC_FIELD_QUANTITY)
+            continue;
+        set_quantiles(seen, numbers + field->first_number);
+        if (census->distinct * USES_OF_A_CODE <= census->values && census->dates == 0)
+            field->type = MLC_FIELD_CODE;
     }
     mlc_rank_fields(draft);
     return true;

@@ -12,6 +12,8 @@ typedef struct MlcFieldCensus {
     uint32_t rows; /* that have a value */
     uint64_t values, bytes, spaces;
     uint64_t numbers, dates, items, lists; /* the other values are strings */
+    uint64_t not_finite;                   /* strings such as "NaN" */
+    uint64_t distinct;                     /* an estimate; 0 for an embedding */
     uint64_t integers, hexadecimals;       /* of any type */
     double least, most;                    /* of the numbers */
     bool gives_label_away;                 /* set by field_checks.h */

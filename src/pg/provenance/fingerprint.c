@@ -1,9 +1,11 @@
 #include "pg/support/server.h"
 
 #include "access/transam.h"
+#include "executor/executor.h"
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
 #include "utils/datum.h"
+#include "utils/typcache.h"
 
 #include "base/hash.h"
 #include "pg/provenance/fingerprint.h"
@@ -29,6 +31,7 @@ typedef struct HashedType {
     char alignment;
     bool is_unordered;          /* for tags, which another trigger may sort */
     struct HashedType *element; /* for FORM_ARRAY */
+    List *attributes;           /* of HashedColumn, for a composite type in a text column */
 } HashedType;
 
 typedef struct HashedColumn {
@@ -147,6 +150,19 @@ static uint64 hash_jsonb(const HashedType *type, Jsonb *json)
     return hash;
 }
 
+/* NULL adds nothing, so the hash outlasts ALTER TYPE ... ADD ATTRIBUTE. */
+static uint64 hash_attributes(const HashedType *type, HeapTupleHeader record)
+{
+    uint64 hash = 0;
+    for (int i = 0; i < list_length(type->attributes); i++) {
+        const HashedColumn *attribute = list_nth(type->attributes, i);
+        bool is_null = false;
+        Datum value = GetAttributeByNum(record, attribute->number, &is_null);
+        hash += is_null ? 0 : mix((uint64)i, hash_value(attribute->type, value));
+    }
+    return hash;
+}
+
 static uint64 hash_stored_bytes(const HashedType *type, Datum value)
 {
     if (type->by_value)
@@ -182,7 +198,7 @@ static uint64 hash_value(const HashedType *type, Datum value)
     case FORM_OPAQUE:
         break;
     }
-    return 0;
+    return type->attributes ? hash_attributes(type, DatumGetHeapTupleHeader(value)) : 0;
 }
 
 static HashedColumn *hashed_column(Oid table, AttrNumber number)
@@ -190,6 +206,23 @@ static HashedColumn *hashed_column(Oid table, AttrNumber number)
     HashedColumn *column = palloc(sizeof(HashedColumn));
     *column = (HashedColumn){number, describe_type(get_atttype(table, number))};
     return column;
+}
+
+/* Not for keys, whose stored hashes leave composite types out. */
+static void describe_attributes(HashedType *type)
+{
+    check_stack_depth();
+    type = type->element ? type->element : type;
+    if (get_typtype(type->base) != TYPTYPE_COMPOSITE)
+        return;
+    TupleDesc attributes = lookup_rowtype_tupdesc_copy(type->base, -1);
+    for (int i = 0; i < attributes->natts; i++) {
+        if (TupleDescAttr(attributes, i)->attisdropped)
+            continue;
+        HashedColumn *attribute = hashed_column(get_typ_typrelid(type->base), (AttrNumber)(i + 1));
+        describe_attributes(attribute->type);
+        type->attributes = lappend(type->attributes, attribute);
+    }
 }
 
 /* For each of root's columns its number in table, or 0 if it has been dropped. */
@@ -300,9 +333,11 @@ Fingerprinter *fingerprinter_create(const Tagger *tagger, Oid root, Relation tab
         fingerprinter->tags = hashed_column(RelationGetRelid(table), tagger->tag_column)->type;
         fingerprinter->tags->is_unordered = true;
     }
-    for (int i = 0; i < tagger->text_column_count; i++)
-        fingerprinter->texts = lappend(
-            fingerprinter->texts, hashed_column(RelationGetRelid(table), tagger->text_columns[i]));
+    for (int i = 0; i < tagger->text_column_count; i++) {
+        HashedColumn *column = hashed_column(RelationGetRelid(table), tagger->text_columns[i]);
+        describe_attributes(column->type);
+        fingerprinter->texts = lappend(fingerprinter->texts, column);
+    }
     choose_key_columns(fingerprinter, tagger, root, table, key);
     return fingerprinter;
 }

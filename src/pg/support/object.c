@@ -74,6 +74,9 @@ static bool add_numbers(ObjectBuilder *builder, JsonbContainer *list)
         append(builder, mlc_text(count++ > 0 ? ", " : "["));
         append_number(builder, &item);
     }
+    /* Only an iterator that runs to its end frees itself. */
+    if (each)
+        pfree(each);
     if (count == 0 || count < (int)JsonContainerSize(list)) {
         builder->bytes.len = start;
         return false;
