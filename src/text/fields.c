@@ -173,6 +173,20 @@ bool mlc_keep_field_tokens(MlcTokens *tokens, MlcText fields)
     return true;
 }
 
+void mlc_set_field_weights(char *fields, size_t length,
+                           float (*weight_of)(const void *context, uint64_t field),
+                           const void *context)
+{
+    MlcText text = {fields, length};
+    size_t at = mlc_has_fields(text) ? read_footer(text).source : 0;
+    for (MlcFieldValue value; at > 0 && at + sizeof(value) + sizeof(Footer) <= length;
+         at += sizeof(value)) {
+        memcpy(&value, fields + at, sizeof(value));
+        value.weight = weight_of(context, value.field);
+        memcpy(fields + at, &value, sizeof(value));
+    }
+}
+
 const MlcFieldValue *mlc_value_of_token(const MlcTokens *tokens, size_t token)
 {
     const MlcFieldTokens *found = tokens->fields.items;

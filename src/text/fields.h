@@ -54,6 +54,11 @@ MlcText mlc_field_source(MlcText text);
  */
 bool mlc_keep_field_tokens(MlcTokens *tokens, MlcText fields);
 
+/* Changes the weight of each value, in place. It leaves any other text alone. */
+void mlc_set_field_weights(char *fields, size_t length,
+                           float (*weight_of)(const void *context, uint64_t field),
+                           const void *context);
+
 /* The value that a token is in, or NULL in a plain text. */
 const MlcFieldValue *mlc_value_of_token(const MlcTokens *tokens, size_t token);
 

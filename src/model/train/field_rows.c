@@ -6,6 +6,9 @@
 #include "model/train/field_weights.h"
 #include "text/words.h"
 
+/* With more rows, the weights flatter little, and choosing them again takes long. */
+#define MOST_ROWS_WEIGHED_BY_FOLD 500
+
 typedef MLC_VECTOR(MlcText) Texts;
 
 static bool list_texts(const MlcFieldRows *rows, MlcArena *arena, Texts *texts)
@@ -40,7 +43,8 @@ static bool fit_schema(MlcFieldRows *rows)
         return false;
     if (draft->schema.count == 0)
         return true;
-    if (!mlc_check_fields(store, draft) || !mlc_weigh_fields(store, rows->options, draft))
+    if (!mlc_check_fields(store, draft) ||
+        !mlc_weigh_fields(store, MLC_NO_FOLD, rows->options, draft))
         return false;
     mlc_rank_fields(draft);
     store->schema = draft->schema;
@@ -157,4 +161,44 @@ bool mlc_finish_field_rows(MlcFieldRows *rows)
         return false;
     return read_rows(store, &reader, rows->waits_for_teacher ? 0 : mlc_given_rows(store)) &&
            read_unlabelled(store, &reader) && hide_giveaways(rows);
+}
+
+static float weight_in_schema(const void *schema, uint64_t id)
+{
+    const MlcField *field = mlc_find_field(schema, id);
+    return field ? field->weight : 0;
+}
+
+/* The bytes of fields are the store's own, from read_text. */
+static bool apply_weights(const MlcRowStore *store)
+{
+    for (size_t i = 0; i < store->rows.count + store->unlabelled_count; i++) {
+        MlcText text = i < store->rows.count ? store->rows.items[i].text
+                                             : store->unlabelled[i - store->rows.count];
+        if (!mlc_poll_at(store->arena->ctx, i))
+            return false;
+        mlc_set_field_weights((char *)text.bytes, text.length, weight_in_schema, &store->schema);
+    }
+    return true;
+}
+
+bool mlc_weigh_fields_for_fold(MlcFieldRows *rows, uint8_t fold)
+{
+    const MlcRowStore *store = rows->store;
+    MlcField *fields = rows->draft.fields;
+    size_t count = store->schema.count;
+    if (count < 2 ||
+        store->split_counts[MLC_SPLIT_TRAIN] + store->derived_count > MOST_ROWS_WEIGHED_BY_FOLD)
+        return true;
+    if (!rows->weights) {
+        rows->weights = MLC_NEW(store->arena, float, count);
+        if (!rows->weights)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            rows->weights[i] = fields[i].weight;
+    }
+    for (size_t i = 0; i < count; i++)
+        fields[i].weight = rows->weights[i];
+    return (fold == MLC_NO_FOLD || mlc_weigh_fields(store, fold, rows->options, &rows->draft)) &&
+           apply_weights(store);
 }

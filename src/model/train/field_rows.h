@@ -22,6 +22,7 @@ typedef struct MlcFieldRows {
     const MlcTrainOptions *options;
     MlcSchemaDraft draft;
     bool waits_for_teacher;
+    float *weights; /* by field: those of all the rows, once a fold has had its own */
 } MlcFieldRows;
 
 /* After the rows are settled: sets the store's schema, and reads the rows and examples by it. */
@@ -32,5 +33,12 @@ bool mlc_settle_fields(MlcFieldRows *rows);
  * lose the fields that give the label away, so that the model still answers without those.
  */
 bool mlc_finish_field_rows(MlcFieldRows *rows);
+
+/*
+ * Weights that are chosen on few rows fit their noise, and would flatter the metrics and the
+ * calibration. So a fold's model then gets weights from its own rows, in the schema and in every
+ * text. MLC_NO_FOLD brings back those of all the rows.
+ */
+bool mlc_weigh_fields_for_fold(MlcFieldRows *rows, uint8_t fold);
 
 #endif

@@ -19,6 +19,7 @@
 #define MOST_FIELDS_ALONE 100
 #define MOST_REFINED_FIELDS 5
 #define MOST_TIME_FRACTION 0.25
+#define FOLD_TIME_FRACTION 0.05
 
 /* Folds are held out until they total this many rows. */
 #define FOLDS 4
@@ -49,7 +50,8 @@ typedef struct Search {
     const MlcRowStore *store;
     MlcSchemaDraft *draft;
     uint64_t seed;
-    double deadline; /* by mlc_now, or 0 */
+    uint8_t unseen_fold; /* of the store */
+    double deadline;     /* by mlc_now, or 0 */
 
     /* The sample, fold after fold. */
     uint32_t count, fold_starts[FOLDS + 1], held_out_folds, held_out_count;
@@ -80,7 +82,8 @@ static MlcSortItem *draw_rows(Search *search, MlcText **texts)
         return NULL;
     size_t count = 0;
     for (uint32_t row = 0; row < store->rows.count; row++) {
-        if (mlc_is_learnt(&store->rows.items[row], MLC_NO_FOLD) &&
+        if (mlc_is_learnt(&store->rows.items[row], search->unseen_fold) &&
+            store->rows.items[row].origin != MLC_FROM_NAME &&
             mlc_stored_labels(store, row).count > 0)
             order[count++] = (MlcSortItem){mlc_derive_seed(search->seed, row), 0, row};
     }
@@ -91,7 +94,8 @@ static MlcSortItem *draw_rows(Search *search, MlcText **texts)
         MlcSortItem *item = &order[search->count];
         MlcText text;
         if (!mlc_poll(search->arena->ctx) ||
-            !mlc_read_fields(&reader, store->rows.items[item->payload].text, &text))
+            !mlc_read_fields(&reader, mlc_field_source(store->rows.items[item->payload].text),
+                             &text))
             return NULL;
         char *copy = mlc_pool_take(search->arena, &pool, text.length);
         if (!copy)
@@ -453,14 +457,16 @@ static bool search_weights(Search *search)
     return true;
 }
 
-bool mlc_weigh_fields(const MlcRowStore *store, const MlcTrainOptions *options,
+bool mlc_weigh_fields(const MlcRowStore *store, uint8_t fold, const MlcTrainOptions *options,
                       MlcSchemaDraft *draft)
 {
     MLC_SCRATCH(scratch, store->arena->ctx);
     size_t count = draft->schema.count, searched = 0;
-    double seconds = options->max_seconds * MOST_TIME_FRACTION;
-    Search search = {&scratch, store, draft, (uint64_t)options->seed,
-                     .deadline = seconds > 0 ? mlc_now() + seconds : 0};
+    double seconds =
+        options->max_seconds * (fold == MLC_NO_FOLD ? MOST_TIME_FRACTION : FOLD_TIME_FRACTION);
+    Search search = {&scratch, store,
+                     draft,    (uint64_t)options->seed,
+                     fold,     .deadline = seconds > 0 ? mlc_now() + seconds : 0};
     search.weights = MLC_NEW(&scratch, float, 3 * count);
     if (!search.weights)
         return false;

@@ -42,6 +42,7 @@ struct MlcTrainer {
     MlcRowStore store;
     MlcUnlabelled unlabelled;
     MlcPendingExamples examples;
+    MlcFieldRows fields;
     MlcTaxonomy taxonomy;
     MlcLabelSpace space;
     MlcNearDuplicates duplicates;
@@ -246,6 +247,9 @@ static bool run_fold(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeld
     MlcSpan holding_out = next_span(trainer, trainer->step_times.holding_out);
     if (!mlc_learns_a_label(&trainer->store, fold))
         return true;
+    /* A neural model is trained once, so it keeps the texts of the final model. */
+    if (!trainer->plan.is_neural && !mlc_weigh_fields_for_fold(&trainer->fields, fold))
+        return false;
     size_t bytes;
     const uint8_t *image = mlc_assemble(&scratch, &fold_model, &bytes);
     if (!image) {
@@ -284,7 +288,8 @@ static bool cross_validate(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *ca
             return false;
     }
     MlcSample all;
-    return mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
+    return mlc_weigh_fields_for_fold(&trainer->fields, MLC_NO_FOLD) &&
+           mlc_draw_sample(&scratch, &trainer->store, &trainer->space, MLC_NO_FOLD, false, &all) &&
            mlc_calibrate(trainer->arena, &rows, &all, &trainer->plan,
                          next_span(trainer, folds > 0 ? trainer->step_times.calibrating : 0),
                          calibrated);
@@ -451,9 +456,9 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     if (!mlc_settle_rows(&trainer->taxonomy))
         return false;
     uint64_t skipped = store->skipped;
-    MlcFieldRows fields = {store, &trainer->unlabelled, &trainer->examples,
-                           .options = &trainer->plan.options};
-    if (!mlc_settle_fields(&fields))
+    trainer->fields = (MlcFieldRows){store, &trainer->unlabelled, &trainer->examples,
+                                     .options = &trainer->plan.options};
+    if (!mlc_settle_fields(&trainer->fields))
         return false;
     size_t joined = store->rows.count;
     trained->rows -= store->skipped - skipped;
@@ -470,7 +475,7 @@ static bool settle_data(MlcTrainer *trainer, MlcTrained *trained)
     trained->rows += store->rows.count - joined;
     if (trainer->plan.options.teacher && !consult_teacher(trainer))
         return false;
-    if (!mlc_finish_field_rows(&fields))
+    if (!mlc_finish_field_rows(&trainer->fields))
         return false;
     trained->unlabelled = store->unlabelled_count + store->derived_count;
     trained->skipped = store->skipped;
