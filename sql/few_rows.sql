@@ -100,4 +100,21 @@ GROUP BY model ORDER BY model;
 SELECT max(cardinality(mlc_tags(body, 'one', '{"ancestors": "add", "min_score": 0.05}'))) AS one_path
 FROM goods;
 
+-- A short word or two in common with a name or a row makes no tag, in any language.
+CREATE TABLE subjects AS
+SELECT unnest('{Age of the Crusades,Iron Age,Roman Iron Age,Great Wall of China,trade routes,Vikings,mummies,art,
+                Geschichte der Stadt,Burgen und Schlösser,история и культура,中国的长城}'::text[]) AS label;
+SELECT FROM mlc_train('no_rows', taxonomy => 'TABLE subjects');
+SELECT FROM mlc_train('two_rows', $$VALUES ('Birka and its traders', '{Vikings,trade routes}'::text[]),
+                                           ('The tomb of Tutankhamun', '{mummies}')$$, taxonomy => 'TABLE subjects');
+SELECT title, mlc_tags(title, 'no_rows') AS no_rows, mlc_tags(title, 'two_rows') AS two_rows
+FROM unnest('{Cats and dogs,The joy of cooking,Hunde und Katzen,кошки и собаки,我的猫很可爱,
+              Studies in the Iron Age of Finland,Understanding contemporary art,Traders at Birka}'::text[]) AS title;
+
+-- Nor does a common label come along with one that the text names.
+SELECT FROM mlc_train('hobbies', $$TABLE t UNION ALL VALUES ('bread', '{baking}'::text[]), ('scones', '{baking}'),
+                                                            ('cake with roses', '{baking,garden}')$$,
+                      taxonomy => $$SELECT unnest('{baking,cycling,garden,sailing}'::text[]) AS label$$);
+SELECT mlc_tags('sailing', 'hobbies') AS named, mlc_tags('a loaf', 'hobbies') AS learnt;
+
 \i sql/include/end.sql

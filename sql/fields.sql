@@ -149,4 +149,17 @@ SELECT model, cardinality(mlc_predict(:'dear'::jsonb, 2, model)),
 FROM unnest('{linear,sgm,xtransformer,hia_t5}'::text[]) AS model;
 SELECT count(*) FROM mlc_generate(:'dear'::jsonb, 1, 'sgm');
 
+-- Unknown words cost a row its tags only in a field that matters.
+CREATE TABLE stock AS
+SELECT jsonb_build_object('name', word('colour' || i % 7) || ' ' || word('item' || i % 9), 'wireless', i % 4 = 0,
+                          'blurb', word('praise' || get_byte(sha256(int4send(i)), 0) % 5) || ' value') AS item,
+       array_remove(ARRAY['kind' || i % 3, CASE WHEN i % 4 = 0 THEN 'cordless' END], NULL) AS tags
+FROM generate_series(1, 300) AS i;
+SELECT FROM mlc_train('stock', 'TABLE stock');
+SELECT field, ARRAY(SELECT unnest(mlc_tags(item, 'stock')) ORDER BY 1) AS tags
+FROM unnest('{blurb,name}'::text[]) AS field,
+     LATERAL (SELECT jsonb_build_object('name', word('colour1') || ' ' || word('item1'), 'wireless', true,
+                                        'blurb', word('praise1') || ' value')
+                     || jsonb_build_object(field, 'Stereo sound with a long battery life')) AS changed (item);
+
 \i sql/include/end.sql

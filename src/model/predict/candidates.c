@@ -139,6 +139,7 @@ static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
         return false;
     if (!model->calibration)
         return true;
+    mlc_weigh_in_overlap(&model->overlap, model->words, labels);
     float novelty;
     if (!find_novelty(model, &novelty))
         return false;

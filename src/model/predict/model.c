@@ -43,7 +43,8 @@ static bool read_calibration(const MlcImageReader *reader, MlcModel *model)
         return MLC_DAMAGED(reader->ctx, "probabilities");
     model->cut_offs = &model->calibration->cut_offs;
     model->answerer.exclusion = model->calibration->exclusion;
-    return mlc_read_familiarity(reader, &model->familiarity);
+    return mlc_read_familiarity(reader, &model->familiarity) &&
+           mlc_read_overlap(reader, &model->overlap);
 }
 
 static bool open_as_pretrained(const MlcImageReader *reader, MlcModel *model)

@@ -10,6 +10,7 @@
 #include "model/rerank/familiarity.h"
 #include "model/rerank/features.h"
 #include "model/rerank/learnt_texts.h"
+#include "model/rerank/overlap.h"
 #include "model/rerank/scoring_v1.h"
 #include "model/object_input.h"
 
@@ -56,6 +57,7 @@ typedef struct MlcModel {
     const MlcReranker *reranker;
     const MlcCalibration *calibration;
     MlcFamiliarity familiarity; /* with the calibration */
+    MlcOverlap overlap;
     MlcLearntTexts learnt;
     MlcScoringV1 v1;
     const MlcCutOffs *cut_offs; /* of either kind of calibration */

@@ -9,7 +9,8 @@
  *    reranker gives way, and a prior on what its name alone says takes over.
  * 4. Where no row has two labels, the candidates share one probability.
  *
- * The scores then fall if the text is unlike the training rows (familiarity.h), and follow the
+ * The scores then fall if a label of a small model shares little with the text (overlap.h), or the
+ * text is unlike the training rows (familiarity.h). They follow the
  * frequencies if it was itself learnt with several answers (learnt_texts.h). cut_offs.h says from
  * which score a label is a tag. ../train/calibrate.h fits the coefficients.
  */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/bits.h"
+#include "text/features.h"
 
 /*
  * What log scores fall by, in the deviations past the edge. Their cube root soon ends any
@@ -23,29 +24,60 @@ uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
     return found;
 }
 
-float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t words)
+/* As in TF-IDF, a field counts by its weight and by the root of its length. */
+void mlc_weigh_words(const MlcTokens *words, size_t count, float *weights)
 {
-    return (mean_level - range->mean) / sqrtf((1 + range->words / (float)words) / 2);
+    const MlcFieldTokens *values = words->fields.items;
+    for (size_t i = 0; i < count; i++)
+        weights[i] = 1;
+    for (size_t first = 0, next; first < words->fields.count; first = next) {
+        next = mlc_end_of_field(words, first);
+        size_t start = values[first].first, end = MLC_MIN(values[next - 1].end, count);
+        for (size_t i = start; i < end; i++)
+            weights[i] = values[first].value.weight / sqrtf((float)(end - start));
+    }
+}
+
+MlcMeanLevel mlc_mean_level(const uint8_t *levels, const float *weights, size_t count)
+{
+    float sum = 0, total = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += weights[i] * (float)levels[i];
+        total += weights[i];
+        squares += weights[i] * weights[i];
+    }
+    return (MlcMeanLevel){sum / total, total * total / squares};
+}
+
+float mlc_level_distance(const MlcFamiliarRange *range, MlcMeanLevel mean)
+{
+    return (mean.level - range->mean) / sqrtf((1 + range->words / mean.words) / 2);
 }
 
 float mlc_word_novelty(const MlcFamiliarity *familiarity, const MlcTokens *words)
 {
     size_t count = MLC_MIN(words->list.count, MLC_FAMILIAR_WORDS);
-    uint32_t levels = 0, is_filler = MLC_WORD_IS_FILLER;
+    uint8_t levels[MLC_FAMILIAR_WORDS];
+    uint32_t sum = 0, is_filler = MLC_WORD_IS_FILLER;
     if (count == 0)
         return 0;
     for (size_t i = 0; i < count; i++) {
         uint16_t entry = mlc_word_entry(familiarity, words->list.items[i].id);
-        levels += entry & MLC_WORD_LEVEL;
+        levels[i] = entry & MLC_WORD_LEVEL;
+        sum += levels[i];
         is_filler &= entry;
     }
     for (size_t i = count; is_filler && i < words->list.count; i++)
         is_filler &= mlc_word_entry(familiarity, words->list.items[i].id);
     if (is_filler)
         return NAN;
-    const MlcFamiliarRange *range = familiarity->range;
-    float distance = mlc_level_distance(range, (float)levels / (float)count, count);
-    return -distance / range->deviation;
+    MlcMeanLevel mean = {(float)sum / (float)count, (float)count};
+    if (words->fields.count > 0) {
+        float weights[MLC_FAMILIAR_WORDS];
+        mlc_weigh_words(words, count, weights);
+        mean = mlc_mean_level(levels, weights, count);
+    }
+    return -mlc_level_distance(familiarity->range, mean) / familiarity->range->deviation;
 }
 
 float mlc_unfamiliarity(const MlcFamiliarRange *range, float novelty)

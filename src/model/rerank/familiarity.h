@@ -4,7 +4,7 @@
  *
  * The measure is the mean log frequency of the text's words among a sample of the rows. At the
  * other end of the range lies filler, such as "the and the": nothing but common words that tell of
- * no label.
+ * no label. In a row of fields, the mean follows the fields' weights.
  */
 #ifndef MLC_MODEL_RERANK_FAMILIARITY_H
 #define MLC_MODEL_RERANK_FAMILIARITY_H
@@ -55,8 +55,19 @@ static inline size_t mlc_word_bucket(const MlcFamiliarity *familiarity, uint64_t
 /* 0 for a word that the sample lacks. */
 uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word);
 
+/* The mean level of a text's words, and how many words of equal weight would be as sure of it. */
+typedef struct MlcMeanLevel {
+    float level, words;
+} MlcMeanLevel;
+
+/* Sets the weights of the first count words in that mean. Those of a plain text are 1. */
+void mlc_weigh_words(const MlcTokens *words, size_t count, float *weights);
+
+/* count is at least 1. */
+MlcMeanLevel mlc_mean_level(const uint8_t *levels, const float *weights, size_t count);
+
 /* How far a mean level lies from the usual one. The mean of few words varies more. */
-float mlc_level_distance(const MlcFamiliarRange *range, float mean_level, size_t words);
+float mlc_level_distance(const MlcFamiliarRange *range, MlcMeanLevel mean);
 
 /* In deviations below the rows' mean level, or NaN for filler. The tokens are mlc_read_words's. */
 float mlc_word_novelty(const MlcFamiliarity *familiarity, const MlcTokens *words);

@@ -47,7 +47,8 @@ typedef struct Sample {
     MlcArena *scratch;
     MlcRowStore *store;
     MlcIds rows;
-    MlcListBuilder row_words; /* by sampled row: numbers in words */
+    MlcListBuilder row_words;  /* by sampled row: numbers in words */
+    MLC_VECTOR(float) weights; /* of each of those */
     MlcKeyTable numbers;
     MLC_VECTOR(Word) words;
 } Sample;
@@ -70,9 +71,13 @@ static bool add_row(Sample *sample, uint32_t row)
         return false;
     if (tokens->list.count == 0)
         return true;
-    if (!MLC_PUSH(sample->scratch, &sample->rows, row))
+    size_t count = MLC_MIN(tokens->list.count, MLC_FAMILIAR_WORDS);
+    if (!MLC_PUSH(sample->scratch, &sample->rows, row) ||
+        !MLC_RESERVE(sample->scratch, &sample->weights, sample->weights.count + count))
         return false;
-    for (size_t i = 0; i < MLC_MIN(tokens->list.count, MLC_FAMILIAR_WORDS); i++) {
+    mlc_weigh_words(tokens, count, sample->weights.items + sample->weights.count);
+    sample->weights.count += count;
+    for (size_t i = 0; i < count; i++) {
         Word *word = find_word(sample, tokens->list.items[i].id);
         if (!word || !MLC_PUSH(sample->scratch, &sample->row_words.ids,
                                (uint32_t)(word - sample->words.items)))
@@ -237,7 +242,8 @@ static bool fill_buckets(MlcArena *arena, const Sample *sample, MlcFamiliarity *
 }
 
 /* Sets each row's mean level as if the sample lacked that row. */
-static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity, float *means)
+static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity,
+                         MlcMeanLevel *means)
 {
     MlcLists row_words = mlc_built_lists(&sample->row_words);
     uint16_t *levels = MLC_NEW(sample->scratch, uint16_t, sample->words.count);
@@ -246,11 +252,14 @@ static bool measure_rows(const Sample *sample, const MlcFamiliarity *familiarity
         if (word->rows > 0 && mlc_word_entry(familiarity, word->hash))
             levels[i] = level_of(sample, word, word->rows - 1);
     }
+    const float *weights = sample->weights.items;
     for (uint32_t row = 0; levels && row < row_words.count; row++) {
         MlcList list = mlc_list(&row_words, row);
+        uint8_t own[MLC_FAMILIAR_WORDS];
         for (uint32_t i = 0; i < list.count; i++)
-            means[row] += (float)levels[list.ids[i]];
-        means[row] /= (float)list.count;
+            own[i] = (uint8_t)levels[list.ids[i]];
+        means[row] = mlc_mean_level(own, weights, list.count);
+        weights += list.count;
     }
     return levels != NULL;
 }
@@ -260,31 +269,34 @@ static bool find_range(const Sample *sample, const MlcFamiliarity *familiarity,
 {
     MlcLists row_words = mlc_built_lists(&sample->row_words);
     uint32_t count = row_words.count;
-    float *values = MLC_NEW(sample->scratch, float, count);
+    MlcMeanLevel *means = MLC_NEW(sample->scratch, MlcMeanLevel, count);
     uint64_t *order = MLC_NEW(sample->scratch, uint64_t, count);
     *range = (MlcFamiliarRange){.deviation = LEAST_DEVIATION, .edge = NEAREST_EDGE};
-    if (!values || !order || !measure_rows(sample, familiarity, values))
+    if (!means || !order || !measure_rows(sample, familiarity, means))
         return false;
     if (count == 0)
         return true;
-    double total = 0, inverse_lengths = 0, squares = 0;
+    double total = 0, inverse_lengths = 0, inverse_counts = 0, squares = 0;
     for (uint32_t row = 0; row < count; row++) {
-        total += values[row];
-        inverse_lengths += 1.0 / mlc_list(&row_words, row).count;
+        total += means[row].level;
+        inverse_lengths += 1.0 / means[row].words;
+        inverse_counts += 1.0 / mlc_list(&row_words, row).count;
     }
     range->mean = (float)(total / count);
     range->words = (float)fmin(count / inverse_lengths, MLC_FAMILIAR_WORDS);
     for (uint32_t row = 0; row < count; row++) {
-        values[row] = mlc_level_distance(range, values[row], mlc_list(&row_words, row).count);
-        squares += (double)values[row] * values[row];
-        order[row] = mlc_order_key(values[row], row);
+        float distance = mlc_level_distance(range, means[row]);
+        squares += (double)distance * distance;
+        order[row] = mlc_order_key(distance, row);
     }
     size_t outside = (size_t)(FRACTION_OUTSIDE * count) + 1;
     mlc_select_smallest(order, count, outside);
     float quantile = -INFINITY, doubt = HALF_TRUSTED_ROWS / ((float)count + HALF_TRUSTED_ROWS);
     for (size_t i = 0; i < outside; i++)
         quantile = fmaxf(quantile, mlc_order_value(order[i]));
-    range->deviation = (float)fmax(sqrt(squares / count), LEAST_DEVIATION);
+    /* A mean that rests on the few words of the heavy fields varies more. */
+    double least = fmin(LEAST_DEVIATION * sqrt(inverse_lengths / inverse_counts), MLC_WORD_LEVEL);
+    range->deviation = (float)fmax(sqrt(squares / count), least);
     range->edge = fminf(quantile / range->deviation, NEAREST_EDGE - EDGE_MARGIN * doubt * doubt);
     range->slope = FULL_SLOPE * (1 - doubt * doubt);
     return true;

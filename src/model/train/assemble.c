@@ -44,7 +44,8 @@ static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *write
         return false;
     return !calibration ||
            (mlc_add_section(writer, "probabilities", 0, calibration, sizeof(*calibration)) &&
-            mlc_write_familiarity(writer, &assembly->familiarity));
+            mlc_write_familiarity(writer, &assembly->familiarity) &&
+            mlc_write_overlap(writer, &assembly->overlap));
 }
 
 static bool write_tagging(const MlcPlan *plan, MlcImageWriter *writer)

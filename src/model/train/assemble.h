@@ -18,6 +18,7 @@ typedef struct MlcAssembly {
      */
     const MlcCalibrated *calibrated;
     MlcFamiliarity familiarity; /* with a calibration */
+    MlcOverlap overlap;
     MlcLearntTexts learnt;
 } MlcAssembly;
 

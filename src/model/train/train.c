@@ -290,6 +290,15 @@ static bool cross_validate(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *ca
                          calibrated);
 }
 
+static bool has_pretrained_member(const MlcPlan *plan)
+{
+    for (uint32_t i = 0; i < plan->member_count; i++) {
+        if (mlc_pretrained_name(&plan->members[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool fit_final_model(MlcTrainer *trainer, const MlcCalibrated *calibrated,
                             MlcTrained *trained)
 {
@@ -301,6 +310,10 @@ static bool fit_final_model(MlcTrainer *trainer, const MlcCalibrated *calibrated
     if (calibrated->calibration &&
         !mlc_fit_familiarity(trainer->arena, &trainer->store, &trainer->duplicates, &trainer->space,
                              &final.familiarity))
+        return false;
+    /* A pretrained model knows words that no row has. */
+    if (calibrated->calibration && !has_pretrained_member(&trainer->plan) &&
+        !mlc_fit_overlap(trainer->arena, &trainer->store, &trainer->space, &final.overlap))
         return false;
     if (!mlc_list_learnt_texts(trainer->arena, &trainer->store, &trainer->duplicates,
                                &trainer->space, &final.learnt))
