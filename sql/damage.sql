@@ -58,7 +58,7 @@ ROLLBACK;
 SELECT cardinality(mlc_predict('the', 1, 'm'));
 
 -- A library that is older than the extension's SQL, as in a session that outlived an upgrade.
-SELECT probin FROM pg_proc WHERE proname = 'mlc_scores' \gset
+SELECT DISTINCT probin FROM pg_proc WHERE proname = 'mlc_scores' \gset
 CREATE FUNCTION wider(text, bigint, text, jsonb) RETURNS TABLE (label text, score float8, added text)
 LANGUAGE c AS :'probin', 'mlcseq_scores';
 SELECT * FROM wider('rye loaf', 1, 'sound', NULL);

@@ -81,6 +81,7 @@ SELECT * FROM measure($$SELECT 'rye loaf', 'baking' FROM generate_series(0, 79) 
 WHERE metric IN ('p@1', 'rows');
 
 -- Errors leave no memory behind, and the model still answers.
+SELECT count(*) AS predictors FROM pg_backend_memory_contexts WHERE name = 'mlcseq predictor' \gset
 SELECT outcome($$SELECT measure('SELECT body, 1 / (cardinality(labels) - 2) FROM t')$$) AS in_query,
        outcome($$SELECT measure('SELECT labels, body FROM t')$$) AS swapped,
        outcome($$SELECT measure('DELETE FROM t RETURNING *')$$) AS writes,
@@ -89,7 +90,7 @@ SELECT outcome($$SELECT measure('SELECT body, 1 / (cardinality(labels) - 2) FROM
        outcome($$SELECT mlc_evaluate('absent', 'TABLE t')$$) AS no_model,
        outcome($$SELECT mlc_evaluate_labels('base', NULL)$$) AS labels_no_query;
 SELECT count(*) FILTER (WHERE name = 'mlcseq evaluation') AS left_behind,
-       count(*) FILTER (WHERE name = 'mlcseq predictor') <= 32 AS bounded
+       count(*) FILTER (WHERE name = 'mlcseq predictor') <= :predictors AS bounded
 FROM pg_backend_memory_contexts;
 SELECT mlc_predict('rye loaf', 1);
 

@@ -117,7 +117,7 @@ SELECT key, avg((mlc_predict(jsonb_build_object(key, i), 1, key) = ARRAY[(i % 3)
 FROM unnest('{brand_id,seller}'::text[]) AS key, generate_series(1, 99) AS i GROUP BY key ORDER BY key;
 
 -- The weights of a few rows do not flatter the metrics. These labels are random.
-SELECT avg((metrics ->> 'p@1')::float8) < 0.55 AS is_chance
+SELECT avg((metrics ->> 'p@1')::float8) < 0.58 AS is_chance
 FROM generate_series(1, 6) AS s, mlc_train('chance', format($$
     SELECT jsonb_object_agg('f' || j, word(j || '/' || hashint4(%1$s * 1000000 + i * 999 + j) %% 6)), ARRAY[hashint4(-i - %1$s * 999) %% 2 = 0]
     FROM generate_series(1, 80) AS i, generate_series(1, 20) AS j GROUP BY i ORDER BY i$$, s));

@@ -348,6 +348,18 @@ static bool join_texts(const Finder *finder)
     return true;
 }
 
+/* Such rows are equal by chance, as new rows will be. */
+static bool has_only_categories(const MlcSchema *schema)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        const MlcField *field = &schema->fields[i];
+        if (field->weight > 0 && field->type != MLC_FIELD_CATEGORIES &&
+            field->type != MLC_FIELD_CODE)
+            return false;
+    }
+    return schema->count > 0;
+}
+
 bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplicates *duplicates)
 {
     MLC_SCRATCH(scratch, arena->ctx);
@@ -368,9 +380,10 @@ bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplic
         !finder.label_texts || !finder.sketches || !finder.filter || !count_keys(&finder) ||
         !list_shared_keys(&finder) || !join_texts(&finder))
         return false;
+    bool is_apart = has_only_categories(&store->schema);
     for (uint32_t row = 0; row < count; row++) {
         finder.keys[row] = finder.keys[finder.originals[row]];
-        finder.leaders[row] = leader_of(finder.leaders, row);
+        finder.leaders[row] = is_apart ? row : leader_of(finder.leaders, row);
     }
     *duplicates = (MlcNearDuplicates){finder.keys, finder.leaders};
     return mlc_poll(arena->ctx);

@@ -207,9 +207,10 @@ static void check_field(const Checker *checker, size_t place)
     /* Where each row is a label of its own, such a field is its name, and there to be learnt. */
     bool lists_labels =
         labels.count == rows && checker->store->labels.ids.count <= checker->store->rows.count;
-    /* The order of ids says little, however seldom each one comes. */
-    if (field->type == MLC_FIELD_QUANTITY && census->dates == 0 && is_named_as_key(name))
-        field->type = MLC_FIELD_CODE;
+    /* Ids that are near each other mean nothing alike. */
+    if ((field->type == MLC_FIELD_QUANTITY || field->type == MLC_FIELD_CODE) &&
+        census->dates == 0 && is_named_as_key(name))
+        field->type = MLC_FIELD_CATEGORIES;
     if (labels.count > 1 && !lists_labels && observed->copies >= NEARLY_ALL * (double)rows) {
         field->weight = 0;
         mlc_notice(ctx, NULL, "field \"%.*s\" gives the label away, so it is left out",

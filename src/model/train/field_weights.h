@@ -12,8 +12,7 @@
 #include "model/data/row_store.h"
 #include "model/train/schema_fit.h"
 
-/* By the rows outside fold, which may be MLC_NO_FOLD. A weight of 0 stays, and the heaviest is 1.
- */
+/* By the rows outside fold, or by all. A weight of 0 stays, and the heaviest becomes 1. */
 bool mlc_weigh_fields(const MlcRowStore *store, uint8_t fold, const MlcTrainOptions *options,
                       MlcSchemaDraft *draft);
 

@@ -2,8 +2,10 @@
 
 #include "utils/json.h"
 
+#include "pg/catalog/catalog.h"
 #include "pg/catalog/recipe.h"
 #include "pg/catalog/schema.h"
+#include "pg/support/values.h"
 
 static void append_member(StringInfo json, const char *key, const char *string_or_null)
 {

@@ -63,15 +63,13 @@ static struct varlena *options_argument(FunctionCallInfo fcinfo)
     return options;
 }
 
-static void mention_lost_taxonomy(const char *name)
+static void mention_lost_taxonomy(const char *name, int32 version)
 {
     StoredImage active;
     PushActiveSnapshot(GetLatestSnapshot());
-    if (catalog_find_image(name, ACTIVE_VERSION, GetActiveSnapshot(), &active) &&
+    if (catalog_find_image(name, version, GetActiveSnapshot(), &active) &&
         recipe_of_version(&active.model, GetActiveSnapshot()).taxonomy)
-        ereport(NOTICE,
-                errmsg("version %d of model \"%s\" has a taxonomy, but the new one will not",
-                       active.model.version, name),
+        ereport(NOTICE, errmsg("model \"%s\" has a taxonomy, but its new version will not", name),
                 errhint("To keep its names, its hierarchy and the labels that have no rows, give "
                         "the taxonomy again. The view mlc_versions has it in the recipe."));
     PopActiveSnapshot();
@@ -101,7 +99,7 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
     } else {
         recipe_capture_session(&request.recipe);
         if (exists && !request.recipe.taxonomy)
-            mention_lost_taxonomy(request.model.name);
+            mention_lost_taxonomy(request.model.name, row.active_version);
     }
     return request;
 }
