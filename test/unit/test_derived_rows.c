@@ -32,6 +32,7 @@ static void labels_are_read_as_words(void **state)
 static MlcRowStore *new_store(MlcArena *arena, MlcPlan *plan)
 {
     MlcRowStore *store = NEW(arena, MlcRowStore, 1);
+    *plan = (MlcPlan){0};
     assert_ok(arena->ctx, mlc_make_plan(arena, NULL, NULL, 0, plan) &&
                               mlc_init_row_store(arena, &plan->options, store));
     return store;

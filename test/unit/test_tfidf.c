@@ -33,7 +33,8 @@ static Fitted fit_bakery(MlcArena *arena, MlcFeatureSpec spec, uint32_t min_rows
 {
     MlcText texts[] = {mlc_text("loaf the rye rye rye"), mlc_text("the rye"), mlc_text("the the"),
                        mlc_text("?")};
-    return fit(arena, &(MlcTfidfCorpus){texts, MLC_COUNT_OF(texts), spec, {min_rows, 1, 1, 1}});
+    return fit(arena,
+               &(MlcTfidfCorpus){texts, MLC_COUNT_OF(texts), spec, {min_rows, 1, 1, 1}, false});
 }
 
 static double idf(int texts_with_it)
@@ -103,7 +104,8 @@ static void fitted_rows_equal_vectorized_ones_at_any_thread_count(void **state)
     MlcText *texts = NEW(arena, MlcText, topics.row_count);
     for (uint32_t i = 0; i < topics.row_count; i++)
         texts[i] = i % 50 ? topics.rows[i].input.body : mlc_text("我喜欢烤面包");
-    MlcTfidfCorpus corpus = {texts, topics.row_count, {{1, 0.5F, 0.7F, 0.6F}, 4, 3}, {2, 3, 1, 2}};
+    MlcTfidfCorpus corpus = {
+        texts, topics.row_count, {{1, 0.5F, 0.7F, 0.6F}, 4, 3}, {2, 3, 1, 2}, false};
     Fitted alone = fit(arena, &corpus);
     arena->ctx->threads = 3;
     Fitted together = fit(arena, &corpus);
