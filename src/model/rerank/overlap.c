@@ -32,12 +32,15 @@
 /* What is left of the weight of a word that several labels have. */
 #define COMMON_WEIGHT 0.33F
 
+/* A word counts this many times for a label that has it in two texts. */
+#define REPEATED_WEIGHT 2.0F
+
 /* A text weighs no more than one long word, so such a word is enough in a text of any length. */
 #define FULL_WEIGHT 40.0F
 
 /* Between these fractions of the text's weight, a label regains its score. */
-#define SMALL_OVERLAP 0.2F
-#define AMPLE_OVERLAP 0.5F
+#define SMALL_OVERLAP 0.1F
+#define AMPLE_OVERLAP 0.4F
 
 /* A log score keeps at least this fraction of its lead over an unlikely one, and so its order. */
 #define LEAST_KEPT 0.15F
@@ -90,6 +93,11 @@ static Bits bits_of(size_t block_count, uint32_t label, uint64_t hash)
     return (Bits){(size_t)key & (block_count - 1), mask};
 }
 
+static uint64_t repeated(uint64_t stem)
+{
+    return mlc_mix(stem);
+}
+
 static bool has(const MlcOverlap *overlap, uint32_t label, uint64_t hash)
 {
     Bits bits = bits_of(overlap->block_count, label, hash);
@@ -119,6 +127,12 @@ static bool add_words(Fitting *fitting, uint32_t label, uint32_t owner)
     if (!mlc_poll(fitting->scratch->ctx) ||
         !mlc_key_table_reserve(fitting->scratch, &fitting->owners, count))
         return false;
+    MlcOverlap earlier = {.blocks = fitting->blocks, .block_count = fitting->block_count};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t stem = describe_word(fitting->tokens, i).stem;
+        if (has(&earlier, label, stem))
+            add(fitting, label, repeated(stem));
+    }
     for (size_t i = count; i-- > 0;) {
         Word word = describe_word(fitting->tokens, i);
         add(fitting, label, word.stem);
@@ -278,9 +292,12 @@ static float kept_by(WeighedText *text, uint32_t label)
         if (i == text->weighed)
             weigh_next_word(text);
         const Word *word = &text->words[i];
-        if (has(overlap, label, word->stem))
-            shared += ends_phrase(overlap, label, text->words, i) ? ample : word->weight;
-        else if (word->is_value || has(overlap, label, word->ending))
+        bool has_stem = has(overlap, label, word->stem);
+        if (has_stem && ends_phrase(overlap, label, text->words, i))
+            return 1;
+        if (has_stem && has(overlap, label, repeated(word->stem)))
+            shared += REPEATED_WEIGHT * word->weight;
+        else if (has_stem || word->is_value || has(overlap, label, word->ending))
             shared += word->weight;
     }
     if (shared >= ample)

@@ -32,8 +32,10 @@ static inline bool mlc_follows_paper(const MlcPlan *plan)
     return plan->options.preset == MLC_PRESET_PAPER;
 }
 
-/* method and options_json may be NULL for the defaults. It also sets the context's thread count.
- * Some defaults depend on how many labels have rows, so the plan is made again once that is known.
+/*
+ * method and options_json may be NULL for the defaults. It also sets the context's thread count.
+ * Some defaults depend on label_count and plan->has_fields, so the plan is made again once the rows
+ * have shown those.
  */
 bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
                    uint32_t label_count, MlcPlan *plan);

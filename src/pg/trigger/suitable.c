@@ -43,7 +43,7 @@ static const char *other_use(const RowTagger *row_tagger, Relation table, AttrNu
     const Tagger *tagger = row_tagger->tagger;
     for (int i = 0; i < tagger->text_column_count && !tagger->links; i++) {
         if (tagger->text_columns[i] == column)
-            return "is a text column";
+            return "holds the text";
     }
     if (row_tagger->tags.score_number == row_tagger->tags.number)
         return "cannot hold both the tag and its score";
