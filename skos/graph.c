@@ -100,12 +100,16 @@ static const char *copy_term(Reader *reader, const raptor_term *term)
     return copy_string(reader, "", uri + skipped, length - skipped);
 }
 
+char *tidy_language(char *tag)
+{
+    for (char *at = tag; at && *at; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    return tag;
+}
+
 static const char *copy_language(Reader *reader, const unsigned char *tag)
 {
-    char *copy = copy_string(reader, "", tag, tag ? strlen((const char *)tag) : 0);
-    for (char *at = copy; at && *at; at++)
-        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    return copy;
+    return tidy_language(copy_string(reader, "", tag, tag ? strlen((const char *)tag) : 0));
 }
 
 static bool is_term(const raptor_term *term, const char *string)

@@ -42,6 +42,9 @@ typedef struct Statements {
 /* Turtle, which includes N-Triples, or RDF/XML. An error's message starts with the line. */
 bool read_graph(MlcArena *arena, MlcText file, Statements *graph);
 
+/* Spells a tag, or a locale's name such as fi_FI, as a statement does, in place. NULL stays. */
+char *tidy_language(char *tag);
+
 Statements find_statements(Statements graph, const char *subject, Property property);
 
 static inline bool has_statement(Statements graph, const char *subject, Property property)

@@ -1,6 +1,5 @@
 #include "language.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -47,15 +46,6 @@ static const char *keep_distinct(Tags *tags)
     return commonest;
 }
 
-/* As a tag is written in the graph. A locale's name, such as fi_FI, does too. */
-static const char *tidy_tag(MlcArena *arena, const char *given)
-{
-    char *tag = MLC_NEW(arena, char, strlen(given) + 1);
-    for (size_t at = 0; tag && given[at]; at++)
-        tag[at] = (char)(given[at] == '_' ? '-' : tolower((unsigned char)given[at]));
-    return tag;
-}
-
 bool choose_languages(MlcArena *arena, Statements graph, const char *wanted, Languages *languages)
 {
     Tags tags = {0};
@@ -72,7 +62,9 @@ bool choose_languages(MlcArena *arena, Statements graph, const char *wanted, Lan
     qsort(tags.items, tags.count, sizeof(*tags.items), compare_tags);
     languages->commonest = keep_distinct(&tags);
     const char *usual = is_mostly_untagged ? "" : languages->commonest;
-    languages->wanted = wanted ? tidy_tag(arena, wanted) : usual;
+    languages->wanted =
+        wanted ? tidy_language(mlc_pool_copy(arena, &(MlcPool){0}, wanted, strlen(wanted) + 1))
+               : usual;
     if (!languages->wanted)
         return false;
 

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -16,22 +15,16 @@ from mlcbench.checkouts import stage
 from mlcbench.command import run_main
 from mlcbench.copy_format import parse_row
 from mlcbench.datasets import DataError, DataSet, find_data_sets, find_file, read_lines
+from mlcbench.loaded_set import loaded_set
 from mlcbench.measuring import timed
 from mlcbench.metrics import precision_at
 from mlcbench.processes import CHECKOUT
 from mlcbench.report import table
-from mlcbench.server import Connection, loaded_server
-from mlcbench.stored_models import import_checkpoint
-from mlcbench.workload import Workload
+from mlcbench.server import Connection
 
-_TIME_LIMIT_SECONDS = 7200
 _TIMED_ROUNDS, _TIMED_SECONDS = 7, 10
 _FORMS = {"joined": "joined text", "fields": "fields"}
 _COLUMNS = ["description", "shop_category", "url"]  # those of mwpd
-_VALIDATE = """
-    TRUNCATE test;
-    WITH moved AS (DELETE FROM train WHERE md5(id) < '33' RETURNING id, body, labels)
-    INSERT INTO test TABLE moved"""
 _ROWS = """
     CREATE TABLE {rows} AS
     SELECT concat_ws(chr(10), body, {columns}) AS joined, labels, line,
@@ -141,21 +134,13 @@ def main() -> None:
     parents = {link[0]: link[1] for link in links}
     stage(CHECKOUT)
     rows = []
-    with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        workload = Workload(files, [], [], 1, _TIME_LIMIT_SECONDS, Path(folder))
-        with loaded_server(workload) as server, server.connect() as connection:
-            if args.checkpoint:
-                import_checkpoint(connection, "encoder", args.checkpoint)
-            if args.validation:
-                connection.execute(_VALIDATE)
-            _load_columns(connection, files, args)
-            for effort in args.efforts:
-                options = {"effort": effort} | (
-                    {"pretrained": "encoder"} if args.checkpoint else {}
-                )
-                for cells in _measure(connection, options, parents):
-                    rows.append([effort, *cells])
-                    print(" | ".join(rows[-1]), file=sys.stderr)
+    with loaded_set(files, args.checkpoint, args.validation) as connection:
+        _load_columns(connection, files, args)
+        for effort in args.efforts:
+            options = {"effort": effort} | ({"pretrained": "encoder"} if args.checkpoint else {})
+            for cells in _measure(connection, options, parents):
+                rows.append([effort, *cells])
+                print(" | ".join(rows[-1]), file=sys.stderr)
     header = ["effort", "text", "weights", "P@1", "F1 over levels", "train s", "µs a row", "ratio"]
     print(table(header, rows, text_columns=3))
 

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,19 +9,12 @@ from mlcbench.checkouts import stage
 from mlcbench.command import run_main
 from mlcbench.datasets import DataSet, find_data_sets
 from mlcbench.learning_parts import PARTS, Trial
+from mlcbench.loaded_set import loaded_set
 from mlcbench.processes import CHECKOUT
 from mlcbench.report import table
-from mlcbench.server import loaded_server
-from mlcbench.stored_models import import_checkpoint
-from mlcbench.workload import Workload
 
-_TIME_LIMIT_SECONDS = 7200
 _SETS = ["banking77", "clinc150", "debtags"]
 _EFFORTS = ["plain", "fast", "balanced", "best"]
-_VALIDATE = """
-    TRUNCATE test;
-    WITH moved AS (DELETE FROM train WHERE md5(id) < '33' RETURNING id, body, labels)
-    INSERT INTO test TABLE moved"""
 _KEEP_IN_SCOPE = "DELETE FROM train WHERE labels = '{}'; DELETE FROM test WHERE labels = '{}'"
 _IS_SINGLE_LABEL = "SELECT max(cardinality(labels)) = 1 FROM train"
 
@@ -55,21 +47,15 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _measure_set(files: DataSet, args: argparse.Namespace) -> Iterator[list[str]]:
-    with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        workload = Workload(files, [], [], 1, _TIME_LIMIT_SECONDS, Path(folder))
-        with loaded_server(workload) as server, server.connect() as connection:
-            if args.checkpoint:
-                import_checkpoint(connection, "encoder", args.checkpoint)
-            if args.validation:
-                connection.execute(_VALIDATE)
-            connection.execute(_KEEP_IN_SCOPE)
-            is_single_label = connection.execute(_IS_SINGLE_LABEL).fetchall()[0][0]
-            for effort in args.efforts:
-                trial = Trial(connection, effort, is_single_label, range(args.seeds))
-                for figure in (figure for part in args.parts for figure in PARTS[part](trial)):
-                    cells = [files.name, effort, *figure]
-                    print(" | ".join(cells), file=sys.stderr)
-                    yield cells
+    with loaded_set(files, args.checkpoint, args.validation) as connection:
+        connection.execute(_KEEP_IN_SCOPE)
+        is_single_label = connection.execute(_IS_SINGLE_LABEL).fetchall()[0][0]
+        for effort in args.efforts:
+            trial = Trial(connection, effort, is_single_label, range(args.seeds))
+            for figure in (figure for part in args.parts for figure in PARTS[part](trial)):
+                cells = [files.name, effort, *figure]
+                print(" | ".join(cells), file=sys.stderr)
+                yield cells
 
 
 def main() -> None:

@@ -1,20 +1,18 @@
 """Measure prediction that alternates among many small models, against one of them."""
 
 import argparse
-import tempfile
 from functools import partial
 from pathlib import Path
 
 from mlcbench.checkouts import stage
 from mlcbench.command import run_main
 from mlcbench.datasets import find_data_sets
+from mlcbench.loaded_set import loaded_set
 from mlcbench.measuring import timed
 from mlcbench.processes import CHECKOUT
 from mlcbench.report import table
-from mlcbench.server import Connection, loaded_server
-from mlcbench.workload import Workload
+from mlcbench.server import Connection
 
-_TIME_LIMIT_SECONDS = 7200
 _ROUNDS = 5
 _TIMED_ROWS = 100_000
 _LABELS, _ROWS_A_LABEL = 10, 10
@@ -56,18 +54,16 @@ def main() -> None:
     args = _parse_arguments()
     (files,) = find_data_sets(args.data, [args.set])
     stage(CHECKOUT)
-    with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
-        workload = Workload(files, [], [], 1, _TIME_LIMIT_SECONDS, Path(folder))
-        with loaded_server(workload) as server, server.connect() as connection:
-            connection.execute("CREATE INDEX ON train (labels)")
-            connection.execute(_OWN_ROWS % args.models)
-            connection.execute("CREATE INDEX ON own (tenant); ANALYZE own")
-            for number in range(args.models):
-                connection.execute(_TRAIN, (f"tenant{number}",) * 2)
-            connection.execute(_TIMED % args.models)
-            first = _predict(connection, "tenant")
-            models = ("'tenant0'", "tenant")
-            rounds = [[_predict(connection, model) for model in models] for _ in range(_ROUNDS)]
+    with loaded_set(files) as connection:
+        connection.execute("CREATE INDEX ON train (labels)")
+        connection.execute(_OWN_ROWS % args.models)
+        connection.execute("CREATE INDEX ON own (tenant); ANALYZE own")
+        for number in range(args.models):
+            connection.execute(_TRAIN, (f"tenant{number}",) * 2)
+        connection.execute(_TIMED % args.models)
+        first = _predict(connection, "tenant")
+        models = ("'tenant0'", "tenant")
+        rounds = [[_predict(connection, model) for model in models] for _ in range(_ROUNDS)]
     one, many = map(min, zip(*rounds, strict=True))
     rows = [
         [title, f"{micros:.1f}", f"{micros / one:.2f}"]

@@ -74,4 +74,11 @@ typedef struct MlcPool {
 /* A piece of bytes, aligned to 8. It lives as long as the arena. */
 void *mlc_pool_take(MlcArena *arena, MlcPool *pool, size_t bytes);
 
+/* Such a piece, filled from source, which may be NULL if there are no bytes. */
+static inline void *mlc_pool_copy(MlcArena *arena, MlcPool *pool, const void *source, size_t bytes)
+{
+    void *copy = mlc_pool_take(arena, pool, bytes);
+    return copy && bytes > 0 ? memcpy(copy, source, bytes) : copy;
+}
+
 #endif

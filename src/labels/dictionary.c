@@ -23,11 +23,10 @@ bool mlc_label_set_add(MlcLabelSet *set, MlcText label, uint32_t *id)
         return MLC_FAIL(set->arena->ctx, MLC_TOO_LARGE, "Leave out the rarest labels.",
                         "the rows hold more than %d distinct labels", MLC_MAX_LABELS);
 
-    char *copy = mlc_pool_take(set->arena, &set->bytes, label.length);
+    char *copy = mlc_pool_copy(set->arena, &set->bytes, label.bytes, label.length);
     if (!copy || !mlc_key_table_reserve(set->arena, &set->table, 1) ||
         !MLC_PUSH(set->arena, &set->labels, (MlcText){copy, label.length}))
         return false;
-    memcpy(copy, label.bytes, label.length);
     *id = mlc_key_table_add(&set->table, key)->id_plus_one - 1;
     return true;
 }

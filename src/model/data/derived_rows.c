@@ -14,11 +14,8 @@ static bool store_line(MlcRowStore *store, uint32_t id, MlcText line, MlcBytes *
         return false;
     if (!is_useful)
         return true;
-    char *copy = mlc_pool_take(store->arena, &store->texts, text.length);
-    if (!copy)
-        return false;
-    memcpy(copy, text.bytes, text.length);
-    return mlc_append_row(store, MLC_FROM_NAME, (MlcText){copy, text.length}, (MlcList){&id, 1});
+    text.bytes = mlc_pool_copy(store->arena, &store->texts, text.bytes, text.length);
+    return text.bytes && mlc_append_row(store, MLC_FROM_NAME, text, (MlcList){&id, 1});
 }
 
 static bool store_lines(MlcRowStore *store, uint32_t id, MlcText lines, MlcBytes *buffer)

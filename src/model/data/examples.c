@@ -32,15 +32,14 @@ bool mlc_hold_example(MlcPendingExamples *pending, const MlcExample *example)
         return false;
     if (!is_useful)
         return true;
-    char *copy = mlc_pool_take(arena, &store->texts, text.length);
+    char *copy = mlc_pool_copy(arena, &store->texts, text.bytes, text.length);
     MlcList labels;
     return copy && number_labels(store, example, &labels) &&
-           MLC_PUSH(
-               arena, &pending->examples,
-               (MlcPendingExample){.number = example->number,
-                                   .hash = mlc_example_hash(0, example),
-                                   .text = {memcpy(copy, text.bytes, text.length), text.length},
-                                   .labels = labels});
+           MLC_PUSH(arena, &pending->examples,
+                    (MlcPendingExample){.number = example->number,
+                                        .hash = mlc_example_hash(0, example),
+                                        .text = {copy, text.length},
+                                        .labels = labels});
 }
 
 /* Only now, since the words of an object depend on which of its fields are read. */

@@ -97,12 +97,10 @@ bool mlc_store_row(MlcRowStore *store, const MlcRow *row)
         return true;
     }
 
-    char *copy = mlc_pool_take(arena, &store->texts, text.length);
+    char *copy = mlc_pool_copy(arena, &store->texts, text.bytes, text.length);
     if (!copy || !mlc_visit_labels(&store->label_reader, row, store_label, store) ||
         !mlc_end_list(arena, &store->labels))
         return false;
-    if (text.length > 0)
-        memcpy(copy, text.bytes, text.length);
     if (!store->label_reader.has_lists && !MLC_PUSH(arena, &store->keys, mlc_row_key(row)))
         return false;
     store->has_only_strings &= row->label_form == MLC_LABELS_STRING;

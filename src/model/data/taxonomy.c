@@ -87,9 +87,10 @@ static bool keep_name(MlcTaxonomy *taxonomy, MlcText name, MlcText *kept)
         name.length = mlc_text_prefix(name, MLC_MAX_LABEL_BYTES / 4);
     if (!mlc_is_valid_text(name))
         return true;
-    char *copy = mlc_pool_take(taxonomy->store->arena, &taxonomy->shown_names, name.length);
+    char *copy =
+        mlc_pool_copy(taxonomy->store->arena, &taxonomy->shown_names, name.bytes, name.length);
     if (copy)
-        *kept = (MlcText){memcpy(copy, name.bytes, name.length), name.length};
+        *kept = (MlcText){copy, name.length};
     return copy != NULL;
 }
 

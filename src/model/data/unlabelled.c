@@ -38,8 +38,7 @@ static MlcSampledText pop(MlcUnlabelled *sample)
 static void forget_evicted_keys(MlcUnlabelled *sample)
 {
     MlcKeyTable *seen = &sample->seen;
-    memset(seen->slots, 0, seen->slot_count * sizeof(*seen->slots));
-    seen->count = 0;
+    mlc_key_table_clear(seen);
     for (size_t i = 0; i < sample->heap.count; i++)
         mlc_key_table_add(seen, sample->heap.items[i].key);
 }

@@ -12,8 +12,7 @@ typedef struct Work {
 
 void *mlc_keep(MlcRunner *runner, const void *items, size_t bytes)
 {
-    void *copy = mlc_pool_take(runner->arena, &runner->kept, bytes);
-    return copy && bytes > 0 ? memcpy(copy, items, bytes) : copy;
+    return mlc_pool_copy(runner->arena, &runner->kept, items, bytes);
 }
 
 bool mlc_keep_ranking(MlcRunner *runner, MlcRanking *ranking)

@@ -125,11 +125,11 @@ bool mlc_suspect_search_add(MlcSuspectSearch *search, const MlcRow *row, MlcText
         return false;
     if (store->rows.count == place || !id.bytes)
         return true;
-    char *copy = mlc_pool_take(search->arena, &search->id_bytes, id.length + 1);
+    char *copy = mlc_pool_copy(search->arena, &search->id_bytes, id.bytes, id.length);
     size_t number = store->rows.items[place].number;
     if (!copy || !MLC_RESERVE(search->arena, &search->ids, number + 1))
         return false;
-    search->ids.items[number] = (MlcText){memcpy(copy, id.bytes, id.length), id.length};
+    search->ids.items[number] = (MlcText){copy, id.length};
     search->ids.count = number + 1;
     return true;
 }

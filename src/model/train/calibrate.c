@@ -259,11 +259,10 @@ bool mlc_score_held_out(MlcArena *arena, const MlcHeldOutRows *rows, const MlcLa
         if (labels->count == 0)
             continue;
         size_t bytes = labels->count * sizeof(MlcCandidate);
-        MlcCandidate *copy = mlc_pool_take(arena, &pool, bytes);
+        MlcCandidate *copy = mlc_pool_copy(arena, &pool, labels->items, bytes);
         if (!copy)
             return false;
-        rankings[rows->items[i].row] =
-            (MlcRanking){memcpy(copy, labels->items, bytes), labels->count};
+        rankings[rows->items[i].row] = (MlcRanking){copy, labels->count};
     }
     return true;
 }

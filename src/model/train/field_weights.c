@@ -97,7 +97,7 @@ static MlcSortItem *draw_rows(Search *search, MlcText **texts)
             !mlc_read_fields(&reader, mlc_field_source(store->rows.items[item->payload].text),
                              &text))
             return NULL;
-        char *copy = mlc_pool_take(search->arena, &pool, text.length);
+        char *copy = mlc_pool_copy(search->arena, &pool, text.bytes, text.length);
         if (!copy)
             return NULL;
         MlcText lines = mlc_field_lines(text);
@@ -106,7 +106,7 @@ static MlcSortItem *draw_rows(Search *search, MlcText **texts)
         /* Short lines are categories, which new rows will repeat too. */
         item->major = (lines.length > SHORTEST_DUPLICATE ? hash : item->minor) % FOLDS;
         item->minor = search->count;
-        (*texts)[search->count++] = (MlcText){memcpy(copy, text.bytes, text.length), text.length};
+        (*texts)[search->count++] = (MlcText){copy, text.length};
         bytes += (double)(lines.length + number_bytes);
     }
     return mlc_sort_items(search->arena->ctx, order, search->count) ? order : NULL;
@@ -153,11 +153,8 @@ static bool keep_row(MlcArena *arena, MlcPool *pool, MlcRowSum *sum, MlcSparseRo
 {
     if (!mlc_finish_row_sum(arena, sum, row))
         return false;
-    MlcEntry *kept = mlc_pool_take(arena, pool, row->count * sizeof(MlcEntry));
-    if (kept && row->count > 0)
-        memcpy(kept, row->entries, row->count * sizeof(MlcEntry));
-    row->entries = kept;
-    return kept != NULL;
+    row->entries = mlc_pool_copy(arena, pool, row->entries, row->count * sizeof(MlcEntry));
+    return row->entries != NULL;
 }
 
 /* The held-out rows have a part in the idf, which tells nothing of their labels. */

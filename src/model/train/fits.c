@@ -9,9 +9,6 @@
 /* A neural model's time to predict a row, against that to learn it in all its epochs. */
 #define NEURAL_PREDICTION_TIME 0.15
 
-/* The time to encode the rows, against that of a linear fit. */
-#define ENCODING_TIME 20
-
 /* What a fit is given once the time is up, since 0 would mean no limit. */
 #define NO_TIME_LEFT 1e-9
 
@@ -29,8 +26,7 @@ static void estimate_step_times(MlcTrainer *trainer, uint8_t folds)
     double test_rows = store->split_counts[MLC_SPLIT_TEST];
     double per_row = NEURAL_PREDICTION_TIME / ((double)store->rows.count - test_rows);
     MlcStepTimes times = {.holding_out = 0.1, .calibrating = 0.2, .final_fit = 1, .testing = 0.1};
-    if (trainer->plan.embeds_once)
-        times.encoding = ENCODING_TIME;
+    times.encoding = mlc_encoding_time(&trainer->plan);
     if (trainer->plan.is_neural)
         times = (MlcStepTimes){.holding_out = per_row * mlc_fold_rows(store, 0),
                                .calibrating = 0.002,

@@ -9,8 +9,7 @@
 #define FEWEST_CALIBRATION_ROWS 2000
 #define MOST_CALIBRATION_ROWS 20000
 
-/* For progress reports, against a fold's time: that to encode the rows, and the fit's part. */
-#define ENCODING_TIME 20
+/* For progress reports: the fit's part of a fold's time. */
 #define FITTING_FRACTION 0.8
 
 typedef struct Validator {
@@ -24,7 +23,7 @@ typedef struct Validator {
 
 static MlcSpan span_of_fold(const MlcPlan *plan, uint8_t fold)
 {
-    double encoding = plan->embeds_once ? ENCODING_TIME : 0, total = encoding + FOLDS;
+    double encoding = mlc_encoding_time(plan), total = encoding + FOLDS;
     return (MlcSpan){fold > 0 ? (encoding + fold) / total : 0, (encoding + fold + 1) / total};
 }
 

@@ -27,6 +27,12 @@ typedef struct MlcPlan {
     bool has_fields;           /* the caller sets it, once it knows */
 } MlcPlan;
 
+/* The time to encode the rows before the first fit, against that of a linear fit. */
+static inline double mlc_encoding_time(const MlcPlan *plan)
+{
+    return plan->embeds_once ? 20 : 0;
+}
+
 static inline bool mlc_follows_paper(const MlcPlan *plan)
 {
     return plan->options.preset == MLC_PRESET_PAPER;

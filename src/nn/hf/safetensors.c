@@ -45,9 +45,7 @@ static size_t bytes_of_type(const char *type)
 
 static const char *keep_string(Opening *opening, const char *string)
 {
-    size_t bytes = strlen(string) + 1;
-    char *kept = mlc_pool_take(opening->arena, &opening->strings, bytes);
-    return kept ? memcpy(kept, string, bytes) : NULL;
+    return mlc_pool_copy(opening->arena, &opening->strings, string, strlen(string) + 1);
 }
 
 static bool read_shape(const json_t *sizes, MlcFileTensor *tensor)

@@ -66,6 +66,12 @@ static bool brings_own_keys(const FieldColumn *column, const MlcSchema *schema)
     return column->is_json && !mlc_find_field(schema, column->id);
 }
 
+static MlcText main_key(const FieldColumn *column, const MlcSchema *schema)
+{
+    const MlcField *field = mlc_main_field(schema);
+    return field ? mlc_field_name(schema, field) : column->key;
+}
+
 static void add_column(ObjectBuilder *builder, FieldColumn *column, const MlcSchema *schema,
                        NullableDatum value)
 {
@@ -78,13 +84,12 @@ static void add_column(ObjectBuilder *builder, FieldColumn *column, const MlcSch
         Jsonb *json = column->is_json
                           ? jsonb_of(column->type, value.value)
                           : DatumGetJsonbP(FunctionCall1(&column->to_jsonb, value.value));
-        const MlcField *chief = mlc_main_field(schema);
         if (!brings_own_keys(column, schema))
             object_add_json(builder, column->key, json);
         else if (JB_ROOT_IS_OBJECT(json))
             object_add_members(builder, json);
         else
-            object_add_json(builder, chief ? mlc_field_name(schema, chief) : column->key, json);
+            object_add_json(builder, main_key(column, schema), json);
     }
 }
 

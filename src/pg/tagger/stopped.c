@@ -100,20 +100,22 @@ static AttrNumber number_in(Oid table, TableColumn column)
     return get_attnum(table, name);
 }
 
-static bool read_text_columns(Tagger *tagger, const StoppedTagger *stopped)
+/* Sets numbers [room] to its text_columns in table. Returns how many, or 0 if one is gone. */
+static int read_columns(const StoppedTagger *stopped, Oid table, AttrNumber *numbers, int room)
 {
     Datum value = 0;
     bool is_null = false;
+    int count = 0;
     ArrayIterator each = array_create_iterator(stopped->text_columns, 0, NULL);
     while (array_iterate(each, &value, &is_null)) {
-        if (is_null || tagger->text_column_count == MAX_TEXT_COLUMNS)
-            return false;
-        AttrNumber number = number_in(tagger->table, table_column_from_datum(value));
+        if (is_null || count == room)
+            return 0;
+        AttrNumber number = number_in(table, table_column_from_datum(value));
         if (number <= 0)
-            return false;
-        tagger->text_columns[tagger->text_column_count++] = number;
+            return 0;
+        numbers[count++] = number;
     }
-    return tagger->text_column_count > 0;
+    return count;
 }
 
 /* Of table and the tables that it is a partition of, the one that is wanted or a shard of it. */
@@ -151,26 +153,12 @@ Tagger *last_tagger_of_column(Relation table, AttrNumber column)
                            .id = stopped->id,
                            .tag_column = column,
                            .score_column = Max(number_in(oid, stopped->score_column), 0)};
-        if (read_text_columns(tagger, stopped))
+        tagger->text_column_count =
+            read_columns(stopped, oid, tagger->text_columns, MAX_TEXT_COLUMNS);
+        if (tagger->text_column_count > 0)
             return tagger;
     }
     return NULL;
-}
-
-static bool read_keys(LinkColumns *links, const StoppedTagger *stopped)
-{
-    Datum value = 0;
-    bool is_null = false;
-    ArrayIterator each = array_create_iterator(stopped->text_columns, 0, NULL);
-    while (array_iterate(each, &value, &is_null)) {
-        if (is_null || links->key_count == INDEX_MAX_KEYS)
-            return false;
-        AttrNumber number = number_in(links->table, table_column_from_datum(value));
-        if (number <= 0)
-            return false;
-        links->keys[links->key_count++] = number;
-    }
-    return links->key_count > 0;
 }
 
 LinkColumns *last_links_in_column(Oid table, AttrNumber column)
@@ -189,7 +177,8 @@ LinkColumns *last_links_in_column(Oid table, AttrNumber column)
             continue;
         LinkColumns *links = palloc(sizeof(LinkColumns));
         *links = (LinkColumns){.tagger = stopped->id, .table = table, .label = column};
-        if (read_keys(links, stopped))
+        links->key_count = read_columns(stopped, table, links->keys, INDEX_MAX_KEYS);
+        if (links->key_count > 0)
             return links;
     }
     return NULL;

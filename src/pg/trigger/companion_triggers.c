@@ -18,16 +18,6 @@
 PG_FUNCTION_INFO_V1(mlcseq_follow_row);
 PG_FUNCTION_INFO_V1(mlcseq_watch_link);
 
-static const TriggerData *event_of(FunctionCallInfo fcinfo)
-{
-    if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("mlcseq_internal.%s can only be called as a trigger",
-                       get_func_name(fcinfo->flinfo->fn_oid)),
-                errhint("Install it with mlc_auto_tag."));
-    return (const TriggerData *)fcinfo->context;
-}
-
 static TaggedTable *table_with_tagger(Relation table, int64 id)
 {
     const Tagger *tagger = tagger_with_id(table, id);
@@ -43,7 +33,7 @@ static TaggedTable *table_with_junction(Relation junction, int64 id)
 /* Its table is NULL if there is nothing to do. */
 static Decider *decider_for(FunctionCallInfo fcinfo, TaggedTable *(*find)(Relation, int64))
 {
-    const TriggerData *event = event_of(fcinfo);
+    const TriggerData *event = trigger_event(fcinfo);
     if (fcinfo->flinfo->fn_extra)
         return fcinfo->flinfo->fn_extra;
     MemoryContext caller_context = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
@@ -148,7 +138,7 @@ static void forget_rows_of(Oid leaf, int64 id)
 Datum mlcseq_follow_row(PG_FUNCTION_ARGS)
 {
     Decider *decider = decider_for(fcinfo, table_with_tagger);
-    const TriggerData *event = event_of(fcinfo);
+    const TriggerData *event = trigger_event(fcinfo);
     if (!decider->table)
         return PointerGetDatum(NULL);
     const Tagger *tagger = decider->table->row_tagger->tagger;
@@ -191,7 +181,7 @@ static NullableDatum note_edit(TaggedTable *table, TupleTableSlot *before, Tuple
 
 Datum mlcseq_watch_link(PG_FUNCTION_ARGS)
 {
-    const TriggerData *event = event_of(fcinfo);
+    const TriggerData *event = trigger_event(fcinfo);
     bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
     HeapTuple tuple = is_update ? event->tg_newtuple : event->tg_trigtuple;
     bool is_early = TRIGGER_FIRED_BEFORE(event->tg_event);

@@ -39,6 +39,16 @@ bool is_restoring(void)
     return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
 }
 
+const TriggerData *trigger_event(FunctionCallInfo fcinfo)
+{
+    if (!CALLED_AS_TRIGGER(fcinfo))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("mlcseq_internal.%s can only be called as a trigger",
+                       get_func_name(fcinfo->flinfo->fn_oid)),
+                errhint("Install it with mlc_auto_tag."));
+    return (const TriggerData *)fcinfo->context;
+}
+
 Decider *decider_create(TaggedTable *table)
 {
     Decider *decider = palloc0(sizeof(Decider));

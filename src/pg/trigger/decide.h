@@ -21,6 +21,8 @@
 #ifndef MLC_PG_TRIGGER_DECIDE_H
 #define MLC_PG_TRIGGER_DECIDE_H
 
+#include "commands/trigger.h"
+
 #include "pg/provenance/author.h"
 
 /* It lasts for one statement, and each partition has its own. */
@@ -65,6 +67,9 @@ void decider_queue_row(Decider *decider, TupleTableSlot *row, int64 placeholder_
 
 /* Whether this session is restoring a dump, which brings its own records. */
 bool is_restoring(void);
+
+/* Refuses a call that is not a trigger's. */
+const TriggerData *trigger_event(FunctionCallInfo fcinfo);
 
 /* For any trigger but a column's own. Its table is NULL if that is, and in a restore. */
 Decider *decider_create(TaggedTable *table);

@@ -419,11 +419,7 @@ static void on_linked_row(FmgrInfo *function, const TriggerData *event)
 
 Datum mlcseq_tag_row(PG_FUNCTION_ARGS)
 {
-    if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("mlcseq_internal.tag_row can only be called as a trigger"),
-                errhint("Install it with mlc_auto_tag."));
-    const TriggerData *event = (TriggerData *)fcinfo->context;
+    const TriggerData *event = trigger_event(fcinfo);
     if (OidIsValid(event->tg_trigger->tgconstrrelid)) {
         on_linked_row(fcinfo->flinfo, event);
         return PointerGetDatum(NULL);
