@@ -109,6 +109,16 @@ is(sql($node, "$differences; SELECT count(*) FROM wrong"), "0\n0", 'no example i
 is(sql($node, "SELECT count(*) - count(DISTINCT number) FROM mlcseq.examples WHERE name = 'busy'"), 0, 'no number is used twice');
 cmp_ok(sql($node, "SELECT count(*) FROM mlcseq.examples WHERE name = 'busy'"), '<', 1100, 'and the table has been swept');
 
+my $again = "SELECT count(mlc_learn('swept', 'one text', '{again}')) FROM generate_series(1, %d)";
+my $sweeper = open_session($node);
+sql($node, q{SELECT FROM mlc_train('swept', 'TABLE t', options => '{"validation": 0}');} . sprintf($again, 1023));
+$sweeper->query_safe("BEGIN; SELECT FROM mlc_learn('swept', 'number 1024', '{undone}')");
+sql($node, sprintf($again, 1));
+$sweeper->query_safe('ROLLBACK');
+$sweeper->quit;
+sql($node, sprintf($again, 100));
+cmp_ok(sql($node, "SELECT count(*) FROM mlcseq.examples WHERE name = 'swept'"), '<', 100, 'a sweep that is rolled back is made up for');
+
 my $unfinished = open_session($node);
 $unfinished->query_safe("BEGIN; SELECT FROM mlc_learn('busy', 'lost', '{lost}'); SELECT count(mlc_forget('busy', body)) FROM given");
 sql($node, "SELECT mlc_relabel('busy', 'shared', 'kept'), mlc_learn('busy', 'last', '{kept}'); INSERT INTO given VALUES ('last', 'kept')");

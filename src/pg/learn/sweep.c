@@ -9,20 +9,35 @@
 /* A sweep then visits some 8 rows for each example since the last. */
 #define SWEEP_INTERVAL_PER_PAGE 8
 
+/* A sweep is undone if its learner rolls back, so a few later learners see whether it held. */
+#define RETRY_INTERVAL 64
+#define RETRIES 3
+
 /* Each backend that predicts holds them all, and indexes the untrained ones. */
 #define MAX_UNTRAINED_EXAMPLES 200000
 #define MAX_EXAMPLES 2000000
 #define CHECKS_PER_LIMIT 20
 
+static bool has_many_tombstones(const ExampleTable *table)
+{
+    int count = 0, many = LEAST_SWEEP_INTERVAL / 2;
+    ExampleScan scan = examples_scan_key(table, &(uint64){TOMBSTONE_KEY}, SnapshotSelf);
+    while (count < many && examples_next(&scan))
+        count++;
+    examples_end_scan(&scan);
+    return count == many;
+}
+
 static bool is_sweep_due(const ExampleTable *table, int64 number)
 {
-    if (number % LEAST_SWEEP_INTERVAL != 0)
+    if (number % RETRY_INTERVAL != 0 || number < LEAST_SWEEP_INTERVAL)
         return false;
     int64 wanted = (int64)RelationGetNumberOfBlocks(table->relation) * SWEEP_INTERVAL_PER_PAGE;
     int64 interval = LEAST_SWEEP_INTERVAL;
     while (interval < wanted)
         interval *= 2;
-    return number % interval == 0;
+    int64 retry = number % interval / RETRY_INTERVAL;
+    return retry == 0 || (retry <= RETRIES && has_many_tombstones(table));
 }
 
 /* This transaction must not lose an example to one that its snapshot will never see. */
