@@ -2,7 +2,9 @@
 #ifndef MLC_BASE_SLICE_H
 #define MLC_BASE_SLICE_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 typedef struct MlcText {
@@ -13,6 +15,12 @@ typedef struct MlcText {
 static inline MlcText mlc_text(const char *string)
 {
     return (MlcText){string, strlen(string)};
+}
+
+/* In any locale, unlike isalpha. */
+static inline bool mlc_is_ascii_letter(uint8_t byte)
+{
+    return (uint8_t)((byte | 0x20) - 'a') < 26;
 }
 
 /* Byte order, with a prefix first. */

@@ -62,8 +62,8 @@ static bool is_flag(MlcText label)
 
 static bool is_key_byte(char c)
 {
-    return (uint8_t)((c | 0x20) - 'a') < 26 || (c >= '0' && c <= '9') || c == '_' || c == ' ' ||
-           c == '-' || (int8_t)c < 0;
+    return mlc_is_ascii_letter(c) || (c >= '0' && c <= '9') || c == '_' || c == ' ' || c == '-' ||
+           (int8_t)c < 0;
 }
 
 /* In JSON or Python objects, finds the likeliest key of the labels. False if there is no key. */

@@ -52,7 +52,7 @@ bool mlc_is_uri(MlcText text)
         char c = text.bytes[at];
         if ((uint8_t)c <= ' ' || c == '<' || c == '>')
             return false;
-        bool is_letter = (uint8_t)((c | 0x20) - 'a') < 26;
+        bool is_letter = mlc_is_ascii_letter(c);
         scheme += scheme == at && (is_letter || (at > 0 && strchr("0123456789+-.", c)));
     }
     if (scheme == 0 || text.length < scheme + 4)

@@ -29,11 +29,6 @@ static char byte_at(MlcText text, size_t at)
     return (char)(at < text.length ? text.bytes[at] : 0);
 }
 
-static bool is_letter(char c)
-{
-    return (uint8_t)((c | 0x20) - 'a') < 26;
-}
-
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -60,7 +55,7 @@ static size_t skip_run(MlcText text, size_t at, const char *extra, size_t limit)
 {
     for (; limit > 0; at++, limit--) {
         char c = byte_at(text, at);
-        if (!is_letter(c) && !is_digit(c) && !is_among(c, extra))
+        if (!mlc_is_ascii_letter(c) && !is_digit(c) && !is_among(c, extra))
             break;
     }
     return at;
@@ -152,7 +147,7 @@ static Tag examine_tag(MlcText text, size_t at)
     Name name;
     size_t start = at + 1 + is_end, end = read_name(text, start, name);
     char after = byte_at(text, end);
-    if (!is_letter(byte_at(text, start)) ||
+    if (!mlc_is_ascii_letter(byte_at(text, start)) ||
         !(is_space(after) || after == '>' || has_at(text, end, "/>")))
         return (Tag){0};
 

@@ -39,7 +39,7 @@ size_t mlc_find_word_edges_portable(uint8_t *text, size_t length, uint32_t *edge
     bool was_in_word = false;
     for (size_t at = 0; at < length; at++) {
         uint8_t byte = text[at];
-        bool is_letter = (uint8_t)((byte | 0x20) - 'a') < 26;
+        bool is_letter = mlc_is_ascii_letter(byte);
         bool in_word = is_letter | ((uint8_t)(byte - '0') < 10) | (byte > 127);
         text[at] = (uint8_t)(byte | is_letter << 5);
         edges[count] = (uint32_t)at;

@@ -25,7 +25,7 @@ static bool has_a_word(MlcRowStore *store, MlcText text, bool *found)
     /* Nearly every text shows an ASCII letter at once, which saves reading all of it. */
     *found = false;
     for (size_t i = 0; i < text.length && !*found; i++)
-        *found = (uint8_t)((text.bytes[i] | 0x20) - 'a') < 26;
+        *found = mlc_is_ascii_letter(text.bytes[i]);
     enum {
         OPENING_CHARS = 16
     };

@@ -223,7 +223,7 @@ static size_t name_after_label(const MlcTaxonomy *taxonomy, MlcText label, char 
         bool is_digit = c >= '0' && c <= '9';
         length -= !is_digit && digits >= ID_DIGITS ? digits : 0;
         digits = is_digit ? digits + 1 : 0;
-        has_letter |= (uint8_t)c >= 0x80 || (uint8_t)((c | 0x20) - 'a') < 26;
+        has_letter |= (uint8_t)c >= 0x80 || mlc_is_ascii_letter(c);
         name[length++] = c;
     }
     if (has_letter && !is_uri && !mlc_is_uri(label))

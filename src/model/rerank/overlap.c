@@ -128,13 +128,14 @@ static bool add_words(Fitting *fitting, uint32_t label, uint32_t owner)
         !mlc_key_table_reserve(fitting->scratch, &fitting->owners, count))
         return false;
     MlcOverlap earlier = {.blocks = fitting->blocks, .block_count = fitting->block_count};
+    Word words[MOST_WORDS];
     for (size_t i = 0; i < count; i++) {
-        uint64_t stem = describe_word(fitting->tokens, i).stem;
-        if (has(&earlier, label, stem))
-            add(fitting, label, repeated(stem));
+        words[i] = describe_word(fitting->tokens, i);
+        if (has(&earlier, label, words[i].stem))
+            add(fitting, label, repeated(words[i].stem));
     }
     for (size_t i = count; i-- > 0;) {
-        Word word = describe_word(fitting->tokens, i);
+        Word word = words[i];
         add(fitting, label, word.stem);
         add(fitting, label, word.ending);
         phrase = extend_phrase(phrase, &word);

@@ -45,7 +45,7 @@ static uint64_t hash_words(MlcText text)
     uint64_t sum = 0;
     for (size_t start = 0, at = 0; at <= text.length; at++) {
         uint8_t byte = at < text.length ? (uint8_t)text.bytes[at] : 0;
-        if (byte >= 0x80 || (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10)
+        if (byte >= 0x80 || mlc_is_ascii_letter(byte) || (uint8_t)(byte - '0') < 10)
             continue;
         sum += at > start ? mlc_field_id((MlcText){text.bytes + start, at - start}) : 0;
         start = at + 1;
@@ -155,7 +155,7 @@ static bool is_named_as_key(MlcText name)
         if (name.length < length)
             continue;
         const char *word = name.bytes + name.length - length;
-        bool starts_word = word == name.bytes || (uint8_t)((word[-1] | 0x20) - 'a') >= 26 ||
+        bool starts_word = word == name.bytes || !mlc_is_ascii_letter(word[-1]) ||
                            (word[-1] >= 'a' && word[0] < 'a');
         found |= starts_word && strncasecmp(word, endings[i], length) == 0;
     }

@@ -163,15 +163,11 @@ bool mlc_trainer_fit(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *calibrat
     MLC_SCRATCH(warm_starts, trainer->arena->ctx);
     estimate_step_times(trainer, folds);
     trained->member_count = trainer->plan.member_count;
-    for (uint32_t i = 0; i < trained->member_count; i++) {
-        MlcMemberState *member = &trainer->members[i];
-        member->warm_start = (MlcWarmStart){.arena = &warm_starts};
-        member->history.arena = trainer->arena;
-        trained->histories[i] = &member->history;
-    }
+    for (uint32_t i = 0; i < trained->member_count; i++)
+        trained->histories[i] = &trainer->members[i].history;
+    mlc_begin_fits(&trainer->plan, trainer->members, &warm_starts, trainer->arena);
     bool is_fitted =
         cross_validate(trainer, folds, calibrated) && fit_final_model(trainer, calibrated, trained);
-    for (uint32_t i = 0; i < trained->member_count; i++)
-        trainer->members[i].warm_start = (MlcWarmStart){0};
+    mlc_end_fits(&trainer->plan, trainer->members);
     return is_fitted;
 }

@@ -99,6 +99,21 @@ static bool expect_all_members(MlcContext *ctx, const MlcRound *round)
     return mlc_expect_memory(ctx, 2 * bytes);
 }
 
+void mlc_begin_fits(const MlcPlan *plan, MlcMemberState *states, MlcArena *warm_starts,
+                    MlcArena *arena)
+{
+    for (uint32_t i = 0; i < plan->member_count; i++) {
+        states[i].warm_start = (MlcWarmStart){.arena = warm_starts};
+        states[i].history.arena = arena;
+    }
+}
+
+void mlc_end_fits(const MlcPlan *plan, MlcMemberState *states)
+{
+    for (uint32_t i = 0; i < plan->member_count; i++)
+        states[i].warm_start = (MlcWarmStart){0};
+}
+
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer)
 {
     const MlcDataset *data = &sample->data;

@@ -23,6 +23,11 @@ typedef struct MlcRound {
     double max_seconds; /* 0 for no limit */
 } MlcRound;
 
+/* Around all the fits. The warm starts live in warm_starts, and the histories in arena. */
+void mlc_begin_fits(const MlcPlan *plan, MlcMemberState *states, MlcArena *warm_starts,
+                    MlcArena *arena);
+void mlc_end_fits(const MlcPlan *plan, MlcMemberState *states);
+
 bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer);
 
 /* Sets reader to the member of a verified image that the planned one is to start from. */

@@ -99,12 +99,8 @@ bool mlc_predict_out_of_fold(const MlcPlan *plan, MlcMemberState *members, MlcOu
     if (!rankings || !mlc_fold_every_row(store, result->duplicates, plan, FOLDS) ||
         !mlc_find_count_levels(&scratch, store, FOLDS, &validator.count_levels))
         return false;
-    for (uint32_t i = 0; i < plan->member_count; i++) {
-        members[i].warm_start = (MlcWarmStart){.arena = &scratch};
-        members[i].history.arena = store->arena;
-    }
+    mlc_begin_fits(plan, members, &scratch, store->arena);
     bool has_run = run_folds(&validator, rankings);
-    for (uint32_t i = 0; i < plan->member_count; i++)
-        members[i].warm_start = (MlcWarmStart){0};
+    mlc_end_fits(plan, members);
     return has_run;
 }

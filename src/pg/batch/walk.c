@@ -235,7 +235,7 @@ static List *collect_due_rows(Batch *batch, Walk *walk, List *due, int limit)
         if (row->state != ROW_DUE)
             continue;
         BatchRow *copy = memcpy(palloc(sizeof(BatchRow)), row, sizeof(BatchRow));
-        copy->text.bytes = memcpy(palloc(row->text.length), row->text.bytes, row->text.length);
+        copy->text = copy_text(row->text);
         due = lappend(due, copy);
     }
     MemoryContextDelete(context);

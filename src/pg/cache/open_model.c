@@ -417,7 +417,7 @@ static bool is_among(const Digest *digest, const List *digests)
     return false;
 }
 
-void open_model_close_others(const List *digests_in_use)
+static void close_others(const List *digests_in_use)
 {
     dlist_mutable_iter each;
     dlist_foreach_modify(each, &open_models)
@@ -431,7 +431,7 @@ void open_model_close_others(const List *digests_in_use)
 void release_dropped_images(void)
 {
     const List *in_use = catalog_digests_in_use();
-    open_model_close_others(in_use);
+    close_others(in_use);
     cache_remove_others(in_use);
     cache_trim(0);
 }

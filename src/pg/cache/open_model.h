@@ -106,7 +106,4 @@ MlcModel *open_model_pin(OpenModel *open, Core *core);
 /* For after a drop. It need not wait for the commit: the next use fills the cache again. */
 void release_dropped_images(void);
 
-/* Closes every model that is not pinned, apart from those of the given Digests. */
-void open_model_close_others(const List *digests_in_use);
-
 #endif

@@ -219,13 +219,14 @@ bool learn_example(const ModelReference *model, const MlcRow *given, LearnMode m
 bool find_example(const char *name, MlcText body, MlcExample *example)
 {
     Core *core = core_create();
-    uint64 key = key_of(core, cut_to_limit(body));
+    body = cut_to_limit(body);
+    uint64 key = key_of(core, body);
     ExampleTable table = examples_open(name, AccessShareLock);
     ExampleScan scan = examples_scan_key(&table, &key, SnapshotSelf);
     bool is_found = key != TOMBSTONE_KEY && examples_next(&scan);
     if (is_found) {
         MlcText labels = examples_read(&scan).labels;
-        MlcPackedExample packed = {.body = cut_to_limit(body), .labels = copy_text(labels)};
+        MlcPackedExample packed = {.body = body, .labels = copy_text(labels)};
         core_check(core, mlc_unpack_example(&core->arena, &packed, scan.row.number, example));
     }
     examples_end_scan(&scan);

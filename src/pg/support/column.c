@@ -44,7 +44,8 @@ bool is_array_type(Oid type)
     return OidIsValid(get_base_element_type(type));
 }
 
-bool may_hold_list_text(Oid type)
+/* A string, or JSON, which may be a string. A range such as [1,5] only looks like a list. */
+static bool may_hold_list_text(Oid type)
 {
     return is_string_type(type) || getBaseType(type) == JSONOID || getBaseType(type) == JSONBOID;
 }
@@ -217,7 +218,6 @@ TextList column_read(Column *column, Datum value, bool is_null)
         .count = column->count,
         .null_count = column->null_count,
         .is_null = is_scalar && column->count == 0,
-        .is_scalar = is_scalar && column->count == 1,
         .form = is_scalar && column->count == 1 ? column->scalar_form : MLC_LABELS_LIST,
     };
 }

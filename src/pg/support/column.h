@@ -15,14 +15,13 @@ typedef struct TextList {
     size_t count;
     size_t null_count; /* of the elements, which are left out */
     bool is_null;      /* SQL's NULL or JSON's */
-    bool is_scalar;    /* one value, and not a list of one */
-    MlcLabelForm form; /* for reading them as labels */
+    MlcLabelForm form; /* that of a list, unless it is one value, and not a list of one */
 } TextList;
 
 /* As labels, it is a cell that nobody has filled in yet. */
 static inline bool is_blank_scalar(TextList list)
 {
-    return list.is_scalar && mlc_is_blank_label(list.items[0]);
+    return list.form != MLC_LABELS_LIST && mlc_is_blank_label(list.items[0]);
 }
 
 /* It lives in the current memory context. */
@@ -36,9 +35,6 @@ MlcText column_read_prefix(Column *column, Datum value, size_t max_chars);
 /* These two look through domains. */
 bool is_string_type(Oid type);
 bool is_array_type(Oid type);
-
-/* A string, or JSON, which may be a string. A range such as [1,5] only looks like a list. */
-bool may_hold_list_text(Oid type);
 
 #define LTREE_SEPARATOR "."
 

@@ -23,7 +23,6 @@ typedef struct TaxonomyReader {
     Core *core;
     Column *columns[FIELD_COUNT]; /* NULL for a field that the query lacks */
     int positions[FIELD_COUNT];
-    bool may_be_list_text[FIELD_COUNT];
     MlcParsedList lists[FIELD_COUNT];
     bool has_labels, has_mentioned_header;
 } TaxonomyReader;
@@ -61,8 +60,6 @@ static void check_columns(void *state, TupleDesc columns)
             mlc_trainer_read_labels_as_paths(reader->trainer, LTREE_SEPARATOR);
         reader->columns[field] = column_create(column->atttypid);
         reader->positions[field] = position;
-        reader->may_be_list_text[field] = field != FIELD_LABEL && field != FIELD_DESCRIPTION &&
-                                          may_hold_list_text(column->atttypid);
     }
     if (!reader->columns[FIELD_LABEL])
         report_shape(columns, "the taxonomy has no column \"label\"");
@@ -75,7 +72,7 @@ static TextList read_field(TaxonomyReader *reader, int field, const Datum *value
     if (!reader->columns[field])
         return (TextList){.is_null = true};
     TextList given = column_read(reader->columns[field], values[position], nulls[position]);
-    if (!given.is_scalar || !reader->may_be_list_text[field])
+    if (given.form != MLC_LABELS_STRING || field == FIELD_LABEL || field == FIELD_DESCRIPTION)
         return given;
     MlcParsedList *list = &reader->lists[field];
     core_check(reader->core, mlc_parse_list(&reader->core->arena, given.items[0], list));
@@ -135,7 +132,7 @@ static void take_row(void *state, const Datum *values, const bool *nulls)
     if (is_empty_row(fields))
         return;
     TextList label = fields[FIELD_LABEL];
-    if (!label.is_scalar)
+    if (label.form == MLC_LABELS_LIST)
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
                 errmsg("a label in the taxonomy is %s", label.is_null ? "NULL" : "a list"),
                 errhint("Give each row of the taxonomy one label."));
