@@ -14,7 +14,7 @@ $(SKOS_PROGRAM): core
 	$(MAKE) --no-print-directory $@ PG_CONFIG=$(SYSTEM_PG_CONFIG)
 else
 # It compiles its few files of the core itself, since the sanitized build has no objects of those.
-$(SKOS_PROGRAM): $(SKOS_SOURCES) $(patsubst %,src/base/%.c,arena context cpu unicode) \
+$(SKOS_PROGRAM): $(SKOS_SOURCES) $(patsubst %,src/base/%.c,arena clock context cpu spill unicode) \
 		$(wildcard skos/*.h src/base/*.h) $(OBJECT_DIR)/skos-flags | check-libraries
 	$(CC) $(SKOS_FLAGS) -o $@ $(filter %.c,$^) $(SKOS_LIBS)
 endif

@@ -54,7 +54,7 @@ checkpoints: build/write_checkpoints
 	build/write_checkpoints build/checkpoints
 
 build/write_checkpoints: test/tools/write_checkpoints.c test/unit/tiny_pretrained.c \
-		test/unit/tiny_pretrained.h $(patsubst %,$(OBJECT_DIR)/src/base/%.o,arena context cpu)
+		test/unit/tiny_pretrained.h $(patsubst %,$(OBJECT_DIR)/src/base/%.o,arena clock context cpu spill)
 	$(CC) $(MLC_CPPFLAGS) $(MLC_CFLAGS) -o $@ $(filter-out %.h,$^) $(MLC_LIBS)
 
 build/print_subwords: test/tools/print_subwords.c test/unit/tiny_tokenizers.c \

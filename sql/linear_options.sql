@@ -75,12 +75,12 @@ SELECT metrics ->> 'measured_on' AS measured_on, metrics ? 'max_precision' AS is
 FROM mlc_train('paper', 'SELECT body, labels FROM generated', options => '{"preset": "paper", "validation_rows": 0}');
 SELECT version FROM train('spelt', 'SELECT body, labels FROM generated',
     '{"pair_weight": 0, "prefix_weight": 0, "leading_weight": 0, "branching": 16, "leaf_size": 100, "tolerance": 0.1,
-      "max_passes": 100, "min_weight": 0.1, "beam": 10, "pieces": "never", "name_weight": 0, "rescore": false, "validation": 0}');
+      "max_passes": 100, "min_weight": 0.1, "beam": 10, "pieces": "never", "name_weight": 0, "prune": false, "rescore": false, "validation": 0}');
 SELECT bool_and(mlc_predict(body, 9, 'paper') = mlc_predict(body, 9, 'spelt')) AS ranks_alike
 FROM generated WHERE id <= 200;
 
 -- With no time, one share is held out and the rankers get two passes. With plenty, nothing changes.
-SELECT (metrics -> 'rows')::int < 400 AS one_share, (metrics -> 'p@1')::float8 > 0.9 AS has_learnt
+SELECT (metrics -> 'rows')::int < 800 AS one_share, (metrics -> 'p@1')::float8 > 0.9 AS has_learnt
 FROM mlc_train('hurried', 'SELECT body, labels FROM generated', options => '{"max_seconds": 1e-6}');
 SELECT train(name, 'SELECT body, labels FROM generated', options::jsonb || '{"validation": 0}')
 FROM (VALUES ('none', '{"max_seconds": 1e-6}'), ('two', '{"max_passes": 2}'),

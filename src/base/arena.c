@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -20,27 +21,27 @@ struct MlcBlock {
     MlcBlock *previous, *next;
     void *allocation;
     size_t bytes;
+    MlcExtent extent; /* once it is sealed */
 };
 
 /*
  * Large blocks are mapped, so that they return to the system as soon as they are freed and can use
  * huge pages. Training reads them at random, and small pages cost it many faults and TLB misses.
  */
-static bool is_mapped(size_t bytes)
+static bool is_mapped(const MlcHost *host, size_t bytes)
 {
 #ifdef __SANITIZE_ADDRESS__
-    (void)bytes;
-    return false;
-#else
-    return bytes >= HUGE_PAGE;
+    if (!host->open_temporary_file)
+        return false;
 #endif
+    return bytes >= HUGE_PAGE && !host->allocator.allocate_zeroed;
 }
 
-static void *allocate(const MlcAllocator *allocator, size_t bytes)
+static void *allocate(const MlcHost *host, size_t bytes)
 {
-    if (allocator->allocate_zeroed)
-        return allocator->allocate_zeroed(allocator->context, bytes);
-    if (!is_mapped(bytes))
+    if (host->allocator.allocate_zeroed)
+        return host->allocator.allocate_zeroed(host->allocator.context, bytes);
+    if (!is_mapped(host, bytes))
         return calloc(1, bytes);
     void *block = mmap(NULL, mlc_round_up(bytes, HUGE_PAGE), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -53,52 +54,104 @@ static void *allocate(const MlcAllocator *allocator, size_t bytes)
     return block;
 }
 
-static void release(const MlcAllocator *allocator, void *block, size_t bytes)
+static void release(const MlcHost *host, void *block, size_t bytes)
 {
-    if (allocator->allocate_zeroed)
-        allocator->release(allocator->context, block, bytes);
-    else if (is_mapped(bytes))
+    if (host->allocator.allocate_zeroed) {
+        host->allocator.release(host->allocator.context, block, bytes);
+    } else if (is_mapped(host, bytes)) {
+#ifdef __SANITIZE_ADDRESS__
+        ASAN_UNPOISON_MEMORY_REGION(block, bytes);
+#endif
         (void)munmap(block, mlc_round_up(bytes, HUGE_PAGE));
-    else
+    } else {
         free(block);
+    }
 }
 
-static bool fail_over_limit(MlcContext *ctx, const char *bound, size_t needed)
+static bool fail_over_limit(MlcContext *ctx)
 {
     return MLC_FAIL(ctx, MLC_OVER_MEMORY_LIMIT,
                     "Use fewer rows, fewer threads, a lower max_chars or a smaller neural model, "
                     "or raise the limit.",
-                    "training needs %s %zu MB of memory, but the limit is %zu MB", bound,
-                    mlc_divide_up(needed, MEGABYTE), ctx->host.memory_limit / MEGABYTE);
+                    "training needs more memory than the limit of %zu MB",
+                    ctx->host.memory_limit / MEGABYTE);
 }
 
+static bool fail_to_spill(MlcContext *ctx, int error)
+{
+    if (error == EFBIG && ctx->host.file_limit)
+        return MLC_FAIL(ctx, MLC_OVER_FILE_LIMIT,
+                        "Use fewer rows or a lower max_chars, or allow more of either.",
+                        "training needs more than %zu MB of memory and %zu MB of temporary file",
+                        ctx->host.memory_limit / MEGABYTE, ctx->host.file_limit / MEGABYTE);
+    char reason[128];
+    return MLC_FAIL(ctx, error == ENOSPC || error == EDQUOT ? MLC_DISK_FULL : MLC_UNREADABLE_FILE,
+                    "Free some disk space, use fewer rows, or allow more memory.",
+                    "could not write to training's temporary file: %s",
+                    strerror_r(error, reason, sizeof(reason)));
+}
+
+/* Moves sealed blocks to the file until the bytes fit. */
 static bool charge(MlcContext *ctx, size_t bytes)
 {
-    pthread_mutex_lock(&ctx->lock);
-    size_t needed = ctx->memory_used + bytes;
-    bool fits = !ctx->host.memory_limit || needed <= ctx->host.memory_limit;
-    if (fits) {
-        ctx->memory_used = needed;
-        ctx->memory_peak = MLC_MAX(ctx->memory_peak, needed);
+    MlcSpill *spill = &ctx->spill;
+    for (bool has_asked = false;; has_asked = true) {
+        pthread_mutex_lock(&ctx->lock);
+        size_t needed =
+            ctx->memory_used + bytes + (spill->spilled.first ? mlc_mapping_allowance(ctx) : 0);
+        bool fits = !ctx->host.memory_limit || needed <= ctx->host.memory_limit;
+        bool can_spill = spill->waiting.first && (spill->has_file || !has_asked);
+        int error = 0;
+        if (fits) {
+            ctx->memory_used += bytes;
+            ctx->memory_peak = MLC_MAX(ctx->memory_peak, needed);
+        } else if (can_spill && spill->has_file) {
+            size_t moved = spill->waiting.first->bytes;
+            error = mlc_spill_oldest(spill, ctx->host.file_limit ? ctx->host.file_limit : SIZE_MAX);
+            ctx->memory_used -= error ? 0 : moved;
+        } else if (!can_spill) {
+            ctx->memory_estimate = MLC_MAX(ctx->memory_estimate, needed);
+        }
+        pthread_mutex_unlock(&ctx->lock);
+        if (fits)
+            return true;
+        if (!can_spill || error)
+            return error ? fail_to_spill(ctx, error) : fail_over_limit(ctx);
+        mlc_open_temporary_file(ctx);
+        if (!mlc_poll(ctx))
+            return false;
     }
-    pthread_mutex_unlock(&ctx->lock);
-    return fits || fail_over_limit(ctx, "at least", needed);
 }
 
-static void refund(MlcContext *ctx, size_t bytes)
+static void refund(MlcContext *ctx, size_t bytes, MlcExtent *extent)
 {
     pthread_mutex_lock(&ctx->lock);
-    ctx->memory_used -= bytes;
+    ctx->memory_used -= bytes - (extent ? mlc_spill_withdraw(&ctx->spill, extent) : 0);
     pthread_mutex_unlock(&ctx->lock);
 }
 
-bool mlc_expect_memory(MlcContext *ctx, size_t more_bytes)
+void mlc_expect_memory(MlcContext *ctx, size_t more_bytes)
 {
-    size_t needed = ctx->memory_used + more_bytes;
-    ctx->memory_estimate = MLC_MAX(ctx->memory_estimate, needed);
-    if (ctx->host.memory_limit && needed > ctx->host.memory_limit)
-        return fail_over_limit(ctx, "about", needed);
-    return true;
+    ctx->memory_estimate = MLC_MAX(ctx->memory_estimate, ctx->memory_used + more_bytes);
+}
+
+bool mlc_require_memory(MlcContext *ctx, size_t more_bytes)
+{
+    mlc_expect_memory(ctx, more_bytes);
+    return !ctx->host.memory_limit || more_bytes <= ctx->host.memory_limit || fail_over_limit(ctx);
+}
+
+void mlc_seal(MlcArena *arena, void *block)
+{
+    MlcContext *ctx = arena->ctx;
+    MlcBlock *header = (MlcBlock *)block - 1;
+    if (!ctx->host.open_temporary_file || !is_mapped(&ctx->host, header->bytes))
+        return;
+    uint8_t *start = block, *end = (uint8_t *)header->allocation + header->bytes;
+    pthread_mutex_lock(&ctx->lock);
+    mlc_spill_offer(&ctx->spill, &header->extent, start, (size_t)(end - start));
+    pthread_mutex_unlock(&ctx->lock);
+    atomic_store(&ctx->has_sealed, true);
 }
 
 /* The brackets around a name keep out the macros of test/unit/allocation_sites.h. */
@@ -115,9 +168,9 @@ void *(mlc_alloc)(MlcArena *arena, size_t count, size_t size)
     bytes += sizeof(MlcBlock) + MLC_CACHE_LINE;
     if (!charge(ctx, bytes))
         return NULL;
-    uint8_t *allocation = allocate(&ctx->host.allocator, bytes);
+    uint8_t *allocation = allocate(&ctx->host, bytes);
     if (!allocation) {
-        refund(ctx, bytes);
+        refund(ctx, bytes, NULL);
         mlc_record_error(ctx, MLC_OUT_OF_MEMORY, NULL, "out of memory on a request for %zu bytes",
                          bytes);
         return NULL;
@@ -153,9 +206,9 @@ void mlc_free(MlcArena *arena, void *block)
         header->previous->next = header->next;
     else
         arena->blocks = header->next;
-    ctx->memory_used -= header->bytes;
     pthread_mutex_unlock(&ctx->lock);
-    release(&ctx->host.allocator, header->allocation, header->bytes);
+    refund(ctx, header->bytes, &header->extent);
+    release(&ctx->host, header->allocation, header->bytes);
 }
 
 MlcArena *mlc_child_arena(MlcArena *parent)
@@ -178,8 +231,8 @@ void mlc_arena_release(MlcArena *arena)
     MlcBlock *next;
     for (MlcBlock *block = arena->blocks; block; block = next) {
         next = block->next;
-        refund(arena->ctx, block->bytes);
-        release(&arena->ctx->host.allocator, block->allocation, block->bytes);
+        refund(arena->ctx, block->bytes, &block->extent);
+        release(&arena->ctx->host, block->allocation, block->bytes);
     }
     arena->blocks = NULL;
 }
@@ -216,11 +269,13 @@ void *(mlc_pool_take)(MlcArena *arena, MlcPool *pool, size_t bytes)
         return mlc_alloc(arena, bytes, 1);
     bytes = mlc_round_up(bytes, 8);
     if (!pool->next || bytes > pool->left) {
+        if (pool->seals && pool->slab)
+            mlc_seal(arena, pool->slab);
         pool->slab_bytes = MLC_MAX(pool->slab_bytes * 2, MLC_MAX(bytes * 2, FIRST_SLAB_BYTES));
         pool->slab_bytes = MLC_MIN(pool->slab_bytes, LARGEST_SLAB_BYTES);
         /* Leaves room for the header, so that a full slab is a whole number of huge pages. */
-        pool->left = pool->slab_bytes - 2 * (size_t)MLC_CACHE_LINE;
-        pool->next = mlc_alloc(arena, pool->left, 1);
+        pool->left = pool->slab_bytes - 3 * (size_t)MLC_CACHE_LINE;
+        pool->next = pool->slab = mlc_alloc(arena, pool->left, 1);
         if (!pool->next)
             return NULL;
     }

@@ -38,8 +38,17 @@ void *mlc_alloc(MlcArena *arena, size_t count, size_t size);
 /* Frees one block early. NULL is fine. */
 void mlc_free(MlcArena *arena, void *block);
 
-/* Fails at once if a peak of more_bytes beyond what is in use would pass the memory limit. */
-bool mlc_expect_memory(MlcContext *ctx, size_t more_bytes);
+/*
+ * Says that a block will not be written again, and is read mostly in order. If memory runs short,
+ * a large one then moves to the host's temporary file, at the same address.
+ */
+void mlc_seal(MlcArena *arena, void *block);
+
+/* Notes a likely peak of more_bytes beyond what is in use, for the advice in a later error. */
+void mlc_expect_memory(MlcContext *ctx, size_t more_bytes);
+
+/* Fails at once if more_bytes that are certain to be needed are more than the limit. */
+bool mlc_require_memory(MlcContext *ctx, size_t more_bytes);
 
 /* A growing array. Start it zeroed, and always give it the same arena. */
 #define MLC_VECTOR(type)                                                                           \
@@ -69,6 +78,8 @@ bool mlc_append_text(MlcArena *arena, MlcBytes *bytes, MlcText text);
 typedef struct MlcPool {
     uint8_t *next;
     size_t left, slab_bytes;
+    void *slab;
+    bool seals; /* set it if each piece is written for good before the next is taken */
 } MlcPool;
 
 /* A piece of bytes, aligned to 8. It lives as long as the arena. */

@@ -28,6 +28,14 @@ static inline uint64_t mlc_load64(const void *at)
     return value;
 }
 
+/* The built-in is a library call unless the build assumes the instruction. */
+static inline uint32_t mlc_count_bits(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555U;
+    bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U);
+    return ((bits + (bits >> 4)) & 0x0F0F0F0FU) * 0x01010101U >> 24;
+}
+
 static inline size_t mlc_divide_up(size_t value, size_t divisor)
 {
     return value / divisor + (value % divisor != 0);

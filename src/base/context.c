@@ -74,12 +74,37 @@ static double progress(const MlcContext *ctx)
     return mlc_subspan(ctx->phase_span, 0, fraction).to;
 }
 
+void mlc_open_temporary_file(MlcContext *ctx)
+{
+    if (!pthread_equal(pthread_self(), ctx->owner) || ctx->spill.has_file)
+        return;
+    int file = ctx->host.open_temporary_file(ctx->host.context);
+    pthread_mutex_lock(&ctx->lock);
+    ctx->spill.file = file;
+    ctx->spill.has_file = file >= 0;
+    pthread_mutex_unlock(&ctx->lock);
+}
+
+/* Another thread may be the one to reach the limit, so the file is opened well before that. */
+static void tend_temporary_file(MlcContext *ctx)
+{
+    pthread_mutex_lock(&ctx->lock);
+    bool is_wanted = ctx->spill.waiting.first && ctx->memory_used > ctx->host.memory_limit / 4;
+    /* Reads go on between the checks, so these allow half. */
+    mlc_spill_trim(&ctx->spill, mlc_mapping_allowance(ctx) / 2);
+    pthread_mutex_unlock(&ctx->lock);
+    if (is_wanted)
+        mlc_open_temporary_file(ctx);
+}
+
 bool mlc_poll(MlcContext *ctx)
 {
     if (atomic_load_explicit(&ctx->failed, memory_order_relaxed))
         return false;
     if (!pthread_equal(pthread_self(), ctx->owner))
         return true;
+    if (atomic_load_explicit(&ctx->has_sealed, memory_order_relaxed))
+        tend_temporary_file(ctx);
     if (ctx->host.interrupted && ctx->host.interrupted(ctx->host.context))
         return MLC_FAIL(ctx, MLC_CANCELLED, NULL, "the work was interrupted");
     if (ctx->host.progress && ctx->phase)

@@ -24,6 +24,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/spill.h"
+
 #define MLC_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 typedef enum MlcStatus {
@@ -31,6 +33,8 @@ typedef enum MlcStatus {
     MLC_CANCELLED,
     MLC_OUT_OF_MEMORY,     /* the allocator refused */
     MLC_OVER_MEMORY_LIMIT, /* host.memory_limit is too low */
+    MLC_OVER_FILE_LIMIT,   /* so is host.file_limit */
+    MLC_DISK_FULL,
     MLC_OVER_THREAD_LIMIT, /* host.thread_limit is too low */
     MLC_BAD_OPTION,
     MLC_BAD_DATA,
@@ -59,12 +63,15 @@ typedef struct MlcAllocator {
 typedef struct MlcHost {
     MlcAllocator allocator;
     size_t memory_limit;
+    size_t file_limit; /* of the temporary file */
     int thread_limit;
     bool portable_kernels; /* use the portable kernels whatever the CPU offers */
 
     bool (*interrupted)(void *context); /* called often, so it must be cheap */
     void (*progress)(void *context, const char *phase, double done); /* done: 0 to 1, overall */
     void (*notice)(void *context, const char *message, const char *hint);
+    /* A descriptor for reading and writing, which the host closes, or -1. See mlc_seal. */
+    int (*open_temporary_file)(void *context);
     void *context;
 } MlcHost;
 
@@ -81,10 +88,12 @@ typedef struct MlcContext {
     int threads;     /* how many mlc_parallel may use */
 
     pthread_t owner;
-    pthread_mutex_t lock; /* guards error, the memory counts and every arena's list */
+    pthread_mutex_t lock; /* guards error, the memory counts, spill and every arena's list */
     atomic_bool failed;
     size_t memory_used, memory_peak;
     size_t memory_estimate; /* the highest peak that mlc_expect_memory was told of */
+    MlcSpill spill;
+    atomic_bool has_sealed;
 
     const char *phase;
     MlcSpan phase_span;
@@ -106,6 +115,15 @@ void mlc_record_error(MlcContext *ctx, MlcStatus status, const char *hint, const
 #define MLC_FAIL(...) (mlc_record_error(__VA_ARGS__), false)
 
 void mlc_notice(MlcContext *ctx, const char *hint, const char *format, ...) MLC_PRINTF(3, 4);
+
+/* The part of the memory limit that is set aside for reading the temporary file. */
+static inline size_t mlc_mapping_allowance(const MlcContext *ctx)
+{
+    return ctx->host.memory_limit / 8;
+}
+
+/* Asks the host for the temporary file, if there is none yet and this thread may. */
+void mlc_open_temporary_file(MlcContext *ctx);
 
 /* False once the work has failed or been interrupted. Every long loop calls it, on any thread. */
 bool mlc_poll(MlcContext *ctx);

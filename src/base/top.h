@@ -9,7 +9,7 @@
  * Up to this k, the best are kept in order by a chain of compare-and-swaps with no branch. Beyond
  * it, candidates are gathered and thinned out whenever there are twice too many.
  */
-#define MLC_TOP_CHAIN_LIMIT 8
+#define MLC_TOP_CHAIN_LIMIT 12
 
 /* Start it zeroed, and reuse it. */
 typedef struct MlcTop {

@@ -29,7 +29,7 @@
 #include "base/lists.h"
 #include "base/options.h"
 #include "labels/hierarchy.h"
-#include "text/tokens.h"
+#include "sparse/tfidf.h"
 
 #define MLC_MAX_BEAM 10000
 
@@ -49,6 +49,11 @@ typedef struct MlcDataset {
     const uint32_t *support;    /* [labels]: how many rows have it */
     const MlcText *label_texts; /* [labels]: the label, then its names and descriptions */
 
+    /* What all the fits of one training draw on. A text that none of them learns is empty. */
+    const MlcText *texts_by_id, *label_texts_by_id;
+    uint32_t id_count, label_id_count;
+    const uint32_t *label_ids; /* [labels] */
+
     /*
      * Only for a method that generates. The nodes are the labels and, numbered on from them, their
      * ancestors that have no rows. nodes.label_count counts both.
@@ -64,6 +69,21 @@ typedef struct MlcWarmStart {
     void *state; /* NULL in the first */
 } MlcWarmStart;
 
+/*
+ * The reranker compares texts by TF-IDF too. If the first member shares its rows, no text is
+ * vectorised twice, and the model holds one vocabulary.
+ */
+typedef struct MlcSharedRows {
+    /* The caller's. A fit that shares allocates the rest in arena. */
+    MlcArena *arena;
+    const bool *is_wanted; /* by a label's id: whether it needs a row for its text */
+
+    MlcTfidf tfidf;        /* as stored; no spec where the member shares nothing */
+    MlcMatrix label_texts; /* by a label's id */
+    MlcMatrix rows;        /* the data's, in their order, with the columns from before pruning */
+    const uint32_t *renumbered; /* from those columns: see sparse/pruning.h */
+} MlcSharedRows;
+
 typedef struct MlcFitRequest {
     const MlcDataset *data;
     const void *options; /* the method's own */
@@ -72,6 +92,7 @@ typedef struct MlcFitRequest {
     MlcBudget *budget;
     MlcHistory *history;
     MlcWarmStart *warm_start;
+    MlcSharedRows *shared; /* NULL in every fit of a training, or in none */
 
     /* The rest is only for a method that trains once, or a member with a pretrained model. */
     const MlcDataset *held_out; /* the same labels, though some have no row; NULL where none are */
@@ -110,6 +131,17 @@ typedef struct MlcEmbeddingSpace {
     uint64_t encoder; /* equal for models whose encoders give the same embeddings */
 } MlcEmbeddingSpace;
 
+/* What the defaults may depend on. */
+typedef struct MlcDataSize {
+    uint32_t rows, labels;
+    bool has_fields;
+} MlcDataSize;
+
+/* Objects of JSON, of which a later one overrides an earlier. Any may be NULL. */
+typedef struct MlcPresets {
+    const char *layers[4];
+} MlcPresets;
+
 /* A method's view of its sections, with its working memory. One thread uses it at a time. */
 typedef void MlcView;
 
@@ -136,11 +168,8 @@ typedef struct MlcMethod {
 
     const MlcOption *options;
     size_t options_bytes;
-    /* Optional: given the parsed options, JSON that overrides the defaults but not the user's. */
-    const char *(*preset)(const void *options, uint32_t label_count);
-
-    /* Optional: the same for a model with fields, which follows that. It may give NULL. */
-    const char *(*fields_preset)(const void *options, uint32_t label_count);
+    /* Optional: given the parsed options, what overrides the defaults but not the user's. */
+    MlcPresets (*preset)(const void *options, MlcDataSize size);
 
     const char *paper; /* the JSON that follows it under "preset": "paper" */
 
@@ -177,6 +206,10 @@ typedef struct MlcMethod {
      * The list grows in the arena that opened the view.
      */
     bool (*score)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels);
+
+    /* For a method that may share its rows. The row is that of the text that was last read. */
+    const MlcTfidf *(*tfidf)(const MlcView *view);
+    bool (*row)(MlcView *view, const MlcTokens *tokens, MlcSparseRow *row);
 
     /*
      * For MLC_KNOWS_MEANING: by how many standard deviations the text of last_direction is

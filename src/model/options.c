@@ -25,6 +25,8 @@ const MlcOption mlc_train_options[] = {
     {TRAIN(rescore, BOOLEAN), .initial = true, .help = "Whether the reranker is used."},
     {TRAIN(candidates, INTEGER), .initial = 20, .min = MLC_MIN_CANDIDATES,
      .max = MLC_MAX_CANDIDATES, .help = "How many of the best labels the reranker scores."},
+    {TRAIN(centroids, BOOLEAN), .initial = true,
+     .help = "Whether the reranker compares the text with each label's rows."},
     {TRAIN(neighbours, INTEGER), .initial = 0, .min = 0, .max = MLC_MAX_NEIGHBOURS,
      .help = "How many of the most similar training rows vote in the reranker."},
     {TRAIN(members, OBJECTS), .help = "Trains an ensemble, with one object for each member."},

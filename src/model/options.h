@@ -38,7 +38,7 @@ typedef struct MlcTrainOptions {
     MlcPreset preset;
     double validation;
     int64_t validation_rows;
-    bool rescore;
+    bool rescore, centroids;
     int64_t candidates, neighbours;
     MlcStringList members;
     MlcCombine combine;

@@ -1,6 +1,7 @@
 #include "sparse/node_fit.h"
 
 #include "base/cpu.h"
+#include "base/parallel.h"
 #include "sparse/dense.h"
 #include "sparse/ranker.h"
 
@@ -8,6 +9,13 @@
 #define SINGLE 0x80000000U
 
 #define ENTRIES_BETWEEN_POLLS 65536
+
+/*
+ * A node with more entries than this is gathered and solved in windows, which can be spilled. They
+ * take turns at runs of rows, since the rows may be sorted by label.
+ */
+#define WINDOW_ENTRIES ((size_t)2 << 20)
+#define RUN_ROWS 32
 
 struct MlcNodeFitter {
     MlcArena *scratch;
@@ -21,7 +29,8 @@ struct MlcNodeFitter {
     uint32_t shared_count;               /* features in more than one row: the solver's */
     MlcIds row_ids;
     MLC_VECTOR(MlcSolverRow) rows;
-    MLC_VECTOR(MlcEntry) entries;
+    uint32_t window_rows;
+    MLC_VECTOR(MlcEntry) entries; /* of one window */
     MLC_VECTOR(const float *) dense_rows;
 
     MLC_VECTOR(MlcTargets) targets;
@@ -53,44 +62,68 @@ MlcNodeFitter *mlc_node_fitter_create(MlcArena *scratch, const MlcMatrix *matrix
                                                                                          : NULL;
 }
 
+static void add_row(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint32_t row)
+{
+    uint32_t position = (uint32_t)fitter->row_ids.count++;
+    fitter->row_ids.items[position] = row;
+    fitter->positions[row] = position;
+    fitter->rows.items[position] =
+        (MlcSolverRow){.count = problem->matrix->rows[row].count,
+                       .cost = problem->cost * problem->row_weights[row]};
+}
+
 static bool list_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
 {
-    size_t count = (size_t)problem->rows.count + problem->positive_rows.count;
+    MlcList rows = problem->rows;
+    size_t count = (size_t)rows.count + problem->positive_rows.count, entry_count = 0;
+    for (uint32_t i = 0; i < rows.count; i++)
+        entry_count += problem->matrix->rows[rows.ids[i]].count;
+    size_t windows = entry_count / WINDOW_ENTRIES + 1;
     if (!RENEW(fitter, &fitter->row_ids, count) || !RENEW(fitter, &fitter->rows, count) ||
         !RENEW(fitter, &fitter->targets, count) || !RENEW(fitter, &fitter->order, count))
         return false;
-    fitter->row_ids.count = count;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t row = i < problem->rows.count
-                           ? problem->rows.ids[i]
-                           : problem->positive_rows.ids[i - problem->rows.count];
-        fitter->row_ids.items[i] = row;
-        fitter->positions[row] = i;
-        fitter->rows.items[i].cost = problem->cost * problem->row_weights[row];
+    fitter->window_rows = (uint32_t)MLC_MAX(mlc_divide_up(count, windows), 1);
+    fitter->row_ids.count = 0;
+    for (size_t window = 0; window < windows; window++) {
+        for (size_t run = window * RUN_ROWS; run < rows.count; run += windows * RUN_ROWS) {
+            for (size_t i = run; i < MLC_MIN(run + RUN_ROWS, rows.count); i++)
+                add_row(fitter, problem, rows.ids[i]);
+        }
     }
+    for (uint32_t i = 0; i < problem->positive_rows.count; i++)
+        add_row(fitter, problem, problem->positive_rows.ids[i]);
     return true;
 }
 
-/* Lays the rows' entries end to end, so that the passes over them can look ahead. */
-static bool copy_entries(MlcNodeFitter *fitter, const MlcMatrix *matrix)
+static size_t window_count(const MlcNodeFitter *fitter)
 {
+    return mlc_divide_up(fitter->row_ids.count, fitter->window_rows);
+}
+
+static MlcRange rows_of(const MlcNodeFitter *fitter, size_t window)
+{
+    return mlc_batch(window, fitter->window_rows, fitter->row_ids.count);
+}
+
+/* Lays the rows' entries end to end, so that the passes over them can look ahead. */
+static bool copy_window(MlcNodeFitter *fitter, const MlcMatrix *matrix, size_t window)
+{
+    MlcRange rows = rows_of(fitter, window);
     size_t count = 0;
-    for (size_t at = 0; at < fitter->row_ids.count; at++) {
-        fitter->rows.items[at].count = matrix->rows[fitter->row_ids.items[at]].count;
+    for (size_t at = rows.from; at < rows.to; at++)
         count += fitter->rows.items[at].count;
-    }
     if (!RENEW(fitter, &fitter->entries, count + MLC_LOOK_AHEAD))
         return false;
     fitter->entries.count = count;
-    return mlc_copy_rows(fitter->scratch->ctx, matrix,
-                         (MlcList){fitter->row_ids.items, (uint32_t)fitter->row_ids.count},
-                         fitter->entries.items);
+    MlcList ids = {fitter->row_ids.items + rows.from, (uint32_t)(rows.to - rows.from)};
+    return mlc_copy_rows(fitter->scratch->ctx, matrix, ids, fitter->entries.items);
 }
 
-static bool count_features(MlcNodeFitter *fitter, uint32_t column_count)
+static bool count_window(MlcNodeFitter *fitter, uint32_t column_count)
 {
-    size_t entry_count = fitter->entries.count, feature_count = 0;
-    if (!RENEW(fitter, &fitter->features, MLC_MIN(entry_count, column_count) + MLC_LOOK_AHEAD))
+    size_t entry_count = fitter->entries.count, feature_count = fitter->features.count;
+    if (!MLC_RESERVE(fitter->scratch, &fitter->features,
+                     MLC_MIN(feature_count + entry_count, column_count) + MLC_LOOK_AHEAD))
         return false;
     uint32_t *numbers = fitter->numbers, *features = fitter->features.items;
     const MlcEntry *entries = fitter->entries.items;
@@ -105,6 +138,16 @@ static bool count_features(MlcNodeFitter *fitter, uint32_t column_count)
     }
     memset(features + feature_count, 0, MLC_LOOK_AHEAD * sizeof(*features));
     fitter->features.count = feature_count;
+    return true;
+}
+
+static bool count_features(MlcNodeFitter *fitter, const MlcMatrix *matrix)
+{
+    fitter->features.count = 0;
+    for (size_t window = 0; window < window_count(fitter); window++) {
+        if (!copy_window(fitter, matrix, window) || !count_window(fitter, matrix->column_count))
+            return false;
+    }
     return true;
 }
 
@@ -172,20 +215,40 @@ static MlcSolverRow gather_row(const MlcNodeFitter *fitter, MlcSparseRow row, ui
     return gathered;
 }
 
-static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem)
+/* From fitter->entries to entries, which may be the same. */
+static bool gather_window(MlcNodeFitter *fitter, const MlcNodeProblem *problem, size_t window,
+                          MlcEntry *entries)
 {
-    MlcEntry *entries = fitter->entries.items;
-    MlcSparseRow copied = {entries, 0};
-    for (uint32_t at = 0; at < fitter->row_ids.count; at++) {
+    MlcRange rows = rows_of(fitter, window);
+    MlcSparseRow copied = {fitter->entries.items, 0};
+    for (size_t at = rows.from; at < rows.to; at++) {
         if (!mlc_poll_at(fitter->scratch->ctx, at))
             return false;
         copied = (MlcSparseRow){copied.entries + copied.count, fitter->rows.items[at].count};
         float cost = fitter->rows.items[at].cost;
-        MlcSolverRow row = gather_row(fitter, copied, at, entries);
+        MlcSolverRow row = gather_row(fitter, copied, (uint32_t)at, entries);
         row.squares += problem->solver.bias * problem->solver.bias;
         row.cost = cost;
         fitter->rows.items[at] = row;
         entries += row.count;
+    }
+    return true;
+}
+
+/* The last window stays in place, and the others go to arena. A single one is copied already. */
+static bool gather_rows(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena)
+{
+    size_t windows = window_count(fitter);
+    for (size_t window = 0; window < windows; window++) {
+        if (windows > 1 && !copy_window(fitter, problem->matrix, window))
+            return false;
+        bool is_last = window + 1 == windows;
+        MlcEntry *entries =
+            is_last ? fitter->entries.items : MLC_NEW(arena, MlcEntry, fitter->entries.count + 1);
+        if (!entries || !gather_window(fitter, problem, window, entries))
+            return false;
+        if (!is_last)
+            mlc_seal(arena, entries);
     }
     for (size_t local = 0; local < fitter->features.count; local++) {
         __builtin_prefetch(&fitter->numbers[fitter->features.items[local + MLC_LOOK_AHEAD]]);
@@ -237,6 +300,7 @@ static bool fit_block(MlcNodeFitter *fitter, const MlcNodeProblem *problem, uint
         .rows = fitter->rows.items,
         .targets = fitter->targets.items,
         .row_count = (uint32_t)fitter->row_ids.count,
+        .window_rows = fitter->window_rows,
         .feature_count = fitter->shared_count,
         .weights = fitter->lanes.items,
         .duals = fitter->lanes.items + fitter->shared_count,
@@ -352,12 +416,12 @@ static bool collect_weights(MlcNodeFitter *fitter, uint32_t width, uint32_t bloc
 bool mlc_fit_node(MlcNodeFitter *fitter, const MlcNodeProblem *problem, MlcArena *arena,
                   MlcNodeWeights *weights, const MlcOutputWeights *outputs)
 {
-    if (!list_rows(fitter, problem) || !copy_entries(fitter, problem->matrix) ||
-        !count_features(fitter, problem->matrix->column_count))
+    MLC_SCRATCH(windows, arena->ctx);
+    if (!list_rows(fitter, problem) || !count_features(fitter, problem->matrix))
         return false;
     sort_features(fitter);
     MlcDense dense = problem->matrix->dense;
-    if (!number_features(fitter) || !gather_rows(fitter, problem) ||
+    if (!number_features(fitter) || !gather_rows(fitter, problem, &windows) ||
         (dense.width > 0 && !gather_dense_rows(fitter, dense)))
         return false;
 

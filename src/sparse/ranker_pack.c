@@ -256,5 +256,8 @@ bool mlc_pack_ranker(MlcArena *arena, const MlcNodeWeights *nodes, MlcArena *spe
     ranker->roots = packing.roots;
     ranker->records = packing.records;
     ranker->record_bytes = total;
-    return packing.records && mlc_parallel(ctx, tasks, join_piece, &packing);
+    if (!packing.records || !mlc_parallel(ctx, tasks, join_piece, &packing))
+        return false;
+    mlc_seal(arena, packing.records);
+    return true;
 }

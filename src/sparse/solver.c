@@ -116,6 +116,19 @@ static bool run_pass(MlcContext *ctx, MlcBlockProblem *problem, uint32_t *order,
     return true;
 }
 
+/* order has the windows' rows together. */
+static void shuffle_windows(const MlcBlockProblem *problem, MlcRandom *random, uint32_t *order,
+                            uint32_t count)
+{
+    uint64_t rows = problem->window_rows ? problem->window_rows : problem->row_count;
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        uint64_t limit = (order[first] / rows + 1) * rows;
+        while (end < count && order[end] < limit)
+            end++;
+        mlc_shuffle(random, order + first, end - first);
+    }
+}
+
 bool mlc_solve_block(MlcContext *ctx, MlcBlockProblem *problem, uint64_t seed, uint32_t *order)
 {
     memset(problem->weights, 0, problem->feature_count * sizeof(MlcLanes));
@@ -135,7 +148,7 @@ bool mlc_solve_block(MlcContext *ctx, MlcBlockProblem *problem, uint64_t seed, u
             violation = INFINITY;
         }
         bool saw_all = active == problem->row_count;
-        mlc_shuffle(&random, order, active);
+        shuffle_windows(problem, &random, order, active);
         /* Gradients shrink from pass to pass, so few margins will move this far again. */
         if (!run_pass(ctx, problem, order, &active, violation / 2, &violation))
             return false;

@@ -61,6 +61,12 @@ typedef struct MlcBlockProblem {
     const float *const *dense_rows; /* [rows], unless dense_width is 0 */
     uint32_t row_count, feature_count, dense_width;
 
+    /*
+     * Unless it is 0, rows are shuffled only within each window of this many, so that a pass reads
+     * their entries nearly in order. Each window must be a fair sample of the rows.
+     */
+    uint32_t window_rows;
+
     MlcLanes *weights;       /* [features] */
     MlcLanes *dense_weights; /* [dense_width] */
     MlcLanes *duals;         /* [rows]: y times the dual variable */

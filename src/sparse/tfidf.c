@@ -81,31 +81,28 @@ bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const 
     return is_extracted && make_room(vectorizer);
 }
 
-static inline float term_frequency(uint8_t count)
-{
-    /* 1 + ln count, for the counts that nearly all features have. */
-    static const float small[] = {1.0000000F, 1.0000000F, 1.6931472F, 2.0986123F,
-                                  2.3862944F, 2.6094379F, 2.7917595F, 2.9459101F,
-                                  3.0794415F, 3.1972246F, 3.3025851F, 3.3978953F,
-                                  3.4849066F, 3.5649494F, 3.6390573F, 3.7080502F};
-    return count < MLC_COUNT_OF(small) ? small[count] : 1 + logf(count);
-}
-
-uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
-                            MlcEntry *entries)
+uint32_t mlc_count_features(uint32_t *ids, size_t id_count, uint8_t *counts)
 {
     uint32_t distinct = 0;
     for (size_t i = 0; i < id_count; i++) {
         uint32_t id = ids[i];
         uint8_t count = counts[id];
-        entries[distinct].column = id;
+        ids[distinct] = id;
         distinct += count == 0;
         counts[id] = (uint8_t)(count + (count < UINT8_MAX));
     }
+    return distinct;
+}
+
+/* Lists the distinct ids, each with its term frequency. Returns how many. */
+static uint32_t list_terms(MlcVectorizer *vectorizer, size_t from, size_t to, MlcEntry *entries)
+{
+    uint32_t *ids = vectorizer->ids.items + from;
+    uint8_t *counts = vectorizer->counts.items;
+    uint32_t distinct = mlc_count_features(ids, to - from, counts);
     for (uint32_t i = 0; i < distinct; i++) {
-        uint32_t id = entries[i].column;
-        entries[i].value = term_frequency(counts[id]);
-        counts[id] = 0;
+        entries[i] = (MlcEntry){ids[i], mlc_term_frequency(counts[ids[i]])};
+        counts[ids[i]] = 0;
     }
     return distinct;
 }
@@ -192,8 +189,7 @@ static bool vectorize_words(MlcVectorizer *vectorizer, const MlcTfidf *tfidf,
     uint32_t kind_ends[MLC_FEATURE_KINDS], count = 0;
     for (int kind = 0; kind < MLC_FEATURE_KINDS; kind++) {
         size_t start = kind > 0 ? id_ends[kind - 1] : 0;
-        count += mlc_count_features(vectorizer->ids.items + start, id_ends[kind] - start,
-                                    vectorizer->counts.items, entries + count);
+        count += list_terms(vectorizer, start, id_ends[kind], entries + count);
         kind_ends[kind] = count;
     }
     *length = mlc_weigh_row(tfidf, entries, kind_ends);
@@ -226,8 +222,7 @@ static MlcSparseRow weigh_values(MlcVectorizer *vectorizer, const MlcTfidf *tfid
         features->kind_ends[kind] = features->keys.count;
     find_features(vectorizer, tfidf, id_ends);
     MlcSparseRow row = {vectorizer->entries.items, 0};
-    row.count = mlc_count_features(vectorizer->ids.items, id_ends[0], vectorizer->counts.items,
-                                   row.entries);
+    row.count = list_terms(vectorizer, 0, id_ends[0], row.entries);
     float squares = 0;
     for (uint32_t i = 0; i < row.count; i++) {
         row.entries[i].value *= tfidf->idf[row.entries[i].column];

@@ -10,6 +10,9 @@
 #ifndef MLC_SPARSE_TFIDF_H
 #define MLC_SPARSE_TFIDF_H
 
+#include <math.h>
+
+#include "base/bits.h"
 #include "sparse/row_sum.h"
 #include "text/features.h"
 #include "text/vocabulary.h"
@@ -55,9 +58,18 @@ bool mlc_add_field_row(MlcVectorizer *vectorizer, const MlcTfidf *tfidf, const M
 /* Extracts the keys, and makes room for as many ids and entries. Fields' come in no order. */
 bool mlc_start_row(MlcVectorizer *vectorizer, const MlcFeatureSpec *spec, const MlcTokens *tokens);
 
-/* Lists the distinct ids, each with its 1 + ln count. counts must cover them. Returns how many. */
-uint32_t mlc_count_features(const uint32_t *ids, size_t id_count, uint8_t *counts,
-                            MlcEntry *entries);
+/* Leaves the distinct ids at the front, and returns how many. The caller zeroes their counts. */
+uint32_t mlc_count_features(uint32_t *ids, size_t id_count, uint8_t *counts);
+
+static inline float mlc_term_frequency(uint8_t count)
+{
+    /* 1 + ln count, for the counts that nearly all features have. */
+    static const float small[] = {1.0000000F, 1.0000000F, 1.6931472F, 2.0986123F,
+                                  2.3862944F, 2.6094379F, 2.7917595F, 2.9459101F,
+                                  3.0794415F, 3.1972246F, 3.3025851F, 3.3978953F,
+                                  3.4849066F, 3.5649494F, 3.6390573F, 3.7080502F};
+    return count < MLC_COUNT_OF(small) ? small[count] : 1 + logf(count);
+}
 
 /* Applies the idf and both scalings to entries that run kind after kind. Returns the words' length
  * before those. */

@@ -79,11 +79,13 @@ static uint64_t *add_prefixes(const MlcTokens *tokens, size_t chars, uint64_t *k
     const MlcToken *word = tokens->list.items;
     const uint8_t *spellings = tokens->spellings.items;
     for (size_t left = tokens->list.count; left > 0; left--, word++) {
+        if (word->unspaced)
+            continue;
         uint64_t hash;
         bool has_prefix =
             hash_prefix(spellings + word->spelling, word->spelling_length, chars, &hash);
         *key = make_key(MLC_FEATURE_PREFIX, hash);
-        key += has_prefix && !word->unspaced;
+        key += has_prefix;
     }
     return key;
 }

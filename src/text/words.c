@@ -12,6 +12,7 @@
 
 #define MAX_SUFFIX 2
 #define MAX_DECOMPOSITION 24 /* the longest in Unicode has 18 characters */
+#define IDEOGRAPH_BYTES 3
 #define ZERO_WIDTH_SPACE 0x200B
 #define DOTLESS_I 0x131
 #define DOT_ABOVE 0x307
@@ -283,12 +284,41 @@ static bool add_unicode_char(MlcTokens *tokens, OpenWord *word, int32_t c, uint3
     return !stands_alone || word->kind != CHAR_LETTER || close_word(tokens, word);
 }
 
+/* An ideograph is three bytes, and its own spelling. At least three bytes can be read. */
+static inline bool starts_with_ideograph(const uint8_t *bytes)
+{
+    bool is_valid =
+        (bytes[0] & 0xF0) == 0xE0 && (bytes[1] & 0xC0) == 0x80 && (bytes[2] & 0xC0) == 0x80;
+    return is_valid && is_plain_ideograph((bytes[0] & 0x0F) << 12 | (bytes[1] & 0x3F) << 6);
+}
+
+/* Reads ideographs from *at while another follows, since a mark may belong to the last. */
+static bool read_ideographs(MlcTokens *tokens, uint32_t *at)
+{
+    const uint8_t *text = tokens->spellings.items;
+    for (; starts_with_ideograph(text + *at + IDEOGRAPH_BYTES); *at += IDEOGRAPH_BYTES) {
+        MlcToken token = {mlc_hash_word(text + *at, IDEOGRAPH_BYTES),
+                          *at,
+                          *at + IDEOGRAPH_BYTES,
+                          *at,
+                          IDEOGRAPH_BYTES,
+                          true,
+                          0};
+        if (!MLC_PUSH(tokens->arena, &tokens->list, token))
+            return false;
+    }
+    return true;
+}
+
 static bool read_long_or_unicode_run(MlcTokens *tokens, uint32_t start, uint32_t end)
 {
     OpenWord word;
     word.kind = CHAR_SEPARATOR;
     word.count = 0;
     for (uint32_t at = start, next; at < end; at = next) {
+        if (starts_with_ideograph(tokens->spellings.items + at) &&
+            (!close_word(tokens, &word) || !read_ideographs(tokens, &at)))
+            return false;
         /* Closing a word may move the spellings, so the address is taken afresh. */
         const uint8_t *bytes = tokens->spellings.items + at;
         int32_t c = *bytes;

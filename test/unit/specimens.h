@@ -11,7 +11,7 @@ typedef struct Specimen {
     bool has_unlabelled, has_fields;
 } Specimen;
 
-#define SPECIMENS 18
+#define SPECIMENS 19
 extern const Specimen specimens[SPECIMENS];
 
 /* A few rows, with a title, a test row and a taxonomy. */

@@ -68,20 +68,21 @@ static void the_limit_covers_all_arenas_of_a_context(void **state)
     MLC_SCRATCH(other, ctx);
     ctx->host.memory_limit = 1 << 20;
     void *first = NEW(arena, char, 600000);
-    assert_refused(ctx, mlc_alloc(&other, 600000, 1), MLC_OVER_MEMORY_LIMIT, "the limit is 1 MB");
+    assert_refused(ctx, mlc_alloc(&other, 600000, 1), MLC_OVER_MEMORY_LIMIT, "limit of 1 MB");
     assert_true(ctx->memory_peak <= ctx->host.memory_limit);
     mlc_free(arena, first);
     assert_ok(ctx, mlc_alloc(&other, 600000, 1));
 }
 
-static void an_estimate_past_the_limit_fails_at_once(void **state)
+static void only_a_certain_need_fails_at_once(void **state)
 {
     MlcArena *arena = *state;
     MlcContext *ctx = arena->ctx;
     ctx->host.memory_limit = 4 << 20;
+    mlc_expect_memory(ctx, 8 << 20);
     NEW(arena, char, 1 << 20);
-    assert_ok(ctx, mlc_expect_memory(ctx, 2 << 20));
-    assert_refused(ctx, mlc_expect_memory(ctx, 3 << 20), MLC_OVER_MEMORY_LIMIT, "about 5 MB");
+    assert_ok(ctx, mlc_require_memory(ctx, 4 << 20));
+    assert_refused(ctx, mlc_require_memory(ctx, 5 << 20), MLC_OVER_MEMORY_LIMIT, "limit of 4 MB");
 }
 
 static void a_vector_survives_growth_and_a_refusal(void **state)
@@ -130,7 +131,7 @@ int main(void)
         TEST(scratch_ends_with_its_scope),
         TEST(overflowing_sizes_are_refused),
         TEST(the_limit_covers_all_arenas_of_a_context),
-        TEST(an_estimate_past_the_limit_fails_at_once),
+        TEST(only_a_certain_need_fails_at_once),
         TEST(a_vector_survives_growth_and_a_refusal),
         TEST(pool_pieces_never_overlap),
     };

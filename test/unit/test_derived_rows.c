@@ -33,7 +33,7 @@ static MlcRowStore *new_store(MlcArena *arena, MlcPlan *plan)
 {
     MlcRowStore *store = NEW(arena, MlcRowStore, 1);
     *plan = (MlcPlan){0};
-    assert_ok(arena->ctx, mlc_make_plan(arena, NULL, NULL, 0, plan) &&
+    assert_ok(arena->ctx, mlc_make_plan(arena, NULL, NULL, (MlcDataSize){0}, plan) &&
                               mlc_init_row_store(arena, &plan->options, store));
     return store;
 }

@@ -146,40 +146,39 @@ static void memory_never_passes_the_limit(void **state)
     assert_true(refusals > 10);
 }
 
-static void assert_fair_estimate(Topics topics, const char *options, double error_factor)
+static void assert_advice_is_enough(Topics topics, const char *options)
 {
     MlcContext ctx;
     MlcTrained trained;
     mlc_context_init(&ctx, &(MlcHost){0});
     MLC_SCRATCH(scratch, &ctx);
     train(&scratch, &topics, options);
-    mlc_arena_release(&scratch);
     size_t peak = ctx.memory_peak;
-    assert_in_range(ctx.memory_estimate, (double)peak / error_factor, (double)peak * error_factor);
-
-    mlc_context_init(&ctx, &(MlcHost){.memory_limit = MLC_MIN(peak, ctx.memory_estimate) * 3 / 4});
-    assert_refused(&ctx, try_training(&scratch, &topics, options, &trained), MLC_OVER_MEMORY_LIMIT,
-                   "needs about");
+    /* From a limit that the last step passes, down to one that the rows alone do. */
+    for (size_t limit = peak * 3 / 4; limit > 40000; limit /= 8) {
+        mlc_arena_release(&scratch);
+        mlc_context_init(&ctx, &(MlcHost){.memory_limit = limit});
+        assert_false(try_training(&scratch, &topics, options, &trained));
+        const char *advice = strstr(ctx.error.message, ", and ");
+        assert_that(advice && strstr(advice, " MB is enough"), "%s", ctx.error.message);
+        assert_true(strtoull(advice + strlen(", and "), NULL, 10) << 20 >= peak);
+    }
 }
 
-static void a_hopeless_limit_fails_early_with_a_fair_estimate(void **state)
+static void the_advice_on_memory_is_enough(void **state)
 {
-    assert_fair_estimate(make_topics(*state, 4000, 1000, 1),
-                         "{\"effort\": \"fast\", \"validation\": 0, \"threads\": 1}", 3);
-    assert_fair_estimate(
+    assert_advice_is_enough(make_topics(*state, 4000, 1000, 1), "{\"threads\": 1}");
+    assert_advice_is_enough(
         make_topics(*state, 64, 20, 1),
-        "{\"members\": [{\"method\": \"sgm\", \"epochs\": 1, \"min_steps\": 0}], \"threads\": 2}",
-        2);
+        "{\"members\": [{\"method\": \"sgm\", \"epochs\": 1, \"min_steps\": 0}], \"threads\": 2}");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_failure_on_any_thread_stops_them_all),
-        TEST(so_does_one_in_a_network),
-        TEST(jansson_may_run_out_of_memory),
-        TEST(memory_never_passes_the_limit),
-        TEST(a_hopeless_limit_fails_early_with_a_fair_estimate),
+        TEST(a_failure_on_any_thread_stops_them_all), TEST(so_does_one_in_a_network),
+        TEST(jansson_may_run_out_of_memory),          TEST(memory_never_passes_the_limit),
+        TEST(the_advice_on_memory_is_enough),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,7 @@
 #include "methods/hia_t5/tokenize.h"
 #include "model/predict/call_options.h"
 #include "model/predict/classify.h"
+#include "sparse/node_fit.h"
 #include "tiny_pretrained.h"
 #include "tiny_tokenizers.h"
 #include "model/predict/overlay_input.h"
@@ -435,6 +436,53 @@ static void choosing_pieces_may_fail_anywhere(void **state)
     try_every_fault(run_piece_choice, &data);
 }
 
+/* With enough held-out rows to judge the names, and labels that share rows. */
+static void a_pruned_model_may_fail_anywhere(void **state)
+{
+    Training training = {
+        make_topics(*state, 1700, 6, 1),
+        "{\"threads\": 1, \"prune\": true, \"pieces\": \"never\", \"neighbours\": 0, "
+        "\"validation\": 0.5, \"validation_rows\": 0, \"max_passes\": 1}"};
+    char ideographs[3 * 200 + 1];
+    for (size_t i = 0; i < 200; i++)
+        memcpy(ideographs + 3 * i, "\u4E2D", 4);
+    training.topics.rows[0].input.body = mlc_text(ideographs);
+    try_every_fault(run_training, &training);
+}
+
+static bool run_node_fit(MlcArena *arena, const void *problem)
+{
+    MlcNodeFitter *fitter =
+        mlc_node_fitter_create(arena, ((const MlcNodeProblem *)problem)->matrix);
+    float scale, intercept;
+    return fitter && mlc_fit_node(fitter, problem, arena, &(MlcNodeWeights){0},
+                                  &(MlcOutputWeights){.scales = &scale, .intercepts = &intercept});
+}
+
+static void a_node_in_windows_may_fail_anywhere(void **state)
+{
+    enum {
+        SIDE = 1500
+    };
+    MlcEntry *entries = NEW(*state, MlcEntry, SIDE);
+    MlcSparseRow *rows = NEW(*state, MlcSparseRow, SIDE);
+    float *weights = NEW(*state, float, SIDE);
+    uint32_t *ids = NEW(*state, uint32_t, SIDE);
+    for (uint32_t i = 0; i < SIDE; i++) {
+        entries[i] = (MlcEntry){ids[i] = i, 0.02F};
+        rows[i] = (MlcSparseRow){entries, SIDE};
+        weights[i] = 1;
+    }
+    MlcNodeProblem problem = {&(MlcMatrix){rows, SIDE, SIDE, {0}},
+                              weights,
+                              {ids, SIDE},
+                              .positives = &(MlcLists){(size_t[]){0, 1}, ids, 1},
+                              .width = 1,
+                              .solver.max_passes = 1,
+                              .cost = 1};
+    try_every_fault(run_node_fit, &problem);
+}
+
 extern AllocationSite __start_allocation_sites[], __stop_allocation_sites[];
 
 /* A header's line has a site in each file that uses it, and one of those is enough. */
@@ -505,6 +553,8 @@ int main(void)
         TEST(a_tokenizer_may_fail_anywhere),
         TEST(reading_markup_may_fail_anywhere),
         TEST(choosing_pieces_may_fail_anywhere),
+        TEST(a_pruned_model_may_fail_anywhere),
+        TEST(a_node_in_windows_may_fail_anywhere),
         TEST(every_site_was_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,7 +181,7 @@ static bool probe_embeddings(MlcGraph *graph, void *text)
 {
     static const size_t starts[] = {0, 4, 6};
     static const uint32_t ids[] = {2, 9, 44, 3, 2, 3};
-    MlcCorpus corpus = {.texts = {starts, ids, 2}};
+    MlcEncoderRows corpus = {.texts = {starts, ids, 2}};
     return add_probe_loss(graph, mlc_encode_picked(graph, text, &corpus, (uint32_t[]){0, 1}, 2));
 }
 

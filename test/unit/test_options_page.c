@@ -200,6 +200,13 @@ static void write_differences(MlcArena *arena, FILE *page, const MlcOption *tabl
     }
 }
 
+static void apply_presets(MlcArena *arena, MlcPresets presets, MlcOptionGroup groups[2])
+{
+    for (size_t i = 0; i < MLC_COUNT_OF(presets.layers); i++)
+        assert_ok(arena->ctx, mlc_parse_options(arena, presets.layers[i], groups, 2));
+}
+
+/* With enough rows to prune. */
 static void write_efforts(MlcArena *arena, FILE *page)
 {
     MlcLinearOptions own[PRESETS];
@@ -209,8 +216,8 @@ static void write_efforts(MlcArena *arena, FILE *page)
         mlc_default_options(groups[0]);
         mlc_default_options(groups[1]);
         own[i].effort = (MlcEffort)(i / 2);
-        const char *preset = mlc_linear_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
-        assert_ok(arena->ctx, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
+        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false};
+        apply_presets(arena, mlc_linear_preset(&own[i], size), groups);
     }
     write_differences(arena, page, mlc_linear_options, own, sizeof(*own), PRESETS);
     write_differences(arena, page, mlc_train_options, shared, sizeof(*shared), PRESETS);
@@ -226,8 +233,8 @@ static void write_xtransformer_presets(MlcArena *arena, FILE *page)
         mlc_default_options(groups[0]);
         mlc_default_options(groups[1]);
         own[i].pretrained = i < 2 ? "" : NULL;
-        const char *preset = mlc_xt_preset(&own[i], (uint32_t)(MLC_FEW_LABELS + i % 2));
-        assert_ok(arena->ctx, mlc_parse_options(arena, preset, groups, MLC_COUNT_OF(groups)));
+        MlcDataSize size = {.labels = (uint32_t)(MLC_FEW_LABELS + i % 2)};
+        apply_presets(arena, mlc_xt_preset(&own[i], size), groups);
     }
     fprintf(page,
             "| option | pretrained, up to %d labels | pretrained, more | from scratch, up to %d | "

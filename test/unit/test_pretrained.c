@@ -97,7 +97,7 @@ static void check_batches(MlcArena *arena, const char *model_type)
     assert_ok(arena->ctx,
               mlc_start_lists(arena, &ids) &&
                   mlc_tokenize_texts(arena, &text->subwords, text->max_tokens, texts, TEXTS, &ids));
-    MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
+    MlcEncoderRows corpus = {.texts = mlc_built_lists(&ids)};
     float all[TEXTS][TINY_WIDTH];
     arena->ctx->threads = 3;
     assert_ok(arena->ctx, mlc_encode_corpus(arena->ctx, text, &corpus, TEXTS, WHOLE_SPAN, all[0]) &&
@@ -215,7 +215,8 @@ static void memory_is_checked_before_any_tensor_is_read(void **state)
     MlcText image;
     TinyPretrained huge = {.model_type = "bert", .settings = "{\"vocab_size\": 1048576}"};
     assert_refused(arena->ctx, try_import(arena, huge, &image), MLC_OVER_MEMORY_LIMIT,
-                   "about 65 MB");
+                   "limit of 50 MB");
+    assert_int_equal(arena->ctx->memory_estimate >> 20, 64);
 }
 
 static void the_estimate_of_memory_holds(void **state)

@@ -161,8 +161,8 @@ static bool prepare_weights(MlcT5 *t5, const MlcWeights *tuned, size_t graph_byt
     size_t training = mlc_training_bytes(tuned, ctx->threads, graph_bytes);
     size_t writing = mlc_weights_bytes(tuned, MLC_PRECISION_F32) +
                      2 * mlc_weights_bytes(&t5->weights, MLC_PRECISION_F32);
-    return mlc_expect_memory(ctx, MLC_MAX(training, writing)) &&
-           mlc_initialise_weights(&t5->weights, seed) &&
+    mlc_expect_memory(ctx, MLC_MAX(training, writing));
+    return mlc_initialise_weights(&t5->weights, seed) &&
            mlc_make_all_trainable(t5->weights.arena, tuned);
 }
 

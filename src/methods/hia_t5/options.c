@@ -52,9 +52,10 @@ const char mlc_hia_paper[] =
     "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate_factor\": 30, "     \
     "\"weight_decay\": 0.05"
 
-const char *mlc_hia_preset(const void *options, uint32_t label_count)
+MlcPresets mlc_hia_preset(const void *options, MlcDataSize size)
 {
-    (void)label_count;
-    return ((const MlcHiaOptions *)options)->pretrained ? "{" RERANKING "}"
-                                                        : "{" RERANKING ", " FROM_SCRATCH "}";
+    (void)size;
+    return (MlcPresets){{((const MlcHiaOptions *)options)->pretrained ? "{" RERANKING "}"
+                                                                      : "{" RERANKING
+                                                                        ", " FROM_SCRATCH "}"}};
 }

@@ -2,6 +2,7 @@
 #ifndef MLC_METHODS_HIA_T5_PARTS_H
 #define MLC_METHODS_HIA_T5_PARTS_H
 
+#include "methods/method.h"
 #include "methods/hia_t5/prefixes.h"
 #include "nn/embed/text_encoder.h"
 #include "nn/train/training.h"
@@ -25,7 +26,7 @@ typedef struct MlcHiaOptions {
 extern const MlcOption mlc_hia_options[];
 extern const char mlc_hia_paper[];
 
-const char *mlc_hia_preset(const void *options, uint32_t label_count);
+MlcPresets mlc_hia_preset(const void *options, MlcDataSize size);
 
 /* The section "hia_t5". The flags are 0 or 1. */
 typedef struct MlcHiaHeader {

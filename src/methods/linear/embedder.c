@@ -112,7 +112,7 @@ static bool encode(MlcEmbedder *embedder, const MlcText *texts, size_t count, Ml
         !mlc_tokenize_texts(&scratch, &embedder->text.subwords, embedder->text.max_tokens, texts,
                             count, &ids))
         return false;
-    MlcCorpus corpus = {.texts = mlc_built_lists(&ids)};
+    MlcEncoderRows corpus = {.texts = mlc_built_lists(&ids)};
     return mlc_encode_corpus(scratch.ctx, &embedder->text, &corpus, (uint32_t)count, span,
                              embeddings);
 }

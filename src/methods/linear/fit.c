@@ -8,11 +8,12 @@
 #include "methods/linear/embedder.h"
 #include "methods/linear/kept_rows.h"
 #include "methods/linear/linear.h"
-#include "methods/linear/name_rows.h"
+#include "methods/linear/training_texts.h"
 #include "methods/linear/neighbours.h"
 #include "methods/linear/outliers.h"
 #include "methods/linear/pieces.h"
 #include "methods/linear/pseudo_labels.h"
+#include "sparse/pruning.h"
 #include "text/words.h"
 
 /* The logistic loss is far flatter than the hinge. At the same cost, rare labels learn nothing. */
@@ -32,12 +33,19 @@
 #define FEWEST_NEIGHBOURS 2
 #define ROWS_PER_NEIGHBOUR 8
 
+/* With fewer rows a label, many of a word's pieces seem informative by chance. */
+#define SUPERVISED_PIECE_ROWS 256
+
+/* A word's weight is spread over about ten pieces. */
+#define PIECES_MIN_WEIGHT_FACTOR 0.3
+
 /* The weights of the dense parts, by kind, unless held-out rows show that less is better. */
 static const float usual_weights[MLC_EMBEDDING_KINDS] = {1.5F, 1.7F};
 
 /* What the first fit decides or computes for the later ones. */
 typedef struct WarmStart {
     MlcLinearOptions options; /* with the pieces settled, since the fits share one calibration */
+    MlcTrainingTexts texts;
     MlcEmbedder *embedder;
     float weights[MLC_EMBEDDING_KINDS]; /* 0 until chosen */
     MlcLists graph;                     /* of the unlabelled rows */
@@ -52,11 +60,10 @@ typedef struct Fitting {
     MlcArena *scratch;
     MlcSpan span; /* what is left after any encoding */
 
-    MlcDataset data;      /* the request's, and the rows made of names */
-    const MlcText *texts; /* those, and then the unlabelled */
-    uint32_t text_count;
-    MlcTfidf tfidf;
-    MlcMatrix matrix; /* it has all the texts' rows, but counts only those of the examples */
+    MlcSharedRows *shared; /* or NULL */
+    MlcFitTexts own;
+    MlcTfidfFit
+        features; /* its matrix has all the texts' rows, but counts only those of the examples */
     MlcExamples examples;
     MlcDenseHeader *dense_header;
 
@@ -65,37 +72,75 @@ typedef struct Fitting {
     double deadline; /* by mlc_now, or 0 */
 } Fitting;
 
-static bool list_texts(Fitting *fitting)
+/* A dense part scales the rows, and stands in for the features that have no weight. */
+static bool prunes(const MlcFitRequest *request)
 {
-    MlcDataset *data = &fitting->data;
-    *data = *fitting->request->data;
-    if (fitting->options->name_weight > 0 &&
-        !mlc_add_name_rows(fitting->scratch, (float)fitting->options->name_weight, data))
-        return false;
-    fitting->examples =
-        (MlcExamples){&fitting->matrix, data->weights, data->labels, data->label_count};
-    fitting->texts = data->texts;
-    fitting->text_count = data->row_count;
-    if (!fitting->options->pretrained || data->unlabelled_count == 0)
-        return true;
-    fitting->text_count += data->unlabelled_count;
-    MlcText *texts = MLC_NEW(fitting->scratch, MlcText, fitting->text_count);
-    if (!texts)
-        return false;
-    memcpy(texts, data->texts, data->row_count * sizeof(*texts));
-    memcpy(texts + data->row_count, data->unlabelled, data->unlabelled_count * sizeof(*texts));
-    fitting->texts = texts;
-    return true;
+    const MlcLinearOptions *options = request->options;
+    return options->prune && !options->pretrained;
+}
+
+/* The places of the labels' texts that the reranker wants, which are the corpus's last. */
+static bool list_label_texts(const Fitting *fitting, MlcList *places)
+{
+    uint32_t labels = fitting->shared ? fitting->own.data.label_id_count : 0;
+    uint32_t *ids = MLC_NEW(fitting->scratch, uint32_t, labels);
+    *places = (MlcList){ids, 0};
+    for (uint32_t label = 0; ids && label < labels; label++) {
+        if (fitting->shared->is_wanted[label])
+            ids[places->count++] = fitting->warm->texts.corpus.source.count - labels + label;
+    }
+    return ids != NULL;
 }
 
 static bool fit_features(Fitting *fitting)
 {
-    if (!mlc_fit_features(fitting->texts, fitting->text_count, &fitting->options->features,
-                          mlc_subspan(fitting->span, 0, FEATURES_DONE), fitting->writer->arena,
-                          &fitting->tfidf, fitting->scratch, &fitting->matrix))
+    const MlcDataset *data = &fitting->own.data;
+    MlcTrainingTexts *all = &fitting->warm->texts;
+    MlcTfidfFit *features = &fitting->features;
+    MlcTfidfRequest request = {&all->corpus, fitting->own.places, .label_count = data->label_count,
+                               .seals_matrix = !fitting->options->pretrained};
+    if (fitting->options->term_weighting == MLC_WEIGH_BY_LABELS)
+        request.labels = &data->labels;
+    all->has_label_texts = fitting->shared != NULL;
+    if (!mlc_read_training_texts(fitting->request, fitting->options,
+                                 mlc_subspan(fitting->span, 0, FEATURES_DONE), all) ||
+        !list_label_texts(fitting, &request.further) ||
+        !mlc_fit_tfidf(&request, fitting->writer->arena,
+                       fitting->shared ? fitting->shared->arena : fitting->scratch, features) ||
+        !mlc_check_features(fitting->scratch->ctx, features, &fitting->options->features))
         return false;
-    fitting->matrix.row_count = fitting->data.row_count;
-    return mlc_write_tfidf(fitting->writer, &fitting->tfidf);
+    features->matrix.row_count = data->row_count;
+    fitting->examples =
+        (MlcExamples){&features->matrix, data->weights, data->labels, data->label_count};
+    return true;
+}
+
+static bool share_rows(Fitting *fitting, const uint32_t *renumbered)
+{
+    MlcSharedRows *shared = fitting->shared;
+    MlcTfidfFit *features = &fitting->features;
+    uint32_t labels = fitting->own.data.label_id_count, columns = features->tfidf.feature_count;
+    shared->tfidf = features->tfidf;
+    shared->renumbered = renumbered;
+    shared->rows = features->matrix;
+    shared->rows.row_count = fitting->request->data->row_count;
+    shared->label_texts =
+        (MlcMatrix){MLC_NEW(shared->arena, MlcSparseRow, labels), labels, columns, {0}};
+    if (!shared->label_texts.rows)
+        return false;
+    for (uint32_t label = 0, next = 0; label < labels; label++) {
+        if (shared->is_wanted[label])
+            shared->label_texts.rows[label] = features->further.rows[next++];
+    }
+    return mlc_renumber_columns(shared->arena->ctx, renumbered, columns, &shared->label_texts);
+}
+
+static bool prune_features(Fitting *fitting, MlcRanker *rankers)
+{
+    const uint32_t *renumbered =
+        mlc_prune_features(fitting->writer->arena, &fitting->features.further, &fitting->features,
+                           rankers, fitting->tree_count);
+    return renumbered && (!fitting->shared || share_rows(fitting, renumbered));
 }
 
 static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMatrix *features)
@@ -103,7 +148,7 @@ static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMa
     const MlcDataset *data = fitting->request->data;
     *features = (MlcMatrix){MLC_NEW(arena, MlcSparseRow, data->label_count),
                             data->label_count,
-                            fitting->tfidf.feature_count,
+                            fitting->features.tfidf.feature_count,
                             {0}};
     MlcTokens tokens = {.arena = arena};
     MlcVectorizer vectorizer = {.arena = arena};
@@ -111,7 +156,7 @@ static bool vectorize_label_texts(const Fitting *fitting, MlcArena *arena, MlcMa
     for (uint32_t label = 0; features->rows && label < data->label_count; label++) {
         MlcSparseRow row;
         if (!mlc_poll(arena->ctx) || !mlc_read_words(&tokens, data->label_texts[label]) ||
-            !mlc_vectorize(&vectorizer, &fitting->tfidf, &tokens, &row))
+            !mlc_vectorize(&vectorizer, &fitting->features.tfidf, &tokens, &row))
             return false;
         MlcEntry *kept = mlc_pool_take(arena, &pool, row.count * sizeof(MlcEntry));
         if (!kept)
@@ -130,7 +175,7 @@ static bool embed_labels(const Fitting *fitting, MlcArena *arena, MlcSpan span,
                             [MLC_EMBED_TEXT] = 0,
                             [MLC_EMBED_BLEND] = (float)fitting->options->alpha};
     float alpha = alphas[fitting->options->label_embedding];
-    MlcMatrix label_features = {0}, rows = fitting->matrix;
+    MlcMatrix label_features = {0}, rows = fitting->features.matrix;
     MlcExamples examples = fitting->examples;
     /* The labels' own texts have no dense part. */
     rows.dense = alpha == 1 ? rows.dense : (MlcDense){0};
@@ -198,13 +243,18 @@ static float rows_a_label(const MlcFitRequest *request)
     return (float)uses / (float)data->label_count;
 }
 
-static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
+static bool write_rankers(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
 {
+    MlcRanker rankers[MLC_MAX_TREES];
     for (uint32_t i = 0; i < fitting->tree_count; i++) {
-        MlcRanker ranker;
         if (!fit_ranker(fitting, fitting->writer->arena, i,
-                        mlc_span_part(span, i, fitting->tree_count), &ranker) ||
-            !mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &ranker))
+                        mlc_span_part(span, i, fitting->tree_count), &rankers[i]))
+            return false;
+    }
+    if (prunes(fitting->request) && !prune_features(fitting, rankers))
+        return false;
+    for (uint32_t i = 0; i < fitting->tree_count; i++) {
+        if (!mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &rankers[i]))
             return false;
     }
     return !fitting->dense_header || mlc_write_kept_rows(fitting->writer, kind, &fitting->examples,
@@ -213,7 +263,7 @@ static bool write_rankers(const Fitting *fitting, MlcEmbeddingKind kind, MlcSpan
 
 static bool has_unlabelled_rows(const Fitting *fitting)
 {
-    return fitting->text_count > fitting->data.row_count;
+    return fitting->own.places.count > fitting->own.data.row_count;
 }
 
 /* Whether training runs the encoder. The fast effort does so only to label rows. */
@@ -228,9 +278,9 @@ static bool survey_unlabelled_rows(const Fitting *fitting, MlcDense rows, MlcDen
     MlcArena *arena = fitting->request->warm_start->arena;
     MLC_SCRATCH(scratch, arena->ctx);
     WarmStart *warm = fitting->warm;
-    uint32_t count = fitting->data.unlabelled_count, labelled = fitting->data.row_count;
+    uint32_t count = fitting->own.data.unlabelled_count, labelled = fitting->own.data.row_count;
     uint32_t held_out_count = held_out.values ? fitting->request->held_out->row_count : 0;
-    uint32_t k = count / ROWS_PER_NEIGHBOUR / fitting->data.label_count;
+    uint32_t k = count / ROWS_PER_NEIGHBOUR / fitting->own.data.label_count;
     MlcDense unlabelled = {mlc_dense_row(rows, labelled), rows.width};
     MlcSpan span = mlc_subspan(fitting->span, 0, 0);
     float *cosines = MLC_NEW(&scratch, float, count);
@@ -252,17 +302,17 @@ static bool start_embedder(Fitting *fitting)
     MLC_SCRATCH(scratch, fitting->scratch->ctx);
     const MlcFitRequest *request = fitting->request;
     WarmStart *warm = fitting->warm;
-    warm->embedder = mlc_embedder_create(request, fitting->texts, fitting->text_count);
+    warm->embedder = mlc_embedder_create(request, fitting->own.texts, fitting->own.places.count);
     if (!warm->embedder || !runs_encoder(fitting))
         return warm->embedder != NULL;
 
     MlcSpan span = mlc_subspan(request->span, 0, ENCODING_FRACTION);
     double held_out = request->held_out ? request->held_out->row_count : 0;
-    double split = fitting->text_count / (fitting->text_count + held_out);
+    double split = fitting->own.places.count / (fitting->own.places.count + held_out);
     MlcDense rows, others = {0};
     fitting->span = mlc_subspan(request->span, ENCODING_FRACTION, 1);
-    if (!mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, fitting->texts, fitting->text_count,
-                         mlc_subspan(span, 0, split), &scratch, &rows))
+    if (!mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, fitting->own.texts,
+                         fitting->own.places.count, mlc_subspan(span, 0, split), &scratch, &rows))
         return false;
     if (request->held_out &&
         !mlc_embed_texts(warm->embedder, MLC_ENCODER_EMBEDDING, request->held_out->texts,
@@ -285,24 +335,24 @@ static bool weigh_dense_part(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan sp
             return false;
     }
     fitting->dense_header->kinds[kind].weight = *weight;
-    return mlc_weigh_dense_part(ctx, &fitting->matrix, fitting->text_count, *weight);
+    return mlc_weigh_dense_part(ctx, &fitting->features.matrix, fitting->own.places.count, *weight);
 }
 
 /* Replaces the matrix's dense part with one in arena. The first to be attached shapes the trees. */
 static bool attach_dense_part(Fitting *fitting, MlcArena *arena, MlcEmbeddingKind kind,
                               MlcSpan span)
 {
-    MlcMatrix *matrix = &fitting->matrix;
+    MlcMatrix *matrix = &fitting->features.matrix;
     MlcEmbedder *embedder = fitting->warm->embedder;
     bool is_first = matrix->dense.width == 0;
     bool is_stored = kind == MLC_STATIC_EMBEDDING || fitting->options->effort != MLC_EFFORT_FAST;
-    if (!mlc_embed_texts(embedder, kind, fitting->texts, fitting->text_count,
+    if (!mlc_embed_texts(embedder, kind, fitting->own.texts, fitting->own.places.count,
                          mlc_subspan(span, 0, 0), arena, &matrix->dense))
         return false;
     if (is_stored && !mlc_write_embedding_kind(embedder, kind, &fitting->dense_header->kinds[kind],
                                                fitting->writer))
         return false;
-    if (is_first && (!mlc_weigh_dense_part(arena->ctx, matrix, fitting->text_count, 1) ||
+    if (is_first && (!mlc_weigh_dense_part(arena->ctx, matrix, fitting->own.places.count, 1) ||
                      !build_trees(fitting, mlc_subspan(span, 0, 0.3))))
         return false;
     return weigh_dense_part(fitting, kind, mlc_subspan(span, 0.3, 1));
@@ -322,7 +372,7 @@ static bool label_unlabelled_rows(Fitting *fitting, MlcSpan span)
     if (!fit_ranker(fitting, &scratch, 0, mlc_subspan(span, 0, 0.5), &teacher) ||
         !mlc_add_pseudo_labels(fitting->scratch, &training, &fitting->examples))
         return false;
-    fitting->matrix.row_count = fitting->text_count;
+    fitting->features.matrix.row_count = fitting->own.places.count;
     return true;
 }
 
@@ -358,6 +408,12 @@ static bool fit_with_dense_parts(Fitting *fitting, MlcSpan span)
                                 mlc_subspan(span, 1, 1), fitting->writer);
 }
 
+static MlcTermWeighting choose_term_weighting(const MlcFitRequest *request, bool uses_pieces)
+{
+    bool has_enough = !uses_pieces || rows_a_label(request) >= SUPERVISED_PIECE_ROWS;
+    return prunes(request) && has_enough ? MLC_WEIGH_BY_LABELS : MLC_WEIGH_BY_IDF;
+}
+
 static WarmStart *find_warm_start(const MlcFitRequest *request)
 {
     MlcWarmStart *given = request->warm_start;
@@ -370,6 +426,10 @@ static WarmStart *find_warm_start(const MlcFitRequest *request)
     warm->options = *(const MlcLinearOptions *)request->options;
     if (!uses_pieces)
         warm->options.features.piece_weight = 0;
+    else if (prunes(request))
+        warm->options.min_weight *= PIECES_MIN_WEIGHT_FACTOR;
+    if (warm->options.term_weighting == MLC_WEIGH_AUTO)
+        warm->options.term_weighting = choose_term_weighting(request, uses_pieces);
     warm->weights[MLC_STATIC_EMBEDDING] = (float)warm->options.vector_weight;
     warm->weights[MLC_ENCODER_EMBEDDING] = (float)warm->options.embedding_weight;
     given->state = warm;
@@ -398,12 +458,15 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
     if (!warm)
         return false;
     const MlcLinearOptions *options = &warm->options;
-    Fitting fitting = {request, warm, options, writer, &scratch, .span = request->span};
-    if (!mlc_expect_memory(ctx, mlc_estimate_linear_memory(request->data, &options->features,
-                                                           (uint32_t)options->trees, ctx->threads)))
-        return false;
-
-    if (!shape_trees(&fitting) || !list_texts(&fitting))
+    Fitting fitting = {request,
+                       warm,
+                       options,
+                       writer,
+                       &scratch,
+                       .span = request->span,
+                       .shared = prunes(request) ? request->shared : NULL};
+    if (!shape_trees(&fitting) ||
+        !mlc_list_fit_texts(&scratch, request, options, &warm->texts, &fitting.own))
         return false;
     if (options->pretrained && !warm->embedder && !start_embedder(&fitting))
         return false;
@@ -420,5 +483,5 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
             : build_trees(&fitting, tree_span) &&
                   write_rankers(&fitting, MLC_STATIC_EMBEDDING, ranker_span);
     request->budget->was_hurried |= fitting.deadline > 0 && mlc_now() > fitting.deadline;
-    return is_fitted;
+    return is_fitted && mlc_write_tfidf(writer, &fitting.features.tfidf);
 }

@@ -213,6 +213,20 @@ static bool knows_text(const Linear *linear, const MlcTokens *words)
     return linear->dense.header ? words->list.count > 0 : linear->row.count > 0;
 }
 
+static const MlcTfidf *shared_tfidf(const MlcView *view)
+{
+    const Linear *linear = view;
+    return linear->dense.header ? NULL : &linear->tfidf;
+}
+
+static bool shared_row(MlcView *view, const MlcTokens *tokens, MlcSparseRow *row)
+{
+    Linear *linear = view;
+    bool is_found = find_row(linear, tokens);
+    *row = linear->row;
+    return is_found;
+}
+
 static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandidates *labels)
 {
     Linear *linear = view;
@@ -322,13 +336,14 @@ const MlcMethod mlc_linear_method = {
     .options = mlc_linear_options,
     .options_bytes = sizeof(MlcLinearOptions),
     .preset = mlc_linear_preset,
-    .fields_preset = mlc_linear_fields_preset,
     .paper = mlc_linear_paper,
     .pretrained = pretrained_name,
     .fit = mlc_fit_linear,
     .open = open_linear,
     .read = read_words,
     .score = score_labels,
+    .tfidf = shared_tfidf,
+    .row = shared_row,
     .novelty = novelty,
     .space = space,
     .embed_as = embed_as,

@@ -7,6 +7,7 @@
 /* In the order of their enums. */
 static const char *const efforts[] = {"fast", "balanced", "best", NULL};
 static const char *const piece_uses[] = {"auto", "always", "never", NULL};
+static const char *const weightings[] = {"auto", "idf", "supervised", NULL};
 static const char *const embeddings[] = {"pifa", "text", "blend", NULL};
 static const char *const losses[] = {"squared_hinge", "logistic", NULL};
 
@@ -39,6 +40,11 @@ const MlcOption mlc_linear_options[] = {
              "compounds, but are slower."},
     {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
      .help = "The weight of character n-grams, where words have 1."},
+    {OPTION(prune, BOOLEAN), .help = "Whether features without a weight are dropped, and the "
+                                     "reranker shares the rest. Not with pretrained."},
+    {OPTION(term_weighting, CHOICE), .initial = MLC_WEIGH_AUTO, .choices = weightings,
+     .help = "\"supervised\" also weighs a feature by what it says about the labels. \"auto\" "
+             "follows prune, unless few rows a label have pieces."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
@@ -77,7 +83,8 @@ const MlcOption mlc_linear_options[] = {
 const char mlc_linear_paper[] =
     "{\"pair_weight\": 0, \"prefix_weight\": 0, \"leading_weight\": 0, \"branching\": 16, "
     "\"leaf_size\": 100, \"trees\": 1, \"tolerance\": 0.1, \"max_passes\": 100, "
-    "\"min_weight\": 0.1, \"beam\": 10, \"name_weight\": 0, \"pieces\": \"never\"}";
+    "\"min_weight\": 0.1, \"beam\": 10, \"name_weight\": 0, \"cost\": 1, \"prune\": false, "
+    "\"pieces\": \"never\"}";
 
 /* Parts of the presets. */
 #define FEWER_FEATURES "\"pair_weight\": 0, \"prefix_weight\": 0, \"min_weight\": 0.15"
@@ -100,12 +107,8 @@ static const char *pretrained_preset(MlcEffort effort, bool has_few)
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
 
-const char *mlc_linear_preset(const void *options, uint32_t label_count)
+static const char *plain_preset(MlcEffort effort, bool has_few)
 {
-    bool has_few = label_count <= MLC_FEW_LABELS;
-    MlcEffort effort = ((const MlcLinearOptions *)options)->effort;
-    if (((const MlcLinearOptions *)options)->pretrained)
-        return pretrained_preset(effort, has_few);
     if (effort == MLC_EFFORT_FAST)
         return "{" FEWER_FEATURES ", \"pieces\": \"never\", \"beam\": 5, \"rescore\": false}";
     if (effort == MLC_EFFORT_BEST)
@@ -114,11 +117,41 @@ const char *mlc_linear_preset(const void *options, uint32_t label_count)
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
 
-/* Fields share a row's length among more features, whose weights are smaller. */
-const char *mlc_linear_fields_preset(const void *options, uint32_t label_count)
+/* What supervised term weights gain is spent on a lighter model. */
+static const char *pruned_preset(MlcEffort effort, bool has_few)
 {
-    if (label_count <= MLC_FEW_LABELS ||
-        ((const MlcLinearOptions *)options)->effort == MLC_EFFORT_FAST)
-        return NULL;
-    return "{\"min_weight\": 0.05, \"tolerance\": 0.3, \"cost\": 2}";
+    if (effort == MLC_EFFORT_FAST)
+        return "{\"prune\": true, \"tolerance\": 0.7}";
+    if (effort == MLC_EFFORT_BEST)
+        return "{\"prune\": true}";
+    return has_few ? "{\"prune\": true, \"min_weight\": 0.07, \"tolerance\": 0.7, "
+                     "\"candidates\": 8, \"centroids\": false, \"neighbours\": 0}"
+                   : "{\"prune\": true, \"leading_weight\": 0.5, \"min_weight\": 0.12, "
+                     "\"tolerance\": 0.6, \"candidates\": 10}";
+}
+
+/* Larger folds take fewer fits. Few labels with very many rows suit a smoother model. */
+static const char *balanced_preset_for_rows(uint32_t rows, bool has_few)
+{
+    if (rows < MLC_MANY_ROWS)
+        return "{\"validation\": 0.2, \"validation_rows\": 1000}";
+    return has_few ? "{\"cost\": 0.5}" : NULL;
+}
+
+/* Fields share a row's length among more features, whose weights are smaller. */
+#define WITH_FIELDS "{\"min_weight\": 0.05, \"tolerance\": 0.3, \"cost\": 2}"
+
+MlcPresets mlc_linear_preset(const void *options, MlcDataSize size)
+{
+    const MlcLinearOptions *given = options;
+    MlcEffort effort = given->effort;
+    bool has_few = size.labels <= MLC_FEW_LABELS;
+    bool prunes = !given->pretrained && size.rows >= MLC_FEW_ROWS;
+    return (MlcPresets){{
+        given->pretrained ? pretrained_preset(effort, has_few) : plain_preset(effort, has_few),
+        prunes ? pruned_preset(effort, has_few) : NULL,
+        prunes && effort == MLC_EFFORT_BALANCED ? balanced_preset_for_rows(size.rows, has_few)
+                                                : NULL,
+        size.has_fields && !has_few && effort != MLC_EFFORT_FAST ? WITH_FIELDS : NULL,
+    }};
 }

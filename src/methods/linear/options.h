@@ -27,6 +27,12 @@ typedef enum MlcPieces {
     MLC_PIECES_NEVER,
 } MlcPieces;
 
+typedef enum MlcTermWeighting {
+    MLC_WEIGH_AUTO,
+    MLC_WEIGH_BY_IDF,
+    MLC_WEIGH_BY_LABELS,
+} MlcTermWeighting;
+
 typedef struct MlcLinearOptions {
     MlcEffort effort;
 
@@ -38,6 +44,8 @@ typedef struct MlcLinearOptions {
     MlcFeatureOptions features;
     double name_weight;
     MlcPieces pieces;
+    bool prune;
+    MlcTermWeighting term_weighting;
 
     MlcLabelEmbedding label_embedding;
     double alpha;
@@ -56,10 +64,16 @@ typedef struct MlcLinearOptions {
  */
 #define MLC_FEW_LABELS 256
 
+/*
+ * Fewer rows say too little about which features matter, and a model of them is small and quick
+ * whatever it holds.
+ */
+#define MLC_FEW_ROWS 2000
+#define MLC_MANY_ROWS 20000
+
 extern const MlcOption mlc_linear_options[];
 extern const char mlc_linear_paper[];
 
-const char *mlc_linear_preset(const void *options, uint32_t label_count);
-const char *mlc_linear_fields_preset(const void *options, uint32_t label_count);
+MlcPresets mlc_linear_preset(const void *options, MlcDataSize size);
 
 #endif

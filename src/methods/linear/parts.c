@@ -14,12 +14,11 @@
 const char *const mlc_clustering_names[] = {"spherical", "plain", NULL};
 const char *const mlc_negatives_names[] = {"teacher", "matcher", "both", NULL};
 
-bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOptions *options,
-                      MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf, MlcArena *matrix_arena,
-                      MlcMatrix *matrix)
+MlcCorpusSource mlc_corpus_source(const MlcText *texts, uint32_t count,
+                                  const MlcFeatureOptions *options)
 {
     uint32_t min_rows = (uint32_t)options->min_pair_rows;
-    MlcTfidfCorpus corpus = {
+    MlcCorpusSource corpus = {
         .texts = texts,
         .count = count,
         .spec.weights = {[MLC_FEATURE_WORD] = 1,
@@ -35,12 +34,28 @@ bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOpti
         corpus.spec.prefix_chars = MLC_PIECES;
         corpus.min_rows[MLC_FEATURE_PREFIX] = corpus.min_rows[MLC_FEATURE_WORD];
     }
-    if (!mlc_fit_tfidf(&corpus, span, model_arena, tfidf, matrix_arena, matrix))
+    return corpus;
+}
+
+bool mlc_check_features(MlcContext *ctx, const MlcTfidfFit *fit, const MlcFeatureOptions *options)
+{
+    return fit->tfidf.feature_count > 0 ||
+           MLC_FAIL(ctx, MLC_BAD_DATA, "Lower the option min_word_rows.",
+                    "no word is in %u or more of the %u rows", (uint32_t)options->min_word_rows,
+                    fit->matrix.row_count);
+}
+
+bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOptions *options,
+                      MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf, MlcArena *matrix_arena,
+                      MlcMatrix *matrix)
+{
+    MlcCorpusSource source = mlc_corpus_source(texts, count, options);
+    MlcTfidfFit fit;
+    if (!mlc_fit_tfidf_to_texts(&source, span, model_arena, matrix_arena, &fit))
         return false;
-    return tfidf->feature_count > 0 ||
-           MLC_FAIL(model_arena->ctx, MLC_BAD_DATA, "Lower the option min_word_rows.",
-                    "no word is in %u or more of the %u rows", corpus.min_rows[MLC_FEATURE_WORD],
-                    count);
+    *tfidf = fit.tfidf;
+    *matrix = fit.matrix;
+    return mlc_check_features(model_arena->ctx, &fit, options);
 }
 
 MlcSolverOptions mlc_solver_options(MlcLoss loss, double tolerance, int64_t max_passes)

@@ -4,7 +4,7 @@
 
 #include "methods/method.h"
 #include "sparse/solver.h"
-#include "sparse/tfidf.h"
+#include "sparse/tfidf_fit.h"
 
 /* Longer label embeddings take longer to cluster, and gain little. */
 #define MLC_EMBEDDING_ENTRIES 64
@@ -43,7 +43,13 @@ typedef struct MlcFeatureOptions {
      .help = "A word pair, prefix or first word in fewer rows than this is dropped."}
 /* clang-format on */
 
-/* As mlc_fit_tfidf, but it fails where no feature is left. */
+MlcCorpusSource mlc_corpus_source(const MlcText *texts, uint32_t count,
+                                  const MlcFeatureOptions *options);
+
+/* Fails where no feature is left. */
+bool mlc_check_features(MlcContext *ctx, const MlcTfidfFit *fit, const MlcFeatureOptions *options);
+
+/* Reads, fits and checks, for texts that are fitted only once. */
 bool mlc_fit_features(const MlcText *texts, uint32_t count, const MlcFeatureOptions *options,
                       MlcSpan span, MlcArena *model_arena, MlcTfidf *tfidf, MlcArena *matrix_arena,
                       MlcMatrix *matrix);

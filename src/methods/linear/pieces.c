@@ -12,9 +12,6 @@
 #include "text/words.h"
 #include "text/fields.h"
 
-/* Fewer rows cannot show a gain of a point, and pieces help such models most. */
-#define FEW_ROWS 2000
-
 /* With more labels, a sample has too few rows of each to stand for the whole. */
 #define MAX_LABELS 1024
 
@@ -128,7 +125,8 @@ bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses
     *uses_pieces = options->pieces == MLC_PIECES_ALWAYS;
     if (options->pieces != MLC_PIECES_AUTO || options->features.piece_weight == 0)
         return true;
-    *uses_pieces = data->row_count < FEW_ROWS;
+    /* Few rows cannot show a gain of a point, and pieces help such models most. */
+    *uses_pieces = data->row_count < MLC_FEW_ROWS;
     if (*uses_pieces || data->label_count > MAX_LABELS)
         return true;
 

@@ -150,10 +150,10 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
     if (!prepare_loss_data(&scratch, request, trained, &loss_data) ||
         !weigh_rows(&scratch, &loss_data, &task, &graph_bytes))
         return false;
-    if (!mlc_declare_sgm(arena, sgm) ||
-        !mlc_expect_memory(arena->ctx,
-                           mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes)))
+    if (!mlc_declare_sgm(arena, sgm))
         return false;
+    mlc_expect_memory(arena->ctx,
+                      mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes));
     return mlc_initialise_weights(&sgm->weights, request->seed) &&
            mlc_train_network(arena->ctx, &task);
 }

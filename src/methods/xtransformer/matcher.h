@@ -58,7 +58,7 @@ static inline MlcXtRow mlc_xt_row(const MlcFitRequest *request, uint32_t row)
 
 /* The texts of one training: its rows, then the held-out rows, then the labels' own. */
 typedef struct MlcXtCorpus {
-    MlcCorpus tokens;
+    MlcEncoderRows tokens;
     uint32_t row_count; /* with the held-out rows */
     uint32_t longest;
 } MlcXtCorpus;

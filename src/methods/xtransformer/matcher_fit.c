@@ -104,21 +104,20 @@ static uint32_t frozen_layers(const Fitting *fitting)
     return layers - MLC_MIN(fitting->tuned_layers, layers);
 }
 
-/* Checks the estimate, and gives the memory that is left to the frozen layers' states. */
+/* Notes the estimate, and gives the memory that is left to the frozen layers' states. */
 static bool plan_memory(Fitting *fitting)
 {
     MlcContext *ctx = fitting->arena->ctx;
     MlcXtMemory needs =
         mlc_estimate_xt_memory(fitting->request, &fitting->matcher, &fitting->corpus,
                                &fitting->tuned, fitting->tuned_layers, ctx->threads);
-    if (!mlc_expect_memory(ctx, MLC_MAX(needs.for_matcher, needs.for_rankers)))
-        return false;
+    mlc_expect_memory(ctx, MLC_MAX(needs.for_matcher, needs.for_rankers));
     if (fitting->tuned_layers == 0 || frozen_layers(fitting) == 0)
         return true;
     size_t limit = ctx->host.memory_limit ? ctx->host.memory_limit : SIZE_MAX;
     /* A tenth is spare, since the estimate is no bound. */
-    size_t left = (limit - ctx->memory_used - needs.for_matcher) / 10 * 9;
-    MlcCorpus *tokens = &fitting->corpus.tokens;
+    size_t left = (limit - MLC_MIN(ctx->memory_used + needs.for_matcher, limit)) / 10 * 9;
+    MlcEncoderRows *tokens = &fitting->corpus.tokens;
     MlcLists rows = {tokens->texts.starts, tokens->texts.ids, fitting->corpus.row_count};
     return mlc_start_state_cache(fitting->cache_arena, &rows, frozen_layers(fitting),
                                  fitting->matcher.text.width, left, &tokens->states);

@@ -103,11 +103,11 @@ const char mlc_xt_paper[] =
     "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate_factor\": 10, "                     \
     "\"embedding_weight\": 0.3"
 
-const char *mlc_xt_preset(const void *options, uint32_t label_count)
+MlcPresets mlc_xt_preset(const void *options, MlcDataSize size)
 {
-    bool has_few = label_count <= MLC_FEW_LABELS;
+    bool has_few = size.labels <= MLC_FEW_LABELS;
     if (((const MlcXtOptions *)options)->pretrained)
-        return has_few ? "{" RERANKING ", " FEW_LABELS "}" : "{" RERANKING "}";
-    return has_few ? "{" RERANKING ", " FEW_LABELS ", " FROM_SCRATCH "}"
-                   : "{" RERANKING ", " FROM_SCRATCH "}";
+        return (MlcPresets){{has_few ? "{" RERANKING ", " FEW_LABELS "}" : "{" RERANKING "}"}};
+    return (MlcPresets){{has_few ? "{" RERANKING ", " FEW_LABELS ", " FROM_SCRATCH "}"
+                                 : "{" RERANKING ", " FROM_SCRATCH "}"}};
 }

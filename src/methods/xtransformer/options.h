@@ -53,6 +53,6 @@ typedef struct MlcXtOptions {
 extern const MlcOption mlc_xt_options[];
 extern const char mlc_xt_paper[];
 
-const char *mlc_xt_preset(const void *options, uint32_t label_count);
+MlcPresets mlc_xt_preset(const void *options, MlcDataSize size);
 
 #endif

@@ -22,7 +22,8 @@
 #define FEWEST_SHORT_WORDS 5
 #define MOST_SHORT_WORDS 32
 #define EDGE_WORDS 4
-#define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS)
+#define EDGES 2
+#define MOST_KEYS (2 + HASHES + MOST_SHORT_WORDS + EDGES)
 
 /* Of the longer text's words. A text is compared with this many others that share an edge. */
 #define LEAST_OVERLAP 0.6
@@ -58,7 +59,16 @@ uint64_t mlc_exact_key(const MlcTokens *words)
 
 static inline size_t count_digits(MlcText spelling)
 {
+    const uint64_t ones = 0x0101010101010101U;
     size_t digits = 0;
+    if (spelling.length <= MLC_SHORT_WORD) {
+        /* A digit has bit 5 but not bit 6 or 7. Letters and the zeros past the end do not. */
+        MlcShortWord word = mlc_load_short_word((const uint8_t *)spelling.bytes, spelling.length);
+        if (!(((word.low << 1 & ~(word.low | word.low >> 1)) |
+               (word.high << 1 & ~(word.high | word.high >> 1))) &
+              ones << 6))
+            return 0;
+    }
     for (size_t i = 0; i < spelling.length; i++)
         digits += (uint8_t)(spelling.bytes[i] - '0') < 10;
     return digits;
@@ -88,12 +98,18 @@ MlcTextKeys mlc_text_keys(const MlcTokens *words)
     return (MlcTextKeys){exact, is_enough ? mlc_mix(keys[has_id]) : exact};
 }
 
-/* A short text's words without digits: a Bloom filter of them all, and keys of the first and last.
- */
+/* A short text's words without digits: a Bloom filter. It is zero for any other text. */
 typedef struct Sketch {
-    uint64_t bits[4], edges[2]; /* all zero for a text that has too few or too many */
+    uint64_t bits[4];
     uint64_t labels;
 } Sketch;
+
+/* Of a text that is no copy. A key may come twice. */
+typedef struct Keys {
+    Sketch sketch;
+    uint32_t count, first_edge;
+    uint64_t items[];
+} Keys;
 
 typedef struct Finder {
     MlcArena *scratch;
@@ -103,7 +119,8 @@ typedef struct Finder {
     uint32_t *leaders;   /* by row; a leader is its own */
     uint32_t *sizes;     /* by leader: the texts in its group */
     uint32_t *label_texts;
-    Sketch *sketches;
+    const Keys **row_keys; /* by row */
+    MlcPool pool;
     size_t text_count;
 
     /* Most keys belong to one text. Two bits for each hash say "seen" and "seen again". */
@@ -138,7 +155,8 @@ static uint64_t hash_labels(const Finder *finder, uint32_t row)
     return total;
 }
 
-static Sketch sketch_words(const MlcTokens *words, uint64_t labels_hash)
+/* Also sets the keys of the first and of the last words, unless the sketch is zero. */
+static Sketch sketch_words(const MlcTokens *words, uint64_t labels_hash, uint64_t edges[EDGES])
 {
     const MlcToken *plain[MOST_SHORT_WORDS];
     size_t count = 0;
@@ -151,28 +169,35 @@ static Sketch sketch_words(const MlcTokens *words, uint64_t labels_hash)
     }
     if (count < EDGE_WORDS)
         return (Sketch){0};
-    Sketch sketch = {.edges = {1, 2}, .labels = labels_hash};
+    Sketch sketch = {.labels = labels_hash};
+    edges[0] = 1;
+    edges[1] = 2;
     for (size_t i = 0; i < count; i++)
         sketch.bits[plain[i]->id >> 62] |= (uint64_t)1 << plain[i]->id % 64;
     for (size_t i = 0; i < EDGE_WORDS; i++) {
-        sketch.edges[0] = extend_key(sketch.edges[0], plain[i]);
-        sketch.edges[1] = extend_key(sketch.edges[1], plain[count - 1 - i]);
+        edges[0] = extend_key(edges[0], plain[i]);
+        edges[1] = extend_key(edges[1], plain[count - 1 - i]);
     }
     return sketch;
+}
+
+static int count_bits(uint64_t bits)
+{
+    return (int)(mlc_count_bits((uint32_t)bits) + mlc_count_bits((uint32_t)(bits >> 32)));
 }
 
 static bool overlap(const Sketch *a, const Sketch *b)
 {
     int in_a = 0, in_b = 0, in_both = 0;
     for (size_t i = 0; i < MLC_COUNT_OF(a->bits); i++) {
-        in_a += __builtin_popcountll(a->bits[i]);
-        in_b += __builtin_popcountll(b->bits[i]);
-        in_both += __builtin_popcountll(a->bits[i] & b->bits[i]);
+        in_a += count_bits(a->bits[i]);
+        in_b += count_bits(b->bits[i]);
+        in_both += count_bits(a->bits[i] & b->bits[i]);
     }
     return in_both >= LEAST_OVERLAP * MLC_MAX(in_a, in_b);
 }
 
-/* Of the row whose words the store's tokens hold. A key may come twice. */
+/* Of the row whose words the store's tokens hold, without the edges. */
 static size_t list_keys(const Finder *finder, uint32_t row, uint64_t keys[MOST_KEYS])
 {
     const MlcTokens *words = &finder->store->tokens;
@@ -208,7 +233,30 @@ static uint8_t *filter_byte(const Finder *finder, uint64_t key, uint8_t *bit)
     return &finder->filter[hash & finder->filter_mask];
 }
 
-static bool count_keys(Finder *finder)
+static const Keys *keep_keys(Finder *finder, uint32_t row)
+{
+    uint64_t items[MOST_KEYS] = {0};
+    uint32_t first_edge = (uint32_t)list_keys(finder, row, items);
+    Sketch sketch =
+        sketch_words(&finder->store->tokens, hash_labels(finder, row), items + first_edge);
+    uint32_t count = first_edge + (items[first_edge] ? EDGES : 0);
+    Keys *keys =
+        mlc_pool_take(finder->scratch, &finder->pool, sizeof(Keys) + count * sizeof(*items));
+    if (keys) {
+        *keys = (Keys){sketch, count, first_edge};
+        memcpy(keys->items, items, count * sizeof(*items));
+    }
+    return keys;
+}
+
+static void prefetch_filter(const Finder *finder, const Keys *keys)
+{
+    uint8_t bit;
+    for (uint32_t i = 0; keys && i < keys->count; i++)
+        __builtin_prefetch(filter_byte(finder, keys->items[i], &bit));
+}
+
+static bool read_keys(Finder *finder)
 {
     MLC_SCRATCH(scratch, finder->scratch->ctx);
     MlcKeyTable first_rows = {0};
@@ -224,39 +272,36 @@ static bool count_keys(Finder *finder)
         if (finder->originals[row] != row)
             continue;
         finder->sizes[row] = 1;
-        finder->sketches[row] = sketch_words(&finder->store->tokens, hash_labels(finder, row));
         MlcList labels = mlc_stored_labels(finder->store, row);
         for (uint32_t i = 0; i < labels.count; i++)
             finder->label_texts[labels.ids[i]]++;
-        uint64_t keys[MOST_KEYS];
-        for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
-            uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
-            *byte |= (uint8_t)(bit | (*byte & bit) << 1);
-        }
+        finder->row_keys[row] = keep_keys(finder, row);
+        if (!finder->row_keys[row])
+            return false;
     }
     finder->text_count = first_rows.count;
     return true;
 }
 
+/* The first pass fills the filter, and the second asks it. */
 static bool list_shared_keys(Finder *finder)
 {
-    for (uint32_t row = 0; row < finder->store->rows.count; row++) {
-        if (finder->originals[row] != row)
-            continue;
-        if (!read_row(finder, row))
+    size_t rows = finder->store->rows.count;
+    for (size_t step = 0; step < 2 * rows; step++) {
+        uint32_t row = (uint32_t)(step < rows ? step : step - rows);
+        const Keys *keys = finder->row_keys[row];
+        prefetch_filter(finder, finder->row_keys[MLC_MIN(row + 2, rows - 1)]);
+        if (!mlc_poll_at(finder->scratch->ctx, step) ||
+            !MLC_RESERVE(finder->scratch, &finder->shared, finder->shared.count + MOST_KEYS))
             return false;
-        uint64_t keys[MOST_KEYS];
-        if (!MLC_RESERVE(finder->scratch, &finder->shared, finder->shared.count + MOST_KEYS + 2))
-            return false;
-        MlcSortItem *shared = finder->shared.items;
-        for (size_t i = 0, count = list_keys(finder, row, keys); i < count; i++) {
-            uint8_t bit, *byte = filter_byte(finder, keys[i], &bit);
-            if (*byte & bit << 1)
-                shared[finder->shared.count++] = (MlcSortItem){keys[i], false, row};
+        for (uint32_t i = 0; keys && i < keys->count; i++) {
+            uint8_t bit, *byte = filter_byte(finder, keys->items[i], &bit);
+            if (step < rows)
+                *byte |= (uint8_t)(bit | (*byte & bit) << 1);
+            else if (*byte & bit << 1)
+                finder->shared.items[finder->shared.count++] =
+                    (MlcSortItem){keys->items[i], i >= keys->first_edge, row};
         }
-        const uint64_t *edges = finder->sketches[row].edges;
-        for (int i = 0; edges[0] && i < 2; i++)
-            shared[finder->shared.count++] = (MlcSortItem){edges[i], true, row};
     }
     return mlc_sort_items(finder->scratch->ctx, finder->shared.items, finder->shared.count);
 }
@@ -271,8 +316,8 @@ static bool mostly_overlap(const Finder *finder, const MlcSortItem *sharing, siz
 {
     size_t pairs = 0;
     for (size_t i = 1; i < count; i++)
-        pairs += overlap(&finder->sketches[sharing[i - 1].payload],
-                         &finder->sketches[sharing[i].payload]);
+        pairs += overlap(&finder->row_keys[sharing[i - 1].payload]->sketch,
+                         &finder->row_keys[sharing[i].payload]->sketch);
     return 2 * pairs >= count - 1;
 }
 
@@ -318,9 +363,10 @@ static void join(const Finder *finder, uint32_t a, uint32_t b)
 static void join_overlapping(const Finder *finder, const MlcSortItem *sharing, size_t at)
 {
     uint32_t row = sharing[at].payload;
+    const Sketch *own = &finder->row_keys[row]->sketch;
     for (size_t i = at - MLC_MIN(at, MOST_COMPARISONS); i < at; i++) {
-        const Sketch *other = &finder->sketches[sharing[i].payload];
-        if (other->labels == finder->sketches[row].labels && overlap(other, &finder->sketches[row]))
+        const Sketch *other = &finder->row_keys[sharing[i].payload]->sketch;
+        if (other->labels == own->labels && overlap(other, own))
             join(finder, sharing[i].payload, row);
     }
 }
@@ -368,16 +414,17 @@ bool mlc_find_near_duplicates(MlcArena *arena, MlcRowStore *store, MlcNearDuplic
         filter_bytes *= 2;
     Finder finder = {.scratch = &scratch,
                      .store = store,
+                     .pool.seals = true,
                      .keys = MLC_NEW(arena, MlcTextKeys, count),
                      .originals = MLC_NEW(&scratch, uint32_t, count),
                      .leaders = MLC_NEW(arena, uint32_t, count),
                      .sizes = MLC_NEW(&scratch, uint32_t, count),
                      .label_texts = MLC_NEW(&scratch, uint32_t, store->label_set.labels.count),
-                     .sketches = MLC_NEW(&scratch, Sketch, count),
+                     .row_keys = MLC_NEW(&scratch, const Keys *, count),
                      .filter = MLC_NEW(&scratch, uint8_t, filter_bytes),
                      .filter_mask = filter_bytes - 1};
     if (!finder.keys || !finder.originals || !finder.leaders || !finder.sizes ||
-        !finder.label_texts || !finder.sketches || !finder.filter || !count_keys(&finder) ||
+        !finder.label_texts || !finder.row_keys || !finder.filter || !read_keys(&finder) ||
         !list_shared_keys(&finder) || !join_texts(&finder))
         return false;
     bool is_apart = has_only_categories(&store->schema);

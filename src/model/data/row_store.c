@@ -15,6 +15,7 @@ bool mlc_init_row_store(MlcArena *arena, const MlcTrainOptions *options, MlcRowS
                          .separator = options->label_separator,
                          .path_separator = mlc_path_separator(options->path_separator)},
         .has_only_strings = true,
+        .texts.seals = true,
         .tokens.arena = arena,
     };
     return mlc_start_lists(arena, &store->labels);

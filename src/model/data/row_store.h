@@ -48,12 +48,12 @@ typedef struct MlcRowStore {
     uint32_t split_counts[MLC_SPLIT_TEST + 1];
 
     MlcLabelReader label_reader;
-    bool has_only_strings;     /* as labels */
-    bool has_known_header;     /* the caller has raised a notice about one */
-    size_t row_label_count;    /* the different labels that rows have */
-    MLC_VECTOR(uint64_t) keys; /* by row, while the rows may come from a junction join */
-    MlcIds last_rows;          /* by label: the last row that had it, counting from 1 */
-    MlcPool texts;
+    bool has_only_strings;      /* as labels */
+    bool has_known_header;      /* the caller has raised a notice about one */
+    size_t row_label_count;     /* the different labels that rows have */
+    MLC_VECTOR(uint64_t) keys;  /* by row, while the rows may come from a junction join */
+    MlcIds last_rows;           /* by label: the last row that had it, counting from 1 */
+    MlcPool texts, field_texts; /* the second are written again for each fold */
     MlcBytes joined;
     MlcTokens tokens;
 } MlcRowStore;

@@ -77,7 +77,22 @@ static bool number_trained_labels(MlcArena *arena, MlcSample *sample)
     }
     sample->data.label_count = count;
     sample->data.label_texts = texts;
+    sample->data.label_ids = sample->trained;
+    sample->data.label_texts_by_id = sample->space->texts;
+    sample->data.label_id_count = all;
     return true;
+}
+
+static bool list_texts_by_id(MlcArena *arena, const MlcRowStore *store, MlcDataset *data)
+{
+    MlcText *texts = MLC_NEW(arena, MlcText, store->rows.count);
+    for (size_t i = 0; texts && i < store->rows.count; i++) {
+        if (mlc_is_learnt(&store->rows.items[i], MLC_NO_FOLD))
+            texts[i] = store->rows.items[i].text;
+    }
+    data->texts_by_id = texts;
+    data->id_count = (uint32_t)store->rows.count;
+    return texts != NULL;
 }
 
 /* From the model's numbers to the methods'. */
@@ -105,6 +120,7 @@ bool mlc_draw_sample(MlcArena *arena, const MlcRowStore *store, const MlcLabelSp
     MlcDataset *held_out = adds_held_out ? MLC_NEW(arena, MlcDataset, 1) : NULL;
     *sample = (MlcSample){.space = space, .held_out = held_out};
     if (!draw_rows(arena, store, space, fold, false, &sample->data) ||
+        !list_texts_by_id(arena, store, &sample->data) ||
         (adds_held_out && (!held_out || !draw_rows(arena, store, space, fold, true, held_out))))
         return false;
     sample->data.unlabelled = store->unlabelled;

@@ -20,8 +20,9 @@ typedef struct MlcCallOptions {
     uint64_t eligible_hash; /* as in MlcScoreRequest */
     /* Those and their ancestors, through which a generated sequence may have to pass. */
     const bool *passable_trained;
-    bool fills_up;      /* eligible labels are returned even where nothing speaks for them */
-    bool by_mean_score; /* the members' scores are averaged, also in an ensemble of ranks */
+    bool fills_up;        /* eligible labels are returned even where nothing speaks for them */
+    bool by_mean_score;   /* the members' scores are averaged, also in an ensemble of ranks */
+    bool ignores_novelty; /* scores do not fall for a text that is unlike the rows */
 } MlcCallOptions;
 
 /* What the options point to lives in arena, and errors go to that arena's context. */

@@ -140,8 +140,8 @@ static bool weigh_stored_labels(MlcModel *model, MlcText body, MlcDepth depth,
     if (!model->calibration)
         return true;
     mlc_weigh_in_overlap(&model->overlap, model->words, labels);
-    float novelty;
-    if (!find_novelty(model, &novelty))
+    float novelty = 0;
+    if (!options->ignores_novelty && !find_novelty(model, &novelty))
         return false;
     float fall = mlc_unfamiliarity(model->familiarity.range, novelty);
     for (size_t i = 0; i < labels->count; i++)

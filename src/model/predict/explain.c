@@ -176,7 +176,11 @@ bool mlc_model_explain(MlcModel *model, MlcText body, MlcText label, uint64_t k,
     Explainer explainer = {
         .model = model,
         .text = mlc_readable_part(model, body),
-        .options = {.beam = options->beam, .ancestors = options->ancestors},
+        /* Any common word makes a text more familiar, which would outweigh those of a sure label.
+         */
+        .options = {.beam = options->beam,
+                    .ancestors = options->ancestors,
+                    .ignores_novelty = true},
         .words = {.arena = &scratch, .unfolded = model->reads_literally},
     };
     MlcCandidates weights = {0};

@@ -18,9 +18,10 @@ static bool read_reranker(const MlcImageReader *reader, MlcModel *model)
 {
     if (!mlc_has_section(reader, "evidence"))
         return true;
-    model->feature_index =
-        mlc_open_feature_index(model->arena, reader, &model->stored.dictionary,
-                               &model->stored.hierarchy, model->header->candidates);
+    const MlcMember *first = &model->ensemble.members[0];
+    MlcIndexOwner owner = {&model->stored.dictionary, &model->stored.hierarchy,
+                           model->header->candidates, first->method, first->view};
+    model->feature_index = mlc_open_feature_index(model->arena, reader, owner);
     if (!model->feature_index || !mlc_has_section(reader, "network"))
         return model->feature_index != NULL;
     model->reranker = mlc_read_exact(reader, "network", 0, sizeof(MlcReranker), 1);

@@ -30,7 +30,9 @@ bool mlc_calibration_is_valid(const MlcCalibration *calibration)
 
 float mlc_log_score_of_odds(float log_odds)
 {
-    float log_score = MLC_MIN(log_odds, 0) - log1pf(expf(-fabsf(log_odds)));
+    /* log1pf takes several times as long. Dividing by what was really added keeps the digits. */
+    float odds = expf(-fabsf(log_odds)), sum = 1 + odds;
+    float log_score = MLC_MIN(log_odds, 0) - (sum > 1 ? logf(sum) * odds / (sum - 1) : odds);
     return MLC_MIN(log_score, HIGHEST_LOG_SCORE);
 }
 
@@ -67,11 +69,6 @@ static inline float name_match(const MlcFeatureRow *features)
     return MLC_MAX(name * name, features->of[MLC_RERANK_TEXT]);
 }
 
-static inline bool is_heading(const MlcFeatureRow *features)
-{
-    return features->of[MLC_RERANK_UNSEEN] * features->of[MLC_RERANK_HAS_CHILDREN] > 0;
-}
-
 MLC_INLINE void find_covariates(const MlcShortlist *shortlist, size_t place, float best_margin,
                                 float *of)
 {
@@ -91,7 +88,7 @@ MLC_INLINE void find_covariates(const MlcShortlist *shortlist, size_t place, flo
     of[MLC_COVARIATE_CENTROID] = features->of[MLC_RERANK_CENTROID];
     of[MLC_COVARIATE_NAME] = name_match(features);
     of[MLC_COVARIATE_RARE_NAME] = name_match(features) / rows;
-    of[MLC_COVARIATE_HEADING] = is_heading(features);
+    of[MLC_COVARIATE_HEADING] = mlc_is_heading(features);
 }
 
 void mlc_find_covariates(const MlcShortlist *shortlist, size_t place,
@@ -118,7 +115,7 @@ float mlc_regression_odds(const MlcCalibration *calibration, const MlcShortlist 
 
 int mlc_rarity_class(const MlcFeatureRow *features)
 {
-    return is_heading(features)
+    return mlc_is_heading(features)
                ? MLC_HEADING_CLASS
                : MLC_MIN((int)features->of[MLC_RERANK_SUPPORT], MLC_HEADING_CLASS - 1);
 }

@@ -15,13 +15,21 @@
 #define FARTHEST 15.0F
 #define FILLER_FALL 2.3F
 
+static inline uint16_t find_entry(const MlcFamiliarity *familiarity, uint64_t word)
+{
+    _Static_assert(sizeof(MlcWordBucket) == sizeof(uint64_t), "a bucket is compared at once");
+    const uint64_t ones = 0x0001000100010001U, tops = ones << 15;
+    uint64_t entries = mlc_load64(&familiarity->buckets[mlc_word_bucket(familiarity, word)]);
+    uint64_t differences = (entries ^ (uint16_t)word * ones) & MLC_WORD_CHECK * ones;
+    /* A borrow can mark a later entry wrongly, but never the first. */
+    uint64_t matches = (differences - ones) & ~differences & tops;
+    return (uint16_t)(entries >> (__builtin_ctzll(matches | (uint64_t)1 << 63) - 15)) &
+           (uint16_t)(0U - (matches != 0));
+}
+
 uint16_t mlc_word_entry(const MlcFamiliarity *familiarity, uint64_t word)
 {
-    const MlcWordBucket *bucket = &familiarity->buckets[mlc_word_bucket(familiarity, word)];
-    uint16_t found = 0;
-    for (int i = MLC_WORD_BUCKET_SIZE; i-- > 0;)
-        found = ((bucket->entries[i] ^ word) & MLC_WORD_CHECK) == 0 ? bucket->entries[i] : found;
-    return found;
+    return find_entry(familiarity, word);
 }
 
 /* As in TF-IDF, a field counts by its weight and by the root of its length. */
@@ -62,7 +70,7 @@ float mlc_word_novelty(const MlcFamiliarity *familiarity, const MlcTokens *words
     if (count == 0)
         return 0;
     for (size_t i = 0; i < count; i++) {
-        uint16_t entry = mlc_word_entry(familiarity, words->list.items[i].id);
+        uint16_t entry = find_entry(familiarity, words->list.items[i].id);
         levels[i] = entry & MLC_WORD_LEVEL;
         sum += levels[i];
         is_filler &= entry;

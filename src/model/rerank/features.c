@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/lists.h"
+#include "model/rerank/cooccurrence.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
 #define SUGGESTED_BY_TEXT(index) ((index)->candidates * 3 / 8)
@@ -10,6 +10,11 @@
 
 /* How many of a text's features find its neighbours. */
 #define QUERY_FEATURES(index) (12 + (index)->header->neighbours * 3 / 4)
+
+/* With shared rows. A label whose text is less like the row is hardly ever right. */
+#define LEAST_SUGGESTED_COSINE 0.05F
+
+#define MOST_VOTERS 8
 
 #define WHOLE_NAME 0.999F
 
@@ -31,15 +36,20 @@ struct MlcFeatureIndex {
     const MlcFeatureIndexHeader *header;
     uint32_t candidates;
     MlcTfidf tfidf;
-    MlcLists centroids, names; /* by label */
+    const MlcMethod *sharer; /* NULL where the tfidf is its own */
+    MlcView *sharers_view;
+    MlcLists centroids, names; /* by label; there may be no centroids */
     MlcLists texts, rows;      /* by feature */
     MlcLists row_labels;
+    MlcLists cooccurrence; /* by label, or zeroed */
     const uint8_t *has_children;
     const uint32_t *counts; /* by label: its pooled count. In a model of 1.0.0, its rows */
     const MlcNameEntry *name_index;
     size_t name_index_count;
-    const uint8_t *name_flags; /* a bit for each feature that the name index has */
+    const uint8_t *name_flags;            /* a bit for each feature that the name index has */
+    const MlcFeatureGroup *text_features; /* NULL where every feature has a list of texts */
 
+    MlcText text;
     const MlcTokens *words;
     MlcVectorizer vectorizer;
     MlcBytes spread; /* the text's row, by feature; all zero between texts */
@@ -47,7 +57,8 @@ struct MlcFeatureIndex {
     MLC_VECTOR(Totals) totals;
     MlcIds touched; /* the labels whose totals are in use; some twice */
     MLC_VECTOR(uint64_t) order;
-    MLC_VECTOR(MlcEntry) largest;
+    MLC_VECTOR(MlcEntry) largest, in_texts;
+    bool has_placed_words;
     float vote_total;
     MlcTop top;
     MlcCandidates most_voted;
@@ -85,33 +96,72 @@ static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *inde
     return is_valid || MLC_DAMAGED(reader->ctx, "evidence.name_index");
 }
 
+static bool read_texts(const MlcImageReader *reader, MlcFeatureIndex *index)
+{
+    uint32_t features = index->tfidf.feature_count;
+    MlcListShape shape = {features, MLC_MAX_INDEX_ENTRIES, (uint64_t)index->dictionary->count << 8};
+    if (mlc_has_section(reader, "evidence.text_features")) {
+        const MlcFeatureGroup *groups =
+            mlc_read_exact(reader, "evidence.text_features", 0, sizeof(*groups), features / 32 + 1);
+        if (!groups)
+            return false;
+        for (uint32_t i = 0, count = 0; reader->untrusted && i <= features / 32; i++) {
+            if (groups[i].before != count)
+                return MLC_DAMAGED(reader->ctx, "evidence.text_features");
+            count += mlc_count_bits(groups[i].members);
+        }
+        index->text_features = groups;
+        shape.count = groups[features / 32].before + mlc_count_bits(groups[features / 32].members);
+    }
+    return mlc_read_lists(reader, "evidence.texts", shape, &index->texts);
+}
+
+static bool find_tfidf(const MlcImageReader *reader, MlcIndexOwner owner, MlcFeatureIndex *index)
+{
+    const MlcTfidf *shared = owner.method->tfidf ? owner.method->tfidf(owner.view) : NULL;
+    if (!shared || mlc_has_section(reader, "features"))
+        return mlc_read_tfidf(reader, &index->tfidf);
+    index->tfidf = *shared;
+    index->sharer = owner.method;
+    index->sharers_view = owner.view;
+    return true;
+}
+
 MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *reader,
-                                        const MlcDictionary *dictionary,
-                                        const MlcHierarchy *hierarchy, uint32_t candidates)
+                                        MlcIndexOwner owner)
 {
     MlcFeatureIndex *index = MLC_NEW(arena, MlcFeatureIndex, 1);
-    if (!index || !mlc_read_tfidf(reader, &index->tfidf))
+    if (!index || !find_tfidf(reader, owner, index))
         return NULL;
     index->arena = index->vectorizer.arena = arena;
     index->text_matcher.arena = index->row_matcher.arena = arena;
     index->vectorizer.shares_all_words = true;
-    index->dictionary = dictionary;
-    index->hierarchy = hierarchy;
-    index->candidates = candidates;
+    index->dictionary = owner.dictionary;
+    index->hierarchy = owner.hierarchy;
+    index->candidates = owner.candidates;
 
-    uint32_t labels = dictionary->count, features = index->tfidf.feature_count;
+    uint32_t labels = owner.dictionary->count, features = index->tfidf.feature_count;
     MlcListShape centroids = {labels, MLC_MAX_INDEX_ENTRIES, (uint64_t)features << 8};
-    MlcListShape texts = {features, MLC_MAX_INDEX_ENTRIES, (uint64_t)labels << 8};
     MlcListShape names = {labels, MLC_MAX_NAME_WORDS * MLC_NAME_WORD_ITEMS, UINT64_MAX};
     index->header = mlc_read_exact(reader, "evidence", 0, sizeof(MlcFeatureIndexHeader), 1);
     index->has_children = mlc_read_exact(reader, "evidence.parents", 0, 1, labels);
     bool opened = index->header && index->has_children && read_rare_labels(reader, index) &&
-                  mlc_read_lists(reader, "evidence.centroids", centroids, &index->centroids) &&
-                  mlc_read_lists(reader, "evidence.texts", texts, &index->texts) &&
+                  read_texts(reader, index) &&
+                  mlc_read_cooccurrence(reader, labels, &index->cooccurrence) &&
                   mlc_read_lists(reader, "evidence.names", names, &index->names) &&
+                  (!mlc_has_section(reader, "evidence.centroids") ||
+                   mlc_read_lists(reader, "evidence.centroids", centroids, &index->centroids)) &&
                   (index->header->neighbours == 0 || read_neighbours(reader, index));
-    index->vectorizer.needed_next = index->texts.starts;
     return opened ? index : NULL;
+}
+
+/* Many texts meet no label that has a name. */
+static MlcNameMatch match_names(MlcFeatureIndex *index, MlcList names)
+{
+    if (!index->has_placed_words)
+        mlc_place_words(&index->word_places, index->text, index->words);
+    index->has_placed_words = true;
+    return mlc_match_names(&index->word_places, names);
 }
 
 static Totals *touch(MlcFeatureIndex *index, uint32_t label)
@@ -121,8 +171,11 @@ static Totals *touch(MlcFeatureIndex *index, uint32_t label)
 
 static bool place_on_shortlist(MlcFeatureIndex *index, uint32_t label, size_t place)
 {
-    __builtin_prefetch(&index->centroids.starts[label]);
+    if (index->centroids.starts)
+        __builtin_prefetch(&index->centroids.starts[label]);
     __builtin_prefetch(&index->names.starts[label]);
+    if (index->cooccurrence.starts)
+        __builtin_prefetch(&index->cooccurrence.starts[label]);
     __builtin_prefetch(&index->counts[label]);
     Totals *totals = touch(index, label);
     if (totals)
@@ -161,7 +214,7 @@ static bool suggest_whole_names(MlcFeatureIndex *index, MlcSparseRow row, MlcSho
         for (; at < index->name_index_count && entries[at].feature == feature; at++) {
             MlcList names = mlc_list(&index->names, entries[at].label);
             if (!mlc_poll_at(index->arena->ctx, at) ||
-                (mlc_match_names(&index->word_places, names).whole > WHOLE_NAME &&
+                (match_names(index, names).whole > WHOLE_NAME &&
                  !suggest_one(index, entries[at].label, shortlist)))
                 return false;
         }
@@ -225,10 +278,15 @@ static void prefetch_labels(const MlcFeatureIndex *index, const MlcShortlist *sh
                             size_t from)
 {
     for (size_t i = from; i < shortlist->candidates.count; i++) {
-        MlcList centroid = mlc_list(&index->centroids, shortlist->candidates.items[i].id);
+        uint32_t label = shortlist->candidates.items[i].id;
+        __builtin_prefetch(mlc_list(&index->names, label).ids);
+        if (index->cooccurrence.starts && i < MOST_VOTERS)
+            __builtin_prefetch(mlc_list(&index->cooccurrence, label).ids);
+        if (!index->centroids.starts)
+            continue;
+        MlcList centroid = mlc_list(&index->centroids, label);
         for (uint32_t at = 0; at <= centroid.count; at += MLC_CACHE_LINE / sizeof(uint32_t))
             __builtin_prefetch(centroid.ids + at);
-        __builtin_prefetch(mlc_list(&index->names, shortlist->candidates.items[i].id).ids);
     }
 }
 
@@ -246,11 +304,36 @@ static bool start_shortlist(MlcFeatureIndex *index, MlcShortlist *shortlist)
     return true;
 }
 
+static bool match_texts(MlcFeatureIndex *index, MlcSparseRow row)
+{
+    if (!MLC_RESERVE(index->arena, &index->in_texts, row.count))
+        return false;
+    MlcSparseRow query = {index->in_texts.items, 0};
+    for (uint32_t i = 0; index->text_features && index->texts.count > 0 && i < row.count; i++) {
+        MlcEntry entry = row.entries[i];
+        MlcFeatureGroup group = index->text_features[entry.column / 32];
+        query.entries[query.count] = entry;
+        query.count += group.members >> entry.column % 32 & 1;
+    }
+    for (uint32_t i = 0; i < query.count; i++) {
+        uint32_t feature = query.entries[i].column;
+        MlcFeatureGroup group = index->text_features[feature / 32];
+        query.entries[i].column =
+            group.before + mlc_count_bits(group.members & ((1U << feature % 32) - 1));
+    }
+    if (!mlc_match(&index->text_matcher, &index->texts, index->dictionary->count,
+                   index->text_features ? query : row, SUGGESTED_BY_TEXT(index)))
+        return false;
+    MlcCandidates *best = &index->text_matcher.best;
+    while (index->sharer && best->count > 0 &&
+           best->items[best->count - 1].log_score < LEAST_SUGGESTED_COSINE)
+        best->count--;
+    return true;
+}
+
 static bool add_suggestions(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    return mlc_match(&index->text_matcher, &index->texts, index->dictionary->count, row,
-                     SUGGESTED_BY_TEXT(index)) &&
-           suggest(index, &index->text_matcher.best, shortlist) &&
+    return match_texts(index, row) && suggest(index, &index->text_matcher.best, shortlist) &&
            suggest_whole_names(index, row, shortlist) &&
            (index->header->neighbours == 0 || take_votes(index, row, shortlist));
 }
@@ -319,16 +402,23 @@ static void set_name_features(MlcNameMatch match, float *of)
 static void set_label_features(const MlcFeatureIndex *index, uint32_t label, float *of)
 {
     uint32_t support = index->counts[label];
-    const Totals *totals = &index->totals.items[label];
-    const MlcCandidates *nearest = &index->row_matcher.best;
     of[MLC_RERANK_SUPPORT] = rough_log((float)support + 1);
     of[MLC_RERANK_UNSEEN] = (float)(support == 0);
     of[MLC_RERANK_HAS_CHILDREN] = (float)(index->has_children[label] != 0);
-    of[MLC_RERANK_CENTROID] =
-        sqrtf(MLC_MIN(mlc_packed_dot(mlc_list(&index->centroids, label), index->spread.items), 1));
-    of[MLC_RERANK_TEXT] = MLC_MIN(index->text_matcher.cosines.items[label], 1);
-    set_name_features(mlc_match_names(&index->word_places, mlc_list(&index->names, label)), of);
     of[MLC_RERANK_TEXT_LENGTH] = rough_log((float)index->words->list.count + 1);
+}
+
+static void set_text_features(MlcFeatureIndex *index, uint32_t label, float *of)
+{
+    const Totals *totals = &index->totals.items[label];
+    const MlcCandidates *nearest = &index->row_matcher.best;
+    MlcList names = mlc_list(&index->names, label);
+    if (index->centroids.starts)
+        of[MLC_RERANK_CENTROID] = sqrtf(
+            MLC_MIN(mlc_packed_dot(mlc_list(&index->centroids, label), index->spread.items), 1));
+    of[MLC_RERANK_TEXT] = MLC_MIN(index->text_matcher.cosines.items[label], 1);
+    if (names.count > 0)
+        set_name_features(match_names(index, names), of);
     of[MLC_RERANK_VOTE_FRACTION] =
         totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / index->vote_total, 1)) : 0;
     of[MLC_RERANK_NEAREST_VOTER] = totals->nearest_voter;
@@ -361,6 +451,8 @@ static float ranked_score(const MlcShortlist *shortlist, size_t place)
 
 static bool set_family_features(MlcFeatureIndex *index, const MlcShortlist *shortlist)
 {
+    if (index->hierarchy->edge_count == 0)
+        return true;
     for (size_t i = 0; i < shortlist->ranked_count; i++) {
         MlcList parents = mlc_parents(index->hierarchy, shortlist->candidates.items[i].id);
         for (uint32_t j = 0; j < parents.count; j++) {
@@ -386,40 +478,108 @@ static bool set_family_features(MlcFeatureIndex *index, const MlcShortlist *shor
     return true;
 }
 
+/* The best labels vote by their scores. A voter's nearness is how far the others bear it out. */
+static void set_cooccurrence_features(const MlcFeatureIndex *index, const MlcShortlist *shortlist)
+{
+    MlcFeatureRow *features = shortlist->features.items;
+    size_t voters = MLC_MIN(shortlist->ranked_count, MOST_VOTERS);
+    for (size_t voter = 0; voter < voters; voter++) {
+        MlcList others = mlc_list(&index->cooccurrence, shortlist->candidates.items[voter].id);
+        uint32_t listed[MLC_MOST_COOCCURRING + 1], count = 0;
+        for (uint32_t i = 0; i < others.count; i++) {
+            uint32_t place = index->totals.items[others.ids[i] >> 8].place;
+            listed[count] = others.ids[i];
+            count += place != 0;
+        }
+        float *own = features[voter].of;
+        for (uint32_t i = 0; i < count; i++) {
+            size_t place = index->totals.items[listed[i] >> 8].place - 1;
+            float *of = features[place].of,
+                  fraction = (float)(listed[i] & 0xFF) * (1.0F / MLC_PACKED_ONE);
+            of[MLC_RERANK_VOTE_FRACTION] += own[MLC_RERANK_SCORE] * fraction;
+            /* By the best label, or for that one by the next. */
+            of[MLC_RERANK_NEAREST_VOTER] += fraction * (float)(voter == (place == 0));
+            own[MLC_RERANK_NEAREST_ROW] +=
+                fraction * of[MLC_RERANK_SCORE] * (float)(place < voters);
+        }
+    }
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        float *of = features[i].of;
+        of[MLC_RERANK_VOTE_FRACTION] = sqrtf(of[MLC_RERANK_VOTE_FRACTION]);
+        of[MLC_RERANK_NEAREST_VOTER] = sqrtf(of[MLC_RERANK_NEAREST_VOTER]);
+    }
+}
+
 static void spread_row(MlcFeatureIndex *index, MlcSparseRow row, bool on)
 {
     uint8_t *spread = index->spread.items;
-    for (uint32_t i = 0; i < row.count; i++)
+    for (uint32_t i = 0; index->centroids.starts && i < row.count; i++)
         spread[row.entries[i].column] = on ? mlc_pack_value(row.entries[i].value) : 0;
+}
+
+static bool compare_with_text(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
+{
+    if (index->centroids.starts &&
+        !MLC_RESERVE(index->arena, &index->spread, index->tfidf.feature_count))
+        return false;
+    spread_row(index, row, true);
+    bool running = true;
+    for (size_t i = 0; running && i < shortlist->candidates.count; i++) {
+        set_text_features(index, shortlist->candidates.items[i].id,
+                          shortlist->features.items[i].of);
+        running = mlc_poll_at(index->arena->ctx, i);
+    }
+    spread_row(index, row, false);
+    set_comparing_features(shortlist);
+    if (index->cooccurrence.starts)
+        set_cooccurrence_features(index, shortlist);
+    return running;
 }
 
 bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *words,
                          const MlcCandidates *further, MlcShortlist *shortlist)
 {
-    MlcArena *arena = index->arena;
     MlcSparseRow row;
-    /* Each step runs while the memory that a later one needs is loading. */
+    index->text = text;
     index->words = words;
-    if (!start_shortlist(index, shortlist))
+    index->has_placed_words = false;
+    /* Each step runs while the memory that a later one needs is loading. */
+    if (!start_shortlist(index, shortlist) ||
+        !(index->sharer ? index->sharer->row(index->sharers_view, words, &row)
+                        : mlc_vectorize(&index->vectorizer, &index->tfidf, words, &row)))
         return false;
-    mlc_place_words(&index->word_places, text, words);
     prefetch_labels(index, shortlist, 0);
-    if (!mlc_vectorize(&index->vectorizer, &index->tfidf, words, &row) ||
-        !add_suggestions(index, row, shortlist) || !add_further(index, further, shortlist) ||
-        !MLC_RESERVE(arena, &shortlist->features, shortlist->candidates.count) ||
-        !MLC_RESERVE(arena, &index->spread, index->tfidf.feature_count))
+    if (!add_suggestions(index, row, shortlist) || !add_further(index, further, shortlist) ||
+        !MLC_RESERVE(index->arena, &shortlist->features, shortlist->candidates.count))
         return false;
     shortlist->features.count = shortlist->candidates.count;
     prefetch_labels(index, shortlist, shortlist->ranked_count);
+    memset(shortlist->features.items, 0, shortlist->features.count * sizeof(MlcFeatureRow));
     set_score_features(shortlist);
-    spread_row(index, row, true);
-    bool running = true;
-    for (size_t i = 0; running && i < shortlist->candidates.count; i++) {
+    for (size_t i = 0; i < shortlist->candidates.count; i++)
         set_label_features(index, shortlist->candidates.items[i].id,
                            shortlist->features.items[i].of);
-        running = mlc_poll_at(arena->ctx, i);
+    return compare_with_text(index, row, shortlist) && set_family_features(index, shortlist);
+}
+
+bool mlc_is_rare_label(const MlcFeatureRow *features)
+{
+    return features->of[MLC_RERANK_SUPPORT] < rough_log(MLC_RARE_LABEL_ROWS + 1) &&
+           !mlc_is_heading(features);
+}
+
+void mlc_keep_only_rare_names(MlcShortlist *shortlist)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < shortlist->candidates.count; i++) {
+        MlcFeatureRow features = shortlist->features.items[i];
+        bool is_rare = mlc_is_rare_label(&features);
+        for (int feature = MLC_RERANK_TEXT; !is_rare && feature < MLC_RERANK_TEXT_LENGTH; feature++)
+            features.of[feature] = 0;
+        shortlist->candidates.items[kept] = shortlist->candidates.items[i];
+        shortlist->features.items[kept] = features;
+        kept += is_rare || i < shortlist->ranked_count;
     }
-    spread_row(index, row, false);
+    shortlist->candidates.count = shortlist->features.count = shortlist->usual_count = kept;
     set_comparing_features(shortlist);
-    return running && set_family_features(index, shortlist);
 }

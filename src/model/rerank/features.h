@@ -53,6 +53,12 @@ typedef struct MlcFeatureRow {
     float of[MLC_RERANK_FEATURES];
 } MlcFeatureRow;
 
+/* A label with children and no rows. */
+static inline bool mlc_is_heading(const MlcFeatureRow *features)
+{
+    return features->of[MLC_RERANK_UNSEEN] * features->of[MLC_RERANK_HAS_CHILDREN] > 0;
+}
+
 /* A guess from the exponent's bits, and one step of Halley's method. value is at least 0. */
 static inline float mlc_cube_root(float value)
 {
@@ -78,9 +84,34 @@ typedef struct MlcNameEntry {
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_INDEX_ENTRIES 4096
 
-bool mlc_fit_feature_index(const MlcSample *sample, const MlcCountLevels *levels,
-                           uint32_t candidates, uint32_t neighbours, MlcSpan span,
-                           MlcImageWriter *writer);
+/*
+ * The section "evidence.text_features" has one of these for each 32 features. Few features are in a
+ * label's text, and only those have a list in "evidence.texts".
+ */
+typedef struct MlcFeatureGroup {
+    uint32_t members; /* a bit for each */
+    uint32_t before;  /* how many members the earlier groups have */
+} MlcFeatureGroup;
+
+/* Fewer rows may all lack the words of their label's name. */
+#define MLC_RARE_LABEL_ROWS 3
+
+typedef struct MlcFeatureIndexPlan {
+    const MlcSample *sample;
+    uint32_t candidates, neighbours;
+    bool has_centroids;
+    bool names_only_rare; /* the other labels' names and texts are left out */
+
+    /* mlc_plan_feature_index sets the rest. The first member may then fill in shared. */
+    const uint32_t *counts;
+    const uint8_t *has_children;
+    MlcSharedRows shared;
+} MlcFeatureIndexPlan;
+
+/* arena is the writer's. */
+bool mlc_plan_feature_index(MlcArena *arena, const MlcCountLevels *levels,
+                            MlcFeatureIndexPlan *plan);
+bool mlc_fit_feature_index(const MlcFeatureIndexPlan *plan, MlcSpan span, MlcImageWriter *writer);
 
 /* Candidates with their features. */
 typedef struct MlcShortlist {
@@ -95,11 +126,25 @@ typedef struct MlcShortlist {
     MLC_VECTOR(MlcFeatureRow) features;
 } MlcShortlist;
 
+/* Whether the label keeps its names under names_only_rare. A heading does not. */
+bool mlc_is_rare_label(const MlcFeatureRow *features);
+
+/* Makes a shortlist with no further candidates what it would be under names_only_rare. */
+void mlc_keep_only_rare_names(MlcShortlist *shortlist);
+
 typedef struct MlcFeatureIndex MlcFeatureIndex;
 
+/* What the index needs of its model. */
+typedef struct MlcIndexOwner {
+    const MlcDictionary *dictionary;
+    const MlcHierarchy *hierarchy;
+    uint32_t candidates;
+    const MlcMethod *method; /* of the first member, which may share its rows */
+    MlcView *view;
+} MlcIndexOwner;
+
 MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *reader,
-                                        const MlcDictionary *dictionary,
-                                        const MlcHierarchy *hierarchy, uint32_t candidates);
+                                        MlcIndexOwner owner);
 
 /*
  * Given the first stage's best in the shortlist, adds the suggested and the further candidates, and

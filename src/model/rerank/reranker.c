@@ -29,6 +29,7 @@ typedef int32_t EightFlags __attribute__((vector_size(32)));
 #define EIGHTS (MLC_HIDDEN_UNITS / 8)
 
 _Static_assert(MLC_RERANK_FEATURES % 2 == 0, "the gradient takes features in pairs");
+_Static_assert(MLC_RERANK_FEATURES <= 32, "a mask has a bit for each");
 
 bool mlc_reranker_is_valid(const MlcReranker *reranker)
 {
@@ -36,14 +37,15 @@ bool mlc_reranker_is_valid(const MlcReranker *reranker)
                           MAX_WEIGHT);
 }
 
-/* Two candidates at a time, so that each load of weights serves both. */
-MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
+/* Two candidates at a time, so that each load of weights serves both. used has a bit by feature. */
+MLC_INLINE void forward(const MlcRerankerHalf *half, uint32_t used, const MlcFeatureRow *first,
                         const MlcFeatureRow *second, Eight hidden[2][EIGHTS], float odds[2])
 {
     Eight a[EIGHTS], b[EIGHTS];
     for (int j = 0; j < EIGHTS; j++)
         a[j] = b[j] = ((const Eight *)half->biases)[j];
-    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++) {
+    for (; used; used &= used - 1) {
+        int feature = __builtin_ctz(used);
         for (int j = 0; j < EIGHTS; j++) {
             Eight weights = ((const Eight *)half->weights[feature])[j];
             a[j] += weights * first->of[feature];
@@ -67,11 +69,20 @@ MLC_INLINE void forward(const MlcRerankerHalf *half, const MlcFeatureRow *first,
 MLC_INLINE void add_odds(const MlcRerankerHalf *half, const MlcFeatureRow *features, size_t count,
                          float weight, float *odds)
 {
+    /* A model without names or neighbours leaves half the features at 0. */
+    uint32_t bits[MLC_RERANK_FEATURES] = {0}, used = 0;
+    for (size_t i = 0; i < count; i++) {
+#pragma omp simd
+        for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+            bits[feature] |= mlc_load32(&features[i].of[feature]);
+    }
+    for (int feature = 0; feature < MLC_RERANK_FEATURES; feature++)
+        used |= (uint32_t)(bits[feature] != 0) << feature;
     for (size_t i = 0; i < count; i += 2) {
         Eight hidden[2][EIGHTS];
         float pair[2];
         bool has_second = i + 1 < count;
-        forward(half, &features[i], &features[i + has_second], hidden, pair);
+        forward(half, used, &features[i], &features[i + has_second], hidden, pair);
         odds[i] += weight * pair[0];
         if (has_second)
             odds[i + 1] += weight * pair[1];
@@ -85,6 +96,7 @@ typedef struct Learner {
     MlcFeatureRow batch[BATCH];
     Eight errors[BATCH][EIGHTS]; /* the loss's gradient at each unit's input */
     float skipped_error;
+    uint32_t varying; /* a bit by feature */
 } Learner;
 
 /* Importance sampling: on average, the errors that it returns add up to those that it is given. */
@@ -116,7 +128,8 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcRerankerRow *examples)
     for (int first = 0; first < BATCH; first += 2) {
         Eight hidden[2][EIGHTS];
         float odds[2];
-        forward(half, &learner->batch[first], &learner->batch[first + 1], hidden, odds);
+        forward(half, learner->varying, &learner->batch[first], &learner->batch[first + 1], hidden,
+                odds);
         for (int i = 0; i < 2; i++) {
             float error =
                 1 / (1 + expf(MLC_MIN(-odds[i], 20))) - (float)examples[first + i].is_right;
@@ -138,6 +151,8 @@ MLC_INLINE void find_gradient(Learner *learner, const MlcRerankerRow *examples)
     }
     /* Two features at a time, so that each load of errors serves both. */
     for (int feature = 0; feature < MLC_RERANK_FEATURES; feature += 2) {
+        if (!(learner->varying >> feature & 3))
+            continue;
         Eight sums[2][EIGHTS] = {0};
         for (int i = 0; i < used_count; i++) {
             for (int j = 0; j < EIGHTS; j++) {
@@ -207,6 +222,7 @@ static void standardise_features(Learner *learner, const MlcRerankerRow *example
                variance = squares[feature] / (double)count - mean * mean;
         learner->means.of[feature] = (float)mean;
         learner->scales.of[feature] = variance > 1e-8 ? (float)(1 / sqrt(variance + 0.01)) : 0;
+        learner->varying |= (uint32_t)(learner->scales.of[feature] > 0) << feature;
     }
 }
 

@@ -22,8 +22,9 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
            mlc_write_hierarchy(writer, &space->hierarchy);
 }
 
-static bool write_reranker(const MlcAssembly *assembly, const MlcSample *sample, MlcSpan span,
-                           MlcImageWriter *writer)
+/* It leaves plan->sample NULL where the model has no feature index. */
+static bool plan_feature_index(MlcArena *arena, const MlcAssembly *assembly,
+                               const MlcSample *sample, MlcFeatureIndexPlan *plan)
 {
     const MlcTrainOptions *options = &assembly->round.plan->options;
     const MlcCalibrated *calibrated = assembly->calibrated;
@@ -31,10 +32,18 @@ static bool write_reranker(const MlcAssembly *assembly, const MlcSample *sample,
         return true;
     /* Only the reranker weighs the neighbours' votes. */
     uint32_t neighbours = !calibrated || calibrated->reranker ? (uint32_t)options->neighbours : 0;
-    return (!calibrated || !calibrated->reranker ||
-            mlc_add_section(writer, "network", 0, calibrated->reranker, sizeof(MlcReranker))) &&
-           mlc_fit_feature_index(sample, assembly->count_levels, (uint32_t)options->candidates,
-                                 neighbours, span, writer);
+    *plan = (MlcFeatureIndexPlan){sample, (uint32_t)options->candidates, neighbours,
+                                  .has_centroids = options->centroids,
+                                  .names_only_rare = calibrated && calibrated->names_only_rare};
+    return mlc_plan_feature_index(arena, assembly->count_levels, plan);
+}
+
+static bool write_reranker(const MlcAssembly *assembly, const MlcFeatureIndexPlan *plan,
+                           MlcSpan span, MlcImageWriter *writer)
+{
+    const MlcReranker *reranker = assembly->calibrated ? assembly->calibrated->reranker : NULL;
+    return (!reranker || mlc_add_section(writer, "network", 0, reranker, sizeof(*reranker))) &&
+           mlc_fit_feature_index(plan, span, writer);
 }
 
 static bool write_calibration(const MlcAssembly *assembly, MlcImageWriter *writer)
@@ -76,9 +85,15 @@ const uint8_t *mlc_assemble(MlcArena *arena, const MlcAssembly *assembly, size_t
     MlcSpan rest = mlc_subspan(assembly->round.span, fraction, 1);
     if (!draw_sample(&scratch, assembly, &sample) || !write_labels(assembly, &sample, &writer))
         return NULL;
-    if (!mlc_fit_members(&members, &sample, &writer))
+    MlcFeatureIndexPlan index = {0};
+    if (!plan_feature_index(&scratch, assembly, &sample, &index))
         return NULL;
-    if (!write_reranker(assembly, &sample, rest, &writer) || !write_tagging(members.plan, &writer))
+    /* Neighbours are found by rare words, which a member may prune. */
+    bool shares = index.sample && members.plan->options.neighbours == 0;
+    if (!mlc_fit_members(&members, &sample, shares ? &index.shared : NULL, &writer))
+        return NULL;
+    if ((index.sample && !write_reranker(assembly, &index, rest, &writer)) ||
+        !write_tagging(members.plan, &writer))
         return NULL;
     if (assembly->calibrated && !write_calibration(assembly, &writer))
         return NULL;

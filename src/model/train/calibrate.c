@@ -8,6 +8,10 @@
 /* The reranker is kept if it raises the log likelihood by this much, which chance seldom does. */
 #define LEAST_RERANKER_GAIN 4
 
+/* Common labels lose their names if this many rows show less gain, in nats for each true label. */
+#define FEWEST_ROWS_FOR_NAMES 800
+#define LEAST_NAME_GAIN 0.006
+
 /* Ranks are no margins, so no prior suits them, and they are calibrated only on this many rows. */
 #define FEWEST_ROWS_FOR_RANKS 50
 
@@ -162,6 +166,19 @@ static bool is_single_label(const MlcSample *all)
     return true;
 }
 
+/* Where there are no neighbours and no encoder, names take a quarter of a prediction's time. */
+static bool try_names(Calibrator *calibrator, MlcCalibration *calibration)
+{
+    const MlcHeldOutRows *rows = calibrator->rows;
+    double gain;
+    if (!mlc_judge_names(calibrator->arena->ctx, rows, calibration, &gain))
+        return false;
+    calibrator->calibrated->names_only_rare = gain < LEAST_NAME_GAIN;
+    for (size_t i = 0; calibrator->calibrated->names_only_rare && i < rows->count; i++)
+        mlc_keep_only_rare_names(&rows->items[i].shortlist);
+    return true;
+}
+
 static bool calibrate(Calibrator *calibrator, const MlcSample *all, const MlcPlan *plan,
                       MlcSpan span)
 {
@@ -171,6 +188,10 @@ static bool calibrate(Calibrator *calibrator, const MlcSample *all, const MlcPla
     calibrator->calibrated->calibration = calibration;
     calibration->is_single_label = is_single_label(all);
     bool has_features = plan->options.rescore && calibrator->rows->count > 0;
+    if (has_features && calibrator->rows->count >= FEWEST_ROWS_FOR_NAMES &&
+        plan->options.neighbours == 0 && !plan->is_neural && !plan->embeds_once &&
+        !try_names(calibrator, calibration))
+        return false;
     if (!mlc_fit_weights(calibrator->arena->ctx, calibrator->rows, calibration))
         return false;
     if (has_features && !try_reranker(calibrator, (uint64_t)plan->options.seed, span, calibration))

@@ -9,6 +9,7 @@
 typedef struct MlcCalibrated {
     const MlcReranker *reranker;       /* NULL unless it helped */
     const MlcCalibration *calibration; /* NULL where the raw scores are the answer */
+    bool names_only_rare;              /* see MlcFeatureIndexPlan */
     uint64_t rows, true_labels;        /* that they rest on */
     MlcMetrics metrics;                /* none without such rows */
 

@@ -12,6 +12,9 @@
 /* A class is half covered by this many right labels that are as rare, or rarer. */
 #define HALF_COVERAGE 20
 
+/* The first covariates owe nothing to the text. */
+#define PLAIN_COVARIATES MLC_COVARIATE_CENTROID
+
 #define FREE (-MLC_MAX_COEFFICIENT)
 
 /*
@@ -84,6 +87,43 @@ static void find_coverage(const MlcHeldOutRows *rows, float *coverage)
         rarer = seen[class] + (class == MLC_HEADING_CLASS ? 0 : rarer);
         coverage[class] = (float)(rarer * rarer / (rarer * rarer + HALF_COVERAGE * HALF_COVERAGE));
     }
+}
+
+bool mlc_judge_names(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcCalibration *calibration,
+                     double *gain)
+{
+    MLC_SCRATCH(scratch, ctx);
+    Observations all = {0};
+    size_t true_labels = 1, found_by_name = 0;
+    for (size_t i = 0; i < rows->count; i += stride_of(rows)) {
+        const MlcShortlist *shortlist = &rows->items[i].shortlist;
+        size_t first = all.count;
+        if (!observe(&scratch, calibration, &rows->items[i], &all))
+            return false;
+        true_labels += rows->items[i].truth.count;
+        for (size_t j = 0; j < all.count - first; j++) {
+            const MlcFeatureRow *features = &shortlist->features.items[j];
+            MlcObservation *observation = &all.items[first + j];
+            float named = !mlc_is_rare_label(features), covariates[MLC_COVARIATES];
+            mlc_find_covariates(shortlist, j, covariates);
+            memcpy(observation->covariates, covariates, PLAIN_COVARIATES * sizeof(float));
+            observation->covariates[PLAIN_COVARIATES] = named * features->of[MLC_RERANK_NAME_WHOLE];
+            observation->covariates[PLAIN_COVARIATES + 1] = named * features->of[MLC_RERANK_TEXT];
+            found_by_name += named && observation->is_right && j >= shortlist->ranked_count;
+        }
+    }
+    MlcPrior priors[MLC_COVARIATES];
+    memcpy(priors, weight_priors, sizeof(priors));
+    priors[PLAIN_COVARIATES] = priors[PLAIN_COVARIATES + 1] = (MlcPrior){0, 2, 0};
+    MlcRegression without = {all.items, all.count, priors, PLAIN_COVARIATES}, with = without;
+    with.width += 2;
+    float weights[MLC_COVARIATES];
+    double plain_gain;
+    if (!mlc_fit_regression(ctx, &without, weights, &plain_gain) ||
+        !mlc_fit_regression(ctx, &with, weights, gain))
+        return false;
+    *gain = (*gain - plain_gain + (double)found_by_name) / (double)true_labels;
+    return true;
 }
 
 bool mlc_fit_weights(MlcContext *ctx, const MlcHeldOutRows *rows, MlcCalibration *calibration)

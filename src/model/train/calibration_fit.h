@@ -5,7 +5,14 @@
 #include "model/rerank/calibration.h"
 #include "model/train/holdout.h"
 
-/* Sets the weights and the coverage. is_single_label must be set. */
+/*
+ * How far the names of labels that are not rare raise the log likelihood, for each true label.
+ * is_single_label must be set.
+ */
+bool mlc_judge_names(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcCalibration *calibration,
+                     double *gain);
+
+/* Sets the weights and the coverage. */
 bool mlc_fit_weights(MlcContext *ctx, const MlcHeldOutRows *rows, MlcCalibration *calibration);
 
 /* Fits each half on its rows. It can fail to be valid. */

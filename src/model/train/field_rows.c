@@ -67,7 +67,7 @@ static bool read_text(MlcRowStore *store, MlcObjectReader *reader, bool always, 
     *has_word = store->tokens.list.count > 0;
     if (read.bytes == text->bytes || !(always || *has_word))
         return true;
-    char *copy = mlc_pool_copy(store->arena, &store->texts, read.bytes, read.length);
+    char *copy = mlc_pool_copy(store->arena, &store->field_texts, read.bytes, read.length);
     if (copy)
         *text = (MlcText){copy, read.length};
     return copy != NULL;

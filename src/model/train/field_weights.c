@@ -163,19 +163,19 @@ static bool make_blocks(Search *search)
     MlcArena *arena = search->arena;
     MLC_SCRATCH(scratch, arena->ctx);
     const MlcSchema *schema = &search->draft->schema;
-    MlcTfidfCorpus corpus = {
+    MlcCorpusSource corpus = {
         .texts = search->texts,
         .count = search->count,
         .spec = {.weights = {[MLC_FEATURE_WORD] = 1, [MLC_FEATURE_PREFIX] = 0.7F},
                  .prefix_chars = 5},
         .min_rows = {1, 2, 2, 2},
     };
-    MlcTfidf tfidf;
-    MlcMatrix unused;
+    MlcTfidfFit fit;
     search->block_starts = MLC_NEW(arena, size_t, search->count + 1);
     if (!search->block_starts ||
-        !mlc_fit_tfidf(&corpus, no_progress, &scratch, &tfidf, &scratch, &unused))
+        !mlc_fit_tfidf_to_texts(&corpus, no_progress, &scratch, &scratch, &fit))
         return false;
+    MlcTfidf tfidf = fit.tfidf;
     search->feature_count = tfidf.feature_count;
     MlcTokens tokens = {.arena = &scratch};
     MlcVectorizer vectorizer = {.arena = arena};

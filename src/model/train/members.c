@@ -60,7 +60,7 @@ bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const voi
 }
 
 static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *sample,
-                       MlcImageWriter *writer)
+                       MlcSharedRows *shared, MlcImageWriter *writer)
 {
     const MlcMemberPlan *member = &round->plan->members[index];
     MlcMemberState *state = &round->states[index];
@@ -72,7 +72,8 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
                              .span = mlc_subspan(round->span, turn.from, turn.to),
                              .budget = &state->budget,
                              .history = &state->history,
-                             .warm_start = &state->warm_start};
+                             .warm_start = &state->warm_start,
+                             .shared = shared};
     if (mlc_pretrained_name(member) && !state->pretrained.bytes)
         return MLC_FAIL(writer->arena->ctx, MLC_BAD_OPTION, NULL,
                         "the pretrained model was not supplied");
@@ -96,7 +97,7 @@ static bool expect_all_members(MlcContext *ctx, const MlcRound *round)
         if (member->method->least_bytes && round->states[i].pretrained.bytes)
             bytes += member->method->least_bytes(member->options, &round->states[i].pretrained);
     }
-    return mlc_expect_memory(ctx, 2 * bytes);
+    return mlc_require_memory(ctx, 2 * bytes);
 }
 
 void mlc_begin_fits(const MlcPlan *plan, MlcMemberState *states, MlcArena *warm_starts,
@@ -114,7 +115,8 @@ void mlc_end_fits(const MlcPlan *plan, MlcMemberState *states)
         states[i].warm_start = (MlcWarmStart){0};
 }
 
-bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer)
+bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcSharedRows *shared,
+                     MlcImageWriter *writer)
 {
     const MlcDataset *data = &sample->data;
     MlcEnsembleHeader *header = MLC_NEW(writer->arena, MlcEnsembleHeader, 1);
@@ -131,7 +133,7 @@ bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWri
         !expect_all_members(writer->arena->ctx, round))
         return false;
     for (uint32_t i = 0; i < header->member_count; i++) {
-        if (!fit_member(round, i, sample, writer))
+        if (!fit_member(round, i, sample, i == 0 ? shared : NULL, writer))
             return false;
     }
     writer->member = MLC_SHARED_SECTIONS;

@@ -28,7 +28,9 @@ void mlc_begin_fits(const MlcPlan *plan, MlcMemberState *states, MlcArena *warm_
                     MlcArena *arena);
 void mlc_end_fits(const MlcPlan *plan, MlcMemberState *states);
 
-bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcImageWriter *writer);
+/* shared is for the first member, and may be NULL. */
+bool mlc_fit_members(const MlcRound *round, const MlcSample *sample, MlcSharedRows *shared,
+                     MlcImageWriter *writer);
 
 /* Sets reader to the member of a verified image that the planned one is to start from. */
 bool mlc_find_pretrained(MlcContext *ctx, const MlcMemberPlan *member, const void *image,

@@ -48,6 +48,17 @@ static void name_methods(const char *key, char *hint, size_t size)
         (void)snprintf(hint, size, "It needs method => %s.", names);
 }
 
+static bool apply_layers(MlcArena *arena, const char *const *layers, size_t count,
+                         const MlcOptionGroup groups[2])
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!mlc_peek_options(arena, layers[i], groups[0]) ||
+            !mlc_peek_options(arena, layers[i], groups[1]))
+            return false;
+    }
+    return true;
+}
+
 /*
  * Lays the layers of JSON over the defaults, twice: first to choose the preset, and then to
  * override it. The last layer must hold only known keys. shared takes those not of the method.
@@ -63,17 +74,13 @@ static void *read_options(MlcArena *arena, const MlcMethod *method, const MlcPla
     if (!mlc_peek_options(arena, inherited, groups[1]) ||
         !mlc_parse_options_advised(arena, own, groups, 2, name_methods))
         return NULL;
-    const void *given = groups[1].values;
-    bool fits_fields = plan->has_fields && method->fields_preset && !mlc_follows_paper(plan);
-    const char *presets[] = {method->preset ? method->preset(given, plan->label_count) : NULL,
-                             fits_fields ? method->fields_preset(given, plan->label_count) : NULL,
-                             method->paper, "{\"rescore\": false}"};
-    size_t preset_count = mlc_follows_paper(plan) ? MLC_COUNT_OF(presets) : 2;
-    for (size_t i = 0; i < preset_count; i++) {
-        if (!mlc_peek_options(arena, presets[i], groups[0]) ||
-            !mlc_peek_options(arena, presets[i], groups[1]))
-            return NULL;
-    }
+    MlcDataSize size = plan->size;
+    size.has_fields &= !mlc_follows_paper(plan);
+    MlcPresets presets = method->preset ? method->preset(groups[1].values, size) : (MlcPresets){0};
+    const char *paper[] = {method->paper, "{\"rescore\": false}"};
+    if (!apply_layers(arena, presets.layers, MLC_COUNT_OF(presets.layers), groups) ||
+        (mlc_follows_paper(plan) && !apply_layers(arena, paper, MLC_COUNT_OF(paper), groups)))
+        return NULL;
     bool read =
         mlc_peek_options(arena, inherited, groups[1]) && mlc_parse_options(arena, own, groups, 2);
     return read ? groups[1].values : NULL;
@@ -125,10 +132,10 @@ static bool choose_threads(MlcContext *ctx, int wanted)
     return true;
 }
 
-bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
-                   uint32_t label_count, MlcPlan *plan)
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json, MlcDataSize size,
+                   MlcPlan *plan)
 {
-    plan->label_count = label_count;
+    plan->size = size;
     plan->method = choose_method(arena->ctx, method, mlc_methods[0]);
     MlcOptionGroup shared = {mlc_train_options, &plan->options};
     mlc_default_options(shared);

@@ -20,11 +20,11 @@ typedef struct MlcPlan {
     const MlcMethod *method; /* the one asked for, which is that of members that name none */
     MlcTrainOptions options;
     MlcMemberPlan members[MLC_MAX_MEMBERS];
-    uint32_t member_count, label_count;
+    uint32_t member_count;
+    MlcDataSize size;
     bool is_neural, generates; /* true of some member */
     bool embeds_once;          /* some other member has a pretrained model, for all its fits */
     bool needs_every_label;    /* in its first fit, for a neural model that cannot learn one late */
-    bool has_fields;           /* the caller sets it, once it knows */
 } MlcPlan;
 
 /* The time to encode the rows before the first fit, against that of a linear fit. */
@@ -40,10 +40,9 @@ static inline bool mlc_follows_paper(const MlcPlan *plan)
 
 /*
  * method and options_json may be NULL for the defaults. It also sets the context's thread count.
- * Some defaults depend on label_count and plan->has_fields, so the plan is made again once the rows
- * have shown those.
+ * Some defaults depend on size, so the plan is made again once the rows have shown that.
  */
-bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json,
-                   uint32_t label_count, MlcPlan *plan);
+bool mlc_make_plan(MlcArena *arena, const char *method, const char *options_json, MlcDataSize size,
+                   MlcPlan *plan);
 
 #endif

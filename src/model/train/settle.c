@@ -94,11 +94,14 @@ bool mlc_trainer_settle(MlcTrainer *trainer, MlcTrained *trained)
     trained->rows -= MLC_MIN(trained->rows, store->skipped - trained->skipped);
     trained->skipped = store->skipped;
     trained->labels = trainer->space.dictionary.count;
-    trainer->plan.has_fields = store->schema.count > 0;
-    if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json,
-                       trainer->space.learnt_count, &trainer->plan))
-        return false;
+    /* Rows that are made of names say as little as few rows do. */
     trainer->has_only_names = has_only_names(store);
+    size_t rows =
+        trainer->has_only_names ? 0 : store->rows.count - store->split_counts[MLC_SPLIT_TEST];
+    MlcDataSize size = {(uint32_t)rows, trainer->space.learnt_count, store->schema.count > 0};
+    if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json, size,
+                       &trainer->plan))
+        return false;
     /* With names for rows, the reranker would count their words twice, against their meaning. */
     if ((trainer->taxonomy.rests_on_names || trainer->has_only_names) && trainer->plan.embeds_once)
         trainer->plan.options.rescore = false;

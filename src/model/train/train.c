@@ -4,6 +4,10 @@
 #include "model/train/folds.h"
 #include "model/train/trainer.h"
 
+/* A query may never end, so the rows that do not fit are counted only this far. */
+#define MOST_COUNTED_FACTOR 10
+#define FEWEST_COUNTED 1e6
+
 static size_t unlabelled_limit(const MlcPlan *plan)
 {
     return plan->options.teacher || plan->embeds_once ? (size_t)plan->options.max_unlabelled : 0;
@@ -12,7 +16,7 @@ static size_t unlabelled_limit(const MlcPlan *plan)
 MlcTrainer *mlc_trainer_create(MlcArena *arena, const char *method, const char *options_json)
 {
     MlcTrainer *trainer = MLC_NEW(arena, MlcTrainer, 1);
-    if (!trainer || !mlc_make_plan(arena, method, options_json, 0, &trainer->plan) ||
+    if (!trainer || !mlc_make_plan(arena, method, options_json, (MlcDataSize){0}, &trainer->plan) ||
         !mlc_init_row_store(arena, &trainer->plan.options, &trainer->store))
         return NULL;
     trainer->arena = arena;
@@ -39,9 +43,45 @@ const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer)
     return &trainer->plan.options;
 }
 
+static bool advise(const MlcTrainer *trainer)
+{
+    MlcInputSize size = trainer->size;
+    /* Rows that were only counted may have new labels too. */
+    size.labels = (double)trainer->store.label_set.labels.count *
+                  (trainer->only_counts ? size.rows / (double)(trainer->store.rows.count + 1) : 1);
+    size.label_uses = MLC_MAX(size.label_uses, (double)trainer->store.labels.ids.count);
+    return mlc_advise_on_memory(trainer->arena->ctx, &trainer->plan, size);
+}
+
+/* Takes the result of adding some input. A lack of memory is raised once all of it is counted. */
+static bool count_input(MlcTrainer *trainer, bool is_added, MlcText text, size_t labels)
+{
+    MlcContext *ctx = trainer->arena->ctx;
+    trainer->size.rows++;
+    trainer->size.text_bytes += (double)text.length;
+    trainer->size.label_uses += (double)labels;
+    double most = MLC_MAX(MOST_COUNTED_FACTOR * (double)trainer->store.rows.count, FEWEST_COUNTED);
+    trainer->size.is_partial = trainer->only_counts && trainer->size.rows >= most;
+    if (trainer->size.is_partial)
+        return mlc_trainer_has_room(trainer);
+    if (is_added || ctx->error.status != MLC_OVER_MEMORY_LIMIT)
+        return is_added;
+    mlc_clear_error(ctx);
+    trainer->only_counts = true;
+    return true;
+}
+
 bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row)
 {
-    return mlc_store_row(&trainer->store, row);
+    return count_input(trainer, trainer->only_counts || mlc_store_row(&trainer->store, row),
+                       row->input.body, row->label_count);
+}
+
+bool mlc_trainer_has_room(MlcTrainer *trainer)
+{
+    MlcContext *ctx = trainer->arena->ctx;
+    return !trainer->only_counts || mlc_require_memory(ctx, ctx->host.memory_limit + 1) ||
+           advise(trainer);
 }
 
 bool mlc_trainer_takes_unlabelled(const MlcTrainer *trainer)
@@ -51,7 +91,11 @@ bool mlc_trainer_takes_unlabelled(const MlcTrainer *trainer)
 
 bool mlc_trainer_add_unlabelled(MlcTrainer *trainer, const MlcRow *row)
 {
-    return mlc_offer_unlabelled(&trainer->unlabelled, row);
+    /* Only a sample of these is kept. */
+    bool is_added = trainer->only_counts || mlc_offer_unlabelled(&trainer->unlabelled, row);
+    if (is_added && trainer->offered_unlabelled++ >= trainer->unlabelled.limit)
+        return true;
+    return count_input(trainer, is_added, row->input.body, 1);
 }
 
 void mlc_trainer_skip_row(MlcTrainer *trainer)
@@ -61,17 +105,22 @@ void mlc_trainer_skip_row(MlcTrainer *trainer)
 
 bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon)
 {
-    return mlc_add_taxon(&trainer->taxonomy, taxon);
+    return count_input(trainer, trainer->only_counts || mlc_add_taxon(&trainer->taxonomy, taxon),
+                       taxon->name, 1);
 }
 
 bool mlc_trainer_add_example(MlcTrainer *trainer, const MlcExample *example)
 {
-    return mlc_hold_example(&trainer->examples, example);
+    return count_input(trainer,
+                       trainer->only_counts || mlc_hold_example(&trainer->examples, example),
+                       example->body, 1);
 }
 
 bool mlc_trainer_add_relabelling(MlcTrainer *trainer, MlcRelabelling relabelling)
 {
-    return mlc_add_relabelling(trainer->arena, &trainer->taxonomy.relabellings, relabelling);
+    return trainer->only_counts ||
+           mlc_add_relabelling(trainer->arena, &trainer->taxonomy.relabellings, relabelling) ||
+           advise(trainer);
 }
 
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator)
@@ -104,6 +153,7 @@ const char *mlc_trainer_pretrained_name(const MlcTrainer *trainer, uint32_t memb
 
 bool mlc_trainer_start_from(MlcTrainer *trainer, uint32_t member, MlcStartingPoint start)
 {
+    trainer->size.pretrained_bytes += (double)start.bytes;
     trainer->members[member].pretrained_hash = start.hash;
     return mlc_find_pretrained(trainer->arena->ctx, &trainer->plan.members[member], start.image,
                                start.bytes, &trainer->members[member].pretrained);
@@ -114,7 +164,7 @@ void mlc_trainer_set_teacher(MlcTrainer *trainer, MlcTeacher teacher)
     trainer->teacher = teacher;
 }
 
-bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
+static bool train(MlcTrainer *trainer, MlcTrained *trained)
 {
     MlcRowStore *store = &trainer->store;
     trainer->started = mlc_now();
@@ -132,6 +182,11 @@ bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
            mlc_trainer_report(trainer, &calibrated, trained);
 }
 
+bool mlc_trainer_finish(MlcTrainer *trainer, MlcTrained *trained)
+{
+    return mlc_trainer_has_room(trainer) && (train(trainer, trained) || advise(trainer));
+}
+
 const MlcRowStore *mlc_trainer_rows(const MlcTrainer *trainer)
 {
     return &trainer->store;
@@ -140,9 +195,12 @@ const MlcRowStore *mlc_trainer_rows(const MlcTrainer *trainer)
 bool mlc_trainer_predict_out_of_fold(MlcTrainer *trainer, MlcOutOfFold *result)
 {
     *result = (MlcOutOfFold){&trainer->store, &trainer->space, &trainer->duplicates, NULL};
-    return mlc_trainer_settle(trainer, &(MlcTrained){0}) &&
-           mlc_find_near_duplicates(trainer->arena, &trainer->store, &trainer->duplicates) &&
-           mlc_predict_out_of_fold(&trainer->plan, trainer->members, result);
+    if (!mlc_trainer_has_room(trainer))
+        return false;
+    return (mlc_trainer_settle(trainer, &(MlcTrained){0}) &&
+            mlc_find_near_duplicates(trainer->arena, &trainer->store, &trainer->duplicates) &&
+            mlc_predict_out_of_fold(&trainer->plan, trainer->members, result)) ||
+           advise(trainer);
 }
 
 uint32_t mlc_trainer_test_rows(const MlcTrainer *trainer)

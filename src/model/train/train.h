@@ -52,6 +52,12 @@ bool mlc_trainer_add_relabelling(MlcTrainer *trainer, MlcRelabelling relabelling
 /* For labels of a type that is a path. The option path_separator wins. The string must last. */
 void mlc_trainer_read_labels_as_paths(MlcTrainer *trainer, const char *separator);
 
+/*
+ * Input that does not fit in memory is only counted, so that the error can say what all of it
+ * needs. This raises that error, as do the calls that train.
+ */
+bool mlc_trainer_has_room(MlcTrainer *trainer);
+
 /* Whether it trains a neural model. */
 bool mlc_trainer_is_neural(const MlcTrainer *trainer);
 uint32_t mlc_trainer_member_count(const MlcTrainer *trainer);

@@ -7,6 +7,7 @@
 #include "model/data/unlabelled.h"
 #include "model/train/assemble.h"
 #include "model/train/field_rows.h"
+#include "model/train/memory_advice.h"
 #include "model/train/teacher.h"
 #include "model/train/trained.h"
 
@@ -20,6 +21,9 @@ typedef struct MlcTrainer {
     MlcArena *arena;
     char *options_json;
     MlcPlan plan;
+    MlcInputSize size;
+    size_t offered_unlabelled;
+    bool only_counts; /* the rows have filled the memory, so they are counted for the error */
     MlcRowStore store;
     MlcUnlabelled unlabelled;
     MlcPendingExamples examples;

@@ -154,7 +154,8 @@ static MlcTensor *pool(MlcGraph *graph, MlcPooling pooling, MlcTensor *states,
 }
 
 static MlcTensor *encode_and_pool(MlcGraph *graph, const MlcTextEncoder *text,
-                                  const MlcCorpus *corpus, const uint32_t *picks, uint32_t count)
+                                  const MlcEncoderRows *corpus, const uint32_t *picks,
+                                  uint32_t count)
 {
     MlcPackedLists packed = mlc_pack_lists(graph, &corpus->texts, picks, count);
     MlcSequences sequences = packed.sequences;
@@ -177,8 +178,8 @@ static MlcTensor *encode_and_pool(MlcGraph *graph, const MlcTextEncoder *text,
     return pool(graph, text->pooling, states, sequences);
 }
 
-MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text, const MlcCorpus *corpus,
-                             const uint32_t *picks, uint32_t count)
+MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text,
+                             const MlcEncoderRows *corpus, const uint32_t *picks, uint32_t count)
 {
     MlcTensor *pooled = encode_and_pool(graph, text, corpus, picks, count);
     return text->head ? mlc_run_embedding_head(graph, text->head, pooled) : pooled;
@@ -195,7 +196,7 @@ static uint32_t end_of_batch(const MlcLists *texts, uint32_t from, uint32_t limi
 }
 
 /* Sets the rows of embeddings from and up to, but not including, to. */
-static bool encode_batch(MlcGraph *graph, const MlcTextEncoder *text, const MlcCorpus *corpus,
+static bool encode_batch(MlcGraph *graph, const MlcTextEncoder *text, const MlcEncoderRows *corpus,
                          uint32_t from, uint32_t to, float *embeddings)
 {
     uint32_t picks[BATCH_TOKENS] = {0};
@@ -217,7 +218,7 @@ typedef struct Worker {
 
 typedef struct Pass {
     const MlcTextEncoder *text;
-    const MlcCorpus *corpus;
+    const MlcEncoderRows *corpus;
     float *embeddings;
     MlcIds batch_starts;
     Worker *workers;
@@ -240,7 +241,7 @@ static bool encode_on_worker(void *context, size_t batch, int worker)
     return true;
 }
 
-bool mlc_encode_corpus(MlcContext *ctx, const MlcTextEncoder *text, const MlcCorpus *corpus,
+bool mlc_encode_corpus(MlcContext *ctx, const MlcTextEncoder *text, const MlcEncoderRows *corpus,
                        uint32_t count, MlcSpan span, float *embeddings)
 {
     MLC_SCRATCH(scratch, ctx);
@@ -271,7 +272,7 @@ static bool keep_first(MlcEmbeddingCache *cache, uint32_t count)
 
 static bool encode_rest(MlcEmbeddingCache *cache)
 {
-    MlcCorpus corpus = {.texts = mlc_built_lists(&cache->ids)};
+    MlcEncoderRows corpus = {.texts = mlc_built_lists(&cache->ids)};
     size_t values = (size_t)corpus.texts.count * cache->text.width;
     if (!MLC_RESERVE(cache->graph.arena, &cache->embeddings, values))
         return false;

@@ -4,10 +4,10 @@
  *
  *     text -> token ids -> packed batch -> token states -> pooled -> head -> embedding
  *
- * Training tokenizes all its texts once, into an MlcCorpus. mlc_encode_corpus then embeds them in
- * batches on all threads, and a loss that fine-tunes the encoder calls mlc_encode_picked on its own
- * graph. Prediction goes through an MlcEmbeddingCache, which encodes the texts of a batch together,
- * and lets the several calls of one prediction share a forward pass.
+ * Training tokenizes all its texts once, into an MlcEncoderRows. mlc_encode_corpus then embeds them
+ * in batches on all threads, and a loss that fine-tunes the encoder calls mlc_encode_picked on its
+ * own graph. Prediction goes through an MlcEmbeddingCache, which encodes the texts of a batch
+ * together, and lets the several calls of one prediction share a forward pass.
  *
  * A batch reads the weights from memory once for all its texts. An embedding does not depend on
  * the other texts of its batch, to the bit, so neither batching nor caching changes a result.
@@ -74,17 +74,17 @@ bool mlc_append_token_ids(MlcArena *arena, const MlcTokens *tokens, MlcIds *ids)
 bool mlc_tokenize_texts(MlcArena *arena, const MlcSubwords *subwords, uint32_t max_tokens,
                         const MlcText *texts, size_t count, MlcListBuilder *lists);
 
-typedef struct MlcCorpus {
+typedef struct MlcEncoderRows {
     MlcLists texts;       /* token ids; none is empty */
     MlcStateCache states; /* may stay zeroed */
-} MlcCorpus;
+} MlcEncoderRows;
 
 /* Some texts' embeddings: [count, width]. Threads may call it at once, for different texts. */
-MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text, const MlcCorpus *corpus,
-                             const uint32_t *picks, uint32_t count);
+MlcTensor *mlc_encode_picked(MlcGraph *graph, const MlcTextEncoder *text,
+                             const MlcEncoderRows *corpus, const uint32_t *picks, uint32_t count);
 
 /* Sets embeddings [count, width] to those of the first texts, on all threads and with progress. */
-bool mlc_encode_corpus(MlcContext *ctx, const MlcTextEncoder *text, const MlcCorpus *corpus,
+bool mlc_encode_corpus(MlcContext *ctx, const MlcTextEncoder *text, const MlcEncoderRows *corpus,
                        uint32_t count, MlcSpan span, float *embeddings);
 
 /* The embeddings of the last batch, and of the last other text. Start it with two members. */

@@ -63,7 +63,8 @@ bool mlc_expect_weights(const MlcWeights *weights)
             largest_matrix = MLC_MAX(largest_matrix, bytes);
     }
     /* A matrix is packed from a copy, which may be transposed from another. */
-    return mlc_expect_memory(weights->arena->ctx, all + 2 * largest_matrix);
+    mlc_expect_memory(weights->arena->ctx, all + 2 * largest_matrix);
+    return mlc_require_memory(weights->arena->ctx, all);
 }
 
 void mlc_set_model_prefix(MlcHfFolder *hf, const char *prefix)

@@ -5,8 +5,13 @@
  */
 #include "pg/support/server.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "storage/ipc.h"
 #include "storage/procsignal.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/timeout.h"
 
 #include "pg/support/core.h"
@@ -131,9 +136,35 @@ static void on_progress(void *context, const char *phase, double done)
         call_without_escape(core, send_progress, &(Report){.text = phase, .done = done});
 }
 
-static void release_arena(void *arena)
+/*
+ * A job fits between transactions, so the file must outlast them. The server may close its own
+ * descriptor at any time, and threads write through this one.
+ */
+static void open_file(Core *core, const Report *report)
 {
-    mlc_arena_release(arena);
+    core->temporary_file = OpenTemporaryFile(true);
+    core->temporary_descriptor = fcntl(FileGetRawDesc(core->temporary_file), F_DUPFD_CLOEXEC, 0);
+    if (core->temporary_descriptor < 0)
+        ereport(ERROR, errcode_for_file_access(),
+                errmsg("could not open training's temporary file: %m"));
+}
+
+static int on_open_temporary_file(void *context)
+{
+    Core *core = context;
+    call_without_escape(core, open_file, NULL);
+    return core->temporary_descriptor;
+}
+
+static void release_core(void *context)
+{
+    Core *core = context;
+    mlc_arena_release(&core->arena);
+    if (core->temporary_descriptor >= 0)
+        close(core->temporary_descriptor);
+    /* On the way out, the server removes its temporary files itself, and may have done so. */
+    if (core->temporary_file > 0 && !proc_exit_inprogress)
+        FileClose(core->temporary_file);
 }
 
 static Core *create_core(MlcHost host)
@@ -146,8 +177,9 @@ static Core *create_core(MlcHost host)
     mlc_context_init(&core->ctx, &host);
 
     core->arena = (MlcArena){.ctx = &core->ctx};
+    core->temporary_descriptor = -1;
     core->context = CurrentMemoryContext;
-    core->release = (MemoryContextCallback){.func = release_arena, .arg = &core->arena};
+    core->release = (MemoryContextCallback){.func = release_core, .arg = core};
     MemoryContextRegisterResetCallback(core->context, &core->release);
     return core;
 }
@@ -171,7 +203,10 @@ Core *core_create_for_training(Progress *progress)
 {
     Core *core = create_core((MlcHost){
         .memory_limit = memory_limit(),
+        /* To the core 0 means no limit, and to the server -1 does. */
+        .file_limit = temp_file_limit < 0 ? 0 : Max((size_t)temp_file_limit * 1024, 1),
         .thread_limit = settings.max_threads,
+        .open_temporary_file = on_open_temporary_file,
         .progress = on_progress,
     });
     core->progress = progress;
@@ -186,8 +221,11 @@ static int sqlstate_of(MlcStatus status)
     case MLC_OUT_OF_MEMORY:
         return ERRCODE_OUT_OF_MEMORY;
     case MLC_OVER_MEMORY_LIMIT:
+    case MLC_OVER_FILE_LIMIT:
     case MLC_OVER_THREAD_LIMIT:
         return ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+    case MLC_DISK_FULL:
+        return ERRCODE_DISK_FULL;
     case MLC_BAD_OPTION:
         return ERRCODE_INVALID_PARAMETER_VALUE;
     case MLC_BAD_DATA:
@@ -214,6 +252,8 @@ static const char *hint_for(const MlcError *error)
     const char *setting = NULL;
     if (error->status == MLC_OVER_MEMORY_LIMIT)
         setting = "mlcseq.max_training_memory";
+    else if (error->status == MLC_OVER_FILE_LIMIT)
+        setting = "temp_file_limit or mlcseq.max_training_memory";
     else if (error->status == MLC_OVER_THREAD_LIMIT)
         setting = "mlcseq.max_threads";
     else

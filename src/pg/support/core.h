@@ -7,6 +7,8 @@
 #ifndef MLC_PG_SUPPORT_CORE_H
 #define MLC_PG_SUPPORT_CORE_H
 
+#include "storage/fd.h"
+
 #include "base/arena.h"
 #include "pg/support/progress.h"
 
@@ -15,6 +17,8 @@ typedef struct Core {
     MlcArena arena;
     Progress *progress;        /* only in training, which alone starts threads */
     ErrorData *callback_error; /* caught in a callback, to be raised once the core has returned */
+    File temporary_file;       /* 0 until the core asks for it */
+    int temporary_descriptor;
     MemoryContext context;
     MemoryContextCallback release;
 } Core;

@@ -205,6 +205,7 @@ void training_read(Training *training)
         run_queries_restricted(training);
     else
         run_queries(training);
+    core_check(training->core, mlc_trainer_has_room(training->trainer));
 
     if (options->promote == MLC_PROMOTE_IF_BETTER && mlc_trainer_test_rows(training->trainer) == 0)
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
