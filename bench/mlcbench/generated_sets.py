@@ -15,6 +15,7 @@ SIZES = {
     "zipf-10k": Size(rows=10_000, labels=5_000, test_rows=2_000),
     "zipf-100k": Size(rows=100_000, labels=50_000, test_rows=20_000),
     "zipf-1m": Size(rows=1_000_000, labels=500_000, test_rows=20_000),
+    "zipf-3m": Size(rows=3_000_000, labels=3_000_000, test_rows=20_000),
 }
 
 

@@ -32,7 +32,7 @@ class Size:
 # has no end, so the vocabulary grows as a power of the text's length (Heaps' law).
 _KNEE_RANK = 20_000
 _TAIL_EXPONENT = 1.8
-_STOP_WORDS = 200  # never key words
+STOP_WORDS = 200  # never key words
 
 # A label's chance falls as (rank + offset) ** -exponent.
 _LABEL_EXPONENT = 0.9
@@ -60,7 +60,7 @@ def _spelling(rank: int) -> str:
     return _SYLLABLES[syllable] + (_spelling(rest) if rest else "")
 
 
-def _language(chance: Chance, first_rank: int) -> Callable[[], str]:
+def language(chance: Chance, first_rank: int) -> Callable[[], str]:
     """Return a function that draws a word of that rank or a later one."""
     head, tail = math.log(_KNEE_RANK / first_rank), 1 / (_TAIL_EXPONENT - 1)
 
@@ -88,9 +88,9 @@ class _World:
         ranks = _shuffled(chance, labels)
         self._mass = [0.0, *accumulate((r + _LABEL_OFFSET) ** -_LABEL_EXPONENT for r in ranks)]
         self._names = [f"L{number}" for number in _shuffled(chance, labels)]
-        self._any_word = _language(chance, 1)
+        self._any_word = language(chance, 1)
 
-        key_word = _language(chance, _STOP_WORDS + 1)
+        key_word = language(chance, STOP_WORDS + 1)
         fields = math.ceil(labels / self._field_size)
         self._label_keys = [[key_word() for _ in range(_LABEL_KEYS)] for _ in range(labels)]
         self._topic_keys = [[key_word() for _ in range(_TOPIC_KEYS)] for _ in range(topics)]

@@ -50,7 +50,10 @@ def load_table(connection: Connection, name: str, path: Path) -> None:
 
 @contextmanager
 def loaded_server(
-    workload: Workload, *further_settings: str, checkout: Path = CHECKOUT
+    workload: Workload,
+    *further_settings: str,
+    checkout: Path = CHECKOUT,
+    memory_limit: str | None = "12GB",
 ) -> Iterator[Server]:
     """Yield a server that has the tables train and test, and remove it afterwards."""
     # Settings meant for the user's own server must not redirect or alter these connections.
@@ -61,7 +64,7 @@ def loaded_server(
     settings = [
         f"statement_timeout = {round(workload.time_limit * 1000)}",
         "max_parallel_workers_per_gather = 0",
-        "mlcseq.max_training_memory = '12GB'",
+        *([f"mlcseq.max_training_memory = '{memory_limit}'"] if memory_limit else []),
         *further_settings,
     ]
     try:
