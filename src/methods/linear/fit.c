@@ -33,12 +33,6 @@
 #define FEWEST_NEIGHBOURS 2
 #define ROWS_PER_NEIGHBOUR 8
 
-/* With fewer rows a label, many of a word's pieces seem informative by chance. */
-#define SUPERVISED_PIECE_ROWS 256
-
-/* A word's weight is spread over about ten pieces. */
-#define PIECES_MIN_WEIGHT_FACTOR 0.3
-
 /* The weights of the dense parts, by kind, unless held-out rows show that less is better. */
 static const float usual_weights[MLC_EMBEDDING_KINDS] = {1.5F, 1.7F};
 
@@ -408,10 +402,12 @@ static bool fit_with_dense_parts(Fitting *fitting, MlcSpan span)
                                 mlc_subspan(span, 1, 1), fitting->writer);
 }
 
+/* Supervised weights would rest a short text on one word, and many pieces stand out by chance. */
 static MlcTermWeighting choose_term_weighting(const MlcFitRequest *request, bool uses_pieces)
 {
-    bool has_enough = !uses_pieces || rows_a_label(request) >= SUPERVISED_PIECE_ROWS;
-    return prunes(request) && has_enough ? MLC_WEIGH_BY_LABELS : MLC_WEIGH_BY_IDF;
+    return prunes(request) && !uses_pieces && !mlc_has_short_texts_and_few_labels(request->data)
+               ? MLC_WEIGH_BY_LABELS
+               : MLC_WEIGH_BY_IDF;
 }
 
 static WarmStart *find_warm_start(const MlcFitRequest *request)
@@ -423,11 +419,7 @@ static WarmStart *find_warm_start(const MlcFitRequest *request)
     bool uses_pieces;
     if (!warm || !mlc_choose_pieces(given->arena->ctx, request, &uses_pieces))
         return NULL;
-    warm->options = *(const MlcLinearOptions *)request->options;
-    if (!uses_pieces)
-        warm->options.features.piece_weight = 0;
-    else if (prunes(request))
-        warm->options.min_weight *= PIECES_MIN_WEIGHT_FACTOR;
+    warm->options = mlc_settle_pieces(request->options, uses_pieces);
     if (warm->options.term_weighting == MLC_WEIGH_AUTO)
         warm->options.term_weighting = choose_term_weighting(request, uses_pieces);
     warm->weights[MLC_STATIC_EMBEDDING] = (float)warm->options.vector_weight;

@@ -44,7 +44,7 @@ const MlcOption mlc_linear_options[] = {
                                      "reranker shares the rest. Not with pretrained."},
     {OPTION(term_weighting, CHOICE), .initial = MLC_WEIGH_AUTO, .choices = weightings,
      .help = "\"supervised\" also weighs a feature by what it says about the labels. \"auto\" "
-             "follows prune, unless few rows a label have pieces."},
+             "follows prune, except with pieces, or short texts and up to 1,024 labels."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},

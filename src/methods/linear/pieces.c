@@ -26,8 +26,22 @@
 /* In texts of up to this mean length, pieces are cheap, and stay unless they do harm. */
 #define SHORT_TEXT_BYTES 100
 
-/* In longer ones they must gain this much. A sample overstates the gain, as it knows few words. */
+/* Longer ones must gain in proportion. A sample overstates the gain, as it knows few words. */
 #define MIN_GAIN 0.02
+#define LONG_TEXT_BYTES 1000
+
+/* A word's weight is spread over about ten pieces. */
+#define MIN_WEIGHT_FACTOR 0.3
+
+MlcLinearOptions mlc_settle_pieces(const MlcLinearOptions *given, bool uses_pieces)
+{
+    MlcLinearOptions options = *given;
+    if (!uses_pieces)
+        options.features.piece_weight = 0;
+    else if (options.prune && !options.pretrained)
+        options.min_weight *= MIN_WEIGHT_FACTOR;
+    return options;
+}
 
 typedef struct Sample {
     const MlcFitRequest *request;
@@ -76,18 +90,17 @@ static bool draw_sample(MlcArena *arena, Sample *sample)
     return true;
 }
 
-static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOptions *features,
+static bool fit_model(MlcArena *arena, const Sample *sample, const MlcLinearOptions *options,
                       MlcTfidf *tfidf, MlcRanker *ranker)
 {
     const MlcFitRequest *request = sample->request;
-    const MlcLinearOptions *options = request->options;
     MlcSpan span = mlc_subspan(request->span, 0, 0);
     MlcMatrix matrix;
     MlcExamples examples = {&matrix, sample->weights, sample->labels, request->data->label_count};
     examples.labels.count = sample->learnt_count;
     MlcRankerOptions ranking = mlc_trial_ranker_options(request->seed, (float)options->min_weight);
-    return mlc_fit_features(sample->texts, sample->learnt_count, features, span, arena, tfidf,
-                            arena, &matrix) &&
+    return mlc_fit_features(sample->texts, sample->learnt_count, &options->features, span, arena,
+                            tfidf, arena, &matrix) &&
            mlc_build_trial_tree(arena, &examples, request->data->support, request->seed, span,
                                 &ranker->tree) &&
            mlc_fit_ranker(arena, &examples, &ranking, span, ranker);
@@ -97,12 +110,11 @@ static bool fit_model(MlcArena *arena, const Sample *sample, const MlcFeatureOpt
 static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, float *ranks)
 {
     MLC_SCRATCH(scratch, ctx);
-    MlcFeatureOptions features = ((const MlcLinearOptions *)sample->request->options)->features;
-    features.piece_weight = has_pieces ? features.piece_weight : 0;
-    features.min_word_rows = 1; /* the option is meant for all the rows */
+    MlcLinearOptions options = mlc_settle_pieces(sample->request->options, has_pieces);
+    options.features.min_word_rows = 1; /* the option is meant for all the rows */
     MlcTfidf tfidf;
     MlcRanker ranker = {0};
-    if (!fit_model(&scratch, sample, &features, &tfidf, &ranker))
+    if (!fit_model(&scratch, sample, &options, &tfidf, &ranker))
         return false;
 
     MlcTokens words = {.arena = &scratch};
@@ -118,6 +130,20 @@ static bool score_model(MlcContext *ctx, const Sample *sample, bool has_pieces, 
     return true;
 }
 
+static double text_bytes(const MlcDataset *data)
+{
+    double bytes = 0;
+    for (uint32_t row = 0; row < data->row_count; row++)
+        bytes += (double)mlc_field_lines(data->texts[row]).length;
+    return bytes;
+}
+
+bool mlc_has_short_texts_and_few_labels(const MlcDataset *data)
+{
+    return data->label_count <= MAX_LABELS &&
+           text_bytes(data) <= (double)SHORT_TEXT_BYTES * data->row_count;
+}
+
 bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses_pieces)
 {
     const MlcDataset *data = request->data;
@@ -130,9 +156,7 @@ bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses
     if (*uses_pieces || data->label_count > MAX_LABELS)
         return true;
 
-    double bytes = 0;
-    for (uint32_t row = 0; row < data->row_count; row++)
-        bytes += (double)mlc_field_lines(data->texts[row]).length;
+    double bytes = text_bytes(data);
     double sample_bytes = fmin(fmax(bytes * SAMPLE_FRACTION, MIN_SAMPLE_BYTES), MAX_SAMPLE_BYTES);
     double sample_rows = data->row_count * fmin(sample_bytes / bytes, 1);
     if (sample_rows < MIN_SAMPLE_ROWS)
@@ -146,8 +170,9 @@ bool mlc_choose_pieces(MlcContext *ctx, const MlcFitRequest *request, bool *uses
         !score_model(ctx, &sample, false, without) || !score_model(ctx, &sample, true, with))
         return false;
     MlcGain gain = mlc_mean_gain(without, with, count);
-    *uses_pieces = bytes / data->row_count <= SHORT_TEXT_BYTES
-                       ? gain.mean + gain.standard_error >= 0
-                       : gain.mean - 2 * gain.standard_error >= MIN_GAIN;
+    double length = bytes / data->row_count;
+    *uses_pieces = length <= SHORT_TEXT_BYTES ? gain.mean + gain.standard_error >= 0
+                                              : gain.mean - 2 * gain.standard_error >=
+                                                    MIN_GAIN * fmin(length / LONG_TEXT_BYTES, 1);
     return true;
 }
