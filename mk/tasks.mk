@@ -39,7 +39,7 @@ make fuzz              run the fuzzers (FUZZ_SECONDS=60 each, TESTS="a b")
 make lint              run every linter
 make format            format the C and Python sources
 make bench DATA=dir    compare with other classifiers (SETS="a b", BENCH_ARGS=...)
-make bench SETS=name   the same on generated data: zipf-10k, zipf-100k or zipf-1m
+make bench SETS=name   the same on generated data: zipf-10k, zipf-100k, zipf-1m or zipf-3m
 endef
 
 help:

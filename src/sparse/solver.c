@@ -107,7 +107,7 @@ static bool run_pass(MlcContext *ctx, MlcBlockProblem *problem, uint32_t *order,
     for (uint32_t from = 0; from < *count; from += ROWS_BETWEEN_POLLS) {
         if (!mlc_poll(ctx))
             return false;
-        MlcSweep sweep = MLC_PICK_KERNEL(ctx, mlc_sweep_avx2, mlc_sweep_portable)(
+        MlcSweep sweep = MLC_PICK_WIDEST(ctx, mlc_sweep_avx512, mlc_sweep_avx2, mlc_sweep_portable)(
             problem, order + from, MLC_MIN(ROWS_BETWEEN_POLLS, *count - from), slack, order + kept);
         kept += sweep.kept;
         *violation = MLC_MAX(*violation, sweep.violation);

@@ -89,8 +89,10 @@ MlcSweep mlc_sweep_portable(MlcBlockProblem *problem, const uint32_t *order, uin
                             float slack, uint32_t *kept);
 MlcSweep mlc_sweep_avx2(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
                         float slack, uint32_t *kept);
+MlcSweep mlc_sweep_avx512(MlcBlockProblem *problem, const uint32_t *order, uint32_t count,
+                          float slack, uint32_t *kept);
 
-/* The logistic loss's step on one row, which both kernels use. Returns the largest gradient. */
+/* The logistic loss's step on one row, which all kernels use. Returns the largest gradient. */
 float mlc_logistic_step(const MlcSolverRow *row, MlcTargets targets, const MlcLanes *margins,
                         const MlcLanes *duals, MlcLanes *step);
 

@@ -125,3 +125,15 @@ MlcNameMatch mlc_match_names(const MlcWordPlaces *places, MlcList names)
     }
     return best;
 }
+
+bool mlc_holds_whole_name(const MlcWordPlaces *places, MlcList names)
+{
+    bool holds = false, is_whole = true;
+    for (uint32_t at = 0; at + MLC_NAME_WORD_ITEMS <= names.count; at += MLC_NAME_WORD_ITEMS) {
+        bool ends_name = names.ids[at + WAYS] & 1;
+        is_whole &= place_of(places, names.ids[at + WHOLE]) < MLC_SEARCHED_WORDS;
+        holds |= is_whole & ends_name;
+        is_whole |= ends_name;
+    }
+    return holds;
+}

@@ -46,4 +46,7 @@ typedef struct MlcNameMatch {
 
 MlcNameMatch mlc_match_names(const MlcWordPlaces *places, MlcList names);
 
+/* Whether the text has every word of one of the names. */
+bool mlc_holds_whole_name(const MlcWordPlaces *places, MlcList names);
+
 #endif

@@ -49,8 +49,7 @@ const Specimen specimens[SPECIMENS] = {
      .checkpoint = "bert",
      .has_unlabelled = true},
     {.options = "{\"threads\": 1}", .has_fields = true},
-    {.options = "{\"threads\": 1, \"prune\": true, \"pieces\": \"never\", \"neighbours\": 0}",
-     .is_rescored = true},
+    {.options = "{\"threads\": 1, " SHARED_ROWS "}", .is_rescored = true},
 };
 
 Topics make_small_topics(MlcArena *arena)

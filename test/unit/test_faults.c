@@ -442,7 +442,8 @@ static void a_pruned_model_may_fail_anywhere(void **state)
     Training training = {
         make_topics(*state, 1700, 6, 1),
         "{\"threads\": 1, \"prune\": true, \"pieces\": \"never\", \"neighbours\": 0, "
-        "\"validation\": 0.5, \"validation_rows\": 0, \"max_passes\": 1}"};
+        "\"term_weighting\": \"supervised\", \"validation\": 0.5, \"validation_rows\": 0, "
+        "\"max_passes\": 1}"};
     char ideographs[3 * 200 + 1];
     for (size_t i = 0; i < 200; i++)
         memcpy(ideographs + 3 * i, "\u4E2D", 4);

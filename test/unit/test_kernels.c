@@ -126,6 +126,25 @@ static void solver_sweeps_are_near(void **state)
     }
 }
 
+static void wide_sweeps_agree_to_the_bit(void **state)
+{
+    if (!mlc_cpu_has_avx512())
+        skip();
+    for (MlcLoss loss = 0; loss <= MLC_LOSS_LOGISTIC; loss++) {
+        MlcBlockProblem problems[2] = {random_problem(*state, loss), random_problem(*state, loss)};
+        uint32_t order[ROWS];
+        for (int i = 0; i < 2; i++) {
+            MlcContext *ctx = ((MlcArena *)*state)->ctx;
+            use_kernels(ctx, i ? AVX512_KERNELS : AVX2_KERNELS);
+            problems[i].options.max_passes = 9;
+            assert_ok(ctx, mlc_solve_block(ctx, &problems[i], 1, order));
+        }
+        assert_true(problems[0].intercept.of[0] != 0);
+        assert_memory_equal(problems[0].weights, problems[1].weights, FEATURES * sizeof(MlcLanes));
+        assert_memory_equal(&problems[0].intercept, &problems[1].intercept, sizeof(MlcLanes));
+    }
+}
+
 static void quantized_weights_are_equal(void **state)
 {
     require_avx2();
@@ -245,7 +264,7 @@ int main(void)
         TEST(found_features_are_equal),    TEST(solver_sweeps_are_near),
         TEST(quantized_weights_are_equal), TEST(hit_sums_are_equal),
         TEST(descents_are_equal),          TEST(output_scores_are_equal),
-        TEST(score_scans_are_equal),
+        TEST(score_scans_are_equal),       TEST(wide_sweeps_agree_to_the_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,7 +18,10 @@ static MlcNameMatch match(MlcArena *arena, MlcWordPlaces *places, const char *te
     }
     assert_ok(arena->ctx, mlc_read_words(&words, mlc_text(text)));
     mlc_place_words(places, mlc_text(text), &words);
-    return mlc_match_names(places, (MlcList){items.items, (uint32_t)items.count});
+    MlcList list = {items.items, (uint32_t)items.count};
+    MlcNameMatch found = mlc_match_names(places, list);
+    assert_int_equal(mlc_holds_whole_name(places, list), found.whole > 0.999F);
+    return found;
 }
 
 /* The places are reused, so each case also checks that the last text is forgotten. */

@@ -70,7 +70,7 @@ static void training_learns_a_rule_with_either_kernel(void **state)
     MlcRerankerHalf *half = NEW(arena, MlcRerankerHalf, 1);
     for (int kernel = 0; kernel < 2; kernel++) {
         mlc_begin_phase(arena->ctx, "fitting", WHOLE_SPAN, 1000);
-        assert_ok(arena->ctx, mlc_fit_reranker_half(arena->ctx, examples, LEARNT, 3, half));
+        assert_ok(arena->ctx, mlc_fit_reranker_half(arena->ctx, examples, LEARNT, 14, 3, half));
         int agreed = 0;
         for (int i = LEARNT; i < LEARNT + TESTED; i++)
             agreed += (plain_odds(half, &features[i]) > 0) == examples[i].is_right;

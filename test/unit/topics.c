@@ -72,6 +72,9 @@ Topics make_named_topics(MlcArena *arena)
     };
     Topics topics = make_topics(arena, LEARNT_ROWS + VALIDATION_ROWS, LABELS, 1);
     add_taxonomy(arena, &topics);
+    /* Two labels that share two rows. */
+    topics.rows[0].label_count = topics.rows[LABELS].label_count = 2;
+    topics.rows[LABELS].labels = topics.rows[0].labels;
     for (uint32_t i = LEARNT_ROWS; i < topics.row_count; i++) {
         MlcRow *row = &topics.rows[i];
         row->input.body = mlc_text(format_text(arena, "The name%u n%u", i % LABELS, i % 23));

@@ -42,6 +42,9 @@ Topics make_named_topics(MlcArena *arena);
     "\"rescore\": true, \"neighbours\": 3, \"leaf_size\": 5, \"branching\": 2, \"members\": "      \
     "[{\"trees\": 1}, {\"trees\": 2}]"
 
+/* With these, a model of them is pruned, and its reranker shares its rows. */
+#define SHARED_ROWS "\"prune\": true, \"pieces\": \"never\", \"neighbours\": 0, \"name_weight\": 0"
+
 /* Options for a network that trains in no time, and has every part. */
 #define TINY_SGM                                                                                   \
     "{\"method\": \"sgm\", \"embedding_size\": 3, \"encoder_size\": 2, \"encoder_layers\": 2, "    \

@@ -117,6 +117,10 @@ static const char *plain_preset(MlcEffort effort, bool has_few)
                    : "{" FEWER_FEATURES ", \"beam\": 6}";
 }
 
+/* One large fold takes fewer fits than several small ones. */
+#define LIGHT_RERANKER                                                                             \
+    "\"validation\": 0.2, \"validation_rows\": 1000, \"centroids\": false, \"neighbours\": 0"
+
 /* What supervised term weights gain is spent on a lighter model. */
 static const char *pruned_preset(MlcEffort effort, bool has_few)
 {
@@ -124,19 +128,14 @@ static const char *pruned_preset(MlcEffort effort, bool has_few)
         return "{\"prune\": true, \"tolerance\": 0.7}";
     if (effort == MLC_EFFORT_BEST)
         return "{\"prune\": true}";
-    return has_few ? "{\"prune\": true, \"min_weight\": 0.07, \"tolerance\": 0.7, "
-                     "\"candidates\": 8, \"centroids\": false, \"neighbours\": 0}"
+    return has_few ? "{\"prune\": true, \"min_weight\": 0.1, \"tolerance\": 0.7, "
+                     "\"candidates\": 8, " LIGHT_RERANKER "}"
                    : "{\"prune\": true, \"leading_weight\": 0.5, \"min_weight\": 0.12, "
-                     "\"tolerance\": 0.6, \"candidates\": 10}";
+                     "\"tolerance\": 0.6, \"beam\": 8, \"candidates\": 10, " LIGHT_RERANKER "}";
 }
 
-/* Larger folds take fewer fits. Few labels with very many rows suit a smoother model. */
-static const char *balanced_preset_for_rows(uint32_t rows, bool has_few)
-{
-    if (rows < MLC_MANY_ROWS)
-        return "{\"validation\": 0.2, \"validation_rows\": 1000}";
-    return has_few ? "{\"cost\": 0.5}" : NULL;
-}
+/* Few labels with very many rows suit a smoother model, whose weights are smaller. */
+#define WITH_MANY_ROWS "{\"cost\": 0.5, \"min_weight\": 0.07}"
 
 /* Fields share a row's length among more features, whose weights are smaller. */
 #define WITH_FIELDS "{\"min_weight\": 0.05, \"tolerance\": 0.3, \"cost\": 2}"
@@ -150,8 +149,9 @@ MlcPresets mlc_linear_preset(const void *options, MlcDataSize size)
     return (MlcPresets){{
         given->pretrained ? pretrained_preset(effort, has_few) : plain_preset(effort, has_few),
         prunes ? pruned_preset(effort, has_few) : NULL,
-        prunes && effort == MLC_EFFORT_BALANCED ? balanced_preset_for_rows(size.rows, has_few)
-                                                : NULL,
+        prunes && effort == MLC_EFFORT_BALANCED && has_few && size.rows >= MLC_MANY_ROWS
+            ? WITH_MANY_ROWS
+            : NULL,
         size.has_fields && !has_few && effort != MLC_EFFORT_FAST ? WITH_FIELDS : NULL,
     }};
 }

@@ -31,7 +31,7 @@
 #define LONG_TEXT_BYTES 1000
 
 /* A word's weight is spread over about ten pieces. */
-#define MIN_WEIGHT_FACTOR 0.3
+#define MIN_WEIGHT_FACTOR 0.25
 
 MlcLinearOptions mlc_settle_pieces(const MlcLinearOptions *given, bool uses_pieces)
 {

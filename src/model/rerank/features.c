@@ -29,6 +29,11 @@ typedef struct Totals {
     float children; /* its children's scores */
 } Totals;
 
+typedef struct NamePlace {
+    size_t at; /* in the name index */
+    uint32_t feature;
+} NamePlace;
+
 struct MlcFeatureIndex {
     MlcArena *arena;
     const MlcDictionary *dictionary;
@@ -58,6 +63,8 @@ struct MlcFeatureIndex {
     MlcIds touched; /* the labels whose totals are in use; some twice */
     MLC_VECTOR(uint64_t) order;
     MLC_VECTOR(MlcEntry) largest, in_texts;
+    MLC_VECTOR(NamePlace) name_places;
+    MlcIds named;
     bool has_placed_words;
     float vote_total;
     MlcTop top;
@@ -156,12 +163,12 @@ MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *r
 }
 
 /* Many texts meet no label that has a name. */
-static MlcNameMatch match_names(MlcFeatureIndex *index, MlcList names)
+static const MlcWordPlaces *word_places(MlcFeatureIndex *index)
 {
     if (!index->has_placed_words)
         mlc_place_words(&index->word_places, index->text, index->words);
     index->has_placed_words = true;
-    return mlc_match_names(&index->word_places, names);
+    return &index->word_places;
 }
 
 static Totals *touch(MlcFeatureIndex *index, uint32_t label)
@@ -200,24 +207,49 @@ static bool suggest(MlcFeatureIndex *index, const MlcCandidates *suggested, MlcS
     return true;
 }
 
-/* Little else can find a label with few rows, so no likelier text crowds out its whole name. */
-static bool suggest_whole_names(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
+/* Lists the labels that the name index has under the row's features. */
+static bool list_named_labels(MlcFeatureIndex *index, MlcSparseRow row)
 {
     const MlcNameEntry *entries = index->name_index;
+    index->named.count = 0;
+    if (!MLC_RESERVE(index->arena, &index->name_places, row.count))
+        return false;
+    NamePlace *places = index->name_places.items;
+    uint32_t count = 0;
     for (uint32_t i = 0; index->name_index_count > 0 && i < row.count; i++) {
         uint32_t feature = row.entries[i].column;
-        if (!(index->name_flags[feature / 8] >> feature % 8 & 1))
-            continue;
-        size_t at = 0;
-        for (size_t left = index->name_index_count; left > 1; left -= left / 2)
-            at += entries[at + left / 2 - 1].feature < feature ? left / 2 : 0;
-        for (; at < index->name_index_count && entries[at].feature == feature; at++) {
-            MlcList names = mlc_list(&index->names, entries[at].label);
-            if (!mlc_poll_at(index->arena->ctx, at) ||
-                (match_names(index, names).whole > WHOLE_NAME &&
-                 !suggest_one(index, entries[at].label, shortlist)))
+        places[count] = (NamePlace){0, feature};
+        count += index->name_flags[feature / 8] >> feature % 8 & 1;
+    }
+    /* The binary searches go in step, so that their loads overlap. */
+    for (size_t left = index->name_index_count; count > 0 && left > 1; left -= left / 2) {
+        for (uint32_t i = 0; i < count; i++) {
+            size_t is_before = entries[places[i].at + left / 2 - 1].feature < places[i].feature;
+            places[i].at += left / 2 & (0 - is_before);
+        }
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        for (size_t at = places[i].at;
+             at < index->name_index_count && entries[at].feature == places[i].feature; at++) {
+            __builtin_prefetch(&index->names.starts[entries[at].label]);
+            if (!MLC_PUSH(index->arena, &index->named, entries[at].label))
                 return false;
         }
+    }
+    return true;
+}
+
+/* Little else can find a label with few rows, so no likelier text crowds out its whole name. */
+static bool suggest_whole_names(MlcFeatureIndex *index, MlcShortlist *shortlist)
+{
+    const MlcIds *named = &index->named;
+    for (size_t i = 0; i < named->count; i++)
+        __builtin_prefetch(mlc_list(&index->names, named->items[i]).ids);
+    for (size_t i = 0; i < named->count; i++) {
+        if (!mlc_poll_at(index->arena->ctx, i) ||
+            (mlc_holds_whole_name(word_places(index), mlc_list(&index->names, named->items[i])) &&
+             !suggest_one(index, named->items[i], shortlist)))
+            return false;
     }
     return true;
 }
@@ -333,8 +365,9 @@ static bool match_texts(MlcFeatureIndex *index, MlcSparseRow row)
 
 static bool add_suggestions(MlcFeatureIndex *index, MlcSparseRow row, MlcShortlist *shortlist)
 {
-    return match_texts(index, row) && suggest(index, &index->text_matcher.best, shortlist) &&
-           suggest_whole_names(index, row, shortlist) &&
+    return list_named_labels(index, row) && match_texts(index, row) &&
+           suggest(index, &index->text_matcher.best, shortlist) &&
+           suggest_whole_names(index, shortlist) &&
            (index->header->neighbours == 0 || take_votes(index, row, shortlist));
 }
 
@@ -418,7 +451,7 @@ static void set_text_features(MlcFeatureIndex *index, uint32_t label, float *of)
             MLC_MIN(mlc_packed_dot(mlc_list(&index->centroids, label), index->spread.items), 1));
     of[MLC_RERANK_TEXT] = MLC_MIN(index->text_matcher.cosines.items[label], 1);
     if (names.count > 0)
-        set_name_features(match_names(index, names), of);
+        set_name_features(mlc_match_names(word_places(index), names), of);
     of[MLC_RERANK_VOTE_FRACTION] =
         totals->votes > 0 ? sqrtf(MLC_MIN(totals->votes / index->vote_total, 1)) : 0;
     of[MLC_RERANK_NEAREST_VOTER] = totals->nearest_voter;

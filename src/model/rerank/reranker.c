@@ -8,7 +8,6 @@
 #define MAX_WEIGHT 1e5F
 
 #define BATCH 64
-#define PASSES 14
 #define MOST_BATCHES 100000
 #define LEARNING_RATE 0.01F
 #define WEIGHT_DECAY 0.01F
@@ -271,7 +270,7 @@ static void draw_batch(const MlcRerankerRow *examples, size_t count, MlcRandom *
 }
 
 bool mlc_fit_reranker_half(MlcContext *ctx, const MlcRerankerRow *examples, size_t count,
-                           uint64_t seed, MlcRerankerHalf *half)
+                           uint32_t passes, uint64_t seed, MlcRerankerHalf *half)
 {
     MLC_SCRATCH(scratch, ctx);
     Learner *learner = MLC_NEW(&scratch, Learner, 1);
@@ -281,7 +280,7 @@ bool mlc_fit_reranker_half(MlcContext *ctx, const MlcRerankerRow *examples, size
     standardise_features(learner, examples, count);
     start_half(learner, &random);
 
-    size_t steps = MLC_MIN(count * PASSES / BATCH + 1, MOST_BATCHES);
+    size_t steps = MLC_MIN(count * passes / BATCH + 1, MOST_BATCHES);
     MlcRerankerRow batches[2][BATCH];
     draw_batch(examples, count, &random, batches[0]);
     for (size_t step = 0; step < steps; step++) {

@@ -41,6 +41,6 @@ typedef struct MlcRerankerRow {
 
 /* It can run on any thread, and advances the phase by 1,000. */
 bool mlc_fit_reranker_half(MlcContext *ctx, const MlcRerankerRow *examples, size_t count,
-                           uint64_t seed, MlcRerankerHalf *half);
+                           uint32_t passes, uint64_t seed, MlcRerankerHalf *half);
 
 #endif

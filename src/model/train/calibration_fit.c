@@ -155,6 +155,10 @@ const MlcRerankerHalf *mlc_other_half(const MlcReranker *reranker, size_t row)
     return &reranker->halves[(half_of(row) + 1) % MLC_RERANKER_HALVES];
 }
 
+/* Fewer held-out rows than this make too few steps in one pass, and get twice the passes. */
+#define FEW_ROWS 2000
+#define PASSES 7
+
 typedef struct RerankerFit {
     MlcContext *ctx;
     const MlcHeldOutRows *rows;
@@ -178,6 +182,7 @@ static bool fit_half(void *context, size_t half, int worker)
     }
     return examples.count == 0 ||
            mlc_fit_reranker_half(fit->ctx, examples.items, examples.count,
+                                 fit->rows->count < FEW_ROWS ? 2 * PASSES : PASSES,
                                  mlc_derive_seed(fit->seed, half), &fit->reranker->halves[half]);
 }
 
