@@ -21,7 +21,8 @@ CREATE TABLE mlcseq.jobs (
     submitted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     finished_at timestamptz,
     not_promoted text,
-    last_example bigint -- for a job that retrain_after started: the last number at that time
+    last_example bigint, -- for a job that retrain_after started: the last number at that time
+    max_file_kb integer -- the submitter's temp_file_limit; NULL in a job from release 1.0.0
 );
 
 CREATE UNIQUE INDEX jobs_open_name_key ON mlcseq.jobs (name) WHERE state IN ('queued', 'running');

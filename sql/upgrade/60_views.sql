@@ -1,4 +1,5 @@
-ALTER TABLE mlcseq.jobs ADD COLUMN not_promoted text, ADD COLUMN last_example bigint;
+ALTER TABLE mlcseq.jobs ADD COLUMN not_promoted text, ADD COLUMN last_example bigint,
+    ADD COLUMN max_file_kb integer;
 
 CREATE FUNCTION mlcseq_internal.has_overlay(model text) RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL SAFE

@@ -68,11 +68,10 @@ static void release(const MlcHost *host, void *block, size_t bytes)
     }
 }
 
-static bool fail_over_limit(MlcContext *ctx)
+bool mlc_fail_over_limit(MlcContext *ctx)
 {
     return MLC_FAIL(ctx, MLC_OVER_MEMORY_LIMIT,
-                    "Use fewer rows, fewer threads, a lower max_chars or a smaller neural model, "
-                    "or raise the limit.",
+                    "Fewer rows or threads, a lower max_chars or a smaller model need less.",
                     "training needs more memory than the limit of %zu MB",
                     ctx->host.memory_limit / MEGABYTE);
 }
@@ -106,9 +105,10 @@ static bool charge(MlcContext *ctx, size_t bytes)
             ctx->memory_used += bytes;
             ctx->memory_peak = MLC_MAX(ctx->memory_peak, needed);
         } else if (can_spill && spill->has_file) {
-            size_t moved = spill->waiting.first->bytes;
-            error = mlc_spill_oldest(spill, ctx->host.file_limit ? ctx->host.file_limit : SIZE_MAX);
-            ctx->memory_used -= error ? 0 : moved;
+            size_t moved = 0;
+            error = mlc_spill_oldest(spill, ctx->host.file_limit ? ctx->host.file_limit : SIZE_MAX,
+                                     &moved);
+            ctx->memory_used -= moved;
         } else if (!can_spill) {
             ctx->memory_estimate = MLC_MAX(ctx->memory_estimate, needed);
         }
@@ -116,7 +116,7 @@ static bool charge(MlcContext *ctx, size_t bytes)
         if (fits)
             return true;
         if (!can_spill || error)
-            return error ? fail_to_spill(ctx, error) : fail_over_limit(ctx);
+            return error ? fail_to_spill(ctx, error) : mlc_fail_over_limit(ctx);
         mlc_open_temporary_file(ctx);
         if (!mlc_poll(ctx))
             return false;
@@ -138,7 +138,8 @@ void mlc_expect_memory(MlcContext *ctx, size_t more_bytes)
 bool mlc_require_memory(MlcContext *ctx, size_t more_bytes)
 {
     mlc_expect_memory(ctx, more_bytes);
-    return !ctx->host.memory_limit || more_bytes <= ctx->host.memory_limit || fail_over_limit(ctx);
+    return !ctx->host.memory_limit || more_bytes <= ctx->host.memory_limit ||
+           mlc_fail_over_limit(ctx);
 }
 
 void mlc_seal(MlcArena *arena, void *block)

@@ -50,6 +50,9 @@ void mlc_expect_memory(MlcContext *ctx, size_t more_bytes);
 /* Fails at once if more_bytes that are certain to be needed are more than the limit. */
 bool mlc_require_memory(MlcContext *ctx, size_t more_bytes);
 
+/* Records that the limit is too low, and returns false. */
+bool mlc_fail_over_limit(MlcContext *ctx);
+
 /* A growing array. Start it zeroed, and always give it the same arena. */
 #define MLC_VECTOR(type)                                                                           \
     struct {                                                                                       \

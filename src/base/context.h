@@ -91,7 +91,7 @@ typedef struct MlcContext {
     pthread_mutex_t lock; /* guards error, the memory counts, spill and every arena's list */
     atomic_bool failed;
     size_t memory_used, memory_peak;
-    size_t memory_estimate; /* the highest peak that mlc_expect_memory was told of */
+    size_t memory_estimate; /* the highest peak that was expected or refused */
     MlcSpill spill;
     atomic_bool has_sealed;
 

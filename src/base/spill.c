@@ -12,6 +12,8 @@
 /* The page cache keeps a write in one piece, and a read of one row may map all of that piece. */
 #define WRITE_BYTES ((size_t)64 << 10)
 
+#define STEP_BYTES ((size_t)16 << 20)
+
 #define SECONDS_BETWEEN_CHECKS 0.002
 
 static size_t page_bytes(void)
@@ -45,6 +47,8 @@ void mlc_spill_offer(MlcSpill *spill, MlcExtent *extent, uint8_t *start, size_t 
 
 size_t mlc_spill_withdraw(MlcSpill *spill, MlcExtent *extent)
 {
+    if (extent == spill->waiting.first)
+        spill->written = 0;
     if (extent->start)
         take_out(extent->file_end ? &spill->spilled : &spill->waiting, extent);
     return extent->file_end ? extent->bytes : 0;
@@ -76,25 +80,38 @@ static size_t mapped_bytes(void)
     return pages * page_bytes();
 }
 
-int mlc_spill_oldest(MlcSpill *spill, size_t most_bytes)
+/* The first gap that is wide enough. */
+static size_t find_room(const MlcSpill *spill, size_t bytes)
 {
-    MlcExtent *extent = spill->waiting.first, *previous = NULL;
     size_t offset = 0;
-    for (MlcExtent *next = spill->spilled.first;
-         next && next->file_end - next->bytes < offset + extent->bytes; next = next->next) {
-        previous = next;
+    for (const MlcExtent *next = spill->spilled.first;
+         next && next->file_end - next->bytes < offset + bytes; next = next->next)
         offset = next->file_end;
-    }
+    return offset;
+}
+
+int mlc_spill_oldest(MlcSpill *spill, size_t most_bytes, size_t *moved)
+{
+    MlcExtent *extent = spill->waiting.first, *previous = spill->spilled.last;
+    if (spill->written == 0)
+        spill->target = find_room(spill, extent->bytes);
+    size_t offset = spill->target, step = MLC_MIN(extent->bytes - spill->written, STEP_BYTES);
     if (offset + extent->bytes > most_bytes)
         return EFBIG;
-    int error = write_all(spill->file, extent->start, extent->bytes, offset);
-    if (error)
+    int error =
+        write_all(spill->file, extent->start + spill->written, step, offset + spill->written);
+    spill->written = error ? 0 : (spill->written + step) % extent->bytes;
+    if (error || spill->written > 0)
         return error;
+
     if (!spill->spilled.first)
         spill->base_mapped = mapped_bytes();
     if (mmap(extent->start, extent->bytes, PROT_READ, MAP_SHARED | MAP_FIXED, spill->file,
              (off_t)offset) == MAP_FAILED)
         return errno;
+    while (previous && previous->file_end > offset)
+        previous = previous->previous;
+    *moved = extent->bytes;
     take_out(&spill->waiting, extent);
     insert(&spill->spilled, previous, extent);
     extent->file_end = offset + extent->bytes;

@@ -32,6 +32,7 @@ typedef struct MlcSpill {
     bool has_file;
     int file;
     size_t file_bytes;
+    size_t target, written; /* of the oldest waiting extent: its offset, and how much is there */
 
     double checked;     /* by mlc_now */
     size_t base_mapped; /* the process's resident bytes of files, without those of this one */
@@ -44,10 +45,11 @@ void mlc_spill_offer(MlcSpill *spill, MlcExtent *extent, uint8_t *start, size_t 
 size_t mlc_spill_withdraw(MlcSpill *spill, MlcExtent *extent);
 
 /*
- * Moves the oldest waiting extent. Returns 0 or an errno, which is EFBIG if the file would pass
- * most_bytes. After ENOMEM, its bytes may be lost.
+ * Writes some of the oldest waiting extent, so that the caller can poll between steps. With the
+ * last it maps the file, and sets moved. Returns 0 or an errno, which is EFBIG if the file would
+ * pass most_bytes. After ENOMEM, the extent's bytes may be lost.
  */
-int mlc_spill_oldest(MlcSpill *spill, size_t most_bytes);
+int mlc_spill_oldest(MlcSpill *spill, size_t most_bytes, size_t *moved);
 
 /* Unmaps the file's pages if more than most_bytes are resident. The next read maps them again. */
 void mlc_spill_trim(MlcSpill *spill, size_t most_bytes);

@@ -179,6 +179,9 @@ typedef struct MlcMethod {
     /* Optional: a floor on its sections' size, so that too large an ensemble is refused at once. */
     size_t (*least_bytes)(const void *options, const MlcImageReader *pretrained);
 
+    /* Optional: about how many times as many weights the options keep as the defaults do. */
+    double (*weight_factor)(const void *options);
+
     /*
      * It is too slow to train for each fold. Where rows are held out, it is fitted without them,
      * and then again with them, with the same labels and the warm start of the first fit.

@@ -14,7 +14,9 @@ static uint32_t number_kept_features(const MlcMatrix *wanted, const MlcRanker *r
             renumbered[wanted->rows[row].entries[i].column] = true;
     }
     for (uint32_t feature = 0; feature < rankers[0].feature_count; feature++) {
-        bool is_kept = renumbered[feature] || feature < COMMON_FEATURES;
+        /* A field's length is measured in the last feature's idf. */
+        bool is_last = feature + 1 == rankers[0].feature_count;
+        bool is_kept = renumbered[feature] || feature < COMMON_FEATURES || is_last;
         for (uint32_t i = 0; i < ranker_count; i++)
             is_kept |= rankers[i].roots[feature] != 0;
         renumbered[feature] = is_kept ? count++ : MLC_NO_ID;

@@ -91,6 +91,14 @@ static bool is_kept(const Fitting *fitting, size_t feature)
     return rows >= MLC_MAX(corpus->source.min_rows[kind], 1);
 }
 
+static bool keeps_any(const Fitting *fitting)
+{
+    size_t feature = 0;
+    while (feature < fitting->corpus->keys.count && !is_kept(fitting, feature))
+        feature++;
+    return feature < fitting->corpus->keys.count;
+}
+
 static float idf_of(const Fitting *fitting, uint32_t feature)
 {
     float idf = logf((1 + (float)fitting->texts.count) / (1 + (float)fitting->numbers[feature]));
@@ -205,7 +213,7 @@ bool mlc_fit_tfidf(const MlcTfidfRequest *request, MlcArena *model_arena, MlcAre
         fitting.writers[i].entries.seals = request->seals_matrix;
         fitting.writers[i].vectorizer.shares_all_words = corpus->source.shares_all_words;
     }
-    if (!count_rows(&fitting) || !flag_further_words(&fitting))
+    if (!count_rows(&fitting) || (keeps_any(&fitting) && !flag_further_words(&fitting)))
         return false;
     if (request->labels &&
         !mlc_fit_term_weights(&scratch, corpus, request->texts.ids, request->labels,

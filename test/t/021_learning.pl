@@ -51,12 +51,12 @@ learn(2);
 $undone->query_safe("BEGIN; SELECT FROM mlc_learn('m', 'undone', '{music}')");
 sql($node, q{CREATE ROLE ann; GRANT CREATE ON DATABASE postgres TO ann; GRANT SELECT ON t, gate TO ann;
              ALTER ROLE ann SET mlcseq.max_training_memory = '100MB'; ALTER ROLE ann SET mlcseq.max_threads = 1;
-             UPDATE mlcseq.models SET owner = 'ann'});
+             ALTER ROLE ann SET temp_file_limit = '1GB'; UPDATE mlcseq.models SET owner = 'ann'});
 learn(1);
 $undone->query_safe('ROLLBACK');
 is(outcome_of_jobs(4), 'done failed done done|{3,4}', 'a rerun starts though the example that was due is rolled back');
-is(sql($node, 'SELECT max_threads, max_memory_kb FROM mlcseq.jobs ORDER BY submitted_at DESC LIMIT 1'),
-    '1|102400', "and has the limits of the model's owner");
+is(sql($node, 'SELECT max_threads, max_memory_kb, max_file_kb FROM mlcseq.jobs ORDER BY submitted_at DESC LIMIT 1'),
+    '1|102400|1048576', "and has the limits of the model's owner");
 
 my $predict = "SELECT mlc_predict('a prepared text', 1, 'm') = '{prepared}'";
 for my $end (qw(ROLLBACK COMMIT))

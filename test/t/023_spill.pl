@@ -38,6 +38,16 @@ like(
     qr/more than 48 MB of memory and 20 MB of temporary file.*HINT: .*temp_file_limit/s,
     'temp_file_limit holds');
 
+sql($node, "$limit SET temp_file_limit = '20MB'; SELECT mlc_train_async('refused', 'TABLE docs')");
+like(sql_error($node, "CALL mlc_wait('refused')"), qr/and 20 MB of temporary file/, "a job keeps its submitter's");
+
+sql($node, q{SET allow_in_place_tablespaces = on; CREATE TABLESPACE scratch LOCATION ''});
+like(
+    sql_error($node,
+        "$limit SET temp_tablespaces = scratch; SET log_temp_files = '64MB'; SET client_min_messages = log;"
+          . training('elsewhere')),
+    qr/temporary file: path "pg_tblspc/, 'temp_tablespaces holds');
+
 my $error = sql_error($node, "SET mlcseq.max_training_memory = '1MB';" . training('advised'));
 my ($advice) = $error =~ /and (\d+) MB is enough$/m or die $error;
 is(sql($node, "SET mlcseq.max_training_memory = '${advice}MB';" . training('advised')),

@@ -168,6 +168,9 @@ static void assert_advice_is_enough(Topics topics, const char *options)
 static void the_advice_on_memory_is_enough(void **state)
 {
     assert_advice_is_enough(make_topics(*state, 4000, 1000, 1), "{\"threads\": 1}");
+    assert_advice_is_enough(make_topics(*state, 2000, 300, 1),
+                            "{\"threads\": 1, \"trees\": 16, \"min_weight\": 0, \"pieces\": "
+                            "\"always\", \"validation\": 0}");
     assert_advice_is_enough(
         make_topics(*state, 64, 20, 1),
         "{\"members\": [{\"method\": \"sgm\", \"epochs\": 1, \"min_steps\": 0}], \"threads\": 2}");

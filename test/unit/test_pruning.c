@@ -40,6 +40,15 @@ static void enough_rows_lose_the_features_without_a_weight(void **state)
     assert_near(precision_at_one(arena, open_trained(arena, &pruned), &others), 1, 0);
 }
 
+static void names_do_not_make_up_for_missing_words(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_named_topics(arena);
+    const char *options = "{\"min_word_rows\": 9999, \"min_pair_rows\": 9999, " SHARED_ROWS "}";
+    assert_refused(arena->ctx, try_training(arena, &topics, options, &(MlcTrained){0}),
+                   MLC_BAD_DATA, "no word is in");
+}
+
 static bool weighs_by_labels(MlcArena *arena, int padding)
 {
     Topics topics = make_topics(arena, 2000, 8, 1);
@@ -121,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(enough_rows_lose_the_features_without_a_weight),
+        TEST(names_do_not_make_up_for_missing_words),
         TEST(short_texts_with_few_labels_keep_plain_idf),
         TEST(the_reranker_shares_a_pruned_model_s_features),
         TEST(common_labels_keep_their_names_only_for_a_gain),

@@ -65,6 +65,36 @@ static void blocks_keep_their_bytes_and_reuse_the_file(void **state)
     fclose(file);
 }
 
+static bool interrupts_once_written(void *file)
+{
+    return lseek(fileno(file), 0, SEEK_END) > 0;
+}
+
+static void a_large_block_moves_in_steps_that_can_be_interrupted(void **state)
+{
+    (void)state;
+    size_t count = 10 * MEGABYTE;
+    FILE *file = tmpfile();
+    MlcHost host = host_with(file, 64);
+    host.interrupted = interrupts_once_written;
+    MlcContext ctx;
+    mlc_context_init(&ctx, &host);
+    MLC_SCRATCH(arena, &ctx);
+    uint32_t *block = NEW(&arena, uint32_t, count), differences = 0;
+    for (uint32_t i = 0; i < count; i++)
+        block[i] = i;
+    mlc_seal(&arena, block);
+    assert_refused(&ctx, MLC_NEW(&arena, uint32_t, count), MLC_CANCELLED, "interrupted");
+    assert_null(ctx.spill.spilled.first);
+
+    ctx.host.interrupted = NULL;
+    assert_ok(&ctx, MLC_NEW(&arena, uint32_t, count) && ctx.spill.spilled.first);
+    for (uint32_t i = 0; i < count; i++)
+        differences |= block[i] ^ i;
+    assert_int_equal(differences, 0);
+    fclose(file);
+}
+
 static void assert_spill_fails(MlcHost host, MlcStatus status, const char *message)
 {
     MlcContext ctx;
@@ -137,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(blocks_keep_their_bytes_and_reuse_the_file),
+        TEST(a_large_block_moves_in_steps_that_can_be_interrupted),
         TEST(the_file_may_be_limited_or_full),
         TEST(spilling_changes_no_model),
     };

@@ -336,6 +336,7 @@ const MlcMethod mlc_linear_method = {
     .options = mlc_linear_options,
     .options_bytes = sizeof(MlcLinearOptions),
     .preset = mlc_linear_preset,
+    .weight_factor = mlc_linear_weight_factor,
     .paper = mlc_linear_paper,
     .pretrained = pretrained_name,
     .fit = mlc_fit_linear,

@@ -40,11 +40,13 @@ const MlcOption mlc_linear_options[] = {
              "compounds, but are slower."},
     {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
      .help = "The weight of character n-grams, where words have 1."},
-    {OPTION(prune, BOOLEAN), .help = "Whether features without a weight are dropped, and the "
-                                     "reranker shares the rest. Not with pretrained."},
+    {OPTION(prune, BOOLEAN),
+     .help = "Whether features without a weight are dropped, among them some rare words. It is on "
+             "from 2,000 rows, and never with pretrained."},
     {OPTION(term_weighting, CHOICE), .initial = MLC_WEIGH_AUTO, .choices = weightings,
      .help = "\"supervised\" also weighs a feature by what it says about the labels. \"auto\" "
-             "follows prune, except with pieces, or short texts and up to 1,024 labels."},
+             "chooses it for a pruned model without pieces, if texts average over 100 bytes or "
+             "labels number over 1,024."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
@@ -154,4 +156,12 @@ MlcPresets mlc_linear_preset(const void *options, MlcDataSize size)
             : NULL,
         size.has_fields && !has_few && effort != MLC_EFFORT_FAST ? WITH_FIELDS : NULL,
     }};
+}
+
+/* The number of weights grows about as 1 / min_weight, until nearly all are kept. */
+double mlc_linear_weight_factor(const void *options)
+{
+    const MlcLinearOptions *given = options;
+    double growth = 0.05 / MLC_MIN(MLC_MAX(given->min_weight, 0.007), 0.05);
+    return (double)given->trees * growth * (given->pieces == MLC_PIECES_ALWAYS ? 3 : 1);
 }

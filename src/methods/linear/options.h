@@ -75,5 +75,6 @@ extern const MlcOption mlc_linear_options[];
 extern const char mlc_linear_paper[];
 
 MlcPresets mlc_linear_preset(const void *options, MlcDataSize size);
+double mlc_linear_weight_factor(const void *options);
 
 #endif

@@ -1,7 +1,8 @@
 /*
  * What the reranker knows about a label besides the first stage's score: how like the text
  * is to the label's rows, how much of the label's name the text holds, and how similar training
- * rows were labelled. It reads the text for itself, so it serves every method.
+ * rows were labelled. It reads the text for itself, unless the first member shares its row, so it
+ * serves every method.
  */
 #ifndef MLC_MODEL_RERANK_FEATURES_H
 #define MLC_MODEL_RERANK_FEATURES_H
@@ -41,7 +42,7 @@ typedef enum MlcRerankFeature {
     MLC_RERANK_NAME_AT_START,
     MLC_RERANK_NAME_RIVALS, /* how many other candidates' names match completely */
     MLC_RERANK_TEXT_LENGTH,
-    MLC_RERANK_VOTE_FRACTION,
+    MLC_RERANK_VOTE_FRACTION, /* these three come from neighbours, or else from cooccurrence.h */
     MLC_RERANK_NEAREST_VOTER,
     MLC_RERANK_NEAREST_ROW,
     MLC_RERANK_SIBLINGS, /* the first stage's scores for the label's parents and siblings */

@@ -1,4 +1,4 @@
-/* The constants are about twice the most that real and generated sets have needed. */
+/* The constants are at least twice the most that real and generated sets have needed. */
 #include "model/train/memory_advice.h"
 
 #include <math.h>
@@ -28,6 +28,17 @@
 #define NETWORK_BYTES (256 * MEGABYTE)
 #define EMBEDDING_BYTES_PER_ROW 16384.0
 
+static double weight_factor(const MlcPlan *plan)
+{
+    double factor = 0;
+    for (uint32_t i = 0; i < plan->member_count; i++) {
+        const MlcMemberPlan *member = &plan->members[i];
+        factor +=
+            member->method->weight_factor ? member->method->weight_factor(member->options) : 1;
+    }
+    return factor;
+}
+
 static double bound_for(const MlcContext *ctx, const MlcPlan *plan, MlcInputSize size)
 {
     double threads = ctx->threads, members = plan->member_count;
@@ -39,7 +50,7 @@ static double bound_for(const MlcContext *ctx, const MlcPlan *plan, MlcInputSize
                    BYTES_PER_LABEL_USE * size.label_uses +
                    BYTES_PER_HELD_OUT_CANDIDATE * (double)plan->options.candidates * held_out +
                    features * (members + THREAD_FRACTION * threads) + BYTES_PER_THREAD * threads +
-                   WEIGHT_BYTES * sqrt(label_text * size.labels) * members;
+                   WEIGHT_BYTES * sqrt(label_text * size.labels) * weight_factor(plan);
     if (plan->is_neural || plan->embeds_once)
         bound += NETWORK_COPIES * size.pretrained_bytes + NETWORK_BYTES * members +
                  EMBEDDING_BYTES_PER_ROW * size.rows;

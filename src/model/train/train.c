@@ -46,21 +46,23 @@ const MlcTrainOptions *mlc_trainer_options(const MlcTrainer *trainer)
 static bool advise(const MlcTrainer *trainer)
 {
     MlcInputSize size = trainer->size;
-    /* Rows that were only counted may have new labels too. */
-    size.labels = (double)trainer->store.label_set.labels.count *
-                  (trainer->only_counts ? size.rows / (double)(trainer->store.rows.count + 1) : 1);
-    size.label_uses = MLC_MAX(size.label_uses, (double)trainer->store.labels.ids.count);
+    const MlcRowStore *store = &trainer->store;
+    size.label_uses = MLC_MAX(size.label_uses, (double)store->labels.ids.count);
+    /* Input that was only counted may have new labels too. */
+    size.labels =
+        (double)store->label_set.labels.count * (size.rows + 1) / (trainer->kept_inputs + 1);
     return mlc_advise_on_memory(trainer->arena->ctx, &trainer->plan, size);
 }
 
 /* Takes the result of adding some input. A lack of memory is raised once all of it is counted. */
-static bool count_input(MlcTrainer *trainer, bool is_added, MlcText text, size_t labels)
+static bool count_input(MlcTrainer *trainer, bool is_added, size_t text_bytes, size_t labels)
 {
     MlcContext *ctx = trainer->arena->ctx;
     trainer->size.rows++;
-    trainer->size.text_bytes += (double)text.length;
+    trainer->kept_inputs += is_added && !trainer->only_counts;
+    trainer->size.text_bytes += (double)text_bytes;
     trainer->size.label_uses += (double)labels;
-    double most = MLC_MAX(MOST_COUNTED_FACTOR * (double)trainer->store.rows.count, FEWEST_COUNTED);
+    double most = MLC_MAX(MOST_COUNTED_FACTOR * trainer->kept_inputs, FEWEST_COUNTED);
     trainer->size.is_partial = trainer->only_counts && trainer->size.rows >= most;
     if (trainer->size.is_partial)
         return mlc_trainer_has_room(trainer);
@@ -71,17 +73,28 @@ static bool count_input(MlcTrainer *trainer, bool is_added, MlcText text, size_t
     return true;
 }
 
+static size_t total_bytes(const MlcText *texts, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += texts[i].length;
+    return bytes;
+}
+
+static size_t input_bytes(const MlcInput *input)
+{
+    return input->body.length + total_bytes(input->titles, input->title_count);
+}
+
 bool mlc_trainer_add_row(MlcTrainer *trainer, const MlcRow *row)
 {
     return count_input(trainer, trainer->only_counts || mlc_store_row(&trainer->store, row),
-                       row->input.body, row->label_count);
+                       input_bytes(&row->input), row->label_count);
 }
 
 bool mlc_trainer_has_room(MlcTrainer *trainer)
 {
-    MlcContext *ctx = trainer->arena->ctx;
-    return !trainer->only_counts || mlc_require_memory(ctx, ctx->host.memory_limit + 1) ||
-           advise(trainer);
+    return !trainer->only_counts || mlc_fail_over_limit(trainer->arena->ctx) || advise(trainer);
 }
 
 bool mlc_trainer_takes_unlabelled(const MlcTrainer *trainer)
@@ -95,7 +108,7 @@ bool mlc_trainer_add_unlabelled(MlcTrainer *trainer, const MlcRow *row)
     bool is_added = trainer->only_counts || mlc_offer_unlabelled(&trainer->unlabelled, row);
     if (is_added && trainer->offered_unlabelled++ >= trainer->unlabelled.limit)
         return true;
-    return count_input(trainer, is_added, row->input.body, 1);
+    return count_input(trainer, is_added, input_bytes(&row->input), 1);
 }
 
 void mlc_trainer_skip_row(MlcTrainer *trainer)
@@ -106,14 +119,16 @@ void mlc_trainer_skip_row(MlcTrainer *trainer)
 bool mlc_trainer_add_taxon(MlcTrainer *trainer, const MlcTaxon *taxon)
 {
     return count_input(trainer, trainer->only_counts || mlc_add_taxon(&trainer->taxonomy, taxon),
-                       taxon->name, 1);
+                       total_bytes(taxon->names, taxon->name_count) +
+                           total_bytes(taxon->descriptions, taxon->description_count),
+                       1);
 }
 
 bool mlc_trainer_add_example(MlcTrainer *trainer, const MlcExample *example)
 {
     return count_input(trainer,
                        trainer->only_counts || mlc_hold_example(&trainer->examples, example),
-                       example->body, 1);
+                       example->body.length, 1);
 }
 
 bool mlc_trainer_add_relabelling(MlcTrainer *trainer, MlcRelabelling relabelling)

@@ -21,6 +21,7 @@ typedef struct MlcTrainer {
     MlcArena *arena;
     char *options_json;
     MlcPlan plan;
+    double kept_inputs;
     MlcInputSize size;
     size_t offered_unlabelled;
     bool only_counts; /* the rows have filled the memory, so they are counted for the error */

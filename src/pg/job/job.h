@@ -45,6 +45,7 @@ typedef struct Job {
     pg_uuid_t id;
     TrainingRequest request;
     int max_threads, max_memory_kb; /* the submitter's limits */
+    const char *max_file_kb;        /* likewise, or NULL */
     JobState state;
     int attempts;
     dsm_handle status;

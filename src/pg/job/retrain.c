@@ -82,6 +82,7 @@ static void add_limits(Parameters *parameters, Oid owner)
     apply_login_settings(false);
     add_parameter(parameters, INT4OID, Int32GetDatum(settings.max_threads));
     add_parameter(parameters, INT4OID, Int32GetDatum(settings.max_training_memory_kb));
+    add_parameter(parameters, INT4OID, Int32GetDatum(temp_file_limit));
     restore_caller(&worker);
 }
 
@@ -95,8 +96,8 @@ static void add_job(void *argument)
     Parameters parameters = first_parameter(UUIDOID, PointerGetDatum(&job->id));
     add_parameter(&parameters, INT8OID, Int64GetDatum(due->last_example));
     add_limits(&parameters, due->request.owner);
-    execute_alone("UPDATE mlcseq.jobs SET last_example = $2, max_threads = $3, max_memory_kb = $4"
-                  " WHERE job = $1",
+    execute_alone("UPDATE mlcseq.jobs SET last_example = $2, max_threads = $3, max_memory_kb = $4,"
+                  " max_file_kb = $5 WHERE job = $1",
                   &parameters);
 }
 

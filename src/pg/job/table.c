@@ -10,7 +10,8 @@
 
 #define COLUMNS                                                                                    \
     "job, name, submitter::oid, owner::oid, is_rerun, recipe, max_threads, max_memory_kb, state,"  \
-    " attempts, status_segment, error_code, error, error_detail, error_hint, not_promoted"
+    " attempts, status_segment, error_code, error, error_detail, error_hint, not_promoted,"        \
+    " max_file_kb"
 enum {
     COLUMN_JOB = 1,
     COLUMN_NAME,
@@ -27,7 +28,8 @@ enum {
     COLUMN_ERROR,
     COLUMN_ERROR_DETAIL,
     COLUMN_ERROR_HINT,
-    COLUMN_NOT_PROMOTED
+    COLUMN_NOT_PROMOTED,
+    COLUMN_MAX_FILE_KB
 };
 
 #define SELECT_JOBS "SELECT " COLUMNS " FROM mlcseq.jobs"
@@ -86,6 +88,7 @@ static Job *read_job(HeapTuple row)
                     .is_rerun = DatumGetBool(value_of(row, COLUMN_IS_RERUN))},
         .max_threads = DatumGetInt32(value_of(row, COLUMN_MAX_THREADS)),
         .max_memory_kb = DatumGetInt32(value_of(row, COLUMN_MAX_MEMORY_KB)),
+        .max_file_kb = string_of(row, COLUMN_MAX_FILE_KB),
         .state = parse_state(string_of(row, COLUMN_STATE)),
         .attempts = DatumGetInt32(value_of(row, COLUMN_ATTEMPTS)),
         .status = (dsm_handle)DatumGetInt64(value_of(row, COLUMN_STATUS_SEGMENT)),
@@ -142,9 +145,10 @@ Job *job_insert(const TrainingRequest *request)
     add_parameter(&parameters, JSONBOID, recipe_to_jsonb(&request->recipe));
     add_parameter(&parameters, INT4OID, Int32GetDatum(settings.max_threads));
     add_parameter(&parameters, INT4OID, Int32GetDatum(settings.max_training_memory_kb));
-    return query_job("INSERT INTO mlcseq.jobs"
-                     " (name, submitter, owner, is_rerun, recipe, max_threads, max_memory_kb)"
-                     " VALUES ($1, $2, $3, $4, $5, $6, $7)"
+    add_parameter(&parameters, INT4OID, Int32GetDatum(temp_file_limit));
+    return query_job("INSERT INTO mlcseq.jobs (name, submitter, owner, is_rerun, recipe,"
+                     " max_threads, max_memory_kb, max_file_kb)"
+                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
                      " ON CONFLICT DO NOTHING RETURNING " COLUMNS,
                      &parameters);
 }

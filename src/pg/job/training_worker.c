@@ -84,6 +84,8 @@ static void adopt_role_and_limits(const Job *job)
     check_roles_exist(request);
     set_for_session("mlcseq.max_threads", psprintf("%d", job->max_threads));
     set_for_session("mlcseq.max_training_memory", psprintf("%d", job->max_memory_kb));
+    if (job->max_file_kb)
+        set_for_session("temp_file_limit", job->max_file_kb);
     set_for_session("session_authorization", GetUserNameFromId(training_role(request), false));
 }
 

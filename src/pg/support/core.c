@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "commands/tablespace.h"
 #include "storage/ipc.h"
 #include "storage/procsignal.h"
 #include "tcop/tcopprot.h"
@@ -142,7 +143,19 @@ static void on_progress(void *context, const char *phase, double done)
  */
 static void open_file(Core *core, const Report *report)
 {
-    core->temporary_file = OpenTemporaryFile(true);
+    /* The server puts such a file in the database's tablespace, and takes no argument for that. */
+    Oid database_tablespace = MyDatabaseTableSpace;
+    if (OidIsValid(core->temporary_tablespace))
+        MyDatabaseTableSpace = core->temporary_tablespace;
+    PG_TRY();
+    {
+        core->temporary_file = OpenTemporaryFile(true);
+    }
+    PG_FINALLY();
+    {
+        MyDatabaseTableSpace = database_tablespace;
+    }
+    PG_END_TRY();
     core->temporary_descriptor = fcntl(FileGetRawDesc(core->temporary_file), F_DUPFD_CLOEXEC, 0);
     if (core->temporary_descriptor < 0)
         ereport(ERROR, errcode_for_file_access(),
@@ -210,6 +223,8 @@ Core *core_create_for_training(Progress *progress)
         .progress = on_progress,
     });
     core->progress = progress;
+    PrepareTempTablespaces();
+    core->temporary_tablespace = GetNextTempTableSpace();
     return core;
 }
 

@@ -19,6 +19,7 @@ typedef struct Core {
     ErrorData *callback_error; /* caught in a callback, to be raised once the core has returned */
     File temporary_file;       /* 0 until the core asks for it */
     int temporary_descriptor;
+    Oid temporary_tablespace; /* from temp_tablespaces, if that is set */
     MemoryContext context;
     MemoryContextCallback release;
 } Core;
