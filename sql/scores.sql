@@ -78,7 +78,8 @@ CREATE FUNCTION rescored(options jsonb, OUT hits float8, OUT scores text) LANGUA
     FROM mlc_models WHERE name = 'rescored';
 $$;
 SELECT change, usual.hits > changed.hits + 0.3 AS is_worse, usual.scores <> changed.scores AS differs
-FROM rescored('{}') AS usual, unnest(ARRAY['{}', '{"rescore": false}', '{"candidates": 9}', '{"neighbours": 3}']::jsonb[]) AS change,
+FROM rescored('{}') AS usual,
+     unnest(ARRAY['{}', '{"rescore": false}', '{"candidates": 9}', '{"neighbours": 3}', '{"centroids": true}']::jsonb[]) AS change,
      rescored(change) AS changed;
 
 -- Where the first stage is never wrong, the network gains nothing, and is left out with its neighbours.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/rerank/cooccurrence.h"
+#include "model/rerank/name_index.h"
 
 /* How many candidates the labels' texts and the similar rows may add. */
 #define SUGGESTED_BY_TEXT(index) ((index)->candidates * 3 / 8)
@@ -29,11 +30,6 @@ typedef struct Totals {
     float children; /* its children's scores */
 } Totals;
 
-typedef struct NamePlace {
-    size_t at; /* in the name index */
-    uint32_t feature;
-} NamePlace;
-
 struct MlcFeatureIndex {
     MlcArena *arena;
     const MlcDictionary *dictionary;
@@ -49,9 +45,7 @@ struct MlcFeatureIndex {
     MlcLists cooccurrence; /* by label, or zeroed */
     const uint8_t *has_children;
     const uint32_t *counts; /* by label: its pooled count. In a model of 1.0.0, its rows */
-    const MlcNameEntry *name_index;
-    size_t name_index_count;
-    const uint8_t *name_flags;            /* a bit for each feature that the name index has */
+    MlcNameIndex name_index;
     const MlcFeatureGroup *text_features; /* NULL where every feature has a list of texts */
 
     MlcText text;
@@ -63,8 +57,6 @@ struct MlcFeatureIndex {
     MlcIds touched; /* the labels whose totals are in use; some twice */
     MLC_VECTOR(uint64_t) order;
     MLC_VECTOR(MlcEntry) largest, in_texts;
-    MLC_VECTOR(NamePlace) name_places;
-    MlcIds named;
     bool has_placed_words;
     float vote_total;
     MlcTop top;
@@ -91,16 +83,8 @@ static bool read_rare_labels(const MlcImageReader *reader, MlcFeatureIndex *inde
     if (!mlc_has_section(reader, "evidence.counts"))
         return true;
     index->counts = mlc_read_exact(reader, "evidence.counts", 0, sizeof(uint32_t), labels);
-    index->name_index = mlc_read_array(reader, "evidence.name_index", 0, sizeof(MlcNameEntry),
-                                       &index->name_index_count);
-    index->name_flags =
-        mlc_read_exact(reader, "evidence.name_flags", 0, 1, index->tfidf.feature_count / 8 + 1);
-    if (!index->counts || !index->name_index || !index->name_flags)
-        return false;
-    bool is_valid = true;
-    for (size_t i = 0; reader->untrusted && i < index->name_index_count; i++)
-        is_valid &= index->name_index[i].label < labels;
-    return is_valid || MLC_DAMAGED(reader->ctx, "evidence.name_index");
+    return index->counts &&
+           mlc_read_name_index(reader, index->tfidf.feature_count, labels, &index->name_index);
 }
 
 static bool read_texts(const MlcImageReader *reader, MlcFeatureIndex *index)
@@ -207,42 +191,20 @@ static bool suggest(MlcFeatureIndex *index, const MlcCandidates *suggested, MlcS
     return true;
 }
 
-/* Lists the labels that the name index has under the row's features. */
 static bool list_named_labels(MlcFeatureIndex *index, MlcSparseRow row)
 {
-    const MlcNameEntry *entries = index->name_index;
-    index->named.count = 0;
-    if (!MLC_RESERVE(index->arena, &index->name_places, row.count))
+    const MlcIds *named = &index->name_index.found;
+    if (!mlc_find_named_labels(index->arena, &index->name_index, row))
         return false;
-    NamePlace *places = index->name_places.items;
-    uint32_t count = 0;
-    for (uint32_t i = 0; index->name_index_count > 0 && i < row.count; i++) {
-        uint32_t feature = row.entries[i].column;
-        places[count] = (NamePlace){0, feature};
-        count += index->name_flags[feature / 8] >> feature % 8 & 1;
-    }
-    /* The binary searches go in step, so that their loads overlap. */
-    for (size_t left = index->name_index_count; count > 0 && left > 1; left -= left / 2) {
-        for (uint32_t i = 0; i < count; i++) {
-            size_t is_before = entries[places[i].at + left / 2 - 1].feature < places[i].feature;
-            places[i].at += left / 2 & (0 - is_before);
-        }
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        for (size_t at = places[i].at;
-             at < index->name_index_count && entries[at].feature == places[i].feature; at++) {
-            __builtin_prefetch(&index->names.starts[entries[at].label]);
-            if (!MLC_PUSH(index->arena, &index->named, entries[at].label))
-                return false;
-        }
-    }
+    for (size_t i = 0; i < named->count; i++)
+        __builtin_prefetch(&index->names.starts[named->items[i]]);
     return true;
 }
 
 /* Little else can find a label with few rows, so no likelier text crowds out its whole name. */
 static bool suggest_whole_names(MlcFeatureIndex *index, MlcShortlist *shortlist)
 {
-    const MlcIds *named = &index->named;
+    const MlcIds *named = &index->name_index.found;
     for (size_t i = 0; i < named->count; i++)
         __builtin_prefetch(mlc_list(&index->names, named->items[i]).ids);
     for (size_t i = 0; i < named->count; i++) {

@@ -77,11 +77,6 @@ typedef struct MlcFeatureIndexHeader {
     uint32_t row_count;
 } MlcFeatureIndexHeader;
 
-/* The section "evidence.name_index" lists these by ascending feature, for labels with few rows. */
-typedef struct MlcNameEntry {
-    uint32_t feature, label;
-} MlcNameEntry;
-
 /* The most entries in a label's centroid, and in a column of an inverted index. */
 #define MLC_MAX_INDEX_ENTRIES 4096
 

@@ -1,6 +1,7 @@
 #include "base/lists.h"
 #include "base/order.h"
 #include "model/rerank/cooccurrence.h"
+#include "model/rerank/name_index.h"
 #include "model/rerank/features.h"
 #include "sparse/embedding.h"
 #include "sparse/pruning.h"
@@ -126,7 +127,7 @@ static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, 
                       NameIndex *index)
 {
     MlcText names =
-        has_names(fitting->plan, label) ? fitting->sample->space->names[label] : (MlcText){0};
+        has_names(fitting->plan, label) ? fitting->sample->space->names[label] : mlc_text("");
     bool is_indexed =
         fitting->sample->support[label] < MLC_RARE_LABEL_ROWS && is_known(fitting->sample, label);
     uint32_t rarest = 0;
@@ -154,22 +155,6 @@ static bool add_names(const Fitting *fitting, uint32_t label, MlcTokens *words, 
     return true;
 }
 
-static bool write_name_index(const Fitting *fitting, NameIndex *index)
-{
-    MlcNameEntry *entries = MLC_NEW(fitting->writer->arena, MlcNameEntry, index->count);
-    size_t flag_bytes = fitting->tfidf.feature_count / 8 + 1;
-    uint8_t *flags = MLC_NEW(fitting->writer->arena, uint8_t, flag_bytes);
-    if (!entries || !flags || !mlc_sort_items(fitting->scratch->ctx, index->items, index->count))
-        return false;
-    for (size_t i = 0; i < index->count; i++) {
-        entries[i] = (MlcNameEntry){index->items[i].major, (uint32_t)index->items[i].minor};
-        flags[entries[i].feature / 8] |= (uint8_t)(1U << entries[i].feature % 8);
-    }
-    return mlc_add_section(fitting->writer, "evidence.name_flags", 0, flags, flag_bytes) &&
-           mlc_add_section(fitting->writer, "evidence.name_index", 0, entries,
-                           index->count * sizeof(*entries));
-}
-
 static bool list_names(const Fitting *fitting)
 {
     MlcArena *arena = fitting->writer->arena;
@@ -185,7 +170,8 @@ static bool list_names(const Fitting *fitting)
     }
     MlcLists names = mlc_built_lists(&builder);
     return mlc_write_lists(fitting->writer, "evidence.names", &names) &&
-           write_name_index(fitting, &index);
+           mlc_write_name_index(fitting->writer, index.items, index.count,
+                                fitting->tfidf.feature_count);
 }
 
 static bool index_label_texts(Fitting *fitting)

@@ -104,7 +104,7 @@ bool mlc_judge_names(MlcContext *ctx, const MlcHeldOutRows *rows, const MlcCalib
         for (size_t j = 0; j < all.count - first; j++) {
             const MlcFeatureRow *features = &shortlist->features.items[j];
             MlcObservation *observation = &all.items[first + j];
-            float named = !mlc_is_rare_label(features), covariates[MLC_COVARIATES];
+            float named = (float)!mlc_is_rare_label(features), covariates[MLC_COVARIATES];
             mlc_find_covariates(shortlist, j, covariates);
             memcpy(observation->covariates, covariates, PLAIN_COVARIATES * sizeof(float));
             observation->covariates[PLAIN_COVARIATES] = named * features->of[MLC_RERANK_NAME_WHOLE];
