@@ -293,6 +293,36 @@ static void the_method_learns_and_repeats_itself(void **state)
     assert_true(precision_at_one(arena, open_trained(arena, &small), &unseen) >= 0.85);
 }
 
+static bool count_each_poll(void *polls)
+{
+    ++*(int *)polls;
+    return false;
+}
+
+/* A search polls at every operation. */
+static void a_text_is_searched_once_for_all_its_scores(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 96, 6, 1);
+    MlcTrained trained = train_sgm(arena, &topics, "f32");
+    MlcModel *model = open_trained(arena, &trained);
+    int polls = 0;
+    arena->ctx->host.interrupted = count_each_poll;
+    arena->ctx->host.context = &polls;
+    MlcRanking first = predict(arena, model, "t0001 1x0", 2, NULL);
+    int searching = polls;
+    assert_memory_equal(predict(arena, model, "t0001 1x0", 2, NULL).items, first.items,
+                        2 * sizeof(MlcCandidate));
+    assert_int_equal(predict(arena, model, "t0001 1x0", 1, "{\"allow\": \"t0003\"}").items[0].id,
+                     3);
+    assert_true(polls - searching < searching / 4);
+
+    predict(arena, model, "t0001 1x0", 2, "{\"beam\": 2}");
+    assert_true(polls - searching > searching / 2);
+    assert_int_equal(predict(arena, model, "t0004 4x0", 1, "{\"beam\": 2}").items[0].id, 4);
+    arena->ctx->host.interrupted = NULL;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -304,6 +334,7 @@ int main(void)
         TEST(a_row_does_not_depend_on_its_batch),
         TEST(targets_go_by_frequency_with_parents_first),
         TEST(the_method_learns_and_repeats_itself),
+        TEST(a_text_is_searched_once_for_all_its_scores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

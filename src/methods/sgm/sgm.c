@@ -22,7 +22,13 @@ typedef struct View {
     MlcGraph graph;
     MlcBeam beam;
     MlcIds words, nodes;
+
+    /* One prediction may ask for scores several times, so the last text's are kept. */
     MLC_VECTOR(float) probs;
+    MlcIds scored_words; /* empty while probs holds nothing */
+    uint32_t scored_beam;
+    bool has_scores; /* the search found a sequence */
+
     MlcTop top;
     MLC_VECTOR(MlcSequence) sequences;
 } View;
@@ -71,6 +77,12 @@ static bool read_words(MlcView *opened, MlcText text, MlcTokens *tokens)
     return mlc_read_sgm_words(tokens, text, view->sgm.shape.max_tokens);
 }
 
+static bool number_words(View *view, const MlcTokens *tokens, size_t *known)
+{
+    view->words.count = 0;
+    return mlc_number_sgm_words(view->graph.arena, &view->vocabulary, tokens, &view->words, known);
+}
+
 /* Leaves no ended sequence where the model knows no word of the text. */
 static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wanted, float margin,
                         MlcSgmSearch search)
@@ -83,9 +95,8 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
                         "a search of %" PRIu64 " sequences is past this model's limit of %" PRIu32,
                         MLC_MAX(width, wanted), limit);
     size_t known;
-    view->words.count = view->beam.ended.count = 0;
-    if (!mlc_number_sgm_words(view->graph.arena, &view->vocabulary, request->tokens, &view->words,
-                              &known))
+    view->beam.ended.count = 0;
+    if (!number_words(view, request->tokens, &known))
         return false;
     search.words = (MlcList){view->words.items, (uint32_t)view->words.count};
     search.label_count = view->label_count;
@@ -112,21 +123,41 @@ static void discount_parents(const View *view, float *probs, size_t classes)
 }
 
 /* The search ignores the filter, so that a label's score does not depend on it. */
-static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCandidates *labels)
+static bool find_probs(View *view, const MlcScoreRequest *request)
 {
-    View *view = opened;
     MlcArena *arena = view->graph.arena;
-    size_t classes = (size_t)view->sgm.shape.node_count + 1;
-    labels->count = 0;
-    if (!MLC_RESERVE(arena, &view->probs, 2 * classes))
+    MlcIds *words = &view->words, *scored = &view->scored_words;
+    size_t classes = (size_t)view->sgm.shape.node_count + 1, known;
+    if (!number_words(view, request->tokens, &known))
+        return false;
+    if (scored->count > 0 && scored->count == words->count && view->scored_beam == request->beam &&
+        memcmp(scored->items, words->items, words->count * sizeof(uint32_t)) == 0)
+        return true;
+    scored->count = 0;
+    if (!MLC_RESERVE(arena, &view->probs, 2 * classes) || !MLC_RESERVE(arena, scored, words->count))
         return false;
     float *probs = memset(view->probs.items, 0, 2 * classes * sizeof(float));
     if (!search_text(view, request, 0, SCORING_MARGIN, (MlcSgmSearch){.label_probs = probs}))
         return false;
-    if (view->beam.ended.count == 0 || request->k == 0)
-        return true;
     if (view->sgm.shape.adds_ancestors)
         discount_parents(view, probs, classes);
+    view->has_scores = view->beam.ended.count > 0;
+    view->scored_beam = request->beam;
+    for (; scored->count < words->count; scored->count++)
+        scored->items[scored->count] = words->items[scored->count];
+    return true;
+}
+
+static bool score_labels(MlcView *opened, const MlcScoreRequest *request, MlcCandidates *labels)
+{
+    View *view = opened;
+    MlcArena *arena = view->graph.arena;
+    labels->count = 0;
+    if (!find_probs(view, request))
+        return false;
+    if (!view->has_scores || request->k == 0)
+        return true;
+    const float *probs = view->probs.items;
     if (!mlc_top_start(arena, &view->top, MLC_MIN(request->k, view->label_count)))
         return false;
     for (uint32_t label = 0; label < view->label_count; label++) {
@@ -176,8 +207,8 @@ static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **v
 {
     View *view = opened;
     size_t known;
-    view->words.count = *width = 0;
-    if (!mlc_number_sgm_words(view->graph.arena, &view->vocabulary, tokens, &view->words, &known))
+    *width = 0;
+    if (!number_words(view, tokens, &known))
         return false;
     if (view->words.count == 0 && !MLC_PUSH(view->graph.arena, &view->words, MLC_SGM_UNKNOWN_WORD))
         return false;
