@@ -21,7 +21,9 @@ bool mlc_cpu_has_avx2(void)
 bool mlc_cpu_has_avx512(void)
 {
 #if MLC_HAVE_AVX2
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni");
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512vnni");
 #else
     return false;
 #endif

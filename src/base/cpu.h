@@ -9,7 +9,7 @@
 #define MLC_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
 /* For a kernel that must round as the portable one does: no operations are fused. */
 #define MLC_AVX2_UNFUSED __attribute__((target("avx2")))
-#define MLC_AVX512 __attribute__((target("avx512f,avx512vnni,fma")))
+#define MLC_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")))
 #define MLC_PICK_KERNEL(ctx, avx2, portable) ((ctx)->use_avx2 ? (avx2) : (portable))
 #define MLC_PICK_WIDEST(ctx, avx512, avx2, portable)                                               \
     MLC_PICK_KERNEL(ctx, (ctx)->use_avx512 ? (avx512) : (avx2), portable)
