@@ -18,7 +18,7 @@ CREATE TABLE plain AS SELECT scores('{}');
 SELECT change, scores(change) <> plain.scores AS differs
 FROM plain, unnest(ARRAY['{}', '{"pooling": "summary"}', '{"label_embedding": "pifa"}',
     '{"label_embedding": "pifa_neural"}', '{"label_embedding": "text"}', '{"alpha": 0.1}',
-    '{"label_text_weight": 1}', '{"centre": false}', '{"label_rows": true}', '{"warm_start": false}',
+    '{"label_text_weight": 0}', '{"centre": false}', '{"label_rows": false}', '{"warm_start": false}',
     '{"negatives": "teacher"}', '{"negatives": "matcher"}', '{"cost": 0.1}', '{"tolerance": 0.001}',
     '{"max_passes": 1}', '{"min_weight": 0.3}', '{"beam": 8}', '{"max_tokens": 4}', '{"tuned_layers": 2}',
     '{"embedding_weight": 0}', '{"leaf_size": 4}', '{"min_clusters": 4}', '{"pair_weight": 0}',

@@ -233,7 +233,7 @@ static void write_xtransformer_presets(MlcArena *arena, FILE *page)
         mlc_default_options(groups[0]);
         mlc_default_options(groups[1]);
         own[i].pretrained = i < 2 ? "" : NULL;
-        MlcDataSize size = {.labels = (uint32_t)(MLC_FEW_LABELS + i % 2)};
+        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false};
         apply_presets(arena, mlc_xt_preset(&own[i], size), groups);
     }
     fprintf(page,

@@ -98,6 +98,10 @@ const char mlc_xt_paper[] =
     "\"label_text_weight\": 0, \"label_rows\": false, \"pair_weight\": 1, "                        \
     "\"leading_weight\": 0.2, \"min_weight\": 0.02, \"embedding_weight\": 0.4, \"beam\": 32, "     \
     "\"matcher_weight\": 0"
+/* Few rows share few words with a new text, and each label's name is one of its best examples. */
+#define FEW_ROWS                                                                                   \
+    "{\"embedding_weight\": 2.5, \"label_rows\": true, \"label_text_weight\": 1, \"epochs\": 4, "  \
+    "\"min_steps\": 0}"
 #define FROM_SCRATCH                                                                               \
     "\"label_embedding\": \"pifa\", \"warm_start\": false, \"label_text_weight\": 0, "             \
     "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate_factor\": 10, "                     \
@@ -107,7 +111,8 @@ MlcPresets mlc_xt_preset(const void *options, MlcDataSize size)
 {
     bool has_few = size.labels <= MLC_FEW_LABELS;
     if (((const MlcXtOptions *)options)->pretrained)
-        return (MlcPresets){{has_few ? "{" RERANKING ", " FEW_LABELS "}" : "{" RERANKING "}"}};
+        return (MlcPresets){{has_few ? "{" RERANKING ", " FEW_LABELS "}" : "{" RERANKING "}",
+                             size.rows < MLC_FEW_ROWS ? FEW_ROWS : NULL}};
     return (MlcPresets){{has_few ? "{" RERANKING ", " FEW_LABELS ", " FROM_SCRATCH "}"
                                  : "{" RERANKING ", " FROM_SCRATCH "}"}};
 }
