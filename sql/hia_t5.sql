@@ -138,7 +138,7 @@ WHERE (e -> 'kept')::boolean;
 SELECT labels FROM mlc_train('cut', 'TABLE t', 'hia_t5', options => :'tuned'::jsonb || '{"max_label_tokens": 2, "epochs": 1}');
 SELECT mlc_train('bad', 'TABLE t', 'hia_t5', options => '{"pretrained": "bert"}');
 SELECT options, outcome(format($$SELECT mlc_train('bad', 'TABLE t', 'hia_t5', options => %L)$$, options))
-FROM unnest('{"{\"pretrained\": \"m\"}", "{\"pretrained\": \"absent\"}", "{\"pamm_weight\": -1}",
+FROM unnest('{"{\"pretrained\": \"m\", \"full_softmax\": true}", "{\"pretrained\": \"absent\"}", "{\"pamm_weight\": -1}",
               "{\"beam\": 33}", "{\"max_label_tokens\": 0}"}'::jsonb[]) AS options;
 SET mlcseq.max_training_memory = '16MB';
 SELECT outcome($$SELECT mlc_train('bad', 'TABLE t', 'hia_t5', options => '{"width": 1024}')$$);

@@ -2,6 +2,7 @@
 #include "methods/hia_t5/search.h"
 #include "methods/hia_t5/loss.h"
 #include "random_grammar.h"
+#include "model/predict/abilities.h"
 #include "topics.h"
 
 #define RATE 0.005
@@ -268,6 +269,47 @@ static void the_method_learns_and_scores_under_a_filter(void **state)
                         all.count * sizeof(MlcCandidate));
 }
 
+static void a_batch_changes_no_score(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, MLC_BATCH_TEXTS, 6, 1);
+    MlcText texts[MLC_BATCH_TEXTS];
+    for (int i = 0; i < MLC_BATCH_TEXTS; i++) {
+        const char *body = topics.rows[i].input.body.bytes;
+        /* Together they take several passes, and some are too long to take part. */
+        for (int doubling = 0; doubling < i % 5; doubling++)
+            body = format_text(arena, "%s %s", body, body);
+        texts[i] = mlc_text(body);
+    }
+    MlcTrained trained = train(arena, &topics,
+                               "{\"members\": [{\"method\": \"hia_t5\", \"width\": 32, \"layers\": "
+                               "1, \"epochs\": 1, \"min_steps\": 0}]}");
+    MlcModel *alone = open_trained(arena, &trained), *batched = open_trained(arena, &trained);
+    assert_ok(arena->ctx, mlc_model_encode_batch(batched, texts, MLC_BATCH_TEXTS));
+    for (int i = MLC_BATCH_TEXTS; i-- > 0;)
+        assert_memory_equal(predict(arena, batched, texts[i].bytes, 3, NULL).items,
+                            predict(arena, alone, texts[i].bytes, 3, NULL).items,
+                            3 * sizeof(MlcCandidate));
+}
+
+static void training_may_go_on_from_a_trained_model(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 96, 6, 1), unseen = make_topics(arena, 60, 6, 2);
+    MlcTrained first = train_hia(arena, &topics, RATE, "\"epochs\": 14");
+
+    /* A seventh label adds a symbol, and the rate is too low to learn anything afresh. */
+    Topics more = make_topics(arena, 98, 7, 3);
+    more.pretrained = (MlcStartingPoint){first.image, first.image_bytes, 1};
+    MlcTrained second = train_hia(arena, &more, 1e-7, "\"epochs\": 1, \"pretrained\": \"first\"");
+    assert_true(precision_at_one(arena, open_trained(arena, &second), &unseen) >= 0.7);
+
+    const char *whole = "{\"members\": [{\"method\": \"hia_t5\", \"pretrained\": \"first\", "
+                        "\"full_softmax\": true}]}";
+    assert_refused(arena->ctx, try_training(arena, &more, whole, &second), MLC_BAD_OPTION,
+                   "whole output layer");
+}
+
 static double figure_of(const MlcTrained *trained, const char *name)
 {
     const MlcHistory *history = trained->histories[0];
@@ -307,6 +349,8 @@ int main(void)
         TEST(a_full_beam_holds_all_the_probability),
         TEST(a_free_search_agrees_with_the_training_loss),
         TEST(the_method_learns_and_scores_under_a_filter),
+        TEST(a_batch_changes_no_score),
+        TEST(training_may_go_on_from_a_trained_model),
         TEST(the_mask_loss_draws_attention_to_the_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

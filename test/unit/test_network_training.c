@@ -91,7 +91,7 @@ static Toy *make_toy(MlcArena *arena)
                                   toy->costs,
                                   toy->loss_weights,
                                   10,
-                                  add_toy_loss,
+                                  .add_loss = add_toy_loss,
                                   toy,
                                   .budget = &toy->budget,
                                   .history = &toy->history,

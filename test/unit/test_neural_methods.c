@@ -145,6 +145,18 @@ static void a_network_is_fitted_twice_with_the_same_labels(void **state)
     assert_int_equal(trained.histories[0]->epochs.count, 1);
 }
 
+static void held_out_rows_are_skipped_once_the_time_is_up(void **state)
+{
+    reset_spy();
+    Topics topics = make_topics(*state, 1500, 8, 1);
+    MlcTrained trained =
+        train(*state, &topics,
+              "{" SPY ", \"validation\": 0.5, \"validation_rows\": 400, \"max_seconds\": 1e-6}");
+    assert_true(spy.visits[0].held_out_rows > 300);
+    assert_int_equal(spy.scored, 128);
+    assert_non_null(trained.measured_on);
+}
+
 static void few_rows_give_a_larger_share_to_calibrate_on(void **state)
 {
     reset_spy();
@@ -304,6 +316,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_network_is_fitted_twice_with_the_same_labels),
+        TEST(held_out_rows_are_skipped_once_the_time_is_up),
         TEST(few_rows_give_a_larger_share_to_calibrate_on),
         TEST(a_label_of_validation_rows_alone_is_learnt),
         TEST(a_failed_network_is_not_tried_again),

@@ -192,12 +192,22 @@ static void a_narrowed_output_layer_keeps_its_tokens_logits(void **state)
         MlcT5 t5, stored;
         reopen_t5(arena, tiny_t5(arena, *type), MLC_PRECISION_F32, &t5);
         const MlcTensor *wide = all_logits(&graph, &t5, NULL);
-        assert_ok(arena->ctx, mlc_narrow_t5_output(&t5, (MlcList){tokens, 4}));
+        assert_ok(arena->ctx, mlc_narrow_t5_output(&t5, (MlcList){tokens, 4}, (MlcList){0}));
         reopen_t5(arena, &t5, MLC_PRECISION_F32, &stored);
         const MlcTensor *narrow = all_logits(&graph, &stored, NULL);
         assert_int_equal(narrow->columns, 4);
         for (size_t i = 0; i < mlc_value_count(narrow); i++)
             assert_near(narrow->values[i], mlc_row_of(wide, i / 4)[tokens[i % 4]], 1e-5);
+
+        const uint32_t others[] = {40, 7, 1};
+        assert_ok(arena->ctx,
+                  mlc_narrow_t5_output(&stored, (MlcList){others, 3}, (MlcList){tokens, 4}));
+        const MlcTensor *again = all_logits(&graph, &stored, NULL);
+        for (size_t row = 0; row < again->rows; row++) {
+            assert_near(mlc_row_of(again, row)[0], mlc_row_of(wide, row)[40], 1e-5);
+            assert_near(mlc_row_of(again, row)[2], mlc_row_of(wide, row)[1], 1e-5);
+            assert_true(mlc_row_of(again, row)[1] != 0);
+        }
     }
 }
 

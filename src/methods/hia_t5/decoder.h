@@ -9,6 +9,10 @@ typedef struct MlcHiaDecoder {
     const MlcHia *hia;
     MlcGraph graph;
 
+    MlcListBuilder batch;           /* short texts that were encoded together */
+    uint32_t batch_count;           /* how many of them are done */
+    MLC_VECTOR(float) batch_states; /* [their tokens, width] */
+
     uint32_t text_starts[2];
     MlcTensor *encoded;
     MlcT5Memory memory;
@@ -18,6 +22,12 @@ typedef struct MlcHiaDecoder {
     uint32_t decoded;     /* the slots after these are queued */
     MLC_VECTOR(float) cache;
 } MlcHiaDecoder;
+
+/*
+ * Encodes the short ones of these texts together, so that the weights are read once for many.
+ * It forgets the text that was started.
+ */
+bool mlc_encode_hia_batch(MlcHiaDecoder *decoder, const MlcText *texts, size_t count);
 
 /* text is not empty. */
 bool mlc_start_hia_text(MlcHiaDecoder *decoder, MlcList text);

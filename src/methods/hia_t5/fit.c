@@ -9,33 +9,48 @@
 #define TAPE_BYTES ((size_t)384 << 20)
 #define COST_BYTES 1024
 
-/* Decoding a row without the constraint, against learning it once. */
+/* Scoring a row, and decoding it without the constraint, against learning it once. */
+#define PREDICTION_TIME 1.0
 #define AUDIT_TIME 2.0
 
 /* What the first fit leaves for the second, which only writes it again. */
 typedef struct Trained {
     MlcHia hia;
     MlcImageReader subwords; /* the image that holds the tokenizer */
+    MlcList old_tokens;      /* of the starting point's output layer, unless that has them all */
 } Trained;
+
+static bool find_old_tokens(const MlcImageReader *reader, Trained *trained)
+{
+    size_t count = 0;
+    const MlcHiaHeader *header = mlc_read_exact(reader, "hia_t5", 0, sizeof(*header), 1);
+    const uint32_t *tokens = mlc_read_array(reader, "outline.tokens", 0, sizeof(*tokens), &count);
+    if (header && !header->full_softmax)
+        trained->old_tokens = (MlcList){tokens, (uint32_t)count};
+    return header && tokens;
+}
 
 static bool start_from_pretrained(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
 {
     const MlcHiaOptions *options = request->options;
     MlcHia *hia = &trained->hia;
     trained->subwords = *request->pretrained;
-    if (!mlc_has_section(request->pretrained, "t5") ||
-        mlc_has_section(request->pretrained, "hia_t5"))
+    if (!mlc_has_section(request->pretrained, "t5"))
         return MLC_FAIL(
             arena->ctx, MLC_BAD_OPTION,
             "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
-            "option \"pretrained\" must name a pretrained T5, which \"%s\" is not",
+            "option \"pretrained\" must name a T5 or a model of hia_t5, which \"%s\" is not",
             options->pretrained);
     if (!mlc_open_subwords(request->pretrained, &hia->subwords) ||
         !mlc_open_t5(arena, request->pretrained, &hia->t5))
         return false;
-    bool outputs_all =
-        hia->t5.shape.outputs == 0 || hia->t5.shape.outputs == hia->t5.shape.vocabulary;
-    return (outputs_all && mlc_hia_tokenizer_fits(hia)) || MLC_DAMAGED(arena->ctx, "t5");
+    if (mlc_has_section(request->pretrained, "hia_t5") &&
+        !find_old_tokens(request->pretrained, trained))
+        return false;
+    uint32_t outputs = hia->t5.shape.outputs, old_count = trained->old_tokens.count;
+    bool is_whole =
+        old_count ? outputs == old_count : outputs == 0 || outputs == hia->t5.shape.vocabulary;
+    return (is_whole && mlc_hia_tokenizer_fits(hia)) || MLC_DAMAGED(arena->ctx, "t5");
 }
 
 static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
@@ -63,11 +78,17 @@ static bool start_from_scratch(MlcArena *arena, const MlcFitRequest *request, Tr
 }
 
 /* The output layer depends on the grammar. */
-static bool finish_t5(MlcArena *arena, const MlcFitRequest *request, MlcHia *hia)
+static bool finish_t5(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
 {
+    MlcHia *hia = &trained->hia;
     MlcList symbols = {hia->grammar.tokens, hia->grammar.header.symbol_count};
+    if (hia->header.full_softmax && trained->old_tokens.count > 0)
+        return MLC_FAIL(arena->ctx, MLC_BAD_OPTION, "Start from a pretrained T5 instead.",
+                        "full_softmax needs a whole output layer, which \"%s\" has dropped",
+                        ((const MlcHiaOptions *)request->options)->pretrained);
     if (request->pretrained)
-        return hia->header.full_softmax || mlc_narrow_t5_output(&hia->t5, symbols);
+        return hia->header.full_softmax ||
+               mlc_narrow_t5_output(&hia->t5, symbols, trained->old_tokens);
     MlcT5Shape shape = hia->t5.shape;
     shape.outputs = hia->header.full_softmax ? shape.vocabulary : symbols.count;
     return mlc_declare_t5(arena, shape, &hia->t5);
@@ -190,6 +211,7 @@ static bool train_t5(const MlcFitRequest *request, MlcHia *hia)
                             .options = &options->training,
                             .row_count = rows,
                             .held_out_count = held_out,
+                            .prediction_time = PREDICTION_TIME,
                             .add_loss = mlc_add_hia_loss,
                             .context = &loss_data,
                             .seed = request->seed,
@@ -225,7 +247,7 @@ static bool train(MlcArena *arena, const MlcFitRequest *request, Trained *traine
                             : !start_from_scratch(arena, request, trained))
         return false;
     if (!mlc_build_hia_grammar(arena, request->data, options, hia) ||
-        !finish_t5(arena, request, hia))
+        !finish_t5(arena, request, trained))
         return false;
     return train_t5(request, hia);
 }

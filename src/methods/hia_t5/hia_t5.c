@@ -101,6 +101,14 @@ static bool encode_text(View *view)
     return view->is_encoded;
 }
 
+static bool encode_batch(MlcView *opened, const MlcText *texts, size_t count)
+{
+    View *view = opened;
+    view->is_encoded = false;
+    view->counted_width = 0;
+    return mlc_encode_hia_batch(&view->decoder, texts, count);
+}
+
 static bool choose_width(const View *view, const MlcScoreRequest *request, uint64_t wanted,
                          uint32_t *width)
 {
@@ -325,4 +333,5 @@ const MlcMethod mlc_hia_method = {
     .generate = generate,
     .node_count = count_nodes,
     .embed = embed_text,
+    .encode_batch = encode_batch,
 };

@@ -6,6 +6,9 @@
 /* The most values on one thread's tape, unless a single row needs more. */
 #define TAPE_VALUES ((size_t)12 << 20)
 
+/* Scoring a row, against learning it once. */
+#define PREDICTION_TIME 1.0
+
 /* What the first fit leaves for the second, which only writes it again. */
 typedef struct Trained {
     MlcSgm sgm;
@@ -134,6 +137,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
                             .options = &options->training,
                             .row_count = data->row_count,
                             .held_out_count = request->held_out ? request->held_out->row_count : 0,
+                            .prediction_time = PREDICTION_TIME,
                             .add_loss = mlc_add_sgm_loss,
                             .context = &loss_data,
                             .seed = request->seed,

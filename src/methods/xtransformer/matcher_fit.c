@@ -58,11 +58,6 @@ static bool open_encoder(Fitting *fitting)
                         "Name a pretrained encoder, such as a BERT, or an xtransformer model.",
                         "\"%.*s\" has no encoder that xtransformer can use",
                         MLC_QUOTE(mlc_text(options->pretrained)));
-    if (request->held_out && mlc_has_section(request->pretrained, "xtransformer"))
-        mlc_notice(ctx,
-                   "Keep the rows, the seed and the validation fraction that it was trained with.",
-                   "if \"%.*s\" was tuned on rows that are now held out, scores will be too sure",
-                   MLC_QUOTE(mlc_text(options->pretrained)));
     fitting->tokenizer = *request->pretrained;
     return mlc_open_xt_encoder(fitting->scratch, request->pretrained, &fitting->matcher);
 }
@@ -289,10 +284,12 @@ static bool start_head(Fitting *fitting)
 /* What max_seconds leaves for tuning, once the passes before and after it are paid for. */
 static double seconds_to_tune(const Fitting *fitting)
 {
-    double left = fitting->request->budget->max_seconds - (mlc_now() - fitting->started);
+    const MlcBudget *budget = fitting->request->budget;
+    double left = budget->max_seconds - (mlc_now() - fitting->started);
+    double after = last_pass_time(fitting) + budget->later_rows / fitting->corpus.row_count;
     if (fitting->needs_first_pass)
-        return left - last_pass_time(fitting) * fitting->first_pass_seconds;
-    return left * tuning_time(fitting) / (tuning_time(fitting) + last_pass_time(fitting));
+        return left - after * fitting->first_pass_seconds;
+    return left * tuning_time(fitting) / (tuning_time(fitting) + after);
 }
 
 static bool tune(Fitting *fitting)

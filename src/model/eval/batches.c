@@ -1,8 +1,12 @@
 #include "model/eval/batches.h"
 
 #include "base/bits.h"
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "text/fields.h"
+
+/* Fewer rows say too little to calibrate a model. */
+#define FEWEST_ROWS 128
 
 typedef struct Work {
     const MlcBatches *batches;
@@ -43,6 +47,9 @@ static bool run_batch(void *context, size_t batch, int worker)
     const Work *work = context;
     const MlcBatches *batches = work->batches;
     MlcRunner *runner = &work->runners[worker];
+    if (batches->deadline > 0 && batch * MLC_BATCH_TEXTS >= FEWEST_ROWS &&
+        mlc_now() > batches->deadline)
+        return true;
     runner->arena = work->arena;
     if (!runner->model)
         runner->model = mlc_model_open_overlaid(work->scratch, batches->image, batches->image_bytes,

@@ -32,6 +32,8 @@ typedef struct MlcBatches {
     bool (*run_row)(void *context, MlcRunner *runner, size_t place, MlcText text);
     void *context;
 
+    double deadline; /* by mlc_now, or 0. After it, only the first few batches are run. */
+
     const char *phase;
     MlcSpan span;
 } MlcBatches;

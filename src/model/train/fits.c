@@ -9,6 +9,9 @@
 /* A neural model's time to predict a row, against that to learn it in all its epochs. */
 #define NEURAL_PREDICTION_TIME 0.15
 
+/* Of a limit on time: what a neural plan keeps for the calibration and the final fit. */
+#define LAST_STEPS_FRACTION 0.04
+
 /* What a fit is given once the time is up, since 0 would mean no limit. */
 #define NO_TIME_LEFT 1e-9
 
@@ -53,11 +56,24 @@ static MlcRound next_round(MlcTrainer *trainer, bool is_final)
     double encoding = trainer->time_done == 0 ? trainer->step_times.encoding : 0;
     round.span =
         mlc_trainer_next_span(trainer, encoding + (is_final ? trainer->step_times.final_fit : 1));
-    if (round.trains_neural)
-        round.max_seconds = plan->options.max_seconds * (round.span.to - round.span.from);
-    else if (plan->options.max_seconds > 0)
+    if (round.trains_neural) {
+        round.max_seconds = plan->options.max_seconds * (is_final ? 1 : 1 - LAST_STEPS_FRACTION);
+        round.later_rows = trainer->store.split_counts[MLC_SPLIT_TEST] +
+                           (is_final ? 0.0 : mlc_fold_rows(&trainer->store, 0));
+    } else if (plan->options.max_seconds > 0) {
         round.max_seconds = fmax(seconds_left(trainer) / (is_final ? 1 : 2), NO_TIME_LEFT);
+    }
     return round;
+}
+
+/* The test rows come later, at the same speed, and none of them may be skipped. */
+static double holding_out_deadline(const MlcTrainer *trainer, uint8_t fold)
+{
+    double limit = trainer->plan.options.max_seconds, rows = mlc_fold_rows(&trainer->store, fold);
+    if (limit == 0 || !trainer->plan.is_neural)
+        return 0;
+    return mlc_now() + fmax(seconds_left(trainer) - limit * LAST_STEPS_FRACTION / 2, 0) * rows /
+                           fmax(rows + trainer->store.split_counts[MLC_SPLIT_TEST], 1);
 }
 
 /* Fits a model without one fold, runs it on that fold, and throws it away. */
@@ -89,8 +105,14 @@ static bool run_fold(MlcTrainer *trainer, uint8_t fold, MlcArena *arena, MlcHeld
         mlc_clear_error(ctx);
         return true;
     }
-    return mlc_hold_out(arena, &trainer->store, &trainer->space, fold, image, bytes, holding_out,
-                        rows);
+    MlcHoldingOut request = {&trainer->store,
+                             &trainer->space,
+                             fold,
+                             image,
+                             bytes,
+                             holding_out,
+                             holding_out_deadline(trainer, fold)};
+    return mlc_hold_out(arena, &request, rows, &trainer->skipped_rows);
 }
 
 /* For another fold and the final fit, with half as much again to spare for the other steps. */
@@ -107,8 +129,8 @@ static bool cross_validate(MlcTrainer *trainer, uint8_t folds, MlcCalibrated *ca
     MLC_SCRATCH(scratch, trainer->arena->ctx);
     MlcHeldOutRows rows = {0};
     for (uint8_t fold = 0; fold < folds; fold++) {
-        trainer->skipped_folds |= !has_time_for_fold(trainer, fold);
-        if (trainer->skipped_folds)
+        trainer->skipped_rows |= !has_time_for_fold(trainer, fold);
+        if (trainer->skipped_rows)
             (void)mlc_trainer_next_span(trainer, 1 + trainer->step_times.holding_out);
         else if (!run_fold(trainer, fold, &scratch, &rows))
             return false;

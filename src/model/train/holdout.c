@@ -1,5 +1,8 @@
 #include "model/train/holdout.h"
 
+#include <stdlib.h>
+
+#include "base/random.h"
 #include "model/eval/batches.h"
 #include "model/predict/candidates.h"
 #include "model/predict/open_model.h"
@@ -42,26 +45,50 @@ static bool run_row(void *context, MlcRunner *runner, size_t place, MlcText text
     return truth && held->shortlist.candidates.items && held->shortlist.features.items;
 }
 
-bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
-                  uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
-                  MlcHeldOutRows *rows)
+static int compare_rows(const void *a, const void *b)
+{
+    uint32_t first = ((const MlcHeldOutRow *)a)->row, second = ((const MlcHeldOutRow *)b)->row;
+    return (first > second) - (first < second);
+}
+
+bool mlc_hold_out(MlcArena *arena, const MlcHoldingOut *request, MlcHeldOutRows *rows,
+                  bool *skipped_some)
 {
     MLC_SCRATCH(scratch, arena->ctx);
+    const MlcRowStore *store = request->store;
     MlcIds ids = {0};
     for (uint32_t row = 0; row < store->rows.count; row++) {
-        if (store->rows.items[row].fold == fold && !store->rows.items[row].is_repeat &&
-            (!MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = row}) || !MLC_PUSH(&scratch, &ids, row)))
+        if (store->rows.items[row].fold == request->fold && !store->rows.items[row].is_repeat &&
+            !MLC_PUSH(&scratch, &ids, row))
             return false;
     }
     if (ids.count == 0)
         return true;
-    Holding holding = {store, space, rows->items + rows->count - ids.count};
-    return mlc_run_batches(arena, &(MlcBatches){.store = store,
-                                                .rows = {ids.items, (uint32_t)ids.count},
-                                                .image = image,
-                                                .image_bytes = image_bytes,
-                                                .run_row = run_row,
-                                                .context = &holding,
-                                                .phase = "predicting held-out rows",
-                                                .span = span});
+    if (request->deadline > 0)
+        mlc_shuffle(&(MlcRandom){request->fold}, ids.items, (uint32_t)ids.count);
+    size_t first = rows->count;
+    for (size_t i = 0; i < ids.count; i++) {
+        if (!MLC_PUSH(arena, rows, (MlcHeldOutRow){.row = ids.items[i]}))
+            return false;
+    }
+    Holding holding = {store, request->space, rows->items + first};
+    if (!mlc_run_batches(arena, &(MlcBatches){.store = store,
+                                              .rows = {ids.items, (uint32_t)ids.count},
+                                              .image = request->image,
+                                              .image_bytes = request->image_bytes,
+                                              .run_row = run_row,
+                                              .context = &holding,
+                                              .deadline = request->deadline,
+                                              .phase = "predicting held-out rows",
+                                              .span = request->span}))
+        return false;
+    rows->count = first;
+    for (size_t i = 0; i < ids.count; i++) {
+        if (holding.rows[i].truth.ids)
+            rows->items[rows->count++] = holding.rows[i];
+    }
+    *skipped_some |= rows->count < first + ids.count;
+    /* In their own order again, so that a limit that is not reached changes nothing. */
+    qsort(holding.rows, rows->count - first, sizeof(MlcHeldOutRow), compare_rows);
+    return true;
 }

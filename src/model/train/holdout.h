@@ -15,9 +15,18 @@ typedef struct MlcHeldOutRow {
 
 typedef MLC_VECTOR(MlcHeldOutRow) MlcHeldOutRows;
 
-/* Runs the fold model's image on the rows of its fold, and appends them to rows, in arena. */
-bool mlc_hold_out(MlcArena *arena, const MlcRowStore *store, const MlcLabelSpace *space,
-                  uint8_t fold, const void *image, size_t image_bytes, MlcSpan span,
-                  MlcHeldOutRows *rows);
+typedef struct MlcHoldingOut {
+    const MlcRowStore *store;
+    const MlcLabelSpace *space;
+    uint8_t fold;
+    const void *image; /* of the fold model */
+    size_t image_bytes;
+    MlcSpan span;
+    double deadline; /* by mlc_now, or 0. After it, a random part of the rows is left out. */
+} MlcHoldingOut;
+
+/* Runs the fold model on the rows of its fold, and appends them to rows, in arena. */
+bool mlc_hold_out(MlcArena *arena, const MlcHoldingOut *request, MlcHeldOutRows *rows,
+                  bool *skipped_some);
 
 #endif

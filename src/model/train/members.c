@@ -66,6 +66,7 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     MlcMemberState *state = &round->states[index];
     MlcSpan turn = turn_of(round, index);
     state->budget.max_seconds = round->max_seconds * (turn.to - turn.from);
+    state->budget.later_rows = round->later_rows;
     MlcFitRequest request = {.data = &sample->data,
                              .options = member->options,
                              .seed = member->seed,
@@ -80,6 +81,13 @@ static bool fit_member(const MlcRound *round, uint32_t index, const MlcSample *s
     request.held_out = sample->held_out;
     request.pretrained = state->pretrained.bytes ? &state->pretrained : NULL;
     if (member->method->trains_once) {
+        if (request.held_out && request.pretrained &&
+            mlc_has_section(request.pretrained, member->method->name))
+            mlc_notice(
+                writer->arena->ctx,
+                "Keep the rows, the seed and the validation fraction that it was trained with.",
+                "if \"%.*s\" was tuned on rows that are now held out, scores will be too sure",
+                MLC_QUOTE(mlc_text(mlc_pretrained_name(member))));
         request.fingerprint = state->pretrained_hash;
         if (!mlc_fingerprint(writer->arena->ctx, member->method, &request, &request.fingerprint))
             return false;

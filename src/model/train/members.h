@@ -21,6 +21,7 @@ typedef struct MlcRound {
     bool trains_neural;     /* the plan is neural, and this is its first fit */
     MlcSpan span;
     double max_seconds; /* 0 for no limit */
+    double later_rows;  /* as in MlcBudget */
 } MlcRound;
 
 /* Around all the fits. The warm starts live in warm_starts, and the histories in arena. */

@@ -42,9 +42,11 @@ static bool run_fold(Validator *validator, uint8_t fold, MlcSpan span)
                             .count_levels = &validator->count_levels};
     size_t bytes;
     const uint8_t *image = mlc_assemble(&scratch, &assembly, &bytes);
+    MlcHoldingOut request = {data->store, data->space,
+                             fold,        image,
+                             bytes,       .span = mlc_subspan(span, FITTING_FRACTION, 1)};
     return image &&
-           mlc_hold_out(validator->waiting_arena, data->store, data->space, fold, image, bytes,
-                        mlc_subspan(span, FITTING_FRACTION, 1), &validator->waiting);
+           mlc_hold_out(validator->waiting_arena, &request, &validator->waiting, &(bool){false});
 }
 
 static bool calibrate(const Validator *validator, double progress, MlcCalibrated *calibrated)

@@ -32,7 +32,7 @@ static bool note_abilities(const MlcTrainer *trainer, MlcTrained *trained)
 
 static void report_hurry(const MlcTrainer *trainer)
 {
-    bool was_hurried = trainer->skipped_folds;
+    bool was_hurried = trainer->skipped_rows;
     for (uint32_t i = 0; i < trainer->plan.member_count; i++)
         was_hurried |= trainer->members[i].budget.was_hurried;
     if (was_hurried)

@@ -43,8 +43,8 @@ typedef struct MlcTrainer {
     MlcSpan fitting; /* the progress that follows the teacher's */
     MlcStepTimes step_times;
     double time_done, time_total;
-    double started; /* by mlc_now */
-    bool skipped_folds;
+    double started;    /* by mlc_now */
+    bool skipped_rows; /* some that were to be held out, for lack of time */
 } MlcTrainer;
 
 /* Step 1 of train.h: settle.c. */

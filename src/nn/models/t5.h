@@ -65,8 +65,11 @@ bool mlc_load_t5(MlcArena *arena, MlcHfFolder *hf, MlcT5 *t5);
 bool mlc_open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5);
 bool mlc_write_t5(MlcImageWriter *writer, const MlcT5 *t5, MlcPrecision precision);
 
-/* Gives it an output layer of its own, which starts as the old one's rows for these tokens. */
-bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens);
+/*
+ * Gives it an output layer of its own, which starts as the old one's rows for these tokens. If that
+ * was narrowed too, old_tokens are its rows', and any other token starts from its embedding.
+ */
+bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens, MlcList old_tokens);
 
 /*
  * Adds to tuned the weights of the decoder and of this many top layers of the encoder; with more

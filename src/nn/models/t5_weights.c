@@ -134,19 +134,31 @@ bool mlc_write_t5(MlcImageWriter *writer, const MlcT5 *t5, MlcPrecision precisio
            mlc_write_weights(writer, 0, &t5->weights, precision);
 }
 
-bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens)
+bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens, MlcList old_tokens)
 {
+    MLC_SCRATCH(scratch, t5->weights.arena->ctx);
     MlcT5Shape *shape = &t5->shape;
+    uint32_t *old_rows = MLC_NEW(&scratch, uint32_t, shape->vocabulary); /* by token */
+    if (!old_rows)
+        return false;
+    for (uint32_t token = 0; token < shape->vocabulary; token++)
+        old_rows[token] = old_tokens.count > 0 ? MLC_NO_ID : token;
+    for (uint32_t row = 0; row < old_tokens.count; row++)
+        old_rows[old_tokens.ids[row]] = row;
+
     MlcWeight old = shape->outputs ? t5->output.matrix : t5->embeddings.matrix;
     t5->weights.list.count -= shape->outputs > 0;
     if (!declare_matrix(t5, &t5->output, shape->width, tokens.count, 1) ||
         !mlc_make_trainable(t5->weights.arena, &t5->output.matrix))
         return false;
     /* Adam's steps have a fixed size, so the rows learn sooner with the rescaling folded in. */
-    float scale = shape->rescales ? 1 / sqrtf((float)shape->width) : 1;
     for (uint32_t i = 0; i < tokens.count; i++) {
         float *row = t5->output.matrix.trained + (size_t)i * shape->width;
-        mlc_copy_weight_row(&old, tokens.ids[i], row);
+        uint32_t token = tokens.ids[i];
+        bool is_new = old_rows[token] == MLC_NO_ID;
+        float scale = shape->rescales || is_new ? 1 / sqrtf((float)shape->width) : 1;
+        mlc_copy_weight_row(is_new ? &t5->embeddings.matrix : &old,
+                            is_new ? token : old_rows[token], row);
         for (uint32_t j = 0; j < shape->width; j++)
             row[j] *= scale;
     }

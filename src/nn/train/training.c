@@ -16,6 +16,12 @@
 /* Saves are spaced out until they take no more than this fraction of the time. */
 #define SAVING_FRACTION 0.05
 
+/* The time to validate a row, against that to learn it once. */
+#define VALIDATION_TIME 0.5
+
+/* Whatever the later steps need, learning keeps this much of a limit on time. */
+#define LEAST_LEARNING_FRACTION 0.6
+
 const char *const mlc_schedule_names[] = {"linear", "cosine", "halving", "constant", NULL};
 
 /* With the weights, their moments and the epochs, this is all that a resumed run needs. */
@@ -195,10 +201,23 @@ static double step_count(const Trainer *trainer)
     return (double)trainer->epoch_count * trainer->batch_count;
 }
 
+/* The limit on time, less that for the last validation and the later predictions, at this speed. */
+static double seconds_to_learn(const Trainer *trainer)
+{
+    const MlcTrainingTask *task = trainer->task;
+    const Position *position = &trainer->position;
+    double limit = task->budget->max_seconds;
+    double learnt = (double)trainer->optimiser.steps * task->row_count / trainer->batch_count;
+    double later =
+        VALIDATION_TIME * task->held_out_count + task->prediction_time * task->budget->later_rows;
+    return fmax(limit - position->seconds * later / fmax(learnt, 1),
+                limit * LEAST_LEARNING_FRACTION);
+}
+
 /* From 0 to 1. Under a limit on time, the schedule hurries so that it still runs to its end. */
 static double progress(const Trainer *trainer)
 {
-    double limit = trainer->task->budget->max_seconds;
+    double limit = seconds_to_learn(trainer);
     double by_time = limit > 0 ? trainer->position.seconds / limit : 0;
     return fmin(fmax((double)trainer->optimiser.steps / step_count(trainer), by_time), 1);
 }
@@ -405,6 +424,7 @@ static bool run_epoch(Trainer *trainer)
         if (!take_step(trainer))
             return false;
         uint64_t done = (uint64_t)(progress(trainer) * PROGRESS_UNITS);
+        done = MLC_MAX(done, trainer->progress_reported);
         mlc_advance(trainer->arena->ctx, done - trainer->progress_reported);
         trainer->progress_reported = done;
         bool is_over = position->batch == trainer->batch_count || progress(trainer) >= 1;

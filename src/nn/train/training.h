@@ -94,6 +94,8 @@ typedef struct MlcTrainingTask {
     const float *loss_weights; /* what a row counts for in a mean loss, such as its weight */
     uint32_t micro_batch_cost; /* the most that is on a tape at once, unless one row costs more */
 
+    double prediction_time; /* of a row, against that to learn it once; for budget->later_rows */
+
     /* Runs the network forwards on any thread, and adds the rows' losses times micro->scale. */
     bool (*add_loss)(void *context, MlcGraph *graph, const MlcMicroBatch *micro);
     void *context;
