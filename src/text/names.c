@@ -52,22 +52,17 @@ bool mlc_add_name_word(MlcArena *arena, const MlcTokens *name, size_t word, floa
  * the 500th loses one time in six, and one near the 50th one time in fifty. */
 void mlc_place_words(MlcWordPlaces *places, MlcText text, const MlcTokens *words)
 {
-    for (uint32_t i = 0; i < places->used_count; i++)
-        places->slots[places->used[i]] = 0;
+    memset(places->slots, 0, sizeof(places->slots));
     const char *line_end = text.length ? memchr(text.bytes, '\n', text.length) : NULL;
     size_t line_bytes = line_end ? (size_t)(line_end - text.bytes) : text.length;
-    uint32_t used = 0, first_line_words = 0;
+    uint32_t first_line_words = 0;
     for (uint32_t place = (uint32_t)MLC_MIN(words->list.count, MLC_SEARCHED_WORDS); place-- > 0;) {
         uint32_t hashes[WAYS];
         hash_word(words, place, hashes);
-        for (int way = WAYS - 1; way >= 0; way--) {
-            uint32_t slot = hashes[way] % MLC_NAME_SLOTS;
-            places->slots[slot] = (hashes[way] & ~PLACE_MASK) | (place + 1);
-            places->used[used++] = (uint16_t)slot;
-        }
+        for (int way = WAYS - 1; way >= 0; way--)
+            places->slots[hashes[way] % MLC_NAME_SLOTS] = (hashes[way] & ~PLACE_MASK) | (place + 1);
         first_line_words += words->list.items[place].start < line_bytes;
     }
-    places->used_count = used;
     places->first_line_words = first_line_words;
 }
 

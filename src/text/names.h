@@ -22,11 +22,9 @@ bool mlc_add_name_word(MlcArena *arena, const MlcTokens *name, size_t word, floa
 #define MLC_SEARCHED_WORDS 500
 #define MLC_NAME_SLOTS 8192
 
-/* Where each word of a text first stands. Start it zeroed, and reuse it. */
+/* Where each word of a text first stands. */
 typedef struct MlcWordPlaces {
     uint32_t slots[MLC_NAME_SLOTS];
-    uint16_t used[MLC_SEARCHED_WORDS * 3];
-    uint32_t used_count;
     uint32_t first_line_words;
 } MlcWordPlaces;
 

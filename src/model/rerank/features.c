@@ -61,7 +61,7 @@ struct MlcFeatureIndex {
     float vote_total;
     MlcTop top;
     MlcCandidates most_voted;
-    MlcWordPlaces word_places;
+    MlcWordPlaces *word_places; /* during mlc_gather_features */
 };
 
 static bool read_neighbours(const MlcImageReader *reader, MlcFeatureIndex *index)
@@ -150,9 +150,9 @@ MlcFeatureIndex *mlc_open_feature_index(MlcArena *arena, const MlcImageReader *r
 static const MlcWordPlaces *word_places(MlcFeatureIndex *index)
 {
     if (!index->has_placed_words)
-        mlc_place_words(&index->word_places, index->text, index->words);
+        mlc_place_words(index->word_places, index->text, index->words);
     index->has_placed_words = true;
-    return &index->word_places;
+    return index->word_places;
 }
 
 static Totals *touch(MlcFeatureIndex *index, uint32_t label)
@@ -531,13 +531,11 @@ static bool compare_with_text(MlcFeatureIndex *index, MlcSparseRow row, MlcShort
     return running;
 }
 
-bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *words,
-                         const MlcCandidates *further, MlcShortlist *shortlist)
+static bool gather_features(MlcFeatureIndex *index, const MlcCandidates *further,
+                            MlcShortlist *shortlist)
 {
+    const MlcTokens *words = index->words;
     MlcSparseRow row;
-    index->text = text;
-    index->words = words;
-    index->has_placed_words = false;
     /* Each step runs while the memory that a later one needs is loading. */
     if (!start_shortlist(index, shortlist) ||
         !(index->sharer ? index->sharer->row(index->sharers_view, words, &row)
@@ -555,6 +553,20 @@ bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *
         set_label_features(index, shortlist->candidates.items[i].id,
                            shortlist->features.items[i].of);
     return compare_with_text(index, row, shortlist) && set_family_features(index, shortlist);
+}
+
+bool mlc_gather_features(MlcFeatureIndex *index, MlcText text, const MlcTokens *words,
+                         const MlcCandidates *further, MlcShortlist *shortlist)
+{
+    /* On the stack, it stays in the cache while a query alternates among models. */
+    MlcWordPlaces word_places;
+    index->text = text;
+    index->words = words;
+    index->word_places = &word_places;
+    index->has_placed_words = false;
+    bool is_gathered = gather_features(index, further, shortlist);
+    index->word_places = NULL;
+    return is_gathered;
 }
 
 bool mlc_is_rare_label(const MlcFeatureRow *features)
