@@ -55,7 +55,6 @@ const char mlc_hia_paper[] =
 MlcPresets mlc_hia_preset(const void *options, MlcDataSize size)
 {
     (void)size;
-    return (MlcPresets){{((const MlcHiaOptions *)options)->pretrained ? "{" RERANKING "}"
-                                                                      : "{" RERANKING
-                                                                        ", " FROM_SCRATCH "}"}};
+    bool is_pretrained = ((const MlcHiaOptions *)options)->pretrained != NULL;
+    return (MlcPresets){{"{" RERANKING "}", is_pretrained ? NULL : "{" FROM_SCRATCH "}"}};
 }

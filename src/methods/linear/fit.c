@@ -66,13 +66,6 @@ typedef struct Fitting {
     double deadline; /* by mlc_now, or 0 */
 } Fitting;
 
-/* A dense part scales the rows, and stands in for the features that have no weight. */
-static bool prunes(const MlcFitRequest *request)
-{
-    const MlcLinearOptions *options = request->options;
-    return options->prune && !options->pretrained;
-}
-
 /* The places of the labels' texts that the reranker wants, which are the corpus's last. */
 static bool list_label_texts(const Fitting *fitting, MlcList *places)
 {
@@ -245,7 +238,7 @@ static bool write_rankers(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
                         mlc_span_part(span, i, fitting->tree_count), &rankers[i]))
             return false;
     }
-    if (prunes(fitting->request) && !prune_features(fitting, rankers))
+    if (mlc_prunes(fitting->options) && !prune_features(fitting, rankers))
         return false;
     for (uint32_t i = 0; i < fitting->tree_count; i++) {
         if (!mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &rankers[i]))
@@ -405,7 +398,8 @@ static bool fit_with_dense_parts(Fitting *fitting, MlcSpan span)
 /* Supervised weights would rest a short text on one word, and many pieces stand out by chance. */
 static MlcTermWeighting choose_term_weighting(const MlcFitRequest *request, bool uses_pieces)
 {
-    return prunes(request) && !uses_pieces && !mlc_has_short_texts_and_few_labels(request->data)
+    return mlc_prunes(request->options) && !uses_pieces &&
+                   !mlc_has_short_texts_and_few_labels(request->data)
                ? MLC_WEIGH_BY_LABELS
                : MLC_WEIGH_BY_IDF;
 }
@@ -456,7 +450,7 @@ bool mlc_fit_linear(const MlcFitRequest *request, MlcImageWriter *writer)
                        writer,
                        &scratch,
                        .span = request->span,
-                       .shared = prunes(request) ? request->shared : NULL};
+                       .shared = mlc_prunes(options) ? request->shared : NULL};
     if (!shape_trees(&fitting) ||
         !mlc_list_fit_texts(&scratch, request, options, &warm->texts, &fitting.own))
         return false;

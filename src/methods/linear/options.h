@@ -71,6 +71,12 @@ typedef struct MlcLinearOptions {
 #define MLC_FEW_ROWS 2000
 #define MLC_MANY_ROWS 20000
 
+/* A dense part scales the rows, and stands in for the features that have no weight. */
+static inline bool mlc_prunes(const MlcLinearOptions *options)
+{
+    return options->prune && !options->pretrained;
+}
+
 extern const MlcOption mlc_linear_options[];
 extern const char mlc_linear_paper[];
 

@@ -38,7 +38,7 @@ MlcLinearOptions mlc_settle_pieces(const MlcLinearOptions *given, bool uses_piec
     MlcLinearOptions options = *given;
     if (!uses_pieces)
         options.features.piece_weight = 0;
-    else if (options.prune && !options.pretrained)
+    else if (mlc_prunes(given))
         options.min_weight *= MIN_WEIGHT_FACTOR;
     return options;
 }

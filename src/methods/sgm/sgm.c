@@ -22,6 +22,7 @@ typedef struct View {
     MlcGraph graph;
     MlcBeam beam;
     MlcIds words, nodes;
+    size_t known_words;
 
     /* One prediction may ask for scores several times, so the last text's are kept. */
     MLC_VECTOR(float) probs;
@@ -77,13 +78,14 @@ static bool read_words(MlcView *opened, MlcText text, MlcTokens *tokens)
     return mlc_read_sgm_words(tokens, text, view->sgm.shape.max_tokens);
 }
 
-static bool number_words(View *view, const MlcTokens *tokens, size_t *known)
+static bool number_words(View *view, const MlcTokens *tokens)
 {
     view->words.count = 0;
-    return mlc_number_sgm_words(view->graph.arena, &view->vocabulary, tokens, &view->words, known);
+    return mlc_number_sgm_words(view->graph.arena, &view->vocabulary, tokens, &view->words,
+                                &view->known_words);
 }
 
-/* Leaves no ended sequence where the model knows no word of the text. */
+/* Of the words last numbered. Leaves no ended sequence where the model knows none of them. */
 static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wanted, float margin,
                         MlcSgmSearch search)
 {
@@ -94,15 +96,13 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
                         "Ask for fewer sequences or a smaller beam.",
                         "a search of %" PRIu64 " sequences is past this model's limit of %" PRIu32,
                         MLC_MAX(width, wanted), limit);
-    size_t known;
     view->beam.ended.count = 0;
-    if (!number_words(view, request->tokens, &known))
-        return false;
     search.words = (MlcList){view->words.items, (uint32_t)view->words.count};
     search.label_count = view->label_count;
-    return known == 0 || (mlc_start_beam(&view->beam, (uint32_t)width,
-                                         (uint32_t)(wanted ? wanted : width), margin) &&
-                          mlc_search_sgm(&view->graph, &view->sgm, &search, &view->beam));
+    return view->known_words == 0 ||
+           (mlc_start_beam(&view->beam, (uint32_t)width, (uint32_t)(wanted ? wanted : width),
+                           margin) &&
+            mlc_search_sgm(&view->graph, &view->sgm, &search, &view->beam));
 }
 
 /*
@@ -127,8 +127,8 @@ static bool find_probs(View *view, const MlcScoreRequest *request)
 {
     MlcArena *arena = view->graph.arena;
     MlcIds *words = &view->words, *scored = &view->scored_words;
-    size_t classes = (size_t)view->sgm.shape.node_count + 1, known;
-    if (!number_words(view, request->tokens, &known))
+    size_t classes = (size_t)view->sgm.shape.node_count + 1;
+    if (!number_words(view, request->tokens))
         return false;
     if (scored->count > 0 && scored->count == words->count && view->scored_beam == request->beam &&
         memcmp(scored->items, words->items, words->count * sizeof(uint32_t)) == 0)
@@ -179,7 +179,8 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
     if (request->k == 0)
         return true;
     const bool *eligible = view->sgm.shape.constrained ? request->passable : request->eligible;
-    if (!search_text(view, request, request->k, INFINITY, (MlcSgmSearch){.eligible = eligible}) ||
+    if (!number_words(view, request->tokens) ||
+        !search_text(view, request, request->k, INFINITY, (MlcSgmSearch){.eligible = eligible}) ||
         !MLC_RESERVE(arena, &view->sequences, beam->ended.count) ||
         !MLC_RESERVE(arena, &view->nodes, beam->ended.count * view->sgm.shape.max_labels))
         return false;
@@ -206,9 +207,8 @@ static bool embed_text(MlcView *opened, const MlcTokens *tokens, const float **v
                        size_t *width)
 {
     View *view = opened;
-    size_t known;
     *width = 0;
-    if (!number_words(view, tokens, &known))
+    if (!number_words(view, tokens))
         return false;
     if (view->words.count == 0 && !MLC_PUSH(view->graph.arena, &view->words, MLC_SGM_UNKNOWN_WORD))
         return false;
