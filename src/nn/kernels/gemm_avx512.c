@@ -29,11 +29,7 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const MlcTile *tile, size_t rows, size_
                 sums[i][j] = _mm512_fmadd_ps(factor, lines[j], sums[i][j]);
         }
     }
-#pragma GCC unroll 24
-    for (size_t n = 0; n < rows * panels; n++)
-        mlc_store_line_avx512(gemm, tile->bias, tile->row + n / panels,
-                              tile->column + n % panels * MLC_PANEL_WIDTH,
-                              sums[n / panels][n % panels]);
+    mlc_store_tile_avx512(*gemm, tile->bias, tile->row, tile->column, rows, panels, sums);
 }
 
 #define TILE_KERNEL(rows, panels)                                                                  \

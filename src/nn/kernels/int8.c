@@ -70,58 +70,64 @@ void mlc_pack_int8_panel(MlcOperand right, size_t depth, size_t columns, MlcInt8
     }
 }
 
-/* The range of the values and zero. Comparing them as integers vectorises, and keeps a NaN. */
-MLC_INLINE void find_range(const float *values, size_t count, float *low, float *high)
+float mlc_start_int8_row(uint32_t lowest, int32_t highest, size_t depth, MlcInt8Row *row)
 {
-    uint32_t lowest = 0x80000000U;
-    int32_t highest = 0;
-    for (size_t k = 0; k < count; k++) {
-        uint32_t bits = mlc_load32(values + k);
-        lowest = MLC_MAX(lowest, bits);
-        highest = MLC_MAX(highest, (int32_t)bits);
+    float low, high;
+    memcpy(&low, &lowest, sizeof(low));
+    memcpy(&high, &highest, sizeof(high));
+    if (!isfinite(high - low)) {
+        memset(row, 0, mlc_int8_row_bytes(depth));
+        row->scale = NAN;
+        return 0;
     }
-    memcpy(low, &lowest, sizeof(*low));
-    memcpy(high, &highest, sizeof(*high));
+    /* One step is spare, because the zero is rounded too. */
+    row->scale = MLC_MAX((high - low) / (MOST_INPUT - 1), LEAST_SCALE);
+    float inverse = 1 / row->scale;
+    row->zero = nearest(0.5F - low * inverse);
+    return inverse;
 }
 
 MLC_INLINE void round_row(const float *restrict values, size_t depth, MlcInt8Row *restrict row)
 {
-    float low, high;
-    find_range(values, depth, &low, &high);
-    if (!isfinite(high - low)) {
-        memset(row, 0, mlc_int8_row_bytes(depth));
-        row->scale = NAN;
-        return;
+    uint32_t lowest = 0x80000000U;
+    int32_t highest = 0;
+    for (size_t k = 0; k < depth; k++) {
+        uint32_t bits = mlc_load32(values + k);
+        lowest = MLC_MAX(lowest, bits);
+        highest = MLC_MAX(highest, (int32_t)bits);
     }
-    /* One step is spare, because the zero is rounded too. */
-    row->scale = MLC_MAX((high - low) / (MOST_INPUT - 1), LEAST_SCALE);
-    float inverse = 1 / row->scale, zero = nearest(0.5F - low * inverse);
-    row->zero = zero;
+    float inverse = mlc_start_int8_row(lowest, highest, depth, row), offset = row->zero + 0.5F;
+    if (inverse == 0)
+        return;
     for (size_t k = 0; k < depth; k++)
-        row->bytes[k] = (uint8_t)(int)(values[k] * inverse + (zero + 0.5F));
+        row->bytes[k] = (uint8_t)(int)(values[k] * inverse + offset);
     for (size_t k = depth; k % MLC_GROUP_DEPTH != 0; k++)
         row->bytes[k] = 0;
 }
 
-static void round_row_portable(const float *values, size_t depth, MlcInt8Row *row)
+MLC_INLINE void round_rows(const MlcGemm *gemm, void *rows)
 {
-    round_row(values, depth, row);
+    for (size_t i = 0; i < gemm->rows; i++)
+        round_row(mlc_operand_from(gemm->left, i, 0).values, gemm->depth,
+                  (MlcInt8Row *)mlc_int8_row(rows, gemm->depth, i));
+}
+
+static void round_rows_portable(const MlcGemm *gemm, void *rows)
+{
+    round_rows(gemm, rows);
 }
 
 #if MLC_HAVE_AVX2
-MLC_AVX2_UNFUSED static void round_row_avx2(const float *values, size_t depth, MlcInt8Row *row)
+MLC_AVX2_UNFUSED static void round_rows_avx2(const MlcGemm *gemm, void *rows)
 {
-    round_row(values, depth, row);
+    round_rows(gemm, rows);
 }
 #endif
 
 void mlc_quantise_inputs(const MlcContext *ctx, const MlcGemm *gemm, void *rows)
 {
-    void (*round_one)(const float *, size_t, MlcInt8Row *) =
-        MLC_PICK_KERNEL(ctx, round_row_avx2, round_row_portable);
-    for (size_t i = 0; i < gemm->rows; i++)
-        round_one(mlc_operand_from(gemm->left, i, 0).values, gemm->depth,
-                  (MlcInt8Row *)mlc_int8_row(rows, gemm->depth, i));
+    MLC_PICK_WIDEST(ctx, mlc_quantise_inputs_avx512, round_rows_avx2, round_rows_portable)
+    (gemm, rows);
 }
 
 /* Four outputs' worth of a line, seen in lanes of 16 or 32 bits. The unsigned ones may wrap. */

@@ -67,6 +67,14 @@ static inline const MlcInt8Row *mlc_int8_row(const void *rows, size_t depth, siz
 /* Rounds the product's left operand, which is not transposed. */
 void mlc_quantise_inputs(const MlcContext *ctx, const MlcGemm *gemm, void *rows);
 
+/*
+ * For the kernels that do so. It sets a row's scale and zero, and returns 1 / scale, or 0 if the
+ * row is not finite. The range of its values and 0 is given as bits: comparing those as integers
+ * vectorises, and keeps a NaN.
+ */
+float mlc_start_int8_row(uint32_t lowest, int32_t highest, size_t depth, MlcInt8Row *row);
+void mlc_quantise_inputs_avx512(const MlcGemm *gemm, void *rows);
+
 /* A product with these in place of its operands. On x86 the CPU variants agree to the bit. */
 void mlc_int8_kernel_portable(const MlcGemm *gemm, const void *rows, const void *panels,
                               const float *bias);

@@ -55,14 +55,14 @@ MLC_AVX512 MLC_INLINE void multiply_tile(const Tile *tile, size_t rows)
                 sums[i][j] = (Ints)_mm512_dpbusd_epi32((__m512i)sums[i][j], four, weights[j]);
         }
     }
+    __m512 values[MLC_TILE_ROWS][MLC_TILE_PANELS];
 #pragma GCC unroll 24
     for (size_t n = 0; n < rows * MLC_TILE_PANELS; n++) {
-        size_t i = n / MLC_TILE_PANELS, j = n % MLC_TILE_PANELS;
-        size_t column = tile->column + j * MLC_PANEL_WIDTH;
-        if (column < gemm->columns)
-            mlc_store_line_avx512(gemm, tile->bias, tile->row + i, column,
-                                  to_floats(sums[i][j], inputs[i], tile->panels[j]));
+        size_t i = n % rows, j = n / rows;
+        values[i][j] = to_floats(sums[i][j], inputs[i], tile->panels[j]);
     }
+    mlc_store_tile_avx512(*gemm, tile->bias, tile->row, tile->column, rows, MLC_TILE_PANELS,
+                          values);
 }
 
 #define TILE_KERNEL(rows)                                                                          \
@@ -82,6 +82,41 @@ TILE_KERNEL(6)
 static void (*const kernels[MLC_TILE_ROWS])(const Tile *tile) = {
     multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6,
 };
+
+MLC_AVX512 MLC_INLINE float start_row(const float *values, size_t depth, MlcInt8Row *row)
+{
+    __m512i lowest = _mm512_set1_epi32(INT32_MIN), highest = _mm512_setzero_si512();
+    for (size_t k = 0; k < depth; k += MLC_GROUP_DEPTH) {
+        __m512i bits = _mm512_castps_si512(mlc_load_from(values, k, depth));
+        lowest = _mm512_max_epu32(lowest, bits);
+        highest = _mm512_max_epi32(highest, bits);
+    }
+    return mlc_start_int8_row(_mm512_reduce_max_epu32(lowest), _mm512_reduce_max_epi32(highest),
+                              depth, row);
+}
+
+/* The next row is started first, so that the CPU need not wait for its reductions and divisions. */
+MLC_AVX512 void mlc_quantise_inputs_avx512(const MlcGemm *gemm, void *rows)
+{
+    size_t depth = gemm->depth;
+    float next = gemm->rows > 0 ? start_row(gemm->left.values, depth, rows) : 0;
+    for (size_t i = 0; i < gemm->rows; i++) {
+        const float *values = mlc_operand_from(gemm->left, i, 0).values;
+        MlcInt8Row *row = (MlcInt8Row *)mlc_int8_row(rows, depth, i);
+        float inverse = next, offset = row->zero + 0.5F;
+        if (i + 1 < gemm->rows)
+            next = start_row(values + gemm->left.row_stride, depth,
+                             (MlcInt8Row *)mlc_int8_row(rows, depth, i + 1));
+        for (size_t k = 0; inverse > 0 && k < depth; k += MLC_GROUP_DEPTH) {
+            __m512 scaled = mlc_load_from(values, k, depth) * inverse;
+            ROUND(scaled);
+            __m128i bytes = _mm512_cvtepi32_epi8(_mm512_cvttps_epi32(scaled + offset));
+            _mm_storeu_si128((__m128i *)(row->bytes + k), bytes);
+        }
+        for (size_t k = depth; k % MLC_GROUP_DEPTH != 0; k++)
+            row->bytes[k] = 0;
+    }
+}
 
 void mlc_int8_kernel_avx512(const MlcGemm *gemm, const void *rows, const void *panels,
                             const float *bias)

@@ -13,12 +13,11 @@ MLC_INLINE float mlc_clamp(float x, float low, float high)
     return high < x ? high : x;
 }
 
-/* Within 3e-7 of its value from -87 to 87, and level outside. */
-MLC_INLINE float mlc_exp(float x)
+/* Within 3e-7 of its value from -87 to 87, and meaningless outside. */
+MLC_INLINE float mlc_unclamped_exp(float x)
 {
     /* Adding it rounds to an integer, which is left in the low bits. */
     const float rounder = 0x1.8p23F;
-    x = mlc_clamp(x, -87, 87);
     float shifted = x * 1.44269504F + rounder, power = shifted - rounder;
     /* ln 2 in two parts, of which the first multiplies exactly. */
     float r = x - power * 0.693359375F + power * 2.12194440e-4F;
@@ -31,6 +30,11 @@ MLC_INLINE float mlc_exp(float x)
     return series * scale;
 }
 
+MLC_INLINE float mlc_exp(float x)
+{
+    return mlc_unclamped_exp(mlc_clamp(x, -87, 87));
+}
+
 MLC_INLINE float mlc_sigmoid(float x)
 {
     return 1 / (1 + mlc_exp(-x));
@@ -41,24 +45,58 @@ MLC_INLINE float mlc_tanh(float x)
     return 1 - 2 / (1 + mlc_exp(2 * x));
 }
 
-/* The probability that a standard normal variable is below x (Abramowitz and Stegun, 7.1.26). */
+/* The probability that a standard normal variable is below x (Abramowitz and Stegun, 26.2.19). */
 MLC_INLINE float mlc_normal_cdf(float x)
 {
-    float t = 1 / (1 + 0.231641888F * fabsf(x));
-    float tail =
-        t *
-        (0.127414796F +
-         t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F)))) *
-        mlc_exp(-0.5F * x * x);
+    float z = mlc_clamp(fabsf(x), 0, 10);
+    float power =
+        1 + z * (0.0498673470F +
+                 z * (0.0211410061F +
+                      z * (0.0032776263F +
+                           z * (0.0000380036F + z * (0.0000488906F + z * 0.0000053830F)))));
+    for (int i = 0; i < 4; i++)
+        power *= power;
+    float tail = 0.5F / power;
     return x < 0 ? tail : 1 - tail;
+}
+
+/*
+ * A reduction runs in this many lanes, and then folds them in halves. gcc's own adds its lanes up
+ * one by one, which takes longer than a short loop does.
+ */
+#define MLC_SIMD_LANES 16
+
+#define MLC_EACH_LANE(lane, count) _Pragma("omp simd") for (size_t lane = 0; lane < (count); lane++)
+
+MLC_INLINE float mlc_sum_lanes(float *lanes)
+{
+    MLC_EACH_LANE (j, 8)
+        lanes[j] += lanes[j + 8];
+    MLC_EACH_LANE (j, 4)
+        lanes[j] += lanes[j + 4];
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+}
+
+MLC_INLINE float mlc_largest_lane(float *lanes)
+{
+    MLC_EACH_LANE (j, 8)
+        lanes[j] = MLC_MAX(lanes[j], lanes[j + 8]);
+    MLC_EACH_LANE (j, 4)
+        lanes[j] = MLC_MAX(lanes[j], lanes[j + 4]);
+    return MLC_MAX(MLC_MAX(lanes[0], lanes[2]), MLC_MAX(lanes[1], lanes[3]));
 }
 
 /* The sum of a[i] * b[i]. */
 MLC_INLINE float mlc_dot(const float *a, const float *b, size_t count)
 {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (size_t i = 0; i < count; i++)
+    float lanes[MLC_SIMD_LANES] = {0};
+    size_t i = 0;
+    for (; i + MLC_SIMD_LANES <= count; i += MLC_SIMD_LANES) {
+        MLC_EACH_LANE (j, MLC_SIMD_LANES)
+            lanes[j] += a[i + j] * b[i + j];
+    }
+    float sum = mlc_sum_lanes(lanes);
+    for (; i < count; i++)
         sum += a[i] * b[i];
     return sum;
 }

@@ -238,7 +238,7 @@ size_t mlc_graph_bytes_per_token(const MlcEncoderShape *shape, uint32_t top_laye
                                  uint32_t longest)
 {
     bool is_xlnet = shape->family == MLC_XLNET;
-    size_t width = shape->width, scores = (size_t)longest + 8;
+    size_t width = shape->width, scores = (size_t)longest + MLC_SIMD_LANES;
     size_t values = (is_xlnet ? 20 : 10) * width + 2 * (size_t)shape->inner_width;
     if (shape->family == MLC_MODERNBERT)
         values = 16 * width + 4 * (size_t)shape->inner_width;

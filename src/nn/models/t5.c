@@ -158,7 +158,7 @@ MlcTensor *mlc_t5_logits(MlcGraph *graph, const MlcT5 *t5, MlcTensor *states)
 MlcT5TokenBytes mlc_t5_token_bytes(const MlcT5Shape *shape, uint32_t top_layers, uint32_t longest)
 {
     size_t width = shape->width, inner = attention_width(shape);
-    size_t scores = ((size_t)longest + 8) * (shape->heads + 2);
+    size_t scores = ((size_t)longest + MLC_SIMD_LANES) * (shape->heads + 2);
     /* Values and their gradients, of each part of a layer. */
     size_t self = 2 * (4 * width + 4 * inner) + scores,
            cross = 2 * (4 * width + 2 * inner) + scores;

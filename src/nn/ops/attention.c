@@ -1,15 +1,16 @@
 #include "nn/ops/attention.h"
 
-#include "nn/kernels/cpu_variants.h"
+#include <float.h>
 
-/* Rows of scores are padded to whole vectors, so that no loop over one has a slow tail. */
-#define LANES 8
+#include "nn/kernels/cpu_variants.h"
 
 /* A score this far below the best counts for 0, which keeps subnormal numbers out of products. */
 #define NEGLIGIBLE (-50.0F)
 
 /* Where attention has a reach. A larger block scores more keys that are out of it. */
 #define BLOCK_QUERIES 64U
+
+#define SOFTMAX_ROWS 16U
 
 typedef struct Attended {
     MlcAttention attention;
@@ -39,12 +40,13 @@ static MlcHead first_head(const MlcAttention *attention, uint32_t sequence, uint
         first_key = query - MLC_MIN(query, attention->reach);
         end_key = (uint32_t)MLC_MIN(end_key, (uint64_t)query + queries + attention->reach);
     }
+    /* Rows of scores are padded to whole vectors, so that no loop over one has a slow tail. */
     return (MlcHead){.sequence = sequence,
                      .first_query = attention->query_sequences.starts[sequence] + query,
                      .query_count = queries,
                      .first_key = attention->key_sequences.starts[sequence] + first_key,
                      .key_count = end_key - first_key,
-                     .stride = (uint32_t)mlc_round_up(end_key - first_key, LANES)};
+                     .stride = (uint32_t)mlc_round_up(end_key - first_key, MLC_SIMD_LANES)};
 }
 
 /* Moves *head, which starts zeroed, to the next block's first head. False after the last. */
@@ -115,39 +117,68 @@ static Parts parts_of(const Attended *attended, const MlcHead *head)
     };
 }
 
-/* The softmax of the first visible scores, in place. The others get probabilities of 0. */
-MLC_INLINE void softmax_row(float *scores, int32_t visible, int32_t stride, float scale)
+/* Hides all but the first visible scores, and returns the largest of those. */
+MLC_INLINE float find_peak(float *scores, uint32_t visible, uint32_t stride)
 {
-    float largest = -INFINITY, sum = 0;
-#pragma omp simd reduction(max : largest)
-    for (int32_t j = 0; j < stride; j++) {
-        float score = scores[j];
-        scores[j] = score = j < visible ? score : -INFINITY;
-        largest = largest > score ? largest : score;
+    float peaks[MLC_SIMD_LANES];
+    MLC_EACH_LANE (j, MLC_SIMD_LANES)
+        peaks[j] = -FLT_MAX;
+    uint32_t at = 0;
+    for (; at + MLC_SIMD_LANES <= visible; at += MLC_SIMD_LANES) {
+        MLC_EACH_LANE (j, MLC_SIMD_LANES)
+            peaks[j] = MLC_MAX(peaks[j], scores[at + j]);
     }
-#pragma omp simd reduction(+ : sum)
-    for (int32_t j = 0; j < stride; j++) {
-        float gap = (scores[j] - largest) * scale;
-        float prob = mlc_exp(gap);
-        scores[j] = prob = gap < NEGLIGIBLE ? 0 : prob;
-        sum += prob;
+    for (; at < stride; at += MLC_SIMD_LANES) {
+        float *part = scores + at;
+        int32_t shown = (int32_t)visible - (int32_t)at;
+#pragma omp simd
+        for (int32_t j = 0; j < MLC_SIMD_LANES; j++) {
+            float score = part[j];
+            part[j] = score = j < shown ? score : -INFINITY;
+            peaks[j] = MLC_MAX(peaks[j], score);
+        }
     }
-    float factor = 1 / sum;
-    for (int32_t j = 0; j < stride; j++)
-        scores[j] *= factor;
+    return mlc_largest_lane(peaks);
 }
 
+/* Returns the sum. */
+MLC_INLINE float exponentiate(float *scores, uint32_t stride, float peak, float scale)
+{
+    float sums[MLC_SIMD_LANES] = {0};
+    for (float *part = scores; part < scores + stride; part += MLC_SIMD_LANES) {
+        MLC_EACH_LANE (j, MLC_SIMD_LANES) {
+            float gap = (part[j] - peak) * scale;
+            float prob = mlc_unclamped_exp(gap);
+            part[j] = prob = gap < NEGLIGIBLE ? 0 : prob;
+            sums[j] += prob;
+        }
+    }
+    return mlc_sum_lanes(sums);
+}
+
+/* Each step is taken for several rows in turn, so that the CPU need not wait for a reduction. */
 MLC_CPU_VARIANTS(softmax_rows, (const MlcAttention *attention, const Turn *turn), (attention, turn))
 {
-    const MlcHead *head = &turn->head;
-    for (uint32_t i = 0; i < head->query_count; i++) {
-        float *scores = turn->probs + (size_t)i * head->stride;
-        uint32_t hidden = attention->is_causal ? head->query_count - 1 - i : 0;
-        if (hidden < head->key_count)
-            softmax_row(scores, (int32_t)(head->key_count - hidden), (int32_t)head->stride,
-                        attention->scale);
-        else
-            memset(scores, 0, head->stride * sizeof(float));
+    const MlcHead head = turn->head;
+    for (uint32_t first = 0; first < head.query_count; first += SOFTMAX_ROWS) {
+        uint32_t count = MLC_MIN(SOFTMAX_ROWS, head.query_count - first);
+        float *scores = turn->probs + (size_t)first * head.stride, peaks[SOFTMAX_ROWS];
+        float sums[SOFTMAX_ROWS];
+        for (size_t i = 0; i < count; i++) {
+            uint32_t hidden = attention->is_causal ? head.query_count - 1 - first - (uint32_t)i : 0;
+            peaks[i] = find_peak(scores + i * head.stride,
+                                 head.key_count - MLC_MIN(hidden, head.key_count), head.stride);
+        }
+        for (size_t i = 0; i < count; i++)
+            sums[i] =
+                exponentiate(scores + i * head.stride, head.stride, peaks[i], attention->scale);
+        for (size_t i = 0; i < count; i++, scores += head.stride) {
+            float factor = sums[i] == 0 ? 0 : 1 / sums[i];
+            for (float *part = scores; part < scores + head.stride; part += MLC_SIMD_LANES) {
+                MLC_EACH_LANE (j, MLC_SIMD_LANES)
+                    part[j] *= factor;
+            }
+        }
     }
 }
 

@@ -27,9 +27,14 @@ bool mlc_declare_layer_norm(MlcWeights *weights, MlcNorm *norm, uint32_t width, 
 
 MLC_INLINE float sum_of(const float *values, size_t count)
 {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(32)
-    for (size_t i = 0; i < count; i++)
+    float lanes[MLC_SIMD_LANES] = {0};
+    size_t i = 0;
+    for (; i + MLC_SIMD_LANES <= count; i += MLC_SIMD_LANES) {
+        MLC_EACH_LANE (j, MLC_SIMD_LANES)
+            lanes[j] += values[i + j];
+    }
+    float sum = mlc_sum_lanes(lanes);
+    for (; i < count; i++)
         sum += values[i];
     return sum;
 }
