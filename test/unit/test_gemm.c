@@ -2,6 +2,7 @@
 #include "base/bits.h"
 #include "base/cpu.h"
 #include "harness.h"
+#include "nn/kernels/bf16.h"
 #include "nn/kernels/gemm.h"
 #include "random_products.h"
 
@@ -87,6 +88,42 @@ static void test_avx512_agrees_with_avx2_to_the_bit(void **state)
     }
 }
 
+/* To the nearest, and from halfway to the even one. */
+static void round_to_bf16(MlcOperand matrix, size_t rows, size_t columns)
+{
+    for (size_t i = 0; i < rows * columns; i++) {
+        float *value = (float *)mlc_operand_from(matrix, i / columns, i % columns).values;
+        uint32_t bits = mlc_load32(value);
+        bits = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000;
+        memcpy(value, &bits, sizeof(bits));
+    }
+}
+
+static void test_bf16_gives_the_sums_of_the_rounded_operands(void **state)
+{
+    MlcArena *arena = *state;
+    if (!mlc_has_fast_bf16(arena->ctx))
+        skip();
+    MlcRandom random = {6};
+    /* What an earlier product left there must not matter. */
+    void *scratch =
+        memset(NEW(arena, uint8_t, MLC_BF16_SCRATCH_BYTES), 0xFF, MLC_BF16_SCRATCH_BYTES);
+    const MlcGemm several_blocks[] = {{.rows = 385, .columns = 70, .depth = 33},
+                                      {.rows = 384, .columns = 3, .depth = 512},
+                                      {.rows = 7, .columns = 65, .depth = 1027}};
+    for (uint32_t turn = 0; turn < 300; turn++) {
+        MlcGemm shape = turn < 18 ? several_blocks[turn % 3] : random_shape(&random, turn);
+        shape.rows += shape.rows == 0;
+        shape.depth += shape.depth == 0;
+        RandomProduct made = make_product(&random, shape);
+        mlc_bf16_gemm(arena->ctx, &made.product, NULL, scratch);
+        round_to_bf16(made.product.left, shape.rows, shape.depth);
+        round_to_bf16(made.product.right, shape.depth, shape.columns);
+        assert_multiplied(&made);
+        free_product(&made);
+    }
+}
+
 static bool always(void *context)
 {
     return true;
@@ -112,6 +149,7 @@ int main(void)
         TEST(test_a_wide_product_is_cut_into_bands),
         TEST(test_a_row_does_not_depend_on_the_others),
         TEST(test_avx512_agrees_with_avx2_to_the_bit),
+        TEST(test_bf16_gives_the_sums_of_the_rounded_operands),
         TEST(test_a_large_product_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -197,6 +197,26 @@ static void no_step_starts_once_the_time_is_up(void **state)
     assert_int_equal(trained_toy(toy)->rows_learnt, toy->options.batch_size);
 }
 
+/* Adam's first step is the whole rate, in the direction of the gradient's sign. */
+static void a_relative_step_goes_by_the_size_of_its_row(void **state)
+{
+    Toy *toy = make_toy(*state), *fresh = make_toy(*state);
+    toy->options = (MlcTrainingOptions){.epochs = 1,
+                                        .batch_size = ROWS,
+                                        .learning_rate = 0.01,
+                                        .embedding_rate_factor = 1,
+                                        .relative_steps = true};
+    for (size_t i = 0; i < 8; i++) {
+        toy->table.trained[i] = fresh->table.trained[i] = 0.5F;
+        toy->table.trained[8 + i] = fresh->table.trained[8 + i] = -3;
+        toy->table.trained[16 + i] = fresh->table.trained[16 + i] = 0;
+    }
+    trained_toy(toy);
+    const double steps[] = {0.005, 0.03, 0.0001};
+    for (size_t i = 0; i < 24; i++)
+        assert_near(fabsf(toy->table.trained[i] - fresh->table.trained[i]) / steps[i / 8], 1, 0.01);
+}
+
 static void divergence_is_an_error(void **state)
 {
     Toy *toy = make_toy(*state);
@@ -285,6 +305,7 @@ int main(void)
         TEST(few_rows_get_more_epochs_up_to_a_limit),
         TEST(a_time_limit_ends_training_with_a_model),
         TEST(no_step_starts_once_the_time_is_up),
+        TEST(a_relative_step_goes_by_the_size_of_its_row),
         TEST(divergence_is_an_error),
         TEST(a_resumed_run_ends_as_an_unbroken_one),
         TEST(a_file_that_does_not_fit_is_passed_over),

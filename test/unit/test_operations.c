@@ -181,6 +181,51 @@ static void a_graph_reuses_its_memory(void **state)
                    "cannot allocate");
 }
 
+/* A layer's outputs, and then the gradients of its inputs, matrix and bias, in one array. */
+static float *run_wide_layer(MlcArena *arena, void *bf16_scratch, size_t *count)
+{
+    MlcWeights weights = {.arena = arena};
+    MlcWeight input;
+    MlcLinear layer;
+    MlcGradients gradients;
+    declare_input(&weights, &input, 70, 600);
+    assert_ok(arena->ctx, mlc_declare_linear(&weights, &layer, 600, 70, true, 0));
+    layer.bias.stddev = 1;
+    assert_ok(arena->ctx, mlc_initialise_weights(&weights, 1) &&
+                              mlc_start_gradients(arena, &weights, &gradients));
+    MlcGraph graph = mlc_graph_in(arena);
+    graph.records = true;
+    graph.gradients = &gradients;
+    graph.bf16_scratch = bf16_scratch;
+    MlcTensor *outputs = mlc_linear(&graph, &layer, mlc_weight_tensor(&graph, &input));
+    assert_ok(arena->ctx, add_probe_loss(&graph, outputs) && mlc_backward(&graph));
+    float *all = NEW(arena, float, 100000);
+    *count = mlc_value_count(outputs);
+    memcpy(all, outputs->values, *count * sizeof(float));
+    for (size_t i = 0; i < weights.list.count; i++) {
+        const MlcWeight *weight = weights.list.items[i];
+        memcpy(all + *count, mlc_weight_gradients(&gradients, weight),
+               mlc_weight_count(weight) * sizeof(float));
+        *count += mlc_weight_count(weight);
+    }
+    return all;
+}
+
+static void mixed_precision_changes_a_layer_only_by_rounding(void **state)
+{
+    MlcArena *arena = *state;
+    if (!mlc_has_fast_bf16(arena->ctx))
+        skip();
+    size_t count, differing = 0;
+    const float *exact = run_wide_layer(arena, NULL, &count);
+    const float *mixed = run_wide_layer(arena, NEW(arena, uint8_t, MLC_BF16_SCRATCH_BYTES), &count);
+    for (size_t i = 0; i < count; i++) {
+        assert_near(mixed[i], exact[i], 0.08);
+        differing += mixed[i] != exact[i];
+    }
+    assert_true(differing > count / 10 * 9);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +235,7 @@ int main(void)
         TEST(activations_agree_with_the_c_library),
         TEST(dropout_drops_its_share_and_only_in_training),
         TEST(a_graph_reuses_its_memory),
+        TEST(mixed_precision_changes_a_layer_only_by_rounding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -109,6 +109,30 @@ static void cached_decoding_equals_uncached_to_the_bit(void **state)
     }
 }
 
+static void a_thin_decoder_keeps_evenly_spaced_layers(void **state)
+{
+    MlcArena *arena = *state;
+    MlcT5Shape shape = mlc_fresh_t5_shape(80, 32, 6);
+    shape.outputs = 7;
+    MlcT5 whole, thin;
+    assert_ok(arena->ctx,
+              mlc_declare_t5(arena, shape, &whole) && mlc_initialise_weights(&whole.weights, 1));
+    const char *kept[] = {"0", "05", "025", "0135", "01235", "012345", "012345"};
+    for (uint32_t i = 0; i < MLC_COUNT_OF(kept); i++) {
+        assert_ok(arena->ctx, mlc_thin_t5_decoder(arena, &whole, i + 1, &thin));
+        assert_int_equal(thin.shape.decoder_layers, strlen(kept[i]));
+        for (uint32_t j = 0; kept[i][j]; j++) {
+            const MlcT5Layer *source = &whole.decoder.layers[kept[i][j] - '0'];
+            assert_ptr_equal(thin.decoder.layers[j].self_norm.gain.bytes,
+                             source->self_norm.gain.bytes);
+            assert_ptr_equal(thin.decoder.layers[j].down.matrix.bytes, source->down.matrix.bytes);
+        }
+        assert_ptr_equal(thin.encoder.layers[5].up.matrix.bytes,
+                         whole.encoder.layers[5].up.matrix.bytes);
+        assert_ptr_equal(thin.output.matrix.bytes, whole.output.matrix.bytes);
+    }
+}
+
 static bool add_loss(MlcGraph *graph, void *context)
 {
     static const bool pattern[] = {true, false, true, false, false, true, false};
@@ -247,6 +271,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(buckets_begin_where_they_do_in_transformers),
         TEST(cached_decoding_equals_uncached_to_the_bit),
+        TEST(a_thin_decoder_keeps_evenly_spaced_layers),
         TEST(gradients_match_finite_differences),
         TEST(frozen_layers_leave_the_others_gradients_alone),
         TEST(a_narrowed_output_layer_keeps_its_tokens_logits),

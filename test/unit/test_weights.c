@@ -84,6 +84,20 @@ static void test_weights_pass_between_all_forms(void **state)
     }
 }
 
+static void test_frozen_weights_are_rounded_as_they_will_be_stored(void **state)
+{
+    MlcArena *arena = *state;
+    const Network *exact = reopen(arena, fresh(arena, 37, 21), MLC_PRECISION_F32);
+    const Network *stored = reopen(arena, exact, MLC_PRECISION_INT8);
+    Network *tuned = reopen(arena, exact, MLC_PRECISION_F32);
+    assert_ok(arena->ctx, mlc_make_trainable(arena, &tuned->table) &&
+                              mlc_round_frozen_weights(arena, &tuned->weights, MLC_PRECISION_INT8));
+    assert_int_equal(tuned->matrix.form, MLC_WEIGHT_INT8_PANELS);
+    assert_weights_near(arena, tuned->matrix, stored->matrix, 0);
+    assert_weights_near(arena, tuned->table, exact->table, 0);
+    assert_weights_near(arena, tuned->plain, exact->plain, 0);
+}
+
 static void test_fresh_values_have_their_centre_and_spread(void **state)
 {
     MlcArena *arena = *state;
@@ -382,6 +396,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_weights_pass_between_all_forms),
+        TEST(test_frozen_weights_are_rounded_as_they_will_be_stored),
         TEST(test_fresh_values_have_their_centre_and_spread),
         TEST(test_a_wild_value_is_not_written),
         TEST(test_a_section_must_match_the_shapes),

@@ -19,6 +19,7 @@
 #include "base/lists.h"
 #include "base/random.h"
 #include "nn/autograd/gradients.h"
+#include "nn/kernels/bf16.h"
 #include "nn/kernels/maths.h"
 
 /* Row by row, 64-aligned. */
@@ -71,6 +72,7 @@ typedef struct MlcGraph {
     bool records;
     MlcGradients *gradients; /* of the weights, where it records */
     const MlcBlas *blas;
+    void *bf16_scratch; /* for mixed precision while it records, or NULL */
     MlcRandom random;
     MlcTapeStep *last_step;
     double loss; /* the sum of the losses so far, from which the backward pass starts */
@@ -150,9 +152,17 @@ MlcDropout mlc_draw_dropout(MlcGraph *graph, float rate);
 /* sums[i] += values[i] */
 void mlc_accumulate(const MlcContext *ctx, float *sums, const float *values, size_t count);
 
+static inline bool mlc_mixes_precision(const MlcGraph *graph, const MlcGemm *product)
+{
+    return graph->records && graph->bf16_scratch && mlc_suits_bf16(product);
+}
+
 static inline void mlc_graph_gemm(const MlcGraph *graph, MlcGemm product)
 {
-    mlc_gemm(graph->ctx, graph->blas, &product);
+    if (mlc_mixes_precision(graph, &product))
+        mlc_bf16_gemm(graph->ctx, &product, NULL, graph->bf16_scratch);
+    else
+        mlc_gemm(graph->ctx, graph->blas, &product);
 }
 
 #endif

@@ -95,26 +95,32 @@ MLC_CPU_VARIANTS(add_bias, (const MlcGemm *gemm, const float *restrict bias), (g
     }
 }
 
-void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection)
+MlcGemm mlc_projection_gemm(const MlcProjection *projection)
 {
     const MlcWeight *matrix = projection->matrix;
-    MlcGemm gemm = {
+    return (MlcGemm){
         .rows = projection->rows,
         .columns = matrix->rows,
         .depth = matrix->columns,
         .left = mlc_row_major(projection->inputs, projection->input_stride),
-        .right = {.values = matrix->bytes},
+        .right = mlc_transposed(matrix->bytes, matrix->columns),
         .result = projection->result,
         .result_stride = projection->result_stride,
         .adds = projection->adds,
     };
+}
+
+void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection)
+{
+    const MlcWeight *matrix = projection->matrix;
+    MlcGemm gemm = mlc_projection_gemm(projection);
     if (matrix->form == MLC_WEIGHT_ROWS) {
-        gemm.right = mlc_transposed(matrix->bytes, matrix->columns);
         mlc_gemm(ctx, blas, &gemm);
         if (projection->bias)
             add_bias(ctx, &gemm, projection->bias);
         return;
     }
+    gemm.right = (MlcOperand){.values = matrix->bytes};
     size_t rows = block_rows(matrix, gemm.rows);
     for (size_t row = 0; row < gemm.rows && (row == 0 || mlc_poll(ctx)); row += rows) {
         MlcGemm block = mlc_gemm_rows(gemm, row, rows);

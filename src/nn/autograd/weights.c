@@ -232,6 +232,22 @@ static bool write_weight(MlcContext *ctx, const MlcWeight *weight, MlcWeightForm
     return mlc_poll(ctx);
 }
 
+bool mlc_round_frozen_weights(MlcArena *arena, const MlcWeights *weights, MlcPrecision precision)
+{
+    for (size_t i = 0; i < weights->list.count; i++) {
+        MlcWeight *weight = weights->list.items[i];
+        MlcWeightForm form = stored_form(weight, precision);
+        if (weight->trained || weight->form == form)
+            continue;
+        void *bytes = mlc_alloc(arena, stored_bytes(weight, form), 1);
+        if (!bytes || !convert_weight(arena->ctx, weight, form, bytes))
+            return false;
+        weight->form = form;
+        weight->bytes = bytes;
+    }
+    return true;
+}
+
 typedef struct Section {
     MlcWeights weights;
     MlcPrecision precision;

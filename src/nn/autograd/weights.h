@@ -87,6 +87,12 @@ static inline size_t mlc_weight_count(const MlcWeight *weight)
 bool mlc_make_trainable(MlcArena *arena, MlcWeight *weight);
 bool mlc_make_all_trainable(MlcArena *arena, const MlcWeights *weights);
 
+/*
+ * Gives the weights that are not trained the form in which they will be stored. At int8 they then
+ * run several times as fast, and the trained ones learn from what they will see in prediction.
+ */
+bool mlc_round_frozen_weights(MlcArena *arena, const MlcWeights *weights, MlcPrecision precision);
+
 /* Reads a weight that has a source into f32 rows of its own. */
 bool mlc_fetch_weight(MlcArena *arena, MlcWeight *weight);
 
@@ -130,6 +136,9 @@ typedef struct MlcProjection {
 } MlcProjection;
 
 size_t mlc_projection_scratch(const MlcWeight *matrix, size_t rows);
+
+/* The product without its bias, for a matrix in the form MLC_WEIGHT_ROWS. */
+MlcGemm mlc_projection_gemm(const MlcProjection *projection);
 
 /* As mlc_gemm. Packed weights never go to blas. */
 void mlc_project(MlcContext *ctx, const MlcBlas *blas, const MlcProjection *projection);

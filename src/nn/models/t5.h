@@ -66,6 +66,12 @@ bool mlc_open_t5(MlcArena *arena, const MlcImageReader *reader, MlcT5 *t5);
 bool mlc_write_t5(MlcImageWriter *writer, const MlcT5 *t5, MlcPrecision precision);
 
 /*
+ * Makes thin a T5 that shares the weights of whole, but has at most this many of the decoder's
+ * layers. They are evenly spaced, from the first to the last.
+ */
+bool mlc_thin_t5_decoder(MlcArena *arena, const MlcT5 *whole, uint32_t layers, MlcT5 *thin);
+
+/*
  * Gives it an output layer of its own, which starts as the old one's rows for these tokens. If that
  * was narrowed too, old_tokens are its rows', and any other token starts from its embedding.
  */

@@ -134,6 +134,30 @@ bool mlc_write_t5(MlcImageWriter *writer, const MlcT5 *t5, MlcPrecision precisio
            mlc_write_weights(writer, 0, &t5->weights, precision);
 }
 
+static bool is_in_dropped_layer(const MlcT5 *whole, uint32_t kept, const MlcWeight *weight)
+{
+    uint32_t all = whole->shape.decoder_layers;
+    size_t layer = ((uintptr_t)weight - (uintptr_t)whole->decoder.layers) / sizeof(MlcT5Layer);
+    bool is_dropped = layer < all;
+    for (uint32_t i = 0; i < kept; i++)
+        is_dropped &= layer != (size_t)i * (all - 1) / MLC_MAX(kept - 1, 1);
+    return is_dropped;
+}
+
+bool mlc_thin_t5_decoder(MlcArena *arena, const MlcT5 *whole, uint32_t layers, MlcT5 *thin)
+{
+    MlcT5Shape shape = whole->shape;
+    shape.decoder_layers = MLC_MIN(layers, shape.decoder_layers);
+    if (!mlc_declare_t5(arena, shape, thin))
+        return false;
+    for (size_t from = 0, to = 0; from < whole->weights.list.count; from++) {
+        const MlcWeight *weight = whole->weights.list.items[from];
+        if (!is_in_dropped_layer(whole, shape.decoder_layers, weight))
+            *thin->weights.list.items[to++] = *weight;
+    }
+    return true;
+}
+
 bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens, MlcList old_tokens)
 {
     MLC_SCRATCH(scratch, t5->weights.arena->ctx);

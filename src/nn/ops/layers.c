@@ -17,6 +17,11 @@ bool mlc_declare_linear(MlcWeights *weights, MlcLinear *layer, uint32_t inputs, 
 
 bool mlc_graph_project(MlcGraph *graph, MlcProjection projection)
 {
+    MlcGemm product = mlc_projection_gemm(&projection);
+    if (projection.matrix->form == MLC_WEIGHT_ROWS && mlc_mixes_precision(graph, &product)) {
+        mlc_bf16_gemm(graph->ctx, &product, projection.bias, graph->bf16_scratch);
+        return true;
+    }
     MlcMark mark = graph->next;
     projection.scratch =
         mlc_take(graph, mlc_projection_scratch(projection.matrix, projection.rows), 1);

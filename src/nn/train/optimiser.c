@@ -8,9 +8,12 @@
 #define SECOND_DECAY 0.999F
 #define EPSILON 1e-8F
 
+/* Lets a row that starts at zero move. */
+#define LEAST_ROW_RATE 1e-2F
+
 #define CHUNK_VALUES ((size_t)1 << 15)
 
-/* A stretch of one weight's sums, which is one task. A table's holds whole rows. */
+/* A stretch of one weight's sums, which is one task. It holds whole rows. */
 typedef struct MlcChunk {
     const MlcWeight *weight;
     MlcRange values;
@@ -50,6 +53,26 @@ bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t sh
     return true;
 }
 
+bool mlc_make_steps_relative(MlcOptimiser *optimiser)
+{
+    MlcArena *arena = optimiser->arena;
+    optimiser->row_rates = MLC_NEW(arena, float *, optimiser->weights->list.count);
+    for (size_t slot = 0; optimiser->row_rates && slot < optimiser->weights->list.count; slot++) {
+        const MlcWeight *weight = optimiser->weights->list.items[slot];
+        float *rates = optimiser->row_rates[slot] = MLC_NEW(arena, float, weight->rows);
+        if (!rates)
+            return false;
+        for (size_t row = 0; row < weight->rows; row++) {
+            if (!mlc_poll_at(arena->ctx, row))
+                return false;
+            const float *values = weight->trained + row * weight->columns;
+            float squares = mlc_dot(values, values, weight->columns);
+            rates[row] = fmaxf(sqrtf(squares / (float)weight->columns), LEAST_ROW_RATE);
+        }
+    }
+    return optimiser->row_rates != NULL;
+}
+
 static void move_sums(const MlcContext *ctx, float *target, float *source, size_t count)
 {
     mlc_accumulate(ctx, target, source, count);
@@ -79,12 +102,11 @@ static MlcGradient *total_of(const MlcOptimiser *optimiser, const MlcWeight *wei
 
 static bool cut_chunks(MlcOptimiser *optimiser, const MlcWeight *weight)
 {
-    size_t count = mlc_weight_count(weight), stride = CHUNK_VALUES;
+    size_t count = mlc_weight_count(weight), stride = mlc_round_up(CHUNK_VALUES, weight->columns);
     if (weight->role == MLC_ROLE_TABLE) {
         if (!merge_table(optimiser, weight))
             return false;
         count = total_of(optimiser, weight)->used.count * weight->columns;
-        stride = mlc_round_up(CHUNK_VALUES, weight->columns);
     }
     for (size_t i = 0; i * stride < count; i++) {
         if (!MLC_PUSH(optimiser->arena, &optimiser->chunks,
@@ -147,12 +169,15 @@ static bool update_chunk(void *context, size_t task, int worker)
     };
     const MlcGradient *total = total_of(optimiser, weight);
     float *first = optimiser->moments[weight->slot], *second = first + mlc_weight_count(weight);
-    size_t stretch = is_table ? weight->columns : chunk->values.to - chunk->values.from;
+    const float *row_rates = optimiser->row_rates ? optimiser->row_rates[weight->slot] : NULL;
+    size_t width = weight->columns;
     MlcFloatMode mode = mlc_flush_tiny_floats();
-    for (size_t from = chunk->values.from; from < chunk->values.to; from += stretch) {
-        size_t at = is_table ? total->used.items[from / stretch] * stretch : from;
+    for (size_t from = chunk->values.from; from < chunk->values.to; from += width) {
+        size_t row = is_table ? total->used.items[from / width] : from / width, at = row * width;
+        Factors own = factors;
+        own.step *= row_rates ? row_rates[row] : 1;
         adam(optimiser->arena->ctx, weight->trained + at, first + at, second + at,
-             total->sums.items + from, stretch, factors);
+             total->sums.items + from, width, own);
     }
     mlc_restore_float_mode(mode);
     return true;

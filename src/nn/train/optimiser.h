@@ -15,7 +15,8 @@ typedef struct MlcOptimiser {
     const MlcWeights *weights;
     MlcGradients *shards; /* one for each thread that adds gradients */
     uint32_t shard_count;
-    float **moments; /* by slot: [2, the weight's count] */
+    float **row_rates; /* by slot, for relative steps; or NULL */
+    float **moments;   /* by slot: [2, the weight's count] */
     uint64_t steps;
 
     MlcArena *arena;
@@ -23,6 +24,12 @@ typedef struct MlcOptimiser {
 } MlcOptimiser;
 
 /* The listed weights are all trained. */
+/*
+ * Scales each row's steps by the root mean square that it has now, as Adafactor does. A T5 was
+ * pretrained that way, so its weights differ in size by hundreds of times, and no one rate suits.
+ */
+bool mlc_make_steps_relative(MlcOptimiser *optimiser);
+
 bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
                          MlcOptimiser *optimiser);
 

@@ -73,7 +73,7 @@ static size_t bytes_of(const MlcWeight *weight)
 size_t mlc_training_bytes(const MlcWeights *weights, int threads, size_t graph_bytes)
 {
     /* The values, two moments and the best epoch's values, and gradients for each thread. */
-    size_t bytes = (size_t)threads * graph_bytes;
+    size_t bytes = (size_t)threads * (graph_bytes + MLC_BF16_SCRATCH_BYTES);
     for (size_t i = 0; i < weights->list.count; i++) {
         const MlcWeight *weight = weights->list.items[i];
         bytes += bytes_of(weight) * (4 + (weight->role == MLC_ROLE_TABLE ? 0 : (size_t)threads));
@@ -135,11 +135,18 @@ static bool set_up(Trainer *trainer, const MlcBlas *blas)
     if (!trainer->order || !trainer->shards ||
         !mlc_start_optimiser(trainer->arena, task->weights, shards, &trainer->optimiser))
         return false;
+    if (options->relative_steps && !mlc_make_steps_relative(&trainer->optimiser))
+        return false;
+    bool mixes = options->mixed_precision && mlc_has_fast_bf16(trainer->arena->ctx);
+    uint8_t *scratch = mlc_alloc(trainer->arena, mixes ? shards : 0, MLC_BF16_SCRATCH_BYTES);
+    if (!scratch)
+        return false;
     for (uint32_t i = 0; i < shards; i++) {
         MlcGraph *graph = &trainer->shards[i].graph;
         *graph = mlc_graph_in(trainer->arena);
         graph->gradients = &trainer->optimiser.shards[i];
         graph->blas = blas;
+        graph->bf16_scratch = mixes ? scratch + i * MLC_BF16_SCRATCH_BYTES : NULL;
     }
     return gather_state(trainer);
 }

@@ -35,6 +35,7 @@ typedef struct MlcTrainingOptions {
     int64_t epochs, min_steps, batch_size, patience;
     double learning_rate, embedding_rate_factor, warmup, weight_decay, clip_norm, dropout;
     MlcSchedule schedule;
+    bool relative_steps, mixed_precision;
 } MlcTrainingOptions;
 
 /* clang-format off */
@@ -67,6 +68,10 @@ typedef struct MlcTrainingOptions {
      .help = "AdamW's weight decay, which applies only to matrices."},                             \
     {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
      .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
+    {MLC_TRAINING_OPTION(holder, relative_steps, BOOLEAN, false),                                  \
+     .help = "Whether learning_rate is a fraction of the weights' own size, as in Adafactor."},    \
+    {MLC_TRAINING_OPTION(holder, mixed_precision, BOOLEAN, true),                                  \
+     .help = "Whether training multiplies in bfloat16, on a CPU where that is quicker."},          \
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
      .help = "The fraction of activations that training drops."}
 /* clang-format on */
