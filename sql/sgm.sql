@@ -24,10 +24,23 @@ SELECT * FROM mlc_evaluate('m', 'TABLE t') WHERE metric IN ('p@1', 'micro_f1', '
 SELECT * FROM mlc_evaluate_labels('m', 'TABLE t');
 SELECT * FROM mlc_rank_clusters('rye loaf');
 
--- The n best sequences differ, come best first, and share at most all the probability.
+-- The n best sequences differ, and share at most all the probability. Ranked by it, they come likeliest first.
+SELECT version FROM mlc_train('likeliest', 'TABLE t', 'sgm', options => :'tiny'::jsonb || '{"ranking": "probability"}');
 SELECT count(DISTINCT sequence), array_agg(log_prob ORDER BY n) = array_agg(log_prob ORDER BY log_prob DESC) AS sorted,
        sum(exp(log_prob)) <= 1.0001 AS bounded
-FROM mlc_generate('deliver a loaf by bike', 4) WITH ORDINALITY AS g (labels, sequence, log_prob, n);
+FROM mlc_generate('deliver a loaf by bike', 4, 'likeliest') WITH ORDINALITY AS g (labels, sequence, log_prob, n);
+-- By default the same five come in another order, which neither n nor min_score changes.
+CREATE FUNCTION best(body text, n int, model text, options jsonb = NULL) RETURNS text[] LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT sequence FROM mlc_generate(body, n, model, options));
+$$;
+SELECT bool_and(five @> best(body, 5, 'likeliest')) AS same, bool_or(five <> best(body, 5, 'likeliest')) AS reordered,
+       bool_and(five[:2] = best(body, 2, 'm')) AS n_only_cuts,
+       bool_and(best(body, 5, 'm', jsonb_build_object('min_score', least_prob)) = ARRAY(
+           SELECT sequence FROM mlc_generate(body, 5, 'm') WHERE exp(log_prob) >= least_prob)) AS filters
+FROM t, best(body, 5, 'm') AS five,
+     LATERAL (SELECT exp(log_prob) * 0.999 AS least_prob FROM mlc_generate(body, 5, 'm')) AS cuts;
+DROP FUNCTION best;
+SELECT mlc_drop('likeliest');
 SELECT options, ARRAY(SELECT DISTINCT unnest(labels) FROM mlc_generate('deliver a loaf by bike', 4, options => options) ORDER BY 1)
 FROM unnest('{"{\"deny\": \"baking\"}", "{\"allow\": \"garden\"}", "{\"under\": \"baking\"}",
               "{\"min_score\": 0.5}"}'::jsonb[]) AS options;

@@ -135,6 +135,7 @@ typedef struct MlcEmbeddingSpace {
 typedef struct MlcDataSize {
     uint32_t rows, labels;
     bool has_fields;
+    size_t text_bytes;
 } MlcDataSize;
 
 /* Objects of JSON, of which a later one overrides an earlier. Any may be NULL. */

@@ -216,7 +216,7 @@ static void write_efforts(MlcArena *arena, FILE *page)
         mlc_default_options(groups[0]);
         mlc_default_options(groups[1]);
         own[i].effort = (MlcEffort)(i / 2);
-        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false};
+        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false, 0};
         apply_presets(arena, mlc_linear_preset(&own[i], size), groups);
     }
     write_differences(arena, page, mlc_linear_options, own, sizeof(*own), PRESETS);
@@ -233,7 +233,7 @@ static void write_xtransformer_presets(MlcArena *arena, FILE *page)
         mlc_default_options(groups[0]);
         mlc_default_options(groups[1]);
         own[i].pretrained = i < 2 ? "" : NULL;
-        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false};
+        MlcDataSize size = {MLC_FEW_ROWS, (uint32_t)(MLC_FEW_LABELS + i % 2), false, 0};
         apply_presets(arena, mlc_xt_preset(&own[i], size), groups);
     }
     fprintf(page,

@@ -1,8 +1,10 @@
 /* SGM's network with random weights: gradients, search and masks. Then the method as a whole. */
 #include "gradient_check.h"
 #include "methods/sgm/search.h"
+#include "methods/sgm/ranking.h"
 #include "methods/sgm/rows.h"
 #include "methods/sgm/loss.h"
+#include "methods/sgm/word2vec.h"
 #include "topics.h"
 
 enum {
@@ -267,6 +269,54 @@ static void targets_go_by_frequency_with_parents_first(void **state)
     assert_targets(*state, MLC_COMMON_FIRST, &family, "012;012;012;");
 }
 
+static void the_best_sequence_agrees_most_with_the_others(void **state)
+{
+    MlcContext *ctx = ((MlcArena *)*state)->ctx;
+    static const uint32_t labels[] = {0, 1, 2, 3};
+    /* {0}, {1, 2}, {1}, {1, 2, 3} and {}, with expected F1s of .3, .54, .48, .49 and .05 */
+    const MlcList sets[] = {
+        {labels, 1}, {labels + 1, 2}, {labels + 1, 1}, {labels + 1, 3}, {labels, 0}};
+    const float probs[] = {0.3F, 0.25F, 0.22F, 0.18F, 0.05F};
+    MlcSequence sequences[MLC_COUNT_OF(sets)];
+    for (size_t i = 0; i < MLC_COUNT_OF(sets); i++)
+        sequences[i] = (MlcSequence){.nodes = sets[i], .log_prob = logf(probs[i]) - 200};
+    assert_ok(ctx, mlc_rank_by_expected_f1(ctx, sequences, MLC_COUNT_OF(sets)));
+    const size_t order[] = {1, 3, 2, 0, 4};
+    for (size_t i = 0; i < MLC_COUNT_OF(sets); i++)
+        assert_near(sequences[i].log_prob, logf(probs[order[i]]) - 200, 0);
+}
+
+/* Each text draws its words from one of two subjects: the odd words, or the even ones. */
+static void word2vec_puts_the_words_of_a_subject_together(void **state)
+{
+    enum {
+        WORDS = 41,
+        TEXTS = 400,
+        LENGTH = 60,
+        WIDTH = 20
+    };
+    MlcArena *arena = *state;
+    MlcRandom random = {1};
+    size_t *starts = NEW(arena, size_t, TEXTS + 1);
+    uint32_t *ids = NEW(arena, uint32_t, (size_t)TEXTS * LENGTH);
+    for (uint32_t i = 0; i < TEXTS * LENGTH; i++) {
+        ids[i] = 1 + i / LENGTH % 2 + 2 * mlc_random_below(&random, WORDS / 2);
+        starts[i / LENGTH + 1] = i + 1;
+    }
+    MlcWeights weights = {.arena = arena};
+    MlcWeight table, shape = {.rows = WORDS, .columns = WIDTH, .stddev = 0.1F};
+    MlcWord2vec task = {{starts, ids, TEXTS}, .epochs = 10, .span = WHOLE_SPAN};
+    assert_ok(arena->ctx, mlc_declare_weight(&weights, &table, shape) &&
+                              mlc_initialise_weights(&weights, 1) &&
+                              mlc_fit_word2vec(arena->ctx, &task, &table));
+    const float *first = table.trained + WIDTH;
+    for (size_t word = 2; word < WORDS; word++) {
+        float cosine =
+            mlc_dot(first, table.trained + word * WIDTH, WIDTH) / mlc_dot(first, first, WIDTH);
+        assert_true(word % 2 ? cosine > 0.5 : cosine < -0.5);
+    }
+}
+
 static MlcTrained train_sgm(MlcArena *arena, const Topics *topics, const char *precision)
 {
     return train(arena, topics,
@@ -333,6 +383,8 @@ int main(void)
         TEST(attention_polls_for_each_hypothesis),
         TEST(a_row_does_not_depend_on_its_batch),
         TEST(targets_go_by_frequency_with_parents_first),
+        TEST(the_best_sequence_agrees_most_with_the_others),
+        TEST(word2vec_puts_the_words_of_a_subject_together),
         TEST(the_method_learns_and_repeats_itself),
         TEST(a_text_is_searched_once_for_all_its_scores),
     };

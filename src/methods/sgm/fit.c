@@ -1,13 +1,18 @@
 /* Trains SGM: the vocabulary, the rows as numbers, and then the network. */
+#include "base/clock.h"
 #include "methods/sgm/loss.h"
 #include "methods/sgm/rows.h"
 #include "methods/sgm/sgm.h"
+#include "methods/sgm/word2vec.h"
 
 /* The most values on one thread's tape, unless a single row needs more. */
 #define TAPE_VALUES ((size_t)12 << 20)
 
 /* Scoring a row, against learning it once. */
 #define PREDICTION_TIME 1.0
+
+/* For progress and max_seconds. */
+#define WORD2VEC_FRACTION 0.1
 
 /* What the first fit leaves for the second, which only writes it again. */
 typedef struct Trained {
@@ -118,6 +123,25 @@ static bool weigh_rows(MlcArena *arena, const MlcSgmLossData *loss_data, MlcTrai
     return true;
 }
 
+static bool embed_words(MlcContext *ctx, const MlcFitRequest *request, MlcLists words,
+                        MlcWeight *table)
+{
+    double seconds = request->budget->max_seconds * WORD2VEC_FRACTION;
+    MlcWord2vec task = {.texts = {words.starts, words.ids, request->data->row_count},
+                        .epochs =
+                            (uint32_t)((const MlcSgmOptions *)request->options)->word2vec_epochs,
+                        .seed = request->seed,
+                        .deadline = seconds > 0 ? mlc_now() + seconds : 0,
+                        .span = mlc_subspan(request->span, 0, WORD2VEC_FRACTION)};
+    if (task.epochs == 0)
+        return true;
+    if (!mlc_fit_word2vec(ctx, &task, table))
+        return false;
+    request->budget->max_seconds -= seconds;
+    request->budget->was_hurried |= seconds > 0 && mlc_now() > task.deadline;
+    return true;
+}
+
 static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *trained)
 {
     MLC_SCRATCH(scratch, arena->ctx);
@@ -145,7 +169,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
                             .budget = request->budget,
                             .history = request->history,
                             .phase = "training the network",
-                            .span = request->span};
+                            .span = mlc_subspan(request->span, WORD2VEC_FRACTION, 1)};
     size_t graph_bytes;
     if (!mlc_choose_sgm_words(arena, data, sgm->shape.max_tokens,
                               (uint32_t)options->vocabulary_size, &trained->vocabulary,
@@ -159,6 +183,7 @@ static bool train(const MlcFitRequest *request, MlcArena *arena, Trained *traine
     mlc_expect_memory(arena->ctx,
                       mlc_training_bytes(&sgm->weights, arena->ctx->threads, graph_bytes));
     return mlc_initialise_weights(&sgm->weights, request->seed) &&
+           embed_words(arena->ctx, request, loss_data.words, &sgm->words) &&
            mlc_train_network(arena->ctx, &task);
 }
 
@@ -172,6 +197,10 @@ bool mlc_fit_sgm(const MlcFitRequest *request, MlcImageWriter *writer)
     }
     const Trained *trained = warm_start->state;
     const MlcSgmShape *shape = &trained->sgm.shape;
+    const MlcSgmOptions *options = request->options;
+    if (options->ranking == MLC_BY_EXPECTED_F1 &&
+        !mlc_add_section(writer, "sgm.expected_f1", 0, NULL, 0))
+        return false;
     return mlc_add_section(writer, "sgm", 0, shape, sizeof(*shape)) &&
            mlc_write_vocabulary(writer, &trained->vocabulary) &&
            (!shape->constrained || mlc_write_hierarchy(writer, &request->data->nodes)) &&

@@ -5,6 +5,7 @@
 /* In the order of their enums. */
 static const char *const attentions[] = {"additive", "bilinear", NULL};
 static const char *const orders[] = {"common_first", "rare_first", "shuffled", NULL};
+static const char *const rankings[] = {"expected_f1", "probability", NULL};
 
 const MlcOption mlc_sgm_options[] = {
     {OPTION(embedding_size, INTEGER), .initial = 128, .min = 1, .max = MLC_SGM_MAX_SIZE,
@@ -37,13 +38,30 @@ const MlcOption mlc_sgm_options[] = {
      .help = "The longest sequence. A row's later labels are not learnt."},
     {OPTION(beam, INTEGER), .initial = 5, .min = 1, .max = MLC_SGM_MAX_BEAM,
      .help = "The width of the beam search."},
-    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+    {OPTION(ranking, CHOICE), .initial = MLC_BY_EXPECTED_F1, .choices = rankings,
+     .help = "Which sequence is best: the one that agrees most with the beam's others, or the "
+             "likeliest."},
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
      .help = "How the neural weights are stored. int8 is smaller and quicker."},
+    {OPTION(word2vec_epochs, INTEGER), .initial = 0, .min = 0, .max = 100,
+     .help = "The passes of word2vec over the texts, which give the words their first embeddings."},
     {OPTION(word_dropout, NUMBER), .initial = 0.3, .min = 0, .max = 0.9,
      .help = "The fraction of words that training treats as unknown."},
-    MLC_TRAINING_OPTIONS(MlcSgmOptions, 4, 3000, 32, 0.003, 2, 0.03, 0.05, 0.3),
+    MLC_TRAINING_OPTIONS(MlcSgmOptions, 4, 3000, 32, 0.003, 2, 0.03, 0.05, 0.3, false),
     {0},
 };
+
+/* With less text, most words are too rare for word2vec, and are better learnt from their labels. */
+#define MUCH_TEXT_BYTES ((size_t)3 << 20)
+#define WITH_MUCH_TEXT                                                                             \
+    "{\"word2vec_epochs\": 10, \"encoder_size\": 128, \"epochs\": 5, \"learning_rate\": 0.002, "   \
+    "\"embedding_rate_factor\": 0.5, \"word_dropout\": 0.15}"
+
+MlcPresets mlc_sgm_preset(const void *options, MlcDataSize size)
+{
+    (void)options;
+    return (MlcPresets){{size.text_bytes >= MUCH_TEXT_BYTES ? WITH_MUCH_TEXT : NULL}};
+}
 
 /* The paper's sizes for RCV1-V2, and the optimiser of the code that was released with it. */
 const char mlc_sgm_paper[] =
@@ -52,4 +70,5 @@ const char mlc_sgm_paper[] =
     "\"max_tokens\": 500, \"max_labels\": 25, \"word_dropout\": 0, \"epochs\": 50, "
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 64, \"learning_rate\": 0.001, "
     "\"embedding_rate_factor\": 1, \"schedule\": \"cosine\", \"warmup\": 0, \"weight_decay\": 0, "
-    "\"clip_norm\": 10, \"dropout\": 0.5}";
+    "\"clip_norm\": 10, \"dropout\": 0.5, \"ranking\": \"probability\", "
+    "\"precision\": \"f32\", \"word2vec_epochs\": 0}";

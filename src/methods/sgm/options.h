@@ -2,6 +2,7 @@
 #ifndef MLC_METHODS_SGM_OPTIONS_H
 #define MLC_METHODS_SGM_OPTIONS_H
 
+#include "methods/method.h"
 #include "methods/sgm/network.h"
 #include "nn/train/training.h"
 
@@ -19,12 +20,18 @@ typedef enum MlcLabelOrder {
     MLC_SHUFFLED,
 } MlcLabelOrder;
 
+typedef enum MlcSequenceRanking {
+    MLC_BY_EXPECTED_F1,
+    MLC_BY_PROBABILITY,
+} MlcSequenceRanking;
+
 typedef struct MlcSgmOptions {
     int64_t embedding_size, encoder_size, encoder_layers, decoder_size, decoder_layers;
     MlcSgmAttention attention;
     bool global_embedding, mask, hierarchical;
     MlcLabelOrder label_order;
-    int64_t vocabulary_size, max_tokens, max_labels, beam;
+    MlcSequenceRanking ranking;
+    int64_t vocabulary_size, max_tokens, max_labels, beam, word2vec_epochs;
     double word_dropout;
     MlcPrecision precision;
     MlcTrainingOptions training;
@@ -32,5 +39,7 @@ typedef struct MlcSgmOptions {
 
 extern const MlcOption mlc_sgm_options[];
 extern const char mlc_sgm_paper[];
+
+MlcPresets mlc_sgm_preset(const void *options, MlcDataSize size);
 
 #endif

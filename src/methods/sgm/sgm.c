@@ -5,6 +5,7 @@
 
 #include "base/top.h"
 #include "labels/dictionary.h"
+#include "methods/sgm/ranking.h"
 #include "methods/sgm/rows.h"
 #include "methods/sgm/search.h"
 
@@ -18,6 +19,7 @@ typedef struct View {
     MlcSgm sgm;
     MlcVocabulary vocabulary;
     uint32_t label_count;
+    bool ranks_by_f1;
 
     MlcGraph graph;
     MlcBeam beam;
@@ -62,6 +64,7 @@ static MlcView *open_sgm(MlcArena *arena, const MlcImageReader *reader, uint32_t
         return NULL;
     view->sgm.shape = *shape;
     view->label_count = label_count;
+    view->ranks_by_f1 = mlc_has_section(reader, "sgm.expected_f1");
     view->graph = mlc_graph_in(arena);
     view->beam.arena = arena;
     bool opened =
@@ -97,11 +100,11 @@ static bool search_text(View *view, const MlcScoreRequest *request, uint64_t wan
                         "a search of %" PRIu64 " sequences is past this model's limit of %" PRIu32,
                         MLC_MAX(width, wanted), limit);
     view->beam.ended.count = 0;
+    wanted = wanted == 0 ? width : view->ranks_by_f1 ? MLC_MAX(wanted, width) : wanted;
     search.words = (MlcList){view->words.items, (uint32_t)view->words.count};
     search.label_count = view->label_count;
     return view->known_words == 0 ||
-           (mlc_start_beam(&view->beam, (uint32_t)width, (uint32_t)(wanted ? wanted : width),
-                           margin) &&
+           (mlc_start_beam(&view->beam, (uint32_t)width, (uint32_t)wanted, margin) &&
             mlc_search_sgm(&view->graph, &view->sgm, &search, &view->beam));
 }
 
@@ -194,8 +197,9 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
                                                  .log_prob = beam->ended.items[i].log_prob};
     }
     *sequences = view->sequences.items;
-    *count = beam->ended.count;
-    return true;
+    *count = MLC_MIN(beam->ended.count, request->k);
+    return !view->ranks_by_f1 ||
+           mlc_rank_by_expected_f1(arena->ctx, view->sequences.items, beam->ended.count);
 }
 
 static uint32_t count_nodes(const MlcView *opened)
@@ -228,6 +232,7 @@ const MlcMethod mlc_sgm_method = {
     .abilities = MLC_IS_NEURAL | MLC_CAN_GENERATE | MLC_CAN_EMBED,
     .options = mlc_sgm_options,
     .options_bytes = sizeof(MlcSgmOptions),
+    .preset = mlc_sgm_preset,
     .paper = mlc_sgm_paper,
     .trains_once = true,
     .fit = mlc_fit_sgm,

@@ -19,13 +19,19 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
                                .eligible = options->eligible_trained,
                                .passable = options->passable_trained,
                                .eligible_hash = options->eligible_hash};
-    *count = 0;
+    const MlcSequence *found = NULL;
+    size_t found_count = 0;
     if (n > 0 &&
         (!member->method->read(member->view, mlc_readable_part(model, body), &member->tokens) ||
-         !member->method->generate(member->view, &request, &model->sequences, count)))
+         !member->method->generate(member->view, &request, &found, &found_count)))
         return false;
-    while (*count > 0 && exp(model->sequences[*count - 1].log_prob) < options->min_score)
-        --*count;
+    if (!MLC_RESERVE(model->arena, &model->sequences, found_count))
+        return false;
+    *count = 0;
+    for (size_t i = 0; i < found_count; i++) {
+        if (exp(found[i].log_prob) >= options->min_score)
+            model->sequences.items[(*count)++] = found[i];
+    }
     return true;
 }
 
@@ -127,7 +133,7 @@ static bool spell_nodes(MlcModel *model, MlcList nodes, MlcText *text)
 bool mlc_model_generated(MlcModel *model, size_t rank, const MlcCallOptions *options,
                          MlcGenerated *generated)
 {
-    const MlcSequence *sequence = &model->sequences[rank];
+    const MlcSequence *sequence = &model->sequences.items[rank];
     if (!list_labels(model, sequence, options))
         return false;
     *generated = (MlcGenerated){
@@ -144,7 +150,7 @@ bool mlc_generate_tags(MlcModel *model, MlcText body, const MlcCallOptions *opti
         return false;
     if (count == 0)
         return true;
-    const MlcSequence *best = &model->sequences[0];
+    const MlcSequence *best = &model->sequences.items[0];
     if (!list_labels(model, best, options) ||
         !MLC_RESERVE(model->arena, &model->labels, model->ids.count))
         return false;

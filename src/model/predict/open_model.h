@@ -80,7 +80,7 @@ typedef struct MlcModel {
     MlcUnicodeBuffer unicode;
     MLC_VECTOR(struct MlcPath) paths;
     MLC_VECTOR(struct MlcWordWeight) terms;
-    const MlcSequence *sequences;
+    MLC_VECTOR(MlcSequence) sequences;
 } MlcModel;
 
 static inline bool mlc_is_pretrained(const MlcModel *model)

@@ -98,7 +98,11 @@ bool mlc_trainer_settle(MlcTrainer *trainer, MlcTrained *trained)
     trainer->has_only_names = has_only_names(store);
     size_t rows =
         trainer->has_only_names ? 0 : store->rows.count - store->split_counts[MLC_SPLIT_TEST];
-    MlcDataSize size = {(uint32_t)rows, trainer->space.learnt_count, store->schema.count > 0};
+    MlcDataSize size = {(uint32_t)rows, trainer->space.learnt_count, store->schema.count > 0, 0};
+    for (size_t row = 0; row < store->rows.count; row++) {
+        const MlcStoredRow *stored = &store->rows.items[row];
+        size.text_bytes += mlc_is_learnt(stored, MLC_NO_FOLD) ? stored->text.length : 0;
+    }
     if (!mlc_make_plan(trainer->arena, trained->method, trainer->options_json, size,
                        &trainer->plan))
         return false;
