@@ -99,6 +99,10 @@ FROM unnest(ARRAY['New York', 'salt, coarse', '12" pan', 'cook''s tip', 'NULL', 
 SELECT labels FROM mlc_train('odd', 'SELECT body, ARRAY[label] FROM odd', 'hia_t5', options => :'tuned');
 SELECT label, g.labels = ARRAY[label] AS is_exact, g.sequence FROM odd, mlc_generate(body, 1, 'odd') AS g;
 
+-- An id is not spelt, nor is the mark beside it.
+SELECT labels FROM mlc_train('coded', $$VALUES ('rye loaf', '64010100_bread'), ('bell', 'bike.02834778')$$, 'hia_t5', options => :'tuned');
+SELECT g.labels, g.sequence FROM unnest('{rye loaf,bell}'::text[]) AS body, mlc_generate(body, 1, 'coded') AS g;
+
 -- From scratch, on a flat set of labels. The same rows and seed give the same model.
 SELECT labels FROM mlc_train('fresh', $$SELECT t.* FROM t, generate_series(1, 2)$$, 'hia_t5',
                              options => :'fresh'::jsonb || '{"epochs": 30}');

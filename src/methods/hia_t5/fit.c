@@ -41,8 +41,10 @@ static bool start_from_pretrained(MlcArena *arena, const MlcFitRequest *request,
             "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
             "option \"pretrained\" must name a T5 or a model of hia_t5, which \"%s\" is not",
             options->pretrained);
+    MlcT5 whole;
     if (!mlc_open_subwords(request->pretrained, &hia->subwords) ||
-        !mlc_open_t5(arena, request->pretrained, &hia->t5))
+        !mlc_open_t5(arena, request->pretrained, &whole) ||
+        !mlc_thin_t5_decoder(arena, &whole, (uint32_t)options->decoder_layers, &hia->t5))
         return false;
     if (mlc_has_section(request->pretrained, "hia_t5") &&
         !find_old_tokens(request->pretrained, trained))
@@ -226,7 +228,8 @@ static bool train_t5(const MlcFitRequest *request, MlcHia *hia)
         !weigh_rows(&scratch, &loss_data, top_layers, &task, &graph_bytes))
         return false;
     if (!mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) ||
-        !prepare_weights(&hia->t5, &tuned, graph_bytes, request->seed))
+        !prepare_weights(&hia->t5, &tuned, graph_bytes, request->seed) ||
+        !mlc_round_frozen_weights(hia->t5.weights.arena, &hia->t5.weights, options->precision))
         return false;
     if (!mlc_train_network(scratch.ctx, &task))
         return false;

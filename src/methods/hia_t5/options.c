@@ -8,6 +8,8 @@ const MlcOption mlc_hia_options[] = {
     {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
      .help = "How many of a pretrained encoder's top layers are trained. With more than it has, "
              "the embeddings are trained too."},
+    {OPTION(decoder_layers, INTEGER), .initial = 2, .min = 1, .max = 1000,
+     .help = "The most layers of a pretrained decoder that are kept."},
     {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
      .help = "The width of a transformer trained from scratch, rounded up to a multiple of 32."},
     {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
@@ -30,27 +32,28 @@ const MlcOption mlc_hia_options[] = {
      .help = "Whether the decoder can write only valid labels, each once and after its parents."},
     {OPTION(beam, INTEGER), .initial = 1, .min = 1, .max = MLC_HIA_MAX_BEAM,
      .help = "The width of the beam search."},
-    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
      .help = "How the neural weights are stored. int8 is smaller and quicker."},
     {OPTION(audit_rows, INTEGER), .initial = 0, .min = 0, .max = 1e6,
      .help = "How many held-out rows are used to add attention_on_path and invalid_paths to the "
              "kept epoch's metrics."},
-    MLC_TRAINING_OPTIONS(MlcHiaOptions, 3, 300, 8, 0.001, 1, 0.03, 0, 0.1),
+    MLC_TRAINING_OPTIONS(MlcHiaOptions, 4, 300, 32, 0.01, 1, 0.03, 0, 0.1, true),
     {0},
 };
 
 /* The released code averages its loss over 90 padded positions, so its rho of 100 is 100 / 90. */
 const char mlc_hia_paper[] =
-    "{\"tuned_layers\": 1000, \"max_tokens\": 300, \"max_label_tokens\": 90, "
+    "{\"tuned_layers\": 1000, \"decoder_layers\": 1000, \"precision\": \"f32\", "
+    "\"max_tokens\": 300, \"max_label_tokens\": 90, "
     "\"pamm_weight\": 1.11, \"full_softmax\": true, \"constrained\": false, \"epochs\": 3, "
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 10, \"learning_rate\": 0.0003, "
-    "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0}";
+    "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0, \"relative_steps\": false}";
 
 /* Beside a T5, the fullest reranker costs little, but each held-out row costs a search. */
 #define RERANKING "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
 #define FROM_SCRATCH                                                                               \
     "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate_factor\": 30, "     \
-    "\"weight_decay\": 0.05"
+    "\"weight_decay\": 0.05, \"learning_rate\": 0.001, \"relative_steps\": false"
 
 MlcPresets mlc_hia_preset(const void *options, MlcDataSize size)
 {

@@ -14,7 +14,7 @@
 typedef struct MlcHiaOptions {
     const char *pretrained;
     int64_t width, layers, vocabulary_size;
-    int64_t tuned_layers;
+    int64_t tuned_layers, decoder_layers;
     int64_t max_tokens, max_label_tokens;
     bool hierarchical, full_softmax, constrained;
     double pamm_weight;

@@ -57,6 +57,11 @@ static bool choose_punctuation(MlcContext *ctx, const MlcHia *hia, MlcPunctuatio
     return true;
 }
 
+static bool is_path_mark(char byte)
+{
+    return byte && strchr(PATH_MARKS, byte);
+}
+
 /* Under "lang", the name "lang::perl" is "perl". The sequence has the parent already. */
 static MlcText own_name(const MlcDataset *data, uint32_t node)
 {
@@ -65,13 +70,24 @@ static MlcText own_name(const MlcDataset *data, uint32_t node)
     for (uint32_t i = 0; i < parents.count; i++) {
         MlcText above = data->node_names[parents.ids[i]];
         size_t at = above.length;
-        while (at < name.length && name.bytes[at] && strchr(PATH_MARKS, name.bytes[at]))
+        while (at < name.length && is_path_mark(name.bytes[at]))
             at++;
         if (at > above.length && at < name.length &&
             mlc_text_compare((MlcText){name.bytes, above.length}, above) == 0)
-            return mlc_trim((MlcText){name.bytes + at, name.length - at});
+            return (MlcText){name.bytes + at, name.length - at};
     }
     return name;
+}
+
+/* Without its id, "64010100_Jewellery" is "_Jewellery", and the mark would split its first word. */
+static MlcText trim_marks(MlcText name)
+{
+    size_t from = 0, to = name.length;
+    while (from < to && is_path_mark(name.bytes[from]))
+        from++;
+    while (to > from && is_path_mark(name.bytes[to - 1]))
+        to--;
+    return mlc_trim(from < to ? (MlcText){name.bytes + from, to - from} : name);
 }
 
 static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
@@ -82,7 +98,7 @@ static bool read_names(MlcArena *arena, const MlcDataset *data, bool is_flat,
     if (!mlc_start_lists(arena, names))
         return false;
     for (uint32_t node = 0; node < data->nodes.label_count; node++) {
-        MlcText name = is_flat ? data->node_names[node] : own_name(data, node);
+        MlcText name = trim_marks(is_flat ? data->node_names[node] : own_name(data, node));
         if (!mlc_poll(arena->ctx) ||
             !mlc_read_bare_subwords(subwords, name, MLC_MAX_NAME_TOKENS, &tokens) ||
             !mlc_append_token_ids(arena, &tokens, &names->ids) || !mlc_end_list(arena, names))
