@@ -1,6 +1,6 @@
 -- The method xtransformer, through every call. Nothing shown depends on the last digits of a float.
 \i sql/include/begin.sql
-\set tiny '{"pretrained": "bert", "tuned_layers": 1, "epochs": 2, "min_steps": 0, "threads": 1, "validation": 0}'
+\set tiny '{"pretrained": "bert", "tuned_layers": 1, "epochs": 2, "min_steps": 0, "threads": 1, "validation": 0, "precision": "f32"}'
 SELECT type, mlc_import_pretrained(type, :'checkpoints' || '/' || type)
 FROM unnest('{bert,distilbert,roberta,xlnet}'::text[]) AS type;
 

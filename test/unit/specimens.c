@@ -74,6 +74,8 @@ Topics make_small_topics(MlcArena *arena)
 Topics topics_for(MlcArena *arena, const Specimen *specimen)
 {
     Topics topics = specimen->is_rescored ? make_named_topics(arena) : make_small_topics(arena);
+    if (specimen->is_rescored)
+        pair_two_labels(&topics);
     for (uint32_t i = 0; specimen->has_fields && i < topics.row_count; i++)
         topics.rows[i].input = make_object_topics(arena, i + 1, 5).rows[i].input;
     if (specimen->checkpoint)

@@ -336,7 +336,7 @@ static void the_mask_loss_draws_attention_to_the_path(void **state)
     assert_true(isnan(figure_of(&masked, "invalid_paths")));
     MlcTrained untaught = train_hia(arena, &topics, 1e-8,
                                     "\"epochs\": 1, \"audit_rows\": 10, \"constrained\": false");
-    assert_true(figure_of(&untaught, "invalid_paths") > 0);
+    assert_true(figure_of(&untaught, "invalid_paths") > 0.5);
 }
 
 int main(void)

@@ -72,6 +72,7 @@ static void the_reranker_shares_a_pruned_model_s_features(void **state)
 {
     MlcArena *arena = *state;
     Topics topics = make_named_topics(arena);
+    pair_two_labels(&topics);
     MlcTrained pruned = train(arena, &topics, "{" SHARED_ROWS "}");
     MlcTrained whole = train(arena, &topics, "{\"name_weight\": 0}");
     MlcImageReader shared = open_member(arena, &pruned, 0), own = open_member(arena, &whole, 0);

@@ -143,7 +143,7 @@ static void an_ensemble_is_estimated_whole_before_it_trains(void **state)
 {
     Topics topics = tiny_topics(*state, 12, 3, "bert");
     const char *member = "{\"method\": \"xtransformer\", \"pretrained\": \"tiny\", "
-                         "\"tuned_layers\": 0, \"max_tokens\": 4}";
+                         "\"tuned_layers\": 0, \"max_tokens\": 4, \"precision\": \"f32\"}";
     const char *members = member;
     for (int i = 1; i < MLC_MAX_MEMBERS; i++)
         members = format_text(*state, "%s, %s", members, member);

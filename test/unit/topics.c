@@ -63,6 +63,13 @@ void add_taxonomy(MlcArena *arena, Topics *topics)
     }
 }
 
+void pair_two_labels(Topics *topics)
+{
+    MlcRow *first = &topics->rows[0], *second = &topics->rows[topics->label_count];
+    first->label_count = second->label_count = 2;
+    second->labels = first->labels;
+}
+
 Topics make_named_topics(MlcArena *arena)
 {
     enum {
@@ -72,9 +79,6 @@ Topics make_named_topics(MlcArena *arena)
     };
     Topics topics = make_topics(arena, LEARNT_ROWS + VALIDATION_ROWS, LABELS, 1);
     add_taxonomy(arena, &topics);
-    /* Two labels that share two rows. */
-    topics.rows[0].label_count = topics.rows[LABELS].label_count = 2;
-    topics.rows[LABELS].labels = topics.rows[0].labels;
     for (uint32_t i = LEARNT_ROWS; i < topics.row_count; i++) {
         MlcRow *row = &topics.rows[i];
         row->input.body = mlc_text(format_text(arena, "The name%u n%u", i % LABELS, i % 23));

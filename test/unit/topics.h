@@ -42,6 +42,9 @@ Topics make_named_topics(MlcArena *arena);
     "\"rescore\": true, \"neighbours\": 3, \"leaf_size\": 5, \"branching\": 2, \"members\": "      \
     "[{\"trees\": 1}, {\"trees\": 2}]"
 
+/* Makes two labels share two rows. */
+void pair_two_labels(Topics *topics);
+
 /* With these, a model of them is pruned, and its reranker shares its rows. */
 #define SHARED_ROWS "\"prune\": true, \"pieces\": \"never\", \"neighbours\": 0, \"name_weight\": 0"
 
@@ -49,7 +52,7 @@ Topics make_named_topics(MlcArena *arena);
 #define TINY_SGM                                                                                   \
     "{\"method\": \"sgm\", \"embedding_size\": 3, \"encoder_size\": 2, \"encoder_layers\": 2, "    \
     "\"decoder_size\": 3, \"max_tokens\": 5, \"hierarchical\": true, \"beam\": 2, \"epochs\": 1, " \
-    "\"min_steps\": 0, \"batch_size\": 8}"
+    "\"min_steps\": 0, \"batch_size\": 8, \"word2vec_epochs\": 1}"
 
 /* The same for xtransformer. It needs add_pretrained. */
 #define TINY_XTRANSFORMER                                                                          \

@@ -221,15 +221,6 @@ static bool fit_ranker(const Fitting *fitting, MlcArena *arena, uint32_t tree, M
     return mlc_fit_ranker(arena, &fitting->examples, &options, span, ranker);
 }
 
-/* With the held-out rows, so that it is about the same in every fit, as the calibration is. */
-static float rows_a_label(const MlcFitRequest *request)
-{
-    const MlcDataset *data = request->data, *held_out = request->held_out;
-    size_t uses = data->labels.starts[data->row_count] +
-                  (held_out ? held_out->labels.starts[held_out->row_count] : 0);
-    return (float)uses / (float)data->label_count;
-}
-
 static bool write_rankers(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
 {
     MlcRanker rankers[MLC_MAX_TREES];
@@ -244,8 +235,8 @@ static bool write_rankers(Fitting *fitting, MlcEmbeddingKind kind, MlcSpan span)
         if (!mlc_write_ranker(fitting->writer, mlc_ranker_index(kind, i), &rankers[i]))
             return false;
     }
-    return !fitting->dense_header || mlc_write_kept_rows(fitting->writer, kind, &fitting->examples,
-                                                         rows_a_label(fitting->request));
+    return !fitting->dense_header ||
+           mlc_write_kept_rows(fitting->writer, kind, &fitting->examples, fitting->request);
 }
 
 static bool has_unlabelled_rows(const Fitting *fitting)

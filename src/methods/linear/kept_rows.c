@@ -84,8 +84,17 @@ static bool measure_nearness(MlcKeptRows *rows, MlcNearness *nearness)
     return true;
 }
 
+/* With the held-out rows, so that it is about the same in every fit, as the calibration is. */
+static float rows_a_label(const MlcFitRequest *request)
+{
+    const MlcDataset *data = request->data, *held_out = request->held_out;
+    size_t uses = data->labels.starts[data->row_count] +
+                  (held_out ? held_out->labels.starts[held_out->row_count] : 0);
+    return (float)uses / (float)data->label_count;
+}
+
 bool mlc_write_kept_rows(MlcImageWriter *writer, MlcEmbeddingKind kind, const MlcExamples *examples,
-                         float rows_a_label)
+                         const MlcFitRequest *request)
 {
     MlcArena *arena = writer->arena;
     MLC_SCRATCH(scratch, arena->ctx);
@@ -107,8 +116,8 @@ bool mlc_write_kept_rows(MlcImageWriter *writer, MlcEmbeddingKind kind, const Ml
             !mlc_append_list(arena, &labels, mlc_list(&examples->labels, row)))
             return false;
     }
-    nearness->nearest_weight =
-        fmaxf(MOST_NEAREST_WEIGHT / fmaxf(rows_a_label * rows_a_label, 1), LEAST_NEAREST_WEIGHT);
+    float plenty = fmaxf(rows_a_label(request), 1);
+    nearness->nearest_weight = fmaxf(MOST_NEAREST_WEIGHT / (plenty * plenty), LEAST_NEAREST_WEIGHT);
     rows.labels = mlc_built_lists(&labels);
     return measure_nearness(&rows, nearness) &&
            mlc_add_section(writer, "linear.nearness", kind, nearness, sizeof(*nearness)) &&

@@ -20,7 +20,7 @@ typedef struct MlcNearness {
 
 /* Keeps an even sample, if the examples are many. */
 bool mlc_write_kept_rows(MlcImageWriter *writer, MlcEmbeddingKind kind, const MlcExamples *examples,
-                         float rows_a_label);
+                         const MlcFitRequest *request);
 
 typedef struct MlcKeptRows {
     MlcArena *arena;

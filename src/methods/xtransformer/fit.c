@@ -1,6 +1,7 @@
 /* Trains X-Transformer: the matcher once, and then the rankers in every fit. */
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "methods/linear/kept_rows.h"
 #include "methods/xtransformer/matcher_fit.h"
 #include "methods/xtransformer/xtransformer.h"
 #include "sparse/dense.h"
@@ -159,6 +160,10 @@ static bool fit_rankers(const MlcFitRequest *request, const MlcXtFitted *fitted,
     };
     solving.solver.deadline = deadline;
     MlcRanker ranker = {.tree = fitted->tree};
+    if (options->vote &&
+        (!mlc_add_section(writer, "xtransformer.vote", 0, NULL, 0) ||
+         !mlc_write_kept_rows(writer, MLC_ENCODER_EMBEDDING, &fitting.examples, request)))
+        return false;
     return mlc_fit_cluster_rankers(writer->arena, &fitting.examples, &matches, &solving,
                                    mlc_subspan(span, MATCHING_DONE, 1), &ranker) &&
            mlc_write_tfidf(writer, &tfidf) && mlc_write_ranker(writer, 0, &ranker);

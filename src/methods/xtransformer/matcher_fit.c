@@ -11,13 +11,12 @@
 /* For progress reports and max_seconds, where a forward pass over the corpus takes 1. */
 #define QUICK_STEP_TIME 0.01
 #define TRAINING_STEP_TIME 3
-#define INT8_TIME 0.6
+#define INT8_SPEED 2.5
 
 typedef struct Fitting {
     const MlcFitRequest *request;
     const MlcXtOptions *options;
     MlcArena *arena, *scratch;
-    MlcArena *cache_arena;
     MlcXtFitted *fitted;
 
     MlcImageReader tokenizer;
@@ -114,7 +113,7 @@ static bool plan_memory(Fitting *fitting)
     size_t left = (limit - MLC_MIN(ctx->memory_used + needs.for_matcher, limit)) / 10 * 9;
     MlcEncoderRows *tokens = &fitting->corpus.tokens;
     MlcLists rows = {tokens->texts.starts, tokens->texts.ids, fitting->corpus.row_count};
-    return mlc_start_state_cache(fitting->cache_arena, &rows, frozen_layers(fitting),
+    return mlc_start_state_cache(fitting->scratch, &rows, frozen_layers(fitting),
                                  fitting->matcher.text.width, left, &tokens->states);
 }
 
@@ -175,15 +174,16 @@ static double pass_time(const Fitting *fitting, double tuned_factor)
 
 static double last_pass_time(const Fitting *fitting)
 {
-    if (fitting->tuned_layers == 0)
-        return 0;
-    return fitting->options->precision == MLC_PRECISION_INT8 ? INT8_TIME : pass_time(fitting, 1);
+    return fitting->tuned_layers > 0 ? pass_time(fitting, 1) : 0;
 }
 
 static double tuning_time(const Fitting *fitting)
 {
     double epochs = mlc_epoch_count(&fitting->options->training, fitting->request->data->row_count);
-    return fitting->tuned_layers > 0 ? epochs * pass_time(fitting, TRAINING_STEP_TIME) : 0;
+    double factor = TRAINING_STEP_TIME;
+    if (fitting->options->precision == MLC_PRECISION_INT8)
+        factor *= INT8_SPEED;
+    return fitting->tuned_layers > 0 ? epochs * pass_time(fitting, factor) : 0;
 }
 
 static MlcSpan next_span(Fitting *fitting, double time)
@@ -297,8 +297,11 @@ static bool tune(Fitting *fitting)
     const MlcFitRequest *request = fitting->request;
     MlcXtCorpus *corpus = &fitting->corpus;
     uint32_t *costs = MLC_NEW(fitting->scratch, uint32_t, corpus->row_count);
-    if (!costs || !mlc_make_all_trainable(fitting->scratch, &fitting->tuned))
+    if (!costs || !mlc_make_all_trainable(fitting->scratch, &fitting->tuned) ||
+        !mlc_round_frozen_weights(fitting->scratch, &fitting->matcher.text.encoder->weights,
+                                  fitting->options->precision))
         return false;
+    fitting->has_final_embeddings = false;
     for (uint32_t row = 0; row < corpus->row_count; row++)
         costs[row] = mlc_list(&corpus->tokens.texts, row).count;
     fitting->matcher.text.encoder->dropout = (float)fitting->options->training.dropout;
@@ -337,8 +340,6 @@ static bool tune_in_time(Fitting *fitting)
     double allowed = budget->max_seconds, seconds = allowed > 0 ? seconds_to_tune(fitting) : 0;
     if (allowed > 0 && seconds <= 0 && fits_head(fitting)) {
         budget->was_hurried = true;
-        fitting->has_final_embeddings =
-            fitting->options->precision == fitting->matcher.text.encoder->shape.precision;
         return true;
     }
     budget->max_seconds = allowed > 0 ? fmax(seconds, 1e-9) : 0;
@@ -367,14 +368,14 @@ static bool store_matcher(const Fitting *fitting)
                                &fitted->matcher);
 }
 
-/* A frozen encoder makes its only pass at the stored precision. */
+/* It runs at the stored precision, so the frozen layers' states serve to the end. */
 static bool make_first_pass(Fitting *fitting)
 {
     MLC_SCRATCH(scratch, fitting->arena->ctx);
     MlcEncoder *encoder = fitting->matcher.text.encoder, stored;
     MlcPrecision precision = fitting->options->precision;
-    fitting->has_final_embeddings = fitting->tuned_layers == 0;
-    if (fitting->has_final_embeddings && precision != encoder->shape.precision) {
+    fitting->has_final_embeddings = true;
+    if (precision != encoder->shape.precision) {
         MlcImageWriter writer = {.arena = &scratch};
         MlcImageReader reader;
         if (!mlc_write_encoder(&writer, encoder, precision) ||
@@ -392,10 +393,6 @@ static bool make_first_pass(Fitting *fitting)
 /* Rows that were drawn to the labels' first embeddings must still be compared with those. */
 static bool make_last_pass(Fitting *fitting)
 {
-    if (fitting->options->precision != fitting->matcher.text.encoder->shape.precision) {
-        mlc_arena_release(fitting->cache_arena);
-        fitting->corpus.tokens.states = (MlcStateCache){0};
-    }
     if (!store_matcher(fitting))
         return false;
     return fitting->has_final_embeddings ||
@@ -407,12 +404,10 @@ bool mlc_fit_xt_matcher(MlcArena *arena, const MlcFitRequest *request, MlcSpan s
                         MlcXtFitted *fitted)
 {
     MLC_SCRATCH(scratch, arena->ctx);
-    MLC_SCRATCH(cache_arena, arena->ctx);
     Fitting fitting = {.request = request,
                        .options = request->options,
                        .arena = arena,
                        .scratch = &scratch,
-                       .cache_arena = &cache_arena,
                        .fitted = fitted,
                        .span = span,
                        .started = mlc_now()};

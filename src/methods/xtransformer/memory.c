@@ -49,8 +49,9 @@ MlcXtMemory mlc_estimate_xt_memory(const MlcFitRequest *request, const MlcXtMatc
     /* Indexing and the head's fit each copy the embeddings. Storing copies the weights twice. */
     double indexing = embeddings + data->label_count * width * sizeof(float) + solver +
                       (options->label_embedding == MLC_XT_PIFA ? sparse : 0);
-    double tuning = (double)mlc_training_bytes(tuned, threads, (size_t)graph);
-    double storing = (double)mlc_weights_bytes(tuned, MLC_PRECISION_F32) + stored +
+    double rounded = options->precision != matcher->text.encoder->shape.precision ? stored : 0;
+    double tuning = rounded + (double)mlc_training_bytes(tuned, threads, (size_t)graph);
+    double storing = rounded + (double)mlc_weights_bytes(tuned, MLC_PRECISION_F32) + stored +
                      fmax(stored, graph * threads);
 
     /* More negatives give more weights than the linear method has. The image copies the matcher. */

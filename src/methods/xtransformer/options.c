@@ -21,7 +21,7 @@ const MlcOption mlc_xt_options[] = {
     {OPTION(pooling, CHOICE), .initial = MLC_XT_POOL_AUTO, .choices = poolings,
      .help = "A text's embedding: the mean of its token states, the pooled summary token, or as "
              "the pretrained model pools."},
-    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_F32, .choices = mlc_precision_names,
+    {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
      .help = "How the neural weights are stored. int8 is smaller and quicker."},
 
     {OPTION(label_embedding, CHOICE), .initial = MLC_XT_BLEND, .choices = embeddings,
@@ -44,7 +44,7 @@ const MlcOption mlc_xt_options[] = {
     {OPTION(label_text_weight, NUMBER), .initial = 1, .min = 0, .max = 1000,
      .help = "The weight of a second loss, which pulls a row's embedding towards that of its "
              "label's text."},
-    MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1),
+    MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1, false),
 
     MLC_FEATURE_OPTIONS(MlcXtOptions),
     {OPTION(embedding_weight, NUMBER), .initial = 1, .min = 0, .max = MLC_XT_MAX_WEIGHT,
@@ -53,6 +53,8 @@ const MlcOption mlc_xt_options[] = {
      .help = "Whether the training rows' mean is subtracted from each embedding."},
     {OPTION(label_rows, BOOLEAN), .initial = true,
      .help = "Whether the rankers learn each label's own text as one more row."},
+    {OPTION(vote, BOOLEAN), .initial = false,
+     .help = "Whether the training rows with the nearest embeddings vote beside the rankers."},
     {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_BOTH, .choices = mlc_negatives_names,
      .help =
          "A cluster's negative rows: those with a label in it, those predicted for it, or both."},
@@ -89,7 +91,7 @@ const char mlc_xt_paper[] =
     "\"weight_decay\": 0, \"dropout\": 0.1, \"pair_weight\": 0, \"prefix_weight\": 0, "
     "\"leading_weight\": 0, \"embedding_weight\": 1, \"centre\": false, \"label_rows\": false, "
     "\"tolerance\": 0.1, \"max_passes\": 100, \"min_weight\": 0.01, \"beam\": 10, "
-    "\"matcher_weight\": 0}";
+    "\"matcher_weight\": 0, \"precision\": \"f32\", \"vote\": false}";
 
 /* Parts of the presets. Beside an encoder, the fullest reranker costs little. */
 #define RERANKING                                                                                  \
@@ -101,7 +103,7 @@ const char mlc_xt_paper[] =
 /* Few rows share few words with a new text, and each label's name is one of its best examples. */
 #define FEW_ROWS                                                                                   \
     "{\"embedding_weight\": 2.5, \"label_rows\": true, \"label_text_weight\": 1, \"epochs\": 4, "  \
-    "\"min_steps\": 0}"
+    "\"min_steps\": 0, \"vote\": true}"
 #define FROM_SCRATCH                                                                               \
     "\"label_embedding\": \"pifa\", \"warm_start\": false, \"label_text_weight\": 0, "             \
     "\"epochs\": 4, \"learning_rate\": 0.001, \"embedding_rate_factor\": 10, "                     \

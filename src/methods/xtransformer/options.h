@@ -43,7 +43,7 @@ typedef struct MlcXtOptions {
 
     MlcFeatureOptions features;
     double embedding_weight;
-    bool centre, label_rows;
+    bool centre, label_rows, vote;
     MlcNegatives negatives;
     double cost, tolerance, min_weight;
     int64_t max_passes, beam;

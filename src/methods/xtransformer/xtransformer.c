@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "base/hash.h"
+#include "methods/linear/kept_rows.h"
 #include "methods/xtransformer/options.h"
 #include "sparse/dense.h"
 #include "sparse/search.h"
@@ -15,6 +16,7 @@ typedef struct Xtransformer {
     const float *centre;
     MlcTfidf tfidf;
     MlcRanker ranker;
+    MlcKeptRows voters; /* zeroed without the option vote */
 
     MlcTokens words; /* of the text that was last read, whose subwords the caller holds */
     MlcEmbeddingCache pooled, means; /* the second serves embed under another pooling */
@@ -50,6 +52,10 @@ static bool read_sections(MlcArena *arena, const MlcImageReader *reader, uint32_
     if (width != shape->width ||
         (reader->untrusted && !mlc_all_within(xt->centre, width, -FLT_MAX, FLT_MAX)))
         return MLC_DAMAGED(reader->ctx, "xtransformer.centre");
+    if (mlc_has_section(reader, "xtransformer.vote") &&
+        !mlc_read_kept_rows(arena, reader, MLC_ENCODER_EMBEDDING, shape->width, label_count,
+                            &xt->voters))
+        return false;
     return header_is_valid(xt->header, shape) || MLC_DAMAGED(reader->ctx, "xtransformer");
 }
 
@@ -131,8 +137,15 @@ static bool score_labels(MlcView *view, const MlcScoreRequest *request, MlcCandi
                                .beam = request->beam ? request->beam : xt->header->beam,
                                .eligible = request->eligible,
                                .dense = xt->direction};
-    return mlc_search_clusters(&xt->searcher, &xt->ranker, query,
-                               (MlcRanking){clusters->items, clusters->count}, &search, labels);
+    if (!mlc_search_clusters(&xt->searcher, &xt->ranker, query,
+                             (MlcRanking){clusters->items, clusters->count}, &search, labels))
+        return false;
+    if (xt->voters.count == 0 || labels->count == 0)
+        return true;
+    if (!mlc_find_nearest_rows(&xt->voters, xt->direction))
+        return false;
+    mlc_vote_on_labels(&xt->voters, &xt->ranker, labels);
+    return true;
 }
 
 static bool rank_clusters(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters)
