@@ -16,7 +16,7 @@ from psycopg import sql
 from mlcbench.command import run_main
 from mlcbench.datasets import DataError, DataSet, find_data_sets
 from mlcbench.measuring import children_of, ended_children_seconds, parent_of, timed
-from mlcbench.metrics import tag_precision_and_recall
+from mlcbench.metrics import macro_f1, tag_precision_and_recall
 from mlcbench.report import table
 from mlcbench.server import Connection, load_table, loaded_server
 from mlcbench.stored_models import export_model, import_checkpoint, import_model
@@ -31,7 +31,8 @@ _MODEL = "SELECT method, coalesce(metrics, '{}'), bytes FROM mlc_models WHERE na
 _OTHER_PROCESSES = "SELECT pid FROM pg_stat_activity WHERE backend_type <> 'mlcseq training'"
 _GENERATING_METHODS = ("sgm", "hia_t5")
 _BEST_SEQUENCES = """
-    SELECT best.labels, test.labels FROM test LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
+    SELECT best.labels, scored.labels
+    FROM {} AS scored LEFT JOIN mlc_generate(body, 1, %s) AS best ON true
 """
 
 # Each figure's heading, the factor that it is shown with, and its decimal places.
@@ -157,18 +158,29 @@ def _train(
     return {"training_seconds": seconds, "training_cpu_seconds": cpu_seconds}
 
 
-def _sequence_metrics(connection: Connection, name: str) -> Metrics:
-    generated = connection.execute(_BEST_SEQUENCES, (name,)).fetchall()
+def _sequence_metrics(connection: Connection, name: str, rows: str) -> Metrics:
+    statement = sql.SQL(_BEST_SEQUENCES).format(sql.Identifier(rows))
+    generated = connection.execute(statement, (name,)).fetchall()
     best, truth = [set(row[0] or ()) for row in generated], [set(row[1]) for row in generated]
-    precision, recall = tag_precision_and_recall([list(labels) for labels in best], truth)
+    tags = [list(labels) for labels in best]
+    precision, recall = tag_precision_and_recall(tags, truth)
     errors = sum(len(found ^ true) for found, true in zip(best, truth, strict=True))
     counted = connection.execute("SELECT labels FROM mlc_models WHERE name = %s", (name,))
     return {
         "micro_precision": precision and precision / 100,
         "micro_recall": recall / 100,
         "micro_f1": 1 - errors / sum(map(len, best + truth)),
+        "macro_f1": macro_f1(tags, truth) / 100,
         "hamming_loss": errors / (len(truth) * counted.fetchall()[0][0]),
     }
+
+
+def _test_metrics(connection: Connection, name: str) -> Metrics:
+    connection.execute("SELECT mlc_prewarm(%s)", (name,))
+    elapsed, found = timed(lambda: connection.execute(_EVALUATE, (name,)))
+    evaluated = {row[0]: row[1] for row in found}
+    metrics: Metrics = evaluated | {"row_seconds": elapsed / evaluated["rows"]}
+    return metrics
 
 
 def _score(
@@ -179,13 +191,12 @@ def _score(
     for epoch in metrics.get("epochs", []):
         print(f"{name}: {json.dumps(epoch)}", file=sys.stderr)
     if args.on_validation:
-        return [_cells(name, metrics | costs)]
-    connection.execute("SELECT mlc_prewarm(%s)", (name,))
-    elapsed, found = timed(lambda: connection.execute(_EVALUATE, (name,)))
-    evaluated = {row[0]: row[1] for row in found}
-    rows = [_cells(name, evaluated | costs | {"row_seconds": elapsed / evaluated["rows"]})]
+        rows = [_cells(name, metrics | costs)]
+    else:
+        rows = [_cells(name, _test_metrics(connection, name) | costs)]
     if args.sequences and method in _GENERATING_METHODS:
-        rows.append(_cells(f"{name}, best sequence", _sequence_metrics(connection, name)))
+        sequences = _sequence_metrics(connection, name, "valid" if args.on_validation else "test")
+        rows.append(_cells(f"{name}, best sequence", sequences))
     return rows
 
 
@@ -195,6 +206,8 @@ def main() -> None:
     files, *others = find_data_sets(args.data, [])
     if others:
         raise DataError(f"{args.data} holds several sets; name one set's folder")
+    if args.sequences and args.on_validation and not files.valid:
+        raise DataError("--sequences with --on-validation needs a set that has a valid.tsv")
     rows = []
     with tempfile.TemporaryDirectory(prefix="mlcseq-bench-") as folder:
         workload = Workload(files, [], [], 1, _NO_TIME_LIMIT, Path(folder))

@@ -1,5 +1,6 @@
 """The accuracy measures that score every system's predictions."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 TOP_K = 5
@@ -32,3 +33,13 @@ def tag_precision_and_recall(tags: Rankings, truth: Truth) -> tuple[float | None
     hits = sum(len(set(row).intersection(labels)) for row, labels in zip(tags, truth, strict=True))
     given, true = sum(map(len, tags)), sum(map(len, truth))
     return 100 * hits / given if given else None, 100 * hits / max(true, 1)
+
+
+def macro_f1(tags: Rankings, truth: Truth) -> float:
+    """Return the mean F1, as a percentage, of the labels that are true or predicted somewhere."""
+    uses: Counter[str] = Counter()
+    hits: Counter[str] = Counter()
+    for found, true in zip(tags, truth, strict=True):
+        uses.update([*found, *true])
+        hits.update(label for label in found if label in true)
+    return sum(200 * hits[label] / count for label, count in uses.items()) / len(uses)

@@ -1,6 +1,6 @@
 import pytest
 
-from mlcbench.metrics import precision_at, precisions, tag_precision_and_recall
+from mlcbench.metrics import macro_f1, precision_at, precisions, tag_precision_and_recall
 
 
 def test_precision_counts_hits_in_the_first_places() -> None:
@@ -23,3 +23,7 @@ def test_tags_are_pooled_over_rows() -> None:
     truth = [{"a", "b", "c"}, {"a"}]
     assert tag_precision_and_recall([["a", "x"], []], truth) == (50, 25)
     assert tag_precision_and_recall([[], []], truth) == (None, 0)
+
+
+def test_macro_f1_counts_each_label_that_occurs_once() -> None:
+    assert macro_f1([["a", "x"], []], [{"a", "b"}, {"a"}]) == pytest.approx(200 / 3 / 3)

@@ -10,6 +10,9 @@ from mlcbench.neural.race import Comparison, Heat, as_rows, even_batches
 _EVERY_LAYER = 1000
 _ROUNDS = 3
 
+# Which is quicker depends on the CPU.
+_PYTORCH_PRECISIONS = {"PyTorch f32": False, "PyTorch bf16": True}
+
 
 def fine_tuning_heats(
     course: Course, pytorch: Peer, method: str, checkpoint: str, defaults: dict[str, Any]
@@ -23,21 +26,20 @@ def fine_tuning_heats(
         options = defaults | {"tuned_layers": layers}
         what = "every weight" if layers == _EVERY_LAYER else f"the top {layers} layers"
         for threads in (1, 2):
-            entrants = {
-                "mlcseq": course.training(method, table, options | {"threads": threads}),
-                "PyTorch": pytorch.entrant(
+            entrants = {"mlcseq": course.training(method, table, options | {"threads": threads})}
+            for name, is_mixed in _PYTORCH_PRECISIONS.items():
+                entrants[name] = pytorch.entrant(
                     "training",
                     checkpoint=checkpoint,
-                    options=options | {"epochs": EPOCHS},
+                    options=options | {"epochs": EPOCHS, "mixed_precision": is_mixed},
                     batches=list(map(as_rows, batches)),
                     threads=threads,
-                ),
-            }
+                )
             yield Heat(
                 f"{method} fine-tuning, {what}, {threads_text(threads)}",
                 len(rows),
                 entrants,
-                [Comparison("mlcseq", "PyTorch")],
+                [Comparison("mlcseq", name) for name in _PYTORCH_PRECISIONS],
                 lambda _: {},
                 rounds=_ROUNDS,
             )

@@ -81,6 +81,12 @@ def heats(course: Course) -> Generator[Heat, None, None]:
         checkpoint = peer.call("download", name=_CHECKPOINT)
         import_checkpoint(course.connection, "t5-small", Path(checkpoint))
         options = default_options("hia_t5") | {"pretrained": "t5-small"}
+        checkpoint = peer.call(
+            "thin",
+            checkpoint=checkpoint,
+            decoder_layers=options["decoder_layers"],
+            folder=str(course.workload.folder / "thin"),
+        )
         models = _briefly_trained(course, options)
         yield _generation(course, peer, checkpoint, "briefly trained", models)
         if course.trained:

@@ -80,8 +80,9 @@ class Matcher:
     def step(self, inputs: Any, mask: Any, signs: Any) -> float:
         states = self.encoder.embeddings(inputs) if self.tunes_all else inputs
         attention_mask = None if mask.all() else mask[:, None, None]
-        for layer in self.tuned:
-            states = layer(states, attention_mask)[0]
+        with torch.autocast("cpu", enabled=self.options["mixed_precision"]):
+            for layer in self.tuned:
+                states = layer(states, attention_mask)[0]
         mean = torch.bmm((mask / mask.sum(1, keepdim=True))[:, None], states)[:, 0]
         margins = self.head(torch.nn.functional.dropout(mean, self.options["dropout"]))
         loss = (1 - signs * margins).relu().square().mean()

@@ -24,6 +24,15 @@ def _spell(tokenizer: Any, names: list[str]) -> list[int]:
     return [*[token for name in spelt for token in name][:-1], tokenizer.eos_token_id]
 
 
+def thin(checkpoint: str, decoder_layers: int, folder: str) -> str:
+    """Save a copy with only as many layers of the decoder as mlcseq keeps, and return its path."""
+    transformers.T5ForConditionalGeneration.from_pretrained(
+        checkpoint, num_decoder_layers=decoder_layers
+    ).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(checkpoint).save_pretrained(folder)
+    return folder
+
+
 def measure(checkpoint: str, outputs: list[Any]) -> list[int]:
     """Return the number of tokens in each of mlcseq's sequences, or in each list of tokens."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
@@ -126,8 +135,9 @@ class Learner:
 
     def run_epoch(self) -> None:
         for texts, inputs, outputs in self.batches:
-            states = self.model(**texts, decoder_input_ids=inputs, use_cache=False)[0]
-            loss = torch.nn.functional.cross_entropy(self.head(states).transpose(1, 2), outputs)
+            with torch.autocast("cpu", enabled=self.options["mixed_precision"]):
+                states = self.model(**texts, decoder_input_ids=inputs, use_cache=False)[0]
+                loss = torch.nn.functional.cross_entropy(self.head(states).transpose(1, 2), outputs)
             self.optimiser.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.weights, self.options["clip_norm"])
@@ -143,4 +153,4 @@ def training(
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
-    serve(download, measure, generation, translation, training)
+    serve(download, thin, measure, generation, translation, training)
