@@ -36,7 +36,8 @@ $$;
 SELECT bool_and(five @> best(body, 5, 'likeliest')) AS same, bool_or(five <> best(body, 5, 'likeliest')) AS reordered,
        bool_and(five[:2] = best(body, 2, 'm')) AS n_only_cuts,
        bool_and(best(body, 5, 'm', jsonb_build_object('min_score', least_prob)) = ARRAY(
-           SELECT sequence FROM mlc_generate(body, 5, 'm') WHERE exp(log_prob) >= least_prob)) AS filters
+           SELECT sequence FROM mlc_generate(body, 5, 'm') WHERE exp(log_prob) >= least_prob)) AS filters,
+       bool_and((best(body, 20, 'm', '{"beam": 3}'))[:1] = best(body, 1, 'm', '{"beam": 3}')) AS past_the_beam
 FROM t, best(body, 5, 'm') AS five,
      LATERAL (SELECT exp(log_prob) * 0.999 AS least_prob FROM mlc_generate(body, 5, 'm')) AS cuts;
 DROP FUNCTION best;

@@ -23,7 +23,7 @@ FROM plain, unnest(ARRAY['{}', '{"pooling": "summary"}', '{"label_embedding": "p
     '{"max_passes": 1}', '{"min_weight": 0.3}', '{"beam": 8}', '{"max_tokens": 4}', '{"tuned_layers": 2}',
     '{"embedding_weight": 0}', '{"leaf_size": 4}', '{"min_clusters": 4}', '{"pair_weight": 0}',
     '{"prefix_weight": 0}', '{"leading_weight": 0}', '{"prefix_chars": 1}', '{"leading_words": 2}',
-    '{"precision": "f32"}', '{"vote": false}', '{"relative_steps": true}',
+    '{"precision": "f32"}', '{"vote": false}',
     '{"min_word_rows": 3}', '{"min_pair_rows": 1}']::jsonb[]) AS change;
 SELECT scores('{"candidates": 8, "beam": 1}', '{"beam": 8}') <> scores('{"candidates": 8, "beam": 1}') AS the_calls_beam_counts;
 

@@ -234,7 +234,7 @@ typedef struct MlcMethod {
     bool (*rank_clusters)(MlcView *view, const MlcScoreRequest *request, MlcCandidates *clusters);
     MlcList (*cluster_labels)(const MlcView *view, uint32_t cluster);
 
-    /* For MLC_CAN_GENERATE. Up to k sequences, best first, valid until the next call. */
+    /* For MLC_CAN_GENERATE. The k best sequences or more, best first, valid until the next call. */
     bool (*generate)(MlcView *view, const MlcScoreRequest *request, const MlcSequence **sequences,
                      size_t *count);
     uint32_t (*node_count)(const MlcView *view);

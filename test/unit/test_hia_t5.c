@@ -310,6 +310,44 @@ static void training_may_go_on_from_a_trained_model(void **state)
                    "whole output layer");
 }
 
+static void a_trained_decoder_keeps_all_its_layers(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 24, 6, 1);
+    const char *options = "{\"members\": [{\"method\": \"hia_t5\", \"epochs\": 1, \"min_steps\": "
+                          "0, \"max_tokens\": 4, %s}]}";
+    MlcTrained first =
+        train(arena, &topics, format_text(arena, options, "\"width\": 32, \"layers\": 3"));
+    topics.pretrained = (MlcStartingPoint){first.image, first.image_bytes, 1};
+    MlcTrained second = train(arena, &topics, format_text(arena, options, "\"pretrained\": \"m\""));
+    MlcImageReader reader;
+    MlcT5 t5;
+    assert_ok(arena->ctx,
+              mlc_open_image(arena->ctx, second.image, second.image_bytes, true, &reader));
+    reader.member = 1;
+    assert_ok(arena->ctx, mlc_open_t5(arena, &reader, &t5));
+    assert_int_equal(t5.shape.decoder_layers, 3);
+}
+
+/* Verifying a pretrained model passes over the sections that it has no use for. */
+static void the_tokens_of_a_starting_point_are_checked(void **state)
+{
+    MlcArena *arena = *state;
+    Topics topics = make_topics(arena, 24, 6, 1);
+    MlcTrained first = train_hia(arena, &topics, RATE, "\"epochs\": 1"), second;
+    MlcImageReader reader;
+    size_t count;
+    assert_ok(arena->ctx,
+              mlc_open_image(arena->ctx, first.image, first.image_bytes, true, &reader));
+    reader.member = 1;
+    uint32_t *tokens = (uint32_t *)mlc_read_array(&reader, "outline.tokens", 0, 4, &count);
+    tokens[count - 1] = UINT32_MAX;
+    topics.pretrained = (MlcStartingPoint){first.image, first.image_bytes, 1};
+    const char *options = "{\"members\": [{\"method\": \"hia_t5\", \"pretrained\": \"m\"}]}";
+    assert_refused(arena->ctx, try_training(arena, &topics, options, &second), MLC_BAD_IMAGE,
+                   "outline.tokens");
+}
+
 static double figure_of(const MlcTrained *trained, const char *name)
 {
     const MlcHistory *history = trained->histories[0];
@@ -351,6 +389,8 @@ int main(void)
         TEST(the_method_learns_and_scores_under_a_filter),
         TEST(a_batch_changes_no_score),
         TEST(training_may_go_on_from_a_trained_model),
+        TEST(a_trained_decoder_keeps_all_its_layers),
+        TEST(the_tokens_of_a_starting_point_are_checked),
         TEST(the_mask_loss_draws_attention_to_the_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

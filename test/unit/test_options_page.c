@@ -102,6 +102,8 @@ static const char *show_value(MlcArena *arena, const MlcOption *option, const vo
             return "none";
         return format_text(arena, "%lld", (long long)*(const int64_t *)field);
     case MLC_OPTION_NUMBER:
+        if (*(const double *)field < option->min)
+            return "none";
         return format_text(arena, "%.10g", *(const double *)field);
     case MLC_OPTION_BOOLEAN:
         return *(const bool *)field ? "true" : "false";

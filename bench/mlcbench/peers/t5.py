@@ -117,7 +117,7 @@ class Learner:
         weights = [*self.model.parameters(), self.head.weight]
         self.weights = [weight for weight in weights if weight.requires_grad]
         self.optimiser = torch.optim.AdamW(
-            self.weights, options["learning_rate"], weight_decay=options["weight_decay"], fused=True
+            self.weights, weight_decay=options["weight_decay"], fused=True
         )
 
     def prepare(self, batch: list[tuple[str, list[str]]]) -> tuple[Any, Any, Any]:

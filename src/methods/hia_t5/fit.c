@@ -25,9 +25,16 @@ static bool find_old_tokens(const MlcImageReader *reader, Trained *trained)
     size_t count = 0;
     const MlcHiaHeader *header = mlc_read_exact(reader, "hia_t5", 0, sizeof(*header), 1);
     const uint32_t *tokens = mlc_read_array(reader, "outline.tokens", 0, sizeof(*tokens), &count);
-    if (header && !header->full_softmax)
+    if (!header || !tokens)
+        return false;
+    /* A pretrained model may bring these sections too, and then nothing has verified them. */
+    uint32_t vocabulary = trained->hia.t5.shape.vocabulary;
+    bool is_valid = count <= vocabulary;
+    for (size_t i = 0; is_valid && i < count; i++)
+        is_valid = tokens[i] < vocabulary;
+    if (!header->full_softmax)
         trained->old_tokens = (MlcList){tokens, (uint32_t)count};
-    return header && tokens;
+    return is_valid || MLC_DAMAGED(reader->ctx, "outline.tokens");
 }
 
 static bool start_from_pretrained(MlcArena *arena, const MlcFitRequest *request, Trained *trained)
@@ -41,13 +48,15 @@ static bool start_from_pretrained(MlcArena *arena, const MlcFitRequest *request,
             "Import one, such as t5-small or flan-t5-small, with mlc_import_pretrained.",
             "option \"pretrained\" must name a T5 or a model of hia_t5, which \"%s\" is not",
             options->pretrained);
+    /* A decoder that was trained here needs all its layers. */
+    bool is_trained = mlc_has_section(request->pretrained, "hia_t5");
+    uint32_t layers = is_trained ? UINT32_MAX : (uint32_t)options->decoder_layers;
     MlcT5 whole;
     if (!mlc_open_subwords(request->pretrained, &hia->subwords) ||
         !mlc_open_t5(arena, request->pretrained, &whole) ||
-        !mlc_thin_t5_decoder(arena, &whole, (uint32_t)options->decoder_layers, &hia->t5))
+        !mlc_thin_t5_decoder(arena, &whole, layers, &hia->t5))
         return false;
-    if (mlc_has_section(request->pretrained, "hia_t5") &&
-        !find_old_tokens(request->pretrained, trained))
+    if (is_trained && !find_old_tokens(request->pretrained, trained))
         return false;
     uint32_t outputs = hia->t5.shape.outputs, old_count = trained->old_tokens.count;
     bool is_whole =
@@ -178,15 +187,19 @@ static bool weigh_rows(MlcArena *arena, const MlcHiaLossData *loss_data, uint32_
 }
 
 /* The peak is in training, or else when the weights are packed and then copied into the image. */
-static bool prepare_weights(MlcT5 *t5, const MlcWeights *tuned, size_t graph_bytes, uint64_t seed)
+static bool prepare_weights(const MlcFitRequest *request, MlcT5 *t5, const MlcWeights *tuned,
+                            size_t graph_bytes)
 {
+    MlcPrecision precision = ((const MlcHiaOptions *)request->options)->precision;
     MlcContext *ctx = tuned->arena->ctx;
     size_t training = mlc_training_bytes(tuned, ctx->threads, graph_bytes);
-    size_t writing = mlc_weights_bytes(tuned, MLC_PRECISION_F32) +
-                     2 * mlc_weights_bytes(&t5->weights, MLC_PRECISION_F32);
-    mlc_expect_memory(ctx, MLC_MAX(training, writing));
-    return mlc_initialise_weights(&t5->weights, seed) &&
-           mlc_make_all_trainable(t5->weights.arena, tuned);
+    size_t stored = mlc_weights_bytes(&t5->weights, precision);
+    size_t writing = mlc_weights_bytes(tuned, MLC_PRECISION_F32) + 2 * stored;
+    size_t frozen = stored - mlc_weights_bytes(tuned, precision);
+    mlc_expect_memory(ctx, frozen + MLC_MAX(training, writing));
+    return mlc_initialise_weights(&t5->weights, request->seed) &&
+           mlc_make_all_trainable(t5->weights.arena, tuned) &&
+           mlc_round_frozen_weights(t5->weights.arena, &t5->weights, precision);
 }
 
 /* Embeddings that are the output layer too must be trained. */
@@ -207,10 +220,14 @@ static bool train_t5(const MlcFitRequest *request, MlcHia *hia)
     double learnt = (double)rows * (double)options->training.epochs;
     double audit_start = learnt / (learnt + AUDIT_TIME * audited);
 
+    MlcTrainingOptions training = options->training;
+    training.relative_steps = training.learning_rate == 0;
+    if (training.relative_steps)
+        training.learning_rate = options->relative_rate;
     MlcHiaLossData loss_data;
     MlcWeights tuned = {.arena = &scratch};
     MlcTrainingTask task = {.weights = &tuned,
-                            .options = &options->training,
+                            .options = &training,
                             .row_count = rows,
                             .held_out_count = held_out,
                             .prediction_time = PREDICTION_TIME,
@@ -228,8 +245,7 @@ static bool train_t5(const MlcFitRequest *request, MlcHia *hia)
         !weigh_rows(&scratch, &loss_data, top_layers, &task, &graph_bytes))
         return false;
     if (!mlc_list_tuned_t5(&hia->t5, top_layers, &tuned) ||
-        !prepare_weights(&hia->t5, &tuned, graph_bytes, request->seed) ||
-        !mlc_round_frozen_weights(hia->t5.weights.arena, &hia->t5.weights, options->precision))
+        !prepare_weights(request, &hia->t5, &tuned, graph_bytes))
         return false;
     if (!mlc_train_network(scratch.ctx, &task))
         return false;

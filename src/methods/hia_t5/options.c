@@ -9,7 +9,7 @@ const MlcOption mlc_hia_options[] = {
      .help = "How many of a pretrained encoder's top layers are trained. With more than it has, "
              "the embeddings are trained too."},
     {OPTION(decoder_layers, INTEGER), .initial = 2, .min = 1, .max = 1000,
-     .help = "The most layers of a pretrained decoder that are kept."},
+     .help = "The most layers of an imported T5's decoder that are kept."},
     {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
      .help = "The width of a transformer trained from scratch, rounded up to a multiple of 32."},
     {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
@@ -37,7 +37,10 @@ const MlcOption mlc_hia_options[] = {
     {OPTION(audit_rows, INTEGER), .initial = 0, .min = 0, .max = 1e6,
      .help = "How many held-out rows are used to add attention_on_path and invalid_paths to the "
              "kept epoch's metrics."},
-    MLC_TRAINING_OPTIONS(MlcHiaOptions, 4, 300, 32, 0.01, 1, 0.03, 0, 0.1, true),
+    {OPTION(relative_rate, NUMBER), .initial = 0.01, .min = 1e-8, .max = 10,
+     .help =
+         "Without learning_rate, the peak rate as a fraction of each row of weights' own size."},
+    MLC_TRAINING_OPTIONS(MlcHiaOptions, 4, 300, 32, 0, 1, 0.03, 0, 0.1),
     {0},
 };
 
@@ -47,13 +50,13 @@ const char mlc_hia_paper[] =
     "\"max_tokens\": 300, \"max_label_tokens\": 90, "
     "\"pamm_weight\": 1.11, \"full_softmax\": true, \"constrained\": false, \"epochs\": 3, "
     "\"min_steps\": 0, \"patience\": 0, \"batch_size\": 10, \"learning_rate\": 0.0003, "
-    "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0, \"relative_steps\": false}";
+    "\"embedding_rate_factor\": 1, \"warmup\": 0, \"weight_decay\": 0}";
 
 /* Beside a T5, the fullest reranker costs little, but each held-out row costs a search. */
 #define RERANKING "\"candidates\": 48, \"neighbours\": 30, \"validation_rows\": 1000"
 #define FROM_SCRATCH                                                                               \
     "\"epochs\": 10, \"min_steps\": 1000, \"batch_size\": 16, \"embedding_rate_factor\": 30, "     \
-    "\"weight_decay\": 0.05, \"learning_rate\": 0.001, \"relative_steps\": false"
+    "\"weight_decay\": 0.05, \"learning_rate\": 0.001"
 
 MlcPresets mlc_hia_preset(const void *options, MlcDataSize size)
 {

@@ -17,7 +17,7 @@ typedef struct MlcHiaOptions {
     int64_t tuned_layers, decoder_layers;
     int64_t max_tokens, max_label_tokens;
     bool hierarchical, full_softmax, constrained;
-    double pamm_weight;
+    double pamm_weight, relative_rate;
     int64_t beam, audit_rows;
     MlcPrecision precision;
     MlcTrainingOptions training;

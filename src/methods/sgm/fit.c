@@ -126,19 +126,21 @@ static bool weigh_rows(MlcArena *arena, const MlcSgmLossData *loss_data, MlcTrai
 static bool embed_words(MlcContext *ctx, const MlcFitRequest *request, MlcLists words,
                         MlcWeight *table)
 {
-    double seconds = request->budget->max_seconds * WORD2VEC_FRACTION;
+    MlcBudget *budget = request->budget;
+    double started = mlc_now(), seconds = budget->max_seconds * WORD2VEC_FRACTION;
     MlcWord2vec task = {.texts = {words.starts, words.ids, request->data->row_count},
                         .epochs =
                             (uint32_t)((const MlcSgmOptions *)request->options)->word2vec_epochs,
                         .seed = request->seed,
-                        .deadline = seconds > 0 ? mlc_now() + seconds : 0,
+                        .deadline = seconds > 0 ? started + seconds : 0,
                         .span = mlc_subspan(request->span, 0, WORD2VEC_FRACTION)};
     if (task.epochs == 0)
         return true;
     if (!mlc_fit_word2vec(ctx, &task, table))
         return false;
-    request->budget->max_seconds -= seconds;
-    request->budget->was_hurried |= seconds > 0 && mlc_now() > task.deadline;
+    double spent = mlc_now() - started;
+    budget->max_seconds -= fmin(spent, seconds);
+    budget->was_hurried |= seconds > 0 && spent > seconds;
     return true;
 }
 

@@ -47,12 +47,13 @@ const MlcOption mlc_sgm_options[] = {
      .help = "The passes of word2vec over the texts, which give the words their first embeddings."},
     {OPTION(word_dropout, NUMBER), .initial = 0.3, .min = 0, .max = 0.9,
      .help = "The fraction of words that training treats as unknown."},
-    MLC_TRAINING_OPTIONS(MlcSgmOptions, 4, 3000, 32, 0.003, 2, 0.03, 0.05, 0.3, false),
+    MLC_TRAINING_OPTIONS(MlcSgmOptions, 4, 3000, 32, 0.003, 2, 0.03, 0.05, 0.3),
     {0},
 };
 
 /* With less text, most words are too rare for word2vec, and are better learnt from their labels. */
 #define MUCH_TEXT_BYTES ((size_t)3 << 20)
+#define MUCH_TEXT_ROWS 2000
 #define WITH_MUCH_TEXT                                                                             \
     "{\"word2vec_epochs\": 10, \"encoder_size\": 128, \"epochs\": 5, \"learning_rate\": 0.002, "   \
     "\"embedding_rate_factor\": 0.5, \"word_dropout\": 0.15}"
@@ -60,7 +61,9 @@ const MlcOption mlc_sgm_options[] = {
 MlcPresets mlc_sgm_preset(const void *options, MlcDataSize size)
 {
     (void)options;
-    return (MlcPresets){{size.text_bytes >= MUCH_TEXT_BYTES ? WITH_MUCH_TEXT : NULL}};
+    /* Of a few long texts, only the first words are read. */
+    bool has_much = size.text_bytes >= MUCH_TEXT_BYTES && size.rows >= MUCH_TEXT_ROWS;
+    return (MlcPresets){{has_much ? WITH_MUCH_TEXT : NULL}};
 }
 
 /* The paper's sizes for RCV1-V2, and the optimiser of the code that was released with it. */

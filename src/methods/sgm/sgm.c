@@ -197,9 +197,10 @@ static bool generate(MlcView *opened, const MlcScoreRequest *request, const MlcS
                                                  .log_prob = beam->ended.items[i].log_prob};
     }
     *sequences = view->sequences.items;
-    *count = MLC_MIN(beam->ended.count, request->k);
-    return !view->ranks_by_f1 ||
-           mlc_rank_by_expected_f1(arena->ctx, view->sequences.items, beam->ended.count);
+    *count = beam->ended.count;
+    /* Those past the beam's width stay as they are, so that asking for more moves no other. */
+    size_t ranked = MLC_MIN(*count, request->beam ? request->beam : view->sgm.shape.beam);
+    return !view->ranks_by_f1 || mlc_rank_by_expected_f1(arena->ctx, view->sequences.items, ranked);
 }
 
 static uint32_t count_nodes(const MlcView *opened)

@@ -44,7 +44,7 @@ const MlcOption mlc_xt_options[] = {
     {OPTION(label_text_weight, NUMBER), .initial = 1, .min = 0, .max = 1000,
      .help = "The weight of a second loss, which pulls a row's embedding towards that of its "
              "label's text."},
-    MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1, false),
+    MLC_TRAINING_OPTIONS(MlcXtOptions, 2, 500, 32, 0.0003, 1, 0.1, 0.01, 0.1),
 
     MLC_FEATURE_OPTIONS(MlcXtOptions),
     {OPTION(embedding_weight, NUMBER), .initial = 1, .min = 0, .max = MLC_XT_MAX_WEIGHT,

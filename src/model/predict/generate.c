@@ -28,7 +28,7 @@ bool mlc_model_generate(MlcModel *model, MlcText body, uint64_t n, const MlcCall
     if (!MLC_RESERVE(model->arena, &model->sequences, found_count))
         return false;
     *count = 0;
-    for (size_t i = 0; i < found_count; i++) {
+    for (size_t i = 0; i < found_count && *count < n; i++) {
         if (exp(found[i].log_prob) >= options->min_score)
             model->sequences.items[(*count)++] = found[i];
     }

@@ -17,7 +17,7 @@ bool mlc_suits_bf16(const MlcGemm *gemm)
            gemm->rows * gemm->columns >= LEAST_PRODUCTS / gemm->depth;
 }
 
-#if MLC_HAVE_AVX2
+#if MLC_HAVE_AVX2 && (defined(__clang__) || __GNUC__ >= 10)
 
 #define BF16 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512bf16,fma")))
 

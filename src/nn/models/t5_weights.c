@@ -175,7 +175,7 @@ bool mlc_narrow_t5_output(MlcT5 *t5, MlcList tokens, MlcList old_tokens)
     if (!declare_matrix(t5, &t5->output, shape->width, tokens.count, 1) ||
         !mlc_make_trainable(t5->weights.arena, &t5->output.matrix))
         return false;
-    /* Adam's steps have a fixed size, so the rows learn sooner with the rescaling folded in. */
+    /* With steps of a fixed size, the rows learn sooner with the rescaling folded in. */
     for (uint32_t i = 0; i < tokens.count; i++) {
         float *row = t5->output.matrix.trained + (size_t)i * shape->width;
         uint32_t token = tokens.ids[i];

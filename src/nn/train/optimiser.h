@@ -24,14 +24,14 @@ typedef struct MlcOptimiser {
 } MlcOptimiser;
 
 /* The listed weights are all trained. */
+bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
+                         MlcOptimiser *optimiser);
+
 /*
  * Scales each row's steps by the root mean square that it has now, as Adafactor does. A T5 was
  * pretrained that way, so its weights differ in size by hundreds of times, and no one rate suits.
  */
 bool mlc_make_steps_relative(MlcOptimiser *optimiser);
-
-bool mlc_start_optimiser(MlcArena *arena, const MlcWeights *weights, uint32_t shard_count,
-                         MlcOptimiser *optimiser);
 
 /* Sums and zeroes the shards, and updates the weights unless *norm is not finite. */
 bool mlc_optimise(MlcOptimiser *optimiser, MlcUpdate update, double *norm);

@@ -251,9 +251,13 @@ static double schedule_factor(const Trainer *trainer)
 
 static bool refuse_divergence(const Trainer *trainer)
 {
-    return MLC_FAIL(trainer->arena->ctx, MLC_BAD_OPTION, "Lower the option learning_rate.",
-                    "training diverged in epoch %" PRIu32 ", with a learning_rate of %g",
-                    trainer->position.epoch + 1, trainer->task->options->learning_rate);
+    const MlcTrainingOptions *options = trainer->task->options;
+    bool is_relative = options->relative_steps;
+    return MLC_FAIL(
+        trainer->arena->ctx, MLC_BAD_OPTION,
+        is_relative ? "Lower the option relative_rate." : "Lower the option learning_rate.",
+        "training diverged in epoch %" PRIu32 ", with a %s of %g", trainer->position.epoch + 1,
+        is_relative ? "relative_rate" : "learning_rate", options->learning_rate);
 }
 
 /* The costliest row goes to the shard with the least so far, and so on. */

@@ -35,7 +35,8 @@ typedef struct MlcTrainingOptions {
     int64_t epochs, min_steps, batch_size, patience;
     double learning_rate, embedding_rate_factor, warmup, weight_decay, clip_norm, dropout;
     MlcSchedule schedule;
-    bool relative_steps, mixed_precision;
+    bool mixed_precision;
+    bool relative_steps; /* learning_rate is then the option relative_rate; see optimiser.h */
 } MlcTrainingOptions;
 
 /* clang-format off */
@@ -45,7 +46,7 @@ typedef struct MlcTrainingOptions {
 
 /* Rows of an option table, for a holder with a member `training`. The arguments are defaults. */
 #define MLC_TRAINING_OPTIONS(holder, epochs_, min_steps_, batch_size_, learning_rate_,             \
-                             embedding_rate_, warmup_, weight_decay_, dropout_, relative_steps_)   \
+                             embedding_rate_, warmup_, weight_decay_, dropout_)                    \
     {MLC_TRAINING_OPTION(holder, epochs, INTEGER, epochs_), .min = 1, .max = 1000,                 \
      .help = "The number of passes over the rows."},                                               \
     {MLC_TRAINING_OPTION(holder, min_steps, INTEGER, min_steps_), .min = 0, .max = 1e6,            \
@@ -68,8 +69,6 @@ typedef struct MlcTrainingOptions {
      .help = "AdamW's weight decay, which applies only to matrices."},                             \
     {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
      .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
-    {MLC_TRAINING_OPTION(holder, relative_steps, BOOLEAN, relative_steps_),                        \
-     .help = "Whether learning_rate is a fraction of the weights' own size, as in Adafactor."},    \
     {MLC_TRAINING_OPTION(holder, mixed_precision, BOOLEAN, true),                                  \
      .help = "Whether training multiplies in bfloat16, on a CPU where that is quicker."},          \
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
