@@ -284,6 +284,11 @@ static void the_best_sequence_agrees_most_with_the_others(void **state)
     const size_t order[] = {1, 3, 2, 0, 4};
     for (size_t i = 0; i < MLC_COUNT_OF(sets); i++)
         assert_near(sequences[i].log_prob, logf(probs[order[i]]) - 200, 0);
+
+    MlcSequence repeating[] = {{.nodes = {labels, 2}}, {.nodes = {(uint32_t[]){0, 0}, 2}}};
+    repeating[1].log_prob = -1;
+    assert_ok(ctx, mlc_rank_by_expected_f1(ctx, repeating, 2));
+    assert_ptr_equal(repeating[0].nodes.ids, labels);
 }
 
 /* Each text draws its words from one of two subjects: the odd words, or the even ones. */

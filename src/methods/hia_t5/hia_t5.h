@@ -13,10 +13,10 @@
  *
  * The defaults depart from the paper. Decoding is constrained, in training too, and the logits
  * start from the labels' frequencies, so that the network learns only what the text adds. The
- * output layer keeps only the labels' tokens, and the encoder's lower layers are frozen, both for
- * speed. The path loss has a hundredth of the weight, because in a short run it slows the learning
- * of the labels. Even under the paper's preset, it is weighed by the mean length of all targets,
- * not of a batch's.
+ * output layer keeps only the labels' tokens, the decoder only two layers, and the encoder's lower
+ * layers are frozen, all for speed. Steps are relative (nn/train/optimiser.h). The path loss has a
+ * hundredth of the weight, because in a short run it slows the learning of the labels. Even under
+ * the paper's preset, it is weighed by the mean length of all targets, not of a batch's.
  */
 #ifndef MLC_METHODS_HIA_T5_HIA_T5_H
 #define MLC_METHODS_HIA_T5_HIA_T5_H

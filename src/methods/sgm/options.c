@@ -51,6 +51,9 @@ const MlcOption mlc_sgm_options[] = {
     {0},
 };
 
+/* Beside a beam search, the fullest reranker costs little. */
+#define RERANKING "{\"candidates\": 48, \"neighbours\": 30}"
+
 /* With less text, most words are too rare for word2vec, and are better learnt from their labels. */
 #define MUCH_TEXT_BYTES ((size_t)3 << 20)
 #define MUCH_TEXT_ROWS 2000
@@ -63,7 +66,7 @@ MlcPresets mlc_sgm_preset(const void *options, MlcDataSize size)
     (void)options;
     /* Of a few long texts, only the first words are read. */
     bool has_much = size.text_bytes >= MUCH_TEXT_BYTES && size.rows >= MUCH_TEXT_ROWS;
-    return (MlcPresets){{has_much ? WITH_MUCH_TEXT : NULL}};
+    return (MlcPresets){{RERANKING, has_much ? WITH_MUCH_TEXT : NULL}};
 }
 
 /* The paper's sizes for RCV1-V2, and the optimiser of the code that was released with it. */

@@ -7,12 +7,20 @@
 /* Only this many of the likeliest stand for the truth. The rest weigh too little to matter. */
 #define MOST_REFERENCES 16
 
+/* Without the mask a sequence may repeat a label, which counts once. */
+static uint32_t count_shared(MlcList first, MlcList second)
+{
+    uint32_t shared = 0;
+    for (uint32_t i = 0; i < first.count; i++)
+        shared += mlc_list_has(second, first.ids[i]) &&
+                  !mlc_list_has((MlcList){first.ids, i}, first.ids[i]);
+    return shared;
+}
+
 static float f1_between(MlcList first, MlcList second)
 {
-    uint32_t shared = 0, total = first.count + second.count;
-    for (uint32_t i = 0; i < first.count; i++)
-        shared += mlc_list_has(second, first.ids[i]);
-    return total > 0 ? fminf(2 * (float)shared / (float)total, 1) : 1;
+    uint32_t total = count_shared(first, first) + count_shared(second, second);
+    return total > 0 ? 2 * (float)count_shared(first, second) / (float)total : 1;
 }
 
 bool mlc_rank_by_expected_f1(MlcContext *ctx, MlcSequence *sequences, size_t count)

@@ -5,9 +5,10 @@
  *
  * Stored weights are already packed for their kernel (gemm_kernels.h, int8.h), so prediction goes
  * straight to that, with wider tiles for the one to three rows of a beam. Weights in training
- * change at every step, and come through mlc_gemm. It hands a large product to OpenBLAS (blas.h).
- * That packs both operands in every call, which does not pay at the few rows of a recurrent step or
- * the small size of an attention head. So we do the rest, packing as we go in 64 kB of the stack.
+ * change at every step, and come through mlc_gemm. It hands a large product to OpenBLAS (blas.h),
+ * unless the graph has given it to the kernel for mixed precision (bf16.h). OpenBLAS packs both
+ * operands in every call, which does not pay at the few rows of a recurrent step or the small size
+ * of an attention head. So we do the rest, packing as we go in 64 kB of the stack.
  *
  * Our own kernels add up each sum in one order, whatever the number of rows. A prediction therefore
  * does not depend on the other rows of its batch, to the bit.
