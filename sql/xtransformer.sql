@@ -103,6 +103,8 @@ SELECT labels FROM mlc_train('fresh', $$TABLE t UNION ALL VALUES ('Café パン,
 SELECT mlc_tokens('The CAFÉ loaf パン rye', 'fresh'), mlc_predict('rye loaf', 1, 'fresh'), mlc_predict('zzqx vlorp', 1, 'fresh');
 SELECT labels FROM mlc_train('one', $$SELECT 'loaf', 'note'$$, 'xtransformer', options => :'fresh');
 SELECT mlc_predict('loaf', 5, 'one');
+SELECT labels FROM mlc_train('alike', $$SELECT 'loaf', 'note'$$, 'xtransformer', options => :'tiny'::jsonb || '{"label_rows": false}');
+SELECT mlc_tags('loaf', 'alike');
 SELECT labels FROM mlc_train('hurried', 'TABLE t', 'xtransformer', options => :'tiny'::jsonb || '{"max_seconds": 1e-9}');
 SELECT mlc_embed('rye loaf', 'hurried') = mlc_embed('rye loaf', 'bert') AS is_frozen,
        mlc_predict('prune the roses in spring', 1, 'hurried');

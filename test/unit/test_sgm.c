@@ -175,6 +175,20 @@ static void a_score_is_the_chance_that_a_sequence_holds_the_label(void **state)
     assert_near(chances[LABELS], 1, 1e-5);
 }
 
+static void scores_of_sequences_of_one_label_add_up_to_at_most_one(void **state)
+{
+    MlcGraph graph = mlc_graph_in(*state);
+    MlcBeam beam = {.arena = *state};
+    MlcSgm *sgm = make_network(*state, 6);
+    sgm->shape.max_labels = 1;
+    sgm->output.bias.trained[LABELS] = -50;
+    float chances[LABELS + 1] = {0};
+    MlcSgmSearch search = {.words = {words, 5}, .label_count = LABELS, .label_probs = chances};
+    assert_ok(graph.ctx, mlc_start_beam(&beam, LABELS, LABELS, INFINITY) &&
+                             mlc_search_sgm(&graph, sgm, &search, &beam));
+    assert_near(chances[0] + chances[1] + chances[2] + chances[3], 1, 1e-5);
+}
+
 /* The memory of a wide search that runs to this length, since each label is far likelier than the
  * end. */
 static size_t search_bytes(MlcArena *arena, uint32_t length)
@@ -384,6 +398,7 @@ int main(void)
         TEST(the_whole_network_has_the_right_gradients),
         TEST(a_wide_beam_finds_what_exhaustive_search_finds),
         TEST(a_score_is_the_chance_that_a_sequence_holds_the_label),
+        TEST(scores_of_sequences_of_one_label_add_up_to_at_most_one),
         TEST(a_longer_search_takes_little_more_memory),
         TEST(attention_polls_for_each_hypothesis),
         TEST(a_row_does_not_depend_on_its_batch),

@@ -191,7 +191,8 @@ float mlc_nearest_rows_novelty(const MlcKeptRows *rows)
 void mlc_vote_on_labels(const MlcKeptRows *rows, const MlcRanker *ranker, MlcCandidates *labels)
 {
     const MlcCandidates *nearest = &rows->nearest;
-    if (nearest->count == 0)
+    /* A text at the centre, as where all rows are alike, has no direction to be near to. */
+    if (nearest->count == 0 || nearest->items[0].log_score == 0)
         return;
     float weight = rows->nearness->nearest_weight;
     float best = MLC_MAX(MLC_MIN(nearest->items[0].log_score, 1), -1);

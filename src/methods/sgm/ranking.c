@@ -31,7 +31,7 @@ bool mlc_rank_by_expected_f1(MlcContext *ctx, MlcSequence *sequences, size_t cou
             return false;
         gains[i] = 0;
         for (size_t j = 0; j < MLC_MIN(count, MOST_REFERENCES); j++)
-            gains[i] += expf(sequences[j].log_prob - sequences[0].log_prob) *
+            gains[i] += (float)exp(sequences[j].log_prob - sequences[0].log_prob) *
                         f1_between(sequences[i].nodes, sequences[j].nodes);
     }
     /* An insertion sort leaves equals in their order, and these are nearly in order already. */

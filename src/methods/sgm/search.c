@@ -82,9 +82,11 @@ bool mlc_search_sgm(MlcGraph *graph, const MlcSgm *sgm, const MlcSgmSearch *sear
         for (uint32_t i = 0; i < step.count && mlc_poll(graph->ctx); i++) {
             const float *logits = mlc_row_of(state.logits, i);
             find_probs(graph->ctx, probs, logits, classes, &log_total);
+            /* Only the end can follow the longest sequence. */
+            size_t first = step.length < sgm->shape.max_labels ? 0 : classes - 1;
             if (search->label_probs)
-                mlc_add_scaled(search->label_probs, probs, expf(beam->live.items[i].log_prob),
-                               classes);
+                mlc_add_scaled(search->label_probs + first, probs + first,
+                               expf(beam->live.items[i].log_prob), classes - first);
             offer_classes(sgm, search, i, logits, log_total, beam);
         }
         if (!mlc_advance_beam(beam) || !keep_only_state(graph, encoded, sgm, &state))

@@ -143,7 +143,7 @@ static Ahead plan_ahead(const MlcGemm *strip)
     return (Ahead){(uintptr_t)right.values + STRIP_COLUMNS * right.column_stride * sizeof(float),
                    (is_across ? right.row_stride : right.column_stride) * sizeof(float),
                    (is_across ? STRIP_COLUMNS : strip->depth) * sizeof(float), runs,
-                   mlc_divide_up(runs, mlc_divide_up(strip->rows, MLC_TILE_ROWS))};
+                   mlc_divide_up(runs, MLC_MAX(strip->rows / MLC_TILE_ROWS, 1))};
 }
 
 /* The strides are constants. Sums past the strip's edges are of stale values, and are dropped. */
@@ -199,7 +199,8 @@ BF16 static void multiply_strip(MlcGemm strip, const float *bias, const Scratch 
 /* The size of even blocks, so that no thin one is left over. */
 static size_t even_block(size_t size, size_t most, size_t multiple)
 {
-    return mlc_round_up(mlc_divide_up(size, mlc_divide_up(size, most)), multiple);
+    size_t blocks = mlc_divide_up(size, most);
+    return blocks > 1 ? mlc_round_up(mlc_divide_up(size, blocks), multiple) : most;
 }
 
 void mlc_bf16_gemm(MlcContext *ctx, const MlcGemm *gemm, const float *bias, void *scratch)

@@ -66,6 +66,7 @@ MLC_INLINE float mlc_normal_cdf(float x)
  */
 #define MLC_SIMD_LANES 16
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): lane is a name to declare
 #define MLC_EACH_LANE(lane, count) _Pragma("omp simd") for (size_t lane = 0; lane < (count); lane++)
 
 MLC_INLINE float mlc_sum_lanes(float *lanes)
