@@ -99,6 +99,12 @@ FROM unnest(ARRAY['New York', 'salt, coarse', '12" pan', 'cook''s tip', 'NULL', 
 SELECT labels FROM mlc_train('odd', 'SELECT body, ARRAY[label] FROM odd', 'hia_t5', options => :'tuned');
 SELECT label, g.labels = ARRAY[label] AS is_exact, g.sequence FROM odd, mlc_generate(body, 1, 'odd') AS g;
 
+-- relative_rate sets the steps, unless learning_rate does.
+SELECT count(version)
+FROM unnest(ARRAY['{"learning_rate": null}', '{"learning_rate": null, "relative_rate": 0.1}', '{}', '{"relative_rate": 0.1}']::jsonb[]) AS own,
+     mlc_train('rated', 'TABLE shop LIMIT 3', 'hia_t5', options => :'tuned'::jsonb || '{"epochs": 2}' || own);
+SELECT version, digest = lag(digest) OVER (ORDER BY version) AS is_as_before FROM mlc_versions WHERE name = 'rated' ORDER BY 1;
+
 -- An id is not spelt, nor is the mark beside it.
 SELECT labels FROM mlc_train('coded', $$VALUES ('rye loaf', '64010100_bread'), ('bell', 'bike.02834778')$$, 'hia_t5', options => :'tuned');
 SELECT g.labels, g.sequence FROM unnest('{rye loaf,bell}'::text[]) AS body, mlc_generate(body, 1, 'coded') AS g;

@@ -66,6 +66,15 @@ SELECT count(*), max(abs(a.score - b.score)) < 1e-4 AS agree
 FROM scores AS a, mlc_scores(a.body) AS b WHERE a.label = b.label;
 RESET mlcseq.simd;
 
+-- word2vec gives the words other embeddings to start from. Mixed precision changes only the rounding.
+SELECT runs.name, labels
+FROM (VALUES ('mixed', '{}'::jsonb), ('exact', '{"mixed_precision": false}'), ('embedded', '{"word2vec_epochs": 3}')) AS runs (name, own),
+     mlc_train(name, 'SELECT t.* FROM t, generate_series(1, 4)', 'sgm', options =>
+               :'tiny'::jsonb || '{"embedding_size": 64, "encoder_size": 32, "batch_size": 32, "epochs": 3, "precision": "f32"}' || own);
+SELECT max(abs(mixed - exact)) < 0.02 AS is_near, max(abs(mixed - embedded)) > 0.05 AS differs
+FROM unnest(mlc_embed('rye loaf', 'mixed'), mlc_embed('rye loaf', 'exact'), mlc_embed('rye loaf', 'embedded')) AS u (mixed, exact, embedded);
+SELECT count(mlc_drop(name)) FROM unnest('{mixed,exact,embedded}'::text[]) AS name;
+
 -- A rerun and an export give the same model.
 SELECT version FROM mlc_train('m');
 SELECT mlc_import('copy', $$SELECT * FROM mlc_export('m')$$);

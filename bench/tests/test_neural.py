@@ -110,9 +110,9 @@ def test_cosine() -> None:
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_has_documented_defaults_and_pinned_peers(method: str) -> None:
     options = default_options(method)
-    assert options["precision"] == "f32"
+    assert options["precision"] == "int8"
     assert isinstance(options["batch_size"], int)
-    assert isinstance(options["learning_rate"], float)
+    assert isinstance(options["learning_rate"] or options["relative_rate"], float)
     packages = METHODS[method].packages
     named = describe_environment([], packages)["peers"].split(", ")
     assert tuple(pin.split()[0] for pin in named) == packages
