@@ -7,15 +7,15 @@ $(error "$(PG_CONFIG) --pgxs" finds no PostgreSQL development files. \
 endif
 
 EXTENSION = mlcseq
-EXTENSION_VERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" mlcseq.control)
-SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
+EXTENSION_VERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" $(TOP)/mlcseq.control)
+SCRIPT_PARTS := $(call sources,sql/install/*.sql)
 NEW_SCRIPT = build/mlcseq--$(EXTENSION_VERSION).sql
 LAST_RELEASE = 1.0.0
-UPGRADE_PARTS := $(sort $(wildcard sql/upgrade/*.sql))
+UPGRADE_PARTS := $(call sources,sql/upgrade/*.sql)
 UPGRADE_SCRIPT = build/mlcseq--$(LAST_RELEASE)--$(EXTENSION_VERSION).sql
 DATA_built = $(NEW_SCRIPT) $(UPGRADE_SCRIPT)
 # The override keeps the DATA of `make bench DATA=folder` out of the installation.
-override DATA := $(wildcard sql/released/*.sql)
+override DATA := $(call sources,sql/released/*.sql)
 
 MODULE_big = mlcseq
 PG_OBJECT_DIR := $(OBJECT_DIR)/pg$(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
@@ -26,17 +26,17 @@ SHLIB_LINK = $(MLC_LIBS)
 SKOS_PROGRAM = $(OBJECT_DIR)/mlcseq-skos
 SCRIPTS_built = $(if $(RAPTOR_LIBS),$(SKOS_PROGRAM))
 
-REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS := $(sort $(basename $(notdir $(call sources,sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 # The server must be able to read this folder, or the copy of it that the variable names.
-REGRESS_PREP = checkpoints
+REGRESS_PREP = checkpoints regress-inputs
 export MLCSEQ_CHECKPOINTS ?= $(CURDIR)/build/checkpoints
-ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
-ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale
+ISOLATION := $(sort $(basename $(notdir $(call sources,test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=$(TOP)/test --encoding=UTF8 --no-locale
 
 # Not all of build/: the state directories there are the only record of running throwaway servers.
 EXTRA_CLEAN = $(addprefix build/,objects objects-werror objects-sanitized unit aarch64 fuzz \
-	optimised stage dist test link-inputs script-inputs checkpoints write_checkpoints start_asan.so \
+	optimised stage dist deb test link-inputs script-inputs checkpoints write_checkpoints start_asan.so \
 	measure_blas)
 
 # JIT inlining gains nothing for functions this large, and bitcode would need clang.
@@ -63,7 +63,7 @@ MLC_CFLAGS += -Wno-pass-failed
 endif
 
 ifeq ($(PORTNAME),linux)
-SHLIB_LINK += -Wl,--version-script=mk/exports.map
+SHLIB_LINK += -Wl,--version-script=$(TOP)/mk/exports.map
 endif
 
 SERVER_INCLUDES = $(includedir_server) $(includedir_internal)
@@ -114,6 +114,11 @@ $(DATA_built): build/script-inputs
 build/script-inputs: FORCE
 	$(call record,$(SCRIPT_PARTS) $(UPGRADE_PARTS))
 
+# The SQL tests name some files from the current directory.
+.PHONY: regress-inputs
+regress-inputs:
+	@for folder in sql test; do [ -e $$folder ] || ln -s $(TOP)/$$folder .; done
+
 .PHONY: check-libraries
 check-libraries:
 	@$(CC) --version >/dev/null || { echo "Install $(CC), or name a compiler: make CC=cc" >&2; exit 1; }
@@ -130,7 +135,7 @@ check-libraries:
 .PHONY: stage
 stage: all
 	rm -rf build/stage
-	$(MAKE) --no-print-directory install DESTDIR=build/stage
+	$(MAKE) --no-print-directory --file=$(TOP)/Makefile install DESTDIR=build/stage
 
 # `make print-NAME` gives a variable to the scripts.
 print-%:

@@ -1,6 +1,6 @@
 # The program mlcseq-skos. extension.mk has PGXS install it, where raptor is present.
 
-SKOS_SOURCES := $(sort $(wildcard skos/*.c))
+SKOS_SOURCES := $(call sources,skos/*.c)
 
 # raptor and libxml2 dictate their callbacks' parameters.
 SKOS_OPTIONS = $(RAPTOR_CPPFLAGS) -Wno-unused-parameter
@@ -15,7 +15,7 @@ $(SKOS_PROGRAM): core
 else
 # It compiles its few files of the core itself, since the sanitized build has no objects of those.
 $(SKOS_PROGRAM): $(SKOS_SOURCES) $(patsubst %,src/base/%.c,arena clock context cpu spill unicode) \
-		$(wildcard skos/*.h src/base/*.h) $(OBJECT_DIR)/skos-flags | check-libraries
+		$(call sources,skos/*.h src/base/*.h) $(OBJECT_DIR)/skos-flags | check-libraries
 	$(CC) $(SKOS_FLAGS) -o $@ $(filter %.c,$^) $(SKOS_LIBS)
 endif
 

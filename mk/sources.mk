@@ -1,11 +1,11 @@
 # The C sources, and the flags that the extension, the unit tests and clang-tidy have in common.
 
-SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(call sources,src/*/*.c src/*/*/*.c)
 PG_SOURCES := $(filter src/pg/%,$(SOURCES))
 CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES))
 
 XML_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell xml2-config --cflags))
-MLC_CPPFLAGS = -Isrc -D_GNU_SOURCE -DXXH_INLINE_ALL= $(XML_CPPFLAGS)
+MLC_CPPFLAGS = -I$(TOP)/src -D_GNU_SOURCE -DXXH_INLINE_ALL= $(XML_CPPFLAGS)
 MLC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes -Wvla \
 	-Wno-declaration-after-statement -fopenmp-simd -fno-trapping-math
 MLC_LIBS = -lutf8proc -ljansson -lxml2 -pthread -ldl -lm
