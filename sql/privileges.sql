@@ -170,6 +170,28 @@ CREATE EXTENSION mlcseq SCHEMA "Odd name";
 SELECT labels FROM "Odd name".mlc_train('m', 'TABLE t');
 SELECT "Odd name".mlc_predict('roses', 1), count(*) FROM "Odd name".mlc_labels;
 DROP SCHEMA "Odd name" CASCADE;
+
+-- That includes the tables' own, if it is a superuser's. Its grants stay, and do not reach the tables.
+CREATE SCHEMA mlcseq AUTHORIZATION regress_mlc_bob;
+CREATE EXTENSION mlcseq SCHEMA mlcseq;
+ALTER SCHEMA mlcseq OWNER TO CURRENT_USER;
+CREATE EXTENSION mlcseq SCHEMA public;
+GRANT ALL ON SCHEMA mlcseq TO regress_mlc_bob;
+ALTER DEFAULT PRIVILEGES IN SCHEMA mlcseq GRANT ALL ON TABLES TO regress_mlc_bob;
+CREATE TABLE mlcseq.notes (name text, body text);
+CREATE EXTENSION mlcseq SCHEMA mlcseq;
+SELECT labels FROM mlcseq.mlc_train('m', 'TABLE t');
+SELECT FROM mlcseq.mlc_grant('m', 'regress_mlc_bob'), mlcseq.mlc_auto_tag('mlcseq.notes', 'body', 'tags');
+SET ROLE regress_mlc_bob;
+INSERT INTO mlcseq.notes VALUES ('a', 'prune the roses') RETURNING tags;
+SELECT name, mlcseq.mlc_predict('roses', 1) FROM mlcseq.mlc_models;
+SELECT relname FROM pg_class
+WHERE relnamespace = 'mlcseq'::regnamespace AND relkind = 'r' AND has_table_privilege(oid, 'SELECT, INSERT, TRIGGER');
+CREATE TABLE mlcseq.mine (name text, owner mlcseq.role);
+CREATE TRIGGER take AFTER INSERT ON mlcseq.mine FOR EACH ROW EXECUTE FUNCTION mlcseq.record_owner();
+INSERT INTO mlcseq.mine VALUES ('m', 'regress_mlc_bob');
+RESET ROLE;
+DROP SCHEMA mlcseq CASCADE;
 CREATE EXTENSION mlcseq SCHEMA public;
 
 DROP OWNED BY regress_mlc_bob;

@@ -1,19 +1,22 @@
--- ALTER DEFAULT PRIVILEGES may have opened the new schemas and tables to other roles.
+-- ALTER DEFAULT PRIVILEGES may have opened the new schemas and tables to other roles. A schema mlcseq
+-- that was there before keeps its grants, and so does whatever else is in it.
 DO $$
 DECLARE
-    role_name text;
+    statement text;
 BEGIN
-    FOR role_name IN
-        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-        FROM pg_namespace AS n
-        LEFT JOIN pg_class AS c ON c.relnamespace = n.oid
-        CROSS JOIN aclexplode(n.nspacl || c.relacl)
-        WHERE n.nspname IN ('mlcseq', 'mlcseq_internal', 'mlcseq_models') AND grantee <> n.nspowner
+    FOR statement IN
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object,
+                               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM (SELECT tableoid, oid, 'SCHEMA ' || oid::regnamespace, nspacl, nspowner FROM pg_namespace
+              UNION ALL
+              SELECT tableoid, oid, oid::regclass::text, relacl, relowner FROM pg_class
+              WHERE relname NOT LIKE 'mlc\_%') AS objects (classid, objid, object, acl, owner)
+        JOIN pg_depend USING (classid, objid)
+        JOIN pg_extension AS e ON e.oid = refobjid
+        CROSS JOIN aclexplode(acl)
+        WHERE deptype = 'e' AND extname = 'mlcseq' AND grantee <> owner
     LOOP
-        EXECUTE format(
-            'REVOKE ALL ON SCHEMA mlcseq, mlcseq_internal, mlcseq_models FROM %s', role_name);
-        EXECUTE format(
-            'REVOKE ALL ON ALL TABLES IN SCHEMA mlcseq, mlcseq_internal FROM %s', role_name);
+        EXECUTE statement;
     END LOOP;
 END
 $$;

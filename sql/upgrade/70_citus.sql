@@ -28,6 +28,11 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'the coordinator is not a node of its cluster, so it would lose the models',
             HINT = 'Add it with citus_set_coordinator_host.';
+    ELSIF (SELECT extnamespace = 'mlcseq'::regnamespace FROM pg_extension WHERE extname = 'mlcseq') THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'cannot distribute the models of an extension that is in the schema mlcseq',
+            DETAIL = 'Only that schema''s privileges would keep the workers'' copies private.',
+            HINT = 'Export the models, and create the extension in another schema.';
     END IF;
 
     -- For nodes that were added since an earlier call. It must come before any other change.

@@ -64,7 +64,7 @@ Datum mlcseq_record_writer(PG_FUNCTION_ARGS)
 {
     const TriggerData *call = (const TriggerData *)fcinfo->context;
     if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(call->tg_event) ||
-        RelationGetNamespace(call->tg_relation) != get_namespace_oid("mlcseq", false) ||
+        !schema_has_table(call->tg_relation) ||
         get_attnum(RelationGetRelid(call->tg_relation), "writer") != COLUMN_WRITER)
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("mlcseq.record_writer() is only for the row trigger on mlcseq.examples"));

@@ -7,6 +7,7 @@
 #include "commands/typecmds.h"
 
 #include "pg/catalog/ownership.h"
+#include "pg/catalog/schema.h"
 #include "pg/support/name.h"
 #include "pg/support/role.h"
 
@@ -119,7 +120,7 @@ Datum mlcseq_record_owner(PG_FUNCTION_ARGS)
     /* On a table of someone's own, it would hand out models. */
     const TriggerData *call = (const TriggerData *)fcinfo->context;
     if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(call->tg_event) ||
-        RelationGetNamespace(call->tg_relation) != get_namespace_oid("mlcseq", false))
+        !schema_has_table(call->tg_relation))
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("mlcseq.record_owner() is only for the row trigger on mlcseq.models"));
 

@@ -78,6 +78,12 @@ static Oid tables_owner(void)
     return owner;
 }
 
+bool schema_has_table(Relation table)
+{
+    return RelationGetNamespace(table) == get_namespace_oid(SCHEMA, false) &&
+           table->rd_rel->relowner == tables_owner();
+}
+
 Caller begin_statements(void)
 {
     Caller caller = become_restricted(tables_owner());

@@ -19,6 +19,9 @@ Oid schema_role_type(void);
 Oid schema_find_relation(const char *name, const char *suffix);
 Oid schema_lock_table(const char *name);
 
+/* One of those tables, or its copy on Citus, and not one that a role has put beside them. */
+bool schema_has_table(Relation table);
+
 void schema_report_altered(const char *relation) __attribute__((noreturn));
 
 /*
