@@ -167,7 +167,7 @@ static bool append_value(Column *column, ValueType *type, Datum value);
 static void append_elements(Column *column, ValueType *element, ArrayType *array)
 {
     int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-    const bits8 *present = ARR_NULLBITMAP(array);
+    const uint8 *present = ARR_NULLBITMAP(array);
     const char *next = ARR_DATA_PTR(array);
     for (int i = 0; i < count; i++) {
         CHECK_FOR_INTERRUPTS();

@@ -289,16 +289,15 @@ NullableDatum tag_column_score(const TagColumn *column, float score)
 
 static Datum json_array(const Label *labels, size_t count)
 {
-    JsonbParseState *state = NULL;
-    (void)pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+    JsonbValue *strings = palloc_array(JsonbValue, count);
     for (size_t i = 0; i < count; i++) {
         text *label = DatumGetTextPP(server_text(labels[i].name));
-        JsonbValue string = {.type = jbvString};
-        string.val.string.val = VARDATA_ANY(label);
-        string.val.string.len = (int)VARSIZE_ANY_EXHDR(label);
-        (void)pushJsonbValue(&state, WJB_ELEM, &string);
+        strings[i] = (JsonbValue){
+            .type = jbvString,
+            .val.string = {.len = (int)VARSIZE_ANY_EXHDR(label), .val = VARDATA_ANY(label)}};
     }
-    return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
+    JsonbValue array = {.type = jbvArray, .val.array = {.nElems = (int)count, .elems = strings}};
+    return JsonbPGetDatum(JsonbValueToJsonb(&array));
 }
 
 static Datum parsed_array(TagColumn *column, const Label *labels, size_t count)

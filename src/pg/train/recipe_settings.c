@@ -67,25 +67,22 @@ static List *settings_from_jsonb(struct varlena *object)
     return list;
 }
 
-static JsonbValue string_as_scalar(const char *string)
+static void add_string(ArrayBuildState *array, const char *string)
 {
-    if (!string)
-        return (JsonbValue){.type = jbvNull};
-    return (JsonbValue){.type = jbvString,
-                        .val.string = {.len = (int)strlen(string), .val = pstrdup(string)}};
+    (void)accumArrayResult(array, string ? CStringGetTextDatum(string) : (Datum)0, !string, TEXTOID,
+                           CurrentMemoryContext);
 }
 
 static struct varlena *settings_to_jsonb(const List *list)
 {
-    JsonbParseState *state = NULL;
-    (void)pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    ArrayBuildState *pairs = initArrayResult(TEXTOID, CurrentMemoryContext, false);
     for (int i = 0; i < list_length(list); i++) {
         const Setting *setting = list_nth(list, i);
-        JsonbValue key = string_as_scalar(setting->name), value = string_as_scalar(setting->value);
-        (void)pushJsonbValue(&state, WJB_KEY, &key);
-        (void)pushJsonbValue(&state, WJB_VALUE, &value);
+        add_string(pairs, setting->name);
+        add_string(pairs, setting->value);
     }
-    return (struct varlena *)JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+    return (struct varlena *)DatumGetPointer(
+        DirectFunctionCall1(jsonb_object, makeArrayResult(pairs, CurrentMemoryContext)));
 }
 
 static List *settings_option(const Recipe *recipe)
