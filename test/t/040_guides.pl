@@ -56,8 +56,8 @@ for my $page (sort keys %start_of)
     sql($node, "CREATE DATABASE \"$page\"");
     $node->safe_psql($page, $start_of{$page});
 
-    # 051_foreign_shards and 052_citus run the examples that need several servers.
-    my @examples = sql_examples(read_page($page) =~ s/^## (postgres_fdw|Citus)\n.*?(?=^## |\z)//msgr);
+    # The tests from 051 on run the examples that need several servers.
+    my @examples = sql_examples(read_page($page) =~ s/^## (Managed servers|postgres_fdw|Citus)\n.*?(?=^## |\z)//msgr);
     ok(@examples > 0, "$page has examples");
     while (my ($index, $example) = each @examples)
     {

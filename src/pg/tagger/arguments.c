@@ -19,6 +19,10 @@ static void check_own_table(Oid table)
                 errmsg("table with OID %u does not exist", table),
                 errhint("Give the table's name."));
     char kind = get_rel_relkind(table);
+    if (kind == RELKIND_FOREIGN_TABLE)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" is a foreign table, whose changes a tagger cannot see", name),
+                errhint("Tag it on a schedule, as under \"Managed servers\" in the manual."));
     if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a table", name),
                 errhint("Only ordinary and partitioned tables can be tagged."));
