@@ -8,26 +8,7 @@ use Test::More;
 use ManyServers;
 use MlcseqTest;
 
-my ($sharedir) = run_command([ 'pg_config', '--sharedir' ]);
-plan skip_all => 'Citus is not installed' unless -e "$sharedir/extension/citus.control";
-
-sub start_citus_node
-{
-    my ($name) = @_;
-    my $node = start_bare_node(
-        $name, "shared_preload_libraries = 'citus'", 'citus.enable_statistics_collection = off',
-        "citus.node_conninfo = 'sslmode=disable'", 'citus.shard_count = 6', 'wal_level = logical',
-        "citus.local_hostname = '$PostgreSQL::Test::Cluster::test_pghost'", 'max_wal_senders = 10',
-        'max_connections = 100');
-    sql($node, 'CREATE EXTENSION citus');
-    return $node;
-}
-
-sub address
-{
-    my ($node) = @_;
-    return sprintf("'%s', %d", $node->host, $node->port);
-}
+skip_without_citus();
 
 my $coordinator = start_citus_node('coordinator');
 my @workers = map { start_citus_node("worker$_") } 1, 2;

@@ -8,19 +8,12 @@ use Test::More;
 use ManyServers;
 use MlcseqTest;
 
-my ($sharedir) = run_command([ 'pg_config', '--sharedir' ]);
-plan skip_all => 'Citus is not installed' unless -e "$sharedir/extension/citus.control";
+skip_without_citus();
 
-my ($coordinator, $worker) = map {
-    start_bare_node($_, "shared_preload_libraries = 'citus'", 'citus.enable_statistics_collection = off',
-        "citus.node_conninfo = 'sslmode=disable'", 'max_connections = 40',
-        "citus.local_hostname = '$PostgreSQL::Test::Cluster::test_pghost'")
-} qw(coordinator worker);
-sql($_, 'CREATE EXTENSION citus') for $coordinator, $worker;
+my ($coordinator, $worker) = map { start_citus_node($_) } qw(coordinator worker);
 
 sub run { return sql($coordinator, $_[0]) }
-run(sprintf("SELECT citus_set_coordinator_host('%s', %d); SELECT citus_add_node('%s', %d)",
-    map { $_->host, $_->port } $coordinator, $worker));
+run('SELECT citus_set_coordinator_host(' . address($coordinator) . '); SELECT citus_add_node(' . address($worker) . ')');
 run(q{CREATE ROLE regress_old LOGIN; CREATE ROLE regress_new LOGIN; CREATE ROLE regress_admin LOGIN SUPERUSER;
       GRANT CREATE ON DATABASE postgres TO PUBLIC});
 

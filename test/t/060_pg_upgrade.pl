@@ -1,4 +1,4 @@
-# pg_upgrade keeps models, grants, taggers and waiting work.
+# pg_upgrade keeps models, examples, grants, taggers, the authors of tags, and waiting work.
 use strict;
 use warnings;
 
@@ -67,27 +67,68 @@ sql($old, qq{
     SELECT mlc_auto_tag('queued', 'body', 'tags', 'topics', '{"k": 1, "mode": "queued"}');
     INSERT INTO queued VALUES (1, 'rye loaf');
 
+    SET app.tenant = '7';
+    SELECT mlc_train('tenant', \$\$SELECT * FROM t WHERE current_setting('app.tenant') = '7'\$\$,
+        taxonomy => \$\$SELECT 'baking' AS label, 'Bread' AS name, NULL AS replaced_by
+                       UNION SELECT 'garden', NULL, 'baking'\$\$);
+
+    CREATE TYPE kind AS ENUM ('baking', 'cycling', 'garden');
+    CREATE TABLE products (name text, price numeric, kind kind);
+    INSERT INTO products SELECT body, length(body), labels[1]::kind FROM t;
+    SELECT mlc_train('fields', 'SELECT to_jsonb(p), kind FROM products AS p');
+    SELECT mlc_auto_tag('products', ARRAY['name', 'price'], 'kind', 'fields',
+        '{"k": 1, "score_column": "score", "learn": true}');
+    INSERT INTO products VALUES ('rye loaf', 1), ('brake pads', 2), ('a spade', 3);
+    UPDATE products SET kind = 'garden' WHERE name = 'a spade';
+    SELECT mlc_confirm(products, 'kind') FROM products WHERE name IN ('a spade', 'brake pads');
+
+    CREATE TABLE posts (id int PRIMARY KEY, body text);
+    CREATE TABLE links (post int REFERENCES posts, tag text, UNIQUE (post, tag));
+    SELECT mlc_auto_tag('posts', 'body', 'tag', 'topics', '{"k": 1, "into": "links"}');
+    INSERT INTO posts VALUES (1, 'rye loaf'), (2, 'brake pads'), (3, 'prune the roses');
+    DELETE FROM links WHERE post = 2;
+    INSERT INTO links VALUES (3, 'mine');
+
+    CREATE TABLE stopped (id int PRIMARY KEY, body text, tags text[]);
+    SELECT mlc_auto_tag('stopped', 'body', 'tags', 'topics', '{"k": 1}');
+    INSERT INTO stopped VALUES (1, 'rye loaf', NULL), (2, 'rye loaf', '{mine}');
+    SELECT mlc_stop_tagging('stopped', 'tags');
+
     SELECT mlc_train_async('waiting', 'TABLE t');
 });
+sql($old, q{
+    SELECT mlc_train('meaning', 'TABLE t', options => '{"pretrained": "bert", "effort": "best"}');
+    SELECT mlc_learn('meaning', 'tune the violin', '{music}');
+    CREATE ROLE regress_ann;
+    CREATE ROLE regress_bob;
+    CREATE DATABASE released;
+});
+$old->safe_psql('released', "CREATE EXTENSION mlcseq VERSION '1.0.0'; " . slurp_file('test/stored_models/1.0.0/dump.sql'));
 
 my %state = (
     models => 'SELECT * FROM mlc_models ORDER BY name',
     versions => 'SELECT * FROM mlc_versions ORDER BY name, version',
     labels => 'SELECT * FROM mlc_labels ORDER BY name, version, label',
     hierarchy => 'SELECT * FROM mlc_hierarchy ORDER BY name, version, label',
-    examples => 'TABLE mlc_examples',
+    examples => 'SELECT * FROM mlc_examples ORDER BY name, body',
     taggers => 'SELECT * FROM mlc_taggers ORDER BY tbl::text',
     jobs => 'SELECT job, name, state FROM mlc_jobs',
     tags => 'TABLE docs; TABLE queued',
+    authors => q{
+        SELECT *, mlc_is_auto(products, 'kind') FROM products ORDER BY name;
+        SELECT *, mlc_is_auto(links, 'tag') FROM links ORDER BY post, tag;
+        SELECT *, mlc_is_auto(stopped, 'tags') FROM stopped ORDER BY id},
+    names => q{SELECT mlc_label_name('baking', 'tenant'), mlc_predict('prune the roses', 1, 'tenant')},
     scores => q{
         SELECT model, body, s.*
-        FROM unnest('{generated,xt,sgm,t5,topics,topics@2}'::text[]) AS model,
+        FROM unnest('{generated,xt,sgm,t5,topics,topics@2,fields,meaning}'::text[]) AS model,
              (TABLE t UNION ALL SELECT * FROM generate(5, 20)) AS texts, mlc_scores(body, 3, model) AS s
         ORDER BY model, body, label},
     embedding => q{SELECT mlc_embed('rye loaf', 'bert')});
 my %before = map { $_ => sql($old, $state{$_}) } keys %state;
 is(scalar(grep { $_ eq '' } values %before), 0, 'there is something of each kind to keep');
 like($before{taggers}, qr/^queued\|tags\|topics\|queued\|1\|0/m, 'a row is waiting');
+like($before{authors}, qr/^brake\ pads.*\|f$ .* ^rye\ loaf\|1.*\|t$ .* ^3\|garden\|t\n3\|mine\|f$/msx, 'tags have both kinds of author');
 like($before{jobs}, qr/\|waiting\|queued$/, 'a job is waiting');
 $old->stop;
 
@@ -131,6 +172,23 @@ is( sql($new, q{
 like(sql_error($new, "SELECT mlc_drop('topics')"), qr/a tagger uses it/, 'its model is still in use');
 is(sql($new, "SET ROLE regress_owner; SELECT version, rows FROM mlc_train('topics')"),
     '3|6', 'the owner reruns the recipe');
+is(sql($new, "SET ROLE regress_owner; SELECT rows FROM mlc_train('tenant')"), 6, 'with the settings that it kept');
+is( sql($new, q{
+        UPDATE posts SET body = 'new chain and brake pads'; CALL mlc_backfill('posts', 'tag');
+        SELECT string_agg(post || ' ' || tag, ', ' ORDER BY post, tag) FROM links}),
+    '1 cycling, 3 cycling, 3 mine', "links are renewed, but a person's stays and a removed one stays removed");
+is( sql($new, q{
+        UPDATE products SET kind = 'cycling' WHERE name = 'a spade';
+        SELECT labels FROM mlc_examples WHERE name = 'fields' AND body LIKE '%spade%'}),
+    '{cycling}', 'a correction replaces its example');
+is( sql($new, q{
+        SELECT FROM mlc_auto_tag('stopped', 'body', 'tags', 'topics', '{"k": 1}');
+        UPDATE stopped SET body = 'brake pads'; SELECT array_agg(tags[1] ORDER BY id) FROM stopped}),
+    '{cycling,mine}', 'a stopped tagger knows its tags again');
+is(sql($new, "BEGIN; REASSIGN OWNED BY regress_owner TO regress_reader; SELECT owner FROM mlc_models WHERE name = 'topics'; ROLLBACK"),
+    'regress_reader', 'models still follow their owner');
+is($new->safe_psql('released', "ALTER EXTENSION mlcseq UPDATE; SELECT mlc_predict('rye', 1, 'topics')"),
+    '{baking}', 'a database of 1.0.0 can be updated afterwards');
 
 $new->append_conf('postgresql.conf', 'max_worker_processes = 8');
 $new->restart;

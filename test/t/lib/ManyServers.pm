@@ -6,11 +6,14 @@ use warnings;
 
 use Exporter 'import';
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
 
 use Manual;
 use MlcseqTest;
 
-our @EXPORT = qw(examples_under start_bare_node @methods train_every_method scores_sql);
+our @EXPORT = qw(examples_under start_bare_node skip_without_citus start_citus_node address
+  @methods train_every_method scores_sql);
 
 our @methods = qw(linear xtransformer sgm hia_t5);
 
@@ -31,6 +34,33 @@ sub start_bare_node
     $node->append_conf('postgresql.conf', join("\n", 'mlcseq.progress_interval = -1', @settings));
     $node->start;
     return $node;
+}
+
+sub skip_without_citus
+{
+    my ($sharedir) = run_command([ 'pg_config', '--sharedir' ]);
+    plan skip_all => 'Citus is not installed; "make test-citus" installs it'
+      unless -e "$sharedir/extension/citus.control";
+    return;
+}
+
+sub start_citus_node
+{
+    my ($name) = @_;
+    my $node = start_bare_node(
+        $name, "shared_preload_libraries = 'citus'", 'citus.enable_statistics_collection = off',
+        "citus.node_conninfo = 'sslmode=disable'", 'citus.shard_count = 6', 'wal_level = logical',
+        "citus.local_hostname = '$PostgreSQL::Test::Cluster::test_pghost'", 'max_wal_senders = 10',
+        'max_connections = 100');
+    sql($node, 'CREATE EXTENSION citus');
+    return $node;
+}
+
+# A node as the arguments of a Citus function.
+sub address
+{
+    my ($node) = @_;
+    return sprintf("'%s', %d", $node->host, $node->port);
 }
 
 # A tiny model of each method, named after it.
