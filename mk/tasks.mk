@@ -2,10 +2,10 @@
 
 SUITES = unit mutation regress isolation installcheck tap bench examples
 SERVER_SUITES = regress isolation tap
-SLOW_SUITES = reference aarch64 package
+SLOW_SUITES = reference aarch64 package deb
 SUITE_TASKS = $(addprefix test-,$(SUITES) $(SLOW_SUITES))
-TASKS = help demo demo-psql demo-stop test $(SUITE_TASKS) test-server test-accept fuzz lint format \
-	dist bench
+TASKS = help demo demo-psql demo-stop test $(SUITE_TASKS) test-server test-citus test-accept fuzz \
+	lint format dist deb bench
 .PHONY: $(TASKS)
 
 # The scripts call make with a job count of their own, so they get the caller's variables, such as
@@ -19,16 +19,19 @@ make install           install it into that server
 make installcheck      run the SQL tests against a running server that has it
 make stage             install it into build/stage, for scripts/server
 make dist              pack the last commit for PGXN, in build/dist
+make deb               build the Debian package for that server, in build/deb
 make checkpoints       write tiny random checkpoints to build/checkpoints
 
 make demo              train and predict on real text, on a throwaway server
 make demo-psql         open psql on that server
 make demo-stop         stop and delete that server
 
-make test              run every test but those of the next three lines
+make test              run every test but those of the next five lines
 make test-reference    check metrics, networks and tokenizers against other libraries
 make test-aarch64      cross-compile the core, and run the unit tests under QEMU
 make test-package      build, install and try the archive and a clone
+make test-deb          check the Debian package, and try it in a new system
+make test-citus        install Citus with apt, and run the tests on a cluster
 make test-SUITE        run one of: $(SUITES)
                        (TESTS="a b" picks tests by name)
 make test-server       run $(SERVER_SUITES)
@@ -60,13 +63,17 @@ $(SUITE_TASKS): test-%:
 test-server:
 	@$(TASK) scripts/test $(SERVER_SUITES)
 
+test-citus:
+	@scripts/setup build server citus
+	@$(TASK) MAY_SKIP= TESTS="$(notdir $(call sources,test/t/*_citus*.pl))" scripts/test tap
+
 test-accept:
 	@scripts/accept-results
 
 fuzz:
 	@$(TASK) scripts/test fuzz
 
-lint format dist:
+lint format dist deb:
 	@$(TASK) scripts/$@
 
 bench:
