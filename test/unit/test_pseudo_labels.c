@@ -55,9 +55,9 @@ static void scatter(MlcDense rows, uint32_t from, uint32_t to, uint32_t first, u
     }
 }
 
-static void rows_on_other_subjects_are_outliers_even_if_they_are_most(void **state)
+static void check_outliers(void **state, uint32_t related, uint32_t count)
 {
-    const uint32_t labelled_count = 6, related = 90, count = 300;
+    const uint32_t labelled_count = 6;
     MlcDense labelled = random_directions(*state, labelled_count, 64);
     MlcDense rows = random_directions(*state, count, 64);
     float *cosines = NEW(*state, float, count);
@@ -69,10 +69,17 @@ static void rows_on_other_subjects_are_outliers_even_if_they_are_most(void **sta
     assert_true(mlc_link_neighbours(*state, rows, count, 4, (MlcSpan){0}, &graph));
     assert_true(
         mlc_raise_to_nearest(ctx, rows, count, labelled, labelled_count, (MlcSpan){0}, cosines));
-    const bool *is_outlier = mlc_flag_outliers(*state, &graph, cosines);
+    const bool *is_outlier = mlc_flag_outliers(*state, &graph, cosines, labelled, labelled_count);
     assert_non_null(is_outlier);
     for (uint32_t row = 0; row < count; row++)
         assert_int_equal(is_outlier[row], row >= related);
+}
+
+static void rows_on_other_subjects_are_outliers_even_if_they_are_most(void **state)
+{
+    check_outliers(state, 90, 300);
+    check_outliers(state, 0, 300);
+    check_outliers(state, 0, 1);
 }
 
 static Topics few_rows_and_many_texts(MlcArena *arena)

@@ -270,7 +270,7 @@ static bool survey_unlabelled_rows(const Fitting *fitting, MlcDense rows, MlcDen
         !mlc_raise_to_nearest(arena->ctx, unlabelled, count, held_out, held_out_count, span,
                               cosines))
         return false;
-    warm->is_outlier = mlc_flag_outliers(arena, &warm->graph, cosines);
+    warm->is_outlier = mlc_flag_outliers(arena, &warm->graph, cosines, rows, labelled);
     return warm->is_outlier != NULL;
 }
 

@@ -11,6 +11,7 @@
  * cosines has each unlabelled row's cosine with the nearest labelled one, and graph links those
  * rows. Returns a flag for each, in arena. If there are many outliers, a notice says so.
  */
-const bool *mlc_flag_outliers(MlcArena *arena, const MlcLists *graph, const float *cosines);
+const bool *mlc_flag_outliers(MlcArena *arena, const MlcLists *graph, const float *cosines,
+                              MlcDense labelled, uint32_t labelled_count);
 
 #endif
