@@ -24,7 +24,7 @@ CORE_OBJECTS = $(CORE_SOURCES:%.c=$(OBJECT_DIR)/%.o)
 OBJS = $(PG_OBJECTS) $(CORE_OBJECTS)
 SHLIB_LINK = $(MLC_LIBS)
 SKOS_PROGRAM = $(OBJECT_DIR)/mlcseq-skos
-SCRIPTS_built = $(if $(RAPTOR_LIBS),$(SKOS_PROGRAM))
+SCRIPTS_built := $(if $(RAPTOR_LIBS),$(SKOS_PROGRAM))
 
 REGRESS := $(sort $(basename $(notdir $(call sources,sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
