@@ -125,7 +125,7 @@ sql($node, "CREATE ROLE regress_ann LOGIN; SELECT mlc_grant('topics', 'regress_a
     CREATE POLICY own ON tenants USING (id % 2 = current_setting('app.tenant')::int)});
 train($node, 'topics', "SELECT body, array_replace(labels, 'garden', 'flowers') FROM t");
 like(sql_error($node, "SET app.tenant = 1; SET mlcseq.progress_interval = '1h'; CALL mlc_backfill('tenants', 'tags')"),
-    qr/^[^\n]*NOTICE:  tagging "tenants": 1 rows tagged$/, 'a backfill counts the rows that it has changed');
+    qr/^[^\n]*NOTICE:  tagging "tenants": 1 row tagged$/, 'a backfill counts the rows that it has changed');
 is(after('tenants', 'SELECT'), '{baking}* {baking}* {flowers}* 0', "and another tenant's tagged rows have not failed");
 
 # An ordinary role cannot drop the extension, so its tables still have the rows that the dump brings.

@@ -50,8 +50,9 @@ static Backfill backfill_from_arguments(FunctionCallInfo fcinfo, int report_inte
         backfill_table(&backfill);
     if (report_interval_ms >= 0)
         ereport(NOTICE,
-                errmsg("tagging \"%s\": %llu rows tagged", NameStr(backfill.table_name),
-                       (unsigned long long)backfill.tagged),
+                errmsg_plural("tagging \"%s\": %llu row tagged", "tagging \"%s\": %llu rows tagged",
+                              backfill.tagged, NameStr(backfill.table_name),
+                              (unsigned long long)backfill.tagged),
                 errhidecontext(true));
     SPI_finish();
     return backfill;
