@@ -88,7 +88,7 @@ $(PG_OBJECTS): $(PG_OBJECT_DIR)/%.o: src/pg/%.c $(PG_OBJECT_DIR)/flags | check-l
 ifdef SERVER_IS_FETCHED
 $(CORE_OBJECTS): core ;
 core:
-	$(MAKE) --no-print-directory core PG_CONFIG=$(SYSTEM_PG_CONFIG)
+	$(MAKE) --no-print-directory --file=$(TOP)/Makefile core PG_CONFIG=$(SYSTEM_PG_CONFIG)
 else
 core: $(CORE_OBJECTS)
 $(CORE_OBJECTS): $(OBJECT_DIR)/%.o: %.c $(OBJECT_DIR)/flags | check-libraries
