@@ -1,43 +1,57 @@
 import dataclasses
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mlcbench.chart import read_sets, svg
-from mlcbench.results import Figures, RunResult, SetResult
+import pytest
 
-PECOS = Figures({1: 50}, 12, 16, model_bytes=1, start_bytes=1, peak_bytes=1, load_seconds=1)
-TIMES = "\N{MULTIPLICATION SIGN}"
+from mlcbench.chart import _SERIES, read_sets, svg
+from mlcbench.results import Figures, RunResult, SetResult
+from mlcbench.systems import SYSTEMS
+
+PECOS = Figures({1: 50}, 12, 1e-5, model_bytes=1, start_bytes=1, peak_bytes=1, load_seconds=1)
 
 
 def invented_result(name: str = "a<b") -> SetResult:
     figures = {
-        "mlcseq-fast": replace(PECOS, precision={1: 53.5}, train_seconds=5, row_seconds=1),
+        "mlcseq-fast": replace(PECOS, precision={1: 53.5}, train_seconds=5, row_seconds=1e-6),
         "pecos-1gram": PECOS,
-        "pecos-2gram": replace(PECOS, precision={1: 51}, train_seconds=24, row_seconds=32),
-        "fasttext": replace(PECOS, precision={1: 30}),
+        "pecos-2gram": replace(PECOS, precision={1: 51}, train_seconds=24, row_seconds=2e-5),
+        "fasttext": replace(PECOS, precision={1: 40}),
     }
     return SetResult(name, train_rows=10, test_rows=5, labels=3000, figures=figures)
 
 
-def places_of_texts(results: list[SetResult]) -> dict[str | None, float]:
-    texts = ElementTree.fromstring(svg(results) or "").findall("{*}text")
-    return {text.text: float(text.attrib["x"]) for text in reversed(texts)}
+def test_marks_stand_at_their_figures() -> None:
+    (panel,) = ElementTree.fromstring(svg([invented_result()]) or "").findall("{*}g")
+    texts = {text.text: text.attrib for text in panel.findall("{*}text")}
+    marks = {
+        title.text: [float(number) for number in re.findall(r"[\d.]+", path.attrib["transform"])]
+        for path in panel.findall("{*}path")
+        for title in path
+    }
+    assert "a<b, 3,000 labels" in texts
+    assert set(marks) == {"mlcseq, fast", "PECOS", "PECOS, pairs", "fastText"}
+    assert marks["mlcseq, fast"][0] == float(texts["1"]["x"])
+    assert marks["PECOS"][0] == float(texts["10"]["x"])
+    assert marks["PECOS"][1] == pytest.approx(float(texts["50"]["y"]), abs=5)
+    assert marks["mlcseq, fast"][1] < marks["PECOS"][1] < marks["fastText"][1]
 
 
-def test_figures_are_against_the_better_pecos() -> None:
-    places = places_of_texts([invented_result()])
-    assert {"a<b", "3,000 labels", f"16{TIMES}", f"2.4{TIMES}", "+2.5", "fastText"} <= set(places)
-    assert "Omikuji" not in places
-    assert places["PECOS"] < places[f"10{TIMES}"] < places[f"16{TIMES}"] < places["Training speed"]
+def test_a_set_with_one_system_is_left_out() -> None:
+    alone = replace(invented_result("alone"), figures={"pecos-1gram": PECOS})
+    assert svg([alone]) is None
+    assert svg([alone, invented_result()]) == svg([invented_result()])
 
 
-def test_a_set_without_pecos_is_left_out() -> None:
-    result = invented_result("alone")
-    del result.figures["pecos-1gram"], result.figures["pecos-2gram"]
-    assert svg([result]) is None
-    assert "alone" not in places_of_texts([result, invented_result()])
+def test_equal_figures_can_be_drawn() -> None:
+    assert svg([replace(invented_result(), figures={"pecos-1gram": PECOS, "omikuji": PECOS})])
+
+
+def test_the_series_are_the_benchmarks_systems() -> None:
+    assert set(_SERIES) < {system.name for system in SYSTEMS}
 
 
 def test_a_set_in_two_runs_is_drawn_from_the_first() -> None:
