@@ -4,39 +4,37 @@
 #define OPTION(field, kind) MLC_OPTION(MlcHiaOptions, field, kind)
 
 const MlcOption mlc_hia_options[] = {
-    {OPTION(pretrained, STRING), .help = "The name of the pretrained model to start from."},
+    {OPTION(pretrained, STRING), .help = "The pretrained model to start from."},
     {OPTION(tuned_layers, INTEGER), .initial = 2, .min = 0, .max = 1000,
-     .help = "How many of a pretrained encoder's top layers are trained. With more than it has, "
-             "the embeddings are trained too."},
+     .help = "How many top layers of a pretrained encoder are trained. More than it has includes "
+             "the embeddings."},
     {OPTION(decoder_layers, INTEGER), .initial = 2, .min = 1, .max = 1000,
-     .help = "The most layers of an imported T5's decoder that are kept."},
+     .help = "The most decoder layers kept from an imported T5."},
     {OPTION(width, INTEGER), .initial = 128, .min = 32, .max = 1024,
-     .help = "The width of a transformer trained from scratch, rounded up to a multiple of 32."},
+     .help = "Without pretrained, the transformer's width, rounded up to a multiple of 32."},
     {OPTION(layers, INTEGER), .initial = 2, .min = 1, .max = 24,
-     .help = "The number of layers in an encoder or decoder trained from scratch."},
+     .help = "Without pretrained, the layers in an encoder or decoder."},
     {OPTION(vocabulary_size, INTEGER), .initial = 30000, .min = 1, .max = 200000,
-     .help = "The most words that a transformer trained from scratch knows."},
+     .help = "Without pretrained, the most words known."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_HIA_MAX_TOKENS,
-     .help = "How many of a text's tokens the encoder reads."},
+     .help = "The most tokens that the encoder reads."},
     {OPTION(max_label_tokens, INTEGER), .initial = 128, .min = 1, .max = MLC_MAX_LENGTH_LIMIT,
-     .help = "The length of a label sequence, in tokens. A row that needs more loses its rarest "
-             "labels."},
+     .help = "The most tokens in a sequence. Longer ones lose their rarest labels."},
     {OPTION(hierarchical, BOOLEAN), .initial = true,
-     .help = "Whether a sequence holds the labels' ancestors, level by level, or only the labels."},
+     .help = "Whether a sequence holds the labels' ancestors, level by level."},
     {OPTION(pamm_weight, NUMBER), .initial = 0.01, .min = 0, .max = 1000,
-     .help = "The weight of the path-adaptive mask loss, which is summed over a row's tokens and "
-             "layers."},
+     .help = "The weight of the path-adaptive mask loss, summed over tokens and layers."},
     {OPTION(full_softmax, BOOLEAN), .initial = false,
      .help = "Whether the output layer keeps the whole vocabulary, or only the labels' tokens."},
     {OPTION(constrained, BOOLEAN), .initial = true,
      .help = "Whether the decoder can write only valid labels, each once and after its parents."},
     {OPTION(beam, INTEGER), .initial = 1, .min = 1, .max = MLC_HIA_MAX_BEAM,
-     .help = "The width of the beam search."},
+     .help = "The search width."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
-     .help = "How the neural weights are stored. int8 is smaller and quicker."},
+     .help = "How weights are stored. int8 is smaller and quicker."},
     {OPTION(audit_rows, INTEGER), .initial = 0, .min = 0, .max = 1e6,
-     .help = "How many held-out rows are used to add attention_on_path and invalid_paths to the "
-             "kept epoch's metrics."},
+     .help =
+         "How many held-out rows measure the kept epoch's attention_on_path and invalid_paths."},
     {OPTION(relative_rate, NUMBER), .initial = 0.01, .min = 1e-8, .max = 10,
      .help =
          "Without learning_rate, the peak rate as a fraction of each row of weights' own size."},

@@ -13,19 +13,18 @@ static const char *const losses[] = {"squared_hinge", "logistic", NULL};
 
 const MlcOption mlc_linear_options[] = {
     {OPTION(effort, CHOICE), .initial = MLC_EFFORT_BALANCED, .choices = efforts,
-     .help = "Trades time for accuracy, by changing the defaults of other options."},
+     .help = "Trades time for accuracy, through other options' defaults."},
 
-    {OPTION(pretrained, STRING),
-     .help = "The name of a pretrained sentence encoder, from which the model learns meaning."},
+    {OPTION(pretrained, STRING), .help = "The name of a pretrained sentence encoder."},
     {OPTION(max_tokens, INTEGER), .initial = 128, .min = 4, .max = MLC_LINEAR_MAX_TOKENS,
-     .help = "The most tokens of a text that the pretrained model reads."},
+     .help = "The most tokens that the pretrained model reads."},
     {OPTION(precision, CHOICE), .initial = MLC_PRECISION_INT8, .choices = mlc_precision_names,
      .help = "How the encoder's weights are stored."},
     {OPTION(embedding_weight, NUMBER), .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
      .help = "The weight of the encoder's embedding, where TF-IDF has 1. With 0, held-out rows "
              "choose."},
     {OPTION(vector_weight, NUMBER), .min = 0, .max = MLC_MAX_EMBEDDING_WEIGHT,
-     .help = "The weight of the sum of a text's word vectors, likewise."},
+     .help = "The same for the summed word vectors."},
     {OPTION(unlabelled_weight, NUMBER), .initial = 0.5, .min = 0.001, .max = 10,
      .help = "How many labelled rows an unlabelled one counts as, at most."},
     {OPTION(cascade_margin, NUMBER), .initial = 0.1, .min = 0, .max = 10,
@@ -33,16 +32,15 @@ const MlcOption mlc_linear_options[] = {
 
     MLC_FEATURE_OPTIONS(MlcLinearOptions),
     {OPTION(name_weight, NUMBER), .initial = 1, .min = 0, .max = 100,
-     .help = "How many training rows each name, alias and description counts as. It has no effect "
-             "if most rows have several labels."},
+     .help = "How many rows each name, alias and description counts as, unless most rows have "
+             "several labels."},
     {OPTION(pieces, CHOICE), .initial = MLC_PIECES_AUTO, .choices = piece_uses,
-     .help = "Whether character n-grams of length 3 to 5 replace prefixes. They match typos and "
-             "compounds, but are slower."},
+     .help = "Whether slower n-grams of 3 to 5 characters replace prefixes, to match typos and "
+             "compounds."},
     {MLC_FEATURE_OPTION(MlcLinearOptions, piece_weight, NUMBER, 1.25), .min = 0, .max = 10,
      .help = "The weight of character n-grams, where words have 1."},
-    {OPTION(prune, BOOLEAN),
-     .help = "Whether features without a weight are dropped, among them some rare words. It is on "
-             "from 2,000 rows, and never with pretrained."},
+    {OPTION(prune, BOOLEAN), .help = "Drops features without a weight, including some rare words. "
+                                     "It is on from 2,000 rows, and never with pretrained."},
     {OPTION(term_weighting, CHOICE), .initial = MLC_WEIGH_AUTO, .choices = weightings,
      .help = "\"supervised\" also weighs a feature by what it says about the labels. \"auto\" "
              "chooses it for a pruned model without pieces, if texts average over 100 bytes or "
@@ -51,33 +49,31 @@ const MlcOption mlc_linear_options[] = {
     {OPTION(label_embedding, CHOICE), .initial = MLC_EMBED_PIFA, .choices = embeddings,
      .help = "What labels are clustered by: their rows' text, their own text, or both."},
     {OPTION(alpha, NUMBER), .initial = 0.5, .min = 0, .max = 1,
-     .help = "The weight of a label's rows against its own text, when label_embedding is a blend."},
+     .help = "The weight of a label's rows against its text, in a blended label_embedding."},
     {OPTION(clustering, CHOICE), .initial = MLC_CLUSTER_SPHERICAL, .choices = mlc_clustering_names,
      .help = "Whether k-means scales its centres to length 1."},
     {OPTION(branching, INTEGER), .initial = 64, .min = 2, .max = MLC_MAX_BRANCHING,
-     .help = "The most children that a node of the tree has."},
+     .help = "The most children of a tree node."},
     {OPTION(leaf_size, INTEGER), .initial = 96, .min = 2, .max = MLC_MAX_LEAF_SIZE,
      .help = "The most labels in a cluster."},
     {OPTION(trees, INTEGER), .initial = 1, .min = 1, .max = MLC_MAX_TREES,
-     .help = "How many trees are averaged. Labels that fit in one cluster get one tree."},
+     .help = "How many trees are averaged, if the labels need several clusters."},
 
     {OPTION(loss, CHOICE), .initial = MLC_LOSS_SQUARED_HINGE, .choices = losses,
-     .help = "The rankers' loss. The logistic loss multiplies cost by 30, so that one range suits "
-             "both."},
+     .help = "The rankers' loss. \"logistic\" multiplies cost by 30, so one range suits both."},
     {OPTION(negatives, CHOICE), .initial = MLC_NEGATIVES_TEACHER, .choices = mlc_negatives_names,
      .help =
          "A cluster's negative rows: those with a label in it, those predicted for it, or both."},
     {OPTION(cost, NUMBER), .initial = 1, .min = 0.001, .max = 1000,
-     .help = "The rankers' penalty for a training error. Lower values give a smoother model."},
+     .help = "The penalty for a training error. Less gives a smoother model."},
     {OPTION(tolerance, NUMBER), .initial = 0.5, .min = 0.0001, .max = 1,
      .help = "The gradient below which a ranker's solver stops."},
     {OPTION(max_passes, INTEGER), .initial = 20, .min = 1, .max = 1000,
-     .help = "The most passes that a ranker makes over its rows."},
+     .help = "A ranker's most passes over its rows."},
     {OPTION(min_weight, NUMBER), .initial = 0.1, .min = 0, .max = 1,
-     .help = "Smaller TF-IDF weights are pruned, except a ranker's largest. Lower values give a "
-             "larger model."},
+     .help = "Smaller TF-IDF weights are pruned, except a ranker's largest."},
     {OPTION(beam, INTEGER), .initial = 10, .min = 1, .max = MLC_MAX_BEAM,
-     .help = "How many clusters a prediction searches on each level."},
+     .help = "How many clusters are searched on each level."},
     {0},
 };
 

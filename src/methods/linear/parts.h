@@ -38,9 +38,9 @@ typedef struct MlcFeatureOptions {
     {MLC_FEATURE_OPTION(holder, leading_words, INTEGER, 8), .min = 1, .max = 1000,                 \
      .help = "How many words count as the first."},                                                \
     {MLC_FEATURE_OPTION(holder, min_word_rows, INTEGER, 1), .min = 1, .max = 1e6,                  \
-     .help = "A word in fewer rows than this is dropped."},                                        \
+     .help = "Words in fewer rows are dropped."},                                                  \
     {MLC_FEATURE_OPTION(holder, min_pair_rows, INTEGER, 2), .min = 1, .max = 1e6,                  \
-     .help = "A word pair, prefix or first word in fewer rows than this is dropped."}
+     .help = "The same for word pairs, prefixes and first words."}
 /* clang-format on */
 
 MlcCorpusSource mlc_corpus_source(const MlcText *texts, uint32_t count,

@@ -35,10 +35,10 @@
 #define OPTION(field, kind) MLC_OPTION(MlcReviewOptions, field, kind)
 const MlcOption mlc_review_options[] = {
     {OPTION(max_unlabelled, INTEGER), .initial = 0, .min = 0, .max = 1000000,
-     .help = "The most unlabelled rows that are scored. 0 means 20000, or 2000 where a prediction "
-             "may run a neural network."},
+     .help =
+         "The most unlabelled rows scored. 0 means 20000, or 2000 if a neural network may run."},
     {OPTION(seed, INTEGER), .initial = 0, .min = 0, .max = UINT32_MAX,
-     .help = "The seed by which those rows are sampled."},
+     .help = "The seed for sampling them."},
     {0},
 };
 

@@ -48,13 +48,13 @@ typedef struct MlcTrainingOptions {
 #define MLC_TRAINING_OPTIONS(holder, epochs_, min_steps_, batch_size_, learning_rate_,             \
                              embedding_rate_, warmup_, weight_decay_, dropout_)                    \
     {MLC_TRAINING_OPTION(holder, epochs, INTEGER, epochs_), .min = 1, .max = 1000,                 \
-     .help = "The number of passes over the rows."},                                               \
+     .help = "The passes over the rows."},                                                         \
     {MLC_TRAINING_OPTION(holder, min_steps, INTEGER, min_steps_), .min = 0, .max = 1e6,            \
-     .help = "Small data sets get up to 10 times as many epochs, to reach this many steps."},      \
+     .help = "Epochs grow up to tenfold to reach this many steps."},                               \
     {MLC_TRAINING_OPTION(holder, patience, INTEGER, 3), .min = 0, .max = 1000,                     \
-     .help = "Training stops after this many epochs without improvement. 0 turns that off."},      \
+     .help = "Training stops after this many epochs without improvement. 0 means never."},         \
     {MLC_TRAINING_OPTION(holder, batch_size, INTEGER, batch_size_), .min = 1, .max = 4096,         \
-     .help = "The number of rows in one step."},                                                   \
+     .help = "The rows in one step."},                                                             \
     {MLC_TRAINING_OPTION(holder, learning_rate, NUMBER, learning_rate_), .min = 1e-8, .max = 10,   \
      .help = "The peak learning rate of AdamW."},                                                  \
     {MLC_TRAINING_OPTION(holder, embedding_rate_factor, NUMBER, embedding_rate_), .min = 0,        \
@@ -64,13 +64,13 @@ typedef struct MlcTrainingOptions {
      .choices = mlc_schedule_names,                                                                \
      .help = "How the learning rate falls. Halving happens after each epoch."},                    \
     {MLC_TRAINING_OPTION(holder, warmup, NUMBER, warmup_), .min = 0, .max = 0.5,                   \
-     .help = "The fraction of the steps over which the learning rate rises from 0."},              \
+     .help = "The fraction of steps in which the learning rate rises."},                           \
     {MLC_TRAINING_OPTION(holder, weight_decay, NUMBER, weight_decay_), .min = 0, .max = 10,        \
-     .help = "AdamW's weight decay, which applies only to matrices."},                             \
+     .help = "AdamW's weight decay, for matrices only."},                                          \
     {MLC_TRAINING_OPTION(holder, clip_norm, NUMBER, 1), .min = 0, .max = 1e6,                      \
      .help = "A step's gradients are scaled down to this norm. 0 turns that off."},                \
     {MLC_TRAINING_OPTION(holder, mixed_precision, BOOLEAN, true),                                  \
-     .help = "Whether training multiplies in bfloat16, on a CPU where that is quicker."},          \
+     .help = "Whether training multiplies in bfloat16 where that is quicker."},                    \
     {MLC_TRAINING_OPTION(holder, dropout, NUMBER, dropout_), .min = 0, .max = 0.9,                 \
      .help = "The fraction of activations that training drops."}
 /* clang-format on */
