@@ -188,8 +188,9 @@ static void scan_partition(Batch *batch, Oid table, LostRows *lost)
     Partition partition = batch_open_partition(batch, table);
     if (partition.table && !partition.table->key)
         report_missing_key(table);
-    TableScanDesc scan =
-        partition.table ? table_beginscan(partition.relation, GetActiveSnapshot(), 0, NULL) : NULL;
+    TableScanDesc scan = partition.table
+                             ? table_beginscan(partition.relation, GetActiveSnapshot(), 0, NULL, 0)
+                             : NULL;
     while (scan && table_scan_getnextslot(scan, ForwardScanDirection, partition.row)) {
         CHECK_FOR_INTERRUPTS();
         MemoryContext caller_context = MemoryContextSwitchTo(lost->scratch);

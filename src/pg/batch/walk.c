@@ -92,7 +92,7 @@ static TableScanDesc scan_between(Relation table, ItemPointerData after, ItemPoi
                        RelationGetRelationName(table)),
                 errhint("Use ALTER TABLE ... SET ACCESS METHOD heap."));
     ItemPointerInc(&after);
-    return table_beginscan_tidrange(table, GetActiveSnapshot(), &after, &last);
+    return table_beginscan_tidrange(table, GetActiveSnapshot(), &after, &last, 0);
 }
 
 /* Up to limit rows that may need tags, from the walk's position up to last. */

@@ -115,6 +115,11 @@ bool direct_table_delete(Relation table, ItemPointerData location, bool waits)
 {
     TM_FailureData failure;
     leave_inserting_command(table, location);
+#if PG_VERSION_NUM >= 190000
+    return table_tuple_delete(table, &location, GetCurrentCommandId(true), 0, InvalidSnapshot,
+                              InvalidSnapshot, waits, &failure) == TM_Ok;
+#else
     return table_tuple_delete(table, &location, GetCurrentCommandId(true), InvalidSnapshot,
                               InvalidSnapshot, waits, &failure, false) == TM_Ok;
+#endif
 }

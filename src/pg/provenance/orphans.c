@@ -49,7 +49,7 @@ static void visit_leaf(const TaggedTable *table, const Tagger *tagger, Relation 
 {
     const TaggedTable *part = tagged_table_create(tagger, leaf);
     TupleTableSlot *row = table_slot_create(leaf, NULL);
-    TableScanDesc scan = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL);
+    TableScanDesc scan = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL, 0);
     MemoryContext scratch = new_context("mlcseq row");
     while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
         CHECK_FOR_INTERRUPTS();

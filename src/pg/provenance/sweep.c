@@ -130,7 +130,7 @@ static void add_live_row(LiveRows *live, TaggedTable *table, TupleTableSlot *row
 static bool read_rows(LiveRows *live, TaggedTable *table, Relation relation, Detached *detached)
 {
     TupleTableSlot *row = table_slot_create(relation, NULL);
-    TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL);
+    TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL, 0);
     MemoryContext scratch = new_context("mlcseq row");
     bool goes_on = true;
     while (goes_on && table_scan_getnextslot(scan, ForwardScanDirection, row)) {

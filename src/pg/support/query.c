@@ -100,9 +100,13 @@ static void plan_and_run(const char *sql, const QueryReader *reader)
     receiver.row_context = new_context("mlcseq row");
 
     /* Not by SPI, which would parse the text again if a table's statistics changed just now. */
-    QueryDesc *running =
-        CreateQueryDesc(pg_plan_query(query, sql, 0, NULL), sql, GetActiveSnapshot(),
-                        InvalidSnapshot, &receiver.base, NULL, NULL, 0);
+#if PG_VERSION_NUM >= 190000
+    PlannedStmt *planned = pg_plan_query(query, sql, 0, NULL, NULL);
+#else
+    PlannedStmt *planned = pg_plan_query(query, sql, 0, NULL);
+#endif
+    QueryDesc *running = CreateQueryDesc(planned, sql, GetActiveSnapshot(), InvalidSnapshot,
+                                         &receiver.base, NULL, NULL, 0);
     ErrorContextCallback error_context = {error_context_stack, name_query_in_error, (void *)sql};
     error_context_stack = &error_context;
     ExecutorStart(running, 0);

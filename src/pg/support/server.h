@@ -48,6 +48,14 @@
 #include "varatt.h"
 #endif
 
+/* The last argument of each is new in version 19. */
+#if PG_VERSION_NUM < 190000
+#define table_beginscan(table, snapshot, count, keys, flags)                                       \
+    table_beginscan(table, snapshot, count, keys)
+#define table_beginscan_tidrange(table, snapshot, first, last, flags)                              \
+    table_beginscan_tidrange(table, snapshot, first, last)
+#endif
+
 /* A child of the current memory context. The server wants its name as a literal. */
 #define new_context(name) AllocSetContextCreate(CurrentMemoryContext, name, ALLOCSET_DEFAULT_SIZES)
 

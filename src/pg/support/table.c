@@ -54,7 +54,9 @@ AttrNumber find_column(Oid table, const char *name)
 bool fetch_by_keys(Relation table, Relation index, ScanKey keys, int count, Snapshot snapshot,
                    TupleTableSlot *row)
 {
-#if PG_VERSION_NUM >= 180000
+#if PG_VERSION_NUM >= 190000
+    IndexScanDesc scan = index_beginscan(table, index, snapshot, NULL, count, 0, SO_NONE);
+#elif PG_VERSION_NUM >= 180000
     IndexScanDesc scan = index_beginscan(table, index, snapshot, NULL, count, 0);
 #else
     IndexScanDesc scan = index_beginscan(table, index, snapshot, count, 0);

@@ -120,7 +120,7 @@ static void forget_rows_of(Oid leaf, int64 id)
     TaggedTable *table = table_with_tagger(relation, id);
     TupleTableSlot *row = table_slot_create(relation, NULL);
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-    TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+    TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL, 0);
     MemoryContext scratch = new_context("mlcseq row");
     while (table && table_scan_getnextslot(scan, ForwardScanDirection, row)) {
         CHECK_FOR_INTERRUPTS();
