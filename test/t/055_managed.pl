@@ -10,13 +10,17 @@ use MlcseqTest;
 my ($prepare_managed, $prepare_own, $train) = examples_under('Managed servers');
 
 my ($managed, $own) = map { start_bare_node($_) } qw(managed own);
+
+# The two servers must agree on a text's hash, though not on its bytes.
+$managed->safe_psql('template1', "DROP DATABASE postgres;
+    CREATE DATABASE postgres ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0");
 sql($managed, q{
     CREATE TABLE docs (id serial PRIMARY KEY, body text, tags text[]);
     INSERT INTO docs (body, tags)
     SELECT (ARRAY['rye loaf ', 'bike chain '])[i % 2 + 1] || md5(i::text),
            CASE WHEN i <= 40 THEN ARRAY[(ARRAY['baking', 'cycling'])[i % 2 + 1]] END
     FROM generate_series(1, 250) AS i;
-    INSERT INTO docs (body) VALUES (NULL), ('zzqx');} . $prepare_managed);
+    INSERT INTO docs (body) VALUES (NULL), (U&'zzq\00E9');} . $prepare_managed);
 my ($host, $port) = ($managed->host, $managed->port);
 sql($own, $prepare_own =~ s/host 'db.example.com', port '5432'/host '$host', port '$port'/r);
 
@@ -54,6 +58,10 @@ is(tags_of(300), '{BAKING}', 'retraining renews the tags');
 is(sql($own, "SELECT FROM mlc_train_async('topics'); CALL mlc_wait('topics');
               SELECT sum(support) FROM mlc_labels WHERE version = 3 AND label IN ('BAKING', 'CYCLING')"),
     40, "a job reads the table too, and learns only people's tags");
+
+sql($managed, "INSERT INTO docs (id, body) VALUES (301, 'rye');
+               ALTER TABLE docs ENABLE ROW LEVEL SECURITY; CREATE POLICY reads ON docs FOR SELECT USING (true)");
+like(sql_error($own, 'CALL tag_docs()'), qr/policy.* row 301/, 'a row that cannot be written is named');
 
 like(sql_error($own, "SELECT mlc_auto_tag('docs', 'body', 'auto_tags')"), qr/foreign table.*Managed servers/s,
     'mlc_auto_tag points to the recipe');
