@@ -122,6 +122,9 @@ SELECT metrics_of('split', $$SELECT body, array_to_string(labels, ';') FROM t$$)
        metrics_of('clean', 'TABLE t') AS inherited,
        metrics_of('split', $$SELECT body, array_to_string(labels, '|') FROM t$$, '{"label_separator": "|"}') =
        metrics_of('clean', 'TABLE t') AS given;
+SELECT FROM mlc_import('split_copy', $$SELECT * FROM mlc_export('split')$$);
+SELECT metrics_of('split_copy', $$SELECT body, array_to_string(labels, ';') FROM t$$) =
+       metrics_of('clean', 'TABLE t') AS imported;
 
 -- Filters take labels as training does.
 SELECT version FROM train('numbers', $$SELECT body, label::jsonb FROM (VALUES ('one', '1'), ('half', '1.50'),

@@ -10,6 +10,7 @@ CREATE DOMAIN document AS jsonb;
 CREATE TYPE topic AS ENUM ('garden', 'cycling', 'baking');
 CREATE FUNCTION same_as_base(labels text, options jsonb = NULL) RETURNS boolean LANGUAGE sql AS $$
     SELECT train('other', format('SELECT body, %s FROM t', labels), options);
+    SELECT train('base', 'SELECT body, labels FROM t', options) WHERE options IS NOT NULL;
     SELECT digest('other') = digest('base');
 $$;
 SELECT form, same_as_base(form) FROM unnest(ARRAY[

@@ -43,4 +43,38 @@ SELECT FROM mlc_relabel('linked', 'baking', 'garden');
 DELETE FROM ONLY test.links AS t WHERE tag = 'baking' AND EXISTS (SELECT FROM ONLY test.links AS o WHERE tag = 'garden' AND note = t.note) AND NOT mlc_is_auto(t.*, 'tag');
 UPDATE ONLY test.links AS t SET tag = 'garden' WHERE tag = 'baking' AND NOT mlc_is_auto(t.*, 'tag');
 SELECT * FROM links ORDER BY note;
+
+-- The hint splits a string as training does.
+CREATE TABLE cells (body text, tags text);
+INSERT INTO cells VALUES ('rye loaf', 'bread; old'), ('bike chain', 'bike');
+SELECT version FROM train('joined', 'TABLE cells', '{"label_separator": ";"}');
+SELECT FROM mlc_auto_tag('cells', 'body', 'tags', 'joined');
+SELECT FROM mlc_relabel('joined', 'bread', 'loaf');
+UPDATE ONLY test.cells AS t SET tags = nullif(array_to_string(array_replace(array_remove(ARRAY(SELECT trim(string_to_table(tags, ';'))), 'loaf'), 'bread', 'loaf'), ';'), '') WHERE 'bread' = ANY (ARRAY(SELECT trim(string_to_table(tags, ';')))) AND NOT mlc_is_auto(t.*, 'tags');
+SELECT * FROM cells ORDER BY body;
+
+-- An example without labels does not follow a new text.
+CREATE TABLE kinds (name text PRIMARY KEY);
+INSERT INTO kinds VALUES ('baking'), ('cycling'), ('garden');
+CREATE TABLE posts (id int PRIMARY KEY, body text);
+CREATE TABLE post_kinds (post int REFERENCES posts, kind text REFERENCES kinds, UNIQUE (post, kind));
+SELECT version FROM train('kinds', 'TABLE t');
+SELECT FROM mlc_auto_tag('posts', 'body', 'kind', 'kinds', '{"into": "post_kinds", "learn": true, "k": 1}');
+CREATE VIEW learnt AS SELECT body, labels FROM mlc_examples WHERE name = 'kinds' ORDER BY body;
+INSERT INTO posts VALUES (1, 'brake pads');
+DELETE FROM post_kinds;
+TABLE learnt;
+UPDATE posts SET body = 'rye loaf';
+TABLE learnt;
+
+-- A deleted label leaves the examples, and takes along one that had no other.
+INSERT INTO posts VALUES (2, 'chain oil');
+INSERT INTO post_kinds VALUES (1, 'garden');
+UPDATE post_kinds SET kind = 'garden' WHERE post = 2;
+TABLE learnt;
+BEGIN;
+DELETE FROM post_kinds WHERE kind = 'garden';
+DELETE FROM kinds WHERE name = 'garden';
+COMMIT;
+TABLE learnt;
 \i sql/include/end.sql

@@ -126,7 +126,7 @@ DELETE FROM products WHERE id IN (4, 5);
 COMMIT;
 TABLE examples;
 
--- It follows the text, with the same labels. Deleting a tag as Django does teaches nothing.
+-- It follows the text, with the same labels. Deleting a tag as Django does only takes it out.
 UPDATE products SET body = body || ' edited' WHERE id IN (1, 2);
 BEGIN;
 DELETE FROM product_tags WHERE tag_id = 3;

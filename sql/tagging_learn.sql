@@ -122,6 +122,12 @@ UPDATE cells SET tag = 'garden; new' WHERE body = 'joined';
 UPDATE cells SET tag = '' WHERE body = 'one';
 SELECT * FROM examples WHERE body IN ('joined', 'one');
 
+-- NULL withdraws a correction, whose example must not answer for the row.
+SAVEPOINT s;
+INSERT INTO cells VALUES ('prune the roses', 'cycling'), ('rye loaf', 'cycling');
+UPDATE cells SET tag = NULL WHERE tag = 'cycling' RETURNING *;
+ROLLBACK TO s;
+
 -- A notice tells when rows stop taking their examples with them.
 SET LOCAL client_min_messages = notice;
 SELECT FROM mlc_auto_tag('cells', 'body', 'tag', 'm', '{"learn": true, "k": 1}');

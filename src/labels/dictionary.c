@@ -170,6 +170,9 @@ bool mlc_write_dictionary(MlcImageWriter *writer, const MlcDictionary *dictionar
     if (separator.length > 0 &&
         !mlc_add_section(writer, "label.separator", 0, separator.bytes, separator.length))
         return false;
+    const char *list = dictionary->list_separator;
+    if (list && !mlc_add_section(writer, "label.list_separator", 0, list, strlen(list) + 1))
+        return false;
     if (dictionary->name_starts &&
         !write_texts(writer, name_sections, dictionary->name_starts, dictionary->name_bytes, count))
         return false;
@@ -228,6 +231,21 @@ static bool read_path_separator(const MlcImageReader *reader, MlcText *separator
             MLC_DAMAGED(reader->ctx, "label.separator"));
 }
 
+static bool read_list_separator(const MlcImageReader *reader, const char **separator)
+{
+    *separator = NULL;
+    if (!mlc_has_section(reader, "label.list_separator"))
+        return true;
+    size_t size;
+    const char *bytes = mlc_read_array(reader, "label.list_separator", 0, 1, &size);
+    if (!bytes)
+        return false;
+    if (size < 2 || strnlen(bytes, size) != size - 1 || !mlc_is_valid_text(mlc_text(bytes)))
+        return MLC_DAMAGED(reader->ctx, "label.list_separator");
+    *separator = bytes;
+    return true;
+}
+
 bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary,
                          MlcFormerLabels *former)
 {
@@ -239,7 +257,8 @@ bool mlc_read_dictionary(const MlcImageReader *reader, MlcDictionary *dictionary
         return MLC_DAMAGED(reader->ctx, "label.support");
     dictionary->count = (uint32_t)count;
     if (!read_texts(reader, label_sections, count, &dictionary->starts, &dictionary->bytes) ||
-        !read_path_separator(reader, &dictionary->path_separator))
+        !read_path_separator(reader, &dictionary->path_separator) ||
+        !read_list_separator(reader, &dictionary->list_separator))
         return false;
     if (mlc_has_section(reader, name_sections.starts) &&
         !read_texts(reader, name_sections, count, &dictionary->name_starts,

@@ -37,8 +37,9 @@ typedef struct MlcDictionary {
     uint32_t count;
     const uint64_t *starts; /* [count + 1], into bytes */
     const char *bytes;
-    const uint32_t *support; /* [count] */
-    MlcText path_separator;  /* empty unless the labels are paths, and in a model from 1.0.0 */
+    const uint32_t *support;    /* [count] */
+    MlcText path_separator;     /* empty unless the labels are paths, and in a model from 1.0.0 */
+    const char *list_separator; /* the option label_separator; NULL in a model from 1.0.0 */
     const struct MlcFormerLabels *former; /* from relabel.h, or NULL */
     const uint64_t *name_starts; /* [count + 1], into name_bytes; NULL if no label has a name */
     const char *name_bytes;

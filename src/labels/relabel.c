@@ -397,6 +397,7 @@ bool mlc_relabel(MlcArena *arena, const MlcDictionary *dictionary, const MlcHier
                                           numbers, &result->dictionary))
         return false;
     result->dictionary.path_separator = dictionary->path_separator;
+    result->dictionary.list_separator = dictionary->list_separator;
     result->renumbered = numbers;
     return build_hierarchy(&relabeller, arena, numbers, result) &&
            list_former_labels(&relabeller, arena, numbers, &result->dictionary) &&

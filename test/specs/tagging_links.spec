@@ -56,5 +56,5 @@ permutation begin_two add_other batch commit_two batch show
 permutation begin_two remove edit_back commit_two show
 permutation begin_two confirm edit commit_two show
 
-# Two rows share an example. A conflict over it is only a warning.
+# Two rows share an example, which goes with either.
 permutation note begin_repeatable correct delete_note commit_two examples

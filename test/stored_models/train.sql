@@ -61,7 +61,7 @@ INSERT INTO recipes VALUES
     ('pruned', 'many_named', 'linear',
      '{"validation": 0.1, "leaf_size": 8, "prune": true, "term_weighting": "supervised", "pieces": "never",
        "centroids": false, "neighbours": 0}'),
-    ('paths', 'paths', 'linear', '{"path_separator": ">"}'),
+    ('paths', 'paths', 'linear', '{"path_separator": ">", "label_separator": ";"}'),
     ('meaning', 'learnt', 'linear', '{"pretrained": "bert"}'),
     ('ensemble', 'learnt', 'linear',
      '{"combine": "rank", "members": [{"loss": "logistic", "leaf_size": 3, "trees": 2},

@@ -168,6 +168,11 @@ double mlc_model_max_precision(const MlcModel *model)
     return model->calibration ? mlc_highest_precision(&model->calibration->cut_offs) : 1;
 }
 
+const char *mlc_model_label_separator(const MlcModel *model)
+{
+    return model->dictionary.list_separator;
+}
+
 uint32_t mlc_model_label_count(const MlcModel *model)
 {
     return model->dictionary.count;

@@ -64,6 +64,9 @@ bool mlc_model_had_labelled_rows(const MlcModel *model);
 /* The highest min_precision that still gives tags. */
 double mlc_model_max_precision(const MlcModel *model);
 
+/* The option label_separator that it was trained with, or NULL, as always in a model from 1.0.0. */
+const char *mlc_model_label_separator(const MlcModel *model);
+
 uint32_t mlc_model_label_count(const MlcModel *model);
 MlcText mlc_model_label(const MlcModel *model, uint32_t label);
 uint32_t mlc_model_label_support(const MlcModel *model, uint32_t label);

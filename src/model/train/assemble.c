@@ -10,6 +10,7 @@ static bool write_labels(const MlcAssembly *assembly, const MlcSample *sample,
     const MlcLabelSpace *space = assembly->space;
     MlcDictionary dictionary = space->dictionary;
     dictionary.support = sample->support;
+    dictionary.list_separator = assembly->round.plan->options.label_separator;
     MlcModelHeader *header = MLC_NEW(writer->arena, MlcModelHeader, 1);
     if (!header)
         return false;

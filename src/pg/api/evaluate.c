@@ -91,16 +91,17 @@ static void take_waiting_rows(const Evaluator *evaluator)
 }
 
 /* The option if it is given, or else the one that the version was trained with. */
-static const char *choose_separator(FunctionCallInfo fcinfo, const MlcEvaluation *evaluation)
+static const char *choose_separator(FunctionCallInfo fcinfo, const MlcModel *model,
+                                    const MlcEvaluation *evaluation)
 {
     const char *given = mlc_evaluation_label_separator(evaluation);
     if (given)
         return given;
     Snapshot snapshot = GetActiveSnapshot();
-    ModelReference model =
+    ModelReference reference =
         resolve_model_reference(optional_string_argument(fcinfo, ARGUMENT_MODEL), snapshot);
-    StoredImage stored = find_usable_image(&model, snapshot);
-    return recipe_label_separator(&stored.model, snapshot);
+    StoredImage stored = find_usable_image(&reference, snapshot);
+    return label_separator_of(model, &stored.model, snapshot);
 }
 
 static Evaluator measure(FunctionCallInfo fcinfo)
@@ -111,8 +112,8 @@ static Evaluator measure(FunctionCallInfo fcinfo)
     Evaluator evaluator = {.core = core,
                            .evaluation = mlc_evaluation_create(&core->arena, model, options)};
     core_check(core, evaluator.evaluation != NULL);
-    evaluator.truth =
-        mlc_truth_create(&core->arena, model, choose_separator(fcinfo, evaluator.evaluation));
+    evaluator.truth = mlc_truth_create(&core->arena, model,
+                                       choose_separator(fcinfo, model, evaluator.evaluation));
     core_check(core, evaluator.truth != NULL);
     start_waiting(&evaluator);
 

@@ -1,6 +1,8 @@
 /* mlc_learn, mlc_forget and mlc_relabel, and what the views show of their work. */
 #include "pg/support/server.h"
 
+#include "parser/parse_coerce.h"
+
 #include "pg/api/api.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
@@ -74,7 +76,7 @@ Datum mlcseq_forget(PG_FUNCTION_ARGS)
     check_can_write("mlc_forget()");
     ModelReference model = model_argument(fcinfo);
     MlcText body = PG_ARGISNULL(1) ? mlc_text("") : body_argument(fcinfo, &model);
-    PG_RETURN_BOOL(forget_example(model.name, body));
+    PG_RETURN_BOOL(forget_example(model.name, body, LEARN_STRICTLY));
 }
 
 static char *label_string(MlcText label)
@@ -83,7 +85,8 @@ static char *label_string(MlcText label)
 }
 
 /* The SET and WHERE clauses that change one label in a column. A merge leaves no label twice. */
-static char *change_clauses(const char *column, Oid type, const MlcRelabelling *change)
+static char *change_clauses(const char *column, Oid type, const char *separator,
+                            const MlcRelabelling *change)
 {
     const char *old = quote_literal_cstr(label_string(change->label));
     const char *new =
@@ -94,23 +97,30 @@ static char *change_clauses(const char *column, Oid type, const MlcRelabelling *
             rest = psprintf("(%s - %s) || jsonb_build_array(%s)", rest, new, new);
         return psprintf("SET %s = %s WHERE %s ? %s", column, rest, column, old);
     }
-    if (!is_array_type(type))
+    bool is_joined = separator && TypeCategory(type) == TYPCATEGORY_STRING;
+    if (!is_joined && !is_array_type(type))
         return psprintf("SET %s = %s WHERE %s = %s", column, new ? new : "NULL", column, old);
+    const char *mark = is_joined ? quote_literal_cstr(server_string(separator)) : NULL;
+    const char *list =
+        is_joined ? psprintf("ARRAY(SELECT trim(string_to_table(%s, %s)))", column, mark) : column;
     const char *value =
-        new ? psprintf("array_replace(array_remove(%s, %s), %s, %s)", column, new, old, new)
-            : psprintf("array_remove(%s, %s)", column, old);
-    return psprintf("SET %s = %s WHERE %s = ANY (%s)", column, value, old, column);
+        new ? psprintf("array_replace(array_remove(%s, %s), %s, %s)", list, new, old, new)
+            : psprintf("array_remove(%s, %s)", list, old);
+    if (is_joined)
+        value = psprintf("nullif(array_to_string(%s, %s), '')", value, mark);
+    return psprintf("SET %s = %s WHERE %s = ANY (%s)", column, value, old, list);
 }
 
 /* A link to a retired label goes. */
 static char *change_statement(const Tagger *tagger, Oid table, const char *column, Oid type,
-                              const MlcRelabelling *change)
+                              const char *separator, const MlcRelabelling *change)
 {
     if (tagger->links && change->new_label.length == 0)
         return psprintf("DELETE FROM %s AS t WHERE %s = %s", table_in_query(table),
                         quote_identifier(column), quote_literal_cstr(label_string(change->label)));
-    return psprintf("UPDATE %s AS t %s", table_in_query(table),
-                    change_clauses(quote_identifier(column), type, change));
+    return psprintf(
+        "UPDATE %s AS t %s", table_in_query(table),
+        change_clauses(quote_identifier(column), type, tagger->links ? NULL : separator, change));
 }
 
 /* Before a merge: a row with links to both labels would get the same link twice. */
@@ -139,7 +149,8 @@ static bool is_own_tagger_of(const Tagger *tagger, const char *name)
 }
 
 /* One to a line, for the taggers that mlc_taggers shows. prefix leads to mlc_is_auto. */
-static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan, const char *prefix)
+static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan,
+                                 const char *separator, const char *prefix)
 {
     StringInfo statements = makeStringInfo();
     size_t count = 0;
@@ -159,7 +170,7 @@ static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan, c
                 appendStringInfo(statements, "\n%s %s",
                                  duplicate_links_statement(tagger->links, column, change), end);
             appendStringInfo(statements, "\n%s %s",
-                             change_statement(tagger, table, column, type, change), end);
+                             change_statement(tagger, table, column, type, separator, change), end);
         }
     }
     if (count > MAX_STATEMENTS_SHOWN)
@@ -187,11 +198,12 @@ Datum mlcseq_relabel(PG_FUNCTION_ARGS)
     MlcText label = core_text_from_datum(
         required_argument(fcinfo, 1, "label", "The view mlc_labels lists the labels."));
     MlcText new_label = PG_ARGISNULL(2) ? (MlcText){0} : core_text_from_datum(PG_GETARG_DATUM(2));
-    MlcRelabelPlan plan = relabel(&model, label, PG_ARGISNULL(2) ? NULL : &new_label);
+    const char *separator = NULL;
+    MlcRelabelPlan plan = relabel(&model, label, PG_ARGISNULL(2) ? NULL : &new_label, &separator);
 
     const char *prefix = prefix_of_function(fcinfo->flinfo->fn_oid);
     const char *statements =
-        plan.kind == MLC_RESTORED ? "" : statements_for_tags(model.name, &plan, prefix);
+        plan.kind == MLC_RESTORED ? "" : statements_for_tags(model.name, &plan, separator, prefix);
     ereport(NOTICE, errmsg("%s", describe_plan(&plan)),
             statements[0] ? errhint("mlc_backfill renews the tagger's own tags. To change those "
                                     "that people gave, run:%s",

@@ -142,6 +142,10 @@ static void warn_of_rows_left(const Backfill *backfill, bool is_complete)
 
 void backfill_table(Backfill *backfill)
 {
+    Batch *trial = begin_batch(backfill);
+    warn_of_unreachable_precision(trial->root->row_tagger);
+    commit_batch(backfill, trial);
+
     drain_queue(backfill);
     tag_queue_outdate_failures(backfill_begin_transaction(backfill)->id);
     commit_transaction(backfill);

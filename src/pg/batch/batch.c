@@ -29,6 +29,9 @@ Batch *batch_begin(const Tagger *tagger)
     batch->partitions = list_make1(batch->root);
     /* A tagger's "overwrite" of true is about new texts, and these rows have none. */
     batch->replaces = Min(batch->root->row_tagger->options.replaces, OVERWRITE_OWN);
+    /* Renewing the tags would only erase them. */
+    if (!reaches_min_precision(batch->root->row_tagger))
+        batch->replaces = OVERWRITE_NONE;
     return batch;
 }
 

@@ -354,6 +354,11 @@ Predictor *held_model_predictor(HeldModel *held)
     return open->predictor;
 }
 
+void held_model_outdate(HeldModel *held)
+{
+    held->state = 0;
+}
+
 static const MlcCallOptions *parse_options(Predictor *predictor, const struct varlena *jsonb)
 {
     ParsedOptions *slot = &predictor->parsed[predictor->oldest_parsed];

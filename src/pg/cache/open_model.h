@@ -87,6 +87,9 @@ HeldModel *hold_model(const StoredImage *stored, const MlcGivenCallOptions *give
 /* If the overlay has been moved, it is brought back to the active snapshot. */
 Predictor *held_model_predictor(HeldModel *held);
 
+/* Makes the next such call go by the active snapshot in any case. */
+void held_model_outdate(HeldModel *held);
+
 /* The options in a detoasted jsonb value, or the defaults for NULL. Good until the next call. */
 const MlcCallOptions *predictor_options(Predictor *predictor, const struct varlena *jsonb);
 

@@ -133,8 +133,11 @@ Recipe recipe_of_version(const ModelReference *version, Snapshot snapshot)
     return jsonb ? recipe_from_jsonb(PointerGetDatum(jsonb)) : (Recipe){0};
 }
 
-const char *recipe_label_separator(const ModelReference *version, Snapshot snapshot)
+const char *label_separator_of(const MlcModel *model, const ModelReference *version,
+                               Snapshot snapshot)
 {
+    if (mlc_model_label_separator(model))
+        return pstrdup(mlc_model_label_separator(model));
     Recipe recipe = recipe_of_version(version, snapshot);
     return core_string(recipe_string_option(&recipe, "label_separator"));
 }

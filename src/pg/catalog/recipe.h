@@ -2,6 +2,7 @@
 #ifndef MLC_PG_CATALOG_RECIPE_H
 #define MLC_PG_CATALOG_RECIPE_H
 
+#include "model/predict/model.h"
 #include "pg/support/name.h"
 
 typedef struct Recipe {
@@ -33,8 +34,9 @@ Recipe recipe_from_jsonb(Datum jsonb);
 /* An empty one for an imported version. It checks no privilege. */
 Recipe recipe_of_version(const ModelReference *version, Snapshot snapshot);
 
-/* That option of the version, in UTF-8, or NULL. */
-const char *recipe_label_separator(const ModelReference *version, Snapshot snapshot);
+/* That option of the version, in UTF-8, or NULL. A model from 1.0.0 has it only in its recipe. */
+const char *label_separator_of(const MlcModel *model, const ModelReference *version,
+                               Snapshot snapshot);
 
 /* A version's recipe, with what is given laid over it. It checks no privilege. */
 Recipe recipe_inherit(const ModelReference *version, const Recipe *given);

@@ -60,11 +60,24 @@ static void record_removal(LinkId id, const List *records, Removal removal)
         counts_add(id.row.tagger, (TagCounts){.corrected = 1});
 }
 
+typedef struct EditedLink {
+    TaggedTable *table;
+    TupleTableSlot *link;
+} EditedLink;
+
+static void lock_row_of_link(void *argument)
+{
+    const EditedLink *edited = argument;
+    (void)lock_linked_row(links_beside(edited->table, edited->link));
+}
+
 void person_removes_link(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
     if (!link_id_of(junction_hasher(table), link, &id))
         return;
+    /* Learning locks the row at the commit, when its holder could be waiting for this link. */
+    attempt_to_learn(table->row_tagger, lock_row_of_link, &(EditedLink){table, link});
     const List *records = link_records_read(id.row, SnapshotSelf);
     const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
     Removal removal = REMOVED_OTHER;
@@ -143,11 +156,6 @@ static bool learn_from_links(RowLinks *row, RowTagger *row_tagger, TupleTableSlo
     return true;
 }
 
-typedef struct EditedLink {
-    TaggedTable *table;
-    TupleTableSlot *link;
-} EditedLink;
-
 static void learn_from_edit(void *argument)
 {
     const EditedLink *edited = argument;
@@ -162,18 +170,43 @@ void learn_from_link(TaggedTable *table, TupleTableSlot *link)
     attempt_to_learn(table->row_tagger, learn_from_edit, &(EditedLink){table, link});
 }
 
+/* The example loses a deleted label, and goes if that was its last. */
+static void unlearn_label(void *argument)
+{
+    const EditedLink *edited = argument;
+    RowTagger *row_tagger = edited->table->row_tagger;
+    RowLinks *row = links_beside(edited->table, edited->link);
+    TupleTableSlot *tagged_row = lock_linked_row(row);
+    row->records = link_records_read(row->id, SnapshotSelf);
+    const LinkRecord *learnt = link_record_among(row->records, RECORD_LEARNT, NULL);
+    if (!tagged_row || !learnt)
+        return;
+    ExampleLabels all = example_of_row(row_tagger, tagged_row);
+    ExampleLabels left = labels_without(row_tagger, all, tags_in(row->table, edited->link).value);
+    if (left.count == all.count)
+        return;
+    if (left.count == 0 || !relearn_from_row(row_tagger, tagged_row, left))
+        forget_linked_row(row->table, tagged_row, row->id);
+    else if (learnt->detail == all.hash)
+        record_example(row, learnt->subject, example_of_row(row_tagger, tagged_row).hash);
+}
+
 void finish_edit(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
     if (!link_id_of(junction_hasher(table), link, &id))
         return;
-    /* Its label has been deleted, which says nothing about this row. */
+    /* A link that went with its label is no correction. */
     Constraints *constraints = table->row_tagger->constraints;
-    if (constraints &&
-        violated_foreign_key(constraints, &(Destination){.row = link}, tags_in(table, link)))
-        undo_removal(id, link_records_read(id.row, SnapshotSelf));
-    else
+    if (!constraints ||
+        !violated_foreign_key(constraints, &(Destination){.row = link}, tags_in(table, link))) {
         learn_from_link(table, link);
+        return;
+    }
+    const List *records = link_records_read(id.row, SnapshotSelf);
+    undo_removal(id, records);
+    if (link_record_among(records, RECORD_LEARNT, NULL))
+        attempt_to_learn(table->row_tagger, unlearn_label, &(EditedLink){table, link});
 }
 
 typedef struct EditedText {
@@ -209,7 +242,8 @@ bool move_example(RowLinks *row, TupleTableSlot *before, RowTagger *row_tagger,
     const LinkRecord *learnt =
         link_record_among(link_records_read(row->id, SnapshotSelf), RECORD_LEARNT, NULL);
     EditedText edit = {row, before, after, row_tagger, learnt, false};
-    if (learnt && learnt->detail != 0)
+    /* Removing the links of one text does not say that no label fits another. */
+    if (learnt && learnt->detail != 0 && learnt->subject != 0)
         attempt_to_learn(row_tagger, learn_edited_text, &edit);
     return edit.is_moved;
 }

@@ -162,7 +162,7 @@ static const char *separator_for(const MlcRow *row, const MlcModel *model,
 {
     for (size_t i = 0; i < row->label_count; i++) {
         if (mlc_model_find_label(model, row->labels[i]) == MLC_NO_ID)
-            return recipe_label_separator(version, GetActiveSnapshot());
+            return label_separator_of(model, version, GetActiveSnapshot());
     }
     return NULL;
 }
@@ -235,11 +235,11 @@ bool find_example(const char *name, MlcText body, MlcExample *example)
 }
 
 /* Sets has_lost if another transaction deleted one of the rows first. */
-static bool remove_key(const ExampleTable *table, uint64 key, bool *has_lost)
+static bool remove_key(const ExampleTable *table, uint64 key, Snapshot snapshot, bool *has_lost)
 {
     bool has_removed = false;
     *has_lost = false;
-    PushActiveSnapshot(GetTransactionSnapshot());
+    PushActiveSnapshot(snapshot);
     ExampleScan scan = examples_scan_key(table, &key, GetActiveSnapshot());
     while (examples_next(&scan)) {
         bool is_removed = examples_replace_by_tombstone(table, &scan.row, true);
@@ -251,7 +251,7 @@ static bool remove_key(const ExampleTable *table, uint64 key, bool *has_lost)
     return has_removed;
 }
 
-bool forget_example(const char *name, MlcText body)
+bool forget_example(const char *name, MlcText body, LearnMode mode)
 {
     ModelReference model = parse_model_name(name);
     uint64 key = key_of(core_create(), cut_to_limit(body));
@@ -263,8 +263,9 @@ bool forget_example(const char *name, MlcText body)
     /* Whoever got to a row first may have put another in its place. */
     bool has_removed = false;
     for (bool has_lost = key != TOMBSTONE_KEY; has_lost;) {
-        has_removed |= remove_key(&table, key, &has_lost);
-        if (has_lost && IsolationUsesXactSnapshot())
+        Snapshot snapshot = mode == LEARN_STRICTLY ? GetTransactionSnapshot() : GetLatestSnapshot();
+        has_removed |= remove_key(&table, key, snapshot, &has_lost);
+        if (has_lost && mode == LEARN_STRICTLY && IsolationUsesXactSnapshot())
             report_concurrent_change(name);
         CommandCounterIncrement();
     }
@@ -320,13 +321,15 @@ static void store_relabellings(Core *core, const char *name, MlcRelabellings rel
     catalog_set_relabellings(name, packed);
 }
 
-MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label)
+MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label,
+                       const char **separator)
 {
     (void)lock_existing_model(model->name);
     push_statement_snapshot();
     StoredImage stored = find_own_image(model, GetActiveSnapshot());
     const Predictor *predictor =
         open_model_predictor(open_model_with_overlay(&stored, GetActiveSnapshot()));
+    *separator = label_separator_of(predictor->model, &stored.model, GetActiveSnapshot());
     PopActiveSnapshot();
 
     Core *core = core_create();

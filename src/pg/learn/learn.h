@@ -21,7 +21,10 @@
 
 typedef enum LearnMode {
     LEARN_STRICTLY,
-    /* For a tagger: drops a retired label, cuts a long text, and skips one without a word. */
+    /*
+     * For a tagger: drops a retired label, cuts a long text, skips one without a word, and forgets
+     * also an example that is newer than the transaction's snapshot.
+     */
     LEARN_WHAT_FITS,
 } LearnMode;
 
@@ -35,7 +38,7 @@ bool learn_example(const ModelReference *model, const MlcRow *row, LearnMode mod
 bool find_example(const char *name, MlcText body, MlcExample *example);
 
 /* Returns whether there was one. It does not open the model. */
-bool forget_example(const char *name, MlcText body);
+bool forget_example(const char *name, MlcText body, LearnMode mode);
 
 /*
  * For a version that has just become active, with its model locked. Runs its encoder on the
@@ -43,9 +46,12 @@ bool forget_example(const char *name, MlcText body);
  */
 void encode_examples(const ModelReference *version);
 
-/* Locks the model. new_label is NULL to retire the label. The plan lasts with the memory context.
+/*
+ * Locks the model. new_label is NULL to retire the label. The plan lasts with the memory context,
+ * as does the model's label_separator, which may be NULL.
  */
-MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label);
+MlcRelabelPlan relabel(const ModelReference *model, MlcText label, const MlcText *new_label,
+                       const char **separator);
 
 /* The part of an export that holds them, as in model/overlay_bytes.h. Empty if there are none. */
 MlcText export_overlay(const char *name, Snapshot snapshot);

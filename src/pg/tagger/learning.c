@@ -155,7 +155,7 @@ static void change_examples(void *argument)
                       .label_form = MLC_LABELS_LIST};
     check_can_write("a tagger with the option \"learn\"");
     if (lesson->forgets) {
-        (void)forget_example(model.name, example.input.body);
+        (void)forget_example(model.name, example.input.body, LEARN_WHAT_FITS);
         return;
     }
     lesson->is_learnt =
@@ -191,17 +191,11 @@ static void run_attempt(void *argument)
     PG_END_TRY();
 }
 
-static void attempt(RowTagger *row_tagger, const char *verb, void (*action)(void *state),
-                    void *state)
-{
-    if (row_tagger->options.learn)
-        (void)row_tagger_attempt(row_tagger, verb, run_attempt,
-                                 &(Attempt){row_tagger->options.on_error, action, state});
-}
-
 void attempt_to_learn(RowTagger *row_tagger, void (*action)(void *state), void *state)
 {
-    attempt(row_tagger, "learn from", action, state);
+    if (row_tagger->options.learn)
+        (void)row_tagger_attempt(row_tagger, "learn from", run_attempt,
+                                 &(Attempt){row_tagger->options.on_error, action, state});
 }
 
 bool learn_from_row(RowTagger *row_tagger, TupleTableSlot *row, const Datum *values, int count)
@@ -224,6 +218,18 @@ ExampleLabels example_of_row(const RowTagger *row_tagger, TupleTableSlot *row)
     return (ExampleLabels){example.labels, example.label_count, (int64)(hash | 1)};
 }
 
+ExampleLabels labels_without(const RowTagger *row_tagger, ExampleLabels labels, Datum value)
+{
+    TextList gone = column_read(column_create(row_tagger->tags.type), value, false);
+    MlcText *items = palloc(labels.count * sizeof(MlcText));
+    size_t count = 0;
+    for (size_t i = 0; i < labels.count; i++) {
+        if (gone.count != 1 || mlc_text_compare(labels.items[i], gone.items[0]) != 0)
+            items[count++] = labels.items[i];
+    }
+    return (ExampleLabels){items, count, 0};
+}
+
 bool relearn_from_row(RowTagger *row_tagger, TupleTableSlot *row, ExampleLabels labels)
 {
     Lesson lesson = {.row_tagger = row_tagger, .row = row, .labels = labels};
@@ -231,8 +237,14 @@ bool relearn_from_row(RowTagger *row_tagger, TupleTableSlot *row, ExampleLabels 
     return lesson.is_learnt;
 }
 
+/* Here a conflict does end the statement, or the model would keep a text that has been erased. */
 void forget_row(RowTagger *row_tagger, TupleTableSlot *row)
 {
+    if (!row_tagger->options.learn)
+        return;
     Lesson lesson = {.row_tagger = row_tagger, .row = row, .forgets = true};
-    attempt(row_tagger, "forget the example of", change_examples, &lesson);
+    const ErrorData *error =
+        row_tagger_attempt(row_tagger, "forget the example of", change_examples, &lesson);
+    if (error && error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+        ReThrowError(unconstify(ErrorData *, error));
 }

@@ -34,6 +34,9 @@ typedef struct ExampleLabels {
 /* Those that the row's text has now, whoever gave them. Only within attempt_to_learn. */
 ExampleLabels example_of_row(const RowTagger *row_tagger, TupleTableSlot *row);
 
+/* value has the tag column's type. The result has no hash. */
+ExampleLabels labels_without(const RowTagger *row_tagger, ExampleLabels labels, Datum value);
+
 /* As learn_from_row, with the labels of an example. */
 bool relearn_from_row(RowTagger *row_tagger, TupleTableSlot *row, ExampleLabels labels);
 

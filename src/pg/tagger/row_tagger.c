@@ -135,6 +135,26 @@ void row_tagger_open_model(RowTagger *row_tagger)
         field_columns_warn_of_rename(row_tagger->fields, schema);
 }
 
+static double max_precision(const RowTagger *row_tagger)
+{
+    return mlc_model_max_precision(open_model_predictor(row_tagger->model)->model);
+}
+
+bool reaches_min_precision(const RowTagger *row_tagger)
+{
+    return row_tagger->options.call.min_precision <= max_precision(row_tagger);
+}
+
+void warn_of_unreachable_precision(const RowTagger *row_tagger)
+{
+    if (!reaches_min_precision(row_tagger))
+        ereport(WARNING, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("no row will get a tag, since min_precision is %g and the model's "
+                       "max_precision is %g",
+                       row_tagger->options.call.min_precision, max_precision(row_tagger)),
+                errhint("Lower it, use min_score, or train with more labelled rows."));
+}
+
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other)
 {
     row_tagger->model = other->model;

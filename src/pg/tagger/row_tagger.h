@@ -53,6 +53,10 @@ void row_tagger_open_model(RowTagger *row_tagger);
 /* Uses that version. False, with the error in core, if the options do not fit it. */
 bool row_tagger_use_image(RowTagger *row_tagger, const StoredImage *stored);
 
+/* These need the model. A later version may reach min_precision, so failing to is no error. */
+bool reaches_min_precision(const RowTagger *row_tagger);
+void warn_of_unreachable_precision(const RowTagger *row_tagger);
+
 /* For a partition: it uses the version that its parent has opened. */
 void row_tagger_share_model(RowTagger *row_tagger, const RowTagger *other);
 

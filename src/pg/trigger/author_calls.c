@@ -288,10 +288,8 @@ static bool result_has_content(const RowCall *call)
 }
 
 /* FOR UPDATE makes the policies for UPDATE apply too. It may find a later version of the row. */
-static bool policies_allow(const RowCall *call, Datum row, bool is_update)
+static bool is_stored(const RowCall *call, Datum row, bool is_update)
 {
-    if (!call->has_policies)
-        return true;
     /* A partition's key may not be unique in its parent. */
     const RowKey *key = call->partitions || call->links ? call->links_key : call->tagged->key;
     Oid table = OidIsValid(call->shard) ? call->shard : call->table;
@@ -318,6 +316,11 @@ static bool policies_allow(const RowCall *call, Datum row, bool is_update)
     return is_found;
 }
 
+static bool policies_allow(const RowCall *call, Datum row, bool is_update)
+{
+    return !call->has_policies || is_stored(call, row, is_update);
+}
+
 static bool has_tags(const RowCall *call)
 {
     const TaggedTable *tagged = call->tagged;
@@ -337,6 +340,15 @@ static __attribute__((noreturn)) void report_just_changed(const RowCall *call)
             errmsg("could not confirm the tags of a row of \"%s\", which has just changed",
                    get_rel_name(call->table)),
             errhint("Read the row again."));
+}
+
+/* A deletion that did not wait for the example would leave it behind. NEW may not be stored yet. */
+static void lock_row_for_learning(const RowCall *call, Datum row)
+{
+    const TaggedTable *tagged = call->tagged;
+    if (tagged->row_tagger->options.learn && tagged->key && !call->partitions &&
+        is_stored(call, row, false) && !is_stored(call, row, true))
+        report_just_changed(call);
 }
 
 static bool confirm_link(const RowCall *call, Datum row)
@@ -382,6 +394,7 @@ Datum mlcseq_confirm(PG_FUNCTION_ARGS)
         PG_RETURN_BOOL(false);
     }
 
+    lock_row_for_learning(call, row);
     Authorship latest;
     (void)take_author(tagged, call->row, true, &latest);
     if (seen.is_recorded && !latest.is_recorded)

@@ -4,7 +4,9 @@
 
 #include "pg/batch/queue.h"
 #include "pg/catalog/citus.h"
+#include "pg/support/query.h"
 #include "pg/tagger/choose.h"
+#include "pg/tagger/learning.h"
 #include "pg/trigger/decide.h"
 #include "pg/trigger/refill.h"
 
@@ -339,6 +341,26 @@ static Decision tag_on_request(Decider *decider, const RowUpdate *update, const 
     return decision;
 }
 
+/* The example of the person's tags goes first, or it would give them straight back. */
+static Decision tag_without_example(Decider *decider, const RowUpdate *update,
+                                    const Authorship *old)
+{
+    RowTagger *row_tagger = decider->table->row_tagger;
+    forget_row(row_tagger, update->before);
+    push_statement_snapshot();
+    if (row_tagger->held)
+        held_model_outdate(row_tagger->held);
+    Decision decision = tag_on_request(decider, update, old);
+    PopActiveSnapshot();
+    return decision;
+}
+
+static bool predicts_from_example(const RowTagger *row_tagger, const Authorship *old)
+{
+    return old->author == AUTHOR_PERSON && row_tagger->options.learn &&
+           row_tagger->tagger->mode == TAG_MODE_IMMEDIATE;
+}
+
 Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *old)
 {
     TaggedTable *table = decider->table;
@@ -353,7 +375,9 @@ Decision decide_update(Decider *decider, const RowUpdate *update, Authorship *ol
         bool is_action = is_referential_action(table, update);
         /* A default that follows its renumbered category would pass for a person's tag. */
         if (asks_for_tags(table, update) || (is_action && old->author == AUTHOR_NONE))
-            return tag_on_request(decider, update, old);
+            return predicts_from_example(table->row_tagger, old)
+                       ? tag_without_example(decider, update, old)
+                       : tag_on_request(decider, update, old);
         if (changes_tags(table, update) && !only_sorts_tags(table, update) && !is_action)
             return persons_write(given);
         kept.value.tags = given;

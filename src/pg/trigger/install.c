@@ -155,18 +155,6 @@ static TagMode default_mode(OpenModel *model)
     return mlc_model_has_transformer(opened) ? TAG_MODE_QUEUED : TAG_MODE_IMMEDIATE;
 }
 
-/* The next version may reach it, so this is no error. */
-static void warn_of_unreachable_precision(const RowTagger *trial)
-{
-    double highest = mlc_model_max_precision(open_model_predictor(trial->model)->model);
-    if (trial->options.call.min_precision > highest)
-        ereport(WARNING, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("no row will get a tag, since min_precision is %g and the model's "
-                       "max_precision is %g",
-                       trial->options.call.min_precision, highest),
-                errhint("Lower it, use min_score, or train with more labelled rows."));
-}
-
 static void check_can_queue(Oid table)
 {
     if (get_rel_persistence(table) == RELPERSISTENCE_TEMP)
