@@ -60,9 +60,9 @@ SELECT t.tbl, t.tag_column, t.model, t.mode,
                      THEN mlcseq_internal.learning_problem(t.tbl, t.model) END,
                 (SELECT 'min_precision is above the model''s max_precision of '
                         || (v.metrics ->> 'max_precision')
-                 FROM mlcseq.models AS m JOIN mlcseq.versions AS v USING (name)
-                 WHERE m.name = split_part(t.model, '@', 1)
-                   AND v.version::text = coalesce(nullif(split_part(t.model, '@', 2), ''), m.active_version::text)
+                 FROM @extschema@.mlc_versions AS v
+                 WHERE v.name = split_part(t.model, '@', 1)
+                   AND (t.model = v.name AND v.active OR t.model = v.name || '@' || v.version)
                    AND v.metrics -> 'max_precision' < t.options::jsonb -> 'min_precision')) AS error,
        (SELECT coalesce(sum(n.tagged), 0)::bigint FROM mlcseq.tag_counts AS n WHERE n.tagger = t.id)
            + mlcseq_internal.uncommitted_count(t.id, t.tbl, false) AS tagged,

@@ -36,6 +36,10 @@ BEGIN
         models := copy.oid;
     END LOOP;
 
+    -- A Citus worker that has yet to get its shard must not read the others'.
+    IF pg_relation_size(models) = 0 THEN
+        RETURN;
+    END IF;
     FOR model IN EXECUTE format(
         'SELECT name, rolname FROM %s JOIN pg_roles AS r ON r.oid = owner::oid', models)
     LOOP

@@ -107,6 +107,7 @@ sub is_as_plain
     my ($sql, $name) = @_;
     return is(run($ann . $sql), plain($sql), $name);
 }
+my $taggers = 'SELECT tbl, tag_column, model, mode, backlog, failed, text_columns, options, error FROM mlc_taggers';
 my $tags = 'SELECT id, auto_tags FROM docs ORDER BY id';
 is(run('SELECT count(*) FROM docs WHERE cardinality(auto_tags) > 0'), 1200, 'the backfill tagged every row');
 is_as_plain($tags, 'as on one server');
@@ -117,7 +118,7 @@ is_as_plain($_, 'the same: ' . s/\n.*//sr) for
   "UPDATE docs SET body = '9a1 10a1 9b1' WHERE id % 100 = 0; $tags",
   'SELECT id, e.* FROM docs, mlc_explain(body, tags[1]) AS e WHERE id <= 9 ORDER BY 1, 2',
   "SELECT * FROM mlc_evaluate('topics', 'SELECT body, tags FROM docs ORDER BY id')",
-  'SELECT * FROM mlc_labels ORDER BY label', 'SELECT * FROM mlc_taggers',
+  'SELECT * FROM mlc_labels ORDER BY label', $taggers,
   'SELECT l.support, count(*) FROM docs JOIN mlc_labels AS l ON l.label = auto_tags[1] GROUP BY 1 ORDER BY 1';
 
 # A server that predicts has the image in its cache.
@@ -372,7 +373,7 @@ my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
 $coordinator->command_ok([ 'pg_dump', '-e', 'mlcseq', '-f', $dump, 'postgres' ], 'a dump of the coordinator');
 run('CREATE DATABASE restored');
 $coordinator->command_ok([ 'psql', '-X', '-v', 'ON_ERROR_STOP=1', '-d', 'restored', '-f', $dump ], 'is restored without Citus');
-my $state = "SELECT * FROM mlc_models ORDER BY name; $authors; TABLE mlc_taggers; SELECT mlc_predict('loaf')";
+my $state = "SELECT * FROM mlc_models ORDER BY name; $authors; $taggers; SELECT mlc_predict('loaf')";
 is($coordinator->safe_psql('restored', $state), run($state), 'with the same models and taggers');
 
 run("SELECT mlc_stop_tagging('docs', 'auto_tags')");

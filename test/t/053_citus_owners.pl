@@ -29,7 +29,8 @@ my $train = q{SET ROLE regress_old; SELECT FROM mlc_train('m', $$VALUES ('a loaf
 run("CREATE EXTENSION mlcseq; $train");
 my $rows = join('', map {
     "COPY mlcseq.$_->[0] FROM STDIN;\n" . run("COPY (SELECT $_->[1] FROM mlcseq.$_->[0]) TO STDOUT") . "\n\\.\n"
-} [ 'models', '*' ], [ 'chunks', '*' ], [ 'versions', 'name, version, bytes, digest, metrics, labels, method, trained_at, recipe' ]);
+} [ 'models', 'name, owner, active_version, last_version, is_public, grantees' ], [ 'chunks', '*' ],
+  [ 'versions', 'name, version, bytes, digest, metrics, labels, method, trained_at, recipe' ]);
 run("DROP EXTENSION mlcseq; CREATE EXTENSION mlcseq VERSION '1.0.0';\n$rows SELECT mlc_distribute()");
 run('ALTER EXTENSION mlcseq UPDATE');
 owners_are('m regress_old', 'an update of distributed tables');

@@ -68,6 +68,7 @@ static void start_waiting(Evaluator *evaluator)
     evaluator->waiting_columns = CreateTemplateTupleDesc(2);
     TupleDescInitEntry(evaluator->waiting_columns, 1, "title", BYTEAOID, -1, 0);
     TupleDescInitEntry(evaluator->waiting_columns, 2, "body", BYTEAOID, -1, 0);
+    TupleDescFinalize(evaluator->waiting_columns);
 }
 
 static void take_waiting_rows(const Evaluator *evaluator)

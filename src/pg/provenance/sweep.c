@@ -229,6 +229,7 @@ static LiveRows no_live_rows(void)
     TupleDescInitEntry(live.columns, 1, "content_hash", INT8OID, -1, 0);
     TupleDescInitEntry(live.columns, 2, "key_hash", INT8OID, -1, 0);
     TupleDescInitEntry(live.columns, 3, "key_layout", INT4OID, -1, 0);
+    TupleDescFinalize(live.columns);
     return live;
 }
 

@@ -48,8 +48,9 @@
 #include "varatt.h"
 #endif
 
-/* The last argument of each is new in version 19. */
+/* This function, and the scans' flags, are new in version 19. */
 #if PG_VERSION_NUM < 190000
+#define TupleDescFinalize(columns) ((void)(columns))
 #define table_beginscan(table, snapshot, count, keys, flags)                                       \
     table_beginscan(table, snapshot, count, keys)
 #define table_beginscan_tidrange(table, snapshot, first, last, flags)                              \
