@@ -85,7 +85,7 @@ for my $joint (q{','}, q{'; '}, q{'|'}, q{' '}, q{E'\n'}, q{E'\r\n'}, q{E'\r'}, 
     my $query = "SELECT body, array_to_string(labels, $joint) FROM t";
     my $message = qr/looks like (a list|labels joined by spaces)/;
     my $options = hint_of($joint, try_training($query), $message, qr/option (\{.*\})/);
-    trains_like($joint, [ $query, options => $options ], ['TABLE t']);
+    trains_like($joint, [ $query, options => $options ], [ 'TABLE t', options => $options ]);
 
     try_training('TABLE t');
     my $evaluate = "SELECT value FROM mlc_evaluate('m', \$q\$$query\$q\$, %s) WHERE metric = 'unseen_labels'";
@@ -122,7 +122,7 @@ for my $form (
     my ($value, @more) = @$form;
     my $rows = "(SELECT body, $value AS labels FROM t UNION ALL SELECT 'not read yet', ' ') AS v";
     $remedy = hint_of("@$form", try_training("SELECT * FROM $rows", @more), qr/looks like a list/, qr/select (.*)\.$/m);
-    trains_like("@$form", [ "SELECT body, $remedy FROM $rows", @more ], ['TABLE t']);
+    trains_like("@$form", [ "SELECT body, $remedy FROM $rows", @more ], [ 'TABLE t', @more ]);
 }
 
 my $blank = q{SELECT body, labels::text FROM t UNION ALL SELECT 'small talk', '%s'};
