@@ -52,6 +52,7 @@ SELECT FROM mlc_train('unsure', $$SELECT body, labels && '{maybe}' FROM docs WHE
 SELECT FROM mlc_auto_tag('inbox', 'body', 'tags', 'unsure', '{"min_precision": 0.99}');
 -- A backfill then keeps the tags that an earlier model gave.
 CALL mlc_backfill('inbox', 'tags');
+CALL mlc_backfill('inbox', 'tags', '{"overwrite": true}');
 \set VERBOSITY default
 SELECT ARRAY(SELECT unnest(tags) ORDER BY 1) FROM inbox;
 SELECT error ~ 'above the model.s max_precision of 0' AS tells FROM mlc_taggers;

@@ -77,4 +77,7 @@ DELETE FROM post_kinds WHERE kind = 'garden';
 DELETE FROM kinds WHERE name = 'garden';
 COMMIT;
 TABLE learnt;
+ALTER TABLE post_kinds DROP CONSTRAINT post_kinds_kind_fkey, ADD FOREIGN KEY (kind) REFERENCES kinds ON DELETE CASCADE;
+DELETE FROM kinds WHERE name = 'baking';
+TABLE learnt;
 \i sql/include/end.sql

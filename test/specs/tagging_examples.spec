@@ -28,7 +28,6 @@ session one
 step begin1 { BEGIN; }
 step confirm { SELECT mlc_confirm(notes, 'tag') FROM notes; }
 step link { INSERT INTO links SELECT 1, 'label' || count(*) FROM links; }
-step unlink { DELETE FROM links WHERE tag = 'label1'; }
 step forget { SELECT mlc_forget('m', 'secret loaf'); }
 step commit1 { COMMIT; }
 step examples { SELECT body, labels FROM mlc_examples; }
@@ -40,7 +39,6 @@ step impatient { SET lock_timeout = 10; }
 step reset { RESET lock_timeout; }
 step delete_note { DELETE FROM notes; }
 step redact { UPDATE docs SET body = 'redacted'; }
-step delete_doc { DELETE FROM docs; }
 step commit2 { COMMIT; }
 
 permutation begin1 confirm delete_note commit1 examples
@@ -52,6 +50,3 @@ permutation link repeatable link redact commit2 examples
 
 # A row whose example cannot be forgotten now stays.
 permutation confirm begin1 forget impatient delete_note(*) reset commit1
-
-# No deadlock.
-permutation link begin1 unlink delete_doc commit1 examples

@@ -35,7 +35,8 @@ static void commit_transaction(const Backfill *backfill)
 static Batch *begin_batch(const Backfill *backfill)
 {
     Batch *batch = batch_begin(backfill_begin_transaction(backfill));
-    if (backfill->options.replaces != OVERWRITE_OWN)
+    if (backfill->options.replaces != OVERWRITE_OWN &&
+        reaches_min_precision(batch->root->row_tagger))
         batch->replaces = backfill->options.replaces;
     return batch;
 }

@@ -60,24 +60,11 @@ static void record_removal(LinkId id, const List *records, Removal removal)
         counts_add(id.row.tagger, (TagCounts){.corrected = 1});
 }
 
-typedef struct EditedLink {
-    TaggedTable *table;
-    TupleTableSlot *link;
-} EditedLink;
-
-static void lock_row_of_link(void *argument)
-{
-    const EditedLink *edited = argument;
-    (void)lock_linked_row(links_beside(edited->table, edited->link));
-}
-
 void person_removes_link(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
     if (!link_id_of(junction_hasher(table), link, &id))
         return;
-    /* Learning locks the row at the commit, when its holder could be waiting for this link. */
-    attempt_to_learn(table->row_tagger, lock_row_of_link, &(EditedLink){table, link});
     const List *records = link_records_read(id.row, SnapshotSelf);
     const LinkRecord *tagged = link_record_among(records, RECORD_TAGGED, &id.label_hash);
     Removal removal = REMOVED_OTHER;
@@ -97,19 +84,6 @@ bool person_removes_outdated_link(TaggedTable *table, TupleTableSlot *link)
         return false;
     record_removal(id, records, REMOVED_TAGGERS);
     return true;
-}
-
-/* If it is the row's key that changes, the row's own trigger moves the records. */
-void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSlot *after)
-{
-    const LinkHasher *hasher = junction_hasher(table);
-    LinkId old, new;
-    bool stays = after && link_id_of(hasher, after, &new);
-    if (!link_id_of(hasher, before, &old) || (stays && new.label_hash == old.label_hash))
-        return;
-    const LinkRecord *tagged = find_taggers_link(hasher, before, SnapshotSelf);
-    if (tagged && link_record_delete(tagged, true) && stays)
-        (void)link_record_add(old.row, RECORD_TAGGED, new.label_hash, 0);
 }
 
 /* Unless the person has removed one of them, they need not have seen the tagger's new links. */
@@ -156,6 +130,11 @@ static bool learn_from_links(RowLinks *row, RowTagger *row_tagger, TupleTableSlo
     return true;
 }
 
+typedef struct EditedLink {
+    TaggedTable *table;
+    TupleTableSlot *link;
+} EditedLink;
+
 static void learn_from_edit(void *argument)
 {
     const EditedLink *edited = argument;
@@ -191,6 +170,27 @@ static void unlearn_label(void *argument)
         record_example(row, learnt->subject, example_of_row(row_tagger, tagged_row).hash);
 }
 
+static void label_was_deleted(TaggedTable *table, TupleTableSlot *link, LinkedRow row)
+{
+    if (link_record_among(link_records_read(row, SnapshotSelf), RECORD_LEARNT, NULL))
+        attempt_to_learn(table->row_tagger, unlearn_label, &(EditedLink){table, link});
+}
+
+/* If it is the row's key that changes, the row's own trigger moves the records. */
+void link_follows_label(TaggedTable *table, TupleTableSlot *before, TupleTableSlot *after)
+{
+    const LinkHasher *hasher = junction_hasher(table);
+    LinkId old, new;
+    bool stays = after && link_id_of(hasher, after, &new);
+    if (!link_id_of(hasher, before, &old) || (stays && new.label_hash == old.label_hash))
+        return;
+    const LinkRecord *tagged = find_taggers_link(hasher, before, SnapshotSelf);
+    if (tagged && link_record_delete(tagged, true) && stays)
+        (void)link_record_add(old.row, RECORD_TAGGED, new.label_hash, 0);
+    if (!stays)
+        label_was_deleted(table, before, old.row);
+}
+
 void finish_edit(TaggedTable *table, TupleTableSlot *link)
 {
     LinkId id;
@@ -203,10 +203,8 @@ void finish_edit(TaggedTable *table, TupleTableSlot *link)
         learn_from_link(table, link);
         return;
     }
-    const List *records = link_records_read(id.row, SnapshotSelf);
-    undo_removal(id, records);
-    if (link_record_among(records, RECORD_LEARNT, NULL))
-        attempt_to_learn(table->row_tagger, unlearn_label, &(EditedLink){table, link});
+    undo_removal(id, link_records_read(id.row, SnapshotSelf));
+    label_was_deleted(table, link, id.row);
 }
 
 typedef struct EditedText {
