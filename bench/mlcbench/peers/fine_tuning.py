@@ -82,7 +82,7 @@ class Matcher:
         attention_mask = None if mask.all() else mask[:, None, None]
         with torch.autocast("cpu", enabled=self.options["mixed_precision"]):
             for layer in self.tuned:
-                states = layer(states, attention_mask)[0]
+                states = layer(states, attention_mask)
         mean = torch.bmm((mask / mask.sum(1, keepdim=True))[:, None], states)[:, 0]
         margins = self.head(torch.nn.functional.dropout(mean, self.options["dropout"]))
         loss = (1 - signs * margins).relu().square().mean()
