@@ -148,13 +148,21 @@ static bool is_own_tagger_of(const Tagger *tagger, const char *name)
            OidIsValid(table_owner(tagger->table)) && owns_table(tagger->table);
 }
 
+static int compare_triggers(const ListCell *a, const ListCell *b)
+{
+    Oid first = ((const Tagger *)lfirst(a))->trigger, second = ((const Tagger *)lfirst(b))->trigger;
+    return (first > second) - (first < second);
+}
+
 /* One to a line, for the taggers that mlc_taggers shows. prefix leads to mlc_is_auto. */
 static char *statements_for_tags(const char *name, const MlcRelabelPlan *plan,
                                  const char *separator, const char *prefix)
 {
     StringInfo statements = makeStringInfo();
     size_t count = 0;
-    const List *taggers = list_taggers();
+    /* The catalog's own order changes with a vacuum. */
+    List *taggers = list_copy(list_taggers());
+    list_sort(taggers, compare_triggers);
     for (int i = 0; i < list_length(taggers); i++) {
         const Tagger *tagger = list_nth(taggers, i);
         const char *column = tagger_column_name(tagger);
