@@ -3,6 +3,7 @@
 
 #include "parser/parse_coerce.h"
 
+#include "base/order.h"
 #include "pg/api/api.h"
 #include "pg/cache/resolve.h"
 #include "pg/catalog/access.h"
@@ -150,8 +151,8 @@ static bool is_own_tagger_of(const Tagger *tagger, const char *name)
 
 static int compare_triggers(const ListCell *a, const ListCell *b)
 {
-    Oid first = ((const Tagger *)lfirst(a))->trigger, second = ((const Tagger *)lfirst(b))->trigger;
-    return (first > second) - (first < second);
+    const Tagger *first = lfirst(a), *second = lfirst(b);
+    return mlc_compare_u32(&first->trigger, &second->trigger);
 }
 
 /* One to a line, for the taggers that mlc_taggers shows. prefix leads to mlc_is_auto. */

@@ -172,7 +172,8 @@ static void unlearn_label(void *argument)
 
 static void label_was_deleted(TaggedTable *table, TupleTableSlot *link, LinkedRow row)
 {
-    if (link_record_among(link_records_read(row, SnapshotSelf), RECORD_LEARNT, NULL))
+    if (table->row_tagger->options.learn &&
+        link_record_among(link_records_read(row, SnapshotSelf), RECORD_LEARNT, NULL))
         attempt_to_learn(table->row_tagger, unlearn_label, &(EditedLink){table, link});
 }
 
